@@ -1,0 +1,5 @@
+"""``python -m hoplearn``."""
+
+from hoplearn.cli.app import main
+
+raise SystemExit(main())

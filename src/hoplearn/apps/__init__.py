@@ -1,0 +1,1 @@
+"""Applications, each of which builds a graph and reuses the layers below."""

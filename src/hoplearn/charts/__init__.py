@@ -1,0 +1,1 @@
+"""Pictures, one chart a function."""

@@ -1,0 +1,79 @@
+"""Vectors as points in a plane."""
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from hoplearn.core.progress import printable
+
+MOST_POINTS = 10_000
+_MOST_NAMES = 130
+_MOST_CLASSES = 20
+
+
+def embedding_chart(
+    vectors: pd.DataFrame, color: pd.Series | None = None, title: str = "Embedding"
+) -> alt.LayerChart:
+    """Draw the first two principal components of vectors, or of a fixed sample where there are many.
+
+    Parameters
+    ----------
+    vectors
+        One row an id.
+    color
+        A class or a number for each row, in the same order. Its name titles the legend.
+    """
+    rows = np.arange(len(vectors))
+    subtitle = f"{len(vectors):,} vectors of {vectors.shape[1]} dimensions, projected by PCA"
+    if len(rows) > MOST_POINTS:
+        rows = np.sort(np.random.default_rng(0).choice(rows, MOST_POINTS, replace=False))
+        subtitle += f"; a random {MOST_POINTS:,} are shown"
+    plane, shares = _project(vectors.iloc[rows].to_numpy(float))
+    points = pd.DataFrame({"id": [printable(one) for one in vectors.index[rows]]})
+    points[["x", "y"]] = plane.round(4)
+    channels: list[alt.Color] = []
+    tooltip = [alt.Tooltip("id:N")]
+    if color is not None:
+        points["color"], channel = color_channel(color.iloc[rows])
+        channels.append(channel)
+        tooltip.append(alt.Tooltip("color", title=printable(color.name or "class")))
+    scale = alt.Scale(zero=False, padding=24, nice=False)
+    base = alt.Chart(points, width=640, height=520).encode(
+        alt.X("x:Q", title=f"component 1 ({shares[0]:.0%} of variance)", scale=scale),
+        alt.Y("y:Q", title=f"component 2 ({shares[1]:.0%} of variance)", scale=scale),
+    )
+    size = float(np.clip(20_000 / len(rows), 10, 90))
+    layers = [base.mark_circle(size=size, opacity=0.85).encode(*channels, tooltip=tooltip).interactive()]
+    if len(rows) <= _MOST_NAMES:
+        layers.append(base.mark_text(align="left", dx=6, fontSize=8, color="#333").encode(text="id:N"))
+    return alt.LayerChart(layer=layers, title=alt.Title(printable(title), subtitle=subtitle))
+
+
+def color_channel(values: pd.Series) -> tuple[np.ndarray, alt.Color]:
+    """Return a ``color`` column and its encoding: a ramp for measurements, a legend for classes."""
+    title = printable(values.name or "class")
+    numbers = pd.to_numeric(values, errors="coerce")
+    numeric = numbers.count() == values.count()
+    if numeric and values.nunique() > _MOST_CLASSES:
+        return numbers.to_numpy(float), alt.Color("color:Q", title=title, scale=alt.Scale(scheme="viridis"))
+    names = values.convert_dtypes().astype(object).map(printable, na_action="ignore")
+    common = names.value_counts().index
+    shown = sorted(common[: _MOST_CLASSES - 2] if len(common) > _MOST_CLASSES else common)
+    if numeric and values.dtype.kind != "b":
+        shown.sort(key=float)
+    names = names.where(names.isin(shown) | names.isna(), "(other)").fillna("(none)")
+    shown += [rest for rest in ("(other)", "(none)") if rest not in shown and (names == rest).any()]
+    scale = alt.Scale(domain=shown, scheme="tableau10" if len(shown) <= 10 else "category20")
+    return names.to_numpy(), alt.Color("color:N", title=title, scale=scale)
+
+
+def _project(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    from sklearn.decomposition import PCA
+
+    plane, shares = np.zeros((len(vectors), 2)), np.zeros(2)
+    if np.ptp(vectors, axis=0).any():
+        count = min(2, *vectors.shape)
+        pca = PCA(count, random_state=0)
+        plane[:, :count] = pca.fit_transform(vectors)
+        shares[:count] = pca.explained_variance_ratio_
+    return plane, shares

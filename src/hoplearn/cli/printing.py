@@ -1,0 +1,127 @@
+"""Results on standard output, as tables or JSON. Users' text is never read as markup."""
+
+import json
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from numbers import Integral, Real
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hoplearn.cli.options import Options
+from hoplearn.core.progress import note, printable
+from hoplearn.core.scores import Report
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_ROWS_SHOWN = 20
+
+
+def show_report(report: Report, options: Options, name: str = "hoplearn") -> None:
+    """Print a model's scores, then those of its parts and of the baselines."""
+    if options.json:
+        print_json(report.to_dict())
+        return
+    rows = {name: report.metrics} | {f"  {part}": scores for part, scores in report.parts.items()}
+    rows |= {f"{baseline} (baseline)": scores for baseline, scores in report.baselines.items()}
+    metrics = list(dict.fromkeys(metric for scores in rows.values() for metric in scores))
+    print(printable(report.title))
+    print_table(
+        ["", *(metric.replace("_", " ") for metric in metrics)],
+        ([label, *(scores.get(metric) for metric in metrics)] for label, scores in rows.items()),
+    )
+    for sentence in report.notes:
+        print(printable(sentence))
+
+
+def show_facts(facts: Mapping[str, Any], options: Options) -> None:
+    """Print named values, one a line."""
+    if options.json:
+        print_json(facts)
+        return
+    width = max(map(len, facts), default=0)
+    for name, value in facts.items():
+        print(f"{printable(name.replace('_', ' ')):<{width}}  {_cell(value)}")
+
+
+def show_rows(rows: "pd.DataFrame", output: Path | None, options: Options, **facts: Any) -> None:
+    """Write a table of results to ``output``, or print it: the first rows on a terminal, all as CSV to a pipe.
+
+    Only columns are written, not the index. ``facts`` join the JSON object.
+    """
+    import sys
+
+    from hoplearn.io.writing import write_table
+
+    to_file = output is not None and str(output) != "-"
+    if output is not None and to_file:
+        write_table(rows, output)
+        note(f"Wrote {len(rows):,} rows to {output}", options.verbose)
+    if options.json:
+        content = {"output": str(output)} if to_file else {"results": rows.to_dict("records")}
+        print_json({**facts, "rows": len(rows), **content})
+    elif not to_file and sys.stdout.isatty():
+        print_table(list(rows.columns), rows.head(_ROWS_SHOWN).itertuples(index=False))
+        if len(rows) > _ROWS_SHOWN:
+            note(f"{len(rows) - _ROWS_SHOWN:,} more rows. Add -o FILE to write them all.")
+    elif not to_file:
+        rows.to_csv(sys.stdout, index=False, lineterminator="\n")
+
+
+def draw(chart: Callable[[], Any], options: Options) -> None:
+    """Build and save a chart if ``--plot`` asks for one."""
+    if options.plot is not None:
+        from hoplearn.charts.saving import save_chart
+
+        save_chart(chart(), options.plot)
+        note(f"Drew {options.plot}", options.verbose)
+
+
+def print_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
+    """Print aligned columns, numbers to the right. Nothing is wrapped or cut short."""
+    from rich.cells import cell_len
+
+    rows = [list(row) for row in rows]
+    numeric = [any(isinstance(row[column], Real) for row in rows) for column in range(len(header))]
+    lines = [[printable(name) for name in header], *([_cell(value) for value in row] for row in rows)]
+    widths = [max(cell_len(line[column]) for line in lines) for column in range(len(header))]
+    lines.insert(1, ["-" * width for width in widths])
+    for line in lines:
+        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
+        cells = zip(line, gaps, numeric, strict=True)
+        print("  ".join(gap + cell if right else cell + gap for cell, gap, right in cells).rstrip())
+
+
+def print_json(content: Mapping[str, Any]) -> None:
+    """Print one object. A number that is not finite becomes null."""
+    print(json.dumps(_plain(content), allow_nan=False, default=str))
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _cell(value: object) -> str:
+    match value:
+        case None:
+            return "-"
+        case bool():
+            return "yes" if value else "no"
+        case Integral():
+            return f"{value:,}"
+        case Real():
+            size = abs(float(value))
+            if math.isnan(size):
+                return "-"
+            return format(value, ",.1f" if size >= 100 else ".2e" if 0 < size < 1e-4 else ".4f")
+        case Mapping():
+            return ", ".join(f"{printable(key)}: {_cell(item)}" for key, item in value.items())
+        case list() | tuple():
+            return ", ".join(map(_cell, value))
+    return printable(value)

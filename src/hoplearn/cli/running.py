@@ -1,0 +1,77 @@
+"""Running a parsed command, once its outputs are known to be safe to write."""
+
+import dataclasses
+import os
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from cyclopts import App
+
+from hoplearn.core.errors import InputError
+
+#: Parameters with these names, or ending in "_output", are files that the command writes.
+OUTPUTS = ("output", "plot", "record", "save")
+_PICTURES = (".png", ".svg", ".html")
+# What commands read from a folder that they are given.
+_READ_FROM_FOLDERS = (".txt", ".json", ".gz")
+
+
+def run(app: App, tokens: list[str], adjust: Callable[[dict[str, Any]], None] | None = None) -> None:
+    """Parse the tokens, let ``adjust`` see the arguments, check the outputs and call the command."""
+    if tokens[:1] in (["predict"], ["evaluate"], ["tune"]) and tokens[0] in app:
+        relay = app[tokens[0]].default_command
+        assert relay is not None
+        relay(*tokens[1:])
+        return
+    command, bound, _ = app.parse_args(tokens, print_error=False, exit_on_error=False)
+    if adjust is not None:
+        adjust(bound.arguments)
+    check_outputs(bound.arguments)
+    if address := getattr(bound.arguments.get("options"), "cluster", None):
+        from hoplearn.core.spread import cluster
+
+        with cluster(address):
+            command(*bound.args, **bound.kwargs)
+    else:
+        command(*bound.args, **bound.kwargs)
+
+
+def check_outputs(arguments: Mapping[str, Any]) -> None:
+    """Refuse, before any work is done, an output that cannot be written or would replace an input."""
+    outputs: dict[Path, str] = {}
+    inputs = []
+    for name, path in _paths(arguments):
+        if name in OUTPUTS or name.endswith("_output"):
+            if str(path) == "-":
+                continue
+            _check_writable(name, path)
+            if outputs.setdefault(path.resolve(), name) != name:
+                raise InputError("is named for two outputs. Give each a file of its own.", file=path)
+        elif name != "resume":  # Going on from a checkpoint may replace it.
+            inputs.append(Path("/dev/stdin") if str(path) == "-" else path)
+    for output in filter(Path.is_file, outputs):
+        for source in filter(os.path.exists, inputs):
+            inside = output.is_relative_to(source.resolve()) and output.suffix in _READ_FROM_FOLDERS
+            if inside or output.samefile(source):
+                raise InputError("is an input of this command. Write to another file.", file=output)
+
+
+def _paths(arguments: Mapping[str, Any]) -> Iterator[tuple[str, Path]]:
+    for name, value in arguments.items():
+        if dataclasses.is_dataclass(value):
+            yield from _paths(vars(value))
+        for item in value if isinstance(value, list | tuple) else [value]:
+            if isinstance(item, str | Path) and item:
+                yield name, Path(item)
+
+
+def _check_writable(name: str, path: Path) -> None:
+    if name == "plot" and path.suffix.lower() not in _PICTURES:
+        raise InputError("a plot's name must end in .png, .svg or .html.", file=path)
+    if not os.path.isdir(path.parent):  # noqa: PTH112 - Path.is_dir raises on an overlong name.
+        raise InputError(f"the folder {str(path.parent)!r} does not exist. Create it first.", file=path)
+    if os.path.isdir(path):  # noqa: PTH112
+        raise InputError("is a folder. Name a file to write.", file=path)
+    if not os.access(path if os.path.lexists(path) else path.parent, os.W_OK):
+        raise InputError("cannot be written: permission denied.", file=path)

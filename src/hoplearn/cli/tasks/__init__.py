@@ -1,0 +1,1 @@
+"""The train, predict and evaluate commands of each task."""

@@ -1,0 +1,1 @@
+"""What every part needs: errors, model files, compilation, threads, progress and scores."""

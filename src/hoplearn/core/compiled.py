@@ -1,0 +1,55 @@
+"""Compiling hot loops with Numba, once, and loading them from disk afterwards."""
+
+import contextlib
+import functools
+import hashlib
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numba
+
+_fingerprints: dict[str, bytes] = {}
+
+
+def kernel(function: Callable[..., Any] | None = None, *, signature: Any = None, **options: Any) -> Any:
+    """Compile a function that releases the GIL, and cache it wherever a folder is writable.
+
+    Parameters
+    ----------
+    signature
+        Compile at once, for these types only. A kernel that takes another kernel as an argument
+        needs one with a ``FunctionType``, or it is compiled again in every process.
+    **options
+        For ``numba.njit``, such as ``fastmath=True`` or ``inline="always"``.
+    """
+    if function is None:
+        return functools.partial(kernel, signature=signature, **options)
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    with contextlib.suppress(RuntimeError):  # No writable folder: compile in each process.
+        compiled.enable_caching()
+        compiled._cache._cache_file._source_stamp = _fingerprint(function.__module__)
+    if signature is not None:
+        compiled.compile(signature)
+        compiled.disable_compile()
+    return compiled
+
+
+def _fingerprint(module_name: str) -> bytes:
+    """Hash a module's source with that of the modules whose kernels it imports.
+
+    Numba looks at a kernel's own file only, and would keep stale copies of the kernels that it calls.
+    """
+    if module_name not in _fingerprints:
+        module = sys.modules[module_name]
+        imported = {
+            value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
+            for value in vars(module).values()
+        }
+        digest = hashlib.sha256(Path(str(module.__file__)).read_bytes())
+        for name in sorted(name for name in _fingerprints if name in imported):
+            digest.update(_fingerprints[name])
+        _fingerprints[module_name] = digest.digest()
+    return _fingerprints[module_name]

@@ -1,0 +1,125 @@
+"""Splitting a model's state into JSON and plain arrays, and joining it again.
+
+Scalars and lists stay as they are. Anything else becomes ``{"type": ..., ...}``, and its numbers go
+into arrays named after their place in the state.
+"""
+
+import os
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import scipy.sparse as sp
+
+from hoplearn.core.errors import InputError
+
+Arrays = dict[str, np.ndarray]
+
+# Longer lists of ids go into arrays: they load faster, and a safetensors header holds 100 MB at most.
+_MOST_IDS_IN_HEADER = 10_000
+
+
+def pack(value: Any, name: str, arrays: Arrays) -> Any:
+    """Return ``value`` as JSON data, adding its arrays to ``arrays`` under names that start with ``name``."""
+
+    def record(kind: str, **parts: Any) -> dict[str, Any]:
+        return {"type": kind} | {key: pack(part, f"{name}.{key}", arrays) for key, part in parts.items()}
+
+    match value:
+        case np.bool_() | np.integer() | np.floating() | np.str_():
+            return value.item()
+        case None | bool() | int() | float() | str():
+            return value
+        case list():
+            return [pack(item, f"{name}.{position}", arrays) for position, item in enumerate(value)]
+        case tuple():
+            return record("tuple", items=list(value))
+        case dict() if all(isinstance(key, str) for key in value):
+            items = {key: pack(item, f"{name}[{key!r}]", arrays) for key, item in value.items()}
+            return {"type": "dict", "items": items}
+        case dict():
+            return record("pairs", keys=list(value), values=list(value.values()))
+        case os.PathLike():
+            return os.fspath(value)
+        case pd.Timestamp():
+            return record("timestamp", text=value.isoformat())
+        case pd.Timedelta():
+            return record("timedelta", text=value.isoformat())
+        case np.ndarray() if value.dtype.kind in "biuf":
+            arrays[name] = value
+            return {"type": "array", "name": name}
+        case np.ndarray() if value.dtype.kind in "mM":
+            return record("times", ticks=value.view(np.int64), dtype=str(value.dtype))
+        case np.ndarray():
+            items = value.ravel().tolist()
+            return record("objects", items=items, shape=value.shape, text=value.dtype.kind == "U")
+        case pd.Index() if len(value) > _MOST_IDS_IN_HEADER and value.inferred_type == "string":
+            texts = pa.array(value.to_numpy(object), pa.large_string())
+            _, offsets, data = texts.buffers()
+            starts = np.frombuffer(offsets, np.int64, len(value) + 1)
+            return record("texts", starts=starts, utf8=np.frombuffer(data, np.uint8), label=value.name)
+        case pd.Index():
+            return record("index", values=value.to_numpy(), label=value.name)
+        case pd.Series():
+            return record("series", values=pd.Index(value.to_numpy()), index=value.index, label=value.name)
+        case pd.DataFrame():
+            columns = [pd.Index(column.to_numpy()) for _, column in value.items()]
+            return record("frame", values=columns, index=value.index, columns=value.columns)
+        case _ if sp.issparse(value):
+            rows = sp.csr_array(value)
+            return record("csr", data=rows.data, indices=rows.indices, indptr=rows.indptr, shape=rows.shape)
+        case _ if value is pd.NA or value is pd.NaT:
+            return None
+    raise InputError(
+        f"A model file cannot hold a {type(value).__name__} (in {name}). Use text, numbers or tuples of them."
+    )
+
+
+def unpack(packed: Any, arrays: Arrays) -> Any:
+    """Undo `pack`."""
+    if isinstance(packed, list):
+        return [unpack(item, arrays) for item in packed]
+    if not isinstance(packed, dict):
+        return packed
+    if packed["type"] == "array":
+        return arrays[packed["name"]]
+    if packed["type"] == "dict":
+        return {key: unpack(item, arrays) for key, item in packed["items"].items()}
+    parts = {key: unpack(part, arrays) for key, part in packed.items()}
+    return _BUILDERS[parts.pop("type")](**parts)
+
+
+def _objects(items: list[Any], shape: tuple[int, ...], text: bool) -> np.ndarray:
+    return (np.array(items, str) if text else np.fromiter(items, object, len(items))).reshape(shape)
+
+
+def _texts(starts: np.ndarray, utf8: np.ndarray, label: Any) -> pd.Index:
+    texts = pa.LargeStringArray.from_buffers(len(starts) - 1, pa.py_buffer(starts), pa.py_buffer(utf8))
+    texts.validate(full=True)
+    return pd.Index(pd.array(texts, dtype="str"), name=label)
+
+
+def _frame(values: list[pd.Index], index: pd.Index, columns: pd.Index) -> pd.DataFrame:
+    return pd.DataFrame(dict(enumerate(values)), index=index).set_axis(columns, axis=1)
+
+
+def _csr(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, shape: tuple[int, int]) -> sp.csr_array:
+    matrix = sp.csr_array((data, indices, indptr), shape=shape)
+    matrix.check_format(full_check=True)  # Kernels trust these indices.
+    return matrix
+
+
+_BUILDERS: dict[str, Any] = {
+    "tuple": lambda items: tuple(items),
+    "pairs": lambda keys, values: dict(zip(keys, values, strict=True)),
+    "timestamp": lambda text: pd.Timestamp(text),
+    "timedelta": lambda text: pd.Timedelta(text),
+    "times": lambda ticks, dtype: ticks.view(dtype),
+    "objects": _objects,
+    "texts": _texts,
+    "index": lambda values, label: pd.Index(values, name=label, tupleize_cols=False),
+    "series": lambda values, index, label: pd.Series(values, index=index, name=label),
+    "frame": _frame,
+    "csr": _csr,
+}

@@ -1,0 +1,1 @@
+"""Node embeddings that need no neural network."""

@@ -1,0 +1,1 @@
+"""The graph type, its operators and its splits."""

@@ -1,0 +1,59 @@
+"""Joining by id."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hoplearn.core.errors import InputError, examples
+
+
+def as_ids(ids: Any) -> pd.Index:
+    """Return ids as an index. A lone string or number is one id, and tuples in a list stay whole."""
+    if isinstance(ids, pd.Index):
+        return ids.to_flat_index()
+    if isinstance(ids, pd.Series | range) or (isinstance(ids, np.ndarray) and ids.ndim == 1):
+        return pd.Index(ids)
+    listed = list(ids) if isinstance(ids, Iterable) and not isinstance(ids, str) else [ids]
+    return pd.Index(listed, tupleize_cols=False)
+
+
+def locate(known: pd.Index, ids: Any) -> np.ndarray:
+    """Return each id's position in ``known``, or -1.
+
+    An exact match comes first. Failing that, the integer 7 and the text "7" match each other ("007"
+    matches neither), and text matches in Unicode's composed form.
+    """
+    ids = as_ids(ids)
+    if ids.inferred_type == known.inferred_type or "mixed" in known.inferred_type:
+        positions = known.get_indexer(ids)
+    else:
+        positions = np.full(len(ids), -1, np.intp)
+    if (missing := positions < 0).any():
+        spelled = _spelling(known)
+        unambiguous = np.flatnonzero(~spelled.duplicated(keep=False))
+        found = spelled[unambiguous].get_indexer(_spelling(ids[missing]))
+        positions[missing] = np.append(unambiguous, -1)[found]
+    return positions
+
+
+def locate_all(known: pd.Index, ids: Any, where: str = "the graph") -> np.ndarray:
+    """Like `locate`, but every id must be there."""
+    ids = as_ids(ids)
+    positions = locate(known, ids)
+    if (positions < 0).any():
+        raise InputError(
+            f"Not in {where}: {examples(ids[positions < 0].unique())}. "
+            f"Its ids look like {examples(known[:3])}."
+        )
+    return positions
+
+
+def _spelling(ids: pd.Index) -> pd.Index:
+    if ids.dtype.kind in "iu":
+        return ids.astype("str")
+    if ids.inferred_type != "string":  # pandas turns whole numbers into floats beside a gap.
+        whole = (int(one) if isinstance(one, float) and one.is_integer() else one for one in ids)
+        ids = pd.Index([str(one) for one in whole], dtype="str")
+    return ids.str.normalize("NFC")

@@ -1,0 +1,1 @@
+"""Learning from rewards: agents, exact solvers and bandits."""
