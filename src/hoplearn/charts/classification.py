@@ -1,0 +1,90 @@
+"""How a classifier learned, and where it errs."""
+
+from collections.abc import Mapping
+
+import altair as alt
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn import metrics
+
+from hoplearn.charts.curves import line_chart
+from hoplearn.core.progress import printable
+
+_MOST_CLASSES = 20
+_MOST_POINTS = 400
+
+
+def learning_chart(history: pd.DataFrame, title: str = "Learning curves") -> alt.Chart:
+    """Draw a model's ``history_``: training loss and validation loss or score, by epoch."""
+    return line_chart(history, title, "epoch", "loss or score")
+
+
+def confusion_chart(
+    truth: ArrayLike, predicted: ArrayLike, title: str = "Confusion matrix"
+) -> alt.LayerChart:
+    """Count rows by true and predicted class, shaded by the share of the true class."""
+    pairs = pd.DataFrame({"true": np.asarray(truth), "predicted": np.asarray(predicted)}).map(printable)
+    common = pairs.stack().value_counts().index
+    classes = sorted(common[:_MOST_CLASSES], key=lambda name: (len(name) if name.isdecimal() else 99, name))
+    if len(common) > _MOST_CLASSES:
+        pairs = pairs.where(pairs.isin(classes), "(other)")
+        classes.append("(other)")
+    every = pd.MultiIndex.from_product([classes, classes], names=pairs.columns)
+    cells = pairs.value_counts().reindex(every, fill_value=0).reset_index()
+    cells["share"] = cells["count"] / cells.groupby("true")["count"].transform("sum").clip(lower=1)
+    side = max(300, 24 * len(classes))
+    base = alt.Chart(cells, width=side, height=side).encode(
+        alt.X(
+            "predicted:N", sort=classes, axis=alt.Axis(labelAngle=0 if len("".join(classes)) < 36 else -45)
+        ),
+        alt.Y("true:N", sort=classes),
+        tooltip=["true:N", "predicted:N", "count:Q", alt.Tooltip("share:Q", format=".1%")],
+    )
+    shade = alt.Color("share:Q", scale=alt.Scale(scheme="blues", domain=[0, 1]), legend=None)
+    ink = alt.when(alt.datum.share > 0.5).then(alt.value("white")).otherwise(alt.value("#222"))
+    counts = base.mark_text(fontSize=13 if len(classes) <= 6 else 9).transform_filter(alt.datum.count > 0)
+    layers = [base.mark_rect().encode(shade), counts.encode(alt.Text("count:Q", format=","), color=ink)]
+    return alt.LayerChart(layer=layers, title=title)
+
+
+def roc_chart(positive: ArrayLike, scores: Mapping[str, ArrayLike], title: str = "ROC curve") -> alt.Chart:
+    """Draw one ROC curve for each named scorer, with its area in the legend."""
+    curves = {}
+    for name, values in scores.items():
+        false_alarms, caught, _ = metrics.roc_curve(positive, values)
+        curves[f"{name} (AUC {metrics.auc(false_alarms, caught):.3f})"] = false_alarms, caught
+    return _curves(curves, title, "false positive rate", "true positive rate")
+
+
+def precision_recall_chart(
+    positive: ArrayLike, scores: Mapping[str, ArrayLike], title: str = "Precision and recall"
+) -> alt.Chart:
+    """Draw precision against recall for each named scorer, with its average precision in the legend."""
+    curves = {}
+    for name, values in scores.items():
+        precision, recall, _ = metrics.precision_recall_curve(positive, values)
+        curves[f"{name} (AP {metrics.average_precision_score(positive, values):.3f})"] = recall, precision
+    return _curves(curves, title, "recall", "precision")
+
+
+def _curves(curves: Mapping[str, tuple[np.ndarray, np.ndarray]], title: str, x: str, y: str) -> alt.Chart:
+    parts = []
+    for name, (across, up) in curves.items():
+        # Evenly spaced along the curve, so that its steep parts keep their shape.
+        travelled = np.append(0, np.nan_to_num(np.hypot(np.diff(across), np.diff(up))).cumsum())
+        kept = np.unique(np.searchsorted(travelled, np.linspace(0, travelled[-1], _MOST_POINTS)))
+        parts.append(pd.DataFrame({"x": across[kept], "y": up[kept], "step": kept, "line": printable(name)}))
+    unit = alt.Scale(domain=[0, 1])
+    legend = alt.Legend(orient="bottom", direction="vertical", labelLimit=360)
+    return (
+        alt.Chart(pd.concat(parts).round(4), title=title, width=300, height=300)
+        .mark_line()
+        .encode(
+            alt.X("x:Q", title=x, scale=unit),
+            alt.Y("y:Q", title=y, scale=unit),
+            alt.Color("line:N", title=None, sort=None, legend=legend),
+            alt.Order("step:Q"),
+            tooltip=["line:N", alt.Tooltip("x:Q", title=x), alt.Tooltip("y:Q", title=y)],
+        )
+    )

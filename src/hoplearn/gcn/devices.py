@@ -1,0 +1,57 @@
+"""Where networks run: the device, the threads and the random state, all put back afterwards."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+
+import torch
+
+from hoplearn.core.errors import InputError
+from hoplearn.core.threads import resolve_jobs
+
+
+def resolve_device(device: str | torch.device | None) -> torch.device:
+    """Return the CPU for None, or the device named: "cpu", "cuda", "cuda:N" or "auto".
+
+    Under `torchrun`, "cuda" is each process's own card.
+    """
+    if device == "auto":
+        device = "cuda" if torch.cuda.is_available() else "cpu"
+    kind, _, number = str(device or "cpu").lower().partition(":")
+    if kind not in ("cpu", "cuda") or (number and not number.isdecimal()):
+        raise InputError(f"device must be cpu, cuda, cuda:N or auto, not {device!r}.")
+    if kind == "cpu":
+        return torch.device("cpu")
+    index = int(number or os.environ.get("LOCAL_RANK", 0))
+    if index >= (cards := torch.cuda.device_count()):
+        raise InputError(f"device {device!r} is not available: PyTorch finds {cards} CUDA cards. Use cpu.")
+    return torch.device("cuda", index)
+
+
+@contextlib.contextmanager
+def running(
+    device: str | torch.device | None = None, n_jobs: int | None = None, seed: int | None = None
+) -> Iterator[torch.device]:
+    """Yield the device, with PyTorch on `n_jobs` threads and its generators seeded.
+
+    The caller's thread count and random state are as before when the block ends.
+
+    Examples
+    --------
+    >>> with running("cpu", n_jobs=1, seed=0) as device:
+    ...     network = torch.nn.Linear(3, 2).to(device)
+    """
+    chosen, threads = resolve_device(device), torch.get_num_threads()
+    cards = [chosen.index] if chosen.type == "cuda" else []
+    with torch.random.fork_rng(cards, enabled=seed is not None, device_type="cuda"):
+        if seed is not None:
+            torch.default_generator.manual_seed(seed)
+            for card in cards:
+                torch.cuda.default_generators[card].manual_seed(seed)
+        torch.set_num_threads(resolve_jobs(n_jobs))
+        try:
+            yield chosen
+        except torch.OutOfMemoryError as error:
+            raise InputError(f"This job does not fit in the memory of {chosen}. Use cpu.") from error
+        finally:
+            torch.set_num_threads(threads)
