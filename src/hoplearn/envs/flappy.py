@@ -1,0 +1,195 @@
+"""FlappyBird, frame for frame as in the PyGame Learning Environment."""
+
+from typing import Any, ClassVar
+
+import gymnasium as gym
+import numpy as np
+
+from hoplearn.core.compiled import kernel
+from hoplearn.core.errors import InputError
+from hoplearn.core.streams import random_below
+from hoplearn.envs.base import CompiledEnv
+from hoplearn.envs.grid import View
+from hoplearn.envs.kernels import Outcome
+
+IDLE, FLAP = 0, 1
+GAP, LOWEST_GAP, HIGHEST_GAP = 100, 25, 192
+DEATH = -5.0
+#: A pipe whose centre is here has its right edge at the bird's column.
+_PASSED = 31
+
+# The state: the bird, how many gaps were drawn, then the three pipes' centres and gap starts.
+Y, VELOCITY, _MODE, _DRAWN, CENTRES, GAPS = 0, 1, 2, 3, 4, 7
+_FRESH, _THRUST, _FREE = 0, 1, 2
+
+# The table's bins: height above the gap's start, distance to the pipe, and velocity.
+_BIN, _HIGHEST, _OFFSETS, _DISTANCES, _VELOCITIES = 4, -192, 112, 42, 19
+_TAUGHT_VELOCITIES, _TAUGHT_PIXELS = (-15, -10, -5, 0, 5), (8, 20, 50, 125, 250)
+
+
+@kernel
+def _draw_gap(recorded: np.ndarray, state: np.ndarray, rng: np.ndarray) -> float:
+    drawn = int(state[_DRAWN])
+    state[_DRAWN] += 1
+    if drawn < len(recorded):
+        return recorded[drawn]
+    return float(LOWEST_GAP + random_below(rng, HIGHEST_GAP - LOWEST_GAP + 1))
+
+
+@kernel
+def _reset(recorded: np.ndarray, state: np.ndarray, rng: np.ndarray) -> None:
+    # The velocity is left alone: the original game carries it into the next episode.
+    state[Y], state[_MODE], state[_DRAWN] = 256, _FRESH, 0
+    for pipe in range(3):
+        state[CENTRES + pipe] = 340 + 144 * pipe
+        state[GAPS + pipe] = _draw_gap(recorded, state, rng)
+
+
+@kernel
+def _step(recorded: np.ndarray, state: np.ndarray, action: int, rng: np.ndarray) -> Outcome:
+    y, velocity, mode = state[Y], state[VELOCITY], state[_MODE]
+    dead = y <= 0 or y >= 381
+    points = 0.0
+    for pipe in range(3):
+        x, gap = state[CENTRES + pipe], state[GAPS + pipe]
+        if _PASSED < x < 100:
+            dead |= y <= gap or y > gap + 76
+            points += 79 < x <= 83
+        elif x < -52:
+            x = 397.6
+            state[GAPS + pipe] = _draw_gap(recorded, state, rng)
+        state[CENTRES + pipe] = x - 4
+
+    flap = action == FLAP and y > -48
+    if mode == _THRUST:
+        velocity, mode = 0.0 if flap else velocity, _FREE
+    elif flap:
+        velocity, mode = -8.0, _THRUST
+    elif mode == _FRESH:
+        velocity, mode = min(velocity + 1, 10) - 9, _THRUST
+    else:
+        velocity = min(velocity + 1, 10)
+    state[Y], state[VELOCITY], state[_MODE] = y + velocity, velocity, mode
+    # Staying alive is the whole task, and points would only add noise to its values.
+    return points + DEATH * dead, -1.0 * dead, dead, False
+
+
+@kernel
+def _observe(_: np.ndarray, state: np.ndarray, observation: np.ndarray, mask: np.ndarray) -> None:
+    first, nearest = 0, np.inf
+    for pipe in range(3):
+        if _PASSED < state[CENTRES + pipe] < nearest:
+            first, nearest = pipe, state[CENTRES + pipe]
+    observation[0], observation[1] = state[Y], state[VELOCITY]
+    for field, pipe in ((2, first), (5, (first + 1) % 3)):
+        observation[field] = state[CENTRES + pipe] - _PASSED
+        observation[field + 1] = state[GAPS + pipe]
+        observation[field + 2] = state[GAPS + pipe] + GAP
+
+
+@kernel
+def _locate(bins: np.ndarray, observation: np.ndarray) -> int:
+    offset, velocity, distance = observation[0] - observation[3], observation[1], observation[2]
+    if bins[0]:
+        cell = 0
+        for edge in range(5):
+            cell += 36 * (offset >= _TAUGHT_PIXELS[edge]) + 6 * (distance >= _TAUGHT_PIXELS[edge])
+            cell += velocity >= _TAUGHT_VELOCITIES[edge]
+        return cell
+    # Less one, so that the safe heights 1 to 76 fill whole bins.
+    row = min(max(int(offset - 1 - _HIGHEST) // _BIN, 0), _OFFSETS - 1)
+    column = min(max(int(distance) // _BIN, 0), _DISTANCES - 1)
+    return (column * _OFFSETS + row) * _VELOCITIES + min(max(int(velocity) + 8, 0), _VELOCITIES - 1)
+
+
+def _frames_for(pipes: int) -> int:
+    """Return the frame in which a living bird earns this many points."""
+    rounds, extra = divmod(pipes - 1, 3)
+    return 66 + 113 * rounds + 36 * extra
+
+
+class FlappyBird(CompiledEnv):
+    """Fly through the gaps of an endless row of pipes.
+
+    Action 0 idles and 1 flaps. A pipe pays 1 and dying costs 5; the score is the number of pipes.
+    The observation is a float array of the fields in `observation_names`, in pixels, with y
+    growing downwards. There is no time limit: scoring stops a game at 10,000 pipes.
+
+    As in the original, the velocity carries over into the next episode, but a seeded reset
+    zeroes it. ``reset(options={"gaps": [...], "velocity": v})`` replays a recorded game.
+
+    Agents learn from deaths alone, in short episodes. Tables see the height relative to the gap
+    and the distance to it in bins of 4 pixels, and the exact velocity; networks see five scaled
+    features. Scores always come from the true game.
+
+    Examples
+    --------
+    >>> observation, _ = FlappyBird().reset(options={"gaps": [50, 60, 70]})
+    >>> observation.tolist()
+    [256.0, 0.0, 309.0, 50.0, 150.0, 453.0, 60.0, 160.0]
+    """
+
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 30}
+    name = "flappy"
+    functions = (_reset, _step, _observe, _locate)
+    steps_for_score = staticmethod(_frames_for)
+    cap = _frames_for(10_000)
+    training_limit = 1_000
+    resting_action = IDLE
+    score_name = "pipes"
+    learning = {
+        "learning_rate": 0.7,
+        "epsilon": 0.0,
+        "backward": True,
+        "steps": 200_000_000,
+    }
+    taught: ClassVar = {"learning_rate": 0.1, "epsilon": 0.0, "steps": 2_000_000}
+
+    def __init__(self, render_mode: str | None = None) -> None:
+        pipe_low = [0, LOWEST_GAP, LOWEST_GAP + GAP]
+        pipe_high = [453, HIGHEST_GAP, HIGHEST_GAP + GAP]
+        low, high = [-512, -512, *pipe_low * 2], [512, 10, *pipe_high * 2]
+        space = gym.spaces.Box(np.array(low), np.array(high), dtype=np.float64)
+        super().__init__(GAPS + 3, space, ["idle", "flap"], render_mode)
+        self.recipe = {}
+        self.observation_names = ["player_y", "player_vel"] + [
+            f"{pipe}_pipe_{field}"
+            for pipe in ("next", "next_next")
+            for field in ("dist_to_player", "top_y", "bottom_y")
+        ]
+
+    def view(self, as_taught: bool = False) -> View:
+        """Return the 4-pixel bins, or the 6 x 6 x 6 buckets that the game is taught with."""
+        n_cells = 6**3 if as_taught else _OFFSETS * _DISTANCES * _VELOCITIES
+        return View(np.array([float(as_taught)]), n_cells)
+
+    def features(self, observations: np.ndarray) -> np.ndarray:
+        """Return height in each of the two gaps, velocity, distance and altitude, scaled."""
+        return (observations @ _FEATURE_WEIGHTS + _FEATURE_SHIFTS).astype(np.float32)
+
+    def scores(self, returns: np.ndarray, terminated: np.ndarray) -> np.ndarray:
+        """Return the pipes passed in each game."""
+        return returns - DEATH * terminated
+
+    def render(self) -> Any:
+        """Return a picture of the game, as an RGB array."""
+        from hoplearn.envs.flappy_picture import draw
+
+        pipes = zip(self.state[CENTRES:GAPS], self.state[GAPS:], strict=True)
+        score = sum(max((self._elapsed - _frames_for(pipe)) // 113 + 1, 0) for pipe in (1, 2, 3))
+        return draw(self.state[Y], self.state[VELOCITY], pipes, GAP, score)
+
+    def _prepare(self, options: dict[str, Any]) -> np.ndarray:
+        self.state[VELOCITY] = options.get("velocity", self.state[VELOCITY])
+        gaps = np.array(options.get("gaps", []), dtype=float)
+        if gaps.ndim != 1 or not ((gaps >= LOWEST_GAP) & (gaps <= HIGHEST_GAP)).all():
+            raise InputError(f"gaps must be a list of numbers from {LOWEST_GAP} to {HIGHEST_GAP}.")
+        return gaps
+
+
+# One product gives all five features, which matters at a few microseconds a batch.
+_FEATURE_WEIGHTS = np.zeros((8, 5))
+_FEATURE_WEIGHTS[[0, 3], 0] = 1 / 50, -1 / 50
+_FEATURE_WEIGHTS[[0, 6], 3] = 1 / 100, -1 / 100
+_FEATURE_WEIGHTS[1, 1], _FEATURE_WEIGHTS[2, 2], _FEATURE_WEIGHTS[0, 4] = 1 / 8, 1 / 72, 1 / 100
+_FEATURE_SHIFTS = np.array([-38 / 50, 0, -1, -38 / 100, -1.5])

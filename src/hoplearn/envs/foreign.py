@@ -1,0 +1,128 @@
+"""Anyone's Gymnasium environment behind the interface of a compiled one."""
+
+import math
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from hoplearn.core.errors import InputError
+from hoplearn.envs import grid
+from hoplearn.envs.base import DEFAULT_CAP
+from hoplearn.envs.kernels import Outcome
+from hoplearn.envs.published import time_limit
+from hoplearn.envs.resolve import env_name
+from hoplearn.envs.spaces import bounds, numbers
+
+_SAMPLED_STEPS = 5_000
+
+
+class Foreign:
+    """Plain Python in place of the four kernels, so that the same loops run uncompiled.
+
+    Parameters
+    ----------
+    env
+        Its actions are Discrete.
+    numeric
+        Whether `observe` writes observations. Without, any observation space will do.
+    """
+
+    data = np.empty(0)
+    state = np.zeros(1)
+    cap = DEFAULT_CAP
+    training_limit = None
+    resting_action = -1
+    learning: dict[str, Any] = {}
+    taught: dict[str, Any] = {}
+    locate = staticmethod(grid.locate)
+
+    def __init__(self, env: gym.Env, numeric: bool = True) -> None:
+        actions: Any = env.action_space
+        self.env = env
+        self.kernels = self
+        self.n_actions, self._first_action = int(actions.n), int(actions.start)
+        self.observation_size = len(bounds(env.observation_space)[0]) if numeric else 0
+        self.time_limit = time_limit(env)
+        self.masked = False
+        #: The seed of the next episode. With None, the environment's random stream goes on.
+        self.next_seed: int | None = None
+        self._ended = False
+
+    def start(self, seed: int | None) -> None:
+        """Begin an episode."""
+        self.observation, self._info = self.env.reset(seed=seed)
+        self._ended = False
+
+    def reset(self, data: np.ndarray, state: np.ndarray, rng: np.ndarray) -> None:
+        """Begin an episode, using up `next_seed`."""
+        seed, self.next_seed = self.next_seed, None
+        self.start(seed)
+
+    def step(self, data: Any, state: Any, action: int, rng: Any) -> Outcome:
+        """Act once."""
+        self.observation, reward, terminated, truncated, self._info = self.env.step(
+            self._first_action + action
+        )
+        if not math.isfinite(reward := float(reward)):
+            raise InputError(
+                f"{env_name(self.env)} gave the reward {reward}. Rewards must be finite numbers."
+            )
+        self._ended = bool(terminated or truncated)
+        return reward, reward, bool(terminated), bool(truncated)
+
+    def observe(self, data: Any, state: Any, observation: np.ndarray, mask: np.ndarray) -> None:
+        """Write the observation and the legal actions."""
+        if type(self.observation) is int and self.observation_size:
+            observation[0] = self.observation
+        elif self.observation_size:
+            self.write(numbers(self.env.observation_space, self.observation), observation)
+        self.write_mask(mask)
+
+    def write(self, values: Any, row: np.ndarray) -> None:
+        """Copy an observation's numbers, once they are known to be finite and of the declared size."""
+        if values.size != row.size or not math.isfinite(values.sum()):
+            raise InputError(
+                f"{env_name(self.env)} gave the observation {self.observation!r:.80}, which is not "
+                f"finite or does not fit its observation space, {self.env.observation_space}."
+            )
+        row[:] = values
+
+    def write_mask(self, mask: np.ndarray) -> None:
+        """Write the legal actions."""
+        given = self._info.get("action_mask")
+        if given is None:
+            if self.masked:
+                mask[:] = True
+            return
+        self.masked = True
+        if np.shape(given) != mask.shape:
+            raise InputError(
+                f"{env_name(self.env)} gave an action_mask of shape {np.shape(given)} for {len(mask)} actions."
+            )
+        mask[:] = given
+        if not np.count_nonzero(mask):
+            if not self._ended:
+                raise InputError(f"{env_name(self.env)} allows no action, though its episode has not ended.")
+            mask[:] = True
+
+    def sample(self, seed: int) -> np.ndarray:
+        """Return the observations that a random policy meets, as rows."""
+        random = np.random.default_rng(seed)
+        rows, mask = np.empty((_SAMPLED_STEPS, self.observation_size)), np.ones(self.n_actions, dtype=bool)
+        self.start(seed)
+        for row in rows:
+            self.observe(None, None, row, mask)
+            if self._ended:
+                self.start(None)
+            else:
+                legal = np.flatnonzero(mask)
+                self.step(None, None, int(legal[random.integers(len(legal))]), None)
+        return rows
+
+    def scores(self, returns: np.ndarray, terminated: np.ndarray) -> np.ndarray:
+        """Return each episode's score, which is its return."""
+        return returns
+
+    def model(self) -> None:
+        """No model is known."""

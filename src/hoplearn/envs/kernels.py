@@ -1,0 +1,70 @@
+"""The compiled functions that define an environment, bundled so that any loop can call them.
+
+All work on flat float64 arrays. ``data`` describes the problem and is never written, ``state``
+is one episode, and ``rng`` is a kernel random stream.
+
+``reset(data, state, rng)``
+    Start an episode. ``state`` holds zeros, or the end of the previous episode.
+``step(data, state, action, rng) -> (reward, signal, terminated, truncated)``
+    Scores use ``reward``; agents learn from ``signal``, which is usually the same number.
+``observe(data, state, observation, mask)``
+    Write the observation and, if some actions can be illegal, the mask of legal ones.
+``locate(view, observation) -> int``
+    The row of a Q-table for this observation. ``view`` holds the bins, and belongs to the agent.
+
+Loops reach these through pointers. A loop is therefore compiled and cached once for all
+environments, and runs unchanged as plain Python over an object with the same four attributes.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from numba import types
+from numba.experimental import structref
+
+from hoplearn.core.compiled import kernel
+
+_FLOATS, _STREAM, _FLAG = types.float64[::1], types.uint64[::1], types.boolean
+_OUTCOME = types.Tuple((types.float64, types.float64, _FLAG, _FLAG))
+_FIELDS = {
+    "reset": types.FunctionType(types.none(_FLOATS, _FLOATS, _STREAM)),
+    "step": types.FunctionType(_OUTCOME(_FLOATS, _FLOATS, types.int64, _STREAM)),
+    "observe": types.FunctionType(types.none(_FLOATS, _FLOATS, _FLOATS, _FLAG[::1])),
+    "locate": types.FunctionType(types.int64(_FLOATS, _FLOATS)),
+}
+
+Outcome = tuple[float, float, bool, bool]
+
+
+@structref.register
+class _KernelsType(types.StructRef):
+    pass
+
+
+class Kernels(structref.StructRefProxy):
+    """Pointers to an environment's four kernels.
+
+    Passing a kernel to a loop as an argument costs 20 microseconds a call; this costs under one.
+    """
+
+
+structref.define_boxing(_KernelsType, Kernels)
+_KERNELS = _KernelsType(list(_FIELDS.items()))
+
+
+@kernel
+def _gather(reset: Any, step: Any, observe: Any, locate: Any) -> Any:
+    kernels = structref.new(_KERNELS)
+    kernels.reset = reset
+    kernels.step = step
+    kernels.observe = observe
+    kernels.locate = locate
+    return kernels
+
+
+@cache
+def bind(*functions: Callable[..., Any]) -> Kernels:
+    """Bundle the kernels ``reset``, ``step``, ``observe`` and ``locate``, given in that order."""
+    # Without the explicit signature, Numba would specialise on each function, in every process.
+    return _gather.compile(tuple(_FIELDS.values()))(*functions)  # type: ignore[attr-defined]

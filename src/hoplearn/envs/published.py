@@ -1,0 +1,53 @@
+"""The transition tables that Gymnasium's toy-text environments publish."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.envs.toy_text import CliffWalkingEnv, FrozenLakeEnv, TaxiEnv
+
+from hoplearn.envs.mdp import MDP
+
+_PLAIN_WRAPPERS = (gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker, gym.wrappers.TimeLimit)
+
+
+def layers(env: gym.Env) -> list[gym.Wrapper]:
+    """Return the wrappers around an environment, outermost first."""
+    return [env, *layers(env.env)] if isinstance(env, gym.Wrapper) else []
+
+
+def is_plain(env: gym.Env) -> bool:
+    """Tell whether nothing but a time limit stands between an agent and the environment's own code."""
+    patched = any({"step", "reset"} & set(vars(layer)) for layer in [*layers(env), env.unwrapped])
+    return not patched and all(type(layer) in _PLAIN_WRAPPERS for layer in layers(env))
+
+
+def time_limit(env: gym.Env) -> int | None:
+    """Return the shortest time limit of an environment and its wrappers."""
+    limits = [layer._max_episode_steps for layer in layers(env) if isinstance(layer, gym.wrappers.TimeLimit)]
+    return min(filter(None, [*limits, getattr(env.unwrapped, "time_limit", None)]), default=None)
+
+
+def published_table(env: gym.Env) -> MDP | None:
+    """Return an environment's table as an `MDP`, provided that it is exactly the same problem.
+
+    A table ``P`` is only a claim. It is trusted where the code that steps through it is known:
+    Gymnasium's own ``step`` and ``reset``, with no wrapper or option that departs from the table.
+    """
+    inner: Any = env.unwrapped
+    known = any(
+        type(inner).step is base.step and type(inner).reset is base.reset
+        for base in (CliffWalkingEnv, FrozenLakeEnv, TaxiEnv)
+    )
+    if not known or not is_plain(env) or getattr(inner, "fickle_passenger", False):
+        return None
+    states, actions = range(inner.observation_space.n), range(inner.action_space.n)
+    outcomes = [
+        (state, action, next_state, chance, reward, ends)
+        for state in states
+        for action in (np.flatnonzero(inner.action_mask(state)) if isinstance(inner, TaxiEnv) else actions)
+        for chance, next_state, reward, ends in inner.P[state][action]
+    ]
+    *columns, ends = map(np.array, zip(*outcomes, strict=True))
+    start = inner.initial_state_distrib
+    return MDP.from_outcomes(columns, states, actions, ends=ends, start=start, time_limit=time_limit(env))

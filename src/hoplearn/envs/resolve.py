@@ -1,0 +1,147 @@
+"""Turning what a user calls an environment into one, compiled where that is exact."""
+
+import copy
+import difflib
+import inspect
+import sys
+from importlib import import_module
+from typing import Any
+
+import gymnasium as gym
+
+from hoplearn.core.errors import InputError
+from hoplearn.envs import BUILT_IN
+from hoplearn.envs.base import DEFAULT_CAP, CompiledEnv
+from hoplearn.envs.mdp import MDP
+from hoplearn.envs.published import is_plain, published_table, time_limit
+from hoplearn.envs.table import TableEnv
+
+NAMES = (*BUILT_IN, "mdp")
+
+
+def make_env(env: Any, **options: Any) -> gym.Env:
+    """Return the environment that ``env`` stands for.
+
+    Parameters
+    ----------
+    env
+        A built-in name, a Gymnasium id, ``"package:Id"``, a ``gym.Env`` or an `MDP`.
+    **options
+        For the environment's constructor, such as ``data``.
+    """
+    if isinstance(env, gym.vector.VectorEnv):
+        env = _one_of(env)
+    if isinstance(env, MDP):
+        env = _construct(TableEnv, "mdp", {"data": env, **options})
+    elif isinstance(env, str) and (built_in := built_in_class(env)):
+        env = _construct(built_in, env, options)
+    elif isinstance(env, str | gym.envs.registration.EnvSpec):
+        env = _from_registry(env, options)
+    elif not isinstance(env, gym.Env):
+        raise InputError(
+            f"Expected a built-in name ({', '.join(NAMES)}), a Gymnasium id, a gym.Env or an MDP, "
+            f"not a {type(env).__name__}."
+        )
+    elif options:
+        raise InputError(f"{next(iter(options))!r} cannot be given to an environment that is already made.")
+    if not isinstance(env.action_space, gym.spaces.Discrete):
+        continuous = isinstance(env.action_space, gym.spaces.Box)
+        raise InputError(
+            f"{env_name(env)} has {'continuous' if continuous else 'compound'} actions, {env.action_space}; "
+            "agents here choose among discrete ones. Wrap it so that its action space is Discrete, as "
+            "gymnasium.wrappers.DiscretizeAction does."
+        )
+    return env
+
+
+def built_in_class(name: str) -> type[gym.Env] | None:
+    """Return the class behind a built-in name, or None for any other name."""
+    if name == "mdp":
+        return TableEnv
+    return getattr(import_module(f"hoplearn.envs.{name}"), BUILT_IN[name]) if name in BUILT_IN else None
+
+
+def is_built_in(env: gym.Env) -> bool:
+    """Tell whether this is one of hoplearn's own environments, unchanged but for a time limit."""
+    return type(env.unwrapped) is built_in_class(str(getattr(env.unwrapped, "name", ""))) and is_plain(env)
+
+
+def as_compiled(env: gym.Env) -> CompiledEnv | None:
+    """Return exactly the same problem as compiled rules, or None if there are none."""
+    if not isinstance(env.unwrapped, CompiledEnv):
+        table = published_table(env)
+        if table is None:
+            return None
+        compiled: CompiledEnv = TableEnv(table)
+        compiled.training_limit = compiled.cap = DEFAULT_CAP
+        return compiled
+    if not is_built_in(env):
+        return None
+    compiled = env.unwrapped
+    if env is not compiled:
+        compiled = copy.copy(compiled)
+        compiled.time_limit = time_limit(env)
+    return compiled
+
+
+def copy_env(env: gym.Env) -> gym.Env | None:
+    """Return an independent copy, or None if the environment cannot be copied."""
+    try:
+        return copy.deepcopy(env)
+    except (TypeError, AttributeError, RuntimeError, copy.Error):  # It holds a lock, a socket or the like.
+        return None
+
+
+def env_name(env: gym.Env) -> str:
+    """Return what to call an environment."""
+    inner = env.unwrapped
+    if is_built_in(inner):
+        return str(inner.name)  # type: ignore[attr-defined]
+    return inner.spec.id if inner.spec else type(inner).__name__
+
+
+def default_discount(env: gym.Env) -> float:
+    """Return a built-in environment's own discount, and 0.99 for any other."""
+    return getattr(env.unwrapped, "discount", 0.99) if is_built_in(env.unwrapped) else 0.99
+
+
+def _one_of(batch: gym.vector.VectorEnv) -> Any:
+    # Episodes are restarted here, so that no reset mode can join two of them.
+    if isinstance(batch, gym.vector.SyncVectorEnv):
+        return batch.envs[0]
+    if isinstance(batch, gym.vector.AsyncVectorEnv):
+        return batch.env_fns[0]()
+    raise InputError("This vector environment cannot be taken apart. Pass a single environment or its id.")
+
+
+def _construct(built_in: Any, name: str, options: dict[str, Any]) -> gym.Env:
+    parameters = inspect.signature(built_in).parameters
+    known = [key for key, parameter in parameters.items() if parameter.kind != parameter.VAR_KEYWORD]
+    unknown = options.keys() - {*known, *getattr(built_in, "reader_options", ())}
+    if unknown and len(known) < len(parameters):  # The rest is for reading its file.
+        from hoplearn.io.options import ReadOptions
+
+        unknown -= ReadOptions.__annotations__.keys()
+    for option in sorted(unknown):
+        takes = ", ".join(key for key in known if key != "render_mode") or "none"
+        raise InputError(f"{name} has no option {option!r}. Its options: {takes}.")
+    return built_in(**options)
+
+
+def _from_registry(name: Any, options: dict[str, Any]) -> gym.Env:
+    # As `python -m` does, find a user's package in the working folder.
+    local = isinstance(name, str) and ":" in name and "" not in sys.path
+    sys.path.extend([""] * local)
+    try:
+        return gym.make(name, **{"disable_env_checker": True} | options)
+    except (gym.error.Error, ImportError, TypeError, ValueError) as error:
+        if isinstance(error, InputError):
+            raise
+        near = difflib.get_close_matches(str(name).lower(), NAMES, n=1)
+        hint = f"Did you mean {near[0]!r}?" if near else f"The built-in names are {', '.join(NAMES)}."
+        hint = hint if isinstance(error, gym.error.UnregisteredEnv) else ""
+        cause = str(error).split("\n")[0].rstrip(". ")
+        raise InputError(f"The environment {name!r} cannot be made: {cause}. {hint}".rstrip()) from error
+    finally:
+        if local:
+            sys.path.remove("")

@@ -1,0 +1,124 @@
+"""Gymnasium spaces as plain values, and their observations as flat rows of numbers."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from hoplearn.core.errors import InputError
+
+
+def describe(space: spaces.Space) -> dict[str, Any]:
+    """Return a description of `space` that a model file can hold."""
+    match space:
+        case spaces.Discrete():
+            return {"type": "Discrete", "n": int(space.n), "start": int(space.start)}
+        case spaces.MultiDiscrete():
+            return {"type": "MultiDiscrete", "n": space.nvec, "start": space.start}
+        case spaces.MultiBinary():
+            return {"type": "MultiBinary", "shape": list(space.shape)}
+        case spaces.Box():
+            return {"type": "Box", "low": space.low, "high": space.high}
+        case spaces.Tuple():
+            return {"type": "Tuple", "parts": [describe(part) for part in space]}
+        case spaces.Dict():
+            parts = [describe(part) for part in space.values()]
+            return {"type": "Dict", "keys": list(space.keys()), "parts": parts}
+    return {"type": type(space).__name__}
+
+
+def build(description: dict[str, Any]) -> spaces.Space:
+    """Return the space that `describe` described."""
+    parts = [build(part) for part in description.get("parts", [])]
+    match description["type"]:
+        case "Discrete":
+            return spaces.Discrete(description["n"], start=description["start"])
+        case "MultiDiscrete":
+            return spaces.MultiDiscrete(description["n"], start=description["start"])
+        case "MultiBinary":
+            return spaces.MultiBinary(description["shape"])
+        case "Box":
+            low = description["low"]
+            return spaces.Box(low, description["high"], dtype=low.dtype)
+        case "Tuple":
+            return spaces.Tuple(parts)
+        case "Dict":
+            return spaces.Dict(list(zip(description["keys"], parts, strict=True)))
+    raise _unsupported(description["type"])
+
+
+def outline(description: dict[str, Any]) -> str:
+    """Return the type and sizes of a described space: what an agent depends on."""
+    kind = description["type"]
+    parts = [outline(part) for part in description.get("parts", [])]
+    if "keys" in description:
+        parts = sorted(map("{}: {}".format, description["keys"], parts))
+    if "n" in description:
+        parts = [str(np.asarray(description["n"]).tolist())]
+        if np.any(description["start"]):
+            parts.append(f"start={np.asarray(description['start']).tolist()}")
+    if kind in ("Box", "MultiBinary"):
+        parts = [str(size) for size in description.get("shape") or description["low"].shape]
+    return f"{kind}({', '.join(parts)})"
+
+
+def bounds(space: spaces.Space) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the lowest and highest value of each number of `numbers`, and whether it is whole."""
+    match space:
+        case spaces.Tuple() | spaces.Dict():
+            parts = space.values() if isinstance(space, spaces.Dict) else space
+            low, high, whole = map(np.concatenate, zip(*map(bounds, parts), strict=True))
+            return low, high, whole
+        case spaces.Discrete():
+            low, high = np.asarray(space.start), np.asarray(space.start + space.n - 1)
+        case spaces.MultiDiscrete():
+            low, high = space.start, space.start + space.nvec - 1
+        case spaces.MultiBinary():
+            low, high = np.zeros(space.shape), np.ones(space.shape)
+        case spaces.Box():
+            low, high = space.low, space.high
+        case _:
+            raise _unsupported(type(space).__name__)
+    whole = np.full(low.size, np.dtype(space.dtype).kind != "f")
+    return low.astype(float).ravel(), high.astype(float).ravel(), whole
+
+
+def numbers(space: spaces.Space, observation: Any) -> np.ndarray:
+    """Return an observation as a flat float64 array, with one number for a discrete part."""
+    if isinstance(space, spaces.Tuple):
+        parts = [numbers(*pair) for pair in zip(space.spaces, observation, strict=True)]
+    elif isinstance(space, spaces.Dict):
+        parts = [numbers(part, observation[key]) for key, part in space.items()]
+    else:
+        return np.array(observation, dtype=float).ravel()
+    return np.concatenate(parts)
+
+
+class ObservationChecker:
+    """Turn a caller's observation into `numbers`, refusing one that the space cannot hold."""
+
+    def __init__(self, space: spaces.Space) -> None:
+        self.space = space
+        low, high, whole = bounds(space)
+        # Many environments overshoot the bounds of their continuous fields, so those may.
+        largest = np.finfo(float).max
+        self._low, self._high = np.where(whole, low, -largest), np.where(whole, high, largest)
+
+    def __call__(self, observation: Any) -> np.ndarray:
+        try:
+            row = numbers(self.space, observation)
+        except (TypeError, ValueError, KeyError, IndexError):
+            row = np.empty(0)
+        if row.size != self._low.size or not ((self._low <= row) & (row <= self._high)).all():
+            raise InputError(
+                f"This agent takes one finite observation from {outline(describe(self.space))}, "
+                f"and got {observation!r:.80}. Pass what its own environment's reset or step gave."
+            )
+        return row
+
+
+def _unsupported(kind: str) -> InputError:
+    return InputError(
+        f"Observations of type {kind} are not supported here. Wrap the environment so that it "
+        "gives Discrete, MultiDiscrete, MultiBinary or Box observations, or a Tuple or Dict of them."
+    )

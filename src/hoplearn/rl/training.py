@@ -1,0 +1,102 @@
+"""What training any agent involves: progress, logs, Ctrl-C, validation and targets."""
+
+import contextlib
+import signal
+import threading
+from types import TracebackType
+from typing import Any, Self
+
+import numpy as np
+
+from hoplearn.core.errors import InputError
+from hoplearn.core.files import PathLike
+from hoplearn.core.progress import progress
+from hoplearn.rl.episodes import Episodes
+
+
+class Monitor:
+    """Show progress, write TensorBoard logs, and hold Ctrl-C back until the agent is in one piece.
+
+    Inside the ``with`` block, Ctrl-C only sets `interrupted`; ``KeyboardInterrupt`` is raised on
+    leaving it. A second Ctrl-C raises at once.
+    """
+
+    def __init__(self, label: str, total: int | None, verbose: bool, log_dir: PathLike | None = None) -> None:
+        self.interrupted = False
+        self._progress = progress(label, total, verbose)
+        self._log_dir = log_dir
+        self._writer: Any = None
+
+    def __enter__(self) -> Self:
+        with contextlib.ExitStack() as stack:
+            if self._log_dir is not None:
+                self._writer = _open_log(self._log_dir)
+                stack.callback(self._writer.close)
+            self._bar = stack.enter_context(self._progress)
+            is_default = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+            if is_default and threading.current_thread() is threading.main_thread():
+                stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, self._interrupt))
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        self._stack.close()
+        if self.interrupted and error is None:
+            raise KeyboardInterrupt
+
+    def advance(self, steps: int) -> None:
+        """Count steps as done."""
+        self._bar.advance(steps)
+
+    def log(self, row: dict[str, float]) -> None:
+        """Report an evaluation: a row of ``history_``, with ``steps`` and ``evaluation_score``."""
+        self._bar.advance(0, f"score {row['evaluation_score']:,.6g}")
+        if self._writer is not None:
+            for name, value in row.items():
+                if name != "steps" and np.isfinite(value):
+                    self._writer.add_scalar(name, float(value), int(row["steps"]))
+
+    def _interrupt(self, *_: object) -> None:
+        if self.interrupted:
+            raise KeyboardInterrupt
+        self.interrupted = True
+
+
+def _open_log(folder: PathLike) -> Any:
+    try:
+        from tensorboard.summary import Writer
+    except ImportError:
+        raise InputError(
+            'These logs need TensorBoard. Install hoplearn with its "tensorboard" extra.'
+        ) from None
+    try:
+        return Writer(str(folder))
+    except OSError as error:
+        raise InputError(f"logs cannot be written here: {error.strerror}.", file=folder) from error
+
+
+def validation_seed(seed: int, round: int = 0) -> int:
+    """Return a seed for episodes that steer training. No seed that a user can score with is as large."""
+    return (round + 1) << 32 | seed
+
+
+def standard_error(values: np.ndarray) -> float:
+    """Return the standard error of a mean; 0 for a single value."""
+    return float(np.std(values, ddof=1) / np.sqrt(len(values))) if len(values) > 1 else 0.0
+
+
+def confirmed(episodes: Episodes, target: float) -> bool:
+    """Tell whether fresh episodes reach a target by a margin of two standard errors."""
+    return bool(episodes.scores.mean() - 2 * standard_error(episodes.scores) >= target)
+
+
+def legal_mask(action_mask: Any, n_actions: int) -> np.ndarray:
+    """Return a caller's mask as booleans, refusing one of another size or with no legal action."""
+    if action_mask is None:
+        return np.ones(n_actions, dtype=bool)
+    mask = np.array(action_mask, dtype=bool)
+    if mask.shape != (n_actions,) or not np.count_nonzero(mask):
+        raise InputError(
+            f"action_mask must mark at least one of {n_actions} actions as legal: {action_mask!r:.80}"
+        )
+    return mask
