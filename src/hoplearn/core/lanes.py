@@ -1,0 +1,95 @@
+"""Explicit vectors of 16 floats for kernels, over C-contiguous float32 matrices.
+
+On narrow rows, a loop whose length is known only at run time spends longer on set-up than on
+arithmetic. These vectors stay in registers; LLVM splits them to suit the processor.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+LANES = 16
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_LANE_NUMBERS = ir.Constant(ir.VectorType(ir.IntType(32), LANES), list(range(LANES)))
+_ALIGNMENT = ir.IntType(32)(4)
+
+
+class _VectorType(types.Type):
+    """Numba's name for a vector of floats."""
+
+
+_vector = _VectorType("hoplearn.float32x16")
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _VECTOR)
+
+
+def _repeat(builder: Any, scalar: Any) -> Any:
+    empty = ir.Constant(ir.VectorType(scalar.type, LANES), None)
+    first = builder.insert_element(empty, scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, empty, ir.Constant(_LANE_NUMBERS.type, None))
+
+
+def _locate(context: Any, builder: Any, signature: Any, arguments: Any) -> tuple[Any, Any]:
+    """Return the address of matrix[row, column] and a mask of the lanes inside that row."""
+    matrix = context.make_array(signature.args[0])(context, builder, arguments[0])
+    row, column = arguments[1:3]
+    width = builder.extract_value(matrix.shape, 1)
+    address = builder.gep(matrix.data, [builder.add(builder.mul(row, width), column)])
+    remaining = builder.trunc(builder.sub(width, column), ir.IntType(32))
+    mask = builder.icmp_signed("<", _LANE_NUMBERS, _repeat(builder, remaining))
+    return builder.bitcast(address, _VECTOR.as_pointer()), mask
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    function_type = ir.FunctionType(result, [argument.type for argument in arguments])
+    function = cgutils.get_or_insert_function(builder.module, function_type, name)
+    return builder.call(function, arguments)
+
+
+@intrinsic
+def zeros(typing_context: Any) -> Any:
+    """Return a vector of zeros."""
+    return _vector(), lambda *_: ir.Constant(_VECTOR, None)
+
+
+@intrinsic
+def load(typing_context: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """Read matrix[row, column:column + 16]; lanes past the row's end are zero and touch nothing."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address, mask = _locate(context, builder, signature, arguments)
+        name = f"llvm.masked.load.v{LANES}f32.p0"
+        return _call(builder, name, _VECTOR, address, _ALIGNMENT, mask, ir.Constant(_VECTOR, None))
+
+    return _vector(matrix, types.int64, types.int64), generate
+
+
+@intrinsic
+def store(typing_context: Any, matrix: Any, row: Any, column: Any, vector: Any) -> Any:
+    """Write matrix[row, column:column + 16], stopping at the row's end."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address, mask = _locate(context, builder, signature, arguments)
+        name = f"llvm.masked.store.v{LANES}f32.p0"
+        _call(builder, name, ir.VoidType(), arguments[3], address, _ALIGNMENT, mask)
+
+    return types.void(matrix, types.int64, types.int64, _vector), generate
+
+
+@intrinsic
+def add_scaled(typing_context: Any, total: Any, scale: Any, vector: Any) -> Any:
+    """Return total + scale * vector."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        total, scale, vector = arguments
+        name = f"llvm.fmuladd.v{LANES}f32"
+        return _call(builder, name, _VECTOR, _repeat(builder, scale), vector, total)
+
+    return _vector(_vector, types.float32, _vector), generate
