@@ -1,0 +1,171 @@
+"""DeepWalk and node2vec: skip-gram over random walks, which are drawn as they are needed."""
+
+from typing import Literal
+
+import numpy as np
+
+from hoplearn.core.errors import InputError, check_choice, check_count, check_number
+from hoplearn.core.memory import require_memory
+from hoplearn.core.progress import progress
+from hoplearn.core.seeds import RandomState
+from hoplearn.core.threads import resolve_jobs
+from hoplearn.embed.base import Embedding
+from hoplearn.embed.skipgram import SkipGram
+from hoplearn.embed.spectral import LENGTH, spectral_vectors
+from hoplearn.embed.walks import LONGEST_WALK, Walker
+from hoplearn.graph.graph import Graph
+
+_RATES = {"spectral": 0.005, "random": 0.025}
+_VISITS_PER_BATCH = 2  # To each node. Node and context vectors must take turns often.
+_MOST_STEPS_PER_BATCH = 500_000
+_DIVERGED = 30  # No sound vector has a coordinate this large.
+
+
+class Node2Vec(Embedding):
+    """Skip-gram vectors from biased random walks (Grover and Leskovec, 2016).
+
+    Walks follow the edges' weights and direction. The result is the mean of each node's two
+    skip-gram vectors; a node without edges gets zeros.
+
+    Parameters
+    ----------
+    n_components
+        By default from 4 to 128, growing with the graph.
+    p, q
+        A low ``p`` favours stepping back, and a low ``q`` moving away.
+    n_walks, walk_length
+        Walks from each node, and nodes in each walk.
+    window
+        How far apart on a walk two nodes may be and still make a pair.
+    negatives
+        Random nodes that each pair is told from.
+    init
+        Start from the spectral embedding, which gives better vectors from few walks, or from
+        ``"random"`` ones as the papers do.
+    learning_rate
+        At the start; it falls linearly to 0. By default 0.005, or 0.025 from a random start.
+    n_jobs
+        Threads; by default every core. The result does not depend on it.
+
+    Examples
+    --------
+    >>> import hoplearn as hl
+    >>> hl.Node2Vec(p=1, q=0.5, random_state=0).fit_transform(hl.read_graph("karate")).shape
+    (34, 8)
+    """
+
+    kind = "node2vec"
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        p: float = 1.0,
+        q: float = 0.5,
+        n_walks: int = 10,
+        walk_length: int = 80,
+        window: int = 10,
+        negatives: int = 5,
+        init: Literal["spectral", "random"] = "spectral",
+        learning_rate: float | None = None,
+        random_state: RandomState = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.p = p
+        self.q = q
+        self.n_walks = n_walks
+        self.walk_length = walk_length
+        self.window = window
+        self.negatives = negatives
+        self.init = init
+        self.learning_rate = learning_rate
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _embed(self, graph: Graph, n_components: int, seed: int) -> np.ndarray:
+        check_count("n_walks", self.n_walks)
+        check_count("window", self.window, at_most=LONGEST_WALK)
+        check_count("negatives", self.negatives, at_most=1000)
+        check_choice("init", self.init, _RATES)
+        rate = _RATES[self.init] if self.learning_rate is None else self.learning_rate
+        check_number("learning_rate", rate, above=0)
+        threads = resolve_jobs(self.n_jobs)
+        walker = Walker(graph, self.walk_length, self.p, self.q, seed)
+        model = self._start(graph, n_components, seed, threads)
+        starts = np.flatnonzero(np.diff(graph.adjacency.indptr))
+        steps = min(_VISITS_PER_BATCH * len(starts), _MOST_STEPS_PER_BATCH)
+        size = max(8, steps // self.walk_length)
+        random = np.random.default_rng(seed)
+        done, total = 0, self.n_walks * len(starts)
+        with progress("Learning from walks", total, self.verbose) as bar:
+            for _ in range(self.n_walks):
+                for batch in np.array_split(random.permutation(starts), max(1, len(starts) // size)):
+                    model.update(walker.walk(batch, done, threads), done, rate * (1 - done / total), threads)
+                    done += len(batch)
+                    bar.advance(len(batch))
+                if not -_DIVERGED < model.nodes.min() <= model.nodes.max() < _DIVERGED:
+                    raise InputError(f"Training diverged. Use a learning_rate well below {rate:g}.")
+        model.nodes += model.contexts
+        model.nodes /= 2
+        return model.nodes[:, :n_components]
+
+    def _start(self, graph: Graph, n_components: int, seed: int, threads: int) -> SkipGram:
+        job = f"Embedding {graph.n_nodes:,} nodes in {n_components} dimensions"
+        require_memory(3 * 4 * graph.n_nodes * n_components, job, "Ask for fewer dimensions.")
+        if self.init == "spectral":
+            start = spectral_vectors(
+                graph.adjacency, n_components, seed, threads, self.verbose, graph.directed
+            )
+            start /= LENGTH
+        else:
+            start = np.random.default_rng(seed).random((graph.n_nodes, n_components), np.float32)
+            start -= 0.5
+            start *= (graph.adjacency.sum(axis=0) + graph.adjacency.sum(axis=1) > 0)[:, None] * (
+                2 / n_components
+            )
+        return SkipGram(start, min(self.window, self.walk_length), self.negatives, seed)
+
+
+class DeepWalk(Node2Vec):
+    """Skip-gram vectors from plain random walks (Perozzi et al., 2014): `Node2Vec` with ``p = q = 1``.
+
+    Examples
+    --------
+    >>> import hoplearn as hl
+    >>> hl.DeepWalk(n_components=16, random_state=0).fit_transform(hl.read_graph("karate")).shape
+    (34, 16)
+    """
+
+    kind = "deepwalk"
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        n_walks: int = 10,
+        walk_length: int = 80,
+        window: int = 10,
+        negatives: int = 5,
+        init: Literal["spectral", "random"] = "spectral",
+        learning_rate: float | None = None,
+        random_state: RandomState = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(
+            n_components,
+            p=1.0,
+            q=1.0,
+            n_walks=n_walks,
+            walk_length=walk_length,
+            window=window,
+            negatives=negatives,
+            init=init,
+            learning_rate=learning_rate,
+            random_state=random_state,
+            n_jobs=n_jobs,
+            verbose=verbose,
+        )

@@ -1,0 +1,205 @@
+"""The default embedding: the slow modes of a random walk, found by subspace iteration.
+
+Plain eigenvectors fail on real graphs, because every small clique or loose twig claims one for
+itself. Here each round scales the rows to one length before it makes the columns orthogonal, and
+nodes whose walks stay in a small pocket count for less. A pocket then gets a direction without
+using up a dimension. The work is fixed: about thirty sparse products, whatever the graph.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from threadpoolctl import threadpool_limits
+
+from hoplearn.core.memory import require_memory
+from hoplearn.core.memory_access import aligned_zeros
+from hoplearn.core.products import multiply
+from hoplearn.core.progress import Bar, progress
+from hoplearn.core.seeds import RandomState
+from hoplearn.core.threads import resolve_jobs, run_ranges
+from hoplearn.embed.base import Embedding, row_lengths, unit_rows
+from hoplearn.graph.graph import Graph
+from hoplearn.graph.operators import normalize
+
+#: The length of every vector. At 1, a linear classifier with its usual penalty underfits.
+LENGTH = 2.0
+
+_PROBE_STEPS = 4
+_ROUNDS = 5
+_DEGREE = 4  # Of a round's polynomial. A sharper one lets the pockets crowd out the rest after all.
+_CUTOFF = 0.1  # Modes with eigenvalues from -1 to here are damped.
+_WALK_STEPS = 40
+_SMOOTHING_STEPS = 3
+_OWN_SHARE = 0.3
+_ROWS_PER_RANGE = 2048
+
+
+class SpectralEmbedding(Embedding):
+    """Vectors from the leading modes of the random walk P = D^-1 A.
+
+    Each mode is scaled by the root of the mean of its eigenvalue's first powers, which is what
+    DeepWalk converges to (Qiu et al., 2018). In a directed graph, the modes are those of A + A^T,
+    joined by the difference between where a node's edges lead and where they come from. Every vector
+    has length 2, but for a node without edges, which gets zeros.
+
+    Parameters
+    ----------
+    n_components
+        By default from 4 to 128, growing with the graph.
+    n_jobs
+        Threads; by default every core. The result does not depend on it.
+
+    Examples
+    --------
+    >>> import hoplearn as hl
+    >>> hl.SpectralEmbedding(random_state=0).fit_transform(hl.read_graph("karate")).shape
+    (34, 8)
+    """
+
+    kind = "spectral"
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        random_state: RandomState = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _embed(self, graph: Graph, n_components: int, seed: int) -> np.ndarray:
+        threads = resolve_jobs(self.n_jobs)
+        return spectral_vectors(graph.adjacency, n_components, seed, threads, self.verbose, graph.directed)
+
+
+def spectral_vectors(
+    adjacency: sp.csr_array,
+    n_components: int,
+    seed: int,
+    threads: int,
+    verbose: bool = False,
+    directed: bool = False,
+) -> np.ndarray:
+    """Return the float32 vectors of `SpectralEmbedding` for a matrix that is symmetric unless ``directed``."""
+    size = adjacency.shape[0]
+    require_memory(
+        3 * 4 * size * n_components + (48 if directed else 20) * adjacency.nnz,
+        f"Embedding {size:,} nodes in {n_components} dimensions",
+        "Ask for fewer dimensions.",
+    )
+    edges = adjacency + adjacency.T if directed else adjacency
+    products = _PROBE_STEPS + _ROUNDS * _DEGREE + 1 + _SMOOTHING_STEPS
+    # The threads here are ours: BLAS's own would spin beside them, and make sums depend on their number.
+    with threadpool_limits(1, "blas"), progress("Embedding", products, verbose) as bar:
+        block = _Block(edges, n_components, seed, threads, bar)
+        for _ in range(_ROUNDS):
+            block.filter()
+            block.whiten()
+        block.weigh_modes()
+        block.smooth()
+        if directed:
+            block.add_direction(normalize(adjacency - adjacency.T, "random-walk", edges.sum(axis=1)))
+    block.vectors *= LENGTH
+    return block.vectors
+
+
+class _Block:
+    """The vectors being iterated, with two buffers of their size."""
+
+    def __init__(self, edges: sp.csr_array, width: int, seed: int, threads: int, bar: Bar) -> None:
+        self._threads, self._bar = threads, bar
+        self._walk = normalize(edges, "random-walk").astype(np.float32)
+        self.vectors, self._spare, self._product = (aligned_zeros(edges.shape[0], width) for _ in range(3))
+        np.random.default_rng(seed).random(out=self.vectors, dtype=np.float32)
+        self.vectors -= 0.5
+        for _ in range(_PROBE_STEPS):
+            self._step(self.vectors)
+            self.vectors, self._product = self._product, self.vectors
+        # Noise that is averaged over k nodes keeps a length of about 1 / sqrt(k).
+        confinement = np.maximum(row_lengths(self.vectors), 1e-12)
+        degrees = edges.sum(axis=1)[:, None]
+        self._joined = degrees > 0
+        usual = np.quantile(confinement[self._joined], 0.35) if edges.nnz else 1
+        weights = np.sqrt(degrees) * np.minimum(1, usual / confinement)
+        self._weights = (weights / (weights.sum() or 1)).astype(np.float32)
+
+    def filter(self) -> None:
+        """Apply the Chebyshev polynomial of P that is small below the cutoff; then scale the rows."""
+        centre, radius = (_CUTOFF - 1) / 2, (_CUTOFF + 1) / 2
+
+        def recur(rows: slice, first: bool) -> None:
+            following = self._product[rows] - centre * self.vectors[rows]
+            following *= (1 if first else 2) / radius
+            self._spare[rows] = following if first else following - self._spare[rows]
+
+        for power in range(_DEGREE):
+            self._step(self.vectors)
+            self._by_rows(recur, power == 0)
+            self.vectors, self._spare = self._spare, self.vectors
+        self._by_rows(lambda rows: unit_rows(self.vectors[rows]))
+
+    def whiten(self) -> None:
+        """Remove the constant mode, and make the columns orthonormal under the nodes' weights."""
+        mean = sum(self._by_rows(lambda rows: self._weights[rows].T @ self.vectors[rows]))
+        self._by_rows(
+            lambda rows: np.subtract(self.vectors[rows], mean, self.vectors[rows], where=self._joined[rows])
+        )
+        variances, axes = np.linalg.eigh(self._covariance(self.vectors, self.vectors))
+        real = variances > max(1e-6 * variances[-1], 1e-20)  # A small graph has fewer modes than columns.
+        self._turn(axes * real / np.sqrt(np.where(real, variances, 1)))
+
+    def weigh_modes(self) -> None:
+        """Turn the columns into the walk's modes, slowest first, each scaled by how long it lasts."""
+        self._step(self.vectors)
+        overlap = self._covariance(self.vectors, self._product)
+        values, modes = np.linalg.eigh((overlap + overlap.T) / 2)
+        lasting = np.mean(np.clip(values, 0.01, 1) ** np.arange(1, _WALK_STEPS + 1)[:, None], axis=0)
+        self._turn((modes * np.sqrt(lasting))[:, ::-1])
+        self._by_rows(lambda rows: unit_rows(self.vectors[rows]))
+
+    def smooth(self) -> None:
+        """Blend each vector with its neighbours', which steadies the nodes that have few edges."""
+
+        def blend(rows: slice) -> None:
+            self._spare[rows] = unit_rows(self._product[rows] + _OWN_SHARE * self.vectors[rows])
+
+        for step in range(_SMOOTHING_STEPS):
+            self._step(self._spare if step else self.vectors)
+            self._by_rows(blend)
+        self.vectors, self._spare = self._spare, self.vectors
+
+    def add_direction(self, net_flow: sp.csr_array) -> None:
+        """Keep the principal components of the vectors joined by ``net_flow @ vectors``."""
+        parts = self.vectors, multiply(net_flow, self.vectors, self._threads, self._product)
+        _, axes = np.linalg.eigh(np.block([[self._covariance(a, b) for b in parts] for a in parts]))
+        principal = axes[:, ::-1][:, : self.vectors.shape[1]].astype(np.float32)
+
+        def project(rows: slice) -> None:
+            self.vectors[rows] = unit_rows(np.hstack([part[rows] for part in parts]) @ principal)
+
+        self._by_rows(project)
+
+    def _step(self, vectors: np.ndarray) -> None:
+        multiply(self._walk, vectors, self._threads, self._product)
+        self._bar.advance()
+
+    def _turn(self, matrix: np.ndarray) -> None:
+        matrix = matrix.astype(np.float32)
+        self._by_rows(lambda rows: np.matmul(self.vectors[rows], matrix, self._spare[rows]))
+        self.vectors, self._spare = self._spare, self.vectors
+
+    def _covariance(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        size = _ROWS_PER_RANGE * max(1, left.shape[1] // 128)  # The partial sums stay smaller than the block.
+        parts = self._by_rows(lambda rows: (left[rows] * self._weights[rows]).T @ right[rows], size=size)
+        return sum(parts, np.zeros(parts[0].shape))
+
+    def _by_rows(self, work: Callable[..., Any], *arguments: Any, size: int = _ROWS_PER_RANGE) -> list[Any]:
+        return run_ranges(
+            lambda *ends: work(slice(*ends), *arguments), len(self.vectors), self._threads, size
+        )
