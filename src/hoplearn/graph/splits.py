@@ -1,5 +1,6 @@
 """Holding out rows and edges without leaks."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,6 +11,8 @@ from numpy.typing import ArrayLike
 from hoplearn.core.errors import InputError
 
 Seed = int | np.random.Generator
+
+_FEWEST_EDGES = 6
 
 
 def split_rows(strata: ArrayLike, shares: Sequence[float], seed: Seed) -> list[np.ndarray]:
@@ -33,6 +36,30 @@ def split_rows(strata: ArrayLike, shares: Sequence[float], seed: Seed) -> list[n
     bounds = 1 - sum(shares) + np.cumsum([0, *shares[:-1]])
     part = np.where(rank == 0, 0, np.searchsorted(bounds, place, side="right"))
     return [np.sort(order[part == number]) for number in range(len(shares) + 1)]
+
+
+def deal_rows(strata: ArrayLike, folds: int, seed: Seed) -> list[np.ndarray]:
+    """Deal row numbers into folds of equal size, each stratum in turn."""
+    codes = pd.factorize(np.asarray(strata), use_na_sentinel=False)[0]
+    order = np.random.default_rng(seed).permutation(len(codes))
+    order = order[np.argsort(codes[order], kind="stable")]
+    return [np.sort(order[fold::folds]) for fold in range(folds)]
+
+
+def hold_out_edges(
+    adjacency: sp.csr_array, share: float, most: int, seed: Seed
+) -> tuple[sp.csr_array, np.ndarray, np.ndarray]:
+    """Remove a share of the joined pairs, `most` at most, and draw as many pairs that are not joined.
+
+    Returns the remaining matrix, the pairs of both kinds, and whether each is an edge.
+    """
+    random = np.random.default_rng(seed)
+    edges = linked_pairs(adjacency, random, math.ceil(most / share))
+    if len(edges) < _FEWEST_EDGES:
+        raise InputError(f"Too few edges: {len(edges)} remain to learn from, and {_FEWEST_EDGES} are needed.")
+    edges = edges[: max(2, round(share * len(edges)))]
+    pairs = np.concatenate([edges, unlinked_pairs(adjacency, len(edges), random)])
+    return without_pairs(adjacency, edges), pairs, np.arange(len(pairs)) < len(edges)
 
 
 def linked_pairs(adjacency: sp.csr_array, seed: Seed, most: int | None = None) -> np.ndarray:

@@ -1,0 +1,98 @@
+"""Fitting the members of a node classifier, and weighing them on validation labels."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from hoplearn.gcn.blending import blend_weights, log_loss, probabilities_of
+from hoplearn.gcn.inputs import Inputs
+from hoplearn.gcn.members import Member, fit_member
+from hoplearn.gcn.targets import Targets
+from hoplearn.gcn.training import History
+
+#: Each model's members, with the weights that hold until validation labels say otherwise.
+MODELS = {
+    "blend": {"smoothed": 1.0, "separate": 0.0, "regression": 0.0, "propagation": 0.1},
+    "smoothed": {"smoothed": 1.0},
+    "separate": {"separate": 1.0},
+    "gcn": {"gcn": 1.0},
+}
+_FOLDS = 5
+_FEWEST_VALIDATION_NODES = 5
+_ENOUGH_VALIDATION_NODES = 60
+_MOST_VALIDATION_CELLS = 500_000
+# Three more weights lower the summed log-loss by about this much through chance alone.
+_CHANCE_GAIN = 3.0
+
+
+class Blend(NamedTuple):
+    """The members that count, the main network's history, and the answers for the validation nodes."""
+
+    members: list[Member]
+    history: History
+    validation: Targets
+    probabilities: np.ndarray
+
+
+def validation_folds(known: Targets, seed: int) -> list[Targets]:
+    """Return a fifth of the labels to validate on, or several fifths where one is too few to judge by."""
+    folds = [fold for fold in known.split([1 / _FOLDS] * _FOLDS, seed)[:0:-1] if len(fold)]
+    totals = np.cumsum([0, *map(len, folds)])
+    if totals[-1] < _FEWEST_VALIDATION_NODES:
+        return [known.take([])]
+    return folds[: np.searchsorted(totals, _ENOUGH_VALIDATION_NODES)]
+
+
+def fit_blend(
+    prior: dict[str, float],
+    inputs: Inputs,
+    known: Targets,
+    folds: list[Targets],
+    settings: dict[str, Any],
+    device: torch.device,
+) -> Blend:
+    """Train the members without each fold in turn, and weigh them on all the folds.
+
+    The members returned are those of the first fold.
+    """
+    folds = [fold.at_most(max(5000, _MOST_VALIDATION_CELLS // len(known.classes)), seed=0) for fold in folds]
+    validation = folds[0].plus(*folds[1:])
+    members, logits, histories = [], {}, []
+    for name in [name for name in prior if prior[name] or len(validation)]:
+        fits = [fit_member(name, inputs, known.without(fold), fold, settings, device) for fold in folds]
+        member, _, history = fits[0]
+        if history is not None:
+            member.choices["steps"] = int(np.mean([fit[0].choices["steps"] for fit in fits]))
+            histories.append(history)
+        members.append(member)
+        logits[name] = np.concatenate([fit[1] for fit in fits])
+    weights = _weigh(logits, validation, prior)
+    return Blend(
+        [
+            replace(member, weight=float(weight))
+            for member, weight in zip(members, weights, strict=True)
+            if weight
+        ],
+        histories[np.argmax(weights[: len(histories)])],
+        validation,
+        probabilities_of(np.tensordot(weights, list(logits.values()), 1), known.several),
+    )
+
+
+def _weigh(logits: dict[str, np.ndarray], validation: Targets, prior: dict[str, float]) -> np.ndarray:
+    """Return the members' weights. Unless the blend beats the features alone, they alone decide."""
+    members, truth = list(logits.values()), validation.truth
+    weights = blend_weights(members, truth, [prior[name] for name in logits])
+    weights[weights < 0.04 * weights.max()] = 0  # Not worth its time in every prediction.
+    if not weights.any():
+        weights[0] = 0.01
+    if "regression" not in logits or validation.several:
+        return weights
+    scale = max(blend_weights([logits["regression"]], truth, [1.0])[0], 0.01)
+    blend, alone = np.tensordot(weights, members, 1), scale * logits["regression"]
+    more_right = np.sum(blend.argmax(axis=1) == truth) > np.sum(alone.argmax(axis=1) == truth)
+    if more_right or (log_loss(alone, truth) - log_loss(blend, truth)) * len(truth) > _CHANCE_GAIN:
+        return weights
+    return np.array([scale if name == "regression" else 0 for name in logits])

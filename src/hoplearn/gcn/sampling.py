@@ -1,0 +1,124 @@
+"""What a network sees of a graph: all of it or, where that is too large, sampled neighbourhoods."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+from torch import Tensor
+
+from hoplearn.core.compiled import kernel
+from hoplearn.core.streams import new_stream, random_below
+from hoplearn.gcn.features import Matrix
+from hoplearn.gcn.propagation import Features, SparseMatrix, as_features
+
+#: Neighbours drawn for each node, at the first hop and the second.
+FANOUTS = (10, 5)
+# A full batch may hold this many edge entries, stored features and hidden values together.
+_FULL_BATCH = {"cpu": 6_000_000, "cuda": 300_000_000}
+
+
+class View(NamedTuple):
+    """A network's arguments. It answers for `rows` of the features; `context` has one row for each of them."""
+
+    features: Features
+    operator: SparseMatrix
+    rows: Tensor | slice
+    context: Tensor | None = None
+
+
+def fits_full_batch(adjacency: sp.csr_array, features: Matrix, device: torch.device) -> bool:
+    """Tell whether hundreds of passes over the whole graph are quick enough."""
+    stored = features.nnz if sp.issparse(features) else features.size // 4  # Dense products are faster.
+    return bool(2 * adjacency.nnz + stored + 64 * adjacency.shape[0] <= _FULL_BATCH[device.type])
+
+
+class Neighbourhoods:
+    """Views of one graph, on a device.
+
+    Parameters
+    ----------
+    operator
+        A normalised adjacency matrix.
+    context
+        Further dense inputs that are not propagated, one row a node.
+    """
+
+    def __init__(
+        self,
+        operator: sp.csr_array,
+        features: Matrix,
+        device: torch.device,
+        symmetric: bool = False,
+        context: np.ndarray | None = None,
+    ) -> None:
+        self._operator, self._features, self._context, self.device = operator, features, context, device
+        self._whole = as_features(features, device), SparseMatrix(operator, symmetric).to(device)
+        self._places = np.full(operator.shape[0], -1, np.int32)
+
+    def whole(self, rows: np.ndarray | None = None) -> View:
+        """Return the exact view for some nodes, or for all."""
+        chosen = slice(None) if rows is None else torch.tensor(rows, dtype=torch.int64, device=self.device)
+        return View(*self._whole, chosen, self._context_of(slice(None) if rows is None else rows))
+
+    def sample(self, rows: np.ndarray) -> View:
+        """Return a random view of these distinct nodes, on which two hops of propagation are unbiased."""
+        operator, seed = self._operator, int(torch.randint(2**31, ()))
+        arrays = operator.indptr, operator.indices, operator.data
+        nodes, *sampled = _sample(*arrays, rows.astype(np.int64), np.array(FANOUTS), self._places, seed)
+        subgraph = SparseMatrix(sp.csr_array(tuple(sampled), shape=(len(nodes), len(nodes))))
+        everything = self._whole[0]
+        if isinstance(everything, Tensor):
+            features: Features = everything.index_select(0, torch.from_numpy(nodes).to(self.device))
+        else:
+            features = as_features(self._features[nodes], self.device)
+        return View(features, subgraph.to(self.device), slice(len(rows)), self._context_of(rows))
+
+    def _context_of(self, rows: np.ndarray | slice) -> Tensor | None:
+        return None if self._context is None else torch.from_numpy(self._context[rows]).to(self.device)
+
+
+@kernel
+def _sample(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    seeds: np.ndarray,
+    fanouts: np.ndarray,
+    places: np.ndarray,
+    seed: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Return the nodes reached, seeds first, and the CSR arrays of the sampled operator over them.
+
+    A row is cut into as many stretches as the fanout. One entry is drawn from each and weighted by
+    the stretch's length. `places` is scratch space that holds -1 before and after.
+    """
+    stream = new_stream(seed, 0)
+    most = len(seeds) * (1 + np.cumprod(fanouts).sum())
+    nodes, starts = np.empty(most, np.int64), np.zeros(most + 1, np.int32)
+    columns, weights = np.empty(most, np.int32), np.empty(most, np.float32)
+    for place in range(len(seeds)):
+        nodes[place], places[seeds[place]] = seeds[place], place
+    reached, expanded, entries = len(seeds), 0, 0
+    for fanout in fanouts:
+        frontier = reached
+        for place in range(expanded, frontier):
+            begin = indptr[nodes[place]]
+            degree = np.int64(indptr[nodes[place] + 1] - begin)
+            draws = min(degree, fanout)
+            for draw in range(draws):
+                low, high = draw * degree // draws, (draw + 1) * degree // draws
+                entry = begin + low + random_below(stream, high - low)
+                neighbour = indices[entry]
+                if places[neighbour] < 0:
+                    nodes[reached], places[neighbour] = neighbour, reached
+                    reached += 1
+                columns[entries], weights[entries] = places[neighbour], values[entry] * (high - low)
+                entries += 1
+            starts[place + 1] = entries
+        expanded = frontier
+    for place in range(reached):
+        places[nodes[place]] = -1
+        if place >= expanded:
+            starts[place + 1] = entries
+    return nodes[:reached], weights[:entries], columns[:entries], starts[: reached + 1]
