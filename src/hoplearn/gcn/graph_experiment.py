@@ -54,7 +54,7 @@ class GraphExperiment:
         tested = np.concatenate(self.tests)
         report = _report(self.classes, self.truth[tested], np.concatenate(answers, axis=1))
         report.title += f", in {len(self.tests)} folds" if len(self.tests) > 1 else ""
-        report.data["graphs"] = self._chosen(tested)
+        report.data |= {"graphs": self._chosen(tested), "numbers": tested + 1}
         return remember(model, report)
 
     def finish(self, model: GraphClassifier) -> GraphClassifier:
@@ -89,7 +89,6 @@ def evaluate_graphs(model: GraphClassifier, graphs: Any = None, y: Any = None) -
     report = _report(classes.to_numpy(), locate(classes, given)[truth], _answers(model, graphs, classes))
     report.title = report.title.replace("held-out ", "")
     report.notes.append("If the model was trained on any of these graphs, the scores flatter it.")
-    report.data["graphs"] = graphs
     return report
 
 

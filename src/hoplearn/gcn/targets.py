@@ -139,9 +139,6 @@ def _listed(labels: Any) -> pd.Series | None:
     """Return one row for each id and class, without blanks."""
     if labels is None:
         return None
-    labels = (
-        getattr(labels, "classes", labels) if not isinstance(labels, pd.Series | pd.DataFrame) else labels
-    )
     if isinstance(labels, pd.DataFrame) and labels.shape[1] == 1:
         labels = labels.iloc[:, 0]
     if isinstance(labels, pd.DataFrame) and labels.fillna(0).isin([0, 1]).to_numpy().all():
