@@ -1,6 +1,8 @@
 """The graph that every model takes: ids, a sparse adjacency matrix and node attributes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,8 @@ import pandas as pd
 import scipy.sparse as sp
 
 from hoplearn.core.errors import InputError, examples
-from hoplearn.graph.ids import as_ids, locate, locate_all
+from hoplearn.graph import merging, names
+from hoplearn.graph.ids import as_ids, in_node_order, locate_all
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,12 @@ class EdgeCounts:
     kept: int
     merged: int
     skipped: int
+
+
+class BadWeight(InputError):
+    """A weight that cannot be used. `edge` is the position of its record."""
+
+    edge = 0
 
 
 class Graph:
@@ -46,12 +55,21 @@ class Graph:
         The file that the graph was read from.
     counts : EdgeCounts or None
         For a graph built from edge records.
+    positional : bool
+        Whether the file was a matrix without names, so that nodes have only their positions.
+    reading : dict
+        How the file was understood, and notes on what was left out or assumed.
 
     Examples
     --------
     >>> Graph.from_edges(["a", "b"], ["b", "c"])
     Graph(3 nodes, 2 edges, undirected)
     """
+
+    source: str | None = None
+    counts: EdgeCounts | None = None
+    positional = False
+    reading: Mapping[str, Any] = MappingProxyType({})
 
     def __init__(
         self,
@@ -75,19 +93,33 @@ class Graph:
         if not _usable(matrix.data).all():
             edges = matrix.tocoo()
             _check_weights(self.nodes, edges.row, edges.col, edges.data)
-        if not directed and (matrix != matrix.T).nnz:
+        if not directed and (matrix != (mirror := matrix.T.tocsr())).nnz:
             if directed is None:
                 directed = True
             else:
-                matrix = _undirected(matrix)
+                matrix = merging.symmetric_matrix(matrix, mirror)
+        if node_data is not None and len(node_data) != len(self.nodes):
+            raise InputError(
+                f"There are {len(node_data):,} rows of attributes for {len(self.nodes):,} nodes."
+            )
+        self._adopt(matrix, bool(directed), node_data)
+
+    def _adopt(self, matrix: sp.csr_array, directed: bool, node_data: pd.DataFrame | None) -> None:
         matrix.indices, matrix.indptr = sp.safely_cast_index_arrays(matrix, np.int32)
-        self.adjacency = matrix
-        self.directed = bool(directed)
-        self.node_data = (
-            pd.DataFrame(index=self.nodes) if node_data is None else node_data.set_axis(self.nodes)
-        )
-        self.source: str | None = None
-        self.counts: EdgeCounts | None = None
+        self.adjacency, self.directed = matrix, directed
+        if node_data is None:
+            node_data = pd.DataFrame(index=self.nodes)
+        self.node_data = node_data if node_data.index is self.nodes else node_data.set_axis(self.nodes)
+
+    @classmethod
+    def trusted(
+        cls, adjacency: sp.csr_array, nodes: pd.Index, directed: bool, node_data: pd.DataFrame | None = None
+    ) -> "Graph":
+        """Build a graph, without checks, from parts that already are as its attributes must be."""
+        graph = cls.__new__(cls)
+        graph.nodes = nodes
+        graph._adopt(adjacency, directed, node_data)
+        return graph
 
     @classmethod
     def from_edges(
@@ -97,8 +129,9 @@ class Graph:
         weights: Any = None,
         *,
         nodes: Any = None,
-        directed: bool = False,
+        directed: bool | None = False,
         node_data: pd.DataFrame | None = None,
+        costs: bool = False,
     ) -> "Graph":
         """Build a graph from the ids at the two ends of each edge.
 
@@ -115,13 +148,10 @@ class Graph:
             codes, nodes = sources.append(targets).factorize()
             if (codes < 0).any():
                 raise InputError(f"Edge {np.argmin(codes) % len(sources) + 1:,} lacks one of its ends.")
-            ends = codes.reshape(2, -1)
-            order = locate(nodes, range(len(nodes)))
-            if (order < 0).any():
-                order = pd.unique(ends.T.ravel())
-            rows, columns = np.argsort(order).astype(np.int32)[ends]
-            nodes = nodes[order].rename(None)
-        return cls.from_positions(nodes, rows, columns, weights, directed=directed, node_data=node_data)
+            (rows, columns), nodes = in_node_order(codes.reshape(2, -1), nodes)
+        return cls.from_positions(
+            nodes, rows, columns, weights, directed=directed, node_data=node_data, costs=costs
+        )
 
     @classmethod
     def from_positions(
@@ -131,24 +161,32 @@ class Graph:
         columns: np.ndarray,
         weights: Any = None,
         *,
-        directed: bool = False,
+        directed: bool | None = False,
         node_data: pd.DataFrame | None = None,
+        costs: bool = False,
     ) -> "Graph":
         """Build a graph from edges given as positions in ``nodes``.
 
         Without weights, an edge has weight 1 however often it is listed. With weights, repeats add up
         and a weight of 0 is no edge. In an undirected graph (a, b) and (b, a) are one edge: their
         weights add up, unless every pair that is listed both ways has the same weight both ways.
+        With ``costs``, weights are lengths: the smallest of a pair's counts, and 0 is refused.
         """
-        nodes = as_ids(nodes)
-        values = np.ones(len(rows)) if weights is None else np.asarray(weights, np.float64)
-        _check_weights(nodes, rows, columns, values)
-        matrix = sp.csr_array((values, (rows, columns)), shape=(len(nodes), len(nodes)))
-        if weights is None:
-            matrix.data[:] = 1
-        graph = cls(matrix, nodes, directed, node_data)
-        skipped = len(values) - int(np.count_nonzero(values))
-        graph.counts = EdgeCounts(len(values), graph.n_edges, len(values) - graph.n_edges - skipped, skipped)
+        nodes, skipped = as_ids(nodes), 0
+        if weights is None and directed is not None:
+            matrix = merging.unweighted_matrix(len(nodes), rows, columns, directed)
+        else:
+            values = np.ones(len(rows)) if weights is None else _as_weights(weights, len(rows))
+            _check_weights(nodes, rows, columns, values, costs)
+            skipped = len(values) - int(np.count_nonzero(values))
+            if costs or weights is None:
+                matrix = merging.cheapest_matrix(len(nodes), rows, columns, values, directed is not False)
+            else:
+                matrix = sp.csr_array((values, (rows, columns)), shape=(len(nodes), len(nodes)))
+        # What is symmetric by construction needs no check for symmetry.
+        graph = cls(matrix, nodes, True if weights is None and directed is False else directed, node_data)
+        graph.directed = graph.directed if directed is None else directed
+        graph.counts = EdgeCounts(len(rows), graph.n_edges, len(rows) - graph.n_edges - skipped, skipped)
         return graph
 
     @property
@@ -167,25 +205,75 @@ class Graph:
         """Whether any edge has a weight other than 1."""
         return bool((self.adjacency.data != 1).any())
 
+    def edge_arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the positions of each edge's ends, and its weight. An undirected edge comes once."""
+        edges = self.adjacency.tocoo()
+        once = slice(None) if self.directed else edges.row <= edges.col
+        return edges.row[once], edges.col[once], edges.data[once]
+
+    def to_edges(self) -> pd.DataFrame:
+        """Return a table of source, target and weight. An undirected edge comes once."""
+        rows, columns, weights = self.edge_arrays()
+        return pd.DataFrame({"source": self.nodes[rows], "target": self.nodes[columns], "weight": weights})
+
+    def to_scipy(self) -> sp.csr_array:
+        """Return a copy of the adjacency matrix, whose rows follow `nodes`."""
+        return self.adjacency.copy()
+
+    def to_networkx(self) -> Any:
+        """Return a networkx Graph or DiGraph, with weights and the attributes of nodes."""
+        import networkx
+
+        graph = networkx.DiGraph() if self.directed else networkx.Graph()
+        graph.add_nodes_from(self.nodes)
+        for name, values in self.node_data.items():
+            present = values.dropna()
+            networkx.set_node_attributes(graph, dict(zip(present.index, present.tolist(), strict=True)), name)
+        graph.add_weighted_edges_from(self.to_edges().itertuples(index=False))
+        return graph
+
+    def to_pyg(self) -> dict[str, Any]:
+        """Return the keywords of PyTorch Geometric's ``Data``: ``Data(**graph.to_pyg())``.
+
+        ``edge_index`` (2 x edges, int64) lists an undirected edge both ways; ``edge_weight`` is float32.
+        """
+        import torch
+
+        edges = self.adjacency.tocoo()
+        return {
+            "edge_index": torch.from_numpy(np.stack([edges.row, edges.col]).astype(np.int64)),
+            "edge_weight": torch.from_numpy(edges.data.astype(np.float32)),
+            "num_nodes": self.n_nodes,
+        }
+
     def __repr__(self) -> str:
         kind = "directed" if self.directed else "undirected"
         return f"Graph({self.n_nodes:,} nodes, {self.n_edges:,} edges, {kind})"
 
 
-def as_graph(graph: Any) -> Graph:
-    """Return a `Graph` for a Graph, a networkx graph, a square matrix or a DataFrame of edges."""
+def as_graph(graph: Any, costs: bool = False) -> Graph:
+    """Return a `Graph` for a Graph, a networkx graph, a square matrix or a DataFrame of edges.
+
+    A DataFrame's columns are found by their usual names, else by position. One whose rows and
+    columns have the same names is an adjacency matrix. See `Graph.from_positions` for ``costs``.
+    """
     if isinstance(graph, Graph):
         return graph
     if sp.issparse(graph) or isinstance(graph, np.ndarray):
         return Graph(graph)
+    usual_weights = (*names.COST, *names.WEIGHT) if costs else names.WEIGHT
     if isinstance(graph, pd.DataFrame) and graph.shape[1] >= 2:
-        return Graph.from_edges(graph.iloc[:, 0], graph.iloc[:, 1], graph.get("weight"))
+        return _from_frame(graph, usual_weights, costs)
     if hasattr(graph, "is_multigraph"):
-        edges = list(graph.edges(data="weight", default=1))
-        sources, targets, weights = ([edge[part] for edge in edges] for part in range(3))
+        edges = list(graph.edges(data=True))
+        present = {name for edge in edges for name in edge[2]}
+        name = next((name for name in ("weight", *(names.COST if costs else ())) if name in present), None)
+        weights = None if name is None else [edge[2].get(name, 1) for edge in edges]
+        positions = {node: at for at, node in enumerate(graph)}
+        rows, columns = (np.array([positions[edge[end]] for edge in edges], np.int64) for end in (0, 1))
         data = pd.DataFrame([attributes for _, attributes in graph.nodes(data=True)])
-        return Graph.from_edges(
-            sources, targets, weights, nodes=list(graph), directed=graph.is_directed(), node_data=data
+        return Graph.from_positions(
+            list(graph), rows, columns, weights, directed=graph.is_directed(), node_data=data, costs=costs
         )
     raise InputError(
         f"Expected a Graph, a networkx graph, a SciPy matrix or a DataFrame of edges, not a "
@@ -193,22 +281,42 @@ def as_graph(graph: Any) -> Graph:
     )
 
 
+def _from_frame(frame: pd.DataFrame, usual_weights: tuple[str, ...], costs: bool) -> Graph:
+    numbered = isinstance(frame.columns, pd.RangeIndex)
+    if len(frame) == frame.shape[1] > 3 * numbered and set(frame.index) == set(frame.columns):
+        return Graph(_as_weights(frame[frame.index], frame.size).reshape(frame.shape), frame.index)
+    header = list(frame.columns)
+    *ends, weight = (names.find_name(header, usual) for usual in (names.SOURCE, names.TARGET, usual_weights))
+    spare = (at for at in range(len(header)) if at not in (*ends, weight))
+    source, target = (next(spare, None) if at is None else at for at in ends)
+    if source is None or target is None:
+        raise InputError(f"Edges need two columns of ids, such as source and target, not {examples(header)}.")
+    if numbered and len(header) > 2 and frame.dtypes.iloc[2].kind in "iuf":
+        weight = 2
+    weights = None if weight is None else frame.iloc[:, weight]
+    return Graph.from_edges(frame.iloc[:, source], frame.iloc[:, target], weights, costs=costs)
+
+
+def _as_weights(weights: Any, count: int) -> np.ndarray:
+    try:
+        return np.asarray(weights, np.float64).reshape(count)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"Weights must be numbers, one for each edge ({error}).") from None
+
+
 def _usable(weights: np.ndarray) -> np.ndarray:
     return np.isfinite(weights) & (weights >= 0)
 
 
-def _check_weights(nodes: pd.Index, rows: np.ndarray, columns: np.ndarray, weights: np.ndarray) -> None:
-    if not (usable := _usable(weights)).all():
-        edge = np.argmin(usable)
-        raise InputError(
+def _check_weights(
+    nodes: pd.Index, rows: np.ndarray, columns: np.ndarray, weights: np.ndarray, costs: bool = False
+) -> None:
+    usable = _usable(weights) & (weights > 0) if costs else _usable(weights)
+    if not usable.all():
+        edge = int(np.argmin(usable))
+        error = BadWeight(
             f"The edge from {str(nodes[rows[edge]])!r} to {str(nodes[columns[edge]])!r} has weight "
-            f"{weights[edge]}. Weights must be finite and not negative."
+            f"{weights[edge]}. Weights must be finite and {'above zero' if costs else 'not negative'}."
         )
-
-
-def _undirected(matrix: sp.csr_array) -> sp.csr_array:
-    mirror = matrix.T.tocsr()
-    both_ways = matrix.multiply(mirror.astype(bool))
-    if (both_ways != both_ways.T).nnz:
-        return (matrix + mirror - sp.diags_array(matrix.diagonal())).tocsr()
-    return matrix.maximum(mirror)
+        error.edge = edge
+        raise error

@@ -50,10 +50,28 @@ def locate_all(known: pd.Index, ids: Any, where: str = "the graph") -> np.ndarra
     return positions
 
 
+def in_node_order(codes: np.ndarray, ids: pd.Index) -> tuple[np.ndarray, pd.Index]:
+    """Renumber the ids at the ends of edges: in order of appearance, but 0 to n - 1 in that order.
+
+    ``codes`` holds positions in ``ids``, one row for each end, and -1 where there is none.
+    """
+    order = None
+    if ids.inferred_type != "string" or ids.str.isdecimal().all():
+        order = locate(ids, range(len(ids)))
+    if order is None or (order < 0).any():
+        first = np.full(len(ids) + 1, codes.size)
+        for end, row in enumerate(codes):
+            np.minimum.at(first, row, np.arange(end, codes.size, len(codes)))
+        order = np.argsort(first[:-1])
+    places = np.full(len(ids) + 1, -1, np.int32)
+    places[order] = np.arange(len(ids))
+    return places[codes], ids[order].rename(None)
+
+
 def _spelling(ids: pd.Index) -> pd.Index:
     if ids.dtype.kind in "iu":
         return ids.astype("str")
     if ids.inferred_type != "string":  # pandas turns whole numbers into floats beside a gap.
         whole = (int(one) if isinstance(one, float) and one.is_integer() else one for one in ids)
         ids = pd.Index([str(one) for one in whole], dtype="str")
-    return ids.str.normalize("NFC")
+    return ids if ids.str.isascii().all() else ids.str.normalize("NFC")

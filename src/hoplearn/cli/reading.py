@@ -1,0 +1,122 @@
+"""The options that say how to read a file, for every command that reads one."""
+
+import contextlib
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Group, Parameter
+
+from hoplearn.core.progress import note
+
+if TYPE_CHECKING:
+    from hoplearn.graph.graph import Graph
+
+_READING = Group("Reading files (worked out unless given)", sort_key=8)
+
+
+@Parameter(name="*", group=_READING)
+@dataclass(kw_only=True)
+class Reading:
+    """Options of every command that reads a table.
+
+    Parameters
+    ----------
+    encoding
+        The text's encoding, such as utf-8 or cp1252.
+    separator
+        One character, or tab, space or none.
+    header
+        Whether the first row names the columns.
+    skip_rows
+        Lines to leave out at the top.
+    sheet
+        A workbook's sheet, by name or number.
+    decimal
+        The decimal mark: . or ,
+    day_first
+        The order of dates such as 01/02/2024.
+    totals
+        Whether a last row labelled Total is left out.
+    """
+
+    encoding: str | None = None
+    separator: str | None = None
+    header: Annotated[bool | None, Parameter(negative="--no-header")] = None
+    skip_rows: int | None = None
+    sheet: str | None = None
+    decimal: str | None = None
+    day_first: Annotated[bool | None, Parameter(negative="--month-first")] = None
+    totals: Annotated[bool | None, Parameter(negative="--no-totals")] = None
+
+    def options(self) -> dict[str, Any]:
+        """Return the reader's keywords for a command's main file."""
+        layout = {name: getattr(self, name) for name in ("separator", "header", "skip_rows", "sheet")}
+        return self.side_options() | {name: value for name, value in layout.items() if value is not None}
+
+    def side_options(self) -> dict[str, Any]:
+        """Return the keywords for further files. The main file's layout says nothing about theirs."""
+        options = {name: getattr(self, name) for name in ("encoding", "decimal", "day_first", "totals")}
+        options["assume_header"] = self.header
+        return {name: value for name, value in options.items() if value is not None}
+
+
+@Parameter(name="*", group=_READING)
+@dataclass(kw_only=True)
+class GraphReading(Reading):
+    """Options of every command that reads a graph.
+
+    Parameters
+    ----------
+    directed
+        Whether edges have a direction. Default: as the file says; a plain list of edges has none.
+    source
+        The column that edges start from, by name or number.
+    target
+        The column that edges lead to.
+    weight
+        The column or attribute of weights, or none.
+    format
+        edges, matrix, neighbours, gml, graphml, gexf, pajek, mtx or npz.
+    node_id
+        The attribute of nodes to take as their id, such as label.
+    """
+
+    directed: Annotated[bool | None, Parameter(negative="--undirected")] = None
+    source: str | None = None
+    target: str | None = None
+    weight: str | None = None
+    format: str | None = None
+    node_id: str | None = None
+
+    def graph_options(self, side: bool = False) -> dict[str, Any]:
+        """Return the keywords for `read_graph`; with `side`, for a graph that is not the main file."""
+        names = ("directed", "source", "target", "weight", "format", "node_id")
+        options = self.side_options() if side else self.options()
+        return options | {name: getattr(self, name) for name in names}
+
+    def graph(self, path: Any, side: bool = False, costs: bool = False) -> "Graph":
+        """Read a graph as these options say."""
+        from hoplearn.io.graphs import read_graph
+
+        return read_graph(path, costs=costs, **self.graph_options(side))
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+
+
+@contextlib.contextmanager
+def showing_notes(verbose: bool) -> Iterator[None]:
+    """Show, or hide, what readers leave out or assume while a command runs."""
+    logger, handler = logging.getLogger("hoplearn.io"), _Notes()
+    before = logger.handlers, logger.level
+    logger.handlers = [handler] if verbose else []
+    logger.setLevel(logging.INFO if verbose else logging.WARNING)
+    try:
+        yield
+    finally:
+        logger.handlers = before[0]
+        logger.setLevel(before[1])

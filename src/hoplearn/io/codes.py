@@ -1,0 +1,48 @@
+"""Numbering the distinct ids in columns of cells."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+
+def clean(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """Return text without surrounding spaces, in Unicode's composed form."""
+    cells = pc.utf8_trim_whitespace(cells)
+    plain = pc.all(pc.string_is_ascii(cells)).as_py()
+    return cells if plain else pc.utf8_normalize(cells, "NFC")
+
+
+def as_index(texts: pa.Array | pa.ChunkedArray) -> pd.Index:
+    """Return Arrow's text as pandas' own."""
+    return pd.Index(pd.array(texts.cast(pa.large_string()), dtype="str"))
+
+
+def numbered(count: int, first: int = 0, prefix: str = "") -> pd.Index:
+    """Return the ids of nodes that a file only counts."""
+    ids = as_index(pa.array(np.arange(first, first + count)))
+    return prefix + ids if prefix else ids
+
+
+def encode(columns: list[pa.ChunkedArray]) -> tuple[np.ndarray, pd.Index]:
+    """Return each cell's code, one row a column, and the distinct ids. An empty cell has code -1."""
+    chunks = [chunk for column in columns for chunk in column.chunks]
+    encoded = pa.chunked_array(chunks, columns[0].type).dictionary_encode().combine_chunks()
+    codes, written = np.asarray(encoded.indices), encoded.dictionary
+    ids = clean(written)
+    if not ids.equals(written) or pc.any(pc.equal(ids, "")).as_py():
+        again = pc.if_else(pc.equal(ids, ""), None, ids).dictionary_encode()
+        codes, ids = np.asarray(again.indices.fill_null(-1))[codes], again.dictionary
+    return codes.reshape(len(columns), -1), as_index(ids)
+
+
+def near_twins(ids: pd.Index) -> list[str]:
+    """Return a note if some ids differ only in case, width, kind of space or a closing period."""
+    if len(ids) > 100_000 or ids.inferred_type != "string":
+        return []
+    loose = pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(pa.array(ids), "NFKC")), ".")
+    if len(loose.unique()) == len(ids):
+        return []
+    folded = as_index(loose)
+    first, second = ids[folded == folded[folded.duplicated()][0]][:2]
+    return [f"{first!r} and {second!r} differ only in case, spacing or punctuation, and are kept apart."]

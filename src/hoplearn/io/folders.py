@@ -1,0 +1,168 @@
+"""Many graphs at once: the TU format, or a folder of graph files."""
+
+import io
+import os
+import zipfile
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from hoplearn.core.errors import InputError, examples
+from hoplearn.graph.graph import Graph
+from hoplearn.io.codes import numbered
+from hoplearn.io.datasets import dataset_name
+from hoplearn.io.grid import count
+from hoplearn.io.headers import Hints
+from hoplearn.io.labels import read_labels
+from hoplearn.io.options import ReadOptions
+from hoplearn.io.sources import DAMAGED_ARCHIVE, Source, open_source, tell
+from hoplearn.io.tables import Table, load_table
+
+Collection = tuple[list[Graph], np.ndarray | None]
+_PARTS = ("A", "graph_indicator", "graph_labels", "node_labels", "node_attributes")
+_NOT_GRAPHS = (".md", ".png", ".svg", ".html", ".hop", ".pdf", ".py")
+
+
+def is_collection(path: str | Path) -> bool:
+    """Tell whether a path is a folder, or a zip of a TU folder. A dataset's name is neither."""
+    if dataset_name(path):
+        return False
+    return os.path.isdir(path) or (str(path).lower().endswith(".zip") and bool(_tu_files(Path(path))))  # noqa: PTH112
+
+
+def read_collection(path: Path, read: Callable[[Path], Graph], options: ReadOptions) -> Collection:
+    """Return the graphs at a path and their classes; `read` reads one graph's file."""
+    if files := _tu_files(path):
+        return _read_tu(path, files)
+    if not path.is_dir():
+        return [read(path)], None
+    found = sorted(
+        file
+        for file in path.rglob("*")
+        if file.is_file()
+        and not any(part.startswith(".") for part in file.relative_to(path).parts)
+        and file.suffix.lower() not in _NOT_GRAPHS
+        and not file.name.lower().startswith(("readme", "license"))
+    )
+    tables = [file for file in found if file.name.lower().split(".")[0] in ("labels", "classes")]
+    members = [file for file in found if file not in tables]
+    if not members:
+        raise InputError(
+            "the folder holds neither graph files nor a TU set (NAME_A.txt and so on).", file=path
+        )
+    graphs = [read(file) for file in members]
+    if tables:
+        return graphs, _listed_classes(path, members, tables[0], options)
+    folders = [file.relative_to(path).parts[:-1] for file in members]
+    return graphs, np.array([parts[0] for parts in folders], object) if all(folders) else None
+
+
+def _listed_classes(folder: Path, members: list[Path], table: Path, options: ReadOptions) -> np.ndarray:
+    spellings = [(file.relative_to(folder).as_posix(), file.name, file.stem) for file in members]
+    labels = read_labels(table, pd.Index([name for names in spellings for name in names]).unique(), **options)
+    if labels.multilabel:
+        raise InputError("a graph is given several classes. Give each one.", file=table)
+    known = labels.classes.to_dict()
+    classes = [next((known[name] for name in names if name in known), None) for names in spellings]
+    if missing := [names[0] for names, found in zip(spellings, classes, strict=True) if found is None]:
+        raise InputError(
+            f"no class is given for {examples(missing)}. Add a row of file and class.", file=table
+        )
+    return np.array(classes, object)
+
+
+def _tu_files(path: Path) -> dict[str, Source]:
+    """Return the parts of a TU set in a folder or a zip, or nothing if it holds none."""
+    try:
+        if path.is_dir():
+            names = [str(file) for pattern in ("*", "*/*") for file in sorted(path.glob(f"{pattern}.txt*"))]
+        elif path.suffix.lower() == ".zip" and (whole := open_source(path)).data.startswith(b"PK"):
+            archive = zipfile.ZipFile(io.BytesIO(whole.data))
+            names = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
+        else:
+            return {}
+        plain = {name.lower().removesuffix(".gz"): name for name in names}
+        stems = [
+            name.removesuffix("graph_indicator.txt") for name in plain if name.endswith("graph_indicator.txt")
+        ]
+        if len(stems) > 1:
+            sets = examples(PurePosixPath(stem).name.rstrip("_") for stem in stems)
+            raise InputError(f"it holds several TU sets ({sets}). Name the folder of one.", file=path)
+        found = {part: plain.get(f"{stem}{part.lower()}.txt") for stem in stems for part in _PARTS}
+        return {
+            part: open_source(name) if path.is_dir() else Source(f"{path}/{name}", ".txt", archive.read(name))
+            for part, name in found.items()
+            if name is not None
+        }
+    except InputError:
+        raise
+    except DAMAGED_ARCHIVE as error:
+        raise InputError(f"it cannot be read ({error}).", file=path) from None
+
+
+def _read_tu(path: Path, files: dict[str, Source]) -> Collection:
+    if "A" not in files:
+        raise InputError("the TU set lacks its edges, NAME_A.txt.", file=path)
+    hints, options = Hints(frozenset(), None, False, False), ReadOptions(header=False, totals=False)
+    tables = {part: load_table(file, hints, options) for part, file in files.items()}
+    owners = _whole_numbers(tables["graph_indicator"], 1, len(tables["graph_indicator"]))[:, 0]
+    ends = _whole_numbers(tables["A"], 2, len(owners))
+    if (across := owners[ends[:, 0]] != owners[ends[:, 1]]).any():
+        raise tables["A"].error("this edge joins nodes of two different graphs.", int(across.argmax()))
+    sizes = np.bincount(owners)
+    if not sizes.all():
+        raise tables["graph_indicator"].error(f"graph {sizes.argmin() + 1:,} has no nodes.")
+    for part, table in tables.items():
+        expected, each = (len(sizes), "graph") if part == "graph_labels" else (len(owners), "node")
+        if part != "A" and len(table) != expected:
+            raise table.error(f"it has {count(len(table), 'row')} for {count(expected, each)}.")
+    order = np.argsort(owners, kind="stable")
+    place = np.argsort(order)
+    whole = Graph.from_positions(numbered(len(owners), 1)[order], *place[ends.T])
+    data = _node_data(tables).iloc[order].set_axis(whole.nodes)
+    assert whole.counts is not None
+    if whole.counts.merged not in (0, whole.counts.kept):
+        tell(str(path), [f"{count(whole.counts.read, 'edge')} read: {whole.counts.merged:,} merged."])
+    graphs = _blocks(whole, data, np.cumsum(sizes).tolist())
+    if "graph_labels" not in tables:
+        return graphs, None
+    classes = tables["graph_labels"].text(0)
+    whole_numbers = pd.Series(classes).str.fullmatch(r"-?\d{1,18}").all()
+    return graphs, classes.astype(np.int64) if whole_numbers else classes
+
+
+def _whole_numbers(table: Table, width: int, highest: int) -> np.ndarray:
+    """Return a TU file's numbers, counted from 0."""
+    if table.width != width:
+        raise table.error(f"it should have {count(width, 'column')}, not {table.width}.")
+    numbers = table.matrix()
+    if (wrong := ((numbers < 1) | (numbers > highest) | (numbers % 1 != 0)).any(axis=1)).any():
+        raise table.error(f"expected whole numbers from 1 to {highest:,}.", int(wrong.argmax()))
+    return numbers.astype(np.int64) - 1
+
+
+def _node_data(tables: dict[str, Table]) -> pd.DataFrame:
+    data = pd.DataFrame(index=range(len(tables["graph_indicator"])))
+    if "node_attributes" in tables:
+        data = pd.DataFrame(tables["node_attributes"].matrix()).add_prefix("attribute_")
+    for column in range(tables["node_labels"].width) if "node_labels" in tables else ():
+        data.insert(column, f"label_{column}" if column else "label", tables["node_labels"].ids(column))
+    return data
+
+
+def _blocks(whole: Graph, data: pd.DataFrame, stops: list[int]) -> list[Graph]:
+    """Cut a graph whose parts lie one after another into those parts."""
+    matrix, graphs = whole.adjacency, []
+    for start, stop in zip([0, *stops], stops, strict=False):
+        first, last = matrix.indptr[start], matrix.indptr[stop]
+        parts = (
+            matrix.data[first:last],
+            matrix.indices[first:last] - start,
+            matrix.indptr[start : stop + 1] - first,
+        )
+        rows = data.iloc[start:stop]
+        graphs.append(Graph.trusted(sp.csr_array(parts, shape=(stop - start,) * 2), rows.index, False, rows))
+    return graphs

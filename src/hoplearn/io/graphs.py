@@ -1,0 +1,192 @@
+"""Reading a graph, whatever its format."""
+
+import re
+from pathlib import Path
+from typing import Unpack
+
+import numpy as np
+import pandas as pd
+
+from hoplearn.core.errors import InputError, check_choice
+from hoplearn.core.files import PathLike
+from hoplearn.core.modelfile import is_model_file
+from hoplearn.graph.graph import Graph
+from hoplearn.io import datasets, matrices, sheets
+from hoplearn.io.edges import end_columns, load_edge_table, neighbour_graph, table_graph
+from hoplearn.io.folders import read_collection
+from hoplearn.io.gml import read_gml
+from hoplearn.io.grid import count
+from hoplearn.io.labels import read_labels
+from hoplearn.io.markup import read_markup
+from hoplearn.io.options import ReadOptions
+from hoplearn.io.pajek import read_pajek
+from hoplearn.io.records import Request
+from hoplearn.io.sources import Source, open_source, tell
+from hoplearn.io.tables import TableSource
+
+_READERS = {
+    "gml": read_gml,
+    "graphml": read_markup,
+    "gexf": read_markup,
+    "pajek": read_pajek,
+    "mtx": matrices.matrix_graph,
+}
+FORMATS = ("edges", "matrix", "neighbours", *_READERS, "npz")
+_ENDINGS = {f".{name}": name for name in _READERS} | {".paj": "pajek", ".adjlist": "neighbours"}
+_OPENINGS = {
+    "graphml": r"<(?:\?xml|!--|!DOCTYPE|(?:\w+:)?graphml|gexf)",
+    "pajek": r"(?i)(?:[%#][^\r\n]*+\s*+)*+\*(?:vertices|network)\b",
+    "gml": r'(?:#[^\r\n]*+\s*+|(?!graph\b)\w++\s++(?:"[^"]*+"|[\d.]++)\s*+){0,20}+graph\s*\[',
+}
+_OTHER_FORMATS = {".mat": "MATLAB", ".json": "JSON", ".pkl": "pickle", ".gpickle": "pickle", ".dot": "DOT"}
+
+
+def read_graph(
+    path: TableSource,
+    directed: bool | None = None,
+    *,
+    source: str | int | None = None,
+    target: str | int | None = None,
+    weight: str | int | None = None,
+    format: str | None = None,
+    node_id: str | None = None,
+    costs: bool = False,
+    **options: Unpack[ReadOptions],
+) -> Graph:
+    """Read a list of edges, an adjacency matrix, GML, GraphML, GEXF, Pajek, Matrix Market or npz.
+
+    Parameters
+    ----------
+    path
+        A file, ``"-"`` for standard input, a DataFrame, or a name: ``karate``, ``les-miserables``,
+        ``football``, ``dolphins`` or ``cora``.
+    directed
+        By default, as the file says. A list of edges that does not say is undirected.
+    source, target, weight
+        Columns, by name or by number from 1. `weight` may be an attribute of edges, or ``"none"``.
+    format
+        One of `FORMATS`, where the content leaves it open.
+    node_id
+        The attribute of nodes to take as their id; ``"id"`` for the file's own.
+    costs
+        Weights are lengths: of repeated edges the shortest counts, and 0 is refused.
+    **options
+        See `hoplearn.io.options.ReadOptions`.
+
+    Returns
+    -------
+    Graph
+        Its ``counts`` say what became of each row, and its ``reading`` how the file was understood.
+
+    Examples
+    --------
+    >>> read_graph("karate")
+    Graph(34 nodes, 78 edges, undirected)
+    """
+    if format is not None:
+        check_choice("format (--format)", format, FORMATS)
+    graph = load_graph(path, Request(directed, source, target, weight, format, node_id, costs), options)
+    notes = list(graph.reading["notes"])
+    if (counts := graph.counts) and counts.kept != counts.read:
+        notes.append(
+            f"{count(counts.read, 'edge')} read: {counts.kept:,} kept, {counts.merged:,} merged into "
+            f"others that join the same nodes, {counts.skipped:,} skipped."
+        )
+    tell(str(graph.source), notes)
+    return graph
+
+
+def load_graph(path: TableSource, request: Request, options: ReadOptions) -> Graph:
+    """Do the work of `read_graph`, and leave it to the caller to pass on the notes."""
+    if isinstance(path, pd.DataFrame):
+        graph = table_graph(path, request, options)
+        graph.source = None
+        return graph
+    if name := datasets.dataset_name(path):
+        return _named_graph(name, request)
+    if isinstance(path, str | Path) and len(str(path)) < 4096:
+        _refuse_others(path)
+    file = open_source(path)
+    if request.format == "npz" or matrices.is_numpy(file):
+        return matrices.matrix_graph(file, request)
+    if sheets.is_workbook(file) or sheets.is_parquet(file):
+        return table_graph(file, request, options)
+    file.to_utf8(options.get("encoding"))
+    kind = request.format or _format_of(file)
+    if kind in _READERS:
+        return _READERS[kind](file, request)
+    return (neighbour_graph if kind == "neighbours" else table_graph)(file, request, options)
+
+
+def read_graphs(path: PathLike, **options: Unpack[ReadOptions]) -> tuple[list[Graph], np.ndarray | None]:
+    """Read many graphs, and their classes if they have any.
+
+    Parameters
+    ----------
+    path
+        A folder in the TU format (``NAME_A.txt``, ``NAME_graph_indicator.txt`` and so on), or a zip of
+        one; a folder of graph files, with a table ``labels.csv`` of file and class, or with a subfolder
+        for each class; or a single graph file.
+
+    Returns
+    -------
+    graphs : list of Graph
+    classes : numpy.ndarray or None
+    """
+    return read_collection(Path(path), lambda file: load_graph(file, Request(), options), options)
+
+
+def read_pairs(
+    path: TableSource,
+    *,
+    source: str | int | None = None,
+    target: str | int | None = None,
+    **options: Unpack[ReadOptions],
+) -> pd.DataFrame:
+    """Read pairs of ids, in their order and with their repeats, as the columns source and target."""
+    request = Request(source=source, target=target)
+    options["assume_header"] = options.get("assume_header") or False
+    table = load_edge_table(path if isinstance(path, pd.DataFrame) else open_source(path), request, options)
+    at = end_columns(table, request)
+    tell(table.name, table.notes)
+    return pd.DataFrame({role: table.ids(at[role]) for role in ("source", "target")})
+
+
+def _format_of(file: Source) -> str | None:
+    start = file.data[:20_000].decode(errors="ignore").lstrip()
+    if matrices.is_market(file):
+        return "mtx"
+    found = next((kind for kind, opening in _OPENINGS.items() if re.match(opening, start)), None)
+    if found is None and re.match(r'\[?\s*\{\s*"', start):
+        raise file.error("JSON is not a graph format that hoplearn reads. Export GraphML or a list of edges.")
+    return found or _ENDINGS.get(file.ending)
+
+
+def _refuse_others(path: str | Path) -> None:
+    try:
+        folder, model = Path(path).is_dir(), is_model_file(path)
+    except OSError:
+        return  # Opening the file gives the cause.
+    if folder:
+        raise InputError("this is a folder. Name one graph's file; read_graphs reads many.", file=path)
+    if model:
+        raise InputError("this is a saved model, not a graph.", file=path)
+    if kind := _OTHER_FORMATS.get(Path(path).suffix.lower()):
+        raise InputError(f"{kind} files are not read. Export GraphML, npz or a list of edges.", file=path)
+
+
+def _named_graph(name: str, request: Request) -> Graph:
+    if name in datasets.BUNDLED:
+        graph = datasets.bundled(name)
+        graph.directed = bool(request.directed)
+        if request.unweighted:
+            graph.adjacency.data[:] = 1
+        return graph
+    edges, *others = datasets.fetch(name)
+    if others:  # A citation lists the cited paper first.
+        graph = load_graph(edges, Request(request.directed, source=2, target=1), {})
+        graph.node_data["label"] = read_labels(others[0]).classes
+    else:
+        graph = load_graph(edges, request, {})
+    graph.source, graph.reading["credit"] = name, datasets.DOWNLOADS[name].credit
+    return graph

@@ -1,0 +1,104 @@
+"""A file's cells before any row is known to be a header."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from hoplearn.core.errors import InputError
+
+
+@dataclass
+class Grid:
+    """Columns of cells, with the line that each row starts on.
+
+    `widths` counts the cells that each row really had; the rest are padding. `skipped` counts,
+    by reason, the lines that hold no data, and `layout` says in words how the file was split.
+    """
+
+    name: str
+    columns: list[pa.ChunkedArray]
+    lines: NDArray[np.integer]
+    widths: NDArray[np.integer]
+    layout: str
+    separator: str | None = None
+    comments: list[str] = field(default_factory=list)
+    skipped: dict[str, int] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def error(self, message: str, row: int | None = None) -> InputError:
+        """Return an error that names the file and, if a row is given, its line."""
+        return InputError(message, file=self.name, line=None if row is None else int(self.lines[row]))
+
+    def take(self, rows: slice | NDArray[Any], reason: str | None = None) -> "Grid":
+        """Return some rows (a slice, a mask or positions), counting the rest under `reason`."""
+        if isinstance(rows, slice):
+            columns = [column[rows] for column in self.columns]
+        elif rows.dtype == bool and rows.all():
+            return self
+        else:
+            chosen = pa.array(np.flatnonzero(rows) if rows.dtype == bool else rows)
+            columns = [column.take(chosen) for column in self.columns]
+        lines, skipped = self.lines[rows], dict(self.skipped)
+        if reason and len(lines) < len(self):
+            skipped[reason] = skipped.get(reason, 0) + len(self) - len(lines)
+        widths = self.widths[rows]
+        return replace(self, columns=columns, lines=lines, widths=widths, skipped=skipped)
+
+    def row(self, row: int) -> list[str]:
+        """Return one row's cells, without surrounding spaces."""
+        return [column[row].as_py().strip() for column in self.columns]
+
+    def blank_rows(self) -> NDArray[np.bool_]:
+        """Mark the rows whose cells are all empty."""
+        blank = np.ones(len(self), dtype=bool)
+        for column in self.columns:
+            if not blank.any():
+                break
+            blank &= is_blank(column)
+        return blank
+
+
+def is_text(column: pa.ChunkedArray) -> bool:
+    """Tell whether a column holds text, and not the typed values of a DataFrame or Parquet file."""
+    return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
+
+
+def is_blank(column: pa.ChunkedArray) -> NDArray[np.bool_]:
+    """Mark the cells that hold nothing but spaces."""
+    if not is_text(column):
+        return as_mask(pc.is_null(column, nan_is_null=True))
+    return as_mask(pc.utf8_is_space(column)) | (np.asarray(pc.binary_length(column)) == 0)
+
+
+def is_empty(column: pa.ChunkedArray) -> bool:
+    """Tell whether a whole column is blank. Its first cell usually settles that."""
+    if len(column) and is_text(column) and column[0].as_py().strip():
+        return False
+    return bool(is_blank(column).all())
+
+
+def as_mask(flags: pa.Array | pa.ChunkedArray) -> NDArray[np.bool_]:
+    """Return Arrow's booleans as NumPy's."""
+    return np.asarray(flags, dtype=bool)
+
+
+def matches(cells: pa.Array | pa.ChunkedArray, pattern: str) -> NDArray[np.bool_]:
+    """Mark the cells that match a regular expression from start to end."""
+    return as_mask(pc.match_substring_regex(cells, f"^(?:{pattern})$"))
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    """Return words such as ``1 row`` or ``1,200 rows``."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def shown(cell: object) -> str:
+    """Return a cell as a message quotes it: on one line, and cut short if it is long."""
+    text = str(cell)
+    return repr(text if len(text) <= 60 else text[:57] + "...")

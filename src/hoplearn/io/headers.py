@@ -1,0 +1,264 @@
+"""Telling a table's data from its title, its header and its totals."""
+
+import re
+from collections import Counter
+from collections.abc import Set
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hoplearn.graph.names import bare_key, key
+from hoplearn.io.grid import Grid, as_mask, count, is_blank, shown
+from hoplearn.io.options import ReadOptions
+from hoplearn.io.values import MISSING, CellError, kind_of, looks_numeric, parse_numbers
+
+_TOTALS = {"total", "totals", "grandtotal", "sum", "summe", "gesamt", "totale", "totaal", "合计"}
+_TITLE_ROWS = 30
+
+
+@dataclass
+class Hints:
+    """What the caller knows about the table that it expects."""
+
+    expected: Set[str]
+    ids: pd.Index | None
+    numeric_header: bool
+    ragged: bool | str
+
+
+def split_header(grid: Grid, hints: Hints, options: ReadOptions) -> tuple[Grid, list[str] | None]:
+    """Return the rows of data, and the names of the columns if the file gives them."""
+    grid = grid.take(~grid.blank_rows(), "empty row")
+    if not len(grid):
+        raise grid.error("the file holds no rows.")
+    header = options.get("header")
+    start = _first_row(grid, frozenset() if header is False else hints.expected, header)
+    if start:
+        grid = grid.take(slice(start, None), "title row")
+    if header is None:
+        header = _is_header(grid, hints)
+    if header is None:
+        header = options.get("assume_header")
+    if header is None:
+        cells = ", ".join(shown(cell) for cell in grid.row(0)[:4] if cell)
+        message = f"the first row ({cells}) may be a header or data. Pass --header or --no-header."
+        raise grid.error(message, 0)
+    if header:
+        names, width = grid.row(0), int(grid.widths[0])
+        grid = _without_repeats(grid.take(slice(1, None)), names)
+        if _has_row_names(grid, names[:width]):
+            names, width = ["", *names[:width]], width + 1
+    else:
+        names = _commented_names(grid, hints.expected)
+        width = _usual(grid.widths)
+    if not hints.ragged or (header and hints.ragged == "headerless"):
+        _refuse_long_rows(grid, width, header)
+    return _without_totals(grid, options.get("totals")), names or None
+
+
+def _usual(widths: np.ndarray) -> int:
+    """Return the commonest width of the rows that have several cells."""
+    return int(np.bincount(widths)[2:].argmax()) + 2 if widths.max() > 1 else 1
+
+
+def _sample(grid: Grid) -> list[list[str]]:
+    """Return the first rows; of a wide table, only the columns at each end."""
+    columns = grid.columns if len(grid.columns) <= 64 else grid.columns[:48] + grid.columns[-16:]
+    cells = [[cell.strip() for cell in column[:100].to_pylist()] for column in columns]
+    return [list(row) for row in zip(*cells, strict=True)]
+
+
+def _known(row: list[str], expected: Set[str]) -> int:
+    return len({bare_key(cell) for cell in row if 0 < len(cell) < 80} & expected)
+
+
+def _first_row(grid: Grid, expected: Set[str], header: bool | None) -> int:
+    """Return the position of the first row that is not a title."""
+    rows = _sample(grid)
+    filled = [sum(map(bool, row)) for row in rows]
+    usual = Counter(reversed([number for number in filled if number > 1] or [1])).most_common()[0][0]
+    left = min(next((i for i, cell in enumerate(row) if cell), len(row)) for row in rows)
+    lone = [usual > 1 and n == 1 and bool(row[left]) for n, row in zip(filled, rows, strict=True)]
+    known = [0 if lone[i] else _known(row, expected) for i, row in enumerate(rows[:_TITLE_ROWS])]
+    gaps = np.flatnonzero(np.diff(grid.lines[:_TITLE_ROWS]) > 1) + 1
+    best = int(np.argmax(known))
+    if known[best]:
+        above = zip(filled[:best], rows, strict=False)
+        titled = all(n != filled[best] or row[left].endswith(":") for n, row in above)
+        if titled or (known[best] > 1 and best in gaps):
+            return best
+        words = [cell for cell in rows[best] if len(cell) > 1]
+        if _known(words, expected) > 1 and header is None:
+            line = int(grid.lines[best])
+            message = "this looks like a header, but the rows above it look like data. "
+            raise grid.error(f"{message}Pass --skip-rows {line - 1} or --no-header.", best)
+    start = lone.index(False) if False in lone[:_TITLE_ROWS] else 0
+    # A few short rows above an empty one are details of the export.
+    end = int(gaps[0]) if len(gaps) and gaps[0] < 10 else 0
+    details = end > start and max(filled[:end]) < usual and all(row[left] for row in rows[:end])
+    return end if details else start
+
+
+def _is_header(grid: Grid, hints: Hints) -> bool | None:
+    """Weigh the evidence that the first row names the columns. None means that it is in doubt."""
+    first, *rest = _sample(grid)
+    known = _known(first, hints.expected)
+    words = [cell for cell in first if cell and not looks_numeric(cell)]
+    if _known([cell for cell in words if len(cell) > 1], hints.expected) > 1:
+        return True
+    if not rest:
+        return bool(known)
+    below = list(zip(*rest, strict=True))
+    kinds = [kind_of(cells) for cells in below]
+    pairs = list(zip(first, kinds, below, strict=True))
+    contrast = [
+        cell
+        for cell, kind, cells in pairs
+        if kind != "text" and kind_of([cell]) == "text" and _is_pure(cells, kind)
+    ]
+    corner = not first[0] and all(below[0]) and all(first[1 : grid.widths[0] - 1])
+    if corner or _is_counting(first, kinds):
+        return True
+    recurs = _recurs(grid, words[:8]) or _is_known_id(first, hints.ids)
+    if contrast or known:
+        if not recurs or (contrast and known) or len(contrast) > 1:
+            return True
+        return None if known > 1 or (contrast and not _recurs(grid, contrast)) else False
+    if recurs:
+        return False
+    if any(kind in ("number", "date") and kind_of([cell]) == kind for cell, kind, _ in pairs):
+        return hints.numeric_header and _is_row_of_ids(first, rest)
+    # Names of columns seldom have the very pattern of the ids below them.
+    alike = [_shape(cell) in set(map(_shape, cells)) for cell, _, cells in pairs if cell]
+    return False if all(alike) or len(max(first, key=len)) > 60 else None
+
+
+def _is_pure(cells: tuple[str, ...], kind: str) -> bool:
+    """Tell a column of numbers or dates from one of ids that are mostly, but not all, numbers."""
+    strays = sum(kind_of([cell]) == "text" for cell in set(cells))
+    return kind != "empty" and strays <= 1
+
+
+def _shape(cell: str) -> str:
+    return "a" if len(cell) == 1 and cell.isalpha() else re.sub(r"\d+", "0", cell)
+
+
+def _is_counting(first: list[str], kinds: list[str]) -> bool:
+    """Recognise the header 0, 1, 2 that pandas writes, above columns of text."""
+    return first == [str(number) for number in range(len(first))] and set(kinds[:2]) == {"text"}
+
+
+def _is_row_of_ids(first: list[str], rest: list[list[str]]) -> bool:
+    """Recognise whole numbers that name columns: they count up, or are unlike the values."""
+    cells = [cell for cell in first if cell]
+    if not all(cell.isdecimal() and len(cell) < 20 for cell in cells) or len(set(cells)) < len(cells):
+        return False
+    numbers = np.array(cells, dtype=float)
+    values = [cell for row in rest for cell in row if cell.lower() not in MISSING]
+    if len(numbers) > 2 and numbers[0] <= 1 and (np.diff(numbers[:48]) == 1).all():
+        return True
+    whole = [float(cell) for cell in values if cell.isdecimal()]
+    if len(whole) < 0.1 * len(values) and (len(numbers) > 2 or not whole):
+        return True
+    parsed = pd.to_numeric(pd.Series(values).str.replace(",", "."), errors="coerce")
+    return bool(np.median(numbers) > 2 * parsed.abs().max())
+
+
+def _recurs(grid: Grid, cells: list[str]) -> bool:
+    """Tell whether one of the first row's words is found again below, as an id would be."""
+    wanted = pa.array(cells, pa.string())
+    for column in grid.columns[:8] + grid.columns[8:][-1:] if cells else []:
+        for chunk in column[1:].chunks:
+            if pc.any(pc.is_in(pc.utf8_trim_whitespace(chunk), wanted)).as_py():
+                return True
+    return False
+
+
+def _is_known_id(row: list[str], ids: pd.Index | None) -> bool:
+    return ids is not None and bool(ids.astype(str).isin(row[:1]).any())
+
+
+def _commented_names(grid: Grid, expected: Set[str]) -> list[str]:
+    """Return the names in a last comment such as ``# FromNodeId  ToNodeId``, if it has any."""
+    for separator in (grid.separator, None) if grid.comments else ():
+        names = [name.strip() for name in grid.comments[-1].lstrip("#% ").split(separator)]
+        if len(names) == len(grid.columns) and _known(names, expected) > 1:
+            return names
+    return []
+
+
+def _without_repeats(grid: Grid, names: list[str]) -> Grid:
+    """Drop the copies of the header that joining several files leaves."""
+    repeated = np.full(len(grid), sum(not looks_numeric(name) for name in names if name) > 1)
+    for name, column in zip(names, grid.columns, strict=True):
+        if not repeated.any():
+            return grid
+        repeated &= as_mask(pc.starts_with(column, name))
+        repeated[repeated] = [cell.strip() == name for cell in column.filter(repeated).to_pylist()]
+    return grid.take(~repeated, "repeated header")
+
+
+def _has_row_names(grid: Grid, names: list[str]) -> bool:
+    """Recognise R's header, which is one cell short because it does not name the rows' names."""
+    if len(grid) < 2 or (grid.widths != len(names) + 1).any() or is_blank(grid.columns[-1]).all():
+        return False
+    first = [cell.strip() for cell in grid.columns[0][:100].to_pylist()]
+    counting = [str(number + 1) for number in range(len(first))]
+    numbers = kind_of(grid.row(0)[1:]) == "number" and len(names) > 3
+    return (
+        first == names[:100]
+        or (first == counting and len(first) > 4)
+        or (numbers and kind_of(first) != "number")
+    )
+
+
+def _refuse_long_rows(grid: Grid, width: int, header: bool) -> None:
+    """Refuse cells beyond the table's edge: a separator inside a cell shifts the columns."""
+    for column in grid.columns[width:]:
+        filled = ~is_blank(column)
+        if filled.any():
+            row = int(filled.argmax())
+            raise grid.error(
+                f"this row has {count(int(grid.widths[row]), 'cell')}, but "
+                f"{'the header has' if header else 'most rows have'} {width}. Put quotes round a "
+                "cell that holds the separator, name every column, or pass --separator.",
+                row,
+            )
+
+
+def _without_totals(grid: Grid, totals: bool | None) -> Grid:
+    """Drop, keep or ask about a last row that is labelled as totals."""
+    if totals is False or len(grid) < 2:
+        return grid
+    last = grid.row(len(grid) - 1)
+    label = next(cell for cell in last if cell)
+    above = grid.take(slice(0, -1))
+    if key(label) not in _TOTALS:
+        return grid
+    if totals:
+        return grid.take(slice(0, -1), "totals row")
+    if _recurs(above, [label]) or label in above.row(0):
+        return grid
+    others = [(cell, column) for cell, column in zip(last, above.columns, strict=True)]
+    gaps = any(not cell and not is_blank(column).all() for cell, column in others)
+    if not gaps and not any(_is_sum(cell, column) for cell, column in others):
+        return grid
+    raise grid.error(
+        f"the last row ({shown(label)}) may be totals or data. "
+        "Pass --totals to leave it out, or --no-totals to keep it.",
+        -1,
+    )
+
+
+def _is_sum(cell: str, column: pa.ChunkedArray) -> bool:
+    """Tell whether a cell is the sum, or the count, of the cells above it."""
+    if not looks_numeric(cell) or cell == str(len(column)):
+        return looks_numeric(cell)
+    try:
+        values = parse_numbers(pa.chunked_array([*column.chunks, pa.array([cell])]), True, None, None)
+    except CellError:
+        return True
+    return bool(np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-2))

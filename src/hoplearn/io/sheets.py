@@ -1,0 +1,161 @@
+"""Cells from workbooks, Parquet files and DataFrames."""
+
+import datetime
+import io
+import re
+import zipfile
+from collections.abc import Set
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from hoplearn.core.errors import InputError
+from hoplearn.graph.names import bare_key
+from hoplearn.io.grid import Grid, is_text
+from hoplearn.io.options import MAX_BYTES, ReadOptions
+from hoplearn.io.sources import Source
+
+_MAX_SHEET_CELLS = 50_000_000
+
+
+def is_workbook(source: Source) -> bool:
+    """Tell whether the bytes are those of an xlsx, ods or xls file."""
+    return source.data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
+
+
+def is_parquet(source: Source) -> bool:
+    """Tell whether the bytes are those of a Parquet file. A text may start with PAR1 too."""
+    return source.data.startswith(b"PAR1") and b"\0" in source.data
+
+
+def read_sheet(source: Source, expected: Set[str], options: ReadOptions) -> Grid:
+    """Return the sheet asked for; else the first with most usual names; else the largest."""
+    sheets = _load_sheets(source, options.get("sheet"))
+
+    def promise(name: str) -> tuple[int, int]:
+        rows = sheets[name]
+        known = max((sum(bare_key(cell) in expected for cell in row) for row in rows[:30]), default=0)
+        return known, 0 if known else sum(map(len, rows))
+
+    name = max(sheets, key=promise)
+    first = options.get("skip_rows") or 0
+    rows = sheets[name][first:]
+    if not rows or not rows[0]:
+        raise source.error(f"the sheet {name!r} holds no rows. Name another with --sheet.")
+    columns = [pa.chunked_array([list(map(_as_typed, cells))]) for cells in zip(*rows, strict=True)]
+    layout = f"sheet {name!r}" + (f", one of {len(sheets)} (--sheet)" if len(sheets) > 1 else "")
+    lines = np.arange(len(rows)) + first + 1
+    return Grid(source.name, columns, lines, np.full(len(rows), len(columns)), layout)
+
+
+def _load_sheets(source: Source, wanted: str | int | None) -> dict[str, list[list[Any]]]:
+    from python_calamine import CalamineWorkbook
+
+    try:
+        _check_extent(source)
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(source.data))
+        names = workbook.sheet_names
+        if wanted is not None:
+            numbered = {str(number): name for number, name in enumerate(names, 1)}
+            found = (numbered | {name.casefold(): name for name in names}).get(str(wanted).casefold())
+            if found is None:
+                raise source.error(f"there is no sheet {wanted!r}. It has: {', '.join(names)}.")
+            names = [found]
+        sheets = {name: workbook.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+    except (InputError, KeyboardInterrupt):
+        raise
+    except BaseException as error:  # A panic in the library is not an Exception.
+        message = f"this is not a workbook that can be read ({error}). If it is a zip of several "
+        raise source.error(message + "files, unpack it and name one.") from None
+    if not sheets:
+        raise source.error("the workbook has no sheets.")
+    return sheets
+
+
+def _check_extent(source: Source) -> None:
+    """Refuse a stray cell in a far corner: the library allocates the whole rectangle up to it."""
+    if not source.data.startswith(b"PK"):
+        return
+    archive = zipfile.ZipFile(io.BytesIO(source.data))
+    for member in archive.namelist():
+        if "worksheets/" in member and member.endswith(".xml"):
+            markup = archive.read(member)
+            # Cells that only carry a format close their own tag, and take no room.
+            cells = re.findall(rb'c r="([A-Z]{2,})(\d{1,9})"[^>]*[^/>]>|c r="([A-Z]{2,})\d+">', markup)
+            letters = {cell[0] or cell[2] for cell in cells}
+            width = max((int(name, 36) * 26 ** len(name) // 36 ** len(name) for name in letters), default=26)
+            last = re.search(rb'r="[A-Z]+(\d{1,9})"', markup[max(markup.rfind(b"v>") - 300, 0) :])
+            if last and width * int(last[1]) > max(_MAX_SHEET_CELLS, len(markup)):
+                raise source.error("a cell lies far outside the table. Delete it, or save as CSV.")
+
+
+def _as_typed(value: object) -> str:
+    """Return a sheet's value as its user typed it: the id 7 is stored as 7.0."""
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e19:
+        return str(int(value))
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    return str(value)
+
+
+def read_parquet(source: Source) -> tuple[Grid, list[str]]:
+    """Return a Parquet file's columns and their names, with a stored index first."""
+    from pyarrow import parquet
+
+    try:
+        file = parquet.ParquetFile(pa.BufferReader(source.data))
+        if file.metadata.num_rows * file.metadata.num_columns > MAX_BYTES // 8:
+            raise source.error(f"unpacked, it is over the limit of {MAX_BYTES >> 30} GB.")
+        table = file.read()
+        table.validate(full=True)
+        frame = table.to_pandas(types_mapper=pd.ArrowDtype)
+    except InputError:
+        raise
+    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
+        raise source.error(f"the Parquet file is damaged or cut short ({error}).") from None
+    grid, names, _ = split_frame(frame, source.name)
+    grid.layout = "Parquet"
+    return grid, names
+
+
+def split_frame(frame: pd.DataFrame, name: str) -> tuple[Grid, list[str], list[pd.Index]]:
+    """Return a DataFrame's columns as cells, their names, and the columns as they were given.
+
+    The index counts as a column unless it only numbers the rows.
+    """
+    names = ["" if str(name).startswith("Unnamed: ") else str(name) for name in frame.columns]
+    given = [pd.Index(column.array, tupleize_cols=False) for _, column in frame.items()]
+    for level in reversed(range(frame.index.nlevels)):
+        index = frame.index.get_level_values(level)
+        repeated = index.name is not None and str(index.name) in names
+        if not repeated and (index.name is not None or index.dtype.kind not in "iu"):
+            names.insert(0, "" if index.name is None else str(index.name))
+            given.insert(0, index)
+    columns = [as_cells(values) for values in given]
+    lines, widths = np.arange(len(frame)) + 1, np.full(len(frame), len(columns))
+    return Grid(name, columns, lines, widths, "DataFrame"), names, given
+
+
+def as_cells(values: pd.Index | pd.Series) -> pa.ChunkedArray:
+    """Keep numbers and times as they are, and turn anything else into text."""
+    try:
+        array = pa.array(values, from_pandas=True)
+        column = array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
+        if pa.types.is_dictionary(column.type):
+            column = column.cast(column.type.value_type)
+        if is_text(column):
+            return column.fill_null("")
+        kind = column.type
+        if pa.types.is_primitive(kind) and not pa.types.is_null(kind):
+            return column
+    except (pa.ArrowException, OverflowError):
+        pass
+    return pa.chunked_array([[_as_text(value) for value in values]], pa.large_string())
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, list | tuple | np.ndarray | set):
+        return "|".join(map(str, value))
+    return "" if pd.isna(value) is True else str(value)

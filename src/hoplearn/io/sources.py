@@ -1,0 +1,152 @@
+"""From a path or standard input to unpacked bytes, and from bytes to text."""
+
+import bz2
+import gzip
+import io
+import logging
+import lzma
+import os
+import sys
+import zipfile
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+from typing import Any
+
+from hoplearn.core.errors import InputError
+from hoplearn.core.files import PathLike
+from hoplearn.io.options import MAX_BYTES, MAX_PACKING
+
+PACKED_ENDINGS = (".gz", ".bz2", ".xz", ".zip")
+_OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ\x00": lzma.open}
+_OPENERS |= {b"BZh%d1AY" % level: bz2.open for level in range(1, 10)}
+# What the standard library's unpackers raise for a damaged, encrypted or unusual archive.
+_DAMAGED = (OSError, EOFError, ValueError, RuntimeError)
+DAMAGED_ARCHIVE = (*_DAMAGED, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+_ALWAYS_UNPACKED = 2**27
+
+
+@dataclass
+class Source:
+    """A file's unpacked bytes, its name for messages, and the ending that tells its format."""
+
+    name: str
+    ending: str
+    data: bytes
+    encoding: str | None = None
+
+    def error(self, message: str, line: int | None = None) -> InputError:
+        """Return an error that names this file and, if given, the line."""
+        return InputError(message, file=self.name, line=line)
+
+    def to_utf8(self, encoding: str | None = None) -> bytes:
+        """Turn `data` into UTF-8, once, and return it."""
+        if self.encoding is None:
+            import chardet
+
+            data = self.data
+            encoding = encoding or chardet.detect(data, max_bytes=len(data) or 1)["encoding"]
+            if encoding is None:
+                raise self.error(
+                    "this does not look like text: it holds control characters. "
+                    "Save it as UTF-8 text, or name its encoding with --encoding."
+                )
+            try:
+                if not (encoding == "ascii" and data.isascii()):
+                    self.data = data.decode(encoding).removeprefix("\ufeff").encode()
+            except LookupError:
+                raise InputError(f"{encoding!r} is not an encoding. Try utf-8 or cp1252.") from None
+            except UnicodeError as error:
+                line = data.count(b"\n", 0, getattr(error, "start", 0)) + 1
+                message = f"this is not {encoding} text. Name the right encoding with --encoding."
+                raise self.error(message, line) from None
+            self.encoding = encoding
+        return self.data
+
+    def text(self, encoding: str | None = None) -> str:
+        """Return the file as text."""
+        return self.to_utf8(encoding).decode()
+
+
+def tell(name: str, notes: Iterable[str]) -> None:
+    """Log what a reader left out or assumed. The command line shows these lines."""
+    for sentence in notes:
+        logging.getLogger("hoplearn.io").info("%s: %s", name, sentence)
+
+
+def ending_of(path: PathLike) -> str:
+    """Return a path's ending in lower case, looking past that of a packed file."""
+    name = PurePath(os.fspath(path).lower())
+    return name.with_suffix("").suffix if name.suffix in PACKED_ENDINGS else name.suffix
+
+
+def open_source(path: PathLike | Source) -> Source:
+    """Read a file, or standard input for ``"-"``, and unpack it if it is packed."""
+    if isinstance(path, Source):
+        return path
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"Expected the path of a file, not a {type(path).__name__}.")
+    name = os.fspath(path)
+    if name == "-":
+        return _unpack(Source("standard input", "", sys.stdin.buffer.read()))
+    file = Path(name)
+    try:
+        file = file.expanduser()
+        if file.is_dir():
+            raise InputError("this is a folder. Name a file in it.", file=name)
+        if file.stat().st_size > MAX_BYTES:
+            raise InputError(f"the file is over the limit of {MAX_BYTES >> 30} GB.", file=name)
+        data = file.read_bytes()
+    except FileNotFoundError:
+        raise InputError("there is no such file. Check the name and the folder.", file=name) from None
+    except OSError as error:
+        raise InputError(f"the file cannot be read ({error.strerror}).", file=name) from None
+    return _unpack(Source(name, ending_of(name), data))
+
+
+def read_bytes(path: PathLike) -> bytes:
+    """Return the unpacked bytes of a file, or of standard input for ``"-"``."""
+    return open_source(path).data
+
+
+def read_text(path: PathLike, encoding: str | None = None) -> str:
+    """Return a file's text, with its line ends as they are."""
+    return open_source(path).text(encoding)
+
+
+def _unpack(source: Source) -> Source:
+    """Unpack gzip, bzip2, xz or a zip of one file. Workbooks and npz files are only measured."""
+    packed = io.BytesIO(source.data)
+    try:
+        if source.data.startswith(b"PK\x03\x04"):
+            archive = zipfile.ZipFile(packed)
+            members = [
+                member
+                for member in archive.infolist()
+                if not member.is_dir() and not member.filename.startswith("__MACOSX")
+            ]
+            _check_unpacked(source, sum(member.file_size for member in members))
+            if len(members) == 1 and not members[0].filename.endswith(".npy"):
+                return Source(source.name, ending_of(members[0].filename), archive.read(members[0]))
+        for magic, opener in _OPENERS.items():
+            if source.data.startswith(magic):
+                stream, unpacked = opener(packed), io.BytesIO()
+                while block := stream.read(2**24):
+                    unpacked.write(block)
+                    _check_unpacked(source, unpacked.tell())
+                return Source(source.name, source.ending, unpacked.getvalue())
+    except InputError:
+        raise
+    except DAMAGED_ARCHIVE as error:
+        message = f"the packed file is damaged or cut short ({error}). Copy it again."
+        raise source.error(message) from None
+    return source
+
+
+def _check_unpacked(source: Source, size: int) -> None:
+    if size > min(MAX_BYTES, max(_ALWAYS_UNPACKED, MAX_PACKING * len(source.data))):
+        raise source.error(
+            f"unpacked, it is over the limit of {MAX_BYTES >> 30} GB or {MAX_PACKING} times its "
+            "size. If you trust the file, unpack it yourself."
+        )

@@ -1,0 +1,329 @@
+"""One reader for every table: text, workbooks, Parquet files and DataFrames."""
+
+import contextlib
+import copy
+import functools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal, Unpack
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import DTypeLike
+
+from hoplearn.core.errors import InputError, check_choice, check_count, examples
+from hoplearn.core.files import PathLike
+from hoplearn.graph.ids import locate
+from hoplearn.graph.names import NODE, find_name, key
+from hoplearn.io import sheets, values
+from hoplearn.io.cells import split_text
+from hoplearn.io.codes import as_index, clean, encode
+from hoplearn.io.grid import Grid, count, is_blank, is_empty, is_text, shown
+from hoplearn.io.headers import Hints, split_header
+from hoplearn.io.options import ReadOptions
+from hoplearn.io.sources import Source, open_source, tell
+
+TableSource = PathLike | Source | pd.DataFrame
+Column = str | int
+_CELLS_AT_ONCE = 2**22
+
+
+class Table:
+    """Rows of cells that stay text until they are asked for as ids, numbers or dates.
+
+    Columns are addressed by position, from 0. Errors name the file and the line.
+
+    Attributes
+    ----------
+    name : str
+        The file, for messages.
+    names : list of str
+        The header's cells, or "1", "2" and so on where there is none.
+    has_header : bool
+    """
+
+    def __init__(
+        self, grid: Grid, names: list[str] | None, options: ReadOptions, given: list[pd.Index] | None = None
+    ) -> None:
+        self.name, self.has_header = grid.name, names is not None
+        names = (names or []) + [""] * (len(grid.columns) - len(names or []))
+        kept = [at for at, column in enumerate(grid.columns) if names[at] or not is_empty(column)]
+        self.names = [names[at] if self.has_header else str(at + 1) for at in kept]
+        self._numbers = [str(at + 1) for at in kept]
+        self._given = given and [given[at] for at in kept]
+        self._options = options
+        self.grid = grid
+        grid.columns = [grid.columns[at] for at in kept]
+
+    def __len__(self) -> int:
+        return len(self.grid)
+
+    def __repr__(self) -> str:
+        return f"Table({self.name}: {count(len(self), 'row')} of {examples(self.names, 8)})"
+
+    @property
+    def width(self) -> int:
+        """The number of columns."""
+        return len(self.names)
+
+    @property
+    def lines(self) -> np.ndarray:
+        """The line of the file on which each row starts."""
+        return self.grid.lines
+
+    @property
+    def layout(self) -> str:
+        """How the file was read, in words."""
+        return f"{self.grid.layout}, {'with a' if self.has_header else 'no'} header"
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences on the lines that were left out."""
+        left = [count(number, reason) for reason, number in self.grid.skipped.items()]
+        return [f"left out {', '.join(left)}."] if left else []
+
+    def error(self, message: str, row: int | None = None) -> InputError:
+        """Return an error that names the file and, if a row is given, its line."""
+        return self.grid.error(message, row)
+
+    def take(self, rows: Any) -> "Table":
+        """Return the rows that a slice, a mask or some positions select."""
+        rows = rows if isinstance(rows, slice) else np.asarray(rows)
+        part = copy.copy(self)
+        part.grid, part._given = self.grid.take(rows), self._given and [one[rows] for one in self._given]
+        return part
+
+    def find(self, *names: str) -> int | None:
+        """Return the column with the earliest of these names; case and punctuation do not count."""
+        return find_name(self.names, names) if self.has_header else None
+
+    def column(self, wanted: Column) -> int:
+        """Return the column that a user names, or numbers from 1."""
+        if isinstance(wanted, str) and wanted in self.names:
+            return self.names.index(wanted)
+        found = self.find(wanted) if isinstance(wanted, str) and key(wanted) else None
+        if found is None and str(wanted) in self._numbers:
+            return self._numbers.index(str(wanted))
+        if found is None:
+            raise self.error(f"there is no column {wanted!r}. The columns are {examples(self.names, 12)}.")
+        return found
+
+    def locate(
+        self,
+        required: Mapping[str, Sequence[str]],
+        optional: Mapping[str, Sequence[str]] | None = None,
+        given: Mapping[str, Column | None] | None = None,
+        by_position: bool = True,
+    ) -> dict[str, int]:
+        """Find each role's column: the one `given`, else by its usual names, else the next one free."""
+        found = {role: self.column(wanted) for role, wanted in (given or {}).items() if wanted is not None}
+        if len(set(found.values())) < len(found):
+            raise self.error(f"one column is named for two of {', '.join(found)}. Give each its own.")
+        for role, usual in {**required, **(optional or {})}.items():
+            free = ["" if at in found.values() else name for at, name in enumerate(self.names)]
+            if role not in found and self.has_header and (at := find_name(free, usual)) is not None:
+                found[role] = at
+        for role in (role for role in required if role not in found):
+            at = next(self._spare(found, len(required.keys() - found)), None) if by_position else None
+            if at is None:
+                raise self.error(
+                    f"no column was found for the {role.replace('_', ' ')}. The columns are "
+                    f"{examples(self.names, 12)}; one called {examples(required[role][:1])} would do."
+                )
+            found[role] = at
+        return found
+
+    def _spare(self, taken: Mapping[str, int], needed: int) -> Iterator[int]:
+        """Yield the columns without a role, passing over the row numbers that pandas and R write."""
+        free = [at for at in range(self.width) if at not in taken.values()]
+        if len(free) > needed and free[0] == 0 and not key(self.names[0]):
+            numbers = pd.to_numeric(pd.Series(self.text(0)[:1000]), errors="coerce")
+            free = free[1:] if numbers.notna().all() and numbers.is_unique else free
+        return (at for at in free if not is_empty(self.grid.columns[at]))
+
+    def cells(self, column: int) -> pa.ChunkedArray:
+        """Return a column as Arrow text, as it was written."""
+        cells = self.grid.columns[column]
+        return cells if is_text(cells) else cells.cast(pa.string()).fill_null("")
+
+    def blank(self, column: int) -> np.ndarray:
+        """Mark the rows in which a column is empty."""
+        return is_blank(self.grid.columns[column])
+
+    def text(self, column: int) -> np.ndarray:
+        """Return a column as an array of str, without surrounding spaces."""
+        return np.asarray(clean(self.cells(column)), dtype=object)
+
+    def ids(self, column: int, missing: bool = False) -> pd.Index:
+        """Return a column of ids: text exactly as written, or a DataFrame's values as they are."""
+        if not missing and (blank := self.blank(column)).any():
+            message = f"the column {self.names[column]!r} is empty here. Fill it in, or delete the row."
+            raise self.error(message, int(blank.argmax()))
+        return self._given[column] if self._given else as_index(clean(self.cells(column)))
+
+    def codes(self, columns: Sequence[int]) -> tuple[np.ndarray, pd.Index]:
+        """Number the ids that some columns share: codes (-1 if empty), one row a column, and the ids."""
+        if self._given:
+            codes, ids = self._given[columns[0]].append([self._given[at] for at in columns[1:]]).factorize()
+            return codes.reshape(len(columns), -1), ids
+        cells = [self.cells(at) for at in columns]
+        return encode([column.cast(cells[0].type) for column in cells])
+
+    def kind(self, column: int) -> str:
+        """Return "number", "date", "text" or "empty", judged by a column's first filled cells."""
+        cells = self.grid.columns[column]
+        if not is_text(cells):
+            return "empty" if is_empty(cells) else "date" if pa.types.is_temporal(cells.type) else "number"
+        kind = values.kind_of(map(str.strip, cells[:200].to_pylist()))
+        if kind == "empty":
+            kind = values.kind_of(map(str.strip, cells.unique()[:200].to_pylist()))
+        return kind
+
+    def numbers(self, column: int, missing: bool = False) -> np.ndarray:
+        """Return a column as finite floats; with `missing`, empty cells and NA become NaN."""
+        return self.matrix([column], missing)[:, 0]
+
+    def matrix(
+        self, columns: Iterable[int] | None = None, missing: bool = False, dtype: DTypeLike = np.float64
+    ) -> np.ndarray:
+        """Return columns as a rows x columns array, like `numbers`."""
+        columns = list(range(self.width) if columns is None else columns)
+        result = np.empty((len(self), len(columns)), dtype)
+        texts = all(self.grid.columns[at].type == pa.string() for at in columns)
+        step = max(1, _CELLS_AT_ONCE // max(1, len(self))) if texts else 1
+        for start in range(0, len(columns) if len(self) else 0, step):
+            group = columns[start : start + step]
+            cells = pa.chunked_array([chunk for at in group for chunk in self.grid.columns[at].chunks])
+            with self._naming_cells(group):
+                numbers = values.parse_numbers(
+                    cells, missing, self._options.get("decimal"), self._likely_mark
+                )
+            result[:, start : start + step] = numbers.reshape(len(group), -1).T
+        return result
+
+    def dates(self, column: int) -> pd.DatetimeIndex:
+        """Return a column as times. Those with a zone are turned into UTC, and then lose it."""
+        with self._naming_cells([column]):
+            return values.parse_dates(self.grid.columns[column], self._options.get("day_first"))
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return every cell as text."""
+        columns = {at: self.ids(at, missing=True) for at in range(self.width)}
+        return pd.DataFrame(columns).set_axis(self.names, axis=1)
+
+    @functools.cached_property
+    def _likely_mark(self) -> str | None:
+        """Semicolons separate cells where commas mark decimals, unless the numbers show otherwise."""
+        if self.grid.separator not in (";", "\t"):
+            return None
+        chunks = [chunk for column in self.grid.columns[:50] for chunk in column[:200].chunks]
+        mark = values.decimal_mark(pc.utf8_trim_whitespace(pa.chunked_array(chunks, pa.string())))
+        return mark or ("," if self.grid.separator == ";" else None)
+
+    @contextlib.contextmanager
+    def _naming_cells(self, columns: list[int]) -> Iterator[None]:
+        try:
+            yield
+        except values.CellError as fault:
+            at, row = divmod(fault.index, len(self))
+            cell = self.cells(columns[at])[row].as_py().strip()
+            what = f"{shown(cell) if cell else 'the empty cell'} in column {self.names[columns[at]]!r}"
+            raise self.error(f"{what} {fault}.", row) from None
+
+
+def read_table(
+    source: TableSource,
+    expect: Iterable[str] = (),
+    *,
+    ids: pd.Index | None = None,
+    numeric_header: bool = False,
+    ragged: bool | Literal["headerless"] = False,
+    **options: Unpack[ReadOptions],
+) -> Table:
+    """Read a CSV, TSV, space-separated, xlsx or Parquet file, plain or packed, or a DataFrame.
+
+    Parameters
+    ----------
+    source
+        A path, ``"-"`` for standard input, or a DataFrame.
+    expect
+        Usual names of the columns. They identify the header, and a workbook's sheet.
+    ids
+        Known ids. A first row that starts with one is data.
+    numeric_header
+        Whether a row of whole numbers, such as sensors' ids, may be the header.
+    ragged
+        Whether rows may be longer than the header, or than most rows. Short rows are always padded.
+    **options
+        See `hoplearn.io.options.ReadOptions`.
+
+    Examples
+    --------
+    >>> table = read_table(pd.DataFrame({"Price ($)": ["1,5", "2"]}))
+    >>> table.numbers(table.find("price")).tolist()
+    [1.5, 2.0]
+    """
+    table = load_table(source, Hints({key(name) for name in expect}, ids, numeric_header, ragged), options)
+    tell(table.name, table.notes)
+    return table
+
+
+def load_table(source: TableSource, hints: Hints, options: ReadOptions) -> Table:
+    """Do the work of `read_table`, and leave it to the caller to pass on the notes."""
+    _check(options)
+    names: list[str] | None
+    given = None
+    if isinstance(source, pd.DataFrame):
+        grid, names, given = sheets.split_frame(source, "the DataFrame")
+        names = None if names == [str(at) for at in range(len(names))] else names
+    elif sheets.is_parquet(source := open_source(source)):
+        grid, names = sheets.read_parquet(source)
+    else:
+        split = sheets.read_sheet if sheets.is_workbook(source) else split_text
+        grid, names = split_header(split(source, hints.expected, options), hints, options)
+    table = Table(grid, names, options, given)
+    if not len(table) or not table.width:
+        raise table.error("there are no rows of data" + (" below the header." if names else "."))
+    return table
+
+
+def read_ids(source: TableSource, known: pd.Index | None = None, **options: Unpack[ReadOptions]) -> pd.Index:
+    """Read a list of ids: one a line, or a table's column of ids.
+
+    `known` ids, such as a graph's nodes, help to tell which column holds them, and whether the
+    first line is a header.
+    """
+    source = source if isinstance(source, pd.DataFrame) else open_source(source)
+    hints = Hints({key(name) for name in (*NODE, "seed", "seeds", "ids", "nodes")}, known, False, False)
+    options["assume_header"] = options.get("assume_header") or False
+    attempts: list[ReadOptions] = [options, {**options, "separator": options.get("separator") or "none"}]
+    choices, failure = [], None
+    for attempt in attempts:
+        try:
+            table = load_table(source, hints, attempt)
+        except InputError as error:
+            failure = failure or error
+            continue
+        named = table.find(*NODE)
+        if table.grid.separator == " " and named is None and known is None and not options.get("separator"):
+            continue  # New York is one id.
+        for at in range(min(table.width, 20)) if named is None else [named]:
+            choices.append((table, table.ids(at, missing=True)[~table.blank(at)]))
+        if len(table) == 1 and not table.has_header:  # Ids on one line.
+            choices.insert(0, (table, pd.Index([table.ids(at)[0] for at in range(table.width)])))
+    if not choices:
+        raise failure or InputError("The list holds no ids.")
+    found = [0 if known is None else int((locate(known, ids.unique()) >= 0).sum()) for _, ids in choices]
+    table, ids = choices[0 if found[0] >= 0.5 * max(found) and found[0] else int(np.argmax(found))]
+    tell(table.name, table.notes)
+    return ids
+
+
+def _check(options: ReadOptions) -> None:
+    for name in options:
+        check_choice("An option for reading", name, ReadOptions.__annotations__)
+    if options.get("decimal") is not None:
+        check_choice("decimal (--decimal)", options["decimal"], ".,")
+    if options.get("skip_rows") is not None:
+        check_count("skip_rows (--skip-rows)", options["skip_rows"], at_least=0)

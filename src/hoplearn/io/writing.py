@@ -1,0 +1,188 @@
+"""Writing tables and graphs, whole or not at all. Ids stay exact, and text stays text."""
+
+import contextlib
+import gzip
+import os
+import sys
+from collections.abc import Iterator
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from hoplearn.core.errors import InputError
+from hoplearn.core.files import PathLike, replacing
+from hoplearn.core.threads import resolve_jobs, run_threads
+from hoplearn.graph.graph import as_graph
+from hoplearn.io.exporting import WRITERS
+from hoplearn.io.grid import is_text
+from hoplearn.io.sheets import as_cells
+from hoplearn.io.sources import ending_of
+
+_SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t", "": ","}
+_CELLS_AT_ONCE = 2**19
+_SHEET_ROWS, _SHEET_COLUMNS, _SHEET_TEXT = 1_048_575, 16_384, 32_767
+
+
+def check_table_path(path: PathLike | None) -> None:
+    """Refuse a name whose ending is not that of a table."""
+    if path is not None:
+        name = os.fspath(path).lower()
+        plain = name.endswith((".parquet", ".xlsx")) or not name.endswith((".zip", ".bz2", ".xz"))
+        if not name.endswith((".parquet", ".xlsx")) and not (plain and ending_of(name) in _SEPARATORS):
+            raise InputError("a table's name must end in .csv, .tsv, .csv.gz, .parquet or .xlsx.", file=path)
+
+
+def write_table(
+    frame: pd.DataFrame | pd.Series,
+    path: PathLike | None,
+    index: bool | None = None,
+    n_jobs: int | None = None,
+) -> None:
+    """Write CSV, TSV (both also gzipped), Parquet or xlsx, as the name's ending says.
+
+    Parameters
+    ----------
+    path
+        None or ``"-"`` writes CSV to standard output.
+    index
+        Whether the index is the first column. By default it is, unless it only numbers the rows.
+    """
+    check_table_path(path)
+    table = _as_arrow(pd.DataFrame(frame), index)
+    if path is None or os.fspath(path) == "-":
+        sys.stdout.flush()
+        _write_text(table, sys.stdout.buffer, ",", n_jobs)
+        sys.stdout.buffer.flush()
+    elif ending_of(path) == ".xlsx":
+        _write_sheet(table, path)
+    else:
+        with _writing(path) as stream:
+            if ending_of(path) == ".parquet":
+                from pyarrow import parquet
+
+                texts = [
+                    name
+                    for name, kind in zip(table.column_names, table.columns, strict=True)
+                    if is_text(kind)
+                ]
+                parquet.write_table(table, stream, use_dictionary=texts, write_statistics=texts)
+            else:
+                _write_text(table, stream, _SEPARATORS[ending_of(path)], n_jobs)
+
+
+def write_graph(graph: Any, path: PathLike) -> None:
+    """Write a graph in the format that the name's ending says; `read_graph` reads each back.
+
+    GML (.gml), GraphML (.graphml) and GEXF (.gexf) keep the attributes of nodes. Pajek (.net), Matrix
+    Market (.mtx), SciPy (.npz) and the tables of `write_table` keep ids, weights, direction and
+    isolated nodes. Text formats may be gzipped.
+    """
+    graph = as_graph(graph)
+    ids = graph.nodes.astype(str).str.strip().str.normalize("NFC")
+    if not ids.is_unique or (ids == "").any():
+        raise InputError(
+            "some ids are empty, or the same as others, once they are written as text.", file=path
+        )
+    if writer := WRITERS.get(ending_of(path)):
+        with _writing(path) as stream:
+            writer(graph, stream)
+        return
+    if ending_of(path) not in (*_SEPARATORS, ".parquet", ".xlsx"):
+        raise InputError(
+            f"a graph's name must end in .csv, .tsv, .parquet, .xlsx, {', '.join(WRITERS)}.", file=path
+        )
+    edges = graph.to_edges().astype({"source": "str", "target": "str"})
+    edges = edges if graph.weighted else edges.drop(columns="weight")
+    linked = np.diff(graph.adjacency.indptr) + np.bincount(graph.adjacency.indices, minlength=graph.n_nodes)
+    edges = pd.concat([edges, pd.DataFrame({"source": ids[linked == 0]})], ignore_index=True)
+    write_table(edges.assign(type="directed") if graph.directed else edges, path)
+
+
+@contextlib.contextmanager
+def _writing(path: PathLike) -> Iterator[IO[bytes]]:
+    with replacing(path) as temporary, temporary.open("wb") as stream:
+        if os.fspath(path).lower().endswith(".gz"):
+            with gzip.GzipFile("", "wb", 1, stream, mtime=0) as packed:
+                yield packed  # type: ignore[misc]
+        else:
+            yield stream
+
+
+def _as_arrow(frame: pd.DataFrame, index: bool | None) -> pa.Table:
+    if index is None:
+        index = not (isinstance(frame.index, pd.RangeIndex) and frame.index.name is None)
+    levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)] if index else []
+    names = [str("id" if level.name is None else level.name) for level in levels] + list(
+        map(str, frame.columns)
+    )
+    columns = [as_cells(values) for values in (*levels, *(column for _, column in frame.items()))]
+    return pa.table(columns, names=names)
+
+
+def _write_text(table: pa.Table, stream: IO[bytes], separator: str, n_jobs: int | None) -> None:
+    # Quotes also keep a leading # or % from being taken for a comment.
+    awkward = rf'[{separator}"\r\n]|^[#%`]'
+    texts = [column for column in table.columns if is_text(column)]
+    quoted = any(pc.any(pc.match_substring_regex(column, awkward)).as_py() for column in texts)
+    names = pa.array(table.column_names, pa.string())
+    header = pc.if_else(
+        pc.match_substring_regex(names, awkward),
+        pc.binary_join_element_wise('"', pc.replace_substring(names, '"', '""'), '"', ""),
+        names,
+    )
+    stream.write(f"{separator.join(header.to_pylist())}\n".encode())
+    table = pa.table([_readable_times(column) for column in table.columns], names=table.column_names)
+    style = csv.WriteOptions(False, delimiter=separator, quoting_style="needed" if quoted else "none")
+    step, threads = max(1, _CELLS_AT_ONCE // max(1, table.num_columns)), resolve_jobs(n_jobs)
+
+    def spell(start: int) -> pa.Buffer:
+        sink = pa.BufferOutputStream()
+        csv.write_csv(table.slice(start, step), sink, style)
+        return sink.getvalue()
+
+    starts = range(0, len(table), step)
+    for first in range(0, len(starts), 4 * threads):
+        for block in run_threads(spell, starts[first : first + 4 * threads], threads):
+            stream.write(block)
+
+
+def _readable_times(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Spell times as pandas does, without the fractions that are all zero."""
+    is_time = pa.types.is_timestamp(column.type) or pa.types.is_duration(column.type)
+    return as_cells(column.to_pandas().astype("str")) if is_time else column
+
+
+def _write_sheet(table: pa.Table, path: PathLike) -> None:
+    from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import XlsxFileError
+
+    if len(table) > _SHEET_ROWS or table.num_columns > _SHEET_COLUMNS:
+        limit = f"{_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns"
+        raise InputError(f"a sheet holds at most {limit}. Write CSV or Parquet.", file=path)
+    columns = [_readable_times(column) for column in table.columns]
+    columns = [
+        column.cast(pa.string()).cast(pa.float64()) if column.type == pa.float32() else column
+        for column in columns
+    ]
+    rows = zip(*(column.to_pylist() for column in columns), strict=True)
+    try:
+        with _writing(path) as stream, Workbook(stream, {"constant_memory": True}) as workbook:
+            sheet = workbook.add_worksheet()
+            for row, cells in enumerate([table.column_names, *rows]):
+                for column, cell in enumerate(cells):
+                    if isinstance(cell, bool):
+                        sheet.write_boolean(row, column, cell)
+                    elif (isinstance(cell, float) and np.isfinite(cell)) or (
+                        isinstance(cell, int) and abs(cell) < 1e15
+                    ):
+                        sheet.write_number(row, column, cell)
+                    elif cell not in (None, "") and sheet.write_string(row, column, str(cell)):
+                        raise InputError(
+                            f"a cell holds at most {_SHEET_TEXT:,} characters. Write CSV.", file=path
+                        )
+    except XlsxFileError as error:
+        raise InputError(f"cannot be written: {error}.", file=path) from error
