@@ -89,5 +89,6 @@ def pair_scores_chart(rows: pd.DataFrame) -> alt.Chart:
 
 def _small(chart: alt.LayerChart) -> alt.LayerChart:
     """Shrink an embedding to the size of the other panels."""
-    chart.layer = [layer.properties(width=420, height=320) for layer in chart.layer]
-    return chart.properties(width=420, height=320)
+    for part in (chart, *chart.layer):
+        part.width, part.height = 420, 320
+    return chart

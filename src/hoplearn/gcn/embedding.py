@@ -45,7 +45,7 @@ class GCNEmbedding(Embedding):
         No training: identity features through two layers (nodes -> 4 -> 2) with standard normal
         weights and random-walk normalisation.
     relu : bool
-        Whether the layers as taught end in ReLU.
+        Whether the layers as taught end in ReLU, which with two untrained outputs often leaves zeros.
     epochs, learning_rate
         An epoch is one step, on 512 edges. None suits them to the graph.
     device : {"cpu", "cuda", "cuda:N", "auto"}
@@ -65,7 +65,7 @@ class GCNEmbedding(Embedding):
         n_components: int | None = None,
         *,
         as_taught: bool = False,
-        relu: bool = True,
+        relu: bool = False,
         epochs: int | None = None,
         learning_rate: float | None = None,
         device: str | None = None,

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hoplearn.core.errors import InputError
+from hoplearn.core.progress import note
 from hoplearn.core.scores import Report, Scores
 from hoplearn.core.threads import resolve_jobs
 from hoplearn.gcn import simple
@@ -80,7 +81,8 @@ class NodeExperiment:
 
     def finish(self, model: NodeClassifier) -> NodeClassifier:
         """Refit on all the labels."""
-        return model.refit_targets(self.labels) if len(self.labels) > len(self.training) else model
+        note(f"Refitting on all {len(self.labels):,} labels", model.verbose)
+        return model.refit_targets(self.labels)
 
 
 def evaluate_nodes(

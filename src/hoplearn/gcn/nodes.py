@@ -11,7 +11,6 @@ import scipy.sparse as sp
 from hoplearn.core.errors import InputError, check_choice, examples
 from hoplearn.core.memory import require_memory
 from hoplearn.core.model import Model
-from hoplearn.core.progress import note
 from hoplearn.core.seeds import RandomState
 from hoplearn.core.threads import resolve_jobs
 from hoplearn.gcn.blending import probabilities_of
@@ -144,7 +143,6 @@ class NodeClassifier(Model):
 
     def refit_targets(self, known: Targets) -> Self:
         """Train again on more labels, keeping the epochs and weights that validation chose."""
-        note(f"Refitting on all {len(known):,} labels", self.verbose)
         self._probabilities = None
         with running(self.device, self.n_jobs, shared_seed(self.random_state)) as device:
             refitted = [
