@@ -85,7 +85,15 @@ class DQN(Model):
     """
 
     kind = "dqn"
-    _saved = ("environment_", "steps_", "validation_score_", "reached_target_", "history_", "_layout", "_best")
+    _saved = (
+        "environment_",
+        "steps_",
+        "validation_score_",
+        "reached_target_",
+        "history_",
+        "_layout",
+        "_best",
+    )
     _named_again = ("network",)
 
     def __init__(
@@ -169,7 +177,9 @@ class DQN(Model):
         }
         threads = 1 if self.n_jobs is None and self.network is None else self.n_jobs
         with running(self.device, threads, course["seed"]) as device:
-            run = Run(env, observer, course, self._make_network, device, self._resumption() if resume else None)
+            run = Run(
+                env, observer, course, self._make_network, device, self._resumption() if resume else None
+            )
             with Monitor("Training", run.budget, self.verbose, log_dir) as monitor:
                 saved_at = time.monotonic()
                 for _ in run.phases(monitor):
@@ -194,11 +204,15 @@ class DQN(Model):
         scaling = self._acting().scaling
         return pd.Series(scaling.offset + scaling.unit * outputs[0, legal].astype(float), actions[legal])
 
+    def choose(self, features: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        """Return the best legal output, counted from 0, for each row of the network's unscaled inputs."""
+        return self._acting().greedy(features, masks)
+
     def run_episodes(self, env: gym.Env, episodes: int, seed: int, max_steps: int | None = None) -> Episodes:
         """Play greedy episodes side by side. `hoplearn.evaluate` reports them beside a random policy's."""
-        policy = self._acting().greedy
+        self._check_fitted()
         with running(self.device, self.n_jobs or 1):
-            return self._observer.play(env, policy, self._layout, episodes, seed, max_steps)
+            return self._observer.play(env, self.choose, self._layout, episodes, seed, max_steps)
 
     def save(self, path: PathLike, resumable: bool | None = None) -> None:
         """Write the agent to a file that `hoplearn.load` opens.
@@ -234,7 +248,9 @@ class DQN(Model):
         self.environment_, self._observer, self._layout = run.observer.environment, run.observer, run.layout
         self.steps_, self.reached_target_ = run.learner.steps, run.reached
         self.validation_score_, self._best = run.best()
-        self.history_ = pd.DataFrame(run.selection.rows, columns=["steps", "training_return", "evaluation_score"])
+        self.history_ = pd.DataFrame(
+            run.selection.rows, columns=["steps", "training_return", "evaluation_score"]
+        )
         self._course, self._training, self._complete, self._policy = run.course, state, complete, None
         return self
 
@@ -245,7 +261,9 @@ class DQN(Model):
             machine = {name: getattr(self, name) for name in ("network", "device", "n_jobs", "verbose")}
             vars(self).update(vars(self._load(checkpoint, **machine)))
         elif not self.__sklearn_is_fitted__():
-            raise InputError("There is nothing to resume. Load a saved agent, or give its file as checkpoint.")
+            raise InputError(
+                "There is nothing to resume. Load a saved agent, or give its file as checkpoint."
+            )
 
     def _resumption(self) -> dict[str, Any]:
         if self._training is not None:
@@ -258,7 +276,12 @@ class DQN(Model):
                 "scaling": self._best["scaling"],
                 "networks": [self._best["weights"]] * 3,
             },
-            "selection": {"due": self.steps_, "rows": rows, "best": self._best, "score": self.validation_score_},
+            "selection": {
+                "due": self.steps_,
+                "rows": rows,
+                "best": self._best,
+                "score": self.validation_score_,
+            },
         }
 
     def _new_course(self, env: gym.Env, observer: Observer) -> dict[str, Any]:
@@ -309,7 +332,9 @@ class DQN(Model):
             try:
                 load_weights(network, self._best["weights"])
             except RuntimeError as error:
-                raise InputError("The saved weights do not fit this network. Give the one that was trained.") from error
+                raise InputError(
+                    "The saved weights do not fit this network. Give the one that was trained."
+                ) from error
             device, self._policy_device = resolve_device(self.device), self.device
             scaling = Scaling(**self._best["scaling"])
             self._policy = QFunction(network.to(device), scaling, self._layout["shape"], device)

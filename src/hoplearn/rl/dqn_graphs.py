@@ -72,7 +72,9 @@ class GraphObserver(Observer):
         n_actions = self.environment["n_actions"]
         most = max(len(env.reset(seed=draw)[0].nodes) for draw in range(_SAMPLED_GRAPHS))
         if most > MOST_NODES:
-            raise InputError(f"Graphs of {most:,} nodes are too large to train on. The limit is {MOST_NODES}.")
+            raise InputError(
+                f"Graphs of {most:,} nodes are too large to train on. The limit is {MOST_NODES}."
+            )
         nodes = space.node_space
         slots, width = n_actions if most == n_actions else 2 * most, gym.spaces.flatdim(nodes)
         layout = {
@@ -99,11 +101,19 @@ class GraphObserver(Observer):
         rows = graph_rows(observation, slots, layout["categories"])
         if rows.shape[1] != 1 + layout["n_features"] + slots or not np.isfinite(rows).all():
             raise InputError(f"This agent takes graphs with {layout['n_features']} finite features a node.")
-        actions = self.environment["first_action"] + np.arange(slots if layout["per_node"] else layout["n_actions"])
+        actions = self.environment["first_action"] + np.arange(
+            slots if layout["per_node"] else layout["n_actions"]
+        )
         return rows, legal_mask(mask, len(actions)), actions
 
     def play(
-        self, env: gym.Env, policy: Policy, layout: dict[str, Any], episodes: int, seed: int, limit: int | None
+        self,
+        env: gym.Env,
+        policy: Policy,
+        layout: dict[str, Any],
+        episodes: int,
+        seed: int,
+        limit: int | None,
     ) -> Episodes:
         wrapped = _AsRows(env, layout)
         shape = wrapped.observation_space.shape or ()

@@ -41,7 +41,9 @@ def value_scale(rewards: np.ndarray, episodes: float, discount: float) -> tuple[
     horizon = 1 / max(1 - discount, 0.005, episodes / (5 * len(rewards)))
     sizes = np.abs(rewards)
     usual = np.median(rewards)
-    return float(usual * np.mean(rewards == usual) * horizon), float(max(0.5 * horizon * sizes.mean(), sizes.max()))
+    return float(usual * np.mean(rewards == usual) * horizon), float(
+        max(0.5 * horizon * sizes.mean(), sizes.max())
+    )
 
 
 class Learner:
@@ -165,7 +167,9 @@ class Learner:
         (generator or torch.default_generator).manual_seed(self.seed + self.steps)
         block = min(max(_NUMBERS_A_BLOCK // (size * self.batch.n_features), 1), 16)
         for first in range(0, updates, block):
-            sample = self.replay.sample(min(block, updates - first) * size, n_steps, self.discount, self._stream)
+            sample = self.replay.sample(
+                min(block, updates - first) * size, n_steps, self.discount, self._stream
+            )
             examples = self._examples(sample)
             network.train()
             for inputs, actions, targets in zip(*(tensor.split(size) for tensor in examples), strict=True):

@@ -126,7 +126,9 @@ class QFunction:
 
     def tensor(self, inputs: np.ndarray) -> Tensor:
         """Put scaled inputs on the device, giving flat rows the network's shape."""
-        return torch.from_numpy(inputs.reshape(-1, *self.shape) if inputs.ndim == 2 else inputs).to(self.device)
+        return torch.from_numpy(inputs.reshape(-1, *self.shape) if inputs.ndim == 2 else inputs).to(
+            self.device
+        )
 
     def outputs(self, inputs: np.ndarray) -> np.ndarray:
         """Return the network's answers to scaled inputs."""
@@ -146,7 +148,9 @@ class QFunction:
 def own_network(given: Any, shape: tuple[int, ...], n_actions: int) -> nn.Module:
     """Copy or make a user's network, and check that it maps inputs of this shape to a value an action."""
     if not callable(given):
-        raise InputError(f"network must be a torch.nn.Module or a function that makes one, not {given!r:.60}.")
+        raise InputError(
+            f"network must be a torch.nn.Module or a function that makes one, not {given!r:.60}."
+        )
     network = copy.deepcopy(given) if isinstance(given, nn.Module) else given(math.prod(shape), n_actions)
     wanted = f"network must be a torch.nn.Module that maps inputs of shape {(2, *shape)} to {(2, n_actions)}"
     try:

@@ -88,13 +88,25 @@ class Observer:
         return self._featurize(observation), legal_mask(mask, len(self._actions)), self._actions
 
     def play(
-        self, env: gym.Env, policy: Policy, layout: dict[str, Any], episodes: int, seed: int, limit: int | None
+        self,
+        env: gym.Env,
+        policy: Policy,
+        layout: dict[str, Any],
+        episodes: int,
+        seed: int,
+        limit: int | None,
     ) -> Episodes:
         """Play episodes of the environment itself."""
         return run_episodes(env, policy, episodes, seed, limit)
 
     def validate(
-        self, env: gym.Env, policy: Policy, layout: dict[str, Any], episodes: int, seed: int, target: float | None
+        self,
+        env: gym.Env,
+        policy: Policy,
+        layout: dict[str, Any],
+        episodes: int,
+        seed: int,
+        target: float | None,
     ) -> np.ndarray:
         """Return the scores of episodes that steer training."""
         limit = None

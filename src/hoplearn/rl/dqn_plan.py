@@ -38,6 +38,8 @@ class Plan:
     #: How far the target network, and the averaged one that is evaluated, follow after each bout.
     target_rate: float = 0.7
     average_rate: float = 0.25
+    #: The size of a typical value. With 0 it is estimated from the first rewards.
+    value_unit: float = 0.0
     #: The fewest steps between evaluations, and the fewest episodes in one.
     evaluation_gap: int = 2_048
     episodes: int = 4

@@ -48,14 +48,16 @@ class Run:
         self.target = observer.target(course["target"])
         self.reached = False
         # Foreign episodes start afresh on resuming, and must not repeat the run's first ones.
-        batch = observer.batch(env, plan.n_envs, course["seed"] + (state["learner"]["steps"] << 32 if state else 0))
+        batch = observer.batch(
+            env, plan.n_envs, course["seed"] + (state["learner"]["steps"] << 32 if state else 0)
+        )
         if not course["own_memory"]:
             plan = replace(plan, memory=min(plan.memory, _MEMORY_BYTES // (4 * batch.n_features)))
         self.plan, self.layout = plan, observer.layout(batch)
         shape = self.layout["shape"]
         columns = 0 if batch.scaled else 1 if len(shape) > 2 else batch.n_features
         network = make_network(observer, self.layout, plan.hidden).to(device).eval()
-        online = QFunction(network, Scaling(np.zeros((3, columns))), shape, device)
+        online = QFunction(network, Scaling(np.zeros((3, columns)), unit=plan.value_unit), shape, device)
         self.learner = Learner(batch, online, plan, course["discount"], course["seed"])
         self.selection = Selection(due=next_evaluation(plan, plan.warm_up))
         if state is not None:
@@ -103,7 +105,9 @@ class Run:
         def play(episodes: int, draw: int) -> np.ndarray:
             # Screening always uses the same episodes, which makes agents comparable.
             episodes_seed = validation_seed(seed, draw and 4 * learner.steps + draw)
-            return self.observer.validate(self.env, agent.greedy, self.layout, episodes, episodes_seed, self.target)
+            return self.observer.validate(
+                self.env, agent.greedy, self.layout, episodes, episodes_seed, self.target
+            )
 
         score, self.reached = assess(play, self.plan, learner.steps, self.target)
         training = float(np.mean(learner.finished)) if learner.finished else np.nan

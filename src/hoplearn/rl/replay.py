@@ -27,7 +27,12 @@ class Transitions(NamedTuple):
 
 @kernel
 def _append(
-    memory: tuple[np.ndarray, ...], written: np.ndarray, lane: int, row: np.ndarray, mask: np.ndarray, end: int
+    memory: tuple[np.ndarray, ...],
+    written: np.ndarray,
+    lane: int,
+    row: np.ndarray,
+    mask: np.ndarray,
+    end: int,
 ) -> None:
     features, masks, actions, _ = memory
     place = written[lane] % len(actions)
@@ -125,7 +130,9 @@ class Replay:
         """Store a step of the first lanes. ``features`` and ``masks`` are those after any restart."""
         _add(self._memory, self.written, actions, steps[:5], features, masks)
 
-    def sample(self, count: int, n_steps: tuple[int, int], discount: float, stream: np.ndarray) -> Transitions:
+    def sample(
+        self, count: int, n_steps: tuple[int, int], discount: float, stream: np.ndarray
+    ) -> Transitions:
         """Draw stored steps, each with a return over the following steps of its own episode.
 
         A return covers the first of ``n_steps``, and goes on towards the second for as long as the reward
@@ -146,7 +153,9 @@ class Replay:
     def state(self) -> dict[str, np.ndarray]:
         """Return a copy of the rows in use."""
         used = self.written.max()
-        return {name: getattr(self, name)[:used].copy() for name in _FIELDS} | {"written": self.written.copy()}
+        return {name: getattr(self, name)[:used].copy() for name in _FIELDS} | {
+            "written": self.written.copy()
+        }
 
     def restore(self, state: dict[str, np.ndarray]) -> None:
         """Take back the `state` of a memory of the same size."""

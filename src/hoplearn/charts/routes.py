@@ -1,0 +1,69 @@
+"""Maps of delivery routes."""
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from hoplearn.charts.curves import panels
+from hoplearn.core.progress import printable
+from hoplearn.core.scores import Report
+from hoplearn.rl.routes import Routes
+
+_SIZE, _MOST_NAMES = 400, 60
+_TITLES = {
+    "agent": "Agent",
+    "agent, polished": "Agent, polished",
+    "savings": "Savings",
+    "nearest": "Nearest neighbour",
+}
+
+
+def routes_chart(routes: Routes, title: str = "Routes") -> alt.LayerChart:
+    """Draw each vehicle's route in its own colour, with the depot as a square. Legs already driven are dashed."""
+    stops, visits = routes.stops, routes.to_frame()
+    points = stops.flat_map[stops.ids.get_indexer(visits["stop"])]
+    rows = visits[["vehicle", "order", "demand", "travelled"]].assign(
+        stop=visits["stop"].map(printable), x=points[:, 0], y=points[:, 1]
+    )
+    # Both axes get one scale, so that lengths on the map compare.
+    low, high = points.min(axis=0), points.max(axis=0)
+    longest = (high - low).max() or 1
+    spans = np.maximum(high - low, 0.4 * longest) + 0.14 * longest
+    names = ("km east of the depot", "km north of the depot") if stops.on_globe else (None, None)
+    x, y = (
+        channel(
+            f"{field}:Q",
+            title=name,
+            scale=alt.Scale(domain=[middle - span / 2, middle + span / 2], nice=False),
+        ).axis(grid=False, tickCount=5)
+        for channel, field, name, middle, span in zip(
+            (alt.X, alt.Y), "xy", names, (low + high) / 2, spans, strict=True
+        )
+    )
+    color = alt.Color("vehicle:N", legend=None, scale=alt.Scale(scheme="tableau10"))
+    done = visits.get("done", pd.Series(False, visits.index))
+    ahead = rows[~done | ~done.shift(-1, fill_value=True)]
+    served, depot = rows[visits["stop"] != stops.ids[0]], rows.head(1)
+    tooltip = ["stop:N", "vehicle:N", "order:Q", "demand:Q", alt.Tooltip("travelled:Q", format=",.6~g")]
+    layers = [
+        alt.Chart(part).mark_line(strokeWidth=1.5, strokeDash=dash).encode(x, y, color, order="order:Q")
+        for part, dash in ((rows[done], [3, 3]), (ahead, [1, 0]))
+        if len(part)
+    ]
+    dots = alt.Chart(served).mark_circle(size=float(np.clip(3_000 / len(stops), 5, 45)), opacity=1)
+    layers.append(dots.encode(x, y, color, tooltip=tooltip).interactive())
+    layers.append(
+        alt.Chart(depot).mark_square(size=110, color="#222", opacity=1).encode(x, y, tooltip="stop:N")
+    )
+    if len(stops) <= _MOST_NAMES:
+        labels = alt.Chart(served).mark_text(align="left", dx=5, dy=-4, fontSize=8, color="#444", limit=80)
+        layers.append(labels.encode(x, y, text="stop:N"))
+    subtitle = f"cost {routes.cost:,.6g}, {routes.vehicles} vehicle{'s' * (routes.vehicles != 1)}"
+    width, height = (_SIZE * spans / spans.max()).round().tolist()
+    return alt.LayerChart(layer=layers, title=alt.Title(title, subtitle=subtitle), width=width, height=height)
+
+
+def comparison_chart(report: Report) -> alt.ConcatChart:
+    """Draw the agent's routes, as built and polished, above those of the two rules."""
+    maps = (routes_chart(report.data["routes"][name], title) for name, title in _TITLES.items())
+    return panels(*maps).properties(title=report.title)
