@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from hoplearn.envs.mdp import MDP
+    from hoplearn.io.tables import Table
 
 #: Where an environment sets no time limit, training and scoring stop an episode here.
 DEFAULT_CAP = 10_000
@@ -66,6 +67,7 @@ class CompiledEnv(gym.Env):
     discount = 0.99
     resting_action = -1
     score_name = "return"
+    action_title = "action"
     learning: dict[str, Any] = {}
     taught: ClassVar[dict[str, Any]] = {}
 
@@ -147,9 +149,33 @@ class CompiledEnv(gym.Env):
         """Return the exact model, with states numbered as the rows of `view`, if it is known."""
         return None
 
+    def for_training(self) -> "CompiledEnv":
+        """Return the problem to learn on: this one, unless its episodes should start elsewhere."""
+        return self
+
+    def for_validation(self) -> "CompiledEnv":
+        """Return the problem on which to choose among policies: this one, unless it replays fixed data."""
+        return self
+
+    def row_observations(self) -> np.ndarray | None:
+        """Return an observation for each row of `view`, if the rows can be listed."""
+        return None
+
+    def row_masks(self) -> np.ndarray:
+        """Return the legal actions in each row of `view`."""
+        model = self.model()
+        return np.ones((self.view().n_cells, self.n_actions), bool) if model is None else model.mask
+
     def row_names(self) -> "pd.Index | None":
         """Return a name for each row of `view`, if they have any."""
         return None
+
+    def observations_in(self, table: "Table") -> np.ndarray:
+        """Return the observations in a user's table, whose columns have `observation_names`."""
+        at = table.locate(
+            {name: (name,) for name in self.observation_names}, by_position=not table.has_header
+        )
+        return table.matrix(at[name] for name in self.observation_names)
 
     def _lay_out(self) -> np.ndarray:
         return np.empty(0)

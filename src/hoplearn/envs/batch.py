@@ -199,6 +199,3 @@ class Batch:
         names = ("states", "streams", "observations", "masks", "lengths", "returns")
         arrays = self._copies.arrays
         return dict(zip(names, (*arrays, self._lengths, self._returns), strict=True)) if arrays else {}
-
-
-make_batch = Batch

@@ -1,16 +1,16 @@
 """FlappyBird, frame for frame as in the PyGame Learning Environment."""
 
-from typing import Any, ClassVar
+import copy
+from typing import Any, ClassVar, Self
 
 import gymnasium as gym
 import numpy as np
 
-from hoplearn.core.compiled import kernel
 from hoplearn.core.errors import InputError
-from hoplearn.core.streams import random_below
+from hoplearn.core.streams import random_below, random_uniform
 from hoplearn.envs.base import CompiledEnv
 from hoplearn.envs.grid import View
-from hoplearn.envs.kernels import Outcome
+from hoplearn.envs.kernels import Outcome, lean_kernel
 
 IDLE, FLAP = 0, 1
 GAP, LOWEST_GAP, HIGHEST_GAP = 100, 25, 192
@@ -18,6 +18,8 @@ DEATH = -5.0
 #: A pipe whose centre is here has its right edge at the bird's column.
 _PASSED = 31
 
+# `data`: the share of gaps drawn from the two extremes, which is 0 in the true game, then any recorded gaps.
+_EXTREME_SHARE, _RECORDED = 0, 1
 # The state: the bird, how many gaps were drawn, then the three pipes' centres and gap starts.
 Y, VELOCITY, _MODE, _DRAWN, CENTRES, GAPS = 0, 1, 2, 3, 4, 7
 _FRESH, _THRUST, _FREE = 0, 1, 2
@@ -27,26 +29,28 @@ _BIN, _HIGHEST, _OFFSETS, _DISTANCES, _VELOCITIES = 4, -192, 112, 42, 19
 _TAUGHT_VELOCITIES, _TAUGHT_PIXELS = (-15, -10, -5, 0, 5), (8, 20, 50, 125, 250)
 
 
-@kernel
-def _draw_gap(recorded: np.ndarray, state: np.ndarray, rng: np.ndarray) -> float:
+@lean_kernel
+def _draw_gap(data: np.ndarray, state: np.ndarray, rng: np.ndarray) -> float:
     drawn = int(state[_DRAWN])
     state[_DRAWN] += 1
-    if drawn < len(recorded):
-        return recorded[drawn]
+    if _RECORDED + drawn < len(data):
+        return data[_RECORDED + drawn]
+    if data[_EXTREME_SHARE] and random_uniform(rng) < data[_EXTREME_SHARE]:
+        return float(HIGHEST_GAP if random_below(rng, 2) else LOWEST_GAP)
     return float(LOWEST_GAP + random_below(rng, HIGHEST_GAP - LOWEST_GAP + 1))
 
 
-@kernel
-def _reset(recorded: np.ndarray, state: np.ndarray, rng: np.ndarray) -> None:
+@lean_kernel
+def _reset(data: np.ndarray, state: np.ndarray, rng: np.ndarray) -> None:
     # The velocity is left alone: the original game carries it into the next episode.
     state[Y], state[_MODE], state[_DRAWN] = 256, _FRESH, 0
     for pipe in range(3):
         state[CENTRES + pipe] = 340 + 144 * pipe
-        state[GAPS + pipe] = _draw_gap(recorded, state, rng)
+        state[GAPS + pipe] = _draw_gap(data, state, rng)
 
 
-@kernel
-def _step(recorded: np.ndarray, state: np.ndarray, action: int, rng: np.ndarray) -> Outcome:
+@lean_kernel
+def _step(data: np.ndarray, state: np.ndarray, action: int, rng: np.ndarray) -> Outcome:
     y, velocity, mode = state[Y], state[VELOCITY], state[_MODE]
     dead = y <= 0 or y >= 381
     points = 0.0
@@ -57,7 +61,7 @@ def _step(recorded: np.ndarray, state: np.ndarray, action: int, rng: np.ndarray)
             points += 79 < x <= 83
         elif x < -52:
             x = 397.6
-            state[GAPS + pipe] = _draw_gap(recorded, state, rng)
+            state[GAPS + pipe] = _draw_gap(data, state, rng)
         state[CENTRES + pipe] = x - 4
 
     flap = action == FLAP and y > -48
@@ -74,7 +78,7 @@ def _step(recorded: np.ndarray, state: np.ndarray, action: int, rng: np.ndarray)
     return points + DEATH * dead, -1.0 * dead, dead, False
 
 
-@kernel
+@lean_kernel
 def _observe(_: np.ndarray, state: np.ndarray, observation: np.ndarray, mask: np.ndarray) -> None:
     first, nearest = 0, np.inf
     for pipe in range(3):
@@ -87,7 +91,7 @@ def _observe(_: np.ndarray, state: np.ndarray, observation: np.ndarray, mask: np
         observation[field + 2] = state[GAPS + pipe] + GAP
 
 
-@kernel
+@lean_kernel
 def _locate(bins: np.ndarray, observation: np.ndarray) -> int:
     offset, velocity, distance = observation[0] - observation[3], observation[1], observation[2]
     if bins[0]:
@@ -158,6 +162,12 @@ class FlappyBird(CompiledEnv):
             for field in ("dist_to_player", "top_y", "bottom_y")
         ]
 
+    def for_training(self) -> Self:
+        """Return the game with many more of the steepest climbs and dives, which are rare and fatal."""
+        env = copy.copy(self)
+        env.data = np.array([0.5])
+        return env
+
     def view(self, as_taught: bool = False) -> View:
         """Return the 4-pixel bins, or the 6 x 6 x 6 buckets that the game is taught with."""
         n_cells = 6**3 if as_taught else _OFFSETS * _DISTANCES * _VELOCITIES
@@ -179,12 +189,15 @@ class FlappyBird(CompiledEnv):
         score = sum(max((self._elapsed - _frames_for(pipe)) // 113 + 1, 0) for pipe in (1, 2, 3))
         return draw(self.state[Y], self.state[VELOCITY], pipes, GAP, score)
 
+    def _lay_out(self) -> np.ndarray:
+        return np.zeros(1)
+
     def _prepare(self, options: dict[str, Any]) -> np.ndarray:
         self.state[VELOCITY] = options.get("velocity", self.state[VELOCITY])
         gaps = np.array(options.get("gaps", []), dtype=float)
         if gaps.ndim != 1 or not ((gaps >= LOWEST_GAP) & (gaps <= HIGHEST_GAP)).all():
             raise InputError(f"gaps must be a list of numbers from {LOWEST_GAP} to {HIGHEST_GAP}.")
-        return gaps
+        return np.append(self.data, gaps)
 
 
 # One product gives all five features, which matters at a few microseconds a batch.

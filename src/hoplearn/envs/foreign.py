@@ -35,12 +35,11 @@ class Foreign:
     resting_action = -1
     learning: dict[str, Any] = {}
     taught: dict[str, Any] = {}
-    locate = staticmethod(grid.locate)
 
     def __init__(self, env: gym.Env, numeric: bool = True) -> None:
         actions: Any = env.action_space
         self.env = env
-        self.kernels = self
+        self.functions = (self.reset, self.step, self.observe, grid.locate)
         self.n_actions, self._first_action = int(actions.n), int(actions.start)
         self.observation_size = len(bounds(env.observation_space)[0]) if numeric else 0
         self.time_limit = time_limit(env)

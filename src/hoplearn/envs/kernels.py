@@ -13,11 +13,11 @@ is one episode, and ``rng`` is a kernel random stream.
     The row of a Q-table for this observation. ``view`` holds the bins, and belongs to the agent.
 
 Loops reach these through pointers. A loop is therefore compiled and cached once for all
-environments, and runs unchanged as plain Python over an object with the same four attributes.
+environments, and runs unchanged as plain Python over four Python functions.
 """
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from numba import types
@@ -33,6 +33,9 @@ _FIELDS = {
     "observe": types.FunctionType(types.none(_FLOATS, _FLOATS, _FLOATS, _FLAG[::1])),
     "locate": types.FunctionType(types.int64(_FLOATS, _FLOATS)),
 }
+
+#: Compiles a kernel that creates no array, without reference counts: they cost more than a step does.
+lean_kernel = partial(kernel, _nrt=False)
 
 Outcome = tuple[float, float, bool, bool]
 

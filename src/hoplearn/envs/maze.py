@@ -47,6 +47,7 @@ class Maze(TableEnv):
     """
 
     name = "maze"
+    action_title = "next_room"
     reader_options = ("directed", "source", "target", "weight", "format", "node_id")
     taught: ClassVar = {"learning_rate": 1.0, "epsilon": 1.0, "sweep": True, "steps": 6 * 1_000}
 

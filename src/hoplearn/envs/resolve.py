@@ -3,7 +3,6 @@
 import copy
 import difflib
 import inspect
-import sys
 from importlib import import_module
 from typing import Any
 
@@ -129,9 +128,6 @@ def _construct(built_in: Any, name: str, options: dict[str, Any]) -> gym.Env:
 
 
 def _from_registry(name: Any, options: dict[str, Any]) -> gym.Env:
-    # As `python -m` does, find a user's package in the working folder.
-    local = isinstance(name, str) and ":" in name and "" not in sys.path
-    sys.path.extend([""] * local)
     try:
         return gym.make(name, **{"disable_env_checker": True} | options)
     except (gym.error.Error, ImportError, TypeError, ValueError) as error:
@@ -142,6 +138,3 @@ def _from_registry(name: Any, options: dict[str, Any]) -> gym.Env:
         hint = hint if isinstance(error, gym.error.UnregisteredEnv) else ""
         cause = str(error).split("\n")[0].rstrip(". ")
         raise InputError(f"The environment {name!r} cannot be made: {cause}. {hint}".rstrip()) from error
-    finally:
-        if local:
-            sys.path.remove("")

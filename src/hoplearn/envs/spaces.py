@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from hoplearn.core.compiled import kernel
 from hoplearn.core.errors import InputError
 
 
@@ -94,12 +95,23 @@ def numbers(space: spaces.Space, observation: Any) -> np.ndarray:
     return np.concatenate(parts)
 
 
+def from_numbers(space: spaces.Space, row: np.ndarray) -> Any:
+    """Undo `numbers`."""
+    if not isinstance(space, spaces.Tuple | spaces.Dict):
+        return row.reshape(space.shape or ())
+    parts = list(space.values() if isinstance(space, spaces.Dict) else space)
+    pieces = np.split(row, np.cumsum([len(bounds(part)[0]) for part in parts])[:-1])
+    values = tuple(map(from_numbers, parts, pieces))
+    return dict(zip(space.keys(), values, strict=True)) if isinstance(space, spaces.Dict) else values
+
+
 class ObservationChecker:
     """Turn a caller's observation into `numbers`, refusing one that the space cannot hold."""
 
     def __init__(self, space: spaces.Space) -> None:
         self.space = space
         low, high, whole = bounds(space)
+        self._whole = whole
         # Many environments overshoot the bounds of their continuous fields, so those may.
         largest = np.finfo(float).max
         self._low, self._high = np.where(whole, low, -largest), np.where(whole, high, largest)
@@ -109,12 +121,20 @@ class ObservationChecker:
             row = numbers(self.space, observation)
         except (TypeError, ValueError, KeyError, IndexError):
             row = np.empty(0)
-        if row.size != self._low.size or not ((self._low <= row) & (row <= self._high)).all():
+        if row.size != len(self._low) or not _fits(row, self._low, self._high, self._whole):
             raise InputError(
                 f"This agent takes one finite observation from {outline(describe(self.space))}, "
                 f"and got {observation!r:.80}. Pass what its own environment's reset or step gave."
             )
         return row
+
+
+@kernel
+def _fits(row: np.ndarray, low: np.ndarray, high: np.ndarray, whole: np.ndarray) -> bool:
+    for field, value in enumerate(row):
+        if not low[field] <= value <= high[field] or (whole[field] and value % 1):
+            return False
+    return True
 
 
 def _unsupported(kind: str) -> InputError:

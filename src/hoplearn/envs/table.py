@@ -10,8 +10,9 @@ from hoplearn.core.compiled import kernel
 from hoplearn.core.memory import require_memory
 from hoplearn.core.streams import random_uniform
 from hoplearn.envs.base import CompiledEnv
-from hoplearn.envs.kernels import Outcome
+from hoplearn.envs.kernels import Outcome, lean_kernel
 from hoplearn.envs.mdp import MDP
+from hoplearn.graph.ids import locate_all
 
 # `data` holds a header, then where the outcomes of each row s * A + a begin, then the outcomes,
 # four numbers each. The start distribution is one more row, after the last.
@@ -31,13 +32,13 @@ def _draw(data: np.ndarray, first: int, stop: int, rng: np.ndarray) -> int:
     return first
 
 
-@kernel
+@lean_kernel
 def _reset(data: np.ndarray, state: np.ndarray, rng: np.ndarray) -> None:
     row = _ROWS + int(data[_START_ROW])
     state[0] = data[_draw(data, int(data[row]), int(data[row + 1]), rng) + _NEXT]
 
 
-@kernel
+@lean_kernel
 def _step(data: np.ndarray, state: np.ndarray, action: int, rng: np.ndarray) -> Outcome:
     row = _ROWS + int(state[0] * data[_N_ACTIONS]) + action
     first, stop = int(data[row]), int(data[row + 1])
@@ -48,7 +49,7 @@ def _step(data: np.ndarray, state: np.ndarray, action: int, rng: np.ndarray) -> 
     return data[outcome + _REWARD], data[outcome + _REWARD], data[outcome + _ENDS] != 0, False
 
 
-@kernel
+@lean_kernel
 def _observe(data: np.ndarray, state: np.ndarray, observation: np.ndarray, mask: np.ndarray) -> None:
     observation[0] = state[0]
     if data[_MASKED]:
@@ -99,9 +100,18 @@ class TableEnv(CompiledEnv):
         """Return the process."""
         return self.mdp
 
+    def row_observations(self) -> np.ndarray:
+        """Return every state's position."""
+        return np.arange(self.mdp.n_states)
+
     def row_names(self) -> pd.Index:
         """Return the names of the states."""
         return self.mdp.states.rename("state")
+
+    def observations_in(self, table: Any) -> np.ndarray:
+        """Return the positions of the states that a user's table names."""
+        names = table.ids(table.locate({"state": ("state", *self.observation_names)})["state"])
+        return locate_all(self.mdp.states, names, "the list of states")[:, None].astype(float)
 
     def render(self) -> Any:
         """Return the name of the current state."""

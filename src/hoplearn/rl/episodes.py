@@ -12,13 +12,14 @@ from hoplearn.core.threads import run_threads
 from hoplearn.envs.base import CompiledEnv
 from hoplearn.envs.batch import episode_seeds, make_copies
 from hoplearn.envs.foreign import Foreign
+from hoplearn.envs.kernels import lean_kernel
 
 #: What a loop can run on: compiled kernels, or the same four functions in plain Python.
 Rules = CompiledEnv | Foreign
 
 _MOST_COPIES = 128
-# A compiled call answers Ctrl-C only when it returns, so it is given about this many steps.
-_STEPS_A_CALL = 2_000_000
+# Shorter episodes are not worth handing to another thread.
+_LONG_EPISODE = 20_000
 
 
 class Episodes(NamedTuple):
@@ -55,31 +56,30 @@ def random_legal(mask: np.ndarray, rng: np.ndarray) -> int:
     return chosen
 
 
-@kernel
+@lean_kernel
 def _play(
-    kernels: Any,
-    data: np.ndarray,
-    arrays: tuple[np.ndarray, ...],
-    policy: tuple[Any, ...],
-    seed: int,
-    limit: int,
+    reset: Any, step: Any, observe: Any, locate: Any, arrays: Any, policy: Any, limit: int
 ) -> tuple[float, int, bool, bool]:
     """Play an episode greedily from a table, or at random if the table is empty."""
-    state, observation, mask = arrays
+    data, state, observation, mask, rng, dice = arrays
     table, bins, favourite = policy
-    rng, dice = new_stream(seed, 0), new_stream(seed, 1)
-    kernels.reset(data, state, rng)
+    reset(data, state, rng)
     total, length, terminated, truncated = 0.0, 0, False, False
     while length < limit and not (terminated or truncated):
-        kernels.observe(data, state, observation, mask)
+        observe(data, state, observation, mask)
         if len(table):
-            action = best_legal(table, kernels.locate(bins, observation), mask, favourite)
+            action = best_legal(table, locate(bins, observation), mask, favourite)
         else:
             action = random_legal(mask, dice)
-        reward, _, terminated, truncated = kernels.step(data, state, action, rng)
+        reward, _, terminated, truncated = step(data, state, action, rng)
         total += reward
         length += 1
     return total, length, terminated, truncated
+
+
+@kernel
+def _play_compiled(kernels: Any, arrays: Any, policy: Any, limit: int) -> tuple[float, int, bool, bool]:
+    return _play(kernels.reset, kernels.step, kernels.observe, kernels.locate, arrays, policy, limit)
 
 
 def run_table(
@@ -91,23 +91,19 @@ def run_table(
     threads: int = 1,
 ) -> Episodes:
     """Play an episode for each seed, greedily from a table of action values, or with None at random."""
-    policy = (np.empty((0, 0)), np.empty(0)) if table is None else (table, bins)
-    limit, kernels, data = step_limit(rules, max_steps), rules.kernels, rules.data
-    foreign = isinstance(rules, Foreign)
-    loop = _play.py_func if foreign else _play
+    policy = (*((np.empty((0, 0)), np.empty(0)) if table is None else (table, bins)), rules.resting_action)
+    limit = step_limit(rules, max_steps)
 
     def play(seed: int) -> tuple[float, int, bool, bool]:
-        if isinstance(rules, Foreign):
-            rules.next_seed = seed
-        arrays = (
-            np.zeros_like(rules.state),
-            np.empty(rules.observation_size),
-            np.ones(rules.n_actions, bool),
-        )
-        return loop(kernels, data, arrays, (*policy, rules.resting_action), seed, limit)
+        seen = (np.empty(rules.observation_size), np.ones(rules.n_actions, dtype=bool))
+        arrays = (rules.data, np.zeros(len(rules.state)), *seen, new_stream(seed, 0), new_stream(seed, 1))
+        if isinstance(rules, CompiledEnv):
+            return _play_compiled(rules.kernels, arrays, policy, limit)
+        rules.next_seed = seed
+        return _play.py_func(*rules.functions, arrays, policy, limit)
 
-    long = not foreign and limit * len(seeds) > _STEPS_A_CALL
-    return _collect(rules, *zip(*run_threads(play, seeds.tolist(), threads if long else 1), strict=True))
+    threads = threads if isinstance(rules, CompiledEnv) and limit >= _LONG_EPISODE else 1
+    return _collect(rules, *zip(*run_threads(play, seeds.tolist(), threads), strict=True))
 
 
 def run_episodes(

@@ -1,5 +1,153 @@
-"""Scoring an agent on fresh episodes, beside a random policy."""
+"""Scoring an agent on fresh episodes, beside a random policy and whatever better rule there is."""
 
-from hoplearn.rl.episodes import Episodes, run_episodes
+from typing import Any
 
-__all__ = ["Episodes", "run_episodes"]
+import gymnasium as gym
+import numpy as np
+
+from hoplearn.core.errors import InputError, check_count
+from hoplearn.core.scores import Report
+from hoplearn.envs.base import CompiledEnv
+from hoplearn.envs.batch import episode_seeds
+from hoplearn.envs.foreign import Foreign
+from hoplearn.envs.inventory import Inventory
+from hoplearn.envs.pricing import Pricing
+from hoplearn.envs.record import rebuild
+from hoplearn.envs.resolve import as_compiled, env_name, is_built_in, make_env
+from hoplearn.envs.trading import Trading
+from hoplearn.rl import business
+from hoplearn.rl.episodes import Episodes, Rules, run_agent, run_episodes, run_table
+from hoplearn.rl.policies import Rule, actions_by_row
+from hoplearn.rl.solvers import solve
+from hoplearn.rl.training import standard_error
+
+__all__ = ["Episodes", "evaluate", "run_episodes"]
+
+_EPISODES, _PRICING_EPISODES = 100, 2_000
+
+
+def evaluate(
+    agent: Any,
+    env: Any = None,
+    episodes: int | None = None,
+    seed: int = 0,
+    *,
+    max_steps: int | None = None,
+    **env_options: Any,
+) -> Report:
+    """Score an agent's greedy play, beside other policies that meet the same random draws.
+
+    These are a random policy, the optimal one where the model is known, and the practitioner's rule
+    for inventory, pricing and trading. Inventory and trading are scored once, on the later part of
+    their history.
+
+    Parameters
+    ----------
+    agent
+        Anything with ``predict(observation, action_mask=None)``.
+    env
+        As for ``fit``. By default the environment that the agent was trained on.
+    episodes
+        By default 100, and 2,000 for pricing.
+    max_steps
+        Where to stop an episode. Without a time limit the default is 10,000 steps, or in FlappyBird
+        10,000 pipes; the report counts the episodes that were stopped.
+
+    Examples
+    --------
+    >>> from hoplearn import QLearning
+    >>> evaluate(QLearning(random_state=0).fit("corridor")).metrics["mean_steps"]
+    5.0
+    """
+    check_count("seed", seed, at_least=0, at_most=2**32 - 1)
+    for name, count in (("episodes", episodes), ("max_steps", max_steps)):
+        if count is not None:
+            check_count(name, count, at_most=2**31)
+    env = environment_for(agent, env, **env_options)
+    compiled = as_compiled(env)
+    if isinstance(compiled, Inventory):
+        report = business.inventory_report(agent, compiled, seed)
+    elif isinstance(compiled, Trading):
+        report = business.trading_report(agent, compiled, seed)
+    else:
+        episodes = episodes or (_PRICING_EPISODES if isinstance(compiled, Pricing) else _EPISODES)
+        return _episode_report(agent, env, compiled or Foreign(env, numeric=False), episodes, seed, max_steps)
+    if "optimum" in report.data:
+        _add_gap(report)
+    return report
+
+
+def environment_for(agent: Any, env: Any = None, **options: Any) -> gym.Env:
+    """Return the agent's own environment, or ``env`` once it is known to suit the agent."""
+    if hasattr(agent, "_check_fitted"):
+        agent._check_fitted()
+    if not hasattr(agent, "predict") or (env is None and not hasattr(agent, "environment_")):
+        raise InputError(
+            f"Expected a trained agent, not a {type(agent).__name__}. Open a file with hoplearn.load."
+        )
+    return (
+        rebuild(agent.environment_, env, **options)
+        if hasattr(agent, "environment_")
+        else make_env(env, **options)
+    )
+
+
+def _episode_report(
+    agent: Any, env: gym.Env, rules: Rules, episodes: int, seed: int, max_steps: int | None
+) -> Report:
+    # An agent's own loop sees observations as it did in training, so it needs the same kind of rules.
+    fast = hasattr(agent, "run_episodes") and (agent.environment_["origin"] == "built-in") == is_built_in(env)
+    played = (
+        agent.run_episodes(env, episodes, seed, max_steps)
+        if fast
+        else run_agent(env, agent, episodes, seed, max_steps)
+    )
+    title, score_name = (
+        f"{env_name(env)}, {episodes:,} fresh episodes",
+        getattr(rules, "score_name", "return"),
+    )
+    report = Report(title, _scores(played, score_name), details={"environment": env_name(env)})
+    others: dict[str, Episodes] = {}
+    if isinstance(rules, CompiledEnv) and (model := rules.model()) is not None:
+        optimum = solve(model, getattr(agent, "discount_", None))
+        report.data = {"optimum": optimum, "actions": actions_by_row(agent, rules)}
+        rivals = business.best_fixed_price(rules, optimum) if isinstance(rules, Pricing) else {}
+        for name, rule in (rivals | {"optimal policy": Rule(rules, optimum.policy)}).items():
+            others[name] = rule.run_episodes(rules, episodes, seed, max_steps)
+        for name in rivals:
+            report.notes.append(business.verdict(played.returns - others[name].returns, name, "an episode"))
+        _add_gap(report)
+    others["random"] = run_table(rules, None, None, episode_seeds(seed, episodes), max_steps)
+    report.baselines = {name: _scores(other, score_name) for name, other in others.items()}
+    report.details |= {"episodes": episodes, "capped": int(played.capped.sum())}
+    report.data |= {"env": rules, "score_name": score_name, "episodes": {"agent": played, **others}}
+    for name, run in {"the agent": played, "the random policy": others["random"]}.items():
+        if run.capped.any():
+            pipes = f" ({run.scores.max():,.0f} pipes)" if score_name == "pipes" else ""
+            report.notes.append(
+                f"{run.capped.sum():,} of {episodes:,} episodes of {name} had not ended, and were stopped at "
+                f"the cap of {run.lengths.max():,} steps{pipes}."
+            )
+    return report
+
+
+def _scores(played: Episodes, name: str) -> dict[str, float]:
+    return {
+        f"mean_{name}": float(played.scores.mean()),
+        "standard_error": standard_error(played.scores),
+        f"min_{name}": float(played.scores.min()),
+        **({"mean_return": float(played.returns.mean())} if name == "pipes" else {}),
+        "mean_steps": float(played.lengths.mean()),
+    }
+
+
+def _add_gap(report: Report) -> None:
+    optimum = report.data["optimum"]
+    gap, best = optimum.gap(report.data["actions"]), optimum.start_value
+    report.details |= {"optimal_value": best, "gap": gap, "relative_gap": gap / abs(best) if best else None}
+    worth = f"Gap to the optimum: {gap:.4g}" + (f" ({gap / abs(best):.2%})" if best and gap else "")
+    if np.isinf(gap):
+        worth = "Gap to the optimum: unbounded, since some of the agent's episodes never end"
+    report.notes.append(
+        f"{worth}. The start's exact optimal value is {best:.6g}, at discount {optimum.discount:g}."
+    )

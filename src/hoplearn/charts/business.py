@@ -1,0 +1,86 @@
+"""Pictures of what to order, what to charge, and how trading went."""
+
+from collections.abc import Callable
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from hoplearn.charts.curves import line_chart, panels
+from hoplearn.core.scores import Report
+from hoplearn.envs.inventory import Inventory
+from hoplearn.envs.pricing import Pricing
+from hoplearn.rl.policies import policy_frame
+
+_MOST_CELLS_A_SIDE = 60
+
+
+def order_chart(env: Inventory, actions: np.ndarray) -> alt.Chart:
+    """Draw the order at each stock level, with a line for each day of the cycle."""
+    table = policy_frame(env, actions).astype({"order": float})
+    chart = alt.Chart(table, title="What to order").mark_line(interpolate="step-after")
+    chart = chart.encode(
+        alt.X("stock:Q", title="in stock and on order"), alt.Y("order:Q"), tooltip=list(table)
+    )
+    return chart.encode(alt.Color("day:N", sort=None, title=None)) if env.season > 1 else chart
+
+
+def price_chart(env: Pricing, actions: np.ndarray) -> alt.Chart:
+    """Draw the price for each stock level and time left."""
+    table = policy_frame(env, actions).dropna().astype({"price": float})
+    for field, size in (("periods_left", env.periods), ("stock", env.stock)):
+        stride = -(-size // _MOST_CELLS_A_SIDE)
+        table = table[(size - table[field]) % stride == 0]
+    axis = alt.Axis(labelAngle=0, labelOverlap=True, labelSeparation=8, ticks=False)
+    return (
+        alt.Chart(table, title="What to charge", width=420, height=300)
+        .mark_rect()
+        .encode(
+            alt.X("periods_left:O", title="periods left", sort="descending", axis=axis),
+            alt.Y("stock:O", title="stock left", sort="descending", axis=axis),
+            alt.Color("price:Q", scale=alt.Scale(scheme="viridis")),
+            tooltip=list(table),
+        )
+    )
+
+
+def curve_chart(env: Pricing) -> alt.Chart:
+    """Draw the mean sales at each price."""
+    curve = alt.Chart(pd.DataFrame({"price": env.prices, "sales": env.means}), title="Demand").mark_line(
+        point=True
+    )
+    return curve.encode(
+        alt.X("price:Q", scale=alt.Scale(zero=False)), alt.Y("sales:Q", title="mean sales a period")
+    )
+
+
+def inventory_chart(report: Report) -> alt.ConcatChart:
+    """Draw an agent's orders, and its cost over the back-test beside the rules'."""
+    costs = report.data["costs"].drop(columns="random").cumsum()
+    backtest = line_chart(costs, "Back-test", costs.index.name, "cost so far")
+    return panels(order_chart(report.data["env"], report.data["actions"]), backtest)
+
+
+def pricing_chart(report: Report) -> alt.ConcatChart:
+    """Draw an agent's prices, and the demand that they answer."""
+    return panels(price_chart(report.data["env"], report.data["actions"]), curve_chart(report.data["env"]))
+
+
+def trading_chart(report: Report) -> alt.ConcatChart:
+    """Draw equity over the back-test beside buy and hold, and the position held."""
+    equity = report.data["equity"].drop(columns="random")
+    held = pd.DataFrame({"agent": report.data["positions"]}, equity.index)
+    share = held.rolling(max(len(held) // 100, 1), min_periods=1).mean()
+    return panels(
+        line_chart(equity, report.title, equity.index.name, "equity").properties(width=640),
+        line_chart(share, "", equity.index.name, "mean position").properties(width=640, height=90),
+        columns=1,
+    )
+
+
+#: The picture of a report of `hoplearn.evaluate`, by the environment's name.
+CHARTS: dict[str, Callable[[Report], alt.ConcatChart]] = {
+    "inventory": inventory_chart,
+    "pricing": pricing_chart,
+    "trading": trading_chart,
+}

@@ -1,0 +1,101 @@
+"""Pictures of exact solutions: values by state, and a maze with an arrow out of each room."""
+
+from typing import Any
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from hoplearn.charts import business
+from hoplearn.charts.curves import panels
+from hoplearn.envs.inventory import Inventory
+from hoplearn.envs.maze import Maze
+from hoplearn.envs.pricing import Pricing
+from hoplearn.rl.policies import policy_frame
+from hoplearn.rl.solvers import Solution
+
+_MOST_BARS, _MOST_DOTS, _MOST_NAMED, _MOST_ROOMS = 40, 5_000, 60, 400
+_SIDE = 520
+
+
+def solution_chart(env: Any, solution: Solution) -> alt.TopLevelMixin:
+    """Draw a solution in the way that suits its environment."""
+    if isinstance(env, Inventory):
+        return business.order_chart(env, solution.policy)
+    if isinstance(env, Pricing):
+        return panels(business.price_chart(env, solution.policy), business.curve_chart(env))
+    if isinstance(env, Maze):
+        return maze_chart(env, solution)
+    return values_chart(policy_frame(env, solution.policy, solution.values))
+
+
+def values_chart(table: pd.DataFrame) -> alt.Chart:
+    """Draw each state's value, coloured by its best action. Of very many states, an even sample."""
+    table = table.set_axis(["state", "action", "value"], axis=1).fillna({"action": "(ends)"})
+    table = table.astype({"state": str, "action": str}).rename_axis("position").reset_index()
+    chart = alt.Chart(
+        table.iloc[:: -(-len(table) // _MOST_DOTS)], title="Value and best action of each state"
+    )
+    chart = chart.encode(
+        alt.Color("action:N", title="best action"), tooltip=["state:N", "action:N", "value:Q"]
+    )
+    if len(table) <= _MOST_BARS:
+        return chart.mark_bar().encode(alt.X("value:Q"), alt.Y("state:N", sort=None))
+    return chart.mark_circle(size=24).encode(alt.X("position:Q", title="state"), alt.Y("value:Q"))
+
+
+def maze_chart(maze: Maze, solution: Solution) -> alt.LayerChart:
+    """Draw the rooms, coloured by value, with the best door of each. Of a large maze, the best rooms."""
+    import networkx as nx
+
+    is_goal = np.isin(np.arange(maze.graph.n_nodes), maze.goals)
+    shown = np.lexsort((-solution.values, ~is_goal))[:_MOST_ROOMS]
+    doors = maze.graph.adjacency[shown][:, shown].tocoo()
+    outline = nx.from_scipy_sparse_array(doors + doors.T)
+    hops = nx.floyd_warshall_numpy(outline, weight=None)
+    hops[np.isinf(hops)] = hops[np.isfinite(hops)].max() + 1
+    distances = {room: dict(enumerate(row)) for room, row in enumerate(hops)}
+    places = np.array(list(nx.kamada_kawai_layout(outline, dist=distances).values())).reshape(-1, 2)
+    rooms = pd.DataFrame(places, shown, ["x", "y"]).assign(
+        room=maze.graph.nodes[shown].astype(str), value=solution.values[shown], goal=is_goal[shown]
+    )
+    following = maze.next_rooms(solution.policy)[shown]
+    moves = np.isin(following, shown) & (following != shown)
+    routes = _segments(places[moves], rooms.loc[following[moves], ["x", "y"]].to_numpy())
+    across, up = routes["x2"] - routes["x"], routes["y2"] - routes["y"]
+    angles = np.degrees(np.arctan2(across, up)) % 360
+    heads = pd.DataFrame({"x": routes["x"] + 0.55 * across, "y": routes["y"] + 0.55 * up, "angle": angles})
+
+    # One scale for both directions, or the arrowheads would not lie along their lines.
+    scale = alt.Scale(domain=[-1.1, 1.1], nice=False)
+    x, y = alt.X("x:Q", axis=None, scale=scale), alt.Y("y:Q", axis=None, scale=scale)
+    size = min(420, 16_000 / len(shown))
+    angle = alt.Angle("angle:Q", scale=None)
+    color = alt.Color("value:Q", scale=alt.Scale(scheme="viridis"))
+    layers = [
+        alt.Chart(_segments(places[doors.row], places[doors.col])).mark_rule(color="#ddd"),
+        alt.Chart(routes).mark_rule(color="#444", strokeWidth=1.5),
+    ]
+    layers = [layer.encode(x, y, x2="x2:Q", y2="y2:Q") for layer in layers]
+    layers += [
+        alt.Chart(heads)
+        .mark_point(shape="triangle", filled=True, color="#444", size=size / 4)
+        .encode(x, y, angle),
+        alt.Chart(rooms).mark_circle(size=size, opacity=1).encode(x, y, color, tooltip=["room:N", "value:Q"]),
+        alt.Chart(rooms[rooms["goal"]])
+        .mark_point(size=2 * size, color="#e4572e", strokeWidth=2)
+        .encode(x, y),
+    ]
+    named = rooms if len(shown) <= _MOST_NAMED else rooms[rooms["goal"]]
+    layers.append(alt.Chart(named).mark_text(dy=-(size**0.5), fontSize=12).encode(x, y, text="room:N"))
+    part = (
+        ""
+        if len(shown) == len(is_goal)
+        else f". These are the nearest {len(shown)} of {len(is_goal):,} rooms"
+    )
+    title = alt.Title("The best way from each room", subtitle=f"Goals are ringed{part}")
+    return alt.layer(*layers, title=title).properties(width=_SIDE, height=_SIDE)
+
+
+def _segments(starts: np.ndarray, ends: np.ndarray) -> pd.DataFrame:
+    return pd.DataFrame(np.hstack([starts, ends]), columns=["x", "y", "x2", "y2"])

@@ -1,0 +1,117 @@
+"""The options that say which problem an agent or the solver works on."""
+
+import dataclasses
+import sys
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from cyclopts import Group, Parameter
+
+from hoplearn.cli.fitting import parse_value, split_setting
+from hoplearn.cli.reading import GraphReading
+from hoplearn.core.errors import InputError
+
+_ANY, _MAZE = Group("Environment", sort_key=1), Group("Corridor, maze and mdp", sort_key=2)
+_STOCK, _PRICING = Group("Inventory", sort_key=3), Group("Pricing", sort_key=4)
+_TRADING = Group("Trading", sort_key=5)
+
+
+@Parameter(name="*")
+@dataclass(kw_only=True)
+class Problem:
+    """Options for an environment's constructor.
+
+    Parameters
+    ----------
+    data
+        The file behind a maze, mdp, inventory, pricing, trading or delivery problem.
+    column
+        The column of demands, sales or prices, by name or number.
+    test_share
+        The later share of a history to score on. Default: 0.25.
+    env_option
+        NAME=VALUE: any other argument of the environment, such as is_slippery=false. May be repeated.
+    cells
+        The corridor's length. Default: 6.
+    goal
+        A node or state that ends the episode. May be repeated.
+    start
+        The first node or state. Default: a random one.
+    holding_cost
+        For each unit left at the end of a period. Default: 1.
+    shortage_cost
+        For each unit of demand that is not met. Default: 10.
+    order_cost
+        For each order, whatever its size. Default: 20.
+    lead_time
+        Periods until an order arrives. Default: 1.
+    capacity
+        The most in stock and on order; for delivery, what a vehicle carries.
+    backorders
+        Unmet demand waits instead of being lost.
+    unit
+        The step between order sizes. Default: one that gives about 50 stock levels.
+    season
+        The length of the demand's cycle; 1 for none. Default: found in the history.
+    stock
+        Units to sell. Default: 40.
+    periods
+        Periods to sell them in. Default: 20.
+    prices
+        The prices to choose from, such as 9.5,12,15.
+    curve
+        Mean sales a period at each price, such as 10:8,15:5,20:2, instead of a table.
+    price_column
+        The column of prices in the table of sales.
+    salvage
+        The worth of an unsold unit. Default: 0.
+    fee
+        The share of a trade's value that it costs. Default: 0.001.
+    short
+        Allow short positions.
+    """
+
+    data: Annotated[str | None, Parameter(group=_ANY, allow_leading_hyphen=True)] = None
+    column: Annotated[str | None, Parameter(group=_ANY)] = None
+    test_share: Annotated[float | None, Parameter(group=_ANY)] = None
+    env_option: Annotated[list[str] | None, Parameter(group=_ANY)] = None
+    cells: Annotated[int | None, Parameter(group=_MAZE)] = None
+    goal: Annotated[list[str] | None, Parameter(group=_MAZE)] = None
+    start: Annotated[str | None, Parameter(group=_MAZE)] = None
+    holding_cost: Annotated[float | None, Parameter(group=_STOCK)] = None
+    shortage_cost: Annotated[float | None, Parameter(group=_STOCK)] = None
+    order_cost: Annotated[float | None, Parameter(group=_STOCK)] = None
+    lead_time: Annotated[int | None, Parameter(group=_STOCK)] = None
+    capacity: Annotated[float | None, Parameter(group=_STOCK)] = None
+    backorders: Annotated[bool | None, Parameter(group=_STOCK)] = None
+    unit: Annotated[float | None, Parameter(group=_STOCK)] = None
+    season: Annotated[int | None, Parameter(group=_STOCK)] = None
+    stock: Annotated[int | None, Parameter(group=_PRICING)] = None
+    periods: Annotated[int | None, Parameter(group=_PRICING)] = None
+    prices: Annotated[str | None, Parameter(group=_PRICING)] = None
+    curve: Annotated[str | None, Parameter(group=_PRICING)] = None
+    price_column: Annotated[str | None, Parameter(group=_PRICING)] = None
+    salvage: Annotated[float | None, Parameter(group=_PRICING)] = None
+    fee: Annotated[float | None, Parameter(group=_TRADING)] = None
+    short: Annotated[bool | None, Parameter(group=_TRADING)] = None
+
+    def options(self, env: str | None, reading: GraphReading, has_file: bool = False) -> dict[str, Any]:
+        """Return the options that were given, with those for reading the file if there is one."""
+        if env is not None and ":" in env and "" not in sys.path:
+            sys.path.append("")  # A user's package may lie in the working folder.
+        given = dataclasses.asdict(self)
+        for setting in given.pop("env_option") or []:
+            name, text = split_setting(setting, "--env-option")
+            given[name] = parse_value(text)
+        try:
+            if self.prices is not None:
+                given["prices"] = [float(price) for price in self.prices.split(",")]
+            if self.curve is not None:
+                points = [point.split(":") for point in self.curve.split(",")]
+                given["curve"] = {float(price): float(sales) for price, sales in points}
+        except ValueError:
+            raise InputError("Write --prices as 9.5,12,15 and --curve as 10:8,15:5,20:2.") from None
+        if self.data is not None or has_file:
+            given |= reading.graph_options()
+            given.pop("assume_header", None)
+        return {name: value for name, value in given.items() if value is not None}

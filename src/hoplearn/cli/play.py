@@ -1,0 +1,71 @@
+"""``hoplearn play``."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from hoplearn.cli.environment import Problem
+from hoplearn.cli.options import Options
+from hoplearn.cli.printing import print_json
+from hoplearn.cli.reading import GraphReading
+from hoplearn.cli.tasks.agent import open_agent
+from hoplearn.core.errors import InputError
+from hoplearn.core.progress import note
+
+_RECORDED_STEPS, _WATCHED_STEPS = 600, 10_000
+
+
+def play(
+    agent: Path,
+    /,
+    *,
+    record: Path | None = None,
+    env: str | None = None,
+    max_steps: int | None = None,
+    terminal: Annotated[bool, Parameter(show_default=False)] = False,
+    network: str | None = None,
+    problem: Problem = Problem(),
+    reading: GraphReading = GraphReading(),
+    options: Options = Options(),
+) -> None:
+    """Watch one episode of a saved agent: in the terminal, in a window, or as a GIF.
+
+    Parameters
+    ----------
+    agent
+        A file that `train agent` saved.
+    record
+        Write the episode to this .gif file instead of showing it.
+    env
+        Your own environment, as package:Id. Others are remembered in the file.
+    max_steps
+        Where to stop an episode that goes on. Default: 600 in a GIF, and otherwise 10,000.
+    terminal
+        Prefer text, where the environment can be drawn either way.
+    network
+        Your own network, as package:name, if the agent has one.
+    """
+    from hoplearn.rl.playing import Game, has_display
+
+    if options.plot is not None or (record is not None and record.suffix.lower() != ".gif"):
+        raise InputError("An episode is recorded as a GIF: --record game.gif", file=record or options.plot)
+    if max_steps is None:
+        max_steps = _WATCHED_STEPS if record is None else _RECORDED_STEPS
+    text = terminal or (record is None and not has_display())
+    model = open_agent(agent, network, options)
+    game = Game(model, env, options.seed, max_steps, text, **problem.options(env, reading))
+    if record is not None:
+        game.record(record)
+        note(f"Recorded {record}", options.verbose)
+    elif game.is_text:
+        game.print(sys.stderr if options.json else sys.stdout)
+    else:
+        game.show()
+    outcome = dict(game.outcome)
+    if options.json:
+        print_json({"ended": outcome.pop("ended"), "metrics": outcome})
+        return
+    ending = "" if outcome.pop("ended") else " (stopped before the episode ended; see --max-steps)"
+    print(", ".join(f"{name} {value:,.6g}" for name, value in outcome.items()) + ending)

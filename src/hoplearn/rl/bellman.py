@@ -1,0 +1,206 @@
+"""The Bellman operator on a sparse process, and the walks over its graph that solvers need.
+
+A policy is an array with the chosen *pair* of each state. `restrict` turns a process and a policy
+into a process with one pair a state, so the same operator evaluates policies.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hoplearn.core.compiled import kernel
+from hoplearn.envs.mdp import MDP
+
+# Unsigned positions spare every access a check for a negative index.
+_INDEX = np.uint32
+
+
+class Process(NamedTuple):
+    """An `MDP` as bare arrays. An outcome that ends the episode has weight 0."""
+
+    first_pair: np.ndarray
+    first_outcome: np.ndarray
+    next_states: np.ndarray
+    weights: np.ndarray
+    rewards: np.ndarray
+
+
+def as_process(mdp: MDP) -> Process:
+    """Return the arrays of an MDP, shared with it where possible."""
+    matrix = mdp.transitions
+    weights = matrix.data * ~mdp.ends if mdp.ends.any() else matrix.data
+    positions = (mdp.first_pair, matrix.indptr, matrix.indices)
+    first_pair, first_outcome, next_states = (np.asarray(part, np.int32).view(_INDEX) for part in positions)
+    return Process(first_pair, first_outcome, next_states, weights, mdp.rewards)
+
+
+@kernel(inline="always")
+def _expectation(process: Process, pair: int, values: np.ndarray) -> float:
+    total = 0.0
+    for outcome in range(np.uint64(process.first_outcome[pair]), np.uint64(process.first_outcome[pair + 1])):
+        total += process.weights[outcome] * values[process.next_states[outcome]]
+    return total
+
+
+@kernel(inline="always")
+def _best(process: Process, state: int, values: np.ndarray, discount: float) -> tuple[float, int]:
+    """The Bellman operator at one state: max over actions of r + discount * E[V(s')], and its pair."""
+    best, chosen = -np.inf, 0
+    for pair in range(np.int64(process.first_pair[state]), np.int64(process.first_pair[state + 1])):
+        value = process.rewards[pair] + discount * _expectation(process, pair, values)
+        chosen = pair if value > best else chosen
+        best = max(best, value)
+    return best, chosen
+
+
+@kernel
+def back_up(
+    process: Process,
+    values: np.ndarray,
+    discount: float,
+    out: np.ndarray,
+    policy: np.ndarray,
+    start: int,
+    stop: int,
+) -> tuple[float, float]:
+    """Apply the operator to a range of states; return the smallest and the largest change."""
+    lowest, highest = np.inf, -np.inf
+    for state in range(start, stop):
+        out[state], policy[state] = _best(process, state, values, discount)
+        change = out[state] - values[state]
+        lowest, highest = min(lowest, change), max(highest, change)
+    return lowest, highest
+
+
+@kernel
+def improve(
+    process: Process,
+    values: np.ndarray,
+    discount: float,
+    policy: np.ndarray,
+    order: np.ndarray,
+    margin: float,
+) -> None:
+    """Apply the operator in place, in this order, wherever it gains more than ``margin``.
+
+    Keeping the old action on a tie is what keeps an undiscounted policy out of idle circles.
+    """
+    for state in order:
+        value, pair = _best(process, state, values, discount)
+        if value > values[state] + margin:
+            values[state], policy[state] = value, pair
+
+
+@kernel
+def action_values(process: Process, values: np.ndarray, discount: float) -> np.ndarray:
+    """Return r + discount * E[V(s')] for every pair."""
+    out = np.empty(len(process.rewards))
+    for pair in range(len(out)):
+        out[pair] = process.rewards[pair] + discount * _expectation(process, pair, values)
+    return out
+
+
+@kernel
+def restrict(process: Process, pairs: np.ndarray) -> Process:
+    """Return a copy with these pairs alone, one a state."""
+    first_outcome = np.zeros(len(pairs) + 1, _INDEX)
+    for row, pair in enumerate(pairs):
+        first_outcome[row + 1] = (
+            first_outcome[row] + process.first_outcome[pair + 1] - process.first_outcome[pair]
+        )
+    next_states, weights = np.empty(first_outcome[-1], _INDEX), np.empty(first_outcome[-1])
+    at = np.uint64(0)
+    for pair in pairs:
+        for outcome in range(
+            np.uint64(process.first_outcome[pair]), np.uint64(process.first_outcome[pair + 1])
+        ):
+            next_states[at], weights[at] = process.next_states[outcome], process.weights[outcome]
+            at += np.uint64(1)
+    first_pair = np.arange(len(pairs) + 1, dtype=_INDEX)
+    return Process(first_pair, first_outcome, next_states, weights, process.rewards[pairs])
+
+
+@kernel
+def substitute(
+    chain: Process, order: np.ndarray, rewards: np.ndarray, values: np.ndarray, discount: float
+) -> None:
+    """Do one Gauss-Seidel sweep in place. Row i of ``chain`` and ``rewards`` belongs to state ``order[i]``."""
+    for row, state in enumerate(order):
+        values[state] = rewards[row] + discount * _expectation(chain, row, values)
+
+
+@kernel
+def successors_first(process: Process, policy: np.ndarray) -> np.ndarray:
+    """Order the states so that, circles apart, each comes after its likeliest successor."""
+    order, seen, placed = np.empty(len(policy), np.int64), np.zeros(len(policy), np.bool_), 0
+    for root in range(len(policy)):
+        state, first = root, placed
+        while not seen[state]:
+            seen[state], order[placed] = True, state
+            placed += 1
+            here, heaviest = state, 0.0
+            for outcome in range(
+                process.first_outcome[policy[here]], process.first_outcome[policy[here] + 1]
+            ):
+                if process.weights[outcome] > heaviest and process.next_states[outcome] != here:
+                    state, heaviest = np.int64(process.next_states[outcome]), process.weights[outcome]
+        for step in range((placed - first) // 2):
+            order[first + step], order[placed - 1 - step] = order[placed - 1 - step], order[first + step]
+    return order
+
+
+@kernel
+def _predecessors(process: Process) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the pairs that can lead to each state, in compressed rows, and each pair's state."""
+    n_states = len(process.first_pair) - 1
+    first, owners = np.zeros(n_states + 2, np.int64), np.empty(len(process.rewards), np.int64)
+    for outcome, state in enumerate(process.next_states):
+        first[state + 2] += process.weights[outcome] > 0
+    first = np.cumsum(first)
+    pairs = np.empty(first[-1], _INDEX)
+    for state in range(n_states):
+        for pair in range(process.first_pair[state], process.first_pair[state + 1]):
+            owners[pair] = state
+            for outcome in range(process.first_outcome[pair], process.first_outcome[pair + 1]):
+                if process.weights[outcome] > 0:
+                    pairs[first[process.next_states[outcome] + 1]] = pair
+                    first[process.next_states[outcome] + 1] += 1
+    return first, pairs, owners
+
+
+@kernel
+def routes(process: Process, exits: np.ndarray) -> np.ndarray:
+    """Return for each state a pair that may bring it nearer to an exit, or -1. ``exits`` lists pairs."""
+    first, pairs, owners = _predecessors(process)
+    policy = np.full(len(process.first_pair) - 1, -1)
+    queue, head, tail = np.empty(len(policy), np.int64), 0, 0
+    candidates = exits.astype(_INDEX)
+    while True:
+        for pair in candidates:
+            if policy[owners[pair]] < 0:
+                policy[owners[pair]], queue[tail] = pair, owners[pair]
+                tail += 1
+        if head == tail:
+            return policy
+        candidates = pairs[first[queue[head]] : first[queue[head] + 1]]
+        head += 1
+
+
+@kernel
+def idle_pairs(process: Process) -> np.ndarray:
+    """Mark the pairs from which it is possible never to be paid or charged again."""
+    first, pairs, owners = _predecessors(process)
+    idle = process.rewards == 0
+    choices = np.zeros(len(process.first_pair) - 1, np.int64)
+    for pair, state in enumerate(owners):
+        choices[state] += idle[pair]
+    lost = [state for state in range(len(choices)) if choices[state] == 0]
+    while lost:
+        state = lost.pop()
+        for pair in pairs[first[state] : first[state + 1]]:
+            if idle[pair]:
+                idle[pair] = False
+                choices[owners[pair]] -= 1
+                if choices[owners[pair]] == 0:
+                    lost.append(owners[pair])
+    return idle

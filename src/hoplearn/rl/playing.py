@@ -1,0 +1,178 @@
+"""Watching an agent: in the terminal, in a window, or as a GIF."""
+
+import itertools
+import os
+import re
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from hoplearn.core.errors import InputError, check_count
+from hoplearn.core.files import PathLike, replacing
+from hoplearn.core.memory import require_memory
+from hoplearn.core.progress import printable
+from hoplearn.envs.base import CompiledEnv
+from hoplearn.envs.resolve import env_name
+from hoplearn.rl.episodes import follow
+from hoplearn.rl.evaluation import environment_for
+
+_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
+_LETTER_WIDTH, _LINE_HEIGHT, _MARGIN = 15, 28, 16
+_INSTALL = 'Install hoplearn with its "play" extra, which brings pygame.'
+
+
+class Game:
+    """One episode of an agent, as frames: RGB arrays, or text.
+
+    Parameters
+    ----------
+    agent, env
+        As for `hoplearn.evaluate`.
+    text
+        Whether to prefer text, where the environment can be drawn either way.
+
+    Attributes
+    ----------
+    outcome : dict
+        The steps, return and score so far, and whether the episode has ended.
+    """
+
+    def __init__(
+        self,
+        agent: Any,
+        env: Any = None,
+        seed: int = 0,
+        max_steps: int = 600,
+        text: bool = False,
+        **options: Any,
+    ) -> None:
+        check_count("max_steps", max_steps)
+        check_count("seed", seed, at_least=0)
+        made = environment_for(agent, env, **options)
+        modes = [mode for mode in ("rgb_array", "ansi") if mode in made.metadata.get("render_modes", ())]
+        if not modes:
+            raise InputError(
+                f"{env_name(made)} cannot be drawn: it has no render mode 'rgb_array' or 'ansi'."
+            )
+        if made.render_mode not in modes:
+            if isinstance(env, gym.Env):
+                raise InputError(f"Make the environment with render_mode={modes[0]!r}.")
+            if isinstance(made.unwrapped, CompiledEnv):  # No need to read its file a second time.
+                made.unwrapped.render_mode = modes[0]
+            else:
+                made = environment_for(agent, env, render_mode=modes[-1 if text else 0], **options)
+        self.env, self.is_text = made, made.render_mode == "ansi"
+        self.fps = made.metadata.get("render_fps") or 30
+        self.max_steps = max_steps
+        self._steps = follow(made, agent, seed, max_steps)
+        self.outcome: dict[str, Any] = {"steps": 0, "return": 0.0, "ended": False}
+
+    def __iter__(self) -> Iterator[Any]:
+        inner, outcome = self.env.unwrapped, self.outcome
+        try:
+            yield self.env.render()
+            for reward, terminated, truncated in self._steps:
+                outcome["steps"] += 1
+                outcome["return"] += reward
+                outcome["ended"] = terminated or truncated
+                if isinstance(inner, CompiledEnv):
+                    outcome[inner.score_name] = float(inner.scores(outcome["return"], terminated))
+                yield self.env.render()
+        except gym.error.DependencyNotInstalled as error:
+            raise InputError(f"{env_name(self.env)} cannot be drawn: {error}") from error
+
+    def record(self, path: PathLike) -> None:
+        """Write the episode as a GIF, which rests a moment on its last frame."""
+        frames = iter(_text_images(list(self)) if self.is_text else map(Image.fromarray, self))
+        first = next(frames)
+        require_memory(2 * first.width * first.height * self.max_steps, "This GIF", "Lower --max-steps.")
+        images = [
+            frame.quantize(method=Image.Quantize.FASTOCTREE) for frame in itertools.chain([first], frames)
+        ]
+        # Viewers slow down any frame that is shorter than 20 ms.
+        durations = [*[max(round(1000 / self.fps), 20)] * (len(images) - 1), 1000]
+        with replacing(path) as temporary:
+            images[0].save(
+                temporary,
+                "GIF",
+                save_all=True,
+                append_images=images[1:],
+                duration=durations,
+                loop=0,
+                optimize=False,
+            )
+
+    def print(self, file: Any = None) -> None:
+        """Animate text frames in place on a terminal. Anywhere else, print one after another."""
+        file, height = file or sys.stdout, 0
+        for frame in self:
+            lines = _lines(frame, keep_colours=file.isatty())
+            if file.isatty() and height:
+                time.sleep(1 / self.fps)
+                file.write(f"\x1b[{height}F\x1b[J")
+            print(*lines, sep="\n", file=file, flush=True)
+            height = len(lines)
+
+    def show(self) -> None:
+        """Play in a window, until the episode ends or the window is closed."""
+        if not has_display():
+            raise InputError("There is no display to open a window on. Record instead: --record game.gif")
+        os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+        try:
+            import pygame
+        except ImportError:
+            raise InputError(f"A window needs pygame. {_INSTALL} Or record: --record game.gif") from None
+        screen, clock = None, pygame.time.Clock()
+        try:
+            pygame.display.init()
+            pygame.display.set_caption(env_name(self.env))
+            for frame in self:
+                picture = pygame.surfarray.make_surface(np.swapaxes(frame, 0, 1))
+                screen = screen or pygame.display.set_mode(picture.get_size())
+                screen.blit(picture, (0, 0))
+                pygame.display.flip()
+                clock.tick(self.fps)
+                if pygame.event.get(pygame.QUIT) or pygame.key.get_pressed()[pygame.K_ESCAPE]:
+                    break
+        except pygame.error as error:
+            raise InputError(
+                f"No window can be opened: {error}. Record instead: --record game.gif"
+            ) from error
+        finally:
+            pygame.display.quit()
+
+
+def has_display() -> bool:
+    """Tell whether a window could be seen. On Linux, SDL would otherwise draw into nothing."""
+    return sys.platform != "linux" or any(
+        map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER"))
+    )
+
+
+def _lines(frame: str, keep_colours: bool) -> list[str]:
+    """Split a frame into lines, with every control character but those of colours spelled out."""
+    lines = []
+    for line in frame.rstrip("\n").split("\n"):
+        colours = _COLOURS.findall(line) if keep_colours else []
+        pieces = itertools.zip_longest(map(printable, _COLOURS.split(line)), colours, fillvalue="")
+        lines.append("".join(itertools.chain.from_iterable(pieces)))
+    return lines
+
+
+def _text_images(frames: list[str]) -> Iterable[Image.Image]:
+    pages, font = [_lines(frame, keep_colours=False) for frame in frames], ImageFont.load_default(20)
+    width = min(max(len(line) for page in pages for line in page), 200) * _LETTER_WIDTH + 2 * _MARGIN
+    height = max(map(len, pages)) * _LINE_HEIGHT + 2 * _MARGIN
+    for page in pages:
+        image = Image.new("RGB", (width, height), "white")
+        pen = ImageDraw.Draw(image)
+        for row, line in enumerate(page):
+            for column, letter in enumerate(line[:200]):  # One by one, as the font is not monospaced.
+                place = (_MARGIN + (column + 0.5) * _LETTER_WIDTH, _MARGIN + (row + 0.5) * _LINE_HEIGHT)
+                pen.text(place, letter, "black", font, anchor="mm")
+        yield image

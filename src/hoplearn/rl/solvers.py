@@ -1,0 +1,142 @@
+"""Exact solutions of finite decision processes, and how far a policy falls short of them."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import pandas as pd
+
+from hoplearn.core.errors import InputError, check_number, examples
+from hoplearn.core.memory import require_memory
+from hoplearn.core.threads import resolve_jobs
+from hoplearn.envs.mdp import MDP
+from hoplearn.envs.resolve import as_compiled, env_name, make_env
+from hoplearn.rl import bellman
+from hoplearn.rl.iteration import DivergenceError, never_ending, optimise, with_stops
+
+
+@dataclass(frozen=True)
+class Solution:
+    """The optimal values and policy of a decision process.
+
+    Attributes
+    ----------
+    values : ndarray
+        The best expected discounted total from each state.
+    policy : ndarray
+        The position of a best action in each state.
+    discount : float
+    error_bound : float
+        No value is further than this from the truth.
+    mdp : MDP
+    """
+
+    values: np.ndarray
+    policy: np.ndarray
+    discount: float
+    error_bound: float
+    mdp: MDP = field(repr=False)
+
+    @cached_property
+    def q_table(self) -> np.ndarray:
+        """States x actions: the value of each action. An illegal one has minus infinity."""
+        mdp = self.mdp
+        require_memory(8 * mdp.n_states * mdp.n_actions, "The Q-table", "Use values and policy instead.")
+        table = np.full((mdp.n_states, mdp.n_actions), -np.inf)
+        table[mdp.pair_states, mdp.pair_actions] = bellman.action_values(
+            bellman.as_process(mdp), self.values, self.discount
+        )
+        table[mdp.terminal] = 0
+        return table
+
+    @property
+    def start_value(self) -> float:
+        """The expected value of the first state."""
+        return float(self.mdp.start @ self.values)
+
+    def gap(self, policy: np.ndarray) -> float:
+        """Return how much less a policy is worth from the start, exactly. It gives an action for each state.
+
+        Without a discount, a policy that can go on paying costs for ever has an infinite gap.
+        """
+        mdp = self.mdp
+        pairs = np.flatnonzero(mdp.pair_actions == np.asarray(policy)[mdp.pair_states])
+        chosen = mdp.first_pair[:-1].copy()
+        chosen[mdp.pair_states[pairs]] = pairs
+        if (illegal := (mdp.pair_actions[chosen] != policy) & ~mdp.terminal).any():
+            raise InputError(f"The policy's action is illegal in state {examples(mdp.states[illegal])}.")
+        chain = bellman.restrict(bellman.as_process(mdp), chosen)
+        if self.discount == 1:
+            endless = bellman.routes(chain, np.flatnonzero(never_ending(with_stops(chain)[0]))) >= 0
+            if mdp.start[endless].any():
+                return np.inf
+            chain.rewards[endless] = 0  # No episode gets there.
+        precision = 1e-9 * np.abs(self.values).max()
+        worth = optimise(chain, self.discount, precision)
+        shortfall = self.start_value - float(mdp.start @ worth.values)
+        return shortfall if shortfall > self.error_bound + worth.bound + precision else 0.0
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return each state's best action and value, by name. A terminal state has no action."""
+        actions = np.where(self.mdp.terminal, None, self.mdp.actions.to_numpy(object)[self.policy])
+        return pd.DataFrame({"action": actions, "value": self.values}, self.mdp.states)
+
+
+def solve(
+    problem: Any,
+    discount: float | None = None,
+    *,
+    tolerance: float = 1e-6,
+    n_jobs: int | None = None,
+    **env_options: Any,
+) -> Solution:
+    """Find the values V(s) = max over a of r(s, a) + discount * E[V(s')], and a policy that attains them.
+
+    Parameters
+    ----------
+    problem
+        An `MDP`, a built-in name, or a Gymnasium environment that publishes its transition table.
+    discount
+        From 0 to 1. By default the problem's own, which for an MDP is 0.99. With 1, episodes must
+        be able to end, and no circle may pay for ever.
+    tolerance
+        The most by which a value may be wrong. Rounding can forbid that for huge values: see
+        ``error_bound``.
+    **env_options
+        For the environment, such as ``data`` and ``goal``.
+
+    Examples
+    --------
+    >>> solve("maze").values.round(6).tolist()
+    [80.0, 100.0, 64.0, 80.0, 100.0, 0.0]
+    """
+    as_given = isinstance(problem, MDP) and not env_options
+    mdp = problem if as_given else with_model(make_env(problem, **env_options)).model()
+    discount = mdp.discount if discount is None else discount
+    check_number("discount", discount, at_least=0, at_most=1)
+    check_number("tolerance", tolerance, above=0)
+    try:
+        values, pairs, bound = optimise(
+            bellman.as_process(mdp), float(discount), tolerance, resolve_jobs(n_jobs)
+        )
+    except DivergenceError as error:
+        fault = "rewards can be collected for ever" if error.gaining else "an episode can never end"
+        raise InputError(
+            f"With discount 1 the values diverge: from state {examples(mdp.states[error.states])}, {fault}. "
+            "Use a discount below 1, or make the episodes end."
+        ) from None
+    values[mdp.terminal] = 0
+    return Solution(values, mdp.pair_actions[pairs], float(discount), float(bound), mdp)
+
+
+def with_model(env: gym.Env) -> Any:
+    """Return an environment in the compiled form whose ``model()`` is exact, or explain that there is none."""
+    compiled = as_compiled(env)
+    if compiled is None or compiled.model() is None:
+        raise InputError(
+            f"{env_name(env)} has no transition table that is known to be exact, so it cannot be solved. "
+            "Train an agent on it instead, with `hoplearn train agent`."
+        )
+    return compiled
