@@ -37,6 +37,7 @@ _HOMES = {
     "MDP": "envs.mdp",
     "QLearning": "rl.tabular",
     "DQN": "rl.dqn",
+    "plan_routes": "rl.routes",
     "solve": "rl.solvers",
     "evaluate": "rl.evaluation",
     "LinUCB": "rl.bandits",
