@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 
 from hoplearn.core.progress import printable
+from hoplearn.graph.ids import locate
 
 MOST_POINTS = 10_000
 _MOST_NAMES = 130
@@ -47,6 +48,23 @@ def embedding_chart(
     if len(rows) <= _MOST_NAMES:
         layers.append(base.mark_text(align="left", dx=6, fontSize=8, color="#333").encode(text="id:N"))
     return alt.LayerChart(layer=layers, title=alt.Title(printable(title), subtitle=subtitle))
+
+
+def audience_chart(vectors: pd.DataFrame, seeds: pd.Index, audience: pd.Index) -> alt.LayerChart:
+    """Draw seeds and their lookalikes over a sample of the other nodes."""
+    roles = np.full(len(vectors), 0)
+    for role, ids in enumerate([audience, seeds], start=1):
+        rows = locate(vectors.index, ids)
+        roles[rows[rows >= 0]] = role
+    others = np.random.default_rng(0).permutation(np.flatnonzero(roles == 0))[: MOST_POINTS // 5]
+    rows = np.concatenate([others, np.flatnonzero(roles == 1), np.flatnonzero(roles == 2)])
+    names = ["others", "audience", "seeds"]
+    chart = embedding_chart(
+        vectors.iloc[rows], pd.Series(np.take(names, roles[rows]), name="role"), "Lookalikes"
+    )
+    scale = alt.Scale(domain=names, range=["#d0d0d0", "#4c78a8", "#e45756"])
+    chart.layer[0] = chart.layer[0].encode(alt.Color("color:N", title=None, scale=scale))
+    return chart
 
 
 def color_channel(values: pd.Series) -> tuple[np.ndarray, alt.Color]:

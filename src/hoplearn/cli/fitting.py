@@ -7,6 +7,7 @@ from typing import Any
 
 from hoplearn.cli.options import Options, TrainingOptions
 from hoplearn.cli.printing import draw, show_report
+from hoplearn.cli.running import is_helping_rank
 from hoplearn.core.errors import InputError, check_choice
 from hoplearn.core.progress import note
 from hoplearn.core.scores import Estimator, Experiment, Report
@@ -22,6 +23,10 @@ def configure(model: Any, options: Options, **chosen: Any) -> Any:
         name, text = split_setting(setting, "--set")
         settings[name] = parse_value(text)
     for name in settings:
+        if name in chosen and name not in known:
+            raise InputError(
+                f"{type(model).__name__} has no use for the option that sets {name}. Leave it out."
+            )
         check_choice(f"A setting of {type(model).__name__}", name, known)
     return model.set_params(**settings)
 
@@ -58,8 +63,6 @@ def train_and_save(
         model = experiment.finish(model)
     save_model(model, output, options)
     draw(lambda: picture, options)
-    if options.search is not None:
-        report.details["search"] = options.search.summary
     show_report(report, options)
     return model
 
@@ -68,7 +71,7 @@ def save_model(model: Any, output: Path | None, options: Options) -> None:
     """Save a model where ``-o`` says, and tell the user."""
     if output is None:
         note("The model was not saved. Add -o model.hop to keep it.", options.verbose)
-    else:
+    elif not is_helping_rank():
         model.save(output)
         note(f"Saved {output}", options.verbose)
 

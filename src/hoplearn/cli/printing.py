@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from pathlib import Path
@@ -20,7 +21,8 @@ _ROWS_SHOWN = 20
 def show_report(report: Report, options: Options, name: str = "hoplearn") -> None:
     """Print a model's scores, then those of its parts and of the baselines."""
     if options.json:
-        print_json(report.to_dict())
+        search = getattr(options, "search", None)
+        print_json(report.to_dict() | ({} if search is None else {"search": search.summary}))
         return
     rows = {name: report.metrics} | {f"  {part}": scores for part, scores in report.parts.items()}
     rows |= {f"{baseline} (baseline)": scores for baseline, scores in report.baselines.items()}
@@ -49,13 +51,11 @@ def show_rows(rows: "pd.DataFrame", output: Path | None, options: Options, **fac
 
     Only columns are written, not the index. ``facts`` join the JSON object.
     """
-    import sys
-
     from hoplearn.io.writing import write_table
 
     to_file = output is not None and str(output) != "-"
     if output is not None and to_file:
-        write_table(rows, output)
+        write_table(rows, output, index=False, n_jobs=options.jobs)
         note(f"Wrote {len(rows):,} rows to {output}", options.verbose)
     if options.json:
         content = {"output": str(output)} if to_file else {"results": rows.to_dict("records")}
@@ -65,7 +65,7 @@ def show_rows(rows: "pd.DataFrame", output: Path | None, options: Options, **fac
         if len(rows) > _ROWS_SHOWN:
             note(f"{len(rows) - _ROWS_SHOWN:,} more rows. Add -o FILE to write them all.")
     elif not to_file:
-        rows.to_csv(sys.stdout, index=False, lineterminator="\n")
+        write_table(rows, None, index=False)
 
 
 def draw(chart: Callable[[], Any], options: Options) -> None:

@@ -1,6 +1,8 @@
 """Running a parsed command, once its outputs are known to be safe to write."""
 
+import contextlib
 import dataclasses
+import io
 import os
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -8,6 +10,8 @@ from typing import Any
 
 from cyclopts import App
 
+from hoplearn.cli.options import Options, TrainingOptions
+from hoplearn.cli.reading import showing_notes
 from hoplearn.core.errors import InputError
 
 #: Parameters with these names, or ending in "_output", are files that the command writes.
@@ -28,13 +32,23 @@ def run(app: App, tokens: list[str], adjust: Callable[[dict[str, Any]], None] | 
     if adjust is not None:
         adjust(bound.arguments)
     check_outputs(bound.arguments)
-    if address := getattr(bound.arguments.get("options"), "cluster", None):
-        from hoplearn.core.spread import cluster
+    options = bound.arguments.get("options") or Options()
+    with contextlib.ExitStack() as surroundings:
+        if is_helping_rank():
+            options = bound.arguments["options"] = bound.arguments.get("options") or TrainingOptions()
+            options.quiet, options.plot = True, None
+            surroundings.enter_context(contextlib.redirect_stdout(io.StringIO()))
+        if options.cluster is not None:
+            from hoplearn.core.spread import cluster
 
-        with cluster(address):
-            command(*bound.args, **bound.kwargs)
-    else:
+            surroundings.enter_context(cluster(options.cluster))
+        surroundings.enter_context(showing_notes(options.verbose))
         command(*bound.args, **bound.kwargs)
+
+
+def is_helping_rank() -> bool:
+    """Under torchrun every process runs the command, and only the first reports and saves."""
+    return "WORLD_SIZE" in os.environ and os.environ.get("RANK", "0") != "0"
 
 
 def check_outputs(arguments: Mapping[str, Any]) -> None:

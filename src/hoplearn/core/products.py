@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from hoplearn.core.compiled import kernel
 from hoplearn.core.lanes import LANES, add_scaled, load, store, zeros
+from hoplearn.core.memory_access import prefetch_row
 from hoplearn.core.threads import run_threads
 
 Floats = NDArray[np.float32]
@@ -13,6 +14,8 @@ Integers = NDArray[np.integer]
 
 # Multiplications in one piece of work: worth a thread's start, and done soon after Ctrl-C.
 PIECE = 16_000_000
+_FITS_IN_CACHE = 4_000_000
+_LOOK_AHEAD = 8
 
 
 @kernel
@@ -27,8 +30,14 @@ def multiply_rows(
 ) -> None:
     """Set out[start:stop] to those rows of sparse @ dense. Both matrices are C-contiguous."""
     width = dense.shape[1]
+    # Narrower rows take one pass, in which the processor overlaps the loads by itself.
+    fetch_ahead = width > 4 * LANES and dense.size > _FITS_IN_CACHE
+    fetched, last = np.int64(indptr[start]), np.int64(indptr[stop])
     for row in range(start, stop):
         begin, end = np.uint64(indptr[row]), np.uint64(indptr[row + 1])
+        while fetch_ahead and fetched < min(indptr[row + 1] + _LOOK_AHEAD, last):
+            prefetch_row(dense, indices[fetched])
+            fetched += 1
         column = 0
         while width - column > 2 * LANES:
             first, second, third, fourth = zeros(), zeros(), zeros(), zeros()

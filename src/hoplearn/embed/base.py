@@ -62,11 +62,10 @@ class Embedding(Model):
         raise NotImplementedError
 
     def _dimension(self, graph: Graph) -> int:
-        """Return ``n_components``, by default a power of two near an eighth of the nodes, 4 to 128."""
         if graph.adjacency.nnz == 0:
             raise InputError("The graph has no edges, so there is nothing to embed.", file=graph.source)
         if self.n_components is None:
-            return int(np.clip(2 ** math.ceil(math.log2(graph.n_nodes / 8)), 4, 128))
+            return default_dimension(graph.n_nodes)
         check_count("n_components (--dimensions)", self.n_components, at_most=MOST_COMPONENTS)
         return self.n_components
 
@@ -82,6 +81,11 @@ class Embedding(Model):
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore(state)
         self.embedding_ = pd.DataFrame(state["embedding_"], index=state["ids"], copy=False)
+
+
+def default_dimension(n_nodes: int) -> int:
+    """Return the first power of two from an eighth of the nodes, but from 4 to 128."""
+    return min(128, 2 ** math.ceil(math.log2(max(4, n_nodes / 8))))
 
 
 def row_lengths(vectors: np.ndarray) -> np.ndarray:

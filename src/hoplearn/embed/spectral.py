@@ -32,6 +32,7 @@ _DEGREE = 4  # Of a round's polynomial. A sharper one lets the pockets crowd out
 _CUTOFF = 0.1  # Modes with eigenvalues from -1 to here are damped.
 _WALK_STEPS = 40
 _SMOOTHING_STEPS = 3
+_FLOW_STEPS = 12
 _OWN_SHARE = 0.3
 _ROWS_PER_RANGE = 2048
 
@@ -41,7 +42,7 @@ class SpectralEmbedding(Embedding):
 
     Each mode is scaled by the root of the mean of its eigenvalue's first powers, which is what
     DeepWalk converges to (Qiu et al., 2018). In a directed graph, the modes are those of A + A^T,
-    joined by the difference between where a node's edges lead and where they come from. Every vector
+    joined by those of A - A^T, which tell where a node's edges lead from where they come. Every vector
     has length 2, but for a node without edges, which gets zeros.
 
     Parameters
@@ -95,6 +96,7 @@ def spectral_vectors(
     )
     edges = adjacency + adjacency.T if directed else adjacency
     products = _PROBE_STEPS + _ROUNDS * _DEGREE + 1 + _SMOOTHING_STEPS
+    products += directed * (_PROBE_STEPS + _FLOW_STEPS + 1)
     # The threads here are ours: BLAS's own would spin beside them, and make sums depend on their number.
     with threadpool_limits(1, "blas"), progress("Embedding", products, verbose) as bar:
         block = _Block(edges, n_components, seed, threads, bar)
@@ -104,7 +106,8 @@ def spectral_vectors(
         block.weigh_modes()
         block.smooth()
         if directed:
-            block.add_direction(normalize(adjacency - adjacency.T, "random-walk", edges.sum(axis=1)))
+            net_flow = normalize(adjacency - adjacency.T, "random-walk", edges.sum(axis=1))
+            block.join(_Block(edges, max(2, n_components // 8), seed, threads, bar).flow_modes(net_flow))
     block.vectors *= LENGTH
     return block.vectors
 
@@ -174,11 +177,23 @@ class _Block:
             self._by_rows(blend)
         self.vectors, self._spare = self._spare, self.vectors
 
-    def add_direction(self, net_flow: sp.csr_array) -> None:
-        """Keep the principal components of the vectors joined by ``net_flow @ vectors``."""
-        parts = self.vectors, multiply(net_flow, self.vectors, self._threads, self._product)
+    def flow_modes(self, net_flow: sp.csr_array) -> np.ndarray:
+        """Return each node's surplus of edges out, and the leading modes of ``net_flow``, such as cycles."""
+        self._walk = net_flow.astype(np.float32)
+        for _ in range(_FLOW_STEPS):
+            self._step(self.vectors)
+            self.vectors, self._product = self._product, self.vectors
+            self._by_rows(lambda rows: unit_rows(self.vectors[rows]))
+            self.whiten()
+        self._step(self.vectors)
+        return np.column_stack([self._walk.sum(axis=1), self._product])
+
+    def join(self, columns: np.ndarray) -> None:
+        """Keep the principal components of the vectors joined by further columns."""
+        width = self.vectors.shape[1]
+        parts = self.vectors, columns * np.float32(2 / np.sqrt(width))
         _, axes = np.linalg.eigh(np.block([[self._covariance(a, b) for b in parts] for a in parts]))
-        principal = axes[:, ::-1][:, : self.vectors.shape[1]].astype(np.float32)
+        principal = axes[:, ::-1][:, :width].astype(np.float32)
 
         def project(rows: slice) -> None:
             self.vectors[rows] = unit_rows(np.hstack([part[rows] for part in parts]) @ principal)

@@ -1,0 +1,49 @@
+"""Whole commands on planted graphs with skewed degrees: 1M edges, then 10M."""
+
+import pandas as pd
+from sklearn.linear_model import LogisticRegression
+
+import hoplearn as hl
+from benchmarks.harness import SCRATCH, command, planted_files
+
+SIZES = (100_000, 1_000_000), (1_000_000, 10_000_000)
+
+
+def accuracy(labels):
+    vectors = hl.load(SCRATCH / "large.hop").embedding_.loc[labels.index[:20_000]]
+    model = LogisticRegression(max_iter=200).fit(vectors[:10_000], labels[:10_000])
+    return f"accuracy {model.score(vectors[10_000:], labels[10_000:20_000]):.3f}"
+
+
+def precision(labels):
+    audience = pd.read_csv(SCRATCH / "audience.csv")["id"]
+    return f"precision {(labels[audience] == 0).mean():.3f}"
+
+
+def growth(words, quality):
+    verb, *rest = words.split()
+    row, times = {"Command": f"`{words}`"}, []
+    for nodes, edges in SIZES:
+        graph, table = planted_files(nodes, edges)
+        labels = pd.read_csv(table, index_col="node")["label"]
+        labels[labels == 0].head(15).reset_index()[["node"]].to_csv(SCRATCH / "seeds.csv", index=False)
+        run = command(verb, graph, *rest)
+        times.append(run.seconds)
+        row[f"{edges // 10**6}M edges"] = (
+            f"{run.seconds:.1f} s, {run.megabytes / 1024:.2f} GB, {quality(labels)}"
+        )
+    return row | {"Growth": f"{times[1] / times[0]:.1f}x"}
+
+
+def quick_commands():
+    yield growth("embed --save large.hop -o large.parquet", accuracy)
+    yield growth("lookalike --seeds seeds.csv -k 1000 -o audience.csv", precision)
+
+
+def deepwalk():
+    yield growth("embed --method deepwalk --save large.hop", accuracy)
+
+
+def speed():
+    yield from quick_commands()
+    yield from deepwalk()

@@ -1,0 +1,60 @@
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+
+import hoplearn as hl
+
+CHANCES = np.diag([0.5, 0.12, 0.08, 0.1]) + 0.003
+
+
+@pytest.fixture(scope="module")
+def finder():
+    return hl.AudienceFinder(nx.stochastic_block_model([150] * 4, CHANCES.tolist(), seed=0))
+
+
+def test_scores_and_reasons_by_hand():
+    vectors = pd.DataFrame([[1.0, 0], [0, 2], [3, 4], [-1, 0], [5, 0]], index=["s", "t", "a", "b", "c"])
+    audience = hl.AudienceFinder(vectors).find(["s", "t", "s"], k=2, exclude=["c"])
+    assert audience["score"].to_dict() == pytest.approx({"a": (0.6**2 + 0.8**2) / 2, "b": 0})
+    assert audience["nearest_seed"].fillna("").tolist() == ["t", ""]
+
+
+def test_an_audience_has_exactly_k_ids_without_seeds_or_exclusions(finder):
+    audience = finder.find([0, "1", 2, "nobody"], k=590, exclude=[3, 4, "nothing"])
+    assert audience.index.nunique() == 590
+    assert not audience.index.isin(range(5)).any()
+    assert audience["score"].is_monotonic_decreasing
+    assert audience.attrs == {"seeds": 3, "unknown_seeds": 1, "unknown_exclusions": 1}
+
+
+@pytest.mark.parametrize("sizes", [(5, 5, 5), (10, 3, 2), (1, 1, 1)])
+def test_every_group_of_seeds_is_served(finder, sizes):
+    seeds = [150 * group + number for group, size in enumerate(sizes) for number in range(size)]
+    served = np.bincount(finder.find(seeds, k=60).index // 150, minlength=4)
+    assert (served[:3] >= 0.6 * 60 * np.array(sizes) / sum(sizes)).all()
+    assert served[3] == 0
+
+
+def test_held_out_seeds_come_back_more_often_than_by_degree(finder):
+    report = finder.report(range(300, 330), k=130)
+    assert report.metrics["recall"] > 0.9
+    assert report.baselines["degree"]["recall"] < 0.1
+
+
+def test_the_pagerank_baseline_agrees_with_networkx():
+    graph = nx.karate_club_graph()
+    scores = hl.AudienceFinder(graph)._rival_scores(np.array([0, 5, 33]), np.arange(3))[
+        "personalised PageRank"
+    ]
+    expected = nx.pagerank(graph, personalization={5: 1, 33: 1})
+    np.testing.assert_allclose(scores[:, 0] / 2, list(expected.values()), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("seeds", "k", "message"),
+    [(["x"], 5, "None of the seeds"), ([], 5, "no seeds"), ([0], 600, "Only 599"), ([0], 0, "k must")],
+)
+def test_impossible_queries_are_refused(finder, seeds, k, message):
+    with pytest.raises(hl.InputError, match=message):
+        finder.find(seeds, k)

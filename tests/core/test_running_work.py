@@ -1,0 +1,82 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import hoplearn as hl
+from hoplearn.core.files import replacing
+from hoplearn.core.memory import require_memory
+from hoplearn.core.progress import printable
+from hoplearn.core.streams import new_stream, random_below
+from hoplearn.core.threads import resolve_jobs, run_ranges, run_threads
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_ranges_cover_the_count_in_order(threads):
+    assert run_ranges(lambda *ends: ends, 7, threads, 3) == [(0, 3), (3, 6), (6, 7)]
+    assert run_ranges(lambda *ends: ends, 0, threads, 3) == []
+
+
+def test_an_error_in_a_thread_reaches_the_caller():
+    with pytest.raises(ZeroDivisionError):
+        run_threads(lambda number: 1 / number, [3, 2, 1, 0, 4], 3)
+
+
+@pytest.mark.parametrize("jobs", [0, 1.5, "2", 10**6])
+def test_bad_thread_counts_are_refused(jobs):
+    with pytest.raises(hl.InputError, match="n_jobs"):
+        resolve_jobs(jobs)
+
+
+def test_streams_are_uniform_and_differ_by_key():
+    first, second = (
+        [random_below(stream, 4) for _ in range(4000)] for stream in (new_stream(0, 0), new_stream(0, 1))
+    )
+    assert np.abs(np.bincount(first) - 1000).max() < 100
+    assert abs(np.corrcoef(first, second)[0, 1]) < 0.06
+
+
+def test_an_interrupted_write_changes_nothing(tmp_path):
+    target = tmp_path / "out.csv"
+    target.write_text("old")
+    with pytest.raises(KeyboardInterrupt), replacing(target) as temporary:
+        temporary.write_text("half")
+        raise KeyboardInterrupt
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_private_file_stays_private(tmp_path):
+    target = tmp_path / "out.csv"
+    target.touch(mode=0o600)
+    with replacing(target) as temporary:
+        temporary.write_text("new")
+    assert (target.read_text(), target.stat().st_mode & 0o777) == ("new", 0o600)
+
+
+def test_a_job_too_large_is_refused_with_its_estimate():
+    with pytest.raises(hl.InputError, match=r"needs about 9,000,000\.0 GB"):
+        require_memory(9e15, "This", "Do less.")
+
+
+def test_terminal_escapes_are_spelled_out():
+    assert printable("a\x1b[2J\n[red]北") == "a\\x1b[2J\\n[red]北"
+
+
+def test_kernels_load_from_disk_until_one_that_they_call_changes(tmp_path):
+    start = "from hoplearn.core.compiled import kernel\n"
+    (tmp_path / "outer.py").write_text(start + "from inner import g\n@kernel\ndef f(): return g()\n")
+    script = "from outer import f; print(f(), sum(f.stats.cache_hits.values()))"
+
+    def run(value):
+        (tmp_path / "inner.py").write_text(start + f"@kernel\ndef g(): return {value}\n")
+        return subprocess.check_output([sys.executable, "-B", "-c", script], cwd=tmp_path, text=True).split()
+
+    assert [run(1), run(1), run(2)] == [["1", "0"], ["1", "1"], ["2", "0"]]
+
+
+def test_kernels_work_with_no_writable_folder():
+    script = "from hoplearn.core.streams import scramble; print(scramble(0))"
+    nowhere = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator", "NUMBA_CACHE_DIR": ""}
+    assert subprocess.check_output([sys.executable, "-c", script], env=os.environ | nowhere).strip() == b"0"
