@@ -71,7 +71,7 @@ def _points(graph: Graph, shown: np.ndarray, positions: np.ndarray) -> pd.DataFr
         degrees = degrees + np.bincount(graph.adjacency.indices, minlength=graph.n_nodes)
     points = pd.DataFrame({"name": names.map(printable), "degree": degrees[shown]})
     points[["x", "y"]] = positions.round(1)
-    usual = np.clip(12_000 / len(shown), 16, 110)
+    usual = np.clip(12_000 / len(shown), 45, 110)
     points["size"] = (usual * (0.5 + 1.5 * points["degree"] / max(1, degrees.max()))).round()
     return points
 

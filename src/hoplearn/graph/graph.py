@@ -286,7 +286,7 @@ def _from_frame(frame: pd.DataFrame, usual_weights: tuple[str, ...], costs: bool
     if len(frame) == frame.shape[1] > 3 * numbered and set(frame.index) == set(frame.columns):
         return Graph(_as_weights(frame[frame.index], frame.size).reshape(frame.shape), frame.index)
     header = list(frame.columns)
-    *ends, weight = (names.find_name(header, usual) for usual in (names.SOURCE, names.TARGET, usual_weights))
+    ends, weight = names.find_ends(header), names.find_name(header, usual_weights)
     spare = (at for at in range(len(header)) if at not in (*ends, weight))
     source, target = (next(spare, None) if at is None else at for at in ends)
     if source is None or target is None:

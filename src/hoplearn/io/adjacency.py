@@ -23,7 +23,7 @@ def is_matrix(table: Table) -> bool:
             return False
         if table.width > 2 and not table.names[0] and table.kind(1) != "text" and _names_rows(table):
             return True
-        if table.width == size + 1 > 2 and set(table.names[1:]) == set(table.text(0)):
+        if table.width == size + 1 > 2 and _names_column(table) is not None:
             return True
     elif table.width == size + 1 > 4 and table.kind(0) == "text" and table.kind(1) != "text":
         return True
@@ -41,6 +41,14 @@ def is_matrix(table: Table) -> bool:
     if (cells == cells.T).all() or (cells == 0).sum() > size:
         raise table.error("this may be a matrix or a list of edges. Pass --format matrix or --format edges.")
     return False
+
+
+def _names_column(table: Table) -> int | None:
+    """Return the column, first or last, that repeats the names of the others."""
+    for column, others in ((0, table.names[1:]), (table.width - 1, table.names[:-1])):
+        if {name.casefold() for name in others} == {name.casefold() for name in table.text(column)}:
+            return column
+    return None
 
 
 def _names_rows(table: Table) -> bool:
@@ -69,10 +77,16 @@ class _Margins:
 
 
 def _margins(table: Table) -> _Margins:
+    if table.has_header and table.width == len(table) + 1 and _names_column(table):
+        table = table.select([table.width - 1, *range(table.width - 1)])
     top = pd.Index(encode([pa.chunked_array([table.names])])[1]) if table.has_header else None
     if (table.has_header and len(table) != table.width) or (table.has_header and not table.names[0]):
         top = encode([pa.chunked_array([table.names[1:]])])[1]
-        return _Margins(table.ids(0).astype(str), top, table, 1)
+        side = table.ids(0).astype(str)
+        spelled = dict(zip(side.str.casefold(), side, strict=True))
+        if len(spelled) == len(side) and set(top.str.casefold()) == set(spelled):
+            top = pd.Index(top.str.casefold().map(spelled), dtype="str")
+        return _Margins(side, top, table, 1)
     if top is not None:
         return _Margins(None, top, table, 0)
     if table.width == len(table) + 1:

@@ -5,6 +5,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hoplearn.core.errors import examples
+
 
 def clean(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     """Return text without surrounding spaces, in Unicode's composed form."""
@@ -46,3 +48,14 @@ def near_twins(ids: pd.Index) -> list[str]:
     folded = as_index(loose)
     first, second = ids[folded == folded[folded.duplicated()][0]][:2]
     return [f"{first!r} and {second!r} differ only in case, spacing or punctuation, and are kept apart."]
+
+
+def damaged_numbers(ids: pd.Index) -> list[str]:
+    """Return a note if, among ids that are whole numbers, some look like a spreadsheet's doing."""
+    if len(ids) > 100_000 or ids.inferred_type != "string":
+        return []
+    odd = ids[~ids.str.isdecimal()]
+    spoiled = r"\d+\.0|\d(?:[.,]\d+)?[eE]\+\d+|#[A-Z/0]+[!?]?|(?i:nan|na|n/a|null|none)"
+    if 0 < len(odd) < len(ids) and odd.str.fullmatch(spoiled).all():
+        return [f"ids are kept as written, so {examples(odd)} differ from the plain numbers beside them."]
+    return []

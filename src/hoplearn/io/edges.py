@@ -14,7 +14,7 @@ from hoplearn.graph.graph import Graph
 from hoplearn.graph.ids import in_node_order
 from hoplearn.io.adjacency import MOST_UNNAMED_COLUMNS, is_matrix, matrix_edges
 from hoplearn.io.cells import read_rows
-from hoplearn.io.codes import encode, near_twins
+from hoplearn.io.codes import damaged_numbers, encode, near_twins
 from hoplearn.io.grid import count
 from hoplearn.io.headers import Hints
 from hoplearn.io.options import ReadOptions
@@ -22,7 +22,7 @@ from hoplearn.io.records import Edges, Request
 from hoplearn.io.sources import Source
 from hoplearn.io.tables import Table, load_table
 
-_NOT_WEIGHTS = ("time", "timestamp", "date", "year", "id", "edge id", "type", "label", "relation", "key")
+_NOT_ENDS = ("time", "timestamp", "date", "year", "edge id", "index", "row", "type", "relation", "key")
 
 
 def load_edge_table(source: Source | pd.DataFrame, request: Request, options: ReadOptions) -> Table:
@@ -53,15 +53,34 @@ def end_columns(table: Table, request: Request) -> dict[str, int]:
     """Find the columns of the two ends, and of the weight if it is named."""
     if table.width < 2:
         raise table.error("an edge needs two columns, and only one was found. Check the separator.")
-    weight = (*names.COST, *names.WEIGHT) if request.costs else names.WEIGHT
-    ignored = str(request.weight).lower() == "none" and request.weight is not None
-    given = {
-        "source": request.source,
-        "target": request.target,
-        "weight": None if ignored else request.weight,
-    }
-    at = table.locate({"source": names.SOURCE, "target": names.TARGET}, {"weight": weight}, given)
-    return {role: column for role, column in at.items() if role != "weight" or not ignored}
+    given = {"source": request.source, "target": request.target, "weight": request.weight}
+    if request.unweighted:
+        del given["weight"]
+    at = {role: table.column(wanted) for role, wanted in given.items() if wanted is not None}
+    if len(set(at.values())) < len(at):
+        raise table.error("one column is named for two roles. Give each its own.")
+    weight = table.find(*(names.COST if request.costs else ()), *names.WEIGHT)
+    usual = (*(names.find_ends(table.names) if table.has_header else (None, None)), weight)
+    for role, column in zip(("source", "target", "weight"), usual, strict=True):
+        if column is not None and column not in at.values():
+            at.setdefault(role, column)
+    if lacking := [role for role in ("source", "target") if role not in at]:
+        spare = [column for column in table.spare(at, len(lacking)) if not _is_about_edges(table, column)]
+        if len(spare) < len(lacking):
+            spare = list(table.spare(at, len(lacking))) if len(lacking) == table.width == 2 else []
+        if len(spare) < len(lacking):
+            message = f"no column was found for the {lacking[-1]} among {examples(table.names, 12)}."
+            raise table.error(f"{message} Name it with --{lacking[-1]}.")
+        at |= zip(lacking, spare, strict=False)
+    return {role: at[role] for role in given if role in at}
+
+
+def _is_about_edges(table: Table, column: int) -> bool:
+    """Tell a column that dates or numbers the edges from one that holds an end."""
+    name = names.bare_key(table.names[column])
+    if name == "id":
+        return table.width > 2 and len(table.codes([column])[1]) == len(table)
+    return name in map(names.key, _NOT_ENDS) or (table.has_header and table.kind(column) == "date")
 
 
 def _listed_edges(table: Table, request: Request) -> Edges:
@@ -76,7 +95,7 @@ def _listed_edges(table: Table, request: Request) -> Edges:
     if request.weight is None and "weight" in at and table.blank(at["weight"]).all():
         del at["weight"]
     ends, nodes = in_node_order(*table.codes([at["source"], at["target"]]))
-    notes = near_twins(nodes)
+    notes = near_twins(nodes) + damaged_numbers(nodes)
     whole = (ends >= 0).all(axis=0)
     rows = table
     if not whole.all():
@@ -95,6 +114,14 @@ def _listed_edges(table: Table, request: Request) -> Edges:
         edges = _two_modes(edges)
     edges.layout = f"list of edges, {table.layout}"
     edges.roles = {role: table.names[column] for role, column in at.items()}
+    if (
+        table.has_header
+        and table.width > 2
+        and request.source is None
+        and None in names.find_ends(table.names)
+    ):
+        taken = ", ".join(f"{name!r} as {role}" for role, name in edges.roles.items())
+        notes.append(f"by position, took {taken}. --source, --target and --weight name others.")
     if unused := [name for column, name in enumerate(table.names) if column not in at.values() and name]:
         hint = "" if "weight" in at or request.weight else " If one holds weights, name it with --weight."
         notes.append(f"{count(len(unused), 'column')} not used: {examples(unused, 5)}.{hint}")
@@ -104,8 +131,10 @@ def _listed_edges(table: Table, request: Request) -> Edges:
 def _third_column(table: Table, at: dict[str, int]) -> int | None:
     """Return the column after the ends, if it holds numbers and no name says otherwise."""
     third = max(at.values()) + 1
-    if third >= table.width or table.find(*names.SOURCE) is not None or table.find(*_NOT_WEIGHTS) == third:
+    if third >= table.width or table.find(*_NOT_ENDS, "id", "label") == third:
         return None
+    if table.has_header and names.find_ends(table.names) != (None, None):
+        return None  # A header with usual names would have one for weights too.
     first = table.take(slice(0, 200)).text(third)
     if table.kind(third) != "number" or all(re.fullmatch(r"\d{9,}", cell) for cell in first):
         return None  # Such large whole numbers are the times of edges.

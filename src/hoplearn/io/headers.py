@@ -49,6 +49,8 @@ def split_header(grid: Grid, hints: Hints, options: ReadOptions) -> tuple[Grid, 
     if header:
         names, width = grid.row(0), int(grid.widths[0])
         grid = _without_repeats(grid.take(slice(1, None)), names)
+        if len(grid) > 1 and set(grid.row(0)) <= {"", "-"} and not _recurs(grid, ["-"]):
+            grid = grid.take(slice(1, None), "units row")
         if _has_row_names(grid, names[:width]):
             names, width = ["", *names[:width]], width + 1
     else:

@@ -1,5 +1,6 @@
 """The classes and the features of nodes, by id."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Unpack
@@ -28,6 +29,7 @@ _SPLITS = {
 _IDS = (*names.NODE, "file", "filename", "graph")
 _EXPECTED = (*_IDS, *names.LABEL, *names.SPLIT)
 _PLURALS = ("labels", "classes", "categories", "tags")
+_WHOLE = r"-?\d{1,15}\.0|-?\d(?:\.0*)?[eE]\+0\d"
 _MOST_CATEGORIES = 1000
 
 
@@ -233,7 +235,10 @@ def _pairs(table: Table, free: list[int]) -> tuple[list[int], np.ndarray, np.nda
         )
     cells = pd.Series(np.concatenate([table.text(column) for column in free]), dtype=object)
     cells.index = np.tile(np.arange(len(table)), len(free))
-    written = [cell for cell in cells.unique() if cell]
+    written = [cell for cell in cells.unique() if cell not in ("", "#N/A")]
+    if errors := [cell for cell in written if re.fullmatch(r"#(?:DIV/0!|REF!|VALUE!|NUM!|NAME\?)", cell)]:
+        message = f"{errors[0]} is a spreadsheet's error, not a class. Correct it, or empty the cell."
+        raise table.error(message, int(cells.index[cells == errors[0]][0]))
     meanings = _meanings(written, plural=names.key(table.names[free[0]]) in _PLURALS)
     classes = cells.map(meanings).dropna()
     classes = classes.explode().dropna().sort_index(kind="stable")
@@ -246,7 +251,7 @@ def _meanings(written: list[str], plural: bool) -> dict[str, list[str]]:
     known = [cell for cell in written if cell.lower() not in MISSING]
     if known and all(looks_numeric(cell) and "," not in cell and " " not in cell for cell in known):
         # pandas writes the class 3 as 3.0 beside a gap, and R writes the gap as NA.
-        return {cell: [cell.removesuffix(".0")] for cell in known}
+        return {cell: [f"{float(cell):.0f}" if re.fullmatch(_WHOLE, cell) else cell] for cell in known}
     for mark in "|;,":
         lists = {cell: [part.strip(" []'\"") for part in cell.split(mark)] for cell in written}
         parts = {part for listed in lists.values() if len(listed) > 1 for part in listed}
@@ -302,5 +307,6 @@ def _categories(table: Table, column: int) -> pd.DataFrame | None:
     if len(values) > min(_MOST_CATEGORIES, max(len(table) / 2, min(10, len(table) - 1))):
         return None
     require_memory(4 * len(table) * len(values), f"The column {table.names[column]!r}", "Leave it out.")
+    tell(table.name, near_twins(pd.Index(values)))
     marks = (codes[:, None] == np.arange(len(values))).astype(np.float32)
     return pd.DataFrame(marks, columns=[f"{table.names[column]}={value}" for value in values])

@@ -46,12 +46,10 @@ class Source:
             import chardet
 
             data = self.data
-            encoding = encoding or chardet.detect(data, max_bytes=len(data) or 1)["encoding"]
             if encoding is None:
-                raise self.error(
-                    "this does not look like text: it holds control characters. "
-                    "Save it as UTF-8 text, or name its encoding with --encoding."
-                )
+                encoding = chardet.detect(data, max_bytes=len(data) or 1)["encoding"] or "utf-8"
+                if not encoding.lower().startswith(("ascii", "utf")):
+                    tell(self.name, [f"read as {encoding}. If letters look wrong, pass --encoding."])
             try:
                 if not (encoding == "ascii" and data.isascii()):
                     self.data = data.decode(encoding).removeprefix("\ufeff").encode()

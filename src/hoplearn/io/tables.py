@@ -94,6 +94,14 @@ class Table:
         part.grid, part._given = self.grid.take(rows), self._given and [one[rows] for one in self._given]
         return part
 
+    def select(self, columns: Sequence[int]) -> "Table":
+        """Return some columns, in the order given."""
+        part = self.take(slice(None))
+        part.grid.columns = [self.grid.columns[at] for at in columns]
+        part.names, part._numbers = ([names[at] for at in columns] for names in (self.names, self._numbers))
+        part._given = self._given and [self._given[at] for at in columns]
+        return part
+
     def find(self, *names: str) -> int | None:
         """Return the column with the earliest of these names; case and punctuation do not count."""
         return find_name(self.names, names) if self.has_header else None
@@ -125,7 +133,7 @@ class Table:
             if role not in found and self.has_header and (at := find_name(free, usual)) is not None:
                 found[role] = at
         for role in (role for role in required if role not in found):
-            at = next(self._spare(found, len(required.keys() - found)), None) if by_position else None
+            at = next(self.spare(found, len(required.keys() - found)), None) if by_position else None
             if at is None:
                 raise self.error(
                     f"no column was found for the {role.replace('_', ' ')}. The columns are "
@@ -134,7 +142,7 @@ class Table:
             found[role] = at
         return found
 
-    def _spare(self, taken: Mapping[str, int], needed: int) -> Iterator[int]:
+    def spare(self, taken: Mapping[str, int], needed: int) -> Iterator[int]:
         """Yield the columns without a role, passing over the row numbers that pandas and R write."""
         free = [at for at in range(self.width) if at not in taken.values()]
         if len(free) > needed and free[0] == 0 and not key(self.names[0]):

@@ -136,7 +136,9 @@ def _write_text(table: pa.Table, stream: IO[bytes], separator: str, n_jobs: int 
     )
     stream.write(f"{separator.join(header.to_pylist())}\n".encode())
     table = pa.table([_readable_times(column) for column in table.columns], names=table.column_names)
-    style = csv.WriteOptions(False, delimiter=separator, quoting_style="needed" if quoted else "none")
+    style = csv.WriteOptions(
+        include_header=False, delimiter=separator, quoting_style="needed" if quoted else "none"
+    )
     step, threads = max(1, _CELLS_AT_ONCE // max(1, table.num_columns)), resolve_jobs(n_jobs)
 
     def spell(start: int) -> pa.Buffer:
