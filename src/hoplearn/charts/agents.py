@@ -7,7 +7,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from hoplearn.charts import business
+from hoplearn.charts import business, routes
 from hoplearn.charts.curves import panels
 from hoplearn.core.scores import Report
 
@@ -17,6 +17,10 @@ _MOST_DOTS = 300
 
 def agent_chart(report: Report, agents: Sequence[Any] = ()) -> alt.TopLevelMixin:
     """Draw what suits a report of `hoplearn.evaluate`, with the learning curves of these agents."""
+    if "routes" in report.data and len(agents) > 1:
+        return learning_chart([agent.history_ for agent in agents], "random instances", "% gain on savings")
+    if "routes" in report.data:
+        return routes.comparison_chart(report)
     own = business.CHARTS.get(report.details["environment"]) if "env" in report.data else None
     if own is not None and len(agents) <= 1:
         return own(report)

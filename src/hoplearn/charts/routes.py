@@ -19,7 +19,7 @@ _TITLES = {
 
 
 def routes_chart(routes: Routes, title: str = "Routes") -> alt.LayerChart:
-    """Draw each vehicle's route in its own colour, with the depot as a square. Legs already driven are dashed."""
+    """Draw a colour for each vehicle, and the depot as a square. Legs already driven are dashed."""
     stops, visits = routes.stops, routes.to_frame()
     points = stops.flat_map[stops.ids.get_indexer(visits["stop"])]
     rows = visits[["vehicle", "order", "demand", "travelled"]].assign(

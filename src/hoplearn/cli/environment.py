@@ -13,7 +13,7 @@ from hoplearn.core.errors import InputError
 
 _ANY, _MAZE = Group("Environment", sort_key=1), Group("Corridor, maze and mdp", sort_key=2)
 _STOCK, _PRICING = Group("Inventory", sort_key=3), Group("Pricing", sort_key=4)
-_TRADING = Group("Trading", sort_key=5)
+_TRADING, _DELIVERY = Group("Trading", sort_key=5), Group("Delivery", sort_key=6)
 
 
 @Parameter(name="*")
@@ -69,6 +69,10 @@ class Problem:
         The share of a trade's value that it costs. Default: 0.001.
     short
         Allow short positions.
+    depot
+        The depot's id. Default: the stop called depot, or else the first.
+    times
+        Travel times in place of distances: a matrix with ids, or a table of from, to and time.
     """
 
     data: Annotated[str | None, Parameter(group=_ANY, allow_leading_hyphen=True)] = None
@@ -94,6 +98,8 @@ class Problem:
     salvage: Annotated[float | None, Parameter(group=_PRICING)] = None
     fee: Annotated[float | None, Parameter(group=_TRADING)] = None
     short: Annotated[bool | None, Parameter(group=_TRADING)] = None
+    depot: Annotated[str | None, Parameter(group=_DELIVERY)] = None
+    times: Annotated[str | None, Parameter(group=_DELIVERY)] = None
 
     def options(self, env: str | None, reading: GraphReading, has_file: bool = False) -> dict[str, Any]:
         """Return the options that were given, with those for reading the file if there is one."""

@@ -45,8 +45,6 @@ class Delivery(gym.Env):
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 6}
     name: ClassVar = "delivery"
     reader_options: ClassVar = ("column", "usual_capacity")
-    #: For learning from `hoplearn.envs.delivery_batch`, whose rewards already look ahead.
-    discount = 0.9
 
     def __init__(
         self,
@@ -64,6 +62,8 @@ class Delivery(gym.Env):
         self.stops = read_stops(_example() if data is None else data, capacity, depot, times, **options)
         self.recipe = {"data": (kept := self.stops.to_dict()), "usual_capacity": kept.get("capacity")}
         self.render_mode = render_mode
+        #: For learning from `hoplearn.envs.delivery_batch`, whose rewards already look ahead: well for one vehicle.
+        self.discount = 0.9 if self.stops.needs_several else 0.5
         self.action_names = list(self.stops.ids)
         self.action_space = gym.spaces.Discrete(len(self.stops))
         self.observation_space = gym.spaces.Graph(
@@ -99,7 +99,7 @@ class Delivery(gym.Env):
         return observation, -float(cost), self._finished(), False, info
 
     def set_travel_times(self, times: Any) -> tuple[gym.spaces.GraphInstance, dict[str, Any]]:
-        """Change the n x n travel times for the rest of this episode, and return the new observation and info."""
+        """Change the n x n travel times for the rest of this episode. Return the observation and info."""
         if not self.path:
             raise gym.error.ResetNeeded("Call reset before set_travel_times.")
         self._times = self.stops.with_times(times).times

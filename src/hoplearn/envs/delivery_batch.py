@@ -96,7 +96,7 @@ class Trips:
         return (self.places == 0) & ~self.waiting.any(axis=1)
 
     def complete(self, policy: Any) -> tuple[np.ndarray, np.ndarray]:
-        """Follow ``policy(graphs, masks)`` to the end. Return the costs, and the paths padded with the depot."""
+        """Follow ``policy(graphs, masks)`` to the end. Return the costs, and the paths padded with 0."""
         costs, paths = np.zeros(self.size), [self.places.copy()]
         while len(live := np.flatnonzero(~self.finished())):
             costs[live] += self.drive(live, policy(self.graphs[live], self.choices[live] >= 0))
@@ -109,7 +109,7 @@ class Lookalikes:
 
     def __init__(self, stops: Stops) -> None:
         self.n_stops = int(np.clip(1.3 * len(stops), _FEWEST_STOPS, _MOST_STOPS))
-        self._shares = stops.shares[1:] if stops.shares.sum() > FULL else None
+        self._shares = stops.shares[1:] if stops.needs_several else None
 
     def draw(self, seed: int, number: int, unlike: float = 0) -> tuple[np.ndarray, np.ndarray]:
         """Return the travel times and the demands of one instance."""

@@ -154,7 +154,7 @@ def _describe_stop(
 def _connect(
     graph: np.ndarray, chosen: np.ndarray, between: np.ndarray, trees: np.ndarray, last: np.ndarray
 ) -> None:
-    """Write the adjacency matrix: stops are linked by how near they are, and how often the trees join them."""
+    """Write the adjacency matrix, which weighs how near stops are and how often the trees join them."""
     links = graph[:, 1 + N_FEATURES :]
     for slot, stop in enumerate(chosen):
         links[0, slot + 1] = links[slot + 1, 0] = 0.1 + last[stop]

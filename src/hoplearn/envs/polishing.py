@@ -1,12 +1,14 @@
-"""Shortening routes by local search: reversing, moving and exchanging stretches of a path."""
+"""Shortening routes by local search: small moves, and taking out and putting back groups of near stops."""
 
 import numpy as np
 
 from hoplearn.core.compiled import kernel
+from hoplearn.core.streams import new_stream, random_below, random_uniform
 from hoplearn.envs.routing import FULL, path_cost
 
 _NEIGHBOURS = 20
 _LONGEST_MOVE = 3
+_ROUNDS_A_STOP, _MOST_ROUNDS, _MOST_TAKEN_OUT = 300, 30_000, 14
 
 
 @kernel
@@ -109,12 +111,80 @@ def _sweep(problem: tuple[np.ndarray, np.ndarray, float], path: np.ndarray, neig
     return improved
 
 
+@kernel
+def _put_back(problem: tuple[np.ndarray, np.ndarray, float], path: np.ndarray, size: int, stop: int) -> int:
+    """Insert a stop in ``path[:size]`` where it fits and adds least, and return the new size."""
+    times, shares, load = problem
+    # Failing all else, the stop gets a vehicle of its own.
+    best, best_at = times[0, stop] + times[stop, 0] if shares[stop] else np.inf, size
+    cheapest, cheapest_at = np.inf, size
+    for at in range(1, size):
+        before, after = path[at - 1], path[at]
+        added = times[before, stop] + times[stop, after] - times[before, after]
+        if added < cheapest:
+            cheapest, cheapest_at = added, at
+        load += shares[after]
+        if after == 0:
+            if cheapest < best and load + shares[stop] <= FULL:
+                best, best_at = cheapest, cheapest_at
+            cheapest, load = np.inf, 0.0
+    for at in range(size, best_at, -1):
+        path[at] = path[at - 1]
+    path[best_at], path[size + 1] = stop, 0
+    return size + 1 + (best_at == size)
+
+
+@kernel
+def _rebuild(
+    problem: tuple[np.ndarray, np.ndarray, float], path: np.ndarray, neighbours: np.ndarray
+) -> np.ndarray:
+    """Return the shortest path met in a walk that takes out near stops and puts them back.
+
+    From Schrimpf and others (2000). Early on the walk also accepts paths that are a little longer.
+    """
+    times, stops, stream = problem[0], path[1:][path[1:] > 0], new_stream(0, 0)
+    movable, out = np.zeros(len(times), np.bool_), np.zeros(len(times), np.bool_)
+    movable[stops] = True
+    best, trial, taken = path, np.zeros(2 * len(stops) + 4, np.int64), np.zeros(_MOST_TAKEN_OUT, np.int64)
+    cost = least = path_cost(times, path)
+    rounds = min(_ROUNDS_A_STOP * len(stops), _MOST_ROUNDS)
+    # A large problem gets fewer rounds a stop, and so less time to recover from going uphill.
+    heat = 0.3 * cost / len(path) * rounds / (_ROUNDS_A_STOP * max(len(stops), 1))
+    for round_ in range(rounds):
+        count = 0
+        for stop in neighbours[
+            stops[random_below(stream, len(stops))], : 2 + random_below(stream, _MOST_TAKEN_OUT - 1)
+        ]:
+            if movable[stop]:
+                place = random_below(stream, count + 1)  # Shuffled as they are collected.
+                taken[count] = taken[place]
+                taken[place], out[stop] = stop, True
+                count += 1
+        trial[0], size = path[0], 1
+        for stop in path[1:]:
+            if not out[stop] and (stop or trial[size - 1]):
+                trial[size] = stop
+                size += 1
+        if size == 1:
+            trial[1], size = 0, 2
+        for stop in taken[:count]:
+            size, out[stop] = _put_back(problem, trial, size, stop), False
+        trial_cost = path_cost(times, trial[:size])
+        if trial_cost < cost - heat * 0.03 ** (round_ / rounds) * np.log(1 - random_uniform(stream)):
+            path, cost = trial[:size].copy(), trial_cost
+            if cost < least:
+                best, least = path, cost
+    return best
+
+
 def polish(times: np.ndarray, shares: np.ndarray, path: np.ndarray, load: float = 0.0) -> np.ndarray:
-    """Return a path that no single move between near stops shortens. Its first stop stays first."""
-    count = min(_NEIGHBOURS, len(times) - 1)
-    neighbours = np.ascontiguousarray(np.argsort(times, axis=1, kind="stable")[:, : count + 1])
-    path = path.copy()
-    while _sweep((times, shares, float(load)), path, neighbours):
-        pass
-    # A vehicle may have been emptied.
-    return path[np.r_[True, (path[1:] != 0) | (path[:-1] != 0)]]
+    """Return a path that is no longer, and that no single move shortens. Its first stop stays first."""
+    neighbours = np.ascontiguousarray(np.argsort(times, axis=1, kind="stable")[:, : _NEIGHBOURS + 1])
+    problem = (times, shares, float(load))
+
+    def descend(path: np.ndarray) -> np.ndarray:
+        while _sweep(problem, path, neighbours):
+            pass
+        return path[np.append(True, (path[1:] != 0) | (path[:-1] != 0))]  # A vehicle may have been emptied.
+
+    return descend(_rebuild(problem, descend(path.copy()), neighbours))

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 
 from hoplearn.core.errors import InputError, check_choice, check_number
+from hoplearn.envs.routing import FULL
 
 MOST_STOPS = 5_000
 _EARTH_RADIUS, _TSPLIB_EARTH_RADIUS = 6371.0088, 6378.388
@@ -108,6 +109,11 @@ class Stops:
     def shares(self) -> np.ndarray:
         """Each demand as a share of a vehicle: zeros without a capacity."""
         return self.demands / self.capacity
+
+    @property
+    def needs_several(self) -> bool:
+        """Whether the demands add up to more than one vehicle carries."""
+        return bool(self.shares.sum() > FULL)
 
     @property
     def on_globe(self) -> bool:

@@ -204,6 +204,11 @@ class DQN(Model):
         scaling = self._acting().scaling
         return pd.Series(scaling.offset + scaling.unit * outputs[0, legal].astype(float), actions[legal])
 
+    @property
+    def discount_(self) -> float:
+        """The discount that was used."""
+        return float(self._course["discount"])
+
     def choose(self, features: np.ndarray, masks: np.ndarray) -> np.ndarray:
         """Return the best legal output, counted from 0, for each row of the network's unscaled inputs."""
         return self._acting().greedy(features, masks)

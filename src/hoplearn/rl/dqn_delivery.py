@@ -1,5 +1,6 @@
 """A DQN for deliveries: it trains on random instances, through the small graphs of `delivery_view`."""
 
+from dataclasses import replace
 from typing import Any
 
 import gymnasium as gym
@@ -19,14 +20,14 @@ from hoplearn.rl.episodes import Episodes
 from hoplearn.rl.training import legal_mask
 
 _PLAN = Plan(
-    steps=400_000,
+    steps=600_000,
     n_envs=128,
     phase=1_024,
     warm_up=4_096,
     settling=100_000,
-    hidden=48,
+    hidden=64,
     batch_size=128,
-    memory=100_000,
+    memory=50_000,
     learning_rate=(2e-3, 1e-4),
     updates_per_step=(1 / 32, 1 / 32),
     n_steps=(1, 1),
@@ -44,7 +45,8 @@ class DeliveryObserver(Observer):
     """Neither training nor validation sees the user's own map, so its routes are a fair test."""
 
     def plan(self, env: gym.Env) -> Plan:
-        return _PLAN
+        # A single tour is learned much sooner than the packing of several vehicles.
+        return _PLAN if _stops(env).needs_several else replace(_PLAN, steps=200_000)
 
     def target(self, given: float | None) -> None:
         if given is not None:

@@ -32,13 +32,14 @@ def double_q_values(choosing: Tensor, valuing: Tensor, masks: Tensor) -> Tensor:
     return valuing.gather(1, choosing.masked_fill(~masks, -torch.inf).argmax(dim=1, keepdim=True))
 
 
-def value_scale(rewards: np.ndarray, episodes: float, discount: float) -> tuple[float, float]:
-    """Return the offset and the unit of values, given the first rewards and the episodes that they span.
+def value_scale(rewards: np.ndarray, ending: float, discount: float) -> tuple[float, float]:
+    """Return the offset and the unit of values, given the first rewards and the share of steps that terminated.
 
     The offset is what the usual reward adds up to. A network then starts out expecting nothing new,
     and has only to learn what endings and unusual rewards change.
     """
-    horizon = 1 / max(1 - discount, 0.005, episodes / (5 * len(rewards)))
+    # A trained agent may last several times as long as a random one.
+    horizon = 1 / max(1 - discount, 0.005, ending / (5 - 4 * ending))
     sizes = np.abs(rewards)
     usual = np.median(rewards)
     return float(usual * np.mean(rewards == usual) * horizon), float(
@@ -68,7 +69,7 @@ class Learner:
         self.replay = Replay(plan.memory, batch.features, batch.masks)
         self.exploration = Exploration(plan, batch.masks, batch.n_features, seed)
         self.phase = max(plan.phase // batch.size, 1) * batch.size
-        self.steps = self.episodes = 0
+        self.steps = 0
         self.finished: list[float] = []
         self._stream = new_stream(seed, 2)
         self._learn_from = plan.warm_up
@@ -84,9 +85,7 @@ class Learner:
         if self.steps < self._learn_from:
             return
         if not scaling.unit:  # Stays 0 until a reward is seen, and there is nothing to learn before.
-            rewards = self.replay.paid()
-            episodes = self.episodes * len(rewards) / self.steps
-            offset, unit = value_scale(rewards, episodes, self.discount)
+            offset, unit = value_scale(*self.replay.outcomes(), self.discount)
             self.online.scaling = replace(scaling, offset=offset, unit=unit)
         if self.online.scaling.unit:
             self._learn(max(1, round(count * self.plan.at(self.plan.updates_per_step, self.steps))))
@@ -100,7 +99,6 @@ class Learner:
         """Return a copy of all that is needed to go on."""
         return {
             "steps": self.steps,
-            "episodes": self.episodes,
             "learn_from": self._learn_from,
             "finished": np.array(self.finished),
             "stream": self._stream.copy(),
@@ -125,7 +123,7 @@ class Learner:
             self.exploration.settle()
             self._learn_from = self.steps + self.plan.warm_up
             return
-        self.episodes, self.finished = state["episodes"], state["finished"].tolist()
+        self.finished = state["finished"].tolist()
         self._stream[:], self._learn_from = state["stream"], state["learn_from"]
         for name in _MOMENTS:
             for tensor, saved in zip(getattr(self.optimiser, name), state["optimiser"][name], strict=True):
@@ -152,7 +150,6 @@ class Learner:
             self.steps += len(actions)
             self.replay.add(actions, outcome, batch.features, batch.masks)
             self.exploration.observe(outcome, self.steps)
-            self.episodes += len(outcome.finished_returns)
             self.finished += outcome.finished_returns.tolist()
             seen.append(outcome.next_features)
         return np.concatenate(seen)

@@ -117,7 +117,7 @@ class Scaling:
 
 @dataclass
 class QFunction:
-    """A network with its scaling, for acting. ``shape`` is that of the network's input for one observation."""
+    """A network with its scaling, for acting. ``shape`` is that of one observation's input."""
 
     network: nn.Module
     scaling: Scaling

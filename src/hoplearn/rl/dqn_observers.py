@@ -9,9 +9,10 @@ import gymnasium as gym
 import numpy as np
 from torch import nn
 
+from hoplearn.envs.base import CompiledEnv
 from hoplearn.envs.batch import Batch
 from hoplearn.envs.record import featurizer
-from hoplearn.envs.resolve import as_compiled
+from hoplearn.envs.resolve import as_compiled, is_built_in
 from hoplearn.rl.dqn_networks import DenseQNetwork
 from hoplearn.rl.dqn_plan import Plan
 from hoplearn.rl.episodes import Episodes, run_episodes
@@ -57,6 +58,9 @@ class Observer:
         self.environment = environment
         self._is_flappy = (environment["origin"], environment["name"]) == ("built-in", "flappy")
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.environment,)  # What is cached cannot be pickled.
+
     def target(self, given: float | None) -> float | None:
         """Return the score at which training stops."""
         return _PIPES if self._is_flappy and given is None else given
@@ -70,7 +74,8 @@ class Observer:
 
     def batch(self, env: gym.Env, size: int, seed: int) -> Any:
         """Return the copies of the environment to train on."""
-        return Batch(env, size, seed)
+        rules = _own_rules(env)
+        return Batch(env if rules is None else rules.for_training(), size, seed)
 
     def layout(self, batch: Any) -> dict[str, Any]:
         """Return the shape of a network's input for one observation, and the number of its outputs."""
@@ -109,7 +114,8 @@ class Observer:
         target: float | None,
     ) -> np.ndarray:
         """Return the scores of episodes that steer training."""
-        limit = None
+        limit, rules = None, _own_rules(env)
+        env = env if rules is None else rules.for_validation()
         if self._is_flappy:
             pipes = _PIPES if target is None or target <= _PIPES else int(1.25 * target)
             limit = env.unwrapped.steps_for_score(pipes)  # type: ignore[attr-defined]
@@ -122,3 +128,7 @@ class Observer:
     @cached_property
     def _actions(self) -> np.ndarray:
         return self.environment["first_action"] + np.arange(self.environment["n_actions"])
+
+
+def _own_rules(env: gym.Env) -> CompiledEnv | None:
+    return as_compiled(env) if is_built_in(env) else None

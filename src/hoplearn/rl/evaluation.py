@@ -15,7 +15,7 @@ from hoplearn.envs.pricing import Pricing
 from hoplearn.envs.record import rebuild
 from hoplearn.envs.resolve import as_compiled, env_name, is_built_in, make_env
 from hoplearn.envs.trading import Trading
-from hoplearn.rl import business
+from hoplearn.rl import business, routes
 from hoplearn.rl.episodes import Episodes, Rules, run_agent, run_episodes, run_table
 from hoplearn.rl.policies import Rule, actions_by_row
 from hoplearn.rl.solvers import solve
@@ -64,6 +64,8 @@ def evaluate(
         if count is not None:
             check_count(name, count, at_most=2**31)
     env = environment_for(agent, env, **env_options)
+    if routes.is_delivery_agent(agent) and is_built_in(env):
+        return routes.compare_routes(agent, env.unwrapped.stops, seed=seed)  # type: ignore[attr-defined]
     compiled = as_compiled(env)
     if isinstance(compiled, Inventory):
         report = business.inventory_report(agent, compiled, seed)

@@ -73,7 +73,7 @@ def _sample(
     discount: float,
     stream: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the first and last row of each transition, counted over all lanes, then its return and discount."""
+    """Return each transition's first and last row, counted over all lanes, then its return and discount."""
     _, _, actions, rewards = memory
     length, lanes = actions.shape
     filled = min(written.max(), length)
@@ -144,11 +144,11 @@ class Replay:
         following = features.take(last, axis=0), masks.take(last, axis=0)
         return Transitions(features.take(first, axis=0), actions, sums[0], sums[1], *following)
 
-    def paid(self) -> np.ndarray:
-        """Return the rewards of the stored steps."""
-        used = self.written.max()
-        is_written = np.arange(len(self.actions))[:used, None] < self.written
-        return self.rewards[:used][is_written & (self.actions[:used] >= 0)]
+    def outcomes(self) -> tuple[np.ndarray, float]:
+        """Return the rewards of the stored steps, and the share of them that terminated an episode."""
+        is_written = np.arange(len(self.actions))[:, None] < self.written
+        rewards = self.rewards[is_written & (self.actions >= 0)]
+        return rewards, min(np.count_nonzero(self.actions == _TERMINAL) / len(rewards), 1)
 
     def state(self) -> dict[str, np.ndarray]:
         """Return a copy of the rows in use."""

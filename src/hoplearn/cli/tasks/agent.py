@@ -12,6 +12,7 @@ from hoplearn.cli.environment import Problem
 from hoplearn.cli.options import Input, Options, Output, TrainingOptions
 from hoplearn.cli.printing import draw, print_table, show_report, show_rows
 from hoplearn.cli.reading import GraphReading
+from hoplearn.cli.tasks import delivery
 from hoplearn.core.errors import InputError
 from hoplearn.core.progress import note
 
@@ -81,7 +82,7 @@ def train(
     max_steps
         Where to stop a scored episode. Default: its time limit, or 10,000 steps (flappy: 10,000 pipes).
     policy_output
-        Write the action for each state to this table.
+        Write the action for each state to this table; for delivery, the routes.
     """
     from hoplearn.envs.record import rebuild
     from hoplearn.envs.resolve import make_env
@@ -117,11 +118,14 @@ def train(
     report = experiment.report(model, agents)
     if options.search is not None:
         report.details["search"] = options.search.summary
-    if policy_output is not None:
+    if policy_output is not None and "routes" in report.data:
+        delivery.write_routes(report, policy_output, options)
+    elif policy_output is not None:
         _write_policy(model, made, policy_output, options)
     draw(lambda: _chart(report, agents), options)
     _show_q_table(model, report, options)
     show_report(report, options)
+    delivery.show_routes(report, options)
 
 
 def evaluate(
@@ -166,6 +170,7 @@ def evaluate(
     report = evaluation.evaluate(agent, env, episodes, options.seed, max_steps=max_steps, **env_options)
     draw(lambda: _chart(report, []), options)
     show_report(report, options)
+    delivery.show_routes(report, options)
 
 
 def predict(
@@ -175,6 +180,7 @@ def predict(
     *,
     output: Output = None,
     network: str | None = None,
+    planning: delivery.Planning = delivery.Planning(),
     reading: GraphReading = GraphReading(),
     options: Options = Options(),
 ) -> None:
@@ -185,7 +191,7 @@ def predict(
     model
         A file that `train agent` saved.
     observations
-        A table with one observation a row.
+        A table with one observation a row; for delivery, the stops to plan routes for.
     output
         Write the actions to this file.
     network
@@ -194,6 +200,9 @@ def predict(
     from hoplearn.rl.policies import actions_for, policy_table
 
     agent = open_agent(model, network, options)
+    if agent.environment_["name"] == "delivery" or planning != delivery.Planning():
+        delivery.predict(agent, observations, output, planning, reading, options)
+        return
     rows = (
         policy_table(agent) if observations is None else actions_for(agent, observations, **reading.options())
     )

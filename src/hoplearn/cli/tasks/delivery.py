@@ -1,52 +1,87 @@
 """What ``train agent``, ``evaluate`` and ``predict`` do for a delivery agent."""
 
 import csv
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from cyclopts import Group, Parameter
 
 from hoplearn.cli.options import Options
 from hoplearn.cli.printing import draw, show_report, show_rows
-from hoplearn.core.errors import check_choice
+from hoplearn.cli.reading import Reading
 from hoplearn.core.progress import note, printable
 from hoplearn.core.scores import Report
 
 
-def predict(
-    agent: Any,
-    output: Path | None,
-    options: Options,
-    *,
-    done: str | None = None,
-    method: str | None = None,
-    polish: bool | None = None,
-    **problem: Any,
-) -> None:
-    """Write routes. ``done`` lists ids with commas between them, and ``problem`` has the reader's options."""
-    from hoplearn.rl import routes
+@Parameter(name="*", group=Group("Delivery", sort_key=1))
+@dataclass(kw_only=True)
+class Planning:
+    """Options for planning routes.
 
-    check_choice("--method", method := method or "agent", routes.METHODS)
-    visited = next(csv.reader([done or ""], skipinitialspace=True))
-    report = routes.compare_routes(agent, routes.stops_for(agent, **problem), visited, options.seed)
-    chosen = report.data["routes"][method]
-    if polish is not False:
-        chosen = report.data["routes"].get(f"{method}, polished") or chosen.polished()
-    name = method + ("" if polish is False else ", polished")
+    Parameters
+    ----------
+    capacity
+        What a vehicle carries. Default: the file's, or else the one that the agent was trained with.
+    depot
+        The depot's id. Default: the stop called depot, or else the first.
+    column
+        The column of demands, by name or number.
+    times
+        Travel times in place of distances: a matrix with ids, or a table of from, to and time.
+    done
+        The stops visited so far, such as A,B,depot,C. The plan goes on from the last one.
+    method
+        Whose routes to write.
+    polish
+        Whether to shorten them by local search.
+    """
+
+    capacity: float | None = None
+    depot: str | None = None
+    column: str | None = None
+    times: str | None = None
+    done: str | None = None
+    method: Literal["agent", "savings", "nearest"] = "agent"
+    polish: Annotated[bool, Parameter(negative="--no-polish")] = True
+
+
+def predict(
+    agent: Any, data: str | None, output: Path | None, planning: Planning, reading: Reading, options: Options
+) -> None:
+    """Write routes, and show their cost beside the rules'."""
+    from hoplearn.rl.routes import compare_routes, stops_for
+
+    given = {name: getattr(planning, name) for name in ("capacity", "depot", "column", "times")}
+    stops = stops_for(agent, data, **given, **reading.options())
+    done = next(csv.reader([planning.done or ""], skipinitialspace=True))
+    report = compare_routes(agent, stops, done, options.seed)
+    plans, name = report.data["routes"], planning.method + ", polished" * planning.polish
+    chosen = plans.get(name) or plans[planning.method].polished()
     draw(lambda: _chart(chosen, name.capitalize()), options)
-    facts = report.to_dict() | {"method": name, "cost": chosen.cost, "vehicles": chosen.vehicles}
-    show_rows(chosen.to_frame(), output, options, **facts)
-    if options.json:
-        return
-    if output is not None and str(output) != "-":
-        show_report(report, options)
-    note(f"These routes ({name}) cost {chosen.cost:,.6g}. Vehicles: {chosen.vehicles}.", options.verbose)
+    written = {"method": name, "cost": chosen.cost, "vehicles": chosen.vehicles}
+    show_rows(chosen.to_frame(), output, options, **report.to_dict(), written=written)
+    if not options.json:
+        if output is not None and str(output) != "-":
+            show_report(report, options)
+        note(f"The routes written ({name}) cost {chosen.cost:,.6g}.", options.verbose)
 
 
 def show_routes(report: Report, options: Options) -> None:
-    """Print the agent's polished routes, after the table of costs."""
-    from hoplearn.rl.routes import listing
+    """Print a delivery report's polished routes."""
+    if "routes" in report.data and not options.json:
+        from hoplearn.rl.routes import listing
 
-    if not options.json and (lines := listing(report.data["routes"]["agent, polished"])):
-        print("\nPolished routes", *map(printable, lines), sep="\n")
+        if lines := listing(report.data["routes"]["agent, polished"]):
+            print("\nPolished routes", *map(printable, lines), sep="\n")
+
+
+def write_routes(report: Report, path: Path, options: Options) -> None:
+    """Write a delivery report's polished routes."""
+    from hoplearn.io.writing import write_table
+
+    write_table(report.data["routes"]["agent, polished"].to_frame(), path)
+    note(f"Wrote {path}", options.verbose)
 
 
 def _chart(routes: Any, title: str) -> Any:
