@@ -1,0 +1,154 @@
+"""Linear models of a sparse matrix: biases, ridge regression a row, and low-rank factors.
+
+Penalties are ratios of noise to signal, estimated from the data, so nothing here needs tuning. A stored
+zero is a rating like any other.
+"""
+
+import numpy as np
+import scipy.sparse as sp
+
+from hoplearn.core.compiled import kernel
+from hoplearn.core.threads import run_ranges
+
+_BIAS_ROUNDS = 40
+_FACTOR_ROUNDS = 12
+_ROWS_AT_A_TIME = 512
+
+
+def with_values(matrix: sp.csr_array, values: np.ndarray) -> sp.csr_array:
+    """Return a matrix with the same stored places and other values."""
+    return sp.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def by_entry(matrix: sp.csr_array, row_values: np.ndarray) -> np.ndarray:
+    """Return, for each stored entry, the value of its row."""
+    return np.repeat(row_values, np.diff(matrix.indptr))
+
+
+def fit_biases(ratings: sp.csr_array) -> tuple[list[np.ndarray], list[float]]:
+    """Return the biases of rows and of columns by ridge regression, and the two penalties.
+
+    The penalties follow MacKay's evidence rule: noise variance over the variance of the biases.
+    """
+    rated = with_values(ratings, np.ones(ratings.nnz))
+    links, counts = (rated, rated.T), (rated.sum(axis=1), rated.sum(axis=0))
+    sums = ratings.sum(axis=1, dtype=np.float64), ratings.sum(axis=0, dtype=np.float64)
+    biases, penalties = [np.zeros(size) for size in ratings.shape], [5.0, 5.0]
+    squares = float(np.square(ratings.data, dtype=np.float64).sum())
+    for _ in range(_BIAS_ROUNDS):
+        for side in (0, 1):
+            biases[side] = (sums[side] - links[side] @ biases[1 - side]) / (counts[side] + penalties[side])
+        sizes = [bias @ bias for bias in biases]
+        used = [(counts[side] / (counts[side] + penalties[side])).sum() for side in (0, 1)]
+        left = squares - sum(biases[side] @ sums[side] + penalties[side] * sizes[side] for side in (0, 1))
+        noise = max(left, 0) / max(ratings.nnz - sum(used), 1)
+        penalties = [float(np.clip(noise * used[side] / (sizes[side] + 1e-12), 0.1, 1e3)) for side in (0, 1)]
+    return [bias.astype(np.float32) for bias in biases], penalties
+
+
+def regress_rows(
+    targets: sp.csr_array, inputs: np.ndarray, penalty: float | np.ndarray, threads: int
+) -> np.ndarray:
+    """Return, for each row, the ridge coefficients that predict its entries from their columns' inputs."""
+    weights = np.zeros((targets.shape[0], inputs.shape[1]), np.float32)
+    _update(targets, inputs, np.zeros((0, 0), np.float32), penalty, weights, threads, sweeps=4)
+    return weights
+
+
+def fit_factors(residuals: sp.csr_array, start: np.ndarray, threads: int) -> tuple[np.ndarray, ...]:
+    """Factorise by variational Bayes, from the columns' factors ``start``.
+
+    Each factor carries its uncertainty, and each dimension its own penalty, so that dimensions the data
+    cannot support fade to zero. Returns the columns' factors, their variances, and the rows' penalties.
+    """
+    sides = residuals, residuals.T.tocsr()
+    means = [np.zeros((residuals.shape[0], start.shape[1]), np.float32), start.copy()]
+    variances = [np.zeros_like(mean) for mean in means]
+    spreads = [np.full(start.shape[1], 0.3), np.full(start.shape[1], 0.3)]
+    noise = max(0.5 * float(np.mean(residuals.data**2)), 1e-4)
+    for _ in range(_FACTOR_ROUNDS):
+        for side, targets in enumerate(sides):
+            other = means[1 - side], variances[1 - side]
+            precision, error = _update(targets, *other, noise / spreads[side], means[side], threads, sweeps=2)
+            variances[side] = noise / precision
+            seen = np.diff(targets.indptr) > 0
+            used = (1 - variances[side][seen] / spreads[side]).sum(axis=0)
+            spreads[side] = np.clip((means[side] ** 2).sum(axis=0) / np.maximum(used, 1e-3), 1e-4, 10)
+            errors = error.sum() + noise * used.sum()
+        noise = max(float(errors) / residuals.nnz, 1e-4)
+    return means[1], variances[1].astype(np.float32), (noise / spreads[0]).astype(np.float32)
+
+
+def fold_factors(
+    residuals: sp.csr_array, factors: np.ndarray, variances: np.ndarray, penalties: np.ndarray, threads: int
+) -> np.ndarray:
+    """Return the rows' factors, given what `fit_factors` found."""
+    weights = np.zeros((residuals.shape[0], factors.shape[1]), np.float32)
+    _update(residuals, factors, variances, penalties, weights, threads, sweeps=8)
+    return weights
+
+
+def _update(
+    targets: sp.csr_array,
+    inputs: np.ndarray,
+    variances: np.ndarray,
+    penalty: float | np.ndarray,
+    weights: np.ndarray,
+    threads: int,
+    sweeps: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Improve ``weights`` in place; return their precisions, and each row's expected squared error."""
+    precisions = np.empty_like(weights)
+    precisions[:] = penalty
+    errors = np.zeros(len(weights))
+    arrays = targets.indptr, targets.indices, targets.data, inputs, variances, weights, precisions, errors
+    run_ranges(lambda *ends: _descend(*arrays, sweeps, *ends), len(weights), threads, _ROWS_AT_A_TIME)
+    return precisions, errors
+
+
+@kernel(fastmath=True)
+def _descend(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    targets: np.ndarray,
+    inputs: np.ndarray,
+    variances: np.ndarray,
+    weights: np.ndarray,
+    precisions: np.ndarray,
+    errors: np.ndarray,
+    sweeps: int,
+    start: int,
+    stop: int,
+) -> None:
+    """Coordinate descent for each row. ``precisions`` come in as the penalties."""
+    width = inputs.shape[1]
+    doubt, energy = np.empty(width, np.float32), np.empty(width, np.float32)
+    for row in range(start, stop):
+        columns = indices[indptr[row] : indptr[row + 1]]
+        left, local = np.empty(len(columns), np.float32), np.empty((width, len(columns)), np.float32)
+        doubt[:], energy[:] = 0, 0
+        for entry in range(len(columns)):
+            column, rest = columns[entry], targets[indptr[row] + entry]
+            for axis in range(width):
+                rest -= inputs[column, axis] * weights[row, axis]
+                energy[axis] += inputs[column, axis] ** 2
+            for axis in range(width):
+                local[axis, entry] = inputs[column, axis]
+            for axis in range(variances.shape[1]):
+                doubt[axis] += variances[column, axis]
+            left[entry] = rest
+        for axis in range(width):
+            precisions[row, axis] += energy[axis] + doubt[axis]
+        for _ in range(sweeps):
+            for axis in range(width):
+                pull = weights[row, axis] * energy[axis]
+                for entry in range(len(left)):
+                    pull += local[axis, entry] * left[entry]
+                step = pull / precisions[row, axis] - weights[row, axis]
+                weights[row, axis] += step
+                for entry in range(len(left)):
+                    left[entry] -= step * local[axis, entry]
+        for entry in range(len(left)):
+            errors[row] += left[entry] ** 2
+        for axis in range(width):
+            errors[row] += doubt[axis] * weights[row, axis] ** 2

@@ -1,0 +1,108 @@
+"""Scoring a text classifier on documents that it has not seen."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from hoplearn.apps.text.classifier import TextClassifier, labelled_texts, split_texts
+from hoplearn.core.classification import class_scores
+from hoplearn.core.errors import InputError, examples
+from hoplearn.core.scores import Report
+from hoplearn.graph.ids import locate
+
+_TEST_SHARE = 0.2
+_FEWEST_TEXTS = 10
+_CLASSES_SHOWN = 12
+_WORDS_SHOWN = 8
+
+
+class TextExperiment:
+    """Labelled texts with a test part set aside.
+
+    ``split`` gives "train", "validation" or "test" for each text. Without test texts, a fifth of each class
+    is held out, and copies of a text stay together.
+    """
+
+    def __init__(self, texts: Any, labels: Any, split: Any = None, seed: int = 0) -> None:
+        texts, self.labels = labelled_texts(texts, labels)
+        self.texts = np.array(texts, dtype=object)
+        split = np.full(len(texts), "train") if split is None else np.asarray(split)
+        self.train, self.validation, self.test = (
+            np.flatnonzero(split == part) for part in ("train", "validation", "test")
+        )
+        self.given_test = len(self.test) > 0
+        if len(self.train) < _FEWEST_TEXTS:
+            raise InputError(
+                f"Too few rows: {len(self.train)} labelled texts to train on, where {_FEWEST_TEXTS} are needed."
+            )
+        if not self.given_test:
+            parts = split_texts(*self._part(self.train), [_TEST_SHARE], seed)
+            self.train, self.test = (self.train[part] for part in parts)
+        if not len(self.test):
+            raise InputError(
+                "No text can be held out, as the classes have too few distinct texts. Check that the right "
+                "columns hold the texts and the labels."
+            )
+
+    def fit(self, model: TextClassifier) -> TextClassifier:
+        """Train without the test texts."""
+        return self._fit(model, self.train)
+
+    def report(self, model: TextClassifier) -> Report:
+        """Score the test texts."""
+        return evaluate_texts(model, *self._part(self.test), np.full(len(self.test), "test"))
+
+    def finish(self, model: TextClassifier) -> TextClassifier:
+        """Train again with the held-out texts, unless the user marked them as the test part."""
+        return model if self.given_test else self._fit(clone(model), np.union1d(self.train, self.test))
+
+    def _fit(self, model: TextClassifier, rows: np.ndarray) -> TextClassifier:
+        return model.fit(*self._part(rows), self._part(self.validation) if len(self.validation) else None)
+
+    def _part(self, rows: np.ndarray) -> tuple[list[str], np.ndarray]:
+        return self.texts[rows].tolist(), self.labels[rows]
+
+
+def evaluate_texts(model: TextClassifier, texts: Any, labels: Any, split: Any = None) -> Report:
+    """Score a fitted model beside a linear SVM on TF-IDF of words and pairs, and the commonest class.
+
+    If ``split`` marks some texts as "test", only those are scored.
+    """
+    (texts, labels), what = labelled_texts(texts, labels), "texts"
+    if (test := np.asarray(split) == "test").any():
+        texts, labels, what = [texts[row] for row in np.flatnonzero(test)], labels[test], "held-out texts"
+    answers, evidence = model.compare(texts)
+    classes = pd.Index(model.classes_)
+    codes = locate(classes, labels)
+    if (codes < 0).all():
+        raise InputError(
+            f"No label is a class of the model. The labels look like {examples(pd.unique(labels)[:3])}, and "
+            f"the classes like {examples(classes[:3])}."
+        )
+    names = classes.astype(str).to_numpy(object)
+    truth = np.where(codes < 0, labels.astype(str), names[codes])
+    predicted = {name: names[probabilities.argmax(axis=1)] for name, probabilities in answers.items()}
+    predicted["commonest class"] = np.full(len(texts), names[model.class_counts_.argmax()], object)
+    scores = {name: class_scores(truth, guesses) for name, guesses in predicted.items()}
+    notes = []
+    if (codes < 0).any():
+        unknown = examples(pd.unique(labels[codes < 0]))
+        notes.append(
+            f"Texts of classes not seen in training, counted as wrong: {(codes < 0).sum():,} ({unknown})."
+        )
+    if not evidence.all():
+        notes.append(f"Texts with no known word, given the commonest class: {(~evidence).sum():,}.")
+    leading = model.leading_words().groupby("class", sort=False)["word"].agg(list)
+    for name, words in leading.head(_CLASSES_SHOWN).items():
+        notes.append(f"Leading words of {name}: {', '.join(words[:_WORDS_SHOWN])}")
+    return Report(
+        f"Text classes, {len(texts):,} {what}",
+        scores.pop("model"),
+        baselines={name: scores.pop(name) for name in ("TF-IDF SVM", "commonest class")},
+        parts=scores,
+        details={"texts": len(texts), "classes": len(classes), "leading_words": leading.to_dict()},
+        notes=notes,
+        data={"truth": truth, "predicted": predicted["model"]},
+    )

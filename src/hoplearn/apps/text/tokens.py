@@ -1,0 +1,119 @@
+"""Cutting texts into words, in scripts with and without spaces."""
+
+import functools
+import itertools
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import scipy.sparse as sp
+
+from hoplearn.core.errors import InputError
+
+# Thai, Lao, Myanmar, Khmer, kana and Han: scripts that put no space between words.
+_UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\U00020000-\U000323af"
+)
+_IS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
+_LONGEST_WORD = 40
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Documents as word numbers: document d is ``tokens[starts[d] : starts[d + 1]]``."""
+
+    words: pd.Index
+    tokens: np.ndarray
+    starts: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @functools.cached_property
+    def documents(self) -> np.ndarray:
+        """The document of each token."""
+        return np.repeat(np.arange(len(self), dtype=np.int32), np.diff(self.starts))
+
+    def count(self, columns: np.ndarray, width: int, weights: np.ndarray | None = None) -> sp.csr_array:
+        """Return documents x width, with each token's weight added in its column, or nowhere for -1."""
+        known = columns >= 0
+        values = np.ones(int(known.sum()), np.float32) if weights is None else weights[known]
+        places = self.documents[known], columns[known].astype(np.int32)
+        return sp.csr_array((values, places), shape=(len(self), width))
+
+
+def as_texts(texts: Any) -> list[str]:
+    """Return a list of strings for any sequence of them, or a table of one column. Gaps become empty."""
+    if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable) or sp.issparse(texts):
+        raise InputError(f"Expected a list of texts, not a {type(texts).__name__}. Put one text in a list.")
+    if getattr(texts, "ndim", 1) == 2:
+        if texts.shape[1] != 1:  # type: ignore[attr-defined]
+            raise InputError("Expected one column of texts. Choose a column, or join several with spaces.")
+        texts = np.asarray(texts)[:, 0]
+    listed = texts.tolist() if hasattr(texts, "tolist") else list(texts)
+    for row, text in enumerate(listed):
+        if not isinstance(text, str):
+            if pd.isna(text) is not True:
+                raise InputError(f"Text {row + 1:,} is a {type(text).__name__}. Texts must be strings.")
+            listed[row] = ""
+    return listed
+
+
+def tokenize(texts: list[str]) -> Corpus:
+    """Cut texts into lower-case words and punctuation marks.
+
+    A run of Chinese, Japanese or Thai gives its overlapping pairs of characters, so no dictionary is needed.
+
+    Examples
+    --------
+    >>> corpus = tokenize(["Don't stop!", "天气好"])
+    >>> list(corpus.words[corpus.tokens])
+    ["don't", 'stop', '!', '天气', '气好']
+    """
+    # Arrow splits at spaces, so that the slower pattern sees each distinct stretch only once.
+    encoded = pa.array([text.encode(errors="replace") for text in texts], pa.large_binary())
+    split = pc.utf8_split_whitespace(encoded.cast(pa.large_string()))
+    stretches = split.flatten().dictionary_encode()
+    cuts = [_cut(stretch) for stretch in stretches.dictionary.to_pylist()]
+    numbers, words = pd.factorize(np.array(list(itertools.chain.from_iterable(cuts)), dtype=object))
+    sizes = np.fromiter(map(len, cuts), np.int64, len(cuts))
+    used = stretches.indices.to_numpy()
+    ends = np.append(0, sizes[used].cumsum())
+    places = np.repeat((sizes.cumsum() - sizes)[used] - ends[:-1], sizes[used]) + np.arange(ends[-1])
+    return Corpus(
+        pd.Index(words, dtype=object), numbers.astype(np.int32)[places], ends[split.offsets.to_numpy()]
+    )
+
+
+def pieces_of(word: str) -> list[str]:
+    """Return the parts by which a word resembles others: its runs of 3 to 5 letters, or its characters."""
+    if _IS_UNSPACED(word):
+        return list(word)
+    padded = f" {word} "
+    return [padded[start : start + size] for size in (3, 4, 5) for start in range(len(padded) - size + 1)]
+
+
+def _cut(stretch: str) -> list[str]:
+    if stretch.isascii() and stretch.isalnum():
+        return [stretch.lower()[:_LONGEST_WORD]]
+    words = []
+    for word in _pattern().findall(unicodedata.normalize("NFKC", stretch).casefold().replace("’", "'")):
+        if len(word) > 2 and _IS_UNSPACED(word):
+            words.extend(word[start : start + 2] for start in range(len(word) - 1))
+        else:
+            words.append(word[:_LONGEST_WORD])
+    return words
+
+
+@functools.cache
+def _pattern() -> re.Pattern[str]:
+    # `\w` leaves out combining marks, such as the vowels of Hindi.
+    marks = "".join(filter(lambda one: unicodedata.category(one)[0] == "M", map(chr, range(0x300, 0x1E00))))
+    letters = rf"(?:[^\W{_UNSPACED}]|[{marks}])+"
+    return re.compile(rf"[{_UNSPACED}]+|{letters}(?:'{letters})?|\S")

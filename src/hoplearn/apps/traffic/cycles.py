@@ -1,0 +1,103 @@
+"""The daily and weekly cycle: its length, each sensor's usual values, and where in it some readings lie."""
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from scipy import fft
+
+_DAY = pd.Timedelta(days=1)
+# Steps in a day at the usual intervals. A peak found near one of these is taken to be it.
+_USUAL_PERIODS = np.array([24, 48, 72, 96, 144, 168, 240, 288, 480, 720, 1440, 2880])
+_SENSORS_SAMPLED = 256
+_SMOOTHING = 48  # Usual values are averaged over this fraction of a cycle: half an hour of a day.
+_BLOCKS = 6
+_FEWEST_WEEKS = 2.0
+
+
+def period_of(step: pd.Timedelta) -> int | None:
+    """Return the steps in a day, or in a week for daily readings; None if the step does not divide it."""
+    steps = (7 * _DAY if step >= _DAY else _DAY) / step
+    return int(steps) if steps == int(steps) else None
+
+
+def find_period(values: np.ndarray) -> int:
+    """Return the shortest lag at which the readings clearly repeat, or 1 if they do not."""
+    sample = np.nan_to_num(values[:, :: -(-values.shape[1] // _SENSORS_SAMPLED)].astype(np.float64))
+    steps = len(sample)
+    line = np.linspace(-1, 1, steps)[:, None]
+    sample -= sample.mean(axis=0) + line * (line.T @ sample) / (line.T @ line)
+    power = (np.abs(fft.rfft(sample, fft.next_fast_len(2 * steps) // 2 * 2 + 2, axis=0)) ** 2).sum(axis=1)
+    lags = steps // 2 + 2
+    correlation = fft.irfft(power)[:lags] / (steps - np.arange(lags))
+    correlation /= correlation[0] or 1
+    # A cycle dips before it peaks; a slow drift only falls.
+    rise = correlation - np.minimum.accumulate(correlation)
+    inner = np.arange(2, lags - 1)
+    peaks = inner[
+        (correlation[inner] > correlation[inner - 1]) & (correlation[inner] >= correlation[inner + 1])
+    ]
+    peaks = peaks[(rise[peaks] > 0.1) & (correlation[peaks] > 0.1)]
+    if not len(peaks):
+        return 1
+    first = peaks[correlation[peaks] >= 0.7 * correlation[peaks].max()][0]
+    period = max(peaks[(peaks >= first) & (peaks <= 1.2 * first)], key=correlation.__getitem__)
+    usual = _USUAL_PERIODS[np.abs(_USUAL_PERIODS - period).argmin()]
+    return int(usual if abs(usual - period) <= 0.03 * usual else period)
+
+
+def usual_values(values: np.ndarray, tick: int, period: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return each sensor's mean and spread at each point of the cycle, and the same for each row.
+
+    The first is cycle x sensors x 2, where the cycle is a week if the data cover two. In the second, each
+    row's figures leave out the block of days that it lies in, so that training cannot read its own answer.
+    """
+    steps = len(values)
+    weekly = period > 7 and steps >= _FEWEST_WEEKS * 7 * period
+    phases = (tick + np.arange(steps)) % (7 * period if weekly else period)
+    known = ~np.isnan(values)
+    values = np.nan_to_num(values)
+    size = period * max(1, round(steps / period / _BLOCKS))
+    blocks = [slice(start, start + size) for start in range(0, steps, size)]
+
+    def sums(rows: slice) -> np.ndarray:
+        places = phases[rows], np.arange(len(phases[rows]))
+        gather = sp.csr_array(
+            (np.ones(len(places[1]), np.float32), places), (period * 7**weekly, len(places[1]))
+        )
+        return np.stack([gather @ part for part in (known[rows], values[rows], values[rows] ** 2)])
+
+    everything = sums(slice(None))
+    by_row = np.empty((*values.shape, 2), np.float32)
+    for rows in blocks:
+        by_row[rows] = _profile(everything - sums(rows), period)[phases[rows]]
+    return _profile(everything, period), by_row
+
+
+def match_phase(values: np.ndarray, usual: np.ndarray) -> int:
+    """Return the point of the cycle at which these readings most likely start."""
+    cycle = len(usual)
+    folded = np.full((-(-len(values) // cycle) * cycle, values.shape[1]), np.nan)
+    folded[: len(values)] = values
+    folded = folded.reshape(-1, cycle, values.shape[1])
+    mean, precision = usual[..., 0].astype(np.float64), 1 / (usual[..., 1].astype(np.float64) ** 2 + 0.25)
+    # Minus twice the log-likelihood of every shift at once, as circular correlations.
+    terms = (
+        (np.nansum(folded**2, axis=0), precision),
+        (np.nansum(folded, axis=0), -2 * mean * precision),
+        ((~np.isnan(folded)).sum(axis=0), mean**2 * precision - np.log(precision)),
+    )
+    spectrum = sum(
+        (fft.rfft(seen, axis=0).conj() * fft.rfft(model, axis=0)).sum(axis=1) for seen, model in terms
+    )
+    return int(fft.irfft(spectrum, cycle).argmin())
+
+
+def _profile(sums: np.ndarray, period: int) -> np.ndarray:
+    """Turn counts, sums and sums of squares into means and spreads. A weekday leans on the other days."""
+    reach = period // _SMOOTHING // 2
+    sums = sum(np.roll(sums, shift, axis=1) for shift in range(-reach, reach + 1)) / (2 * reach + 1)
+    days = sums.shape[1] // period
+    daily = sums.reshape(3, days, period, -1).sum(axis=1)
+    moments = np.tile(daily[1:] / (daily[0] + 0.01), (1, days, 1))
+    mean, square = (sums[1:] + 0.5 * moments) / (sums[0] + 0.5)
+    return np.stack([mean, np.sqrt(np.maximum(square - mean**2, 0))], axis=-1).astype(np.float32)

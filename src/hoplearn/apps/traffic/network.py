@@ -1,0 +1,172 @@
+"""The forecasting network, and the windows of readings that it takes."""
+
+import math
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+import torch
+from torch import Tensor, nn
+
+from hoplearn.gcn.layers import Linear
+from hoplearn.gcn.propagation import SparseMatrix
+
+_FADING = 0.9
+_HARMONICS = 2
+_HEADS = 2
+_MESSAGE = 8
+_EMBEDDING = 16
+_EDGE_SPEED = 10.0  # Adam moves each weight at one pace, and an edge's logarithm has far to go.
+_OUTPUT_SCALE = 0.5
+
+
+class Windows:
+    """Standardised readings on a device, cut into windows on demand.
+
+    ``usual`` holds each row's usual mean and spread, and runs ``horizon`` rows past the readings. A gap takes
+    the usual value, plus the last reading's departure from it, fading with its age.
+    """
+
+    def __init__(
+        self, values: np.ndarray, usual: np.ndarray, tick: int, period: int, window: int, device: torch.device
+    ) -> None:
+        self.window, self.horizon, self.device = window, len(usual) - len(values), device
+        filled = values
+        if (gaps := np.isnan(values)).any():
+            rows, expected = np.arange(len(values), dtype=np.int32)[:, None], usual[: len(values), :, 0]
+            ages = rows - np.maximum.accumulate(np.where(gaps, 0, rows), axis=0)
+            departures = pd.DataFrame(values - expected).ffill(limit=window).fillna(0).to_numpy()
+            filled = np.where(gaps, expected + departures * np.float32(_FADING) ** ages, values)
+        angles = (tick + np.arange(len(values)))[:, None] % period * (2 * np.pi / period)
+        angles = angles * np.arange(1, _HARMONICS + 1)
+
+        def by_sensor(array: np.ndarray) -> Tensor:
+            return torch.tensor(np.ascontiguousarray(array.T), dtype=torch.float32, device=device)
+
+        self.readings, self.filled = by_sensor(values), by_sensor(filled)
+        self.usual, self.spread = by_sensor(usual[..., 0]), by_sensor(usual[..., 1])
+        self.clock = by_sensor(np.hstack([np.sin(angles), np.cos(angles)])).T
+
+    def inputs(self, origins: np.ndarray) -> tuple[Tensor, Tensor]:
+        """Return sensors x origins x features, the last reading first, and each origin's place in the cycle."""
+        now = torch.as_tensor(origins, device=self.device)
+        past = self._rows(self.filled, now, torch.arange(0, -self.window, -1))
+        ahead = self._rows(self.usual, now, torch.arange(self.horizon + 1))
+        spread = self._rows(self.spread, now, torch.tensor([0, self.horizon]))
+        last = past[..., :1]
+        parts = [
+            last,
+            2 * (past[..., 1:] - last),
+            ahead[..., :1],
+            2 * (ahead[..., 1:] - ahead[..., :1]),
+            spread,
+        ]
+        return torch.cat(parts, dim=2), self.clock[now]
+
+    def targets(self, origins: np.ndarray) -> Tensor:
+        """Return sensors x origins x steps of what happened next, with NaN in the gaps."""
+        now = torch.as_tensor(origins, device=self.device)
+        return self._rows(self.readings, now, torch.arange(1, self.horizon + 1))
+
+    def _rows(self, table: Tensor, now: Tensor, offsets: Tensor) -> Tensor:
+        rows = now[:, None] + offsets.to(self.device)
+        return table.index_select(1, rows.ravel()).view(len(table), *rows.shape)
+
+
+class RoadConvolution(nn.Module):
+    """A graph convolution that learns each edge's weight, starting from the road graph's.
+
+    Each head has its own weights, so one can look upstream and another downstream.
+    """
+
+    def __init__(self, roads: sp.csr_array) -> None:
+        super().__init__()
+        lonely = sp.diags_array((np.diff(roads.indptr) == 0).astype(np.float32))
+        edges = (roads + lonely).tocsr()
+        self.register_buffer("starts", torch.tensor(edges.indptr[:-1]).long(), persistent=False)
+        self.register_buffer("sources", torch.tensor(edges.indices).long(), persistent=False)
+        self.register_buffer("targets", torch.tensor(edges.tocoo().row).long(), persistent=False)
+        self.register_buffer("prior", torch.tensor(edges.data).float(), persistent=False)
+        self.learned = nn.Parameter(torch.randn(_HEADS, edges.nnz) * 0.1 / _EDGE_SPEED)
+
+    def weights(self) -> Tensor:
+        """Return heads x edges; those into one sensor add up to 1."""
+        raw = self.prior * (_EDGE_SPEED * self.learned).clamp(-20, 20).exp()
+        totals = raw.new_zeros(_HEADS, len(self.starts)).index_add(1, self.targets, raw)
+        return raw / totals.index_select(1, self.targets)
+
+    def forward(self, messages: list[Tensor], weights: Tensor) -> Tensor:
+        """Average each head's sensors x origins x width over neighbours, and put the heads side by side."""
+        gathered = [
+            nn.functional.embedding_bag(
+                self.sources,
+                message.reshape(len(message), -1),
+                self.starts,
+                mode="sum",
+                per_sample_weights=head,
+            ).view(message.shape)
+            for message, head in zip(messages, weights, strict=True)
+        ]
+        return torch.cat(gathered, dim=2)
+
+
+class TrafficNetwork(nn.Module):
+    """A ridge forecast, corrected by residual layers over each sensor's window and its neighbours'.
+
+    Sensors share the layers, and each has a learned vector of its own.
+    """
+
+    ridge: Tensor
+
+    def __init__(self, roads: sp.csr_array, window: int, horizon: int, hidden: int, layers: int) -> None:
+        super().__init__()
+        self.window, self.operator = window, SparseMatrix(roads)
+        own, self.shared = window + horizon + 3, min(window, 6)
+        self.convolution = RoadConvolution(roads) if roads.nnz else None
+        around = _HEADS * self.shared * bool(roads.nnz)
+        self.register_buffer("ridge", torch.zeros(own + window + 1, horizon))
+        self.sensors = nn.Parameter(0.05 * torch.randn(roads.shape[0], 1, _EMBEDDING))
+        self.first = nn.Linear(own + around, hidden)
+        self.of_sensor = Linear(_EMBEDDING, hidden, bias=False)
+        self.of_time = nn.Linear(2 * _HARMONICS + 2, hidden, bias=False)
+        self.blocks = nn.ModuleList(
+            nn.Sequential(nn.Linear(hidden, hidden), nn.SiLU(), nn.Linear(hidden, hidden))
+            for _ in range(layers)
+        )
+        if roads.nnz:
+            self.send, self.receive = (
+                nn.Linear(hidden, _HEADS * _MESSAGE),
+                nn.Linear(_HEADS * _MESSAGE, hidden),
+            )
+        self.last = nn.Linear(hidden, 3 * horizon)
+        nn.init.zeros_(self.last.weight)
+        nn.init.zeros_(self.last.bias)
+
+    def ridge_inputs(self, features: Tensor) -> Tensor:
+        """Return a sensor's features, its neighbours' mean window, and a constant."""
+        around = self.operator.to(features.device) @ features[..., : self.window]
+        return torch.cat([features, around, torch.ones_like(features[..., :1])], dim=2)
+
+    def forward(self, features: Tensor, clock: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the forecast, how far the interval reaches below and above it, and the ridge forecast.
+
+        Forecasts are sensors x origins x steps; the reaches have a first axis of two.
+        """
+        ridge = features[..., :1] + self.ridge_inputs(features) @ self.ridge
+        # How far the whole network is from its usual state tells a holiday from a working day.
+        unusual = features[..., 0] - features[..., self.window]
+        state = torch.stack([unusual.mean(dim=0), unusual.abs().mean(dim=0)], dim=1)
+        if self.convolution is not None:
+            weights = self.convolution.weights()
+            around = self.convolution([features[..., : self.shared].contiguous()] * _HEADS, weights)
+            features = torch.cat([features, around], dim=2)
+        hidden = (
+            self.first(features) + self.of_sensor(self.sensors) + self.of_time(torch.cat([clock, state], 1))
+        )
+        for number, block in enumerate(self.blocks):
+            hidden = hidden + block(hidden)
+            if self.convolution is not None and number == 0:
+                hidden = hidden + self.receive(self.convolution(self.send(hidden).chunk(_HEADS, 2), weights))
+        correction, *reaches = self.last(hidden).chunk(3, dim=2)
+        reach = nn.functional.softplus(2 * torch.stack(reaches)) * (_OUTPUT_SCALE / math.log(2))
+        return ridge + _OUTPUT_SCALE * correction, reach, ridge

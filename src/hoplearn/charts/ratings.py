@@ -1,0 +1,62 @@
+"""Predicted ratings against those given."""
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from hoplearn.charts.curves import panels, score_bars
+from hoplearn.core.scores import Report
+
+_GROUPS = 12
+_BINS = 30
+
+
+def ratings_chart(report: Report) -> alt.ConcatChart:
+    """Draw what users gave at each level of prediction, beside the errors of the model and its rivals."""
+    return panels(_calibration(report.data["truth"], report.data["predicted"]), score_bars(report, "rmse"))
+
+
+def predicted_ratings_chart(rows: pd.DataFrame) -> alt.Chart:
+    """Draw a histogram of the column ``rating``, with the fallbacks in their own colours."""
+    edges = np.histogram_bin_edges(rows["rating"], _BINS)
+    bins = np.searchsorted(edges[1:-1], rows["rating"], side="right")
+    kinds = rows["fallback"].replace("", "none").to_numpy()
+    counts = pd.DataFrame({"rating": (edges[bins] + edges[bins + 1]) / 2, "fallback": kinds}).value_counts()
+    return (
+        alt.Chart(counts.reset_index(), title="Predicted ratings")
+        .mark_bar(size=12)
+        .encode(
+            alt.X("rating:Q", scale=alt.Scale(zero=False)),
+            alt.Y("count:Q", title="pairs"),
+            alt.Color("fallback:N"),
+            tooltip=[alt.Tooltip("rating:Q", format=".3~g"), "fallback:N", "count:Q"],
+        )
+    )
+
+
+def _calibration(truth: np.ndarray, predicted: np.ndarray) -> alt.LayerChart:
+    parts = np.array_split(np.argsort(predicted), int(np.clip(len(truth) // 20, 1, _GROUPS)))
+    groups = pd.DataFrame(
+        [
+            [predicted[part].mean(), truth[part].mean(), *np.quantile(truth[part], [0.25, 0.75]), len(part)]
+            for part in parts
+        ],
+        columns=["predicted", "given", "low", "high", "ratings"],
+    )
+    ends = [float(truth.min()), float(truth.max())]
+    scale = alt.Scale(domain=ends)
+    x, y = (
+        alt.X("predicted:Q", title="predicted rating", scale=scale),
+        alt.Y("given:Q", title="rating given", scale=scale),
+    )
+    diagonal = alt.Chart(pd.DataFrame({"predicted": ends, "given": ends})).mark_line(
+        color="#bbb", strokeDash=[4, 4]
+    )
+    base = alt.Chart(groups)
+    spread = base.mark_rule(color="#9ecae9", strokeWidth=4).encode(
+        x, alt.Y("low:Q", title="rating given"), y2="high:Q"
+    )
+    hints = [alt.Tooltip(f"{name}:Q", format=".4~g") for name in ("predicted", "given", "ratings")]
+    means = base.mark_circle(size=60, opacity=1).encode(x, y, tooltip=hints)
+    title = alt.Title("Predicted and given", subtitle="Mean and middle half of each group of predictions")
+    return alt.LayerChart(layer=[diagonal.encode(x, y), spread, means], title=title, width=300, height=300)

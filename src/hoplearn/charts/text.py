@@ -1,0 +1,65 @@
+"""Each class's leading words, and where a text classifier errs."""
+
+import altair as alt
+import pandas as pd
+
+from hoplearn.charts.classification import confusion_chart
+from hoplearn.charts.curves import panels, score_bars
+from hoplearn.core.progress import printable
+from hoplearn.core.scores import Report
+
+_MOST_CLASSES = 24
+_COLUMNS = 4
+
+
+def text_chart(words: pd.DataFrame, report: Report) -> alt.ConcatChart:
+    """Draw the leading words above the confusion matrix and the accuracies."""
+    scores = panels(
+        confusion_chart(report.data["truth"], report.data["predicted"]), score_bars(report, "accuracy")
+    )
+    return panels(words_chart(words), scores, columns=1)
+
+
+def words_chart(words: pd.DataFrame) -> alt.FacetChart:
+    """Draw the result of ``TextClassifier.leading_words``, a panel a class."""
+    classes = words["class"].unique()
+    shown = words[words["class"].isin(classes[:_MOST_CLASSES])]
+    shown = shown.assign(**{name: shown[name].map(printable) for name in ("class", "word")})
+    bars = (
+        alt.Chart(shown, width=130, height=alt.Step(15))
+        .mark_bar()
+        .encode(
+            alt.X("weight:Q", axis=None),
+            alt.Y(
+                "word:N", title=None, sort="-x", axis=alt.Axis(ticks=False, domain=False, labelFontSize=11)
+            ),
+            alt.Color("class:N", legend=None),
+            tooltip=["class:N", "word:N", alt.Tooltip("weight:Q", format=".3f")],
+        )
+    )
+    title = "Leading words" + f" (first {_MOST_CLASSES} of {len(classes)} classes)" * (
+        len(classes) > _MOST_CLASSES
+    )
+    header = alt.Header(labelFontSize=12, labelFontWeight="bold", labelAnchor="start")
+    grid = bars.facet(alt.Facet("class:N", title=None, header=header), columns=_COLUMNS, title=title)
+    return grid.resolve_scale(x="independent", y="independent")
+
+
+def verdicts_chart(rows: pd.DataFrame) -> alt.Chart:
+    """Draw how many documents each class was given, and how surely."""
+    sureness = pd.cut(rows["probability"], [0, 0.6, 0.9, 1.01], labels=["under 60%", "60 to 90%", "over 90%"])
+    shown = rows["label"].isin(rows["label"].value_counts().index[:_MOST_CLASSES])
+    pairs = pd.DataFrame(
+        {"class": rows["label"].map(printable).where(shown, "(other)"), "probability": sureness}
+    )
+    order = list(sureness.cat.categories)
+    return (
+        alt.Chart(pairs.astype(str).value_counts().reset_index(), title="Predicted classes")
+        .mark_bar()
+        .encode(
+            alt.X("count:Q", title="documents"),
+            alt.Y("class:N", title=None, sort="-x"),
+            alt.Color("probability:O", scale=alt.Scale(domain=order, scheme="blues")),
+            tooltip=["class:N", "probability:O", "count:Q"],
+        )
+    )
