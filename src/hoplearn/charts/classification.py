@@ -16,8 +16,11 @@ _MOST_POINTS = 400
 
 
 def learning_chart(history: pd.DataFrame, title: str = "Learning curves") -> alt.Chart:
-    """Draw a model's ``history_``: training loss and validation loss or score, by epoch."""
-    return line_chart(history, title, "epoch", "loss or score")
+    """Draw a model's ``history_`` by epoch. A validation score that is a negated loss is drawn as the loss."""
+    lines, measure = history.rename(columns={"loss": "training loss"}), "loss or score"
+    if "validation" in lines and lines["validation"].max() <= 0:
+        lines["validation loss"], measure = -lines.pop("validation"), "loss"
+    return line_chart(lines.rename(columns={"validation": "validation score"}), title, "epoch", measure)
 
 
 def confusion_chart(

@@ -31,7 +31,7 @@ def nodes_chart(model: Any, report: Report) -> alt.ConcatChart:
         test.classes[shown.flags().argmax(axis=1)], name="first class" if test.several else "class"
     )
     vectors = embedding_chart(
-        model.embed(model.nodes_[shown.rows]), classes, "Learned embedding, held-out nodes"
+        model.embed(model.nodes_[shown.rows]), _as_names(classes), "Learned embedding, held-out nodes"
     )
     return panels(learning_chart(model.history_), errors, _small(vectors), scores_chart(report))
 
@@ -74,9 +74,12 @@ def predictions_chart(rows: pd.DataFrame) -> alt.Chart:
     bands = pd.cut(rows["probability"], [-1, 0.5, 0.8, 2], labels=["up to 0.5", "0.5 to 0.8", "over 0.8"])
     counts = pd.crosstab(rows["class"].map(printable), bands)
     counts = counts.loc[counts.sum(axis=1).nlargest(30).index].stack().rename("count").reset_index()
+    counts["band"] = counts["probability"].map(list(bands.cat.categories).index).astype(int)
     shade = alt.Color("probability:O", sort=list(bands.cat.categories), scale=alt.Scale(scheme="blues"))
     bars = alt.Chart(counts, title="Predicted classes").mark_bar()
-    return bars.encode(alt.X("count:Q"), alt.Y("class:N", sort=None), shade, tooltip=["class:N", "count:Q"])
+    return bars.encode(
+        alt.X("count:Q"), alt.Y("class:N", sort=None), shade, alt.Order("band:Q", sort="descending")
+    )
 
 
 def pair_scores_chart(rows: pd.DataFrame) -> alt.Chart:
@@ -85,6 +88,11 @@ def pair_scores_chart(rows: pd.DataFrame) -> alt.Chart:
     bins = pd.DataFrame({"from": edges[:-1], "to": edges[1:], "pairs": counts})
     bars = alt.Chart(bins, title="Scores of pairs").mark_bar()
     return bars.encode(alt.X("from:Q", bin="binned", title="log-odds"), alt.X2("to:Q"), alt.Y("pairs:Q"))
+
+
+def _as_names(classes: pd.Series) -> pd.Series:
+    """Keep numbered classes from being drawn as a measurement."""
+    return classes if pd.to_numeric(classes, errors="coerce").isna().any() else "class " + classes.astype(str)
 
 
 def _small(chart: alt.LayerChart) -> alt.LayerChart:

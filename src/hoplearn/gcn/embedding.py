@@ -17,7 +17,6 @@ from hoplearn.core.threads import resolve_jobs
 from hoplearn.embed.base import Embedding, unit_rows
 from hoplearn.gcn.devices import running
 from hoplearn.gcn.inputs import Inputs, reach, smoothing
-from hoplearn.gcn.layers import GraphConvolution
 from hoplearn.gcn.networks import Encoder
 from hoplearn.gcn.propagation import SparseMatrix
 from hoplearn.gcn.sampling import FANOUTS, Neighbourhoods, fits_full_batch
@@ -164,11 +163,10 @@ class GCNEmbedding(Embedding):
     def _untrained(self, graph: Graph, width: int, seed: int) -> np.ndarray:
         operator = SparseMatrix(normalized_adjacency(graph, "random-walk"))
         rows: Any = SparseMatrix(sp.eye_array(graph.n_nodes))
-        with running(n_jobs=self.n_jobs, seed=seed), torch.no_grad():
+        with running(n_jobs=self.n_jobs, seed=seed):
             for outputs in (max(_TAUGHT_SIZES[0], width), width):
-                layer = GraphConvolution(rows.shape[1], outputs, bias=False)
-                layer.weight.normal_()
-                rows = layer(rows, operator).relu() if self.relu else layer(rows, operator)
+                rows = operator @ (rows @ torch.randn(rows.shape[1], outputs))
+                rows = rows.relu() if self.relu else rows
         vectors: np.ndarray = rows.numpy()
         return vectors
 

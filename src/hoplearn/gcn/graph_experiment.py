@@ -62,9 +62,9 @@ class GraphExperiment:
         if len(self.tests) > 1:
             return model
         note(f"Refitting on all {len(self.graphs):,} graphs", model.verbose)
-        finished = self._fit_without(clone(model), np.arange(0))
-        finished.held_out_ = model.held_out_
-        return finished
+        scores = model.held_out_
+        self._fit_without(model, np.arange(0)).held_out_ = scores
+        return model
 
     def _fold(self, model: GraphClassifier, test: np.ndarray) -> np.ndarray:
         with threadpool_limits(1):

@@ -235,7 +235,7 @@ def class_numbers(y: Any, graphs: int, trainable: bool = True) -> tuple[np.ndarr
 def fit_calibrated_kernel(
     rows: np.ndarray, truth: np.ndarray, classes: int, seed: int
 ) -> tuple[dict[str, Any], np.ndarray]:
-    """Fit the kernel classifier on at most `MOST_EXAMPLES` rows; return it and logits that no row's label saw."""
+    """Fit the kernel classifier on at most `MOST_EXAMPLES` rows; return it, and out-of-sample logits."""
     used, unused = split_rows(truth, [max(0, 1 - MOST_EXAMPLES / len(truth))], seed)
     kernel, left_out = fit_kernel(rows[used], truth[used], classes)
     logits = np.empty((len(truth), classes))

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from hoplearn.core.errors import InputError, examples
 from hoplearn.core.progress import note
-from hoplearn.embed.base import fill_from_neighbours
+from hoplearn.embed.base import default_dimension, fill_from_neighbours
 from hoplearn.embed.spectral import spectral_vectors
 from hoplearn.gcn.features import FeatureEncoder, Matrix
 from hoplearn.graph.graph import Graph, as_graph
@@ -30,6 +30,8 @@ class Inputs:
     features
         Encoded rows in the order of `nodes`. Without an `encoder` they are None, or vectors that
         stand in for features.
+    structure
+        A spectral embedding beside real features, where a model needs one.
     """
 
     nodes: pd.Index
@@ -37,6 +39,7 @@ class Inputs:
     directed: bool
     features: Any = None
     encoder: FeatureEncoder | None = None
+    structure: np.ndarray | None = None
 
     @classmethod
     def join(cls, graph: Graph, features: Any = None, verbose: bool = False) -> Self:
@@ -79,6 +82,10 @@ class Inputs:
             rows = np.where(new >= 0, new + len(self.nodes), old)
         _require_most(graph, rows >= 0, features, verbose)
         other.features = _take(source, rows)
+        if self.structure is not None:
+            same = np.append(self.recognised_in(other, locate(other.nodes, self.nodes)), False)[old]
+            other.structure = _take(self.structure, np.where(same, old, -1))
+            fill_from_neighbours(other.structure, same, other.undirected())
         return other
 
     def recognised_in(self, other: "Inputs", rows: np.ndarray) -> np.ndarray:
@@ -98,9 +105,9 @@ class Inputs:
     def spectral_features(self, seed: int, threads: int, verbose: bool) -> np.ndarray:
         """Return vectors that stand in for features: fewer on a small graph, and on a very large one."""
         nodes = len(self.nodes)
-        if not self.adjacency.nnz:
+        if not self.adjacency.nnz and self.encoder is None:
             raise InputError("The graph has no edges and no features, so there is nothing to learn from.")
-        width = int(np.clip(2 ** np.ceil(np.log2(nodes) / 2), 2, 128 if nodes <= _LARGE else 64))
+        width = default_dimension(nodes) if nodes <= _LARGE else 64
         return spectral_vectors(self.undirected(), width, seed, threads, verbose=verbose)
 
     def undirected(self) -> sp.csr_array:
@@ -129,7 +136,7 @@ def averaging(adjacency: sp.csr_array) -> sp.csr_array:
 
 
 def reach(adjacency: sp.csr_array) -> int:
-    """Return how many hops to smooth over: 8 on a sparse graph, down to 2 on a dense one, which blurs fast."""
+    """Return how far to smooth: 8 hops on a sparse graph, down to 2 on a dense one, which blurs fast."""
     return int(np.clip(round(16 / np.sqrt(max(adjacency.nnz / adjacency.shape[0], 1))), 2, 8))
 
 
@@ -176,6 +183,8 @@ def _rows_without_ids(graph: Graph, count: int) -> np.ndarray:
             "Give one row a node, or a table with node ids."
         )
     in_order, by_id = np.arange(count), locate(pd.RangeIndex(count), graph.nodes)
+    if graph.positional:
+        return in_order
     if (by_id >= 0).all() and (graph.source is not None or (by_id == in_order).all()):
         return by_id
     if (by_id < 0).any() and graph.source is None:

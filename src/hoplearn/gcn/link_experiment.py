@@ -1,11 +1,11 @@
 """Scoring a link predictor on held-out edges, beside the baselines."""
 
+import copy
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-from sklearn.base import clone
 
 from hoplearn.core.classification import ranking_scores
 from hoplearn.core.progress import note
@@ -14,7 +14,7 @@ from hoplearn.core.threads import resolve_jobs
 from hoplearn.gcn.held_out import remember, remembered
 from hoplearn.gcn.links import LinkPredictor, locate_pairs
 from hoplearn.gcn.paths import COLUMNS, PathCounter
-from hoplearn.graph.graph import Graph, as_graph
+from hoplearn.graph.graph import as_graph
 from hoplearn.graph.splits import are_edges, hold_out_edges, unlinked_pairs
 
 _TEST_SHARE = 0.1
@@ -29,8 +29,8 @@ class LinkExperiment:
         remaining, self.pairs, self.truth = hold_out_edges(
             self.graph.adjacency, _TEST_SHARE, _MOST_TEST_EDGES, seed
         )
-        self.training = Graph(remaining, self.graph.nodes, self.graph.directed)
-        self.training.source = self.graph.source
+        self.training = copy.copy(self.graph)
+        self.training.adjacency = remaining
 
     def fit(self, model: LinkPredictor) -> LinkPredictor:
         """Train on the graph without the test edges."""
@@ -43,9 +43,9 @@ class LinkExperiment:
     def finish(self, model: LinkPredictor) -> LinkPredictor:
         """Refit on the whole graph."""
         note("Refitting on all edges", model.verbose)
-        finished: LinkPredictor = clone(model).fit(self.graph, self.features)
-        finished.held_out_ = model.held_out_
-        return finished
+        scores = model.held_out_
+        model.fit(self.graph, self.features).held_out_ = scores
+        return model
 
 
 def evaluate_links(model: LinkPredictor, edges: Any = None, seed: int = 0) -> Report:

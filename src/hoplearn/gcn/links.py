@@ -98,6 +98,7 @@ class LinkPredictor(Model):
         check_choice("model", self.model, MODELS)
         check_settings(self)
         graph, seed = as_graph(graph), shared_seed(self.random_state)
+        self._scorer: Any = None  # An earlier fit's may take much of the memory.
         self._require_memory(graph, features is not None)
         inputs = Inputs.join(graph, features, self.verbose)
         remaining, *validation = hold_out_edges(
@@ -114,7 +115,6 @@ class LinkPredictor(Model):
         self.validation_score_ = fitted.pop("validation")
         self.inputs_, self.fitted_, self.history_ = inputs, fitted, history.to_frame()
         self.held_out_: dict[str, Any] | None = None
-        self._scorer: Any = None
         return self
 
     def decision_function(self, pairs: Any, graph: Any = None, features: Any = None) -> np.ndarray:
@@ -128,7 +128,7 @@ class LinkPredictor(Model):
         return scores
 
     def predict_proba(self, pairs: Any, graph: Any = None, features: Any = None) -> np.ndarray:
-        """Return pairs x (no edge, edge), for pairs of which half are edges; among all pairs, far fewer are."""
+        """Return pairs x (no edge, edge), as if half of all pairs were edges; in truth far fewer are."""
         scores = self.decision_function(pairs, graph, features)
         return np.column_stack([expit(-scores), expit(scores)])
 

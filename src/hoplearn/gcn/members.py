@@ -19,7 +19,7 @@ from hoplearn.gcn.settings import schedule_settings
 from hoplearn.gcn.targets import Targets
 from hoplearn.gcn.training import History, Schedule, load_weights, train, weights_of
 
-_WITHOUT_NETWORK = ("propagation", "regression")
+_WITHOUT_NETWORK = ("propagation", "regression", "structure")
 _BATCH_SIZE = 512
 _MOST_SAMPLED_VALIDATION = 2000
 _FEWEST_TO_STOP_BY = 10
@@ -35,7 +35,8 @@ class Member:
     Attributes
     ----------
     name
-        "smoothed", "separate" or "gcn" for a network; "regression"; or "propagation".
+        "smoothed", "separate" or "gcn" for a network; "regression" on the features, or on the
+        "structure"; or "propagation".
     choices
         Its sizes, and what validation chose: a network's epochs, or the regression's C.
     weight
@@ -62,17 +63,23 @@ def fit_member(
     """
     if name in _WITHOUT_NETWORK:
         member = Member(name, {}, {})
-        if name == "regression":
-            fitted = simple.fit_regression(inputs.features, known, validation, settings.get("strength"))
+        if name != "propagation":
+            fitted = simple.fit_regression(
+                _regressors(name, inputs), known, validation, settings.get("strength")
+            )
             member.arrays["weights"], member.choices["strength"] = fitted
         return member, member_logits(member, inputs, known, device, validation.rows), None
     sampled = settings["batch_size"] or not fits_full_batch(inputs.adjacency, inputs.features, device)
     choices = {
         "hidden": settings["hidden"]
         or (16 if name == "gcn" else 32) * (1 if len(known.classes) <= 10 else 2),
-        "hops": min(settings["hops"] or reach(inputs.adjacency), len(FANOUTS) if sampled else 1000),
+        "hops": settings["hops"] or reach(inputs.adjacency),
     }
-    network = _network(name, choices, inputs, known, settings["dropout"]).to(device)
+    # Samples reach two hops. The diffusion has no weights, so predictions can still take all of theirs.
+    shallow = {"hops": min(choices["hops"], len(FANOUTS))} if sampled else {}
+    network = _network(name, choices | shallow, inputs, known, settings["dropout"]).to(device)
+    if known.several:  # Otherwise the first epochs go into learning that most classes are rare.
+        network.last.bias.data.copy_(torch.from_numpy(simple.as_logits(simple.class_shares(known), True)))
     graph = _neighbourhoods(name, inputs, known, device)
     schedule = _schedule(name, len(known), settings, sampled, inputs)
     if sampled:
@@ -96,9 +103,11 @@ def fit_member(
     )
     # A refit on more labels takes as many steps, though its epochs may be longer.
     choices["steps"] = history.best_epoch * _steps_an_epoch(len(known), schedule)
-    with torch.no_grad():
-        logits = network(graph.whole(validation.rows)).cpu().numpy() if len(validation) else np.empty(0)
-    return Member(name, weights_of(network), choices), logits.reshape(-1, len(known.classes)), history
+    member, logits = Member(name, weights_of(network), choices), np.empty((0, len(known.classes)), np.float32)
+    if len(validation):
+        with torch.no_grad():
+            logits = _loaded(member, inputs, known).to(device)(graph.whole(validation.rows)).cpu().numpy()
+    return member, logits, history
 
 
 @torch.no_grad()
@@ -111,8 +120,8 @@ def member_logits(
         return np.empty((0, len(known.classes)), np.float32)
     if member.name == "propagation":
         return simple.spread_labels(inputs.undirected(), known, torch.get_num_threads())[chosen]
-    if member.name == "regression":
-        return simple.regression_logits(inputs.features[chosen], member.arrays["weights"])
+    if member.name in _WITHOUT_NETWORK:
+        return simple.regression_logits(_regressors(member.name, inputs)[chosen], member.arrays["weights"])
     view = _neighbourhoods(member.name, inputs, known, device).whole(rows)
     logits: np.ndarray = _loaded(member, inputs, known).to(device)(view).cpu().numpy()
     return logits
@@ -130,6 +139,10 @@ def member_vectors(
     return vectors
 
 
+def _regressors(name: str, inputs: Inputs) -> Any:
+    return inputs.structure if name == "structure" and inputs.encoder else inputs.features
+
+
 def _loaded(member: Member, inputs: Inputs, known: Targets) -> Any:
     with torch.random.fork_rng([]):
         network = _network(member.name, member.choices, inputs, known, dropout=0)
@@ -137,7 +150,7 @@ def _loaded(member: Member, inputs: Inputs, known: Targets) -> Any:
     return network
 
 
-def _network(name: str, choices: dict[str, Any], inputs: Inputs, known: Targets, dropout: float) -> nn.Module:
+def _network(name: str, choices: dict[str, Any], inputs: Inputs, known: Targets, dropout: float) -> Any:
     sizes = inputs.features.shape[1], choices["hidden"], len(known.classes)
     if name == "gcn":
         return Textbook(*sizes, dropout)
@@ -199,8 +212,15 @@ def _labelled_loss(
 def _consistent_loss(
     network: nn.Module, known: Targets, view: View, device: torch.device
 ) -> Callable[[np.ndarray], Tensor]:
-    """Add that every node's answer under dropout should match its sharpened answer without."""
+    """Add that every node's answer under dropout should match its sharpened answer without.
+
+    With few labels, one class would swallow the rest. So the fewer there are, the less this term
+    weighs, and the less a class's share of the answers may drift from its share of the labels.
+    """
     rows, truth = torch.tensor(known.rows, device=device), torch.tensor(known.truth, device=device)
+    shares = torch.from_numpy(simple.class_shares(known)).to(device)[:, None]
+    labels_each = len(known) / len(known.classes)
+    trust, drift = min(1, labels_each / 8), 1 + labels_each / 10
     epoch, sharpened = 0, torch.empty(0)
 
     def loss(_: np.ndarray) -> Tensor:
@@ -209,10 +229,13 @@ def _consistent_loss(
         if epoch % _CHECK_EVERY == 0:
             with torch.no_grad():
                 sharpened = (network.eval()(view) * _SHARPNESS).T.contiguous().softmax(dim=0)
+                excess = sharpened.mean(dim=1, keepdim=True).clamp(min=1e-6) / shares
+                sharpened *= (excess.clamp(1 / drift, drift) / excess) ** 2
+                sharpened /= sharpened.sum(dim=0)
             network.train()
         logs = network(view).T.contiguous().log_softmax(dim=0)
         disagreement = functional.mse_loss(logs.exp(), sharpened) * len(logs)
-        weight, epoch = min(1, epoch / _WARM_UP_EPOCHS), epoch + 1
+        weight, epoch = trust * min(1, epoch / _WARM_UP_EPOCHS), epoch + 1
         return weight * disagreement - logs[truth, rows].mean()
 
     return loss

@@ -25,7 +25,7 @@ class Textbook(nn.Module):
 
     def __init__(self, inputs: int, hidden: int, outputs: int, dropout: float) -> None:
         super().__init__()
-        self.first, self.second = GraphConvolution(inputs, hidden), GraphConvolution(hidden, outputs)
+        self.first, self.last = GraphConvolution(inputs, hidden), GraphConvolution(hidden, outputs)
         self.dropout = Dropout(dropout)
 
     def embed(self, view: View) -> Tensor:
@@ -36,7 +36,7 @@ class Textbook(nn.Module):
     def forward(self, view: View) -> Tensor:
         """Return the outputs of the view's rows."""
         hidden = self.embed(view._replace(rows=slice(None)))
-        outputs: Tensor = self.second(self.dropout(hidden), view.operator)
+        outputs: Tensor = self.last(self.dropout(hidden), view.operator)
         return outputs[view.rows]
 
 
@@ -48,7 +48,7 @@ class Smoothed(nn.Module):
 
     def __init__(self, inputs: int, hidden: int, outputs: int, dropout: float, hops: int) -> None:
         super().__init__()
-        self.first, self.second = Linear(inputs, hidden), Linear(hidden, outputs)
+        self.first, self.last = Linear(inputs, hidden), Linear(hidden, outputs)
         self.diffusion = Diffusion(hops, restart=0.15)
         self.input_dropout, self.dropout = _InputDropout(dropout), Dropout(dropout)
 
@@ -62,7 +62,7 @@ class Smoothed(nn.Module):
 
     def forward(self, view: View) -> Tensor:
         """Return the outputs of the view's rows."""
-        outputs: Tensor = self.second(self.dropout(self.embed(view)))
+        outputs: Tensor = self.last(self.dropout(self.embed(view)))
         return outputs
 
 

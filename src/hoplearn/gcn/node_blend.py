@@ -14,7 +14,7 @@ from hoplearn.gcn.training import History
 
 #: Each model's members, with the weights that hold until validation labels say otherwise.
 MODELS = {
-    "blend": {"smoothed": 1.0, "separate": 0.0, "regression": 0.0, "propagation": 0.1},
+    "blend": {"smoothed": 1.0, "separate": 0.0, "regression": 0.0, "structure": 0.5, "propagation": 0.1},
     "smoothed": {"smoothed": 1.0},
     "separate": {"separate": 1.0},
     "gcn": {"gcn": 1.0},
@@ -23,8 +23,9 @@ _FOLDS = 5
 _FEWEST_VALIDATION_NODES = 5
 _ENOUGH_VALIDATION_NODES = 60
 _MOST_VALIDATION_CELLS = 500_000
-# Three more weights lower the summed log-loss by about this much through chance alone.
-_CHANCE_GAIN = 3.0
+# The further weights can lower the summed log-loss by this much through chance alone.
+_CHANCE_GAIN = 4.0
+_CLEAR_GAIN = 0.1  # For each node.
 
 
 class Blend(NamedTuple):
@@ -60,7 +61,9 @@ def fit_blend(
     folds = [fold.at_most(max(5000, _MOST_VALIDATION_CELLS // len(known.classes)), seed=0) for fold in folds]
     validation = folds[0].plus(*folds[1:])
     members, logits, histories = [], {}, []
-    for name in [name for name in prior if prior[name] or len(validation)]:
+    for name in prior:
+        if (name == "regression" and inputs.encoder is None) or not (prior[name] or len(validation)):
+            continue
         fits = [fit_member(name, inputs, known.without(fold), fold, settings, device) for fold in folds]
         member, _, history = fits[0]
         if history is not None:
@@ -82,17 +85,23 @@ def fit_blend(
 
 
 def _weigh(logits: dict[str, np.ndarray], validation: Targets, prior: dict[str, float]) -> np.ndarray:
-    """Return the members' weights. Unless the blend beats the features alone, they alone decide."""
+    """Return the members' weights. The features alone, or the main network, decide unless beaten."""
     members, truth = list(logits.values()), validation.truth
     weights = blend_weights(members, truth, [prior[name] for name in logits])
     weights[weights < 0.04 * weights.max()] = 0  # Not worth its time in every prediction.
     if not weights.any():
         weights[0] = 0.01
-    if "regression" not in logits or validation.several:
+    if validation.several or not len(validation):
         return weights
-    scale = max(blend_weights([logits["regression"]], truth, [1.0])[0], 0.01)
-    blend, alone = np.tensordot(weights, members, 1), scale * logits["regression"]
-    more_right = np.sum(blend.argmax(axis=1) == truth) > np.sum(alone.argmax(axis=1) == truth)
-    if more_right or (log_loss(alone, truth) - log_loss(blend, truth)) * len(truth) > _CHANCE_GAIN:
-        return weights
-    return np.array([scale if name == "regression" else 0 for name in logits])
+    for single in [name for name in ("smoothed", "regression") if name in logits]:
+        scale = max(blend_weights([logits[single]], truth, [1.0])[0], 0.01)
+        if not _beats(np.tensordot(weights, members, 1), scale * logits[single], truth):
+            weights = np.array([scale if name == single else 0 for name in logits])
+    return weights
+
+
+def _beats(logits: np.ndarray, rival: np.ndarray, truth: np.ndarray) -> bool:
+    """Tell whether the log-loss is far lower than the rival's, or surely lower with more nodes right."""
+    gain = log_loss(rival, truth) - log_loss(logits, truth)
+    more_right = np.sum(logits.argmax(axis=1) == truth) > np.sum(rival.argmax(axis=1) == truth)
+    return bool(gain > _CLEAR_GAIN or (more_right and gain * len(truth) > _CHANCE_GAIN))

@@ -73,10 +73,7 @@ class NodeExperiment:
         else:
             probabilities = model.predict_proba(model.nodes_[self.test.rows])
             report = _report(model, probabilities, model.inputs_, self.training, self.validation, self.test)
-        report.details |= {
-            "training_nodes": len(self.training),
-            "validation_nodes": len(self.validation or ()),
-        }
+        report.details["training_nodes"] = len(self.training)
         return remember(model, report)
 
     def finish(self, model: NodeClassifier) -> NodeClassifier:

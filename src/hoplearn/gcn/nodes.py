@@ -27,10 +27,10 @@ from hoplearn.graph.ids import as_ids, locate, locate_all
 class NodeClassifier(Model):
     """Classify nodes from their features, their neighbours and the labels nearby.
 
-    The default blends four classifiers, weighted on validation labels: a network that smooths
+    The default blends five classifiers, weighted on validation labels: a network that smooths
     features over many hops, one that keeps a node apart from its neighbours, logistic regression on
-    the features alone, and label propagation. Without features, a spectral embedding stands in.
-    A graph too large for a full batch trains on sampled neighbourhoods.
+    the features alone and on a spectral embedding, and label propagation. Without features, the
+    embedding stands in. A graph too large for a full batch trains on sampled neighbourhoods.
 
     Parameters
     ----------
@@ -130,10 +130,14 @@ class NodeClassifier(Model):
         inputs = Inputs.join(graph, features, self.verbose)
         if features is None:
             inputs.features = inputs.spectral_features(seed, resolve_jobs(self.n_jobs), self.verbose)
+        elif self.model == "blend":
+            inputs.structure = inputs.spectral_features(seed, resolve_jobs(self.n_jobs), self.verbose)
         folds = validation_folds(known, seed) if validation is None else [validation]
         with running(self.device, self.n_jobs, seed) as device:
             blend = fit_blend(MODELS[self.model], inputs, known, folds, self.get_params(), device)
         self.inputs_, self.known_, self.members_ = inputs, known, blend.members
+        if "structure" not in self.weights_:
+            inputs.structure = None
         self.threshold_ = best_threshold(blend.probabilities, blend.validation)
         self.history_ = blend.history.to_frame()
         self.validation_score_ = _main_score(blend.probabilities, blend.validation, self.threshold_)
@@ -230,7 +234,7 @@ class NodeClassifier(Model):
         if inputs is self.inputs_:
             return self.known_
         rows = locate(inputs.nodes, self.nodes_)
-        same = (rows >= 0) & self.inputs_.recognised_in(inputs, rows)
+        same = self.inputs_.recognised_in(inputs, rows)
         known = self.known_.take(same[self.known_.rows])
         return replace(known, rows=rows[known.rows])
 
@@ -254,7 +258,7 @@ class NodeClassifier(Model):
         return probabilities_of(total, known.several)
 
     def _require_memory(self, graph: Graph, features: Any, classes: int) -> None:
-        width = 64 if features is None else 0 if sp.issparse(features) else np.shape(features)[-1]
+        width = 64 + (0 if features is None or sp.issparse(features) else np.shape(features)[-1])
         columns = width + 3 * (self.hidden or 64) + 4 * classes
         require_memory(
             4 * graph.n_nodes * columns + 30 * graph.adjacency.nnz * (1 + graph.directed),

@@ -104,7 +104,7 @@ class PairDescriber:
         return np.column_stack(columns).astype(np.float32)
 
     def candidates(self, node: int, count: int) -> np.ndarray:
-        """Return the nodes worth scoring for one node: all or, in a large graph, the best by each kind of evidence."""
+        """Return the nodes worth scoring for one: all or, in a large graph, the best by each evidence."""
         degrees = self._paths.degrees
         if len(degrees) <= max(SHORTLIST, 4 * count):
             return np.arange(len(degrees))
@@ -124,7 +124,7 @@ class PairDescriber:
         return np.unique(np.concatenate([*lists, neighbours]))
 
     def _noise(self, seed: int) -> np.ndarray:
-        """Return random signals without the part that convolution never changes, which would swamp the rest."""
+        """Return random signals, less the part that convolution never changes and that would swamp them."""
         nodes = len(self._paths.degrees)
         noise = np.random.default_rng(seed).standard_normal(
             (nodes, _WIDTH // (1 + (nodes > _LARGE))), np.float32

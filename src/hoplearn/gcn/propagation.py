@@ -15,6 +15,8 @@ from torch import Tensor
 from hoplearn.core.compiled import kernel
 from hoplearn.core.products import multiply_arrays, multiply_transposed
 
+_USES_BEFORE_TRANSPOSING = 10
+
 
 class SparseMatrix:
     """A sparse matrix, square or not, that multiplies tensors: ``matrix @ tensor``.
@@ -45,6 +47,8 @@ class SparseMatrix:
         self.indices = np.require(matrix.indices, index_type, ["C", "W"])
         self.values = torch.from_numpy(np.require(matrix.data, requirements=["C", "W"]))
         self._layouts: dict[tuple[torch.device, bool], tuple[Tensor, ...]] = {}
+        self._backward_products = 0
+        self._transpose: SparseMatrix | None = None
 
     @property
     def device(self) -> torch.device:
@@ -81,6 +85,7 @@ class SparseMatrix:
     def _with_values(self, values: Tensor, symmetric: bool) -> SparseMatrix:
         other = copy.copy(self)
         other.values, other.symmetric = values, symmetric
+        other._backward_products, other._transpose = 0, None
         return other
 
     def _polynomial(self, dense: Tensor, weights: Sequence[float], transpose: bool) -> Tensor:
@@ -96,6 +101,8 @@ class SparseMatrix:
     def _product(self, dense: Tensor, transpose: bool) -> Tensor:
         if not dense.is_cpu or dense.dtype != torch.float32:
             return self._as_torch(dense, transpose) @ dense
+        if transpose and (flipped := self._kept_transpose()) is not None:
+            return flipped._product(dense, transpose=False)
         width = dense.shape[1]
         operands = self.indptr, self.indices, self.values.cpu().numpy(), dense.numpy()
         if transpose:
@@ -105,6 +112,14 @@ class SparseMatrix:
         out = torch.empty(self.shape[0], width, dtype=torch.float32)
         multiply_arrays(*operands, out.numpy(), torch.get_num_threads())
         return out
+
+    def _kept_transpose(self) -> SparseMatrix | None:
+        """Return the transpose once this matrix has been used often enough to repay building it."""
+        self._backward_products += 1
+        if self._backward_products == _USES_BEFORE_TRANSPOSING:
+            arrays = self.values.cpu().numpy(), self.indices, self.indptr
+            self._transpose = SparseMatrix(sp.csr_array(arrays, shape=self.shape).T)
+        return self._transpose
 
     def _as_torch(self, like: Tensor, transpose: bool) -> Tensor:
         """Return a torch CSR tensor; the index arrays are copied to each device once."""

@@ -19,7 +19,7 @@ _FULL_BATCH = {"cpu": 6_000_000, "cuda": 300_000_000}
 
 
 class View(NamedTuple):
-    """A network's arguments. It answers for `rows` of the features; `context` has one row for each of them."""
+    """A network's arguments. It answers for `rows` of the features; `context` has a row for each."""
 
     features: Features
     operator: SparseMatrix

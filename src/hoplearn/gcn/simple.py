@@ -111,8 +111,10 @@ def label_context(adjacency: sp.csr_array, known: Targets, threads: int) -> np.n
     near = multiply(mean, labels, threads)
     far = multiply(mean, near, threads, out=labels)
     strengths = np.maximum(adjacency.sum(axis=1), 1e-30)
-    echo = mean[known.rows].multiply(adjacency[known.rows]) @ (1 / strengths)
-    far[known.rows] = np.maximum(far[known.rows] - echo[:, None] * seeds, 0)
+    mean.data *= adjacency.data
+    echo = (mean @ (1 / strengths))[known.rows]
+    rows, columns = np.nonzero(seeds)
+    far[known.rows[rows], columns] = np.maximum(far[known.rows[rows], columns] - echo[rows], 0)
     for hop, ring in enumerate((near, far)):
         one_more = 1 / (degrees + 1) ** (hop + 1)  # A single label counts for about half.
         np.divide(ring[:, :-1], ring[:, -1:] + one_more, out=context[:, hop * classes : (hop + 1) * classes])
@@ -121,4 +123,4 @@ def label_context(adjacency: sp.csr_array, known: Targets, threads: int) -> np.n
 
 def _seeds(known: Targets) -> np.ndarray:
     """Return the labels as flags, with a last column of ones that measures how much label arrives."""
-    return np.column_stack([known.flags(), np.ones(len(known), bool)]).astype(np.float32)
+    return np.column_stack([known.flags(), np.ones(len(known), bool)])

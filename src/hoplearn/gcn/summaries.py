@@ -65,7 +65,7 @@ class Collection:
         )
 
     def summaries(self, edges: bool = True) -> np.ndarray:
-        """Pool each graph's node rows, their convolution and the two's product; without `edges`, attributes alone."""
+        """Pool node rows, their convolution and the two's product; without `edges`, attributes alone."""
         rows = self.attributes
         if edges:
             own = np.hstack([self.attributes, self.structure])

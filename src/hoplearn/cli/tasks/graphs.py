@@ -91,7 +91,7 @@ def _labelled(folder: Path) -> tuple[Any, Any]:
     graphs, y = hl.read_graphs(folder)
     if y is None:
         raise InputError(
-            "the graphs have no classes. Add NAME_graph_labels.txt or labels.csv, or use a subfolder a class.",
+            "the graphs have no classes. Add NAME_graph_labels.txt, labels.csv or class subfolders.",
             file=folder,
         )
     return graphs, y

@@ -1,0 +1,135 @@
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from hypothesis import given
+from hypothesis import strategies as st
+
+import hoplearn as hl
+from hoplearn.core import memory
+from hoplearn.gcn import link_models, pairs
+from hoplearn.gcn.link_experiment import LinkExperiment, evaluate_links
+from hoplearn.gcn.paths import PathCounter
+from hoplearn.graph.splits import are_edges
+from tests.gcn.made_up import network
+
+GRAPH, LABELS, FEATURES = network(alike=0.98, signal=3)
+PAIRS = [("n0", "n1"), ("n5", "n200"), ("n7", "n9")]
+
+
+@pytest.fixture(scope="module")
+def model():
+    return hl.LinkPredictor(random_state=0).fit(GRAPH, FEATURES)
+
+
+@given(st.integers(2, 15), st.floats(0, 1), st.integers(0, 99))
+def test_path_counts_equal_matrix_powers_and_networkx(nodes, density, seed):
+    graph = nx.gnp_random_graph(nodes, density, seed)
+    dense, ends = nx.to_numpy_array(graph), np.argwhere(~np.eye(nodes, dtype=bool))
+    counts, scale = PathCounter(sp.csr_array(dense)).count(ends), np.maximum(dense.sum(axis=1), 1) ** -0.5
+    inner = dense * scale
+    powers = dense @ dense, inner @ inner.T, dense @ dense @ dense, inner @ dense @ inner.T
+    np.testing.assert_allclose(counts[:, [0, 2, 3, 4]].T, [power[tuple(ends.T)] for power in powers])
+    np.testing.assert_allclose(
+        counts[:, 1], [score for *_, score in nx.adamic_adar_index(graph, ends.tolist())]
+    )
+
+
+@pytest.mark.parametrize("features", [FEATURES, None], ids=["features", "none"])
+@pytest.mark.parametrize("name", ["pairs", "gcn"])
+def test_beats_the_baselines(name, features):
+    experiment = LinkExperiment(GRAPH, features)
+    report = experiment.report(experiment.fit(hl.LinkPredictor(name, random_state=0)))
+    assert report.metrics["roc_auc"] > max(scores["roc_auc"] for scores in report.baselines.values())
+
+
+def test_a_random_graph_scores_at_chance_so_nothing_leaks():
+    experiment = LinkExperiment(nx.gnm_random_graph(1000, 6000, seed=0))
+    report = experiment.report(experiment.fit(hl.LinkPredictor(random_state=0)))
+    assert report.metrics["roc_auc"] == pytest.approx(0.5, abs=0.05)
+
+
+def test_held_out_edges_reach_neither_the_convolution_nor_the_negative_sampler(monkeypatch):
+    experiment, seen = LinkExperiment(GRAPH), []
+    for module, name in ((link_models, "unlinked_pairs"), (pairs, "smoothing")):
+
+        def spy(adjacency, *others, original=getattr(module, name), **named):
+            seen.append(adjacency)
+            return original(adjacency, *others, **named)
+
+        monkeypatch.setattr(module, name, spy)
+    experiment.report(experiment.fit(hl.LinkPredictor(epochs=1)))
+    assert len(seen) > 2
+    assert not any(are_edges(adjacency, experiment.pairs).any() for adjacency in seen)
+
+
+def test_a_score_depends_on_neither_the_order_of_its_ends_nor_the_other_pairs(model):
+    scores = model.decision_function(PAIRS)
+    for form in (np.array(PAIRS), pd.DataFrame(PAIRS), [pair[::-1] for pair in PAIRS]):
+        np.testing.assert_allclose(model.decision_function(form), scores, atol=1e-5)
+    np.testing.assert_allclose(model.decision_function(PAIRS[:1]), scores[:1], atol=1e-5)
+    assert model.decision_function([]).shape == (0,)
+
+
+def test_direction_counts_in_a_directed_graph():
+    random = np.random.default_rng(0)
+    graph = hl.Graph.from_edges(random.integers(100, size=600), random.integers(100, 130, 600), directed=True)
+    forward, backward = hl.LinkPredictor(random_state=0).fit(graph).decision_function([(3, 105), (105, 3)])
+    assert forward > 0 > backward
+
+
+def test_suggestions_are_the_best_new_edges(model, monkeypatch):
+    new = GRAPH.nodes.delete([0, *GRAPH.adjacency[[0]].indices])
+    best = new[np.argsort(-model.decision_function([("n0", node) for node in new]))[:5]]
+    assert model.suggest("n0", k=5)["target"].tolist() == best.tolist()
+    assert len(model.suggest(["n0"], k=1000)) == len(new)
+    monkeypatch.setattr(pairs, "SHORTLIST", 10)
+    assert model.suggest("n0", k=5)["target"].tolist() == best.tolist()
+
+
+def test_a_saved_model_scores_a_graph_of_new_nodes(model, tmp_path):
+    model.save(tmp_path / "links.hop")
+    loaded, (graph, labels, features) = hl.load(tmp_path / "links.hop"), network(400, 0.98, 3, seed=1)
+    suggested = model.suggest(graph.nodes[-20:], 3, graph, features)
+    pd.testing.assert_frame_equal(suggested, loaded.suggest(graph.nodes[-20:], 3, graph, features))
+    assert np.mean(labels[suggested["source"]].to_numpy() == labels[suggested["target"]].to_numpy()) > 0.9
+    np.testing.assert_array_equal(model.decision_function(PAIRS), loaded.decision_function(PAIRS))
+
+
+def test_evaluation_leaves_out_known_edges(model):
+    known = GRAPH.to_edges().iloc[:3, :2].to_numpy().tolist()
+    assert evaluate_links(model, [*known, *PAIRS, PAIRS[0][::-1]]).details["test_edges"] == 3
+
+
+def test_a_star_with_many_leaves_is_quick_and_finite():
+    star = hl.Graph.from_edges(np.zeros(20_000, int), np.arange(1, 20_001))
+    assert np.isfinite(hl.LinkPredictor(epochs=1).fit(star).suggest([1, 0], k=2)["score"]).all()
+
+
+@pytest.mark.parametrize(
+    ("graph", "message"), [(nx.complete_graph(12), "Too few non-edges"), (nx.path_graph(4), "Too few edges")]
+)
+def test_graphs_that_cannot_be_split_are_refused(graph, message):
+    with pytest.raises(hl.InputError, match=message):
+        hl.LinkPredictor().fit(graph)
+
+
+@pytest.mark.parametrize(("given", "message"), [([("n0", "who")], "'who'"), (["n0", "n1"], "two node ids")])
+def test_bad_pairs_get_a_clear_error(model, given, message):
+    with pytest.raises(hl.InputError, match=message):
+        model.decision_function(given)
+
+
+def test_a_job_that_cannot_fit_is_refused(monkeypatch):
+    monkeypatch.setattr(memory, "available_memory", lambda: 10**8)
+    with pytest.raises(hl.InputError, match="needs about"):
+        hl.LinkPredictor().fit(sp.eye_array(10**6, k=1))
+
+
+def test_cora(shared):
+    folder = shared / "data" / "cora-planetoid"
+    experiment = LinkExperiment(
+        hl.read_graph(folder / "edges.csv"), hl.read_features(folder / "features.mtx")
+    )
+    assert experiment.report(experiment.fit(hl.LinkPredictor(random_state=0))).metrics["roc_auc"] > 0.95

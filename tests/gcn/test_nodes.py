@@ -1,0 +1,210 @@
+import os
+import pickle
+import subprocess
+import sys
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+import torch
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+
+import hoplearn as hl
+from hoplearn.core import memory
+from hoplearn.gcn import sampling
+from hoplearn.gcn.node_experiment import NodeExperiment, evaluate_nodes
+from tests.gcn.made_up import network
+
+GRAPH, LABELS, FEATURES = network()
+TRAINING, VALIDATION, TEST = LABELS[:90], LABELS[90:150], LABELS[150:]
+
+
+def quick(**settings):
+    return hl.NodeClassifier(**{"epochs": 40, "random_state": 0} | settings)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return quick().fit(GRAPH, TRAINING, FEATURES, VALIDATION)
+
+
+def features_alone(features, training, test):
+    regression = LogisticRegression().fit(features.loc[training.index], training)
+    return regression.score(features.loc[test.index], test)
+
+
+@pytest.mark.parametrize("name", ["blend", "smoothed", "separate", "gcn"])
+def test_every_model_beats_the_features_alone(name):
+    fitted = quick(model=name).fit(GRAPH, TRAINING, FEATURES, VALIDATION)
+    assert fitted.score(TEST) > features_alone(FEATURES, TRAINING, TEST) + 0.15
+    np.testing.assert_allclose(fitted.predict_proba().sum(axis=1), 1, rtol=1e-5)
+
+
+@pytest.mark.parametrize(("alike", "gain"), [(0, 0.1), (1 / 3, -0.02)], ids=["opposites", "random edges"])
+def test_never_worse_than_the_features_where_neighbours_differ(alike, gain):
+    graph, labels, features = network(900, alike, signal=1.2)
+    fitted = quick(epochs=80).fit(graph, labels[:400], features)
+    assert fitted.score(labels[400:]) >= features_alone(features, labels[:400], labels[400:]) + gain
+
+
+def test_learns_without_features_and_with_useless_ones():
+    assert quick().fit(GRAPH, TRAINING, None, VALIDATION).score(TEST) > 0.9
+    assert quick().fit(GRAPH, TRAINING, network(signal=0).features, VALIDATION).score(TEST) > 0.9
+
+
+def test_two_labels_split_the_karate_club():
+    club = nx.karate_club_graph()
+    truth = pd.Series(dict(club.nodes(data="club")))
+    assert hl.NodeClassifier(random_state=0).fit(club, truth[[0, 33]]).score(truth) > 0.9
+
+
+def test_several_classes_a_node_in_any_form():
+    lists = pd.Series([[name, "warm"] if name == "red" else [name] for name in LABELS], LABELS.index)
+    flags = pd.get_dummies(lists.explode()).groupby(level=0).sum().loc[LABELS.index]
+    forms = lists[:150], lists[:150].explode(), flags[:150]
+    first, *others = (quick(epochs=20).fit(GRAPH, labels, FEATURES) for labels in forms)
+    assert first.score(lists[150:]) > 0.85
+    assert ("red", "warm") in first.predict(TEST.index).tolist()
+    for other in others:
+        np.testing.assert_array_equal(other.predict_proba(), first.predict_proba())
+
+
+def test_labels_and_features_join_by_id(model):
+    labels = pd.concat([TRAINING, pd.Series({"stranger": "red", "n299": None})]).sample(
+        frac=1, random_state=0
+    )
+    shuffled = quick().fit(GRAPH, labels, FEATURES.sample(frac=1, random_state=1), VALIDATION[::-1])
+    np.testing.assert_array_equal(shuffled.predict_proba(), model.predict_proba())
+
+
+def test_validation_labels_are_never_trained_on(model):
+    both = quick().fit(GRAPH, LABELS[:150], FEATURES, VALIDATION)
+    np.testing.assert_array_equal(both.predict_proba(), model.predict_proba())
+    assert set(VALIDATION.index) <= set(model.unlabelled())
+
+
+def test_scrambling_the_test_labels_changes_nothing():
+    split = pd.Series(np.repeat(["train", "validation", "test"], [90, 60, 150]), LABELS.index)
+    scrambled = pd.concat([LABELS[:150], pd.Series(TEST.to_numpy()[::-1], TEST.index)])
+    experiments = [NodeExperiment(GRAPH, labels, FEATURES, split) for labels in (LABELS, scrambled)]
+    first, second = (experiment.fit(quick()) for experiment in experiments)
+    np.testing.assert_array_equal(first.predict_proba(), second.predict_proba())
+    report = experiments[0].report(first)
+    assert set(report.baselines) == {"majority", "features alone", "label propagation"}
+    assert report.metrics["accuracy"] == first.score(TEST) > experiments[1].report(second).metrics["accuracy"]
+    assert not len(experiments[0].finish(first).unlabelled())
+
+
+def test_evaluation_leaves_out_what_was_trained_on(model):
+    assert evaluate_nodes(model, LABELS).details["test_nodes"] == 210
+    with pytest.raises(hl.InputError, match="trained on all 90"):
+        evaluate_nodes(model, TRAINING)
+
+
+@pytest.mark.parametrize("with_features", [True, False])
+def test_new_nodes_are_scored(with_features):
+    old = hl.Graph(GRAPH.adjacency[:250, :250], GRAPH.nodes[:250])
+    fitted = quick().fit(old, TRAINING, FEATURES[:250] if with_features else None, VALIDATION)
+    assert fitted.score(LABELS[250:], GRAPH, FEATURES[250:] if with_features else None) > 0.85
+
+
+def test_another_graph_with_the_same_ids_equals_a_fresh_load(model, tmp_path):
+    other = network(seed=1)
+    model.save(tmp_path / "model.hop")
+    before = model.predict_proba()
+    answers = model.predict_proba(graph=other.graph, features=other.features)
+    fresh = hl.load(tmp_path / "model.hop")
+    np.testing.assert_array_equal(answers, fresh.predict_proba(graph=other.graph, features=other.features))
+    np.testing.assert_array_equal(before, fresh.predict_proba())
+    np.testing.assert_array_equal(before, pickle.loads(pickle.dumps(model)).predict_proba())
+    assert model.score(other.labels, other.graph, other.features) > 0.8  # The old labels do not mislead.
+
+
+def test_class_names_survive_another_hash_seed(model, tmp_path):
+    model.save(tmp_path / "model.hop")
+    script = "import sys, hoplearn; print(*hoplearn.load(sys.argv[1]).predict())"
+    command = [sys.executable, "-c", script, tmp_path / "model.hop"]
+    out = subprocess.check_output(command, env=os.environ | {"PYTHONHASHSEED": "7"}, text=True)
+    assert out.split() == model.predict().tolist()
+
+
+def test_the_same_seed_gives_the_same_model_and_spares_the_callers_generator(model):
+    state = torch.get_rng_state()
+    again = clone(model).fit(GRAPH, TRAINING, FEATURES, VALIDATION)
+    np.testing.assert_array_equal(again.predict_proba(), model.predict_proba())
+    assert torch.equal(state, torch.get_rng_state())
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_a_graph_too_large_for_a_full_batch_is_sampled(monkeypatch, sparse):
+    monkeypatch.setitem(sampling._FULL_BATCH, "cpu", 0)
+    calls, sample = [], sampling.Neighbourhoods.sample
+    monkeypatch.setattr(sampling.Neighbourhoods, "sample", lambda *given: calls.append(1) or sample(*given))
+    features = sp.csr_array(np.tile(FEATURES > 1, 20)) if sparse else FEATURES
+    assert quick(model="smoothed").fit(GRAPH, TRAINING, features, VALIDATION).score(TEST) > 0.8
+    assert len(calls) > 40
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"labels": LABELS[LABELS == "red"]}, "one class only"),
+        ({"labels": TRAINING.add_prefix("other ")}, "No labelled node is in the graph"),
+        ({"labels": pd.Series(None, LABELS.index)}, "all are blank"),
+        ({"labels": pd.Series({"n1": 1, "n2": "a"})}, "mix text and numbers"),
+        ({"labels": LABELS.to_numpy()}, "Series or dict"),
+        ({"labels": "colour"}, "node attribute"),
+        ({"features": FEATURES.reset_index(drop=True)}, "features do not match"),
+        ({"features": FEATURES[:20]}, "280 of 300 nodes have no features"),
+        ({"features": FEATURES.to_numpy()[:-1]}, "299 rows for 300 nodes"),
+        ({"features": FEATURES.assign(u=np.inf)}, "infinite"),
+        ({"features": pd.concat([FEATURES, FEATURES[:1]])}, "several rows"),
+    ],
+)
+def test_bad_input_gets_a_clear_error(arguments, message):
+    with pytest.raises(hl.InputError, match=message):
+        quick().fit(GRAPH, **{"labels": TRAINING} | arguments)
+
+
+@pytest.mark.parametrize("setting", [{"model": "gat"}, {"hidden": 0}, {"dropout": 1}, {"epochs": "many"}])
+def test_bad_settings_are_named(setting):
+    with pytest.raises(hl.InputError, match=next(iter(setting))):
+        quick(**setting).fit(GRAPH, TRAINING)
+
+
+def test_bad_questions_get_a_clear_error(model):
+    with pytest.raises(hl.InputError, match="Not in the graph: 'nobody'"):
+        model.predict(["nobody"])
+    with pytest.raises(hl.InputError, match="lack 'z'"):
+        model.predict(features=FEATURES.drop(columns="z"))
+
+
+def test_a_job_that_cannot_fit_is_refused_with_the_estimate(monkeypatch):
+    monkeypatch.setattr(memory, "available_memory", lambda: 10**8)
+    with pytest.raises(hl.InputError, match=r"needs about 1\.\d GB"):
+        quick().fit(sp.eye_array(10**6, k=1), pd.Series([0, 1]))
+
+
+@pytest.mark.parametrize(("name", "floor"), [("blend", 0.835), ("gcn", 0.80)])
+def test_cora(shared, name, floor):
+    folder = shared / "data" / "cora-planetoid"
+    labels, features = hl.read_labels(folder / "labels.csv"), hl.read_features(folder / "features.mtx")
+    experiment = NodeExperiment(hl.read_graph(folder / "edges.csv"), labels.classes, features, labels.split)
+    assert (
+        experiment.report(experiment.fit(hl.NodeClassifier(name, random_state=0))).metrics["accuracy"] > floor
+    )
+
+
+def test_one_label_a_class_does_not_collapse_to_one_class(shared):
+    folder = shared / "data" / "cora-planetoid"
+    labels, features = (
+        hl.read_labels(folder / "labels.csv").classes,
+        hl.read_features(folder / "features.mtx"),
+    )
+    fitted = hl.NodeClassifier(random_state=0).fit(
+        hl.read_graph(folder / "edges.csv"), labels.drop_duplicates(), features
+    )
+    assert fitted.score(labels) > 0.45
