@@ -57,7 +57,7 @@ def curve_chart(env: Pricing) -> alt.Chart:
 def inventory_chart(report: Report) -> alt.ConcatChart:
     """Draw an agent's orders, and its cost over the back-test beside the rules'."""
     costs = report.data["costs"].drop(columns="random").cumsum()
-    backtest = line_chart(costs, "Back-test", costs.index.name, "cost so far")
+    backtest = _over_time(costs, "Back-test", "cost so far")
     return panels(order_chart(report.data["env"], report.data["actions"]), backtest)
 
 
@@ -72,10 +72,17 @@ def trading_chart(report: Report) -> alt.ConcatChart:
     held = pd.DataFrame({"agent": report.data["positions"]}, equity.index)
     share = held.rolling(max(len(held) // 100, 1), min_periods=1).mean()
     return panels(
-        line_chart(equity, report.title, equity.index.name, "equity").properties(width=640),
-        line_chart(share, "", equity.index.name, "mean position").properties(width=640, height=90),
+        _over_time(equity, report.title, "equity").properties(width=640),
+        _over_time(share, "", "mean position").properties(width=640, height=90),
         columns=1,
     )
+
+
+def _over_time(series: pd.DataFrame, title: str, y: str) -> alt.Chart:
+    chart = line_chart(series, title, str(series.index.name), y)
+    if not isinstance(series.index, pd.DatetimeIndex):
+        return chart
+    return chart.encode(alt.X("x:T", title=None, axis=alt.Axis(format="%Y-%m-%d", labelSeparation=12)))
 
 
 #: The picture of a report of `hoplearn.evaluate`, by the environment's name.

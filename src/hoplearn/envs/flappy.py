@@ -44,6 +44,8 @@ def _draw_gap(data: np.ndarray, state: np.ndarray, rng: np.ndarray) -> float:
 def _reset(data: np.ndarray, state: np.ndarray, rng: np.ndarray) -> None:
     # The velocity is left alone: the original game carries it into the next episode.
     state[Y], state[_MODE], state[_DRAWN] = 256, _FRESH, 0
+    if data[_EXTREME_SHARE]:
+        state[VELOCITY] = random_below(rng, _VELOCITIES) - 8
     for pipe in range(3):
         state[CENTRES + pipe] = 340 + 144 * pipe
         state[GAPS + pipe] = _draw_gap(data, state, rng)
@@ -142,10 +144,10 @@ class FlappyBird(CompiledEnv):
     resting_action = IDLE
     score_name = "pipes"
     learning = {
-        "learning_rate": 0.7,
+        "learning_rate": 0.3,
         "epsilon": 0.0,
         "backward": True,
-        "steps": 200_000_000,
+        "steps": 130_000_000,
     }
     taught: ClassVar = {"learning_rate": 0.1, "epsilon": 0.0, "steps": 2_000_000}
 
@@ -163,9 +165,9 @@ class FlappyBird(CompiledEnv):
         ]
 
     def for_training(self) -> Self:
-        """Return the game with many more of the steepest climbs and dives, which are rare and fatal."""
+        """Return the game with every opening velocity, and many more of the rare, steepest climbs and dives."""
         env = copy.copy(self)
-        env.data = np.array([0.5])
+        env.data = np.array([0.3])
         return env
 
     def view(self, as_taught: bool = False) -> View:

@@ -16,6 +16,8 @@ _TARGET_CELLS = 12_000
 _MOST_BINS = 24
 #: A declared bound beyond this stands for "unbounded".
 _HUGE = 1e6
+#: A whole-numbered field with a wider range is a count or a measure, and is binned too.
+_MOST_WHOLE_VALUES = 1e9
 
 Bins = int | Sequence[int | Sequence[float]] | None
 
@@ -71,7 +73,7 @@ def grid_for(space: spaces.Space, bins: Bins = None, sample: Callable[[], np.nda
         Returns observations as rows, to give unbounded fields a range.
     """
     low, high, whole = bounds(space)
-    continuous = np.flatnonzero(~whole | (high - low > _HUGE))
+    continuous = np.flatnonzero(~whole | (high - low > _MOST_WHOLE_VALUES))
     fields: list[Any] = [
         None if field in continuous else range(int(low[field]), int(high[field]) + 1)
         for field in range(len(low))

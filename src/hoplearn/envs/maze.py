@@ -129,7 +129,7 @@ def _read(data: Any, options: dict[str, Any]) -> Graph:
         from hoplearn.io.graphs import read_graph
 
         return read_graph(data, costs=True, **options)
-    return as_graph(data)
+    return as_graph(data, costs=True)
 
 
 def _check_reachable(graph: Graph, goals: np.ndarray) -> None:

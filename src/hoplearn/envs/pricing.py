@@ -112,13 +112,13 @@ class Pricing(CompiledEnv):
         super().__init__(2, space, [float(f"{price:.6g}") for price in self.prices], render_mode)
         points = dict(zip(self.prices.tolist(), self.means.tolist(), strict=True))
         self.recipe = {"curve": points, "stock": stock, "periods": periods, "salvage": salvage}
-        steps = min(max(10_000_000, 500 * periods * stock * len(self.prices)), 300_000_000)
+        self.recipe["prices"] = self.prices
+        steps = min(max(30_000_000, 500 * periods * stock * len(self.prices)), 300_000_000)
         self.training_limit = periods
         self.learning = {
             "steps": steps,
             "backward": True,
             "patience": 4,
-            "least_epsilon": 0.1,
             "curiosity": 1,
         }
 

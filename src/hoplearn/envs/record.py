@@ -57,7 +57,13 @@ def rebuild(recorded: Record, env: Any = None, render_mode: str | None = None, *
     if env is not None and not (isinstance(env, str) and env == name and origin == "built-in"):
         return _check_suits(recorded, make_env(env, **options))
     if origin == "built-in" and name in NAMES:
-        made = make_env(name, **recorded["options"] | options)
+        # A new table of sales takes the place of the curve that was fitted to the old one.
+        kept = {
+            key: value
+            for key, value in recorded["options"].items()
+            if key != "curve" or "data" not in options
+        }
+        made = make_env(name, **kept | options)
         if recorded["time_limit"] not in (None, time_limit(made)):
             made = gym.wrappers.TimeLimit(made, recorded["time_limit"])
         return _check_suits(recorded, made)
@@ -122,8 +128,9 @@ def _is_plain_data(value: Any) -> bool:
 
 def _table_checksum(env: gym.Env) -> int | None:
     """Identify a built-in table by its names, and a published one, which can be edited, by its content."""
-    if is_built_in(env) and (mdp := getattr(env.unwrapped, "mdp", None)):
-        return zlib.crc32(repr([list(map(str, mdp.states)), list(map(str, mdp.actions))]).encode())
+    inner = env.unwrapped
+    if isinstance(inner, CompiledEnv) and is_built_in(env) and (rows := inner.row_names()) is not None:
+        return zlib.crc32("\n".join(map(str, [*rows.tolist(), *inner.action_names])).encode())
     if mdp := published_table(env):
         parts = (mdp.transitions.indices, mdp.transitions.data, mdp.rewards, mdp.ends, mdp.start)
         return zlib.crc32(np.concatenate(parts, dtype=float).round(9).tobytes())

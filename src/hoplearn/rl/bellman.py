@@ -4,15 +4,18 @@ A policy is an array with the chosen *pair* of each state. `restrict` turns a pr
 into a process with one pair a state, so the same operator evaluates policies.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hoplearn.core.compiled import kernel
+from hoplearn.envs.kernels import lean_kernel
 from hoplearn.envs.mdp import MDP
 
 # Unsigned positions spare every access a check for a negative index.
 _INDEX = np.uint32
+_ONE = np.uint64(1)
+_sweeping = lean_kernel(fastmath={"nnan", "nsz", "contract"})
 
 
 class Process(NamedTuple):
@@ -35,25 +38,33 @@ def as_process(mdp: MDP) -> Process:
 
 
 @kernel(inline="always")
-def _expectation(process: Process, pair: int, values: np.ndarray) -> float:
-    total = 0.0
-    for outcome in range(np.uint64(process.first_outcome[pair]), np.uint64(process.first_outcome[pair + 1])):
-        total += process.weights[outcome] * values[process.next_states[outcome]]
-    return total
+def _outcomes(process: Process, pair: Any) -> range:
+    return range(
+        np.uint64(process.first_outcome[pair]), np.uint64(process.first_outcome[np.uint64(pair) + _ONE])
+    )
 
 
 @kernel(inline="always")
-def _best(process: Process, state: int, values: np.ndarray, discount: float) -> tuple[float, int]:
-    """The Bellman operator at one state: max over actions of r + discount * E[V(s')], and its pair."""
-    best, chosen = -np.inf, 0
-    for pair in range(np.int64(process.first_pair[state]), np.int64(process.first_pair[state + 1])):
-        value = process.rewards[pair] + discount * _expectation(process, pair, values)
+def _worth(process: Process, pair: Any, values: np.ndarray, discount: float) -> float:
+    """Return r + discount * E[V(s')] for one pair."""
+    total = 0.0
+    for outcome in _outcomes(process, pair):
+        total += process.weights[outcome] * values[process.next_states[outcome]]
+    return process.rewards[pair] + discount * total
+
+
+@kernel(inline="always")
+def _best(process: Process, state: Any, values: np.ndarray, discount: float) -> tuple[float, Any]:
+    """The Bellman operator at one state: the highest worth among its pairs, and that pair."""
+    best, chosen = -np.inf, _ONE
+    for pair in range(np.uint64(process.first_pair[state]), np.uint64(process.first_pair[state + _ONE])):
+        value = _worth(process, pair, values, discount)
         chosen = pair if value > best else chosen
-        best = max(best, value)
+        best = value if value > best else best
     return best, chosen
 
 
-@kernel
+@_sweeping
 def back_up(
     process: Process,
     values: np.ndarray,
@@ -63,30 +74,37 @@ def back_up(
     start: int,
     stop: int,
 ) -> tuple[float, float]:
-    """Apply the operator to a range of states; return the smallest and the largest change."""
+    """Apply the operator to a range of states; return the smallest and the largest change.
+
+    Where no state has a choice, ``policy`` is left as it is.
+    """
     lowest, highest = np.inf, -np.inf
-    for state in range(start, stop):
-        out[state], policy[state] = _best(process, state, values, discount)
-        change = out[state] - values[state]
-        lowest, highest = min(lowest, change), max(highest, change)
+    one_pair_each = len(process.rewards) == len(values)
+    for state in range(np.uint64(start), np.uint64(stop)):
+        if one_pair_each:
+            value = _worth(process, state, values, discount)
+        else:
+            value, policy[state] = _best(process, state, values, discount)
+        out[state], change = value, value - values[state]
+        lowest, highest = change if change < lowest else lowest, change if change > highest else highest
     return lowest, highest
 
 
-@kernel
+@_sweeping
 def improve(
     process: Process,
     values: np.ndarray,
     discount: float,
     policy: np.ndarray,
-    order: np.ndarray,
     margin: float,
+    order: np.ndarray,
 ) -> None:
     """Apply the operator in place, in this order, wherever it gains more than ``margin``.
 
     Keeping the old action on a tie is what keeps an undiscounted policy out of idle circles.
     """
     for state in order:
-        value, pair = _best(process, state, values, discount)
+        value, pair = _best(process, np.uint64(state), values, discount)
         if value > values[state] + margin:
             values[state], policy[state] = value, pair
 
@@ -96,37 +114,43 @@ def action_values(process: Process, values: np.ndarray, discount: float) -> np.n
     """Return r + discount * E[V(s')] for every pair."""
     out = np.empty(len(process.rewards))
     for pair in range(len(out)):
-        out[pair] = process.rewards[pair] + discount * _expectation(process, pair, values)
+        out[pair] = _worth(process, pair, values, discount)
     return out
 
 
-@kernel
 def restrict(process: Process, pairs: np.ndarray) -> Process:
     """Return a copy with these pairs alone, one a state."""
     first_outcome = np.zeros(len(pairs) + 1, _INDEX)
-    for row, pair in enumerate(pairs):
-        first_outcome[row + 1] = (
-            first_outcome[row] + process.first_outcome[pair + 1] - process.first_outcome[pair]
-        )
-    next_states, weights = np.empty(first_outcome[-1], _INDEX), np.empty(first_outcome[-1])
-    at = np.uint64(0)
-    for pair in pairs:
-        for outcome in range(
-            np.uint64(process.first_outcome[pair]), np.uint64(process.first_outcome[pair + 1])
-        ):
-            next_states[at], weights[at] = process.next_states[outcome], process.weights[outcome]
-            at += np.uint64(1)
-    first_pair = np.arange(len(pairs) + 1, dtype=_INDEX)
-    return Process(first_pair, first_outcome, next_states, weights, process.rewards[pairs])
+    np.cumsum(process.first_outcome[1:][pairs] - process.first_outcome[pairs], out=first_outcome[1:])
+    outcomes = np.empty(first_outcome[-1], _INDEX), np.empty(first_outcome[-1])
+    chain = Process(np.arange(len(pairs) + 1, dtype=_INDEX), first_outcome, *outcomes, np.empty(len(pairs)))
+    patch(chain, process, pairs, np.arange(len(pairs)))
+    return chain
 
 
-@kernel
-def substitute(
-    chain: Process, order: np.ndarray, rewards: np.ndarray, values: np.ndarray, discount: float
-) -> None:
-    """Do one Gauss-Seidel sweep in place. Row i of ``chain`` and ``rewards`` belongs to state ``order[i]``."""
-    for row, state in enumerate(order):
-        values[state] = rewards[row] + discount * _expectation(chain, row, values)
+@lean_kernel
+def patch(chain: Process, process: Process, pairs: np.ndarray, rows: np.ndarray) -> bool:
+    """Copy the pairs of these rows into a chain. Return False at one that has another number of outcomes."""
+    for row in rows:
+        outcomes, at = _outcomes(process, pairs[row]), np.uint64(chain.first_outcome[row])
+        if len(outcomes) != len(_outcomes(chain, row)):
+            return False
+        chain.rewards[row] = process.rewards[pairs[row]]
+        for outcome in outcomes:
+            chain.next_states[at], chain.weights[at] = process.next_states[outcome], process.weights[outcome]
+            at += _ONE
+    return True
+
+
+@_sweeping
+def substitute(chain: Process, order: np.ndarray, values: np.ndarray, discount: float) -> float:
+    """Do one Gauss-Seidel sweep in place, and return the largest change. Row i is state ``order[i]``."""
+    largest = 0.0
+    for row in range(np.uint64(len(order))):
+        state, value = np.uint64(order[row]), _worth(chain, row, values, discount)
+        change, values[state] = abs(value - values[state]), value
+        largest = change if change > largest else largest
+    return largest
 
 
 @kernel

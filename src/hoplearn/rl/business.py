@@ -47,7 +47,7 @@ def best_fixed_price(env: Pricing, optimum: Solution) -> dict[str, Rule]:
     """Return, by name, the single price with the highest exact expected revenue."""
     rules = [np.full(len(optimum.policy), action) for action in range(env.n_actions)]
     best = min(rules, key=optimum.gap)
-    return {f"best fixed price, {env.action_names[best[0]]:g}": Rule(env, best)}
+    return {f"best fixed price of {env.action_names[best[0]]:g}": Rule(env, best)}
 
 
 def tune_reorder_rule(env: Inventory) -> tuple[str, Rule]:

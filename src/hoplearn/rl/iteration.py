@@ -5,6 +5,7 @@ without a discount, policy iteration takes over, with a Krylov solver for each p
 """
 
 import itertools
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,10 @@ _OUTCOMES_A_THREAD = 100_000
 _MOST_KRYLOV_STEPS = 150
 # After this many rounds policies are evaluated in full, which guarantees an end.
 _ROUGH_ROUNDS = 40
+# A rough evaluation shrinks the residual by this factor.
+_ROUGHLY, _MOST_SWEEPS = 0.02, 40
+# A chain mixes fast if each sweep shrinks the spread of the changes by this factor.
+_FAST_MIXING = 0.85
 
 
 class Result(NamedTuple):
@@ -41,125 +46,145 @@ class DivergenceError(ArithmeticError):
 def optimise(process: Process, discount: float, tolerance: float, threads: int = 1) -> Result:
     """Return the optimal values and a policy that attains them."""
     if discount == 1:
-        return _undiscounted(process, tolerance, threads)
-    values = np.zeros(len(process.first_pair) - 1)
-    leaks = len(_ending_pairs(process)) > 0
-    result, values = _modified_policy_iteration(process, values, discount, tolerance, leaks, threads)
-    pairs = result.pairs
-    for round in itertools.count():
-        margin = _ROUNDING * np.abs(values).max()
-        if result.bound <= max(tolerance, margin / (1 - discount)):
-            break
-        before, order = pairs.copy(), bellman.successors_first(process, pairs)
-        rough = round < _ROUGH_ROUNDS
-        values = _evaluate(process, pairs, order, discount, values, 0.02 if rough else 0)
-        _improve(process, values, discount, pairs, order, margin)
-        result, _ = _step(process, values, discount, leaks, threads)
-        if not rough and (before == pairs).all():
-            break
-    return result
+        return _undiscounted(process, tolerance)
+    operator = _Operator(process, discount, threads)
+    _modified_policy_iteration(operator, tolerance)
+    if operator.bound > tolerance:
+        _policy_iteration(operator, tolerance)
+    return Result(operator.values + operator.middle, operator.pairs, operator.bound)
 
 
-def _step(
-    process: Process, values: np.ndarray, discount: float, leaks: bool, threads: int
-) -> tuple[Result, np.ndarray]:
-    """Apply the operator once. Return MacQueen's estimate with its bound, and the plain new values."""
-    out, pairs, low, high = _back_up(process, values, discount, threads)
-    if leaks:  # The end of an episode is one more state, whose value never changes.
-        low, high = min(low, 0), max(high, 0)
-    horizon = discount / (1 - discount)
-    return Result(out + horizon * (low + high) / 2, pairs, horizon * (high - low) / 2), out
+class _Operator:
+    """Applies the Bellman operator to `values`, on threads, and keeps MacQueen's bounds.
+
+    After `apply`, every optimal value is within `bound` of ``values + middle``.
+    """
+
+    def __init__(self, process: Process, discount: float, threads: int) -> None:
+        self.process, self.discount, self._threads = process, discount, threads
+        size = len(process.first_pair) - 1
+        self.values, self._spare = np.zeros(size), np.empty(size)
+        self.pairs = process.first_pair[:-1].astype(np.int64)
+        self.middle, self.bound = 0.0, np.inf
+        self.leaks = len(_ending_pairs(process)) > 0
+
+    def apply(self) -> None:
+        low, high = self.sweep(self.process)
+        horizon = self.discount / (1 - self.discount)
+        self.middle, self.bound = horizon * (low + high) / 2, horizon * (high - low) / 2
+
+    def sweep(self, process: Process) -> tuple[float, float]:
+        """Back up every state under the process or one of its chains; return the extreme changes."""
+        size = len(self.values)
+        threads = max(min(self._threads, len(process.weights) // _OUTCOMES_A_THREAD), 1)
+        work = partial(bellman.back_up, process, self.values, self.discount, self._spare, self.pairs)
+        changes = list(itertools.chain(*run_ranges(work, size, threads, -(-size // threads))))
+        self.values, self._spare = self._spare, self.values
+        changes += [0.0] * self.leaks  # The end of an episode is one more state, whose value never changes.
+        return min(changes), max(changes)
 
 
-def _back_up(
-    process: Process, values: np.ndarray, discount: float, threads: int
-) -> tuple[np.ndarray, np.ndarray, float, float]:
-    out, pairs = np.empty(len(values)), np.empty(len(values), np.int64)
-    threads = max(min(threads, len(process.weights) // _OUTCOMES_A_THREAD), 1)
-
-    def work(start: int, stop: int) -> tuple[float, float]:
-        return bellman.back_up(process, values, discount, out, pairs, start, stop)
-
-    lows, highs = zip(*run_ranges(work, len(values), threads, -(-len(values) // threads)), strict=True)
-    return out, pairs, min(lows), max(highs)
-
-
-def _modified_policy_iteration(
-    process: Process, values: np.ndarray, discount: float, tolerance: float, leaks: bool, threads: int
-) -> tuple[Result, np.ndarray]:
+def _modified_policy_iteration(operator: _Operator, tolerance: float) -> None:
     """Iterate until the bound is met, or until progress shows that the chain mixes slowly."""
-    horizon, previous = discount / (1 - discount), None
+    operator.apply()
+    chain, share_changed = bellman.restrict(operator.process, operator.pairs), 1.0
     for _ in range(_ROUGH_ROUNDS):
-        result, values = _step(process, values, discount, leaks, threads)
-        if result.bound <= tolerance:
-            break
+        if operator.bound <= tolerance:
+            return
         # A policy that is about to change is not worth evaluating well.
-        changed = 1.0 if previous is None else np.count_nonzero(previous != result.pairs) / len(values)
-        goal = max(result.bound * min(changed, 0.2), tolerance / 2)
-        chain, previous = bellman.restrict(process, result.pairs), result.pairs
+        reduction = max(min(share_changed / 2, 0.2) ** 1.5, tolerance / operator.bound)
+        first = 2 * operator.bound * (1 - operator.discount) / operator.discount
         for sweep in itertools.count(1):
-            values, _, low, high = _back_up(chain, values, discount, threads)
-            bound = horizon * (max(high, 0) - min(low, 0) if leaks else high - low) / 2
-            if bound <= goal:
+            low, high = operator.sweep(chain)
+            if high - low <= first * reduction:
                 break
-            if bound > 2 * result.bound * 0.85**sweep:
-                return result, values
-    return result, values
+            if high - low > 1.5 * first * _FAST_MIXING**sweep:
+                return
+        before = operator.pairs.copy()
+        operator.apply()
+        changed = np.flatnonzero(before != operator.pairs)
+        if not bellman.patch(chain, operator.process, operator.pairs, changed):
+            chain = bellman.restrict(operator.process, operator.pairs)
+        share_changed = len(changed) / len(before)
+
+
+def _policy_iteration(operator: _Operator, tolerance: float) -> None:
+    """Improve and evaluate in place, so that one sweep can carry news across many states."""
+    process, discount, pairs = operator.process, operator.discount, operator.pairs.copy()
+    # Values that flow from an ending need only plain sweeps, if they start from below.
+    flowing, values = operator.leaks, operator.values + operator.middle
+    if flowing:
+        values[:] = min(process.rewards.min(), 0) / (1 - discount)
+    for round in itertools.count():
+        margin, before = _ROUNDING * np.abs(values).max(), pairs.copy()
+        _improve(process, values, discount, pairs, margin)
+        if flowing and round < _ROUGH_ROUNDS:
+            flowing = _sweep_policy(process, values, discount, pairs) < 0.2 or round < 2
+        else:
+            values = _evaluate(process, pairs, discount, values, _ROUGHLY * (round < _ROUGH_ROUNDS))
+        operator.values[:] = values
+        operator.apply()
+        settled = round > _ROUGH_ROUNDS and (before == pairs).all()
+        rounding = _ROUNDING * np.abs(values).max() / (1 - discount)
+        if operator.bound <= max(tolerance, rounding) or settled:
+            return
 
 
 def _evaluate(
     process: Process,
     pairs: np.ndarray,
-    order: np.ndarray,
     discount: float,
     guess: np.ndarray,
     reduction: float = 0,
 ) -> np.ndarray:
     """Solve V = r + discount * P V, until the residual shrinks by ``reduction`` or to rounding."""
+    order = bellman.successors_first(process, pairs)
     chain, size = bellman.restrict(process, pairs[order]), len(pairs)
-    nothing = np.zeros(size)
+    unpaid = chain._replace(rewards=np.zeros(size))
 
-    def sweep(values: np.ndarray, rewards: np.ndarray) -> np.ndarray:
-        values = values.copy()
-        bellman.substitute(chain, order, rewards, values, discount)
-        return values
-
-    def solved(values: np.ndarray, target: float) -> bool:
-        error = np.abs(sweep(values, chain.rewards) - values).max()
-        return bool(error <= max(target, _ROUNDING * np.abs(values).max()))
+    def change(values: np.ndarray, chain: Process) -> np.ndarray:
+        swept = values.copy()
+        bellman.substitute(chain, order, swept, discount)
+        return np.subtract(values, swept, out=swept)
 
     # Gauss-Seidel along the policy settles whatever flows one way; BiCGSTAB is left with the circles.
-    operator = LinearOperator((size, size), lambda values: values - sweep(values, nothing), dtype=float)
-    values = sweep(guess, chain.rewards)
-    target = reduction * np.abs(values - guess).max()
-    for _ in range(3):  # Each pass starts from the true residual, which the solver's own drifts from.
-        if solved(values, target):
-            return values
-        residual = sweep(values, chain.rewards) - values
+    operator = LinearOperator((size, size), partial(change, chain=unpaid), dtype=float)
+    values = guess.copy()
+    target = reduction * bellman.substitute(chain, order, values, discount)
+    for attempt in range(4):  # Each starts from the true residual, which the solver's own drifts from.
+        residual = change(values, chain)
         scale = np.abs(residual).max()
-        enough = max(target / scale / 2, 1e-10)
-        with np.errstate(all="ignore"):
-            change, status = bicgstab(operator, residual / scale, rtol=enough, maxiter=_MOST_KRYLOV_STEPS)
-        if status > 0 or not np.isfinite(change).all():
-            break
-        values = values + scale * change
-    else:
-        if solved(values, target):
+        if scale <= max(target, _ROUNDING * np.abs(values).max()) or (attempt and reduction == _ROUGHLY):
             return values
+        with np.errstate(all="ignore"):
+            enough = max(target / scale / 2, 1e-10)
+            error, status = bicgstab(operator, residual / scale, rtol=enough, maxiter=_MOST_KRYLOV_STEPS)
+        if status > 0 or not np.isfinite(error).all():
+            break
+        values -= scale * error
     matrix = sp.eye_array(size) - discount * _matrix(bellman.restrict(process, pairs))
     return splu(matrix.tocsc()).solve(process.rewards[pairs])
 
 
-def _improve(
-    process: Process, values: np.ndarray, discount: float, pairs: np.ndarray, order: np.ndarray, margin: float
-) -> None:
-    # Along the policy and in both directions of the numbering, one of which usually suits the problem.
+def _improve(process: Process, values: np.ndarray, discount: float, pairs: np.ndarray, margin: float) -> None:
+    # Along the policy, and in both directions of the numbering: one of the three suits most problems.
     forwards = np.arange(len(values))
-    for states in (order, forwards, forwards[::-1].copy()):
-        bellman.improve(process, values, discount, pairs, states, margin)
+    for order in (bellman.successors_first(process, pairs), forwards, forwards[::-1].copy()):
+        bellman.improve(process, values, discount, pairs, margin, order)
 
 
-def _undiscounted(process: Process, tolerance: float, threads: int) -> Result:
+def _sweep_policy(process: Process, values: np.ndarray, discount: float, pairs: np.ndarray) -> float:
+    """Move values towards the policy's, in place. Return the factor by which their changes shrank."""
+    order = bellman.successors_first(process, pairs)
+    chain = bellman.restrict(process, pairs[order])
+    first = bellman.substitute(chain, order, values, discount)
+    for _ in range(_MOST_SWEEPS):
+        if (last := bellman.substitute(chain, order, values, discount)) <= first * _ROUGHLY:
+            break
+    return last / first if first else 0.0
+
+
+def _undiscounted(process: Process, tolerance: float) -> Result:
     """Policy iteration among the policies that end. Idling for ever counts as ending with nothing."""
     process, original = with_stops(process)
     pairs = bellman.routes(process, _ending_pairs(process))
@@ -167,10 +192,15 @@ def _undiscounted(process: Process, tolerance: float, threads: int) -> Result:
         raise DivergenceError(np.flatnonzero(pairs < 0), gaining=False)
     values = np.zeros(len(pairs))
     while True:
-        before, order = pairs.copy(), bellman.successors_first(process, pairs)
-        values = _evaluate(process, pairs, order, 1.0, values)
+        before = pairs.copy()
+        values = _evaluate(process, pairs, 1.0, values)
         better = values.copy()
-        _improve(process, better, 1.0, pairs, order, 8 * _ROUNDING * np.abs(values).max())
+        for _ in range(_ROUGH_ROUNDS):  # Cheap rounds, while they last, spare most exact evaluations.
+            latest = pairs.copy()
+            _improve(process, better, 1.0, pairs, 8 * _ROUNDING * np.abs(better).max())
+            if (latest == pairs).all():
+                break
+            _sweep_policy(process, better, 1.0, pairs)
         trapped = never_ending(bellman.restrict(process, pairs))
         if trapped.any():
             _check_bounded(process, pairs, trapped, better - values > tolerance)
@@ -178,11 +208,11 @@ def _undiscounted(process: Process, tolerance: float, threads: int) -> Result:
         if (before == pairs).all():
             break
         values = better
-    _, _, low, high = _back_up(process, values, 1.0, threads)
+    low, high = bellman.back_up(process, values, 1.0, np.empty(len(values)), pairs.copy(), 0, len(values))
     bound = max(high, -low)
     if bound > 0:
         steps = process._replace(rewards=np.ones(len(process.rewards)))
-        bound *= _evaluate(steps, pairs, order, 1.0, np.zeros(len(pairs)), 1e-9).max()
+        bound *= _evaluate(steps, pairs, 1.0, np.zeros(len(pairs)), 1e-9).max()
     return Result(values, original[pairs], bound)
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
 from hoplearn.core.errors import InputError
 from hoplearn.core.memory import require_memory
@@ -16,7 +17,8 @@ from hoplearn.rl.tabular_loop import ALGORITHMS, Settings
 #: The most values that a table may hold.
 MOST_VALUES = 50_000_000
 _PYTHON_STEPS = 500_000
-TUNE = {"patience": 1.0, "curiosity": 25.0, "epsilon": 0.1}
+# A state is explored at random until each action has had this many tries, and then less and less.
+_CURIOSITY, _LEAST_EPSILON = 10.0, 0.1
 
 
 def rules_for(env: gym.Env) -> Rules:
@@ -30,9 +32,9 @@ def default_algorithm(env: gym.Env) -> str:
         return "dqn"
     if is_built_in(env):
         return "q"
-    n_values = grid_for(env.observation_space).n_cells * int(env.action_space.n)  # type: ignore[attr-defined]
     low, high, whole = bounds(env.observation_space)
-    return "q" if whole.all() and (high - low < 1e6).all() and n_values <= MOST_VALUES else "dqn"
+    log_values = np.log(high - low + 1).sum() + np.log(env.action_space.n)  # type: ignore[attr-defined]
+    return "q" if whole.all() and log_values <= np.log(MOST_VALUES) else "dqn"
 
 
 def view_for(rules: Rules, bins: Bins, as_taught: bool, seed: int) -> View:
@@ -76,10 +78,10 @@ def loop_settings(
     limit = min(rules.time_limit or rules.cap, rules.training_limit or 2**62)
     # A value depends on about `horizon` others in turn, and falling step sizes must wait for them all.
     horizon = min(1 / max(1 - discount, 1e-9), 100)
-    patience = advice.get("patience", TUNE["patience"] * max(horizon, 10))
+    patience = advice.get("patience", max(horizon, 10))
     # SARSA learns the value of the policy that it follows, so its exploration has to die away.
-    least_epsilon = 0.0 if algorithm == "sarsa" else advice.get("least_epsilon", TUNE["epsilon"])
-    curiosity = advice.get("curiosity", TUNE["curiosity"]) * rules.n_actions
+    least_epsilon = 0.0 if algorithm == "sarsa" else _LEAST_EPSILON
+    curiosity = advice.get("curiosity", _CURIOSITY) * rules.n_actions
     return Settings(
         algorithm=ALGORITHMS.index(algorithm),
         discount=discount,

@@ -1,0 +1,113 @@
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from PIL import Image
+
+import hoplearn as hl
+
+BUILDING = "from,to,cost\nlobby,hall,4\nhall,exit,2\nlobby,exit,9\n"
+OWN_ENVIRONMENT = """
+import gymnasium as gym
+from gymnasium.envs.toy_text import FrozenLakeEnv
+
+class Pond(FrozenLakeEnv):
+    def __init__(self, render_mode=None):
+        super().__init__(render_mode, desc=["SFG"], is_slippery=False)
+
+gym.register("Pond-v0", Pond, max_episode_steps=9)
+"""
+
+
+def test_the_corridor_is_trained_printed_and_played(cli):
+    trained = cli("train", "agent", "corridor", "-o", "c.hop", "--plot", "c.svg")
+    assert "0.6561" in trained.out and "right" in trained.out and "random (baseline)" in trained.out
+    assert cli("play", "c.hop").out.splitlines()[:2] == ["o----T", "-o---T"]
+    assert cli("evaluate", "c.hop", "--json").json["metrics"]["mean_steps"] == 5
+    assert "Wrong environment" in cli("evaluate", "c.hop", "Taxi-v4").err
+
+
+def test_flappy_is_recorded_and_shown(cli, tmp_path):
+    cli("train", "agent", "flappy", "--steps", 10_000, "-o", "b.hop", "--episodes", 2)
+    assert (
+        cli("play", "b.hop", "--record", "b.gif", "--max-steps", 12, "--json").json["metrics"]["steps"] == 12
+    )
+    with Image.open(tmp_path / "b.gif") as gif:
+        assert (gif.n_frames, gif.size) == (13, (288, 512))
+    assert cli("play", "b.hop", "--max-steps", 3).out.startswith("steps 3")
+
+
+def test_a_maze_is_solved_and_its_agent_outlives_the_file(cli, tmp_path):
+    (tmp_path / "b.csv").write_text(BUILDING)
+    solved = cli("solve", "maze", "--data", "b.csv", "--goal", "exit", "--plot", "p.svg")
+    assert solved.out.splitlines()[:2] == ["state,next_room,value", "lobby,hall,-6"]
+    assert "lobby" in (tmp_path / "p.svg").read_text()
+    cli("train", "agent", "maze", "--data", "b.csv", "--goal", "exit", "--start", "lobby", "-o", "m.hop")
+    (tmp_path / "b.csv").write_text("room\nhall\nlobby\n")
+    assert cli("predict", "m.hop", "b.csv").out == "room,next_room\nhall,exit\nlobby,hall\n"
+    assert cli("play", "m.hop").out.splitlines()[-2] == "lobby -> hall -> [exit]"
+
+
+def test_a_users_environment_is_named_again(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "my_pond.py").write_text(OWN_ENVIRONMENT)
+    assert cli("train", "agent", "my_pond:Pond-v0", "--steps", 5_000, "-o", "p.hop").status == 0
+    assert "--env" in cli("evaluate", "p.hop").err
+    assert cli("evaluate", "p.hop", "--env", "my_pond:Pond-v0", "--json").json["metrics"]["mean_steps"] == 2
+    assert cli("play", "p.hop", "--env", "my_pond:Pond-v0", "--terminal").out.endswith("steps 2, return 1\n")
+
+
+def test_resume_seeds_and_logs(cli, tmp_path):
+    train = ("train", "agent", "FrozenLake-v1", "-o", "a.hop", "--json", "--steps")
+    cli(*train, 100_000)
+    assert cli(*train, 200_000, "--resume").json["steps"] == 200_000
+    assert "keeps the agent's settings" in cli(*train, 300_000, "--resume", "--discount", 0.5).err
+    several = cli(*train, 100_000, "--seeds", 3, "--jobs", 1, "--plot", "s.svg", "--tensorboard", "logs").json
+    assert list(several["parts"]) == ["seed 0", "seed 1", "seed 2"]
+    assert several["metrics"] == several["parts"][f"seed {hl.load(tmp_path / 'a.hop').random_state}"]
+    assert "median of 3 seeds" in (tmp_path / "s.svg").read_text()
+    assert b"evaluation_score" in next((tmp_path / "logs" / "seed-2").iterdir()).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("name", "columns"),
+    [("inventory", ["stock", "order"]), ("pricing", ["periods_left", "stock", "price"]), ("trading", None)],
+)
+def test_business_agents_write_their_tables_and_pictures(cli, tmp_path, name, columns):
+    trained = cli(
+        "train", "agent", name, "--steps", 50_000, "-o", "a.hop", "--policy", "t.csv", "--plot", "p.svg"
+    )
+    assert trained.status == 0 and (tmp_path / "p.svg").exists()
+    table = pd.read_csv(tmp_path / "t.csv")
+    assert list(table) == (columns or ["return_1", "return_5", "return_20", "position", "action"])
+    if columns:
+        table.dropna()[columns[:-1]].to_csv(tmp_path / "states.csv", index=False)
+        answers = cli("predict", "a.hop", "states.csv", "--json").json["results"]
+        assert [row[columns[-1]] for row in answers] == table[columns[-1]].dropna().tolist()
+
+
+def test_a_saved_agent_is_back_tested_on_a_new_history(cli, tmp_path):
+    cli("train", "agent", "inventory", "--steps", 50_000, "-o", "a.hop")
+    (tmp_path / "new.csv").write_text("demand\n" + "4\n" * 33)
+    assert cli("evaluate", "a.hop", "new.csv", "--json").json["periods"] == 33
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "train agent Pendulum-v1",
+        "train agent maze --resume",
+        "train agent maze --steps 0",
+        "solve mdp",
+        "solve flappy",
+    ],
+)
+def test_bad_commands_exit_with_one_message(cli, words):
+    outcome = cli(*words.split())
+    assert (outcome.status, outcome.out, outcome.err.count("\n")) == (2, "", 1)
+
+
+def test_tables_never_load_pytorch():
+    code = "import sys; from hoplearn.cli.app import main; main('train agent maze -q'.split()); "
+    subprocess.run([sys.executable, "-c", code + "assert 'torch' not in sys.modules"], check=True)

@@ -1,0 +1,56 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+
+import hoplearn as hl
+from hoplearn.envs import BUILT_IN
+from hoplearn.envs.record import rebuild, record
+from hoplearn.envs.resolve import make_env
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", [name for name in BUILT_IN if name != "delivery"])
+def test_registered_environments_pass_the_checker_and_are_rebuilt(name):
+    env = gym.make(f"hoplearn.envs:hoplearn/{BUILT_IN[name]}-v0")
+    check_env(env.unwrapped)
+    again = rebuild(record(env))
+    assert np.array_equal(env.reset(seed=3)[0], again.reset(seed=3)[0])
+    assert np.array_equal(env.unwrapped.data, again.unwrapped.data)
+    assert len(again.observation_names) == again.observation_size
+
+
+@pytest.mark.parametrize(
+    ("env", "options", "message"),
+    [
+        ("Pendulum-v1", {}, "continuous actions"),
+        ("flapy", {}, "Did you mean 'flappy'"),
+        ("no_such_package:Thing-v0", {}, "no_such_package"),
+        ("corridor", {"goal": "a"}, "no option 'goal'"),
+        ("corridor", {"cells": 1}, "at least 2"),
+        ("FrozenLake-v1", {"ice": True}, "ice"),
+        (3, {}, "not a int"),
+    ],
+)
+def test_bad_environments_are_named(env, options, message):
+    with pytest.raises(hl.InputError, match=message):
+        make_env(env, **options)
+
+
+def test_a_record_never_imports_what_it_names():
+    recorded = record(make_env("CartPole-v1")) | {"name": "this:Zen-v0"}
+    with pytest.raises(hl.InputError, match="Name it again"):
+        rebuild(recorded)
+
+
+def test_a_record_keeps_options_and_time_limits():
+    again = rebuild(record(gym.make("FrozenLake-v1", is_slippery=False, max_episode_steps=7)))
+    assert again.spec.max_episode_steps == 7
+    assert len(again.unwrapped.P[0][0]) == 1
+
+
+def test_an_edited_table_is_not_mistaken_for_the_original():
+    env = gym.make("FrozenLake-v1")
+    env.unwrapped.P[0][0] = [(1.0, 15, 1.0, True)]
+    with pytest.raises(hl.InputError, match="Name it again"):
+        rebuild(record(env))

@@ -1,0 +1,198 @@
+import pickle
+import signal
+
+import gymnasium as gym
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+
+import hoplearn as hl
+from hoplearn.core.streams import new_stream
+from hoplearn.envs.resolve import make_env
+from hoplearn.rl import tabular_loop
+from hoplearn.rl.tabular_defaults import default_algorithm, loop_settings
+from hoplearn.rl.tabular_loop import ALGORITHMS
+
+
+class Probe(gym.Env):
+    """One state. `pay(action, steps)` gives the reward, and `steps` counts those of training."""
+
+    observation_space = gym.spaces.Discrete(1)
+
+    def __init__(self, pay, ends=True, mask=None, actions=gym.spaces.Discrete(1)):
+        self.pay, self.ends, self.action_space, self.steps = pay, ends, actions, 0
+        self.info = {} if mask is None else {"action_mask": np.array(mask, np.int8)}
+
+    def reset(self, *, seed=None, options=None):
+        return 0, self.info
+
+    def step(self, action):
+        self.steps += 1
+        return 0, self.pay(action, self.steps), self.ends, False, self.info
+
+
+class Sign(gym.Env):
+    """Pays for naming the sign of an unbounded number, flipped by a switch."""
+
+    observation_space = gym.spaces.Dict(x=gym.spaces.Box(-np.inf, np.inf, (1,)), flip=gym.spaces.Discrete(2))
+    action_space = gym.spaces.Discrete(2, start=5)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.seen = {
+            "x": self.np_random.normal(size=1).astype(np.float32),
+            "flip": self.np_random.integers(2),
+        }
+        return self.seen, {}
+
+    def step(self, action):
+        return self.seen, float(action - 5 == (self.seen["x"][0] > 0) ^ self.seen["flip"]), True, False, {}
+
+
+@pytest.mark.parametrize(("algorithm", "next_value"), [(0, 4.0), (1, 2.0)])
+def test_one_update_by_hand(algorithm, next_value):
+    values, visits = np.array([[1.0, 0, 0], [2, 4, 9]]), np.zeros((2, 3), np.int64)
+    mask, rule = np.array([True, True, False]), (algorithm, 0.5, 0.1, 0.0)
+    tabular_loop.update(values, visits, (0, 0, 3.0, 1, 0), mask, new_stream(0, 0), rule)
+    assert values[0, 0] == pytest.approx(1 + 0.1 * (3 + 0.5 * next_value - 1))
+
+
+def test_double_q_values_one_tables_choice_by_the_other():
+    values, visits = np.array([[0.0, 0], [5, 1], [0, 0], [2, 7]]), np.zeros((4, 2), np.int64)
+    dice = new_stream(0, 0)
+    for _ in range(20):
+        tabular_loop.update(values, visits, (0, 0, 0.0, 1, -1), np.ones(2, bool), dice, (2, 1.0, 1.0, 0.0))
+    assert (values[0, 0], values[2, 0]) == (2, 1)
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize(("ends", "value"), [(False, 10), (True, 1)])
+def test_a_time_limit_is_not_an_ending(algorithm, ends, value):
+    env = gym.wrappers.TimeLimit(Probe(lambda *_: 1, ends), 2)
+    agent = hl.QLearning(0.9, algorithm=algorithm, random_state=0).fit(env, 3_000)
+    assert agent.q_table_[0, 0] == pytest.approx(value, rel=0.01)
+    assert agent.steps_ == env.unwrapped.steps == 3_000
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+def test_masks_govern_exploring_acting_and_the_target(algorithm):
+    env = Probe(lambda action, _: {1: -1}[action], False, [0, 1, 0], gym.spaces.Discrete(3))
+    agent = hl.QLearning(0.5, algorithm=algorithm, random_state=0).fit(gym.wrappers.TimeLimit(env, 5), 1_000)
+    np.testing.assert_allclose(agent.q_table_, [[-np.inf, -2, -np.inf]], rtol=1e-3)
+    assert (agent.predict(0), agent.predict(0, action_mask=[0, 0, 1])) == (1, 2)
+
+
+@pytest.mark.parametrize("algorithm", range(3))
+@pytest.mark.parametrize("name", ["flappy", "maze", "inventory"])
+def test_the_compiled_loop_equals_the_plain_one(name, algorithm):
+    env = make_env(name)
+    settings, view = loop_settings(env, env.learning, ALGORITHMS[algorithm], 0.9, None, None), env.view()
+    compiled, plain = (tabular_loop.new_memory(env, view.n_cells, settings, 0) for _ in range(2))
+    tabular_loop.learn(env, view.bins, compiled, settings, 1_500)
+    tabular_loop._learn.py_func(*env.functions, (env.data, view.bins, plain, settings, 1_500, 10**9))
+    assert compiled.values.any()
+    assert all(map(np.array_equal, compiled, plain))
+
+
+@pytest.mark.parametrize(("name", "as_taught"), [("corridor", False), ("maze", False), ("maze", True)])
+def test_learned_values_are_the_exact_ones(name, as_taught):
+    exact = hl.solve(name, **({"as_taught": True} if as_taught else {})).q_table
+    np.testing.assert_allclose(
+        hl.QLearning(as_taught=as_taught, random_state=0).fit(name).q_table_, exact, atol=1e-6
+    )
+
+
+def test_taught_budgets_and_tables():
+    assert hl.QLearning(as_taught=True, random_state=0).fit("corridor").history_["episodes"].iloc[-1] == 15
+    bird = hl.QLearning(as_taught=True, random_state=0).fit("flappy", 300_000)
+    assert bird.q_table_.shape == (216, 2)
+    assert hl.evaluate(bird, episodes=20, max_steps=2_000).metrics["mean_pipes"] > 1
+
+
+@pytest.mark.parametrize("name", ["Taxi-v4", "FrozenLake-v1", "CliffWalking-v1"])
+def test_toy_text_is_learned_to_the_optimum(name):
+    assert hl.QLearning(random_state=0).fit(name, 2_000_000).gap_ == 0
+
+
+def test_flappy_is_learned_and_reloaded(tmp_path):
+    hl.QLearning(random_state=0).fit("flappy", 25_000_000).save(tmp_path / "bird.hop")
+    bird, env = hl.load(tmp_path / "bird.hop"), gym.make("hoplearn/FlappyBird-v0")
+    observation, pipes = env.reset(seed=0)[0], 0
+    for _ in range(env.unwrapped.steps_for_score(201)):
+        observation, reward, *_ = env.step(bird.predict(observation))
+        pipes += reward
+    assert pipes == 201
+
+
+def test_dict_observations_go_through_bins(tmp_path):
+    hl.QLearning(random_state=0).fit(Sign(), 3_000).save(tmp_path / "sign.hop")
+    agent = hl.load(tmp_path / "sign.hop")
+    assert [agent.predict({"x": [x], "flip": flip}) for x, flip in [(1, 0), (-1, 0), (1, 1)]] == [6, 5, 5]
+    assert pickle.loads(pickle.dumps(agent)).predict({"x": [1], "flip": 0}) == 6
+    for wrong in ({"x": [np.nan], "flip": 0}, {"x": [1], "flip": 2}, {"x": [1], "flip": 0.5}, 3):
+        with pytest.raises(hl.InputError, match="one finite observation"):
+            agent.predict(wrong)
+
+
+def test_the_best_table_is_kept_not_the_last():
+    # The environment turns on the agent late in training; the copy that evaluation plays does not.
+    env = Probe(lambda action, steps: action if steps < 5_000 else -action, actions=gym.spaces.Discrete(2))
+    env.__deepcopy__ = lambda _: Probe(lambda action, _: action, actions=gym.spaces.Discrete(2))
+    agent = hl.QLearning(learning_rate=0.5, random_state=0).fit(env, 8_000)
+    assert agent.history_["evaluation_score"].iloc[-1] == 0
+    assert (agent.predict(0), agent.validation_score_) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "algorithm"), [("flappy", "q"), ("Taxi-v4", "sarsa"), ("pricing", "double-q")]
+)
+def test_resuming_equals_an_unbroken_run_on_any_threads(tmp_path, name, algorithm):
+    agent = hl.QLearning(algorithm=algorithm, n_jobs=1, random_state=1)
+    clone(agent).fit(name, 212_345, checkpoint=tmp_path / "a.hop")
+    resumed = hl.load(tmp_path / "a.hop", n_jobs=2).fit(name, 600_000, resume=True)
+    resumed.save(tmp_path / "a.hop")
+    agent.fit(name, 600_000).save(tmp_path / "b.hop")
+    pd.testing.assert_frame_equal(resumed.history_, agent.history_)
+    assert (tmp_path / "a.hop").read_bytes() == (tmp_path / "b.hop").read_bytes()
+
+
+def test_ctrl_c_saves_a_checkpoint_that_finishes_the_plan(tmp_path, request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+    interrupting = Probe(lambda _, steps: signal.raise_signal(signal.SIGINT) or 1 if steps == 2_700 else 1)
+    interrupting.__deepcopy__ = lambda _: Probe(lambda *_: 1)
+    with pytest.raises(KeyboardInterrupt):
+        hl.QLearning(random_state=0).fit(interrupting, 9_000, checkpoint=tmp_path / "a.hop")
+    assert 2_700 <= hl.load(tmp_path / "a.hop").steps_ < 9_000
+    assert hl.QLearning().fit(Probe(lambda *_: 1), resume=True, checkpoint=tmp_path / "a.hop").steps_ == 9_000
+
+
+def test_training_stops_at_a_confirmed_target():
+    agent = hl.QLearning(random_state=0).fit("Taxi-v4", 2_000_000, target_return=6)
+    assert agent.reached_target_ and agent.steps_ < 2_000_000
+    assert hl.evaluate(agent).metrics["mean_return"] > 6
+    assert not hl.QLearning(random_state=0).fit("corridor", 5_000, target_return=2).reached_target_
+
+
+@pytest.mark.parametrize(
+    ("settings", "env", "message"),
+    [
+        ({}, Probe(lambda *_: np.nan), "reward nan"),
+        ({}, Probe(lambda *_: 0, mask=[0]), "allows no action"),
+        ({"discount": 1.5}, "maze", "discount must be at most 1"),
+        ({"algorithm": "sarssa"}, "maze", "Did you mean 'sarsa'"),
+        ({"bins": 1_000}, "CartPole-v1", "fewer bins"),
+        ({"bins": [3]}, "CartPole-v1", "4 continuous fields"),
+        ({"as_taught": True}, "Taxi-v4", "as_taught applies"),
+        ({"discount": 1}, hl.MDP([[1]], [[1]]), "diverge"),
+    ],
+)
+def test_bad_training_is_refused(settings, env, message):
+    with pytest.raises(hl.InputError, match=message):
+        hl.QLearning(**settings).fit(env, 100)
+
+
+def test_the_default_algorithm_follows_the_observations():
+    names = ["flappy", "Taxi-v4", "Blackjack-v1", "CartPole-v1"]
+    assert [default_algorithm(make_env(name)) for name in names] == ["q", "q", "q", "dqn"]
