@@ -1,4 +1,4 @@
-"""Plot college football teams by conference: the untrained GCN as taught, with and without ReLU, then trained.
+"""Plot football teams by conference: the untrained GCN as taught, with and without ReLU, then trained.
 
 Give another graph whose nodes have a `value` as the argument.
 """

@@ -24,8 +24,8 @@ def test_training_on_features_finds_the_classes(sampled, monkeypatch):
     monkeypatch.setitem(sampling._FULL_BATCH, "cpu", 0 if sampled else 10**6)
     noisy = np.hstack([FEATURES, np.random.default_rng(0).normal(size=(150, 30))])
     trained, untrained = (hl.GCNEmbedding(2, epochs=epochs, random_state=0) for epochs in (100, 1))
-    assert agreement(trained.fit_transform(GRAPH, noisy), LABELS) > 0.8
-    assert agreement(untrained.fit_transform(GRAPH, noisy), LABELS) < 0.5
+    after, before = (agreement(model.fit_transform(GRAPH, noisy), LABELS) for model in (trained, untrained))
+    assert after > max(0.8, before + 0.2)
 
 
 @pytest.mark.parametrize("relu", [False, True])

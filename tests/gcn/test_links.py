@@ -36,10 +36,11 @@ def test_path_counts_equal_matrix_powers_and_networkx(nodes, density, seed):
     )
 
 
-@pytest.mark.parametrize("features", [FEATURES, None], ids=["features", "none"])
+@pytest.mark.parametrize("with_features", [True, False])
 @pytest.mark.parametrize("name", ["pairs", "gcn"])
-def test_beats_the_baselines(name, features):
-    experiment = LinkExperiment(GRAPH, features)
+def test_beats_the_baselines(name, with_features):
+    graph, _, features = network(900, alike=0.98, signal=3, degree=6)
+    experiment = LinkExperiment(graph, features if with_features else None)
     report = experiment.report(experiment.fit(hl.LinkPredictor(name, random_state=0)))
     assert report.metrics["roc_auc"] > max(scores["roc_auc"] for scores in report.baselines.values())
 

@@ -16,7 +16,7 @@ _MOST_POINTS = 400
 
 
 def learning_chart(history: pd.DataFrame, title: str = "Learning curves") -> alt.Chart:
-    """Draw a model's ``history_`` by epoch. A validation score that is a negated loss is drawn as the loss."""
+    """Draw a model's ``history_`` by epoch. A score that is a negated loss is drawn as the loss."""
     lines, measure = history.rename(columns={"loss": "training loss"}), "loss or score"
     if "validation" in lines and lines["validation"].max() <= 0:
         lines["validation loss"], measure = -lines.pop("validation"), "loss"
