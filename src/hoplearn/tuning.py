@@ -25,6 +25,12 @@ DEFAULT_GRIDS: dict[str, Grid] = {
     "deepwalk": {"n_components": [16, 64, 128], "window": [2, 5, 10]},
     "node2vec": {"p": [0.25, 1, 4], "q": [0.25, 1, 4]},
     "gcn-embedding": {"n_components": [16, 32, 64, 128]},
+    "nodes": {"dropout": [0.2, 0.5], "hidden": [32, 128], "hops": [2, 4, 10]},
+    "links": {"hidden": [16, 32, 128], "learning_rate": [0.003, 0.01, 0.03]},
+    "graphs": {"hidden": [32, 64], "layers": [2, 3, 5], "dropout": [0.0, 0.2, 0.5]},
+    "text": {"window": [10, 20, 40], "n_components": [32, 64, 128]},
+    "ratings": {"n_components": [32, 64, 128], "rank": [8, 16, 48], "epochs": [15, 30, 60]},
+    "traffic": {"window": [12, 24], "hidden": [48, 96], "learning_rate": [0.002, 0.004, 0.008]},
 }
 
 

@@ -4,11 +4,11 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
+from hoplearn.charts.naming import HEIGHT, MARGIN, MOST_NAMES, WIDTH, name_layers
 from hoplearn.core.progress import printable
 from hoplearn.graph.ids import locate
 
 MOST_POINTS = 10_000
-_MOST_NAMES = 130
 _MOST_CLASSES = 20
 
 
@@ -38,15 +38,15 @@ def embedding_chart(
         points["color"], channel = color_channel(color.iloc[rows])
         channels.append(channel)
         tooltip.append(alt.Tooltip("color", title=printable(color.name or "class")))
-    scale = alt.Scale(zero=False, padding=24, nice=False)
-    base = alt.Chart(points, width=640, height=520).encode(
+    scale = alt.Scale(zero=False, padding=MARGIN, nice=False)
+    base = alt.Chart(points, width=WIDTH, height=HEIGHT).encode(
         alt.X("x:Q", title=f"component 1 ({shares[0]:.0%} of variance)", scale=scale),
         alt.Y("y:Q", title=f"component 2 ({shares[1]:.0%} of variance)", scale=scale),
     )
     size = float(np.clip(20_000 / len(rows), 10, 90))
     layers = [base.mark_circle(size=size, opacity=0.85).encode(*channels, tooltip=tooltip).interactive()]
-    if len(rows) <= _MOST_NAMES:
-        layers.append(base.mark_text(align="left", dx=6, fontSize=8, color="#333").encode(text="id:N"))
+    if len(rows) <= MOST_NAMES:
+        layers += name_layers(base, points)
     return alt.LayerChart(layer=layers, title=alt.Title(printable(title), subtitle=subtitle))
 
 
