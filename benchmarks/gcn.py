@@ -16,10 +16,10 @@ from sklearn.multiclass import OneVsRestClassifier
 
 import hoplearn as hl
 from benchmarks.harness import DATA, SCRATCH, command, planted_edges, planted_files, timed, timing
-from hoplearn.gcn.graph_experiment import GraphExperiment
-from hoplearn.gcn.link_experiment import LinkExperiment
-from hoplearn.gcn.node_experiment import NodeExperiment
-from hoplearn.gcn.targets import Targets
+from hoplearn.gcn.graphs.experiment import GraphExperiment
+from hoplearn.gcn.links.experiment import LinkExperiment
+from hoplearn.gcn.nodes.experiment import NodeExperiment
+from hoplearn.gcn.nodes.targets import Targets
 
 CITATIONS = ("cora", "citeseer")
 

@@ -4,7 +4,7 @@ import scipy.sparse as sp
 import torch
 
 import hoplearn as hl
-from hoplearn.gcn.link_experiment import LinkExperiment
+from hoplearn.gcn.links.experiment import LinkExperiment
 from tests.gcn.made_up import network, rings
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA card")

@@ -4,10 +4,10 @@ import pytest
 from sklearn.model_selection import cross_val_score
 
 import hoplearn as hl
-from hoplearn.gcn import graphs as graphs_module
-from hoplearn.gcn.graph_experiment import GraphExperiment
-from hoplearn.gcn.graphs import as_graphs
-from hoplearn.gcn.summaries import Collection, attribute_table, fit_kernel
+from hoplearn.gcn.graphs import classifier
+from hoplearn.gcn.graphs.classifier import as_graphs
+from hoplearn.gcn.graphs.experiment import GraphExperiment
+from hoplearn.gcn.graphs.summaries import Collection, attribute_table, fit_kernel
 from tests.gcn.made_up import rings
 
 GRAPHS, CLASSES = rings()
@@ -66,7 +66,7 @@ def test_answers_depend_on_neither_node_order_nor_the_batch_nor_saving(tmp_path)
 
 
 def test_graphs_without_edges_and_more_graphs_than_the_kernel_keeps(monkeypatch):
-    monkeypatch.setattr(graphs_module, "MOST_EXAMPLES", 20)
+    monkeypatch.setattr(classifier, "MOST_EXAMPLES", 20)
     model = quick().fit([*GRAPHS, nx.empty_graph(1)], [*CLASSES, "dot"])
     assert len(model.kernel_["examples"]) < 25
     assert np.isfinite(model.predict_proba([nx.empty_graph(3)])).all()

@@ -11,9 +11,9 @@ import hoplearn as hl
 from hoplearn.gcn.devices import running
 from hoplearn.gcn.features import FeatureEncoder
 from hoplearn.gcn.inputs import Inputs, smoothing
+from hoplearn.gcn.nodes.simple import label_context
+from hoplearn.gcn.nodes.targets import Targets
 from hoplearn.gcn.sampling import Neighbourhoods
-from hoplearn.gcn.simple import label_context
-from hoplearn.gcn.targets import Targets
 from tests.gcn.made_up import network
 
 

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 import hoplearn as hl
 from hoplearn.core import memory
-from hoplearn.gcn import link_models, pairs
-from hoplearn.gcn.link_experiment import LinkExperiment, evaluate_links
-from hoplearn.gcn.paths import PathCounter
+from hoplearn.gcn.links import pairs, scorers
+from hoplearn.gcn.links.experiment import LinkExperiment, evaluate_links
+from hoplearn.gcn.links.paths import PathCounter
 from hoplearn.graph.splits import are_edges
 from tests.gcn.made_up import network
 
@@ -53,7 +53,7 @@ def test_a_random_graph_scores_at_chance_so_nothing_leaks():
 
 def test_held_out_edges_reach_neither_the_convolution_nor_the_negative_sampler(monkeypatch):
     experiment, seen = LinkExperiment(GRAPH), []
-    for module, name in ((link_models, "unlinked_pairs"), (pairs, "smoothing")):
+    for module, name in ((scorers, "unlinked_pairs"), (pairs, "smoothing")):
 
         def spy(adjacency, *others, original=getattr(module, name), **named):
             seen.append(adjacency)

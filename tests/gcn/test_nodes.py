@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression
 import hoplearn as hl
 from hoplearn.core import memory
 from hoplearn.gcn import sampling
-from hoplearn.gcn.node_experiment import NodeExperiment, evaluate_nodes
+from hoplearn.gcn.nodes.experiment import NodeExperiment, evaluate_nodes
 from tests.gcn.made_up import network
 
 GRAPH, LABELS, FEATURES = network()

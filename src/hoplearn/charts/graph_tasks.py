@@ -23,7 +23,7 @@ def nodes_chart(model: Any, report: Report) -> alt.ConcatChart:
         )
     test, probabilities = report.data["test"], report.data["probabilities"]
     if test.several:
-        errors = roc_chart(test.truth.ravel(), {"all classes pooled": probabilities.ravel()})
+        errors: Any = roc_chart(test.truth.ravel(), {"all classes pooled": probabilities.ravel()})
     else:
         errors = confusion_chart(test.classes[test.truth], test.classes[probabilities.argmax(axis=1)])
     shown = test.at_most(MOST_POINTS, seed=0)

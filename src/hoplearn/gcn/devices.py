@@ -22,7 +22,7 @@ def resolve_device(device: str | torch.device | None) -> torch.device:
         raise InputError(f"device must be cpu, cuda, cuda:N or auto, not {device!r}.")
     if kind == "cpu":
         return torch.device("cpu")
-    index = int(number or os.environ.get("LOCAL_RANK", 0))
+    index = int(number or os.environ.get("LOCAL_RANK", "0"))
     if index >= (cards := torch.cuda.device_count()):
         raise InputError(f"device {device!r} is not available: PyTorch finds {cards} CUDA cards. Use cpu.")
     return torch.device("cuda", index)

@@ -57,7 +57,7 @@ class GCNEmbedding(Embedding):
     """
 
     kind = "gcn-embedding"
-    _saved = ("embedding_", "inputs_", "network_")
+    _saved: Any = ("embedding_", "inputs_", "network_")
 
     def __init__(
         self,
@@ -92,7 +92,8 @@ class GCNEmbedding(Embedding):
         if self.as_taught:
             if features is not None:
                 raise InputError("The GCN as taught has identity features. Leave out either of the two.")
-            self.inputs_, self.network_ = None, None
+            self.inputs_: Inputs | None = None
+            self.network_: dict[str, Any] | None = None
             return self._keep(graph, self._untrained(graph, self.n_components or _TAUGHT_SIZES[1], seed))
         needed = 4 * graph.n_nodes * (64 + 4 * width) + 30 * graph.adjacency.nnz
         require_memory(needed, f"Embedding {graph.n_nodes:,} nodes", "Ask for fewer dimensions.")

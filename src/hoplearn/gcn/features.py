@@ -1,7 +1,7 @@
 """Turning users' node features (numbers, categories, gaps, word counts) into a network's input."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from hoplearn.core.errors import InputError, examples
 
-Matrix = np.ndarray | sp.csr_array
+Matrix: TypeAlias = np.ndarray | sp.csr_array
 
 MOST_CATEGORIES = 1000
 # This many columns that are mostly zero and never negative are a bag of words, tags or categories.
@@ -150,7 +150,7 @@ def _spelled(column: pd.Series) -> pd.Series:
     """Return categories as text, with 7 and 7.0 alike."""
     codes, values = pd.factorize(column)
     names = pd.Series(np.asarray(values, object)).convert_dtypes().astype(str)
-    return pd.Series(np.append(names.to_numpy(object), None)[codes])
+    return names.reindex(codes)
 
 
 def _categories(column: pd.Series) -> list[str]:

@@ -121,7 +121,9 @@ class Inputs:
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:
         """Undo `state`."""
-        return cls(**state | {"encoder": state["encoder"] and FeatureEncoder(**state["encoder"])})
+        inputs = cls(**state)
+        inputs.encoder = state["encoder"] and FeatureEncoder(**state["encoder"])
+        return inputs
 
 
 def smoothing(adjacency: sp.csr_array) -> sp.csr_array:

@@ -125,7 +125,7 @@ class SparseMatrix:
         """Return a torch CSR tensor; the index arrays are copied to each device once."""
         key = like.device, transpose
         if key not in self._layouts:
-            arrays = self.indptr, self.indices
+            arrays: tuple[np.ndarray, ...] = self.indptr, self.indices
             if transpose:
                 positions = np.arange(len(self.indices))
                 flipped = sp.csr_array((positions, self.indices, self.indptr), self.shape).tocsc()

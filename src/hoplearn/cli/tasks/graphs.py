@@ -35,7 +35,7 @@ def train(
     epochs
         The most epochs.
     """
-    from hoplearn.gcn.graph_experiment import GraphExperiment
+    from hoplearn.gcn.graphs.experiment import GraphExperiment
 
     if folds is not None and options.search is not None:
         raise InputError("A search would see the graphs that --folds tests on. Leave out --folds.")
@@ -80,7 +80,7 @@ def evaluate(model: Path, folder: Path | None = None, /, *, options: Options = O
         Labelled graphs that it has not seen. Without it, the scores from training.
     """
     from hoplearn.charts.graph_tasks import scores_chart
-    from hoplearn.gcn.graph_experiment import evaluate_graphs
+    from hoplearn.gcn.graphs.experiment import evaluate_graphs
 
     report = evaluate_graphs(open_model(model, options), *(() if folder is None else _labelled(folder)))
     draw(lambda: scores_chart(report), options)

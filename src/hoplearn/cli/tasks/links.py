@@ -43,7 +43,7 @@ def train(
     epochs
         The most epochs.
     """
-    from hoplearn.gcn.link_experiment import LinkExperiment
+    from hoplearn.gcn.links.experiment import LinkExperiment
 
     predictor = configure(hl.LinkPredictor(model), options, epochs=epochs)
     network = reading.graph(graph)
@@ -128,7 +128,7 @@ def evaluate(
         A table of true edges between its nodes. Without it, the scores from training.
     """
     from hoplearn.charts.graph_tasks import scores_chart
-    from hoplearn.gcn.link_experiment import evaluate_links
+    from hoplearn.gcn.links.experiment import evaluate_links
     from hoplearn.io.graphs import read_pairs
 
     predictor, pairs = open_model(model, options), None

@@ -59,7 +59,7 @@ def train(
     batch_size
         Train on sampled neighbourhoods of this many nodes. Default: only if the graph is large.
     """
-    from hoplearn.gcn.node_experiment import NodeExperiment
+    from hoplearn.gcn.nodes.experiment import NodeExperiment
 
     classifier = configure(hl.NodeClassifier(model), options, epochs=epochs, batch_size=batch_size)
     network = reading.graph(graph)
@@ -156,7 +156,7 @@ def evaluate(
         The column of classes.
     """
     from hoplearn.charts.graph_tasks import scores_chart
-    from hoplearn.gcn.node_experiment import evaluate_nodes
+    from hoplearn.gcn.nodes.experiment import evaluate_nodes
 
     classifier, classes = open_model(model, options), None
     network = None if graph is None else reading.graph(graph, side=True)

@@ -12,8 +12,8 @@ from hoplearn.core.progress import note
 from hoplearn.core.scores import Report
 from hoplearn.core.threads import resolve_jobs
 from hoplearn.gcn.held_out import remember, remembered
-from hoplearn.gcn.links import LinkPredictor, locate_pairs
-from hoplearn.gcn.paths import COLUMNS, PathCounter
+from hoplearn.gcn.links.paths import COLUMNS, PathCounter
+from hoplearn.gcn.links.predictor import LinkPredictor, locate_pairs
 from hoplearn.graph.graph import as_graph
 from hoplearn.graph.splits import are_edges, hold_out_edges, unlinked_pairs
 

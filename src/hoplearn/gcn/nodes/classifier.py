@@ -16,10 +16,10 @@ from hoplearn.core.threads import resolve_jobs
 from hoplearn.gcn.blending import probabilities_of
 from hoplearn.gcn.devices import running
 from hoplearn.gcn.inputs import Inputs
-from hoplearn.gcn.members import Member, fit_member, member_logits, member_vectors
-from hoplearn.gcn.node_blend import MODELS, fit_blend, validation_folds
+from hoplearn.gcn.nodes.blend import MODELS, fit_blend, validation_folds
+from hoplearn.gcn.nodes.members import Member, fit_member, member_logits, member_vectors
+from hoplearn.gcn.nodes.targets import Targets, best_threshold, decide, target_scores
 from hoplearn.gcn.settings import check_settings, shared_seed
-from hoplearn.gcn.targets import Targets, best_threshold, decide, target_scores
 from hoplearn.graph.graph import Graph, as_graph
 from hoplearn.graph.ids import as_ids, locate, locate_all
 

@@ -13,7 +13,7 @@ from hoplearn.core.errors import InputError, check_count
 from hoplearn.core.progress import note
 from hoplearn.core.scores import Report
 from hoplearn.core.spread import spread
-from hoplearn.gcn.graphs import GraphClassifier, as_graphs, class_numbers
+from hoplearn.gcn.graphs.classifier import GraphClassifier, as_graphs, class_numbers
 from hoplearn.gcn.held_out import remember, remembered
 from hoplearn.graph.graph import Graph
 from hoplearn.graph.ids import locate

@@ -11,11 +11,11 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from hoplearn.gcn.blending import log_loss
+from hoplearn.gcn.graphs.summaries import Collection
 from hoplearn.gcn.inputs import averaging, smoothing
 from hoplearn.gcn.layers import Dropout, GraphConvolution, Linear, Pooling, SeparateConvolution
 from hoplearn.gcn.propagation import SparseMatrix
 from hoplearn.gcn.settings import schedule_settings
-from hoplearn.gcn.summaries import Collection
 from hoplearn.gcn.training import History, Schedule, train
 
 _NODES_AT_ONCE = 200_000

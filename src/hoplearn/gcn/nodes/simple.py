@@ -12,7 +12,7 @@ from hoplearn.core.products import multiply
 from hoplearn.gcn.blending import blend_weights, log_loss
 from hoplearn.gcn.features import Matrix
 from hoplearn.gcn.inputs import averaging, reach, smoothing
-from hoplearn.gcn.targets import Targets
+from hoplearn.gcn.nodes.targets import Targets
 
 _STRENGTHS = (1.0, 10.0, 100.0)
 _MOST_REGRESSION_CELLS = 1_000_000  # Labelled rows times classes.

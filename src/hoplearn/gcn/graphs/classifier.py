@@ -15,9 +15,15 @@ from hoplearn.core.seeds import RandomState
 from hoplearn.gcn.blending import blend_weights, probabilities_of
 from hoplearn.gcn.devices import running
 from hoplearn.gcn.features import FeatureEncoder, usable_columns
-from hoplearn.gcn.graph_networks import Batcher, GraphNetwork, network_logits, train_graph_network
+from hoplearn.gcn.graphs.network import Batcher, GraphNetwork, network_logits, train_graph_network
+from hoplearn.gcn.graphs.summaries import (
+    MOST_EXAMPLES,
+    Collection,
+    attribute_table,
+    fit_kernel,
+    kernel_scores,
+)
 from hoplearn.gcn.settings import check_settings, shared_seed
-from hoplearn.gcn.summaries import MOST_EXAMPLES, Collection, attribute_table, fit_kernel, kernel_scores
 from hoplearn.gcn.training import load_weights, weights_of
 from hoplearn.graph.graph import Graph, as_graph
 from hoplearn.graph.splits import split_rows
@@ -137,7 +143,7 @@ class GraphClassifier(ClassifierMixin, Model):
                 train_graph_network(network, batcher, truth, np.arange(len(graphs)), validation[:0], refit)
         blend = np.maximum(blend, 0.01)
         no_edges = fit_calibrated_kernel(collection.summaries(edges=False), truth, len(classes), seed)[0]
-        self.baselines_ = {"majority": int(np.bincount(truth).argmax()), "no_edges": no_edges}
+        self.baselines_: dict[str, Any] = {"majority": int(np.bincount(truth).argmax()), "no_edges": no_edges}
         right = np.tensordot(blend, list(logits.values()), 1).argmax(axis=1) == truth[validation]
         self.classes_, self.encoder_, self.history_ = classes, encoder, history.to_frame()
         self.network_, self.kernel_ = weights_of(network), kernel

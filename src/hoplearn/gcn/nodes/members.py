@@ -10,13 +10,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hoplearn.gcn import simple
 from hoplearn.gcn.blending import log_loss
 from hoplearn.gcn.inputs import Inputs, averaging, reach, smoothing
 from hoplearn.gcn.networks import Separate, Smoothed, Textbook
+from hoplearn.gcn.nodes import simple
+from hoplearn.gcn.nodes.targets import Targets
 from hoplearn.gcn.sampling import FANOUTS, Neighbourhoods, View, fits_full_batch
 from hoplearn.gcn.settings import schedule_settings
-from hoplearn.gcn.targets import Targets
 from hoplearn.gcn.training import History, Schedule, load_weights, train, weights_of
 
 _WITHOUT_NETWORK = ("propagation", "regression", "structure")

@@ -16,7 +16,7 @@ from hoplearn.core.seeds import RandomState
 from hoplearn.core.threads import resolve_jobs
 from hoplearn.gcn.devices import running
 from hoplearn.gcn.inputs import Inputs
-from hoplearn.gcn.link_models import AutoencoderScorer, PairScorer, fit_autoencoder, fit_pair_network
+from hoplearn.gcn.links.scorers import AutoencoderScorer, PairScorer, fit_autoencoder, fit_pair_network
 from hoplearn.gcn.settings import check_settings, shared_seed
 from hoplearn.graph.graph import Graph, as_graph
 from hoplearn.graph.ids import locate_all
@@ -101,7 +101,7 @@ class LinkPredictor(Model):
         self._scorer: Any = None  # An earlier fit's may take much of the memory.
         self._require_memory(graph, features is not None)
         inputs = Inputs.join(graph, features, self.verbose)
-        remaining, *validation = hold_out_edges(
+        remaining, pairs, truth = hold_out_edges(
             inputs.adjacency, _VALIDATION_SHARE, _MOST_VALIDATION_EDGES, seed
         )
         training = replace(inputs, adjacency=remaining)
@@ -109,9 +109,7 @@ class LinkPredictor(Model):
             vectors = training.spectral_features(seed, resolve_jobs(self.n_jobs), self.verbose)
             inputs.features = training.features = vectors
         with running(self.device, self.n_jobs, seed) as device:
-            fitted, history = MODELS[self.model][0](
-                training, tuple(validation), self.get_params(), seed, device
-            )
+            fitted, history = MODELS[self.model][0](training, (pairs, truth), self.get_params(), seed, device)
         self.validation_score_ = fitted.pop("validation")
         self.inputs_, self.fitted_, self.history_ = inputs, fitted, history.to_frame()
         self.held_out_: dict[str, Any] | None = None
@@ -150,7 +148,7 @@ class LinkPredictor(Model):
             sources = np.arange(len(inputs.nodes)) if nodes is None else locate_all(inputs.nodes, nodes)
             found = [np.empty((0, 4))]
             with progress("Suggesting", len(sources), self.verbose) as bar:
-                for source in sources:
+                for source in sources.tolist():
                     found.append(_suggestions(scorer, inputs.adjacency, source, k))
                     bar.advance()
         *places, scores = np.concatenate(found).T

@@ -53,7 +53,9 @@ class Collection:
         )
         adjacency = (adjacency - sp.diags_array(adjacency.diagonal())).tocsr()
         adjacency = adjacency.maximum(adjacency.T).tocsr()
-        attributes = np.empty((len(table), 0), np.float32) if encoder is None else encoder.transform(table)
+        attributes: Any = (
+            np.empty((len(table), 0), np.float32) if encoder is None else encoder.transform(table)
+        )
         walk = normalize(adjacency, "symmetric")
         returns = _return_chances(walk.indptr, walk.indices, walk.data)
         degrees = np.log1p(np.column_stack([np.diff(adjacency.indptr), adjacency.sum(axis=1)]))
@@ -137,7 +139,8 @@ def _distances(fitted: dict[str, Any], rows: np.ndarray) -> list[np.ndarray]:
 
 def _similarity(distances: list[np.ndarray], bandwidth: float) -> np.ndarray:
     """Return the mean of a Gaussian and a Laplacian kernel, plus 1 for an intercept."""
-    similarity: np.ndarray = 1 + sum(np.exp(-bandwidth * distance) for distance in distances) / 2
+    squared, absolute = distances
+    similarity: np.ndarray = 1 + (np.exp(-bandwidth * squared) + np.exp(-bandwidth * absolute)) / 2
     return similarity
 
 

@@ -8,8 +8,8 @@ import torch
 
 from hoplearn.gcn.blending import blend_weights, log_loss, probabilities_of
 from hoplearn.gcn.inputs import Inputs
-from hoplearn.gcn.members import Member, fit_member
-from hoplearn.gcn.targets import Targets
+from hoplearn.gcn.nodes.members import Member, fit_member
+from hoplearn.gcn.nodes.targets import Targets
 from hoplearn.gcn.training import History
 
 #: Each model's members, with the weights that hold until validation labels say otherwise.

@@ -10,7 +10,7 @@ from hoplearn.core.progress import progress
 from hoplearn.embed.base import row_lengths, unit_rows
 from hoplearn.gcn.features import Matrix
 from hoplearn.gcn.inputs import Inputs, smoothing
-from hoplearn.gcn.paths import PathCounter
+from hoplearn.gcn.links.paths import PathCounter
 
 _SIGNAL_HOPS = (2, 4, 8, 16)
 _FEATURE_HOPS = (1, 4)
@@ -48,7 +48,7 @@ class PairDescriber:
     ) -> None:
         self._adjacency = inputs.undirected()
         self._paths = PathCounter(self._adjacency, threads)
-        self._raw = inputs.features if basis is not None else None
+        self._raw: Any = inputs.features if basis is not None else None
         self._directed_degrees = None
         if directed:
             present = inputs.adjacency.astype(bool)

@@ -10,12 +10,12 @@ from hoplearn.core.errors import InputError
 from hoplearn.core.progress import note
 from hoplearn.core.scores import Report, Scores
 from hoplearn.core.threads import resolve_jobs
-from hoplearn.gcn import simple
 from hoplearn.gcn.blending import probabilities_of
 from hoplearn.gcn.held_out import remember, remembered
 from hoplearn.gcn.inputs import Inputs
-from hoplearn.gcn.nodes import NodeClassifier
-from hoplearn.gcn.targets import Targets, best_threshold, target_scores
+from hoplearn.gcn.nodes import simple
+from hoplearn.gcn.nodes.classifier import NodeClassifier
+from hoplearn.gcn.nodes.targets import Targets, best_threshold, target_scores
 from hoplearn.graph.graph import as_graph
 from hoplearn.graph.ids import locate
 

@@ -16,8 +16,8 @@ from hoplearn.core.classification import ranking_scores
 from hoplearn.core.progress import progress
 from hoplearn.gcn.inputs import Inputs, smoothing
 from hoplearn.gcn.layers import Linear
+from hoplearn.gcn.links.pairs import PairDescriber, feature_basis
 from hoplearn.gcn.networks import Textbook
-from hoplearn.gcn.pairs import PairDescriber, feature_basis
 from hoplearn.gcn.sampling import Neighbourhoods, View
 from hoplearn.gcn.settings import schedule_settings
 from hoplearn.gcn.training import History, Schedule, load_weights, train, weights_of
@@ -42,7 +42,11 @@ def fit_pair_network(
     An edge is described on a graph from which it is missing, as the edges to be predicted will be.
     """
     random, verbose = np.random.default_rng(seed), settings["verbose"]
-    fitted = {"basis": feature_basis(inputs.features, seed), "directed": inputs.directed, "seed": seed}
+    fitted: Fitted = {
+        "basis": feature_basis(inputs.features, seed),
+        "directed": inputs.directed,
+        "seed": seed,
+    }
     edges = linked_pairs(inputs.adjacency, random, _MOST_EXAMPLES)
     size = math.ceil(_MASKED_SHARE * inputs.adjacency.nnz / (1 if inputs.directed else 2))
     rounds = np.array_split(edges, max(1, len(edges) // size))[:_MOST_ROUNDS]
@@ -51,7 +55,7 @@ def fit_pair_network(
         absent = unlinked_pairs(inputs.adjacency, _NEGATIVES_EACH * len(masked), random, at_least=1)
         remaining = replace(inputs, adjacency=without_pairs(inputs.adjacency, masked))
         described.append(_describer(fitted, remaining, verbose).describe(np.concatenate([masked, absent])))
-        truths.append(np.repeat(np.float32([1, 0]), [len(masked), len(absent)]))
+        truths.append(np.repeat(np.array([1, 0], np.float32), [len(masked), len(absent)]))
     rows, truth = np.concatenate(described), torch.from_numpy(np.concatenate(truths)).to(device)
     fitted |= {"centers": rows.mean(axis=0), "spreads": np.maximum(rows.std(axis=0), 0.01)}
     examples = _standardised(fitted, rows).to(device)
@@ -120,7 +124,7 @@ def fit_autoencoder(
     random, hidden = np.random.default_rng(seed), settings["hidden"] or 32
     network, view = _encoder(inputs, hidden).to(device), _whole(inputs, device)
     edges = linked_pairs(inputs.adjacency, random)
-    truth = torch.from_numpy(np.repeat(np.float32([1, 0]), len(edges))).to(device)
+    truth = torch.from_numpy(np.repeat(np.array([1, 0], np.float32), len(edges))).to(device)
 
     def products(pairs: np.ndarray) -> Tensor:
         vectors, ends = network(view), torch.from_numpy(pairs.T.copy()).to(device)
