@@ -65,6 +65,12 @@ def test_answers_depend_on_neither_node_order_nor_the_batch_nor_saving(tmp_path)
     np.testing.assert_allclose(alone[0], model.predict_proba(graphs)[2], atol=1e-4)
 
 
+def test_an_attribute_that_only_some_graphs_have_may_be_absent_later():
+    graphs = [nx.karate_club_graph(), nx.path_graph(9)] * 3
+    model = quick(epochs=1).fit(graphs, [0, 1] * 3)
+    np.testing.assert_allclose(model.predict_proba(graphs[1:2])[0], model.predict_proba(graphs)[1], atol=1e-5)
+
+
 def test_graphs_without_edges_and_more_graphs_than_the_kernel_keeps(monkeypatch):
     monkeypatch.setattr(classifier, "MOST_EXAMPLES", 20)
     model = quick().fit([*GRAPHS, nx.empty_graph(1)], [*CLASSES, "dot"])

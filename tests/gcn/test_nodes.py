@@ -156,6 +156,8 @@ def test_a_graph_too_large_for_a_full_batch_is_sampled(monkeypatch, sparse):
         ({"labels": pd.Series(None, LABELS.index)}, "all are blank"),
         ({"labels": pd.Series({"n1": 1, "n2": "a"})}, "mix text and numbers"),
         ({"labels": LABELS.to_numpy()}, "Series or dict"),
+        ({"labels": FEATURES["u"]}, "measurements"),
+        ({"validation": TRAINING}, "Keep some for training"),
         ({"labels": "colour"}, "node attribute"),
         ({"features": FEATURES.reset_index(drop=True)}, "features do not match"),
         ({"features": FEATURES[:20]}, "280 of 300 nodes have no features"),

@@ -15,6 +15,7 @@ MOST_CATEGORIES = 1000
 # This many columns that are mostly zero and never negative are a bag of words, tags or categories.
 _BAG_COLUMNS = 100
 _BOXED_NUMBERS = ("integer", "floating", "mixed-integer-float", "boolean", "decimal", "empty")
+_LARGEST = np.float64(1e100)
 _MOST_DEVIATIONS = 8
 _MOST_ROWS_MEASURED = 100_000
 
@@ -177,8 +178,9 @@ def _numbers(features: Any, columns: list[str] | None, categories: dict[str, lis
         raise InputError(
             f"Features must have one row a node and one column a feature, not shape {matrix.shape}."
         )
-    if np.isinf(matrix.data if sp.issparse(matrix) else matrix).any():
-        raise InputError("The features hold an infinite value. Replace it, or leave it blank.")
+    values = matrix.data if sp.issparse(matrix) else matrix
+    if (values > _LARGEST).any() or (values < -_LARGEST).any():
+        raise InputError("The features hold an infinite or enormous value. Replace it, or leave it blank.")
     return matrix
 
 

@@ -72,6 +72,7 @@ class GraphClassifier(ClassifierMixin, Model):
     _saved = (
         "classes_",
         "encoder_",
+        "optional_",
         "network_",
         "kernel_",
         "baselines_",
@@ -146,6 +147,7 @@ class GraphClassifier(ClassifierMixin, Model):
         self.baselines_: dict[str, Any] = {"majority": int(np.bincount(truth).argmax()), "no_edges": no_edges}
         right = np.tensordot(blend, list(logits.values()), 1).argmax(axis=1) == truth[validation]
         self.classes_, self.encoder_, self.history_ = classes, encoder, history.to_frame()
+        self.optional_ = table.columns[table.isna().any()].tolist()  # Later graphs may lack these too.
         self.network_, self.kernel_ = weights_of(network), kernel
         self.weights_ = dict(zip(weights, blend.tolist(), strict=True))
         self.validation_score_ = float(right.mean()) if len(right) else math.nan
@@ -188,7 +190,9 @@ class GraphClassifier(ClassifierMixin, Model):
     def _collection(self, graphs: Any) -> Collection:
         self._check_fitted()
         graphs = as_graphs(graphs)
-        return _collect(graphs, attribute_table(graphs), self.encoder_)
+        table = attribute_table(graphs)
+        table[[name for name in self.optional_ if name not in table]] = np.nan
+        return _collect(graphs, table, self.encoder_)
 
     def _network(self, batcher: Batcher, classes: int) -> GraphNetwork:
         layers = self.layers or (2 if batcher.textbook else 3)

@@ -1,5 +1,7 @@
 """Describing a pair of nodes by what graph convolution and short paths say about it."""
 
+from typing import Any
+
 import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.extmath import randomized_svd

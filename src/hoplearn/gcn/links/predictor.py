@@ -197,8 +197,8 @@ def locate_pairs(nodes: pd.Index, pairs: Any) -> np.ndarray:
     if isinstance(pairs, pd.DataFrame) and pairs.shape[1] >= 2:
         named = {"source", "target"} <= set(pairs.columns)
         ends = [pairs["source"], pairs["target"]] if named else [pairs.iloc[:, 0], pairs.iloc[:, 1]]
-    elif isinstance(pairs, np.ndarray) and pairs.shape[1:] == (2,):
-        ends = list(pairs.T)
+    elif getattr(pairs, "shape", ())[1:] == (2,):
+        ends = list(np.asarray(pairs).T)
     else:
         rows = list(pairs) if np.iterable(pairs) else [pairs]
         if any(isinstance(row, str) or not hasattr(row, "__len__") or len(row) != 2 for row in rows):

@@ -14,6 +14,7 @@ from hoplearn.graph.ids import as_ids, locate
 from hoplearn.graph.splits import split_rows
 
 MOST_CLASSES = 5000
+_MOST_FRACTIONS = 50
 
 
 @dataclass
@@ -47,11 +48,7 @@ class Targets:
         if like is not None:
             known = pd.Index(like.classes)
             names = known.append(names[locate(known, names) < 0])
-        if len(names) > MOST_CLASSES:
-            raise InputError(
-                f"There are {len(names):,} classes ({examples(names[:3])}); the limit is {MOST_CLASSES:,}. "
-                "Check that the labels are classes, not ids or measurements."
-            )
+        _check_classes(names)
         several = any(not part.index.is_unique for part in listed) or (like is not None and like.several)
         joined = []
         for part in listed:
@@ -101,6 +98,8 @@ class Targets:
 
     def check_trainable(self) -> None:
         """Refuse labels from which nothing can be learned."""
+        if not len(self):
+            raise InputError("Every labelled node is set aside for validation. Keep some for training.")
         present = self.classes[self.flags().any(axis=0)]
         if len(present) < 2:
             raise InputError(
@@ -133,6 +132,15 @@ def target_scores(probabilities: np.ndarray, targets: Targets, threshold: float 
     if targets.several:
         return label_set_scores(targets.truth, decide(probabilities, threshold))
     return probability_scores(targets.truth, probabilities)
+
+
+def _check_classes(names: pd.Index) -> None:
+    fractions = np.count_nonzero(np.asarray(pd.to_numeric(names, errors="coerce"), float) % 1 > 0)
+    if len(names) > MOST_CLASSES or fractions > _MOST_FRACTIONS:
+        raise InputError(
+            f"The labels take {len(names):,} values ({examples(names[:3])}), which look like ids or "
+            f"measurements. Group them into classes, {MOST_CLASSES:,} at most."
+        )
 
 
 def _listed(labels: Any) -> pd.Series | None:
