@@ -87,12 +87,14 @@ def read_labels(
     table = read_table(_file(source), [*_EXPECTED, *given], ids=nodes, ragged="headerless", **options)
     if table.width < 2:
         raise table.error("labels need a column of ids and a column of classes, and only one was found.")
-    at = table.locate({}, {"label": names.LABEL, "split": names.SPLIT}, {"label": label, "split": split})
+    at = table.locate(
+        {}, {"label": _label_names(table), "split": names.SPLIT}, {"label": label, "split": split}
+    )
     if split is None and table.find("split") is None:  # Under any other name, only its words prove it.
         named = [at.pop("split")] if "split" in at else []
         columns = named if table.has_header or not 2 < table.width < 6 else list(range(1, table.width))
         for column in columns:
-            if column not in at.values() and _is_split(table, column):
+            if column not in at.values() and is_split(table, column):
                 at["split"] = column
     at["node"] = _id_column(table, nodes, node, list(at.values()))
     ids = table.ids(at["node"])
@@ -106,7 +108,7 @@ def read_labels(
     if multilabel:
         found = _grouped(pairs)
     tell(table.name, near_twins(pd.Index(pairs["class"].unique())))
-    parts = _parts(table, at["split"], ids) if "split" in at else None
+    parts = split_parts(table, at["split"], ids) if "split" in at else None
     used = tuple(table.names[column] for column in columns)
     return Labels(found.rename_axis(None).rename("label"), parts, multilabel, used)
 
@@ -174,6 +176,10 @@ def _file(source: TableSource) -> TableSource:
     return datasets.fetch("cora")[-1] if datasets.dataset_name(source) == "cora" else source
 
 
+def _label_names(table: Table) -> list[str]:
+    return [name for name in names.LABEL if name != "y" or table.find("x") is None]
+
+
 def _id_column(table: Table, nodes: pd.Index | None, given: Column | None, taken: list[int]) -> int:
     """Return the column named, else the likeliest one that holds the graph's ids."""
     if given is not None:
@@ -196,12 +202,14 @@ def _id_column(table: Table, nodes: pd.Index | None, given: Column | None, taken
     return choices[0] if found(choices[0]) else max(choices, key=found)
 
 
-def _is_split(table: Table, column: int) -> bool:
+def is_split(table: Table, column: int) -> bool:
+    """Tell whether a column holds only words such as train and test."""
     parts = {_SPLITS.get(names.key(word)) for word in table.codes([column])[1][:50]}
     return None not in parts and bool(parts - {"none"})
 
 
-def _parts(table: Table, column: int, ids: pd.Index) -> pd.Series:
+def split_parts(table: Table, column: int, ids: pd.Index) -> pd.Series:
+    """Return each id's part: "train", "validation", "test" or "none"."""
     words = pd.Series(table.text(column))
     parts = words.map({word: _SPLITS.get(names.key(word)) for word in words.unique()})
     if parts.isna().any():
@@ -239,13 +247,13 @@ def _pairs(table: Table, free: list[int]) -> tuple[list[int], np.ndarray, np.nda
     if errors := [cell for cell in written if re.fullmatch(r"#(?:DIV/0!|REF!|VALUE!|NUM!|NAME\?)", cell)]:
         message = f"{errors[0]} is a spreadsheet's error, not a class. Correct it, or empty the cell."
         raise table.error(message, int(cells.index[cells == errors[0]][0]))
-    meanings = _meanings(written, plural=names.key(table.names[free[0]]) in _PLURALS)
+    meanings = class_meanings(written, plural=names.key(table.names[free[0]]) in _PLURALS)
     classes = cells.map(meanings).dropna()
     classes = classes.explode().dropna().sort_index(kind="stable")
     return free, classes.index.to_numpy(), classes.to_numpy()
 
 
-def _meanings(written: list[str], plural: bool) -> dict[str, list[str]]:
+def class_meanings(written: list[str], plural: bool) -> dict[str, list[str]]:
     """Return the classes that each distinct cell stands for."""
     whole = set(written)
     known = [cell for cell in written if cell.lower() not in MISSING]
@@ -274,8 +282,11 @@ def _not_features(table: Table, kinds: list[str], exclude: Sequence[str] | None)
         is_content = table.name.lower().removesuffix(".gz").endswith(".content")
         last = table.width > 2 and (is_content or (kinds[-1] == "text" and set(kinds[1:-1]) == {"number"}))
         return [table.width - 1] if last else []
-    usual = [name for name in names.LABEL if name != "y" or table.find("x") is None]
-    found = [table.find(*usual)] if exclude is None else [table.find(name) for name in (*exclude, "label")]
+    found = (
+        [table.find(*_label_names(table))]
+        if exclude is None
+        else [table.find(name) for name in (*exclude, "label")]
+    )
     return [at for at in dict.fromkeys([*found, table.find("split")]) if at is not None]
 
 

@@ -11,7 +11,7 @@ from hoplearn.core.errors import InputError, examples
 from hoplearn.graph import names
 from hoplearn.io.codes import near_twins
 from hoplearn.io.grid import count
-from hoplearn.io.labels import _is_split, _meanings, _parts
+from hoplearn.io.labels import class_meanings, is_split, split_parts
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.sources import Source, open_source, tell
 from hoplearn.io.tables import Column, Table, TableSource, read_table
@@ -112,7 +112,7 @@ def _with_labels(
     if at in taken:
         raise table.error("one column is named for both the texts and the labels. Give each its own.")
     written = pd.Series(table.text(at))
-    meanings = _meanings([cell for cell in written.unique() if cell], plural=False)
+    meanings = class_meanings([cell for cell in written.unique() if cell], plural=False)
     # A document has one class, so a cell that lists several names a class of its own.
     classes = written.map({cell: found[0] if len(found) == 1 else cell for cell, found in meanings.items()})
     if classes.isna().all():
@@ -129,11 +129,11 @@ def split_column(table: Table, given: Column | None, taken: list[int]) -> tuple[
         named = [table.find(*names.SPLIT)] if table.has_header else range(table.width)
         free = (column for column in named if column is not None and column not in taken)
         at = next(
-            (one for one in free if _is_split(table, one) or names.key(table.names[one]) == "split"), None
+            (one for one in free if is_split(table, one) or names.key(table.names[one]) == "split"), None
         )
     if at is None:
         return None, np.full(len(table), "train", object)
-    return at, _parts(table, at, pd.RangeIndex(len(table))).to_numpy(object)
+    return at, split_parts(table, at, pd.RangeIndex(len(table))).to_numpy(object)
 
 
 def _label_column(table: Table, taken: list[int | None]) -> int:
