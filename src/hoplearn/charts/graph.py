@@ -5,15 +5,14 @@ import numpy as np
 import pandas as pd
 
 from hoplearn.charts.embedding import color_channel
+from hoplearn.charts.naming import HEIGHT, MARGIN, MOST_NAMES, WIDTH, name_layers
 from hoplearn.core.progress import printable
 from hoplearn.graph.graph import Graph
 from hoplearn.graph.layout import central_nodes, stress_layout
 
 MOST_NODES = 1000
 MOST_EDGES = 8000
-_MOST_NAMES = 130
 _MOST_ARROWS = 600
-_SIDE = 720
 
 
 def graph_chart(graph: Graph, color: pd.Series | None = None, title: str = "Graph") -> alt.LayerChart:
@@ -27,12 +26,13 @@ def graph_chart(graph: Graph, color: pd.Series | None = None, title: str = "Grap
     shown = central_nodes(graph.adjacency, MOST_NODES)
     part = Graph.trusted(graph.adjacency[shown][:, shown], graph.nodes[shown], graph.directed)
     positions = stress_layout(part.adjacency)
-    extent = np.ptp(positions, axis=0).max() or 1
-    positions = 50 + (positions - positions.min(axis=0)) * (_SIDE - 100) / extent
-    width, height = np.ceil(positions.max(axis=0) + 50)
+    positions = positions[:, np.argsort(-np.ptp(positions, axis=0))]  # The long side lies across.
+    positions -= positions.min(axis=0)
+    positions = positions / np.maximum(positions.max(axis=0), 1e-9)
+    positions = MARGIN + positions * (np.array([WIDTH, HEIGHT]) - 2 * MARGIN)
     axes = (
-        alt.X("x:Q", axis=None, scale=alt.Scale(domain=[0, width + 30], nice=False)),
-        alt.Y("y:Q", axis=None, scale=alt.Scale(domain=[0, height], nice=False, reverse=True)),
+        alt.X("x:Q", axis=None, scale=alt.Scale(domain=[0, WIDTH], nice=False)),
+        alt.Y("y:Q", axis=None, scale=alt.Scale(domain=[0, HEIGHT], nice=False)),
     )
     lines = _lines(part, positions)
     opacity = float(np.clip(12 / np.sqrt(len(lines) + 1), 0.12, 0.7))
@@ -44,7 +44,7 @@ def graph_chart(graph: Graph, color: pd.Series | None = None, title: str = "Grap
         layers.append(arrows.encode(*axes, angle=alt.Angle("angle:Q", scale=None)))
     points = _points(graph, shown, positions)
     channels = [alt.Size("size:Q", scale=None), *axes]
-    tooltip = [alt.Tooltip("name:N"), alt.Tooltip("degree:Q")]
+    tooltip = [alt.Tooltip("id:N"), alt.Tooltip("degree:Q")]
     if color is not None:
         points["color"], channel = color_channel(color.iloc[shown])
         channels.append(channel)
@@ -52,14 +52,14 @@ def graph_chart(graph: Graph, color: pd.Series | None = None, title: str = "Grap
     nodes = alt.Chart(points)
     circles = nodes.mark_circle(opacity=1, stroke="white", strokeWidth=0.7)
     layers.append(circles.encode(*channels, tooltip=tooltip).interactive())
-    if len(points) <= _MOST_NAMES:
-        names = nodes.mark_text(align="left", dx=7, dy=-5, fontSize=9, color="#222", limit=130)
-        layers.append(names.encode(*axes, text="name:N"))
+    if len(points) <= MOST_NAMES:
+        hubs_first = points.sort_values("degree", ascending=False, kind="stable")
+        layers += name_layers(nodes.encode(*axes), hubs_first)
     subtitle = f"{graph.n_nodes:,} nodes, {graph.n_edges:,} {'directed ' * graph.directed}edges"
     if len(shown) < graph.n_nodes or part.n_edges > MOST_EDGES:
         subtitle += f"; drawn: {len(shown):,} nodes around the best-connected, {len(lines):,} of their edges"
     heading = alt.Title(printable(title), subtitle=subtitle)
-    return alt.LayerChart(layer=layers, title=heading, width=width + 30, height=height)
+    return alt.LayerChart(layer=layers, title=heading, width=WIDTH, height=HEIGHT)
 
 
 def _points(graph: Graph, shown: np.ndarray, positions: np.ndarray) -> pd.DataFrame:
@@ -69,7 +69,7 @@ def _points(graph: Graph, shown: np.ndarray, positions: np.ndarray) -> pd.DataFr
     degrees = np.diff(graph.adjacency.indptr)
     if graph.directed:
         degrees = degrees + np.bincount(graph.adjacency.indices, minlength=graph.n_nodes)
-    points = pd.DataFrame({"name": names.map(printable), "degree": degrees[shown]})
+    points = pd.DataFrame({"id": names.map(printable), "degree": degrees[shown]})
     points[["x", "y"]] = positions.round(1)
     usual = np.clip(12_000 / len(shown), 45, 110)
     points["size"] = (usual * (0.5 + 1.5 * points["degree"] / max(1, degrees.max()))).round()
@@ -87,7 +87,7 @@ def _lines(graph: Graph, positions: np.ndarray) -> pd.DataFrame:
 
 def _arrows(lines: pd.DataFrame) -> pd.DataFrame:
     """Return a point near each edge's target, and its bearing in degrees."""
-    across, down = lines["x2"] - lines["x"], lines["y2"] - lines["y"]
-    back = np.minimum(0.4, 16 / np.hypot(across, down).clip(1))
-    bearing = np.degrees(np.arctan2(across, -down))
-    return pd.DataFrame({"x": lines["x2"] - back * across, "y": lines["y2"] - back * down, "angle": bearing})
+    across, up = lines["x2"] - lines["x"], lines["y2"] - lines["y"]
+    back = np.minimum(0.4, 16 / np.hypot(across, up).clip(1))
+    bearing = np.degrees(np.arctan2(across, up))
+    return pd.DataFrame({"x": lines["x2"] - back * across, "y": lines["y2"] - back * up, "angle": bearing})

@@ -25,22 +25,32 @@ def is_matrix(table: Table) -> bool:
             return True
         if table.width == size + 1 > 2 and _names_column(table) is not None:
             return True
-    elif table.width == size + 1 > 4 and table.kind(0) == "text" and table.kind(1) != "text":
-        return True
+    elif table.width == size + 1 > 3 and table.kind(0) == "text":
+        return size > MOST_UNNAMED_COLUMNS or _has_no_loops(table.select(range(1, table.width)))
+    elif table.width == size - 1 > 2 and len(set(_top_row(table))) == table.width:
+        return size > MOST_UNNAMED_COLUMNS + 1 or _has_no_loops(table.take(slice(1, None)))
     if table.width == size and size > 2 and _has_numbered_margins(table):
-        return True
-    if table.width == size - 1 > MOST_UNNAMED_COLUMNS and not table.has_header:
         return True
     if table.width != size or size < 3 or any(table.kind(at) in ("text", "date") for at in range(3)):
         return False
     if size > MOST_UNNAMED_COLUMNS:
         return True
     cells = np.nan_to_num(table.matrix(missing=True))
-    if not cells.diagonal().any() or np.isin(cells, (0, 1)).all() or (cells[:, :2] % 1).any():
+    if _has_no_loops(table) or np.isin(cells, (0, 1)).all() or (cells[:, :2] % 1).any():
         return True
     if (cells == cells.T).all() or (cells == 0).sum() > size:
         raise table.error("this may be a matrix or a list of edges. Pass --format matrix or --format edges.")
     return False
+
+
+def _top_row(table: Table) -> list[str]:
+    return [table.cells(column)[0].as_py().strip() for column in range(table.width)]
+
+
+def _has_no_loops(square: Table) -> bool:
+    """Tell whether the diagonal is zero. In a list of edges, it would end in a weight of zero."""
+    numeric = all(square.kind(column) in ("number", "empty") for column in range(square.width))
+    return numeric and not np.nan_to_num(square.matrix(missing=True)).diagonal().any()
 
 
 def _names_column(table: Table) -> int | None:
@@ -62,7 +72,7 @@ def _has_numbered_margins(table: Table) -> bool:
     """Recognise numbers as names, in both the first row and the first column, with a filled corner."""
     if table.has_header or len(table) <= MOST_UNNAMED_COLUMNS:
         return False
-    top = table.grid.row(0)[1:]
+    top = _top_row(table)[1:]
     return len(set(top)) == len(top) and all(map(str.isdecimal, top)) and top == list(table.text(0)[1:])
 
 
@@ -92,7 +102,7 @@ def _margins(table: Table) -> _Margins:
     if table.width == len(table) + 1:
         return _Margins(table.ids(0), None, table, 1)
     if table.width == len(table) - 1:
-        return _Margins(None, pd.Index(table.grid.row(0)), table.take(slice(1, None)), 0)
+        return _Margins(None, pd.Index(_top_row(table), dtype="str"), table.take(slice(1, None)), 0)
     if _has_numbered_margins(table):
         body = table.take(slice(1, None))
         return _Margins(body.ids(0), body.ids(0), body, 1)

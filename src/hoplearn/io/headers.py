@@ -15,7 +15,7 @@ from hoplearn.io.grid import Grid, as_mask, count, is_blank, shown
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.values import MISSING, CellError, kind_of, looks_numeric, parse_numbers
 
-_TOTALS = {"total", "totals", "grandtotal", "sum", "summe", "gesamt", "totale", "totaal", "合计"}
+TOTALS = {"total", "totals", "grandtotal", "sum", "summe", "gesamt", "totale", "totaal", "合计"}
 _TITLE_ROWS = 30
 
 
@@ -111,6 +111,10 @@ def _is_header(grid: Grid, hints: Hints) -> bool | None:
     words = [cell for cell in first if cell and not looks_numeric(cell)]
     if _known([cell for cell in words if len(cell) > 1], hints.expected) > 1:
         return True
+    if _is_known_id(first, hints.ids):
+        return False
+    if known == 1 and not _known([cell for cell in words if len(cell) > 1], hints.expected):
+        known = 0  # One letter proves nothing.
     if not rest:
         return bool(known)
     below = list(zip(*rest, strict=True))
@@ -124,7 +128,7 @@ def _is_header(grid: Grid, hints: Hints) -> bool | None:
     corner = not first[0] and all(below[0]) and all(first[1 : grid.widths[0] - 1])
     if corner or _is_counting(first, kinds):
         return True
-    recurs = _recurs(grid, words[:8]) or _is_known_id(first, hints.ids)
+    recurs = _recurs(grid, words[:8])
     if contrast or known:
         if not recurs or (contrast and known) or len(contrast) > 1:
             return True
@@ -238,7 +242,7 @@ def _without_totals(grid: Grid, totals: bool | None) -> Grid:
     last = grid.row(len(grid) - 1)
     label = next(cell for cell in last if cell)
     above = grid.take(slice(0, -1))
-    if key(label) not in _TOTALS:
+    if key(label) not in TOTALS or sum(kind_of([cell]) == "text" for cell in set(last)) > 1:
         return grid
     if totals:
         return grid.take(slice(0, -1), "totals row")

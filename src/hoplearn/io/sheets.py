@@ -2,8 +2,6 @@
 
 import datetime
 import io
-import re
-import zipfile
 from collections.abc import Set
 from typing import Any
 
@@ -54,8 +52,7 @@ def _load_sheets(source: Source, wanted: str | int | None) -> dict[str, list[lis
     from python_calamine import CalamineWorkbook
 
     try:
-        _check_extent(source)
-        workbook = CalamineWorkbook.from_filelike(io.BytesIO(source.data))
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(source.data), load_merged_cells=False)
         names = workbook.sheet_names
         if wanted is not None:
             numbered = {str(number): name for number, name in enumerate(names, 1)}
@@ -63,7 +60,13 @@ def _load_sheets(source: Source, wanted: str | int | None) -> dict[str, list[lis
             if found is None:
                 raise source.error(f"there is no sheet {wanted!r}. It has: {', '.join(names)}.")
             names = [found]
-        sheets = {name: workbook.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+        sheets = {}
+        for name in names:
+            sheet = workbook.get_sheet_by_name(name)
+            height, width = sheet.end or (0, 0)
+            if height * width > _MAX_SHEET_CELLS:
+                raise source.error(f"the sheet {name!r} is over the limit of {_MAX_SHEET_CELLS:,} cells.")
+            sheets[name] = sheet.to_python(skip_empty_area=False)
     except (InputError, KeyboardInterrupt):
         raise
     except BaseException as error:  # A panic in the library is not an Exception.
@@ -72,23 +75,6 @@ def _load_sheets(source: Source, wanted: str | int | None) -> dict[str, list[lis
     if not sheets:
         raise source.error("the workbook has no sheets.")
     return sheets
-
-
-def _check_extent(source: Source) -> None:
-    """Refuse a stray cell in a far corner: the library allocates the whole rectangle up to it."""
-    if not source.data.startswith(b"PK"):
-        return
-    archive = zipfile.ZipFile(io.BytesIO(source.data))
-    for member in archive.namelist():
-        if "worksheets/" in member and member.endswith(".xml"):
-            markup = archive.read(member)
-            # Cells that only carry a format close their own tag, and take no room.
-            cells = re.findall(rb'c r="([A-Z]{2,})(\d{1,9})"[^>]*[^/>]>|c r="([A-Z]{2,})\d+">', markup)
-            letters = {cell[0] or cell[2] for cell in cells}
-            width = max((int(name, 36) * 26 ** len(name) // 36 ** len(name) for name in letters), default=26)
-            last = re.search(rb'r="[A-Z]+(\d{1,9})"', markup[max(markup.rfind(b"v>") - 300, 0) :])
-            if last and width * int(last[1]) > max(_MAX_SHEET_CELLS, len(markup)):
-                raise source.error("a cell lies far outside the table. Delete it, or save as CSV.")
 
 
 def _as_typed(value: object) -> str:

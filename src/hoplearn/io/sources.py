@@ -16,6 +16,7 @@ from typing import Any
 
 from hoplearn.core.errors import InputError
 from hoplearn.core.files import PathLike
+from hoplearn.core.memory import require_memory
 from hoplearn.io.options import MAX_BYTES, MAX_PACKING
 
 PACKED_ENDINGS = (".gz", ".bz2", ".xz", ".zip")
@@ -95,6 +96,7 @@ def open_source(path: PathLike | Source) -> Source:
             raise InputError("this is a folder. Name a file in it.", file=name)
         if file.stat().st_size > MAX_BYTES:
             raise InputError(f"the file is over the limit of {MAX_BYTES >> 30} GB.", file=name)
+        _require_room(name, 3 * file.stat().st_size)  # The bytes, their cells and the result.
         data = file.read_bytes()
     except FileNotFoundError:
         raise InputError("there is no such file. Check the name and the folder.", file=name) from None
@@ -124,7 +126,7 @@ def _unpack(source: Source) -> Source:
                 for member in archive.infolist()
                 if not member.is_dir() and not member.filename.startswith("__MACOSX")
             ]
-            _check_unpacked(source, sum(member.file_size for member in members))
+            _check_unpacked(source, len(source.data), sum(member.file_size for member in members))
             if len(members) == 1 and not members[0].filename.endswith(".npy"):
                 return Source(source.name, ending_of(members[0].filename), archive.read(members[0]))
         for magic, opener in _OPENERS.items():
@@ -132,7 +134,7 @@ def _unpack(source: Source) -> Source:
                 stream, unpacked = opener(packed), io.BytesIO()
                 while block := stream.read(2**24):
                     unpacked.write(block)
-                    _check_unpacked(source, unpacked.tell())
+                    _check_unpacked(source, packed.tell(), unpacked.tell())
                 return Source(source.name, source.ending, unpacked.getvalue())
     except InputError:
         raise
@@ -142,9 +144,14 @@ def _unpack(source: Source) -> Source:
     return source
 
 
-def _check_unpacked(source: Source, size: int) -> None:
-    if size > min(MAX_BYTES, max(_ALWAYS_UNPACKED, MAX_PACKING * len(source.data))):
+def _check_unpacked(source: Source, packed: int, size: int) -> None:
+    if size > min(MAX_BYTES, max(_ALWAYS_UNPACKED, MAX_PACKING * packed)):
         raise source.error(
             f"unpacked, it is over the limit of {MAX_BYTES >> 30} GB or {MAX_PACKING} times its "
             "size. If you trust the file, unpack it yourself."
         )
+    _require_room(source.name, size)
+
+
+def _require_room(name: str, size: int) -> None:
+    require_memory(size, f"Reading {name}", "Use a smaller file or a larger machine.")

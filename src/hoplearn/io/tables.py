@@ -222,12 +222,12 @@ class Table:
 
     @functools.cached_property
     def _likely_mark(self) -> str | None:
-        """Semicolons separate cells where commas mark decimals, unless the numbers show otherwise."""
+        """The decimal mark that the first rows prove; failing that, the separator."""
         if self.grid.separator not in (";", "\t"):
             return None
         chunks = [chunk for column in self.grid.columns[:50] for chunk in column[:200].chunks]
         mark = values.decimal_mark(pc.utf8_trim_whitespace(pa.chunked_array(chunks, pa.string())))
-        return mark or ("," if self.grid.separator == ";" else None)
+        return mark or self.grid.separator
 
     @contextlib.contextmanager
     def _naming_cells(self, columns: list[int]) -> Iterator[None]:

@@ -64,15 +64,15 @@ def parse_numbers(
 ) -> NDArray[np.float64]:
     """Return finite numbers, and NaN for empty cells if `missing` allows them.
 
-    `decimal` is the mark that the user named. `likely` is "," where the file's separator hints at
-    decimal commas, which makes 1.250 doubtful and 1,250 plain.
+    `decimal` is the mark that the user named. `likely` is the one that other columns prove, or ";"
+    where only the file's separator hints at decimal commas: 1,250 is then plain, and 1.250 doubtful.
     """
     numbers = None
     if not is_text(cells):
         if pa.types.is_temporal(cells.type):
             raise CellError(0, "is a date, not a number")
         numbers = cells.cast(pa.float64(), safe=False)
-    elif "," not in (decimal, likely):
+    elif decimal == "." or (decimal is None and likely not in (",", ";")):
         try:
             numbers = cells.cast(pa.float64())
         except pa.ArrowInvalid:
@@ -105,13 +105,15 @@ def _spelled(cells: pa.ChunkedArray, decimal: str | None, likely: str | None) ->
     refuse(~(point | comma | absent), "is not a number. Give a plain, finite number there")
     if decimal is None and (point != comma).any():
         decimal = "." if point[(point != comma).argmax()] else ","
+    elif decimal is None and likely in (".", ","):
+        decimal = likely
     elif decimal is None:
         dotted, with_comma = matches(texts, r".*\..*"), matches(texts, ".*,.*")
         decimal = "," if with_comma.any() else "."
-        if likely == "," and not dotted.any():
+        if likely == ";" and not dotted.any():
             doubtful = dotted
         else:
-            beside_whole = likely == "," and bool((point & ~dotted).any())
+            beside_whole = likely == ";" and bool((point & ~dotted).any())
             doubtful = with_comma | (dotted & beside_whole)
         refuse(doubtful, "may hold thousands or decimals. Name the decimal mark with --decimal")
     fits = point if decimal == "." else comma

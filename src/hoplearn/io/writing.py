@@ -17,8 +17,10 @@ from hoplearn.core.errors import InputError
 from hoplearn.core.files import PathLike, replacing
 from hoplearn.core.threads import resolve_jobs, run_threads
 from hoplearn.graph.graph import as_graph
+from hoplearn.graph.names import key
 from hoplearn.io.exporting import WRITERS
 from hoplearn.io.grid import is_text
+from hoplearn.io.headers import TOTALS
 from hoplearn.io.sheets import as_cells
 from hoplearn.io.sources import ending_of
 
@@ -99,6 +101,8 @@ def write_graph(graph: Any, path: PathLike) -> None:
     edges = edges if graph.weighted else edges.drop(columns="weight")
     linked = np.diff(graph.adjacency.indptr) + np.bincount(graph.adjacency.indices, minlength=graph.n_nodes)
     edges = pd.concat([edges, pd.DataFrame({"source": ids[linked == 0]})], ignore_index=True)
+    if len(edges) > 1 and key(edges["source"].iloc[-1]) in TOTALS:  # Last, it would look like totals.
+        edges = edges.sort_values("source", key=lambda ids: ~ids.map(key).isin(TOTALS), ignore_index=True)
     write_table(edges.assign(type="directed") if graph.directed else edges, path)
 
 

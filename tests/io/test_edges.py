@@ -1,0 +1,224 @@
+import logging
+import unicodedata
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import hoplearn as hl
+from hoplearn.graph.graph import EdgeCounts
+from hoplearn.io.graphs import read_pairs
+from hoplearn.io.sources import Source
+
+
+def read(content, **options):
+    data = content if isinstance(content, bytes) else content.encode()
+    return hl.read_graph(Source("g.csv", ".csv", data), **options)
+
+
+def edges(graph):
+    ends = tuple if graph.directed else lambda pair: tuple(sorted(pair))
+    return {ends((a, b)): weight for a, b, weight in graph.to_edges().itertuples(index=False)}
+
+
+HEADER = "source,target,weight\n"
+ROWS = "José,Müller,1.5\nMüller,007,2\n007,NA,1250.25\nNA,José,3\n"
+CLEAN = HEADER + ROWS
+EXPECTED = {("José", "Müller"): 1.5, ("007", "Müller"): 2, ("007", "NA"): 1250.25, ("José", "NA"): 3}
+
+
+def each_row(change, content=CLEAN):
+    return "".join(f"{change(number, line.split(','))}\n" for number, line in enumerate(content.splitlines()))
+
+
+RESAVED = {
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "spaces": CLEAN.replace(",", " "),
+    "aligned": each_row(lambda _, cells: "".join(f"{cell:>10}" for cell in cells)),
+    "tabs and spaces": CLEAN.replace(",", " ", 3).replace(",", "\t"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "decimal commas and spaces": ROWS.replace(",", " ").replace(".", ","),
+    "quoted decimal commas": each_row(lambda _, cells: ",".join(f'"{c.replace(".", ",")}"' for c in cells)),
+    "spaces before quotes": each_row(lambda _, cells: ", ".join(f'"{cell}"' for cell in cells)),
+    "quotes and spaces": each_row(lambda _, cells: " ".join(f'"{cell}"' for cell in cells)),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.strip(),
+    "utf-8 mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "windows": CLEAN.encode("cp1252"),
+    "decomposed": HEADER + unicodedata.normalize("NFD", ROWS[:12]) + ROWS[12:],
+    "no header": ROWS,
+    "header case": " Source , TARGET,Weight (kg)\n" + ROWS,
+    "other names": "von,nach,Gewicht\n" + ROWS,
+    "paired names": each_row(lambda n, cells: f"{n},{','.join(cells)}", "x\n" + ROWS).replace(
+        "0,x", "no,from_user,to_user,count"
+    ),
+    "commented header": "# to from weight\n" + each_row(lambda _, c: f"{c[1]} {c[0]} {c[2]}", ROWS),
+    "column order": each_row(lambda _, cells: ",".join(cells[::-1])),
+    "extra column": each_row(lambda n, cells: ",".join([f"{n}" if n else "year", *cells])),
+    "empty columns": each_row(lambda _, cells: ",,".join(["", *cells, ""])),
+    "row numbers": each_row(lambda n, cells: ",".join([f"{n}" if n else "", *cells])),
+    "blank rows": CLEAN.replace("\n", "\n\n,,\n  \n"),
+    "title": "Friends of 2024\n\n" + CLEAN,
+    "title, no header": "Friends,,\n" + ROWS,
+    "details": "Exported:,2024-01-31\nBy:,Ann\n\n" + CLEAN,
+    "comments": '# a "note, with; marks\n%another\n' + CLEAN.replace("007,NA", "# middle\n007,NA"),
+    "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "code fence": f"```csv\n{CLEAN}```\n",
+    "units": HEADER + "-,-,-\n" + ROWS,
+    "joined files": CLEAN.replace("007,NA", HEADER + "007,NA"),
+    "networkx": each_row(lambda _, c: f"{c[0]} {c[1]} {{'kind': 'a b', 'weight': {c[2]}}}", ROWS),
+}
+
+
+@pytest.mark.parametrize("form", RESAVED)
+def test_a_resaved_table_gives_the_same_graph(form):
+    graph = read(RESAVED[form])
+    assert (edges(graph), graph.n_nodes, graph.directed) == (EXPECTED, 4, False)
+
+
+@pytest.mark.parametrize("separator", [",", "\t"])
+def test_ids_come_back_unchanged(separator):
+    ids = [
+        "#MeToo",
+        "a#b",
+        "007",
+        "7",
+        "NA",
+        "New York",
+        "https://example.org/a?b=1#c",
+        "9007199254740993123",
+    ]
+    ids += ["张伟", "C#", "%20", "1.0", "null", "True", "\x1b[31m"]
+    rows = "".join(f"{a}{separator}{b}\n" for a, b in zip(ids, ids[1:] + ids[:1], strict=True))
+    assert read(rows).nodes.tolist() == ids
+
+
+def test_rows_read_are_kept_merged_or_skipped(caplog):
+    with caplog.at_level(logging.INFO, "hoplearn.io"):
+        graph = read(HEADER + "a,b,1\na,b,2\nc,c,1\nb,d,0\nalone,,\n")
+    assert graph.counts == EdgeCounts(read=5, kept=2, merged=1, skipped=2)
+    assert edges(graph) == {("a", "b"): 3, ("c", "c"): 1}
+    assert graph.nodes.tolist() == ["a", "b", "c", "d", "alone"]
+    assert "5 edges read: 2 kept, 1 merged" in caplog.text
+
+
+def test_mirrored_rows():
+    assert edges(read("a,b\nb,a\na,b\n")) == {("a", "b"): 1}
+    assert edges(read("a,b,2\nb,a,2\nb,c,1\n")) == {("a", "b"): 2, ("b", "c"): 1}
+    assert edges(read("a,b,2\nb,a,3\n")) == {("a", "b"): 5}
+    assert edges(read("a,b,2\nb,a,3\n", directed=True)) == {("a", "b"): 2, ("b", "a"): 3}
+
+
+def test_costs_keep_the_shortest():
+    assert edges(read("from,to,length\na,b,2\nb,a,3\na,b,4\n", costs=True)) == {("a", "b"): 2}
+    with pytest.raises(hl.InputError, match="line 2.*above zero"):
+        read("from,to,length\na,b,0\n", costs=True)
+
+
+@pytest.mark.parametrize("weight", ["-1", "NaN", "inf", "", "heavy"])
+def test_a_bad_weight_is_refused_naming_the_edge(weight):
+    content = f"{HEADER}a,b,1\nb,c,{weight}\n"
+    with pytest.raises(hl.InputError, match="g.csv, line 3.*from 'b' to 'c'"):
+        read(content)
+    assert read(content, weight="none").n_edges == 2
+
+
+def test_which_third_column_is_a_weight():
+    assert not read("1 2 1217567877\n2 3 1217573801\n").weighted
+    assert not read("source,target,year\na,b,2020\n").weighted
+    assert read("source,target,year\na,b,2020\n", weight="year").weighted
+    assert edges(read("x,y,z\nq,a,b\nq,b,c\n", source="y", target="z")) == {("a", "b"): 1, ("b", "c"): 1}
+
+
+def test_ends_are_not_times_or_row_numbers():
+    assert edges(read("start,end,Author A,Author B\n1,2,a,b\n")) == {("a", "b"): 1}
+    assert edges(read("id,who,whom\n1,a,b\n2,b,c\n")) == {("a", "b"): 1, ("b", "c"): 1}
+    with pytest.raises(hl.InputError, match="no column was found for the target"):
+        read("source,weight,date\na,1,2024-01-31\n")
+
+
+def test_direction_as_the_file_says():
+    assert read("% asym unweighted\n1 2\n").directed
+    assert not read("% asym unweighted\n1 2\n", directed=False).directed
+    mixed = read("Source,Target,Type\na,b,Directed\nb,c,Undirected\n")
+    assert edges(mixed) == {("a", "b"): 1, ("b", "c"): 1, ("c", "b"): 1}
+
+
+def test_konect_numbers_each_side_from_one():
+    assert edges(read("% bip unweighted\n1 1\n1 2\n")) == {("left:1", "right:1"): 1, ("left:1", "right:2"): 1}
+
+
+def test_ids_that_may_be_one_are_pointed_out():
+    assert "'Bob' and 'bob'" in read("Bob,Ann\nAnn,bob\n").reading["notes"][0]
+    assert "'2.0'" in read("1,2.0\n2,3\n").reading["notes"][0]
+
+
+def test_huge_gaps_between_ids_cost_nothing():
+    assert read("0 1000000000000\n5 0\n").adjacency.shape == (3, 3)
+
+
+def test_ids_from_zero_come_in_order():
+    assert read("2,0\n1,2\n").nodes.tolist() == ["0", "1", "2"]
+
+
+@pytest.mark.parametrize(
+    ("content", "ids"),
+    [
+        (",a,b,c\na,0,2,0\nb,2,0,1\nc,0,1,0\n", "abc"),
+        ("name,c,A,b\na,0,0,2\nb,1,2,0\nc,0,0,1\n", "abc"),
+        ('"a" "b" "c"\n"a" 0 2 0\n"b" 2 0 1\n"c" 0 1 0\n', "abc"),
+        ("a,b,c\n0,2,0\n2,0,1\n0,1,0\n", "abc"),
+        ("a,0,2,0\nb,2,0,1\nc,0,1,0\n", "abc"),
+        ("a,b,c,\n0,2,0,a\n2,0,1,b\n0,1,0,c\n", "abc"),
+        (",a,b,c\na,-,,\nb,2,-,\nc,0,1,-\n", "abc"),
+        (",1,2,3\n1,0,2,0\n2,2,0,1\n3,0,1,0\n", "123"),
+        ("0,1,2\n0,2,0\n2,0,1\n0,1,0\n", "012"),
+        ("0 2 0\n2 0 1\n0 1 0\n", "012"),
+    ],
+)
+def test_adjacency_matrices(content, ids):
+    graph = read(content)
+    assert (edges(graph), graph.directed) == ({(ids[0], ids[1]): 2, (ids[1], ids[2]): 1}, False)
+
+
+def test_a_small_square_of_numbers_may_be_either():
+    assert read("1 2 5\n2 3 7\n3 4 1\n").n_nodes == 4
+    with pytest.raises(hl.InputError, match="--format matrix or --format edges"):
+        read("1 2 3\n2 3 1\n3 1 2\n")
+    assert read("1 2 3\n2 3 1\n3 1 2\n", format="edges").n_edges == 3
+    assert read("1 2 3\n2 3 1\n3 1 2\n", format="matrix").n_edges == 6
+
+
+def test_a_matrix_cut_short_is_no_list_of_edges():
+    with pytest.raises(hl.InputError, match="neither a square matrix"):
+        read("0,1,0,0,1,0,0,1\n" * 5)
+
+
+def test_rows_and_columns_of_different_kinds():
+    graph = read(",x,y,z\na,1,0,0\nb,0,1,1\n")
+    assert (graph.n_edges, graph.node_data["mode"].tolist()) == (3, [1, 1, 2, 2, 2])
+
+
+def test_lists_of_neighbours():
+    graph = read("a b c\nb c\nd\n", format="neighbours")
+    assert (graph.n_edges, graph.nodes.tolist()) == (3, ["a", "b", "c", "d"])
+
+
+def test_a_dataframe_reads_like_a_file():
+    frame = pd.DataFrame({"Weight": [2.0, 3.0], "To": [8, 9], "From": [7, 8]})
+    for graph in (hl.read_graph(frame, directed=False), hl.as_graph(frame)):
+        assert (edges(graph), graph.source) == ({(7, 8): 2, (8, 9): 3}, None)
+
+
+def test_parquet_ids_become_text(tmp_path):
+    pd.DataFrame({"src": np.array([2**62, 8]), "dst": [8, 9]}).to_parquet(tmp_path / "g.parquet")
+    assert hl.read_graph(tmp_path / "g.parquet").nodes.tolist() == [str(2**62), "8", "9"]
+
+
+def test_pairs_keep_their_order_and_repeats():
+    pairs = read_pairs(Source("p", "", b"to,from\nb,a\nb,a\na,c\n"))
+    assert pairs.to_numpy().tolist() == [["a", "b"], ["a", "b"], ["c", "a"]]

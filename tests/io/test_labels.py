@@ -1,0 +1,107 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import hoplearn as hl
+from hoplearn.graph.ids import locate
+from hoplearn.io.sources import Source
+
+NODES = pd.Index(["ann", "007", "cy"])
+
+
+def file(content, name="t.csv"):
+    return Source(name, ".csv", content.encode())
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "node,label\nann,red\n007,NA\ncy,\n",
+        "Class;Note;ID\r\nNA;x;007\r\nred;y;ann\r\n",
+        "ann\tred\n007\tNA\n",
+        "ann red\n007 NA\ncy\n",
+        "Colours\n\n,person,label\n0,ann,red\n1,007,NA\n",
+        "id,colour\nann,red\nann,red\n007,NA\n",
+        "ann 0 1 0 1 red\n007 1 1 0 0 NA\n",
+        "node,red,NA\nann,1,0\n007,0,1\ncy,0,0\n",
+    ],
+)
+def test_one_class_an_id(content):
+    labels = hl.read_labels(file(content), NODES)
+    assert (labels.classes.to_dict(), labels.multilabel) == ({"ann": "red", "007": "NA"}, False)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "node,label\nann,y\n007,x\nann,x\n",
+        "node,label\nann,x|y\n007,x\n",
+        'node,tags\nann,"y, x"\n007,x\n',
+        "node,label\nann,\"['x', 'y']\"\n007,['x']\n",
+        "node,x,y\nann,1,1\n007,1,0\n",
+        "ann x y\n007 x\n",
+    ],
+)
+def test_several_classes_an_id(content):
+    labels = hl.read_labels(file(content), NODES)
+    assert (labels.classes.to_dict(), labels.multilabel) == ({"ann": ("x", "y"), "007": ("x",)}, True)
+
+
+def test_a_comma_in_a_class_is_no_list():
+    assert not hl.read_labels(file('id,label\na,"Health, Beauty"\nb,Toys\n')).multilabel
+
+
+def test_numbered_classes_beside_gaps():
+    assert hl.read_labels(file("id,label\na,3.0\nb,NA\nc,3\n")).classes.to_dict() == {"a": "3", "c": "3"}
+
+
+@pytest.mark.parametrize(
+    "content", ["id,Set,y\n1,Train,a\n2,val,a\n3,,b\n", "1 train a\n2 dev a\n3 none b\n"]
+)
+def test_split_column(content):
+    labels = hl.read_labels(file(content))
+    assert (labels.split.tolist(), labels.classes.tolist()) == (["train", "validation", "none"], list("aab"))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("id,label,split\na,x,train\na,y,test\n", "line 3.*two parts"),
+        ("id,label,split\na,x,trian\n", "line 2.*'trian'"),
+        ("id,colour,size\na,red,big\nb,red,small\n", "'colour', 'size'"),
+        ("id,label\na,#REF!\n", "line 2.*spreadsheet"),
+        ("id,label\n,x\n", "line 2.*empty"),
+        ("label\nx\ny\n", "column of ids"),
+    ],
+)
+def test_refusals(content, message):
+    with pytest.raises(hl.InputError, match=message):
+        hl.read_labels(file(content))
+
+
+def test_features_leave_out_the_answer():
+    content = "label,age,id,city,split\nx,30,a,Rome,train\ny,,b,Oslo,test\nx,40,c,Rome,test\n"
+    features = hl.read_features(file(content))
+    assert features.index.tolist() == ["a", "b", "c"]
+    assert features.to_dict("list") == {"age": [30, 35, 40], "city=Oslo": [0, 1, 0], "city=Rome": [1, 0, 1]}
+    assert list(hl.read_features(file(content), exclude=["city"])) == ["age"]
+    assert hl.read_features(file("9 0 1 2\n8 1 0 3\n", "x.content")).shape == (2, 2)
+
+
+def test_features_without_ids_are_a_bare_matrix():
+    assert np.array_equal(hl.read_features(file("0.5,1\n0.25,2\n")), [[0.5, 1], [0.25, 2]])
+
+
+def test_an_id_has_one_row_of_features():
+    with pytest.raises(hl.InputError, match="line 3.*'a'"):
+        hl.read_features(file("id,x\na,1\na,2\n"))
+
+
+def test_shuffling_rows_changes_no_join():
+    rows = ["ann,x,1\n", "007,y,2\n", "cy,x,3\n", "stranger,y,4\n"]
+    for order in (rows, rows[::-1]):
+        content = "id,label,size\n" + "".join(order)
+        classes, features = hl.read_labels(file(content)).classes, hl.read_features(file(content))
+        assert classes.iloc[locate(classes.index, NODES)].tolist() == ["x", "y", "x"]
+        assert features["size"].iloc[locate(features.index, NODES)].tolist() == [1, 2, 3]
+        assert (locate(NODES, classes.index) < 0).sum() == 1
