@@ -1,5 +1,5 @@
 """``python -m hoplearn``."""
 
-from hoplearn.cli.app import main
+from hoplearn.cli.app import script
 
-raise SystemExit(main())
+raise SystemExit(script())

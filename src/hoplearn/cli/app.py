@@ -1,5 +1,6 @@
 """The table of commands, and the entry point. A command's module loads only when it runs."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -85,3 +86,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return 0
+
+
+def script() -> int:
+    """Run `main` as a whole process."""
+    # Libraries make some 400,000 lasting objects as they load. Sweeping those again and again, and
+    # once more at exit, would take a fifth of a short command's time.
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    return status
