@@ -90,8 +90,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def script() -> int:
     """Run `main` as a whole process."""
-    # Libraries make some 400,000 lasting objects as they load. Sweeping those again and again, and
-    # once more at exit, would take a fifth of a short command's time.
+    # Libraries make many lasting objects as they load. Sweeping those again and again, and
+    # once more at exit, would take a third of a short command's time.
     gc.set_threshold(200_000)
     status = main()
     gc.freeze()
