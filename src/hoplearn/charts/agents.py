@@ -71,7 +71,7 @@ def learning_chart(
     return panels(curve, gap.mark_line(point=True).encode(x, alt.Y("gap:Q", title="value lost")))
 
 
-def episodes_chart(report: Report) -> alt.LayerChart:
+def episodes_chart(report: Report) -> alt.TopLevelMixin:
     """Draw each episode's score as a dot, and each policy's mean as a bar."""
     runs, random = report.data["episodes"], np.random.default_rng(0)
     dots = pd.concat(

@@ -44,7 +44,7 @@ def values_chart(table: pd.DataFrame) -> alt.Chart:
     return chart.mark_circle(size=24).encode(alt.X("position:Q", title="state"), alt.Y("value:Q"))
 
 
-def maze_chart(maze: Maze, solution: Solution) -> alt.LayerChart:
+def maze_chart(maze: Maze, solution: Solution) -> alt.TopLevelMixin:
     """Draw the rooms, coloured by value, with the best door of each. Of a large maze, the best rooms."""
     import networkx as nx
 

@@ -165,7 +165,7 @@ class FlappyBird(CompiledEnv):
         ]
 
     def for_training(self) -> Self:
-        """Return the game with every opening velocity, and many more of the rare, steepest climbs and dives."""
+        """Return the game with every opening velocity, and many more of the steepest climbs and dives."""
         env = copy.copy(self)
         env.data = np.array([0.3])
         return env

@@ -97,7 +97,7 @@ class Foreign:
         self.masked = True
         if np.shape(given) != mask.shape:
             raise InputError(
-                f"{env_name(self.env)} gave an action_mask of shape {np.shape(given)} for {len(mask)} actions."
+                f"{env_name(self.env)} has {len(mask)} actions, but action_mask of shape {np.shape(given)}."
             )
         mask[:] = given
         if not np.count_nonzero(mask):

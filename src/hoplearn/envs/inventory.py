@@ -226,7 +226,7 @@ class Inventory(CompiledEnv):
         return pd.MultiIndex.from_product([pd.Index(days, name="day"), stock])
 
     def observations_in(self, table: Any) -> np.ndarray:
-        """Return the observations in a table of stock and, if there is a cycle, day, named as in `row_names`."""
+        """Return the observations in a table with the columns and day names of `row_names`."""
         at = table.locate(
             {name: (name,) for name in self.row_names().names}, by_position=not table.has_header
         )

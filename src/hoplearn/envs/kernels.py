@@ -58,7 +58,7 @@ _KERNELS = _KernelsType(list(_FIELDS.items()))
 
 @kernel
 def _gather(reset: Any, step: Any, observe: Any, locate: Any) -> Any:
-    kernels = structref.new(_KERNELS)
+    kernels: Any = structref.new(_KERNELS)  # type: ignore[call-arg]
     kernels.reset = reset
     kernels.step = step
     kernels.observe = observe

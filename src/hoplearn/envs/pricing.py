@@ -21,7 +21,8 @@ _EXAMPLE_CURVE = {price: 12 * 0.85**price for price in range(5, 21)}
 _NEGLIGIBLE = 1e-12
 
 # `data` holds these numbers, then for each price a block: the price, the cumulative chances of
-# each demand, and the expected sales from each stock up to the largest demand.
+# each demand, and the expected sales from each stock up to the largest demand. It ends with the
+# rough worth of one more unit in each state, last state first.
 _PERIODS, _STOCK, _SALVAGE, _N_DEMANDS, _ANYWHERE, _BLOCKS = range(6)
 
 
@@ -41,7 +42,10 @@ def _step(data: np.ndarray, state: np.ndarray, action: int, rng: np.ndarray) -> 
     state[0], state[1] = state[0] - 1, stock - sold
     price, salvage = data[block], data[_SALVAGE] * (state[0] == 0)
     revenue = price * sold + salvage * (stock - sold)
-    return revenue, price * expected + salvage * (stock - expected), state[0] == 0 or state[1] == 0, False
+    # Luck in sales comes back, reversed, in the next state's value. This term, of mean zero, offsets it.
+    luck = (sold - expected) * data[len(data) - 1 - int(state[0] * (data[_STOCK] + 1) + stock - expected)]
+    signal = price * expected + salvage * (stock - expected) + luck
+    return revenue, signal, state[0] == 0 or state[1] == 0, False
 
 
 @lean_kernel
@@ -59,7 +63,7 @@ class Pricing(CompiledEnv):
 
     The observation is the periods left and the stock left; action k asks the k-th lowest price.
     Sales in a period are Poisson, around the demand curve. Agents learn from each price's
-    *expected* revenue; scores use the true one.
+    *expected* revenue, with most of the luck taken out; scores use the true one.
 
     Parameters
     ----------
@@ -113,14 +117,9 @@ class Pricing(CompiledEnv):
         points = dict(zip(self.prices.tolist(), self.means.tolist(), strict=True))
         self.recipe = {"curve": points, "stock": stock, "periods": periods, "salvage": salvage}
         self.recipe["prices"] = self.prices
-        steps = min(max(30_000_000, 500 * periods * stock * len(self.prices)), 300_000_000)
+        steps = min(max(10_000_000, 200 * periods * stock * len(self.prices)), 300_000_000)
         self.training_limit = periods
-        self.learning = {
-            "steps": steps,
-            "backward": True,
-            "patience": 4,
-            "curiosity": 1,
-        }
+        self.learning = {"steps": steps, "backward": True, "patience": 20}
 
     def for_training(self) -> Self:
         """Return the problem with most episodes starting anywhere, so that the whole table is learned."""
@@ -163,4 +162,12 @@ class Pricing(CompiledEnv):
     def _lay_out(self) -> np.ndarray:
         expected_sales = np.cumsum(1 - self._cumulative, axis=1) - (1 - self._cumulative)
         header = [self.periods, self.stock, self.salvage, self._cumulative.shape[1], False]
-        return np.append(header, np.column_stack([self.prices, self._cumulative, expected_sales]))
+        blocks = np.column_stack([self.prices, self._cumulative, expected_sales])
+        return np.concatenate([header, blocks, self._unit_worths()[::-1]], axis=None)
+
+    def _unit_worths(self) -> np.ndarray:
+        """Return the cost per unit at which a seller facing certain demand would just sell out, by state."""
+        worths = np.linspace(self.prices[-1], min(self.salvage, self.prices[-1]), 100)
+        rates = self.means[((self.prices - worths[:, None]) * self.means).argmax(axis=1)]
+        left, stock = self.row_observations().T
+        return np.interp(stock / np.maximum(left, 1), np.maximum.accumulate(rates), worths) * (left > 0)

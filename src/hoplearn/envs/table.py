@@ -53,7 +53,7 @@ def _step(data: np.ndarray, state: np.ndarray, action: int, rng: np.ndarray) -> 
 def _observe(data: np.ndarray, state: np.ndarray, observation: np.ndarray, mask: np.ndarray) -> None:
     observation[0] = state[0]
     if data[_MASKED]:
-        row = np.uint64(_ROWS + state[0] * data[_N_ACTIONS])
+        row = np.uint64(_ROWS + int(state[0] * data[_N_ACTIONS]))
         for action in range(len(mask)):
             mask[action] = data[row + np.uint64(action + 1)] > data[row + np.uint64(action)]
 

@@ -58,5 +58,5 @@ def read_transitions(source: Any, *, goal: Any = None, start: Any = None, **opti
     try:
         return MDP.from_outcomes(outcomes, states, actions, ends=ends, terminal=goal, start=start)
     except PairError as error:
-        row = np.argmax((state_codes == error.state) & (action_codes == error.action))
-        raise table.error(str(error), int(row)) from error
+        row = int(np.argmax((state_codes == error.state) & (action_codes == error.action)))
+        raise table.error(str(error), row) from error

@@ -59,7 +59,7 @@ def _best(process: Process, state: Any, values: np.ndarray, discount: float) -> 
     best, chosen = -np.inf, _ONE
     for pair in range(np.uint64(process.first_pair[state]), np.uint64(process.first_pair[state + _ONE])):
         value = _worth(process, pair, values, discount)
-        chosen = pair if value > best else chosen
+        chosen = np.uint64(pair) if value > best else chosen
         best = value if value > best else best
     return best, chosen
 
@@ -167,7 +167,7 @@ def successors_first(process: Process, policy: np.ndarray) -> np.ndarray:
                 process.first_outcome[policy[here]], process.first_outcome[policy[here] + 1]
             ):
                 if process.weights[outcome] > heaviest and process.next_states[outcome] != here:
-                    state, heaviest = np.int64(process.next_states[outcome]), process.weights[outcome]
+                    state, heaviest = process.next_states[outcome] + 0, process.weights[outcome]
         for step in range((placed - first) // 2):
             order[first + step], order[placed - 1 - step] = order[placed - 1 - step], order[first + step]
     return order

@@ -92,12 +92,10 @@ def inventory_report(agent: Any, env: Inventory, seed: int) -> Report:
     blocks = np.array_split(costs[name] - costs["agent"], min(_BLOCKS, len(demand)))
     advantages = np.array([block.sum() for block in blocks]) * len(blocks) / len(demand)
     settings = {**env.costs, "lead_time": env.lead_time, "capacity": env.capacity, "unit": env.unit}
-    notes = [
-        verdict(advantages, name, "a period"),
-        "Settings: " + ", ".join(f"{key.replace('_', ' ')} {value:g}" for key, value in settings.items()) + ", "
-        + (f"a cycle of {env.season} periods" if env.season > 1 else "no cycle")
-        + (", backorders." if env.backorders else ", lost sales."),
-    ]  # fmt: skip
+    words = [f"{key.replace('_', ' ')} {value:g}" for key, value in settings.items()]
+    words.append(f"a cycle of {env.season} periods" if env.season > 1 else "no cycle")
+    words.append("backorders" if env.backorders else "lost sales")
+    notes = [verdict(advantages, name, "a period"), f"Settings: {', '.join(words)}."]
     if absent := _absent_periods(env.history):
         notes.append(
             f"{absent:,} dates have no row, and count as closed. If demand was 0 then, add those rows."
@@ -129,12 +127,12 @@ def trading_report(agent: Any, env: Trading, seed: int) -> Report:
         }
     skill = _timing_statistic(positions["agent"], prices.values, env.delay)
     ahead = scores["agent"]["total_return"] - scores["buy and hold"]["total_return"]
+    winner = "The agent ends ahead of buy and hold." if ahead > 0 else "Buy and hold beats the agent."
+    timing = "better" if skill >= 2 else "no better"
     notes = [
-        "The agent ties with buy and hold." if ahead == 0 else
-        "The agent ends ahead of buy and hold." if ahead > 0 else "Buy and hold beats the agent.",
-        f"Its timing was {'better' if skill >= 2 else 'no better'} than chance, before fees (t = {skill:.1f}). "
-        "One back-test promises no profit.",
-    ]  # fmt: skip
+        winner if ahead else "The agent ties with buy and hold.",
+        f"Its timing was {timing} than chance, before fees (t = {skill:.1f}). A back-test promises no profit.",
+    ]
     if prices.dates is None:
         notes.append(f"With no dates, rows are taken as oldest first, and {_TRADING_DAYS} to a year.")
     data = {"env": market, "equity": pd.DataFrame(equities, prices.labels()), "positions": positions["agent"]}

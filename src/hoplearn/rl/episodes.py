@@ -148,7 +148,7 @@ def run_agent(env: gym.Env, agent: Any, episodes: int, seed: int, max_steps: int
 
 
 def follow(env: gym.Env, agent: Any, seed: int, limit: int) -> Any:
-    """Reset the environment, then yield ``(reward, terminated, truncated)`` after each of the agent's steps."""
+    """Reset the environment now, then yield ``(reward, terminated, truncated)`` for each step."""
     observation, info = env.reset(seed=seed)
 
     def steps(observation: Any, info: dict[str, Any]) -> Any:

@@ -116,12 +116,14 @@ def _policy_iteration(operator: _Operator, tolerance: float) -> None:
     if flowing:
         values[:] = min(process.rewards.min(), 0) / (1 - discount)
     for round in itertools.count():
-        margin, before = _ROUNDING * np.abs(values).max(), pairs.copy()
+        margin, before, rough = _ROUNDING * np.abs(values).max(), pairs.copy(), round < _ROUGH_ROUNDS
+        if rough and not flowing:
+            pairs[:] = operator.pairs
         _improve(process, values, discount, pairs, margin)
-        if flowing and round < _ROUGH_ROUNDS:
+        if flowing and rough:
             flowing = _sweep_policy(process, values, discount, pairs) < 0.2 or round < 2
         else:
-            values = _evaluate(process, pairs, discount, values, _ROUGHLY * (round < _ROUGH_ROUNDS))
+            values = _evaluate(process, pairs, discount, values, _ROUGHLY * rough)
         operator.values[:] = values
         operator.apply()
         settled = round > _ROUGH_ROUNDS and (before == pairs).all()
@@ -167,9 +169,9 @@ def _evaluate(
 
 
 def _improve(process: Process, values: np.ndarray, discount: float, pairs: np.ndarray, margin: float) -> None:
-    # Along the policy, and in both directions of the numbering: one of the three suits most problems.
+    # In both directions of the numbering, one of which usually suits the problem.
     forwards = np.arange(len(values))
-    for order in (bellman.successors_first(process, pairs), forwards, forwards[::-1].copy()):
+    for order in (forwards, forwards[::-1].copy()):
         bellman.improve(process, values, discount, pairs, margin, order)
 
 

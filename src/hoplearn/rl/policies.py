@@ -53,9 +53,9 @@ def actions_by_row(agent: Any, env: CompiledEnv) -> np.ndarray | None:
 
 def policy_frame(env: CompiledEnv, actions: np.ndarray, values: np.ndarray | None = None) -> pd.DataFrame:
     """Return a policy by name, a row for each state. A state that ends the episode has no action."""
-    names = np.array([*env.action_names, None], dtype=object)[actions]
+    names = np.fromiter(env.action_names, object)[actions]
     if isinstance(env, Maze):
-        names = np.append(env.graph.nodes.to_numpy(object), None)[env.next_rooms(actions)]
+        names = np.fromiter([*env.graph.nodes, None], object)[env.next_rooms(actions)]
     elif (model := env.model()) is not None:
         names[model.terminal] = None
     columns = {env.action_title: names} | ({} if values is None else {"value": values})

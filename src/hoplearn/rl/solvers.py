@@ -132,7 +132,7 @@ def solve(
 
 
 def with_model(env: gym.Env) -> Any:
-    """Return an environment in the compiled form whose ``model()`` is exact, or explain that there is none."""
+    """Return the compiled form of an environment, once it is known to have an exact ``model()``."""
     compiled = as_compiled(env)
     if compiled is None or compiled.model() is None:
         raise InputError(

@@ -238,8 +238,8 @@ class QLearning(Model):
         self.history_ = pd.DataFrame([*run.rows, *([run.last.row] if run.last else [])])
         self.validation_score_, self.gap_ = kept.row["evaluation_score"], kept.row.get("gap")
         self.optimal_value_ = run.optimum and run.optimum.start_value
-        self.checkpoint_ = {"seed": run.seed, "plan": plan, "run": run.state()}
-        vars(self).pop("_cell_of", None)
+        self.checkpoint_: dict[str, Any] = {"seed": run.seed, "plan": plan, "run": run.state()}
+        self.__dict__.pop("_cell_of", None)
         return self
 
     def _locator(self) -> Callable[[Any], int]:

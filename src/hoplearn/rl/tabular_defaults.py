@@ -81,7 +81,7 @@ def loop_settings(
     patience = advice.get("patience", max(horizon, 10))
     # SARSA learns the value of the policy that it follows, so its exploration has to die away.
     least_epsilon = 0.0 if algorithm == "sarsa" else _LEAST_EPSILON
-    curiosity = advice.get("curiosity", _CURIOSITY) * rules.n_actions
+    curiosity = _CURIOSITY * rules.n_actions
     return Settings(
         algorithm=ALGORITHMS.index(algorithm),
         discount=discount,

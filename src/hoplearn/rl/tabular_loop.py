@@ -21,6 +21,8 @@ _Q, _SARSA, _DOUBLE_Q = range(3)
 LENGTH, _CELL, _ACTION, _WAITING, EPISODES = range(5)
 # `Memory.returns`: of the episode under way, and of all finished episodes together.
 RUNNING, FINISHED = range(2)
+# What to add to the value of an illegal action, and of a legal one.
+_BARRIERS = np.array([-np.inf, 0.0])
 
 
 class Settings(NamedTuple):
@@ -85,24 +87,40 @@ def choose(
     values: np.ndarray, visits: np.ndarray, cell: int, mask: np.ndarray, dice: np.ndarray, settings: Any
 ) -> int:
     """Return a legal action: usually a best one, and sometimes any."""
-    twin = cell + len(values) // 2 * (settings[0] == _DOUBLE_Q)
     epsilon, curiosity, resting_action = settings[4:7]
+    row = np.uint64(cell)
     if epsilon > 0 or curiosity > 0:
         chance, met = random_uniform(dice), 0
         for action in range(len(mask)):
-            met += visits[cell, action]
-        if chance < epsilon or chance * chance * met < curiosity:
+            met += visits[row, action]
+        if (chance < epsilon) | (chance * chance * met < curiosity):
             return random_legal(mask, dice)
+    # The two tables of double Q-learning add up. A single table is its own twin.
+    twin = np.uint64(cell + len(values) // 2 * (settings[0] == _DOUBLE_Q))
     best, chosen, ties = -np.inf, 0, 0
+    for action in range(len(mask)):  # Written without branches, which here cannot be predicted.
+        value = values[row, action] + values[twin, action] + _BARRIERS[np.uint8(mask[action])]
+        chosen = action if value > best else chosen
+        ties = ties * (value <= best) + (value >= best)
+        best = value if value > best else best
+    if ties == 1 or chosen == resting_action:
+        return chosen
+    rank = random_below(dice, ties)
     for action in range(len(mask)):
-        value = values[cell, action] + values[twin, action] if mask[action] else -np.inf
-        if value > best:
-            best, chosen, ties = value, action, 1
-        elif value == best and mask[action] and chosen != resting_action:
-            ties += 1
-            if action == resting_action or random_below(dice, ties) == 0:
-                chosen = action
+        if mask[action] and values[row, action] + values[twin, action] == best:
+            if action == resting_action:
+                return action
+            chosen, rank = action if rank == 0 else chosen, rank - 1
     return chosen
+
+
+@kernel(inline="always")
+def _highest(values: np.ndarray, row: Any, mask: np.ndarray) -> float:
+    best = -np.inf
+    for action in range(len(mask)):
+        value = values[row, action] + _BARRIERS[np.uint8(mask[action])]
+        best = value if value > best else best
+    return best
 
 
 @kernel(inline="always")
@@ -116,16 +134,19 @@ def update(
     if algorithm == _DOUBLE_Q:  # One table picks the next action, and the other says what it is worth.
         own = len(values) // 2 * random_below(dice, 2)
         other = len(values) // 2 - own
-    next_value = 0.0
-    if next_cell >= 0:
-        if algorithm != _SARSA:
-            next_action = best_legal(values, own + next_cell, mask, -1)
-        next_value = values[other + next_cell, next_action]
+    if next_cell < 0:
+        next_value = 0.0
+    elif algorithm == _Q:
+        next_value = _highest(values, np.uint64(next_cell), mask)
+    elif algorithm == _SARSA:
+        next_value = values[next_cell, next_action]
+    else:
+        next_value = values[other + next_cell, best_legal(values, own + next_cell, mask, -1)]
+    entry = np.uint64(own + cell), np.uint64(action)
     if patience > 0:
-        rate = max(rate, patience / (patience + visits[own + cell, action]))
-    visits[own + cell, action] += 1
-    target = td_target(signal, next_value, discount, next_cell < 0)
-    values[own + cell, action] += rate * (target - values[own + cell, action])
+        rate = max(rate, patience / (patience + visits[entry]))
+    visits[entry] += 1
+    values[entry] += rate * (td_target(signal, next_value, discount, next_cell < 0) - values[entry])
 
 
 @lean_kernel

@@ -127,7 +127,7 @@ class Run:
         if self._legal is not None:
             table[~self._legal] = -np.inf
         elif self.rules.masked:  # All that is known of the masks is which actions were taken.
-            tried = self.memory.visits.reshape(shape).any(axis=0)
+            tried = self.memory.visits.reshape(shape).sum(axis=0) > 0
             table[~tried & tried.any(axis=1, keepdims=True)] = -np.inf
         return table
 

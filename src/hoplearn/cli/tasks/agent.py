@@ -101,7 +101,7 @@ def train(
     if resume and output:
         model = open_agent(output, network, options)
         _check_unchanged(model, chosen | {"algorithm": algorithm, "as_taught": as_taught or None}, options)
-        made = rebuild(model.environment_, env, **env_options)
+        made = rebuild(model.environment_, env, None, **env_options)
     else:
         made = make_env(env, **env_options)
         model = _new_agent(algorithm or ("q" if bins else default_algorithm(made)))
@@ -261,9 +261,7 @@ def _fit(model: Any, experiment: Any, seeds: int | None, options: TrainingOption
     except KeyboardInterrupt:
         checkpoint = experiment.training["checkpoint"]
         if checkpoint is not None and getattr(model, "steps_", None) != steps_before:
-            note(
-                f"Saved {checkpoint} after {model.steps_:,} steps. To go on, add --resume to the same command."
-            )
+            note(f"Saved {checkpoint} after {model.steps_:,} steps. To go on, add --resume.")
         raise
 
 
