@@ -39,7 +39,13 @@ class OneState(gym.Env):
         index = action - self.action_space.start
         assert not self.info or self.info["action_mask"][index]
         self.steps += 1
-        return np.ones(1, np.float32), self.rewards[index], self.terminal, self.steps == self.length, self.info
+        return (
+            np.ones(1, np.float32),
+            self.rewards[index],
+            self.terminal,
+            self.steps == self.length,
+            self.info,
+        )
 
 
 class FindTheMark(gym.Env):
@@ -150,7 +156,9 @@ def test_an_extended_run_equals_an_unbroken_one(env, tmp_path):
 
 
 def with_dropout(n_features, n_actions):
-    return nn.Sequential(nn.Linear(n_features, 8), nn.BatchNorm1d(8), nn.Dropout(0.2), nn.Linear(8, n_actions))
+    return nn.Sequential(
+        nn.Linear(n_features, 8), nn.BatchNorm1d(8), nn.Dropout(0.2), nn.Linear(8, n_actions)
+    )
 
 
 def test_ctrl_c_saves_and_resuming_equals_an_unbroken_run(tmp_path, monkeypatch):

@@ -11,7 +11,7 @@ MASKS = np.ones((1, 2), bool)
 
 
 def fill(script, capacity=1000):
-    """Store (reward, ending) steps in one lane. A row holds its episode and its step in that episode."""
+    """Store (reward, ending) steps, the negative ones as exploring. A row holds its episode and step."""
     episode = step = 0
     replay = Replay(capacity, np.zeros((1, 2), np.float32), MASKS)
     for reward, ending in script:
@@ -21,12 +21,18 @@ def fill(script, capacity=1000):
             episode, step = episode + 1, 0
         ends = np.array([ending == "terminated"]), np.array([ending == "truncated"])
         outcome = Steps(np.array([float(reward)]), *ends, following, MASKS, np.empty(0))
-        replay.add(np.array([1]), outcome, np.array([[episode, step]], np.float32), MASKS)
+        replay.add(
+            np.array([1]),
+            np.array([int(reward >= 0)]),
+            outcome,
+            np.array([[episode, step]], np.float32),
+            MASKS,
+        )
     return replay
 
 
-def first_transition(replay, n_steps):
-    sample = replay.sample(200, n_steps, 0.5, new_stream(0, 0))
+def first_transition(replay, n_steps, strictness=0.0):
+    sample = replay.sample(200, n_steps, 0.5, new_stream(0, 0), strictness)
     at = np.flatnonzero(~sample.features.any(axis=1))[0]
     return sample.returns[at], sample.discounts[at], sample.next_features[at, 1]
 
@@ -41,6 +47,12 @@ def test_returns_grow_longer_while_the_reward_is_constant():
     assert first_transition(fill([(1, None)] * 9), (2, 4)) == (1.875, 0.0625, 4)
     assert first_transition(fill([(0, None), (0, None), (8, None), (0, None)]), (2, 4)) == (2, 0.125, 3)
     assert first_transition(fill([(2, None), (4, None), (8, None), (0, None)]), (2, 4)) == (4, 0.25, 2)
+
+
+def test_a_strict_return_stops_before_an_exploring_action():
+    replay = fill([(4, None), (2, None), (-8, None)])
+    assert first_transition(replay, (3, 3)) == (3, 0.125, 3)
+    assert first_transition(replay, (3, 3), strictness=1.0) == (5, 0.25, 2)
 
 
 @given(
@@ -59,5 +71,7 @@ def test_no_transition_spans_two_episodes_or_the_seam_of_the_ring(endings, capac
 def test_a_restored_memory_gives_the_same_samples():
     replay, other = fill([(step, None) for step in range(30)], 8), fill([], 8)
     other.restore(replay.state())
-    np.testing.assert_equal(*(tuple(one.sample(20, (2, 2), 0.9, new_stream(1, 0))) for one in (replay, other)))
+    np.testing.assert_equal(
+        *(tuple(one.sample(20, (2, 2), 0.9, new_stream(1, 0))) for one in (replay, other))
+    )
     assert sorted(other.outcomes()[0]) == list(range(23, 30))

@@ -51,7 +51,11 @@ def routes_chart(routes: Routes, title: str = "Routes") -> alt.LayerChart:
         if len(part)
     ]
     dots = alt.Chart(served).mark_circle(size=float(np.clip(3_000 / len(stops), 5, 45)), opacity=1)
-    layers.append(dots.encode(x, y, color, tooltip=tooltip).interactive())
+    layers.append(
+        dots.encode(x, y, color, tooltip=tooltip).interactive(
+            name="".join(filter(str.isalnum, "zoom" + title))
+        )
+    )
     layers.append(
         alt.Chart(depot).mark_square(size=110, color="#222", opacity=1).encode(x, y, tooltip="stop:N")
     )

@@ -62,7 +62,7 @@ class Delivery(gym.Env):
         self.stops = read_stops(_example() if data is None else data, capacity, depot, times, **options)
         self.recipe = {"data": (kept := self.stops.to_dict()), "usual_capacity": kept.get("capacity")}
         self.render_mode = render_mode
-        #: For learning from `hoplearn.envs.delivery_batch`, whose rewards already look ahead: well for one vehicle.
+        #: Training rewards already look ahead (see `delivery_batch`), and do so best for one vehicle.
         self.discount = 0.9 if self.stops.needs_several else 0.5
         self.action_names = list(self.stops.ids)
         self.action_space = gym.spaces.Discrete(len(self.stops))

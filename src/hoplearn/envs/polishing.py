@@ -8,7 +8,9 @@ from hoplearn.envs.routing import FULL, path_cost
 
 _NEIGHBOURS = 20
 _LONGEST_MOVE = 3
-_ROUNDS_A_STOP, _MOST_ROUNDS, _MOST_TAKEN_OUT = 300, 30_000, 14
+# The usual worsening accepted at the start of the walk, in mean legs.
+_HEAT = 3
+_ROUNDS_A_STOP, _MOST_ROUNDS, _MOST_TAKEN_OUT = 1_500, 100_000, 14
 
 
 @kernel
@@ -149,7 +151,7 @@ def _rebuild(
     cost = least = path_cost(times, path)
     rounds = min(_ROUNDS_A_STOP * len(stops), _MOST_ROUNDS)
     # A large problem gets fewer rounds a stop, and so less time to recover from going uphill.
-    heat = 0.3 * cost / len(path) * rounds / (_ROUNDS_A_STOP * max(len(stops), 1))
+    heat = _HEAT * cost / len(path) * (rounds / (_ROUNDS_A_STOP * max(len(stops), 1))) ** 1.3
     for round_ in range(rounds):
         count = 0
         for stop in neighbours[

@@ -20,7 +20,7 @@ from hoplearn.rl.episodes import Episodes
 from hoplearn.rl.training import legal_mask
 
 _PLAN = Plan(
-    steps=600_000,
+    steps=450_000,
     n_envs=128,
     phase=1_024,
     warm_up=4_096,
@@ -34,6 +34,7 @@ _PLAN = Plan(
     epsilon=(0.01, 0.3),
     exploring=10_000,
     longest_burst=1,
+    target_rate=0.7,
     average_rate=0.1,
     value_unit=2.0,
     evaluation_gap=20_000,

@@ -33,7 +33,7 @@ def double_q_values(choosing: Tensor, valuing: Tensor, masks: Tensor) -> Tensor:
 
 
 def value_scale(rewards: np.ndarray, ending: float, discount: float) -> tuple[float, float]:
-    """Return the offset and the unit of values, given the first rewards and the share of steps that terminated.
+    """Return the offset and the unit of values, from the first rewards and the share of steps that ended.
 
     The offset is what the usual reward adds up to. A network then starts out expecting nothing new,
     and has only to learn what endings and unusual rewards change.
@@ -42,9 +42,8 @@ def value_scale(rewards: np.ndarray, ending: float, discount: float) -> tuple[fl
     horizon = 1 / max(1 - discount, 0.005, ending / (5 - 4 * ending))
     sizes = np.abs(rewards)
     usual = np.median(rewards)
-    return float(usual * np.mean(rewards == usual) * horizon), float(
-        max(0.5 * horizon * sizes.mean(), sizes.max())
-    )
+    offset = usual * np.mean(rewards == usual) * horizon
+    return float(offset), float(max(0.5 * horizon * np.median(sizes), sizes.max()))
 
 
 class Learner:
@@ -73,6 +72,8 @@ class Learner:
         self.finished: list[float] = []
         self._stream = new_stream(seed, 2)
         self._learn_from = plan.warm_up
+        # Once it has freed a large block, glibc keeps smaller ones instead of mapping them for each batch.
+        np.empty(30_000_000, np.uint8)
 
     @property
     def average(self) -> QFunction:
@@ -144,11 +145,12 @@ class Learner:
         self.exploration.schedule(self.steps)
         for first in range(0, count, batch.size):
             inputs = self.online.scaling.inputs(batch.features)
-            actions = best_legal(self.online.outputs(inputs), batch.masks)[: count - first]
+            greedy = best_legal(self.online.outputs(inputs), batch.masks)[: count - first]
+            actions = greedy.copy()
             self.exploration.perturb(actions, inputs, batch.masks)
             outcome = batch.step(actions)
             self.steps += len(actions)
-            self.replay.add(actions, outcome, batch.features, batch.masks)
+            self.replay.add(actions, greedy, outcome, batch.features, batch.masks)
             self.exploration.observe(outcome, self.steps)
             self.finished += outcome.finished_returns.tolist()
             seen.append(outcome.next_features)
@@ -158,6 +160,8 @@ class Learner:
         plan, network, size = self.plan, self.online.network, self.plan.batch_size
         self.optimiser.learning_rate = plan.at(plan.learning_rate, self.steps)
         n_steps = round(plan.n_steps[1]), round(plan.at(plan.n_steps, self.steps))
+        # Returns that run through exploring actions teach faster at first, but end in a timid policy.
+        strictness = 1 - 1 / (1 + (self.steps / (2 * plan.settling)) ** 2)
         # For dropout and the like, whose draws would otherwise depend on when training was resumed.
         device = self.online.device
         generator = torch.cuda.default_generators[device.index] if device.index is not None else None
@@ -165,7 +169,7 @@ class Learner:
         block = min(max(_NUMBERS_A_BLOCK // (size * self.batch.n_features), 1), 16)
         for first in range(0, updates, block):
             sample = self.replay.sample(
-                min(block, updates - first) * size, n_steps, self.discount, self._stream
+                min(block, updates - first) * size, n_steps, self.discount, self._stream, strictness
             )
             examples = self._examples(sample)
             network.train()

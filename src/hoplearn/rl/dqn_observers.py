@@ -36,6 +36,7 @@ _FLAPPY = Plan(
     epsilon=(0.001, 0.03),
     exploring=20_000,
     longest_burst=1,
+    target_rate=0.7,
     average_rate=0.1,
     evaluation_gap=100_000,
     episodes=64,

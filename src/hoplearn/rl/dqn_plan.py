@@ -21,23 +21,23 @@ class Plan:
     warm_up: int = 2_048
     #: The step at which schedules are half way.
     settling: int = 20_000
-    hidden: int = 128
+    hidden: int = 96
     batch_size: int = 128
     memory: int = 200_000
-    learning_rate: tuple[float, float] = (1.5e-3, 3e-4)
+    learning_rate: tuple[float, float] = (3e-3, 2e-4)
     #: Gradient updates a step: few while almost any update helps, more once the problem proves hard.
     updates_per_step: tuple[float, float] = (1 / 16, 1 / 6)
     #: Long returns carry rewards back quickly, and short ones are less biased by older policies.
-    n_steps: tuple[float, float] = (12, 3)
+    n_steps: tuple[float, float] = (20, 3)
     #: The lasting share of exploring steps, in the least and the most adventurous copy.
-    epsilon: tuple[float, float] = (0.005, 0.2)
+    epsilon: tuple[float, float] = (0.01, 0.3)
     #: Steps over which exploration falls to that share.
     exploring: int = 3_000
     #: The longest run of exploring steps. 1 is plain epsilon-greedy.
     longest_burst: int = 100
     #: How far the target network, and the averaged one that is evaluated, follow after each bout.
-    target_rate: float = 0.7
-    average_rate: float = 0.25
+    target_rate: float = 1.0
+    average_rate: float = 0.4
     #: The size of a typical value. With 0 it is estimated from the first rewards.
     value_unit: float = 0.0
     #: The fewest steps between evaluations, and the fewest episodes in one.

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from hoplearn.core.compiled import kernel
-from hoplearn.core.streams import random_below
+from hoplearn.core.streams import random_below, random_uniform
 from hoplearn.envs.batch import Steps
 
 # In place of an action, a row can say that its episode went no further, or that it ended there.
 _OPEN, _TERMINAL = -1, -2
-_FIELDS = ("features", "masks", "actions", "rewards")
+_FIELDS = ("features", "masks", "actions", "rewards", "explored")
 
 
 class Transitions(NamedTuple):
@@ -34,7 +34,7 @@ def _append(
     mask: np.ndarray,
     end: int,
 ) -> None:
-    features, masks, actions, _ = memory
+    features, masks, actions = memory[:3]
     place = written[lane] % len(actions)
     written[lane] += 1
     for column in range(len(row)):
@@ -49,15 +49,17 @@ def _add(
     memory: tuple[np.ndarray, ...],
     written: np.ndarray,
     taken: np.ndarray,
+    greedy: np.ndarray,
     outcome: tuple[np.ndarray, ...],
     features: np.ndarray,
     masks: np.ndarray,
 ) -> None:
-    _, _, actions, rewards = memory
+    actions, rewards, explored = memory[2:]
     paid, terminated, truncated, next_features, next_masks = outcome
     for lane in range(len(taken)):
         place = (written[lane] - 1) % len(actions)
         actions[place, lane], rewards[place, lane] = taken[lane], paid[lane]
+        explored[place, lane] = taken[lane] != greedy[lane]
         end = _TERMINAL if terminated[lane] else _OPEN
         _append(memory, written, lane, next_features[lane], next_masks[lane], end)
         if terminated[lane] or truncated[lane]:
@@ -71,10 +73,11 @@ def _sample(
     count: int,
     n_steps: tuple[int, int],
     discount: float,
+    strictness: float,
     stream: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each transition's first and last row, counted over all lanes, then its return and discount."""
-    _, _, actions, rewards = memory
+    actions, rewards, explored = memory[2:]
     length, lanes = actions.shape
     filled = min(written.max(), length)
     rows, sums = np.empty((2, count), np.int64), np.empty((2, count), np.float32)
@@ -85,12 +88,15 @@ def _sample(
                 break
         rows[0, draw] = place * lanes + lane
         total, weight, first, changed = 0.0, 1.0, rewards[place, lane], False
+        strict = random_uniform(stream) < strictness
         for taken in range(1, n_steps[1] + 1):
             total += weight * rewards[place, lane]
             changed |= rewards[place, lane] != first
             weight *= discount
             place = place + 1 if place + 1 < length else 0
             if actions[place, lane] < 0 or (changed and taken >= n_steps[0]):
+                break
+            if explored[place, lane] and strict:
                 break
         rows[1, draw] = place * lanes + lane
         sums[0, draw], sums[1, draw] = total, 0.0 if actions[place, lane] == _TERMINAL else weight
@@ -117,6 +123,7 @@ class Replay:
         self.masks = np.zeros((*shape, masks.shape[1]), bool)
         self.actions = np.zeros(shape, np.int32)
         self.rewards = np.zeros(shape, np.float32)
+        self.explored = np.zeros(shape, bool)
         self.written = np.zeros(len(features), np.int64)
         self._memory = tuple(getattr(self, name) for name in _FIELDS)
         self.begin(features, masks)
@@ -126,19 +133,29 @@ class Replay:
         for lane in range(len(features)):
             _append(self._memory, self.written, lane, features[lane], masks[lane], _OPEN)
 
-    def add(self, actions: np.ndarray, steps: Steps, features: np.ndarray, masks: np.ndarray) -> None:
+    def add(
+        self, actions: np.ndarray, greedy: np.ndarray, steps: Steps, features: np.ndarray, masks: np.ndarray
+    ) -> None:
         """Store a step of the first lanes. ``features`` and ``masks`` are those after any restart."""
-        _add(self._memory, self.written, actions, steps[:5], features, masks)
+        _add(self._memory, self.written, actions, greedy, steps[:5], features, masks)
 
     def sample(
-        self, count: int, n_steps: tuple[int, int], discount: float, stream: np.ndarray
+        self,
+        count: int,
+        n_steps: tuple[int, int],
+        discount: float,
+        stream: np.ndarray,
+        strictness: float = 0.0,
     ) -> Transitions:
         """Draw stored steps, each with a return over the following steps of its own episode.
 
         A return covers the first of ``n_steps``, and goes on towards the second for as long as the reward
-        stays the same: where rewards say little, it has to look further to learn anything.
+        stays the same: where rewards say little, it has to look further to learn anything. A share
+        ``strictness`` of returns stops before an exploring action, which the greedy policy would not take.
         """
-        (first, last), sums = _sample(self._memory, self.written, count, n_steps, discount, stream)
+        (first, last), sums = _sample(
+            self._memory, self.written, count, n_steps, discount, strictness, stream
+        )
         features, masks = (array.reshape(self.actions.size, -1) for array in (self.features, self.masks))
         actions = self.actions.take(first).astype(np.int64)
         following = features.take(last, axis=0), masks.take(last, axis=0)

@@ -1,0 +1,152 @@
+import gymnasium as gym
+import numpy as np
+import pandas as pd
+import pytest
+from gymnasium.utils.env_checker import check_env
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hoplearn import InputError
+from hoplearn.envs.delivery import Delivery
+from hoplearn.envs.routing import path_cost
+from hoplearn.envs.stop_files import read_stops
+
+TOWN = "id,x,y,demand\ndepot,0,0,\n007,3,0,6\nNA,3,4,5\nNew York,0,4,4\n"
+LIBRARY = """NAME : three
+DIMENSION : 3
+EDGE_WEIGHT_TYPE : EUC_2D
+CAPACITY : 10
+NODE_COORD_SECTION
+1 0 0
+2 1.5 0
+3 1 1
+DEMAND_SECTION
+1 4
+2 0
+3 7
+DEPOT_SECTION
+2
+-1
+EOF
+"""
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(text, name="stops.csv"):
+        (tmp_path / name).write_text(text)
+        return tmp_path / name
+
+    return write
+
+
+def test_an_episode_by_hand(write):
+    env = gym.make("hoplearn.envs:hoplearn/Delivery-v0", data=write(TOWN), capacity=10)
+    _, info = env.reset(seed=3)
+    assert info["action_mask"].tolist() == [0, 1, 1, 1]
+    for action, reward, mask in [
+        (1, -3, [1, 0, 0, 1]),
+        (2, -5, [1, 0, 0, 1]),  # Too heavy: nothing changes.
+        (0, -3, [0, 0, 1, 1]),
+        (2, -5, [1, 0, 0, 1]),
+        (3, -3, [1, 0, 0, 0]),
+    ]:
+        _, paid, ended, _, info = env.step(action)
+        assert (paid, ended, info["action_mask"].tolist()) == (reward, False, mask)
+    assert env.step(0)[1:4] == (-4, True, False)
+
+
+def test_one_vehicle_returns_only_at_the_end_and_meets_changed_times(write):
+    env = Delivery(write(TOWN))
+    env.reset()
+    assert not env.step(1)[4]["action_mask"][0]
+    observation, _ = env.set_travel_times(2 * env.stops.times)
+    assert env.step(2)[1] == -8 and observation.edges.max() == 10
+    assert env.reset()[0].edges.max() == 5
+
+
+def test_gymnasium_accepts_it():
+    check_env(gym.make("hoplearn.envs:hoplearn/Delivery-v0").unwrapped)
+
+
+def test_ids_stay_as_written_and_the_depot_goes_first(write):
+    stops = read_stops(write("Stop;Demand;Y;X\n007;1,5;0;3\nDepot;0;0;0\nNA;2;4;3\n"), capacity=2)
+    assert stops.ids.tolist() == ["Depot", "007", "NA"] and stops.demands.tolist() == [0, 1.5, 2]
+    assert stops.times[0].tolist() == [0, 3, 5]
+
+
+def test_longitudes_and_latitudes_give_kilometres():
+    stops = read_stops(pd.DataFrame({"lat": [0, 0, 1], "lng": [179.5, -179.5, 179.5]}))
+    assert stops.times[0, 1:] == pytest.approx([111.195] * 2, abs=0.01)
+    assert stops.flat_map[1, 0] == pytest.approx(111.195, abs=0.01)
+
+
+@given(st.lists(st.tuples(*[st.floats(-1e6, 1e6)] * 2, st.integers(0, 9)), min_size=1, max_size=8))
+def test_any_table_of_stops_is_read_back(rows):
+    frame = pd.DataFrame([(0.0, 0.0, 0), *rows], columns=["x", "y", "demand"])
+    stops = read_stops(read_stops(frame, capacity=9).to_dict())
+    np.testing.assert_array_equal(np.c_[stops.coordinates, stops.demands], frame)
+    assert stops.capacity == 9
+
+
+def test_library_distances_are_rounded_half_up_and_its_depot_is_used(write):
+    stops = read_stops(write(LIBRARY, "three.vrp"))
+    assert stops.ids.tolist() == ["2", "1", "3"] and stops.times[0].tolist() == [0, 2, 1]
+    assert stops.shares.tolist() == [0, 0.4, 0.7]
+
+
+def test_a_library_matrix_gets_a_map(write):
+    head = "DIMENSION: 3\nEDGE_WEIGHT_TYPE: EXPLICIT\nEDGE_WEIGHT_FORMAT: LOWER_ROW\n"
+    stops = read_stops(write(head + "EDGE_WEIGHT_SECTION\n3\n4 5\nEOF\n", "three.tsp"))
+    assert np.linalg.norm(stops.coordinates - stops.coordinates[0], axis=1) == pytest.approx([0, 3, 4])
+
+
+@pytest.mark.parametrize(("name", "cost"), [("A-n32-k5", 784), ("P-n16-k8", 450)])
+def test_published_solutions_cost_what_is_published(shared, name, cost):
+    import vrplib
+
+    routes = vrplib.read_solution(shared / f"data/cvrplib/{name}.sol")["routes"]
+    path = np.array([0, *(stop for route in routes for stop in [*route, 0])])
+    assert path_cost(read_stops(shared / f"data/cvrplib/{name}.vrp").times, path) == cost
+
+
+@pytest.mark.parametrize(
+    ("text", "there", "back"),
+    [
+        ("from,to,minutes\ndepot,007,9\n", 9, 9),
+        ("from,to,minutes\ndepot,007,9\n007,depot,7\n", 9, 7),
+        (",007,depot\n007,0,7\ndepot,9,0\n", 9, 7),
+    ],
+)
+def test_travel_times_join_by_id(write, text, there, back):
+    times = read_stops(write(TOWN), times=write(text, "times.csv")).times
+    assert (times[0, 1], times[1, 0], times[0, 2]) == (there, back, 5)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        (TOWN.replace(",5", ",-5"), {}, "line 4: stop 'NA' has the negative demand"),
+        (TOWN, {"capacity": 5}, "line 3: stop '007' needs 6, and a vehicle carries 5"),
+        (TOWN.replace(",5", ","), {}, "line 4: the demand is missing"),
+        (TOWN.replace(",y", ",z"), {}, "no column was found for the y"),
+        (TOWN.replace("demand", "crates"), {"capacity": 9}, "needs a column of demands"),
+        (TOWN.replace("NA", "007"), {}, "line 4: the stop '007' is listed twice"),
+        (TOWN.replace("depot,0,0,\n", ""), {"capacity": 9}, "the depot, '007', has the demand 6"),
+        (TOWN, {"depot": "Paris"}, "no stop 'Paris'"),
+        (TOWN, {"capacity": 0}, "above 0"),
+        (TOWN, {"times": np.ones((3, 3))}, r"shape \(4, 4\)"),
+        (TOWN, {"times": pd.DataFrame({"from": ["NA"], "to": ["Rome"], "time": [1]})}, "'Rome' is none"),
+        (TOWN, {"times": pd.DataFrame({"from": ["NA"], "to": ["007"], "time": [-1]})}, "negative"),
+        ("x,y\n1,2\n", {}, "Give a depot and at least one more"),
+        pytest.param("x,y\n" + "1,2\n" * 5_001, {}, "Split them", id="too many"),
+        ("lat,lon\n0,0\n120,40\n", {}, "line 3: this is no longitude"),
+        (LIBRARY.replace("3 1 1\n", ""), {}, "cut short"),
+        (LIBRARY.replace("EUC_2D", "XRAY1"), {}, "XRAY1 distances"),
+        (LIBRARY.replace("CAPACITY", "DISTANCE : 5\nCAPACITY"), {}, "a limit on a route's length"),
+        (LIBRARY.replace("DIMENSION : 3\n", ""), {}, "no 'DIMENSION'"),
+    ],
+)
+def test_bad_input_is_refused(write, text, options, message):
+    with pytest.raises(InputError, match=message):
+        read_stops(write(text), **options)

@@ -1,0 +1,114 @@
+import json
+
+import gymnasium as gym
+import numpy as np
+import pandas as pd
+import pytest
+
+import hoplearn as hl
+from hoplearn.envs.delivery import Delivery
+
+
+def town(count, seed=0):
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(100 * random.random((count, 2)), columns=["x", "y"])
+    names = ["depot", *(f"s{stop}" for stop in range(1, count))]
+    return frame.assign(id=names, demand=[0, *random.integers(1, 25, count - 1)])
+
+
+def tiny(data, steps):
+    return hl.DQN(hidden=16, batch_size=32, random_state=0).fit("delivery", steps, data=data, capacity=80)
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    path = tmp_path_factory.mktemp("delivery") / "agent.hop"
+    tiny(town(16), 30_000).save(path, resumable=False)
+    return path
+
+
+@pytest.fixture(scope="module")
+def agent(saved):
+    return hl.load(saved)
+
+
+def test_it_learns_to_beat_nearest_neighbour_on_unseen_towns_of_another_size(agent):
+    costs = [
+        [hl.plan_routes(agent, town(25, seed), method=method, polish=False).cost for seed in range(8)]
+        for method in ("agent", "nearest")
+    ]
+    assert np.mean(costs[0]) < 0.95 * np.mean(costs[1])
+
+
+def test_training_never_sees_the_users_map_and_resumes_exactly():
+    moved = town(16).assign(x=np.arange(16))
+    resumed = tiny(moved, 4_500).fit("delivery", 6_000, resume=True)
+    np.testing.assert_equal(tiny(town(16), 6_000)._best, resumed._best)
+
+
+def test_stepping_the_environment_gives_the_planned_routes(agent):
+    env = gym.make("hoplearn.envs:hoplearn/Delivery-v0", data=town(21, 5), capacity=80)
+    (observation, info), total, ended = env.reset(), 0, False
+    while not ended:
+        action = agent.predict(observation, info["action_mask"])
+        assert info["action_mask"][action]
+        observation, reward, ended, _, info = env.step(action)
+        total += reward
+    plan = hl.plan_routes(agent, town(21, 5), polish=False)
+    assert env.unwrapped.path == plan.path.tolist() and total == pytest.approx(-plan.cost)
+    assert hl.evaluate(agent, env).metrics == {"cost": plan.cost, "vehicles": plan.vehicles}
+
+
+def test_any_mask_is_obeyed_among_hundreds_of_stops(agent):
+    env = Delivery(town(200), capacity=80)
+    env.reset()
+    observation = env.step(1)[0]
+    for stop in (0, int(env.stops.times[1].argmax())):
+        assert agent.predict(observation, np.arange(200) == stop) == stop
+    with pytest.raises(hl.InputError, match="observation of a Delivery"):
+        agent.predict(np.zeros(4))
+
+
+@pytest.mark.parametrize("polish", [False, True])
+def test_it_plans_again_when_a_road_is_blocked(agent, polish):
+    first = hl.plan_routes(agent, polish=False)
+    done, (here, ahead) = first.routes[0][:1], first.path[1:3]
+    times = first.stops.times.copy()
+    times[here, ahead] = times[ahead, here] = 5_000
+    again = hl.plan_routes(agent, done=done, times=times, polish=polish)
+    assert again.path[1] == here and again.path[2] != ahead and again.cost < 5_000
+    visits = again.to_frame()
+    assert visits["done"].sum() == 2 and visits["delivered"].max() <= 80
+    assert sorted(visits["stop"][visits["stop"] != "depot"]) == sorted(town(16)["id"][1:])
+
+
+@pytest.mark.parametrize(
+    ("done", "message"), [(["s99"], "s99"), (["s1", "s1"], "twice"), (town(16)["id"], "overloads")]
+)
+def test_an_impossible_past_is_refused(agent, done, message):
+    with pytest.raises(hl.InputError, match=message):
+        hl.plan_routes(agent, done=done)
+
+
+def test_predict_writes_routes_and_a_map(saved, cli, tmp_path):
+    frame = town(30, 1)
+    frame.to_csv(tmp_path / "new.csv", index=False)
+    result = cli("predict", saved, "new.csv", "-o", "routes.csv", "--plot", "map.html", "--json").json
+    visits = pd.read_csv(tmp_path / "routes.csv")
+    assert visits["leg"].sum() == pytest.approx(result["parts"]["polished"]["cost"])
+    assert result["written"]["cost"] <= result["metrics"]["cost"] < result["baselines"]["random"]["cost"]
+    assert visits["demand"].sum() == frame["demand"].sum() and visits["delivered"].max() <= 80
+    assert (visits.groupby("vehicle")["stop"].agg(["first", "last"]) == "depot").all(axis=None)
+    assert json.dumps("s29") in (tmp_path / "map.html").read_text()
+    greedy = cli("predict", saved, "new.csv", "--no-polish", "--done", "s3, s4", "--json").json
+    assert greedy["written"]["cost"] == greedy["metrics"]["cost"] and greedy["routes"][0][:2] == ["s3", "s4"]
+
+
+def test_train_says_plainly_when_the_rule_wins(cli, tmp_path):
+    town(12).to_csv(tmp_path / "stops.csv", index=False)
+    arguments = ("train", "agent", "delivery", "--data", "stops.csv", "--steps", 1, "--capacity")
+    outcome = cli(*arguments, 80, "--policy", "routes.csv")
+    assert "As built, the savings method wins" in outcome.out and "Vehicle 1: depot > " in outcome.out
+    assert len(set(pd.read_csv(tmp_path / "routes.csv")["stop"])) == 12
+    refused = cli(*arguments, 3)
+    assert refused.status == 2 and "a vehicle carries 3" in refused.err
