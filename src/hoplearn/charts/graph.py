@@ -28,7 +28,8 @@ def graph_chart(graph: Graph, color: pd.Series | None = None, title: str = "Grap
     positions = stress_layout(part.adjacency)
     positions = positions[:, np.argsort(-np.ptp(positions, axis=0))]  # The long side lies across.
     positions -= positions.min(axis=0)
-    positions = positions / np.maximum(positions.max(axis=0), 1e-9)
+    extent = positions.max(axis=0)
+    positions = 0.5 + (positions - extent / 2) / np.maximum(extent, 0.5 * extent.max() + 1e-9)
     positions = MARGIN + positions * (np.array([WIDTH, HEIGHT]) - 2 * MARGIN)
     axes = (
         alt.X("x:Q", axis=None, scale=alt.Scale(domain=[0, WIDTH], nice=False)),

@@ -1,0 +1,84 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import hoplearn as hl
+
+
+@pytest.fixture
+def log(tmp_path):
+    random, rows = np.random.default_rng(0), 2000
+    frame = pd.DataFrame({"timestamp": pd.date_range("2024-01-13", periods=rows, freq="h")})
+    frame["request_id"] = [f"r{row}" for row in range(rows)]
+    frame["device"], frame["age"] = (
+        random.choice(["phone", "desk"], rows),
+        random.normal(40, 9, rows).round(2),
+    )
+    frame["ad"] = random.choice(["007", "NA", "hats"], rows)
+    frame["price"] = frame["ad"].map({"007": 1, "NA": 2, "hats": 3})
+    best = frame["device"].map({"phone": "007", "desk": "NA"})
+    frame["click"] = 1 * (random.random(rows) < 0.1 + 0.5 * (frame["ad"] == best))
+    frame["revenue"] = frame["click"] * frame["price"]
+    frame.to_csv(tmp_path / "log.csv", index=False)
+    return frame
+
+
+def test_train_predict_evaluate(cli, log, tmp_path):
+    log[:1500].to_csv(tmp_path / "early.csv", index=False)
+    outcome = cli("train", "bandit", "early.csv", "-o", "b.hop", "--json", "--plot", "b.svg")
+    report = outcome.json
+    assert report["method"] == "replay" and report["metrics"]["low"] < 0.6 < report["metrics"]["high"]
+    assert report["notes"][-1] == "The learned policy beats every baseline."
+    assert set(report["baselines"]) == {"logging policy", "random arm", "best single arm"}
+    assert "'price' (fixed by the arm shown), 'revenue' (an outcome)" in outcome.err
+    assert "best single arm" in (tmp_path / "b.svg").read_text()
+    (tmp_path / "new.csv").write_text("User ID;Age;Device;available\n01;30,5;phone;007|NA\n02;;phone;hats\n")
+    results = cli("predict", "b.hop", "new.csv", "--json").json["results"]
+    assert [(row["User ID"], row["arm"]) for row in results] == [("01", "007"), ("02", "hats")]
+    assert cli("evaluate", "b.hop", "log.csv", "--save", "c.hop", "--json").json["rows"] == 500
+    assert hl.load(tmp_path / "c.hop").counts_.sum() == 2000
+
+
+def test_a_resaved_log_gives_the_same_report(cli, log, tmp_path):
+    other = log[::-1].rename(columns=str.upper).assign(CLICK=log["click"].map({0: "no", 1: "yes"}))
+    other.to_csv(
+        tmp_path / "other.csv", sep=";", decimal=",", date_format="%d.%m.%Y %H:%M", encoding="utf-16"
+    )
+    first, second = (cli("train", "bandit", file, "--json").json for file in ("log.csv", "other.csv"))
+    assert first == second
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda log: log.drop(columns=["click", "revenue"]), "no column was found for the reward"),
+        (lambda log: log.assign(propensity=np.arange(len(log)) % 2), "line 2: the propensity 0"),
+        (lambda log: log.assign(click=log["click"].where(log.index != 3)), "line 5: the empty cell"),
+        (lambda log: log.assign(available="hats"), "was not available"),
+        (lambda log: log[:5], "too short"),
+    ],
+)
+def test_a_bad_log_gets_a_message(cli, log, tmp_path, change, message):
+    change(log).to_csv(tmp_path / "bad.csv", index=False)
+    status, _, err = cli("train", "bandit", "bad.csv", "-o", "b.hop")
+    assert status == 2 and message in err and not (tmp_path / "b.hop").exists()
+
+
+def test_a_bandit_of_plain_vectors_answers_for_a_file(cli, tmp_path):
+    bandit = hl.LinUCB(["a", "b"])
+    bandit.update_many(np.eye(2), ["a", "b"], [1, 1])
+    bandit.save(tmp_path / "b.hop")
+    for content in ("0,1\n1,0\n", "x,y\n0,1\n1,0\n"):
+        (tmp_path / "new.csv").write_text(content)
+        assert [row["arm"] for row in cli("predict", "b.hop", "new.csv", "--json").json["results"]] == [
+            "b",
+            "a",
+        ]
+
+
+def test_few_clicks_show_as_wide_intervals(cli, shared):
+    report = cli("train", "bandit", shared / "data/open-bandit/random/men/men.csv", "--json").json
+    scores, logged = report["metrics"], report["baselines"]["logging policy"]
+    assert report["method"] == "doubly robust" and scores["effective_sample_size"] < 150
+    assert scores["high"] - scores["low"] > 5 * logged["value"]
+    assert "evidence is thin" in report["notes"][-1]

@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+
+import hoplearn as hl
+from hoplearn.rl.bandit_experiment import BanditExperiment
+from hoplearn.rl.off_policy import estimate_value
+
+
+def test_estimates_by_hand():
+    weights, rewards = np.array([2.0, 0, 4, 0]), np.array([1.0, 1, 0, 0])
+    replay = estimate_value(weights, rewards, (0, 1))
+    assert (replay.value, replay.effective_sample_size) == pytest.approx((1 / 3, 36 / 20))
+    model = np.full(4, 0.5), np.full(4, 0.25)
+    assert estimate_value(weights, rewards, (0, 1), model).value == pytest.approx(0.5 + (1.5 - 1) / 4)
+
+
+def test_no_clicks_give_a_wide_interval_and_no_matches_the_widest():
+    estimate = estimate_value(30.0 * (np.arange(3000) < 100), np.zeros(3000), (0, 1))
+    assert estimate.low == 0 and 0.025 < estimate.high < 0.05  # The exact binomial limit is 0.036.
+    nothing = estimate_value(np.zeros(9), np.zeros(9), (0, 1))
+    assert (nothing.low, nothing.high, nothing.effective_sample_size) == (0, 1, 0)
+
+
+def test_what_the_log_never_tried_widens_the_interval():
+    half = np.arange(10_000) % 2
+    estimate = estimate_value(1.0 * half, np.full(10_000, 0.5), (0, 1), (np.full(10_000, 0.5),) * 2)
+    assert estimate.low < 0.27 and estimate.high > 0.73
+
+
+def simulate(seed, rate, skew, told, rows=1500):
+    random = np.random.default_rng(seed)
+    contexts = random.normal(size=(rows, 2))
+    means = 2 * rate / (1 + np.exp(contexts @ random.normal(size=(2, 4))))
+    chances = np.exp(skew * contexts @ random.normal(size=(2, 4)))
+    chances /= chances.sum(axis=1, keepdims=True)
+    arms = (chances.cumsum(axis=1)[:, :-1] < random.random((rows, 1))).sum(axis=1)
+    shown = np.arange(rows), arms
+    return hl.Log(contexts, arms, random.random(rows) < means[shown], chances[shown] if told else None), means
+
+
+@pytest.mark.parametrize(("rate", "skew", "told"), [(0.3, 1, True), (0.3, 0, False), (0.005, 0, True)])
+def test_intervals_cover_the_truth(rate, skew, told):
+    covered = []
+    for seed in range(40):
+        log, means = simulate(seed, rate, skew, told)
+        experiment = BanditExperiment(log)
+        bandit = experiment.fit(hl.LinUCB())
+        scores, chosen = experiment.report(bandit).metrics, bandit.predict(experiment.later.contexts)
+        covered.append(scores["low"] <= means[np.arange(-len(chosen), 0), chosen].mean() <= scores["high"])
+    assert np.mean(covered) >= 0.9
+
+
+@pytest.mark.parametrize(
+    ("skew", "told", "method"),
+    [(1, True, "doubly robust"), (0, False, "replay"), (1, False, "doubly robust, estimated propensities")],
+)
+def test_the_method_suits_the_log(skew, told, method):
+    experiment = BanditExperiment(simulate(1, 0.3, skew, told)[0])
+    assert experiment.report(experiment.fit(hl.LinUCB())).details["method"] == method
+
+
+def test_the_later_rewards_change_no_choice():
+    log = simulate(0, 0.3, 0, True)[0]
+    first = BanditExperiment(log).fit(hl.LinUCB())
+    log.rewards[1050:] = 1 - log.rewards[1050:]
+    assert BanditExperiment(log).fit(hl.LinUCB()).coef_.equals(first.coef_)
+
+
+def test_rows_that_were_learned_from_are_recognised():
+    log = simulate(0, 0.3, 0, True)[0]
+    bandit = BanditExperiment(log).fit(hl.LinUCB())
+    assert hl.evaluate_policy(bandit, log).details["rows"] == 450
+    assert "overstated" in hl.evaluate_policy(bandit, log[:1050]).notes[-1]
+
+
+def test_a_withdrawn_arm_is_not_chosen():
+    arms = np.append(np.arange(700) % 3, np.random.default_rng(0).integers(2, size=300))
+    experiment = BanditExperiment(hl.Log(None, arms, arms / 2))
+    assert experiment.report(experiment.fit(hl.LinUCB())).metrics["value"] == pytest.approx(0.5)
