@@ -53,7 +53,7 @@ class Sign(gym.Env):
 @pytest.mark.parametrize(("algorithm", "next_value"), [(0, 4.0), (1, 2.0)])
 def test_one_update_by_hand(algorithm, next_value):
     values, visits = np.array([[1.0, 0, 0], [2, 4, 9]]), np.zeros((2, 3), np.int64)
-    mask, rule = np.array([True, True, False]), (algorithm, 0.5, 0.1, 0.0)
+    mask, rule = np.array([True, True, False]), (algorithm, 0.5, 0.1, np.inf)
     tabular_loop.update(values, visits, (0, 0, 3.0, 1, 0), mask, new_stream(0, 0), rule)
     assert values[0, 0] == pytest.approx(1 + 0.1 * (3 + 0.5 * next_value - 1))
 
@@ -62,7 +62,7 @@ def test_double_q_values_one_tables_choice_by_the_other():
     values, visits = np.array([[0.0, 0], [5, 1], [0, 0], [2, 7]]), np.zeros((4, 2), np.int64)
     dice = new_stream(0, 0)
     for _ in range(20):
-        tabular_loop.update(values, visits, (0, 0, 0.0, 1, -1), np.ones(2, bool), dice, (2, 1.0, 1.0, 0.0))
+        tabular_loop.update(values, visits, (0, 0, 0.0, 1, -1), np.ones(2, bool), dice, (2, 1.0, 1.0, np.inf))
     assert (values[0, 0], values[2, 0]) == (2, 1)
 
 
@@ -113,6 +113,12 @@ def test_taught_budgets_and_tables():
 @pytest.mark.parametrize("name", ["Taxi-v4", "FrozenLake-v1", "CliffWalking-v1"])
 def test_toy_text_is_learned_to_the_optimum(name):
     assert hl.QLearning(random_state=0).fit(name, 2_000_000).gap_ == 0
+
+
+@pytest.mark.parametrize(("algorithm", "returns"), [("double-q", [-13]), ("sarsa", [-15, -17])])
+def test_only_sarsa_keeps_away_from_the_cliff(algorithm, returns):
+    agent = hl.QLearning(algorithm=algorithm, random_state=0).fit("CliffWalking-v1", 300_000)
+    assert agent.validation_score_ in returns
 
 
 def test_flappy_is_learned_and_reloaded(tmp_path):
@@ -180,6 +186,7 @@ def test_training_stops_at_a_confirmed_target():
     [
         ({}, Probe(lambda *_: np.nan), "reward nan"),
         ({}, Probe(lambda *_: 0, mask=[0]), "allows no action"),
+        ({}, gym.wrappers.TransformObservation(Probe(min), lambda _: 7, None), "observation 7"),
         ({"discount": 1.5}, "maze", "discount must be at most 1"),
         ({"algorithm": "sarssa"}, "maze", "Did you mean 'sarsa'"),
         ({"bins": 1_000}, "CartPole-v1", "fewer bins"),

@@ -1,5 +1,6 @@
 """``hoplearn play``."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -53,6 +54,8 @@ def play(
         raise InputError("An episode is recorded as a GIF: --record game.gif", file=record or options.plot)
     if max_steps is None:
         max_steps = _WATCHED_STEPS if record is None else _RECORDED_STEPS
+    if record is not None:  # Others' environments draw through SDL, which would look for a screen.
+        os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
     text = terminal or (record is None and not has_display())
     model = open_agent(agent, network, options)
     game = Game(model, env, options.seed, max_steps, text, **problem.options(env, reading))

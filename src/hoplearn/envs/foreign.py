@@ -12,7 +12,7 @@ from hoplearn.envs.base import DEFAULT_CAP
 from hoplearn.envs.kernels import Outcome
 from hoplearn.envs.published import time_limit
 from hoplearn.envs.resolve import env_name
-from hoplearn.envs.spaces import bounds, numbers
+from hoplearn.envs.spaces import ObservationChecker, bounds
 
 _SAMPLED_STEPS = 5_000
 
@@ -41,7 +41,12 @@ class Foreign:
         self.env = env
         self.functions = (self.reset, self.step, self.observe, grid.locate)
         self.n_actions, self._first_action = int(actions.n), int(actions.start)
-        self.observation_size = len(bounds(env.observation_space)[0]) if numeric else 0
+        self.observation_size, self._states = 0, range(0)
+        if numeric:
+            low, high, whole = bounds(env.observation_space)
+            self.observation_size, self._check = len(low), ObservationChecker(env.observation_space)
+            if whole.tolist() == [True]:
+                self._states = range(int(low[0]), int(high[0]) + 1)
         self.time_limit = time_limit(env)
         self.masked = False
         #: The seed of the next episode. With None, the environment's random stream goes on.
@@ -72,19 +77,19 @@ class Foreign:
 
     def observe(self, data: Any, state: Any, observation: np.ndarray, mask: np.ndarray) -> None:
         """Write the observation and the legal actions."""
-        if type(self.observation) is int and self.observation_size:
+        if type(self.observation) is int and self.observation in self._states:
             observation[0] = self.observation
         elif self.observation_size:
-            self.write(numbers(self.env.observation_space, self.observation), observation)
+            try:
+                observation[:] = self._check(self.observation)
+            except InputError:
+                raise self._bad_observation() from None
         self.write_mask(mask)
 
     def write(self, values: Any, row: np.ndarray) -> None:
         """Copy an observation's numbers, once they are known to be finite and of the declared size."""
         if values.size != row.size or not math.isfinite(values.sum()):
-            raise InputError(
-                f"{env_name(self.env)} gave the observation {self.observation!r:.80}, which is not "
-                f"finite or does not fit its observation space, {self.env.observation_space}."
-            )
+            raise self._bad_observation()
         row[:] = values
 
     def write_mask(self, mask: np.ndarray) -> None:
@@ -111,12 +116,11 @@ class Foreign:
         rows, mask = np.empty((_SAMPLED_STEPS, self.observation_size)), np.ones(self.n_actions, dtype=bool)
         self.start(seed)
         for row in rows:
-            self.observe(None, None, row, mask)
             if self._ended:
                 self.start(None)
-            else:
-                legal = np.flatnonzero(mask)
-                self.step(None, None, int(legal[random.integers(len(legal))]), None)
+            self.observe(None, None, row, mask)
+            legal = np.flatnonzero(mask)
+            self.step(None, None, int(legal[random.integers(len(legal))]), None)
         return rows
 
     def scores(self, returns: np.ndarray, terminated: np.ndarray) -> np.ndarray:
@@ -125,3 +129,9 @@ class Foreign:
 
     def model(self) -> None:
         """No model is known."""
+
+    def _bad_observation(self) -> InputError:
+        return InputError(
+            f"{env_name(self.env)} gave the observation {self.observation!r:.80}, which is not "
+            f"finite or does not fit its observation space, {self.env.observation_space}."
+        )

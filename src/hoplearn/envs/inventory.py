@@ -220,7 +220,7 @@ class Inventory(CompiledEnv):
             return stock
         days: Any = [f"day {day + 1}" for day in range(self.season)]
         if self.history.dates is not None:
-            weekdays = pd.DatetimeIndex(self.history.dates).dayofweek
+            weekdays = pd.DatetimeIndex(self.history.dates).day_of_week
             if (weekdays[self.season :] == weekdays[: -self.season]).all() and weekdays[0] != weekdays[1]:
                 days = [calendar.day_abbr[day] for day in weekdays[: self.season]]
         return pd.MultiIndex.from_product([pd.Index(days, name="day"), stock])
@@ -291,7 +291,7 @@ class Inventory(CompiledEnv):
         if other.dates is None or self.history.dates is None:
             return 0
         first, known = pd.Timestamp(other.dates[0]), pd.DatetimeIndex(self.history.dates[: self.season])
-        same = known.month == first.month if self.season == 12 else known.dayofweek == first.dayofweek
+        same = known.month == first.month if self.season == 12 else known.day_of_week == first.day_of_week
         return int(same.argmax())
 
 

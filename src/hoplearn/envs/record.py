@@ -95,7 +95,9 @@ def featurizer(recorded: Record) -> Callable[[Any], np.ndarray]:
 
 def _check_suits(recorded: Record, env: gym.Env) -> gym.Env:
     given = record(env)
+    # An MDP may describe another environment, so only two known ones of the same sort are compared closely.
     known = "user" not in (recorded["origin"], given["origin"])
+    known &= (recorded["name"] == "mdp") == (given["name"] == "mdp")
     shapes = [
         f"{outline(one['observation_space'])} observations and {one['n_actions']} actions"
         + (f" from {one['first_action']}" if one["first_action"] else "")

@@ -131,7 +131,7 @@ def trading_report(agent: Any, env: Trading, seed: int) -> Report:
     timing = "better" if skill >= 2 else "no better"
     notes = [
         winner if ahead else "The agent ties with buy and hold.",
-        f"Its timing was {timing} than chance, before fees (t = {skill:.1f}). A back-test promises no profit.",
+        f"Its timing was {timing} than chance, before fees (t = {skill:.1f}). No profit is promised.",
     ]
     if prices.dates is None:
         notes.append(f"With no dates, rows are taken as oldest first, and {_TRADING_DAYS} to a year.")

@@ -42,7 +42,7 @@ class QLearning(Model):
     algorithm
         "q", "sarsa" or "double-q".
     learning_rate
-        A fixed step size. By default it starts at 1, and falls as a value is updated more often.
+        A fixed step size. By default it falls as a value is updated more often.
     epsilon
         A fixed chance of exploring. By default it falls as a state is met more often.
     bins

@@ -18,7 +18,7 @@ from hoplearn.rl.tabular_loop import ALGORITHMS, Settings
 MOST_VALUES = 50_000_000
 _PYTHON_STEPS = 500_000
 # A state is explored at random until each action has had this many tries, and then less and less.
-_CURIOSITY, _LEAST_EPSILON = 10.0, 0.1
+_TRIES, _SARSA_TRIES, _LEAST_EPSILON = 10.0, 0.5, 0.1
 
 
 def rules_for(env: gym.Env) -> Rules:
@@ -79,16 +79,17 @@ def loop_settings(
     # A value depends on about `horizon` others in turn, and falling step sizes must wait for them all.
     horizon = min(1 / max(1 - discount, 1e-9), 100)
     patience = advice.get("patience", max(horizon, 10))
+    # The other two let a bad try lower their targets. In large steps that would scare them off for good.
+    first_rate = 1.0 if algorithm == "q" else 0.1
     # SARSA learns the value of the policy that it follows, so its exploration has to die away.
-    least_epsilon = 0.0 if algorithm == "sarsa" else _LEAST_EPSILON
-    curiosity = _CURIOSITY * rules.n_actions
+    least_epsilon, tries = (0.0, _SARSA_TRIES) if algorithm == "sarsa" else (_LEAST_EPSILON, _TRIES)
     return Settings(
         algorithm=ALGORITHMS.index(algorithm),
         discount=discount,
-        rate=float(rate or 0),
-        patience=0.0 if rate else float(patience),
+        rate=float(rate or first_rate),
+        patience=np.inf if rate else patience / first_rate,
         epsilon=float(least_epsilon if epsilon is None else epsilon),
-        curiosity=float(curiosity) if epsilon is None else 0.0,
+        curiosity=tries * rules.n_actions if epsilon is None else 0.0,
         resting_action=rules.resting_action,
         episode_limit=1 if advice.get("sweep") else limit,
         backward=advice.get("backward", False),

@@ -26,7 +26,7 @@ _BARRIERS = np.array([-np.inf, 0.0])
 
 
 class Settings(NamedTuple):
-    """How to learn. The n-th update of a value has step size max(rate, patience / (patience + n))."""
+    """How to learn. The n-th update of a value has step size rate / (1 + n / patience)."""
 
     algorithm: int
     discount: float
@@ -143,8 +143,8 @@ def update(
     else:
         next_value = values[other + next_cell, best_legal(values, own + next_cell, mask, -1)]
     entry = np.uint64(own + cell), np.uint64(action)
-    if patience > 0:
-        rate = max(rate, patience / (patience + visits[entry]))
+    if patience < np.inf:
+        rate *= patience / (patience + visits[entry])
     visits[entry] += 1
     values[entry] += rate * (td_target(signal, next_value, discount, next_cell < 0) - values[entry])
 

@@ -6,5 +6,5 @@ def write(folder):
     random = np.random.default_rng(0)
     for name, first in (("demand.csv", "2024-01-01"), ("next-year.csv", "2025-01-01")):
         days = pd.date_range(first, periods=365)
-        demand = random.poisson(np.where(days.dayofweek >= 5, 9, 4))
+        demand = random.poisson(np.where(days.day_of_week >= 5, 9, 4))
         pd.DataFrame({"date": days, "demand": demand}).to_csv(folder / name, index=False)
