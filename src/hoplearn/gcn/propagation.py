@@ -47,6 +47,7 @@ class SparseMatrix:
         self.indices = np.require(matrix.indices, index_type, ["C", "W"])
         self.values = torch.from_numpy(np.require(matrix.data, requirements=["C", "W"]))
         self._layouts: dict[tuple[torch.device, bool], tuple[Tensor, ...]] = {}
+        self._tensors: dict[tuple[torch.device, torch.dtype, bool], Tensor] = {}
         self._backward_products = 0
         self._transpose: SparseMatrix | None = None
 
@@ -85,7 +86,7 @@ class SparseMatrix:
     def _with_values(self, values: Tensor, symmetric: bool) -> SparseMatrix:
         other = copy.copy(self)
         other.values, other.symmetric = values, symmetric
-        other._backward_products, other._transpose = 0, None
+        other._tensors, other._backward_products, other._transpose = {}, 0, None
         return other
 
     def _polynomial(self, dense: Tensor, weights: Sequence[float], transpose: bool) -> Tensor:
@@ -100,7 +101,9 @@ class SparseMatrix:
 
     def _product(self, dense: Tensor, transpose: bool) -> Tensor:
         if not dense.is_cpu or dense.dtype != torch.float32:
-            return self._as_torch(dense, transpose) @ dense
+            if (key := (dense.device, dense.dtype, transpose)) not in self._tensors:
+                self._tensors[key] = self._as_torch(dense, transpose)
+            return self._tensors[key] @ dense
         if transpose and (flipped := self._kept_transpose()) is not None:
             return flipped._product(dense, transpose=False)
         width = dense.shape[1]

@@ -15,7 +15,7 @@ from hoplearn.gcn.propagation import Features, SparseMatrix, as_features
 #: Neighbours drawn for each node, at the first hop and the second.
 FANOUTS = (10, 5)
 # A full batch may hold this many edge entries, stored features and hidden values together.
-_FULL_BATCH = {"cpu": 6_000_000, "cuda": 300_000_000}
+_FULL_BATCH = {"cpu": 3_000_000, "cuda": 300_000_000}
 
 
 class View(NamedTuple):
