@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import torch
 from sklearn.base import ClassifierMixin
+from threadpoolctl import threadpool_limits
 
 from hoplearn.core.errors import InputError, check_choice, examples
 from hoplearn.core.memory import require_memory
@@ -126,7 +127,7 @@ class GraphClassifier(ClassifierMixin, Model):
         if len(validation) < _FEWEST_VALIDATION_GRAPHS:
             training, validation = np.arange(len(graphs)), validation[:0]
         settings, kernel, weights = self.get_params(), None, {"network": 1.0}
-        with running(self.device, self.n_jobs, seed) as device:
+        with running(self.device, self.n_jobs, seed) as device, threadpool_limits(1, "blas"):
             batcher = Batcher(collection, self.model == "gcn", device)
             network = self._network(batcher, len(classes))
             history = train_graph_network(network, batcher, truth, training, validation, settings)
@@ -142,8 +143,8 @@ class GraphClassifier(ClassifierMixin, Model):
                     settings | {"epochs": history.best_epoch},
                 )
                 train_graph_network(network, batcher, truth, np.arange(len(graphs)), validation[:0], refit)
+            no_edges = fit_calibrated_kernel(collection.summaries(edges=False), truth, len(classes), seed)[0]
         blend = np.maximum(blend, 0.01)
-        no_edges = fit_calibrated_kernel(collection.summaries(edges=False), truth, len(classes), seed)[0]
         self.baselines_: dict[str, Any] = {"majority": int(np.bincount(truth).argmax()), "no_edges": no_edges}
         right = np.tensordot(blend, list(logits.values()), 1).argmax(axis=1) == truth[validation]
         self.classes_, self.encoder_, self.history_ = classes, encoder, history.to_frame()

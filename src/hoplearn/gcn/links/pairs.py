@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.extmath import randomized_svd
+from threadpoolctl import threadpool_limits
 
 from hoplearn.core.compiled import kernel
 from hoplearn.core.products import multiply
@@ -28,7 +29,8 @@ def feature_basis(features: Matrix | None, seed: int) -> np.ndarray | None:
     if features is None or features.shape[1] <= _WIDTH:
         return None
     rows = features[:: -(-features.shape[0] // _MOST_ROWS_FOR_BASIS)]
-    directions = randomized_svd(rows, min(_WIDTH, rows.shape[0]), n_iter=2, random_state=seed)[2]
+    with threadpool_limits(1, "blas"):
+        directions = randomized_svd(rows, min(_WIDTH, rows.shape[0]), n_iter=2, random_state=seed)[2]
     return np.ascontiguousarray(directions.T, np.float32)
 
 

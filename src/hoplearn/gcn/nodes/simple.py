@@ -7,6 +7,7 @@ import scipy.sparse as sp
 from scipy.special import logit
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
 
 from hoplearn.core.products import multiply
 from hoplearn.gcn.blending import blend_weights, log_loss
@@ -64,7 +65,8 @@ def _regress(features: Matrix, known: Targets, strength: float) -> np.ndarray:
     weights = np.zeros((features.shape[1] + 1, len(known.classes)), np.float32)
     weights[-1] = as_logits(class_shares(known), known.several)
     model = LogisticRegression(C=strength, tol=1e-4 if len(known) > 1000 else 1e-3)
-    with warnings.catch_warnings():
+    # NumPy and SciPy each bring a BLAS, whose threads get in each other's way: 50 times slower on two cores.
+    with threadpool_limits(1, "blas"), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", "The number of unique classes")
         if known.several:
