@@ -31,6 +31,10 @@ DEFAULT_GRIDS: dict[str, Grid] = {
     "text": {"window": [10, 20, 40], "n_components": [32, 64, 128]},
     "ratings": {"n_components": [32, 64, 128], "rank": [8, 16, 48], "epochs": [15, 30, 60]},
     "traffic": {"window": [12, 24], "hidden": [48, 96], "learning_rate": [0.002, 0.004, 0.008]},
+    "malware": {"hidden": [32, 64, 128], "dropout": [0.0, 0.2, 0.4], "epochs": [4, 6, 12]},
+    "linucb": {"regularization": [None, 1, 30, 1000]},
+    "q-learning": {"algorithm": ["q", "sarsa", "double-q"], "learning_rate": [None, 0.1, 0.5]},
+    "dqn": {"learning_rate": [3e-4, 1e-3, 3e-3], "hidden": [64, 128], "n_steps": [1, 3, 8]},
 }
 
 

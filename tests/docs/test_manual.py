@@ -57,6 +57,7 @@ def test_docstring_examples(tmp_path, monkeypatch):
 def test_an_example_runs(script, request, tmp_path, monkeypatch, capsys):
     needs = {
         "dolphins": "dolphins/dolphins.gml",
+        "malware_as_taught": "api-calls-oliveira/dynamic_api_call_sequence_per_malware_100_0_306.csv",
         "football_gcn": "football/football.gml",
     }.get(script.stem)
     arguments = [str(request.getfixturevalue("shared") / "data" / needs)] if needs else []
