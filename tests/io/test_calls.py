@@ -21,6 +21,8 @@ def written(folder, text, name="calls.csv"):
         "hash,t_0,t_1,t_2,malware\na,Open,Read,Close,1\nb,Open,,,0\nc,Read,Open,,1\n",
         "Export of 3 runs\n\nSHA256;Size;Label;API 1;API 2;API 3\n"
         "a;5;1.0;Open;Read;Close\nb;6;0;Open\n\nc;7;1;Read;Open",
+        "hash,sha1,sha256,calls,label\na,x1,y1,Open Read Close,1.\nb,x2,y2,Open,0e+00\nc,x3,y3,Read Open,1\n",
+        "id,t_1,t_10,t_2,label\na,Open,Close,Read,1\nb,Open,,,0\nc,Read,,Open,1\n",
         "id,label,calls\na,1,Open,Read,Close\nb,0,Open\nc,1,Read,Open\n",
         'file,sequence,class\na,Open Read Close,1\nb,Open,0\nc,"Read, Open",1\n',
         "id\tlabel\twhat it did\na\t1\t['Open', 'Read', 'Close']\nb\t0\t['Open']\nc\t1\tRead -> Open\n",
@@ -35,7 +37,7 @@ def test_every_layout_gives_the_same_samples(tmp_path, text):
 
 @pytest.mark.parametrize("repeats", [1, 3000])
 def test_bare_rows_of_ids_take_labels_in_order(tmp_path, repeats):
-    calls = written(tmp_path, "2,0,1\n" + "0,2," * repeats + "0\n1,0\n")
+    calls = written(tmp_path, "2.0e+00,0.0,1\n" + "0,2," * repeats + "0\n1,0\n")
     samples = hl.read_calls(
         calls, written(tmp_path, "Worm\nAdware\nworm\n", "types.txt"), api_names=["A", "B", "C"]
     )
@@ -56,6 +58,7 @@ def test_without_a_header_ids_and_labels_are_not_taken_for_calls(tmp_path):
     [
         ("hash,t_0,t_1,label\na,1,2,0\nb,1,2,3,1\n", "line 3: this row has more cells"),
         ("hash,t_0,t_1,t_2,label\na,1,2,3,0\nb,1,2,1\nc,4,5,6,1\n", "line 3: this row ends before"),
+        ("hash,t_0,t_1,label\na,1,2,0\nb,#DIV/0!,2,1\n", "line 3: '#DIV/0!' stands among API ids"),
         ("hash,size,age,label\na,1,2,0\nb,1,2,1\n", "calls were not found"),
         ("hash,t_0,t_1,label\na,1,2,0\n,1,2,1\n", "line 3: the sample's id is empty"),
     ],

@@ -1,6 +1,7 @@
 """Labels for samples that go by several names: a path, a file name, a hash."""
 
 import re
+import unicodedata
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from hoplearn.io.call_tables import LABEL, SAMPLE
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.sources import tell
 from hoplearn.io.tables import Column, TableSource, read_table
+from hoplearn.io.traces import api_name
 
 _NO_LABEL = ("", "na", "n/a", "nan", "null", "?")
 
@@ -27,7 +29,9 @@ def join_labels(
         source, (*SAMPLE, *LABEL), ids=known, encoding=options.get("encoding"), assume_header=assumed
     )
     if table.width == 1:
-        if not ordered or len(table) != len(aliases):
+        if not ordered:
+            raise table.error("there is only one column. Reports need an id and a label in each row.")
+        if len(table) != len(aliases):
             raise table.error(
                 f"there are {len(table):,} labels for {len(aliases):,} samples. Add a column of ids."
             )
@@ -35,6 +39,8 @@ def join_labels(
     at = table.locate({"sample": SAMPLE, "label": LABEL}, given={"label": label})
     keys = [re.sub(r"^(\./)+", "", name.replace("\\", "/")).casefold() for name in table.text(at["sample"])]
     listed = pd.Series(tidy_labels(table.text(at["label"])), keys).dropna()
+    if listed.empty:
+        raise table.error(f"the column {table.names[at['label']]!r} holds no labels. Fill it in.")
     if (conflicts := listed.groupby(level=0).transform("nunique") > 1).any():
         raise table.error(f"{examples(listed.index[conflicts].unique())} have several labels. Keep one each.")
     # A path that starts further up than the folder that was given still ends in the report's own.
@@ -49,19 +55,17 @@ def join_labels(
     ]
     if (missing := found.count("")) == len(found):
         raise table.error(f"no id here ({examples(keys)}) is that of a sample, such as {aliases[0][0]!r}.")
-    if missing:
-        unlabelled = (names[0] for names, one in zip(aliases, found, strict=True) if not one)
-        tell(
-            table.name, [f"{missing:,} of {len(found):,} samples have no label here: {examples(unlabelled)}."]
-        )
     if (spare := listed.index.nunique() - (len(found) - missing)) > 0:
         tell(table.name, [f"{spare:,} labels belong to no sample."])
     return np.array(found, object)
 
 
 def tidy_labels(labels: np.ndarray) -> np.ndarray:
-    """Give labels that differ only in letter case, or as 1 and 1.0, one spelling, and blanks None."""
+    """Give one spelling to labels that differ in case, a closing period, or as 1 and 1.0. Blanks are None."""
     codes, written = pd.factorize(labels)
     spellings: dict[str, str | None] = dict.fromkeys(_NO_LABEL)
-    plain = [re.sub(r"^(-?\d+)[.,]0*$", r"\1", text) for text in written]
+    plain = [unicodedata.normalize("NFKC", text).rstrip(".") for text in written]
+    plain = [
+        api_name(text.replace(",", ".")) if re.fullmatch(r"\d[\d.,eE+]*", text) else text for text in plain
+    ]
     return np.array([spellings.setdefault(text.casefold(), text) for text in plain], object)[codes]

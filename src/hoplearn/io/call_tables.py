@@ -87,6 +87,7 @@ def read_call_table(
     if cells.header is None:
         id_at, label_at = _unnamed_roles(cells, id_at, label_at)
     traces = _traces(cells, _call_columns(cells, {id_at, label_at}, calls))
+    _refuse_strays(cells, traces)
     ids, labels = (None if at is None else cells.column(at) for at in (id_at, label_at))
     if ids is None:
         return None, traces, labels
@@ -120,8 +121,13 @@ def _read_cells(source: TableSource, options: ReadOptions) -> _Cells:
     if table.find(*LABEL) == table.width - 1 and (short := table.grid.widths < table.width).any():
         message = "this row ends before the column of labels. Pad it with empty cells, or put the calls last."
         raise table.error(message, int(short.argmax()))
-    codes, tokens = encode([table.cells(at).cast(pa.string()) for at in range(table.width)])
-    header, starts = table.names if table.has_header else None, np.arange(len(table) + 1) * table.width
+    order, numbered = np.arange(table.width), _numbered(table.names)
+    order[sorted(numbered)] = numbered
+    codes, tokens = encode([table.cells(at).cast(pa.string()) for at in order])
+    header, starts = (
+        [table.names[at] for at in order] if table.has_header else None,
+        np.arange(len(table) + 1) * table.width,
+    )
     return _Cells(
         table.name, header, np.append(tokens.to_numpy(object), ""), codes.T.ravel(), starts, table.lines
     )
@@ -162,19 +168,26 @@ def _unnamed_roles(cells: _Cells, id_at: int | None, label_at: int | None) -> tu
     return id_at, label_at
 
 
+def _numbered(header: list[str]) -> list[int]:
+    """Return the largest family of columns such as t_0, t_1, t_2, in the order of their numbers."""
+    families: dict[str, list[tuple[int, int]]] = {}
+    for at, name in enumerate(header):
+        if name and (match := re.fullmatch(r"(?!sha\d)(\D*)(\d{1,9})", key(name))):
+            families.setdefault(match[1], []).append((int(match[2]), at))
+    largest = max(families.values(), key=len, default=[])
+    return [at for _, at in sorted(largest)] if len(largest) > 1 else []
+
+
 def _call_columns(cells: _Cells, taken: set[int | None], given: Column | None) -> np.ndarray:
     """Mark the columns that hold calls. Cells beyond the header continue the calls that come last in it."""
     width = int(cells.widths.max())
     header = ((cells.header or []) + [""] * width)[:width]
     free = [at for at, name in enumerate(header) if name and at not in taken]
-    stems = {at: match[1] for at in free if (match := re.fullmatch(r"(.*?)\d+", key(header[at])))}
-    stem, size = Counter(stems.values()).most_common(1)[0] if stems else ("", 0)
-    if (named := cells.find(given, () if size > 1 else CALLS)) is not None:
-        chosen = [named]
-    elif cells.header is None:
-        chosen = [0]
-    elif size > 1:
-        chosen = [at for at in stems if stems[at] == stem]
+    numbered = _numbered(header)
+    if (named := cells.find(given, () if numbered else CALLS)) is not None:
+        chosen = numbered[numbered.index(named) :] if named in numbered else [named]
+    elif cells.header is None or numbered:
+        chosen = numbered or [0]
     else:
         chosen = [
             at for at in free if any(re.search(r"\S[\s,;]+\S", cell) for cell in cells.column(at)[:20])
@@ -188,11 +201,8 @@ def _call_columns(cells: _Cells, taken: set[int | None], given: Column | None) -
     mask = np.isin(np.arange(width), chosen)
     beyond = max((at + 1 for at, name in enumerate(header) if name), default=chosen[0])
     if beyond < width and cells.header and not mask[beyond - 1]:
-        row = int(
-            np.argmax(
-                np.any([cells.column(at) != "" for at in range(beyond, min(width, beyond + 50))], axis=0)
-            )
-        )
+        filled = [cells.column(at) != "" for at in range(beyond, min(width, beyond + 50))]
+        row = int(np.any(filled, axis=0).argmax())
         message = "this row has more cells than the header. Put the calls last, or quote them as one cell."
         raise InputError(message, file=cells.file, line=int(cells.lines[row]))
     mask[beyond:] = True
@@ -214,3 +224,16 @@ def _traces(cells: _Cells, columns: np.ndarray) -> Traces:
     piece_codes, names = encode([pa.chunked_array([pieces.flatten()])])
     split = Traces.from_codes(names, piece_codes[0], np.asarray(pc.list_value_length(pieces)))[codes]
     return Traces(split.names, split.codes, split.starts[np.append(0, lengths.cumsum())])
+
+
+def _refuse_strays(cells: _Cells, traces: Traces) -> None:
+    """Refuse a few words among ids: they are a spreadsheet's errors or a column of something else."""
+    words = np.array([not name.isdecimal() for name in traces.names], bool)
+    if 0 < words.sum() < len(words) and (stray := words[traces.codes]).mean() < 0.5:
+        row, word = np.searchsorted(traces.starts, stray.argmax(), "right") - 1, traces.codes[stray.argmax()]
+        raise InputError(
+            f"{examples([traces.names[word]])} stands among API ids. Correct it, or say what its column is "
+            "with --sample or --label.",
+            file=cells.file,
+            line=int(cells.lines[row]),
+        )

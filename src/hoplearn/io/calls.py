@@ -56,6 +56,9 @@ class Samples:
                 "or sort the reports into one folder a class."
             )
         rows = pd.notna(self.labels) & ~self.ids.isin(list(self.problems))
+        if not rows.all():
+            left = f"{(~rows).sum():,} of {len(rows):,} are unlabelled or unreadable, and are left out"
+            tell("Samples", [f"{left}: {examples(self.ids[~rows])}."])
         return Samples(self.ids[rows], self.calls[rows], self.labels[rows])
 
 

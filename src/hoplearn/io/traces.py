@@ -5,6 +5,7 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from numbers import Real
 from typing import Any
 
@@ -17,7 +18,7 @@ from hoplearn.core.streams import STEP, scramble
 
 #: What stands between the calls of a sequence that is written as one text.
 BETWEEN_CALLS = r"""(?:[\s,;|>\[\]'"]|->)+"""
-_WHOLE_NUMBER = re.compile(r"([-+]?\d{1,18})(?:\.0*)?")
+_NUMBER = re.compile(r"[-+]?\d{1,18}(?:\.\d{0,30})?(?:[eE]\+?\d\d?)?")
 _PADDING = {"", "nan", "na", "n/a", "#n/a", "null", "none", "<pad>", "-", "-1"}
 
 ApiNames = Sequence[str] | Mapping[Any, str]
@@ -80,7 +81,8 @@ class Traces:
         """Return one trace as a list of names, or for a slice, mask or positions, those traces."""
         if np.ndim(rows) == 0 and not isinstance(rows, slice):
             row = range(len(self))[rows]
-            return [self.names[code] for code in self.codes[self.starts[row] : self.starts[row + 1]].tolist()]
+            codes = self.codes[self.starts[row] : self.starts[row + 1]]
+            return list(map(self.names.__getitem__, codes.data))  # No second list of millions of numbers.
         codes, starts = take_runs(self.codes[:, None], self.starts, np.arange(len(self))[rows])
         return Traces(self.names, codes[:, 0], starts)
 
@@ -117,8 +119,8 @@ def api_name(token: object) -> str:
     if not isinstance(token, str | Real):
         raise InputError(f"A call must be an API's name or id, not {examples([token])}.")
     text = str(token).strip()
-    if number := _WHOLE_NUMBER.fullmatch(text):
-        text = str(int(number[1]))
+    if _NUMBER.fullmatch(text) and (number := Decimal(text)) == int(number):
+        text = str(int(number))
     elif not isinstance(token, str) and text != "nan":
         raise InputError(f"An API's id must be a whole number, not {text}.")
     return "" if text.casefold() in _PADDING else text
