@@ -29,7 +29,7 @@ def backtest_chart(report: Report, sensors: Sequence[object] | None = None) -> a
     steps = line_chart(data["rmse_by_step"], "Error at each step", "steps ahead", "RMSE").properties(
         height=200
     )
-    steps.encoding.x.axis = alt.Axis(tickMinStep=1, format="d")
+    steps.encoding.x.axis = alt.Axis(values=list(range(1, horizon + 1, -(-horizon // 12))), format="d")
     pooled = score_bars(report, "rmse").properties(title=f"Error pooled over steps 1 to {horizon}", width=280)
     return panels(alt.vconcat(*charts, spacing=16), panels(steps, pooled), columns=1)
 

@@ -1,5 +1,6 @@
 """Who rated what, and how highly."""
 
+import re
 from typing import Unpack
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 from hoplearn.graph import names
 from hoplearn.io.grid import count
 from hoplearn.io.options import ReadOptions
-from hoplearn.io.sources import tell
+from hoplearn.io.sources import open_source, tell
 from hoplearn.io.tables import Column, TableSource, read_table
 from hoplearn.io.texts import split_column
 
@@ -26,6 +27,7 @@ _ITEM = (
     "sku",
 )
 _RATING = ("rating", "ratings", "book rating", "score", "stars", "overall", "rate", "value", "评分")
+_MOVIELENS = re.compile(rb"\w+::\w+::\d")
 
 
 def read_ratings(
@@ -55,6 +57,10 @@ def read_ratings(
     >>> read_ratings(pd.DataFrame({"Stars": [4], "userId": ["ann"], "movieId": [7]})).values.tolist()
     [['ann', 7, 4.0, 'train']]
     """
+    if not isinstance(source, pd.DataFrame):
+        source = open_source(source)
+        if _MOVIELENS.match(source.data):
+            source.data = source.data.replace(b"::", b"\t")
     given = {"user": user, "item": item, "rating": rating}
     spoken = [name for name in (*given.values(), split) if isinstance(name, str) and not name.isdecimal()]
     table = read_table(source, [*_USER, *_ITEM, *_RATING, *names.SPLIT, *spoken], ids=known, **options)
@@ -66,8 +72,8 @@ def read_ratings(
         raise table.error(f"ratings need the columns user, item and rating, and there are {table.width}.")
     elif table.width > 8 and not any(given.values()) and table.find(*_RATING) is None:
         raise table.error(
-            "no column is called rating. Name the columns with --user, --item and --rating, or, if each item has "
-            "a column, rearrange the table into a row for each rating."
+            "no column is called rating. Name the columns with --user, --item and --rating, or, if each "
+            "item has a column, rearrange the table into a row for each rating."
         )
     at = table.locate(roles, given={role: given[role] for role in roles})
     if not rated:

@@ -57,12 +57,14 @@ def read_series(
         at["time"] = kinds.index("date")
     times, used = _times(table, at["time"], kinds) if "time" in at else (None, [])
     free = [column for column in range(table.width) if column not in used]
-    if len(free) > 1 and table.has_header and key(table.names[free[0]]) in ("", "index", "unnamed0"):
-        numbering = free.pop(0)
-        times = _times(table, numbering, kinds)[0] if times is None and "sensor" not in at else times
-    if "sensor" in at and sensor is None and table.ids(at["sensor"], missing=True).is_unique:
-        if key(table.names[at["sensor"]]) == "id":  # A database's row numbers.
-            free.remove(at.pop("sensor"))
+    counters = [
+        column for column in free[:2] if len(free) > 1 and sensor is None and _counts_rows(table, column)
+    ]
+    free = [column for column in free if column not in counters]
+    at = {role: column for role, column in at.items() if column not in counters}
+    if times is None and counters and "sensor" not in at:
+        numbers = _times(table, counters[0], kinds)[0]
+        times = numbers if numbers.is_monotonic_increasing and numbers.is_unique else None
     repeating = times is not None and times.nunique() <= len(times) / 1.5
     if "sensor" not in at and len(free) == 2 and (repeating or table.kind(free[0]) == "text"):
         at["sensor"] = free[0]
@@ -91,13 +93,20 @@ def _times(table: Table, column: int, kinds: list[str]) -> tuple[pd.Index, list[
     if table.kind(column) != "number":
         return table.dates(column), [column]
     numbers = table.numbers(column)
-    for unit, factor in (("s", 1), ("ms", 1000)):
+    spelled_hours = 1.99e9 < numbers.min() < 2.1e9 and (numbers % 100 <= 24).all()  # Such as 2024013108.
+    for unit, factor in () if spelled_hours else (("s", 1), ("ms", 1000)):
         if _EPOCH_SECONDS[0] < numbers.min() / factor and numbers.max() / factor < _EPOCH_SECONDS[1]:
-            if not 1.99e9 < numbers.min() < 2.1e9 or (numbers % 100 > 24).any():  # Not 2024013108.
-                return pd.to_datetime(numbers, unit=unit), [column]
+            return pd.to_datetime(numbers, unit=unit), [column]
     if key(table.names[column]) in ("date", "datetime", "timestamp") and numbers.min() > 19_000_000:
         return table.dates(column), [column]
     return pd.Index(numbers.astype(np.int64) if (numbers % 1 == 0).all() else numbers), [column]
+
+
+def _counts_rows(table: Table, column: int) -> bool:
+    """Recognise the row numbers that pandas, R and databases write."""
+    name = key(table.names[column]) if table.has_header else None
+    unique = name == "id" and table.ids(column, missing=True).is_unique
+    return (unique or name in ("", "index", "unnamed0")) and table.kind(column) == "number"
 
 
 def _is_clock(table: Table, column: int) -> bool:

@@ -16,11 +16,12 @@ from hoplearn.core.errors import InputError, check_count, examples
 from hoplearn.core.memory import require_memory
 from hoplearn.core.model import Model
 from hoplearn.core.progress import note, progress
-from hoplearn.core.seeds import RandomState, resolve_seed
+from hoplearn.core.seeds import RandomState
 from hoplearn.core.threads import resolve_jobs
 from hoplearn.embed.base import unit_rows
 from hoplearn.embed.spectral import spectral_vectors
 from hoplearn.gcn.devices import running
+from hoplearn.gcn.settings import check_settings, shared_seed
 from hoplearn.gcn.training import load_weights, weights_of
 from hoplearn.graph.ids import as_ids
 
@@ -106,10 +107,10 @@ class RatingCompleter(RegressorMixin, Model):
 
     def fit(self, X: Any, y: Any, user_graph: Any = None, item_graph: Any = None) -> Self:
         """Learn from the pairs ``X`` (n x 2 ids of user and item) and their ratings, on any scale."""
-        for name in ("n_components", "rank", "n_neighbors", "hidden"):
+        for name in ("n_components", "rank", "n_neighbors"):
             check_count(name, getattr(self, name), at_most=1024)
-        check_count("epochs", self.epochs)
-        seed, threads = resolve_seed(self.random_state), resolve_jobs(self.n_jobs)
+        check_settings(self)
+        seed, threads = shared_seed(self.random_state), resolve_jobs(self.n_jobs)
         users, items = inputs.as_pairs(X)
         values = inputs.as_ratings(y, len(users))
         if (distinct := len(pd.MultiIndex.from_arrays([users, items]).unique())) < FEWEST_RATINGS:

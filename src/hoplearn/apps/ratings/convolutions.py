@@ -103,7 +103,7 @@ class Convolutions:
     def fold_in(
         self, ratings: sp.csr_array, changed: np.ndarray, edges: sp.csr_array, threads: int
     ) -> "Convolutions":
-        """Return these tables for more users, or other ratings of the ``changed`` ones. Items stay as they are."""
+        """Return the tables for more users, or other ratings of the ``changed`` ones. Items stay fixed."""
         added = ratings.shape[0] - self.ratings.shape[0]
         users = {name: np.concatenate([rows, rows[:1].repeat(added, 0)]) for name, rows in self.users.items()}
         for name, rows in self._describe_users(ratings[changed], threads).items():

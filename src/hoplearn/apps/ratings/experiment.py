@@ -46,7 +46,7 @@ class RatingExperiment:
         distinct = np.unique(pair[self.train])
         if len(distinct) < 2 * FEWEST_RATINGS:
             raise InputError(
-                f"Too few rows: {len(distinct)} rated pairs to train on, where {2 * FEWEST_RATINGS} are needed."
+                f"Too few rows: {len(distinct)} pairs to train on, where {2 * FEWEST_RATINGS} are needed."
             )
         if not self.given_test:
             held_out = np.random.default_rng(seed).permutation(distinct)[: int(_TEST_SHARE * len(distinct))]
@@ -95,7 +95,7 @@ def evaluate_ratings(model: RatingCompleter, pairs: Any, ratings: Any, split: An
     rows = rows_of(model.users_, users), rows_of(model.items_, items)
     if not (rows[0].any() or rows[1].any()):
         raise InputError(
-            f"No user and no item is known to the model. These users look like {examples(users.unique()[:3])}, "
+            f"The model knows none of these users and items. The users look like {examples(users[:1])}, "
             f"and the model's like {examples(model.users_[:3])}. Check which columns hold them."
         )
     predicted["mean"] = np.full(len(truth), model.mean_)

@@ -61,7 +61,7 @@ def extend(known: pd.Index, ids: pd.Index) -> pd.Index:
 
 
 def join_graph(known: pd.Index, graph: Any, side: str) -> tuple[pd.Index, sp.csr_array]:
-    """Return the ids with the graph's others, and its edges between their rows: symmetric, of mean weight 1."""
+    """Return the ids with the graph's others, and the edges by row: symmetric, of mean weight 1."""
     if graph is None:
         return known, sp.csr_array((len(known) + 1,) * 2, dtype=np.float32)
     graph = as_graph(graph)

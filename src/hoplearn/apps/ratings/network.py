@@ -23,7 +23,7 @@ _ROWS_AT_A_TIME = 8192
 
 
 class RatingNetwork(nn.Module):
-    """Parts x folds networks of one hidden layer beside a linear one. Each gives a mean and a log-variance."""
+    """Parts x folds networks: a hidden layer beside a linear one, giving a mean and a log-variance."""
 
     centre: Tensor
     scale: Tensor
@@ -74,7 +74,8 @@ def fit_network(
     """Return the trained network, and the model's rating for each row from the fold that left it out."""
     device, rows = features.device, len(features)
     network = RatingNetwork(features.shape[1], hidden).to(device)
-    network.centre[:], network.scale[:] = features.mean(dim=0), features.std(dim=0).clamp(min=1e-2)
+    spread = features.std(dim=0)  # A feature that never varied here is ignored from now on.
+    network.centre[:], network.scale[:] = features.mean(dim=0), spread.clamp(min=1e-2).where(spread > 0, 1e30)
     network.visible[:, 0, :, 0] = torch.tensor(sources <= np.array(list(PARTS.values()))[:, None])
     targets = ratings - network.start(features)
     fold = (torch.randperm(rows) % FOLDS).to(device)

@@ -1,7 +1,7 @@
 """The text classifier: graph members and plain ones, weighed on held-out documents."""
 
 import dataclasses
-from collections.abc import Callable
+import itertools
 from typing import Any, Self
 
 import numpy as np
@@ -13,14 +13,15 @@ from sklearn.base import ClassifierMixin
 from hoplearn.apps.text import members
 from hoplearn.apps.text.features import Views, Vocabulary
 from hoplearn.apps.text.members import MEMBERS
+from hoplearn.apps.text.svm import apply_table, fit_svm
 from hoplearn.apps.text.tokens import Corpus, as_texts, tokenize
 from hoplearn.apps.text.wordgraph import word_edges
 from hoplearn.core.errors import InputError, check_count
 from hoplearn.core.memory import require_memory
 from hoplearn.core.model import Model
 from hoplearn.core.progress import progress
-from hoplearn.core.seeds import RandomState, resolve_seed
-from hoplearn.core.threads import resolve_jobs
+from hoplearn.core.seeds import RandomState
+from hoplearn.core.threads import resolve_jobs, run_threads
 from hoplearn.gcn.blending import blend_weights, log_loss
 from hoplearn.graph.operators import normalize
 from hoplearn.graph.splits import split_rows
@@ -89,7 +90,7 @@ class TextClassifier(ClassifierMixin, Model):
         window: int = 20,
         n_components: int = 64,
         hidden: int = 32,
-        epochs: int = 60,
+        epochs: int = 40,
         max_features: int = 500_000,
         random_state: RandomState = None,
         n_jobs: int | None = None,
@@ -112,28 +113,24 @@ class TextClassifier(ClassifierMixin, Model):
         ``validation`` is a pair of texts and classes that weigh the members and are never trained on. By
         default, folds of the training texts do that.
         """
+        from hoplearn.gcn.settings import check_settings, shared_seed  # Only training needs PyTorch.
+
+        check_settings(self)
         check_count("window", self.window, at_least=2, at_most=1000)
-        for name in ("n_components", "hidden", "epochs", "max_features"):
-            check_count(name, getattr(self, name))
+        check_count("n_components", self.n_components, at_most=1024)
+        check_count("max_features", self.max_features)
         texts, labels = labelled_texts(X, y)
         classes, codes = _number_classes(labels)
-        seed, corpus = resolve_seed(self.random_state), tokenize(texts)
+        seed, corpus = shared_seed(self.random_state), tokenize(texts)
         if not len(corpus.tokens):
             raise InputError("Every text is empty. Check that the right column holds the texts.")
         require_memory(250 * len(corpus.tokens), "Training on these texts", "Train on a sample of them.")
         folds = [] if validation is not None else _folds(texts, codes, seed)
-        with progress("Training", len(MEMBERS) * (len(folds) + 1), self.verbose) as bar:
-            most = min(self.max_features, _MOST_WEIGHTS // len(classes))
-            self.classes_, self.vocabulary_ = classes, Vocabulary.learn(corpus, most)
-            operator = self._build_graph(corpus, seed)
-            views = self._views(corpus)
-
-            def fit_members(rows: np.ndarray) -> Tables:
-                return self._fit_members(views, codes, rows, operator, seed, bar.advance)
-
-            everything = np.arange(len(codes))
-            self.tables_ = fit_members(everything)
-            held_out = [_scores(views, fit_members(np.delete(everything, fold)), fold) for fold in folds]
+        most = min(self.max_features, _MOST_WEIGHTS // len(classes))
+        self.classes_, self.vocabulary_ = classes, Vocabulary.learn(corpus, most)
+        operator = self._build_graph(corpus, seed)
+        views, everything = self._views(corpus), np.arange(len(codes))
+        self.tables_, *held_out = self._fit_members(views, codes, [None, *folds], operator, seed)
         if validation is None:
             truth = codes[np.concatenate([everything[:0], *folds])]
         else:
@@ -156,7 +153,7 @@ class TextClassifier(ClassifierMixin, Model):
         return self.compare(X)[0]["model"]
 
     def compare(self, X: Any) -> tuple[dict[str, np.ndarray], np.ndarray]:
-        """Return the probabilities of the model, its parts and its baseline, and which texts gave evidence."""
+        """Return probabilities from the model, its parts and its baseline, and which texts gave evidence."""
         self._check_fitted()
         texts = as_texts(X)
         blends = {
@@ -214,27 +211,35 @@ class TextClassifier(ClassifierMixin, Model):
         return views
 
     def _fit_members(
-        self,
-        views: Views,
-        codes: np.ndarray,
-        rows: np.ndarray,
-        operator: sp.csr_array,
-        seed: int,
-        done: Callable[[], None],
-    ) -> Tables:
-        from hoplearn.apps.text.network import fit_network  # Only training needs PyTorch.
+        self, views: Views, codes: np.ndarray, folds: list[Any], operator: sp.csr_array, seed: int
+    ) -> list[Tables]:
+        """Return the members' scores on each fold, trained on the other rows; for None, their tables."""
+        from hoplearn.apps.text.network import fit_network
 
-        tables = {}
-        for name, member in MEMBERS.items():
-            examples = views[member.view][rows], codes[rows]
+        def fit(job: tuple[str, int]) -> np.ndarray:
+            name, fold = job[0], folds[job[1]]
+            features, rows = (
+                views[MEMBERS[name].view],
+                np.delete(np.arange(len(codes)), [] if fold is None else fold),
+            )
             if name == "network":
                 settings = {key: getattr(self, key) for key in ("hidden", "epochs", "device", "n_jobs")}
-                tables[name] = fit_network(*examples, operator, self.word_vectors_, seed=seed, **settings)
+                table = fit_network(
+                    features[rows], codes[rows], operator, self.word_vectors_, seed=seed, **settings
+                )
             else:
-                fit = members.fit_bayes if name == "bayes" else members.fit_svm
-                tables[name] = fit(*examples, member.cost, seed)
-            done()
-        return tables
+                table = fit_svm(features, codes, rows, MEMBERS[name].cost, seed, bayes=name == "bayes")
+            bar.advance()
+            return table if fold is None else apply_table(features[fold], table)
+
+        jobs = list(itertools.product(MEMBERS, range(len(folds))))
+        with progress("Training", len(jobs), self.verbose) as bar:
+            # The networks come first. They take turns, as they share PyTorch's generator and threads.
+            done = [
+                *map(fit, jobs[: len(folds)]),
+                *run_threads(fit, jobs[len(folds) :], resolve_jobs(self.n_jobs)),
+            ]
+        return [dict(zip(MEMBERS, done[fold :: len(folds)], strict=True)) for fold in range(len(folds))]
 
     def _blend(self, held_out: list[Tables], truth: np.ndarray) -> None:
         scores = {name: np.vstack([fold[name] for fold in held_out]) for name in MEMBERS}
@@ -317,7 +322,7 @@ def _folds(texts: list[str], codes: np.ndarray, seed: int) -> list[np.ndarray]:
 
 
 def _scores(views: Views, tables: Tables, rows: np.ndarray | None = None) -> Tables:
-    scores = {name: members.apply_table(views[MEMBERS[name].view], table) for name, table in tables.items()}
+    scores = {name: apply_table(views[MEMBERS[name].view], table) for name, table in tables.items()}
     return scores if rows is None else {name: values[rows] for name, values in scores.items()}
 
 

@@ -35,7 +35,7 @@ class TextExperiment:
         self.given_test = len(self.test) > 0
         if len(self.train) < _FEWEST_TEXTS:
             raise InputError(
-                f"Too few rows: {len(self.train)} labelled texts to train on, where {_FEWEST_TEXTS} are needed."
+                f"Too few rows: {len(self.train)} texts to train on, where {_FEWEST_TEXTS} are needed."
             )
         if not self.given_test:
             parts = split_texts(*self._part(self.train), [_TEST_SHARE], seed)

@@ -1,13 +1,13 @@
 """What a document is made of: its words, pairs of words and pieces of words, weighted by TF-IDF."""
 
-import itertools
+import re
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from hoplearn.apps.text.tokens import Corpus, pieces_of
+from hoplearn.apps.text.tokens import Corpus
 
 Views = dict[str, sp.csr_array]
 
@@ -18,6 +18,13 @@ _MOST_SPELLED = 200
 _SPELLED_IN_ALL = 2_000_000
 # Among this many pairs or pieces, those that occur in a single document add little but size.
 _FEW_FEATURES = 100_000
+# English, German, French, Spanish, Portuguese, Italian, Dutch, Russian and Chinese. The blend gives no
+# weight to this view where it does not help.
+_NEGATION = re.compile(
+    r"not|no|never|nor|neither|cannot|without|hardly|.+n't|nicht|kein(e[mnrs]?)?|nie|ohne|pas|jamais|sans"
+    r"|nunca|sin|não|sem|non|senza|niet|geen|не|нет|без|[不没沒无無].?"
+)
+_NEGATED_WORDS = 4
 
 
 @dataclass(frozen=True)
@@ -57,7 +64,8 @@ class Vocabulary:
         """Return documents x features in five ways. A row depends on its own document alone.
 
         "words" and "pieces" are TF-IDF. "opening" adds weight to the first words, where a title or a topic
-        sentence stands. "phrases" is TF-IDF of words and pairs, and "presence" marks which of those occur.
+        sentence stands. "phrases" is TF-IDF of words and pairs, and "presence" marks which of those occur,
+        with a word that follows a negation kept apart from the plain word.
         """
         tokens, n_words = self.numbers(corpus), len(self.words)
         counts = corpus.count(tokens, n_words)
@@ -65,12 +73,13 @@ class Vocabulary:
         fading = np.exp(np.minimum(_places(corpus), 40 * _OPENING) / -_OPENING, dtype=np.float32)
         words = _tf_idf(counts, self.word_idf)
         first_words = _unit_rows(corpus.count(tokens, n_words, fading).sqrt(), self.word_idf)
+        stances = corpus.count(np.where(tokens < 0, -1, tokens + n_words * _negated(corpus)), 2 * n_words)
         phrases = sp.hstack([counts, pairs], format="csr")
         return {
             "words": words,
             "opening": _unit_rows(words + first_words),
             "phrases": _tf_idf(phrases, np.append(self.word_idf, self.pair_idf)),
-            "presence": phrases.sign(),
+            "presence": sp.hstack([stances, pairs], format="csr").sign(),
             "pieces": _tf_idf(_count_pieces(corpus, self.spelled, self.pieces)[0], self.piece_idf),
         }
 
@@ -87,6 +96,16 @@ def _places(corpus: Corpus) -> np.ndarray:
     return np.arange(len(corpus.tokens)) - corpus.starts[corpus.documents]
 
 
+def _negated(corpus: Corpus) -> np.ndarray:
+    """Mark the few tokens after a negation, up to the end of its clause."""
+    words, places = corpus.words.tolist(), np.arange(len(corpus.tokens), dtype=np.int32)
+    negates = np.array([_NEGATION.fullmatch(word) is not None for word in words], bool)[corpus.tokens]
+    ends = np.array([word in ",.;:!?。、" for word in words], bool)[corpus.tokens]
+    latest = np.maximum.accumulate(np.where(negates, places, -1))
+    clause = np.maximum.accumulate(np.where(ends | (_places(corpus) == 0), places, 0))
+    return (latest >= clause) & ~negates & (places - latest <= _NEGATED_WORDS)
+
+
 def _pair_keys(corpus: Corpus, tokens: np.ndarray, n_words: int) -> np.ndarray:
     """Return the number of the pair that ends at each token, or -1."""
     before = np.roll(tokens, 1).astype(np.int64)
@@ -97,12 +116,12 @@ def _count_pieces(
     corpus: Corpus, spelled: int, known: pd.Index | None = None
 ) -> tuple[sp.csr_array, pd.Index]:
     """Count pieces in every word, so that a misspelt or unknown word still has a meaning."""
-    cuts = [pieces_of(word) for word in corpus.words.tolist()]
-    numbers, pieces = pd.factorize(np.array(list(itertools.chain.from_iterable(cuts)), dtype=object))
-    spellings = Corpus(pd.Index(pieces, dtype=object), numbers, np.cumsum([0, *map(len, cuts)]))
+    spellings = corpus.spellings
     known = spellings.words if known is None else known
-    spelling = spellings.count(known.get_indexer(spellings.words)[numbers], len(known))
-    return corpus.count(np.where(_places(corpus) < spelled, corpus.tokens, -1), len(cuts)) @ spelling, known
+    spelling = spellings.count(known.get_indexer(spellings.words)[spellings.tokens], len(known))
+    return corpus.count(
+        np.where(_places(corpus) < spelled, corpus.tokens, -1), len(spellings)
+    ) @ spelling, known
 
 
 def _tf_idf(counts: sp.csr_array, idf: np.ndarray) -> sp.csr_array:

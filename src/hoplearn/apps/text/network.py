@@ -14,8 +14,8 @@ from hoplearn.gcn.layers import Dropout, Linear
 from hoplearn.gcn.propagation import SparseMatrix
 from hoplearn.gcn.training import Schedule, train
 
-_DROPOUT = 0.6
-_LEARNING_RATE = 0.02
+_DROPOUT = 0.7
+_LEARNING_RATE = 0.03
 _BATCH = 8192
 _MOST_BATCHES = 2
 

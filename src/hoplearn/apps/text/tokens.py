@@ -40,6 +40,11 @@ class Corpus:
         """The document of each token."""
         return np.repeat(np.arange(len(self), dtype=np.int32), np.diff(self.starts))
 
+    @functools.cached_property
+    def spellings(self) -> "Corpus":
+        """The words as documents, whose own words are their pieces."""
+        return _numbered([pieces_of(word) for word in self.words.tolist()])
+
     def count(self, columns: np.ndarray, width: int, weights: np.ndarray | None = None) -> sp.csr_array:
         """Return documents x width, with each token's weight added in its column, or nowhere for -1."""
         known = columns >= 0
@@ -80,15 +85,12 @@ def tokenize(texts: list[str]) -> Corpus:
     encoded = pa.array([text.encode(errors="replace") for text in texts], pa.large_binary())
     split = pc.utf8_split_whitespace(encoded.cast(pa.large_string()))
     stretches = split.flatten().dictionary_encode()
-    cuts = [_cut(stretch) for stretch in stretches.dictionary.to_pylist()]
-    numbers, words = pd.factorize(np.array(list(itertools.chain.from_iterable(cuts)), dtype=object))
-    sizes = np.fromiter(map(len, cuts), np.int64, len(cuts))
+    cuts = _numbered([_cut(stretch) for stretch in stretches.dictionary.to_pylist()])
     used = stretches.indices.to_numpy()
-    ends = np.append(0, sizes[used].cumsum())
-    places = np.repeat((sizes.cumsum() - sizes)[used] - ends[:-1], sizes[used]) + np.arange(ends[-1])
-    return Corpus(
-        pd.Index(words, dtype=object), numbers.astype(np.int32)[places], ends[split.offsets.to_numpy()]
-    )
+    sizes = np.diff(cuts.starts)[used]
+    ends = np.append(0, sizes.cumsum())
+    places = np.repeat(cuts.starts[used] - ends[:-1], sizes) + np.arange(ends[-1])
+    return Corpus(cuts.words, cuts.tokens[places], ends[split.offsets.to_numpy()])
 
 
 def pieces_of(word: str) -> list[str]:
@@ -97,6 +99,13 @@ def pieces_of(word: str) -> list[str]:
         return list(word)
     padded = f" {word} "
     return [padded[start : start + size] for size in (3, 4, 5) for start in range(len(padded) - size + 1)]
+
+
+def _numbered(documents: list[list[str]]) -> Corpus:
+    numbers, words = pd.factorize(np.array(list(itertools.chain.from_iterable(documents)), dtype=object))
+    return Corpus(
+        pd.Index(words, dtype=object), numbers.astype(np.int32), np.cumsum([0, *map(len, documents)])
+    )
 
 
 def _cut(stretch: str) -> list[str]:

@@ -10,6 +10,7 @@ _DAY = pd.Timedelta(days=1)
 _USUAL_PERIODS = np.array([24, 48, 72, 96, 144, 168, 240, 288, 480, 720, 1440, 2880])
 _SENSORS_SAMPLED = 256
 _SMOOTHING = 48  # Usual values are averaged over this fraction of a cycle: half an hour of a day.
+_FAINTEST_CYCLE = 0.1
 _BLOCKS = 6
 _FEWEST_WEEKS = 2.0
 
@@ -21,26 +22,23 @@ def period_of(step: pd.Timedelta) -> int | None:
 
 
 def find_period(values: np.ndarray) -> int:
-    """Return the shortest lag at which the readings clearly repeat, or 1 if they do not."""
+    """Return the steps after which the readings repeat, or 1 if they do not."""
     sample = np.nan_to_num(values[:, :: -(-values.shape[1] // _SENSORS_SAMPLED)].astype(np.float64))
     steps = len(sample)
     line = np.linspace(-1, 1, steps)[:, None]
     sample -= sample.mean(axis=0) + line * (line.T @ sample) / (line.T @ line)
     power = (np.abs(fft.rfft(sample, fft.next_fast_len(2 * steps) // 2 * 2 + 2, axis=0)) ** 2).sum(axis=1)
-    lags = steps // 2 + 2
-    correlation = fft.irfft(power)[:lags] / (steps - np.arange(lags))
-    correlation /= correlation[0] or 1
-    # A cycle dips before it peaks; a slow drift only falls.
-    rise = correlation - np.minimum.accumulate(correlation)
-    inner = np.arange(2, lags - 1)
-    peaks = inner[
-        (correlation[inner] > correlation[inner - 1]) & (correlation[inner] >= correlation[inner + 1])
-    ]
-    peaks = peaks[(rise[peaks] > 0.1) & (correlation[peaks] > 0.1)]
-    if not len(peaks):
+    products, overlaps = fft.irfft(power)[:steps] / (np.sum(sample**2) / steps or 1), steps - np.arange(steps)
+    # The mean correlation between rows that are a whole number of periods apart.
+    periods = np.arange(steps // 2 + 1)
+    alike = np.array([0, 0, *(products[lag::lag].sum() / overlaps[lag::lag].sum() for lag in periods[2:])])
+    best = int((alike[: len(periods)] * (1 - periods / steps)).argmax())
+    if alike[best] < _FAINTEST_CYCLE:
         return 1
-    first = peaks[correlation[peaks] >= 0.7 * correlation[peaks].max()][0]
-    period = max(peaks[(peaks >= first) & (peaks <= 1.2 * first)], key=correlation.__getitem__)
+    # Multiples of a period score as well as it does, and a week somewhat better than its days.
+    parts = np.arange(1, best // 2 + 1)
+    shorter = np.rint(best / parts).astype(int)
+    period = shorter[alike[shorter] >= np.where(parts % 7 | (shorter < 12), 0.85, 0.5) * alike[best]].min()
     usual = _USUAL_PERIODS[np.abs(_USUAL_PERIODS - period).argmin()]
     return int(usual if abs(usual - period) <= 0.03 * usual else period)
 

@@ -28,12 +28,7 @@ class TrafficExperiment:
     def fit(self, model: TrafficForecaster) -> TrafficForecaster:
         """Train on the earlier readings."""
         model.check_settings()
-        needed = max(model.fewest_rows() / (1 - self.test_share), model.horizon / self.test_share)
-        if self.kept < model.fewest_rows() or len(self.answered) - self.kept < model.horizon:
-            raise InputError(
-                f"Too few rows: {len(self.answered):,} times with readings, where a window of {model.window} and "
-                f"a horizon of {model.horizon} need {int(needed) + 1:,}. Rows must be times, and columns sensors."
-            )
+        model.check_length(len(self.answered), self.test_share)
         return model.fit(self.readings.head(self.answered[self.kept]), self.graph)
 
     def report(self, model: TrafficForecaster) -> Report:
@@ -53,9 +48,9 @@ class TrafficExperiment:
 def evaluate_forecasts(
     model: TrafficForecaster, history: Any, parts: dict[str, TrafficForecaster] | None = None
 ) -> Report:
-    """Forecast from every row after the training data, beside the last value, yesterday's and a ridge regression.
+    """Forecast from each row after the training data, beside the last value, yesterday's and a ridge.
 
-    ``rmse`` and ``mae`` pool steps 1 to h, and ``rmse_at_step_h`` and ``mae_at_step_h`` take the last alone.
+    ``rmse`` and ``mae`` pool steps 1 to h; ``rmse_at_step_h`` and ``mae_at_step_h`` take the last alone.
     """
     readings, notes = model.align(history)
     origins, seen = _origins(model, readings)
@@ -88,9 +83,10 @@ def evaluate_forecasts(
         last = {f"{key}_at_step_{model.horizon}": value for key, value in by_step[name][-1].items()}
         return error_scores(truth, values) | last
 
+    which = "times" if seen else "unseen times"
     curves = {name: [step["rmse"] for step in rows] for name, rows in by_step.items()}
     return Report(
-        f"Forecasts for {len(readings.sensors):,} sensors, from {len(origins):,} {'' if seen else 'later '}times",
+        f"Forecasts for {len(readings.sensors):,} sensors, from {len(origins):,} {which}",
         scores("hoplearn", forecasts.forecast),
         baselines={name: scores(name, values) for name, values in baselines.items()},
         parts={name: scores(name, values) for name, values in others.items()},

@@ -14,7 +14,9 @@ _ROWS_AT_A_TIME = 20_000
 _ROWS_FOR_RIDGE = 200_000
 _ROWS_TO_VALIDATE = 100_000
 _RIDGE_PENALTY = 10.0
-_FEWEST_BATCHES = 20
+_FEWEST_BATCHES = 40
+_PASSES = 6
+_MOST_ROWS = 20_000_000  # Over all the epochs, unless their number is given.
 _MOST_BATCHES = 400
 _INTERVAL_WEIGHT = 0.3
 _HUBER = 1.0
@@ -31,6 +33,7 @@ class Trainer:
         self.scale = torch.tensor(scale, dtype=torch.float32, device=windows.device)[:, None, None]
         squares = (self.scale / self.scale.max()) ** 2
         self.weights = 0.8 * squares / squares.mean() + 0.2
+        self.batch_size = int(np.clip(round(_ROWS_A_BATCH / len(scale)), 2, 64))
         self.answered = ~windows.readings.isnan().all(dim=0).cpu().numpy()
 
     def origins(self, start: int, stop: int) -> np.ndarray:
@@ -38,6 +41,11 @@ class Trainer:
         origins = np.arange(max(start, self.windows.window) - 1, stop - self.windows.horizon)
         answers = np.append(0, self.answered.cumsum())
         return origins[answers[origins + 1 + self.windows.horizon] > answers[origins + 1]]
+
+    def usual_epochs(self, origins: np.ndarray) -> int:
+        """Return the epochs that make six passes, or fewer passes over a long history."""
+        passes = min(_PASSES * len(origins), _MOST_ROWS / len(self.scale))
+        return max(_PASSES, round(passes / (self.batch_size * _MOST_BATCHES)))
 
     @torch.no_grad()
     def fit_ridge(self, origins: np.ndarray) -> None:
@@ -49,7 +57,7 @@ class Trainer:
             features, _ = self.windows.inputs(batch)
             changes = self.windows.targets(batch) - features[..., :1]
             known = ~changes.isnan()
-            # A gap's change counts as none, in a row that counts as far as it is known.
+            # The steps share one Gram matrix, in which a row counts as far as its targets are known.
             root = (self.weights * known.float().mean(dim=2, keepdim=True)).sqrt()
             inputs = (self.network.ridge_inputs(features) * root).flatten(0, 1).double()
             gram += inputs.T @ inputs
@@ -67,7 +75,7 @@ class Trainer:
         verbose: bool,
     ) -> History:
         """Train, and keep the weights that do best at the ``validation`` origins."""
-        size = int(np.clip(round(_ROWS_A_BATCH / len(self.scale)), 2, 64))
+        size = self.batch_size
         repeated = np.tile(origins, math.ceil(_FEWEST_BATCHES * size / len(origins)))
         schedule = Schedule(
             epochs=epochs,
@@ -100,7 +108,7 @@ class Trainer:
         return self.windows.targets(origins) - forecast, reach, forecast - ridge
 
     def calibrate(self, validation: np.ndarray) -> tuple[float, np.ndarray, float]:
-        """Return how far to trust the network over the ridge, each step's widening of the interval, and the RMSE.
+        """Return how far to trust the network over the ridge, each step's widening, and the RMSE.
 
         With the widening, the interval holds ``coverage`` of the validation readings.
         """

@@ -1,5 +1,6 @@
 """The traffic forecaster: graph convolution over a window of readings, beside each sensor's usual day."""
 
+import math
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,11 +15,13 @@ from hoplearn.core.errors import InputError, check_choice, check_count, check_nu
 from hoplearn.core.memory import require_memory
 from hoplearn.core.model import Model
 from hoplearn.core.progress import note
-from hoplearn.core.seeds import RandomState, resolve_seed
+from hoplearn.core.seeds import RandomState
 from hoplearn.gcn.devices import running
+from hoplearn.gcn.settings import check_settings, shared_seed
 from hoplearn.gcn.training import load_weights, weights_of
 
 _VALIDATION_SHARE = 0.15
+_SHARED_VARIANCE = 0.25  # Of the typical sensor, added to each one's, so that no unit is near zero.
 _LANDMARK = 4  # Rows, at each end of the training data, by which a history without timestamps is placed.
 
 
@@ -52,7 +55,7 @@ class TrafficForecaster(Model):
     distances
         Whether the graph's weights are lengths, so that a small one means close.
     hidden, layers, epochs, learning_rate
-        Of the network. An epoch has 400 steps at most.
+        Of the network. An epoch has 400 steps at most; by default there are enough for six passes.
     random_state, n_jobs, device, verbose
         As for every model.
 
@@ -85,7 +88,7 @@ class TrafficForecaster(Model):
         distances: bool = False,
         hidden: int = 48,
         layers: int = 3,
-        epochs: int = 10,
+        epochs: int | None = None,
         learning_rate: float = 0.004,
         random_state: RandomState = None,
         n_jobs: int | None = None,
@@ -125,13 +128,16 @@ class TrafficForecaster(Model):
         values = (readings.values - self.centre_) / self.scale_
         from_clock = cycles.period_of(readings.step) if readings.dated else None
         period = self.period or from_clock or cycles.find_period(values[:cut])
-        self.period_ = period if period < cut else 1
-        with running(self.device, self.n_jobs, resolve_seed(self.random_state)) as device:
+        self.period_ = period if 1.5 * period <= cut else 1
+        with running(self.device, self.n_jobs, shared_seed(self.random_state)) as device:
             self.network_ = self._new_network().to(device)
             trainer = self._trainer(values, cut, device)
             origins, validation = trainer.origins(0, cut), trainer.origins(cut, len(values))
+            if not len(origins) or not len(validation):
+                raise InputError("Too few rows: the readings lie too far apart to train on.")
             trainer.fit_ridge(origins)
-            learning = trainer.train(origins, validation, self.epochs, self.learning_rate, self.verbose)
+            epochs = self.epochs or trainer.usual_epochs(origins)
+            learning = trainer.train(origins, validation, epochs, self.learning_rate, self.verbose)
             self.trust_, self.widening_, error = trainer.calibrate(validation)
             # The latest readings say most about what comes next.
             trainer = self._trainer(values, len(values), device)
@@ -148,6 +154,10 @@ class TrafficForecaster(Model):
     def predict_interval(self, history: Any) -> tuple[Any, Any, Any]:
         """Return the forecast and the lower and upper ends of its interval, each like `predict`."""
         readings, notes = self.align(history)
+        if np.isnan(readings.values[-self.window :]).all():
+            raise InputError(
+                f"There is no reading in the last {self.window} steps. Delete the empty rows at the end."
+            )
         note("\n".join(notes), self.verbose and bool(notes))
         forecasts = self.backtest(readings, np.array([len(readings) - 1]))
         parts = forecasts.forecast[0], forecasts.lower[0], forecasts.upper[0]
@@ -197,9 +207,8 @@ class TrafficForecaster(Model):
                 ]
             if len(rows) == 1 or (len(rows) and rows[0] == 0 and tick == self.span_[0]):
                 return int(tick - rows[0])
-        numbered = (
-            not readings.dated and not isinstance(self.step_, pd.Timedelta) and readings.start not in (0, 1)
-        )
+        # Rows numbered from 0 or 1 may be any file's; other numbers carry on those of the training data.
+        numbered = not readings.dated and readings.step == self.step_ and readings.start not in (0, 1)
         return readings.tick if numbered else None
 
     def backtest(self, readings: Readings, origins: np.ndarray) -> Forecasts:
@@ -226,28 +235,28 @@ class TrafficForecaster(Model):
 
     def check_settings(self) -> None:
         """Raise `InputError` for a parameter that is out of range."""
-        for name in ("horizon", "window", "hidden"):
+        check_settings(self)
+        for name in ("horizon", "window"):
             check_count(name, getattr(self, name), at_most=2048)
-        check_count("layers", self.layers, at_most=64)
-        check_count("epochs", self.epochs)
         check_number("coverage", self.coverage, above=0, below=1)
-        check_number("learning_rate", self.learning_rate, above=0)
         check_choice("distances", self.distances, (False, True))
         if self.period is not None:
             check_count("period", self.period)
 
-    def fewest_rows(self) -> int:
-        """Return the shortest history that `fit` takes."""
-        return self.window + 3 * self.horizon + 15
+    def check_length(self, rows: int, test_share: float = 0.0) -> None:
+        """Raise `InputError` unless this many rows are enough to train on, with a share held out."""
+        needed = (self.window + 3 * self.horizon + 15) / (1 - test_share)
+        needed = math.ceil(max(needed, self.horizon / test_share) + 1 if test_share else needed)
+        if rows < needed:
+            raise InputError(
+                f"Too few rows: {rows:,} times with readings, where a window of {self.window} and a horizon "
+                f"of {self.horizon} need {needed:,}. Rows must be times, and columns sensors."
+            )
 
     def _check_rows(self, readings: Readings) -> int:
         """Return the first row of the validation part, which has its share of the rows with readings."""
         answered = np.flatnonzero(~np.isnan(readings.values).all(axis=1))
-        if len(answered) < self.fewest_rows():
-            raise InputError(
-                f"Too few rows: {len(answered):,} times with readings, where a window of {self.window} and a "
-                f"horizon of {self.horizon} need {self.fewest_rows()}. Rows must be times, and columns sensors."
-            )
+        self.check_length(len(answered))
         require_memory(80 * readings.values.size, "Training on these readings", "Use a shorter span of time.")
         return int(answered[-max(int(_VALIDATION_SHARE * len(answered)), self.horizon + 2)])
 
@@ -257,7 +266,7 @@ class TrafficForecaster(Model):
         spread = table.std().fillna(0).to_numpy()
         typical = float(np.median(spread[spread > 0])) if spread.any() else 1.0
         self.centre_ = centre.fillna(centre.mean()).to_numpy(np.float32)
-        self.scale_ = np.sqrt(spread**2 + typical**2 * _SHARED).astype(np.float32)
+        self.scale_ = np.sqrt(spread**2 + typical**2 * _SHARED_VARIANCE).astype(np.float32)
         self.floor_ = 0.0 if np.nanmin(everything) >= 0 else -np.inf
 
     def _new_network(self) -> TrafficNetwork:
@@ -281,6 +290,3 @@ class TrafficForecaster(Model):
         with running(seed=0):
             self.network_ = self._new_network()
         load_weights(self.network_, state["network_"])
-
-
-_SHARED = 0.25

@@ -48,7 +48,7 @@ class Windows:
         self.clock = by_sensor(np.hstack([np.sin(angles), np.cos(angles)])).T
 
     def inputs(self, origins: np.ndarray) -> tuple[Tensor, Tensor]:
-        """Return sensors x origins x features, the last reading first, and each origin's place in the cycle."""
+        """Return sensors x origins x features, the last reading first, and the origins' time of day."""
         now = torch.as_tensor(origins, device=self.device)
         past = self._rows(self.filled, now, torch.arange(0, -self.window, -1))
         ahead = self._rows(self.usual, now, torch.arange(self.horizon + 1))
@@ -128,7 +128,7 @@ class TrafficNetwork(nn.Module):
         self.sensors = nn.Parameter(0.05 * torch.randn(roads.shape[0], 1, _EMBEDDING))
         self.first = nn.Linear(own + around, hidden)
         self.of_sensor = Linear(_EMBEDDING, hidden, bias=False)
-        self.of_time = nn.Linear(2 * _HARMONICS + 2, hidden, bias=False)
+        self.of_time = nn.Linear(2 * _HARMONICS, hidden, bias=False)
         self.blocks = nn.ModuleList(
             nn.Sequential(nn.Linear(hidden, hidden), nn.SiLU(), nn.Linear(hidden, hidden))
             for _ in range(layers)
@@ -153,16 +153,11 @@ class TrafficNetwork(nn.Module):
         Forecasts are sensors x origins x steps; the reaches have a first axis of two.
         """
         ridge = features[..., :1] + self.ridge_inputs(features) @ self.ridge
-        # How far the whole network is from its usual state tells a holiday from a working day.
-        unusual = features[..., 0] - features[..., self.window]
-        state = torch.stack([unusual.mean(dim=0), unusual.abs().mean(dim=0)], dim=1)
         if self.convolution is not None:
             weights = self.convolution.weights()
             around = self.convolution([features[..., : self.shared].contiguous()] * _HEADS, weights)
             features = torch.cat([features, around], dim=2)
-        hidden = (
-            self.first(features) + self.of_sensor(self.sensors) + self.of_time(torch.cat([clock, state], 1))
-        )
+        hidden = self.first(features) + self.of_sensor(self.sensors) + self.of_time(clock)
         for number, block in enumerate(self.blocks):
             hidden = hidden + block(hidden)
             if self.convolution is not None and number == 0:

@@ -101,13 +101,16 @@ def as_readings(history: Any, step: Any = None) -> Readings:
 def select_sensors(readings: Readings, sensors: pd.Index, named: bool) -> tuple[Readings, list[str]]:
     """Return the readings with a fitted model's sensors as columns, and notes on those that did not match."""
     columns = locate(readings.sensors, sensors)
-    if len(sensors) == len(readings.sensors) and not (named and readings.named):
+    by_id = readings.named and ((columns >= 0).any() if named else (columns >= 0).all())
+    if not by_id and len(sensors) == len(readings.sensors) and not (named and readings.named):
         return readings, []
-    if (columns < 0).all() or not (named and readings.named):
+    if not by_id:
         raise InputError(
             f"These {len(readings.sensors):,} sensors ({examples(readings.sensors[:3])}) are not the model's "
-            f"{len(sensors):,} ({examples(sensors[:3])}). Give the columns the names that they had in training."
+            f"{len(sensors):,} ({examples(sensors[:3])}). Name the columns as they were in training."
         )
+    if np.array_equal(columns, np.arange(len(readings.sensors))):
+        return readings, []
     values = np.where(columns < 0, np.nan, readings.values[:, columns])
     absent, unknown = sensors[columns < 0], readings.sensors.delete(columns[columns >= 0])
     notes = [f"Sensors without readings, forecast from their usual values: {examples(absent)}."] * bool(
@@ -118,7 +121,7 @@ def select_sensors(readings: Readings, sensors: pd.Index, named: bool) -> tuple[
 
 
 def join_roads(graph: Any, readings: Readings, distances: bool) -> tuple[sp.csr_array, list[str]]:
-    """Return each sensor's closest neighbours, upstream and downstream alike, with rows that add up to 1."""
+    """Return each sensor's closest neighbours, upstream and downstream, in rows that add up to 1."""
     size = len(readings.sensors)
     if graph is None:
         return sp.csr_array((size, size), dtype=np.float32), []
@@ -129,8 +132,8 @@ def join_roads(graph: Any, readings: Readings, distances: bool) -> tuple[sp.csr_
     if bare or graph.positional or (counted and (nodes < 0).all()):
         if graph.n_nodes != size:
             raise InputError(
-                f"The adjacency matrix has {graph.n_nodes:,} rows and no names, so it must match the {size:,} "
-                "sensors by position. Give it one row and one column for each.",
+                f"The adjacency matrix has {graph.n_nodes:,} rows and no names, so it must match the "
+                f"{size:,} sensors by position. Give it one row and one column for each.",
                 file=graph.source,
             )
         nodes = np.arange(size)
@@ -176,25 +179,12 @@ def _grid(index: pd.Index, step: Any) -> tuple[Any, Any, np.ndarray]:
     if index.hasnans:
         raise InputError(f"Row {index.isna().argmax() + 1:,} has no time. Fill it in, or delete the row.")
     dated = isinstance(index, pd.DatetimeIndex)
-    if not dated and not index.is_unique:  # Tables joined end to end, each numbered from 0.
-        index = pd.RangeIndex(len(index))
+    if not dated and not (index.is_unique and index.is_monotonic_increasing):
+        index = pd.RangeIndex(len(index))  # What is left of an index after joining or sorting tables.
     wall = index.tz_localize(None) if dated else index  # People travel by the clock on the wall.
     distinct = wall.unique().sort_values()
     gaps = pd.Series(distinct[1:] - distinct[:-1])
-    own = _usual_step(gaps, dated) if len(gaps) else None
-    if (
-        step is None
-        or dated != isinstance(step, pd.Timedelta)
-        or not (dated or own is None or own % step == 0)
-    ):
-        step = (pd.Timedelta(days=1) if dated else 1) if own is None else own
-    elif dated and own is not None and len(gaps) > 2 and not 0.8 < own / step < 1.25:
-        raise InputError(f"These readings are {own} apart, and the model's were {step}. Resample them.")
-    if dated and step > _LONGEST_STEP:
-        raise InputError(
-            f"The readings are {step} apart, and the limit is a week. Check the order of day and month, or "
-            "leave out the times if the rows are evenly spaced."
-        )
+    step = _choose_step(gaps, dated, step)
     first = distinct[0]
     if dated and (distinct - first).to_series().mod(step).any():  # Jitter: go by whole steps of the clock.
         first = first.round(step)
@@ -208,6 +198,21 @@ def _grid(index: pd.Index, step: Any) -> tuple[Any, Any, np.ndarray]:
     if dated:
         first = first.tz_localize(index.tz, ambiguous=False, nonexistent="shift_forward")
     return first, step, rows
+
+
+def _choose_step(gaps: pd.Series, dated: bool, trained: Any) -> Any:
+    """Return the step of the model's training data, if these times fit it, else their own."""
+    own = _usual_step(gaps, dated) if len(gaps) else pd.Timedelta(days=1) if dated else 1
+    if trained is None or dated != isinstance(trained, pd.Timedelta):
+        if dated and own > _LONGEST_STEP:
+            raise InputError(
+                f"The readings are {own} apart, and the limit is a week. Check the order of day and month, "
+                "or leave out the times if the rows are evenly spaced."
+            )
+        return own
+    if dated and len(gaps) > 2 and not 0.8 < own / trained < 1.25:
+        raise InputError(f"These readings are {own} apart, and the model's were {trained}. Resample them.")
+    return trained if dated else own
 
 
 def _usual_step(gaps: pd.Series, dated: bool) -> Any:

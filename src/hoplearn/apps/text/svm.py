@@ -1,0 +1,82 @@
+"""Linear SVMs for all classes at once, by dual coordinate descent (Hsieh et al., 2008).
+
+scikit-learn's solver reads the documents once for each class, and draws from one global generator, so that
+threads change its result. Here one pass serves every class, and each fit has a generator of its own.
+"""
+
+import numpy as np
+import scipy.sparse as sp
+
+from hoplearn.core.compiled import kernel
+from hoplearn.core.products import multiply, multiply_rows
+
+_TOLERANCE = 0.1
+_MOST_PASSES = 40
+
+
+def fit_svm(
+    features: sp.csr_array, codes: np.ndarray, rows: np.ndarray, cost: float, seed: int, bayes: bool = False
+) -> np.ndarray:
+    """Fit one SVM a class on some ``rows``; return features x classes, with the bias as a last row.
+
+    Each minimises |w|^2 / 2 + cost x the sum of squared hinge losses. With ``bayes`` it is NB-SVM (Wang and
+    Manning, 2012): each class sees the features scaled by their naive Bayes log-ratios.
+    """
+    classes = np.arange(codes.max() + 1) if codes.max() > 1 else np.array([1])
+    signs = np.where(codes[:, None] == classes, np.float32(1), np.float32(-1))
+    gains = _log_ratios(features, signs, rows) ** 2 if bayes else np.zeros((0, 0), np.float32)
+    squares = sp.csr_array((features.data**2, features.indices, features.indptr), features.shape)
+    lengths = multiply(squares, gains) if bayes else squares.sum(axis=1)[:, None].repeat(len(classes), 1)
+    table = np.zeros((features.shape[1] + 1, len(classes)), np.float32)
+    duals, margins, random = np.zeros_like(signs), np.empty_like(signs), np.random.default_rng(seed)
+    problem = features.indptr, features.indices, features.data, gains, lengths, signs, np.float32(0.5 / cost)
+    for _ in range(_MOST_PASSES):
+        if _sweep(*problem, random.permutation(rows), table, duals, margins) < _TOLERANCE:
+            break
+    return np.hstack([-table, table]) if len(classes) == 1 else table
+
+
+def apply_table(features: sp.csr_array, table: np.ndarray) -> np.ndarray:
+    """Return documents x classes."""
+    return multiply(features, table[:-1]) + table[-1]
+
+
+def _log_ratios(features: sp.csr_array, signs: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    used, member = features[rows], (signs[rows] > 0).astype(np.float32)
+    inside = used.T @ member + 1
+    outside = used.sum(axis=0)[:, None] - inside + 2
+    return np.log(inside / outside * (outside.sum(axis=0) / inside.sum(axis=0).clip(1)), dtype=np.float32)
+
+
+@kernel
+def _sweep(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    gains: np.ndarray,
+    lengths: np.ndarray,
+    signs: np.ndarray,
+    softness: float,
+    order: np.ndarray,
+    table: np.ndarray,
+    duals: np.ndarray,
+    margins: np.ndarray,
+) -> float:
+    """Set each row's dual variables to their best in turn, and return the steepest slope met."""
+    steepest, bias = 0.0, len(table) - 1
+    for row in order:
+        multiply_rows(indptr, indices, values, table, margins, row, row + 1)
+        for label in range(table.shape[1]):
+            dual, sign = duals[row, label], signs[row, label]
+            slope = sign * (margins[row, label] + table[bias, label]) - 1 + softness * dual
+            if dual == 0 and slope >= 0:
+                continue
+            steepest = max(steepest, abs(slope))
+            duals[row, label] = max(dual - slope / (lengths[row, label] + 1 + softness), 0)
+            step = (duals[row, label] - dual) * sign
+            table[bias, label] += step
+            for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+                feature = np.uint32(indices[entry])
+                gain = gains[feature, label] if len(gains) else np.float32(1)
+                table[feature, label] += step * values[entry] * gain
+    return steepest

@@ -1,0 +1,26 @@
+from tests.docs.samples.ratings import write
+
+
+def test_train_predict_evaluate(cli, tmp_path):
+    write(tmp_path)
+    graphs = "--user-graph", "friends.csv", "--item-graph", "similar.csv", "--set", "epochs=5"
+    report = cli(
+        "train", "ratings", "ratings.csv", *graphs, "-o", "m.hop", "--plot", "fit.svg", "--json"
+    ).json
+    assert report["metrics"]["rmse"] < report["baselines"]["user and item biases"]["rmse"]
+    assert "without any graph" in (tmp_path / "fit.svg").read_text()
+
+    rated = cli("predict", "m.hop", "pairs.csv", "--json", "--plot", "p.svg").json
+    assert (rated["rows"], rated["results"][0]["fallback"]) == (3, "unknown user")
+    best = cli("predict", "m.hop", "users.txt", "-k", "2", "--json").json["results"]
+    assert [(row["user"], row["rank"]) for row in best] == [("u1", 1), ("u1", 2), ("u2", 1), ("u2", 2)]
+    best = cli("predict", "m.hop", "--fold-in", "newcomers.csv", "--save", "more.hop", "--json").json[
+        "results"
+    ]
+    assert [(row["user"], row["fallback"]) for row in best] == [("ann", "")] * 10
+    assert cli("predict", "more.hop", "-k", "1", "--json").json["rows"] == 46
+    assert cli("evaluate", "m.hop", "later.csv", "--json").json["metrics"]["rmse"] < 0.7
+
+    assert "knows none of these" in cli("evaluate", "m.hop", "later.csv", "--user", "2", "--item", "1").err
+    outcome = cli("train", "ratings", "ratings.csv", "--user-graph", "similar.csv")
+    assert (outcome.status, "similar.csv: No id in the user graph" in outcome.err) == (2, True)

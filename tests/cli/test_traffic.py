@@ -1,0 +1,25 @@
+import pandas as pd
+
+from tests.docs.samples.traffic import write
+
+
+def test_train_predict_evaluate(cli, tmp_path):
+    write(tmp_path)
+    settings = "--graph", "roads.csv", "--horizon", "2", "--set", "epochs=1", "--missing", "-1"
+    outcome = cli(
+        "train", "traffic", "speeds.csv", *settings, "-o", "m.hop", "--plot", "fit.svg", "--show", "s2"
+    )
+    for words in ("rmse at step 2", "pooled over steps 1 to 2", "without the graph", "same time yesterday"):
+        assert words in outcome.out, outcome.err
+    assert "Sensor s2" in (tmp_path / "fit.svg").read_text()
+
+    assert cli("predict", "m.hop", "speeds.csv", "-o", "next.csv", "--plot", "next.svg").status == 0
+    rows = pd.read_csv(tmp_path / "next.csv")
+    assert rows.columns.tolist() == ["time", "step", "sensor", "forecast", "lower", "upper"]
+    assert rows["time"].tolist() == ["2024-03-19 06:00:00"] * 4 + ["2024-03-19 07:00:00"] * 4
+    report = cli("evaluate", "m.hop", "latest.csv", "--json").json
+    assert "49 unseen times" in report["title"]
+    assert report["metrics"]["rmse"] < report["baselines"]["last value"]["rmse"]
+
+    outcome = cli("train", "traffic", "speeds.csv", "--horizon", "100")
+    assert (outcome.status, "Too few rows: 150" in outcome.err) == (2, True)

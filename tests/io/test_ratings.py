@@ -1,0 +1,35 @@
+import pytest
+
+import hoplearn as hl
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "user,item,rating\n007,NA,4.5\n8,b,0\n9,b,\n",
+        "timestamp,Stars,movieId,userId\n1,4.5,NA,007\n2,0,b,8\n",
+        "007\tNA\t4.5\t881250949\n8\tb\t0\t881250950\n",
+        "007::NA::4.5::881250949\n8::b::0::881250950\n",
+        '"User-ID";"ISBN";"Book-Rating"\n"007";"NA";"4,5"\n"8";"b";"0"\n',
+    ],
+)
+def test_usual_layouts(tmp_path, content):
+    (tmp_path / "r.dat").write_text(content)
+    expected = [["007", "NA", 4.5, "train"], ["8", "b", 0, "train"]]
+    assert hl.read_ratings(tmp_path / "r.dat").to_numpy().tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("user,item\na,b\n", "need the columns user, item and rating"),
+        ("user,item,rating\na,b,4\na,c,good\n", "line 3"),
+        ("user,item,rating\na,b,4\n,c,3\n", "line 3"),
+        ("user,item,rating,split\na,b,4,train\na,c,3,tset\n", "'tset' is not train"),
+        ("user," + ",".join("abcdefghij") + "\nann" + ",1" * 10 + "\n", "a row for each rating"),
+    ],
+)
+def test_faults_are_named(tmp_path, content, message):
+    (tmp_path / "r.csv").write_text(content)
+    with pytest.raises(hl.InputError, match=message):
+        hl.read_ratings(tmp_path / "r.csv")

@@ -1,0 +1,55 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import hoplearn as hl
+
+TIMES = pd.date_range("2024-03-13 22:00", periods=4, freq="h")
+WIDE = pd.DataFrame({"007": [1.5, 2, np.nan, 4], "b": [5.5, 6, 7, 8]}, TIMES)
+LONG = WIDE.stack().dropna().rename_axis(["Timestamp", "Station"]).rename("Flow").reset_index()
+DAY_AND_CLOCK = {"Date": TIMES.strftime("%d.%m.%Y"), "Time": TIMES.strftime("%H:%M")}
+
+
+def read(tmp_path, content, **options):
+    (tmp_path / "s.csv").write_text(content)
+    return hl.read_series(tmp_path / "s.csv", **options)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        WIDE.to_csv(),
+        WIDE[::-1].to_csv(index_label="when", sep=";", decimal=",", date_format="%d/%m/%Y %H:%M"),
+        WIDE.fillna(-1).set_axis(TIMES.as_unit("s").astype(int)).to_csv(index_label="timestamp"),
+        WIDE.assign(**DAY_AND_CLOCK)[["Date", "Time", "007", "b"]].to_csv(index=False),
+        LONG.to_csv(),
+        LONG.assign(lanes=2).to_csv(index_label="ID"),
+        LONG.to_csv(index=False, header=False),
+    ],
+)
+def test_usual_layouts(tmp_path, content):
+    table = read(tmp_path, content, missing=-1)
+    np.testing.assert_array_equal(table, WIDE)
+    assert (table.index.tolist(), table.columns.tolist()) == (TIMES.tolist(), ["007", "b"])
+
+
+def test_without_timestamps(tmp_path):
+    assert read(tmp_path, "773869,767541\n64.3,67.6\n62.6,68.5\n").columns.tolist() == ["773869", "767541"]
+    assert read(tmp_path, "64.3,67.6\n62.6,68.5\n").shape == (2, 2)
+    assert read(tmp_path, "time,a\n23:00,1\n00:00,2\n01:00,3\n").index.tolist() == [82800, 86400, 90000]
+    assert read(tmp_path, "sensor,count\n1,5\n0,6\n1,7\n0,8\n").to_numpy().tolist() == [[6, 5], [8, 7]]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("time,a\n01/02/2024 08:00,1\n01/02/2024 09:00,2\n", "--day-first"),
+        ("time,a\n2024-01-31 08:00,1\nsoon,2\n", "line 3"),
+        ("time,sensor,speed,flow\n1,a,2,3\n2,a,2,3\n", "any of 'speed', 'flow'"),
+        ("time,a,a\n1,2,3\n2,3,4\n", "two columns each"),
+        ("time,x,a,b\n1,7,2,3\n1,8,2,3\n2,7,2,3\n2,8,2,3\n", "--sensor and --value"),
+    ],
+)
+def test_faults_are_named(tmp_path, content, message):
+    with pytest.raises(hl.InputError, match=message):
+        read(tmp_path, content)
