@@ -25,7 +25,7 @@ from hoplearn.gcn.graphs.summaries import (
     kernel_scores,
 )
 from hoplearn.gcn.settings import check_settings, shared_seed
-from hoplearn.gcn.training import load_weights, weights_of
+from hoplearn.gcn.training import History, load_weights, weights_of
 from hoplearn.graph.graph import Graph, as_graph
 from hoplearn.graph.splits import split_rows
 
@@ -123,34 +123,23 @@ class GraphClassifier(ClassifierMixin, Model):
         table = attribute_table(graphs)
         encoder = FeatureEncoder.fit(table) if usable_columns(table) else None
         collection = _collect(graphs, table, encoder)
-        training, validation = split_rows(truth, [_VALIDATION_SHARE], seed)
-        if len(validation) < _FEWEST_VALIDATION_GRAPHS:
-            training, validation = np.arange(len(graphs)), validation[:0]
-        settings, kernel, weights = self.get_params(), None, {"network": 1.0}
+        validation = split_rows(truth, [_VALIDATION_SHARE], seed)[1]
+        validation = validation if len(validation) >= _FEWEST_VALIDATION_GRAPHS else validation[:0]
         with running(self.device, self.n_jobs, seed) as device, threadpool_limits(1, "blas"):
             batcher = Batcher(collection, self.model == "gcn", device)
-            network = self._network(batcher, len(classes))
-            history = train_graph_network(network, batcher, truth, training, validation, settings)
-            checked = validation if len(validation) else training
-            logits = {"network": network_logits(network, batcher.pieces(checked))[: len(validation)]}
+            network, history, checked = self._fit_network(batcher, truth, validation)
+            logits, prior, kernel = [checked], {"network": 1.0}, None
             if self.model == "blend":
                 kernel, left_out = fit_calibrated_kernel(collection.summaries(), truth, len(classes), seed)
-                logits, weights = logits | {"kernel": left_out[validation]}, {"network": 0.3, "kernel": 0.7}
-            blend = blend_weights(list(logits.values()), truth[validation], list(weights.values()))
-            if len(validation):
-                network, refit = (
-                    self._network(batcher, len(classes)),
-                    settings | {"epochs": history.best_epoch},
-                )
-                train_graph_network(network, batcher, truth, np.arange(len(graphs)), validation[:0], refit)
+                logits, prior = [checked, left_out[validation]], {"network": 0.3, "kernel": 0.7}
             no_edges = fit_calibrated_kernel(collection.summaries(edges=False), truth, len(classes), seed)[0]
-        blend = np.maximum(blend, 0.01)
-        self.baselines_: dict[str, Any] = {"majority": int(np.bincount(truth).argmax()), "no_edges": no_edges}
-        right = np.tensordot(blend, list(logits.values()), 1).argmax(axis=1) == truth[validation]
+        weights = np.maximum(blend_weights(logits, truth[validation], list(prior.values())), 0.01)
+        right = np.tensordot(weights, logits, 1).argmax(axis=1) == truth[validation]
         self.classes_, self.encoder_, self.history_ = classes, encoder, history.to_frame()
         self.optional_ = table.columns[table.isna().any()].tolist()  # Later graphs may lack these too.
         self.network_, self.kernel_ = weights_of(network), kernel
-        self.weights_ = dict(zip(weights, blend.tolist(), strict=True))
+        self.weights_ = dict(zip(prior, weights.tolist(), strict=True))
+        self.baselines_: dict[str, Any] = {"majority": int(np.bincount(truth).argmax()), "no_edges": no_edges}
         self.validation_score_ = float(right.mean()) if len(right) else math.nan
         self.held_out_: dict[str, Any] | None = None
         return self
@@ -194,6 +183,20 @@ class GraphClassifier(ClassifierMixin, Model):
         table = attribute_table(graphs)
         table[[name for name in self.optional_ if name not in table]] = np.nan
         return _collect(graphs, table, self.encoder_)
+
+    def _fit_network(
+        self, batcher: Batcher, truth: np.ndarray, validation: np.ndarray
+    ) -> tuple[GraphNetwork, History, np.ndarray]:
+        """Return the network refitted on all graphs, and its earlier history and validation logits."""
+        everything, classes, settings = np.arange(len(truth)), int(truth.max()) + 1, self.get_params()
+        network, training = self._network(batcher, classes), np.delete(everything, validation)
+        history = train_graph_network(network, batcher, truth, training, validation, settings)
+        if not len(validation):
+            return network, history, np.empty((0, classes))
+        logits = network_logits(network, batcher.pieces(validation))
+        network, settings["epochs"] = self._network(batcher, classes), history.best_epoch
+        train_graph_network(network, batcher, truth, everything, validation[:0], settings)
+        return network, history, logits
 
     def _network(self, batcher: Batcher, classes: int) -> GraphNetwork:
         layers = self.layers or (2 if batcher.textbook else 3)
