@@ -66,6 +66,9 @@ RESAVED = {
     "title, no header": "Friends,,\n" + ROWS,
     "details": "Exported:,2024-01-31\nBy:,Ann\n\n" + CLEAN,
     "comments": '# a "note, with; marks\n%another\n' + CLEAN.replace("007,NA", "# middle\n007,NA"),
+    "title and spaces": "A list of all my friends\n" + ROWS.replace(",", " "),
+    "remarks after cells": ROWS.replace(",", " ").replace("2\n", "2 # checked\n"),
+    "closing remark": CLEAN + "\nExported by Ann\nPage 1 of 1\n",
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "code fence": f"```csv\n{CLEAN}```\n",
     "units": HEADER + "-,-,-\n" + ROWS,
@@ -139,6 +142,20 @@ def test_ends_are_not_times_or_row_numbers():
     assert edges(read("id,who,whom\n1,a,b\n2,b,c\n")) == {("a", "b"): 1, ("b", "c"): 1}
     with pytest.raises(hl.InputError, match="no column was found for the target"):
         read("source,weight,date\na,1,2024-01-31\n")
+
+
+def test_the_middle_of_a_triple_is_no_node():
+    assert edges(read("Ann\tknows\tBob\nBob\tknows\tCy\n")) == {("Ann", "Bob"): 1, ("Bob", "Cy"): 1}
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["x1,1\n1,2\n2,3\n", "a,b,0.5\n1,2,1\n2,3,1\n", "9 8\n" + "".join(f"{n} {n + 1}\n" for n in range(8))],
+)
+def test_a_first_row_that_may_be_an_edge_is_not_guessed(content):
+    with pytest.raises(hl.InputError, match="line 1.*--no-header"):
+        read(content)
+    assert read(content, header=False).n_edges == read(content, header=True).n_edges + 1
 
 
 def test_direction_as_the_file_says():

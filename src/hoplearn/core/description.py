@@ -28,7 +28,7 @@ def _brief(value: Any) -> Any:
     if isinstance(value, dict):
         plain = {key: item for key, item in value.items() if isinstance(item, str | int | float)}
         return plain if 0 < len(plain) <= 12 else f"{len(value):,} entries"
-    shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
+    shape: tuple[int, ...] = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
     if len(shape) == 1 and shape[0] <= _MOST_NAMES:
         items = value.tolist() if hasattr(value, "tolist") else list(value)
         if all(isinstance(item, str | int) for item in items) or len(items) < 5:

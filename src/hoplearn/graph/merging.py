@@ -11,7 +11,7 @@ def unweighted_matrix(size: int, rows: np.ndarray, columns: np.ndarray, directed
 
     Each edge becomes one integer, because NumPy sorts those with vector instructions.
     """
-    keys = np.empty((1 if directed else 2, len(rows)), np.int64)
+    keys: np.ndarray = np.empty((1 if directed else 2, len(rows)), np.int64)
     for part, (high, low) in zip(keys, ((rows, columns), (columns, rows)), strict=False):
         part[:] = high
         part <<= 32

@@ -44,7 +44,7 @@ def key(name: object) -> str:
 @functools.lru_cache(2**14, typed=True)
 def bare_key(name: object) -> str:
     """Return `key` of a name without a closing remark in brackets, as in ``Weight (kg)``."""
-    return key(re.sub(r"(?<=\S)\s*[(\[][^()\[\]]*[)\]]\s*$", "", str(name)))
+    return key(re.sub(r"(?<=\S)\s*[(\[][^()\[\]]*[)\]]\s*$", "", str(name)[:200]))
 
 
 def find_name(columns: Sequence[object], usual: Iterable[str]) -> int | None:

@@ -142,7 +142,7 @@ def matrix_edges(table: Table) -> Edges:
 
 def _refuse_nan(table: Table, gaps: np.ndarray, first: int) -> None:
     """An empty cell or a dash is no edge, but NaN is a weight that went wrong."""
-    for column in np.flatnonzero(gaps.any(axis=0)) + first:
+    for column in (np.flatnonzero(gaps.any(axis=0)) + first).tolist():
         wrong = np.char.lower(table.text(column).astype(str)) == "nan"
         if wrong.any():
             message = f"the weight in column {table.names[column]!r} is NaN. Write 0 where there is no edge."

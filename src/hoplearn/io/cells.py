@@ -19,6 +19,7 @@ from hoplearn.io.sources import Source, open_source
 
 Rows = tuple[pa.ListArray, NDArray[np.int64]]
 _LINE = re.compile(rb"([^\r\n]*)(?:\r\n|\r|\n|\Z)")
+_PREAMBLE = re.compile(rb"(?:[\r\n]++|[#%]++(?: [^\r\n]*+)?[\r\n])*+")
 _BREAK = r"\r\n|\r|\n"
 _COMMENT = r"\s*(?:[#%]+(?:\s.*)?|```\w*\s*)"
 _BLOCK = 2**24
@@ -38,7 +39,8 @@ class _Text:
         if declared := re.fullmatch(r'"?sep=(.)"?', self.peek(), re.IGNORECASE):
             given = given or declared[1]
             self.advance()
-        sample = separators.sample_lines(self.data[self.start : self.start + 2**22])
+        first = _PREAMBLE.match(self.data, self.start).end()  # type: ignore[union-attr]
+        sample = separators.sample_lines(self.data[first : first + 2**22])
         self.separator = (
             separators.named_separator(given) if given else separators.find_separator(sample, expected)
         )
@@ -110,6 +112,8 @@ class _Text:
         while start < stop:
             end = self.data.find(b"\n", start + _BLOCK, stop) + 1 or stop
             block = self.data[start:end].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            if self.separator == BLANKS and b" # " in block:  # A remark after the cells.
+                block = re.sub(rb"(?<=[^\s#]) ++# [^\n]*", b"", block)
             texts = pc.split_pattern(pa.array([block.removesuffix(b"\n")], pa.string()), "\n").values
             if self.separator == BLANKS:
                 cells = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(texts))
@@ -170,7 +174,8 @@ def split_text(source: Source, expected: Set[str], options: ReadOptions) -> Grid
     text = _Text(source, expected, options)
     _check_width(source, text.width, text.line)
     leading_comments = list(text.comments)
-    blocks, regular = [], text.regular_columns()
+    blocks: list[Rows] = []
+    regular = text.regular_columns()
     if regular is None:
         blocks, regular = _title_then_regular(text)
     blocks = [text.without_comments(block) for block in blocks]

@@ -40,6 +40,8 @@ def table_graph(source: Source | pd.DataFrame, request: Request, options: ReadOp
     table = load_edge_table(source, request, options)
     ends_named = request.source is not None or request.target is not None
     as_matrix = request.format == "matrix" or (not request.format and not ends_named and is_matrix(table))
+    if not as_matrix and options.get("header", options.get("assume_header")) is None:
+        _refuse_sizes(table)
     edges = matrix_edges(table) if as_matrix else _listed_edges(table, request)
     edges.notes[:0] = table.notes
     # The file's bytes and cells are several times the size of the graph.
@@ -90,6 +92,9 @@ def _listed_edges(table: Table, request: Request) -> Edges:
             "usual list of edges. If the first two columns are edges, pass --format edges."
         )
     at = end_columns(table, request)
+    by_position = request.source is None and request.target is None and not table.has_header
+    if by_position and _is_triples(table):
+        at["target"] = 2
     if request.weight is None and "weight" not in at and (third := _third_column(table, at)) is not None:
         at["weight"] = third
     if request.weight is None and "weight" in at and table.blank(at["weight"]).all():
@@ -126,6 +131,25 @@ def _listed_edges(table: Table, request: Request) -> Edges:
         hint = "" if "weight" in at or request.weight else " If one holds weights, name it with --weight."
         notes.append(f"{count(len(unused), 'column')} not used: {examples(unused, 5)}.{hint}")
     return edges
+
+
+def _is_triples(table: Table) -> bool:
+    """Recognise rows such as ``Ann knows Bob``: only the third column shares ids with the first."""
+    if table.width < 3 or table.kind(1) != "text":
+        return False
+    first, middle, last = (set(table.take(slice(0, 5000)).text(column)) for column in range(3))
+    return bool(first & last) and not middle & (first | last) and len(middle) < len(last)
+
+
+def _refuse_sizes(table: Table) -> None:
+    """Ask about a first row that gives the numbers of nodes and edges, as some programs write it."""
+    if table.has_header or table.width < 2 or len(table) < 8:
+        return
+    nodes, edges = (table.take([0]).text(column)[0] for column in (0, 1))
+    rest = table.take(slice(1, None))
+    if edges == str(len(rest)) and nodes == str(len(rest.codes([0, 1])[1])):
+        message = "this row may be an edge, or the numbers of nodes and edges. Pass --no-header or --header."
+        raise table.error(message, 0)
 
 
 def _third_column(table: Table, at: dict[str, int]) -> int | None:
@@ -177,23 +201,23 @@ def _two_modes(edges: Edges) -> Edges:
 def _without_dictionaries(source: Source, options: ReadOptions) -> Source:
     """Rewrite networkx's rows, ``a b {'weight': 2}``, as plain ones."""
     data = source.to_utf8(options.get("encoding"))
-    weight = rb"'weight': (?:np\.\w+\()?([^,})]+)"
-    data = re.sub(rb" \{[^\n]*?" + weight + rb"[^\n]*", rb" \1", data)
-    return replace(source, data=re.sub(rb" \{[^\n]*", b" 1" if data != source.data else b"", data))
+    default = b" 1" if b"'weight': " in data else b""
+
+    def plain(dictionary: re.Match[bytes]) -> bytes:
+        weight = re.search(rb"'weight': (?:np\.\w+\()?([^,})]+)", dictionary[0])
+        return b" " + weight[1] if weight else default
+
+    return replace(source, data=re.sub(rb" \{[^\r\n]*", plain, data))
 
 
 def neighbour_graph(source: Source, request: Request, options: ReadOptions) -> Graph:
     """Read rows that each hold a node and then its neighbours."""
-    cells, _ = read_rows(
-        source, **{**options, "separator": options.get("separator") or _list_separator(source)}
-    )
+    if source.ending == ".adjlist":
+        options["separator"] = options.get("separator") or "space"
+    cells, _ = read_rows(source, **options)
     codes, nodes = in_node_order(*encode([pa.chunked_array([cells.flatten()])]))
     widths = np.asarray(pc.list_value_length(cells))
     heads = np.repeat(np.cumsum(widths) - widths, widths)
     listed = (heads != np.arange(len(heads))) & (codes[0] >= 0) & (codes[0, heads] >= 0)
     edges = Edges(nodes, codes[0, heads[listed]], codes[0, listed], None, layout="lists of neighbours")
     return edges.build(source.name, request)
-
-
-def _list_separator(source: Source) -> str | None:
-    return "space" if source.ending == ".adjlist" else None

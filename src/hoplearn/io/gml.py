@@ -14,7 +14,7 @@ _END = r")|(?P<stray>\S+)|\Z)"
 _TOKEN = re.compile(_START + r'\s*+(?P<value>"[^"]*+"|[^\s\[\]"]++)' + _END)
 # Gephi writes a pair a line, and neither quotes ids nor escapes quotes.
 _GEPHI_TOKEN = re.compile(
-    _START.replace(f"{_GAP}(?P<open>", r"\s*[\r\n]\s*(?P<open>")
+    _START.replace(f"{_GAP}(?P<open>", r"[ \t]*+[\r\n]\s*+(?P<open>")
     + r' (?P<value>"[^"\r\n]*+[\r\n][^"]*+"(?=[\r\n])|[^\r\n]*+)'
     + _END
 )
@@ -28,6 +28,7 @@ def read_gml(source: Source, request: Request) -> Graph:
     records = Records(source, request)
     path: list[str] = []
     record: Attributes = {}
+    repeats: dict[str, list[str]] = {}
     graphs, line, counted = 0, 1, 0
     for token in (_GEPHI_TOKEN if gephi else _TOKEN).finditer(text):
         close, key, opened, value, stray = token.groups()
@@ -35,7 +36,9 @@ def read_gml(source: Source, request: Request) -> Graph:
             if len(path) > 1:
                 name = key if len(path) == 2 else ".".join([*path[2:], key])
                 value = value.strip() if gephi and name in _IDS else _value(value, name in (*_IDS, "label"))
-                record[name] = f"{record[name]}|{value}" if name in record else value
+                if name in record:
+                    repeats.setdefault(name, [str(record[name])]).append(str(value))
+                record[name] = value
             elif path == ["graph"] and key == "directed":
                 records.directed = value.strip(' "').lower() in ("1", "true")
             continue
@@ -48,6 +51,9 @@ def read_gml(source: Source, request: Request) -> Graph:
             if graphs > 1:
                 raise source.error("a second graph starts here. Put each in a file of its own.", line)
         elif close and path:
+            if repeats and len(path) == 2:  # A key that repeats is a list.
+                record |= {name: "|".join(values) for name, values in repeats.items()}
+                repeats.clear()
             if path == ["graph", "node"]:
                 records.add_node(record.pop("id", record.get("label")), record, line)
             elif path == ["graph", "edge"]:

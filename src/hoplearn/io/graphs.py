@@ -188,5 +188,5 @@ def _named_graph(name: str, request: Request) -> Graph:
         graph.node_data["label"] = read_labels(others[0]).classes
     else:
         graph = load_graph(edges, request, {})
-    graph.source, graph.reading["credit"] = name, datasets.DOWNLOADS[name].credit
+    graph.source, graph.reading = name, {**graph.reading, "credit": datasets.DOWNLOADS[name].credit}
     return graph

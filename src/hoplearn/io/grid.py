@@ -54,6 +54,13 @@ class Grid:
         """Return one row's cells, without surrounding spaces."""
         return [column[row].as_py().strip() for column in self.columns]
 
+    def holds(self, words: list[str], start: int = 0) -> bool:
+        """Tell whether any of some words is a cell, from a row on, in the first columns or the last."""
+        wanted = pa.array(words, pa.string())
+        columns = self.columns[:8] + self.columns[8:][-1:] if words else []
+        chunks = (chunk for column in columns for chunk in column[start:].chunks)
+        return any(pc.any(pc.is_in(pc.utf8_trim_whitespace(chunk), wanted)).as_py() for chunk in chunks)
+
     def blank_rows(self) -> NDArray[np.bool_]:
         """Mark the rows whose cells are all empty."""
         blank = np.ones(len(self), dtype=bool)

@@ -7,15 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 
-from hoplearn.graph.names import bare_key, key
+from hoplearn.graph.names import bare_key
+from hoplearn.io.footers import without_closing_notes, without_totals
 from hoplearn.io.grid import Grid, as_mask, count, is_blank, shown
 from hoplearn.io.options import ReadOptions
-from hoplearn.io.values import MISSING, CellError, kind_of, looks_numeric, parse_numbers
+from hoplearn.io.values import MISSING, kind_of, looks_numeric
 
-TOTALS = {"total", "totals", "grandtotal", "sum", "summe", "gesamt", "totale", "totaal", "合计"}
 _TITLE_ROWS = 30
 
 
@@ -35,7 +34,7 @@ def split_header(grid: Grid, hints: Hints, options: ReadOptions) -> tuple[Grid, 
     if not len(grid):
         raise grid.error("the file holds no rows.")
     header = options.get("header")
-    start = _first_row(grid, frozenset() if header is False else hints.expected, header)
+    start = _first_row(grid, frozenset() if header is False else hints.expected, header, bool(hints.ragged))
     if start:
         grid = grid.take(slice(start, None), "title row")
     if header is None:
@@ -49,16 +48,17 @@ def split_header(grid: Grid, hints: Hints, options: ReadOptions) -> tuple[Grid, 
     if header:
         names, width = grid.row(0), int(grid.widths[0])
         grid = _without_repeats(grid.take(slice(1, None)), names)
-        if len(grid) > 1 and set(grid.row(0)) <= {"", "-"} and not _recurs(grid, ["-"]):
+        if len(grid) > 1 and set(grid.row(0)) <= {"", "-"} and not grid.holds(["-"], 1):
             grid = grid.take(slice(1, None), "units row")
         if _has_row_names(grid, names[:width]):
             names, width = ["", *names[:width]], width + 1
     else:
         names = _commented_names(grid, hints.expected)
         width = _usual(grid.widths)
+    grid = without_closing_notes(grid)
     if not hints.ragged or (header and hints.ragged == "headerless"):
         _refuse_long_rows(grid, width, header)
-    return _without_totals(grid, options.get("totals")), names or None
+    return without_totals(grid, options.get("totals")), names or None
 
 
 def _usual(widths: np.ndarray) -> int:
@@ -77,13 +77,15 @@ def _known(row: list[str], expected: Set[str]) -> int:
     return len({bare_key(cell) for cell in row if 0 < len(cell) < 80} & expected)
 
 
-def _first_row(grid: Grid, expected: Set[str], header: bool | None) -> int:
+def _first_row(grid: Grid, expected: Set[str], header: bool | None, ragged: bool) -> int:
     """Return the position of the first row that is not a title."""
     rows = _sample(grid)
     filled = [sum(map(bool, row)) for row in rows]
     usual = Counter(reversed([number for number in filled if number > 1] or [1])).most_common()[0][0]
     left = min(next((i for i, cell in enumerate(row) if cell), len(row)) for row in rows)
     lone = [usual > 1 and n == 1 and bool(row[left]) for n, row in zip(filled, rows, strict=True)]
+    if grid.separator == " " and len(rows) > 2 and filled[0] > max(filled[1:]) and not ragged:
+        lone[0] = not any(map(looks_numeric, rows[0][:2])) and _known(rows[0], expected) < 2  # A sentence.
     known = [0 if lone[i] else _known(row, expected) for i, row in enumerate(rows[:_TITLE_ROWS])]
     gaps = np.flatnonzero(np.diff(grid.lines[:_TITLE_ROWS]) > 1) + 1
     best = int(np.argmax(known))
@@ -128,14 +130,18 @@ def _is_header(grid: Grid, hints: Hints) -> bool | None:
     corner = not first[0] and all(below[0]) and all(first[1 : grid.widths[0] - 1])
     if corner or _is_counting(first, kinds):
         return True
-    recurs = _recurs(grid, words[:8])
+    recurs = grid.holds(words[:8], 1)
+    numbers = any(kind in ("number", "date") and kind_of([cell]) == kind for cell, kind, _ in pairs)
+    dated = "date" in kinds
+    if contrast and numbers and not (known or recurs or dated or hints.numeric_header or len(first) > 6):
+        return None  # Such as x1,1 above 1,2: an id among numbers, or a name among numbered ones.
     if contrast or known:
         if not recurs or (contrast and known) or len(contrast) > 1:
             return True
-        return None if known > 1 or (contrast and not _recurs(grid, contrast)) else False
+        return None if known > 1 or (contrast and not grid.holds(contrast, 1)) else False
     if recurs:
         return False
-    if any(kind in ("number", "date") and kind_of([cell]) == kind for cell, kind, _ in pairs):
+    if numbers:
         return hints.numeric_header and _is_row_of_ids(first, rest)
     # Names of columns seldom have the very pattern of the ids below them.
     alike = [_shape(cell) in set(map(_shape, cells)) for cell, _, cells in pairs if cell]
@@ -171,16 +177,6 @@ def _is_row_of_ids(first: list[str], rest: list[list[str]]) -> bool:
         return True
     parsed = pd.to_numeric(pd.Series(values).str.replace(",", "."), errors="coerce")
     return bool(np.median(numbers) > 2 * parsed.abs().max())
-
-
-def _recurs(grid: Grid, cells: list[str]) -> bool:
-    """Tell whether one of the first row's words is found again below, as an id would be."""
-    wanted = pa.array(cells, pa.string())
-    for column in grid.columns[:8] + grid.columns[8:][-1:] if cells else []:
-        for chunk in column[1:].chunks:
-            if pc.any(pc.is_in(pc.utf8_trim_whitespace(chunk), wanted)).as_py():
-                return True
-    return False
 
 
 def _is_known_id(row: list[str], ids: pd.Index | None) -> bool:
@@ -233,38 +229,3 @@ def _refuse_long_rows(grid: Grid, width: int, header: bool) -> None:
                 "cell that holds the separator, name every column, or pass --separator.",
                 row,
             )
-
-
-def _without_totals(grid: Grid, totals: bool | None) -> Grid:
-    """Drop, keep or ask about a last row that is labelled as totals."""
-    if totals is False or len(grid) < 2:
-        return grid
-    last = grid.row(len(grid) - 1)
-    label = next(cell for cell in last if cell)
-    above = grid.take(slice(0, -1))
-    if key(label) not in TOTALS or sum(kind_of([cell]) == "text" for cell in set(last)) > 1:
-        return grid
-    if totals:
-        return grid.take(slice(0, -1), "totals row")
-    if _recurs(above, [label]) or label in above.row(0):
-        return grid
-    others = [(cell, column) for cell, column in zip(last, above.columns, strict=True)]
-    gaps = any(not cell and not is_blank(column).all() for cell, column in others)
-    if not gaps and not any(_is_sum(cell, column) for cell, column in others):
-        return grid
-    raise grid.error(
-        f"the last row ({shown(label)}) may be totals or data. "
-        "Pass --totals to leave it out, or --no-totals to keep it.",
-        -1,
-    )
-
-
-def _is_sum(cell: str, column: pa.ChunkedArray) -> bool:
-    """Tell whether a cell is the sum, or the count, of the cells above it."""
-    if not looks_numeric(cell) or cell == str(len(column)):
-        return looks_numeric(cell)
-    try:
-        values = parse_numbers(pa.chunked_array([*column.chunks, pa.array([cell])]), True, None, None)
-    except CellError:
-        return True
-    return bool(np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-2))

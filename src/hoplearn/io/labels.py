@@ -314,7 +314,7 @@ def _measurements(table: Table, columns: list[int]) -> pd.DataFrame:
 
 def _categories(table: Table, column: int) -> pd.DataFrame | None:
     """Return a column of zeros and ones for each value, or None for names and free text."""
-    codes, values = pd.factorize(np.where(table.blank(column), None, table.text(column)), sort=True)
+    codes, values = pd.Series(table.text(column)).mask(table.blank(column)).factorize(sort=True)
     if len(values) > min(_MOST_CATEGORIES, max(len(table) / 2, min(10, len(table) - 1))):
         return None
     require_memory(4 * len(table) * len(values), f"The column {table.names[column]!r}", "Leave it out.")

@@ -16,11 +16,37 @@ from hoplearn.io.options import ReadOptions
 from hoplearn.io.sources import tell
 from hoplearn.io.tables import Column, Table, TableSource, read_table
 
-_ARM = ("arm", "arm id", "action", "decision", "ad", "ad id", "item", "item id", "variant", "offer")
+_ARM: tuple[str, ...] = (
+    "arm",
+    "arm id",
+    "action",
+    "decision",
+    "ad",
+    "ad id",
+    "item",
+    "item id",
+    "variant",
+    "offer",
+)
 _ARM += ("offer id", "treatment", "creative", "banner", "article", "article id", "product", "product id")
-_REWARD = ("reward", "click", "clicked", "is click", "clicks", "conversion", "converted", "purchase")
+_REWARD: tuple[str, ...] = (
+    "reward",
+    "click",
+    "clicked",
+    "is click",
+    "clicks",
+    "conversion",
+    "converted",
+    "purchase",
+)
 _REWARD += ("purchased", "revenue", "profit", "outcome", "response")
-_PROPENSITY = ("propensity", "propensity score", "pscore", "action probability", "action prob")
+_PROPENSITY: tuple[str, ...] = (
+    "propensity",
+    "propensity score",
+    "pscore",
+    "action probability",
+    "action prob",
+)
 _PROPENSITY += ("logging probability", "probability", "prob")
 _TIME = ("timestamp", "datetime", "date time", "date", "time", "event time", "created at")
 _AVAILABLE = ("available", "available arms", "candidates", "eligible")

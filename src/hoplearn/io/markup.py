@@ -6,7 +6,7 @@ from xml.parsers import expat
 
 from hoplearn.graph.graph import Graph
 from hoplearn.io.options import MAX_NESTING
-from hoplearn.io.records import Attributes, Records, Request, as_number
+from hoplearn.io.records import Attributes, Records, Request, as_number, clean_id
 from hoplearn.io.sources import Source
 
 _NUMBERS = ("int", "integer", "long", "short", "byte", "float", "double")
@@ -115,9 +115,11 @@ class _Reader:
         return self.declaring.clear
 
     def default(self, _: dict[str, str]) -> Callable[[], Any]:
-        return lambda: [
-            self.put((owner, self.defaults[owner]), key, self.text()) for owner, key in self.declaring
-        ]
+        def keep() -> None:
+            for owner, key in self.declaring:
+                self.put((owner, self.defaults[owner]), key, self.text())
+
+        return keep
 
     def data(self, given: dict[str, str]) -> Callable[[], Any] | None:
         return (lambda: self.put(self.owners[-1], given.get("key", ""), self.text())) if self.owners else None
@@ -148,7 +150,7 @@ class _Reader:
     def put(self, owner: tuple[str, Attributes], key: str, text: str) -> None:
         name, kind = self.keys.get((owner[0], key), (key, ""))
         if word := text.strip():
-            typed = as_number(word) if kind in _NUMBERS else text
+            typed = as_number(word) if kind in _NUMBERS else clean_id(text)
             owner[1][name] = _TRUTH.get(word.lower(), text) if kind == "boolean" else typed
 
 

@@ -20,7 +20,7 @@ from hoplearn.io.records import (
 )
 from hoplearn.io.sources import Source
 
-_WORD = re.compile(r'"(.*?)"(?=\s|$)|(\S+)')
+_WORD = re.compile(r'"(.{0,2000}?)"(?=\s|$)|(\S+)')
 _SHAPES = ("ellipse", "box", "diamond", "triangle", "cross", "empty", "house", "man", "woman")
 _COLUMNS = ("partition", "vector", "permutation")
 

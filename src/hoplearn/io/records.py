@@ -131,7 +131,8 @@ class Records:
         positions = {node: at for at, node in enumerate(self.nodes)}
         written = dict.fromkeys(end for edge in self.edges for end in edge[:2])
         found = {end: positions.setdefault(clean_id(end), len(positions)) for end in written}
-        rows, columns = (np.array([found[edge[end]] for edge in self.edges], np.int64) for end in (0, 1))
+        rows = np.array([found[edge[0]] for edge in self.edges], np.int64)
+        columns = np.array([found[edge[1]] for edge in self.edges], np.int64)
         directed = np.array([self.directed if edge[3] is None else edge[3] for edge in self.edges], bool)
         attributes = [*self.nodes.values(), *[{}] * (len(positions) - declared)]
         edges = Edges(pd.Index(list(positions), dtype="str"), rows, columns, None, layout=layout)
@@ -178,7 +179,7 @@ def attribute_frame(attributes: list[Attributes]) -> pd.DataFrame:
         kinds = set(map(type, values))
         filled = kinds - {type(None)}
         if filled in ({int}, {bool}):
-            columns[name] = pd.array(values, None if filled != kinds else np.dtype(*filled))
+            columns[name] = pd.array(values, None if filled != kinds else np.dtype(filled.pop()))
         elif filled <= {int, float}:
             columns[name] = pd.array(values, np.dtype(float))
         else:

@@ -52,7 +52,7 @@ def _load_sheets(source: Source, wanted: str | int | None) -> dict[str, list[lis
     from python_calamine import CalamineWorkbook
 
     try:
-        workbook = CalamineWorkbook.from_filelike(io.BytesIO(source.data), load_merged_cells=False)
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(source.data))
         names = workbook.sheet_names
         if wanted is not None:
             numbered = {str(number): name for number, name in enumerate(names, 1)}
@@ -62,7 +62,7 @@ def _load_sheets(source: Source, wanted: str | int | None) -> dict[str, list[lis
             names = [found]
         sheets = {}
         for name in names:
-            sheet = workbook.get_sheet_by_name(name)
+            sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
             height, width = sheet.end or (0, 0)
             if height * width > _MAX_SHEET_CELLS:
                 raise source.error(f"the sheet {name!r} is over the limit of {_MAX_SHEET_CELLS:,} cells.")

@@ -4,7 +4,7 @@ import contextlib
 import copy
 import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Literal, Unpack
+from typing import Any, Literal, TypeAlias, Unpack
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ from hoplearn.io.headers import Hints, split_header
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.sources import Source, open_source, tell
 
-TableSource = PathLike | Source | pd.DataFrame
+TableSource: TypeAlias = PathLike | Source | pd.DataFrame
 Column = str | int
 _CELLS_AT_ONCE = 2**22
 

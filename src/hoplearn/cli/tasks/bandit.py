@@ -111,7 +111,8 @@ def predict(
     from hoplearn.io.logs import read_requests
 
     bandit = open_model(model, options)
-    contexts, offers, ids = read_requests(requests, *bandit.context_names_, available, **reading.options())
+    numbers, categories = bandit.context_names_
+    contexts, offers, ids = read_requests(requests, numbers, categories, available, **reading.options())
     choices = bandit.decisions(contexts, offers, explore)
 
     def chart() -> Any:
