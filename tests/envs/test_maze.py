@@ -17,6 +17,12 @@ def test_values_are_minus_the_shortest_distances(side):
     assert hl.QLearning(random_state=0).fit("maze", data=graph, goal=goals).gap_ == 0
 
 
+def test_a_room_spelled_two_ways_is_refused(tmp_path):
+    (tmp_path / "m.csv").write_text("from,to\nlobby,hall\nHall.,exit\nlobby,exit\n")
+    with pytest.raises(hl.InputError, match="'hall', 'Hall.' look like one name"):
+        hl.solve("maze", data=tmp_path / "m.csv", goal="exit")
+
+
 def test_the_cheaper_of_two_doors_counts(tmp_path):
     (tmp_path / "m.csv").write_text("from,to,cost\na,exit,5\nexit,a,3\na,exit,4\n")
     assert hl.solve("maze", data=tmp_path / "m.csv", goal="exit").values.tolist() == [-3, 0]

@@ -58,6 +58,7 @@ def test_a_cost_is_a_negative_reward(tmp_path):
     [
         (TABLE.replace("NA,1,1", "NA,0.7,1"), "line 4: The probabilities of state '007', action 'quit'"),
         (TABLE.replace("NA,1,1", "NA,1,nan"), "line 4"),
+        (TABLE.replace("wait,NA", "Wait,NA"), "actions 'wait', 'Wait' look like one name"),
         (TABLE.replace("probability", "note"), "no column was found for the probability"),
     ],
 )

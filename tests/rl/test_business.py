@@ -115,6 +115,8 @@ def test_prices_are_adjusted_and_put_in_order(tmp_path):
         tmp_path / "p.csv", index=False
     )
     np.testing.assert_allclose(Trading(tmp_path / "p.csv").data, Trading(WALK[:200]).data)
+    numbered = pd.DataFrame({"day": range(200), "price": WALK[:200]})[::-1]
+    np.testing.assert_allclose(Trading(numbered).data, Trading(WALK[:200]).data)
 
 
 @pytest.mark.parametrize(

@@ -60,13 +60,21 @@ def read_history(
             f"{name} is {values[row]:g}, but must be finite and {bound}. Correct or remove it.", row
         )
     if date_column is None:
-        return History(values, name, None)
+        return History(values[::-1].copy() if _counts_down(table) else values, name, None)
     dates = table.dates(date_column)
     if dates.has_duplicates:
         row = int(dates.duplicated().argmax())
         raise table.error(f"{dates[row]} comes twice. Give one row a period, for one product.", row)
     order = dates.argsort()
     return History(values[order], name, dates.to_numpy()[order])
+
+
+def _counts_down(table: "Table") -> bool:
+    """Tell whether the periods are numbered from the newest to the oldest."""
+    counter = table.find(*_DATES)
+    if counter is None or table.kind(counter) != "number":
+        return False
+    return bool((np.diff(table.numbers(counter, missing=True)) < 0).all())
 
 
 def _date_column(table: "Table") -> int | None:

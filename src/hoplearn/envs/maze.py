@@ -12,6 +12,7 @@ from hoplearn.core.errors import InputError, examples
 from hoplearn.core.progress import printable
 from hoplearn.envs.mdp import MDP
 from hoplearn.envs.table import TableEnv
+from hoplearn.envs.transitions import check_spellings
 from hoplearn.graph.graph import Graph, as_graph
 from hoplearn.graph.ids import locate_all
 
@@ -128,7 +129,9 @@ def _read(data: Any, options: dict[str, Any]) -> Graph:
     if isinstance(data, str | os.PathLike | pd.DataFrame):
         from hoplearn.io.graphs import read_graph
 
-        return read_graph(data, costs=True, **options)
+        graph = read_graph(data, costs=True, **options)
+        check_spellings(graph.nodes, "rooms", graph.source)
+        return graph
     return as_graph(data, costs=True)
 
 

@@ -12,6 +12,7 @@ from hoplearn.core.streams import random_uniform
 from hoplearn.envs.base import CompiledEnv
 from hoplearn.envs.kernels import Outcome, lean_kernel
 from hoplearn.envs.mdp import MDP
+from hoplearn.envs.transitions import read_transitions
 from hoplearn.graph.ids import locate_all
 
 # `data` holds a header, then where the outcomes of each row s * A + a begin, then the outcomes,
@@ -82,8 +83,6 @@ class TableEnv(CompiledEnv):
     functions = (_reset, _step, _observe, _locate)
 
     def __init__(self, data: Any = None, render_mode: str | None = None, **options: Any) -> None:
-        from hoplearn.envs.transitions import read_transitions
-
         if isinstance(data, dict):
             data = MDP.from_dict(data)
         mdp = data if isinstance(data, MDP) and not options else read_transitions(data, **options)

@@ -3,8 +3,9 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from hoplearn.core.errors import InputError
+from hoplearn.core.errors import InputError, examples
 from hoplearn.envs.mdp import MDP, PairError
 
 _COLUMNS = {
@@ -14,7 +15,22 @@ _COLUMNS = {
     "probability": ("probability", "prob", "chance", "p"),
     "reward": ("reward", "payoff", "r"),
 }
+# Larger files are written by programs, whose ids may well differ by case alone.
+_MOST_TYPED_NAMES = 5_000
 _OPTIONAL = {"ends": ("terminated", "done", "terminal", "ends")}
+
+
+def check_spellings(names: pd.Index, what: str, file: object) -> None:
+    """Refuse words such as "hall" and "Hall.": one slip of the hand would change the whole solution."""
+    if names.inferred_type != "string" or len(names) > _MOST_TYPED_NAMES:
+        return
+    plain = names.str.normalize("NFKC").str.casefold().str.rstrip(".")
+    if (twins := plain.duplicated() & (plain.str.len() > 2)).any():
+        raise InputError(
+            f"The {what} {examples(names[plain == plain[twins][0]])} look like one name. Spell them "
+            "alike, or give them names that differ by more than case and full stops.",
+            file=file,
+        )
 
 
 def read_transitions(source: Any, *, goal: Any = None, start: Any = None, **options: Any) -> MDP:
@@ -48,6 +64,8 @@ def read_transitions(source: Any, *, goal: Any = None, start: Any = None, **opti
     at = table.locate(roles, optional=_OPTIONAL, by_position=not table.has_header)
     codes, states = table.ids(at["state"]).append(table.ids(at["next_state"])).factorize()
     action_codes, actions = table.ids(at["action"]).factorize()
+    check_spellings(states, "states", table.name)
+    check_spellings(actions, "actions", table.name)
     chances, rewards = table.numbers(at["probability"]), table.numbers(at["reward"])
     if (wrong := (chances < 0) | (chances > 1)).any():
         row = int(wrong.argmax())
