@@ -2,7 +2,7 @@ import numpy as np
 
 
 def documents(count=240, classes=3, seed=0, length=14, chinese=False):
-    """Each class has words of its own among common ones. Class k is about 1 / (k + 1) as common as the first."""
+    """Each class has words of its own among common ones. Class k is 1 / (k + 1) as common as the first."""
     random = np.random.default_rng(seed)
     shares = 1 / np.arange(1, classes + 1)
     labels = random.choice(classes, count, p=shares / shares.sum())

@@ -172,7 +172,7 @@ class RatingCompleter(RegressorMixin, Model):
         check_count("k", k)
         ids = self.users_ if users is None else as_ids(users)
         rows, step = inputs.rows_of(self.users_, ids), max(1, _PAIRS_AT_A_TIME // len(self.items_))
-        found = [(np.zeros(0, int),) * 4]
+        found: list[tuple[np.ndarray, ...]] = [(np.zeros(0, int),) * 4]
         with progress("Recommending", len(rows), self.verbose) as bar:
             for start in range(0, len(rows), step):
                 asker, *best = self._best_items(rows[start : start + step], k)

@@ -156,7 +156,7 @@ class Convolutions:
 
     def check(self, n_users: int, n_items: int) -> None:
         """Raise `ValueError` unless the tables fit together. The kernels trust their shapes."""
-        shapes = [(self.ratings.shape, (n_users, n_items))]
+        shapes: list[tuple[object, object]] = [(self.ratings.shape, (n_users, n_items))]
         shapes += [(len(table), n_users) for table in self.users.values()]
         shapes += [(len(table), n_items) for table in self.items.values()]
         shapes += [

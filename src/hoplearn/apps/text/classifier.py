@@ -327,4 +327,4 @@ def _scores(views: Views, tables: Tables, rows: np.ndarray | None = None) -> Tab
 
 
 def _weighted(scores: Tables, blend: dict[str, float]) -> np.ndarray:
-    return np.sum([weight * scores[name] for name, weight in blend.items()], axis=0, dtype=np.float64)
+    return np.tensordot(list(blend.values()), np.stack([scores[name] for name in blend]), axes=1)

@@ -111,7 +111,7 @@ def _numbered(documents: list[list[str]]) -> Corpus:
 def _cut(stretch: str) -> list[str]:
     if stretch.isascii() and stretch.isalnum():
         return [stretch.lower()[:_LONGEST_WORD]]
-    words = []
+    words: list[str] = []
     for word in _pattern().findall(unicodedata.normalize("NFKC", stretch).casefold().replace("’", "'")):
         if len(word) > 2 and _IS_UNSPACED(word):
             words.extend(word[start : start + 2] for start in range(len(word) - 1))

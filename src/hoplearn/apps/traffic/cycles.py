@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-from scipy import fft
+from scipy import fft, ndimage
 
 _DAY = pd.Timedelta(days=1)
 # Steps in a day at the usual intervals. A peak found near one of these is taken to be it.
@@ -12,7 +12,8 @@ _SENSORS_SAMPLED = 256
 _SMOOTHING = 48  # Usual values are averaged over this fraction of a cycle: half an hour of a day.
 _FAINTEST_CYCLE = 0.1
 _BLOCKS = 6
-_FEWEST_WEEKS = 2.0
+_FEWEST_WEEKS = 2
+_LEANS = (0.25, 2.0)  # The mean over all days counts as this many readings of one day of the week.
 
 
 def period_of(step: pd.Timedelta) -> int | None:
@@ -46,37 +47,23 @@ def find_period(values: np.ndarray) -> int:
 def usual_values(values: np.ndarray, tick: int, period: int) -> tuple[np.ndarray, np.ndarray]:
     """Return each sensor's mean and spread at each point of the cycle, and the same for each row.
 
-    The first is cycle x sensors x 2, where the cycle is a week if the data cover two. In the second, each
-    row's figures leave out the block of days that it lies in, so that training cannot read its own answer.
+    The first is cycle x sensors x 2, where the cycle is a week if the days of the week prove to differ. In
+    the second, each row's figures leave out the block of days that it lies in, so that training cannot read
+    its own answer.
     """
-    steps = len(values)
-    weekly = period > 7 and steps >= _FEWEST_WEEKS * 7 * period
-    phases = (tick + np.arange(steps)) % (7 * period if weekly else period)
-    known = ~np.isnan(values)
-    values = np.nan_to_num(values)
-    size = period * max(1, round(steps / period / _BLOCKS))
-    blocks = [slice(start, start + size) for start in range(0, steps, size)]
-
-    def sums(rows: slice) -> np.ndarray:
-        places = phases[rows], np.arange(len(phases[rows]))
-        gather = sp.csr_array(
-            (np.ones(len(places[1]), np.float32), places), (period * 7**weekly, len(places[1]))
-        )
-        return np.stack([gather @ part for part in (known[rows], values[rows], values[rows] ** 2)])
-
-    everything = sums(slice(None))
-    by_row = np.empty((*values.shape, 2), np.float32)
-    for rows in blocks:
-        by_row[rows] = _profile(everything - sums(rows), period)[phases[rows]]
-    return _profile(everything, period), by_row
+    weekly = period > 7 and len(values) >= _FEWEST_WEEKS * 7 * period
+    choices = [(period, 1.0)] + [(7 * period, lean) for lean in _LEANS] * weekly
+    return min(
+        (_usual_values(values, tick, period, *choice) for choice in choices),
+        key=lambda tables: np.nansum((values - tables[1][..., 0]) ** 2),
+    )
 
 
 def match_phase(values: np.ndarray, usual: np.ndarray) -> int:
     """Return the point of the cycle at which these readings most likely start."""
     cycle = len(usual)
-    folded = np.full((-(-len(values) // cycle) * cycle, values.shape[1]), np.nan)
-    folded[: len(values)] = values
-    folded = folded.reshape(-1, cycle, values.shape[1])
+    padded = np.pad(values.astype(np.float64), ((0, -len(values) % cycle), (0, 0)), constant_values=np.nan)
+    folded = padded.reshape(-1, cycle, values.shape[1])
     mean, precision = usual[..., 0].astype(np.float64), 1 / (usual[..., 1].astype(np.float64) ** 2 + 0.25)
     # Minus twice the log-likelihood of every shift at once, as circular correlations.
     terms = (
@@ -90,12 +77,30 @@ def match_phase(values: np.ndarray, usual: np.ndarray) -> int:
     return int(fft.irfft(spectrum, cycle).argmin())
 
 
-def _profile(sums: np.ndarray, period: int) -> np.ndarray:
+def _usual_values(
+    values: np.ndarray, tick: int, period: int, cycle: int, lean: float
+) -> tuple[np.ndarray, np.ndarray]:
+    phases, known = (tick + np.arange(len(values))) % cycle, ~np.isnan(values)
+    values = np.nan_to_num(values)
+
+    def sums(rows: slice) -> np.ndarray:
+        count = len(phases[rows])
+        gather = sp.csr_array((np.ones(count, np.float32), (phases[rows], np.arange(count))), (cycle, count))
+        return np.stack([gather @ part for part in (known[rows], values[rows], values[rows] ** 2)])
+
+    everything, by_row = sums(slice(None)), np.empty((*values.shape, 2), np.float32)
+    size = period * max(1, round(len(values) / period / _BLOCKS))
+    for rows in (slice(start, start + size) for start in range(0, len(values), size)):
+        by_row[rows] = _profile(everything - sums(rows), period, lean)[phases[rows]]
+    return _profile(everything, period, lean), by_row
+
+
+def _profile(sums: np.ndarray, period: int, lean: float) -> np.ndarray:
     """Turn counts, sums and sums of squares into means and spreads. A weekday leans on the other days."""
     reach = period // _SMOOTHING // 2
-    sums = sum(np.roll(sums, shift, axis=1) for shift in range(-reach, reach + 1)) / (2 * reach + 1)
+    sums = ndimage.uniform_filter1d(sums, 2 * reach + 1, axis=1, mode="wrap")
     days = sums.shape[1] // period
     daily = sums.reshape(3, days, period, -1).sum(axis=1)
     moments = np.tile(daily[1:] / (daily[0] + 0.01), (1, days, 1))
-    mean, square = (sums[1:] + 0.5 * moments) / (sums[0] + 0.5)
+    mean, square = (sums[1:] + lean * moments) / (sums[0] + lean)
     return np.stack([mean, np.sqrt(np.maximum(square - mean**2, 0))], axis=-1).astype(np.float32)

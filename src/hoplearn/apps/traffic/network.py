@@ -79,6 +79,11 @@ class RoadConvolution(nn.Module):
     Each head has its own weights, so one can look upstream and another downstream.
     """
 
+    starts: Tensor
+    sources: Tensor
+    targets: Tensor
+    prior: Tensor
+
     def __init__(self, roads: sp.csr_array) -> None:
         super().__init__()
         lonely = sp.diags_array((np.diff(roads.indptr) == 0).astype(np.float32))
