@@ -1,8 +1,11 @@
 """The DQN beside Stable-Baselines3 and SBX, all stopped by the same evaluation and confirmation.
 
-Every run has one core. Times cover building the agent, training and evaluating, and leave out imports.
+Every run has one core. Times cover building the agent, training and evaluating, and leave out imports
+and a first, short run that warms each library up. A run that fails counts with the time that it was given.
 """
 
+import functools
+import multiprocessing
 import os
 import time
 
@@ -18,7 +21,7 @@ from hoplearn.rl.episodes import run_episodes
 from hoplearn.rl.training import validation_seed
 
 TARGETS = {"CartPole-v1": 475, "Acrobot-v1": -100, "MountainCar-v0": -110}
-PEER_SEEDS, PEER_SECONDS = int(os.environ.get("PEER_SEEDS", 3)), int(os.environ.get("PEER_SECONDS", 40))
+PEER_SEEDS, PEER_SECONDS = int(os.environ.get("PEER_SEEDS", 3)), int(os.environ.get("PEER_SECONDS", 35))
 # RL Zoo's tuned settings, each with its budget.
 ZOO = {
     "CartPole-v1": (
@@ -47,46 +50,69 @@ def quality():
 
 
 def solving():
-    for env in ZOO:
-        jobs = [(peer, seed) for peer in ("stable_baselines3", "sbx") for seed in range(PEER_SEEDS)]
-        jobs += [("hoplearn", seed) for seed in range(10)]
-        results = joblib.Parallel(2, batch_size=1)(
-            joblib.delayed(solve)(name, env, seed) for name, seed in jobs
-        )
-        ours = np.median([seconds for seconds, *_ in results[-10:]])
-        for library in ("hoplearn", "stable_baselines3", "sbx"):
-            seconds, steps, solved = np.array(
-                [r for r, job in zip(results, jobs, strict=True) if job[0] == library]
-            ).T
-            yield {
-                "Environment": env,
-                "Library": library,
-                "Solved": f"{solved.sum():.0f} of {len(solved)}",
-                "Median seconds": np.median(seconds),
-                "Range": f"{seconds.min():.1f} to {seconds.max():.1f}",
-                "Median steps": int(np.median(steps)),
-                "Ratio": f"{np.median(seconds) / ours:.1f}x",
-            }
+    yield from cartpole()
+    yield from acrobot()
+
+
+def cartpole():
+    return race("CartPole-v1")
+
+
+def acrobot():
+    return race("Acrobot-v1")
+
+
+def race(env):
+    jobs = [(peer, env, seed) for peer in ("stable_baselines3", "sbx") for seed in range(PEER_SEEDS)]
+    jobs += [("hoplearn", env, seed) for seed in range(10)]
+    context = multiprocessing.get_context("spawn")
+    cores = context.Queue()
+    for core in sorted(os.sched_getaffinity(0))[:2]:
+        cores.put(core)
+    with context.Pool(2, take_core, (cores,)) as pool:
+        results = pool.starmap(solve, jobs, chunksize=1)
+    ours = np.median([seconds for seconds, *_ in results[-10:]])
+    for library in ("hoplearn", "stable_baselines3", "sbx"):
+        seconds, steps, solved = np.array(
+            [r for r, job in zip(results, jobs, strict=True) if job[0] == library]
+        ).T
+        yield {
+            "Environment": env,
+            "Library": library,
+            "Solved": f"{solved.sum():.0f} of {len(solved)}",
+            "Median seconds": np.median(seconds),
+            "Range": f"{seconds.min():.1f} to {seconds.max():.1f}",
+            "Median steps": int(np.median(steps)),
+            "Ratio": f"{np.median(seconds) / ours:.1f}x",
+        }
+
+
+def take_core(cores):
+    os.sched_setaffinity(0, [cores.get()])  # JAX has no setting for its threads.
 
 
 def solve(library, env, seed):
     """Return the seconds, the steps, and whether the target was confirmed."""
-    if hasattr(os, "sched_setaffinity"):  # JAX has no setting for its threads.
-        cores = sorted(os.sched_getaffinity(0))
-        os.sched_setaffinity(0, [cores[int(joblib.parallel.mp.current_process().name[-1]) % len(cores)]])
+    warm_up(library, env)
     if library != "hoplearn":
         return solve_with_peer(library, env, seed)
-    hl.DQN().fit(env, steps=1)
     seconds, agent = timed(lambda: hl.DQN(random_state=seed).fit(env, target_return=TARGETS[env]))
     return seconds, agent.steps_, agent.reached_target_
 
 
-def solve_with_peer(library, env, seed):
+@functools.cache
+def warm_up(library, env):
+    if library == "hoplearn":
+        hl.DQN().fit(env, steps=2_304)
+    else:
+        solve_with_peer(library, env, 0, steps=ZOO[env][1]["learning_starts"] + 100)
+
+
+def solve_with_peer(library, env, seed, steps=None):
     import torch
 
     peer, plan, (budget, settings) = __import__(library).DQN, Plan(), ZOO[env]
     torch.set_num_threads(1)
-    torch.optim.Adam([torch.zeros(1)])  # Its imports are not training time.
     start, judged = time.perf_counter(), gym.make(env, disable_env_checker=True)
     model = peer("MlpPolicy", gym.make(env), policy_kwargs={"net_arch": [256, 256]}, seed=seed, **settings)
     due, solved = next_evaluation(plan, plan.warm_up), False
@@ -107,7 +133,7 @@ def solve_with_peer(library, env, seed):
             due = next_evaluation(plan, due)
         return not solved and time.perf_counter() - start < PEER_SECONDS
 
-    model.learn(budget, callback=go_on)
+    model.learn(steps or budget, callback=go_on)
     return time.perf_counter() - start, model.num_timesteps, solved
 
 

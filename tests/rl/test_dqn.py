@@ -92,6 +92,14 @@ def test_masks_govern_exploring_acting_and_targets():
     assert (agent.predict(ONE, mask), agent.predict(ONE, [0, 0, 1])) == (6, 7)
 
 
+def test_a_reward_far_larger_than_the_first_ones_is_learned():
+    env = OneState(rewards=(0.001, 0.0), terminal=True)
+    agent = small().fit(env, steps=2_304)
+    env.rewards = (0.001, 500.0)
+    assert agent.fit(env, steps=8_000, resume=True).predict(ONE) == 1
+    assert agent.q_values(ONE)[1] > 250
+
+
 def test_double_q_values_by_hand():
     choosing, valuing = torch.tensor([[9.0, -2.0, -1.0]]), torch.tensor([[7.0, 6.0, -5.0]])
     assert double_q_values(choosing, valuing, torch.tensor([[False, True, True]])).item() == -5

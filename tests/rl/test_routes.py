@@ -44,6 +44,8 @@ def test_training_never_sees_the_users_map_and_resumes_exactly():
     moved = town(16).assign(x=np.arange(16))
     resumed = tiny(moved, 4_500).fit("delivery", 6_000, resume=True)
     np.testing.assert_equal(tiny(town(16), 6_000)._best, resumed._best)
+    with pytest.raises(hl.InputError, match="environment that it began in"):
+        resumed.fit("delivery", 7_000, resume=True, data=town(40))
 
 
 def test_stepping_the_environment_gives_the_planned_routes(agent):

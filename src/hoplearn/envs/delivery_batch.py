@@ -118,7 +118,9 @@ class Lookalikes:
         if random.random() < unlike:
             is_tour = shares is not None and random.random() < 0.4
             shares = None if is_tour else random.uniform(0.05, 1, 20) * random.uniform(0.1, 0.7)
-        points, demands = random_stops(random, random.integers(self.n_stops // 2, self.n_stops + 1), shares)
+        points, demands = random_stops(
+            random, int(random.integers(self.n_stops // 2, self.n_stops + 1)), shares
+        )
         return cdist(points, points), demands
 
 

@@ -59,7 +59,7 @@ def _span(between: np.ndarray, tolls: np.ndarray, parents: np.ndarray, work: np.
         least = np.int32(2**31 - 1)
         for stop in range(count):
             least = min(least, np.int32((bits[stop] & ~_INDEX_BITS) | stop))
-        latest = least & _INDEX_BITS
+        latest = int(least & _INDEX_BITS)
         total += costs[latest] - lift
     return total
 

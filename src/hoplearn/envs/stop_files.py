@@ -67,7 +67,8 @@ def read_stops(
     if isinstance(data, Stops | dict):
         stops = data if isinstance(data, Stops) else Stops(**data)
         fields = {"capacity": stops.capacity} | stops.to_dict()
-        stops = _assemble(fields, capacity, depot or stops.ids[0], lambda message, row: InputError(message))
+        depot = stops.ids[0] if depot is None else depot
+        stops = _assemble(fields, capacity, depot, lambda message, row: InputError(message))
     elif not isinstance(data, pd.DataFrame) and _LIBRARY_SECTION.search((data := open_source(data)).data):
         stops = _from_library(data, capacity, depot, options.get("encoding"))
     else:
@@ -76,7 +77,7 @@ def read_stops(
     if times is None:
         return stops
     is_array = isinstance(times, np.ndarray | list)
-    shared = {name: options[name] for name in ("encoding", "decimal") if name in options}
+    shared: dict[str, Any] = {name: options[name] for name in ("encoding", "decimal") if name in options}
     return stops.with_times(times if is_array else _read_times(times, stops, shared))
 
 

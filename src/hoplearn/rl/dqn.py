@@ -95,6 +95,8 @@ class DQN(Model):
         "_best",
     )
     _named_again = ("network",)
+    _policy: QFunction | None = None
+    _policy_device: str | None = None
 
     def __init__(
         self,
@@ -264,7 +266,7 @@ class DQN(Model):
             if (kind := read_header(checkpoint)["kind"]) != self.kind:
                 raise InputError(f"holds a {kind} model, so a DQN cannot resume from it.", file=checkpoint)
             machine = {name: getattr(self, name) for name in ("network", "device", "n_jobs", "verbose")}
-            vars(self).update(vars(self._load(checkpoint, **machine)))
+            self.__dict__.update(vars(self._load(checkpoint, **machine)))
         elif not self.__sklearn_is_fitted__():
             raise InputError(
                 "There is nothing to resume. Load a saved agent, or give its file as checkpoint."
@@ -330,7 +332,7 @@ class DQN(Model):
 
     def _acting(self) -> QFunction:
         """Return the kept agent, built on first use and whenever the device changes."""
-        if getattr(self, "_policy", None) is None or self._policy_device != self.device:
+        if self._policy is None or self._policy_device != self.device:
             self._check_fitted()
             with torch.random.fork_rng([]):
                 network = self._make_network(self._observer, self._layout, self._course["plan"]["hidden"])

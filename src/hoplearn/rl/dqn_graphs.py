@@ -27,13 +27,14 @@ def graph_rows(graph: Any, slots: int, categories: tuple[int, int] | None) -> np
     """
     if not isinstance(graph, gym.spaces.GraphInstance):
         raise InputError(f"This agent takes one gymnasium.spaces.GraphInstance, and got {graph!r:.80}.")
-    count = len(graph.nodes)
+    nodes = np.asarray(graph.nodes)
+    count = len(nodes)
     if count > slots:
         raise InputError(
             f"A graph has {count} nodes, and there is room for {slots}: one an action, or else twice the "
             "most that an episode starts with."
         )
-    nodes = np.asarray(graph.nodes).reshape(count, -1)
+    nodes = nodes.reshape(count, -1)
     if categories:
         nodes = nodes == categories[0] + np.arange(categories[1])
     adjacency = np.eye(slots, dtype=np.float32)

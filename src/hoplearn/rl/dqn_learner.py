@@ -21,6 +21,8 @@ from hoplearn.rl.replay import Replay, Transitions
 
 # Targets are computed for many batches at once, in blocks of about this many input numbers.
 _NUMBERS_A_BLOCK = 2**18
+# A reward of this many units would take too long to learn, so it becomes the unit.
+_SURPRISE = 5
 _MOMENTS = ("means", "squares", "steps")
 
 
@@ -81,13 +83,15 @@ class Learner:
 
     def advance(self, count: int) -> None:
         """Take this many steps, a phase at most, and learn in proportion."""
-        seen = self._collect(count)
+        seen, largest = self._collect(count)
         self.online.scaling = scaling = self.online.scaling.updated(seen)
         if self.steps < self._learn_from:
             return
         if not scaling.unit:  # Stays 0 until a reward is seen, and there is nothing to learn before.
             offset, unit = value_scale(*self.replay.outcomes(), self.discount)
             self.online.scaling = replace(scaling, offset=offset, unit=unit)
+        elif largest > _SURPRISE * scaling.unit and not self.plan.value_unit:
+            self.online.scaling = replace(scaling, unit=largest)
         if self.online.scaling.unit:
             self._learn(max(1, round(count * self.plan.at(self.plan.updates_per_step, self.steps))))
 
@@ -131,7 +135,7 @@ class Learner:
                 tensor.copy_(torch.tensor(saved).view_as(tensor))
         self.replay.restore(state["replay"])
         self.exploration.restore(state["exploration"])
-        if state["batch"]:
+        if state["batch"] and self.batch.state():
             self.batch.restore(state["batch"])
         else:  # A foreign environment cannot be put back in mid-episode.
             self.restart(self.batch)
@@ -139,9 +143,9 @@ class Learner:
     def _networks(self) -> tuple[nn.Module, ...]:
         return self.online.network, self.target, self._averaged
 
-    def _collect(self, count: int) -> np.ndarray:
-        """Act, store the steps, and return the features that they led to."""
-        batch, seen = self.batch, []
+    def _collect(self, count: int) -> tuple[np.ndarray, float]:
+        """Act and store the steps. Return the features that they led to, and the largest size of reward."""
+        batch, seen, paid = self.batch, [], []
         self.exploration.schedule(self.steps)
         for first in range(0, count, batch.size):
             inputs = self.online.scaling.inputs(batch.features)
@@ -154,7 +158,8 @@ class Learner:
             self.exploration.observe(outcome, self.steps)
             self.finished += outcome.finished_returns.tolist()
             seen.append(outcome.next_features)
-        return np.concatenate(seen)
+            paid.append(outcome.rewards)
+        return np.concatenate(seen), float(np.abs(np.concatenate(paid)).max())
 
     def _learn(self, updates: int) -> None:
         plan, network, size = self.plan, self.online.network, self.plan.batch_size

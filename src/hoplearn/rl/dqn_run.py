@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from hoplearn.core.errors import InputError
 from hoplearn.rl.dqn_learner import Learner
 from hoplearn.rl.dqn_networks import QFunction, Scaling
 from hoplearn.rl.dqn_observers import Observer
@@ -61,7 +62,10 @@ class Run:
         self.learner = Learner(batch, online, plan, course["discount"], course["seed"])
         self.selection = Selection(due=next_evaluation(plan, plan.warm_up))
         if state is not None:
-            self.learner.restore(state["learner"])
+            try:
+                self.learner.restore(state["learner"])
+            except (ValueError, RuntimeError) as error:
+                raise InputError("Training can only go on in the environment that it began in.") from error
             self.selection = Selection(**state["selection"])
 
     def phases(self, monitor: Monitor) -> Iterator[None]:
