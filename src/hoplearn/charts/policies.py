@@ -11,6 +11,7 @@ from hoplearn.charts.curves import panels
 from hoplearn.envs.inventory import Inventory
 from hoplearn.envs.maze import Maze
 from hoplearn.envs.pricing import Pricing
+from hoplearn.graph.layout import stress_layout
 from hoplearn.rl.policies import policy_frame
 from hoplearn.rl.solvers import Solution
 
@@ -46,16 +47,12 @@ def values_chart(table: pd.DataFrame) -> alt.Chart:
 
 def maze_chart(maze: Maze, solution: Solution) -> alt.TopLevelMixin:
     """Draw the rooms, coloured by value, with the best door of each. Of a large maze, the best rooms."""
-    import networkx as nx
-
     is_goal = np.isin(np.arange(maze.graph.n_nodes), maze.goals)
     shown = np.lexsort((-solution.values, ~is_goal))[:_MOST_ROOMS]
     doors = maze.graph.adjacency[shown][:, shown].tocoo()
-    outline = nx.from_scipy_sparse_array(doors + doors.T)
-    hops = nx.floyd_warshall_numpy(outline, weight=None)
-    hops[np.isinf(hops)] = hops[np.isfinite(hops)].max() + 1
-    distances = {room: dict(enumerate(row)) for room, row in enumerate(hops)}
-    places = np.array(list(nx.kamada_kawai_layout(outline, dist=distances).values())).reshape(-1, 2)
+    places = stress_layout((doors + doors.T).tocsr())
+    places -= (places.min(axis=0) + places.max(axis=0)) / 2
+    places /= np.abs(places).max() or 1
     rooms = pd.DataFrame(places, shown, ["x", "y"]).assign(
         room=maze.graph.nodes[shown].astype(str), value=solution.values[shown], goal=is_goal[shown]
     )
@@ -79,7 +76,7 @@ def maze_chart(maze: Maze, solution: Solution) -> alt.TopLevelMixin:
     layers = [layer.encode(x, y, x2="x2:Q", y2="y2:Q") for layer in layers]
     layers += [
         alt.Chart(heads)
-        .mark_point(shape="triangle", filled=True, color="#444", size=size / 4)
+        .mark_point(shape="wedge", filled=True, color="#444", size=size, opacity=1)
         .encode(x, y, angle),
         alt.Chart(rooms).mark_circle(size=size, opacity=1).encode(x, y, color, tooltip=["room:N", "value:Q"]),
         alt.Chart(rooms[rooms["goal"]])
@@ -87,7 +84,11 @@ def maze_chart(maze: Maze, solution: Solution) -> alt.TopLevelMixin:
         .encode(x, y),
     ]
     named = rooms if len(shown) <= _MOST_NAMED else rooms[rooms["goal"]]
-    layers.append(alt.Chart(named).mark_text(dy=-(size**0.5), fontSize=12).encode(x, y, text="room:N"))
+    layers.append(
+        alt.Chart(named)
+        .mark_text(dx=6, dy=-(size**0.5), align="left", fontSize=12)
+        .encode(x, y, text="room:N")
+    )
     part = (
         ""
         if len(shown) == len(is_goal)

@@ -77,7 +77,7 @@ def loop_settings(
     epsilon = advice.get("epsilon") if epsilon is None else epsilon
     limit = min(rules.time_limit or rules.cap, rules.training_limit or 2**62)
     # A value depends on about `horizon` others in turn, and falling step sizes must wait for them all.
-    horizon = min(1 / max(1 - discount, 1e-9), 100)
+    horizon = min(3 / max(1 - discount, 1e-9), 100)
     patience = advice.get("patience", max(horizon, 10))
     # The other two let a bad try lower their targets. In large steps that would scare them off for good.
     first_rate = 1.0 if algorithm == "q" else 0.1
