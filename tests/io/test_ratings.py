@@ -22,6 +22,7 @@ def test_usual_layouts(tmp_path, content):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
+        ("user,rating,split\na,4,train\n", "no column was found for the item"),
         ("user,item\na,b\n", "need the columns user, item and rating"),
         ("user,item,rating\na,b,4\na,c,good\n", "line 3"),
         ("user,item,rating\na,b,4\n,c,3\n", "line 3"),

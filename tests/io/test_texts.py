@@ -74,3 +74,10 @@ def test_a_document_a_line(tmp_path):
 def test_an_unclear_label_column_is_not_guessed():
     with pytest.raises(hl.InputError, match="any of the columns 'shop', 'mood'"):
         hl.read_texts(pd.DataFrame({"text": TEXTS, "shop": LABELS, "mood": LABELS}))
+
+
+def test_labels_and_ids_are_not_taken_for_a_missing_column():
+    with pytest.raises(hl.InputError, match="no column of texts"):
+        hl.read_texts(pd.DataFrame({"id": range(6), "label": LABELS}))
+    with pytest.raises(hl.InputError, match="no column of labels"):
+        hl.read_texts(pd.DataFrame({"id": range(6), "text": TEXTS}))

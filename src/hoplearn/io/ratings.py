@@ -75,7 +75,7 @@ def read_ratings(
             "no column is called rating. Name the columns with --user, --item and --rating, or, if each "
             "item has a column, rearrange the table into a row for each rating."
         )
-    at = table.locate(roles, given={role: given[role] for role in roles})
+    at = table.locate(roles, {"split": ("split",)}, given={role: given[role] for role in roles})
     if not rated:
         return pd.DataFrame({role: table.ids(at[role]) for role in roles})
     values = table.numbers(at["rating"], missing=True)
@@ -84,7 +84,7 @@ def read_ratings(
     if blank.any():
         tell(table.name, [f"left out {count(int(blank.sum()), 'row')} without a rating."])
         table, values = table.take(~blank), values[~blank]
-    _, parts = split_column(table, split, list(at.values()))
+    _, parts = split_column(table, split, [at[role] for role in roles])
     return pd.DataFrame(
         {"user": table.ids(at["user"]), "item": table.ids(at["item"]), "rating": values, "split": parts}
     )

@@ -23,6 +23,7 @@ _VALUE = ("value", "reading", "speed", "flow", "count", "volume", "vehicles", "t
 _CLOCK = r"\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[AaPp][Mm])?"
 # Seconds since 1970, from 1990 to 2100; a thousand times as much for milliseconds.
 _EPOCH_SECONDS = (6.3e8, 4.1e9)
+_SPREADSHEET_DAYS = (32_000, 73_000)  # The same years, in days since 1900.
 
 
 def read_series(
@@ -97,6 +98,9 @@ def _times(table: Table, column: int, kinds: list[str]) -> tuple[pd.Index, list[
     for unit, factor in () if spelled_hours else (("s", 1), ("ms", 1000)):
         if _EPOCH_SECONDS[0] < numbers.min() / factor and numbers.max() / factor < _EPOCH_SECONDS[1]:
             return pd.to_datetime(numbers, unit=unit), [column]
+    serial = _SPREADSHEET_DAYS[0] < numbers.min() and numbers.max() < _SPREADSHEET_DAYS[1]
+    if serial and ((numbers % 1).any() or key(table.names[column]) == "date"):
+        return pd.to_datetime(numbers, unit="D", origin="1899-12-30").round("s"), [column]
     if key(table.names[column]) in ("date", "datetime", "timestamp") and numbers.min() > 19_000_000:
         return table.dates(column), [column]
     return pd.Index(numbers.astype(np.int64) if (numbers % 1 == 0).all() else numbers), [column]
@@ -105,8 +109,12 @@ def _times(table: Table, column: int, kinds: list[str]) -> tuple[pd.Index, list[
 def _counts_rows(table: Table, column: int) -> bool:
     """Recognise the row numbers that pandas, R and databases write."""
     name = key(table.names[column]) if table.has_header else None
-    unique = name == "id" and table.ids(column, missing=True).is_unique
-    return (unique or name in ("", "index", "unnamed0")) and table.kind(column) == "number"
+    usual = name in ("id", "index", "unnamed0") or (name == "" and column == 0)
+    return (
+        usual
+        and table.kind(column) == "number"
+        and (name != "id" or table.ids(column, missing=True).is_unique)
+    )
 
 
 def _is_clock(table: Table, column: int) -> bool:
@@ -128,6 +136,10 @@ def _wide(table: Table, times: pd.Index | None, columns: list[int], missing: flo
     if not columns:
         raise table.error("there are times, but no column of readings.")
     names = pd.Index([table.names[column] for column in columns])
+    if "" in names:
+        raise table.error(
+            f"column {columns[names.tolist().index('')] + 1} has readings but no name. Name its sensor."
+        )
     if not names.is_unique:
         raise table.error(
             f"the sensors {examples(names[names.duplicated()].unique())} have two columns each."

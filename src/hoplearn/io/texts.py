@@ -98,9 +98,12 @@ def _text_column(table: Table, taken: list[int]) -> int:
     """Return the column with a usual name, else the one with the most text."""
     if (named := table.find(*_TEXT)) is not None and named not in taken:
         return named
-    free = [column for column in range(table.width) if column not in taken]
+    others = [*taken, table.find(*_ID[:4]), table.find(*_LABEL[:4]), table.find("split")]
+    free = [column for column in range(table.width) if column not in others]
     if not free or (table.grid.separator == " " and table.width > 2):
-        raise table.error("no column of texts was found. Separate the columns with commas or tabs.")
+        raise table.error(
+            "no column of texts was found. Name it with --text, and separate columns with commas or tabs."
+        )
     return max(free, key=lambda column: pc.sum(pc.binary_length(table.cells(column))).as_py() or 0)
 
 
@@ -140,7 +143,7 @@ def _label_column(table: Table, taken: list[int | None]) -> int:
     """Return the column with a usual name, else the only one whose values repeat."""
     if (named := table.find(*_LABEL)) is not None and named not in taken:
         return named
-    free = [column for column in range(table.width) if column not in taken]
+    free = [column for column in range(table.width) if column not in (*taken, table.find(*_ID))]
     choices = [column for column in free if 1 < len(table.codes([column])[1]) <= len(table) / 2] or free
     if not choices:
         raise table.error("there is no column of labels. Add one, or give a second file with --labels.")

@@ -86,6 +86,12 @@ def test_counts_with_gaps_and_a_dead_sensor():
     assert (model.forecast(counts.iloc[:, 1:])[["forecast", "lower"]] >= 0).all(axis=None)
 
 
+def test_a_reading_that_stands_for_a_gap_is_remembered():
+    gaps = TABLE[:100].mask(TABLE[:100] > 60)
+    marked, plain = quick(missing=-1).fit(gaps.fillna(-1)), quick().fit(gaps)
+    pd.testing.assert_frame_equal(marked.predict(gaps.fillna(-1)), plain.predict(gaps))
+
+
 @pytest.mark.parametrize("values", [np.zeros((40, 2)), np.arange(40.0) - 20])
 def test_the_shortest_and_dullest_series(values):
     assert np.isfinite(quick().fit(values).predict_interval(values)).all()

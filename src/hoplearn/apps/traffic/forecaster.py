@@ -54,6 +54,8 @@ class TrafficForecaster(Model):
         The share of readings that the interval should hold.
     distances
         Whether the graph's weights are lengths, so that a small one means close.
+    missing
+        A reading that stands for a gap, such as 0 or -1, in training and afterwards.
     hidden, layers, epochs, learning_rate
         Of the network. An epoch has 400 steps at most; by default there are enough for six passes.
     random_state, n_jobs, device, verbose
@@ -86,6 +88,7 @@ class TrafficForecaster(Model):
         period: int | None = None,
         coverage: float = 0.9,
         distances: bool = False,
+        missing: float | None = None,
         hidden: int = 48,
         layers: int = 3,
         epochs: int | None = None,
@@ -100,6 +103,7 @@ class TrafficForecaster(Model):
         self.period = period
         self.coverage = coverage
         self.distances = distances
+        self.missing = missing
         self.hidden = hidden
         self.layers = layers
         self.epochs = epochs
@@ -116,7 +120,7 @@ class TrafficForecaster(Model):
         matrix without names by position.
         """
         self.check_settings()
-        readings = as_readings(history)
+        readings = as_readings(history).without(self.missing)
         cut = self._check_rows(readings)
         roads, notes = join_roads(graph, readings, self.distances)
         dead = readings.sensors[np.isnan(readings.values).all(axis=0)]
@@ -182,7 +186,9 @@ class TrafficForecaster(Model):
     def align(self, history: Any) -> tuple[Readings, list[str]]:
         """Return a history on this model's grid and sensors, with notes on the sensors that did not match."""
         self._check_fitted()
-        readings, notes = select_sensors(as_readings(history, self.step_), self.sensors_, self.named_)
+        readings, notes = select_sensors(
+            as_readings(history, self.step_).without(self.missing), self.sensors_, self.named_
+        )
         if len(readings) < self.window:
             raise InputError(
                 f"Too few rows: a forecast looks back {self.window} steps, and there are {len(readings)}."
@@ -240,6 +246,8 @@ class TrafficForecaster(Model):
             check_count(name, getattr(self, name), at_most=2048)
         check_number("coverage", self.coverage, above=0, below=1)
         check_choice("distances", self.distances, (False, True))
+        if self.missing is not None:
+            check_number("missing", self.missing)
         if self.period is not None:
             check_count("period", self.period)
 

@@ -66,6 +66,12 @@ class Readings:
         """Return time x sensor."""
         return pd.DataFrame(self.values, self.times(np.arange(len(self))), self.sensors)
 
+    def without(self, missing: float | None) -> "Readings":
+        """Return the readings with gaps in place of this value."""
+        if missing is None:
+            return self
+        return replace(self, values=np.where(self.values == np.float32(missing), np.nan, self.values))
+
     def head(self, rows: int) -> "Readings":
         """Return the first rows."""
         return replace(self, values=self.values[:rows])

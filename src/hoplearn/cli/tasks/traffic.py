@@ -71,7 +71,7 @@ def train(
     from hoplearn.apps.traffic import TrafficExperiment
 
     settings = {"horizon": horizon, "window": window, "period": period, "coverage": coverage}
-    forecaster = configure(hl.TrafficForecaster(distances=distances), options, **settings)
+    forecaster = configure(hl.TrafficForecaster(distances=distances, missing=missing), options, **settings)
     history = hl.read_series(
         readings, time=time, sensor=sensor, value=value, missing=missing, **reading.options()
     )
@@ -111,11 +111,12 @@ def predict(
     value
         The column of readings, in such a table.
     missing
-        A reading that stands for a gap, such as 0 or -1.
+        A reading that stands for a gap, such as 0 or -1. Default: as in training.
     show
         A sensor to draw in --plot. May be repeated.
     """
     forecaster = open_model(model, options)
+    missing = forecaster.missing if missing is None else missing
     history = hl.read_series(
         readings, time=time, sensor=sensor, value=value, missing=missing, **reading.options()
     )
@@ -152,13 +153,14 @@ def evaluate(
     value
         The column of readings, in such a table.
     missing
-        A reading that stands for a gap, such as 0 or -1.
+        A reading that stands for a gap, such as 0 or -1. Default: as in training.
     show
         A sensor to draw in --plot. May be repeated.
     """
     from hoplearn.apps.traffic import evaluate_forecasts
 
     forecaster = open_model(model, options)
+    missing = forecaster.missing if missing is None else missing
     history = hl.read_series(
         readings, time=time, sensor=sensor, value=value, missing=missing, **reading.options()
     )
