@@ -65,3 +65,8 @@ def test_an_example_runs(script, request, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [str(script), *arguments])
     runpy.run_path(str(script), run_name="__main__")
     assert capsys.readouterr().out
+
+
+def test_the_reference_names_everything_public():
+    reference = (ROOT / "docs/api.md").read_text("utf-8")
+    assert [name for name in hoplearn.__all__ if not re.search(f"`{name}[`(]", reference)] == []
