@@ -1,5 +1,7 @@
 """The networks that map a view of a graph to one output row a node."""
 
+from typing import Any
+
 from torch import Tensor, nn
 
 from hoplearn.gcn.layers import Diffusion, Dropout, GraphConvolution, Linear
@@ -85,10 +87,14 @@ class Separate(nn.Module):
         if self.training:  # New nodes may come without labelled neighbours.
             context = context * dropout_mask(context[:, :1], 0.15).bool()
         own, near, far = self.rings
-        hidden = view.operator @ (view.operator @ far(features)).add_(near(features))
-        itself = own(features[view.rows]) if isinstance(features, Tensor) else own(features)[view.rows]
-        total: Tensor = itself.add_(hidden[view.rows]).add_(self.context(context))
-        return total.relu_()
+        total = _add_product(view.operator @ far(features), features, near.weight)
+        total = (view.operator @ total)[view.rows]
+        if isinstance(features, Tensor):
+            total = _add_product(total, features[view.rows], own.weight)
+        else:
+            total = total + own(features)[view.rows]
+        assert self.context.bias is not None
+        return _add_product(total, context, self.context.weight).add_(self.context.bias).relu_()
 
     def forward(self, view: View) -> Tensor:
         """Return the outputs of the view's rows."""
@@ -109,3 +115,8 @@ class Encoder(nn.Module):
         """Return the vectors of the view's rows."""
         vectors: Tensor = self.diffusion(self.projection(self.input_dropout(view.features)), view.operator)
         return vectors[view.rows]
+
+
+def _add_product(total: Tensor, features: Features, weight: Any) -> Tensor:
+    """Add features @ weight in place: on a million nodes, each temporary takes a quarter of a gigabyte."""
+    return total.addmm_(features, weight) if isinstance(features, Tensor) else total.add_(features @ weight)

@@ -15,7 +15,7 @@ from hoplearn.gcn.held_out import remember, remembered
 from hoplearn.gcn.links.paths import COLUMNS, PathCounter
 from hoplearn.gcn.links.predictor import LinkPredictor, locate_pairs
 from hoplearn.graph.graph import as_graph
-from hoplearn.graph.splits import are_edges, hold_out_edges, unlinked_pairs
+from hoplearn.graph.splits import are_edges, hold_out_edges, unlinked_pairs, without_pairs
 
 _TEST_SHARE = 0.1
 _MOST_TEST_EDGES = 50_000
@@ -26,15 +26,13 @@ class LinkExperiment:
 
     def __init__(self, graph: Any, features: Any = None, seed: int = 0) -> None:
         self.graph, self.features = as_graph(graph), features
-        remaining, self.pairs, self.truth = hold_out_edges(
-            self.graph.adjacency, _TEST_SHARE, _MOST_TEST_EDGES, seed
-        )
-        self.training = copy.copy(self.graph)
-        self.training.adjacency = remaining
+        _, self.pairs, self.truth = hold_out_edges(self.graph.adjacency, _TEST_SHARE, _MOST_TEST_EDGES, seed)
 
     def fit(self, model: LinkPredictor) -> LinkPredictor:
         """Train on the graph without the test edges."""
-        return model.fit(self.training, self.features)
+        training = copy.copy(self.graph)
+        training.adjacency = without_pairs(training.adjacency, self.pairs[self.truth])
+        return model.fit(training, self.features)
 
     def report(self, model: LinkPredictor) -> Report:
         """Score the model on the test pairs."""

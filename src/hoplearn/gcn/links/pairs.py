@@ -17,7 +17,6 @@ from hoplearn.gcn.links.paths import PathCounter
 
 _SIGNAL_HOPS = (2, 4, 8, 16)
 _FEATURE_HOPS = (1, 4)
-_WIDTH = 64
 _LARGE = 200_000
 _MOST_ROWS_FOR_BASIS = 50_000
 # Where a graph has more nodes than this, suggestions come from a shortlist.
@@ -26,11 +25,11 @@ SHORTLIST = 2000
 
 def feature_basis(features: Matrix | None, seed: int) -> np.ndarray | None:
     """Return the leading directions of wide features, as columns. None for narrow ones, or none."""
-    if features is None or features.shape[1] <= _WIDTH:
+    if features is None or features.shape[1] <= (width := _width(features.shape[0])):
         return None
     rows = features[:: -(-features.shape[0] // _MOST_ROWS_FOR_BASIS)]
     with threadpool_limits(1, "blas"):
-        directions = randomized_svd(rows, min(_WIDTH, rows.shape[0]), n_iter=2, random_state=seed)[2]
+        directions = randomized_svd(rows, min(width, rows.shape[0]), n_iter=2, random_state=seed)[2]
     return np.ascontiguousarray(directions.T, np.float32)
 
 
@@ -130,12 +129,15 @@ class PairDescriber:
     def _noise(self, seed: int) -> np.ndarray:
         """Return random signals, less the part that convolution never changes and that would swamp them."""
         nodes = len(self._paths.degrees)
-        noise = np.random.default_rng(seed).standard_normal(
-            (nodes, _WIDTH // (1 + (nodes > _LARGE))), np.float32
-        )
+        noise = np.random.default_rng(seed).standard_normal((nodes, _width(nodes)), np.float32)
         steady = np.sqrt((self._paths.strengths + 1) / (self._paths.strengths + 1).sum()).astype(np.float32)
         noise -= np.outer(steady, steady @ noise)
         return noise
+
+
+def _width(nodes: int) -> int:
+    """Return the length of a node's vectors, of which seven are kept: shorter where memory matters."""
+    return 64 if nodes <= _LARGE else 32
 
 
 def _either_way(first: np.ndarray, second: np.ndarray) -> list[np.ndarray]:

@@ -98,7 +98,8 @@ class LinkPredictor(Model):
         check_choice("model", self.model, MODELS)
         check_settings(self)
         graph, seed = as_graph(graph), shared_seed(self.random_state)
-        self._scorer: Any = None  # An earlier fit's may take much of the memory.
+        self._scorer: Any = None  # This and the inputs of an earlier fit may take much of the memory.
+        vars(self).pop("inputs_", None)
         self._require_memory(graph, features is not None)
         inputs = Inputs.join(graph, features, self.verbose)
         remaining, pairs, truth = hold_out_edges(
@@ -179,7 +180,7 @@ class LinkPredictor(Model):
     def _require_memory(self, graph: Graph, has_features: bool) -> None:
         an_entry = 400 if self.model == "gcn" else 45 * (1 + graph.directed)
         require_memory(
-            graph.n_nodes * (1000 + 1000 * has_features) + graph.adjacency.nnz * an_entry,
+            graph.n_nodes * (1000 + 800 * has_features) + graph.adjacency.nnz * an_entry,
             f"Predicting links among {graph.n_nodes:,} nodes and {graph.n_edges:,} edges",
             "Use the default model." if self.model == "gcn" else "Use a smaller graph or a larger machine.",
         )
