@@ -60,7 +60,10 @@ def routes_chart(routes: Routes, title: str = "Routes") -> alt.LayerChart:
         alt.Chart(depot).mark_square(size=110, color="#222", opacity=1).encode(x, y, tooltip="stop:N")
     )
     if len(stops) <= _MOST_NAMES:
-        labels = alt.Chart(served).mark_text(align="left", dx=5, dy=-4, fontSize=8, color="#444", limit=80)
+        # Names near the right edge point inwards, where they are not cut off.
+        is_right = f"datum.x > {float(low[0] + 0.85 * (high - low)[0])}"
+        align, shift = alt.ExprRef(f"{is_right} ? 'right' : 'left'"), alt.ExprRef(f"{is_right} ? -5 : 5")
+        labels = alt.Chart(served).mark_text(align=align, dx=shift, dy=-4, fontSize=8, color="#444", limit=80)
         layers.append(labels.encode(x, y, text="stop:N"))
     subtitle = f"cost {routes.cost:,.6g}, {routes.vehicles} vehicle{'s' * (routes.vehicles != 1)}"
     width, height = (_SIZE * spans / spans.max()).round().tolist()

@@ -9,7 +9,7 @@ import pandas as pd
 from hoplearn.core.errors import InputError, check_number, examples
 from hoplearn.envs.stops import METRICS, Stops, check_size, unservable
 from hoplearn.graph.ids import locate
-from hoplearn.io.sources import Source, open_source
+from hoplearn.io.sources import Source, open_source, tell
 from hoplearn.io.tables import Table, read_table
 
 _PLANE = {"x": ("x", "x coord", "x coordinate", "easting"), "y": ("y", "y coord", "y coordinate", "northing")}
@@ -235,8 +235,12 @@ def _read_times(source: Any, stops: Stops, options: dict[str, Any]) -> np.ndarra
         values, rows = table.numbers(at["time"]), np.arange(len(table))
     if (values < 0).any():
         raise table.error("a travel time is negative. Times must be 0 or more.", int(rows[values < 0][0]))
-    known, times = ~np.isnan(values), stops.times.copy()
+    known, times = ~np.isnan(values), np.where(np.eye(len(stops)), 0, np.nan)
     # A leg that is given in one direction only takes as long in the other.
     times[ends[known], starts[known]] = values[known]
     times[starts[known], ends[known]] = values[known]
-    return times
+    if (absent := np.isnan(times)).any():
+        tell(
+            table.name, [f"{absent.sum() // 2:,} legs are not listed, and keep their distance as their time."]
+        )
+    return np.where(absent, stops.times, times)
