@@ -1,6 +1,6 @@
 """Node, link and graph learning: scores at default settings, and times beside PyTorch Geometric.
 
-Beside `speed` and `quality`: `large` for a million nodes, and `cuda` for a machine with a card.
+Beside `speed` and `quality`: `large` and `large_with_features` for a million nodes, and `cuda`.
 """
 
 import json
@@ -208,29 +208,43 @@ def speed():
         yield timing(f"Command: {what}", command(*words).seconds)
 
 
+def at_scale(count, labels, *features):
+    edges = planted_files(count, 10 * count)[0]
+    labels.to_csv(SCRATCH / "gcn-labels.csv", index=False)
+    for task, options, ask in (
+        ("nodes", ("--labels", "gcn-labels.csv"), ()),
+        ("links", (), ("--node", "n7")),
+    ):
+        trained = command("train", task, edges, *options, *features, "-o", "gcn.hop", "--json")
+        predicted, report = command("predict", "gcn.hop", *ask, "-o", "gcn.csv"), json.loads(trained.out)
+        metric = next(iter(report["metrics"]))
+        yield {
+            "Task": task,
+            "Edges": 10 * count,
+            "Train, seconds": trained.seconds,
+            "Peak MB": trained.megabytes,
+            "Predict, seconds": predicted.seconds,
+            "Accuracy or AUC": report["metrics"][metric],
+            "Baselines": "; ".join(f"{name} {one[metric]:.3f}" for name, one in report["baselines"].items()),
+        }
+
+
 def large():
     """The commands on planted communities with skewed degrees, with 1% of the nodes labelled."""
     for count in (100_000, 1_000_000):
-        edges, labels = planted_files(count, 10 * count)
-        pd.read_csv(labels)[::100].to_csv(SCRATCH / "gcn-labels.csv", index=False)
-        for task, options, ask in (
-            ("nodes", ("--labels", "gcn-labels.csv"), ()),
-            ("links", (), ("--node", "n7")),
-        ):
-            trained = command("train", task, edges, *options, "-o", "gcn.hop", "--json")
-            predicted, report = command("predict", "gcn.hop", *ask, "-o", "gcn.csv"), json.loads(trained.out)
-            metric = next(iter(report["metrics"]))
-            yield {
-                "Task": task,
-                "Edges": 10 * count,
-                "Train, seconds": trained.seconds,
-                "Peak MB": trained.megabytes,
-                "Predict, seconds": predicted.seconds,
-                "Accuracy or AUC": report["metrics"][metric],
-                "Baselines": "; ".join(
-                    f"{name} {one[metric]:.3f}" for name, one in report["baselines"].items()
-                ),
-            }
+        yield from at_scale(count, pd.read_csv(planted_files(count, 10 * count)[1])[::100])
+
+
+def large_with_features(count=1_000_000):
+    """The costliest case: every node has 64 features and a label, 30% of which only the features explain."""
+    labels, random = pd.read_csv(planted_files(count, 10 * count)[1]), np.random.default_rng(0)
+    labels["label"] = labels["label"].where(random.random(count) > 0.3, random.integers(50, size=count))
+    values = 0.25 * random.standard_normal((50, 64), "f")[labels["label"]] + random.standard_normal(
+        (count, 64), "f"
+    )
+    table = labels[["node"]].join(pd.DataFrame(values).add_prefix("feature_"))
+    table.to_parquet(SCRATCH / "gcn-features.parquet", compression=None, use_dictionary=False)
+    yield from at_scale(count, labels, "--features", "gcn-features.parquet")
 
 
 def cuda():
