@@ -60,7 +60,7 @@ def speed():
     ours, theirs = hl.LinUCB(range(20)), peer(20)
     ours.choose_many(contexts[:9])
     ours.update_many(contexts[:9], arms[:9], earned[:9])
-    seconds = timed(lambda: theirs.fit(arms, earned, contexts))[0]
+    seconds = timed(lambda: theirs.fit(arms, earned, contexts), 2)[0]
     yield timing(
         "Update on 1M rows",
         timed(lambda: ours.update_many(contexts, arms, earned), 2)[0],

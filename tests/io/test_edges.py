@@ -239,3 +239,11 @@ def test_parquet_ids_become_text(tmp_path):
 def test_pairs_keep_their_order_and_repeats():
     pairs = read_pairs(Source("p", "", b"to,from\nb,a\nb,a\na,c\n"))
     assert pairs.to_numpy().tolist() == [["a", "b"], ["a", "b"], ["c", "a"]]
+
+
+def test_threads_number_ids_as_one_does(monkeypatch):
+    content = "".join(f"n{row % 7}, n{row * row % 11}\n" for row in range(40)) + "alone,\n"
+    expected = read(content)
+    monkeypatch.setattr("hoplearn.io.codes._CELLS_A_THREAD", 5)
+    monkeypatch.setattr("hoplearn.io.codes.resolve_jobs", lambda _: 3)
+    assert read(content).nodes.equals(expected.nodes) and edges(read(content)) == edges(expected)

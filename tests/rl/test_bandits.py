@@ -191,3 +191,11 @@ def test_threads_lose_no_update():
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda context: bandit.update(context, "a", context[0]), contexts))
     assert bandit.coef_.loc["a"].to_numpy() == pytest.approx(ridge(contexts, contexts[:, 0]))
+
+
+def test_a_bandit_of_plain_vectors_takes_a_table_by_position():
+    bandit = hl.LinUCB(["a", "b"])
+    bandit.update_many(np.eye(2), ["a", "b"], [1, 1])
+    table = pd.DataFrame({"x": [0, 1], "y": [1, 0]})
+    assert (bandit.predict(table).tolist(), bandit.choose(table.iloc[0])) == (["b", "a"], "b")
+    assert list(bandit.coef_) == ["0", "1"]

@@ -59,9 +59,10 @@ def in_node_order(codes: np.ndarray, ids: pd.Index) -> tuple[np.ndarray, pd.Inde
     if ids.inferred_type != "string" or ids.str.isdecimal().all():
         order = locate(ids, range(len(ids)))
     if order is None or (order < 0).any():
-        first = np.full(len(ids) + 1, codes.size)
+        kind = np.min_scalar_type(codes.size)
+        first = np.full(len(ids) + 1, codes.size, kind)
         for end, row in enumerate(codes):
-            np.minimum.at(first, row, np.arange(end, codes.size, len(codes)))
+            np.minimum.at(first, row, np.arange(end, codes.size, len(codes), dtype=kind))
         order = np.argsort(first[:-1])
     places = np.full(len(ids) + 1, -1, np.int32)
     places[order] = np.arange(len(ids))

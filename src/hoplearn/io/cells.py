@@ -186,7 +186,9 @@ def split_text(source: Source, expected: Set[str], options: ReadOptions) -> Grid
         lines.append(regular[1])
     if not sum(map(len, lines)):
         raise source.error("the file holds no rows.")
-    all_widths, all_lines = np.concatenate(widths), np.concatenate(lines)
+    all_widths, all_lines = (
+        parts[0] if len(parts) == 1 else np.concatenate(parts) for parts in (widths, lines)
+    )
     widest = int(all_widths.max())
     if widest * len(all_lines) > 10**7 + 20 * int(all_widths.sum()) or widest > MAX_COLUMNS:
         message = f"this row has {widest:,} cells, far more than the others. Check its separators."

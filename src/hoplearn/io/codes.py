@@ -6,6 +6,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hoplearn.core.errors import examples
+from hoplearn.core.threads import resolve_jobs, run_ranges
+
+_CELLS_A_THREAD = 500_000
 
 
 def clean(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
@@ -28,14 +31,23 @@ def numbered(count: int, first: int = 0, prefix: str = "") -> pd.Index:
 
 def encode(columns: list[pa.ChunkedArray]) -> tuple[np.ndarray, pd.Index]:
     """Return each cell's code, one row a column, and the distinct ids. An empty cell has code -1."""
-    chunks = [chunk for column in columns for chunk in column.chunks]
-    encoded = pa.chunked_array(chunks, columns[0].type).dictionary_encode().combine_chunks()
-    codes, written = np.asarray(encoded.indices), encoded.dictionary
-    ids = clean(written)
-    if not ids.equals(written) or pc.any(pc.equal(ids, "")).as_py():
-        again = pc.if_else(pc.equal(ids, ""), None, ids).dictionary_encode()
-        codes, ids = np.asarray(again.indices.fill_null(-1))[codes], again.dictionary
-    return codes.reshape(len(columns), -1), as_index(ids)
+    cells = pa.chunked_array([chunk for column in columns for chunk in column.chunks], columns[0].type)
+    # Each thread numbers a part. More parts than this would cost more to join than they save.
+    threads = min(resolve_jobs(None), 4, 1 + len(cells) // _CELLS_A_THREAD)
+
+    def number(start: int, stop: int) -> pa.DictionaryArray:
+        return cells[start:stop].dictionary_encode().combine_chunks()
+
+    parts = run_ranges(number, len(cells), threads, len(cells) // threads + 1)
+    written = clean(pa.chunked_array([part.dictionary for part in parts], cells.type))
+    joined = pc.if_else(pc.equal(written, ""), None, written).dictionary_encode().combine_chunks()
+    places = np.split(
+        np.asarray(joined.indices.fill_null(-1)), np.cumsum([len(part.dictionary) for part in parts])
+    )
+    codes = [place[np.asarray(part.indices)] for place, part in zip(places, parts, strict=False)]
+    return np.concatenate([np.zeros(0, np.int32), *codes]).reshape(len(columns), -1), as_index(
+        joined.dictionary
+    )
 
 
 def near_twins(ids: pd.Index) -> list[str]:

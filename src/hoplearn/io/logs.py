@@ -11,7 +11,7 @@ import pandas as pd
 from hoplearn.core.errors import InputError, examples
 from hoplearn.graph.ids import as_ids
 from hoplearn.graph.names import key
-from hoplearn.io.codes import encode
+from hoplearn.io.codes import encode, near_twins
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.sources import tell
 from hoplearn.io.tables import Column, Table, TableSource, read_table
@@ -137,6 +137,7 @@ def read_log(
     if "time" in at and (order := _time_order(table, at["time"])) is not None:
         table = table.take(order)
     arms, rewards = table.ids(at["arm"]), table.numbers(at["reward"])
+    tell(table.name, near_twins(arms.unique()))
     propensities = table.numbers(at["propensity"]) if "propensity" in at else None
     if propensities is not None and not (usable := _are_chances(propensities)).all():
         row = int(usable.argmin())

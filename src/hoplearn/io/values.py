@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
@@ -42,14 +43,17 @@ def looks_numeric(cell: str) -> bool:
 
 def kind_of(cells: Iterable[str]) -> str:
     """Return "number", "date", "text" or "empty". A few stray cells do not change the kind."""
-    filled = [cell for cell in cells if cell.lower() not in MISSING]
+    filled = {cell: times for cell, times in Counter(cells).items() if cell.lower() not in MISSING}
     if not filled:
         return "empty"
-    numbers = {cell for cell in set(filled) if looks_numeric(cell) or cell.lower() in _TRUTH}
-    if sum(cell in numbers for cell in filled) >= 0.75 * len(filled):
+    most = 0.75 * sum(filled.values())
+    if sum(times for cell, times in filled.items() if looks_numeric(cell) or cell.lower() in _TRUTH) >= most:
         return "number"
-    dates = sum(_ANY_DATE.fullmatch(cell) is not None for cell in filled)
-    return "date" if dates >= 0.75 * len(filled) else "text"
+    return (
+        "date"
+        if sum(times for cell, times in filled.items() if _ANY_DATE.fullmatch(cell)) >= most
+        else "text"
+    )
 
 
 def decimal_mark(cells: pa.Array) -> str | None:

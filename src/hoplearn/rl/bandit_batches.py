@@ -118,12 +118,12 @@ def learn_many(
 
     def learn(group: tuple[int, np.ndarray]) -> None:
         arm, rows = group
-        learn_block(roots, counts, contexts[rows], arm, rewards[rows])
+        learn_block(roots, counts, contexts.take(rows, axis=0), arm, rewards[rows])
 
     run_threads(learn, rows_by_arm(arms), threads if contexts.size > _CELLS_AT_ONCE else 1)
 
 
 def checksum(arms: Any, rewards: np.ndarray) -> int:
     """Return a number that identifies a run of arms and rewards, however the arms are named."""
-    pattern = pd.factorize(arms)[0].astype("<i8")
+    pattern = pd.factorize(arms)[0].astype("<i4")
     return zlib.crc32(pattern.tobytes(), zlib.crc32(rewards.astype("<f8").tobytes()))

@@ -123,11 +123,11 @@ def learn_block(
     """Do what `learn_rows` does, by matrix products where there are enough rows to repay them."""
     if len(rewards) > 100 + 4 * len(roots):
         root, weights = roots[:, arm, :-1], roots[:, arm, -1]
-        projected = contexts @ np.ascontiguousarray(root)
-        information = np.eye(len(root)) + projected.T @ projected
-        if information.max() < 1e9:  # Beyond this, the product has lost digits that the updates keep.
-            shrink = np.linalg.inv(np.linalg.cholesky(information))
-            pull = shrink @ (projected.T @ (rewards - contexts @ weights))
+        gram = contexts.T @ contexts
+        # Beyond this size, the products lose digits that single updates keep.
+        if (np.abs(root.T) @ np.abs(gram) @ np.abs(root)).max() < 1e9:
+            shrink = np.linalg.inv(np.linalg.cholesky(np.eye(len(root)) + root.T @ gram @ root))
+            pull = shrink @ (root.T @ (rewards @ contexts - gram @ weights))
             root[:] = root @ shrink.T
             weights += root @ pull
             counts[arm] += len(rewards)

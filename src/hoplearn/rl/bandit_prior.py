@@ -29,7 +29,8 @@ class Prior:
 
 def rows_by_arm(arms: np.ndarray) -> list[tuple[int, np.ndarray]]:
     """Return each arm that occurs, with its rows in order."""
-    order = np.argsort(arms, kind="stable")
+    # NumPy sorts short integers in linear time.
+    order = np.argsort(arms.astype(np.min_scalar_type(arms.max(initial=0))), kind="stable")
     groups = np.split(order, np.flatnonzero(np.diff(arms[order])) + 1)
     return [(int(arms[rows[0]]), rows) for rows in groups if len(rows)]
 

@@ -220,8 +220,7 @@ class LinUCB(Model):
             self._ready()
             if self._plain and isinstance(contexts, np.ndarray) and contexts.dtype.kind in "iuf":
                 matrix = np.ascontiguousarray(contexts, float)
-                largest = max(matrix.max(initial=0), -matrix.min(initial=0))
-                if matrix.shape[1:] == (len(self.roots_),) and largest < kernels.LARGEST:
+                if matrix.shape[1:] == (len(self.roots_),) and np.vdot(matrix, matrix) < kernels.LARGEST:
                     return matrix
             matrix = self._coder.encode(contexts)
             self._grow()

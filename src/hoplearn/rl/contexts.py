@@ -75,6 +75,8 @@ class ContextCoder:
 
     def encode_one(self, context: Any) -> np.ndarray:
         """Return the vector of one context: a dict, a Series, a sequence, or None."""
+        if isinstance(context, pd.Series) and self._lacks_names(context.index):
+            context = context.to_numpy()
         if not isinstance(context, Mapping | pd.Series):
             values = np.atleast_1d(np.asarray([] if context is None else context, object))
             context = dict(zip(self._positional_names(len(values)), values, strict=True))
@@ -128,11 +130,16 @@ class ContextCoder:
             raise InputError(
                 f"Give contexts as a DataFrame, a 2-D array or a list of dicts ({error})."
             ) from None
-        unnamed = isinstance(frame.columns, pd.RangeIndex)
+        unnamed = isinstance(frame.columns, pd.RangeIndex) or self._lacks_names(frame.columns)
         names = self._positional_names(frame.shape[1]) if unnamed else list(map(str, frame.columns))
         if len(set(names)) < len(names):
             raise InputError(f"Two columns of context have the same name, among {examples(names, 12)}.")
         return frame.set_axis(names, axis=1)
+
+    def _lacks_names(self, given: pd.Index) -> bool:
+        """Tell whether the coder knows only positions, so that these names can only go by their order."""
+        known = self.numbers.keys() | self.levels.keys()
+        return "0" in known and all(map(str.isdecimal, known)) and "0" not in map(str, given)
 
     def _positional_names(self, count: int) -> list[str]:
         known = self.numbers.keys() | self.levels.keys()

@@ -147,7 +147,8 @@ def evaluate(
     """
     bandit = open_model(model, options)
     numbers, categories = bandit.context_names_
-    chosen = {"context": numbers + categories, "categorical": categories}
+    # A bandit that learned from plain vectors knows its columns only by their order.
+    chosen = {} if "0" in numbers else {"context": numbers + categories, "categorical": categories}
     rows = hl.read_log(log, **chosen, **asdict(columns), **reading.options())
     report = hl.evaluate_policy(bandit, rows)
     if save is not None:
