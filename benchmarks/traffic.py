@@ -51,11 +51,13 @@ def quality():
     for name, data, horizon in (
         ("Los-loop", los_loop, 3),
         ("Los-loop", los_loop, 12),
+        ("Daily restaurant demand, no graph", (hl.read_series(DATA / "yaz-demand/yaz_target.csv"),), 7),
         ("Made-up counts", made_up(21, 50), 12),
     ):
         experiment = TrafficExperiment(*data)
         report = experiment.report(experiment.fit(hl.TrafficForecaster(horizon, random_state=0)))
-        found = {"hoplearn": report.metrics} | report.parts | report.baselines
+        found = {"hoplearn": report.metrics, "without the graph": report.metrics} | report.parts
+        found |= dict(zip(("last value", "a cycle earlier", "ridge"), report.baselines.values(), strict=True))
         for steps, metric in (
             (f"1 to {horizon} pooled", "rmse"),
             (f"{horizon} alone", f"rmse_at_step_{horizon}"),
@@ -69,16 +71,24 @@ def quality():
             }
 
 
-def speed():
+def against_trees():
     hl.TrafficForecaster(epochs=1).fit(*made_up(1, 5))
-    seconds, speeds = timed(lambda: hl.read_series(SPEEDS), 2)
-    roads = hl.read_graph(ROADS)
-    experiment = TrafficExperiment(speeds, roads)
-    fitting, model = timed(lambda: experiment.fit(hl.TrafficForecaster(random_state=0)))
-    scoring, report = timed(lambda: evaluate_forecasts(model, speeds))
+    speeds, roads = hl.read_series(SPEEDS), hl.read_graph(ROADS)
     peer_seconds, error = timed(lambda: boosted_trees(speeds.to_numpy(), roads.adjacency.toarray()))
-    row = timing("Los-loop: fit and score", fitting + scoring, "scikit-learn boosted trees", peer_seconds)
-    yield row | {"RMSE": report.metrics["rmse"], "Peer's RMSE": error}
+    for what, epochs in (("one epoch", 1), ("default", None)):
+        model = hl.TrafficForecaster(epochs=epochs, random_state=0)
+        seconds, report = timed(
+            lambda one=model: evaluate_forecasts(TrafficExperiment(speeds, roads).fit(one), speeds)
+        )
+        row = timing(f"Los-loop: fit and score, {what}", seconds, "scikit-learn boosted trees", peer_seconds)
+        yield row | {"RMSE": report.metrics["rmse"], "Peer's RMSE": error}
+    return model
+
+
+def speed():
+    model = yield from against_trees()
+    seconds, speeds = timed(lambda: hl.read_series(SPEEDS), 2)
+    scoring, report = timed(lambda: evaluate_forecasts(model, speeds))
     yield timing("Los-loop: read", seconds)
     yield timing("Los-loop: forecast from 402 times, and score", scoring)
     path, (counts, ring) = SCRATCH / "traffic.hop", made_up()

@@ -96,6 +96,12 @@ def test_saved_equals_loaded(model, tmp_path):
     )
 
 
+def test_threads_change_no_table():
+    first, second = (quick(n_jobs=jobs).fit(SEEN[PAIR], SEEN["rating"], FRIENDS) for jobs in (1, 3))
+    np.testing.assert_array_equal(first.convolutions_.users["factors"], second.convolutions_.users["factors"])
+    np.testing.assert_allclose(first.predict(TRUTH.index), second.predict(TRUTH.index), atol=1e-3)
+
+
 def test_any_scale_and_ids_of_any_type():
     numbers = SEEN[PAIR].map(lambda name: int(name[1:])).to_numpy()
     first = quick().fit(SEEN[PAIR], SEEN["rating"]).predict(SEEN[PAIR])

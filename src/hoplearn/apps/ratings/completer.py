@@ -8,6 +8,7 @@ import pandas as pd
 import scipy.sparse as sp
 import torch
 from sklearn.base import RegressorMixin
+from threadpoolctl import threadpool_limits
 
 from hoplearn.apps.ratings import inputs
 from hoplearn.apps.ratings.convolutions import Convolutions, SideGraph
@@ -17,7 +18,7 @@ from hoplearn.core.memory import require_memory
 from hoplearn.core.model import Model
 from hoplearn.core.progress import note, progress
 from hoplearn.core.seeds import RandomState
-from hoplearn.core.threads import resolve_jobs
+from hoplearn.core.threads import resolve_jobs, run_threads
 from hoplearn.embed.base import unit_rows
 from hoplearn.embed.spectral import spectral_vectors
 from hoplearn.gcn.devices import running
@@ -124,7 +125,8 @@ class RatingCompleter(RegressorMixin, Model):
         rows = inputs.rows_of(user_ids, users), inputs.rows_of(item_ids, items)
         ratings = inputs.rating_matrix(*rows, (values - mean) / scale, shape)
         levels = np.linspace(ratings.data.min(), ratings.data.max() + 1e-6, _LEVELS)
-        with running(self.device, self.n_jobs, seed) as device:
+        # BLAS's own threads would spin beside ours, and make sums depend on their number.
+        with running(self.device, self.n_jobs, seed) as device, threadpool_limits(1, "blas"):
             graphs = self._side_graph(user_edges, seed, threads), self._side_graph(item_edges, seed, threads)
             sizes = {"n_components": self.n_components, "rank": self.rank, "n_neighbors": self.n_neighbors}
 
@@ -220,17 +222,20 @@ class RatingCompleter(RegressorMixin, Model):
         self, ratings: sp.csr_array, build: Callable[[sp.csr_array], Convolutions], seed: int, threads: int
     ) -> tuple[np.ndarray, ...]:
         """Return hidden ratings' features, the features' sources, the ratings, and which are typical."""
-        entries, parts = ratings.tocoo(), []
-        folds = min(_FOLDS, -(-_ENOUGH_HELD_OUT * _FOLDS // ratings.nnz))
+        entries, folds = ratings.tocoo(), min(_FOLDS, -(-_ENOUGH_HELD_OUT * _FOLDS // ratings.nnz))
+
+        def describe(fold: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, ...]:
+            typical, hidden = fold
+            known = entries.row[~hidden], entries.col[~hidden], entries.data[~hidden]
+            convolutions = build(inputs.rating_matrix(*known, ratings.shape))
+            features, sources = convolutions.features(entries.row[hidden], entries.col[hidden], threads)
+            bar.advance()
+            return sources, features, entries.data[hidden], typical[hidden]
+
         with progress("Convolving", folds, self.verbose) as bar:
-            for typical, hidden in _hide(entries, folds, seed):
-                known = entries.row[~hidden], entries.col[~hidden], entries.data[~hidden]
-                convolutions = build(inputs.rating_matrix(*known, ratings.shape))
-                features, sources = convolutions.features(entries.row[hidden], entries.col[hidden], threads)
-                parts.append((features, entries.data[hidden], typical[hidden]))
-                bar.advance()
-        features, truth, typical = map(np.concatenate, zip(*parts, strict=True))
-        return features, sources, truth, typical
+            sources, *parts = zip(*run_threads(describe, _hide(entries, folds, seed), threads), strict=True)
+        features, truth, typical = map(np.concatenate, parts)
+        return features, sources[0], truth, typical
 
     def _rows(self, pairs: Any) -> tuple[np.ndarray, np.ndarray]:
         self._check_fitted()
