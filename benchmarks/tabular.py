@@ -77,7 +77,7 @@ def steps():
 
 
 def solver():
-    """Solving to 1e-6 at discount 0.99. QuantEcon's other two methods are several times slower here."""
+    """To 1e-6 at discount 0.99. Of QuantEcon's methods, modified policy iteration is the fastest."""
     from quantecon.markov import DiscreteDP
 
     problems = {

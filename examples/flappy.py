@@ -1,4 +1,4 @@
-"""FlappyBird as taught, in 6 x 6 x 6 buckets: it learns, but unsteadily."""
+"""FlappyBird as taught, in 6 x 6 x 6 buckets: the score at each evaluation, and that of the best table."""
 
 import hoplearn as hl
 
