@@ -45,11 +45,13 @@ def column(cells, separator="\t", **options):
         (['"1,234.5"', '"1,000"'], ",", [1234.5, 1000]),
         (["1,234,567", "2"], "\t", [1234567, 2]),
         (["$12.50", "１２", "\u22123"], ",", [12.5, 12, -3]),
+        (["(1,234.5)", "2.5-", "\u22121"], "\t", [-1234.5, -2.5, -1]),
         (["yes", "FALSE", "True"], ",", [1, 0, 1]),
     ],
 )
 def test_numbers_as_people_write_them(cells, separator, expected):
-    assert column(cells, separator).numbers(1).tolist() == expected
+    table = column(cells, separator)
+    assert (table.kind(1), table.numbers(1).tolist()) == ("number", expected)
 
 
 @pytest.mark.parametrize(
@@ -282,6 +284,12 @@ def test_written_text_is_plain(capsys):
     days = pd.to_datetime(["2024-01-31", None])
     write_table(pd.DataFrame({"day": days, "x": [np.nan, 0.5], "tags": [("a", "b"), ()]}), "-")
     assert capsys.readouterr().out == "day,x,tags\n2024-01-31,,a|b\n,0.5,\n"
+
+
+def test_standard_output_may_take_only_text(monkeypatch):
+    monkeypatch.setattr("sys.stdout", printed := io.StringIO())
+    write_table(pd.DataFrame({"id": ["é"]}), None)
+    assert printed.getvalue() == "id\né\n"
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):

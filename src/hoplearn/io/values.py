@@ -1,6 +1,7 @@
 """Numbers and dates from cells, as people write them. What could mean two things is refused."""
 
 import re
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Iterable
@@ -20,6 +21,8 @@ _EXPONENT = r"(?:[eE][-+]?\d+)?"
 _WITH_POINT = _NUMBER.format(mark=".", group=", '") + _EXPONENT
 _WITH_COMMA = _NUMBER.format(mark=",", group=". '") + _EXPONENT
 _ANY_NUMBER = re.compile(rf"[$€£¥]?\s?(?:{_WITH_POINT}|{_WITH_COMMA}|[-+]?(?i:inf))\s?[$€£¥]?")
+# Accounts write -12 as (12) or 12-.
+_ACCOUNTING = r"^(?:\(([\d.,$€£¥' ]+)\)|([\d.,' ]+)-)$"
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _ANY_DATE = re.compile(
     rf"(?:\d{{1,4}}([-/.])\d\d?\1\d{{1,4}}|\d{{4}}-\d\d|\d\d?[- ]{_MONTH}[-, ]+\d{{2,4}}"
@@ -38,7 +41,10 @@ class CellError(Exception):
 
 def looks_numeric(cell: str) -> bool:
     """Tell whether a cell is a number in some spelling."""
-    return cell.isdecimal() or _ANY_NUMBER.fullmatch(cell.replace("\xa0", " ")) is not None
+    if cell.isdecimal():
+        return True
+    plain = unicodedata.normalize("NFKC", cell).replace("\u2212", "-").replace("\u2019", "'")
+    return _ANY_NUMBER.fullmatch(re.sub(_ACCOUNTING, r"-\1\2", plain)) is not None
 
 
 def kind_of(cells: Iterable[str]) -> str:
@@ -97,6 +103,7 @@ def _spelled(cells: pa.ChunkedArray, decimal: str | None, likely: str | None) ->
     texts = pc.utf8_lower(pc.utf8_normalize(encoded.dictionary, "NFKC"))
     texts = pc.utf8_trim_whitespace(pc.replace_substring_regex(texts, "[$€£¥]", ""))
     texts = pc.replace_substring(pc.replace_substring(texts, "\u2212", "-"), "\u2019", "'")
+    texts = pc.replace_substring_regex(texts, _ACCOUNTING, r"-\1\2")
     for word, digit in _TRUTH.items():
         texts = pc.if_else(pc.equal(texts, word), digit, texts)
     absent = as_mask(pc.is_in(texts, pa.array(MISSING, texts.type)))

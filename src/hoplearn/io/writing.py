@@ -4,7 +4,7 @@ import contextlib
 import gzip
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import IO, Any
 
 import numpy as np
@@ -56,9 +56,7 @@ def write_table(
     check_table_path(path)
     table = _as_arrow(pd.DataFrame(frame), index)
     if path is None or os.fspath(path) == "-":
-        sys.stdout.flush()
-        _write_text(table, sys.stdout.buffer, ",", n_jobs)
-        sys.stdout.buffer.flush()
+        _write_text(table, _print, ",", n_jobs)
     elif ending_of(path) == ".xlsx":
         _write_sheet(table, path)
     else:
@@ -73,7 +71,7 @@ def write_table(
                 ]
                 parquet.write_table(table, stream, use_dictionary=texts, write_statistics=texts)
             else:
-                _write_text(table, stream, _SEPARATORS[ending_of(path)], n_jobs)
+                _write_text(table, stream.write, _SEPARATORS[ending_of(path)], n_jobs)
 
 
 def write_graph(graph: Any, path: PathLike) -> None:
@@ -127,7 +125,19 @@ def _as_arrow(frame: pd.DataFrame, index: bool | None) -> pa.Table:
     return pa.table(columns, names=names)
 
 
-def _write_text(table: pa.Table, stream: IO[bytes], separator: str, n_jobs: int | None) -> None:
+def _print(block: bytes) -> None:
+    """Write UTF-8 to standard output, whatever the locale. In a notebook it takes only text."""
+    if hasattr(sys.stdout, "buffer"):
+        sys.stdout.flush()
+        sys.stdout.buffer.write(block)
+    else:
+        sys.stdout.write(bytes(block).decode())
+    sys.stdout.flush()
+
+
+def _write_text(
+    table: pa.Table, write: Callable[[bytes], object], separator: str, n_jobs: int | None
+) -> None:
     # Quotes also keep a leading # or % from being taken for a comment.
     awkward = rf'[{separator}"\r\n]|^[#%`]'
     texts = [column for column in table.columns if is_text(column)]
@@ -138,7 +148,7 @@ def _write_text(table: pa.Table, stream: IO[bytes], separator: str, n_jobs: int 
         pc.binary_join_element_wise('"', pc.replace_substring(names, '"', '""'), '"', ""),
         names,
     )
-    stream.write(f"{separator.join(header.to_pylist())}\n".encode())
+    write(f"{separator.join(header.to_pylist())}\n".encode())
     table = pa.table([_readable_times(column) for column in table.columns], names=table.column_names)
     style = csv.WriteOptions(
         include_header=False, delimiter=separator, quoting_style="needed" if quoted else "none"
@@ -153,7 +163,7 @@ def _write_text(table: pa.Table, stream: IO[bytes], separator: str, n_jobs: int 
     starts = range(0, len(table), step)
     for first in range(0, len(starts), 4 * threads):
         for block in run_threads(spell, starts[first : first + 4 * threads], threads):
-            stream.write(block)
+            write(block)
 
 
 def _readable_times(column: pa.ChunkedArray) -> pa.ChunkedArray:
