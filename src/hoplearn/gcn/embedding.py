@@ -57,7 +57,7 @@ class GCNEmbedding(Embedding):
     """
 
     kind = "gcn-embedding"
-    _saved: Any = ("embedding_", "inputs_", "network_")
+    _saved = ("embedding_", "inputs_", "network_")
 
     def __init__(
         self,

@@ -178,7 +178,7 @@ def _numbers(features: Any, columns: list[str] | None, categories: dict[str, lis
         raise InputError(
             f"Features must have one row a node and one column a feature, not shape {matrix.shape}."
         )
-    values = matrix.data if sp.issparse(matrix) else matrix
+    values: Any = matrix.data if sp.issparse(matrix) else matrix
     if (values > _LARGEST).any() or (values < -_LARGEST).any():
         raise InputError("The features hold an infinite or enormous value. Replace it, or leave it blank.")
     return matrix

@@ -41,11 +41,24 @@ class SparseMatrix:
     def __init__(self, matrix: Any, symmetric: bool = False) -> None:
         matrix = sp.csr_array(matrix, dtype=np.float32)
         index_type = np.int32 if max(matrix.nnz, *matrix.shape) < 2**31 else np.int64
-        self.shape: tuple[int, int] = matrix.shape
+        indices, indptr = (np.require(one, index_type, ["C", "W"]) for one in (matrix.indices, matrix.indptr))
+        self._hold(np.require(matrix.data, requirements=["C", "W"]), indices, indptr, matrix.shape, symmetric)
+
+    @classmethod
+    def from_arrays(
+        cls, values: np.ndarray, indices: np.ndarray, indptr: np.ndarray, shape: tuple[int, int]
+    ) -> SparseMatrix:
+        """Wrap contiguous CSR arrays (float32, int32, int32) unchecked, for matrices made anew each step."""
+        matrix = cls.__new__(cls)
+        matrix._hold(values, indices, indptr, shape, False)
+        return matrix
+
+    def _hold(
+        self, values: np.ndarray, indices: np.ndarray, indptr: np.ndarray, shape: Any, symmetric: bool
+    ) -> None:
+        self.shape: tuple[int, int] = shape
         self.symmetric = symmetric
-        self.indptr = np.require(matrix.indptr, index_type, ["C", "W"])
-        self.indices = np.require(matrix.indices, index_type, ["C", "W"])
-        self.values = torch.from_numpy(np.require(matrix.data, requirements=["C", "W"]))
+        self.indptr, self.indices, self.values = indptr, indices, torch.from_numpy(values)
         self._layouts: dict[tuple[torch.device, bool], tuple[Tensor, ...]] = {}
         self._tensors: dict[tuple[torch.device, torch.dtype, bool], Tensor] = {}
         self._backward_products = 0

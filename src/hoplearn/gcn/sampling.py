@@ -29,7 +29,7 @@ class View(NamedTuple):
 
 def fits_full_batch(adjacency: sp.csr_array, features: Matrix, device: torch.device) -> bool:
     """Tell whether hundreds of passes over the whole graph are quick enough."""
-    stored = features.nnz if sp.issparse(features) else features.size // 4  # Dense products are faster.
+    stored = features.size // (1 if sp.issparse(features) else 4)  # Dense products are faster.
     return bool(2 * adjacency.nnz + stored + 64 * adjacency.shape[0] <= _FULL_BATCH[device.type])
 
 

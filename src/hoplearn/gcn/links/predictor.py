@@ -99,7 +99,7 @@ class LinkPredictor(Model):
         check_settings(self)
         graph, seed = as_graph(graph), shared_seed(self.random_state)
         self._scorer: Any = None  # This and the inputs of an earlier fit may take much of the memory.
-        vars(self).pop("inputs_", None)
+        self.__dict__.pop("inputs_", None)
         self._require_memory(graph, features is not None)
         inputs = Inputs.join(graph, features, self.verbose)
         remaining, pairs, truth = hold_out_edges(
