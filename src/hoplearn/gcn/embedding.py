@@ -57,7 +57,7 @@ class GCNEmbedding(Embedding):
     """
 
     kind = "gcn-embedding"
-    _saved = ("embedding_", "inputs_", "network_")
+    _saved = ("embedding_", "inputs_", "network_")  # type: ignore[misc]
 
     def __init__(
         self,
