@@ -1,10 +1,15 @@
 """Whole commands on planted graphs with skewed degrees: 1M edges, then 10M."""
 
+import signal
+import subprocess
+import sys
+import time
+
 import pandas as pd
 from sklearn.linear_model import LogisticRegression
 
 import hoplearn as hl
-from benchmarks.harness import SCRATCH, command, planted_files
+from benchmarks.harness import SCRATCH, command, planted_files, timed
 
 SIZES = (100_000, 1_000_000), (1_000_000, 10_000_000)
 
@@ -44,6 +49,28 @@ def deepwalk():
     yield growth("embed --method deepwalk --save large.hop", accuracy)
 
 
+def interrupts():
+    """Send Ctrl-C at a few moments of each command on the large graph, and time the exit."""
+    graph, labels = planted_files(*SIZES[1])
+    for words, moments in (
+        (["embed", graph], (2, 3, 4, 5, 9)),
+        (["train", "nodes", graph, "--labels", labels], (18,)),
+        (["train", "links", graph], (14,)),
+    ):
+        delays = []
+        for moment in moments:
+            run = subprocess.Popen(
+                [sys.executable, "-m", "hoplearn", *words, "-q"], stderr=subprocess.DEVNULL
+            )
+            time.sleep(moment)
+            run.send_signal(signal.SIGINT)
+            delays.append(timed(run.wait)[0])
+            assert run.returncode == 130, run.returncode
+        command_name = " ".join(word for word in words[:2] if isinstance(word, str))
+        yield {"Command": command_name, "Ctrl-C at, seconds": moments, "Longest wait": max(delays)}
+
+
 def speed():
     yield from quick_commands()
     yield from deepwalk()
+    yield from interrupts()

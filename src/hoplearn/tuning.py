@@ -33,7 +33,7 @@ DEFAULT_GRIDS: dict[str, Grid] = {
     "traffic": {"window": [12, 24], "hidden": [48, 96], "learning_rate": [0.002, 0.004, 0.008]},
     "malware": {"hidden": [32, 64, 128], "dropout": [0.0, 0.2, 0.4], "epochs": [4, 6, 12]},
     "linucb": {"regularization": [None, 1, 30, 1000]},
-    "q-learning": {"algorithm": ["q", "sarsa", "double-q"], "learning_rate": [None, 0.1, 0.5]},
+    "q-learning": {"algorithm": ["q", "double-q"], "learning_rate": [None, 0.1], "epsilon": [None, 0.1, 0.3]},
     "dqn": {"learning_rate": [3e-4, 1e-3, 3e-3], "hidden": [64, 128], "n_steps": [1, 3, 8]},
 }
 
@@ -91,7 +91,7 @@ def tune(
     3
     """
     if isinstance(model, Embedding):
-        experiment = EmbeddingExperiment(*data, **more_data, random_state=model.random_state)
+        experiment = EmbeddingExperiment(model.random_state, *data, **more_data)
         search = search_settings(model, grid, experiment.fit, trials, n_jobs, verbose)
         search.model = experiment.finish(search.model)
         return search

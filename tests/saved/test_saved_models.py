@@ -1,6 +1,7 @@
 """Models saved by a release open in every later one, and give the same answers.
 
-The files under format-N/ are never written again. `python -m tests.saved.test_saved_models` adds those of new kinds.
+The files under format-N/ are never written again. Those of new kinds are added by
+`python -m tests.saved.test_saved_models`.
 """
 
 import runpy

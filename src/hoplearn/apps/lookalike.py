@@ -68,7 +68,7 @@ class AudienceFinder:
         self._scales = np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 0)
 
     def find(self, seeds: Any, k: int = 10, exclude: Any = None) -> pd.DataFrame:
-        """Return exactly ``k`` ids, best first, with ``score``, ``nearest_seed`` and the ``similarity`` to it.
+        """Return exactly ``k`` ids, best first, with ``score``, ``nearest_seed`` and ``similarity`` to it.
 
         ``attrs`` counts the ``unknown_seeds`` and ``unknown_exclusions``, which are passed over.
         """

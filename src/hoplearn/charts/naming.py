@@ -15,7 +15,7 @@ _SIDES = [("left", 7, 0), ("right", -7, 0), ("center", 0, -11), ("center", 0, 11
 
 
 def name_layers(base: alt.Chart, points: pd.DataFrame) -> list[alt.Chart]:
-    """Return text layers for the ``id`` of points at ``x`` and ``y``. A name with no room is left to the tooltip."""
+    """Return text layers for the ``id`` of each point at ``x`` and ``y`` that has room for it."""
     plane, size = points[["x", "y"]].to_numpy(float) * [1, -1], np.array([WIDTH, HEIGHT])
     pixels = MARGIN + (plane - plane.min(axis=0)) / np.maximum(np.ptp(plane, axis=0), 1e-9) * (
         size - 2 * MARGIN

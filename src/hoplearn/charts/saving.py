@@ -45,6 +45,7 @@ def save_chart(chart: Any, path: PathLike) -> None:
     else:
         # With "<" escaped, no value can close the script element.
         inert = json.dumps(specification).replace("<", "\\u003c")
-        content = _PAGE.format(library=vl_convert.javascript_bundle(), chart=inert).encode()
+        library = vl_convert.javascript_bundle()  # type: ignore[call-arg]
+        content = _PAGE.format(library=library, chart=inert).encode()
     with replacing(path) as temporary:
         temporary.write_bytes(content)

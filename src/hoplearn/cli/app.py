@@ -1,6 +1,7 @@
 """The table of commands, and the entry point. A command's module loads only when it runs."""
 
 import gc
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -51,7 +52,7 @@ def new_app(name: str, summary: str | None = None) -> App:
 def build_app() -> App:
     """Return the parser of the whole command line."""
     app = new_app("hoplearn", "Learning on graphs and from rewards.")
-    app.version = lambda: hoplearn.__version__
+    app.version = hoplearn.__version__
     app.version_flags = ("--version",)
     for name, summary in COMMANDS.items():
         app.command(f"hoplearn.cli.{name}:{name}", name=name, help=summary)
@@ -93,6 +94,8 @@ def script() -> int:
     # Libraries make many lasting objects as they load. Sweeping those again and again, and
     # once more at exit, would take a third of a short command's time.
     gc.set_threshold(200_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # For ids that the terminal's encoding lacks.
     status = main()
     gc.freeze()
     return status

@@ -95,7 +95,7 @@ def embed(
     else:
         from hoplearn.embed.scoring import EmbeddingExperiment
 
-        experiment = EmbeddingExperiment(network, options.seed, **fitting)
+        experiment = EmbeddingExperiment(options.seed, network, **fitting)
         model = fit_model(model, experiment, options)
         report = experiment.report(model)
         model = experiment.finish(model)

@@ -14,7 +14,7 @@ from hoplearn.core.scores import Estimator, Experiment, Report
 
 
 def configure(model: Any, options: Options, **chosen: Any) -> Any:
-    """Give a model the shared options, the ``chosen`` parameters that are not None, and those of ``--set``."""
+    """Give a model the shared options, the ``chosen`` parameters that are not None, and ``--set``'s."""
     known = model.get_params(deep=False)
     settings = _machine_settings(options) | {"random_state": options.seed}
     settings = {name: value for name, value in settings.items() if name in known}

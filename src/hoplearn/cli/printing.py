@@ -47,7 +47,7 @@ def show_facts(facts: Mapping[str, Any], options: Options) -> None:
 
 
 def show_rows(rows: "pd.DataFrame", output: Path | None, options: Options, **facts: Any) -> None:
-    """Write a table of results to ``output``, or print it: the first rows on a terminal, all as CSV to a pipe.
+    """Write results to ``output``, or print them: the first rows on a terminal, all as CSV to a pipe.
 
     Only columns are written, not the index. ``facts`` join the JSON object.
     """

@@ -7,11 +7,14 @@ arithmetic. These vectors stay in registers; LLVM splits them to suit the proces
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 LANES = 16
+
+#: Numba's decorator, untyped: callers do not pass the typing context that its annotations demand.
+intrinsic: Any = extending.intrinsic
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _LANE_NUMBERS = ir.Constant(ir.VectorType(ir.IntType(32), LANES), list(range(LANES)))
 _ALIGNMENT = ir.IntType(32)(4)

@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
 from hoplearn.core.compiled import kernel
-from hoplearn.core.lanes import LANES
+from hoplearn.core.lanes import LANES, intrinsic
 
 
 def aligned_zeros(rows: int, columns: int) -> np.ndarray:
@@ -41,4 +40,4 @@ def prefetch_row(matrix: np.ndarray, row: int) -> None:
     """Start loading a row that will be needed soon. This is a hint, and never changes a result."""
     start = np.intp(matrix.ctypes.data) + row * matrix.strides[0]
     for offset in range(0, matrix.strides[0], 4 * LANES):
-        _prefetch(start + offset)  # type: ignore[call-arg]
+        _prefetch(start + offset)

@@ -52,8 +52,9 @@ def pack(value: Any, name: str, arrays: Arrays) -> Any:
         case np.ndarray() if value.dtype.kind in "mM":
             return record("times", ticks=value.view(np.int64), dtype=str(value.dtype))
         case np.ndarray():
-            items = value.ravel().tolist()
-            return record("objects", items=items, shape=value.shape, text=value.dtype.kind == "U")
+            return record(
+                "objects", items=value.ravel().tolist(), shape=value.shape, text=value.dtype.kind == "U"
+            )
         case pd.Index() if len(value) > _MOST_IDS_IN_HEADER and value.inferred_type == "string":
             texts = pa.array(value.to_numpy(object), pa.large_string())
             _, offsets, data = texts.buffers()

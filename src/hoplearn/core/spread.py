@@ -61,7 +61,7 @@ def spread(
     workers = -1 if _on_cluster.get() else max(1, min(resolve_jobs(n_jobs), len(items)))
     # joblib scatters large arguments to one Dask worker, and they are lost if it dies. A job that
     # carries its own data can be run again by any other.
-    jobs = ((_Job(work, item), (), {}) for item in items)
+    jobs: Iterator[tuple] = ((_Job(work, item), (), {}) for item in items)
     results = []
     with progress(description, len(items), verbose) as bar:
         for result in joblib.Parallel(n_jobs=workers, return_as="generator")(jobs):

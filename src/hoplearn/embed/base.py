@@ -1,7 +1,7 @@
 """What all embeddings share: their interface, their default size, and vectors for new nodes."""
 
 import math
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -27,7 +27,7 @@ class Embedding(Model):
 
     n_components: int | None
     random_state: RandomState
-    _saved: Any = ("embedding_",)
+    _saved: ClassVar[tuple[str, ...]] = ("embedding_",)
 
     def fit(self, graph: Any, y: None = None) -> Self:
         """Compute a vector for each node. ``y`` is ignored."""

@@ -22,8 +22,9 @@ _FEWEST_PAIRS = 20
 class EmbeddingExperiment:
     """A graph with some edges set aside for validation, and others for a test."""
 
-    def __init__(self, graph: Any, random_state: RandomState = None, **fitting: Any) -> None:
-        self._graph, self._fitting = as_graph(graph), fitting
+    def __init__(self, random_state: RandomState, graph: Any, features: Any = None) -> None:
+        self._graph = as_graph(graph)
+        self._fitting = {} if features is None else {"features": features}
         random = np.random.default_rng(resolve_seed(random_state))
         edges = linked_pairs(self._graph.adjacency, random, int(_MOST_PAIRS / _HELD_OUT))
         if len(edges) < _FEWEST_PAIRS:
@@ -56,7 +57,7 @@ class EmbeddingExperiment:
 
 
 def score_edges(vectors: pd.DataFrame, graph: Graph, seed: int) -> Report:
-    """Score how well vectors tell a sample of a graph's edges, between nodes that have one, from other pairs."""
+    """Score how well vectors tell a sample of the edges between their nodes from other pairs."""
     rows = locate(vectors.index, graph.nodes)
     known = np.flatnonzero(rows >= 0)
     vectors, source = vectors.iloc[rows[known]], graph.source

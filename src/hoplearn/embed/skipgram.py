@@ -148,4 +148,4 @@ def _update_share(
 @kernel(inline="always")
 def _owner(node: int, shares: int) -> int:
     """Deal nodes evenly to threads, whatever pattern their positions follow."""
-    return ((np.int64(node) * 2654435761) & 0xFFFFFFFF) * shares >> 32
+    return ((int(node) * 2654435761) & 0xFFFFFFFF) * shares >> 32

@@ -87,7 +87,7 @@ def spectral_vectors(
     verbose: bool = False,
     directed: bool = False,
 ) -> np.ndarray:
-    """Return the float32 vectors of `SpectralEmbedding` for a matrix that is symmetric unless ``directed``."""
+    """Return `SpectralEmbedding`'s float32 vectors for a matrix that is symmetric unless ``directed``."""
     size = adjacency.shape[0]
     require_memory(
         3 * 4 * size * n_components + (48 if directed else 20) * adjacency.nnz,

@@ -57,7 +57,7 @@ class GCNEmbedding(Embedding):
     """
 
     kind = "gcn-embedding"
-    _saved = ("embedding_", "inputs_", "network_")  # type: ignore[misc]
+    _saved = ("embedding_", "inputs_", "network_")
 
     def __init__(
         self,

@@ -73,9 +73,8 @@ def read_vectors(path: PathLike, **options: Unpack[ReadOptions]) -> pd.DataFrame
     """Read word2vec text, or a table of an id column and numbers, as float32 vectors indexed by id."""
     source = open_source(path)
     if (shape := _word2vec_shape(source.data)) is None:
-        table = read_table(
-            source, expect=("id", "node", "dim_0"), numeric_header=True, assume_header=True, **options
-        )
+        options.setdefault("assume_header", True)
+        table = read_table(source, expect=("id", "node", "dim_0"), numeric_header=True, **options)
         key = table.locate({"id": ("id", "node", "name")})["id"]
         numbers = table.matrix([column for column in range(table.width) if column != key], dtype=np.float32)
         return pd.DataFrame(numbers, index=table.ids(key), copy=False)

@@ -75,7 +75,7 @@ def train(
     from hoplearn.rl.bandit_experiment import BanditExperiment
 
     bandit = configure(hl.LinUCB(), options, alpha=alpha)
-    chosen = {"context": _names(context), "categorical": _names(categorical) or ()}
+    chosen: dict[str, Any] = {"context": _names(context), "categorical": _names(categorical) or ()}
     rows = hl.read_log(log, **chosen, **asdict(columns), **reading.options())
     train_and_save(
         bandit, BanditExperiment(rows, test_share), output, options, lambda _, report: _chart(report)
