@@ -12,6 +12,7 @@ from hoplearn.core.threads import run_ranges
 
 _BIAS_ROUNDS = 40
 _FACTOR_ROUNDS = 12
+_SETTLING_ROUNDS = 4  # Penalties estimated any sooner would fade dimensions not yet in use.
 _ROWS_AT_A_TIME = 512
 
 
@@ -66,16 +67,18 @@ def fit_factors(residuals: sp.csr_array, start: np.ndarray, threads: int) -> tup
     variances = [np.zeros_like(mean) for mean in means]
     spreads = [np.full(start.shape[1], 0.3), np.full(start.shape[1], 0.3)]
     noise = max(0.5 * float(np.mean(residuals.data**2)), 1e-4)
-    for _ in range(_FACTOR_ROUNDS):
+    for number in range(_FACTOR_ROUNDS):
         for side, targets in enumerate(sides):
             other = means[1 - side], variances[1 - side]
             precision, error = _update(targets, *other, noise / spreads[side], means[side], threads, sweeps=2)
             variances[side] = noise / precision
+            if number < _SETTLING_ROUNDS:
+                continue
             seen = np.diff(targets.indptr) > 0
             used = (1 - variances[side][seen] / spreads[side]).sum(axis=0)
             spreads[side] = np.clip((means[side] ** 2).sum(axis=0) / np.maximum(used, 1e-3), 1e-4, 10)
-            errors = error.sum() + noise * used.sum()
-        noise = max(float(errors) / residuals.nnz, 1e-4)
+            if side == 1:
+                noise = max(float(error.sum() + noise * used.sum()) / residuals.nnz, 1e-4)
     return means[1], variances[1].astype(np.float32), (noise / spreads[0]).astype(np.float32)
 
 

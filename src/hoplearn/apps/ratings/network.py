@@ -82,7 +82,7 @@ def fit_network(
     learns = (fold != torch.arange(FOLDS, device=device)[:, None]).float()
 
     def loss(batch: np.ndarray) -> Tensor:
-        chosen = torch.as_tensor(batch, device=device)
+        chosen = torch.as_tensor(batch % rows, device=device)
         mean, log_variance = network(features[chosen]).unbind(dim=3)
         squares = (_OUTPUT_SCALE * mean - targets[:, None, chosen]) ** 2
         # Steady raters teach more than erratic ones, so rows count by their expected precision.
@@ -99,7 +99,8 @@ def fit_network(
         batch_size=_BATCH * (1 + min(3, rows // 40_000)),
         most_batches=_BATCHES_AN_EPOCH,
     )
-    train(network, loss, None, schedule, rows=rows, verbose=verbose)
+    repeats = -(-_BATCH * _BATCHES_AN_EPOCH // rows)  # A small table needs as many steps as a large one.
+    train(network, loss, None, schedule, rows=rows * repeats, verbose=verbose)
     held_out = network.corrections(features)[:, fold, torch.arange(rows, device=device)]
     # Where the corrections do not help on the rows left out, the biases stand alone.
     slope = (held_out * targets).sum(dim=1) / (held_out.square().sum(dim=1) + 1e-9)
