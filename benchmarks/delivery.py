@@ -19,6 +19,8 @@ OPTIMA = {
     "tsplib/eil51.tsp": 426,
     "tsplib/kroA100.tsp": 21_282,
 }
+# Training never sees a file's map, so every tour of 50 stops or more gives the same agent.
+TRAINED = list(OPTIMA)[:3]
 
 
 def town(count, seed=0):
@@ -33,30 +35,42 @@ def tree_rule(graphs, masks):
     return np.where(masks, votes, -np.inf).argmax(axis=1)
 
 
-def trained(name, seed=0):
-    """Return the CPU seconds of a default training on one file, and the reloaded agent."""
-    start, path = time.process_time(), SCRATCH / f"{name.split('/')[1]}-{seed}.hop"
-    hl.DQN(random_state=seed).fit("delivery", data=DATA / name).save(path)
-    return time.process_time() - start, path
+def saved(name):
+    return SCRATCH / f"{name.split('/')[-1]}-0.hop"
+
+
+def train(name):
+    """Save the agent of a default training on one file, and return the CPU seconds."""
+    start = time.process_time()
+    hl.DQN(random_state=0).fit("delivery", data=DATA / name).save(saved(name))
+    return time.process_time() - start
 
 
 def quality():
-    runs = joblib.Parallel(-1, batch_size=1)(joblib.delayed(trained)(name) for name in OPTIMA)
-    for (name, optimum), (seconds, path) in zip(OPTIMA.items(), runs, strict=True):
-        agent, stops = hl.load(path), read_stops(DATA / name)
-        report = hl.evaluate(agent)
+    seconds = joblib.Parallel(-1, batch_size=1)(joblib.delayed(train)(name) for name in TRAINED)
+    yield from (
+        {"Trained for": name, "CPU seconds": spent} for name, spent in zip(TRAINED, seconds, strict=True)
+    )
+    yield from published()
+    yield from unseen()
+
+
+def published():
+    """Agents that `quality` saved, on the library files."""
+    for name, optimum in OPTIMA.items():
+        agent, stops = hl.load(saved(name if name in TRAINED else TRAINED[-1])), read_stops(DATA / name)
+        report = hl.evaluate(agent, data=DATA / name)
         costs = {"Greedy agent": report.metrics, "Polished": report.parts["polished"]}
         costs |= {rule.capitalize(): report.baselines[rule] for rule in ("savings", "nearest neighbour")}
         costs["Tree rule"] = {"cost": Routes(stops, drive(tree_rule, stops)).cost}
         gaps = {label: f"{scores['cost'] / optimum - 1:.1%}" for label, scores in costs.items()}
-        yield {"Above the optimum": name.split("/")[1], **gaps, "CPU seconds": seconds}
-    yield from unseen()
+        yield {"Above the optimum": name.split("/")[1], **gaps}
 
 
 def unseen():
     """Agents that `quality` saved, on random towns of other sizes."""
     for file, capacity in (("berlin52.tsp", np.inf), ("A-n32-k5.vrp", 100)):
-        agent = hl.load(SCRATCH / f"{file}-0.hop")
+        agent = hl.load(saved(file))
         for count, towns in ((50, 30), (200, 6), (1_000, 1)):
             ratios = []
             for seed in range(towns):
