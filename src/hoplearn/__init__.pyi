@@ -24,9 +24,9 @@ from .graph.operators import laplacian as laplacian
 from .graph.operators import normalized_adjacency as normalized_adjacency
 from .io.calls import read_api_names as read_api_names
 from .io.calls import read_calls as read_calls
+from .io.features import read_features as read_features
 from .io.graphs import read_graph as read_graph
 from .io.graphs import read_graphs as read_graphs
-from .io.labels import read_features as read_features
 from .io.labels import read_labels as read_labels
 from .io.logs import Log as Log
 from .io.logs import read_log as read_log

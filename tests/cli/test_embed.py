@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import hoplearn as hl
+from hoplearn.io.vectors import holds_vectors
 
 AWKWARD = ["=1+1", "</script><b>", "[red]", "007", "NA", "北京", 'say "hi", twice']
 
@@ -33,6 +34,15 @@ def test_word2vec_text(cli, edges, tmp_path, dimensions):
     assert (tmp_path / "v.txt").read_text().startswith(f"77 {dimensions}\n")
     pd.testing.assert_frame_equal(hl.read_vectors("v.txt"), hl.load("v.hop").embedding_)
     assert "ids with spaces" in cli("embed", edges, "-o", "spaces.txt").err
+
+
+def test_resaved_vectors_are_still_vectors(tmp_path):
+    (tmp_path / "v.csv").write_text("Remarks;Dim 1;Dim 0;ID\nchecked;0,5;1;a\n;2;-1,5;b\n", "utf-16")
+    assert holds_vectors(tmp_path / "v.csv")
+    assert hl.read_vectors(tmp_path / "v.csv").T.to_dict("list") == {"a": [1, 0.5], "b": [-1.5, 2]}
+    (tmp_path / "v.csv").write_text("dim_0,dim_1\n0.5,1\n2,3\n")
+    with pytest.raises(hl.InputError, match="id"):
+        hl.read_vectors(tmp_path / "v.csv")
 
 
 def test_ids_stay_text_in_a_page_that_needs_no_network(cli, edges, tmp_path):

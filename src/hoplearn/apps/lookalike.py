@@ -21,7 +21,7 @@ from hoplearn.graph.operators import normalize
 _MOST_DIMENSIONS = 32  # Broad modes generalise from a few seeds better than fine ones.
 _SAME_GROUP = 0.5  # The cosine from which a node belongs with a seed.
 _GUARANTEED = 0.75  # Of a group's proportional share of the audience.
-_FOLDS = 3
+_FEWEST_SEEDS, _MOST_FOLDS = 3, 5
 _RESTART = 0.15
 _PAGERANK_STEPS = 30
 
@@ -83,16 +83,17 @@ class AudienceFinder:
         return audience
 
     def report(self, seeds: Any, k: int = 10, exclude: Any = None) -> Report:
-        """Hide a third of the seeds at a time, and count how many come back in an audience of ``k``."""
+        """Hide a fifth of the seeds at a time, and count how many come back in an audience of ``k``."""
         rows, allowed, counts = self._query(seeds, k, exclude)
         report = Report(f"Held-out seeds found in an audience of {k:,}", {}, details=counts)
-        if len(rows) < _FOLDS:
-            report.notes.append(f"It takes {_FOLDS} seeds or more to hold some out and score the audience.")
+        if len(rows) < _FEWEST_SEEDS:
+            report.notes.append(f"It takes {_FEWEST_SEEDS} seeds or more to hold some out for a score.")
             return report
-        folds = np.random.default_rng(self._seed).permutation(len(rows)) % _FOLDS
+        n_folds = min(_MOST_FOLDS, len(rows))
+        folds = np.random.default_rng(self._seed).permutation(len(rows)) % n_folds
         rivals = self._rival_scores(rows, folds)
         found = dict.fromkeys(["ours", *rivals], 0)
-        for fold in range(_FOLDS):
+        for fold in range(n_folds):
             hidden, open_to = rows[folds == fold], allowed.copy()
             open_to[hidden] = True
             audiences = {name: _best(scores[:, fold], open_to, k) for name, scores in rivals.items()}
@@ -101,7 +102,7 @@ class AudienceFinder:
                 found[name] += int(np.isin(hidden, audience).sum())
         report.metrics = {"recall": found.pop("ours") / len(rows)}
         report.baselines = {name: {"recall": count / len(rows)} for name, count in found.items()}
-        report.baselines["random"] = {"recall": float(k / (allowed.sum() + len(rows) / _FOLDS))}
+        report.baselines["random"] = {"recall": float(k / (allowed.sum() + len(rows) / n_folds))}
         report.notes.append(f"Each of the {len(rows):,} seeds was held out once.")
         if self.graph is None:
             report.notes.append("The degree and PageRank baselines need the graph, not only its vectors.")
@@ -158,8 +159,9 @@ class AudienceFinder:
             return {}
         edges = self.graph.adjacency + self.graph.adjacency.T if self.graph.directed else self.graph.adjacency
         degrees = edges.sum(axis=1)[:, None]
-        restart = np.zeros((len(degrees), _FOLDS), np.float32)
-        restart[rows] = (folds[:, None] != np.arange(_FOLDS)) / np.where(degrees[rows] > 0, degrees[rows], 1)
+        shown = folds[:, None] != np.unique(folds)
+        restart = np.zeros((len(degrees), shown.shape[1]), np.float32)
+        restart[rows] = shown / np.where(degrees[rows] > 0, degrees[rows], 1)
         # With symmetric edges, PageRank over degree follows the same recurrence under D^-1 A.
         walk, ranks = normalize(edges, "random-walk").astype(np.float32), restart
         for _ in range(_PAGERANK_STEPS):

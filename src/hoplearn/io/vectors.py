@@ -14,7 +14,7 @@ import pyarrow.parquet
 from hoplearn.core.errors import InputError, examples
 from hoplearn.core.files import PathLike, replacing
 from hoplearn.io.options import ReadOptions
-from hoplearn.io.sources import ending_of, open_source
+from hoplearn.io.sources import Source, ending_of, open_source
 from hoplearn.io.tables import read_table
 from hoplearn.io.writing import check_table_path, write_table
 
@@ -66,18 +66,15 @@ def holds_vectors(path: PathLike) -> bool:
         start = stream.read(100_000)
     if ending_of(path) in (".parquet", ".xlsx") or ending_of(path) != Path(path).suffix.lower():
         return read_table(path, expect=("id",), assume_header=True).find("dim_0") is not None
-    return b"dim_0" in start[:200] or _word2vec_shape(start) is not None
+    header = re.search(rb"(?i)\bdim[ _]?0\b", start[:2000].replace(b"\0", b""))  # Zero bytes: UTF-16.
+    return header is not None or _word2vec_shape(start) is not None
 
 
 def read_vectors(path: PathLike, **options: Unpack[ReadOptions]) -> pd.DataFrame:
     """Read word2vec text, or a table of an id column and numbers, as float32 vectors indexed by id."""
     source = open_source(path)
     if (shape := _word2vec_shape(source.data)) is None:
-        options.setdefault("assume_header", True)
-        table = read_table(source, expect=("id", "node", "dim_0"), numeric_header=True, **options)
-        key = table.locate({"id": ("id", "node", "name")})["id"]
-        numbers = table.matrix([column for column in range(table.width) if column != key], dtype=np.float32)
-        return pd.DataFrame(numbers, index=table.ids(key), copy=False)
+        return _read_vector_table(source, options)
     names = [str(number) for number in range(shape[1] + 1)]
     try:
         rows = pyarrow.csv.read_csv(
@@ -93,6 +90,16 @@ def read_vectors(path: PathLike, **options: Unpack[ReadOptions]) -> pd.DataFrame
     if len(rows) != shape[0]:
         raise source.error(f"promises {shape[0]:,} vectors and holds {len(rows):,}. Copy it again.", 1)
     return rows.to_pandas().set_index("0").rename_axis(None).set_axis(range(shape[1]), axis=1)
+
+
+def _read_vector_table(source: Source, options: ReadOptions) -> pd.DataFrame:
+    options.setdefault("assume_header", True)
+    table = read_table(source, expect=("id", "node", "dim_0"), numeric_header=True, **options)
+    found = (table.find(f"dim_{number}") for number in range(table.width))
+    named = [column for column in found if column is not None]
+    key = table.locate({"id": ("id", "node", "name")}, by_position=not named)["id"]
+    columns = named or [column for column in range(table.width) if column != key]
+    return pd.DataFrame(table.matrix(columns, dtype=np.float32), index=table.ids(key), copy=False)
 
 
 def _word2vec_shape(content: bytes) -> tuple[int, int] | None:

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-import hoplearn as hl
 from hoplearn.cli.fitting import open_model
 from hoplearn.cli.options import Input, Options, Output
 from hoplearn.cli.printing import draw, show_facts, show_report, show_rows
 from hoplearn.cli.reading import GraphReading
-from hoplearn.core.errors import InputError, check_choice
+from hoplearn.cli.tasks.nodes import read_node_features
+from hoplearn.core.errors import InputError
 from hoplearn.core.progress import note
 from hoplearn.core.scores import Report
 
@@ -80,13 +80,7 @@ def features_of(
         return {}
     if model.kind != "gcn-embedding":
         raise InputError("Only --method gcn uses node features.")
-    if features is not None and attributes:
-        raise InputError("Give either --features or --attribute.")
-    for name in attributes or []:
-        check_choice("--attribute", name, network.node_data.columns)
-    if attributes:
-        return {"features": network.node_data[attributes]}
-    return {"features": hl.read_features(features, network.nodes, **reading.side_options())}
+    return {"features": read_node_features(network, features, attributes, reading)}
 
 
 def show_vectors(
