@@ -1,5 +1,6 @@
 """Documents and their classes: from a table, a folder a class, or a file with a document a line."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Unpack
 
@@ -31,7 +32,7 @@ _PART_FOLDERS = {"train": "train", "test": "test", "val": "validation", "validat
 def read_texts(
     source: TableSource,
     *,
-    text: Column | list[Column] | None = None,
+    text: Column | Sequence[Column] | None = None,
     label: Column | None = None,
     split: Column | None = None,
     labels: TableSource | None = None,
@@ -60,7 +61,7 @@ def read_texts(
     if not isinstance(source, pd.DataFrame | Source) and Path(source).is_dir():
         return _from_folder(Path(source), labelled, options.get("encoding"))
     source = source if isinstance(source, pd.DataFrame) else open_source(source)
-    columns = text if isinstance(text, list) else [] if text is None else [text]
+    columns = [text] if isinstance(text, str | int) else list(text or [])
     own_labels = labelled and labels is None
     if isinstance(source, Source) and not own_labels and not columns and _is_plain(source, options):
         lines = source.text(options.get("encoding")).rstrip("\r\n").split("\n")

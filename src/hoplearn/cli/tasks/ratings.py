@@ -116,7 +116,7 @@ def predict(
     elif save is not None:
         raise InputError("--save keeps what --fold-in or --user-graph adds. Give one of them.")
     if pairs is not None:
-        layout = {"assume_header": False} | reading.options()
+        layout: dict[str, Any] = {"assume_header": False} | reading.options()
         asked = hl.read_ratings(pairs, user=user, item=item, rated=False, known=completer.users_, **layout)
     if asked is not None and "item" in asked and top is None:
         rows = asked.assign(rating=completer.predict(asked), fallback=completer.fallbacks(asked))
