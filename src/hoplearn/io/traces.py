@@ -138,8 +138,12 @@ def as_traces(sequences: Any) -> Traces:
     """Accept `Traces`, lists of names or ids, texts with a sequence each, or a padded matrix."""
     if isinstance(sequences, Traces):
         return sequences
-    if isinstance(sequences, pd.DataFrame):
-        sequences = sequences.to_numpy()
+    if hasattr(sequences, "__array__"):
+        sequences = np.atleast_1d(sequences)
+    if hasattr(sequences, "nnz"):
+        raise InputError(
+            "Expected a list of call sequences. A sparse matrix has lost the order of the calls."
+        )
     if isinstance(sequences, str | bytes | Mapping) or not isinstance(sequences, Iterable):
         kind = type(sequences).__name__
         raise InputError(f"Expected a list of call sequences, not a {kind}. read_calls reads files.")
