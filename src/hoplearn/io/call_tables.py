@@ -123,7 +123,7 @@ def _read_cells(source: TableSource, options: ReadOptions) -> _Cells:
         raise table.error(message, int(short.argmax()))
     order, numbered = np.arange(table.width), _numbered(table.names)
     order[sorted(numbered)] = numbered
-    codes, tokens = encode([table.cells(at).cast(pa.string()) for at in order])
+    codes, tokens = encode([table.cells(at).cast(pa.string()) for at in order.tolist()])
     header, starts = (
         [table.names[at] for at in order] if table.has_header else None,
         np.arange(len(table) + 1) * table.width,
