@@ -49,6 +49,17 @@ def deepwalk():
     yield growth("embed --method deepwalk --save large.hop", accuracy)
 
 
+def memory():
+    """Split peak memory into a part for each node and a part for each edge, from three sizes of graph."""
+    sizes = [(250_000, 5_000_000), (1_000_000, 5_000_000), (1_000_000, 10_000_000)]
+    for verb, *rest in (["info"], ["embed", "--save", "large.hop"]):
+        base, more_nodes, more_edges = (
+            command(verb, planted_files(*size)[0], *rest).megabytes for size in sizes
+        )
+        node, edge = (more_nodes - base) * 2**20 / 750_000, (more_edges - more_nodes) * 2**20 / 5_000_000
+        yield {"Command": verb, "Bytes a node": round(node), "Bytes an edge": round(edge)}
+
+
 def interrupts():
     """Send Ctrl-C at a few moments of each command on the large graph, and time the exit."""
     graph, labels = planted_files(*SIZES[1])
@@ -73,4 +84,5 @@ def interrupts():
 def speed():
     yield from quick_commands()
     yield from deepwalk()
+    yield from memory()
     yield from interrupts()

@@ -58,3 +58,13 @@ def test_the_pagerank_baseline_agrees_with_networkx():
 def test_impossible_queries_are_refused(finder, seeds, k, message):
     with pytest.raises(hl.InputError, match=message):
         finder.find(seeds, k)
+
+
+def test_exclusions_in_another_spelling_are_refused(finder):
+    with pytest.raises(hl.InputError, match="None of the 20 exclusions"):
+        finder.find([0], exclude=[f"{number:04}" for number in range(20)])
+
+
+def test_edges_with_float_ids_are_not_vectors():
+    edges = pd.DataFrame({"source": [10.0, 11, 20, 21], "target": [11.0, 12, 21, 22]})
+    assert set(hl.lookalikes(edges, [10], k=2).index) == {11, 12}

@@ -16,12 +16,14 @@ from hoplearn.embed.base import Embedding, default_dimension, row_lengths, unit_
 from hoplearn.embed.spectral import SpectralEmbedding
 from hoplearn.graph.graph import Graph, as_graph
 from hoplearn.graph.ids import as_ids, locate
+from hoplearn.graph.names import SOURCE, TARGET, find_name
 from hoplearn.graph.operators import normalize
 
 _MOST_DIMENSIONS = 32  # Broad modes generalise from a few seeds better than fine ones.
 _SAME_GROUP = 0.5  # The cosine from which a node belongs with a seed.
 _GUARANTEED = 0.75  # Of a group's proportional share of the audience.
 _FEWEST_SEEDS, _MOST_FOLDS = 3, 5
+_SURELY_MISMATCHED = 10
 _RESTART = 0.15
 _PAGERANK_STEPS = 30
 
@@ -73,9 +75,13 @@ class AudienceFinder:
         ``attrs`` counts the ``unknown_seeds`` and ``unknown_exclusions``, which are passed over.
         """
         rows, allowed, counts = self._query(seeds, k, exclude)
-        if counts["unknown_seeds"]:
-            note(f"{counts['unknown_seeds']:,} seeds match no node, and are passed over.", self._verbose)
         chosen, scores, nearest, cosines = self._choose(rows, allowed, k)
+        for what, number in (
+            ("Seeds that match no node", counts["unknown_seeds"]),
+            ("Exclusions that match no node", counts["unknown_exclusions"]),
+            ("Ids that only fill the audience, being like no seed", (scores == 0).sum()),
+        ):
+            note(f"{what}: {number:,}.", self._verbose and number > 0)
         ids = self.vectors.index
         columns = {"score": scores, "nearest_seed": ids[nearest].where(cosines > 0), "similarity": cosines}
         audience = pd.DataFrame(columns, index=ids[chosen].rename("id"))
@@ -119,6 +125,11 @@ class AudienceFinder:
             )
             raise InputError(f"{given} The nodes' ids look like {examples(ids[:3])}.")
         banned = np.empty(0, int) if exclude is None else locate(ids, as_ids(exclude).unique())
+        if len(banned) >= _SURELY_MISMATCHED and (banned < 0).all():
+            raise InputError(
+                f"None of the {len(banned):,} exclusions is known, so none would be kept out. Check their "
+                f"column and spelling: the nodes' ids look like {examples(ids[:3])}."
+            )
         counts = {"unknown_seeds": int((rows < 0).sum()), "unknown_exclusions": int((banned < 0).sum())}
         rows = np.unique(rows[rows >= 0])
         if not self._scales[rows].any():
@@ -191,9 +202,10 @@ def lookalikes(source: Any, seeds: Any, k: int = 10, exclude: Any = None, **sett
 
 
 def _is_vectors(frame: pd.DataFrame) -> bool:
-    """Tell vectors from a table of edges, whose first column holds ids and so no floats."""
+    """Tell vectors from a table of edges, by the first column's type and the columns' names."""
+    named_ends = None not in (find_name(frame.columns, SOURCE), find_name(frame.columns, TARGET))
     kinds = "".join(dtype.kind for dtype in frame.dtypes)
-    return kinds.startswith("f") and set(kinds) <= set("fiub")
+    return kinds.startswith("f") and set(kinds) <= set("fiub") and not named_ends
 
 
 def _best(scores: np.ndarray, allowed: np.ndarray, count: int) -> np.ndarray:

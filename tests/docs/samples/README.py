@@ -1,0 +1,3 @@
+from tests.docs.samples.embeddings import write
+
+__all__ = ["write"]
