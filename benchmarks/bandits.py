@@ -7,7 +7,7 @@ import hoplearn as hl
 from benchmarks.harness import DATA, SCRATCH, command, timed, timing
 from hoplearn.charts.bandit import policy_chart
 from hoplearn.charts.saving import save_chart
-from hoplearn.rl.bandit_experiment import BanditExperiment
+from hoplearn.rl.bandits.experiment import BanditExperiment
 
 
 def peer(arms, alpha=1.0):

@@ -39,8 +39,8 @@ from .io.vectors import read_vectors as read_vectors
 from .io.vectors import write_vectors as write_vectors
 from .io.writing import write_graph as write_graph
 from .loading import load as load
-from .rl.bandit_experiment import evaluate_policy as evaluate_policy
 from .rl.bandits import LinUCB as LinUCB
+from .rl.bandits.experiment import evaluate_policy as evaluate_policy
 from .rl.dqn import DQN as DQN
 from .rl.evaluation import evaluate as evaluate
 from .rl.routes import plan_routes as plan_routes

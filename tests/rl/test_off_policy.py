@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import hoplearn as hl
-from hoplearn.rl.bandit_experiment import BanditExperiment
-from hoplearn.rl.off_policy import estimate_value
+from hoplearn.rl.bandits.experiment import BanditExperiment
+from hoplearn.rl.bandits.off_policy import estimate_value
 
 
 def test_estimates_by_hand():

@@ -10,9 +10,9 @@ from sklearn.base import clone
 import hoplearn as hl
 from hoplearn.core.streams import new_stream
 from hoplearn.envs.resolve import make_env
-from hoplearn.rl import tabular_loop
-from hoplearn.rl.tabular_defaults import default_algorithm, loop_settings
-from hoplearn.rl.tabular_loop import ALGORITHMS
+from hoplearn.rl.tabular import loop
+from hoplearn.rl.tabular.defaults import default_algorithm, loop_settings
+from hoplearn.rl.tabular.loop import ALGORITHMS
 
 
 class Probe(gym.Env):
@@ -54,7 +54,7 @@ class Sign(gym.Env):
 def test_one_update_by_hand(algorithm, next_value):
     values, visits = np.array([[1.0, 0, 0], [2, 4, 9]]), np.zeros((2, 3), np.int64)
     mask, rule = np.array([True, True, False]), (algorithm, 0.5, 0.1, np.inf)
-    tabular_loop.update(values, visits, (0, 0, 3.0, 1, 0), mask, new_stream(0, 0), rule)
+    loop.update(values, visits, (0, 0, 3.0, 1, 0), mask, new_stream(0, 0), rule)
     assert values[0, 0] == pytest.approx(1 + 0.1 * (3 + 0.5 * next_value - 1))
 
 
@@ -62,7 +62,7 @@ def test_double_q_values_one_tables_choice_by_the_other():
     values, visits = np.array([[0.0, 0], [5, 1], [0, 0], [2, 7]]), np.zeros((4, 2), np.int64)
     dice = new_stream(0, 0)
     for _ in range(20):
-        tabular_loop.update(values, visits, (0, 0, 0.0, 1, -1), np.ones(2, bool), dice, (2, 1.0, 1.0, np.inf))
+        loop.update(values, visits, (0, 0, 0.0, 1, -1), np.ones(2, bool), dice, (2, 1.0, 1.0, np.inf))
     assert (values[0, 0], values[2, 0]) == (2, 1)
 
 
@@ -88,9 +88,9 @@ def test_masks_govern_exploring_acting_and_the_target(algorithm):
 def test_the_compiled_loop_equals_the_plain_one(name, algorithm):
     env = make_env(name)
     settings, view = loop_settings(env, env.learning, ALGORITHMS[algorithm], 0.9, None, None), env.view()
-    compiled, plain = (tabular_loop.new_memory(env, view.n_cells, settings, 0) for _ in range(2))
-    tabular_loop.learn(env, view.bins, compiled, settings, 1_500)
-    tabular_loop._learn.py_func(*env.functions, (env.data, view.bins, plain, settings, 1_500, 10**9))
+    compiled, plain = (loop.new_memory(env, view.n_cells, settings, 0) for _ in range(2))
+    loop.learn(env, view.bins, compiled, settings, 1_500)
+    loop._learn.py_func(*env.functions, (env.data, view.bins, plain, settings, 1_500, 10**9))
     assert compiled.values.any()
     assert all(map(np.array_equal, compiled, plain))
 

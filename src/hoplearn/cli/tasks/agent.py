@@ -88,7 +88,7 @@ def train(
     from hoplearn.envs.resolve import make_env
     from hoplearn.io.writing import check_table_path
     from hoplearn.rl.experiment import AgentExperiment
-    from hoplearn.rl.tabular_defaults import default_algorithm
+    from hoplearn.rl.tabular.defaults import default_algorithm
 
     if policy_output is not None:
         check_table_path(policy_output)

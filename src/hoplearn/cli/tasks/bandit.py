@@ -72,7 +72,7 @@ def train(
     test_share
         The share of the log, at its end, on which the value is estimated.
     """
-    from hoplearn.rl.bandit_experiment import BanditExperiment
+    from hoplearn.rl.bandits.experiment import BanditExperiment
 
     bandit = configure(hl.LinUCB(), options, alpha=alpha)
     chosen: dict[str, Any] = {"context": _names(context), "categorical": _names(categorical) or ()}
@@ -152,7 +152,7 @@ def evaluate(
     rows = hl.read_log(log, **chosen, **asdict(columns), **reading.options())
     report = hl.evaluate_policy(bandit, rows)
     if save is not None:
-        from hoplearn.rl.bandit_experiment import unseen_rows
+        from hoplearn.rl.bandits.experiment import unseen_rows
 
         rows = unseen_rows(bandit, rows)
         bandit.update_many(rows.contexts, rows.arms, rows.rewards)

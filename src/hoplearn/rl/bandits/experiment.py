@@ -12,9 +12,9 @@ from hoplearn.core.memory import require_memory
 from hoplearn.core.scores import Report
 from hoplearn.graph.ids import as_ids, locate
 from hoplearn.io.logs import Log
-from hoplearn.rl.bandit_batches import allowed_arms, best_columns, checksum
-from hoplearn.rl.bandits import LinUCB
-from hoplearn.rl.off_policy import Estimate, estimate_value, guess_propensities, looks_uniform
+from hoplearn.rl.bandits.batches import allowed_arms, best_columns, checksum
+from hoplearn.rl.bandits.linucb import LinUCB
+from hoplearn.rl.bandits.off_policy import Estimate, estimate_value, guess_propensities, looks_uniform
 
 _FEWEST_ROWS = 10
 _FEW_EFFECTIVE_ROWS = 100

@@ -12,7 +12,7 @@ from hoplearn.envs.grid import View
 from hoplearn.envs.resolve import copy_env
 from hoplearn.rl.episodes import Episodes, Rules, run_table
 from hoplearn.rl.solvers import Solution, solve
-from hoplearn.rl.tabular_loop import EPISODES, FINISHED, LENGTH, Memory, Settings, learn, new_memory
+from hoplearn.rl.tabular.loop import EPISODES, FINISHED, LENGTH, Memory, Settings, learn, new_memory
 from hoplearn.rl.training import Monitor, confirmed, validation_seed
 
 _EVALUATIONS = 20

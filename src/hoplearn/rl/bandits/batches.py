@@ -10,8 +10,8 @@ import pandas as pd
 from hoplearn.core.errors import InputError
 from hoplearn.core.threads import run_ranges, run_threads
 from hoplearn.graph.ids import as_ids
-from hoplearn.rl.bandit_kernels import LARGEST, deviations, learn_block
-from hoplearn.rl.bandit_prior import rows_by_arm
+from hoplearn.rl.bandits.kernels import LARGEST, deviations, learn_block
+from hoplearn.rl.bandits.prior import rows_by_arm
 
 _CELLS_AT_ONCE = 2**17
 

@@ -12,7 +12,7 @@ from hoplearn.envs.grid import Bins, View, grid_for
 from hoplearn.envs.resolve import as_compiled, env_name, is_built_in
 from hoplearn.envs.spaces import bounds
 from hoplearn.rl.episodes import Rules
-from hoplearn.rl.tabular_loop import ALGORITHMS, Settings
+from hoplearn.rl.tabular.loop import ALGORITHMS, Settings
 
 #: The most values that a table may hold.
 MOST_VALUES = 50_000_000

@@ -11,7 +11,7 @@ import pandas as pd
 from hoplearn.core.errors import InputError, examples
 from hoplearn.core.memory import require_memory
 from hoplearn.graph.names import key
-from hoplearn.rl.bandit_kernels import LARGEST
+from hoplearn.rl.bandits.kernels import LARGEST
 
 MOST_FEATURES = 2000
 MOST_LEVELS = 100

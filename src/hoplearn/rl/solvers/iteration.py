@@ -14,8 +14,8 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import LinearOperator, bicgstab, splu
 
 from hoplearn.core.threads import run_ranges
-from hoplearn.rl import bellman
-from hoplearn.rl.bellman import Process
+from hoplearn.rl.solvers import bellman
+from hoplearn.rl.solvers.bellman import Process
 
 _ROUNDING = 32 * np.finfo(float).eps
 _OUTCOMES_A_THREAD = 100_000

@@ -19,9 +19,9 @@ from hoplearn.envs.record import rebuild, record
 from hoplearn.envs.resolve import built_in_class, default_discount, make_env
 from hoplearn.envs.spaces import ObservationChecker, build
 from hoplearn.rl.episodes import Episodes, best_legal, run_table
-from hoplearn.rl.tabular_defaults import loop_settings, rules_for, usual_steps, view_for
-from hoplearn.rl.tabular_loop import ALGORITHMS
-from hoplearn.rl.tabular_run import Run
+from hoplearn.rl.tabular.defaults import loop_settings, rules_for, usual_steps, view_for
+from hoplearn.rl.tabular.loop import ALGORITHMS
+from hoplearn.rl.tabular.run import Run
 from hoplearn.rl.training import Monitor, legal_mask
 
 _SECONDS_BETWEEN_CHECKPOINTS = 60

@@ -13,8 +13,8 @@ from hoplearn.core.memory import require_memory
 from hoplearn.core.threads import resolve_jobs
 from hoplearn.envs.mdp import MDP
 from hoplearn.envs.resolve import as_compiled, env_name, make_env
-from hoplearn.rl import bellman
-from hoplearn.rl.iteration import DivergenceError, never_ending, optimise, with_stops
+from hoplearn.rl.solvers import bellman
+from hoplearn.rl.solvers.iteration import DivergenceError, never_ending, optimise, with_stops
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from hoplearn.core.model import Model
 from hoplearn.core.seeds import RandomState
 from hoplearn.core.threads import resolve_jobs
 from hoplearn.graph.ids import as_ids, locate
-from hoplearn.rl import bandit_kernels as kernels
-from hoplearn.rl.bandit_batches import (
+from hoplearn.rl.bandits import kernels
+from hoplearn.rl.bandits.batches import (
     allowed_arms,
     as_rewards,
     as_vector,
@@ -24,8 +24,8 @@ from hoplearn.rl.bandit_batches import (
     learn_many,
     listed_arms,
 )
-from hoplearn.rl.bandit_prior import choose_prior
-from hoplearn.rl.contexts import ContextCoder
+from hoplearn.rl.bandits.contexts import ContextCoder
+from hoplearn.rl.bandits.prior import choose_prior
 
 # The kernels release the GIL, so a server's threads could otherwise update one arm at once.
 _LOCK = threading.RLock()
