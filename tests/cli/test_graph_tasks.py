@@ -47,6 +47,32 @@ def test_a_split_column_is_honoured_and_the_answer_is_not_a_feature(cli, data, t
     assert hl.load(tmp_path / "model.hop").inputs_.encoder.columns == list("uvwxyz")
 
 
+def test_a_new_node_is_read_alike_whatever_else_is_in_its_file(cli, data, tmp_path):
+    codes = dict(zip(sorted(set(data[1])), ["yes", "no", "maybe"], strict=True))
+    features = data[2][["u"]].assign(type=data[1].map(codes))
+    features.to_csv(tmp_path / "features.csv", index_label="id")
+    assert cli(*NODES, "--labels", "labels.csv", "--features", "features.csv", "-o", "model.hop").status == 0
+    (tmp_path / "new.csv").write_text("source,target\nnew,n1\nother,n2\n")
+    answers = []
+    for rows in ("new,,yes\n", "new,,yes\nother,9,maybe\n"):
+        (tmp_path / "more.csv").write_text("id,u,type\n" + rows)
+        predicted = table(cli("predict", "model.hop", "new.csv", "--features", "more.csv")).set_index("id")
+        answers.append(predicted.loc["new", "probability"])
+    more = pd.DataFrame({"u": [float("nan")], "type": ["yes"]}, index=["new"])
+    expected = hl.load(tmp_path / "model.hop").predict_proba(["new"], hl.read_graph("new.csv"), more).max()
+    assert answers == pytest.approx([expected] * 2, abs=1e-5)
+
+
+def test_only_the_classes_are_left_out_of_numbered_columns(cli, data, tmp_path):
+    classes = pd.Series(pd.factorize(data[1])[0], data[1].index)
+    classes.to_csv(tmp_path / "plain.csv", header=False)
+    data[2].set_axis(range(6), axis=1).to_csv(tmp_path / "numbered.csv", index_label="id")
+    data[2].assign(label=classes).to_csv(tmp_path / "both.csv", header=False)
+    for labels, features in (("plain.csv", "numbered.csv"), ("both.csv", "both.csv")):
+        assert cli(*NODES, "--labels", labels, "--features", features, "-o", "model.hop").status == 0
+        assert len(hl.load(tmp_path / "model.hop").inputs_.encoder.columns) == 6
+
+
 def test_labels_from_a_node_attribute(cli):
     assert cli("train", "nodes", "karate", "--labels", "club", "--epochs", 10, "--json").json["classes"] == 2
     outcome = cli("train", "nodes", "karate", "--labels", "clubs")
@@ -74,6 +100,9 @@ def test_links_from_files_to_suggestions(cli, data, tmp_path):
     )
     assert cli("evaluate", "links.hop", "pairs.csv", "--json").json["metrics"]["roc_auc"] > 0.9
     assert "trained on all" in cli("evaluate", "links.hop", "edges.csv").out
+    (tmp_path / "later.csv").write_text((tmp_path / "pairs.csv").read_text() + "n3,newcomer\n")
+    later = cli("evaluate", "links.hop", "later.csv")
+    assert "1 of 7 edges" in later.err and "6 held-out edges" in later.out
 
 
 def test_graphs_from_a_folder(cli, tmp_path):
@@ -84,3 +113,10 @@ def test_graphs_from_a_folder(cli, tmp_path):
     assert report["metrics"]["accuracy"] == 1 > report["baselines"]["no edges"]["accuracy"]
     assert table(cli("predict", "graphs.hop", "shapes/ring/0.csv"))["class"].tolist() == ["ring"]
     assert cli("evaluate", "graphs.hop", "shapes", "--json").json["test_graphs"] == 24
+
+
+def test_a_doubt_about_a_graphs_file_can_be_settled(cli, tmp_path):
+    write_rings(tmp_path / "shapes")
+    (tmp_path / "shapes/ring/odd.csv").write_text("Zed,Yan\nAnn,Bob\nBob,Eve\n")
+    assert "--header" in cli("train", "graphs", "shapes", "--epochs", 1).err
+    assert cli("train", "graphs", "shapes", "--epochs", 1, "--header").status == 0

@@ -14,7 +14,7 @@ def test_info_shows_how_a_file_was_read(cli, tmp_path):
 
 
 def test_the_option_that_a_message_names_settles_it(cli, tmp_path):
-    (tmp_path / "g.csv").write_text("person,friend\nAnn,Bob\nBob,Eve\n")
+    (tmp_path / "g.csv").write_text("Kunde,Lieferant\nAnn,Bob\nBob,Eve\n")
     status, out, err = cli("info", "g.csv")
     assert (status, out) == (2, "") and "g.csv, line 1" in err and "--no-header" in err
     assert [cli("info", "g.csv", flag, "--json").json["edges"] for flag in ("--header", "--no-header")] == [

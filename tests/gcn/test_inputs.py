@@ -94,3 +94,12 @@ def test_sampled_neighbourhoods_are_unbiased_for_two_hops():
     )
     np.testing.assert_allclose(mean, (operator @ (operator @ features.to_numpy()))[rows], atol=0.025)
     assert all(len(view.operator.indices) < operator.nnz / 3 for view in samples)
+
+
+def test_a_table_with_a_column_of_ids_does_not_join_by_row_number():
+    graph = hl.Graph.from_edges([0, 1, 2], [1, 2, 3])
+    table = pd.DataFrame({"id": [3, 2, 1, 0], "size": [40.0, 30, 20, 10]})
+    inputs = Inputs.join(graph, table)
+    assert inputs.encoder.columns == ["size"] and (np.diff(inputs.features[:, 0]) > 0).all()
+    (labels,) = Targets.join(graph.nodes, pd.DataFrame({"id": [3, 0], "class": ["x", "y"]}))
+    assert (labels.rows.tolist(), labels.truth.tolist()) == ([0, 3], [1, 0])

@@ -11,6 +11,7 @@ from hoplearn.core import memory
 from hoplearn.gcn.links import pairs, scorers
 from hoplearn.gcn.links.experiment import LinkExperiment, evaluate_links
 from hoplearn.gcn.links.paths import PathCounter
+from hoplearn.gcn.links.predictor import locate_pairs
 from hoplearn.graph.splits import are_edges
 from tests.gcn.made_up import network
 
@@ -134,3 +135,8 @@ def test_cora(shared):
         hl.read_graph(folder / "edges.csv"), hl.read_features(folder / "features.mtx")
     )
     assert experiment.report(experiment.fit(hl.LinkPredictor(random_state=0))).metrics["roc_auc"] > 0.95
+
+
+def test_pairs_are_found_by_their_usual_names():
+    pairs = pd.DataFrame({"no": [0], "To": [2], "From": [1]})
+    assert locate_pairs(pd.RangeIndex(3), pairs).tolist() == [[1, 2]]

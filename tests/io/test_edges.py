@@ -1,3 +1,4 @@
+import itertools
 import logging
 import unicodedata
 
@@ -158,6 +159,69 @@ def test_a_first_row_that_may_be_an_edge_is_not_guessed(content):
     assert read(content, header=False).n_edges == read(content, header=True).n_edges + 1
 
 
+FRIENDS = "".join(f"{a},{b}\n" for a, b in itertools.combinations(["Ann", "Bob", "Cy", "Dee", "Eve"], 2))
+
+
+@pytest.mark.parametrize("header", ["Person,Friend", "Employee,Manager", "wer,wen", "V1,V2", "起点,终点"])
+def test_a_header_of_other_words_is_no_edge(header):
+    assert edges(read(f"{header}\n{FRIENDS}")) == edges(read(FRIENDS))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Alice,Bob\nCarol,Dave\n",
+        "Ann Lee,Bob Ray\nCy Dee,Eve Fox\nCy Dee,Gus Ho\n",
+        "a@x.com,b@y.org\nc@x.com,d@z.net\nc@x.com,e@q.io\n",
+        "TP53\tMDM2\nBRCA1\tBARD1\nEGFR\tGRB2\n",
+        "node1,node2\nnode2,node3\nnode3,node4\n",
+        "user3,user4\nuser1,user2\nuser2,user3\n",
+        "person1,person2\nperson3,person4\nperson3,person5\n",
+        "user_a,user_b\nuser_c,user_d\nuser_e,user_f\n",
+    ],
+)
+def test_a_first_row_of_names_is_an_edge(content):
+    assert read(content).n_edges == content.count("\n")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "no,person,friend\n1,a,b\n2,b,c\n3,c,a\n",
+        "1,a,b\n2,b,c\n3,c,a\n",
+        "2020-01-01,a,b\n2020-01-02,b,c\n2020-01-02,c,a\n",
+        "amount,payer,payee\n5,a,b\n2.5,b,c\n3,c,a\n",
+        "subject,predicate,object\na,knows,b\nb,knows,c\nc,likes,a\n",
+        "user_id,user_name,friend_id,friend_name\na,Ann,b,Bob\nb,Bob,c,Cy\nc,Cy,a,Ann\n",
+        "gene_a,gene_b,source\na,b,biogrid\nb,c,string\nc,a,biogrid\n",
+    ],
+)
+def test_unnamed_ends_are_the_columns_that_share_ids(content):
+    assert edges(read(content)) == {("a", "b"): 1, ("b", "c"): 1, ("a", "c"): 1}
+
+
+def test_two_kinds_of_node_need_share_no_ids():
+    graph = read("user_id,item_id,category_id\n1,501,1\n2,502,1\n3,503,2\n3,501,1\n")
+    assert graph.reading["columns"]["target"] == "item_id"
+    assert read("1,501,it,fr\n2,502,fr,it\n2,503,fr,it\n").nodes.tolist() == ["1", "501", "2", "502", "503"]
+
+
+@pytest.mark.parametrize(("first", "separator"), [("sp|P1|", " "), ("0,", " "), ("a;", ",")])
+def test_a_mark_inside_every_id_is_no_separator(first, separator):
+    a, b, c = (first + last for last in "xyz")
+    assert read(f"{a}{separator}{b}\n{b}{separator}{c}\n").nodes.tolist() == [a, b, c]
+
+
+def test_a_numbered_edge_that_is_commented_out():
+    graph = read("1 2\n#2 3\n3 4\n")
+    assert (graph.n_edges, graph.reading["notes"]) == (2, ["left out 1 comment line."])
+
+
+def test_as_many_named_columns_as_rows_are_no_matrix():
+    rows = "".join(f"{row},{row + 1},1,2,3,4,5\n" for row in range(7))
+    assert read("source,target,weight,a,b,c,d\n" + rows).n_edges == 7
+
+
 def test_direction_as_the_file_says():
     assert read("% asym unweighted\n1 2\n").directed
     assert not read("% asym unweighted\n1 2\n", directed=False).directed
@@ -229,6 +293,17 @@ def test_a_dataframe_reads_like_a_file():
     frame = pd.DataFrame({"Weight": [2.0, 3.0], "To": [8, 9], "From": [7, 8]})
     for graph in (hl.read_graph(frame, directed=False), hl.as_graph(frame)):
         assert (edges(graph), graph.source) == ({(7, 8): 2, (8, 9): 3}, None)
+
+
+@pytest.mark.parametrize("first", ["id", "Unnamed: 0", "date"])
+def test_a_dataframes_row_numbers_are_no_ends(first):
+    frame = pd.DataFrame({first: [10, 11], "person": ["a", "b"], "friend": ["b", "c"]})
+    assert hl.as_graph(frame).nodes.tolist() == ["a", "b", "c"]
+
+
+def test_a_dataframes_ends_may_differ_in_type():
+    frame = pd.DataFrame({"source": [1, 2], "target": ["2", "x"]})
+    assert hl.as_graph(frame).nodes.tolist() == ["1", "2", "x"]
 
 
 def test_parquet_ids_become_text(tmp_path):

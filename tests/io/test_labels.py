@@ -83,7 +83,7 @@ def test_features_leave_out_the_answer():
     content = "label,age,id,city,split\nx,30,a,Rome,train\ny,,b,Oslo,test\nx,40,c,Rome,test\n"
     features = hl.read_features(file(content))
     assert features.index.tolist() == ["a", "b", "c"]
-    assert features.to_dict("list") == {"age": [30, 35, 40], "city=Oslo": [0, 1, 0], "city=Rome": [1, 0, 1]}
+    assert features.fillna(-1).to_dict("list") == {"age": [30, -1, 40], "city": ["Rome", "Oslo", "Rome"]}
     assert list(hl.read_features(file(content), exclude=["city"])) == ["age"]
     assert hl.read_features(file("9 0 1 2\n8 1 0 3\n", "x.content")).shape == (2, 2)
 
@@ -105,3 +105,51 @@ def test_shuffling_rows_changes_no_join():
         assert classes.iloc[locate(classes.index, NODES)].tolist() == ["x", "y", "x"]
         assert features["size"].iloc[locate(features.index, NODES)].tolist() == [1, 2, 3]
         assert (locate(NODES, classes.index) < 0).sum() == 1
+
+
+NUMBERED = pd.Index([str(number) for number in range(10)])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        ",member,label\n0,7,1\n1,3,2\n2,9,1\n",
+        ",member,colour\n0,7,1\n1,3,2\n2,9,1\n",
+        "index,paper,label\n0,7,1\n1,3,2\n2,9,1\n",
+        "dept,employee\n1,7\n2,3\n1,9\n",
+    ],
+)
+def test_numbers_that_equal_ids_by_chance_are_not_the_ids(content):
+    assert hl.read_labels(file(content), NUMBERED).classes.to_dict() == {"7": "1", "3": "2", "9": "1"}
+
+
+@pytest.mark.parametrize("content", [",member,x\n0,7,1\n1,3,1\n2,9,1\n", "x,customer\n3,7\n4,3\n50,9\n"])
+def test_features_find_their_ids_among_numbers(content):
+    features = hl.read_features(file(content), NUMBERED)
+    assert (features.index.tolist(), list(features)) == (["7", "3", "9"], ["x"])
+
+
+@pytest.mark.parametrize("content", ["Wer,Farbe\nann,Red\ncy,Blue\n", "Red,ann\nBlue,cy\n"])
+def test_the_graphs_ids_tell_a_header_from_a_label(content):
+    assert hl.read_labels(file(content), NODES).classes.to_dict() == {"ann": "Red", "cy": "Blue"}
+
+
+@pytest.mark.parametrize("gap", ["NA", "N/A", "?", "-", "NaN", "NULL", "unknown"])
+def test_a_word_for_a_gap_is_no_class(gap):
+    assert hl.read_labels(file(f"id,label\na,x\nb,{gap}\nc,y\n")).classes.to_dict() == {"a": "x", "c": "y"}
+
+
+def test_na_among_codes_is_a_class():
+    assert hl.read_labels(file("id,label\na,EU\nb,NA\nc,APAC\n")).classes["b"] == "NA"
+
+
+@pytest.mark.parametrize("header", ["id,name,club\n", "Id,Label,club\n", ""])
+def test_names_are_not_classes(header):
+    rows = "".join(f"{number},Player {number},{'xy'[number % 2]}\n" for number in range(30))
+    assert set(hl.read_labels(file(header + rows)).classes) == {"x", "y"}
+
+
+def test_a_split_is_known_by_its_words():
+    content = "id,label,size,fold\na,x,1,train\nb,y,2,test\n"
+    assert hl.read_labels(file(content)).split.tolist() == ["train", "test"]
+    assert list(hl.read_features(file(content))) == ["size"]

@@ -133,7 +133,7 @@ def test_free_text_stays_whole():
         ('id,x\na,"1\nb,2\nc,3\n', "line 2: a quoted cell is never closed"),
         ("id,x\na,1\nDu Bois, W.,2\nc,3\n", "line 3: this row has 3 cells"),
         ("id,x\na,b,1\nc,d,2\n", "line 2: this row has 3 cells, but the header has 2"),
-        ("person,friend\nAnn,Bob\nBob,Eve\n", "line 1.*--header or --no-header"),
+        ("Kunde,Lieferant\nAnn,Bob\nBob,Eve\n", "line 1.*--header or --no-header"),
         ("id,x\na,1\nb,2\nTotal,3\n", "line 4.*--totals"),
         ("id,x\n", "no rows of data"),
         ("\n \n", "no rows"),

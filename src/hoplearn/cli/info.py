@@ -49,7 +49,7 @@ def info(
 
     if is_collection(file):
         _refuse_graph_options(file, output, options)
-        _show({"file": file} | describe_many(*read_graphs(file, **reading.side_options())), options)
+        _show({"file": file} | describe_many(*read_graphs(file, **reading.options())), options)
         return
     with showing_notes(options.verbose and dataset_name(file) is not None):  # The facts include the notes.
         graph = reading.graph(file)

@@ -185,18 +185,16 @@ def _numbers(features: Any, columns: list[str] | None, categories: dict[str, lis
 
 
 def _table_numbers(table: pd.DataFrame, columns: list[str], categories: dict[str, list[str]]) -> Matrix:
-    # A file's categories arrive as flags named "column=value"; a value that it lacks has no flag.
-    if absent := [name for name in columns if name not in table.columns and "=" not in name]:
+    needed = [name for name in columns if categories.get(name) != []]  # Names were of no use.
+    if absent := [name for name in needed if name not in table.columns]:
         raise InputError(f"The features lack {examples(absent)}, which the model was trained on.")
-    numeric = table.reindex(columns=[name for name in columns if name not in categories], fill_value=0)
+    numeric = table[[name for name in columns if name not in categories]]
     if text := _text_columns(numeric):
         raise InputError(f"The feature {examples(text)} holds text, and held numbers in training.")
     exact = np.float32 if all(dtype == np.float32 for dtype in set(numeric.dtypes)) else np.float64
     parts = [numeric.to_numpy(exact, na_value=np.nan)]
     for name, values in categories.items():
-        codes = pd.Index(values, dtype=object).get_indexer(
-            _spelled(table.get(name, pd.Series([None] * len(table))))
-        )
+        codes = pd.Index(values, dtype=object).get_indexer(_spelled(table[name]) if values else [])
         rows = np.flatnonzero(codes >= 0)
         parts.append(sp.csr_array((np.ones(len(rows)), (rows, codes[rows])), shape=(len(table), len(values))))
     return sp.hstack([sp.csr_array(part) for part in parts], format="csr") if categories else parts[0]

@@ -13,7 +13,7 @@ from hoplearn.embed.base import default_dimension, fill_from_neighbours
 from hoplearn.embed.spectral import spectral_vectors
 from hoplearn.gcn.features import FeatureEncoder, Matrix
 from hoplearn.graph.graph import Graph, as_graph
-from hoplearn.graph.ids import as_ids, locate
+from hoplearn.graph.ids import as_ids, indexed_by_id, locate
 from hoplearn.graph.operators import normalize
 
 _LARGE = 200_000
@@ -163,6 +163,7 @@ def _rows_of(graph: Graph, features: Any, verbose: bool) -> tuple[Any, np.ndarra
     if not isinstance(features, pd.DataFrame):
         features = features if sp.issparse(features) else np.asarray(features)
         return features, _rows_without_ids(graph, features.shape[0] if features.ndim else 0)
+    features = indexed_by_id(features, graph.nodes)
     ids = as_ids(features.index)
     if not ids.is_unique:
         raise InputError(f"The features have several rows for {examples(ids[ids.duplicated()].unique())}.")
@@ -174,7 +175,9 @@ def _rows_of(graph: Graph, features: Any, verbose: bool) -> tuple[Any, np.ndarra
             f"graph's like {examples(graph.nodes[:3])}. Index the features by node id."
         )
     if strangers := len(ids) - int(found.sum()):
-        note(f"{strangers:,} rows of features match no node and are left out.", verbose)
+        note(
+            f"Left out {strangers:,} row{'s' * (strangers > 1)} of features: the ids match no node.", verbose
+        )
     return features.iloc[rows[found]], np.where(found, found.cumsum() - 1, -1)
 
 
@@ -191,9 +194,10 @@ def _rows_without_ids(graph: Graph, count: int) -> np.ndarray:
         return by_id
     if (by_id < 0).any() and graph.source is None:
         return in_order
+    cause = "are in another order" if (by_id >= 0).all() else f"begin {examples(graph.nodes[:3])}"
     raise InputError(
         f"A feature matrix has no ids, and it is unclear which row belongs to which node: the graph's ids "
-        f"begin {examples(graph.nodes[:3])}. Give a table with node ids."
+        f"are not 0 to {count - 1:,} in turn, but {cause}. Give a table with node ids."
     )
 
 

@@ -11,6 +11,7 @@ import scipy.sparse as sp
 
 from hoplearn.core.errors import InputError, examples
 from hoplearn.graph import merging, names
+from hoplearn.graph.frames import frame_edges
 from hoplearn.graph.ids import as_ids, in_node_order, locate_all
 
 
@@ -285,16 +286,7 @@ def _from_frame(frame: pd.DataFrame, usual_weights: tuple[str, ...], costs: bool
     numbered = isinstance(frame.columns, pd.RangeIndex)
     if len(frame) == frame.shape[1] > 3 * numbered and set(frame.index) == set(frame.columns):
         return Graph(_as_weights(frame[frame.index], frame.size).reshape(frame.shape), frame.index)
-    header = list(frame.columns)
-    ends, weight = names.find_ends(header), names.find_name(header, usual_weights)
-    spare = (at for at in range(len(header)) if at not in (*ends, weight))
-    source, target = (next(spare, None) if at is None else at for at in ends)
-    if source is None or target is None:
-        raise InputError(f"Edges need two columns of ids, such as source and target, not {examples(header)}.")
-    if numbered and len(header) > 2 and frame.dtypes.iloc[2].kind in "iuf":
-        weight = 2
-    weights = None if weight is None else frame.iloc[:, weight]
-    return Graph.from_edges(frame.iloc[:, source], frame.iloc[:, target], weights, costs=costs)
+    return Graph.from_edges(*frame_edges(frame, usual_weights), costs=costs)
 
 
 def _as_weights(weights: Any, count: int) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hoplearn.core.errors import InputError, examples
+from hoplearn.graph import names
 
 
 def as_ids(ids: Any) -> pd.Index:
@@ -48,6 +49,15 @@ def locate_all(known: pd.Index, ids: Any, where: str = "the graph") -> np.ndarra
             f"Its ids look like {examples(known[:3])}."
         )
     return positions
+
+
+def indexed_by_id(frame: pd.DataFrame, known: pd.Index) -> pd.DataFrame:
+    """Return a table indexed by its column of ids, if it has one and its index only numbers the rows."""
+    if frame.index.name is None and frame.index.dtype.kind in "iu":
+        at = names.find_name(list(frame.columns), ("node", "node id", "id", "vertex", "user id", "paper id"))
+        if at is not None and (locate(known, frame.iloc[:, at]) >= 0).any():
+            return frame.set_index(frame.columns[at])
+    return frame
 
 
 def in_node_order(codes: np.ndarray, ids: pd.Index) -> tuple[np.ndarray, pd.Index]:

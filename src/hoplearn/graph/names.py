@@ -22,6 +22,11 @@ _PLAIN_TARGET = (
 SOURCE = (*_PLAIN_SOURCE, *(first for first, _ in _LOOSE_ENDS))
 TARGET = (*_PLAIN_TARGET, *(second for _, second in _LOOSE_ENDS))
 _MARKS = (*itertools.product(("source", "from", "src"), ("target", "to", "dst")), ("1", "2"), ("a", "b"))
+#: Columns that date, sort or number the edges.
+NOT_ENDS = (
+    *("time", "timestamp", "date", "year", "type", "relation", "key"),
+    *("edge", "edge id", "index", "row", "no", "nr", "unnamed 0"),
+)
 WEIGHT = (
     *("weight", "weights", "edge weight", "w", "value", "strength", "count", "frequency", "freq"),
     *("score", "combined score", "similarity"),

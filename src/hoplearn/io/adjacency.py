@@ -19,7 +19,7 @@ def is_matrix(table: Table) -> bool:
     """Tell an adjacency matrix from a list of edges."""
     size = len(table)
     if table.has_header:
-        if table.find(*names.SOURCE) is not None and table.find(*names.TARGET) is not None and size < 4:
+        if _has_named_ends(table) and (size < 4 or (table.width == size and not _has_no_loops(table))):
             return False
         if table.width > 2 and not table.names[0] and table.kind(1) != "text" and _names_rows(table):
             return True
@@ -43,6 +43,13 @@ def is_matrix(table: Table) -> bool:
     return False
 
 
+def _has_named_ends(table: Table) -> bool:
+    """Tell whether two columns are called source and target, or the like. Letters may name nodes."""
+    ends = table.find(*names.SOURCE), table.find(*names.TARGET)
+    letters = all(len(name) <= 1 for name in table.names) and table.width > MOST_UNNAMED_COLUMNS
+    return None not in ends and not letters
+
+
 def _top_row(table: Table) -> list[str]:
     return [table.cells(column)[0].as_py().strip() for column in range(table.width)]
 
@@ -63,9 +70,7 @@ def _names_column(table: Table) -> int | None:
 
 def _names_rows(table: Table) -> bool:
     """Tell a matrix with an empty corner from a list of edges that has its rows numbered."""
-    if table.find(*names.SOURCE) is not None and table.find(*names.TARGET) is not None:
-        return False
-    return table.kind(0) == "text" or table.width > MOST_UNNAMED_COLUMNS
+    return not _has_named_ends(table) and (table.kind(0) == "text" or table.width > MOST_UNNAMED_COLUMNS)
 
 
 def _has_numbered_margins(table: Table) -> bool:

@@ -15,14 +15,13 @@ from hoplearn.graph.ids import in_node_order
 from hoplearn.io.adjacency import MOST_UNNAMED_COLUMNS, is_matrix, matrix_edges
 from hoplearn.io.cells import read_rows
 from hoplearn.io.codes import damaged_numbers, encode, near_twins
-from hoplearn.io.grid import count
-from hoplearn.io.headers import Hints
+from hoplearn.io.edge_columns import edge_columns
+from hoplearn.io.first_row import Hints
+from hoplearn.io.grid import as_mask, count
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.records import Edges, Request
 from hoplearn.io.sources import Source
 from hoplearn.io.tables import Table, load_table
-
-_NOT_ENDS = ("time", "timestamp", "date", "year", "edge id", "index", "row", "type", "relation", "key")
 
 
 def load_edge_table(source: Source | pd.DataFrame, request: Request, options: ReadOptions) -> Table:
@@ -38,6 +37,7 @@ def load_edge_table(source: Source | pd.DataFrame, request: Request, options: Re
 def table_graph(source: Source | pd.DataFrame, request: Request, options: ReadOptions) -> Graph:
     """Read a list of edges or an adjacency matrix, whichever the table is."""
     table = load_edge_table(source, request, options)
+    _drop_commented_edges(table)
     ends_named = request.source is not None or request.target is not None
     as_matrix = request.format == "matrix" or (not request.format and not ends_named and is_matrix(table))
     if not as_matrix and options.get("header", options.get("assume_header")) is None:
@@ -51,54 +51,13 @@ def table_graph(source: Source | pd.DataFrame, request: Request, options: ReadOp
     return edges.build(table.name, request)
 
 
-def end_columns(table: Table, request: Request) -> dict[str, int]:
-    """Find the columns of the two ends, and of the weight if it is named."""
-    if table.width < 2:
-        raise table.error("an edge needs two columns, and only one was found. Check the separator.")
-    given = {"source": request.source, "target": request.target, "weight": request.weight}
-    if request.unweighted:
-        del given["weight"]
-    at = {role: table.column(wanted) for role, wanted in given.items() if wanted is not None}
-    if len(set(at.values())) < len(at):
-        raise table.error("one column is named for two roles. Give each its own.")
-    weight = table.find(*(names.COST if request.costs else ()), *names.WEIGHT)
-    usual = (*(names.find_ends(table.names) if table.has_header else (None, None)), weight)
-    for role, column in zip(("source", "target", "weight"), usual, strict=True):
-        if column is not None and column not in at.values():
-            at.setdefault(role, column)
-    if lacking := [role for role in ("source", "target") if role not in at]:
-        spare = [column for column in table.spare(at, len(lacking)) if not _is_about_edges(table, column)]
-        if len(spare) < len(lacking):
-            spare = list(table.spare(at, len(lacking))) if len(lacking) == table.width == 2 else []
-        if len(spare) < len(lacking):
-            message = f"no column was found for the {lacking[-1]} among {examples(table.names, 12)}."
-            raise table.error(f"{message} Name it with --{lacking[-1]}.")
-        at |= zip(lacking, spare, strict=False)
-    return {role: at[role] for role in given if role in at}
-
-
-def _is_about_edges(table: Table, column: int) -> bool:
-    """Tell a column that dates or numbers the edges from one that holds an end."""
-    name = names.bare_key(table.names[column])
-    if name == "id":
-        return table.width > 2 and len(table.codes([column])[1]) == len(table)
-    return name in map(names.key, _NOT_ENDS) or (table.has_header and table.kind(column) == "date")
-
-
 def _listed_edges(table: Table, request: Request) -> Edges:
     if not table.has_header and table.width > MOST_UNNAMED_COLUMNS and request == Request(request.directed):
         raise table.error(
             f"{count(len(table), 'row')} of {table.width:,} cells are neither a square matrix nor a "
             "usual list of edges. If the first two columns are edges, pass --format edges."
         )
-    at = end_columns(table, request)
-    by_position = request.source is None and request.target is None and not table.has_header
-    if by_position and _is_triples(table):
-        at["target"] = 2
-    if request.weight is None and "weight" not in at and (third := _third_column(table, at)) is not None:
-        at["weight"] = third
-    if request.weight is None and "weight" in at and table.blank(at["weight"]).all():
-        del at["weight"]
+    at = edge_columns(table, request)
     ends, nodes = in_node_order(*table.codes([at["source"], at["target"]]))
     notes = near_twins(nodes) + damaged_numbers(nodes)
     whole = (ends >= 0).all(axis=0)
@@ -133,12 +92,13 @@ def _listed_edges(table: Table, request: Request) -> Edges:
     return edges
 
 
-def _is_triples(table: Table) -> bool:
-    """Recognise rows such as ``Ann knows Bob``: only the third column shares ids with the first."""
-    if table.width < 3 or table.kind(1) != "text":
-        return False
-    first, middle, last = (set(table.take(slice(0, 5000)).text(column)) for column in range(3))
-    return bool(first & last) and not middle & (first | last) and len(middle) < len(last)
+def _drop_commented_edges(table: Table) -> None:
+    """Leave out rows such as ``#2 3`` where ids are otherwise numbers. Among names, ``#2`` is an id."""
+    cells = table.cells(0)
+    if table.grid.separator and pc.any(marked := pc.starts_with(cells, "#")).as_py():
+        others = cells.filter(pc.invert(marked))
+        if 2 * len(others) > len(cells) and pc.all(pc.utf8_is_decimal(others)).as_py():
+            table.grid = table.grid.take(~as_mask(marked), "comment line")
 
 
 def _refuse_sizes(table: Table) -> None:
@@ -150,19 +110,6 @@ def _refuse_sizes(table: Table) -> None:
     if edges == str(len(rest)) and nodes == str(len(rest.codes([0, 1])[1])):
         message = "this row may be an edge, or the numbers of nodes and edges. Pass --no-header or --header."
         raise table.error(message, 0)
-
-
-def _third_column(table: Table, at: dict[str, int]) -> int | None:
-    """Return the column after the ends, if it holds numbers and no name says otherwise."""
-    third = max(at.values()) + 1
-    if third >= table.width or table.find(*_NOT_ENDS, "id", "label") == third:
-        return None
-    if table.has_header and names.find_ends(table.names) != (None, None):
-        return None  # A header with usual names would have one for weights too.
-    first = table.take(slice(0, 200)).text(third)
-    if table.kind(third) != "number" or all(re.fullmatch(r"\d{9,}", cell) for cell in first):
-        return None  # Such large whole numbers are the times of edges.
-    return third
 
 
 def _incomplete(table: Table, at: dict[str, int], ends: np.ndarray) -> list[str]:

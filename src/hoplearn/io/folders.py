@@ -14,8 +14,8 @@ from hoplearn.core.errors import InputError, examples
 from hoplearn.graph.graph import Graph
 from hoplearn.io.codes import numbered
 from hoplearn.io.datasets import dataset_name
+from hoplearn.io.first_row import Hints
 from hoplearn.io.grid import count
-from hoplearn.io.headers import Hints
 from hoplearn.io.labels import read_labels
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.sources import DAMAGED_ARCHIVE, Source, open_source, tell
@@ -24,6 +24,7 @@ from hoplearn.io.tables import Table, load_table
 Collection = tuple[list[Graph], np.ndarray | None]
 _PARTS = ("A", "graph_indicator", "graph_labels", "node_labels", "node_attributes")
 _NOT_GRAPHS = (".md", ".png", ".svg", ".html", ".hop", ".pdf", ".py")
+_MOST_NOTED = 3
 
 
 def is_collection(path: str | Path) -> bool:
@@ -54,6 +55,11 @@ def read_collection(path: Path, read: Callable[[Path], Graph], options: ReadOpti
             "the folder holds neither graph files nor a TU set (NAME_A.txt and so on).", file=path
         )
     graphs = [read(file) for file in members]
+    noted = [graph for graph in graphs if graph.reading["notes"]]
+    for graph in noted[:_MOST_NOTED]:
+        tell(str(graph.source), graph.reading["notes"])
+    if len(noted) > _MOST_NOTED:
+        tell(str(path), [f"`info` shows the notes on {count(len(noted) - _MOST_NOTED, 'more file')}."])
     if tables:
         return graphs, _listed_classes(path, members, tables[0], options)
     folders = [file.relative_to(path).parts[:-1] for file in members]
@@ -62,7 +68,10 @@ def read_collection(path: Path, read: Callable[[Path], Graph], options: ReadOpti
 
 def _listed_classes(folder: Path, members: list[Path], table: Path, options: ReadOptions) -> np.ndarray:
     spellings = [(file.relative_to(folder).as_posix(), file.name, file.stem) for file in members]
-    labels = read_labels(table, pd.Index([name for names in spellings for name in names]).unique(), **options)
+    ids = pd.Index([name for names in spellings for name in names]).unique()
+    # The layout that the options give is that of the graphs' files.
+    doubt = options.get("header", options.get("assume_header"))
+    labels = read_labels(table, ids, encoding=options.get("encoding"), assume_header=doubt)
     if labels.multilabel:
         raise InputError("a graph is given several classes. Give each one.", file=table)
     known = labels.classes.to_dict()

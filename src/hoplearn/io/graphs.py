@@ -12,7 +12,8 @@ from hoplearn.core.files import PathLike
 from hoplearn.core.modelfile import is_model_file
 from hoplearn.graph.graph import Graph
 from hoplearn.io import datasets, matrices, sheets
-from hoplearn.io.edges import end_columns, load_edge_table, neighbour_graph, table_graph
+from hoplearn.io.edge_columns import end_columns
+from hoplearn.io.edges import load_edge_table, neighbour_graph, table_graph
 from hoplearn.io.folders import read_collection
 from hoplearn.io.gml import read_gml
 from hoplearn.io.grid import count

@@ -1,31 +1,19 @@
 """Telling a table's data from its title, its header and its totals."""
 
-import re
 from collections import Counter
 from collections.abc import Set
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pyarrow.compute as pc
 
-from hoplearn.graph.names import bare_key
+from hoplearn.io.first_row import Hints, is_header, sample_rows, telling_names, usual_names
 from hoplearn.io.footers import without_closing_notes, without_totals
 from hoplearn.io.grid import Grid, as_mask, count, is_blank, shown
 from hoplearn.io.options import ReadOptions
-from hoplearn.io.values import MISSING, kind_of, looks_numeric
+from hoplearn.io.values import kind_of, looks_numeric
 
 _TITLE_ROWS = 30
-
-
-@dataclass
-class Hints:
-    """What the caller knows about the table that it expects."""
-
-    expected: Set[str]
-    ids: pd.Index | None
-    numeric_header: bool
-    ragged: bool | str
 
 
 def split_header(grid: Grid, hints: Hints, options: ReadOptions) -> tuple[Grid, list[str] | None]:
@@ -34,11 +22,12 @@ def split_header(grid: Grid, hints: Hints, options: ReadOptions) -> tuple[Grid, 
     if not len(grid):
         raise grid.error("the file holds no rows.")
     header = options.get("header")
+    hints = replace(hints, expected=telling_names(grid, hints.expected))
     start = _first_row(grid, frozenset() if header is False else hints.expected, header, bool(hints.ragged))
     if start:
         grid = grid.take(slice(start, None), "title row")
     if header is None:
-        header = _is_header(grid, hints)
+        header = is_header(grid, hints)
     if header is None:
         header = options.get("assume_header")
     if header is None:
@@ -66,27 +55,17 @@ def _usual(widths: np.ndarray) -> int:
     return int(np.bincount(widths)[2:].argmax()) + 2 if widths.max() > 1 else 1
 
 
-def _sample(grid: Grid) -> list[list[str]]:
-    """Return the first rows; of a wide table, only the columns at each end."""
-    columns = grid.columns if len(grid.columns) <= 64 else grid.columns[:48] + grid.columns[-16:]
-    cells = [[cell.strip() for cell in column[:100].to_pylist()] for column in columns]
-    return [list(row) for row in zip(*cells, strict=True)]
-
-
-def _known(row: list[str], expected: Set[str]) -> int:
-    return len({bare_key(cell) for cell in row if 0 < len(cell) < 80} & expected)
-
-
 def _first_row(grid: Grid, expected: Set[str], header: bool | None, ragged: bool) -> int:
     """Return the position of the first row that is not a title."""
-    rows = _sample(grid)
+    rows = sample_rows(grid)
     filled = [sum(map(bool, row)) for row in rows]
     usual = Counter(reversed([number for number in filled if number > 1] or [1])).most_common()[0][0]
     left = min(next((i for i, cell in enumerate(row) if cell), len(row)) for row in rows)
     lone = [usual > 1 and n == 1 and bool(row[left]) for n, row in zip(filled, rows, strict=True)]
     if grid.separator == " " and len(rows) > 2 and filled[0] > max(filled[1:]) and not ragged:
-        lone[0] = not any(map(looks_numeric, rows[0][:2])) and _known(rows[0], expected) < 2  # A sentence.
-    known = [0 if lone[i] else _known(row, expected) for i, row in enumerate(rows[:_TITLE_ROWS])]
+        sentence = not any(map(looks_numeric, rows[0][:2]))
+        lone[0] = sentence and usual_names(rows[0], expected) < 2
+    known = [0 if lone[i] else usual_names(row, expected) for i, row in enumerate(rows[:_TITLE_ROWS])]
     gaps = np.flatnonzero(np.diff(grid.lines[:_TITLE_ROWS]) > 1) + 1
     best = int(np.argmax(known))
     if known[best]:
@@ -95,7 +74,7 @@ def _first_row(grid: Grid, expected: Set[str], header: bool | None, ragged: bool
         if titled or (known[best] > 1 and best in gaps):
             return best
         words = [cell for cell in rows[best] if len(cell) > 1]
-        if _known(words, expected) > 1 and header is None:
+        if usual_names(words, expected) > 1 and header is None:
             line = int(grid.lines[best])
             message = "this looks like a header, but the rows above it look like data. "
             raise grid.error(f"{message}Pass --skip-rows {line - 1} or --no-header.", best)
@@ -106,88 +85,11 @@ def _first_row(grid: Grid, expected: Set[str], header: bool | None, ragged: bool
     return end if details else start
 
 
-def _is_header(grid: Grid, hints: Hints) -> bool | None:
-    """Weigh the evidence that the first row names the columns. None means that it is in doubt."""
-    first, *rest = _sample(grid)
-    known = _known(first, hints.expected)
-    words = [cell for cell in first if cell and not looks_numeric(cell)]
-    if _known([cell for cell in words if len(cell) > 1], hints.expected) > 1:
-        return True
-    if _is_known_id(first, hints.ids):
-        return False
-    if known == 1 and not _known([cell for cell in words if len(cell) > 1], hints.expected):
-        known = 0  # One letter proves nothing.
-    if not rest:
-        return bool(known)
-    below = list(zip(*rest, strict=True))
-    kinds = [kind_of(cells) for cells in below]
-    pairs = list(zip(first, kinds, below, strict=True))
-    contrast = [
-        cell
-        for cell, kind, cells in pairs
-        if kind != "text" and kind_of([cell]) == "text" and _is_pure(cells, kind)
-    ]
-    corner = not first[0] and all(below[0]) and all(first[1 : grid.widths[0] - 1])
-    if corner or _is_counting(first, kinds):
-        return True
-    recurs = grid.holds(words[:8], 1)
-    numbers = any(kind in ("number", "date") and kind_of([cell]) == kind for cell, kind, _ in pairs)
-    dated = "date" in kinds
-    if contrast and numbers and not (known or recurs or dated or hints.numeric_header or len(first) > 6):
-        return None  # Such as x1,1 above 1,2: an id among numbers, or a name among numbered ones.
-    if contrast or known:
-        if not recurs or (contrast and known) or len(contrast) > 1:
-            return True
-        return None if known > 1 or (contrast and not grid.holds(contrast, 1)) else False
-    if recurs:
-        return False
-    if numbers:
-        return hints.numeric_header and _is_row_of_ids(first, rest)
-    # Names of columns seldom have the very pattern of the ids below them.
-    alike = [_shape(cell) in set(map(_shape, cells)) for cell, _, cells in pairs if cell]
-    return False if all(alike) or len(max(first, key=len)) > 60 else None
-
-
-def _is_pure(cells: tuple[str, ...], kind: str) -> bool:
-    """Tell a column of numbers or dates from one of ids that are mostly, but not all, numbers."""
-    strays = sum(kind_of([cell]) == "text" for cell in set(cells))
-    return kind != "empty" and strays <= 1
-
-
-def _shape(cell: str) -> str:
-    return "a" if len(cell) == 1 and cell.isalpha() else re.sub(r"\d+", "0", cell)
-
-
-def _is_counting(first: list[str], kinds: list[str]) -> bool:
-    """Recognise the header 0, 1, 2 that pandas writes, above columns of text."""
-    return first == [str(number) for number in range(len(first))] and set(kinds[:2]) == {"text"}
-
-
-def _is_row_of_ids(first: list[str], rest: list[list[str]]) -> bool:
-    """Recognise whole numbers that name columns: they count up, or are unlike the values."""
-    cells = [cell for cell in first if cell]
-    if not all(cell.isdecimal() and len(cell) < 20 for cell in cells) or len(set(cells)) < len(cells):
-        return False
-    numbers = np.array(cells, dtype=float)
-    values = [cell for row in rest for cell in row if cell.lower() not in MISSING]
-    if len(numbers) > 2 and numbers[0] <= 1 and (np.diff(numbers[:48]) == 1).all():
-        return True
-    whole = [float(cell) for cell in values if cell.isdecimal()]
-    if len(whole) < 0.1 * len(values) and (len(numbers) > 2 or not whole):
-        return True
-    parsed = pd.to_numeric(pd.Series(values).str.replace(",", "."), errors="coerce")
-    return bool(np.median(numbers) > 2 * parsed.abs().max())
-
-
-def _is_known_id(row: list[str], ids: pd.Index | None) -> bool:
-    return ids is not None and bool(ids.astype(str).isin(row[:1]).any())
-
-
 def _commented_names(grid: Grid, expected: Set[str]) -> list[str]:
     """Return the names in a last comment such as ``# FromNodeId  ToNodeId``, if it has any."""
     for separator in (grid.separator, None) if grid.comments else ():
         names = [name.strip() for name in grid.comments[-1].lstrip("#% ").split(separator)]
-        if len(names) == len(grid.columns) and _known(names, expected) > 1:
+        if len(names) == len(grid.columns) and usual_names(names, expected) > 1:
             return names
     return []
 

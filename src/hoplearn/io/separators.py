@@ -61,6 +61,8 @@ def find_separator(lines: list[str], expected: Set[str]) -> str:
     if not fits:
         return BLANKS if _fit(lines, BLANKS) >= 1 and _share_split(lines, BLANKS) >= 0.5 else NONE
     best = max(fits, key=fits.__getitem__)
+    if around := next((mark for mark in (*fits, BLANKS) if _holds_ids_with(lines, mark, best)), None):
+        return around
     rows = [line.split() for line in lines]
     if len({len(row) for row in rows}) == 1:
         if best == "\t" and fits[best] < 2 and usual_width(lines, best) >= len(rows[0]):
@@ -69,6 +71,15 @@ def find_separator(lines: list[str], expected: Set[str]) -> str:
         if best == "," and len(rows[0]) > 2 and all(map(_DECIMAL_COMMA.fullmatch, with_commas)):
             return BLANKS
     return best
+
+
+def _holds_ids_with(lines: list[str], separator: str, mark: str) -> bool:
+    """Tell whether a separator gives two columns that share ids, all of which contain a rival `mark`."""
+    rows = [line.split(None if separator == BLANKS else separator) for line in lines[1:] or lines]
+    if any(len(row) < 2 or mark not in row[0][:-1] or mark not in row[1][:-1] for row in rows):
+        return False
+    first = lines[0].split(None if separator == BLANKS else separator)
+    return bool({first[0], *(row[0] for row in rows)} & {*first[1:2], *(row[1] for row in rows)})
 
 
 def _share_split(lines: list[str], separator: str) -> float:

@@ -19,8 +19,9 @@ from hoplearn.graph.names import NODE, find_name, key
 from hoplearn.io import sheets, values
 from hoplearn.io.cells import split_text
 from hoplearn.io.codes import as_index, clean, encode
+from hoplearn.io.first_row import Hints
 from hoplearn.io.grid import Grid, count, is_blank, is_empty, is_text, shown
-from hoplearn.io.headers import Hints, split_header
+from hoplearn.io.headers import split_header
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.sources import Source, open_source, tell
 

@@ -7,6 +7,7 @@ import hoplearn as hl
 from hoplearn.cli.fitting import configure, open_model, train_and_save
 from hoplearn.cli.options import Options, Output, TrainingOptions
 from hoplearn.cli.printing import draw, show_report, show_rows
+from hoplearn.cli.reading import Reading
 from hoplearn.core.errors import InputError
 
 
@@ -18,6 +19,7 @@ def train(
     folds: int | None = None,
     model: Literal["blend", "network", "gcn"] = "blend",
     epochs: int | None = None,
+    reading: Reading = Reading(),
     options: TrainingOptions = TrainingOptions(),
 ) -> None:
     """Classify whole graphs.
@@ -40,12 +42,19 @@ def train(
     if folds is not None and options.search is not None:
         raise InputError("A search would see the graphs that --folds tests on. Leave out --folds.")
     classifier = configure(hl.GraphClassifier(model), options, epochs=epochs)
-    train_and_save(
-        classifier, GraphExperiment(*_labelled(folder), folds, options.seed), output, options, _chart
-    )
+    experiment = GraphExperiment(*_labelled(folder, reading), folds, options.seed)
+    train_and_save(classifier, experiment, output, options, _chart)
 
 
-def predict(model: Path, graphs: Path, /, *, output: Output = None, options: Options = Options()) -> None:
+def predict(
+    model: Path,
+    graphs: Path,
+    /,
+    *,
+    output: Output = None,
+    reading: Reading = Reading(),
+    options: Options = Options(),
+) -> None:
     """Give each graph its likeliest class, and that class's probability.
 
     Parameters
@@ -60,7 +69,7 @@ def predict(model: Path, graphs: Path, /, *, output: Output = None, options: Opt
     import pandas as pd
 
     classifier = open_model(model, options)
-    given, _ = hl.read_graphs(graphs)
+    given, _ = hl.read_graphs(graphs, **reading.options())
     probabilities = classifier.predict_proba(given)
     names = [graph.source for graph in given]
     rows = pd.DataFrame({"id": names if len(set(names)) == len(names) else range(1, len(given) + 1)})
@@ -69,7 +78,9 @@ def predict(model: Path, graphs: Path, /, *, output: Output = None, options: Opt
     show_rows(rows, output, options)
 
 
-def evaluate(model: Path, folder: Path | None = None, /, *, options: Options = Options()) -> None:
+def evaluate(
+    model: Path, folder: Path | None = None, /, *, reading: Reading = Reading(), options: Options = Options()
+) -> None:
     """Score a graph classifier beside the baselines.
 
     Parameters
@@ -82,13 +93,14 @@ def evaluate(model: Path, folder: Path | None = None, /, *, options: Options = O
     from hoplearn.charts.graph_tasks import scores_chart
     from hoplearn.gcn.graphs.experiment import evaluate_graphs
 
-    report = evaluate_graphs(open_model(model, options), *(() if folder is None else _labelled(folder)))
+    labelled = () if folder is None else _labelled(folder, reading)
+    report = evaluate_graphs(open_model(model, options), *labelled)
     draw(lambda: scores_chart(report), options)
     show_report(report, options)
 
 
-def _labelled(folder: Path) -> tuple[Any, Any]:
-    graphs, y = hl.read_graphs(folder)
+def _labelled(folder: Path, reading: Reading) -> tuple[Any, Any]:
+    graphs, y = hl.read_graphs(folder, **reading.options())
     if y is None:
         raise InputError(
             "the graphs have no classes. Add NAME_graph_labels.txt, labels.csv or class subfolders.",

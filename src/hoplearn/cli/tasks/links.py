@@ -7,10 +7,10 @@ from cyclopts import Parameter
 
 import hoplearn as hl
 from hoplearn.cli.fitting import configure, open_model, train_and_save
+from hoplearn.cli.node_features import read_node_features
 from hoplearn.cli.options import Input, Options, Output, TrainingOptions
 from hoplearn.cli.printing import draw, show_report, show_rows
 from hoplearn.cli.reading import GraphReading
-from hoplearn.cli.tasks.nodes import read_node_features
 from hoplearn.core.errors import InputError
 
 
@@ -99,7 +99,7 @@ def predict(
     predictor = open_model(model, options)
     network = None if graph is None else reading.graph(graph, side=True)
     known = predictor.nodes_ if network is None else network.nodes
-    table = read_node_features(network, features, attribute, reading, known=known)
+    table = read_node_features(network, features, attribute, reading, fitted=predictor.inputs_)
     if pairs is not None:
         rows = read_pairs(pairs, source=reading.source, target=reading.target, **reading.options())
         rows["score"] = predictor.decision_function(rows, network, table)

@@ -8,10 +8,11 @@ from cyclopts import Parameter
 
 import hoplearn as hl
 from hoplearn.cli.fitting import configure, open_model, train_and_save
+from hoplearn.cli.node_features import read_node_features
 from hoplearn.cli.options import Input, Options, Output, TrainingOptions
 from hoplearn.cli.printing import draw, show_report, show_rows
 from hoplearn.cli.reading import GraphReading
-from hoplearn.core.errors import InputError, check_choice, examples
+from hoplearn.core.errors import InputError, examples
 from hoplearn.core.progress import note
 
 
@@ -51,7 +52,7 @@ def train(
     label
         The column of classes in --labels.
     split
-        The column or attribute that says train, validation or test. Default: one named split.
+        The column or attribute that says train, validation or test. Default: found unasked.
     model
         The blend, either of its networks alone, or the textbook two-layer GCN.
     epochs
@@ -65,6 +66,8 @@ def train(
     network = reading.graph(graph)
     given = _labels(network, labels or label, node, label if labels else None, split, reading)
     answers = [*given.columns, *([split] if split else [])]
+    if features is not None and not _is_same_file(labels, features):  # Numbers name other columns there.
+        answers = [*(name for name in answers if not name.isdecimal()), "class"]
     table = read_node_features(network, features, attribute, reading, answers)
     experiment = NodeExperiment(network, given.classes, table, given.split, options.seed, options.verbose)
     train_and_save(classifier, experiment, output, options, _chart)
@@ -109,7 +112,7 @@ def predict(
 
     classifier = open_model(model, options)
     network = None if graph is None else reading.graph(graph)
-    table = read_node_features(network, features, attribute, reading, known=classifier.nodes_)
+    table = read_node_features(network, features, attribute, reading, fitted=classifier.inputs_)
     ids = None
     if nodes is not None:
         ids = read_ids(
@@ -166,34 +169,10 @@ def evaluate(
         classes = hl.read_labels(
             labels, classifier.nodes_, node=node, label=label, **reading.options()
         ).classes
-    table = read_node_features(network, features, attribute, reading, known=classifier.nodes_)
+    table = read_node_features(network, features, attribute, reading, fitted=classifier.inputs_)
     report = evaluate_nodes(classifier, classes, network, table)
     draw(lambda: scores_chart(report), options)
     show_report(report, options)
-
-
-def read_node_features(
-    network: Any,
-    features: str | None,
-    attributes: list[str] | None,
-    reading: GraphReading,
-    answers: list[str] | None = None,
-    known: Any = None,
-) -> Any:
-    """Return what ``--features`` or ``--attribute`` names, without the columns that hold `answers`."""
-    if features is not None and attributes:
-        raise InputError("Give either --features or --attribute.")
-    if features is not None:
-        exclude = [*answers, "class"] if answers else None
-        ids = known if network is None else network.nodes
-        return hl.read_features(features, ids, exclude=exclude, **reading.side_options())
-    if not attributes:
-        return None
-    if network is None or network.node_data.columns.empty:
-        raise InputError("--attribute needs a graph file whose nodes have attributes. Use --features.")
-    for name in attributes:
-        check_choice("--attribute", name, network.node_data.columns.drop(answers or [], errors="ignore"))
-    return network.node_data[attributes]
 
 
 def _labels(
@@ -217,6 +196,10 @@ def _labels(
     return hl.read_labels(
         labels, network.nodes, node=node, label=label, split=split, **reading.side_options()
     )
+
+
+def _is_same_file(first: str | None, second: str) -> bool:
+    return first is not None and os.path.realpath(first) == os.path.realpath(second)
 
 
 def _chart(classifier: Any, report: Any) -> Any:

@@ -150,9 +150,8 @@ class GraphClassifier(ClassifierMixin, Model):
         with running(self.device, self.n_jobs) as device:
             batcher = Batcher(collection, self.model == "gcn", device)
             everything = batcher.pieces(np.arange(len(collection.sizes)))
-            logits = self.weights_["network"] * network_logits(self._loaded(batcher), everything).astype(
-                float
-            )
+            logits = network_logits(self._loaded(batcher), everything).astype(float)
+        logits *= self.weights_["network"]
         if self.kernel_ is not None:
             logits += self.weights_["kernel"] * kernel_scores(self.kernel_, collection.summaries())
         return probabilities_of(logits, several=False)

@@ -8,6 +8,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from hoplearn.core.classification import ranking_scores
+from hoplearn.core.errors import InputError, examples
 from hoplearn.core.progress import note
 from hoplearn.core.scores import Report
 from hoplearn.core.threads import resolve_jobs
@@ -50,7 +51,17 @@ def evaluate_links(model: LinkPredictor, edges: Any = None, seed: int = 0) -> Re
     """Score a model on new edges against random non-edges; without any, repeat its held-out scores."""
     if edges is None:
         return remembered(model)
-    given, known = locate_pairs(model.nodes_, edges), model.inputs_.undirected()
+    listed, known = locate_pairs(model.nodes_, edges, strict=False), model.inputs_.undirected()
+    given = listed[(listed >= 0).all(axis=1)]
+    if not len(given):
+        raise InputError(
+            f"No edge joins two of the model's nodes, whose ids look like {examples(model.nodes_[:3])}."
+        )
+    if len(given) < len(listed):
+        note(
+            f"Left out {len(listed) - len(given):,} of {len(listed):,} edges, which have a new node.",
+            model.verbose,
+        )
     new = given[~are_edges(known, given) & (given[:, 0] != given[:, 1])]
     new = new[np.unique(np.sort(new, axis=1), axis=0, return_index=True)[1]]
     if not len(new):

@@ -19,7 +19,8 @@ from hoplearn.gcn.inputs import Inputs
 from hoplearn.gcn.links.scorers import AutoencoderScorer, PairScorer, fit_autoencoder, fit_pair_network
 from hoplearn.gcn.settings import check_settings, shared_seed
 from hoplearn.graph.graph import Graph, as_graph
-from hoplearn.graph.ids import locate_all
+from hoplearn.graph.ids import locate, locate_all
+from hoplearn.graph.names import find_ends
 from hoplearn.graph.splits import hold_out_edges
 
 MODELS = {"pairs": (fit_pair_network, PairScorer), "gcn": (fit_autoencoder, AutoencoderScorer)}
@@ -193,11 +194,14 @@ class LinkPredictor(Model):
         self._scorer = None
 
 
-def locate_pairs(nodes: pd.Index, pairs: Any) -> np.ndarray:
-    """Return pairs x 2 positions, for a DataFrame, array or list with two ids a row."""
+def locate_pairs(nodes: pd.Index, pairs: Any, strict: bool = True) -> np.ndarray:
+    """Return pairs x 2 positions, for a DataFrame, array or list with two ids a row.
+
+    An unknown id is refused or, unless `strict`, gets -1.
+    """
     if isinstance(pairs, pd.DataFrame) and pairs.shape[1] >= 2:
-        named = {"source", "target"} <= set(pairs.columns)
-        ends = [pairs["source"], pairs["target"]] if named else [pairs.iloc[:, 0], pairs.iloc[:, 1]]
+        named = find_ends(list(pairs.columns))
+        ends = [pairs.iloc[:, at] for at in ((0, 1) if None in named else named)]
     elif getattr(pairs, "shape", ())[1:] == (2,):
         ends = list(np.asarray(pairs).T)
     else:
@@ -205,7 +209,7 @@ def locate_pairs(nodes: pd.Index, pairs: Any) -> np.ndarray:
         if any(isinstance(row, str) or not hasattr(row, "__len__") or len(row) != 2 for row in rows):
             raise InputError("pairs must have two node ids in each row, such as [('a', 'b'), ('a', 'c')].")
         ends = [[first for first, _ in rows], [second for _, second in rows]]
-    return np.column_stack([locate_all(nodes, end) for end in ends])
+    return np.column_stack([(locate_all if strict else locate)(nodes, end) for end in ends])
 
 
 def _suggestions(scorer: Any, adjacency: sp.csr_array, source: int, k: int) -> np.ndarray:

@@ -110,9 +110,8 @@ class PairScorer:
         with progress("Scoring pairs", len(pairs), self._verbose and len(pairs) > _PAIRS_AT_ONCE) as bar:
             for start in range(0, len(pairs), _PAIRS_AT_ONCE):
                 rows = self._describer.describe(pairs[start : start + _PAIRS_AT_ONCE])
-                scores[start : start + len(rows)] = self._network(_standardised(self._fitted, rows))[
-                    :, 0
-                ].numpy()
+                logits = self._network(_standardised(self._fitted, rows))
+                scores[start : start + len(rows)] = logits[:, 0].numpy()
                 bar.advance(len(rows))
         return scores
 

@@ -112,7 +112,7 @@ class NodeClassifier(Model):
             `labels` does that (several fifths in turn, if they are few), and the model is refitted on all.
         """
         graph = as_graph(graph)
-        labels = node_attribute(graph, labels) if isinstance(labels, str) else labels
+        labels = _node_attribute(graph, labels) if isinstance(labels, str) else labels
         known, checked = Targets.join(graph.nodes, labels, validation, verbose=self.verbose)
         if validation is None:
             return self.fit_targets(graph, known, None, features)
@@ -281,13 +281,13 @@ class NodeClassifier(Model):
         self._probabilities = None
 
 
-def node_attribute(graph: Graph, name: str) -> pd.Series:
+def _node_attribute(graph: Graph, name: str) -> pd.Series:
     """Return one of a graph's node attributes, or say which there are."""
     if name not in graph.node_data:
         have = (
             f"It has {examples(graph.node_data.columns, 10)}" if graph.node_data.shape[1] else "It has none"
         )
-        raise InputError(f"{name!r} is neither a file of labels nor a node attribute of the graph. {have}.")
+        raise InputError(f"{name!r} is not a node attribute of the graph. {have}.")
     return graph.node_data[name]
 
 

@@ -202,9 +202,8 @@ def _labelled_loss(
         logits, wanted = network(view_of(known.rows[batch])), truth[torch.from_numpy(batch)]
         if not known.several:
             return functional.cross_entropy(logits, wanted)
-        return functional.binary_cross_entropy_with_logits(logits, wanted.float(), reduction="sum") / len(
-            batch
-        )
+        total = functional.binary_cross_entropy_with_logits(logits, wanted.float(), reduction="sum")
+        return total / len(batch)
 
     return loss
 
@@ -245,6 +244,5 @@ def _fitness(logits: np.ndarray, validation: Targets) -> float:
     """Score an epoch. Accuracy alone moves in jumps, and the loss alone favours timid networks."""
     if validation.several:
         return -log_loss(logits, validation.truth)
-    return float(np.mean(logits.argmax(axis=1) == validation.truth)) - 0.2 * log_loss(
-        logits, validation.truth
-    )
+    accuracy = float(np.mean(logits.argmax(axis=1) == validation.truth))
+    return accuracy - 0.2 * log_loss(logits, validation.truth)

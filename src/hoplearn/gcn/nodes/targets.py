@@ -10,7 +10,7 @@ from hoplearn.core.classification import label_set_scores, probability_scores
 from hoplearn.core.errors import InputError, examples
 from hoplearn.core.progress import note
 from hoplearn.core.scores import Scores
-from hoplearn.graph.ids import as_ids, locate
+from hoplearn.graph.ids import as_ids, indexed_by_id, locate
 from hoplearn.graph.splits import split_rows
 
 MOST_CLASSES = 5000
@@ -40,7 +40,7 @@ class Targets:
         cls, nodes: pd.Index, *parts: Any, verbose: bool = False, like: Self | None = None
     ) -> list[Self]:
         """Join sets of labels to the nodes, numbering their classes alike, and those of `like` first."""
-        listed = [_located(nodes, _listed(part), verbose) for part in parts]
+        listed = [_located(nodes, _listed(part, nodes), verbose) for part in parts]
         try:
             names = pd.Index(pd.concat([part for part in listed if len(part)]).unique()).sort_values()
         except TypeError:
@@ -143,11 +143,11 @@ def _check_classes(names: pd.Index) -> None:
         )
 
 
-def _listed(labels: Any) -> pd.Series | None:
+def _listed(labels: Any, nodes: pd.Index) -> pd.Series | None:
     """Return one row for each id and class, without blanks."""
     if labels is None:
         return None
-    if isinstance(labels, pd.DataFrame) and labels.shape[1] == 1:
+    if isinstance(labels, pd.DataFrame) and (labels := indexed_by_id(labels, nodes)).shape[1] == 1:
         labels = labels.iloc[:, 0]
     if isinstance(labels, pd.DataFrame) and labels.fillna(0).isin([0, 1]).to_numpy().all():
         rows, columns = np.nonzero(labels.fillna(0).to_numpy())
@@ -179,9 +179,7 @@ def _located(nodes: pd.Index, labels: pd.Series | None, verbose: bool) -> pd.Ser
             f"No labelled node is in the graph: {found}, and the graph's ids look like {examples(nodes[:3])}."
         )
     if len(strangers := labels.index[rows < 0].unique()):
-        note(
-            f"{len(strangers):,} labelled ids match no node and are left out: {examples(strangers[:3])}.",
-            verbose,
-        )
+        share = f"{len(strangers):,} of {labels.index.nunique():,} labelled ids"
+        note(f"Left out {share}, which match no node: {examples(strangers[:3])}.", verbose)
     pairs = pd.DataFrame({"row": rows, "label": labels.to_numpy()})[rows >= 0].drop_duplicates()
     return pairs.set_index("row")["label"]
