@@ -48,6 +48,23 @@ def test_any_graph_gives_one_finite_row_a_node(model, matrix):
 
 
 @each_method
+@pytest.mark.parametrize(
+    "graph",
+    [
+        nx.path_graph(2),
+        nx.path_graph(3),
+        nx.star_graph(40),
+        nx.complete_bipartite_graph(10, 12),
+        nx.complete_graph(9),
+        nx.Graph([(0, 0)]),
+    ],
+    ids=["pair", "path", "star", "bipartite", "complete", "loop"],
+)
+def test_a_graph_without_slow_modes_still_gets_vectors(model, graph):
+    assert np.linalg.norm(clone(model).fit_transform(graph), axis=1).min() > 0.05
+
+
+@each_method
 def test_threads_do_not_change_the_bytes(model):
     graph, _ = planted(3000, 12_000, 4)
     model = clone(model).set_params(**({} if model.kind == "spectral" else {"n_walks": 1}))

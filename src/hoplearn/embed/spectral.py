@@ -119,7 +119,8 @@ class _Block:
         self._threads, self._bar = threads, bar
         self._walk = normalize(edges, "random-walk").astype(np.float32)
         self.vectors, self._spare, self._product = (aligned_zeros(edges.shape[0], width) for _ in range(3))
-        np.random.default_rng(seed).random(out=self.vectors, dtype=np.float32)
+        self._random, self._lost = np.random.default_rng(seed), np.zeros(width, bool)
+        self._random.random(out=self.vectors, dtype=np.float32)
         self.vectors -= 0.5
         for _ in range(_PROBE_STEPS):
             self._step(self.vectors)
@@ -135,6 +136,11 @@ class _Block:
     def filter(self) -> None:
         """Apply the Chebyshev polynomial of P that is small below the cutoff; then scale the rows."""
         centre, radius = (_CUTOFF - 1) / 2, (_CUTOFF + 1) / 2
+
+        if self._lost.any():  # Or a star's one remaining mode could merge with the constant one.
+            self.vectors[:, self._lost] = (
+                self._random.normal(size=(len(self.vectors), self._lost.sum())) * self._joined
+            )
 
         def recur(rows: slice, first: bool) -> None:
             following = self._product[rows] - centre * self.vectors[rows]
@@ -155,6 +161,7 @@ class _Block:
         )
         variances, axes = np.linalg.eigh(self._covariance(self.vectors, self.vectors))
         real = variances > max(1e-6 * variances[-1], 1e-20)  # A small graph has fewer modes than columns.
+        self._lost = ~real
         self._turn(axes * real / np.sqrt(np.where(real, variances, 1)))
 
     def weigh_modes(self) -> None:
@@ -176,6 +183,8 @@ class _Block:
             self._step(self._spare if step else self.vectors)
             self._by_rows(blend)
         self.vectors, self._spare = self._spare, self.vectors
+        # Where no mode but the constant one reaches a node, that one stands in.
+        self.vectors[(self._joined & (row_lengths(self.vectors) == 0))[:, 0], -1] = 1
 
     def flow_modes(self, net_flow: sp.csr_array) -> np.ndarray:
         """Return each node's surplus of edges out, and the leading modes of ``net_flow``, such as cycles."""

@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from hoplearn.cli.fitting import open_model
+from hoplearn.cli.node_features import read_node_features
 from hoplearn.cli.options import Input, Options, Output
 from hoplearn.cli.printing import draw, show_facts, show_report, show_rows
 from hoplearn.cli.reading import GraphReading
-from hoplearn.cli.tasks.nodes import read_node_features
 from hoplearn.core.errors import InputError
 from hoplearn.core.progress import note
 from hoplearn.core.scores import Report
@@ -80,7 +80,8 @@ def features_of(
         return {}
     if model.kind != "gcn-embedding":
         raise InputError("Only --method gcn uses node features.")
-    return {"features": read_node_features(network, features, attributes, reading)}
+    fitted = getattr(model, "inputs_", None)
+    return {"features": read_node_features(network, features, attributes, reading, fitted=fitted)}
 
 
 def show_vectors(
@@ -91,7 +92,7 @@ def show_vectors(
 
     facts |= {"nodes": len(vectors), "dimensions": vectors.shape[1]}
     if lone := int((~vectors.to_numpy().any(axis=1)).sum()):
-        note(f"{lone:,} nodes have no edge to go by, and so have vectors of zeros.", options.verbose)
+        note(f"Nodes with no edge to go by, and so with vectors of zeros: {lone:,}.", options.verbose)
     if str(output) == "-" or (output is None and not kept and report is None):
         show_rows(vector_table(vectors), None, options, **facts)
         return
