@@ -172,6 +172,7 @@ def test_a_header_of_other_words_is_no_edge(header):
     [
         "Alice,Bob\nCarol,Dave\n",
         "Ann Lee,Bob Ray\nCy Dee,Eve Fox\nCy Dee,Gus Ho\n",
+        "Kansas City,Union Station\nNew York,Los Angeles\nNew York,San Diego\n",
         "a@x.com,b@y.org\nc@x.com,d@z.net\nc@x.com,e@q.io\n",
         "TP53\tMDM2\nBRCA1\tBARD1\nEGFR\tGRB2\n",
         "node1,node2\nnode2,node3\nnode3,node4\n",

@@ -22,6 +22,7 @@ def file(content, name="t.csv"):
         "ann red\n007 NA\ncy\n",
         "Colours\n\n,person,label\n0,ann,red\n1,007,NA\n",
         "id,colour\nann,red\nann,red\n007,NA\n",
+        "id,colour,Remarks\nann,red,checked\n007,NA,\n",
         "ann 0 1 0 1 red\n007 1 1 0 0 NA\n",
         "node,red,NA\nann,1,0\n007,0,1\ncy,0,0\n",
     ],

@@ -99,11 +99,13 @@ def is_header(grid: Grid, hints: Hints) -> bool | None:
 
 
 def _are_headings(row: list[str]) -> bool:
-    """Tell whether a row has no number, and most of its cells hold a word such as person or product."""
+    """Tell whether a row has no number, and most of its cells are words such as person or product."""
     cells = [cell for cell in row if cell]
     if any(looks_numeric(cell) or re.search(r"[@/:]|\d\d", cell) or len(cell) > 30 for cell in cells):
         return False
-    headings = [any(map(_HEADING.fullmatch, re.split(r"[\W_]+", cell.rstrip("12")))) for cell in cells]
+    # Marks as in "user a" and "item no" do not count. Every other word does: Kansas City is an id.
+    words = [re.findall(r"[^\W\d_]{3,}|[^\x00-\x7f]+|(?i:id)", cell) for cell in cells]
+    headings = [bool(found) and all(map(_HEADING.fullmatch, found)) for found in words]
     return len(cells) > 1 and 2 * sum(headings) > len(cells)
 
 

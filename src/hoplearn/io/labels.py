@@ -27,6 +27,7 @@ _SPLITS = {
 IDS = (*names.NODE, "file", "filename", "graph")
 EXPECTED = (*IDS, *names.LABEL, *names.SPLIT)
 _PLURALS = ("labels", "classes", "categories", "tags")
+_REMARKS = ("note", "notes", "remark", "remarks", "comment", "comments")
 _WHOLE = r"-?\d{1,15}\.0|-?\d(?:\.0*)?[eE]\+0\d"
 _UNKNOWN = {*MISSING, "unknown", "unlabelled", "unlabeled"} - {"none"}
 _FEWEST_NAMES = 20
@@ -211,7 +212,8 @@ def _pairs(table: Table, free: list[int]) -> tuple[list[int], np.ndarray, np.nda
     """Return the columns that hold classes, and a row and a class for each class given."""
     free = [column for column in free if not _numbers_rows(table, column) and table.names[column]] or free
     if len(free) < 8:
-        free = [column for column in free if not _holds_names(table, column)] or free
+        remarks = [column for column in free if names.key(table.names[column]) in _REMARKS]
+        free = [at for at in free if at not in remarks and not _holds_names(table, at)] or free
     if not free:
         raise table.error(f"no column of classes was found among {examples(table.names, 8)}.")
     if len(free) > 1 and table.has_header and all(table.kind(column) == "number" for column in free):
