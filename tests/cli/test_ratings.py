@@ -1,3 +1,4 @@
+from tests.apps.ratings.made_up import ratings
 from tests.docs.samples.ratings import write
 
 
@@ -24,3 +25,21 @@ def test_train_predict_evaluate(cli, tmp_path):
     assert "knows none of these" in cli("evaluate", "m.hop", "later.csv", "--user", "2", "--item", "1").err
     outcome = cli("train", "ratings", "ratings.csv", "--user-graph", "similar.csv")
     assert (outcome.status, "similar.csv: No id in the user graph" in outcome.err) == (2, True)
+
+
+def test_later_files_are_read_by_the_training_columns_and_scored_fairly(cli, tmp_path):
+    table = ratings(30, 20, share=0.5)[0].sample(frac=1, random_state=0)
+    table = table[["item", "user", "rating"]].set_axis(["title", "reader", "mark"], axis=1)
+    table[30:].to_csv(tmp_path / "old.csv", index=False)
+    table[:50].to_csv(tmp_path / "later.csv", index=False)
+    trained = cli(
+        "train", "ratings", "old.csv", "--user", "reader", "--epochs", 2, "-o", "m.hop", "--json"
+    ).json
+
+    rated = cli("predict", "m.hop", "later.csv", "--json").json
+    assert [row["user"] for row in rated["results"]] == table["reader"][:50].tolist()
+    assert cli("evaluate", "m.hop", "later.csv", "--json").json["ratings"] == 30
+    for given in (["old.csv"], ["--plot", "scores.svg"]):
+        assert cli("evaluate", "m.hop", *given, "--json").json["metrics"] == trained["metrics"]
+    (tmp_path / "percent.csv").write_text("user,item,rating\nann,i1,80\n")
+    assert "Put the new ratings on that scale" in cli("predict", "m.hop", "--fold-in", "percent.csv").err

@@ -1,5 +1,6 @@
 import pandas as pd
 
+from tests.apps.traffic.made_up import traffic
 from tests.docs.samples.traffic import write
 
 
@@ -23,3 +24,16 @@ def test_train_predict_evaluate(cli, tmp_path):
 
     outcome = cli("train", "traffic", "speeds.csv", "--horizon", "100")
     assert (outcome.status, "Too few rows: 150" in outcome.err) == (2, True)
+
+
+def test_later_files_are_read_by_the_training_columns_and_scored_fairly(cli, tmp_path):
+    table = traffic(120, sensors=3)[0].stack().rename_axis(["time", "sensor"]).to_frame("mph")
+    table.assign(flow=1000).to_csv(tmp_path / "old.csv")
+    trained = cli(
+        "train", "traffic", "old.csv", "--value", "mph", "--epochs", 1, "-o", "m.hop", "--json"
+    ).json
+
+    rows = pd.DataFrame(cli("predict", "m.hop", "old.csv", "--json").json["results"])
+    assert rows["forecast"].between(table["mph"].min(), table["mph"].max()).all()
+    for given in (["old.csv"], ["--plot", "scores.svg"]):
+        assert cli("evaluate", "m.hop", *given, "--json").json["metrics"] == trained["metrics"]

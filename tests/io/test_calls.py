@@ -27,6 +27,7 @@ def written(folder, text, name="calls.csv"):
         'file,sequence,class\na,Open Read Close,1\nb,Open,0\nc,"Read, Open",1\n',
         "id\tlabel\twhat it did\na\t1\t['Open', 'Read', 'Close']\nb\t0\t['Open']\nc\t1\tRead -> Open\n",
         "sample,api,label\na,Open,1\nb,Open,0\na,Read,1\nc,Read,1\na,Close,1\nc,Open,1\n",
+        "id,time,api,label\na,10,Close,1\nb,1,Open,0\na,2,Read,1\nc,5,Open,1\na,1,Open,1\nc,3,Read,1\n",
         ",id,0,1,2,label\n0,a,Open,Read,Close,1\n1,b,Open,nan,nan,0\n2,c,Read,Open,NA,1\n",
     ],
 )
@@ -109,3 +110,19 @@ def test_windows_and_fingerprints(rows, limit):
     assert list(window) == expected
     assert len(set(window.fingerprints())) == len(set(map(tuple, expected)))
     assert window.fingerprints()[-1] == as_traces(expected[-1:]).fingerprints()[0]
+
+
+def test_a_call_a_line_without_ids_is_one_sample(tmp_path):
+    assert list(hl.read_calls(written(tmp_path, "api\nOpen\nRead\nClose\n")).calls) == CALLS[:1]
+
+
+def test_train_and_test_folders_are_no_classes(tmp_path):
+    for name in ("test/benign", "test/malware", "train/benign", "train/malware"):
+        write_reports(tmp_path / name, CALLS[:1])
+    assert hl.read_calls(tmp_path).labels.tolist() == ["benign", "malware"] * 2
+
+
+def test_unknown_is_a_class_only_among_families():
+    table = pd.DataFrame({"calls": "Open Read", "label": ["benign", "Unknown", "zeus", "emotet"]})
+    assert hl.read_calls(table[:3]).labels.tolist() == ["benign", None, "zeus"]
+    assert hl.read_calls(table).labels.tolist() == table["label"].tolist()

@@ -9,6 +9,7 @@ import hoplearn as hl
         "user,item,rating\n007,NA,4.5\n8,b,0\n9,b,\n",
         "timestamp,Stars,movieId,userId\n1,4.5,NA,007\n2,0,b,8\n",
         "007\tNA\t4.5\t881250949\n8\tb\t0\t881250950\n",
+        "id,reader,title,timestamp,mark\n1,007,NA,881250949,4.5\n2,8,b,881250950,0\n",
         "007::NA::4.5::881250949\n8::b::0::881250950\n",
         '"User-ID";"ISBN";"Book-Rating"\n"007";"NA";"4,5"\n"8";"b";"0"\n',
     ],
@@ -23,6 +24,8 @@ def test_usual_layouts(tmp_path, content):
     ("content", "message"),
     [
         ("user,rating,split\na,4,train\n", "no column was found for the item"),
+        ("user,item,timestamp\na,b,881250949\n", "no column was found for the rating"),
+        ("1\t2\t881250949\t4\n1\t3\t881250950\t5\n", "holds times"),
         ("user,item\na,b\n", "need the columns user, item and rating"),
         ("user,item,rating\na,b,4\na,c,good\n", "line 3"),
         ("user,item,rating\na,b,4\n,c,3\n", "line 3"),

@@ -23,6 +23,8 @@ def read(tmp_path, content, **options):
         WIDE.fillna(-1).set_axis(TIMES.as_unit("s").astype(int)).to_csv(index_label="timestamp"),
         WIDE.assign(**DAY_AND_CLOCK)[["Date", "Time", "007", "b"]].to_csv(index=False),
         WIDE.set_axis(45364 + np.arange(22, 26) / 24).to_csv(index_label="time"),
+        WIDE.tz_localize("Asia/Shanghai").to_csv(),
+        WIDE.assign(day=TIMES.day_name()).to_csv(date_format="%Y-%m-%dT%H:%MZ"),
         LONG.to_csv(),
         LONG.assign(lanes=2).to_csv(index_label="ID"),
         LONG.to_csv(index=False, header=False),
@@ -32,6 +34,11 @@ def test_usual_layouts(tmp_path, content):
     table = read(tmp_path, content, missing=-1)
     np.testing.assert_array_equal(table, WIDE)
     assert (table.index.tolist(), table.columns.tolist()) == (TIMES.tolist(), ["007", "b"])
+
+
+def test_a_zone_moves_no_time():
+    zoned = LONG.assign(Timestamp=LONG["Timestamp"].dt.tz_localize("America/New_York"))
+    assert hl.read_series(zoned).index.tolist() == TIMES.tolist()
 
 
 def test_without_timestamps(tmp_path):

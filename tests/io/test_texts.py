@@ -81,3 +81,38 @@ def test_labels_and_ids_are_not_taken_for_a_missing_column():
         hl.read_texts(pd.DataFrame({"id": range(6), "label": LABELS}))
     with pytest.raises(hl.InputError, match="no column of labels"):
         hl.read_texts(pd.DataFrame({"id": range(6), "text": TEXTS}))
+
+
+@pytest.mark.parametrize("header", [["id", "label"], False])
+def test_a_file_of_labels_joins_by_id(tmp_path, header):
+    ids = [f"doc{number}" for number in range(6)]
+    pd.DataFrame({"id": ids, "label": LABELS})[:0:-1].to_csv(tmp_path / "y.csv", header=header, index=False)
+    (tmp_path / "flat").mkdir()
+    for name, text in zip(ids, TEXTS, strict=True):
+        (tmp_path / f"flat/{name}.txt").write_text(text, "utf-8")
+    for source in (pd.DataFrame({"id": ids, "text": TEXTS}), tmp_path / "flat"):
+        rows = hl.read_texts(source, labels=tmp_path / "y.csv", encoding="utf-8")
+        assert (rows["text"].tolist(), rows["label"].tolist()) == (TEXTS[1:], LABELS[1:])
+    with pytest.raises(hl.InputError, match="be those of the documents"):
+        hl.read_texts(tmp_path / "flat", labels=pd.DataFrame({"id": list("abcdef"), "label": LABELS}))
+
+
+@pytest.mark.parametrize("lines", [True, False])
+def test_json_records(tmp_path, lines):
+    pd.DataFrame({"text": TEXTS, "label": LABELS}).to_json(tmp_path / "t.json", orient="records", lines=lines)
+    rows = hl.read_texts(tmp_path / "t.json")
+    assert (rows["text"].tolist(), rows["label"].tolist()) == (TEXTS, LABELS)
+    assert hl.read_texts(tmp_path / "t.json", labelled=False)["text"].tolist() == TEXTS
+
+
+@pytest.mark.parametrize(
+    ("name", "lines"), [("t.txt", ["Review, please", "So so"]), ("t.csv", ["a b c d", "a b", "a b c"])]
+)
+def test_no_line_is_lost_as_a_header(tmp_path, name, lines):
+    (tmp_path / name).write_text("\n".join(lines))
+    assert hl.read_texts(tmp_path / name, labelled=False)["text"].tolist() == lines
+
+
+def test_unmarked_rows_train_where_only_the_test_part_is_marked():
+    rows = hl.read_texts(pd.DataFrame({"text": TEXTS, "label": LABELS, "split": ["test", *[""] * 5]}))
+    assert rows["split"].tolist() == ["test", *["train"] * 5]

@@ -13,6 +13,8 @@ _BINS = 30
 
 def ratings_chart(report: Report) -> alt.ConcatChart:
     """Draw what users gave at each level of prediction, beside the errors of the model and its rivals."""
+    if not report.data:
+        return panels(score_bars(report, "rmse"))
     return panels(_calibration(report.data["truth"], report.data["predicted"]), score_bars(report, "rmse"))
 
 

@@ -14,6 +14,8 @@ _COLUMNS = 4
 
 def text_chart(words: pd.DataFrame, report: Report) -> alt.ConcatChart:
     """Draw the leading words above the confusion matrix and the accuracies."""
+    if not report.data:
+        return panels(words_chart(words), score_bars(report, "accuracy"), columns=1)
     scores = panels(
         confusion_chart(report.data["truth"], report.data["predicted"]), score_bars(report, "accuracy")
     )
@@ -43,23 +45,3 @@ def words_chart(words: pd.DataFrame) -> alt.FacetChart:
     header = alt.Header(labelFontSize=12, labelFontWeight="bold", labelAnchor="start")
     grid = bars.facet(alt.Facet("class:N", title=None, header=header), columns=_COLUMNS, title=title)
     return grid.resolve_scale(x="independent", y="independent")
-
-
-def verdicts_chart(rows: pd.DataFrame) -> alt.Chart:
-    """Draw how many documents each class was given, and how surely."""
-    sureness = pd.cut(rows["probability"], [0, 0.6, 0.9, 1.01], labels=["under 60%", "60 to 90%", "over 90%"])
-    shown = rows["label"].isin(rows["label"].value_counts().index[:_MOST_CLASSES])
-    pairs = pd.DataFrame(
-        {"class": rows["label"].map(printable).where(shown, "(other)"), "probability": sureness}
-    )
-    order = list(sureness.cat.categories)
-    return (
-        alt.Chart(pairs.astype(str).value_counts().reset_index(), title="Predicted classes")
-        .mark_bar()
-        .encode(
-            alt.X("count:Q", title="documents"),
-            alt.Y("class:N", title=None, sort="-x"),
-            alt.Color("probability:O", scale=alt.Scale(domain=order, scheme="blues")),
-            tooltip=["class:N", "probability:O", "count:Q"],
-        )
-    )

@@ -19,6 +19,8 @@ _LINES = ("observed", "forecast")
 
 def backtest_chart(report: Report, sensors: Sequence[object] | None = None) -> alt.ConcatChart:
     """Draw some sensors' forecasts at the last step over what happened, and the error at each step."""
+    if not report.data:
+        return panels(score_bars(report, "rmse"))
     data, horizon = report.data, report.details["horizon"]
     latest = slice(-_MOST_TIMES, None)
     charts = []

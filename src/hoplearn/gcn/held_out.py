@@ -8,7 +8,7 @@ from hoplearn.core.scores import Report
 
 def remember(model: Any, report: Report) -> Report:
     """Store a report, without its arrays, as the model's ``held_out_``; return it."""
-    model.held_out_ = {"title": report.title, "metrics": report.metrics, "baselines": report.baselines}
+    model.held_out_ = {name: getattr(report, name) for name in ("title", "metrics", "baselines", "parts")}
     return report
 
 

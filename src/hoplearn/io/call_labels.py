@@ -13,7 +13,7 @@ from hoplearn.io.sources import tell
 from hoplearn.io.tables import Column, TableSource, read_table
 from hoplearn.io.traces import api_name
 
-_NO_LABEL = ("", "na", "n/a", "nan", "null", "?")
+_NO_LABEL = ("", "na", "n/a", "nan", "null", "?", "unlabelled", "unlabeled")
 
 
 def join_labels(
@@ -61,11 +61,13 @@ def join_labels(
 
 
 def tidy_labels(labels: np.ndarray) -> np.ndarray:
-    """Give one spelling to labels that differ in case, a closing period, or as 1 and 1.0. Blanks are None."""
+    """Give one spelling to labels that differ in case, a closing period, or as 1 and 1.0. Gaps are None."""
     codes, written = pd.factorize(labels)
     spellings: dict[str, str | None] = dict.fromkeys(_NO_LABEL)
     plain = [unicodedata.normalize("NFKC", text).rstrip(".") for text in written]
     plain = [
         api_name(text.replace(",", ".")) if re.fullmatch(r"\d[\d.,eE+]*", text) else text for text in plain
     ]
+    if len({text.casefold() for text in plain} - {*_NO_LABEL, "unknown"}) == 2:
+        spellings["unknown"] = None  # Beside benign and malware it is no family, and may well be benign.
     return np.array([spellings.setdefault(text.casefold(), text) for text in plain], object)[codes]

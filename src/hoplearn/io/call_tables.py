@@ -28,17 +28,10 @@ LABEL = (
     *("type", "category", "target", "y"),
 )
 CALLS = (
-    "calls",
-    "api calls",
-    "sequence",
-    "api sequence",
-    "call sequence",
-    "apis",
-    "trace",
-    "api",
-    "call",
+    *("calls", "api calls", "sequence", "api sequence", "call sequence", "apis", "trace", "api", "call"),
     "api name",
 )
+_ORDER = ("time", "timestamp", "order", "position", "step")
 _EXPECTED = (*SAMPLE, *LABEL, *CALLS, "t 0", "t 1", "t 2")
 # Rows with more cells than this are not padded to a rectangle.
 _WIDEST_GRID = 2000
@@ -86,9 +79,14 @@ def read_call_table(
     id_at, label_at = cells.find(sample, SAMPLE), cells.find(label, LABEL)
     if cells.header is None:
         id_at, label_at = _unnamed_roles(cells, id_at, label_at)
-    traces = _traces(cells, _call_columns(cells, {id_at, label_at}, calls))
+    time_at = cells.find(None, _ORDER)
+    traces = _traces(cells, _call_columns(cells, {id_at, label_at, time_at}, calls))
     _refuse_strays(cells, traces)
     ids, labels = (None if at is None else cells.column(at) for at in (id_at, label_at))
+    times = None if time_at is None else cells.column(time_at)
+    if ids is None and labels is None and traces.lengths.max() == 1 < len(traces):
+        tell(cells.file, ["each row holds one call, so they were taken as one sample."])
+        return None, _gathered(traces, np.zeros(len(traces), int), times), None
     if ids is None:
         return None, traces, labels
     if (blank := ids == "").any():
@@ -105,8 +103,20 @@ def read_call_table(
                 f"{examples(distinct[several])} have several labels. Keep one each.", file=cells.file
             )
         labels = named.first().fillna("").to_numpy(object)
-    traces, lengths = traces[np.argsort(owners, kind="stable")], np.bincount(owners, traces.lengths)
-    return pd.Index(distinct), Traces.from_codes(traces.names, traces.codes, lengths), labels
+    return pd.Index(distinct), _gathered(traces, owners, times), labels
+
+
+def _gathered(calls: Traces, owners: np.ndarray, times: np.ndarray | None) -> Traces:
+    """Join rows of one call into a trace for each owner: by time where every row has one, else as listed."""
+    order = np.arange(len(owners))
+    if times is not None:
+        moments = pd.to_numeric(times, errors="coerce")
+        if pd.isna(moments).any():  # CAPE writes a comma before the milliseconds.
+            written = pd.Index(times).str.replace(",", ".")
+            moments = pd.to_datetime(written, format="ISO8601", utc=True, errors="coerce")
+        order = order if pd.isna(moments).any() else moments.argsort(kind="stable")
+    joined = calls[order[np.argsort(owners[order], kind="stable")]]
+    return Traces.from_codes(joined.names, joined.codes, np.bincount(owners, calls.lengths))
 
 
 def _read_cells(source: TableSource, options: ReadOptions) -> _Cells:
@@ -124,10 +134,8 @@ def _read_cells(source: TableSource, options: ReadOptions) -> _Cells:
     order, numbered = np.arange(table.width), _numbered(table.names)
     order[sorted(numbered)] = numbered
     codes, tokens = encode([table.cells(at).cast(pa.string()) for at in order.tolist()])
-    header, starts = (
-        [table.names[at] for at in order] if table.has_header else None,
-        np.arange(len(table) + 1) * table.width,
-    )
+    header = [table.names[at] for at in order] if table.has_header else None
+    starts = np.arange(len(table) + 1) * table.width
     return _Cells(
         table.name, header, np.append(tokens.to_numpy(object), ""), codes.T.ravel(), starts, table.lines
     )

@@ -23,6 +23,8 @@ from hoplearn.io.tables import Column, TableSource
 from hoplearn.io.traces import ApiNames, Traces, api_name, as_traces
 
 _REPORT = re.compile(r"\.json(\.gz)?$", re.IGNORECASE)
+_PACKED = re.compile(r"\.json\.(zip|7z|bz2|xz|zst|lz4)$", re.IGNORECASE)
+_PART_FOLDER = re.compile(r"^(train(ing)?|test(ing)?|val(id(ation)?)?)/", re.IGNORECASE)
 # Less than this is read before other processes would have started.
 _WORTH_SPREADING = 2**30
 
@@ -148,6 +150,8 @@ def _read_reports(
         return pd.Index([source.name]), [read_run(source, True, max_calls)], {}
     found = [Path(folder, name) for folder, _, names in os.walk(source.resolve()) for name in names]
     paths = sorted(path for path in found if is_report(path) and not path.name.startswith("._"))
+    if packed := sorted(path.name for path in found if _PACKED.search(path.name)):
+        tell(str(source), [f"left out {examples(packed)}. Unpack them, or pack them with gzip."])
     # Gzip shrinks a report about twentyfold.
     size = sum(path.stat().st_size * (20 if path.suffix == ".gz" else 1) for path in paths if path.is_file())
     work, n_jobs = functools.partial(_try_run, max_calls=max_calls), n_jobs if size > _WORTH_SPREADING else 1
@@ -186,7 +190,8 @@ def _aliases(path: str, run: SandboxRun) -> list[str]:
 
 
 def _folder_labels(paths: pd.Index) -> np.ndarray | None:
-    """Return each report's top folder, unless those are the folders of single analyses."""
+    """Return each report's top folder, below any train and test, unless those hold single analyses."""
+    paths = paths.str.replace(_PART_FOLDER, "", regex=True)
     folders = np.array([path.partition("/")[0] if "/" in path else "" for path in paths], object)
     names = set(folders) - {""}
     return folders if 1 < len(names) <= (folders != "").sum() / 2 else None

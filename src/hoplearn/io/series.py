@@ -4,12 +4,15 @@ from typing import Unpack
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from hoplearn.core.errors import examples
 from hoplearn.core.memory import require_memory
 from hoplearn.graph.names import key
 from hoplearn.io.grid import count
 from hoplearn.io.options import ReadOptions
+from hoplearn.io.roles import Roles, role_names, spoken_names
 from hoplearn.io.sources import tell
 from hoplearn.io.tables import Column, Table, TableSource, read_table
 
@@ -21,6 +24,7 @@ _SENSOR = (
 )
 _VALUE = ("value", "reading", "speed", "flow", "count", "volume", "vehicles", "traffic", "occupancy", "y")
 _CLOCK = r"\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[AaPp][Mm])?"
+_ZONE = r"(:\d\d(?:\.\d+)?) ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)\s*$"
 # Seconds since 1970, from 1990 to 2100; a thousand times as much for milliseconds.
 _EPOCH_SECONDS = (6.3e8, 4.1e9)
 _SPREADSHEET_DAYS = (32_000, 73_000)  # The same years, in days since 1900.
@@ -33,6 +37,7 @@ def read_series(
     sensor: Column | None = None,
     value: Column | None = None,
     missing: float | None = None,
+    columns: Roles | None = None,
     **options: Unpack[ReadOptions],
 ) -> pd.DataFrame:
     """Read a table with a column a sensor, or with a row a reading, as time x sensor.
@@ -44,15 +49,19 @@ def read_series(
         column of times, rows are taken to be evenly spaced.
     missing
         A reading that stands for a gap, such as 0 or -1. Empty cells always do.
+    columns
+        Names to look for first: ``attrs["columns"]`` of an earlier result.
 
     Examples
     --------
     >>> read_series(pd.DataFrame({"time": [0, 0, 1], "sensor": ["a", "b", "a"], "speed": [50, 60, 55]})).shape
     (2, 2)
     """
-    given = [name for name in (time, sensor, value) if isinstance(name, str) and not name.isdecimal()]
-    table = read_table(source, [*TIME, *_SENSOR, *_VALUE, *given], numeric_header=True, **options)
-    at = table.locate({}, {"time": TIME, "sensor": _SENSOR}, {"time": time, "sensor": sensor, "value": value})
+    usual = {"time": TIME, "sensor": _SENSOR, "value": ()}
+    roles = {role: (*(columns or {}).get(role, ()), *found) for role, found in usual.items()}
+    expected = [*spoken_names(roles, time, sensor, value), *_VALUE]
+    table = read_table(source, expected, numeric_header=True, **options)
+    at = table.locate({}, roles, {"time": time, "sensor": sensor, "value": value})
     kinds = [table.kind(column) for column in range(min(table.width, 8))]
     if "time" not in at and "date" in kinds:
         at["time"] = kinds.index("date")
@@ -70,9 +79,14 @@ def read_series(
     if "sensor" not in at and len(free) == 2 and (repeating or table.kind(free[0]) == "text"):
         at["sensor"] = free[0]
     if "sensor" in at:
-        frame = _long(table, at, times, [column for column in free if column != at["sensor"]], missing)
+        if "value" not in at:
+            at["value"] = _value_column(table, [column for column in free if column != at["sensor"]])
+        frame = _long(table, at, times, missing)
     else:
-        frame = _wide(table, times, [at["value"]] if "value" in at else free, missing)
+        frame = _wide(table, times, [at["value"]] if "value" in at else _without_words(table, free), missing)
+    if "value" in at and roles["value"] and at["value"] != table.find(*roles["value"]):
+        tell(table.name, [f"took {table.names[at['value']]!r} as the readings, not {roles['value'][0]!r}."])
+    frame.attrs["columns"] = role_names(table, **{role: [column] for role, column in at.items()})
     if gaps := int(frame.isna().to_numpy().sum()):
         tell(table.name, [f"{gaps:,} of {count(frame.size, 'reading')} missing."])
     return frame
@@ -87,12 +101,12 @@ def _times(table: Table, column: int, kinds: list[str]) -> tuple[pd.Index, list[
             else next((at for at, kind in enumerate(kinds) if kind == "date"), clock)
         )
         if day != clock:
-            return table.dates(day).normalize() + _clock_times(table, clock), [day, clock]
+            return _local_times(table, day).normalize() + _clock_times(table, clock), [day, clock]
         elapsed = _clock_times(table, clock)  # With no date, each step back of the clock starts a day.
         days = np.append(0, elapsed[1:] < elapsed[:-1]).cumsum()
         return pd.Index((elapsed.total_seconds().to_numpy() + 86_400 * days).astype(np.int64)), [clock]
     if table.kind(column) != "number":
-        return table.dates(column), [column]
+        return _local_times(table, column), [column]
     numbers = table.numbers(column)
     spelled_hours = 1.99e9 < numbers.min() < 2.1e9 and (numbers % 100 <= 24).all()  # Such as 2024013108.
     for unit, factor in () if spelled_hours else (("s", 1), ("ms", 1000)):
@@ -104,6 +118,31 @@ def _times(table: Table, column: int, kinds: list[str]) -> tuple[pd.Index, list[
     if key(table.names[column]) in ("date", "datetime", "timestamp") and numbers.min() > 19_000_000:
         return table.dates(column), [column]
     return pd.Index(numbers.astype(np.int64) if (numbers % 1 == 0).all() else numbers), [column]
+
+
+def _local_times(table: Table, column: int) -> pd.DatetimeIndex:
+    """Return times as they are written, without their zone: people travel by the clock on the wall."""
+    part = table.select([column])
+    cells = part.grid.columns[0]
+    if pa.types.is_timestamp(cells.type):
+        part.grid.columns[0] = pc.local_timestamp(cells)
+    elif not pa.types.is_temporal(cells.type):
+        part.grid.columns[0] = pc.replace_substring_regex(part.cells(0), _ZONE, r"\1")
+    return part.dates(0)
+
+
+def _without_words(table: Table, columns: list[int]) -> list[int]:
+    """Leave out columns at either end that hold no number at all, such as the day of the week."""
+    words = [
+        column
+        for column in dict.fromkeys(columns[:8] + columns[-8:])
+        if table.kind(column) == "text"
+        and not pc.any(pc.match_substring_regex(table.cells(column), r"\d")).as_py()
+    ]
+    if words and len(words) < len(columns):
+        tell(table.name, [f"left out columns of words: {examples([table.names[at] for at in words])}."])
+        return [column for column in columns if column not in words]
+    return columns
 
 
 def _counts_rows(table: Table, column: int) -> bool:
@@ -163,11 +202,9 @@ def _wide_frame(values: np.ndarray, times: pd.Index | None, names: pd.Index | No
     return pd.DataFrame(values, times, names, copy=False).rename_axis(index="time")
 
 
-def _long(
-    table: Table, at: dict[str, int], times: pd.Index | None, free: list[int], missing: float | None
-) -> pd.DataFrame:
+def _value_column(table: Table, free: list[int]) -> int:
     named = [column for column in free if table.has_header and key(table.names[column]) in map(key, _VALUE)]
-    choices = [at["value"]] if "value" in at else named or [at for at in free if table.kind(at) == "number"]
+    choices = named or [at for at in free if table.kind(at) == "number"]
     if len(choices) != 1:
         found = (
             f"may be in any of {examples([table.names[at] for at in choices], 8)}"
@@ -175,6 +212,10 @@ def _long(
             else "were not found"
         )
         raise table.error(f"the readings {found}. Name their column with --value.")
+    return choices[0]
+
+
+def _long(table: Table, at: dict[str, int], times: pd.Index | None, missing: float | None) -> pd.DataFrame:
     columns, sensors = table.ids(at["sensor"]).factorize()
     if times is None:
         times = pd.Index(pd.Series(columns).groupby(columns).cumcount())
@@ -185,7 +226,7 @@ def _long(
     rows, distinct = times.factorize(sort=True)
     size = len(distinct) * len(sensors)
     require_memory(24 * size, f"{len(distinct):,} times x {len(sensors):,} sensors", "Round the times first.")
-    values = _readings(table, choices, missing)[:, 0]
+    values = _readings(table, [at["value"]], missing)[:, 0]
     cells = (rows * len(sensors) + columns)[~np.isnan(values)]
     counts = np.bincount(cells, minlength=size)
     with np.errstate(invalid="ignore"):

@@ -40,7 +40,7 @@ def test_texts_without_evidence_get_the_shares_of_the_classes(model):
     texts = ["", None, "  ", "000 999", "这是一个没有空格的句子", "\ud800"]
     shares = np.unique(LABELS, return_counts=True)[1] / len(LABELS)
     np.testing.assert_allclose(model.predict_proba(texts), np.tile(shares, (6, 1)))
-    assert not model.classify(texts)["evidence"].any()
+    assert not model.predictions(texts)["evidence"].any()
     assert model.predict_proba([]).shape == (0, 3)
 
 

@@ -88,3 +88,9 @@ def test_the_convolution_is_a_weighted_mean_of_neighbours():
     torch.nn.init.zeros_(layer.learned)
     expected = np.einsum("ab,bij->aij", roads.toarray(), features)
     np.testing.assert_allclose(layer([features] * 2, layer.weights())[..., 3:].detach(), expected, atol=1e-6)
+
+
+def test_unnamed_columns_match_a_graph_that_counts_from_one():
+    edges = pd.DataFrame({"source": [1, 2], "target": [2, 3]})
+    roads, notes = join_roads(edges, as_readings(np.ones((5, 3))), distances=False)
+    assert (roads.toarray().tolist(), notes) == ([[0, 1, 0], [0.5, 0, 0.5], [0, 1, 0]], [])

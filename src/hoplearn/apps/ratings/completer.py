@@ -54,6 +54,8 @@ class RatingCompleter(RegressorMixin, Model):
         Items that the ratings join each item to.
     hidden, epochs
         The network's width, and its rounds of 20 steps.
+    columns
+        The training file's column names by role, which the commands look for first in later files.
     random_state, n_jobs, device, verbose
         As for every model.
 
@@ -74,14 +76,8 @@ class RatingCompleter(RegressorMixin, Model):
 
     kind = "ratings"
     _saved = (
-        "users_",
-        "items_",
-        "mean_",
-        "scale_",
-        "range_",
-        "convolutions_",
-        "network_",
-        "validation_score_",
+        *("users_", "items_", "mean_", "scale_", "range_", "convolutions_", "network_"),
+        *("validation_score_", "held_out_"),
     )
 
     def __init__(
@@ -91,6 +87,7 @@ class RatingCompleter(RegressorMixin, Model):
         n_neighbors: int = 128,
         hidden: int = 32,
         epochs: int = 30,
+        columns: dict[str, list[str]] | None = None,
         random_state: RandomState = None,
         n_jobs: int | None = None,
         device: str | None = None,
@@ -101,6 +98,7 @@ class RatingCompleter(RegressorMixin, Model):
         self.n_neighbors = n_neighbors
         self.hidden = hidden
         self.epochs = epochs
+        self.columns = columns
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.device = device
@@ -146,6 +144,7 @@ class RatingCompleter(RegressorMixin, Model):
             self.convolutions_ = build(ratings)
         self.users_, self.items_, self.mean_, self.scale_ = user_ids, item_ids, mean, scale
         self.range_ = float(values.min()), float(values.max())
+        self.held_out_: dict[str, Any] | None = None
         self.validation_score_ = -scale * float(np.sqrt(np.mean((held_out - truth)[typical] ** 2)))
         return self
 
@@ -193,7 +192,12 @@ class RatingCompleter(RegressorMixin, Model):
         self._check_fitted()
         users, items = inputs.as_pairs(X)
         values, columns = inputs.as_ratings(y, len(users)), inputs.rows_of(self.items_, items)
-        known = columns > 0
+        known, (low, high) = columns > 0, self.range_
+        if high > low and (stray := (values < 2 * low - high) | (values > 2 * high - low)).any():
+            raise InputError(
+                f"Rating {stray.argmax() + 1:,} is {values[stray][0]:g}, and the model's run from {low:g} to "
+                f"{high:g}. Put the new ratings on that scale."
+            )
         if len(known) and not known.any():
             raise InputError(
                 f"None of these items is known: {examples(items.unique())}. The model's items look like "

@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
+from hoplearn.apps.protocol import flag_seen, marked_rows, refitted, score_unseen
 from hoplearn.apps.ratings.completer import FEWEST_RATINGS, RatingCompleter
-from hoplearn.apps.ratings.inputs import as_pairs, as_ratings, rows_of
+from hoplearn.apps.ratings.inputs import as_pairs, as_ratings
 from hoplearn.core.errors import InputError, examples
 from hoplearn.core.regression import error_scores
 from hoplearn.core.scores import Report
+from hoplearn.gcn.held_out import remember, remembered
 
 _TEST_SHARE = 0.1
 
@@ -31,14 +32,9 @@ class RatingExperiment:
         split: Any = None,
         seed: int = 0,
     ) -> None:
-        users, items = as_pairs(pairs)
-        self.pairs, self.ratings = (
-            pd.DataFrame({"user": users, "item": items}),
-            as_ratings(ratings, len(users)),
-        )
+        self.pairs, self.ratings = _rated_pairs(pairs, ratings)
         self.graphs = {"user_graph": user_graph, "item_graph": item_graph}
-        split = np.full(len(users), "train") if split is None else np.asarray(split)
-        self.train, self.validation, self.test = (split == part for part in ("train", "validation", "test"))
+        self.train, self.validation, self.test = marked_rows(split, len(self.pairs))
         self.given_test = bool(self.test.any())
         # All ratings of one pair fall on one side.
         pair = self.pairs.groupby(["user", "item"], sort=False).ngroup().to_numpy()
@@ -63,49 +59,63 @@ class RatingExperiment:
 
     def report(self, model: RatingCompleter) -> Report:
         """Score the test ratings."""
-        report = evaluate_ratings(model, *self._part(self.test), np.full(self.test.sum(), "test"))
+        report = _report(model, *self._part(self.test), "held-out ratings")
         report.details["repeated_pairs"] = self.repeats
         if self.repeats:
             report.notes.append(f"Rows that repeat a pair, averaged in training: {self.repeats:,}.")
-        return report
+        return remember(model, flag_seen(report, _seen(model, self.pairs[self.test]), "ratings"))
 
     def finish(self, model: RatingCompleter) -> RatingCompleter:
         """Train again with the held-out ratings, unless the user marked them as the test part."""
-        return (
-            model if self.given_test else clone(model).fit(*self._part(self.train | self.test), **self.graphs)
-        )
+        if self.given_test:
+            return model
+        return refitted(model, *self._part(self.train | self.test), **self.graphs)
 
     def _part(self, rows: np.ndarray) -> tuple[pd.DataFrame, np.ndarray]:
         return self.pairs[rows], self.ratings[rows]
 
 
-def evaluate_ratings(model: RatingCompleter, pairs: Any, ratings: Any, split: Any = None) -> Report:
-    """Score a fitted model beside user and item biases by ridge regression, and beside the mean.
+def evaluate_ratings(
+    model: RatingCompleter, pairs: Any = None, ratings: Any = None, split: Any = None
+) -> Report:
+    """Score a model beside user and item biases by ridge regression, and beside the mean.
 
-    If ``split`` marks some ratings as "test", only those are scored.
+    The ratings that ``split`` marks as "test" are scored, else the pairs that the model was not trained on.
+    Without pairs, its held-out scores are repeated.
     """
+    model._check_fitted()
+    if pairs is None:
+        return remembered(model)
+    pairs, truth = _rated_pairs(pairs, ratings)
+
+    def score(rows: np.ndarray, what: str) -> Report:
+        return _report(model, pairs[rows], truth[rows], what)
+
+    return score_unseen(model, score, _seen(model, pairs), split, "ratings")
+
+
+def _rated_pairs(pairs: Any, ratings: Any) -> tuple[pd.DataFrame, np.ndarray]:
     users, items = as_pairs(pairs)
-    truth, what = as_ratings(ratings, len(users)), "ratings"
-    if (test := np.asarray(split) == "test").any():
-        users, items, truth, what = users[test], items[test], truth[test], "held-out ratings"
-    pairs = pd.DataFrame({"user": users, "item": items})
-    if not len(truth):
-        raise InputError("There are no ratings to score.")
-    predicted = model.compare(pairs)
-    rows = rows_of(model.users_, users), rows_of(model.items_, items)
-    if not (rows[0].any() or rows[1].any()):
+    return pd.DataFrame({"user": users, "item": items}), as_ratings(ratings, len(users))
+
+
+def _seen(model: RatingCompleter, pairs: pd.DataFrame) -> np.ndarray:
+    return model.convolutions_.is_rated(*model._rows(pairs)) if len(pairs) else np.zeros(0, bool)
+
+
+def _report(model: RatingCompleter, pairs: pd.DataFrame, truth: np.ndarray, what: str) -> Report:
+    if not np.any(model._rows(pairs)):
         raise InputError(
-            f"The model knows none of these users and items. The users look like {examples(users[:1])}, "
-            f"and the model's like {examples(model.users_[:3])}. Check which columns hold them."
+            f"The model knows none of these users and items. The users look like "
+            f"{examples(pairs['user'][:1])}, and the model's like {examples(model.users_[:3])}. "
+            "Check which columns hold them."
         )
-    predicted["mean"] = np.full(len(truth), model.mean_)
+    predicted = model.compare(pairs) | {"mean": np.full(len(truth), model.mean_)}
     if not any(model.convolutions_.links[graph].nnz for graph in ("user graph", "item graph")):
         del predicted["without the side graphs"]
     scores = {name: error_scores(truth, values) for name, values in predicted.items()}
     fallbacks = pd.Series(model.fallbacks(pairs)).value_counts().drop("", errors="ignore")
     notes = [f"Fallbacks ({kind}): {count:,}." for kind, count in fallbacks.items()]
-    if seen := int(model.convolutions_.is_rated(*rows).sum()):
-        notes.append(f"The model has seen {seen:,} of these pairs, so the scores are too good.")
     return Report(
         f"Ratings, {len(truth):,} {what}",
         scores.pop("model"),

@@ -14,7 +14,7 @@ from hoplearn.apps.text import members
 from hoplearn.apps.text.features import Views, Vocabulary
 from hoplearn.apps.text.members import MEMBERS
 from hoplearn.apps.text.svm import apply_table, fit_svm
-from hoplearn.apps.text.tokens import Corpus, as_texts, tokenize
+from hoplearn.apps.text.tokens import Corpus, as_texts, fingerprints, tokenize
 from hoplearn.apps.text.wordgraph import word_edges
 from hoplearn.core.errors import InputError, check_count
 from hoplearn.core.memory import require_memory
@@ -54,6 +54,8 @@ class TextClassifier(ClassifierMixin, Model):
         The graph network's width, and its training steps.
     max_features
         The most words, the most pairs and the most pieces. With over 20 classes, fewer are kept.
+    columns
+        The training file's column names by role, which the commands look for first in later files.
     random_state, n_jobs, device, verbose
         As for every model.
 
@@ -74,15 +76,8 @@ class TextClassifier(ClassifierMixin, Model):
 
     kind = "text"
     _saved = (
-        "classes_",
-        "class_counts_",
-        "vocabulary_",
-        "word_vectors_",
-        "tables_",
-        "blend_",
-        "blend_without_graph_",
-        "leading_words_",
-        "validation_score_",
+        *("classes_", "class_counts_", "vocabulary_", "word_vectors_", "tables_", "blend_"),
+        *("blend_without_graph_", "leading_words_", "seen_", "validation_score_", "held_out_"),
     )
 
     def __init__(
@@ -92,6 +87,7 @@ class TextClassifier(ClassifierMixin, Model):
         hidden: int = 32,
         epochs: int = 40,
         max_features: int = 500_000,
+        columns: dict[str, list[str]] | None = None,
         random_state: RandomState = None,
         n_jobs: int | None = None,
         device: str | None = None,
@@ -102,6 +98,7 @@ class TextClassifier(ClassifierMixin, Model):
         self.hidden = hidden
         self.epochs = epochs
         self.max_features = max_features
+        self.columns = columns
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.device = device
@@ -125,7 +122,8 @@ class TextClassifier(ClassifierMixin, Model):
         if not len(corpus.tokens):
             raise InputError("Every text is empty. Check that the right column holds the texts.")
         require_memory(250 * len(corpus.tokens), "Training on these texts", "Train on a sample of them.")
-        folds = [] if validation is not None else _folds(texts, codes, seed)
+        copies = fingerprints(texts)
+        folds = [] if validation is not None else _folds(copies, codes, seed)
         most = min(self.max_features, _MOST_WEIGHTS // len(classes))
         self.classes_, self.vocabulary_ = classes, Vocabulary.learn(corpus, most)
         operator = self._build_graph(corpus, seed)
@@ -139,7 +137,8 @@ class TextClassifier(ClassifierMixin, Model):
             held_out = [_scores(self._views(tokenize(texts)), self.tables_, np.flatnonzero(truth >= 0))]
             truth = truth[truth >= 0]
         self._blend(held_out or [_scores(views, self.tables_, everything[:0])], truth)
-        self.class_counts_ = np.bincount(codes)
+        self.class_counts_, self.seen_ = np.bincount(codes), np.unique(copies)
+        self.held_out_: dict[str, Any] | None = None
         self.leading_words_ = self._rank_words(views["words"], codes)
         return self
 
@@ -175,17 +174,16 @@ class TextClassifier(ClassifierMixin, Model):
             probabilities[~evidence] = self.class_counts_ / self.class_counts_.sum()
         return answers, evidence
 
-    def classify(self, X: Any, every_class: bool = False) -> pd.DataFrame:
-        """Return a row a text: ``label``, its ``probability``, and whether the text gave any ``evidence``."""
+    def predictions(self, X: Any, every_class: bool = False) -> pd.DataFrame:
+        """Return a row a text: ``class``, its ``probability``, and whether the text gave any ``evidence``.
+
+        `every_class` adds a column ``probability_CLASS`` for each class.
+        """
         answers, evidence = self.compare(X)
-        probabilities = answers["model"]
-        labels = self.classes_[probabilities.argmax(axis=1)]
-        columns = {"label": labels, "probability": probabilities.max(axis=1), "evidence": evidence}
-        if every_class:
-            columns |= {
-                f"probability {name}": one for name, one in zip(self.classes_, probabilities.T, strict=True)
-            }
-        return pd.DataFrame(columns)
+        probabilities = pd.DataFrame(answers["model"], columns=self.classes_)
+        best = {"class": probabilities.idxmax(axis=1), "probability": probabilities.max(axis=1)}
+        table = pd.DataFrame(best).assign(evidence=evidence)
+        return table.join(probabilities.add_prefix("probability_")) if every_class else table
 
     def leading_words(self, k: int = 10) -> pd.DataFrame:
         """Return up to ``k`` (at most 50) words that speak most for each class: class, word and weight."""
@@ -218,10 +216,8 @@ class TextClassifier(ClassifierMixin, Model):
 
         def fit(job: tuple[str, int]) -> np.ndarray:
             name, fold = job[0], folds[job[1]]
-            features, rows = (
-                views[MEMBERS[name].view],
-                np.delete(np.arange(len(codes)), [] if fold is None else fold),
-            )
+            features = views[MEMBERS[name].view]
+            rows = np.delete(np.arange(len(codes)), [] if fold is None else fold)
             if name == "network":
                 settings = {key: getattr(self, key) for key in ("hidden", "epochs", "device", "n_jobs")}
                 table = fit_network(
@@ -291,9 +287,9 @@ def labelled_texts(texts: Any, labels: Any) -> tuple[list[str], np.ndarray]:
     return texts, pd.Series(labels.ravel()).infer_objects().to_numpy()
 
 
-def split_texts(texts: list[str], labels: np.ndarray, shares: list[float], seed: int) -> list[np.ndarray]:
-    """Like `split_rows`, with all copies of a text in one part and every class in the first."""
-    copies, _ = pd.factorize(np.array([" ".join(text.casefold().split()) for text in texts], dtype=object))
+def split_texts(hashes: np.ndarray, labels: np.ndarray, shares: list[float], seed: int) -> list[np.ndarray]:
+    """Like `split_rows`, with the texts of one fingerprint in one part and every class in the first."""
+    copies, _ = pd.factorize(hashes)
     parts = split_rows(labels[np.unique(copies, return_index=True)[1]], shares, seed)
     part = np.empty(copies.max() + 1, int)
     for number, groups in enumerate(parts):
@@ -315,10 +311,10 @@ def _number_classes(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return classes, codes
 
 
-def _folds(texts: list[str], codes: np.ndarray, seed: int) -> list[np.ndarray]:
+def _folds(hashes: np.ndarray, codes: np.ndarray, seed: int) -> list[np.ndarray]:
     """Return as many folds as it takes to weigh the members well."""
-    folds = split_texts(texts, codes, [1 / _FOLDS] * (_FOLDS - 1), seed)[1:]
-    return [fold for fold in folds if len(fold)][: -(-_ENOUGH_HELD_OUT * _FOLDS // len(texts))]
+    folds = split_texts(hashes, codes, [1 / _FOLDS] * (_FOLDS - 1), seed)[1:]
+    return [fold for fold in folds if len(fold)][: -(-_ENOUGH_HELD_OUT * _FOLDS // len(codes))]
 
 
 def _scores(views: Views, tables: Tables, rows: np.ndarray | None = None) -> Tables:

@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
+from hoplearn.apps.protocol import flag_seen, marked_rows, refitted, score_unseen
 from hoplearn.apps.text.classifier import TextClassifier, labelled_texts, split_texts
+from hoplearn.apps.text.tokens import fingerprints
 from hoplearn.core.classification import class_scores
 from hoplearn.core.errors import InputError, examples
 from hoplearn.core.scores import Report
+from hoplearn.gcn.held_out import remember, remembered
 from hoplearn.graph.ids import locate
 
 _TEST_SHARE = 0.2
@@ -28,17 +30,15 @@ class TextExperiment:
     def __init__(self, texts: Any, labels: Any, split: Any = None, seed: int = 0) -> None:
         texts, self.labels = labelled_texts(texts, labels)
         self.texts = np.array(texts, dtype=object)
-        split = np.full(len(texts), "train") if split is None else np.asarray(split)
-        self.train, self.validation, self.test = (
-            np.flatnonzero(split == part) for part in ("train", "validation", "test")
-        )
+        self.hashes = fingerprints(texts)
+        self.train, self.validation, self.test = map(np.flatnonzero, marked_rows(split, len(texts)))
         self.given_test = len(self.test) > 0
         if len(self.train) < _FEWEST_TEXTS:
             raise InputError(
                 f"Too few rows: {len(self.train)} texts to train on, where {_FEWEST_TEXTS} are needed."
             )
         if not self.given_test:
-            parts = split_texts(*self._part(self.train), [_TEST_SHARE], seed)
+            parts = split_texts(self.hashes[self.train], self.labels[self.train], [_TEST_SHARE], seed)
             self.train, self.test = (self.train[part] for part in parts)
         if not len(self.test):
             raise InputError(
@@ -48,31 +48,41 @@ class TextExperiment:
 
     def fit(self, model: TextClassifier) -> TextClassifier:
         """Train without the test texts."""
-        return self._fit(model, self.train)
+        return model.fit(*self._data(self.train))
 
     def report(self, model: TextClassifier) -> Report:
         """Score the test texts."""
-        return evaluate_texts(model, *self._part(self.test), np.full(len(self.test), "test"))
+        report = _report(model, *self._part(self.test), "held-out texts")
+        return remember(model, flag_seen(report, np.isin(self.hashes[self.test], model.seen_), "texts"))
 
     def finish(self, model: TextClassifier) -> TextClassifier:
         """Train again with the held-out texts, unless the user marked them as the test part."""
-        return model if self.given_test else self._fit(clone(model), np.union1d(self.train, self.test))
+        return model if self.given_test else refitted(model, *self._data(np.union1d(self.train, self.test)))
 
-    def _fit(self, model: TextClassifier, rows: np.ndarray) -> TextClassifier:
-        return model.fit(*self._part(rows), self._part(self.validation) if len(self.validation) else None)
+    def _data(self, rows: np.ndarray) -> tuple[Any, Any, Any]:
+        return *self._part(rows), self._part(self.validation) if len(self.validation) else None
 
-    def _part(self, rows: np.ndarray) -> tuple[list[str], np.ndarray]:
-        return self.texts[rows].tolist(), self.labels[rows]
+    def _part(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.texts[rows], self.labels[rows]
 
 
-def evaluate_texts(model: TextClassifier, texts: Any, labels: Any, split: Any = None) -> Report:
-    """Score a fitted model beside a linear SVM on TF-IDF of words and pairs, and the commonest class.
+def evaluate_texts(model: TextClassifier, texts: Any = None, labels: Any = None, split: Any = None) -> Report:
+    """Score a model beside a linear SVM on TF-IDF of words and pairs, and the commonest class.
 
-    If ``split`` marks some texts as "test", only those are scored.
+    The texts that ``split`` marks as "test" are scored, else those that the model was not trained on.
+    Without texts, its held-out scores are repeated.
     """
-    (texts, labels), what = labelled_texts(texts, labels), "texts"
-    if (test := np.asarray(split) == "test").any():
-        texts, labels, what = [texts[row] for row in np.flatnonzero(test)], labels[test], "held-out texts"
+    model._check_fitted()
+    if texts is None:
+        return remembered(model)
+    texts, labels = labelled_texts(texts, labels)
+    seen, texts = np.isin(fingerprints(texts), model.seen_), np.array(texts, dtype=object)
+    return score_unseen(
+        model, lambda rows, what: _report(model, texts[rows], labels[rows], what), seen, split, "texts"
+    )
+
+
+def _report(model: TextClassifier, texts: np.ndarray, labels: np.ndarray, what: str) -> Report:
     answers, evidence = model.compare(texts)
     classes = pd.Index(model.classes_)
     codes = locate(classes, labels)

@@ -1,6 +1,7 @@
 """Cutting texts into words, in scripts with and without spaces."""
 
 import functools
+import hashlib
 import itertools
 import re
 import unicodedata
@@ -68,6 +69,12 @@ def as_texts(texts: Any) -> list[str]:
                 raise InputError(f"Text {row + 1:,} is a {type(text).__name__}. Texts must be strings.")
             listed[row] = ""
     return listed
+
+
+def fingerprints(texts: list[str]) -> np.ndarray:
+    """Return a 64-bit hash of each text. Copies that differ only in case or spacing get the same one."""
+    plain = (" ".join(text.casefold().split()).encode(errors="replace") for text in texts)
+    return np.frombuffer(b"".join(hashlib.blake2b(text, digest_size=8).digest() for text in plain), "<u8")
 
 
 def tokenize(texts: list[str]) -> Corpus:

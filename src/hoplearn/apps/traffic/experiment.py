@@ -6,12 +6,14 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from hoplearn.apps.protocol import refitted
 from hoplearn.apps.traffic.forecaster import TrafficForecaster
 from hoplearn.apps.traffic.readings import Readings, as_readings
 from hoplearn.core.errors import InputError, check_number
 from hoplearn.core.memory import require_memory
 from hoplearn.core.regression import error_scores
 from hoplearn.core.scores import Report, Scores
+from hoplearn.gcn.held_out import remember, remembered
 
 _MOST_FORECASTS = 20_000_000  # Origins x steps x sensors. Beyond that, origins are sampled.
 
@@ -38,22 +40,28 @@ class TrafficExperiment:
             parts["without the graph"] = clone(model).fit(self.readings.head(self.answered[self.kept]))
         report = evaluate_forecasts(model, self.readings, parts)
         report.notes += model.notes_
-        return report
+        return remember(model, report)
 
     def finish(self, model: TrafficForecaster) -> TrafficForecaster:
         """Train again on all the readings."""
-        return clone(model).fit(self.readings, self.graph)
+        return refitted(model, self.readings, self.graph)
 
 
 def evaluate_forecasts(
-    model: TrafficForecaster, history: Any, parts: dict[str, TrafficForecaster] | None = None
+    model: TrafficForecaster, history: Any = None, parts: dict[str, TrafficForecaster] | None = None
 ) -> Report:
     """Forecast from each row after the training data, beside the last value, yesterday's and a ridge.
 
     ``rmse`` and ``mae`` pool steps 1 to h; ``rmse_at_step_h`` and ``mae_at_step_h`` take the last alone.
+    Without a history, the model's held-out scores are repeated.
     """
+    model._check_fitted()
+    if history is None:
+        return remembered(model)
     readings, notes = model.align(history)
     origins, seen = _origins(model, readings)
+    if seen and model.held_out_ is not None:
+        return remembered(model, "The model was trained on all of these readings.")
     notes += ["These readings were in the training data, so the scores are too good."] * seen
     steps = origins[:, None] + np.arange(1, model.horizon + 1)
     require_memory(80 * steps.size * len(readings.sensors), "Scoring", "Score a shorter span of time.")

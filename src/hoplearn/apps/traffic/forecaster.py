@@ -58,6 +58,8 @@ class TrafficForecaster(Model):
         A reading that stands for a gap, such as 0 or -1, in training and afterwards.
     hidden, layers, epochs, learning_rate
         Of the network. An epoch has 400 steps at most; by default there are enough for six passes.
+    columns
+        The training file's column names by role, which the commands look for first in later files.
     random_state, n_jobs, device, verbose
         As for every model.
 
@@ -78,7 +80,8 @@ class TrafficForecaster(Model):
     kind = "traffic"
     _saved = (
         *("sensors_", "named_", "step_", "period_", "span_", "landmarks_", "roads_"),
-        *("centre_", "scale_", "floor_", "usual_", "network_", "trust_", "widening_", "validation_score_"),
+        *("centre_", "scale_", "floor_", "usual_", "network_", "trust_", "widening_"),
+        *("validation_score_", "held_out_"),
     )
 
     def __init__(
@@ -93,6 +96,7 @@ class TrafficForecaster(Model):
         layers: int = 3,
         epochs: int | None = None,
         learning_rate: float = 0.004,
+        columns: dict[str, list[str]] | None = None,
         random_state: RandomState = None,
         n_jobs: int | None = None,
         device: str | None = None,
@@ -108,6 +112,7 @@ class TrafficForecaster(Model):
         self.layers = layers
         self.epochs = epochs
         self.learning_rate = learning_rate
+        self.columns = columns
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.device = device
@@ -149,6 +154,7 @@ class TrafficForecaster(Model):
             trainer.train(trainer.origins(0, len(values)), None, epochs, self.learning_rate / 3, self.verbose)
         self.network_.cpu()
         self.history_, self.validation_score_ = learning.to_frame(), -error
+        self.held_out_: dict[str, Any] | None = None
         return self
 
     def predict(self, history: Any) -> Any:

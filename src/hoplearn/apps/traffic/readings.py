@@ -134,6 +134,12 @@ def join_roads(graph: Any, readings: Readings, distances: bool) -> tuple[sp.csr_
     bare = sp.issparse(graph) or isinstance(graph, np.ndarray)
     graph = as_graph(graph, costs=distances)
     nodes = locate(graph.nodes, readings.sensors)
+    if (
+        not readings.named
+        and (nodes < 0).any()
+        and (from_one := locate(graph.nodes, range(1, size + 1))).min() >= 0
+    ):
+        nodes = from_one  # The columns have no names, and the graph counts them from 1.
     counted = graph.n_nodes == size and (locate(graph.nodes, range(size)) == np.arange(size)).all()
     if bare or graph.positional or (counted and (nodes < 0).all()):
         if graph.n_nodes != size:

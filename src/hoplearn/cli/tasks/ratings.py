@@ -28,6 +28,7 @@ def train(
     item: str | None = None,
     rating: str | None = None,
     split: str | None = None,
+    epochs: int | None = None,
     reading: GraphReading = GraphReading(),
     options: TrainingOptions = TrainingOptions(),
 ) -> None:
@@ -51,11 +52,14 @@ def train(
         The column of ratings.
     split
         The column that says train, validation or test. Default: one named split; else a tenth is held out.
+    epochs
+        Rounds of the network's training.
     """
     from hoplearn.apps.ratings import RatingExperiment
 
-    completer = configure(hl.RatingCompleter(), options)
+    completer = configure(hl.RatingCompleter(), options, epochs=epochs)
     rows = hl.read_ratings(ratings, user=user, item=item, rating=rating, split=split, **reading.options())
+    completer.set_params(columns=rows.attrs["columns"])
     users, items = (
         None if path is None else reading.graph(path, side=True) for path in (user_graph, item_graph)
     )
@@ -69,7 +73,7 @@ def predict(
     /,
     *,
     output: Output = None,
-    top: Annotated[int | None, Parameter(name=("--top", "-k"))] = None,
+    top: Annotated[int | None, Parameter(name=("-k", "--top"))] = None,
     fold_in: str | None = None,
     user_graph: str | None = None,
     save: Path | None = None,
@@ -106,9 +110,10 @@ def predict(
         The column of ratings in --fold-in.
     """
     completer, asked = open_model(model, options), None
+    columns: dict[str, Any] = {"user": user, "item": item, "columns": completer.columns}
     graph = None if user_graph is None else reading.graph(user_graph, side=True)
     if fold_in is not None:
-        new = hl.read_ratings(fold_in, user=user, item=item, rating=rating, **reading.side_options())
+        new = hl.read_ratings(fold_in, rating=rating, **columns, **reading.side_options())
         completer.fold_in(new[_PAIR], new["rating"], graph)
         asked = new[["user"]]
     elif graph is not None:
@@ -117,7 +122,7 @@ def predict(
         raise InputError("--save keeps what --fold-in or --user-graph adds. Give one of them.")
     if pairs is not None:
         layout: dict[str, Any] = {"assume_header": False} | reading.options()
-        asked = hl.read_ratings(pairs, user=user, item=item, rated=False, known=completer.users_, **layout)
+        asked = hl.read_ratings(pairs, rated=False, known=completer.users_, **columns, **layout)
     if asked is not None and "item" in asked and top is None:
         rows = asked.assign(rating=completer.predict(asked), fallback=completer.fallbacks(asked))
     else:
@@ -135,7 +140,7 @@ def predict(
 
 def evaluate(
     model: Path,
-    ratings: Input,
+    ratings: Input | None = None,
     /,
     *,
     user: str | None = None,
@@ -152,7 +157,7 @@ def evaluate(
     model
         A saved rating completer.
     ratings
-        As for training. If some are marked as the test part, only those are scored.
+        As for training; if a test part is marked, only that is scored. Default: the scores from training.
     user
         The column of users, by name or number.
     item
@@ -164,9 +169,12 @@ def evaluate(
     """
     from hoplearn.apps.ratings import evaluate_ratings
 
-    completer = open_model(model, options)
-    rows = hl.read_ratings(ratings, user=user, item=item, rating=rating, split=split, **reading.options())
-    report = evaluate_ratings(completer, rows[_PAIR], rows["rating"], rows["split"])
+    completer, data = open_model(model, options), []
+    if ratings is not None:
+        columns = {"user": user, "item": item, "rating": rating, "split": split, "columns": completer.columns}
+        rows = hl.read_ratings(ratings, **columns, **reading.options())
+        data = [rows[_PAIR], rows["rating"], rows["split"]]
+    report = evaluate_ratings(completer, *data)
     draw(lambda: _chart(report), options)
     show_report(report, options)
 

@@ -23,6 +23,7 @@ def train(
     split: str | None = None,
     labels: str | None = None,
     window: int | None = None,
+    epochs: int | None = None,
     reading: Reading = Reading(),
     options: TrainingOptions = TrainingOptions(),
 ) -> None:
@@ -42,14 +43,17 @@ def train(
     split
         The column that says train, validation or test. Default: one named split; else a fifth is held out.
     labels
-        A second table, with a row for each document in order.
+        A second table of classes: by id or file name, or a row for each document in order.
     window
         Words that are this close are neighbours in the graph. Default: 20.
+    epochs
+        Training steps of the graph network.
     """
     from hoplearn.apps.text import TextExperiment
 
-    classifier = configure(hl.TextClassifier(), options, window=window)
+    classifier = configure(hl.TextClassifier(), options, window=window, epochs=epochs)
     rows = hl.read_texts(documents, text=text, label=label, split=split, labels=labels, **reading.options())
+    classifier.set_params(columns=rows.attrs.get("columns"))
     experiment = TextExperiment(rows["text"], rows["label"], rows["split"], options.seed)
     train_and_save(classifier, experiment, output, options, _chart)
 
@@ -77,7 +81,7 @@ def predict(
     output
         Write the table to this .csv, .tsv, .parquet or .xlsx file.
     text
-        The column of texts, by name or number. May be repeated.
+        The column of texts, by name or number. May be repeated. Default: as in training.
     probabilities
         Add a column for every class's probability.
     words
@@ -91,8 +95,10 @@ def predict(
     if documents is None:
         rows = classifier.leading_words(words)
     else:
-        given = hl.read_texts(documents, text=text, labelled=False, **reading.options())
-        rows = classifier.classify(given["text"], every_class=probabilities)
+        given = hl.read_texts(
+            documents, text=text, labelled=False, columns=classifier.columns, **reading.options()
+        )
+        rows = classifier.predictions(given["text"], every_class=probabilities)
         rows.insert(0, "id", given["id"])
         facts["without_evidence"] = blank = int((~rows["evidence"]).sum())
         note(f"Texts with no known word, given the commonest class: {blank:,}", options.verbose and blank > 0)
@@ -102,7 +108,7 @@ def predict(
 
 def evaluate(
     model: Path,
-    documents: Input,
+    documents: Input | None = None,
     /,
     *,
     text: list[str] | None = None,
@@ -112,28 +118,31 @@ def evaluate(
     reading: Reading = Reading(),
     options: Options = Options(),
 ) -> None:
-    """Score a text classifier on labelled documents, beside the baselines.
+    """Score a text classifier on documents that it has not seen, beside the baselines.
 
     Parameters
     ----------
     model
         A saved text classifier.
     documents
-        As for training. If some are marked as the test part, only those are scored.
+        As for training; if a test part is marked, only that is scored. Default: the scores from training.
     text
-        The column of texts, by name or number. May be repeated.
+        The column of texts, by name or number. May be repeated. Default: as in training.
     label
         The column of classes.
     split
         The column that says train, validation or test.
     labels
-        A second table, with a row for each document in order.
+        A second table of classes: by id or file name, or a row for each document in order.
     """
     from hoplearn.apps.text import evaluate_texts
 
-    classifier = open_model(model, options)
-    rows = hl.read_texts(documents, text=text, label=label, split=split, labels=labels, **reading.options())
-    report = evaluate_texts(classifier, rows["text"], rows["label"], rows["split"])
+    classifier, data = open_model(model, options), []
+    if documents is not None:
+        columns = {"text": text, "label": label, "split": split, "columns": classifier.columns}
+        rows = hl.read_texts(documents, labels=labels, **columns, **reading.options())
+        data = [rows["text"], rows["label"], rows["split"]]
+    report = evaluate_texts(classifier, *data)
     draw(lambda: _chart(classifier, report), options)
     show_report(report, options)
 
@@ -145,6 +154,7 @@ def _chart(classifier: Any, report: Report) -> Any:
 
 
 def _prediction_chart(rows: Any) -> Any:
-    from hoplearn.charts.text import verdicts_chart, words_chart
+    from hoplearn.charts.graph_tasks import predictions_chart
+    from hoplearn.charts.text import words_chart
 
-    return verdicts_chart(rows) if "label" in rows else words_chart(rows)
+    return words_chart(rows) if "word" in rows else predictions_chart(rows)

@@ -1,9 +1,10 @@
 """``train traffic``, and ``predict`` and ``evaluate`` for a traffic forecaster."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
 import hoplearn as hl
 from hoplearn.cli.fitting import configure, open_model, train_and_save
@@ -12,7 +13,35 @@ from hoplearn.cli.printing import draw, show_report, show_rows
 from hoplearn.cli.reading import GraphReading, Reading
 from hoplearn.core.scores import Report
 
-Missing = Annotated[float | None, Parameter(allow_leading_hyphen=True)]
+
+@Parameter(
+    name="*", group=Group("Readings (in predict and evaluate, as in training unless given)", sort_key=6)
+)
+@dataclass(kw_only=True)
+class SeriesOptions:
+    """Options that say where a table has its readings.
+
+    Parameters
+    ----------
+    time
+        The column of times, by name or number.
+    sensor
+        The column of sensors, in a table with a row a reading.
+    value
+        The column of readings, in such a table.
+    missing
+        A reading that stands for a gap, such as 0 or -1.
+    """
+
+    time: str | None = None
+    sensor: str | None = None
+    value: str | None = None
+    missing: Annotated[float | None, Parameter(allow_leading_hyphen=True)] = None
+
+    def read(self, source: str, forecaster: Any, reading: Reading) -> Any:
+        missing = forecaster.missing if self.missing is None else self.missing
+        given: dict[str, Any] = vars(self) | {"missing": missing, "columns": forecaster.columns}
+        return hl.read_series(source, **given, **reading.options())
 
 
 def train(
@@ -26,12 +55,10 @@ def train(
     period: int | None = None,
     coverage: float | None = None,
     distances: bool = False,
+    epochs: int | None = None,
     test_share: float = 0.2,
-    time: str | None = None,
-    sensor: str | None = None,
-    value: str | None = None,
-    missing: Missing = None,
     show: list[str] | None = None,
+    layout: SeriesOptions = SeriesOptions(),
     reading: GraphReading = GraphReading(),
     options: TrainingOptions = TrainingOptions(),
 ) -> None:
@@ -55,26 +82,27 @@ def train(
         The share of readings that the interval should hold. Default: 0.9.
     distances
         The graph's weights are lengths, so that a small one means close.
+    epochs
+        The most epochs. Default: enough for six passes.
     test_share
         The last share of the times is held out.
-    time
-        The column of times, by name or number.
-    sensor
-        The column of sensors, in a table with a row a reading.
-    value
-        The column of readings, in such a table.
-    missing
-        A reading that stands for a gap, such as 0 or -1.
     show
         A sensor to draw in --plot. May be repeated. Default: the three that vary most.
     """
     from hoplearn.apps.traffic import TrafficExperiment
 
-    settings = {"horizon": horizon, "window": window, "period": period, "coverage": coverage}
-    forecaster = configure(hl.TrafficForecaster(distances=distances, missing=missing), options, **settings)
-    history = hl.read_series(
-        readings, time=time, sensor=sensor, value=value, missing=missing, **reading.options()
+    settings = {
+        "horizon": horizon,
+        "window": window,
+        "period": period,
+        "coverage": coverage,
+        "epochs": epochs,
+    }
+    forecaster = configure(
+        hl.TrafficForecaster(distances=distances, missing=layout.missing), options, **settings
     )
+    history = layout.read(readings, forecaster, reading)
+    forecaster.set_params(columns=history.attrs["columns"])
     roads = None if graph is None else reading.graph(graph, side=True, costs=distances)
     experiment = TrafficExperiment(history, roads, test_share)
     train_and_save(forecaster, experiment, output, options, lambda _, report: _chart(report, show))
@@ -86,11 +114,8 @@ def predict(
     /,
     *,
     output: Output = None,
-    time: str | None = None,
-    sensor: str | None = None,
-    value: str | None = None,
-    missing: Missing = None,
     show: list[str] | None = None,
+    layout: SeriesOptions = SeriesOptions(),
     reading: Reading = Reading(),
     options: Options = Options(),
 ) -> None:
@@ -104,22 +129,11 @@ def predict(
         The latest readings, laid out as for training.
     output
         Write the table to this .csv, .tsv, .parquet or .xlsx file.
-    time
-        The column of times, by name or number.
-    sensor
-        The column of sensors, in a table with a row a reading.
-    value
-        The column of readings, in such a table.
-    missing
-        A reading that stands for a gap, such as 0 or -1. Default: as in training.
     show
         A sensor to draw in --plot. May be repeated.
     """
     forecaster = open_model(model, options)
-    missing = forecaster.missing if missing is None else missing
-    history = hl.read_series(
-        readings, time=time, sensor=sensor, value=value, missing=missing, **reading.options()
-    )
+    history = layout.read(readings, forecaster, reading)
     rows = forecaster.forecast(history)
     draw(lambda: _forecast_chart(forecaster.align(history)[0].to_frame(), rows, show), options)
     show_rows(rows, output, options)
@@ -127,14 +141,11 @@ def predict(
 
 def evaluate(
     model: Path,
-    readings: Input,
+    readings: Input | None = None,
     /,
     *,
-    time: str | None = None,
-    sensor: str | None = None,
-    value: str | None = None,
-    missing: Missing = None,
     show: list[str] | None = None,
+    layout: SeriesOptions = SeriesOptions(),
     reading: Reading = Reading(),
     options: Options = Options(),
 ) -> None:
@@ -145,25 +156,15 @@ def evaluate(
     model
         A saved traffic forecaster.
     readings
-        Laid out as for training. Rows that were trained on serve only as history.
-    time
-        The column of times, by name or number.
-    sensor
-        The column of sensors, in a table with a row a reading.
-    value
-        The column of readings, in such a table.
-    missing
-        A reading that stands for a gap, such as 0 or -1. Default: as in training.
+        Laid out as for training. Rows that were trained on serve only as history. Default: the scores
+        from training.
     show
         A sensor to draw in --plot. May be repeated.
     """
     from hoplearn.apps.traffic import evaluate_forecasts
 
     forecaster = open_model(model, options)
-    missing = forecaster.missing if missing is None else missing
-    history = hl.read_series(
-        readings, time=time, sensor=sensor, value=value, missing=missing, **reading.options()
-    )
+    history = None if readings is None else layout.read(readings, forecaster, reading)
     report = evaluate_forecasts(forecaster, history)
     draw(lambda: _chart(report, show), options)
     show_report(report, options)

@@ -1,0 +1,42 @@
+"""Which column plays which role in a table of examples, and finding the same columns in later files."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from hoplearn.io.grid import count
+from hoplearn.io.labels import split_column, split_parts
+from hoplearn.io.sources import tell
+from hoplearn.io.tables import Column, Table
+
+#: Column names by role, as a reader leaves them in ``attrs["columns"]``.
+Roles = Mapping[str, Sequence[str]]
+
+
+def spoken_names(earlier: Roles | None, *given: Column | None) -> list[str]:
+    """Return the column names that an earlier file had or the user gave, by which a header can be told."""
+    names = [*(name for role in (earlier or {}).values() for name in role), *given]
+    return [name for name in names if isinstance(name, str) and not name.isdecimal()]
+
+
+def role_names(table: Table, **columns: Sequence[int | None]) -> dict[str, list[str]]:
+    """Return the names of each role's columns; none if the table has no header."""
+    names = {role: [table.names[at] for at in found if at is not None] for role, found in columns.items()}
+    return {role: found for role, found in names.items() if table.has_header and found and all(found)}
+
+
+def read_split(table: Table, given: Column | None, taken: list[int]) -> tuple[int | None, np.ndarray]:
+    """Return the column that says train, validation or test, if there is one, and each row's part.
+
+    Where no row is marked for training, the unmarked ones are.
+    """
+    at = split_column(table, taken) if given is None else table.column(given)
+    if at is None:
+        return None, np.full(len(table), "train", object)
+    parts = split_parts(table, at, pd.RangeIndex(len(table))).to_numpy(object)
+    if not (parts == "train").any():
+        return at, np.where(parts == "none", "train", parts)
+    if unmarked := int((parts == "none").sum()):
+        tell(table.name, [f"{count(unmarked, 'row')} in no part of the split will not be trained on."])
+    return at, parts
