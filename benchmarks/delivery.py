@@ -8,8 +8,8 @@ import pandas as pd
 
 import hoplearn as hl
 from benchmarks.harness import DATA, SCRATCH, command, timed, timing
-from hoplearn.envs.stop_files import read_stops
-from hoplearn.rl.dqn_delivery import drive
+from hoplearn.envs.delivery.files import read_stops
+from hoplearn.rl.dqn.delivery import drive
 from hoplearn.rl.routes import Routes, construct
 
 OPTIMA = {

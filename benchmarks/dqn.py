@@ -15,8 +15,8 @@ import numpy as np
 
 import hoplearn as hl
 from benchmarks.harness import SCRATCH, command, timed, timing
-from hoplearn.rl.dqn_plan import Plan
-from hoplearn.rl.dqn_selection import assess, next_evaluation
+from hoplearn.rl.dqn.plan import Plan
+from hoplearn.rl.dqn.selection import assess, next_evaluation
 from hoplearn.rl.episodes import run_episodes
 from hoplearn.rl.training import validation_seed
 

@@ -10,13 +10,35 @@ import hoplearn as hl
 BUILDING = "from,to,cost\nlobby,hall,4\nhall,exit,2\nlobby,exit,9\n"
 OWN_ENVIRONMENT = """
 import gymnasium as gym
+import numpy as np
 from gymnasium.envs.toy_text import FrozenLakeEnv
 
 class Pond(FrozenLakeEnv):
     def __init__(self, render_mode=None):
         super().__init__(render_mode, desc=["SFG"], is_slippery=False)
 
-gym.register("Pond-v0", Pond, max_episode_steps=9)
+class Dial(gym.Env):
+    observation_space = gym.spaces.Dict(wind=gym.spaces.Discrete(2, start=1), tide=gym.spaces.Discrete(3))
+    action_space = gym.spaces.Discrete(2, start=1)
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 4}
+
+    def __init__(self, key="", render_mode=None):
+        self.key, self.render_mode = key, render_mode
+
+    def render(self):
+        return None if self.key == "blind" else np.full((4, 4, 3), 0.2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.seen = {"wind": self.np_random.integers(1, 3), "tide": self.np_random.integers(3)}
+        return self.seen, {}
+
+    def step(self, action):
+        return self.seen, float(action == self.seen["wind"]), True, False, {}
+
+if "Pond-v0" not in gym.registry:
+    gym.register("Pond-v0", Pond, max_episode_steps=9)
+    gym.register("Dial-v0", Dial)
 """
 
 
@@ -56,6 +78,40 @@ def test_a_users_environment_is_named_again(cli, tmp_path, monkeypatch):
     assert "--env" in cli("evaluate", "p.hop").err
     assert cli("evaluate", "p.hop", "--env", "my_pond:Pond-v0", "--json").json["metrics"]["mean_steps"] == 2
     assert cli("play", "p.hop", "--env", "my_pond:Pond-v0", "--terminal").out.endswith("steps 2, return 1\n")
+
+
+def test_a_users_fields_have_names_and_changed_options_are_noticed(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "my_pond.py").write_text(OWN_ENVIRONMENT)
+    train = ("train", "agent", "my_pond:Dial-v0", "--steps", 500, "-o", "d.hop")
+    assert "(2, 1)" in cli(*train, "--env-option", "key=s3cret").out
+    assert b"s3cret" not in (tmp_path / "d.hop").read_bytes()
+    (tmp_path / "seen.csv").write_text("Wind,Tide,note\n2,1,a\n1,2,b\n")
+    assert [row["action"] for row in cli("predict", "d.hop", "seen.csv", "--json").json["results"]] == [2, 1]
+    assert "trained with another 'key'" in cli("evaluate", "d.hop", "my_pond:Dial-v0").out
+    assert "another 'key'" in cli(*train, "--resume").err
+    assert cli(*train, "--resume", "--env-option", "key=s3cret").status == 0
+
+
+def test_a_dqn_answers_a_table_of_discrete_fields_and_frames_may_be_floats(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "my_pond.py").write_text(OWN_ENVIRONMENT)
+    cli("train", "agent", "my_pond:Dial-v0", "--algorithm", "dqn", "--steps", 4_000, "-o", "d.hop")
+    (tmp_path / "seen.csv").write_text("wind,tide\n2,1\n1,2\n")
+    assert [row["action"] for row in cli("predict", "d.hop", "seen.csv", "--json").json["results"]] == [2, 1]
+    play = ("play", "d.hop", "--env", "my_pond:Dial-v0", "--record", "d.gif")
+    assert cli(*play).status == 0
+    with Image.open(tmp_path / "d.gif") as gif:
+        assert gif.convert("RGB").getpixel((0, 0)) == (51, 51, 51)
+    assert "must return an array of pixels" in cli(*play, "--env-option", "key=blind").err
+
+
+@pytest.mark.parametrize(
+    "arguments", ["corridor --episodes 0", "flappy --policy p.csv", "FrozenLake-v1 --env-option map_name=9x9"]
+)
+def test_bad_options_are_refused_before_training(cli, tmp_path, arguments):
+    assert cli("train", "agent", *arguments.split(), "--steps", 100, "-o", "a.hop").status == 2
+    assert not (tmp_path / "a.hop").exists()
 
 
 def test_resume_seeds_and_logs(cli, tmp_path):

@@ -82,3 +82,34 @@ def test_few_clicks_show_as_wide_intervals(cli, shared):
     assert report["method"] == "doubly robust" and scores["effective_sample_size"] < 150
     assert scores["high"] - scores["low"] > 5 * logged["value"]
     assert "evidence is thin" in report["notes"][-1]
+
+
+def test_what_follows_a_reward_is_not_context(cli, log, tmp_path):
+    after = {"basket": log["click"] * log["age"], "page": log["ad"].where(log["click"] == 1)}
+    log.assign(**after).to_csv(tmp_path / "leaky.csv", index=False)
+    assert (
+        cli("train", "bandit", "leaky.csv", "--json").json == cli("train", "bandit", "log.csv", "--json").json
+    )
+
+
+def test_click_rates_are_not_taken_for_propensities(cli, log, tmp_path):
+    log.assign(probability=0.05).to_csv(tmp_path / "scored.csv", index=False)
+    report = cli("train", "bandit", "scored.csv", "--json").json
+    assert report["metrics"] == cli("train", "bandit", "log.csv", "--json").json["metrics"]
+    assert "set aside" in report["notes"][0]
+
+
+def test_a_log_sorted_by_reward_is_not_cut_in_that_order(cli, log, tmp_path):
+    log.drop(columns="timestamp").sort_values("click").to_csv(tmp_path / "sorted.csv", index=False)
+    logging = cli("train", "bandit", "sorted.csv", "--json").json["baselines"]["logging policy"]
+    assert logging["value"] == pytest.approx(log["click"].mean(), abs=0.05)
+
+
+def test_words_under_the_names_of_roles_are_context(cli, log, tmp_path):
+    words = {"time": np.where(log["age"] > 40, "morning", "evening"), "available": log["age"] > 30}
+    log.drop(columns="timestamp").assign(**words).to_csv(tmp_path / "words.csv", index=False)
+    assert "'time', 'available'." in cli("train", "bandit", "words.csv", "-o", "b.hop").err
+    assert {row["arm"] for row in cli("predict", "b.hop", "words.csv", "--json").json["results"]} == {
+        "007",
+        "NA",
+    }

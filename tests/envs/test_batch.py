@@ -4,6 +4,7 @@ import pytest
 
 from hoplearn.envs.batch import Batch
 from hoplearn.envs.resolve import make_env
+from hoplearn.rl.episodes import run_episodes
 
 
 class Counter(gym.Env):
@@ -36,3 +37,33 @@ def test_a_restored_batch_goes_on_identically():
     second.restore(first.state())
     for row in actions[100:]:
         assert all(map(np.array_equal, first.step(row), second.step(row)))
+
+
+class Lottery(Counter):
+    """Pays what ``draw(self)`` returns, once."""
+
+    def __init__(self, draw):
+        self.draw, self.random, self.rows = draw, np.random.default_rng(0), list(range(1_000))
+
+    def reset(self, *, seed=None, options=None):
+        gym.Env.reset(self, seed=seed)
+        return super().reset()
+
+    def step(self, action):
+        return np.zeros(1, np.float32), self.draw(self), True, False, {}
+
+
+@pytest.mark.parametrize(
+    ("draw", "copies"),
+    [
+        (lambda env: env.np_random.random(), 4),
+        (lambda env: np.random.random(), 4),
+        (lambda env: env.random.random(), 1),
+        (lambda env: env.rows.pop(), 1),
+    ],
+)
+def test_episodes_differ_wherever_an_environment_gets_its_draws(draw, copies):
+    env = Lottery(draw)
+    assert Batch(env, 4, seed=0).size == copies
+    rounds = [run_episodes(env, lambda rows, _: np.zeros(len(rows)), 20, seed).returns for seed in (0, 1)]
+    assert len(np.unique(rounds)) == 40

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from hoplearn import InputError
 from hoplearn.envs.delivery import Delivery
-from hoplearn.envs.routing import path_cost
-from hoplearn.envs.stop_files import read_stops
+from hoplearn.envs.delivery.files import read_stops
+from hoplearn.envs.delivery.routing import path_cost
 
 TOWN = "id,x,y,demand\ndepot,0,0,\n007,3,0,6\nNA,3,4,5\nNew York,0,4,4\n"
 LIBRARY = """NAME : three
@@ -150,3 +150,12 @@ def test_travel_times_join_by_id(write, text, there, back):
 def test_bad_input_is_refused(write, text, options, message):
     with pytest.raises(InputError, match=message):
         read_stops(write(text), **options)
+
+
+def test_demands_under_another_name_are_not_ignored():
+    table = pd.DataFrame({"x": [0, 3], "y": [0, 4], "boxes": [0, 5]})
+    with pytest.raises(InputError, match="such as 'boxes'"):
+        read_stops(table, usual_capacity=9)
+    assert read_stops(table, column="boxes", usual_capacity=9).capacity == 9
+    assert read_stops(table, np.inf, usual_capacity=9).capacity == np.inf
+    assert read_stops(table[["x", "y"]], usual_capacity=9).capacity == np.inf

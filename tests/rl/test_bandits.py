@@ -199,3 +199,19 @@ def test_a_bandit_of_plain_vectors_takes_a_table_by_position():
     table = pd.DataFrame({"x": [0, 1], "y": [1, 0]})
     assert (bandit.predict(table).tolist(), bandit.choose(table.iloc[0])) == (["b", "a"], "b")
     assert list(bandit.coef_) == ["0", "1"]
+
+
+def test_a_refused_log_erases_nothing():
+    bandit = hl.LinUCB(["a", "b"])
+    bandit.update([1, 2], "a", 1)
+    with pytest.raises(hl.InputError):
+        bandit.fit([[1, 2]], ["a"], [np.nan])
+    assert bandit.counts_.tolist() == [1, 0]
+
+
+def test_a_batch_may_leave_out_names_as_single_contexts_may():
+    contexts, singly, together = [{"x": 1}, {"y": 2, "z": "on"}], hl.LinUCB(), hl.LinUCB()
+    for context in contexts:
+        singly.update(context, "a", 1)
+    together.update_many(contexts, ["a", "a"], [1, 1])
+    pd.testing.assert_frame_equal(singly.coef_, together.coef_)

@@ -18,7 +18,9 @@ WALK = 100 * np.exp(RANDOM.normal(0, 0.01, 4_000).cumsum())
 @pytest.mark.parametrize(("lead_time", "costs"), [(0, [26, 20, 30]), (1, [26, 3, 0]), (2, [31, 3, 5])])
 def test_inventory_costs_by_hand(lead_time, costs):
     # The stock starts at the mean demand over the lead time and one period: 5, 10 or 15.
-    env = Inventory(np.full(40, 5), capacity=30, lead_time=lead_time).replay(np.array([4.0, 8, 3]), 0)
+    env = Inventory(np.full(40, 5), capacity=30, lead_time=lead_time).replay(
+        np.array([4.0, 8, 3]), np.zeros(3)
+    )
     env.reset()
     assert [-env.step(order)[1] for order in (5, 0, 0)] == costs
 
@@ -138,3 +140,36 @@ def test_bad_files_are_refused(tmp_path, make, text, message):
     (tmp_path / "f.csv").write_text(text)
     with pytest.raises(hl.InputError, match=message):
         make(tmp_path / "f.csv")
+
+
+@pytest.mark.parametrize("open_days", [7, 6])
+def test_missing_dates_do_not_shift_the_weekly_cycle(open_days):
+    dates = pd.date_range("2023-01-04", periods=420)
+    sales = pd.Series(10 * (dates.day_of_week == 4) + 1, dates)[dates.day_of_week < open_days]
+    env = Inventory(sales.drop(sales.index[[30, 100, 101, 250, 330]]))
+    days = env.row_names().unique("day")
+    assert env.season == open_days and days[0] == "Wed"
+    assert set(env.earlier.values[days[env.earlier_days] == "Fri"]) == {11}
+    replay = env.replay(env.later.values, env.later_days)
+    seen = [replay.reset()[0][0], *(replay.step(0)[0][0] for _ in env.later.values[1:])]
+    assert list(days[np.array(seen, int)]) == list(env.later.labels().strftime("%a"))
+
+
+@pytest.mark.parametrize("dated", [False, True])
+@pytest.mark.parametrize(("name", "values"), [("inventory", WEEKLY), ("trading", WALK[:420])])
+def test_a_back_test_leaves_out_what_was_learned_from(name, values, dated):
+    history = pd.Series(values, pd.date_range("2020", periods=420) if dated else None)
+    agent = hl.QLearning(random_state=0).fit(name, 5_000, data=history[:400])
+    assert hl.evaluate(agent, data=history[:400]).metrics == hl.evaluate(agent).metrics
+    assert hl.evaluate(agent, data=history * 0.97).details["periods"] == 120
+    another = pd.Series(values[::-1], history.index)
+    assert hl.evaluate(agent, data=another).details["periods"] >= 399
+    with pytest.raises(hl.InputError, match="learned from all"):
+        hl.evaluate(agent, data=history[:200])
+
+
+def test_large_and_small_prices_keep_their_digits():
+    assert Pricing(curve={1_249_999: 2, 12_345.67: 3}).action_names == [12_345.67, 1_249_999]
+    prices = np.linspace(0.002, 0.009, 50)
+    offered = Pricing(pd.DataFrame({"price": prices, "sales": (30 - 3000 * prices).round()})).action_names
+    assert (len(offered), offered[0], offered[-1]) == (12, 0.002, 0.009)

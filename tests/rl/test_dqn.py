@@ -10,11 +10,11 @@ from sklearn.base import clone
 from torch import nn
 
 import hoplearn as hl
-from hoplearn.rl import dqn_run
-from hoplearn.rl.dqn_learner import Learner, double_q_values
-from hoplearn.rl.dqn_networks import Scaling
-from hoplearn.rl.dqn_plan import Plan
-from hoplearn.rl.dqn_selection import assess
+from hoplearn.rl.dqn import run as dqn_run
+from hoplearn.rl.dqn.learner import Learner, double_q_values
+from hoplearn.rl.dqn.networks import Scaling
+from hoplearn.rl.dqn.plan import Plan
+from hoplearn.rl.dqn.selection import assess
 
 
 def small(**settings):
@@ -287,3 +287,10 @@ def test_an_agent_trained_on_a_gpu_resumes_there_and_runs_on_a_cpu(env, tmp_path
     observation, info = gym.make(f"hoplearn/{env.title()}-v0").reset(seed=0)
     on_cpu = hl.load(path).q_values(observation, info["action_mask"])
     np.testing.assert_allclose(on_cpu, resumed.q_values(observation, info["action_mask"]), atol=1e-2)
+
+
+def test_flappy_takes_all_the_steps_that_are_asked_for(monkeypatch):
+    monkeypatch.setattr(dqn_run, "next_evaluation", lambda plan, steps: 0)
+    monkeypatch.setattr(dqn_run, "assess", lambda play, plan, steps, target: (250.0, target is not None))
+    assert hl.DQN(random_state=0).fit("flappy", 5_000).steps_ == 5_000
+    assert hl.DQN(random_state=0).fit("flappy").reached_target_

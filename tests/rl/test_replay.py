@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from hoplearn.core.streams import new_stream
 from hoplearn.envs.batch import Steps
-from hoplearn.rl.replay import Replay
+from hoplearn.rl.dqn.replay import Replay
 
 MASKS = np.ones((1, 2), bool)
 

@@ -203,3 +203,48 @@ def test_bad_training_is_refused(settings, env, message):
 def test_the_default_algorithm_follows_the_observations():
     names = ["flappy", "Taxi-v4", "Blackjack-v1", "CartPole-v1"]
     assert [default_algorithm(make_env(name)) for name in names] == ["q", "q", "q", "dqn"]
+
+
+def test_resuming_from_a_file_keeps_its_settings(tmp_path):
+    hl.QLearning(0.5, random_state=0).fit("corridor", 1_000, checkpoint=tmp_path / "a.hop")
+    resumed = hl.QLearning().fit("corridor", 50_000, checkpoint=tmp_path / "a.hop", resume=True)
+    assert resumed.q_table_[3, 1] == pytest.approx(0.5)
+    with pytest.raises(hl.InputError, match="folder does not exist"):
+        hl.QLearning().fit("corridor", 2**60, checkpoint=tmp_path / "no" / "a.hop")
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "other"),
+    [
+        ("FrozenLake-v1", {"is_slippery": False}, {"is_slippery": True}),
+        ("inventory", {"holding_cost": 2.0}, {"holding_cost": 1.0}),
+        ("trading", {"fee": 0.0}, {"fee": 0.01}),
+        ("pricing", {"stock": 3, "salvage": 1}, {"salvage": 2}),
+        ("maze", {"data": pd.DataFrame({"from": ["a", "b"], "to": ["b", "c"]}), "goal": "c"}, {"goal": "a"}),
+        ("mdp", {"data": hl.MDP([[1]], [[1]])}, {"data": hl.MDP([[1]], [[2]])}),
+    ],
+)
+def test_training_resumes_on_the_same_problem_only(name, options, other, tmp_path):
+    hl.QLearning(random_state=0).fit(name, 1_000, checkpoint=tmp_path / "a.hop", **options)
+    unbroken = hl.QLearning(random_state=0).fit(name, 2_000, **options)
+    for given in ({}, options):
+        resumed = hl.load(tmp_path / "a.hop").fit(name, 2_000, resume=True, **given)
+        assert np.array_equal(resumed.q_table_, unbroken.q_table_)
+    with pytest.raises(hl.InputError, match=f"another '{next(iter(other))}'"):
+        hl.load(tmp_path / "a.hop").fit(name, 2_000, resume=True, **other)
+
+
+def test_a_missing_reward_and_a_model_that_is_no_agent_are_named():
+    with pytest.raises(hl.InputError, match="gave the reward None"):
+        hl.QLearning().fit(Probe(lambda *_: None), 10)
+    with pytest.raises(hl.InputError, match="not a LinUCB"):
+        hl.evaluate(hl.LinUCB(["a"]), "corridor")
+
+
+def test_an_environment_for_the_old_gym_is_named():
+    class Old(Probe):
+        def reset(self, *, seed=None, options=None):
+            return 0
+
+    with pytest.raises(hl.InputError, match="reset returns"):
+        hl.QLearning().fit(Old(lambda *_: 1), 10)

@@ -8,7 +8,6 @@ from hoplearn.cli.environment import Problem
 from hoplearn.cli.options import Options, Output
 from hoplearn.cli.printing import draw, show_rows
 from hoplearn.cli.reading import GraphReading
-from hoplearn.core.errors import examples
 from hoplearn.core.progress import note
 
 
@@ -50,8 +49,6 @@ def solve(
     rules = solvers.with_model(make_env(env, **problem.options(env, reading), **taught))
     solution = solvers.solve(rules.model(), discount, tolerance=tolerance, n_jobs=options.jobs)
     mdp = solution.mdp
-    if env == "mdp" and mdp.terminal.any():
-        note(f"These states end an episode: {examples(mdp.states[mdp.terminal], 8)}.", options.verbose)
     note(
         f"Solved {mdp.n_states:,} states at discount {solution.discount:g}, to within "
         f"{solution.error_bound:.1g}. The start is worth {solution.start_value:,.6g}.",

@@ -8,8 +8,8 @@ import numpy as np
 from hoplearn.core.compiled import kernel
 from hoplearn.core.streams import seed_stream
 from hoplearn.envs.base import CompiledEnv
-from hoplearn.envs.foreign import Foreign
-from hoplearn.envs.resolve import as_compiled, copy_env, is_built_in
+from hoplearn.envs.foreign import Foreign, copy_env
+from hoplearn.envs.resolve import as_compiled, is_built_in
 from hoplearn.envs.spaces import bounds
 
 _REWARD, _SIGNAL = 0, 1
@@ -84,7 +84,7 @@ class CompiledCopies:
 
 
 class ForeignCopies:
-    """Deep copies of anyone's environment, or the environment alone if it cannot be copied."""
+    """Deep copies of anyone's environment, or the environment alone if `copy_env` gives none."""
 
     arrays = ()
 
@@ -163,11 +163,6 @@ class Batch:
         copies.start(self._all, episode_seeds(seed, self.size))
         self.features = copies.features(slice(None))
         self.n_features = self.features.shape[1]
-
-    @property
-    def masked(self) -> bool:
-        """Whether the environment has marked legal actions so far."""
-        return self._copies.env.masked or not self.masks.all()
 
     def step(self, actions: np.ndarray) -> Steps:
         """Step the first ``len(actions)`` copies, with actions counted from 0."""

@@ -1,5 +1,6 @@
 """Demand as a distribution for each day of a cycle, and as a curve over prices."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -9,6 +10,7 @@ from scipy import special
 
 from hoplearn.core.errors import InputError
 from hoplearn.core.streams import random_uniform
+from hoplearn.envs.histories import History
 from hoplearn.envs.kernels import lean_kernel
 
 # Working weeks of five, six and seven days, and the months of a year.
@@ -30,11 +32,29 @@ def draw_demand(data: np.ndarray, first: int, count: int, rng: np.ndarray) -> in
     return drawn
 
 
-def find_season(demands: np.ndarray) -> int:
+def cycle_days(history: History, season: int, earlier: History) -> np.ndarray:
+    """Return each period's day of a cycle that begins with ``earlier``.
+
+    Weeks and years follow the calendar, so that a date without a row does not shift the days after it.
+    """
+    first = 0
+    if history.dates is not None and earlier.dates is not None:
+        dates, known = pd.DatetimeIndex(history.dates), pd.DatetimeIndex(earlier.dates)
+        gap = pd.Timedelta(np.median(np.diff(earlier.dates)))
+        for field, length, gaps in (("day_of_week", 7, range(1, 7)), ("month", 12, range(28, 32))):
+            start = getattr(known[0], field)
+            met = np.unique((getattr(known, field) - start) % length)
+            if gap.round("D").days in gaps and len(met) == season:
+                return np.searchsorted(met, (getattr(dates, field) - start) % length, "right") - 1
+        first = round((dates[0] - known[0]) / gap)
+    return (first + np.arange(len(history.values))) % season
+
+
+def find_season(history: History) -> int:
     """Return the length of a clear cycle in demand, by analysis of variance, or 1."""
-    best, surest = 1, 1e-4
+    demands, best, surest = history.values, 1, 1e-4
     for length in (length for length in _USUAL_CYCLES if len(demands) >= _FEWEST_CYCLES * length):
-        days = np.arange(len(demands)) % length
+        days = cycle_days(history, length, history)
         within = np.var(demands - (np.bincount(days, demands) / np.bincount(days))[days])
         ratio = (np.var(demands) - within) / (length - 1) / max(within / (len(demands) - length), 1e-300)
         if (chance := special.fdtrc(length - 1, len(demands) - length, ratio)) < surest:
@@ -42,11 +62,11 @@ def find_season(demands: np.ndarray) -> int:
     return best
 
 
-def demand_chances(demands: np.ndarray, season: int) -> np.ndarray:
+def demand_chances(demands: np.ndarray, days: np.ndarray) -> np.ndarray:
     """Return days x whole demands: how often each occurred. A fraction is shared out, keeping the mean."""
-    days, lower = np.arange(len(demands)) % season, np.floor(demands + 1e-9).astype(int)
+    lower = np.floor(demands + 1e-9).astype(int)
     fraction = np.maximum(demands - lower, 0).round(9)
-    counts = np.zeros((season, lower.max() + 2))
+    counts = np.zeros((days.max() + 1, lower.max() + 2))
     np.add.at(counts, (days, lower), 1 - fraction)
     np.add.at(counts, (days, lower + 1), fraction)
     return counts / counts.sum(axis=1, keepdims=True)
@@ -58,7 +78,10 @@ def demand_curve(data: Any, curve: Any, prices: Any, **options: Any) -> tuple[np
         raise InputError("Give either a table of price and sales (data) or a curve, not both.")
     if data is not None:
         known, mean_at = _fit(data, **options)
-        usual = known if len(known) <= _N_PRICES else np.linspace(known[0], known[-1], _N_PRICES).round(2)
+        decimals = max(2, 1 - math.floor(math.log10(known[0])))  # Cents, or two digits of a smaller price.
+        usual = (
+            known if len(known) <= _N_PRICES else np.linspace(known[0], known[-1], _N_PRICES).round(decimals)
+        )
     elif callable(curve):
         if prices is None:
             raise InputError("A curve that is a function needs the prices to choose from.")

@@ -1,6 +1,10 @@
 """Anyone's Gymnasium environment behind the interface of a compiled one."""
 
+import copy
+import hashlib
 import math
+import pickle
+import weakref
 from typing import Any
 
 import gymnasium as gym
@@ -14,7 +18,9 @@ from hoplearn.envs.published import time_limit
 from hoplearn.envs.resolve import env_name
 from hoplearn.envs.spaces import ObservationChecker, bounds
 
-_SAMPLED_STEPS = 5_000
+_SAMPLED_STEPS, _TRACED_STEPS = 5_000, 100
+# By the id of each living environment, so that it is traced only once.
+_copies_differ: dict[int, bool] = {}
 
 
 class Foreign:
@@ -55,7 +61,13 @@ class Foreign:
 
     def start(self, seed: int | None) -> None:
         """Begin an episode."""
-        self.observation, self._info = self.env.reset(seed=seed)
+        first = self.env.reset(seed=seed)
+        if not (isinstance(first, tuple | list) and len(first) == 2 and isinstance(first[1], dict)):
+            raise InputError(
+                f"The reset of {env_name(self.env)} gave {first!r:.80}. In Gymnasium, reset returns "
+                "(observation, info), and step returns (observation, reward, terminated, truncated, info)."
+            )
+        self.observation, self._info = first
         self._ended = False
 
     def reset(self, data: np.ndarray, state: np.ndarray, rng: np.ndarray) -> None:
@@ -68,10 +80,13 @@ class Foreign:
         self.observation, reward, terminated, truncated, self._info = self.env.step(
             self._first_action + action
         )
-        if not math.isfinite(reward := float(reward)):
+        try:
+            if not math.isfinite(reward := float(reward)):
+                raise ValueError
+        except (TypeError, ValueError):
             raise InputError(
-                f"{env_name(self.env)} gave the reward {reward}. Rewards must be finite numbers."
-            )
+                f"{env_name(self.env)} gave the reward {reward!r:.80}. Rewards must be finite numbers."
+            ) from None
         self._ended = bool(terminated or truncated)
         return reward, reward, bool(terminated), bool(truncated)
 
@@ -123,6 +138,18 @@ class Foreign:
             self.step(None, None, int(legal[random.integers(len(legal))]), None)
         return rows
 
+    def trace(self) -> list[bytes]:
+        """Return what some steps of random play see and earn, under fixed seeds."""
+        random, mask, seen = np.random.default_rng(0), np.ones(self.n_actions, dtype=bool), []
+        for step in range(_TRACED_STEPS):
+            if step == 0 or self._ended:
+                self.start(step)
+            self.write_mask(mask)
+            observed = pickle.dumps(self.observation)
+            outcome = self.step(None, None, int(random.choice(np.flatnonzero(mask))), None)
+            seen.append(hashlib.sha256(observed + repr(outcome).encode()).digest())
+        return seen
+
     def scores(self, returns: np.ndarray, terminated: np.ndarray) -> np.ndarray:
         """Return each episode's score, which is its return."""
         return returns
@@ -135,3 +162,22 @@ class Foreign:
             f"{env_name(self.env)} gave the observation {self.observation!r:.80}, which is not "
             f"finite or does not fit its observation space, {self.env.observation_space}."
         )
+
+
+def copy_env(env: gym.Env) -> gym.Env | None:
+    """Return an independent copy, or None if there can be none.
+
+    An environment may hold a lock or a socket. Or it may ignore its seed, and draw from a generator or a
+    list of its own: then every copy would play the same episodes.
+    """
+    try:
+        made = copy.deepcopy(env)
+    except (TypeError, AttributeError, RuntimeError, ValueError, copy.Error):
+        return None
+    inner = env.unwrapped
+    if id(inner) not in _copies_differ:
+        one, other = (Foreign(copy.deepcopy(env), numeric=False) for _ in range(2))
+        first = one.trace()
+        _copies_differ[id(inner)] = first == one.trace() or first != other.trace()
+        weakref.finalize(inner, _copies_differ.pop, id(inner))
+    return made if _copies_differ[id(inner)] else None

@@ -105,3 +105,18 @@ def split_point(history: History, test_share: float, fewest: int) -> int:
             "from, and some more to score on. Use a longer history, or another test_share."
         )
     return count
+
+
+def first_unseen(other: History, earlier: History) -> int:
+    """Return the first period of another history that follows all that it repeats of the earlier part."""
+    ours = theirs = np.arange(min(len(other.values), len(earlier.values)))
+    if other.dates is not None and earlier.dates is not None:
+        _, ours, theirs = np.intersect1d(earlier.dates, other.dates, return_indices=True)
+    known, given = earlier.values[ours], other.values[theirs]
+    # A later export may have a few corrections, and a dividend rescales all the adjusted prices before it.
+    agree = np.isclose(known * given.sum(), given * known.sum(), rtol=0.01, atol=0)[known + given > 0]
+    if not (known.any() and given.any() and agree.mean() > 0.9):
+        return 0
+    if theirs[-1] + 1 == len(other.values):
+        raise InputError(f"The agent has learned from all these periods of {other.name}. Give later ones.")
+    return int(theirs[-1]) + 1

@@ -13,9 +13,9 @@ import pandas as pd
 from hoplearn.core.errors import InputError, check_count, check_number
 from hoplearn.core.streams import random_below
 from hoplearn.envs.base import CompiledEnv
-from hoplearn.envs.demand import demand_chances, draw_demand, find_season
+from hoplearn.envs.demand import cycle_days, demand_chances, draw_demand, find_season
 from hoplearn.envs.grid import View
-from hoplearn.envs.histories import History, read_history, split_point
+from hoplearn.envs.histories import first_unseen, read_history, split_point
 from hoplearn.envs.kernels import Outcome, lean_kernel
 from hoplearn.envs.mdp import MDP
 
@@ -23,7 +23,7 @@ _NAMES = ("demand", "sales", "quantity", "qty", "units", "units sold", "sold", "
 _USUAL_LEVELS, _MOST_LEVELS = 50, 500
 
 # `data` holds these numbers, then for each day of the cycle the expected cost at each level, then
-# either each day's cumulative chances of demand or, in a replay, the demands themselves.
+# either each day's cumulative chances of demand or, in a replay, each period's demand and the next's day.
 _UNIT, _OWED, _LEVELS, _SEASON, _CAPACITY, _LEAD, _BACKORDERS = range(7)
 _HOLDING, _SHORTAGE, _ORDERING, _N_DEMANDS, _REPLAY_DAY, _REPLAY_STOCK, _TABLES = range(7, 14)
 # The state: the day of the cycle, periods played, stock (negative if owed), that plus all on
@@ -51,11 +51,12 @@ def _reset(data: np.ndarray, state: np.ndarray, rng: np.ndarray) -> None:
 def _step(data: np.ndarray, state: np.ndarray, action: int, rng: np.ndarray) -> Outcome:
     day, period, lead, levels = int(state[_DAY]), int(state[_PERIOD]), int(data[_LEAD]), int(data[_LEVELS])
     first = _TABLES + int(data[_SEASON]) * levels
+    next_day = day + 1 if day + 1 < data[_SEASON] else 0
     if data[_REPLAY_DAY] < 0:
         count = int(data[_N_DEMANDS])
         demand = data[_UNIT] * draw_demand(data, first + day * count, count, rng)
     else:
-        demand = data[first + period]
+        demand, next_day = data[first + 2 * period], int(data[first + 2 * period + 1])
     before = state[_POSITION]
     order = max(min(action * data[_UNIT], data[_CAPACITY] - before), 0)
     stock = state[STOCK] + order * (lead == 0) - demand
@@ -68,7 +69,7 @@ def _step(data: np.ndarray, state: np.ndarray, action: int, rng: np.ndarray) -> 
     if lead > 0:
         state[_UNDER_WAY + period % lead] = order
         state[STOCK] += state[_UNDER_WAY + (period + 1) % lead]
-    state[_DAY], state[_PERIOD] = day + 1 if day + 1 < data[_SEASON] else 0, period + 1
+    state[_DAY], state[_PERIOD] = next_day, period + 1
     decisive = before if lead == 1 and not data[_BACKORDERS] else before + order
     return -cost, -ordering - data[_TABLES + day * levels + _level(data, decisive)], False, False
 
@@ -117,7 +118,8 @@ class Inventory(CompiledEnv):
     test_share
         The later share of the history that training does not see.
     backtest
-        Another history to score on instead. It starts on the same day of the cycle, or has dates.
+        Another history to score on instead, less any periods that repeat the earlier part. It starts on
+        the same day of the cycle, or has dates.
     **options
         For `hoplearn.read_table`.
     """
@@ -151,14 +153,16 @@ class Inventory(CompiledEnv):
         _check(costs, lead_time, capacity, unit, season, test_share)
         data = np.random.default_rng(0).poisson(5, 1_000) if data is None else data
         self.history = history = read_history(data, "demand", _NAMES, column, **options)
-        self.n_earlier = split_point(history, test_share, max(20, season or 0))
-        earlier = history.values[: self.n_earlier]
+        n_earlier = split_point(history, test_share, max(20, season or 0))
+        self.earlier = history.part(slice(n_earlier))
+        earlier = self.earlier.values
         if not earlier.any():
             raise InputError(
                 f"{history.name} is zero throughout the earlier part. There is nothing to order."
             )
         self.costs, self.lead_time, self.backorders = costs, lead_time, bool(backorders)
-        self.season = season or find_season(earlier)
+        self.season = season or find_season(self.earlier)
+        self.earlier_days = cycle_days(self.earlier, self.season, self.earlier)
         self.capacity = capacity or _ample(earlier, lead_time, order_cost / max(holding_cost, 1e-9))
         self.unit = unit or _round_unit(self.capacity + backorders * earlier.max(), earlier)
         self._owed = math.ceil(earlier.max() / self.unit) if backorders else 0
@@ -169,12 +173,14 @@ class Inventory(CompiledEnv):
             )
         self.levels = ((np.arange(n_levels) - self._owed) * self.unit).round(9)
         # Demand beyond every level has the same effect on the stock, and its cost is counted apart.
-        self._chances = demand_chances(np.minimum(earlier / self.unit, n_levels), self.season)
+        self._chances = demand_chances(np.minimum(earlier / self.unit, n_levels), self.earlier_days)
         self._excess = np.maximum(earlier - n_levels * self.unit, 0)
-        self.later, self.later_day = history.part(slice(self.n_earlier, None)), self.n_earlier % self.season
-        if backtest is not None:
-            self.later = read_history(backtest, "demand", _NAMES, column, **options)
-            self.later_day = self._day_of(self.later)
+        scored = history if backtest is None else read_history(backtest, "demand", _NAMES, column, **options)
+        unseen = slice(n_earlier if backtest is None else first_unseen(scored, self.earlier), None)
+        self.later, self.later_days = (
+            scored.part(unseen),
+            cycle_days(scored, self.season, self.earlier)[unseen],
+        )
         self._replay: tuple[np.ndarray, int] | None = None
         low, high = np.array([0, self.levels[0]]), np.array([max(self.season - 1, 1), self.capacity])
         space = gym.spaces.Box(low, high, dtype=np.float64)
@@ -190,11 +196,12 @@ class Inventory(CompiledEnv):
         self.recipe |= {"lead_time": lead_time, "backorders": backorders}
         self.learning = {"steps": min(max(5_000_000, 1_500 * self.season * n_levels**2), 100_000_000)}
 
-    def replay(self, demands: np.ndarray, first_day: int) -> Self:
-        """Return this problem with one episode: these demands, from a stock that covers the lead time."""
+    def replay(self, demands: np.ndarray, days: np.ndarray) -> Self:
+        """Return this problem with these demands and days, from a stock that covers the lead time."""
         env = copy.copy(self)
         vars(env).pop("data", None)
-        env._replay, env.time_limit, env.state = (demands, first_day), len(demands), self.state.copy()
+        env._replay = np.column_stack([demands, np.append(days[1:], (days[-1] + 1) % self.season)]), days[0]
+        env.time_limit, env.state = len(demands), self.state.copy()
         return env
 
     def view(self, as_taught: bool = False) -> View:
@@ -219,10 +226,10 @@ class Inventory(CompiledEnv):
         if self.season == 1:
             return stock
         days: Any = [f"day {day + 1}" for day in range(self.season)]
-        if self.history.dates is not None:
-            weekdays = pd.DatetimeIndex(self.history.dates).day_of_week
-            if (weekdays[self.season :] == weekdays[: -self.season]).all() and weekdays[0] != weekdays[1]:
-                days = [calendar.day_abbr[day] for day in weekdays[: self.season]]
+        if self.earlier.dates is not None:
+            pairs = np.unique([self.earlier_days, pd.DatetimeIndex(self.earlier.dates).day_of_week], axis=1)
+            if len(pairs[1]) == len(set(pairs[1])) == self.season:
+                days = [calendar.day_abbr[day] for day in pairs[1]]
         return pd.MultiIndex.from_product([pd.Index(days, name="day"), stock])
 
     def observations_in(self, table: Any) -> np.ndarray:
@@ -272,7 +279,7 @@ class Inventory(CompiledEnv):
                 total = np.convolve(total, self._chances[(day + ahead) % self.season])
                 left = self.levels[:, None] - self.unit * np.arange(len(total))
                 short, short_before = np.maximum(-left, 0) @ total, short
-            short += self._excess[(day + lead) % self.season :: self.season].mean()
+            short += self._excess[self.earlier_days == (day + lead) % self.season].mean()
             charged = short if self.backorders or lead == 0 else short - short_before
             holding = np.maximum(left, 0) @ total
             costs[day] = self.costs["holding_cost"] * holding + self.costs["shortage_cost"] * charged
@@ -280,19 +287,11 @@ class Inventory(CompiledEnv):
 
     def _lay_out(self) -> np.ndarray:
         demands, first_day = self._replay or (self._chances.cumsum(axis=1), -1)
-        cover = min(self.history.values[: self.n_earlier].mean() * (self.lead_time + 1), self.capacity)
+        cover = min(self.earlier.values.mean() * (self.lead_time + 1), self.capacity)
         sizes = [*self.view().bins, self.season, self.capacity, self.lead_time, self.backorders]
         replay = [self._chances.shape[1], first_day, cover // self.unit * self.unit]
         parts = (sizes, list(self.costs.values()), replay, self._expected_costs(), demands)
         return np.concatenate(parts, axis=None, dtype=float)
-
-    def _day_of(self, other: History) -> int:
-        """Return the day of the cycle on which another history begins."""
-        if other.dates is None or self.history.dates is None:
-            return 0
-        first, known = pd.Timestamp(other.dates[0]), pd.DatetimeIndex(self.history.dates[: self.season])
-        same = known.month == first.month if self.season == 12 else known.day_of_week == first.day_of_week
-        return int(same.argmax())
 
 
 def _check(

@@ -113,7 +113,7 @@ class Pricing(CompiledEnv):
         self._cumulative = special.pdtr(np.arange(largest + 1), self.means[:, None])
         self._cumulative[:, -1] = 1
         space = gym.spaces.MultiDiscrete([periods + 1, stock + 1])
-        super().__init__(2, space, [float(f"{price:.6g}") for price in self.prices], render_mode)
+        super().__init__(2, space, [float(f"{price:.12g}") for price in self.prices], render_mode)
         points = dict(zip(self.prices.tolist(), self.means.tolist(), strict=True))
         self.recipe = {"curve": points, "stock": stock, "periods": periods, "salvage": salvage}
         self.recipe["prices"] = self.prices

@@ -7,13 +7,12 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from hoplearn.core.errors import InputError
+from hoplearn.core.errors import InputError, examples
+from hoplearn.core.packing import Arrays, pack
 from hoplearn.envs.base import CompiledEnv
 from hoplearn.envs.published import is_plain, published_table, time_limit
-from hoplearn.envs.resolve import NAMES, default_discount, env_name, is_built_in, make_env
-from hoplearn.envs.spaces import ObservationChecker, build, describe, outline
-
-__all__ = ["default_discount", "featurizer", "rebuild", "record"]
+from hoplearn.envs.resolve import NAMES, env_name, is_built_in, make_env
+from hoplearn.envs.spaces import ObservationChecker, build, describe, from_numbers, outline
 
 Record = dict[str, Any]
 
@@ -22,16 +21,23 @@ def record(env: gym.Env) -> Record:
     """Describe an environment in values that a model file can hold.
 
     ``origin`` is "built-in" or "gymnasium" where `rebuild` can make it from ``options``, and "user"
-    where its owner has to name it again.
+    where its owner has to name it again. A user's options may be private, so only checksums are kept.
     """
     inner: Any = env.unwrapped
     actions: Any = env.action_space
     origin, options = "user", {}
     if is_built_in(env):
         origin, options = "built-in", inner.recipe
-    elif is_plain(env) and inner.spec and _ships_with_gymnasium(inner.spec.id):
+    elif inner.spec:
         options = {key: value for key, value in inner.spec.kwargs.items() if key != "render_mode"}
-        origin, options = ("gymnasium", options) if _is_plain_data(options) else ("user", {})
+        if is_plain(env) and _ships_with_gymnasium(inner.spec.id) and _is_plain_data(options):
+            origin = "gymnasium"
+        else:
+            options = {
+                key: zlib.crc32(repr(value).encode())
+                for key, value in options.items()
+                if _is_plain_data(value)
+            }
     return {
         "name": env_name(env),
         "origin": origin,
@@ -79,6 +85,27 @@ def rebuild(recorded: Record, env: Any = None, render_mode: str | None = None, *
     )
 
 
+def rebuild_to_resume(recorded: Record, env: Any, **options: Any) -> gym.Env:
+    """Like `rebuild`, for training that goes on. What was learned holds for the same problem only."""
+    remembered = recorded["origin"] == "gymnasium" and isinstance(env, str) and env == recorded["name"]
+    made = rebuild(recorded, None if remembered else env, **options)
+    if changed := changed_options(recorded, made):
+        raise InputError(
+            f"Training can only go on in the environment that it began in, and that {recorded['name']} had "
+            f"another {examples(changed)}. Give the same options, or train a new agent."
+        )
+    return made
+
+
+def changed_options(recorded: Record, env: gym.Env) -> list[str]:
+    """Return the options in which another instance of the recorded environment differs from it."""
+    given = record(env)
+    if (recorded["name"], recorded["origin"]) != (given["name"], given["origin"]):
+        return []
+    before, now = ({"time limit": one["time_limit"]} | one["options"] for one in (recorded, given))
+    return [name for name in before | now if _packed(before.get(name)) != _packed(now.get(name))]
+
+
 def featurizer(recorded: Record) -> Callable[[Any], np.ndarray]:
     """Return the function from one observation to a network's float32 inputs."""
     space = build(recorded["observation_space"])
@@ -87,7 +114,7 @@ def featurizer(recorded: Record) -> Callable[[Any], np.ndarray]:
         return lambda observation: env.features(check(observation)[None])[0]
 
     def flatten(observation: Any) -> np.ndarray:
-        check(observation)
+        observation = from_numbers(space, check(observation))  # So that 2.0 is a Discrete 2.
         return np.asarray(gym.spaces.flatten(space, observation), dtype=np.float32)
 
     return flatten
@@ -115,6 +142,11 @@ def _check_suits(recorded: Record, env: gym.Env) -> gym.Env:
             "agent was trained on, or has them in another order. Use the agent's own, or train a new agent."
         )
     return env
+
+
+def _packed(value: Any) -> tuple[Any, dict[str, bytes]]:
+    arrays: Arrays = {}
+    return pack(value, "", arrays), {name: array.tobytes() for name, array in arrays.items()}
 
 
 def _ships_with_gymnasium(name: str) -> bool:

@@ -83,14 +83,6 @@ def as_compiled(env: gym.Env) -> CompiledEnv | None:
     return compiled
 
 
-def copy_env(env: gym.Env) -> gym.Env | None:
-    """Return an independent copy, or None if the environment cannot be copied."""
-    try:
-        return copy.deepcopy(env)
-    except (TypeError, AttributeError, RuntimeError, copy.Error):  # It holds a lock, a socket or the like.
-        return None
-
-
 def env_name(env: gym.Env) -> str:
     """Return what to call an environment."""
     inner = env.unwrapped
@@ -130,11 +122,11 @@ def _construct(built_in: Any, name: str, options: dict[str, Any]) -> gym.Env:
 def _from_registry(name: Any, options: dict[str, Any]) -> gym.Env:
     try:
         return gym.make(name, **{"disable_env_checker": True} | options)
-    except (gym.error.Error, ImportError, TypeError, ValueError) as error:
+    except (gym.error.Error, ImportError, TypeError, ValueError, LookupError, OSError) as error:
         if isinstance(error, InputError):
             raise
         near = difflib.get_close_matches(str(name).lower(), NAMES, n=1)
         hint = f"Did you mean {near[0]!r}?" if near else f"The built-in names are {', '.join(NAMES)}."
         hint = hint if isinstance(error, gym.error.UnregisteredEnv) else ""
-        cause = str(error).split("\n")[0].rstrip(". ")
+        cause = "it does not know " * isinstance(error, KeyError) + str(error).split("\n")[0].rstrip(". ")
         raise InputError(f"The environment {name!r} cannot be made: {cause}. {hint}".rstrip()) from error

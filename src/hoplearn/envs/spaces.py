@@ -3,10 +3,13 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from gymnasium import spaces
 
 from hoplearn.core.compiled import kernel
 from hoplearn.core.errors import InputError
+
+_MOST_LISTED = 1_000_000
 
 
 def describe(space: spaces.Space) -> dict[str, Any]:
@@ -98,11 +101,33 @@ def numbers(space: spaces.Space, observation: Any) -> np.ndarray:
 def from_numbers(space: spaces.Space, row: np.ndarray) -> Any:
     """Undo `numbers`."""
     if not isinstance(space, spaces.Tuple | spaces.Dict):
-        return row.reshape(space.shape or ())
+        is_whole = not isinstance(space, spaces.Box) and not (row % 1).any()
+        return (row.astype(int) if is_whole else row).reshape(space.shape or ())
     parts = list(space.values() if isinstance(space, spaces.Dict) else space)
     pieces = np.split(row, np.cumsum([len(bounds(part)[0]) for part in parts])[:-1])
     values = tuple(map(from_numbers, parts, pieces))
     return dict(zip(space.keys(), values, strict=True)) if isinstance(space, spaces.Dict) else values
+
+
+def field_names(space: spaces.Space, name: str = "") -> list[str]:
+    """Name each of the `numbers`: by a Dict's keys, and otherwise by position."""
+    if isinstance(space, spaces.Dict):
+        return [
+            field
+            for key, part in space.items()
+            for field in field_names(part, f"{name}_{key}" if name else str(key))
+        ]
+    size = len(bounds(space)[0])
+    return [name or "state"] if size == 1 else [f"{name or 'field'}_{at}" for at in range(size)]
+
+
+def listed_observations(space: spaces.Space) -> pd.DataFrame | None:
+    """Return the `numbers` of every observation, the last varying fastest, or None if there are too many."""
+    low, high, whole = bounds(space)
+    if not whole.all() or np.log(high - low + 1).sum() > np.log(_MOST_LISTED + 0.5):
+        return None
+    rows = np.indices((high - low + 1).astype(int)).reshape(len(low), -1).T + low.astype(int)
+    return pd.DataFrame(rows, columns=field_names(space))
 
 
 class ObservationChecker:

@@ -10,7 +10,7 @@ import pandas as pd
 from hoplearn.core.errors import InputError, check_count, check_number
 from hoplearn.envs import grid
 from hoplearn.envs.base import CompiledEnv
-from hoplearn.envs.histories import History, read_history, split_point
+from hoplearn.envs.histories import History, first_unseen, read_history, split_point
 from hoplearn.envs.kernels import Outcome, lean_kernel
 
 # Only adjusted prices allow for splits and dividends, so they come first.
@@ -94,7 +94,7 @@ class Trading(CompiledEnv):
     part
         "train", "validation" or "test".
     backtest
-        Another history to use as "test".
+        Another history to use as "test", less any periods that repeat the earlier part.
     **options
         For `hoplearn.read_table`.
     """
@@ -137,7 +137,10 @@ class Trading(CompiledEnv):
                 raise InputError(
                     f"A back-test needs over {wait + 1} prices: the first {wait} only fill the windows."
                 )
-            self._parts["test"] = (other, slice(wait, None))
+            self._parts["test"] = (
+                other,
+                slice(max(wait, first_unseen(other, history.part(slice(earlier))) - 1), None),
+            )
         self.fee, self.delay = fee, delay
         high = np.array([*[_CLIP] * len(WINDOWS), 1])
         space = gym.spaces.Box(-high, high, dtype=np.float64)

@@ -51,6 +51,7 @@ def read_transitions(source: Any, *, goal: Any = None, start: Any = None, **opti
     **options
         For `hoplearn.read_table`.
     """
+    from hoplearn.io.sources import tell
     from hoplearn.io.tables import read_table
 
     if source is None:
@@ -74,7 +75,10 @@ def read_transitions(source: Any, *, goal: Any = None, start: Any = None, **opti
     outcomes = (state_codes, action_codes, next_codes, chances, rewards if cost is None else -rewards)
     ends = table.numbers(at["ends"]) != 0 if "ends" in at else False
     try:
-        return MDP.from_outcomes(outcomes, states, actions, ends=ends, terminal=goal, start=start)
+        mdp = MDP.from_outcomes(outcomes, states, actions, ends=ends, terminal=goal, start=start)
     except PairError as error:
         row = int(np.argmax((state_codes == error.state) & (action_codes == error.action)))
         raise table.error(str(error), row) from error
+    if mdp.terminal.any():  # A misspelt next state would be one of them.
+        tell(table.name, [f"These states end an episode: {examples(mdp.states[mdp.terminal], 8)}."])
+    return mdp

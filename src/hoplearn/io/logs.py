@@ -7,6 +7,7 @@ from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from hoplearn.core.errors import InputError, examples
 from hoplearn.graph.ids import as_ids
@@ -16,41 +17,24 @@ from hoplearn.io.options import ReadOptions
 from hoplearn.io.sources import tell
 from hoplearn.io.tables import Column, Table, TableSource, read_table
 
-_ARM: tuple[str, ...] = (
-    "arm",
-    "arm id",
-    "action",
-    "decision",
-    "ad",
-    "ad id",
-    "item",
-    "item id",
-    "variant",
-    "offer",
+_ARM = (
+    *("arm", "arm id", "action", "decision", "ad", "ad id", "item", "item id", "variant", "offer"),
+    *("offer id", "treatment", "creative", "banner", "article", "article id", "product", "product id"),
 )
-_ARM += ("offer id", "treatment", "creative", "banner", "article", "article id", "product", "product id")
-_REWARD: tuple[str, ...] = (
-    "reward",
-    "click",
-    "clicked",
-    "is click",
-    "clicks",
-    "conversion",
-    "converted",
-    "purchase",
+_REWARD = (
+    *("reward", "click", "clicked", "is click", "clicks", "conversion", "converted", "purchase"),
+    *("purchased", "revenue", "profit", "outcome", "response"),
 )
-_REWARD += ("purchased", "revenue", "profit", "outcome", "response")
-_PROPENSITY: tuple[str, ...] = (
-    "propensity",
-    "propensity score",
-    "pscore",
-    "action probability",
-    "action prob",
+_PROPENSITY = (
+    *("propensity", "propensity score", "pscore", "action probability", "action prob"),
+    *("logging probability", "probability", "prob"),
 )
-_PROPENSITY += ("logging probability", "probability", "prob")
 _TIME = ("timestamp", "datetime", "date time", "date", "time", "event time", "created at")
 _AVAILABLE = ("available", "available arms", "candidates", "eligible")
 _OPTIONAL = {"propensity": _PROPENSITY, "time": _TIME, "available": _AVAILABLE}
+_FLAGS = {"yes", "no", "y", "n", "true", "false", "1", "0"}
+# A pattern is taken for real if chance would give it this seldom.
+_UNLIKELY = 1e-9
 
 
 @dataclass
@@ -118,7 +102,8 @@ def read_log(
         Columns, by name or by number from 1. `available` holds lists such as ``a|b|c``.
     context
         The columns that were known before the decision. By default, all others except dates, row
-        numbers, other outcomes, and columns that only describe the arm shown.
+        numbers, other outcomes, columns that vary only where there is a reward, and those that only
+        describe the arm shown.
     categorical
         Columns of numbers that are codes. Those whose name ends in ``id`` are, anyway.
     """
@@ -129,7 +114,19 @@ def read_log(
         at = table.locate({"arm": _ARM, "reward": _REWARD}, _OPTIONAL, given, by_position=False)
     except InputError as error:
         raise InputError(f"{error} --arm and --reward name columns.") from None
-    if "time" not in at and (dated := [one for one in range(table.width) if table.kind(one) == "date"]):
+    # Columns such as time = "evening" and available = "yes" are context, whatever their names.
+    if time is None and "time" in at and not any(map(str.isdecimal, "".join(table.text(at["time"])[:100]))):
+        del at["time"]
+    if (
+        available is None
+        and "available" in at
+        and _is_flag(table, at["available"], table.ids(at["arm"]).unique())
+    ):
+        del at["available"]
+    if "time" not in at and _is_sorted(table.numbers(at["reward"])):
+        tell(table.name, ["rows are sorted by reward, and so not by time. They are taken in a random order."])
+        table = table.take(np.random.default_rng(0).permutation(len(table)))
+    elif "time" not in at and (dated := [one for one in range(table.width) if table.kind(one) == "date"]):
         tell(
             table.name,
             [f"rows are taken in the file's order. To sort by {table.names[dated[0]]!r}, pass --time."],
@@ -142,7 +139,11 @@ def read_log(
     if propensities is not None and not (usable := _are_chances(propensities)).all():
         row = int(usable.argmin())
         raise table.error(f"the propensity {propensities[row]:g} is not a chance above 0 and at most 1.", row)
-    columns = _context_columns(table, at, arms) if context is None else [table.column(one) for one in context]
+    columns = (
+        _context_columns(table, at, arms, rewards)
+        if context is None
+        else [table.column(one) for one in context]
+    )
     if taken := [role for role in ("arm", "reward") if at[role] in columns]:
         raise table.error(f"the {taken[0]} is not known before the decision, so it cannot be context.")
     codes = {table.column(one) for one in categorical} | {one for one in columns if _is_id(table.names[one])}
@@ -158,6 +159,7 @@ def read_requests(
     source: TableSource,
     numbers: Sequence[str],
     categories: Sequence[str],
+    arms: Sequence[Any],
     available: Column | None = None,
     **options: Unpack[ReadOptions],
 ) -> tuple[pd.DataFrame, list[list[str]] | None, pd.DataFrame]:
@@ -173,7 +175,10 @@ def read_requests(
     else:
         columns = [table.column(name) for name in wanted]
     contexts = _contexts(table, columns, columns[: len(numbers)]).set_axis(wanted, axis=1)
-    offers = _offers(table, table.find(*_AVAILABLE) if available is None else table.column(available))
+    listed = table.find(*_AVAILABLE) if available is None else table.column(available)
+    if available is None and listed is not None and _is_flag(table, listed, arms):
+        listed = None
+    offers = _offers(table, listed)
     arm = table.find(*_ARM)
     keys = [one for one, name in enumerate(table.names) if _is_id(name) and one != arm]
     return contexts, offers, pd.DataFrame({table.names[one]: table.text(one) for one in keys}, contexts.index)
@@ -187,13 +192,27 @@ def _is_id(name: str) -> bool:
     return re.search(r"(?i:(?:^|[\W_])id)$|[a-z]I[dD]$", name) is not None
 
 
+def _is_flag(table: Table, column: int, arms: Sequence[Any]) -> bool:
+    """Tell whether a column says yes or no, and does not list arms."""
+    cells = {cell.lower() for cell in table.text(column)[:5000]}
+    return cells <= _FLAGS and not cells & {str(arm).lower() for arm in arms}
+
+
+def _is_sorted(rewards: np.ndarray) -> bool:
+    steps = np.diff(rewards)
+    if (steps > 0).any() == (steps < 0).any():
+        return False
+    ties = np.unique(rewards, return_counts=True)[1]
+    return bool(special.gammaln(ties + 1).sum() - special.gammaln(len(rewards) + 1) < np.log(_UNLIKELY))
+
+
 def _time_order(table: Table, column: int) -> np.ndarray | None:
     """Return the order that sorts the rows, or None if they are sorted."""
     times = table.numbers(column) if table.kind(column) == "number" else table.dates(column).to_numpy()
     return None if (times[1:] >= times[:-1]).all() else np.argsort(times, kind="stable")
 
 
-def _context_columns(table: Table, at: dict[str, int], arms: pd.Index) -> list[int]:
+def _context_columns(table: Table, at: dict[str, int], arms: pd.Index, rewards: np.ndarray) -> list[int]:
     """Return the columns that may be context, and say why the others are not."""
     outcomes, codes = set(map(key, _REWARD)), pd.factorize(arms[:5000])[0]
     first = table.take(slice(0, 5000))
@@ -212,6 +231,8 @@ def _context_columns(table: Table, at: dict[str, int], arms: pd.Index) -> list[i
             reasons[name] = "different in every row"
         elif _describes_arm(values[0], codes):
             reasons[name] = "fixed by the arm shown"
+        elif _follows_reward(table, column, values[0], rewards):
+            reasons[name] = "it varies only where there is a reward"
         else:
             columns.append(column)
     if reasons:
@@ -225,6 +246,16 @@ def _describes_arm(values: np.ndarray, arms: np.ndarray) -> bool:
     of_arm = np.zeros(arms.max() + 1, values.dtype)
     of_arm[arms] = values
     return len(values) > 3 * len(of_arm) and np.ptp(values) > 0 and bool((of_arm[arms] == values).all())
+
+
+def _follows_reward(table: Table, column: int, first_codes: np.ndarray, rewards: np.ndarray) -> bool:
+    """Tell whether a column, such as a basket's value, is the same in all the rows without a reward."""
+    unpaid = rewards == 0
+    if unpaid.sum() < 2 or len(np.unique(first_codes[unpaid[: len(first_codes)]])) > 1:
+        return False
+    values = table.codes([column])[0][0]
+    varies = values != values[unpaid.argmax()]
+    return not varies[unpaid].any() and (1 - unpaid.mean()) ** varies.sum() < _UNLIKELY
 
 
 def _contexts(table: Table, columns: list[int], numeric: list[int]) -> pd.DataFrame:

@@ -47,12 +47,12 @@ def best_fixed_price(env: Pricing, optimum: Solution) -> dict[str, Rule]:
     """Return, by name, the single price with the highest exact expected revenue."""
     rules = [np.full(len(optimum.policy), action) for action in range(env.n_actions)]
     best = min(rules, key=optimum.gap)
-    return {f"best fixed price of {env.action_names[best[0]]:g}": Rule(env, best)}
+    return {f"best fixed price of {env.action_names[best[0]]:.12g}": Rule(env, best)}
 
 
 def tune_reorder_rule(env: Inventory) -> tuple[str, Rule]:
     """Return the cheapest rule "at s or below, order up to S" on the earlier part of the history."""
-    past, n_levels = env.replay(env.history.values[: env.n_earlier], 0), len(env.levels)
+    past, n_levels = env.replay(env.earlier.values, env.earlier_days), len(env.levels)
     level = np.tile(np.arange(n_levels), env.season)
 
     def rule(bounds: tuple[int, int]) -> Rule:
@@ -78,7 +78,7 @@ def inventory_report(agent: Any, env: Inventory, seed: int) -> Report:
         data["optimum"] = solve(model, getattr(agent, "discount_", None))
         policies["optimal policy of the model"] = Rule(env, data["optimum"].policy)
     policies["random"] = _Random(env.n_actions, seed)
-    replay, demand = env.replay(env.later.values, env.later_day), env.later.values
+    replay, demand = env.replay(env.later.values, env.later_days), env.later.values
     costs, scores = {}, {}
     for label, policy in policies.items():
         rewards, states = _trace(replay, policy)

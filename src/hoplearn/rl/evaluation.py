@@ -5,23 +5,22 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from hoplearn.core.errors import InputError, check_count
+from hoplearn.core.errors import InputError, check_count, examples
+from hoplearn.core.model import Model
 from hoplearn.core.scores import Report
 from hoplearn.envs.base import CompiledEnv
 from hoplearn.envs.batch import episode_seeds
 from hoplearn.envs.foreign import Foreign
 from hoplearn.envs.inventory import Inventory
 from hoplearn.envs.pricing import Pricing
-from hoplearn.envs.record import rebuild
+from hoplearn.envs.record import changed_options, rebuild
 from hoplearn.envs.resolve import as_compiled, env_name, is_built_in, make_env
 from hoplearn.envs.trading import Trading
 from hoplearn.rl import business, routes
-from hoplearn.rl.episodes import Episodes, Rules, run_agent, run_episodes, run_table
+from hoplearn.rl.episodes import Episodes, Rules, run_agent, run_table
 from hoplearn.rl.policies import Rule, actions_by_row
 from hoplearn.rl.solvers import solve
 from hoplearn.rl.training import standard_error
-
-__all__ = ["Episodes", "evaluate", "run_episodes"]
 
 _EPISODES, _PRICING_EPISODES = 100, 2_000
 
@@ -39,7 +38,7 @@ def evaluate(
 
     These are a random policy, the optimal one where the model is known, and the practitioner's rule
     for inventory, pricing and trading. Inventory and trading are scored once, on the later part of
-    their history.
+    their history, or on the periods of ``data`` that the agent has not learned from.
 
     Parameters
     ----------
@@ -59,10 +58,14 @@ def evaluate(
     >>> evaluate(QLearning(random_state=0).fit("corridor")).metrics["mean_steps"]
     5.0
     """
-    check_count("seed", seed, at_least=0, at_most=2**32 - 1)
-    for name, count in (("episodes", episodes), ("max_steps", max_steps)):
-        if count is not None:
-            check_count(name, count, at_most=2**31)
+    check_scoring(episodes, seed, max_steps)
+    recorded = getattr(agent, "environment_", {})
+    if (
+        "data" in env_options
+        and recorded.get("origin") == "built-in"
+        and recorded["name"] in ("inventory", "trading")
+    ):
+        env_options["backtest"] = env_options.pop("data")
     env = environment_for(agent, env, **env_options)
     if routes.is_delivery_agent(agent) and is_built_in(env):
         return routes.compare_routes(agent, env.unwrapped.stops, seed=seed)  # type: ignore[attr-defined]
@@ -73,17 +76,31 @@ def evaluate(
         report = business.trading_report(agent, compiled, seed)
     else:
         episodes = episodes or (_PRICING_EPISODES if isinstance(compiled, Pricing) else _EPISODES)
-        return _episode_report(agent, env, compiled or Foreign(env, numeric=False), episodes, seed, max_steps)
+        report = _episode_report(
+            agent, env, compiled or Foreign(env, numeric=False), episodes, seed, max_steps
+        )
     if "optimum" in report.data:
         _add_gap(report)
+    if recorded and (changed := changed_options(recorded, env)):
+        report.notes.append(f"The agent was trained with another {examples(changed)}.")
     return report
+
+
+def check_scoring(episodes: int | None = None, seed: int = 0, max_steps: int | None = None) -> None:
+    """Refuse bad arguments of `evaluate`."""
+    check_count("seed", seed, at_least=0, at_most=2**32 - 1)
+    for name, count in (("episodes", episodes), ("max_steps", max_steps)):
+        if count is not None:
+            check_count(name, count, at_most=2**31)
 
 
 def environment_for(agent: Any, env: Any = None, **options: Any) -> gym.Env:
     """Return the agent's own environment, or ``env`` once it is known to suit the agent."""
-    if hasattr(agent, "_check_fitted"):
+    if isinstance(agent, Model):
         agent._check_fitted()
-    if not hasattr(agent, "predict") or (env is None and not hasattr(agent, "environment_")):
+    # Any other model of ours has a `predict` too, for other inputs.
+    needs_record = env is None or isinstance(agent, Model)
+    if not hasattr(agent, "predict") or (needs_record and not hasattr(agent, "environment_")):
         raise InputError(
             f"Expected a trained agent, not a {type(agent).__name__}. Open a file with hoplearn.load."
         )
@@ -98,7 +115,8 @@ def _episode_report(
     agent: Any, env: gym.Env, rules: Rules, episodes: int, seed: int, max_steps: int | None
 ) -> Report:
     # An agent's own loop sees observations as it did in training, so it needs the same kind of rules.
-    fast = hasattr(agent, "run_episodes") and (agent.environment_["origin"] == "built-in") == is_built_in(env)
+    origin = getattr(agent, "environment_", {}).get("origin")
+    fast = origin is not None and (origin == "built-in") == is_built_in(env)
     played = (
         agent.run_episodes(env, episodes, seed, max_steps)
         if fast
@@ -118,7 +136,6 @@ def _episode_report(
             others[name] = rule.run_episodes(rules, episodes, seed, max_steps)
         for name in rivals:
             report.notes.append(business.verdict(played.returns - others[name].returns, name, "an episode"))
-        _add_gap(report)
     others["random"] = run_table(rules, None, None, episode_seeds(seed, episodes), max_steps)
     report.baselines = {name: _scores(other, score_name) for name, other in others.items()}
     report.details |= {"episodes": episodes, "capped": int(played.capped.sum())}

@@ -13,7 +13,7 @@ from hoplearn.core.errors import check_count
 from hoplearn.core.scores import Report
 from hoplearn.core.seeds import resolve_seed
 from hoplearn.core.spread import spread
-from hoplearn.rl.evaluation import evaluate
+from hoplearn.rl.evaluation import check_scoring, evaluate
 
 
 @dataclass
@@ -31,6 +31,9 @@ class AgentExperiment:
     env: gym.Env
     training: dict[str, Any] = field(default_factory=dict)
     scoring: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        check_scoring(**self.scoring)
 
     def fit(self, model: Any) -> Any:
         """Train an agent."""

@@ -75,14 +75,14 @@ class Game:
     def __iter__(self) -> Iterator[Any]:
         inner, outcome = self.env.unwrapped, self.outcome
         try:
-            yield self.env.render()
+            yield self._frame()
             for reward, terminated, truncated in self._steps:
                 outcome["steps"] += 1
                 outcome["return"] += reward
                 outcome["ended"] = terminated or truncated
                 if isinstance(inner, CompiledEnv):
                     outcome[inner.score_name] = float(inner.scores(outcome["return"], terminated))
-                yield self.env.render()
+                yield self._frame()
         except gym.error.DependencyNotInstalled as error:
             raise InputError(f"{env_name(self.env)} cannot be drawn: {error}") from error
 
@@ -145,6 +145,19 @@ class Game:
             ) from error
         finally:
             pygame.display.quit()
+
+    def _frame(self) -> Any:
+        frame: Any = self.env.render()
+        if self.is_text and isinstance(frame, str):
+            return frame
+        if not self.is_text and np.ndim(frame) in (2, 3):
+            pixels = np.asarray(frame)
+            in_shares = pixels.dtype.kind in "bf" and pixels.max() <= 1
+            return (255 * pixels if in_shares else pixels).astype(np.uint8, copy=False)
+        raise InputError(
+            f"The render of {env_name(self.env)} gave {frame!r:.60}. In the mode {self.env.render_mode!r} it "
+            f"must return {'text' if self.is_text else 'an array of pixels'}."
+        )
 
 
 def has_display() -> bool:

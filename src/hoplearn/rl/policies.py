@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 import pandas as pd
 
@@ -10,13 +11,11 @@ from hoplearn.envs.base import CompiledEnv
 from hoplearn.envs.batch import episode_seeds
 from hoplearn.envs.maze import Maze
 from hoplearn.envs.record import rebuild
-from hoplearn.envs.resolve import as_compiled
-from hoplearn.envs.spaces import bounds, build, from_numbers
+from hoplearn.envs.resolve import as_compiled, env_name
+from hoplearn.envs.spaces import build, field_names, from_numbers, listed_observations
 from hoplearn.envs.table import TableEnv
 from hoplearn.rl.episodes import Episodes, run_table
 from hoplearn.rl.solvers import Solution
-
-_MOST_STATES_LISTED = 1_000_000
 
 
 class Rule:
@@ -78,32 +77,47 @@ def policy_table(agent: Any, env: Any = None) -> pd.DataFrame:
     compiled = None if env is None and recorded["origin"] == "user" else as_compiled(rebuild(recorded, env))
     if compiled is not None and (actions := actions_by_row(agent, compiled)) is not None:
         return policy_frame(compiled, actions)
-    low, high, whole = bounds(space)
-    if not whole.all() or np.prod(high - low + 1) > _MOST_STATES_LISTED:
+    if (table := listed_observations(space)) is None:
         raise InputError(f"The states of {recorded['name']} cannot be listed. Give a table of observations.")
-    rows = np.indices((high - low + 1).astype(int)).reshape(len(low), -1).T + low.astype(int)
-    table = pd.DataFrame(
-        rows, columns=["state"] if len(low) == 1 else [f"field_{at}" for at in range(len(low))]
-    )
-    return table.assign(action=[agent.predict(from_numbers(space, row)) for row in rows])
+    return table.assign(action=[agent.predict(from_numbers(space, row)) for row in table.to_numpy()])
+
+
+def check_listable(env: gym.Env) -> None:
+    """Refuse an environment for which `policy_table` could not list the states."""
+    compiled = as_compiled(env)
+    rows = None if compiled is None else compiled.row_observations()
+    if rows is None and listed_observations(env.observation_space) is None:
+        raise InputError(
+            f"The states of {env_name(env)} cannot be listed. Leave out --policy, and give "
+            "`hoplearn predict` a table of observations."
+        )
 
 
 def actions_for(agent: Any, source: Any, **options: Any) -> pd.DataFrame:
     """Return a table of observations with the agent's action for each row.
 
     For a built-in environment the columns are found by name, and states may be given by name, as in
-    `policy_table`. For any other, they are the numbers of the observation, in order.
+    `policy_table`. For any other, they are the observation's numbers: a Dict's by key, or else in order.
     """
     from hoplearn.io.tables import read_table
 
     recorded = agent.environment_
     space = build(recorded["observation_space"])
     env = None if recorded["origin"] == "user" else as_compiled(rebuild(recorded))
-    table = read_table(source, expect=() if env is None else [*env.observation_names, "state"], **options)
+    names = field_names(space) if env is None else [*env.observation_names, "state"]
+    table = read_table(source, expect=names, **options)
     rows = pd.DataFrame({str(table.names[column]): table.text(column) for column in range(table.width)})
-    if env is None and table.width != (size := len(bounds(space)[0])):
-        raise table.error(f"An observation of {recorded['name']} has {size} numbers, not {table.width}.")
-    observations = table.matrix() if env is None else env.observations_in(table)
+    if env is not None:
+        observations = env.observations_in(table)
+    elif table.has_header and (isinstance(space, gym.spaces.Dict) or table.find(names[0]) is not None):
+        at = table.locate({name: (name,) for name in names}, by_position=False)
+        observations = table.matrix(at[name] for name in names)
+    elif table.width == len(names):
+        observations = table.matrix()
+    else:
+        raise table.error(
+            f"An observation of {recorded['name']} has {len(names)} numbers, not {table.width}."
+        )
     masks, bins = (env.row_masks(), env.view().bins) if env is not None and env.masked else (None, None)
     actions = []
     for row, numbers in enumerate(observations):

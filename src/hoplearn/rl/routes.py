@@ -10,10 +10,10 @@ import pandas as pd
 
 from hoplearn.core.errors import InputError, check_choice, examples
 from hoplearn.core.scores import Report
-from hoplearn.envs.polishing import polish
+from hoplearn.envs.delivery.polishing import polish
+from hoplearn.envs.delivery.routing import FULL, nearest_neighbour, path_cost, savings
+from hoplearn.envs.delivery.stops import Stops
 from hoplearn.envs.record import rebuild
-from hoplearn.envs.routing import FULL, nearest_neighbour, path_cost, savings
-from hoplearn.envs.stops import Stops
 from hoplearn.graph.ids import locate
 
 METHODS = ("agent", "savings", "nearest")
@@ -102,7 +102,7 @@ def plan_routes(
     polish
         Whether to shorten the routes by local search.
     **options
-        ``capacity``, ``depot``, ``times`` and the others of `hoplearn.envs.stop_files.read_stops`.
+        ``capacity``, ``depot``, ``times`` and the others of `hoplearn.envs.delivery.files.read_stops`.
     """
     check_choice("method", method, METHODS)
     routes = construct(agent, stops_for(agent, data, **options), method, done)
@@ -131,7 +131,7 @@ def construct(agent: Any, stops: Stops, method: str, done: Sequence[Any] = ()) -
     driven = _driven(stops, done)
     under_way = _under_way(stops, driven)
     if method == "agent":
-        from hoplearn.rl.dqn_delivery import drive
+        from hoplearn.rl.dqn.delivery import drive
 
         rest = drive(agent.choose, stops, under_way)
     else:

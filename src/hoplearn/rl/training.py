@@ -3,15 +3,21 @@
 import contextlib
 import signal
 import threading
+import time
+from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
 
 import numpy as np
 
-from hoplearn.core.errors import InputError
+from hoplearn.core.errors import InputError, check_count, check_number
 from hoplearn.core.files import PathLike
+from hoplearn.core.modelfile import read_header
 from hoplearn.core.progress import progress
-from hoplearn.rl.episodes import Episodes
+
+#: A count of steps or episodes that is never reached.
+UNLIMITED = 2**62
+_SECONDS_BETWEEN_CHECKPOINTS = 60
 
 
 class Monitor:
@@ -26,6 +32,7 @@ class Monitor:
         self._progress = progress(label, total, verbose)
         self._log_dir = log_dir
         self._writer: Any = None
+        self._saved_at = time.monotonic()
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as stack:
@@ -56,10 +63,40 @@ class Monitor:
                 if name != "steps" and np.isfinite(value):
                     self._writer.add_scalar(name, float(value), int(row["steps"]))
 
+    def checkpoint_due(self) -> bool:
+        """Answer true once a minute."""
+        if due := time.monotonic() - self._saved_at > _SECONDS_BETWEEN_CHECKPOINTS:
+            self._saved_at = time.monotonic()
+        return due
+
     def _interrupt(self, *_: object) -> None:
         if self.interrupted:
             raise KeyboardInterrupt
         self.interrupted = True
+
+
+def check_training(steps: int | None, target_return: float | None, checkpoint: PathLike | None) -> None:
+    """Refuse bad arguments of an agent's ``fit``, before any work can be lost to them."""
+    if steps is not None:
+        check_count("steps", steps, at_most=UNLIMITED)
+    if target_return is not None:
+        check_number("target_return", target_return)
+    if checkpoint is not None and not Path(checkpoint).parent.is_dir():
+        raise InputError("its folder does not exist. Create it first.", file=checkpoint)
+
+
+def take_up(agent: Any, checkpoint: PathLike | None) -> None:
+    """Make an agent the one in a checkpoint, settings included. Without one, it must be fitted already."""
+    if checkpoint is not None:
+        if (kind := read_header(checkpoint)["kind"]) != agent.kind:
+            raise InputError(
+                f"holds a {kind} model, so a {type(agent).__name__} cannot resume from it.", file=checkpoint
+            )
+        own = agent.get_params(deep=False)
+        unsaved = {name: own[name] for name in ("network", "device", "n_jobs", "verbose") if name in own}
+        vars(agent).update(vars(agent._load(checkpoint, **unsaved)))
+    elif not agent.__sklearn_is_fitted__():
+        raise InputError("There is nothing to resume. Load a saved agent, or give its file as checkpoint.")
 
 
 def _open_log(folder: PathLike) -> Any:
@@ -83,11 +120,6 @@ def validation_seed(seed: int, round: int = 0) -> int:
 def standard_error(values: np.ndarray) -> float:
     """Return the standard error of a mean; 0 for a single value."""
     return float(np.std(values, ddof=1) / np.sqrt(len(values))) if len(values) > 1 else 0.0
-
-
-def confirmed(episodes: Episodes, target: float) -> bool:
-    """Tell whether fresh episodes reach a target by a margin of two standard errors."""
-    return bool(episodes.scores.mean() - 2 * standard_error(episodes.scores) >= target)
 
 
 def legal_mask(action_mask: Any, n_actions: int) -> np.ndarray:

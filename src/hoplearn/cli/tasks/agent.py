@@ -84,10 +84,11 @@ def train(
     policy_output
         Write the action for each state to this table; for delivery, the routes.
     """
-    from hoplearn.envs.record import rebuild
-    from hoplearn.envs.resolve import make_env
-    from hoplearn.io.writing import check_table_path
+    from hoplearn.envs.record import rebuild_to_resume
+    from hoplearn.envs.resolve import env_name, make_env
+    from hoplearn.io.writing import check_table_path, write_table
     from hoplearn.rl.experiment import AgentExperiment
+    from hoplearn.rl.policies import check_listable, policy_table
     from hoplearn.rl.tabular.defaults import default_algorithm
 
     if policy_output is not None:
@@ -101,13 +102,15 @@ def train(
     if resume and output:
         model = open_agent(output, network, options)
         _check_unchanged(model, chosen | {"algorithm": algorithm, "as_taught": as_taught or None}, options)
-        made = rebuild(model.environment_, env, None, **env_options)
+        made = rebuild_to_resume(model.environment_, env, **env_options)
     else:
         made = make_env(env, **env_options)
         model = _new_agent(algorithm or ("q" if bins else default_algorithm(made)))
         model = fitting.configure(
             model, options, **chosen, as_taught=as_taught or None, network=_named(network)
         )
+    if policy_output is not None and env_name(made) != "delivery":
+        check_listable(made)
     checkpoint = output if options.search is None and seeds is None else None
     training = {"steps": steps, "target_return": target_return, "log_dir": tensorboard}
     scoring = {"episodes": episodes, "seed": options.seed, "max_steps": max_steps}
@@ -116,12 +119,12 @@ def train(
     model = max(agents, key=lambda agent: agent.validation_score_)
     fitting.save_model(model, output, options)
     report = experiment.report(model, agents)
-    if options.search is not None:
-        report.details["search"] = options.search.summary
-    if policy_output is not None and "routes" in report.data:
-        delivery.write_routes(report, policy_output, options)
-    elif policy_output is not None:
-        _write_policy(model, made, policy_output, options)
+    if policy_output is not None:
+        routes = report.data.get("routes")
+        write_table(
+            routes["agent, polished"].to_frame() if routes else policy_table(model, made), policy_output
+        )
+        note(f"Wrote {policy_output}", options.verbose)
     draw(lambda: _chart(report, agents), options)
     _show_q_table(model, report, options)
     show_report(report, options)
@@ -165,8 +168,6 @@ def evaluate(
     is_file = is_file and ":" not in Path(str(source)).name
     env = env if is_file or source is None else source
     env_options = problem.options(env, reading, is_file) | ({"data": source} if is_file else {})
-    if "data" in env_options and agent.environment_["name"] in ("inventory", "trading"):
-        env_options["backtest"] = env_options.pop("data")
     report = evaluation.evaluate(agent, env, episodes, options.seed, max_steps=max_steps, **env_options)
     draw(lambda: _chart(report, []), options)
     show_report(report, options)
@@ -265,14 +266,6 @@ def _fit(model: Any, experiment: Any, seeds: int | None, options: TrainingOption
         raise
 
 
-def _write_policy(model: Any, env: Any, path: Path, options: Options) -> None:
-    from hoplearn.io.writing import write_table
-    from hoplearn.rl.policies import policy_table
-
-    write_table(policy_table(model, env), path)
-    note(f"Wrote {path}", options.verbose)
-
-
 def _chart(report: Any, agents: list[Any]) -> Any:
     from hoplearn.charts.agents import agent_chart
 
@@ -286,7 +279,7 @@ def _show_q_table(model: Any, report: Any, options: Options) -> None:
         return
     frame = model.q_frame()
     report.details["q_table"] = {str(state): row.to_dict() for state, row in frame.iterrows()}
-    if not options.json and frame.index.nlevels == 1:
+    if not options.json:
         print("Q-table: the value of each action (across) in each state (down)")
         print_table(["", *frame.columns], ([str(state), *row] for state, *row in frame.itertuples()))
         print()

@@ -112,7 +112,9 @@ def predict(
 
     bandit = open_model(model, options)
     numbers, categories = bandit.context_names_
-    contexts, offers, ids = read_requests(requests, numbers, categories, available, **reading.options())
+    contexts, offers, ids = read_requests(
+        requests, numbers, categories, bandit.arms_, available, **reading.options()
+    )
     choices = bandit.decisions(contexts, offers, explore)
 
     def chart() -> Any:

@@ -76,14 +76,6 @@ def show_routes(report: Report, options: Options) -> None:
             print("\nPolished routes", *map(printable, lines), sep="\n")
 
 
-def write_routes(report: Report, path: Path, options: Options) -> None:
-    """Write a delivery report's polished routes."""
-    from hoplearn.io.writing import write_table
-
-    write_table(report.data["routes"]["agent, polished"].to_frame(), path)
-    note(f"Wrote {path}", options.verbose)
-
-
 def _chart(routes: Any, title: str) -> Any:
     from hoplearn.charts.routes import routes_chart
 

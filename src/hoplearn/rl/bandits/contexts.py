@@ -101,6 +101,13 @@ class ContextCoder:
     def encode(self, contexts: Any) -> np.ndarray:
         """Return one row for each context: of a DataFrame, a 2-D array, or a list of contexts."""
         frame = self.as_frame(contexts)
+        if (
+            not self.fixed
+            and isinstance(contexts, list)
+            and any(isinstance(one, Mapping) and len(one) < frame.shape[1] for one in contexts)
+        ):
+            vectors = [self.encode_one(one) for one in contexts]  # Online, an absent name counts as 0.
+            return np.array([np.pad(vector, (0, self.size - len(vector))) for vector in vectors])
         self._start(frame.shape[1])
         columns = {name: frame[found] for name, found in self._match(list(frame)).items()}
         places = {}

@@ -14,7 +14,13 @@ from hoplearn.graph.ids import as_ids, locate
 from hoplearn.io.logs import Log
 from hoplearn.rl.bandits.batches import allowed_arms, best_columns, checksum
 from hoplearn.rl.bandits.linucb import LinUCB
-from hoplearn.rl.bandits.off_policy import Estimate, estimate_value, guess_propensities, looks_uniform
+from hoplearn.rl.bandits.off_policy import (
+    Estimate,
+    could_be_propensities,
+    estimate_value,
+    guess_propensities,
+    looks_uniform,
+)
 
 _FEWEST_ROWS = 10
 _FEW_EFFECTIVE_ROWS = 100
@@ -143,16 +149,15 @@ def _allowed(bandit: LinUCB, log: Log) -> np.ndarray:
 def _propensities(
     log: Log, contexts: np.ndarray, arms: np.ndarray, allowed: np.ndarray
 ) -> tuple[str, np.ndarray, list[str]]:
+    lack = "The log has no propensities"
     if log.propensities is not None:
-        return "doubly robust", log.propensities, []
+        if could_be_propensities(log.propensities, arms):
+            return "doubly robust", log.propensities, []
+        lack = "The log's propensities are too low for how often its arms were shown, and were set aside"
     if looks_uniform(contexts, arms, allowed):
-        return (
-            "replay",
-            1 / allowed.sum(axis=1),
-            ["The log has no propensities, and its arms look uniformly random."],
-        )
+        return "replay", 1 / allowed.sum(axis=1), [f"{lack}. Its arms look uniformly random."]
     warning = (
-        "The log has no propensities and is not uniformly random, so they were estimated from the contexts. "
+        f"{lack}. Its arms are not uniformly random, so their chances were estimated from the contexts. "
         "If anything else decided what was shown, the values are biased, and the intervals do not show it."
     )
     return "doubly robust, estimated propensities", guess_propensities(contexts, arms, allowed), [warning]

@@ -1,5 +1,6 @@
 """LinUCB: which arm to show in each context, learned one reward at a time or from a log."""
 
+import copy
 import threading
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import asdict
@@ -82,8 +83,8 @@ class LinUCB(Model):
         "prior_roots_",
         "noise_",
         "validation_score_",
+        "logs_",
     )
-    _saved += ("logs_",)
     _named_again = ("arms",)  # Any iterable may name them, and `arms_` holds them all.
     _plain = False
     _coder: ContextCoder
@@ -177,21 +178,10 @@ class LinUCB(Model):
         Unlike updates from nothing, this standardises the numbers, adds an intercept, and pulls each
         arm towards what all arms share, as hard as the log's last fifth says is best.
         """
-        self._start()
-        arms = as_ids(arms)
-        values = as_rewards(rewards, len(arms))
-        if not len(values):
-            raise InputError("The log is empty.")
-        frame = self._coder.as_frame(pd.DataFrame(index=range(len(arms))) if contexts is None else contexts)
-        coder, codes = ContextCoder.from_log(frame), self._codes(arms, len(frame))
-        _require_room(2 * len(self.arms_), coder.size)
-        matrix = coder.encode(frame)
-        prior = choose_prior(matrix, codes, values, self.regularization)
-        self._coder, self.prior_weights_, self.prior_roots_ = coder, prior.weights, prior.penalties**-0.5
-        self.roots_ = self._fresh_roots(len(self.arms_))
-        self.validation_score_ = -prior.error
-        self.noise_ = float(np.sqrt(prior.error)) if prior.error > 0 else float(values.std()) or 1.0
-        self._learn(matrix, codes, values)
+        fresh = copy.copy(self)  # A log that is refused must not erase what has been learned.
+        fresh._fit(contexts, arms, rewards)
+        with _LOCK:
+            self.__dict__.update(fresh.__dict__)
         return self
 
     def add_arms(self, arms: Iterable[Hashable]) -> None:
@@ -237,6 +227,23 @@ class LinUCB(Model):
     def context_names_(self) -> tuple[list[str], list[str]]:
         """The names of the contexts' numbers, and of their categories."""
         return list(self._coder.numbers), list(self._coder.levels)
+
+    def _fit(self, contexts: Any, arms: Any, rewards: Any) -> None:
+        self._start()
+        arms = as_ids(arms)
+        values = as_rewards(rewards, len(arms))
+        if not len(values):
+            raise InputError("The log is empty.")
+        frame = self._coder.as_frame(pd.DataFrame(index=range(len(arms))) if contexts is None else contexts)
+        coder, codes = ContextCoder.from_log(frame), self._codes(arms, len(frame))
+        _require_room(2 * len(self.arms_), coder.size)
+        matrix = coder.encode(frame)
+        prior = choose_prior(matrix, codes, values, self.regularization)
+        self._coder, self.prior_weights_, self.prior_roots_ = coder, prior.weights, prior.penalties**-0.5
+        self.roots_ = self._fresh_roots(len(self.arms_))
+        self.validation_score_ = -prior.error
+        self.noise_ = float(np.sqrt(prior.error)) if prior.error > 0 else float(values.std()) or 1.0
+        self._learn(matrix, codes, values)
 
     def _start(self) -> None:
         if self.regularization is not None:

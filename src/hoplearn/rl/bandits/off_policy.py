@@ -68,6 +68,15 @@ def estimate_value(
     return Estimate(value, end(lowest, -1), end(highest, 1), float(weights.sum() / typical))
 
 
+def could_be_propensities(chances: np.ndarray, arms: np.ndarray) -> bool:
+    """Test that no arm was shown far more often than these chances allow.
+
+    Over the rows that show an arm, the inverse propensities add up to about the log's length, or less.
+    """
+    totals, squares = np.bincount(arms, 1 / chances), np.bincount(arms, chances**-2.0)
+    return bool((totals - 4 * np.sqrt(squares) < 1.2 * len(arms)).all())
+
+
 def looks_uniform(contexts: np.ndarray, arms: np.ndarray, allowed: np.ndarray) -> bool:
     """Test whether each logged arm was drawn evenly from those allowed, whatever the context.
 

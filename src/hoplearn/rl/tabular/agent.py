@@ -1,6 +1,5 @@
 """Agents that keep a table of action values."""
 
-import time
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -15,17 +14,14 @@ from hoplearn.core.seeds import RandomState, resolve_seed
 from hoplearn.core.threads import resolve_jobs
 from hoplearn.envs.batch import episode_seeds
 from hoplearn.envs.grid import Bins, locate
-from hoplearn.envs.record import rebuild, record
+from hoplearn.envs.record import rebuild, rebuild_to_resume, record
 from hoplearn.envs.resolve import built_in_class, default_discount, make_env
-from hoplearn.envs.spaces import ObservationChecker, build
+from hoplearn.envs.spaces import ObservationChecker, build, listed_observations
 from hoplearn.rl.episodes import Episodes, best_legal, run_table
 from hoplearn.rl.tabular.defaults import loop_settings, rules_for, usual_steps, view_for
 from hoplearn.rl.tabular.loop import ALGORITHMS
 from hoplearn.rl.tabular.run import Run
-from hoplearn.rl.training import Monitor, legal_mask
-
-_SECONDS_BETWEEN_CHECKPOINTS = 60
-_UNLIMITED = 2**62
+from hoplearn.rl.training import UNLIMITED, Monitor, check_training, legal_mask, take_up
 
 
 class QLearning(Model):
@@ -129,32 +125,31 @@ class QLearning(Model):
         checkpoint
             A file to save the agent in every minute, on Ctrl-C and at the end.
         resume
-            Go on from ``checkpoint``, or without one from where this agent stands.
+            Go on from ``checkpoint``, with its settings, or without one from where this agent stands.
         log_dir
             A folder for TensorBoard logs.
         **env_options
             For the environment, such as ``data``.
         """
-        self._check(steps, target_return, episodes)
-        earlier = self._earlier(checkpoint) if resume else None
-        if earlier is not None:
-            made = rebuild(earlier.environment_, env, **env_options)
+        check_training(steps, target_return, checkpoint)
+        self._check(episodes)
+        if resume:
+            take_up(self, checkpoint)
+            made = rebuild_to_resume(self.environment_, env, **env_options)
         else:
             taught = {"as_taught": True} if self.as_taught and isinstance(env, str) and env == "maze" else {}
             made = make_env(env, **taught | env_options)
-        run, plan = self._start(made, earlier)
-        plan["steps"] = steps or (_UNLIMITED if episodes else plan["steps"])
-        plan["episodes"] = episodes or (_UNLIMITED if steps else plan["episodes"])
+        run, plan = self._start(made, resume)
+        plan["steps"] = steps or (UNLIMITED if episodes else plan["steps"])
+        plan["episodes"] = episodes or (UNLIMITED if steps else plan["episodes"])
         plan["steps"] = min(plan["steps"], plan["episodes"] * run.settings.episode_limit)
-        recorded, saved_at = record(made), time.monotonic()
+        recorded = record(made)
 
         def save_now_and_then() -> None:
-            nonlocal saved_at
-            if checkpoint is not None and time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS:
+            if checkpoint is not None and monitor.checkpoint_due():
                 self._keep(run, plan, recorded).save(checkpoint)
-                saved_at = time.monotonic()
 
-        total = plan["steps"] if plan["episodes"] == _UNLIMITED else None
+        total = plan["steps"] if plan["episodes"] == UNLIMITED else None
         with Monitor(f"Training on {recorded['name']}", total, self.verbose, log_dir) as monitor:
             monitor.advance(run.steps)
             run.train(plan["steps"], plan["episodes"], target_return, monitor, save_now_and_then)
@@ -184,32 +179,26 @@ class QLearning(Model):
         if self.environment_["origin"] == "built-in":
             env: Any = rebuild(self.environment_).unwrapped
             states, actions = env.row_names(), env.action_names
+        elif (listed := listed_observations(build(self.environment_["observation_space"]))) is not None:
+            states = listed.set_index(list(listed)).index
         frame = pd.DataFrame(self.q_table_, states, pd.Index(actions, name="action"))
         return frame.replace(-np.inf, np.nan).rename_axis("state" if states is None else states.names)
 
-    def _check(self, steps: int | None, target_return: float | None, episodes: int | None) -> None:
+    def _check(self, episodes: int | None) -> None:
         check_choice("algorithm", self.algorithm, ALGORITHMS)
         for name, value, bounds in (
             ("discount", self.discount, {"at_least": 0, "at_most": 1}),
             ("learning_rate", self.learning_rate, {"above": 0, "at_most": 1}),
             ("epsilon", self.epsilon, {"at_least": 0, "at_most": 1}),
-            ("target_return", target_return, {}),
         ):
             if value is not None:
                 check_number(name, value, **bounds)
-        for name, count in (("steps", steps), ("episodes", episodes)):
-            if count is not None:
-                check_count(name, count, at_most=_UNLIMITED)
+        if episodes is not None:
+            check_count("episodes", episodes, at_most=UNLIMITED)
 
-    def _earlier(self, checkpoint: PathLike | None) -> Self:
-        if checkpoint is not None:
-            return self._load(checkpoint)
-        self._check_fitted()
-        return self
-
-    def _start(self, env: gym.Env, earlier: Self | None) -> tuple[Run, dict[str, int]]:
-        """Return a run, new or as the earlier agent left it, and its planned steps and episodes."""
-        seed = resolve_seed(self.random_state) if earlier is None else earlier.checkpoint_["seed"]
+    def _start(self, env: gym.Env, resume: bool) -> tuple[Run, dict[str, int]]:
+        """Return a run, new or as this agent left it, and its planned steps and episodes."""
+        seed = self.checkpoint_["seed"] if resume else resolve_seed(self.random_state)
         rules = rules_for(env)
         if self.as_taught and not rules.taught:
             raise InputError("as_taught applies to the corridor, the maze and flappy only.")
@@ -219,15 +208,15 @@ class QLearning(Model):
         settings = loop_settings(rules, advice, self.algorithm, discount, self.learning_rate, self.epsilon)
         plan = {
             "steps": advice.get("steps") or usual_steps(rules),
-            "episodes": advice.get("episodes", _UNLIMITED),
+            "episodes": advice.get("episodes", UNLIMITED),
         }
         run = Run(
             rules, view, settings, seed, 10 * advice["episodes"] if "episodes" in advice else plan["steps"]
         )
         run.threads = resolve_jobs(self.n_jobs)
-        if earlier is not None:
-            run.restore(earlier.checkpoint_["run"], earlier.steps_)
-            plan = dict(earlier.checkpoint_["plan"])
+        if resume:
+            run.restore(self.checkpoint_["run"], self.steps_)
+            plan = dict(self.checkpoint_["plan"])
         return run, plan
 
     def _keep(self, run: Run, plan: dict[str, int], recorded: dict[str, Any]) -> Self:

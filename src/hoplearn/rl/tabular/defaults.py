@@ -23,6 +23,10 @@ _TRIES, _SARSA_TRIES, _LEAST_EPSILON = 10.0, 0.5, 0.1
 
 def rules_for(env: gym.Env) -> Rules:
     """Return the compiled form of an environment if it has one, and otherwise its Python form."""
+    if isinstance(env.observation_space, gym.spaces.Graph):
+        raise InputError(
+            f"{env_name(env)} observes a graph, which no table can hold. Use a DQN (--algorithm dqn)."
+        )
     return as_compiled(env) or Foreign(env)
 
 

@@ -7,13 +7,12 @@ import numpy as np
 from hoplearn.core.errors import InputError
 from hoplearn.core.streams import random_below
 from hoplearn.envs.batch import episode_seeds
-from hoplearn.envs.foreign import Foreign
+from hoplearn.envs.foreign import Foreign, copy_env
 from hoplearn.envs.grid import View
-from hoplearn.envs.resolve import copy_env
 from hoplearn.rl.episodes import Episodes, Rules, run_table
 from hoplearn.rl.solvers import Solution, solve
 from hoplearn.rl.tabular.loop import EPISODES, FINISHED, LENGTH, Memory, Settings, learn, new_memory
-from hoplearn.rl.training import Monitor, confirmed, validation_seed
+from hoplearn.rl.training import Monitor, standard_error, validation_seed
 
 _EVALUATIONS = 20
 _FEWEST_EPISODES, _MOST_EPISODES, _CONFIRMING_EPISODES = 10, 2_560, 100
@@ -149,7 +148,8 @@ class Run:
             rank = [-float(f"{row['gap']:.6g}"), score if np.isinf(row["gap"]) else 0.0]
         if target is not None and score >= target:
             fresh = episode_seeds(validation_seed(self.seed, len(self.rows) + 1), _CONFIRMING_EPISODES)
-            self.reached_target = confirmed(self._play(table, fresh), target)
+            scores = self._play(table, fresh).scores
+            self.reached_target = bool(scores.mean() - 2 * standard_error(scores) >= target)
         if self._judge is self.rules:
             self._restart_foreign()
         monitor.log(row)

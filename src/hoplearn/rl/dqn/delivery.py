@@ -1,4 +1,4 @@
-"""A DQN for deliveries: it trains on random instances, through the small graphs of `delivery_view`."""
+"""A DQN for deliveries: it trains on random instances, through the small graphs of `envs.delivery.view`."""
 
 from dataclasses import replace
 from typing import Any
@@ -8,14 +8,14 @@ import numpy as np
 from torch import nn
 
 from hoplearn.core.errors import InputError
-from hoplearn.envs.delivery import read_observation
-from hoplearn.envs.delivery_batch import DeliveryBatch, Lookalikes, Trips
-from hoplearn.envs.delivery_view import N_FEATURES, SLOTS, WIDTH
-from hoplearn.envs.routing import path_cost, savings
-from hoplearn.envs.stops import Stops
-from hoplearn.rl.dqn_networks import GraphQNetwork
-from hoplearn.rl.dqn_observers import Observer, Policy
-from hoplearn.rl.dqn_plan import Plan
+from hoplearn.envs.delivery.batch import DeliveryBatch, Lookalikes, Trips
+from hoplearn.envs.delivery.environment import read_observation
+from hoplearn.envs.delivery.routing import path_cost, savings
+from hoplearn.envs.delivery.stops import Stops
+from hoplearn.envs.delivery.view import N_FEATURES, SLOTS, WIDTH
+from hoplearn.rl.dqn.networks import GraphQNetwork
+from hoplearn.rl.dqn.observers import Observer, Policy
+from hoplearn.rl.dqn.plan import Plan
 from hoplearn.rl.episodes import Episodes
 from hoplearn.rl.training import legal_mask
 
@@ -49,7 +49,7 @@ class DeliveryObserver(Observer):
         # A single tour is learned much sooner than the packing of several vehicles.
         return _PLAN if _stops(env).needs_several else replace(_PLAN, steps=200_000)
 
-    def target(self, given: float | None) -> None:
+    def target(self, given: float | None, steps: int | None) -> None:
         if given is not None:
             raise InputError("A delivery agent trains on random instances, so it takes no target. Set steps.")
 

@@ -14,10 +14,10 @@ from hoplearn.core.memory import require_memory
 from hoplearn.core.streams import new_stream
 from hoplearn.gcn.optimiser import Adam
 from hoplearn.gcn.training import load_weights, weights_of
-from hoplearn.rl.dqn_exploration import Exploration
-from hoplearn.rl.dqn_networks import QFunction, best_legal
-from hoplearn.rl.dqn_plan import Plan
-from hoplearn.rl.replay import Replay, Transitions
+from hoplearn.rl.dqn.exploration import Exploration
+from hoplearn.rl.dqn.networks import QFunction, best_legal
+from hoplearn.rl.dqn.plan import Plan
+from hoplearn.rl.dqn.replay import Replay, Transitions
 
 # Targets are computed for many batches at once, in blocks of about this many input numbers.
 _NUMBERS_A_BLOCK = 2**18

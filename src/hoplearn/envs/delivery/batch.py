@@ -7,9 +7,9 @@ from scipy.spatial.distance import cdist
 
 from hoplearn.core.compiled import kernel
 from hoplearn.envs.batch import Steps
-from hoplearn.envs.delivery_view import SLOTS, WIDTH, look, typical_leg
-from hoplearn.envs.routing import FULL, path_cost, savings
-from hoplearn.envs.stops import Stops, random_stops
+from hoplearn.envs.delivery.routing import FULL, path_cost, savings
+from hoplearn.envs.delivery.stops import Stops, random_stops
+from hoplearn.envs.delivery.view import SLOTS, WIDTH, look, typical_leg
 
 _FIELDS = (
     "times",

@@ -9,9 +9,9 @@ from torch import nn
 
 from hoplearn.core.errors import InputError
 from hoplearn.envs.batch import Batch
-from hoplearn.rl.dqn_networks import GraphQNetwork
-from hoplearn.rl.dqn_observers import Observer, Policy
-from hoplearn.rl.dqn_plan import Plan
+from hoplearn.rl.dqn.networks import GraphQNetwork
+from hoplearn.rl.dqn.observers import Observer, Policy
+from hoplearn.rl.dqn.plan import Plan
 from hoplearn.rl.episodes import Episodes, run_episodes
 from hoplearn.rl.training import legal_mask
 

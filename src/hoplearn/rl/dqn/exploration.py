@@ -12,7 +12,7 @@ import numpy as np
 from hoplearn.core.compiled import kernel
 from hoplearn.core.streams import new_stream, random_below, random_uniform
 from hoplearn.envs.batch import Steps
-from hoplearn.rl.dqn_plan import Plan
+from hoplearn.rl.dqn.plan import Plan
 
 # A random policy reads this many neighbouring features at most, so that drawing one is cheap.
 _MOST_FEATURES = 16

@@ -4,7 +4,7 @@ import numpy as np
 
 from hoplearn.core.compiled import kernel
 from hoplearn.core.streams import new_stream, random_below, random_uniform
-from hoplearn.envs.routing import FULL, path_cost
+from hoplearn.envs.delivery.routing import FULL, path_cost
 
 _NEIGHBOURS = 20
 _LONGEST_MOVE = 3

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from hoplearn.rl.dqn_networks import QFunction
-from hoplearn.rl.dqn_plan import Plan
+from hoplearn.rl.dqn.networks import QFunction
+from hoplearn.rl.dqn.plan import Plan
 from hoplearn.rl.training import standard_error
 
 #: ``play(episodes, draw)`` returns the scores of episodes, which are new for each number ``draw``.

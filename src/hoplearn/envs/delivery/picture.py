@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 from PIL import Image, ImageDraw
 
-from hoplearn.envs.stops import Stops
+from hoplearn.envs.delivery.stops import Stops
 
 _SIZE, _MARGIN = 480, 20
 _COLORS = ("#4c78a8", "#f58518", "#54a24b", "#e45756", "#b279a2", "#72b7b2", "#9d755d", "#eeca3b")

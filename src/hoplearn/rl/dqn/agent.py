@@ -1,7 +1,6 @@
 """Deep Q-learning: the estimator."""
 
 import copy
-import time
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from typing import Any, Self
@@ -15,21 +14,18 @@ from torch import nn
 from hoplearn.core.errors import InputError, check_count, check_number
 from hoplearn.core.files import PathLike
 from hoplearn.core.model import Model
-from hoplearn.core.modelfile import read_header
 from hoplearn.core.progress import note
 from hoplearn.core.seeds import RandomState, resolve_seed
-from hoplearn.envs.record import rebuild, record
+from hoplearn.envs.record import rebuild_to_resume, record
 from hoplearn.envs.resolve import default_discount, make_env
 from hoplearn.gcn.devices import resolve_device, running
 from hoplearn.gcn.training import load_weights
-from hoplearn.rl.dqn_networks import QFunction, Scaling, best_legal, own_network
-from hoplearn.rl.dqn_observers import Observer
-from hoplearn.rl.dqn_plan import Plan
-from hoplearn.rl.dqn_run import Run
+from hoplearn.rl.dqn.networks import QFunction, Scaling, best_legal, own_network
+from hoplearn.rl.dqn.observers import Observer
+from hoplearn.rl.dqn.plan import Plan
+from hoplearn.rl.dqn.run import Run
 from hoplearn.rl.episodes import Episodes
-from hoplearn.rl.training import Monitor
-
-_SECONDS_BETWEEN_CHECKPOINTS = 60
+from hoplearn.rl.training import Monitor, check_training, take_up
 
 
 class DQN(Model):
@@ -164,13 +160,12 @@ class DQN(Model):
         **env_options
             For the environment's constructor, such as ``data``.
         """
-        if steps is not None:
-            check_count("steps", steps)
-        if target_return is not None:
-            check_number("target_return", target_return)
+        check_training(steps, target_return, checkpoint)
         if resume:
-            self._take_up(checkpoint)
-        env = rebuild(self.environment_, env, **env_options) if resume else make_env(env, **env_options)
+            take_up(self, checkpoint)
+            env = rebuild_to_resume(self.environment_, env, **env_options)
+        else:
+            env = make_env(env, **env_options)
         environment = record(env)
         observer = _observer_for(environment)
         course = self._course if resume else self._new_course(env, observer)
@@ -183,11 +178,9 @@ class DQN(Model):
                 env, observer, course, self._make_network, device, self._resumption() if resume else None
             )
             with Monitor("Training", run.budget, self.verbose, log_dir) as monitor:
-                saved_at = time.monotonic()
                 for _ in run.phases(monitor):
-                    if checkpoint and time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS:
+                    if checkpoint and monitor.checkpoint_due():
                         self._keep(run, run.state(), complete=False).save(checkpoint)
-                        saved_at = time.monotonic()
                 state = run.finish(monitor)
                 complete = run.reached or not (monitor.interrupted or course["budget"])
                 self._keep(run, state, complete)
@@ -246,7 +239,7 @@ class DQN(Model):
         if self._course["own_network"] and self.network is None:
             raise InputError(
                 "This agent has your own network, which a model file cannot hold. Name it again: "
-                "hoplearn.load(path, network=...)."
+                "--network package:name, or hoplearn.load(path, network=...)."
             )
         self._acting()
 
@@ -260,17 +253,6 @@ class DQN(Model):
         )
         self._course, self._training, self._complete, self._policy = run.course, state, complete, None
         return self
-
-    def _take_up(self, checkpoint: PathLike | None) -> None:
-        if checkpoint is not None:
-            if (kind := read_header(checkpoint)["kind"]) != self.kind:
-                raise InputError(f"holds a {kind} model, so a DQN cannot resume from it.", file=checkpoint)
-            machine = {name: getattr(self, name) for name in ("network", "device", "n_jobs", "verbose")}
-            self.__dict__.update(vars(self._load(checkpoint, **machine)))
-        elif not self.__sklearn_is_fitted__():
-            raise InputError(
-                "There is nothing to resume. Load a saved agent, or give its file as checkpoint."
-            )
 
     def _resumption(self) -> dict[str, Any]:
         if self._training is not None:
@@ -357,9 +339,9 @@ def _observer_for(environment: dict[str, Any]) -> Observer:
     if environment["observation_space"]["type"] != "Graph":
         return Observer(environment)
     if (environment["origin"], environment["name"]) == ("built-in", "delivery"):
-        from hoplearn.rl.dqn_delivery import DeliveryObserver
+        from hoplearn.rl.dqn.delivery import DeliveryObserver
 
         return DeliveryObserver(environment)
-    from hoplearn.rl.dqn_graphs import GraphObserver
+    from hoplearn.rl.dqn.graphs import GraphObserver
 
     return GraphObserver(environment)

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from hoplearn.core.errors import InputError
-from hoplearn.envs.routing import FULL
-from hoplearn.envs.stops import Stops, random_stops
+from hoplearn.envs.delivery.routing import FULL
+from hoplearn.envs.delivery.stops import Stops, random_stops
 
 #: The columns of a node's features.
 NODE_FEATURES = ("x", "y", "demand", "waiting", "here", "load")
@@ -32,7 +32,7 @@ class Delivery(gym.Env):
     data
         A table of stops, a TSPLIB or CVRPLIB file, or `Stops`. Default: a made-up town of 30 stops.
     capacity, depot, times, **options
-        See `hoplearn.envs.stop_files.read_stops`.
+        See `hoplearn.envs.delivery.files.read_stops`.
 
     Examples
     --------
@@ -55,14 +55,14 @@ class Delivery(gym.Env):
         render_mode: str | None = None,
         **options: Any,
     ) -> None:
-        from hoplearn.envs.stop_files import read_stops
+        from hoplearn.envs.delivery.files import read_stops
 
         if render_mode not in (None, "rgb_array"):
             raise InputError(f"delivery cannot be drawn as {render_mode!r}. Use: rgb_array.")
         self.stops = read_stops(_example() if data is None else data, capacity, depot, times, **options)
         self.recipe = {"data": (kept := self.stops.to_dict()), "usual_capacity": kept.get("capacity")}
         self.render_mode = render_mode
-        #: Training rewards already look ahead (see `delivery_batch`), and do so best for one vehicle.
+        #: Training rewards already look ahead (see `batch`), and do so best for one vehicle.
         self.discount = 0.9 if self.stops.needs_several else 0.5
         self.action_names = list(self.stops.ids)
         self.action_space = gym.spaces.Discrete(len(self.stops))
@@ -107,7 +107,7 @@ class Delivery(gym.Env):
 
     def render(self) -> Any:
         """Return a picture of the routes so far, as an RGB array."""
-        from hoplearn.envs.delivery_picture import draw
+        from hoplearn.envs.delivery.picture import draw
 
         return draw(self.stops, self.path)
 

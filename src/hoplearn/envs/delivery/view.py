@@ -11,7 +11,7 @@ A low toll thus marks a stop that is awkward to come back for.
 import numpy as np
 
 from hoplearn.core.compiled import kernel
-from hoplearn.envs.routing import FULL
+from hoplearn.envs.delivery.routing import FULL
 
 #: Nodes in the graph. The first is the depot.
 SLOTS = 10

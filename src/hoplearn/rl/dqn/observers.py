@@ -13,8 +13,8 @@ from hoplearn.envs.base import CompiledEnv
 from hoplearn.envs.batch import Batch
 from hoplearn.envs.record import featurizer
 from hoplearn.envs.resolve import as_compiled, is_built_in
-from hoplearn.rl.dqn_networks import DenseQNetwork
-from hoplearn.rl.dqn_plan import Plan
+from hoplearn.rl.dqn.networks import DenseQNetwork
+from hoplearn.rl.dqn.plan import Plan
 from hoplearn.rl.episodes import Episodes, run_episodes
 from hoplearn.rl.training import legal_mask
 
@@ -62,9 +62,9 @@ class Observer:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.environment,)  # What is cached cannot be pickled.
 
-    def target(self, given: float | None) -> float | None:
-        """Return the score at which training stops."""
-        return _PIPES if self._is_flappy and given is None else given
+    def target(self, given: float | None, steps: int | None) -> float | None:
+        """Return the score at which training stops. Steps that were asked for are all taken."""
+        return _PIPES if self._is_flappy and given is None and steps is None else given
 
     def plan(self, env: gym.Env) -> Plan:
         """Return the default settings."""

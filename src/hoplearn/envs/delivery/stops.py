@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 
 from hoplearn.core.errors import InputError, check_choice, check_number
-from hoplearn.envs.routing import FULL
+from hoplearn.envs.delivery.routing import FULL
 
 MOST_STOPS = 5_000
 _EARTH_RADIUS, _TSPLIB_EARTH_RADIUS = 6371.0088, 6378.388

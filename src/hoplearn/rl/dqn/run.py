@@ -10,11 +10,11 @@ import torch
 from torch import nn
 
 from hoplearn.core.errors import InputError
-from hoplearn.rl.dqn_learner import Learner
-from hoplearn.rl.dqn_networks import QFunction, Scaling
-from hoplearn.rl.dqn_observers import Observer
-from hoplearn.rl.dqn_plan import Plan
-from hoplearn.rl.dqn_selection import Selection, assess, next_evaluation
+from hoplearn.rl.dqn.learner import Learner
+from hoplearn.rl.dqn.networks import QFunction, Scaling
+from hoplearn.rl.dqn.observers import Observer
+from hoplearn.rl.dqn.plan import Plan
+from hoplearn.rl.dqn.selection import Selection, assess, next_evaluation
 from hoplearn.rl.training import Monitor, validation_seed
 
 # Large observations get a shorter replay memory, unless its length was asked for.
@@ -46,7 +46,7 @@ class Run:
         self.env, self.observer, self.course = env, observer, course
         plan = Plan(**course["plan"])
         self.budget = course["budget"] or plan.steps
-        self.target = observer.target(course["target"])
+        self.target = observer.target(course["target"], course["budget"])
         self.reached = False
         # Foreign episodes start afresh on resuming, and must not repeat the run's first ones.
         batch = observer.batch(

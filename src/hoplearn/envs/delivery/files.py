@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hoplearn.core.errors import InputError, check_number, examples
-from hoplearn.envs.stops import METRICS, Stops, check_size, unservable
+from hoplearn.envs.delivery.stops import METRICS, Stops, check_size, unservable
 from hoplearn.graph.ids import locate
 from hoplearn.io.sources import Source, open_source, tell
 from hoplearn.io.tables import Table, read_table
@@ -128,6 +128,12 @@ def _from_table(
         raise table.error(
             f"a capacity needs a column of demands, and the columns are {examples(table.names, 12)}. "
             "Call one 'demand', or name it with --column."
+        )
+    others = [one for one in range(table.width) if one not in at.values() and table.kind(one) == "number"]
+    if "demand" not in at and usual and capacity is None and others:
+        raise table.error(
+            f"the agent's vehicles carry {usual:g}, and no column is called 'demand'. Name one with "
+            f"--column, such as {str(table.names[others[0]])!r}, or plan one tour with --capacity inf."
         )
     if "demand" in at and fields["capacity"] == np.inf:
         fields["capacity"] = usual or np.inf
