@@ -9,6 +9,7 @@ def test_train_predict_evaluate(cli, tmp_path):
         "train", "ratings", "ratings.csv", *graphs, "-o", "m.hop", "--plot", "fit.svg", "--json"
     ).json
     assert report["metrics"]["rmse"] < report["baselines"]["user and item biases"]["rmse"]
+    assert "The user graph joins 45 of the 45 users" in " ".join(report["notes"])
     assert "without any graph" in (tmp_path / "fit.svg").read_text()
 
     rated = cli("predict", "m.hop", "pairs.csv", "--json", "--plot", "p.svg").json

@@ -19,8 +19,8 @@ def _with_ids(*words: str) -> tuple[str, ...]:
     return tuple(name for word in words for name in (f"{word} id", word))
 
 
-_USER = (*_with_ids("user", "customer", "reviewer", "member", "client"), "uid", "username", "用户")
-_ITEM = (
+USER = (*_with_ids("user", "customer", "reviewer", "member", "client"), "uid", "username", "用户")
+ITEM = (
     *_with_ids("item", "movie", "product", "book", "track", "song", "business"),
     *("iid", "isbn", "asin", "sku"),
 )
@@ -66,7 +66,7 @@ def read_ratings(
         if _MOVIELENS.match(source.data):
             source.data = source.data.replace(b"::", b"\t")
     given = {"user": user, "item": item, "rating": rating}
-    usual = {"user": _USER, "item": _ITEM, "rating": _RATING}
+    usual = {"user": USER, "item": ITEM, "rating": _RATING}
     roles = {role: (*(columns or {}).get(role, ()), *found) for role, found in usual.items()}
     spoken = spoken_names(roles, *given.values(), split)
     table = read_table(source, [*spoken, *names.SPLIT], ids=known, **options)

@@ -204,8 +204,11 @@ def _with_labels(
     classes = written.map({cell: found[0] if len(found) == 1 else cell for cell, found in meanings.items()})
     if classes.isna().all():
         raise table.error(f"the column {table.names[at]!r} holds no classes.")
-    left_out = [f"left out {count(int(classes.isna().sum()), 'row')} without a label."]
-    tell(table.name, left_out * bool(classes.isna().any()) + near_twins(pd.Index(classes.dropna().unique())))
+    notes = near_twins(pd.Index(classes.dropna().unique()))
+    if (blank := classes.isna()).any():
+        marks = examples(written[blank].unique())
+        notes.insert(0, f"left out {count(int(blank.sum()), 'row')} without a label ({marks}).")
+    tell(table.name, notes)
     rows = documents.assign(label=classes.to_numpy(), split=parts).dropna(subset="label")
     rows.attrs["columns"] = documents.attrs.get("columns", {}) | role_names(table, label=[at])
     return rows.reset_index(drop=True)

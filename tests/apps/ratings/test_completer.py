@@ -166,3 +166,8 @@ def test_flixster(shared):
     assert report.metrics["rmse"] < 0.87
     assert report.metrics["rmse"] < report.parts["without any graph"]["rmse"]
     assert sum(report.details["fallbacks"].values()) == 47
+
+
+def test_columns_are_found_by_their_usual_names(model):
+    turned = SEEN[["item", "user"]][:5].set_axis(["movieId", "user_id"], axis=1)
+    np.testing.assert_array_equal(model.predict(turned), model.predict(SEEN[PAIR][:5]))

@@ -71,7 +71,8 @@ def test_without_timestamps_any_history_finds_its_place_in_the_day(undated):
 
 def test_only_new_readings_are_scored(undated):
     assert "from 298 unseen times" in evaluate_forecasts(undated, TABLE.to_numpy()).title
-    assert "too good" in evaluate_forecasts(undated, TABLE[:300].to_numpy()).notes[-1]
+    for rows in (slice(0, 300), slice(100, 200)):
+        assert "too good" in evaluate_forecasts(undated, TABLE[rows].to_numpy()).notes[-1]
 
 
 def test_counts_with_gaps_and_a_dead_sensor():

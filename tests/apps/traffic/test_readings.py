@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import hoplearn as hl
 from hoplearn.apps.traffic import cycles
 from hoplearn.apps.traffic.network import RoadConvolution
-from hoplearn.apps.traffic.readings import as_readings, join_roads
+from hoplearn.apps.traffic.readings import as_readings, join_roads, shared_offset
 from tests.apps.traffic.made_up import traffic
 
 TABLE, ROADS = traffic(100)
@@ -94,3 +94,13 @@ def test_unnamed_columns_match_a_graph_that_counts_from_one():
     edges = pd.DataFrame({"source": [1, 2], "target": [2, 3]})
     roads, notes = join_roads(edges, as_readings(np.ones((5, 3))), distances=False)
     assert (roads.toarray().tolist(), notes) == ([[0, 1, 0], [0.5, 0, 0.5], [0, 1, 0]], [])
+
+
+@pytest.mark.parametrize(
+    ("start", "stop", "offset"), [(0, 30, -20), (25, 40, 5), (56, 80, 36), (60, 80, None)]
+)
+def test_shared_rows_place_a_file(start, stop, offset):
+    values = np.random.default_rng(0).integers(50, size=(80, 3)) + np.array([0, 0, np.nan])
+    known, given = (as_readings(part).fingerprints() for part in (values[20:60], values[start:stop]))
+    assert shared_offset(known, given) == offset
+    assert shared_offset(np.zeros(40), np.zeros(10)) is None

@@ -274,8 +274,7 @@ class RatingCompleter(RegressorMixin, Model):
     def _fallbacks(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
         cases = []
         for side, rows in (("user", users), ("item", items)):
-            rated = getattr(self.convolutions_, f"{side}s")["profile"][rows, 0] > 0
-            joined = np.diff(self.convolutions_.links[f"{side} graph"].indptr)[rows] > 0
+            rated, joined = self.convolutions_.evidence(side, rows)
             cases.append(np.where(rated, 0, np.where(joined, 1, 2)))
         words = [
             [", ".join(filter(None, (user, item.replace("user", "item")))) for item in _FALLBACKS]

@@ -154,6 +154,11 @@ class Convolutions:
         """Tell for each pair whether its rating is among those held."""
         return with_values(self.ratings, np.ones(self.ratings.nnz, bool))[users, items]
 
+    def evidence(self, side: str, rows: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
+        """Tell which rows of a side, "user" or "item", have ratings, and which have edges."""
+        tables = self.users if side == "user" else self.items
+        return tables["profile"][rows, 0] > 0, np.diff(self.links[f"{side} graph"].indptr)[rows] > 0
+
     def check(self, n_users: int, n_items: int) -> None:
         """Raise `ValueError` unless the tables fit together. The kernels trust their shapes."""
         shapes: list[tuple[object, object]] = [(self.ratings.shape, (n_users, n_items))]

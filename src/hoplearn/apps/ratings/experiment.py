@@ -63,6 +63,13 @@ class RatingExperiment:
         report.details["repeated_pairs"] = self.repeats
         if self.repeats:
             report.notes.append(f"Rows that repeat a pair, averaged in training: {self.repeats:,}.")
+        for side in ("user", "item"):
+            rated, joined = model.convolutions_.evidence(side, slice(None))
+            if joined.any():
+                report.notes.append(
+                    f"The {side} graph joins {(rated & joined).sum():,} of the {rated.sum():,} {side}s with "
+                    f"training ratings, and {(joined & ~rated).sum():,} without."
+                )
         return remember(model, flag_seen(report, _seen(model, self.pairs[self.test]), "ratings"))
 
     def finish(self, model: RatingCompleter) -> RatingCompleter:

@@ -9,12 +9,17 @@ import scipy.sparse as sp
 from hoplearn.core.errors import InputError, examples
 from hoplearn.graph.graph import as_graph
 from hoplearn.graph.ids import as_ids, locate
+from hoplearn.graph.names import find_name
+from hoplearn.io.ratings import ITEM, USER
 
 _LARGEST_RATING = 1e15
 
 
 def as_pairs(pairs: Any) -> tuple[pd.Index, pd.Index]:
-    """Return the users and the items of an n x 2 array, a list of pairs or a DataFrame."""
+    """Return the users and the items of an n x 2 array, a list of pairs or a DataFrame.
+
+    A DataFrame's columns are found by their usual names, else taken in this order.
+    """
     if isinstance(pairs, pd.MultiIndex):
         pairs = pairs.to_frame()
     if not isinstance(pairs, pd.DataFrame):
@@ -22,8 +27,8 @@ def as_pairs(pairs: Any) -> tuple[pd.Index, pd.Index]:
         pairs = (
             pd.DataFrame(array.reshape(0, 2) if not array.size else array) if array.ndim in (1, 2) else None
         )
-    elif {"user", "item"} <= set(pairs.columns):
-        pairs = pairs[["user", "item"]]
+    elif None not in (named := [find_name(pairs.columns, usual) for usual in (USER, ITEM)]):
+        pairs = pairs.iloc[:, named]
     if pairs is None or pairs.shape[1] != 2:
         raise InputError("Expected pairs of user and item: n x 2 ids, such as [('ann', 'alien')].")
     users, items = (as_ids(pairs.iloc[:, side].to_numpy()).infer_objects() for side in (0, 1))

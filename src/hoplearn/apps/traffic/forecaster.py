@@ -10,7 +10,7 @@ import torch
 from hoplearn.apps.traffic import cycles
 from hoplearn.apps.traffic.fitting import Trainer, run
 from hoplearn.apps.traffic.network import TrafficNetwork, Windows
-from hoplearn.apps.traffic.readings import Readings, as_readings, join_roads, select_sensors
+from hoplearn.apps.traffic.readings import Readings, as_readings, join_roads, select_sensors, shared_offset
 from hoplearn.core.errors import InputError, check_choice, check_count, check_number, examples
 from hoplearn.core.memory import require_memory
 from hoplearn.core.model import Model
@@ -22,7 +22,6 @@ from hoplearn.gcn.training import load_weights, weights_of
 
 _VALIDATION_SHARE = 0.15
 _SHARED_VARIANCE = 0.25  # Of the typical sensor, added to each one's, so that no unit is near zero.
-_LANDMARK = 4  # Rows, at each end of the training data, by which a history without timestamps is placed.
 
 
 class Forecasts(NamedTuple):
@@ -79,7 +78,7 @@ class TrafficForecaster(Model):
 
     kind = "traffic"
     _saved = (
-        *("sensors_", "named_", "step_", "period_", "span_", "landmarks_", "roads_"),
+        *("sensors_", "named_", "step_", "period_", "span_", "fingerprints_", "roads_"),
         *("centre_", "scale_", "floor_", "usual_", "network_", "trust_", "widening_"),
         *("validation_score_", "held_out_"),
     )
@@ -132,7 +131,7 @@ class TrafficForecaster(Model):
         self.notes_ = notes + [f"Sensors without any reading: {examples(dead)}."] * bool(len(dead))
         self.sensors_, self.named_, self.roads_ = readings.sensors, readings.named, roads
         self.step_, self.span_ = readings.step, (readings.tick, readings.tick + len(readings))
-        self.landmarks_ = np.stack([readings.values[:_LANDMARK], readings.values[-_LANDMARK:]])
+        self.fingerprints_ = readings.fingerprints()
         self._fit_scale(readings.values[:cut], readings.values)
         values = (readings.values - self.centre_) / self.scale_
         from_clock = cycles.period_of(readings.step) if readings.dated else None
@@ -204,21 +203,12 @@ class TrafficForecaster(Model):
     def place(self, readings: Readings) -> int | None:
         """Return the first row's tick on the clock of the training data, if the readings show it.
 
-        Timestamps show it, as do rows in common with either end of the training data.
+        Timestamps show it, as do rows in common with the training data.
         """
         if readings.dated and isinstance(self.step_, pd.Timedelta):
             return readings.tick
-        for landmark, tick in zip(self.landmarks_, (self.span_[0], self.span_[1] - _LANDMARK), strict=True):
-            sensor = int(np.isnan(landmark).sum(axis=0).argmin())
-            rows = np.flatnonzero(
-                readings.values[: len(readings) - _LANDMARK + 1, sensor] == landmark[0, sensor]
-            )
-            for offset in range(_LANDMARK):
-                rows = rows[
-                    np.isclose(readings.values[rows + offset], landmark[offset], equal_nan=True).all(axis=1)
-                ]
-            if len(rows) == 1 or (len(rows) and rows[0] == 0 and tick == self.span_[0]):
-                return int(tick - rows[0])
+        if (offset := shared_offset(self.fingerprints_, readings.fingerprints())) is not None:
+            return self.span_[0] + offset
         # Rows numbered from 0 or 1 may be any file's; other numbers carry on those of the training data.
         numbered = not readings.dated and readings.step == self.step_ and readings.start not in (0, 1)
         return readings.tick if numbered else None

@@ -17,6 +17,8 @@ MOST_NEIGHBOURS = 32
 _LARGEST_READING = 1e15
 _LONGEST_STEP = pd.Timedelta(days=7)
 _MOST_STEPS_A_ROW = 20
+_FEWEST_SHARED = 4
+_MOST_STARTS = 200
 _MONDAY = pd.Timestamp("1970-01-05")
 
 
@@ -72,6 +74,12 @@ class Readings:
             return self
         return replace(self, values=np.where(self.values == np.float32(missing), np.nan, self.values))
 
+    def fingerprints(self) -> np.ndarray:
+        """Return a hash of each row, by which a later file without timestamps can be placed."""
+        bits = np.nan_to_num(self.values, nan=np.inf).view(np.uint32)
+        factors = np.full(bits.shape[1], 0x9E3779B1, np.uint32).cumprod(dtype=np.uint32)
+        return np.einsum("ij,j->i", bits ^ (bits >> 15), factors)
+
     def head(self, rows: int) -> "Readings":
         """Return the first rows."""
         return replace(self, values=self.values[:rows])
@@ -124,6 +132,25 @@ def select_sensors(readings: Readings, sensors: pd.Index, named: bool) -> tuple[
     )
     notes += [f"Sensors unknown to the model, left out: {examples(unknown)}."] * bool(len(unknown))
     return replace(readings, values=values, sensors=sensors), notes
+
+
+def shared_offset(known: np.ndarray, given: np.ndarray) -> int | None:
+    """Return the row of `known` at which `given` starts (negative if earlier), if they overlap.
+
+    Both hold fingerprints. The longest overlap counts, unless another is just as long.
+    """
+    overlaps = []
+    for sign, outer, inner in ((1, known, given), (-1, given, known)):
+        starts = np.arange(sign < 0, len(outer) - _FEWEST_SHARED + 1)
+        for row, fingerprint in enumerate(inner[:_FEWEST_SHARED]):
+            starts = starts[outer[starts + row] == fingerprint]
+        for start in starts[:_MOST_STARTS].tolist():
+            rows = min(len(inner), len(outer) - start)
+            # A few readings may have been corrected since.
+            if rows >= _FEWEST_SHARED and (outer[start : start + rows] == inner[:rows]).mean() > 0.9:
+                overlaps.append((rows, sign * start))
+    longest = [offset for rows, offset in overlaps if rows == max(overlaps)[0]]
+    return longest[0] if len(longest) == 1 else None
 
 
 def join_roads(graph: Any, readings: Readings, distances: bool) -> tuple[sp.csr_array, list[str]]:
