@@ -1,3 +1,4 @@
+import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
@@ -166,6 +167,17 @@ def test_a_back_test_leaves_out_what_was_learned_from(name, values, dated):
     assert hl.evaluate(agent, data=another).details["periods"] >= 399
     with pytest.raises(hl.InputError, match="learned from all"):
         hl.evaluate(agent, data=history[:200])
+
+
+def test_a_yearly_cycle_names_its_months():
+    dates = pd.date_range("2005-03", periods=150, freq="ME").delete(40)
+    env = Inventory(pd.Series(5 + 9 * (dates.month == 12), dates))
+    assert set(env.earlier.values[env.row_names().unique("day")[env.earlier_days] == "Dec"]) == {14}
+
+
+def test_a_wrapped_market_is_said_not_to_be_held_out():
+    env = gym.wrappers.RecordEpisodeStatistics(Trading(WALK[:100]))
+    assert "not held out" in hl.evaluate(hl.QLearning(random_state=0).fit(env, 10), env, 1).notes[0]
 
 
 def test_large_and_small_prices_keep_their_digits():

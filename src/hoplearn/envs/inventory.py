@@ -227,9 +227,11 @@ class Inventory(CompiledEnv):
             return stock
         days: Any = [f"day {day + 1}" for day in range(self.season)]
         if self.earlier.dates is not None:
-            pairs = np.unique([self.earlier_days, pd.DatetimeIndex(self.earlier.dates).day_of_week], axis=1)
-            if len(pairs[1]) == len(set(pairs[1])) == self.season:
-                days = [calendar.day_abbr[day] for day in pairs[1]]
+            dates = pd.DatetimeIndex(self.earlier.dates)
+            for field, words in ((dates.day_of_week, calendar.day_abbr), (dates.month, calendar.month_abbr)):
+                found = np.unique([self.earlier_days, field], axis=1)[1]
+                if len(found) == len(set(found)) == self.season:
+                    days = [words[number] for number in found]
         return pd.MultiIndex.from_product([pd.Index(days, name="day"), stock])
 
     def observations_in(self, table: Any) -> np.ndarray:

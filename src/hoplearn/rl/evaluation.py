@@ -79,6 +79,10 @@ def evaluate(
         report = _episode_report(
             agent, env, compiled or Foreign(env, numeric=False), episodes, seed, max_steps
         )
+        if isinstance(env.unwrapped, Trading):
+            report.notes.append(
+                "A wrapped market is not back-tested. Unless part is 'test', its prices are not held out."
+            )
     if "optimum" in report.data:
         _add_gap(report)
     if recorded and (changed := changed_options(recorded, env)):
