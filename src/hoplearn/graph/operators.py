@@ -55,4 +55,9 @@ def normalize(matrix: sp.csr_array, kind: Normalization, degrees: np.ndarray | N
     values *= matrix.data
     if kind == "symmetric":
         values *= scale[matrix.indices]
+    return with_values(matrix, values)
+
+
+def with_values(matrix: sp.csr_array, values: np.ndarray) -> sp.csr_array:
+    """Return a matrix with the same stored places and other values."""
     return sp.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)

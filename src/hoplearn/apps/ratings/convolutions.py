@@ -8,11 +8,11 @@ import scipy.sparse as sp
 from sklearn.utils.extmath import randomized_svd
 
 from hoplearn.apps.ratings import factors
-from hoplearn.apps.ratings.factors import by_entry, with_values
+from hoplearn.apps.ratings.factors import by_entry
 from hoplearn.apps.ratings.neighbours import convolve, dot_rows, item_links
 from hoplearn.core.products import multiply
 from hoplearn.embed.base import unit_rows
-from hoplearn.graph.operators import normalize
+from hoplearn.graph.operators import normalize, with_values
 
 Tables = dict[str, np.ndarray]
 

@@ -9,16 +9,12 @@ import scipy.sparse as sp
 
 from hoplearn.core.compiled import kernel
 from hoplearn.core.threads import run_ranges
+from hoplearn.graph.operators import with_values
 
 _BIAS_ROUNDS = 40
 _FACTOR_ROUNDS = 12
 _SETTLING_ROUNDS = 4  # Penalties estimated any sooner would fade dimensions not yet in use.
 _ROWS_AT_A_TIME = 512
-
-
-def with_values(matrix: sp.csr_array, values: np.ndarray) -> sp.csr_array:
-    """Return a matrix with the same stored places and other values."""
-    return sp.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
 def by_entry(matrix: sp.csr_array, row_values: np.ndarray) -> np.ndarray:

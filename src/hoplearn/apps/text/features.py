@@ -8,6 +8,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from hoplearn.apps.text.tokens import Corpus
+from hoplearn.graph.operators import with_values
 
 Views = dict[str, sp.csr_array]
 
@@ -119,19 +120,15 @@ def _count_pieces(
     spellings = corpus.spellings
     known = spellings.words if known is None else known
     spelling = spellings.count(known.get_indexer(spellings.words)[spellings.tokens], len(known))
-    return corpus.count(
-        np.where(_places(corpus) < spelled, corpus.tokens, -1), len(spellings)
-    ) @ spelling, known
+    opening = np.where(_places(corpus) < spelled, corpus.tokens, -1)
+    return corpus.count(opening, len(spellings)) @ spelling, known
 
 
 def _tf_idf(counts: sp.csr_array, idf: np.ndarray) -> sp.csr_array:
-    return _unit_rows(
-        sp.csr_array((1 + np.log(counts.data), counts.indices, counts.indptr), counts.shape), idf
-    )
+    return _unit_rows(with_values(counts, 1 + np.log(counts.data)), idf)
 
 
 def _unit_rows(matrix: sp.csr_array, weights: np.ndarray | None = None) -> sp.csr_array:
     values = matrix.data if weights is None else matrix.data * weights[matrix.indices]
-    lengths = np.sqrt(sp.csr_array((values**2, matrix.indices, matrix.indptr), matrix.shape).sum(axis=1))
-    values = values / np.repeat(lengths, np.diff(matrix.indptr))
-    return sp.csr_array((values, matrix.indices, matrix.indptr), matrix.shape)
+    lengths = np.sqrt(with_values(matrix, values**2).sum(axis=1))
+    return with_values(matrix, values / np.repeat(lengths, np.diff(matrix.indptr)))

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 
 from hoplearn.core.compiled import kernel
 from hoplearn.core.products import multiply, multiply_rows
+from hoplearn.graph.operators import with_values
 
 _TOLERANCE = 0.1
 _MOST_PASSES = 40
@@ -25,7 +26,7 @@ def fit_svm(
     classes = np.arange(codes.max() + 1) if codes.max() > 1 else np.array([1])
     signs = np.where(codes[:, None] == classes, np.float32(1), np.float32(-1))
     gains = _log_ratios(features, signs, rows) ** 2 if bayes else np.zeros((0, 0), np.float32)
-    squares = sp.csr_array((features.data**2, features.indices, features.indptr), features.shape)
+    squares = with_values(features, features.data**2)
     lengths = multiply(squares, gains) if bayes else squares.sum(axis=1)[:, None].repeat(len(classes), 1)
     table = np.zeros((features.shape[1] + 1, len(classes)), np.float32)
     duals, margins, random = np.zeros_like(signs), np.empty_like(signs), np.random.default_rng(seed)
