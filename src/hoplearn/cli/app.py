@@ -44,9 +44,14 @@ def new_app(name: str, summary: str | None = None) -> App:
         name=name,
         help=summary,
         help_format="plaintext",
-        default_parameter=Parameter(negative=(), allow_leading_hyphen=False),
+        default_parameter=Parameter(negative=(), show_default=_shown_default),
         version_flags=(),
     )
+
+
+def _shown_default(value: object) -> str:
+    """Show a default in the help, unless it only means that the option is off."""
+    return str(value) if type(value) in (int, float, str) else ""
 
 
 def build_app() -> App:

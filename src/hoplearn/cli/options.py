@@ -41,8 +41,8 @@ class Options:
     jobs: int | None = None
     device: str | None = None
     plot: Path | None = None
-    quiet: Annotated[bool, Parameter(name=("--quiet", "-q"), show_default=False)] = False
-    json: Annotated[bool, Parameter(show_default=False)] = False
+    quiet: Annotated[bool, Parameter(name=("--quiet", "-q"))] = False
+    json: bool = False
     cluster: str | None = None
 
     @property

@@ -3,9 +3,6 @@
 import os
 import sys
 from pathlib import Path
-from typing import Annotated
-
-from cyclopts import Parameter
 
 from hoplearn.cli.environment import Problem
 from hoplearn.cli.options import Options
@@ -25,7 +22,7 @@ def play(
     record: Path | None = None,
     env: str | None = None,
     max_steps: int | None = None,
-    terminal: Annotated[bool, Parameter(show_default=False)] = False,
+    terminal: bool = False,
     network: str | None = None,
     problem: Problem = Problem(),
     reading: GraphReading = GraphReading(),

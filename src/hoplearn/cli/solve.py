@@ -1,8 +1,6 @@
 """``hoplearn solve``."""
 
-from typing import Annotated, Any
-
-from cyclopts import Parameter
+from typing import Any
 
 from hoplearn.cli.environment import Problem
 from hoplearn.cli.options import Options, Output
@@ -18,8 +16,8 @@ def solve(
     output: Output = None,
     discount: float | None = None,
     tolerance: float = 1e-6,
-    as_taught: Annotated[bool, Parameter(show_default=False)] = False,
-    q_table: Annotated[bool, Parameter(show_default=False)] = False,
+    as_taught: bool = False,
+    q_table: bool = False,
     problem: Problem = Problem(),
     reading: GraphReading = GraphReading(),
     options: Options = Options(),

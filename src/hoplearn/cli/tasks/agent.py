@@ -16,8 +16,6 @@ from hoplearn.cli.tasks import delivery
 from hoplearn.core.errors import InputError
 from hoplearn.core.progress import note
 
-Flag = Annotated[bool, Parameter(show_default=False)]
-
 _MOST_STATES_PRINTED, _MOST_ACTIONS_PRINTED = 30, 12
 
 
@@ -33,9 +31,9 @@ def train(
     learning_rate: float | None = None,
     epsilon: float | None = None,
     bins: int | None = None,
-    as_taught: Flag = False,
+    as_taught: bool = False,
     network: str | None = None,
-    resume: Flag = False,
+    resume: bool = False,
     seeds: int | None = None,
     tensorboard: Path | None = None,
     episodes: int | None = None,

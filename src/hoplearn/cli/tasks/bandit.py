@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 from cyclopts import Group, Parameter
 
@@ -12,8 +12,6 @@ from hoplearn.cli.options import Input, Options, Output, TrainingOptions
 from hoplearn.cli.printing import draw, show_report, show_rows
 from hoplearn.cli.reading import Reading
 from hoplearn.core.scores import Report
-
-Flag = Annotated[bool, Parameter(show_default=False)]
 
 
 @Parameter(name="*", group=Group("Columns of the log (by name or number; usual names are found)"))
@@ -88,7 +86,7 @@ def predict(
     /,
     *,
     output: Output = None,
-    explore: Flag = False,
+    explore: bool = False,
     available: str | None = None,
     reading: Reading = Reading(),
     options: Options = Options(),
