@@ -2,6 +2,7 @@ import itertools
 import logging
 import unicodedata
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -288,6 +289,66 @@ def test_rows_and_columns_of_different_kinds():
 def test_lists_of_neighbours():
     graph = read("a b c\nb c\nd\n", format="neighbours")
     assert (graph.n_edges, graph.nodes.tolist()) == (3, ["a", "b", "c", "d"])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "a: b c\nb: c\nc:\n",
+        "# friends\r\na : b, c\r\n\r\nb : c\r\n",
+        "node: neighbours\na:\tb\tc\nb:\tc\n",
+        "a:b,c\nb:c\n",
+        "a: ['b', 'c']\nb: ['c']\nc: []\n",
+        "a -> b, c\nb -> c\n",
+        "a -> b\na -> c\nb -> c\n",
+    ],
+)
+def test_neighbours_after_a_mark(content):
+    assert edges(read(content)) == {("a", "b"): 1, ("a", "c"): 1, ("b", "c"): 1}
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "c", "mark"),
+    [
+        ("GO:1", "GO:2", "GO:3", " "),
+        ("10:30", "10:40", "10:50", ","),
+        ("Alien: Covenant", "Re: Alien", "Up: Again", ","),
+        ("(a, b) x", "Li (UK, 1990)", "c", "\t"),
+        ("Li (UK)", "Li (US)", "Wu (UK)", ","),
+    ],
+)
+def test_colons_and_brackets_within_ids_stay(a, b, c, mark):
+    assert read(f"{a}{mark}{b}\n{b}{mark}{c}\n{c}{mark}{a}\n").nodes.tolist() == [a, b, c]
+
+
+@pytest.mark.parametrize("mark", " ,\t")
+@pytest.mark.parametrize(("data", "weight"), [(True, 2), (False, 1), (["weight"], 2)])
+def test_networkx_edges_between_tuples(mark, data, weight):
+    grid = nx.grid_2d_graph(3, 3)
+    grid.add_edges_from([(((0, 1), "x"), (0, 0)), ("hub", (0, 0))])
+    nx.set_edge_attributes(grid, 2, "weight")
+    graph = read("\n".join(nx.generate_edgelist(grid, mark, data)))
+    assert edges(graph) == {tuple(sorted(map(str, pair))): weight for pair in grid.edges}
+
+
+def test_networkx_neighbours_that_are_tuples():
+    assert read("\n".join(nx.generate_adjlist(nx.grid_2d_graph(3, 3))), format="neighbours").n_edges == 12
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("a: b(2), c(3)\nb: c(1)\n", "has a weight"),
+        ("a: b c\nb: c\nc: a\nd a\n", "line 4"),
+        ("a,b,c\nb,c\nc,d,a\n", "--format neighbours"),
+        ("(1, 2)\n(2, 3)\n", "one tuple"),
+        ("New York Boston {}\nBoston New York {}\n", "ids hold spaces"),
+        ("{'a': ['b', 'c'],\n 'b': ['c']}\n", "JSON"),
+    ],
+)
+def test_notations_that_would_be_misread_are_refused(content, cause):
+    with pytest.raises(hl.InputError, match=cause):
+        read(content)
 
 
 def test_a_dataframe_reads_like_a_file():

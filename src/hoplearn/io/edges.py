@@ -12,6 +12,7 @@ from hoplearn.core.errors import InputError, examples
 from hoplearn.graph import names
 from hoplearn.graph.graph import Graph
 from hoplearn.graph.ids import in_node_order
+from hoplearn.io import notations, sheets
 from hoplearn.io.adjacency import MOST_UNNAMED_COLUMNS, is_matrix, matrix_edges
 from hoplearn.io.cells import read_rows
 from hoplearn.io.codes import damaged_numbers, encode, near_twins
@@ -29,8 +30,9 @@ def load_edge_table(source: Source | pd.DataFrame, request: Request, options: Re
     usual = [*names.SOURCE, *names.TARGET, *names.WEIGHT, *(names.COST if request.costs else ())]
     given = [name for name in (request.source, request.target, request.weight) if isinstance(name, str)]
     expected = {names.key(name) for name in usual + given if not name.isdecimal()}
-    if isinstance(source, Source) and re.match(rb"(#.*\n)*\S+ \S+ \{.*\}\r?\n", source.data[:4096]):
-        source = _without_dictionaries(source, options)
+    if isinstance(source, Source) and not (sheets.is_workbook(source) or sheets.is_parquet(source)):
+        source.to_utf8(options.get("encoding"))
+        source = notations.plain_edges(source)
     return load_table(source, Hints(expected, None, False, False), options)
 
 
@@ -59,6 +61,8 @@ def _listed_edges(table: Table, request: Request) -> Edges:
         )
     at = edge_columns(table, request)
     ends, nodes = in_node_order(*table.codes([at["source"], at["target"]]))
+    if not table.has_header and table.width > 2 and request == Request(request.directed):
+        _refuse_neighbours(table, nodes)
     notes = near_twins(nodes) + damaged_numbers(nodes)
     whole = (ends >= 0).all(axis=0)
     rows = table
@@ -90,6 +94,13 @@ def _listed_edges(table: Table, request: Request) -> Edges:
         hint = "" if "weight" in at or request.weight else " If one holds weights, name it with --weight."
         notes.append(f"{count(len(unused), 'column')} not used: {examples(unused, 5)}.{hint}")
     return edges
+
+
+def _refuse_neighbours(table: Table, nodes: pd.Index) -> None:
+    """Ask about rows of several lengths whose third cells name nodes too."""
+    ragged = table.kind(2) == "text" and table.blank(table.width - 1).any()
+    if ragged and table.codes([2])[1].isin(nodes).mean() > 0.5:
+        raise table.error("these may be lists of neighbours. Pass --format neighbours or --format edges.")
 
 
 def _drop_commented_edges(table: Table) -> None:
@@ -145,23 +156,14 @@ def _two_modes(edges: Edges) -> Edges:
     return replace(edges, nodes=nodes, rows=rows, columns=columns + len(left), node_data=data)
 
 
-def _without_dictionaries(source: Source, options: ReadOptions) -> Source:
-    """Rewrite networkx's rows, ``a b {'weight': 2}``, as plain ones."""
-    data = source.to_utf8(options.get("encoding"))
-    default = b" 1" if b"'weight': " in data else b""
-
-    def plain(dictionary: re.Match[bytes]) -> bytes:
-        weight = re.search(rb"'weight': (?:np\.\w+\()?([^,})]+)", dictionary[0])
-        return b" " + weight[1] if weight else default
-
-    return replace(source, data=re.sub(rb" \{[^\r\n]*", plain, data))
-
-
 def neighbour_graph(source: Source, request: Request, options: ReadOptions) -> Graph:
     """Read rows that each hold a node and then its neighbours."""
     if source.ending == ".adjlist":
         options["separator"] = options.get("separator") or "space"
-    cells, _ = read_rows(source, **options)
+    if notations.has_marked_lists(source, sure=True):
+        cells = pa.array(notations.marked_lists(source), pa.list_(pa.string()))
+    else:
+        cells, _ = read_rows(notations.quoted_tuples(source), **options)
     codes, nodes = in_node_order(*encode([pa.chunked_array([cells.flatten()])]))
     widths = np.asarray(pc.list_value_length(cells))
     heads = np.repeat(np.cumsum(widths) - widths, widths)

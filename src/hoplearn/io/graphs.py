@@ -11,7 +11,7 @@ from hoplearn.core.errors import InputError, check_choice
 from hoplearn.core.files import PathLike
 from hoplearn.core.modelfile import is_model_file
 from hoplearn.graph.graph import Graph
-from hoplearn.io import datasets, matrices, sheets
+from hoplearn.io import datasets, matrices, notations, sheets
 from hoplearn.io.edge_columns import end_columns
 from hoplearn.io.edges import load_edge_table, neighbour_graph, table_graph
 from hoplearn.io.folders import read_collection
@@ -158,9 +158,9 @@ def _format_of(file: Source) -> str | None:
     if matrices.is_market(file):
         return "mtx"
     found = next((kind for kind, opening in _OPENINGS.items() if re.match(opening, start)), None)
-    if found is None and re.match(r'\[?\s*\{\s*"', start):
+    if found is None and re.match(r"""\[?\s*\{\s*(?:["']|\d+:)""", start):
         raise file.error("JSON is not a graph format that hoplearn reads. Export GraphML or a list of edges.")
-    return found or _ENDINGS.get(file.ending)
+    return found or _ENDINGS.get(file.ending) or ("neighbours" if notations.has_marked_lists(file) else None)
 
 
 def _refuse_others(path: str | Path) -> None:
