@@ -103,3 +103,25 @@ def test_a_table_with_a_column_of_ids_does_not_join_by_row_number():
     assert inputs.encoder.columns == ["size"] and (np.diff(inputs.features[:, 0]) > 0).all()
     (labels,) = Targets.join(graph.nodes, pd.DataFrame({"id": [3, 0], "class": ["x", "y"]}))
     assert (labels.rows.tolist(), labels.truth.tolist()) == ([0, 3], [1, 0])
+
+
+@pytest.mark.parametrize("skew", [np.exp, lambda z: 1e6 + np.exp(z), lambda z: -np.exp(z), np.sinh])
+def test_a_long_tail_is_undone_and_other_columns_are_only_standardised(skew):
+    random = np.random.default_rng(0)
+    plain, flags = random.normal(0, 3, 2000), random.random(2000) < 0.01
+    matrix = np.column_stack([plain, flags, skew(plain)])
+    result = encoded(matrix) * 3**0.5
+    assert abs(np.corrcoef(plain, result[:, 2])[0, 1]) > 0.95
+    standard = (matrix - matrix.mean(axis=0)) / matrix.std(axis=0)
+    np.testing.assert_allclose(result[:, :2], standard[:, :2].clip(-8, 8), atol=1e-5)
+
+
+def test_a_saved_model_scales_long_tails_as_in_training(tmp_path):
+    graph, labels, features = network(60)
+    amounts = np.exp(4 * features).mask(features > 2.5)
+    model = hl.NodeClassifier(epochs=5, random_state=0).fit(graph, labels, amounts)
+    model.save(tmp_path / "m.hop")
+    assert model.inputs_.encoder.tails
+    np.testing.assert_array_equal(
+        hl.load(tmp_path / "m.hop").inputs_.encoder.transform(amounts), model.inputs_.features
+    )

@@ -1,6 +1,6 @@
 """Turning users' node features (numbers, categories, gaps, word counts) into a network's input."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -18,14 +18,16 @@ _BOXED_NUMBERS = ("integer", "floating", "mixed-integer-float", "boolean", "deci
 _LARGEST = np.float64(1e100)
 _MOST_DEVIATIONS = 8
 _MOST_ROWS_MEASURED = 100_000
+_LONG_TAIL = 5  # A kurtosis. The normal distribution has 3.
 
 
 @dataclass
 class FeatureEncoder:
     """Scales features so that a row's length is about 1. Its fields are plain data, for a model file.
 
-    Measurements are standardised, with a gap at the mean and flagged in a column of its own.
-    Categories become flags. A bag of words is weighted by rarity, and stays sparse.
+    Measurements are standardised, with a gap at the mean and flagged in a column of its own. Those
+    with a long tail, such as amounts, go on a logarithmic scale first. Categories become flags.
+    A bag of words is weighted by rarity, and stays sparse.
 
     Attributes
     ----------
@@ -37,6 +39,8 @@ class FeatureEncoder:
         Positions of the columns that had gaps, and of those in the bag.
     centers, scales
         For each column, what is subtracted and then what it is multiplied by.
+    tails
+        For each long-tailed column, its position, and the origin and unit of `_logarithmic`.
     """
 
     columns: list[str] | None
@@ -45,6 +49,7 @@ class FeatureEncoder:
     bag: np.ndarray
     centers: np.ndarray
     scales: np.ndarray
+    tails: list[tuple[int, float, float]] = field(default_factory=list)
 
     @classmethod
     def fit(cls, features: Any) -> Self:
@@ -77,7 +82,23 @@ class FeatureEncoder:
         typical = np.bincount(where, values, width)[bag] / np.maximum(used[bag], 1)
         rarity = 1 + np.log((1 + rows) / (1 + used[bag]))
         centers[bag], scales[bag] = 0, rarity / np.where(typical > 0, typical, 1)
-        return cls(columns, categories, np.flatnonzero(gaps), bag, centers, scales)
+        encoder = cls(columns, categories, np.flatnonzero(gaps), bag, centers, scales)
+        by_column = entries.tocsc()
+        for column in np.setdiff1d(np.flatnonzero(varies), bag).tolist():
+            encoder._shorten_tail(column, by_column[:, [column]].toarray().astype(np.float64))
+        return encoder
+
+    def _shorten_tail(self, column: int, values: np.ndarray) -> None:
+        """Put a column on a logarithmic scale if that halves its kurtosis, as it never does for flags."""
+        values = values[~np.isnan(values)]
+        if (before := _kurtosis(values)) < _LONG_TAIL:
+            return
+        origin = float(np.clip(0, values.min(), values.max()))
+        unit = float(max(np.quantile(abs(values[values != origin] - origin), 0.1), 1 / _LARGEST))
+        values = _logarithmic(values, origin, unit)
+        if _kurtosis(values) < before / 2:
+            self.tails.append((column, origin, unit))
+            self.centers[column], self.scales[column] = values.mean(), 1 / values.std()
 
     @property
     def width(self) -> int:
@@ -108,12 +129,27 @@ class FeatureEncoder:
         return sp.hstack([bag, sp.csr_array(dense)], format="csr", dtype=np.float32)
 
     def _standardise(self, block: Any, columns: np.ndarray) -> np.ndarray:
-        block = (block.toarray() if sp.issparse(block) else block) - self.centers[columns]
+        block = (block.toarray() if sp.issparse(block) else block).astype(np.float64)
+        for column, origin, unit in self.tails:
+            at = np.searchsorted(columns, column)
+            block[:, at] = _logarithmic(block[:, at], origin, unit)
+        block -= self.centers[columns]
         flags = np.isnan(block[:, np.searchsorted(columns, self.gaps)])
         block = np.nan_to_num(block * self.scales[columns]).clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
         # Beside a bag, a few measurements must not drown the words.
         spread = max(len(columns), 16 if len(self.bag) else 1)
         return np.hstack([block, flags]) / np.sqrt(spread)
+
+
+def _logarithmic(values: np.ndarray, origin: float, unit: float) -> np.ndarray:
+    """Linear within a unit of the origin and logarithmic beyond it, so zeros and debts have a place."""
+    return np.arcsinh((values - origin) / unit)
+
+
+def _kurtosis(values: np.ndarray) -> float:
+    deviations = values - values.mean()
+    squares = np.square(deviations / abs(deviations).max())
+    return float(np.square(squares).mean() / squares.mean() ** 2)
 
 
 def usable_columns(table: pd.DataFrame) -> list[str]:
