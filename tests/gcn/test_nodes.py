@@ -210,3 +210,14 @@ def test_one_label_a_class_does_not_collapse_to_one_class(shared):
         hl.read_graph(folder / "edges.csv"), labels.drop_duplicates(), features
     )
     assert fitted.score(labels) > 0.45
+
+
+@pytest.mark.parametrize("with_features", [False, True])
+def test_classes_that_only_direction_tells_apart(with_features):
+    random = np.random.default_rng(0)
+    labels, (a, b) = random.integers(3, size=300), random.integers(300, size=(2, 1800))
+    back = (labels[a] - labels[b]) % 3 == 1
+    graph = hl.Graph.from_edges(np.where(back, b, a), np.where(back, a, b), nodes=range(300), directed=True)
+    noise = pd.DataFrame(random.normal(size=(300, 4))) if with_features else None
+    model = hl.NodeClassifier(epochs=30, random_state=0).fit(graph, pd.Series(labels)[:200], noise)
+    assert model.score(pd.Series(labels)[200:]) > 0.85

@@ -102,13 +102,20 @@ class Inputs:
             same[present] |= abs(self.features[present] - other.features[rows[present]]).sum(axis=1) == 0
         return same
 
-    def spectral_features(self, seed: int, threads: int, verbose: bool) -> np.ndarray:
-        """Return vectors that stand in for features: fewer on a small graph, and on a very large one."""
+    def spectral_features(
+        self, seed: int, threads: int, verbose: bool, direction: bool = False
+    ) -> np.ndarray:
+        """Return vectors that stand in for features: fewer on a small graph, and on a very large one.
+
+        With `direction`, those of a directed graph also tell which way its edges run.
+        """
         nodes = len(self.nodes)
         if not self.adjacency.nnz and self.encoder is None:
             raise InputError("The graph has no edges and no features, so there is nothing to learn from.")
         width = default_dimension(nodes) if nodes <= _LARGE else 64
-        return spectral_vectors(self.undirected(), width, seed, threads, verbose=verbose)
+        directed = direction and self.directed
+        adjacency = self.adjacency if directed else self.undirected()
+        return spectral_vectors(adjacency, width, seed, threads, verbose, directed)
 
     def undirected(self) -> sp.csr_array:
         """Return the adjacency matrix with each edge running both ways."""

@@ -128,10 +128,11 @@ class NodeClassifier(Model):
         self._require_memory(graph, features, len(known.classes))
         seed = shared_seed(self.random_state)
         inputs = Inputs.join(graph, features, self.verbose)
+        threads = resolve_jobs(self.n_jobs)
         if features is None:
-            inputs.features = inputs.spectral_features(seed, resolve_jobs(self.n_jobs), self.verbose)
+            inputs.features = inputs.spectral_features(seed, threads, self.verbose, direction=True)
         elif self.model == "blend":
-            inputs.structure = inputs.spectral_features(seed, resolve_jobs(self.n_jobs), self.verbose)
+            inputs.structure = inputs.spectral_features(seed, threads, self.verbose, direction=True)
         folds = validation_folds(known, seed) if validation is None else [validation]
         with running(self.device, self.n_jobs, seed) as device:
             blend = fit_blend(MODELS[self.model], inputs, known, folds, self.get_params(), device)
