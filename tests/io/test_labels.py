@@ -154,3 +154,24 @@ def test_a_split_is_known_by_its_words():
     content = "id,label,size,fold\na,x,1,train\nb,y,2,test\n"
     assert hl.read_labels(file(content)).split.tolist() == ["train", "test"]
     assert list(hl.read_features(file(content))) == ["size"]
+
+
+@pytest.mark.parametrize(
+    ("written", "meaning", "kept"),
+    [
+        ("-1 0 1 2", None, "0 1 2"),
+        ("-1.0 1.0 2.0", None, "1 2"),
+        ("-1 1", None, "-1 1"),
+        ("-2 -1 0 1 2", None, "-2 -1 0 1 2"),
+        ("-1 0 1", "unlabelled", "0 1"),
+        ("-1 0 1 2", "class", "-1 0 1 2"),
+    ],
+)
+def test_minus_one_is_a_class_or_a_gap(written, meaning, kept):
+    rows = "".join(f"n{at},{label}\n" for at, label in enumerate(written.split()))
+    assert hl.read_labels(file("id,label\n" + rows), minus_one=meaning).classes.tolist() == kept.split()
+
+
+def test_minus_one_beside_zero_and_one_is_asked_about():
+    with pytest.raises(hl.InputError, match="--minus-one"):
+        hl.read_labels(file("id,label\na,-1\nb,0\nc,1\n"))

@@ -71,7 +71,7 @@ def _listed_classes(folder: Path, members: list[Path], table: Path, options: Rea
     ids = pd.Index([name for names in spellings for name in names]).unique()
     # The layout that the options give is that of the graphs' files.
     doubt = options.get("header", options.get("assume_header"))
-    labels = read_labels(table, ids, encoding=options.get("encoding"), assume_header=doubt)
+    labels = read_labels(table, ids, minus_one="class", encoding=options.get("encoding"), assume_header=doubt)
     if labels.multilabel:
         raise InputError("a graph is given several classes. Give each one.", file=table)
     known = labels.classes.to_dict()

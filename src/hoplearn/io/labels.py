@@ -2,12 +2,12 @@
 
 import re
 from dataclasses import dataclass
-from typing import Unpack
+from typing import Literal, Unpack
 
 import numpy as np
 import pandas as pd
 
-from hoplearn.core.errors import examples
+from hoplearn.core.errors import check_choice, examples
 from hoplearn.graph import names
 from hoplearn.graph.ids import locate
 from hoplearn.io import datasets
@@ -62,6 +62,7 @@ def read_labels(
     node: Column | None = None,
     label: Column | None = None,
     split: Column | None = None,
+    minus_one: Literal["class", "unlabelled"] | None = None,
     **options: Unpack[ReadOptions],
 ) -> Labels:
     """Read a table of ids and classes.
@@ -77,6 +78,9 @@ def read_labels(
         The graph's ids. They only help to tell the header and the column of ids.
     node, label, split
         Columns, by name or by number from 1.
+    minus_one
+        What -1 means. By default it is unlabelled beside classes such as 0, 1, 2, and a class beside 1
+        alone. Beside just 0 and 1 it may be either, so that is refused.
 
     Examples
     --------
@@ -97,6 +101,12 @@ def read_labels(
     free = [column for column in range(table.width) if column not in at.values()]
     columns, rows, classes = _pairs(table, [at["label"]] if "label" in at else free)
     pairs = pd.DataFrame({"id": ids[rows], "class": classes}).drop_duplicates()
+    if minus_one is not None:
+        check_choice("minus_one", minus_one, ("class", "unlabelled"))
+    marked = (pairs["class"] == "-1") & (minus_one != "class")
+    if marked.any() and (minus_one or _minus_one_is_gap(table, set(pairs["class"][~marked].unique()))):
+        tell(table.name, [f"read -1 as no class, for {count(int(marked.sum()), 'id')}."])
+        pairs = pairs[~marked]
     if pairs.empty:
         raise table.error(f"the column {table.names[columns[0]]!r} holds no classes.")
     multilabel = not pairs["id"].is_unique
@@ -109,6 +119,16 @@ def read_labels(
     parts = split_parts(table, at["split"], ids) if "split" in at else None
     used = tuple(table.names[column] for column in columns)
     return Labels(found.rename_axis(None).rename("label"), parts, multilabel, used)
+
+
+def _minus_one_is_gap(table: Table, others: set[str]) -> bool:
+    """Tell from the other classes whether -1 is scikit-learn's mark for a node without a label."""
+    if others == {"0", "1"}:
+        raise table.error(
+            "beside 0 and 1, -1 may be a third class or mean unlabelled. "
+            "Pass --minus-one class or --minus-one unlabelled."
+        )
+    return len(others) > 1 and all(map(str.isdecimal, others))
 
 
 def node_file(source: TableSource) -> TableSource:

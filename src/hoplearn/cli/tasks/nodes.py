@@ -27,6 +27,7 @@ def train(
     node: str | None = None,
     label: str | None = None,
     split: str | None = None,
+    minus_one: Literal["class", "unlabelled"] | None = None,
     model: Literal["blend", "smoothed", "separate", "gcn"] = "blend",
     epochs: int | None = None,
     batch_size: int | None = None,
@@ -53,6 +54,8 @@ def train(
         The column of classes in --labels.
     split
         The column or attribute that says train, validation or test. Default: found unasked.
+    minus_one
+        What the label -1 means. Default: unlabelled beside classes such as 0, 1, 2.
     model
         The blend, either of its networks alone, or the textbook two-layer GCN.
     epochs
@@ -64,7 +67,7 @@ def train(
 
     classifier = configure(hl.NodeClassifier(model), options, epochs=epochs, batch_size=batch_size)
     network = reading.graph(graph)
-    given = _labels(network, labels or label, node, label if labels else None, split, reading)
+    given = _labels(network, labels or label, node, label if labels else None, split, minus_one, reading)
     answers = [*given.columns, *([split] if split else [])]
     if features is not None and not _is_same_file(labels, features):  # Numbers name other columns there.
         answers = [*(name for name in answers if not name.isdecimal()), "class"]
@@ -163,11 +166,12 @@ def evaluate(
 
     classifier, classes = open_model(model, options), None
     network = None if graph is None else reading.graph(graph, side=True)
+    minus_one: Any = "class" if "-1" in map(str, classifier.classes_) else "unlabelled"
     if labels is not None and network is not None:
-        classes = _labels(network, labels, node, label, None, reading).classes
+        classes = _labels(network, labels, node, label, None, minus_one, reading).classes
     elif labels is not None:
         classes = hl.read_labels(
-            labels, classifier.nodes_, node=node, label=label, **reading.options()
+            labels, classifier.nodes_, node=node, label=label, minus_one=minus_one, **reading.options()
         ).classes
     table = read_node_features(network, features, attribute, reading, fitted=classifier.inputs_)
     report = evaluate_nodes(classifier, classes, network, table)
@@ -181,6 +185,7 @@ def _labels(
     node: str | None,
     label: str | None,
     split: str | None,
+    minus_one: Any,
     reading: GraphReading,
 ) -> Any:
     """Read labels from a node attribute or, failing that, from a file."""
@@ -190,11 +195,19 @@ def _labels(
         raise InputError(f"Give --labels: a table of ids and classes, or a node attribute.{offer}")
     if labels in attributes and not os.path.isfile(labels):  # noqa: PTH113 - Path raises on a long name.
         table = network.node_data.loc[:, attributes.isin([labels, split or "split"])]
-        return hl.read_labels(table.reset_index(names="node id"), node=1, label=labels, split=split)
+        return hl.read_labels(
+            table.reset_index(names="node id"), node=1, label=labels, split=split, minus_one=minus_one
+        )
     if offer and labels.isidentifier() and labels != "cora" and not os.path.lexists(labels):
         raise InputError(f"--labels {labels!r} is neither a file nor a node attribute.{offer}")
     return hl.read_labels(
-        labels, network.nodes, node=node, label=label, split=split, **reading.side_options()
+        labels,
+        network.nodes,
+        node=node,
+        label=label,
+        split=split,
+        minus_one=minus_one,
+        **reading.side_options(),
     )
 
 
