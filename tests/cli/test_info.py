@@ -57,3 +57,20 @@ def test_the_picture_has_every_node_and_edge():
     lines, points, *_ = graph_chart(graph, graph.node_data["club"]).layer
     assert (len(lines.data), len(points.data), set(points.data["color"])) == (78, 34, {"Mr. Hi", "Officer"})
     assert len(graph_chart(hl.Graph.from_edges([], [], nodes=["a"])).layer) == 3
+
+
+def test_info_on_a_node_model_whose_unlabelled_nodes_are_minus_one(cli, tmp_path):
+    rows = "".join(f"{node},{node % 3 - 1}\n" for node in hl.read_graph("karate").nodes.astype(int))
+    (tmp_path / "labels.csv").write_text("id,label\n" + rows)
+    train = "train", "nodes", "karate", "--labels", "labels.csv", "--epochs", "2", "-o", "m.hop"
+    assert "--minus-one" in cli(*train).err
+    assert cli(*train, "--minus-one", "unlabelled").status == 0
+    facts = cli("info", "m.hop", "--json").json
+    assert (facts["classes"], facts["nodes"], facts["edges"], facts["labelled_nodes"]) == (
+        ["0", "1"],
+        34,
+        78,
+        22,
+    )
+    assert "accuracy" in facts["held_out_scores"]
+    assert "entries" not in cli("info", "m.hop").out

@@ -89,6 +89,8 @@ def _show(facts: dict[str, Any], options: Options) -> None:
     for name, value in facts.items():
         if isinstance(value, list) and len(value) > _MOST_LISTED:
             facts[name] = [*value[:_MOST_LISTED], f"and {len(value) - _MOST_LISTED:,} more"]
+    if "parameters" in facts:  # None leaves a setting to the model.
+        facts["parameters"] = {name: one for name, one in facts["parameters"].items() if one is not None}
     show_facts({name: value for name, value in facts.items() if value not in (None, [], {})}, options)
     for sentence in notes:
         print(f"Note: {printable(sentence)}")
