@@ -49,9 +49,9 @@ def new_app(name: str, summary: str | None = None) -> App:
     )
 
 
-def _shown_default(value: object) -> str:
+def _shown_default(value: object) -> str | None:
     """Show a default in the help, unless it only means that the option is off."""
-    return str(value) if type(value) in (int, float, str) else ""
+    return str(value) if type(value) in (int, float, str) else None
 
 
 def build_app() -> App:

@@ -111,7 +111,9 @@ def _colors(network: Any, color: str | None, labels: str | None, reading: GraphR
     from hoplearn.graph.ids import locate
 
     if labels is not None:
-        classes = hl.read_labels(labels, network.nodes, label=color, **reading.side_options()).classes
+        classes = hl.read_labels(
+            labels, network.nodes, label=color, minus_one="class", **reading.side_options()
+        ).classes
         rows = locate(classes.index, network.nodes)
         if (rows < 0).all():
             raise InputError("none of its ids is a node of the graph.", file=labels)
