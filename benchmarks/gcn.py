@@ -206,6 +206,8 @@ def speed():
         "predict, every graph": ("predict", "gcn.hop", DATA / "MUTAG", "-o", "gcn.csv"),
     }.items():
         yield timing(f"Command: {what}", command(*words).seconds)
+    yield from large()
+    yield from large_with_features()
 
 
 def at_scale(count, labels, *features):

@@ -117,10 +117,10 @@ def speed():
     }.items():
         finished = command(*arguments)
         yield {"Command": what, "Seconds": finished.seconds, "MB": finished.megabytes}
+    yield from against_textgcn()
 
 
 def against_textgcn():
-    """Slow, so it runs only by name: `python -m benchmarks speed text:against_textgcn`."""
     hl.TextClassifier().fit(*made_up(100))
     rows = corpus("mr")
     experiment = TextExperiment(rows["text"], rows["label"], rows["split"])
