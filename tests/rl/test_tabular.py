@@ -248,3 +248,30 @@ def test_an_environment_for_the_old_gym_is_named():
 
     with pytest.raises(hl.InputError, match="reset returns"):
         hl.QLearning().fit(Old(lambda *_: 1), 10)
+
+
+def endless(offset, scale=1.0):
+    random = np.random.default_rng(0)
+    return hl.MDP(random.dirichlet(np.full(8, 0.3), 24), scale * (random.random((8, 3)) + offset))
+
+
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize(("offset", "scale"), [(-100, 1), (100, 1), (-100, 1e-3), (-100, 1e4)])
+def test_a_sum_paid_at_every_step_does_not_hide_the_best_action(algorithm, offset, scale):
+    mdp = endless(offset, scale)
+    agent = hl.QLearning(0.99, algorithm=algorithm, random_state=0).fit(mdp, 1_000_000)
+    assert agent.gap_ < 0.1 * scale
+    np.testing.assert_allclose(agent.q_table_, hl.solve(mdp, 0.99).q_table, atol=2 * scale)
+
+
+def test_a_fixed_cost_in_a_python_environment():
+    env = Probe(lambda action, _: -100.0 - abs(action - 1), False, actions=gym.spaces.Discrete(3))
+    agent = hl.QLearning(0.99, random_state=0).fit(gym.wrappers.TimeLimit(env, 20), 5_000)
+    np.testing.assert_allclose(agent.q_table_, [[-10_001, -10_000, -10_001]], atol=10)
+    assert agent.predict(0) == 1 and env.steps == 5_000
+
+
+def test_a_ruinous_ending_keeps_the_start_and_is_itself_worth_nothing():
+    mdp = hl.MDP([[1, 0], [1, 0], [0, 1]] + [[0, 1]] * 3, [[-101, -100, -5e4], [0, 0, 0]], terminal=[1])
+    agent = hl.QLearning(0.99, random_state=0).fit(mdp, 300_000)
+    np.testing.assert_allclose(agent.q_table_, [[-10_001, -10_000, -5e4], [0, 0, 0]], atol=0.5)

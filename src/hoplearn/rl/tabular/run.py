@@ -12,6 +12,7 @@ from hoplearn.envs.grid import View
 from hoplearn.rl.episodes import Episodes, Rules, run_table
 from hoplearn.rl.solvers import Solution, solve
 from hoplearn.rl.tabular.loop import EPISODES, FINISHED, LENGTH, Memory, Settings, learn, new_memory
+from hoplearn.rl.tabular.start import first_value
 from hoplearn.rl.training import Monitor, standard_error, validation_seed
 
 _EVALUATIONS = 20
@@ -54,6 +55,8 @@ class Run:
             self.rules, self._judge = rules.for_training(), rules.for_validation()
         elif (spare := copy_env(rules.env)) is not None:
             self._judge = Foreign(spare)
+        if start := first_value(self._judge, settings.discount, seed):
+            self.memory.values[:] = start
 
     def train(
         self, steps: int, episodes: int, target: float | None, monitor: Monitor, checkpoint: Any
@@ -123,11 +126,13 @@ class Run:
         table = self.memory.values.reshape(shape).mean(axis=0)
         if not np.isfinite(table).all():
             raise InputError("The values have overflowed. Use a discount below 1, or smaller rewards.")
+        tried = self.memory.visits.reshape(shape).sum(axis=0) > 0
+        met = tried.any(axis=1, keepdims=True)
+        table[~met[:, 0]] = 0  # Such as the states that end an episode, wherever the table started.
         if self._legal is not None:
             table[~self._legal] = -np.inf
         elif self.rules.masked:  # All that is known of the masks is which actions were taken.
-            tried = self.memory.visits.reshape(shape).sum(axis=0) > 0
-            table[~tried & tried.any(axis=1, keepdims=True)] = -np.inf
+            table[~tried & met] = -np.inf
         return table
 
     def _evaluate(self, target: float | None, monitor: Monitor) -> Candidate:
