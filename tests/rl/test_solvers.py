@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hoplearn as hl
+from hoplearn.rl.solvers.bellman import as_process, leap
 
 
 def random_problem(seed, n_states, n_actions, n_outcomes, reach=None):
@@ -92,3 +93,15 @@ def test_a_long_corridor_is_walked_towards_the_treasure():
 def test_a_problem_without_a_model_is_refused():
     with pytest.raises(hl.InputError, match="no transition table"):
         hl.solve("CartPole-v1")
+
+
+@pytest.mark.parametrize("discount", [0.9, 0.999])
+@pytest.mark.parametrize("terminal", [None, [0]])
+def test_leaps_give_the_values_of_a_policy_with_one_outcome_a_step(discount, terminal):
+    transitions, rewards = random_problem(0, 200, 1, 1, reach=5)
+    process, values = as_process(hl.MDP(transitions, rewards, terminal=terminal)), np.ones(200)
+    leap(process, process.first_pair[:-1].astype(np.int64), values, discount, 1e-14)
+    dense = transitions.toarray()
+    if terminal:
+        dense[0], rewards[0] = 0, 0
+    np.testing.assert_allclose(values, values_of(np.zeros(200, int), dense, rewards, discount), atol=1e-8)

@@ -153,6 +153,32 @@ def substitute(chain: Process, order: np.ndarray, values: np.ndarray, discount: 
     return largest
 
 
+@kernel(fastmath={"nnan", "nsz", "contract"})
+def leap(process: Process, policy: np.ndarray, values: np.ndarray, discount: float, reduction: float) -> None:
+    """Shrink the error of a policy's values by ``reduction``, in place. Pairs have one outcome at most.
+
+    Each state's error is a known part, plus a weight times the error of a state further on. Putting
+    in that state's own equation doubles the distance, so a few passes do the work of thousands of sweeps.
+    """
+    size = np.uint64(len(values))
+    known, weights, ahead = np.empty(size), np.zeros(size), np.zeros(size, _INDEX)
+    for state in range(size):
+        known[state] = _worth(process, policy[state], values, discount) - values[state]
+        for outcome in _outcomes(process, policy[state]):
+            weights[state], ahead[state] = discount * process.weights[outcome], process.next_states[outcome]
+    heaviest = discount
+    while heaviest > reduction:
+        heaviest = 0.0
+        for state in range(size):
+            later, weight = ahead[state], weights[state]
+            known[state] += weight * known[later]
+            weight *= weights[later]
+            weights[state], ahead[state] = weight, ahead[later]
+            heaviest = weight if weight > heaviest else heaviest
+    for state in range(size):
+        values[state] += known[state]
+
+
 @kernel
 def successors_first(process: Process, policy: np.ndarray) -> np.ndarray:
     """Order the states so that, circles apart, each comes after its likeliest successor."""

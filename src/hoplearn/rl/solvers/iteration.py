@@ -115,6 +115,7 @@ def _policy_iteration(operator: _Operator, tolerance: float) -> None:
     flowing, values = operator.leaks, operator.values + operator.middle
     if flowing:
         values[:] = min(process.rewards.min(), 0) / (1 - discount)
+    deterministic = np.diff(process.first_outcome).max() <= 1
     for round in itertools.count():
         margin, before, rough = _ROUNDING * np.abs(values).max(), pairs.copy(), round < _ROUGH_ROUNDS
         if rough and not flowing:
@@ -122,6 +123,8 @@ def _policy_iteration(operator: _Operator, tolerance: float) -> None:
         _improve(process, values, discount, pairs, margin)
         if flowing and rough:
             flowing = _sweep_policy(process, values, discount, pairs) < 0.2 or round < 2
+        elif deterministic and rough:
+            bellman.leap(process, pairs, values, discount, _ROUGHLY**2)
         else:
             values = _evaluate(process, pairs, discount, values, _ROUGHLY * rough)
         operator.values[:] = values
