@@ -199,3 +199,69 @@ def flappy():
 def lander():
     """Needs Box2D."""
     yield over_seeds("LunarLander-v3", 3, 200, 200)
+
+
+class Rooms(gym.Env):
+    """A 9 x 9 grid cut by a wall with one door. Only the far corner pays, and blocked moves are masked."""
+
+    observation_space, action_space = gym.spaces.MultiDiscrete([9, 9]), gym.spaces.Discrete(4)
+    moves = np.array([(0, 1), (1, 0), (0, -1), (-1, 0)])
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.place = np.zeros(2, np.int64)
+        return self.place, self.info()
+
+    def step(self, action):
+        assert self.info()["action_mask"][action]
+        self.place = self.place + self.moves[action]
+        arrived = tuple(self.place) == (8, 0)
+        return self.place, float(arrived), arrived, False, self.info()
+
+    def info(self):
+        after = (self.place + self.moves).tolist()
+        free = [0 <= row < 9 and 0 <= column < 9 and (row != 4 or column == 7) for row, column in after]
+        return {"action_mask": np.array(free, np.int8)}
+
+
+class Thermostat(gym.Env):
+    """Never ends. Each step costs `fixed`, plus the distance from 20 degrees, all times `scale`."""
+
+    observation_space, action_space = gym.spaces.Box(-np.inf, np.inf, (1,)), gym.spaces.Discrete(3)
+
+    def __init__(self, fixed=0.0, scale=1.0):
+        self.fixed, self.scale = fixed, scale
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.degrees = self.np_random.uniform(15, 25)
+        return np.float32([self.degrees]), {}
+
+    def step(self, action):
+        self.degrees += 0.05 * (15 - self.degrees) + 0.5 * (action - 1) + self.np_random.normal(0, 0.2)
+        cost = self.scale * (self.fixed + abs(self.degrees - 20))
+        return np.float32([self.degrees]), -cost, False, False, {}
+
+
+def unequal_pole():
+    scales, space = np.float32([1e4, 1, 1e-4, 1e2]), gym.spaces.Box(-np.inf, np.inf, (4,))
+    return gym.wrappers.TransformObservation(
+        gym.make("CartPole-v1"), lambda seen: seen * scales + np.float32([1e5, 0, 0, 0]), space
+    )
+
+
+def unseen():
+    """One run each of 50,000 steps, on environments that the defaults were not tuned on."""
+    for name, env, episodes, max_steps in (
+        ("Blackjack-v1", gym.make("Blackjack-v1"), 20_000, None),
+        ("FrozenLake-v1", gym.make("FrozenLake-v1"), 1_000, None),
+        ("Two rooms, masks, one reward", gym.wrappers.TimeLimit(Rooms(), 100), 100, None),
+        ("CartPole, observations times 1e-4 to 1e4", unequal_pole(), 50, None),
+        ("Thermostat that never ends", Thermostat(), 20, 500),
+        ("The same, costs times 5,000", Thermostat(scale=5_000), 20, 500),
+        ("The same, plus 10,000 a step", Thermostat(fixed=10_000), 20, 500),
+    ):
+        agent = hl.DQN(random_state=0).fit(env, 50_000)
+        report = hl.evaluate(agent, env, episodes=episodes, max_steps=max_steps)
+        scores = {"DQN": report.metrics, "Random": report.baselines["random"]}
+        yield {"Environment": name} | {who: f"{side['mean_return']:,.3f}" for who, side in scores.items()}

@@ -11,8 +11,10 @@ from torch import nn
 
 import hoplearn as hl
 from hoplearn.rl.dqn import run as dqn_run
+from hoplearn.rl.dqn import selection
 from hoplearn.rl.dqn.learner import Learner, double_q_values
 from hoplearn.rl.dqn.networks import Scaling
+from hoplearn.rl.dqn.observers import Observer
 from hoplearn.rl.dqn.plan import Plan
 from hoplearn.rl.dqn.selection import assess
 
@@ -294,3 +296,21 @@ def test_flappy_takes_all_the_steps_that_are_asked_for(monkeypatch):
     monkeypatch.setattr(dqn_run, "assess", lambda play, plan, steps, target: (250.0, target is not None))
     assert hl.DQN(random_state=0).fit("flappy", 5_000).steps_ == 5_000
     assert hl.DQN(random_state=0).fit("flappy").reached_target_
+
+
+def test_a_fixed_cost_does_not_drown_the_difference_between_actions():
+    agent = small(discount=0.9, n_steps=1).fit(OneState((-10_001.0, -10_000.0, -10_002.0)), 12_000)
+    values = agent.q_values(ONE).to_numpy()
+    np.testing.assert_allclose(values, [-100_001, -100_000, -100_002], atol=3)
+    np.testing.assert_allclose(values - values[1], [-1, 0, -2], atol=0.3)
+
+
+def test_an_early_agent_is_not_kept_for_having_had_easy_episodes(monkeypatch):
+    def validate(self, env, policy, layout, episodes, seed, target):
+        return np.where(np.arange(episodes) < 4, 1.0, 0.0)
+
+    monkeypatch.setattr(Observer, "validate", validate)
+    monkeypatch.setattr(selection, "_STEPS_AN_EPISODE", 1_000)
+    agent = small().fit(OneState(), 6_144)
+    assert agent.history_["evaluation_score"].tolist() == pytest.approx([1, 4 / 6])
+    assert agent.validation_score_ == pytest.approx(4 / 6)

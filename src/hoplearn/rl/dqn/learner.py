@@ -23,6 +23,8 @@ from hoplearn.rl.dqn.replay import Replay, Transitions
 _NUMBERS_A_BLOCK = 2**18
 # A reward of this many units would take too long to learn, so it becomes the unit.
 _SURPRISE = 5
+# Rewards this many times further from zero than from each other are measured from their median.
+_FAR = 2
 _MOMENTS = ("means", "squares", "steps")
 
 
@@ -42,10 +44,15 @@ def value_scale(rewards: np.ndarray, ending: float, discount: float) -> tuple[fl
     """
     # A trained agent may last several times as long as a random one.
     horizon = 1 / max(1 - discount, 0.005, ending / (5 - 4 * ending))
-    sizes = np.abs(rewards)
     usual = np.median(rewards)
-    offset = usual * np.mean(rewards == usual) * horizon
-    return float(offset), float(max(0.5 * horizon * np.median(sizes), sizes.max()))
+    if not ending and 0 < _FAR * np.ptp(rewards) < abs(usual):  # A fixed part dwarfs what can be changed.
+        return float(usual * horizon), _unit(rewards - usual, horizon)
+    return float(usual * np.mean(rewards == usual) * horizon), _unit(rewards, horizon)
+
+
+def _unit(rewards: np.ndarray, horizon: float) -> float:
+    sizes = np.abs(rewards)
+    return float(max(0.5 * horizon * np.median(sizes), sizes.max()))
 
 
 class Learner:
@@ -144,8 +151,9 @@ class Learner:
         return self.online.network, self.target, self._averaged
 
     def _collect(self, count: int) -> tuple[np.ndarray, float]:
-        """Act and store the steps. Return the features that they led to, and the largest size of reward."""
-        batch, seen, paid = self.batch, [], []
+        """Act and store the steps. Return the features that they led to, and the largest surprise."""
+        batch, seen, surprises = self.batch, [], []
+        offset = self.online.scaling.offset
         self.exploration.schedule(self.steps)
         for first in range(0, count, batch.size):
             inputs = self.online.scaling.inputs(batch.features)
@@ -158,8 +166,8 @@ class Learner:
             self.exploration.observe(outcome, self.steps)
             self.finished += outcome.finished_returns.tolist()
             seen.append(outcome.next_features)
-            paid.append(outcome.rewards)
-        return np.concatenate(seen), float(np.abs(np.concatenate(paid)).max())
+            surprises.append(outcome.rewards - offset * (1 - self.discount * ~outcome.terminated))
+        return np.concatenate(seen), float(np.abs(np.concatenate(surprises)).max())
 
     def _learn(self, updates: int) -> None:
         plan, network, size = self.plan, self.online.network, self.plan.batch_size

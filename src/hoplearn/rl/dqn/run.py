@@ -1,5 +1,6 @@
 """One run of DQN training: phases of learning, with evaluations between them."""
 
+import copy
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -10,11 +11,12 @@ import torch
 from torch import nn
 
 from hoplearn.core.errors import InputError
+from hoplearn.gcn.training import load_weights
 from hoplearn.rl.dqn.learner import Learner
 from hoplearn.rl.dqn.networks import QFunction, Scaling
 from hoplearn.rl.dqn.observers import Observer
 from hoplearn.rl.dqn.plan import Plan
-from hoplearn.rl.dqn.selection import Selection, assess, next_evaluation
+from hoplearn.rl.dqn.selection import Selection, assess, next_evaluation, screening_episodes
 from hoplearn.rl.training import Monitor, validation_seed
 
 # Large observations get a shorter replay memory, unless its length was asked for.
@@ -103,10 +105,16 @@ class Run:
             return self.selection.score, self.selection.best
         return np.nan, self.learner.average.state()
 
+    def _kept(self) -> QFunction:
+        agent, state = self.learner.average, self.best()[1]
+        network = copy.deepcopy(agent.network)
+        load_weights(network, state["weights"])
+        return replace(agent, network=network, scaling=Scaling(**state["scaling"]))
+
     def _evaluate(self, monitor: Monitor) -> None:
         learner, agent, seed = self.learner, self.learner.average, self.course["seed"]
 
-        def play(episodes: int, draw: int) -> np.ndarray:
+        def play(episodes: int, draw: int, agent: QFunction = agent) -> np.ndarray:
             # Screening always uses the same episodes, which makes agents comparable.
             episodes_seed = validation_seed(seed, draw and 4 * learner.steps + draw)
             return self.observer.validate(
@@ -114,10 +122,13 @@ class Run:
             )
 
         score, self.reached = assess(play, self.plan, learner.steps, self.target)
+        selection, episodes = self.selection, screening_episodes(self.plan, learner.steps)
+        if not self.reached and selection.is_stale(score, episodes):
+            selection.score, selection.episodes = float(play(episodes, 0, self._kept()).mean()), episodes
         training = float(np.mean(learner.finished)) if learner.finished else np.nan
         learner.finished = []
         row = {"steps": learner.steps, "training_return": training, "evaluation_score": score}
-        self.selection.offer(agent, row, self.reached)
+        selection.offer(agent, row, self.reached, episodes)
         monitor.log(row)
         if learner.batch.size == 1 and not learner.batch.state():
             # An environment that cannot be copied has just been used for evaluating.

@@ -21,13 +21,18 @@ def next_evaluation(plan: Plan, steps: int) -> int:
     return steps + max(plan.evaluation_gap, min(steps // 6, 10 * plan.evaluation_gap))
 
 
+def screening_episodes(plan: Plan, steps: int) -> int:
+    """Return how many episodes screen an agent: more as training goes on, and differences shrink."""
+    return max(plan.episodes, min(steps // _STEPS_AN_EPISODE, _MOST_EPISODES))
+
+
 def assess(play: Play, plan: Plan, steps: int, target: float | None) -> tuple[float, bool]:
     """Return a policy's mean score, and whether it is confirmed to reach the target.
 
     A few episodes screen the policy. If they reach the target, fresh ones must do so by several
     standard errors, because many policies are tried and one of them would pass by luck.
     """
-    scores = play(max(plan.episodes, min(steps // _STEPS_AN_EPISODE, _MOST_EPISODES)), 0)
+    scores = play(screening_episodes(plan, steps), 0)
     if target is None or scores.mean() < target:
         return float(scores.mean()), False
     scores = np.empty(0)
@@ -50,10 +55,16 @@ class Selection:
     rows: list[dict[str, float]] = field(default_factory=list)
     best: dict[str, Any] | None = None
     score: float = -np.inf
+    #: How many episodes screened that agent.
+    episodes: int = 0
 
-    def offer(self, agent: QFunction, row: dict[str, float], confirmed: bool) -> None:
+    def is_stale(self, score: float, episodes: int) -> bool:
+        """Whether the kept agent would win on far fewer episodes, which may just have been easy ones."""
+        return score < self.score and episodes >= 1.5 * self.episodes
+
+    def offer(self, agent: QFunction, row: dict[str, float], confirmed: bool, episodes: int) -> None:
         """Record an evaluation. Ties go to the later agent, which has learned from more."""
         self.rows = [*self.rows, row]
         if confirmed or row["evaluation_score"] >= self.score:
-            self.score = row["evaluation_score"]
+            self.score, self.episodes = row["evaluation_score"], episodes
             self.best = agent.state()
