@@ -8,9 +8,9 @@ import pandas as pd
 
 import hoplearn as hl
 from benchmarks.harness import DATA, SCRATCH, command, timed, timing
-from hoplearn.envs.delivery.files import read_stops
-from hoplearn.rl.dqn.delivery import drive
-from hoplearn.rl.routes import Routes, construct
+from hoplearn.apps.delivery.files import read_stops
+from hoplearn.apps.delivery.observer import drive
+from hoplearn.apps.delivery.planning import Routes, construct
 
 OPTIMA = {
     "cvrplib/A-n32-k5.vrp": 784,

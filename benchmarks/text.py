@@ -12,7 +12,6 @@ from sklearn.svm import LinearSVC
 
 import hoplearn as hl
 from benchmarks.harness import DATA, SCRATCH, command, timed, timing
-from hoplearn.apps.text import TextExperiment
 from hoplearn.charts.saving import save_chart
 from hoplearn.charts.text import words_chart
 
@@ -88,17 +87,21 @@ def textgcn(rows):
     return float((scores[test].argmax(dim=1) == codes[test]).float().mean())
 
 
+def held_out_report(rows, seed):
+    return hl.evaluate(
+        hl.TextClassifier(random_state=seed), rows["text"], rows["label"], rows["split"], seed=0
+    )
+
+
 def quality():
     for name, rows in (("R8", corpus("R8")), ("MR", corpus("mr")), ("Docstrings, 60 classes", docstrings())):
-        experiment = TextExperiment(rows["text"], rows["label"], rows["split"])
-        models = (experiment.fit(hl.TextClassifier(random_state=seed)) for seed in range(SEEDS))
-        reports = [experiment.report(model) for model in models]
+        reports = [held_out_report(rows, seed) for seed in range(SEEDS)]
         for metric in ("accuracy", "macro_f1"):
             found = [{"hoplearn": report.metrics} | report.parts | report.baselines for report in reports]
             table = pd.DataFrame(
                 [{part: 100 * scores[metric] for part, scores in one.items()} for one in found]
             )
-            means = table.mean().drop("commonest class").to_dict()
+            means = table.mean().drop("majority").to_dict()
             yield {"Data": name, "Score": metric, **means, "worst seed": table["hoplearn"].min()}
 
 
@@ -123,8 +126,7 @@ def speed():
 def against_textgcn():
     hl.TextClassifier().fit(*made_up(100))
     rows = corpus("mr")
-    experiment = TextExperiment(rows["text"], rows["label"], rows["split"])
-    seconds, report = timed(lambda: experiment.report(experiment.fit(hl.TextClassifier(random_state=0))))
+    seconds, report = timed(lambda: held_out_report(rows, 0))
     peer_seconds, accuracy = timed(lambda: textgcn(rows))
     row = timing("MR: fit and predict", seconds, "TextGCN in PyTorch Geometric", peer_seconds)
     yield row | {"Accuracy": report.metrics["accuracy"], "Peer's accuracy": accuracy}

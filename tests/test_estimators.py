@@ -9,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import estimator_checks
 
 import hoplearn as hl
-from hoplearn.loading import KINDS
+from hoplearn.tasks import KINDS, resolve
 from tests.apps.malware.made_up import traces
 from tests.apps.ratings.made_up import ratings
 from tests.apps.text.made_up import documents
@@ -40,18 +40,18 @@ ON_ROWS = {
 
 
 def estimator(kind):
-    return getattr(hl, KINDS[kind].name)(**{"arms": ["a", "b"]} if kind == "linucb" else {})
+    return resolve(KINDS[kind].model)(**{"arms": ["a", "b"]} if kind == "linucb" else {})
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_conventions_that_need_no_data(kind):
     for check in WITHOUT_DATA:
-        getattr(estimator_checks, check)(KINDS[kind].name, estimator(kind))
+        getattr(estimator_checks, check)(kind, estimator(kind))
 
 
 @pytest.mark.parametrize("kind", sorted(KINDS.keys() - {"linucb"}))  # A bandit chooses before it learns.
 def test_an_unfitted_model_says_so(kind, tmp_path):
-    estimator_checks.check_estimators_unfitted(KINDS[kind].name, estimator(kind))
+    estimator_checks.check_estimators_unfitted(kind, estimator(kind))
     with pytest.raises(NotFittedError):
         estimator(kind).save(tmp_path / "model.hop")
 

@@ -11,9 +11,8 @@ import pandas as pd
 import pytest
 
 import hoplearn as hl
-from hoplearn.core.spread import spread
-from hoplearn.loading import KINDS
-from hoplearn.tuning import DEFAULT_GRIDS
+from hoplearn.core.parallel import parallel_map
+from hoplearn.tasks import KINDS, resolve
 
 GRAPH = nx.planted_partition_graph(8, 20, 0.5, 0.02, seed=0)
 GRID = {"n_components": [1, 2, 8, 0]}
@@ -44,7 +43,8 @@ def test_a_search_in_which_all_fail_gives_the_cause():
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_kind_has_a_default_grid_of_its_own_parameters(kind):
-    assert set(DEFAULT_GRIDS[kind]) <= set(getattr(hl, KINDS[kind].name)._get_param_names())
+    model = resolve(KINDS[kind].model)()
+    assert set() < model.default_grid.keys() <= model.get_params().keys()
 
 
 def test_a_cluster_gives_the_same_results_though_a_worker_dies(tmp_path, cli):
@@ -80,7 +80,7 @@ def test_a_cluster_gives_the_same_results_though_a_worker_dies(tmp_path, cli):
         scheduler.wait_for_workers(2, timeout=90)
         with hl.cluster(address), ThreadPoolExecutor() as pool:
             killing = pool.submit(kill_a_busy_worker)
-            results = spread(held_until_the_kill, range(4))
+            results = parallel_map(held_until_the_kill, range(4))
             killing.result()
             trials = search().trials
         assert sorted(worker.poll() or 0 for worker in workers) == [-signal.SIGKILL, 0]

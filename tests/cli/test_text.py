@@ -7,7 +7,7 @@ from tests.docs.samples.text import write
 def test_train_predict_evaluate(cli, tmp_path):
     write(tmp_path)
     report = cli("train", "text", "reviews.csv", "-o", "m.hop", "--plot", "fit.svg", "--json").json
-    assert report["metrics"]["accuracy"] > report["baselines"]["commonest class"]["accuracy"]
+    assert report["metrics"]["accuracy"] > report["baselines"]["majority"]["accuracy"]
     assert "without the graph" in report["parts"]
     assert report["leading_words"]["topic 0"][0] in (tmp_path / "fit.svg").read_text()
 

@@ -25,6 +25,10 @@ class Box(Model):
         self.device = device
 
 
+def load(path):
+    return Box._from_contents(modelfile.read_model_file(path))
+
+
 def saved(content, path, **parameters):
     box = Box(**parameters)
     box.content_ = content
@@ -49,7 +53,7 @@ nested = st.recursive(
 
 @given(nested)
 def test_plain_data_comes_back(path, content):
-    assert Box._load(saved(content, path)).content_ == content
+    assert load(saved(content, path)).content_ == content
 
 
 @given(
@@ -58,7 +62,7 @@ def test_plain_data_comes_back(path, content):
     )
 )
 def test_arrays_come_back_even_when_not_contiguous(path, array):
-    loaded = Box._load(saved(array.T, path)).content_
+    loaded = load(saved(array.T, path)).content_
     np.testing.assert_array_equal(loaded, array.T, strict=True)
 
 
@@ -70,15 +74,15 @@ def test_arrays_come_back_even_when_not_contiguous(path, array):
 def test_ids_keep_their_type(path, ids):
     index = pd.Index(ids, tupleize_cols=False)
     frame = pd.DataFrame({"a": np.arange(len(ids)), "b": np.ones(len(ids), np.float32)}, index=index)
-    loaded = Box._load(saved([frame, frame["a"]], path)).content_
+    loaded = load(saved([frame, frame["a"]], path)).content_
     pd.testing.assert_frame_equal(loaded[0], frame)
     pd.testing.assert_series_equal(loaded[1], frame["a"])
 
 
 def test_parameters_are_kept_but_not_those_of_the_machine(path):
-    loaded = Box._load(saved(1, path, sizes=(3, 4), random_state=5, device="cuda"))
+    loaded = load(saved(1, path, sizes=(3, 4), random_state=5, device="cuda"))
     assert loaded.get_params() == {"sizes": (3, 4), "random_state": 5, "device": "cpu"}
-    assert Box._load(saved(1, path, random_state=np.random.default_rng(0))).random_state is None
+    assert load(saved(1, path, random_state=np.random.default_rng(0))).random_state is None
 
 
 @settings(max_examples=150)
@@ -91,15 +95,15 @@ def test_any_damage_is_refused(path, data):
     )
     path.write_bytes(data.draw(st.sampled_from([content[:at], changed])))
     with pytest.raises(hl.InputError):
-        Box._load(path)
+        load(path)
 
 
 def test_sparse_indices_out_of_range_are_refused(path):
-    header, stored = modelfile.read_model_file(saved(sp.eye_array(3), path))
-    stored["state.content_.indices"][0] = 99
-    modelfile.write_model_file(path, header, stored)
+    matrix = sp.eye_array(3, format="csr")
+    matrix.indices[0] = 99
+    saved(matrix, path)
     with pytest.raises(hl.InputError, match="damaged"):
-        Box._load(path)
+        load(path)
 
 
 def test_a_newer_format_is_named(path):
@@ -109,7 +113,7 @@ def test_a_newer_format_is_named(path):
 
 
 def test_a_kind_from_a_file_is_never_imported(path):
-    modelfile.write_model_file(path, {"kind": "os.system"}, {})
+    modelfile.write_model_file(path, modelfile.Contents("os.system"))
     with pytest.raises(hl.InputError, match="unknown kind"):
         hl.load(path)
 

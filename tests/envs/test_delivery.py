@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hoplearn import InputError
-from hoplearn.envs.delivery import Delivery
-from hoplearn.envs.delivery.files import read_stops
-from hoplearn.envs.delivery.routing import path_cost
+from hoplearn.apps.delivery import Delivery
+from hoplearn.apps.delivery.files import read_stops
+from hoplearn.apps.delivery.routing import path_cost
 
 TOWN = "id,x,y,demand\ndepot,0,0,\n007,3,0,6\nNA,3,4,5\nNew York,0,4,4\n"
 LIBRARY = """NAME : three

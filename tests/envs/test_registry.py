@@ -12,7 +12,7 @@ from hoplearn.envs.resolve import make_env
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", [name for name in BUILT_IN if name != "delivery"])
 def test_registered_environments_pass_the_checker_and_are_rebuilt(name):
-    env = gym.make(f"hoplearn.envs:hoplearn/{BUILT_IN[name]}-v0")
+    env = gym.make(f"hoplearn.envs:hoplearn/{BUILT_IN[name].partition(':')[2]}-v0")
     check_env(env.unwrapped)
     again = rebuild(record(env))
     assert np.array_equal(env.reset(seed=3)[0], again.reset(seed=3)[0])

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist
 
-from hoplearn.envs.delivery.batch import Trips
-from hoplearn.envs.delivery.polishing import polish
-from hoplearn.envs.delivery.routing import FULL, nearest_neighbour, path_cost, savings
-from hoplearn.envs.delivery.view import _span
+from hoplearn.apps.delivery.batch import Trips
+from hoplearn.apps.delivery.polishing import polish
+from hoplearn.apps.delivery.routing import FULL, nearest_neighbour, path_cost, savings
+from hoplearn.apps.delivery.view import _span
 
 
 def instance(seed, count, heaviest=0.0, one_way=False):

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hoplearn as hl
-from hoplearn.io.traces import as_traces
+from hoplearn.apps.malware.traces import as_traces
 from tests.apps.malware.made_up import write_reports
 
 CALLS = [["Open", "Read", "Close"], ["Open"], ["Read", "Open"]]

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hoplearn as hl
-from hoplearn.io.json_fields import EACH, scan
+from hoplearn.apps.malware.json_fields import EACH, scan
 from tests.apps.malware.made_up import report
 
 words = st.sampled_from(["a", "b", "", "[", 'a"', "a\\"]) | st.text(max_size=40)

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hoplearn as hl
-from hoplearn.envs.inventory import Inventory
-from hoplearn.envs.pricing import Pricing
-from hoplearn.envs.trading import Trading
+from hoplearn.apps.inventory.environment import Inventory
+from hoplearn.apps.pricing.environment import Pricing
+from hoplearn.apps.trading.environment import Trading
 from hoplearn.rl.policies import Rule
 
 RANDOM = np.random.default_rng(0)

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import hoplearn as hl
-from hoplearn.envs.delivery import Delivery
+from hoplearn.apps.delivery import Delivery
 
 
 def town(count, seed=0):

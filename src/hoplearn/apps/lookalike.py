@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from hoplearn.core.errors import InputError, check_count, examples
+from hoplearn.core.errors import InputError, check_count
 from hoplearn.core.products import multiply
-from hoplearn.core.progress import note
-from hoplearn.core.scores import Report
+from hoplearn.core.progress import announce
+from hoplearn.core.report import Report
 from hoplearn.core.seeds import RandomState, resolve_seed
 from hoplearn.core.threads import resolve_jobs, run_ranges
+from hoplearn.core.wording import examples
 from hoplearn.embed.base import Embedding, default_dimension, row_lengths, unit_rows
 from hoplearn.embed.spectral import SpectralEmbedding
 from hoplearn.graph.graph import Graph, as_graph
@@ -81,7 +82,7 @@ class AudienceFinder:
             ("Exclusions that match no node", counts["unknown_exclusions"]),
             ("Ids that only fill the audience, being like no seed", (scores == 0).sum()),
         ):
-            note(f"{what}: {number:,}.", self._verbose and number > 0)
+            announce(f"{what}: {number:,}.", self._verbose and number > 0)
         ids = self.vectors.index
         columns = {"score": scores, "nearest_seed": ids[nearest].where(cosines > 0), "similarity": cosines}
         audience = pd.DataFrame(columns, index=ids[chosen].rename("id"))

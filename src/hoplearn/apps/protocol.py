@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from hoplearn.core.errors import InputError, examples
-from hoplearn.core.progress import note
-from hoplearn.core.scores import Report
+from hoplearn.core.errors import InputError
+from hoplearn.core.progress import announce
+from hoplearn.core.report import Report
+from hoplearn.core.wording import examples
 from hoplearn.gcn.held_out import remembered
 
 _PARTS = ("train", "validation", "test")
@@ -26,7 +27,7 @@ def marked_rows(split: Any, count: int) -> list[np.ndarray]:
 
 def refitted(model: Any, *data: Any, **more_data: Any) -> Any:
     """Return a copy of a model that is fitted on all the data, and keeps the model's held-out scores."""
-    note("Refitting with the held-out data", model.verbose)
+    announce("Refitting with the held-out data", model.verbose)
     copy = clone(model).fit(*data, **more_data)
     copy.held_out_ = model.held_out_
     return copy

@@ -9,7 +9,7 @@ import pandas as pd
 
 from hoplearn.charts import business, routes
 from hoplearn.charts.curves import panels
-from hoplearn.core.scores import Report
+from hoplearn.core.report import Report
 
 _AGENT, _TRAINING, _RANDOM = "#4c78a8", "#f2a950", "#888888"
 _MOST_DOTS = 300

@@ -5,7 +5,7 @@ import pandas as pd
 
 from hoplearn.charts.curves import panels
 from hoplearn.core.progress import printable
-from hoplearn.core.scores import Report
+from hoplearn.core.report import Report
 
 _MOST_ARMS = 12
 _COLORS = ["#4c78a8", "#9d9591"]

@@ -6,10 +6,10 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
+from hoplearn.apps.inventory.environment import Inventory
+from hoplearn.apps.pricing.environment import Pricing
 from hoplearn.charts.curves import line_chart, panels
-from hoplearn.core.scores import Report
-from hoplearn.envs.inventory import Inventory
-from hoplearn.envs.pricing import Pricing
+from hoplearn.core.report import Report
 from hoplearn.rl.policies import policy_frame
 
 _MOST_CELLS_A_SIDE = 60

@@ -4,7 +4,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from hoplearn.core.scores import Report
+from hoplearn.core.report import Report
 
 _MOST_POINTS = 1000
 

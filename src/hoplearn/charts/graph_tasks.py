@@ -11,7 +11,7 @@ from hoplearn.charts.curves import panels, score_bars
 from hoplearn.charts.embedding import MOST_POINTS, embedding_chart
 from hoplearn.core.errors import InputError
 from hoplearn.core.progress import printable
-from hoplearn.core.scores import Report
+from hoplearn.core.report import Report
 
 
 def nodes_chart(model: Any, report: Report) -> alt.ConcatChart:

@@ -6,11 +6,11 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
+from hoplearn.apps.inventory.environment import Inventory
+from hoplearn.apps.pricing.environment import Pricing
 from hoplearn.charts import business
 from hoplearn.charts.curves import panels
-from hoplearn.envs.inventory import Inventory
 from hoplearn.envs.maze import Maze
-from hoplearn.envs.pricing import Pricing
 from hoplearn.graph.layout import stress_layout
 from hoplearn.rl.policies import policy_frame
 from hoplearn.rl.solvers import Solution

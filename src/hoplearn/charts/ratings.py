@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 
 from hoplearn.charts.curves import panels, score_bars
-from hoplearn.core.scores import Report
+from hoplearn.core.report import Report
 
 _GROUPS = 12
 _BINS = 30

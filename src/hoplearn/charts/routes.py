@@ -4,10 +4,10 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
+from hoplearn.apps.delivery.planning import Routes
 from hoplearn.charts.curves import panels
 from hoplearn.core.progress import printable
-from hoplearn.core.scores import Report
-from hoplearn.rl.routes import Routes
+from hoplearn.core.report import Report
 
 _SIZE, _MOST_NAMES = 400, 60
 _TITLES = {

@@ -3,23 +3,23 @@
 import altair as alt
 import pandas as pd
 
+from hoplearn.apps.text import TextClassifier
 from hoplearn.charts.classification import confusion_chart
 from hoplearn.charts.curves import panels, score_bars
 from hoplearn.core.progress import printable
-from hoplearn.core.scores import Report
+from hoplearn.core.report import Report
+from hoplearn.evaluation.comparison import ClassComparison
 
 _MOST_CLASSES = 24
 _COLUMNS = 4
 
 
-def text_chart(words: pd.DataFrame, report: Report) -> alt.ConcatChart:
+def report_chart(model: TextClassifier, report: Report) -> alt.ConcatChart:
     """Draw the leading words above the confusion matrix and the accuracies."""
-    if not report.data:
-        return panels(words_chart(words), score_bars(report, "accuracy"), columns=1)
-    scores = panels(
-        confusion_chart(report.data["truth"], report.data["predicted"]), score_bars(report, "accuracy")
-    )
-    return panels(words_chart(words), scores, columns=1)
+    scores: alt.TopLevelMixin = score_bars(report, "accuracy")
+    if isinstance(report, ClassComparison):
+        scores = panels(confusion_chart(*report.labels()), scores)
+    return panels(words_chart(model.leading_words()), scores, columns=1)
 
 
 def words_chart(words: pd.DataFrame) -> alt.FacetChart:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from hoplearn.charts.curves import line_chart, panels, score_bars
 from hoplearn.core.progress import printable
-from hoplearn.core.scores import Report
+from hoplearn.core.report import Report
 from hoplearn.graph.ids import locate_all
 
 _SENSORS = 3

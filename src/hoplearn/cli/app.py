@@ -5,12 +5,14 @@ import io
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 
 from cyclopts import App, CycloptsError, Parameter
 
 import hoplearn
 from hoplearn.core.errors import InputError
-from hoplearn.core.progress import note
+from hoplearn.core.progress import announce
+from hoplearn.tasks import TASKS
 
 COMMANDS = {
     "info": "Describe a graph or a saved model, and show how the file was read.",
@@ -19,22 +21,14 @@ COMMANDS = {
     "solve": "Solve a maze or a decision process exactly.",
     "play": "Watch or record a saved agent.",
 }
-TASKS = {
-    "nodes": "Classify the nodes of a graph from a few labels.",
-    "links": "Predict missing edges.",
-    "graphs": "Classify whole graphs.",
-    "malware": "Detect malware from sandbox reports or API calls.",
-    "text": "Classify documents.",
-    "ratings": "Predict ratings and recommend items.",
-    "traffic": "Forecast readings on a road network.",
-    "bandit": "Learn which ad or item to show, from a log.",
-    "agent": "Learn to act in an environment.",
+# These take their arguments from the task that is named after them, or from the model's task.
+_ON_A_TASK = {
+    "train": "Train a model, score it on held-out data, and save it.",
+    "tune": "Search a task's settings on validation data, and save the best model.",
 }
-# These take their options from the task or the model that is named after them.
-RELAYS = {
-    "predict": ("dispatch:predict", "Apply a saved model to new data."),
-    "evaluate": ("dispatch:evaluate", "Score a saved model or agent beside its baselines."),
-    "tune": ("tune:tune", "Search a task's settings on validation data, and save the best model."),
+_ON_A_MODEL = {
+    "predict": "Apply a saved model to new data.",
+    "evaluate": "Score a saved model or agent beside its baselines.",
 }
 
 
@@ -54,20 +48,48 @@ def _shown_default(value: object) -> str | None:
     return str(value) if type(value) in (int, float, str) else None
 
 
-def build_app() -> App:
-    """Return the parser of the whole command line."""
+def build_app(tokens: Sequence[str]) -> App:
+    """Return a parser for a command line. Only the command and the task that the tokens name are imported."""
     app = new_app("hoplearn", "Learning on graphs and from rewards.")
-    app.version = hoplearn.__version__
-    app.version_flags = ("--version",)
+    app.version, app.version_flags = hoplearn.__version__, ("--version",)
     for name, summary in COMMANDS.items():
         app.command(f"hoplearn.cli.{name}:{name}", name=name, help=summary)
-    train = new_app("train", "Train a model, score it on held-out data, and save it.")
-    for name, summary in TASKS.items():
-        train.command(f"hoplearn.cli.tasks.{name}:train", name=name, help=summary)
-    app.command(train)
-    for name, (target, summary) in RELAYS.items():
-        app.command(f"hoplearn.cli.{target}", name=name, help=summary)
+    for verb, summary in _ON_A_TASK.items():
+        parser = app.command(new_app(verb, summary))
+        for name, entry in TASKS.items():
+            if list(tokens[:2]) == [verb, name]:
+                parser.command(_task_command(name, verb), name=name)
+            else:
+                parser.command(new_app(name, entry.summary))
+    for verb, summary in _ON_A_MODEL.items():
+        arguments = tokens[1:] if list(tokens[:1]) == [verb] else []
+        if set(arguments) - {"--help", "-h"}:
+            app.command(_task_command(_task_of_model(arguments), verb), name=verb)
+        else:
+            more = f"The options depend on the model. See them with: hoplearn {verb} MODEL --help"
+            app.command(
+                new_app(verb, f"{summary}\n\n{more}")
+            ).usage = f"Usage: hoplearn {verb} MODEL [INPUT] [OPTIONS]"
     return app
+
+
+def _task_command(task: str, verb: str) -> type:
+    module = import_module(f"hoplearn.cli.tasks.{task}")
+    if not hasattr(module, "Train"):  # TRANSITIONAL
+        return getattr(module, verb)
+    if verb == "tune":
+        from hoplearn.cli.tune import with_search
+
+        return with_search(module.Train)
+    return getattr(module, verb.capitalize())
+
+
+def _task_of_model(arguments: Sequence[str]) -> str:
+    from hoplearn.core.modelfile import is_model_file
+    from hoplearn.workflow import kind_of
+
+    first = arguments[0]
+    return kind_of(next(filter(is_model_file, arguments), first) if first.startswith("-") else first).task
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -76,18 +98,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     tokens = list(sys.argv[1:] if arguments is None else arguments)
     try:
-        run(build_app(), tokens)
+        run(build_app(tokens), tokens)
     except CycloptsError as error:
-        note(f"Error: {error} See --help.")
+        announce(f"Error: {error} See --help.")
         return 2
     except InputError as error:
-        note(f"Error: {error}")
+        announce(f"Error: {error}")
         return 2
     except MemoryError:
-        note("Error: This job ran out of memory. Use a smaller input or a larger machine.")
+        announce("Error: This job ran out of memory. Use a smaller input or a larger machine.")
         return 2
     except KeyboardInterrupt:
-        note("Interrupted.")
+        announce("Interrupted.")
         return 130
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

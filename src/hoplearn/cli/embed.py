@@ -10,7 +10,7 @@ from hoplearn.cli.fitting import configure, fit_model, save_model
 from hoplearn.cli.options import Input, Output, TrainingOptions
 from hoplearn.cli.printing import draw
 from hoplearn.cli.reading import GraphReading
-from hoplearn.cli.tasks.embedding import features_of, show_vectors
+from hoplearn.cli.tasks.embed import features_of, show_vectors
 from hoplearn.core.errors import InputError, check_choice
 
 _METHODS = {

@@ -1,61 +1,16 @@
-"""The steps that every ``train`` shares: configure, fit or search, score, finish, save, show."""
+"""TRANSITIONAL: serves the tasks that have not moved to `hoplearn.cli.commands`."""
 
-import json
-from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
-from hoplearn.cli.options import Options, TrainingOptions
 from hoplearn.cli.printing import draw, show_report
-from hoplearn.cli.running import is_helping_rank
-from hoplearn.core.errors import InputError, check_choice
-from hoplearn.core.progress import note
-from hoplearn.core.scores import Estimator, Experiment, Report
+from hoplearn.cli.settings import configure, open_model, parse_value, save_model, split_setting  # noqa: F401
 
 
-def configure(model: Any, options: Options, **chosen: Any) -> Any:
-    """Give a model the shared options, the ``chosen`` parameters that are not None, and ``--set``'s."""
-    known = model.get_params(deep=False)
-    settings = _machine_settings(options) | {"random_state": options.seed}
-    settings = {name: value for name, value in settings.items() if name in known}
-    settings |= {name: value for name, value in chosen.items() if value is not None}
-    for setting in getattr(options, "settings", None) or []:
-        name, text = split_setting(setting, "--set")
-        settings[name] = parse_value(text)
-    for name in settings:
-        if name in chosen and name not in known:
-            raise InputError(
-                f"{type(model).__name__} has no use for the option that sets {name}. Leave it out."
-            )
-        check_choice(f"A setting of {type(model).__name__}", name, known)
-    return model.set_params(**settings)
+def fit_model(model: Any, experiment: Any, options: Any) -> Any:
+    return experiment.fit(model if options.search is None else options.search(model, experiment.fit))
 
 
-def open_model(path: Path | str, options: Options, **settings: Any) -> Any:
-    """Load a saved model, to run as the shared options say."""
-    from hoplearn.loading import load
-
-    model = load(path, **settings)
-    known = model.get_params(deep=False)
-    return model.set_params(**{k: value for k, value in _machine_settings(options).items() if k in known})
-
-
-def fit_model(model: Estimator, experiment: Experiment[Estimator], options: TrainingOptions) -> Estimator:
-    """Fit the model, or under ``hoplearn tune`` the best variant of it."""
-    return experiment.fit(model) if options.search is None else options.search(model, experiment, options)
-
-
-def train_and_save(
-    model: Any,
-    experiment: Experiment[Any],
-    output: Path | None,
-    options: TrainingOptions,
-    chart: Callable[[Any, Report], Any],
-) -> Any:
-    """Fit, score on held-out data, save the finished model, and show the scores.
-
-    ``chart(model, report)`` is called for ``--plot`` only, with the model that was scored.
-    """
+def train_and_save(model: Any, experiment: Any, output: Any, options: Any, chart: Any) -> Any:
     model = fit_model(model, experiment, options)
     report = experiment.report(model)
     picture = chart(model, report) if options.plot else None
@@ -65,34 +20,3 @@ def train_and_save(
     draw(lambda: picture, options)
     show_report(report, options)
     return model
-
-
-def save_model(model: Any, output: Path | None, options: Options) -> None:
-    """Save a model where ``-o`` says, and tell the user."""
-    if output is None:
-        note("The model was not saved. Add -o model.hop to keep it.", options.verbose)
-    elif not is_helping_rank():
-        model.save(output)
-        note(f"Saved {output}", options.verbose)
-
-
-def split_setting(setting: str, option: str) -> tuple[str, str]:
-    """Split ``learning-rate=0.1`` into a parameter's name and the text of its value."""
-    name, equals, text = setting.partition("=")
-    if not equals:
-        raise InputError(f"{option} takes NAME=VALUE, not {setting!r}.")
-    return name.strip().replace("-", "_"), text.strip()
-
-
-def parse_value(text: str) -> Any:
-    """Read a setting's value: a number, true, false, none or a JSON list; anything else is text."""
-    words = {"true": True, "false": False, "none": None}
-    try:
-        return words[text.lower()] if text.lower() in words else json.loads(text)
-    except ValueError:
-        return text
-
-
-def _machine_settings(options: Options) -> dict[str, Any]:
-    settings = {"n_jobs": options.jobs, "device": options.device, "verbose": options.verbose}
-    return {name: value for name, value in settings.items() if value is not None}

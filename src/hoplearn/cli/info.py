@@ -8,10 +8,10 @@ from cyclopts import Parameter
 
 from hoplearn.cli.options import Input, Options
 from hoplearn.cli.printing import draw, show_facts
-from hoplearn.cli.reading import GraphReading, showing_notes
+from hoplearn.cli.reading import GraphReading
 from hoplearn.core.errors import InputError, check_choice
 from hoplearn.core.modelfile import is_model_file
-from hoplearn.core.progress import note, printable
+from hoplearn.core.progress import announce, printable
 
 _MOST_LISTED = 20
 
@@ -39,10 +39,11 @@ def info(
     """
     if os.access(file, os.R_OK) and is_model_file(file):
         _refuse_graph_options(file, output, options)
-        _show(_model_facts(file), options)
+        from hoplearn.workflow import describe as describe_model
+
+        _show({"file": file} | describe_model(file), options)
         return
     from hoplearn.graph.summary import describe, describe_many
-    from hoplearn.io.datasets import dataset_name
     from hoplearn.io.folders import is_collection
     from hoplearn.io.graphs import read_graphs
     from hoplearn.io.writing import write_graph
@@ -51,13 +52,12 @@ def info(
         _refuse_graph_options(file, output, options)
         _show({"file": file} | describe_many(*read_graphs(file, **reading.options())), options)
         return
-    with showing_notes(options.verbose and dataset_name(file) is not None):  # The facts include the notes.
-        graph = reading.graph(file)
+    graph = reading.graph(file)
     if color is not None:
         check_choice("--color", color, graph.node_data.columns)
     if output is not None:
         write_graph(graph, output)
-        note(f"Wrote {output}", options.verbose)
+        announce(f"Wrote {output}", options.verbose)
 
     def chart() -> Any:
         from hoplearn.charts.graph import graph_chart
@@ -71,14 +71,6 @@ def info(
 def _refuse_graph_options(file: str, output: Path | None, options: Options) -> None:
     if options.plot or output:
         raise InputError("--plot and --output apply to a single graph, and this is not one.", file=file)
-
-
-def _model_facts(file: str) -> dict[str, Any]:
-    from hoplearn.core.description import describe_model
-    from hoplearn.loading import kind_of
-
-    kind = kind_of(file)
-    return {"file": file, "model": kind.name, "task": kind.task} | describe_model(file)
 
 
 def _show(facts: dict[str, Any], options: Options) -> None:

@@ -10,7 +10,7 @@ from hoplearn.cli.options import Input, Options, Output
 from hoplearn.cli.printing import draw, show_report, show_rows
 from hoplearn.cli.reading import GraphReading
 from hoplearn.core.errors import InputError
-from hoplearn.core.progress import note
+from hoplearn.core.progress import announce
 
 
 def lookalike(
@@ -61,18 +61,19 @@ def lookalike(
     elif report.metrics:
         scores = {"hoplearn": report.metrics} | report.baselines
         recalls = ", ".join(f"{name} {score['recall']:.0%}" for name, score in scores.items())
-        note(f"{report.title}: {recalls}", options.verbose)
+        announce(f"{report.title}: {recalls}", options.verbose)
 
 
 def _open(path: str, vectors: bool, reading: GraphReading, options: Options) -> Any:
     from hoplearn.core.modelfile import is_model_file
     from hoplearn.io.vectors import holds_vectors
-    from hoplearn.loading import kind_of
+    from hoplearn.workflow import kind_of
 
     if is_model_file(path):
-        if (kind := kind_of(path)).task != "embedding":
+        if (kind := kind_of(path)).task != "embed":
             raise InputError(
-                f"holds a {kind.name}. Give a graph, or an embedding from `embed --save`.", file=path
+                f"holds a {kind.model.partition(':')[2]}. Give a graph, or an embedding from `embed --save`.",
+                file=path,
             )
         return open_model(path, options).embedding_
     return (

@@ -63,5 +63,5 @@ class TrainingOptions(Options):
     """
 
     settings: Annotated[list[str] | None, Parameter(name="--set")] = None
-    #: Filled in by `hoplearn tune`.
+    # TRANSITIONAL
     search: Annotated[Any, Parameter(parse=False)] = field(default=None, repr=False)

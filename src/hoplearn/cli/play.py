@@ -10,7 +10,7 @@ from hoplearn.cli.printing import print_json
 from hoplearn.cli.reading import GraphReading
 from hoplearn.cli.tasks.agent import open_agent
 from hoplearn.core.errors import InputError
-from hoplearn.core.progress import note
+from hoplearn.core.progress import announce
 
 _RECORDED_STEPS, _WATCHED_STEPS = 600, 10_000
 
@@ -58,7 +58,7 @@ def play(
     game = Game(model, env, options.seed, max_steps, text, **problem.options(env, reading))
     if record is not None:
         game.record(record)
-        note(f"Recorded {record}", options.verbose)
+        announce(f"Recorded {record}", options.verbose)
     elif game.is_text:
         game.print(sys.stderr if options.json else sys.stdout)
     else:

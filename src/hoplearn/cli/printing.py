@@ -9,20 +9,24 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hoplearn.cli.options import Options
-from hoplearn.core.progress import note, printable
-from hoplearn.core.scores import Report
+from hoplearn.core.errors import InputError
+from hoplearn.core.notes import collect_notes
+from hoplearn.core.progress import announce, printable
+from hoplearn.tasks import resolve
 
 if TYPE_CHECKING:
+    import altair as alt
     import pandas as pd
+
+    from hoplearn.core.report import Report
 
 _ROWS_SHOWN = 20
 
 
-def show_report(report: Report, options: Options, name: str = "hoplearn") -> None:
+def show_report(report: "Report", options: Options, name: str = "hoplearn") -> None:
     """Print a model's scores, then those of its parts and of the baselines."""
     if options.json:
-        search = getattr(options, "search", None)
-        print_json(report.to_dict() | ({} if search is None else {"search": search.summary}))
+        print_json(report.to_dict())
         return
     rows = {name: report.metrics} | {f"  {part}": scores for part, scores in report.parts.items()}
     rows |= {f"{baseline} (baseline)": scores for baseline, scores in report.baselines.items()}
@@ -32,8 +36,11 @@ def show_report(report: Report, options: Options, name: str = "hoplearn") -> Non
         ["", *(metric.replace("_", " ") for metric in metrics)],
         ([label, *(scores.get(metric) for metric in metrics)] for label, scores in rows.items()),
     )
-    for sentence in report.notes:
-        print(printable(sentence))
+    with collect_notes() as made:  # On a terminal, these were shown as they were made.
+        shown = made if options.verbose and sys.stdout.isatty() and sys.stderr.isatty() else []
+    for sentence in [*report.notes, report.verdict]:
+        if sentence not in shown:
+            print(printable(sentence))
 
 
 def show_facts(facts: Mapping[str, Any], options: Options) -> None:
@@ -56,25 +63,33 @@ def show_rows(rows: "pd.DataFrame", output: Path | None, options: Options, **fac
     to_file = output is not None and str(output) != "-"
     if output is not None and to_file:
         write_table(rows, output, index=False, n_jobs=options.jobs)
-        note(f"Wrote {len(rows):,} rows to {output}", options.verbose)
+        announce(f"Wrote {len(rows):,} rows to {output}", options.verbose)
     if options.json:
         content = {"output": str(output)} if to_file else {"results": rows.to_dict("records")}
         print_json({**facts, "rows": len(rows), **content})
     elif not to_file and sys.stdout.isatty():
         print_table(list(rows.columns), rows.head(_ROWS_SHOWN).itertuples(index=False))
         if len(rows) > _ROWS_SHOWN:
-            note(f"{len(rows) - _ROWS_SHOWN:,} more rows. Add -o FILE to write them all.")
+            announce(f"{len(rows) - _ROWS_SHOWN:,} more rows. Add -o FILE to write them all.")
     elif not to_file:
         write_table(rows, None, index=False)
 
 
-def draw(chart: Callable[[], Any], options: Options) -> None:
-    """Build and save a chart if ``--plot`` asks for one."""
-    if options.plot is not None:
-        from hoplearn.charts.saving import save_chart
+def chart(name: str, *arguments: object) -> Callable[[], "alt.TopLevelMixin"]:
+    """Return a call of ``module:function`` in `hoplearn.charts`. Altair loads only if the call is made."""
+    return lambda: resolve(f"charts.{name}")(*arguments)
 
-        save_chart(chart(), options.plot)
-        note(f"Drew {options.plot}", options.verbose)
+
+def draw(make_chart: Callable[[], "alt.TopLevelMixin"] | None, options: Options) -> None:
+    """Build and save a chart if ``--plot`` asks for one."""
+    if options.plot is None:
+        return
+    if make_chart is None:
+        raise InputError("These results have no picture. Leave out --plot.")
+    from hoplearn.charts.saving import save_chart
+
+    save_chart(make_chart(), options.plot)
+    announce(f"Drew {options.plot}", options.verbose)
 
 
 def print_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:

@@ -1,14 +1,9 @@
 """The options that say how to read a file, for every command that reads one."""
 
-import contextlib
-import logging
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Group, Parameter
-
-from hoplearn.core.progress import note
 
 if TYPE_CHECKING:
     from hoplearn.graph.graph import Graph
@@ -101,22 +96,3 @@ class GraphReading(Reading):
         from hoplearn.io.graphs import read_graph
 
         return read_graph(path, costs=costs, **self.graph_options(side))
-
-
-class _Notes(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        note(record.getMessage())
-
-
-@contextlib.contextmanager
-def showing_notes(verbose: bool) -> Iterator[None]:
-    """Show, or hide, what readers leave out or assume while a command runs."""
-    logger, handler = logging.getLogger("hoplearn.io"), _Notes()
-    before = logger.handlers, logger.level
-    logger.handlers = [handler] if verbose else []
-    logger.setLevel(logging.INFO if verbose else logging.WARNING)
-    try:
-        yield
-    finally:
-        logger.handlers = before[0]
-        logger.setLevel(before[1])

@@ -1,18 +1,21 @@
 """Running a parsed command, once its outputs are known to be safe to write."""
 
 import contextlib
+import copy
 import dataclasses
+import functools
 import io
 import os
-from collections.abc import Callable, Iterator, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from cyclopts import App
 
-from hoplearn.cli.options import Options, TrainingOptions
-from hoplearn.cli.reading import showing_notes
+from hoplearn.cli.options import Options
 from hoplearn.core.errors import InputError
+from hoplearn.core.notes import collect_notes
 
 #: Parameters with these names, or ending in "_output", are files that the command writes.
 OUTPUTS = ("output", "plot", "record", "save")
@@ -21,29 +24,39 @@ _PICTURES = (".png", ".svg", ".html")
 _READ_FROM_FOLDERS = (".txt", ".json", ".gz")
 
 
-def run(app: App, tokens: list[str], adjust: Callable[[dict[str, Any]], None] | None = None) -> None:
-    """Parse the tokens, let ``adjust`` see the arguments, check the outputs and call the command."""
-    if tokens[:1] in (["predict"], ["evaluate"], ["tune"]) and tokens[0] in app:
-        relay = app[tokens[0]].default_command
-        assert relay is not None
-        relay(*tokens[1:])
-        return
-    command, bound, _ = app.parse_args(tokens, print_error=False, exit_on_error=False)
-    if adjust is not None:
-        adjust(bound.arguments)
-    check_outputs(bound.arguments)
-    options = bound.arguments.get("options") or Options()
+class Command(ABC):
+    """A command's parsed arguments, as a dataclass, and what it does with them."""
+
+    options: Options
+
+    @abstractmethod
+    def run(self) -> None:
+        """Do the work."""
+
+
+def run(app: App, tokens: list[str]) -> None:
+    """Parse the tokens, check the outputs and run the command."""
+    function, bound, _ = app.parse_args(tokens, print_error=False, exit_on_error=False)
+    if isinstance(function, type):
+        command = function(*bound.args, **bound.kwargs)
+        arguments, work = vars(command), command.run
+    else:  # TRANSITIONAL, but for --help and --version.
+        arguments = bound.arguments
+        if "options" in bound.signature.parameters:
+            arguments.setdefault("options", copy.copy(bound.signature.parameters["options"].default))
+        work = functools.partial(function, *bound.args, **bound.kwargs)
+    check_outputs(arguments)
+    options = arguments.get("options") or Options()
     with contextlib.ExitStack() as surroundings:
         if is_helping_rank():
-            options = bound.arguments["options"] = bound.arguments.get("options") or TrainingOptions()
             options.quiet, options.plot = True, None
             surroundings.enter_context(contextlib.redirect_stdout(io.StringIO()))
         if options.cluster is not None:
-            from hoplearn.core.spread import cluster
+            from hoplearn.core.parallel import cluster
 
             surroundings.enter_context(cluster(options.cluster))
-        surroundings.enter_context(showing_notes(options.verbose))
-        command(*bound.args, **bound.kwargs)
+        surroundings.enter_context(collect_notes(show=options.verbose))
+        work()
 
 
 def is_helping_rank() -> bool:

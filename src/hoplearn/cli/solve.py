@@ -6,7 +6,7 @@ from hoplearn.cli.environment import Problem
 from hoplearn.cli.options import Options, Output
 from hoplearn.cli.printing import draw, show_rows
 from hoplearn.cli.reading import GraphReading
-from hoplearn.core.progress import note
+from hoplearn.core.progress import announce
 
 
 def solve(
@@ -47,7 +47,7 @@ def solve(
     rules = solvers.with_model(make_env(env, **problem.options(env, reading), **taught))
     solution = solvers.solve(rules.model(), discount, tolerance=tolerance, n_jobs=options.jobs)
     mdp = solution.mdp
-    note(
+    announce(
         f"Solved {mdp.n_states:,} states at discount {solution.discount:g}, to within "
         f"{solution.error_bound:.1g}. The start is worth {solution.start_value:,.6g}.",
         options.verbose or solution.error_bound > tolerance,

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import metrics
 
-from hoplearn.core.scores import Scores
+from hoplearn.core.report import Scores
 
 
 def class_scores(truth: ArrayLike, predicted: ArrayLike) -> Scores:

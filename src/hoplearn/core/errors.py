@@ -5,6 +5,8 @@ import math
 from collections.abc import Iterable
 from numbers import Integral, Real
 
+from hoplearn.core.wording import examples
+
 
 class InputError(ValueError):
     """The data or a setting cannot be used. The message gives the cause and the remedy.
@@ -63,10 +65,3 @@ def check_choice(name: str, value: object, choices: Iterable[object]) -> None:
         nearest = difflib.get_close_matches(str(value), [str(choice) for choice in choices], n=1)
         hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
         raise InputError(f"{name} must be one of {examples(choices, 30)}, not {value!r}.{hint}")
-
-
-def examples(values: Iterable[object], most: int = 3) -> str:
-    """Quote the first few values for a message: ``'a', 'b', 'c' and 4 more``."""
-    values = list(values)
-    shown = ", ".join(repr(str(value)[:60]) for value in values[:most])
-    return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"

@@ -1,71 +1,104 @@
 """The base of every model, agent and bandit: a scikit-learn estimator that can be saved."""
 
-from typing import Any, ClassVar, Self
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, Self, TypeVar, cast
 
+import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from hoplearn.core.errors import InputError
 from hoplearn.core.files import PathLike
-from hoplearn.core.modelfile import damaged, read_model_file, write_model_file
-from hoplearn.core.packing import Arrays, pack, unpack
+from hoplearn.core.modelfile import Contents, write_model_file
+from hoplearn.core.notes import collect_notes
+from hoplearn.core.report import Report
+
+#: The values to try for each parameter.
+Grid = Mapping[str, Sequence[object]]
+Method = TypeVar("Method", bound=Callable[..., object])
 
 # These describe the machine and not the model, so a loaded model has their defaults.
 _MACHINE_SETTINGS = ("n_jobs", "device", "verbose")
+_TRAINING = ("row_keys_", "columns_", "notes_", "report_")
 
 
 class Model(BaseEstimator):
     """An estimator with a model file.
 
-    A subclass names its `kind` (a key of ``hoplearn.loading.KINDS``) and lists its fitted attributes
-    in ``_saved``. It extends `_state` and `_restore` for whatever is not plain data, such as a network.
+    A subclass names its `kind` (a key of ``hoplearn.tasks.KINDS``) and lists its fitted attributes in
+    ``_saved``. They hold plain data: scalars, lists, dicts, arrays, sparse matrices, pandas objects and
+    records (`hoplearn.core.packing.record`).
+
+    Attributes
+    ----------
+    row_keys_ : numpy.ndarray
+        The keys of the rows that the model was trained on.
+    columns_ : dict
+        The names of the training file's columns, by role. Later files are searched for these first.
+    notes_ : list of str
+        What was left out or assumed in training.
+    report_ : Report or None
+        The held-out scores, if `hoplearn.train` or a command made the model.
+    validation_score_ : float
+        What `hoplearn.tune` maximises.
     """
 
     kind: ClassVar[str]
+    #: What `hoplearn.tune` searches unless it is given a grid.
+    default_grid: ClassVar[Grid] = {}
     _saved: ClassVar[tuple[str, ...]] = ()
     #: Parameters that are code, such as a user's network. The caller of `hoplearn.load` names them again.
-    _named_again: ClassVar[tuple[str, ...]] = ()
+    _code_parameters: ClassVar[tuple[str, ...]] = ()
+
+    row_keys_: np.ndarray = np.empty(0, np.uint64)
+    columns_: Mapping[str, Sequence[str]] = {}
+    notes_: Sequence[str] = ()
+    report_: Report | None = None
+    validation_score_: float
+
+    def validate(self, *data: Any, **more_data: Any) -> float:
+        """Fit on the arguments of ``fit``, and return the validation score. Higher is better."""
+        return float(self.fit(*data, **more_data).validation_score_)
+
+    def summary(self) -> dict[str, object]:
+        """Return a few facts about what the model was trained on, as ``hoplearn info`` shows them."""
+        return {}
 
     def save(self, path: PathLike) -> None:
         """Write the fitted model to a file that `hoplearn.load` opens."""
+        write_model_file(path, self._contents())
+
+    def _contents(self) -> Contents:
         self._check_fitted()
-        parameters = {
-            name: value
-            for name, value in self.get_params(deep=False).items()
-            if name not in _MACHINE_SETTINGS + self._named_again
-        }
+        unsaved = _MACHINE_SETTINGS + self._code_parameters
+        parameters = {name: value for name, value in self.get_params(False).items() if name not in unsaved}
         if not hasattr(parameters.get("random_state"), "__index__"):
             parameters.pop("random_state", None)  # A generator has moved on since it was used.
-        arrays: Arrays = {}
-        header = {
-            "kind": self.kind,
-            "parameters": {name: pack(value, name, arrays) for name, value in parameters.items()},
-            "state": {name: pack(value, f"state.{name}", arrays) for name, value in self._state().items()},
-        }
-        write_model_file(path, header, arrays)
+        training = {name.strip("_"): getattr(self, name) for name in _TRAINING}
+        state = {name.strip("_"): value for name, value in self._state().items()}
+        return Contents(self.kind, parameters, state, training, self.summary())
 
     @classmethod
-    def _load(cls, path: PathLike, **settings: Any) -> Self:
-        header, arrays = read_model_file(path)
-        unknown = sorted(set(settings) - set(cls._get_param_names()))
-        if unknown:
-            raise InputError(f"a model of kind {cls.kind!r} has no setting {unknown[0]!r}.", file=path)
-        try:
-            parameters = {name: unpack(value, arrays) for name, value in header["parameters"].items()}
-            model = cls(**parameters | settings)
-            model._restore({name: unpack(value, arrays) for name, value in header["state"].items()})
-        except (InputError, ImportError):
-            raise
-        except Exception as error:  # The checksum held, but the content is not what this kind writes.
-            raise damaged(path) from error
+    def _from_contents(cls, contents: Contents, **settings: object) -> Self:
+        """Undo `_contents`."""
+        model = cls(**contents.parameters)
+        if unknown := sorted(settings.keys() - model.get_params(deep=False).keys()):
+            raise InputError(f"A model of kind {cls.kind!r} has no setting {unknown[0]!r}.")
+        model.set_params(**settings)
+        state = contents.state
+        model._restore(
+            state | {f"{k}_": v for k, v in state.items()} | {f"_{k}": v for k, v in state.items()}
+        )
+        for name, value in contents.training.items():
+            if f"{name}_" in _TRAINING:
+                setattr(model, f"{name}_", value)
         return model
 
-    def _state(self) -> dict[str, Any]:
-        """Return what a saved model needs: scalars, lists, dicts, arrays, sparse matrices, pandas objects."""
+    def _state(self) -> dict[str, Any]:  # TRANSITIONAL
         return {name: getattr(self, name) for name in self._saved}
 
-    def _restore(self, state: dict[str, Any]) -> None:
-        """Take back what `_state` returned."""
+    def _restore(self, state: dict[str, Any]) -> None:  # TRANSITIONAL
         for name in self._saved:
             setattr(self, name, state[name])
 
@@ -75,3 +108,15 @@ class Model(BaseEstimator):
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+
+def fitting(fit: Method) -> Method:
+    """Decorate a method that trains: its notes become ``notes_``, and earlier scores no longer apply."""
+
+    @functools.wraps(fit)
+    def fit_with_notes(model: Model, *data: object, **more_data: object) -> object:
+        with collect_notes(getattr(model, "verbose", False)) as notes:
+            model.notes_, model.report_ = notes, None  # Set first, so that checkpoints hold them too.
+            return fit(model, *data, **more_data)
+
+    return cast(Method, fit_with_notes)

@@ -1,11 +1,13 @@
 """Splitting a model's state into JSON and plain arrays, and joining it again.
 
 Scalars and lists stay as they are. Anything else becomes ``{"type": ..., ...}``, and its numbers go
-into arrays named after their place in the state.
+into arrays named after their place in the state. docs/model-files.md lists the types.
 """
 
+import dataclasses
 import os
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -15,15 +17,39 @@ import scipy.sparse as sp
 from hoplearn.core.errors import InputError
 
 Arrays = dict[str, np.ndarray]
+Class = TypeVar("Class", bound=type)
+
+#: The dataclasses that a model file can hold, by the names that they have there.
+RECORDS: dict[str, type[Any]] = {}
 
 # Longer lists of ids go into arrays: they load faster, and a safetensors header holds 100 MB at most.
-_MOST_IDS_IN_HEADER = 10_000
+_MAX_IDS_IN_HEADER = 10_000
+
+
+class Record(NamedTuple):
+    """A record as a file holds it. Migrations write these, so they need not import its class."""
+
+    name: str
+    fields: dict[str, Any]
+
+
+def record(name: str) -> Callable[[Class], Class]:
+    """Let model files hold a dataclass of plain data, under a name that outlasts the class's own.
+
+    The name and the fields are part of the file format: a change to them needs a migration.
+    """
+
+    def declare(cls: Class) -> Class:
+        RECORDS[name] = cls
+        return cls
+
+    return declare
 
 
 def pack(value: Any, name: str, arrays: Arrays) -> Any:
     """Return ``value`` as JSON data, adding its arrays to ``arrays`` under names that start with ``name``."""
 
-    def record(kind: str, **parts: Any) -> dict[str, Any]:
+    def typed(kind: str, **parts: Any) -> dict[str, Any]:
         return {"type": kind} | {key: pack(part, f"{name}.{key}", arrays) for key, part in parts.items()}
 
     match value:
@@ -33,45 +59,51 @@ def pack(value: Any, name: str, arrays: Arrays) -> Any:
             return value
         case list():
             return [pack(item, f"{name}.{position}", arrays) for position, item in enumerate(value)]
+        case Record():
+            return typed("record", record=value.name, fields=value.fields)
         case tuple():
-            return record("tuple", items=list(value))
+            return typed("tuple", items=list(value))
         case dict() if all(isinstance(key, str) for key in value):
             items = {key: pack(item, f"{name}[{key!r}]", arrays) for key, item in value.items()}
             return {"type": "dict", "items": items}
         case dict():
-            return record("pairs", keys=list(value), values=list(value.values()))
+            return typed("pairs", keys=list(value), values=list(value.values()))
         case os.PathLike():
             return os.fspath(value)
         case pd.Timestamp():
-            return record("timestamp", text=value.isoformat())
+            return typed("timestamp", text=value.isoformat())
         case pd.Timedelta():
-            return record("timedelta", text=value.isoformat())
+            return typed("timedelta", text=value.isoformat())
         case np.ndarray() if value.dtype.kind in "biuf":
             arrays[name] = value
             return {"type": "array", "name": name}
         case np.ndarray() if value.dtype.kind in "mM":
-            return record("times", ticks=value.view(np.int64), dtype=str(value.dtype))
+            return typed("times", ticks=value.view(np.int64), dtype=str(value.dtype))
         case np.ndarray():
-            return record(
+            return typed(
                 "objects", items=value.ravel().tolist(), shape=value.shape, text=value.dtype.kind == "U"
             )
-        case pd.Index() if len(value) > _MOST_IDS_IN_HEADER and value.inferred_type == "string":
+        case pd.Index() if len(value) > _MAX_IDS_IN_HEADER and value.inferred_type == "string":
             texts = pa.array(value.to_numpy(object), pa.large_string())
             _, offsets, data = texts.buffers()
             starts = np.frombuffer(offsets, np.int64, len(value) + 1)
-            return record("texts", starts=starts, utf8=np.frombuffer(data, np.uint8), label=value.name)
+            return typed("texts", starts=starts, utf8=np.frombuffer(data, np.uint8), label=value.name)
         case pd.Index():
-            return record("index", values=value.to_numpy(), label=value.name)
+            return typed("index", values=value.to_numpy(), label=value.name)
         case pd.Series():
-            return record("series", values=pd.Index(value.to_numpy()), index=value.index, label=value.name)
+            return typed("series", values=pd.Index(value.to_numpy()), index=value.index, label=value.name)
         case pd.DataFrame():
             columns = [pd.Index(column.to_numpy()) for _, column in value.items()]
-            return record("frame", values=columns, index=value.index, columns=value.columns)
+            return typed("frame", values=columns, index=value.index, columns=value.columns)
         case _ if sp.issparse(value):
             rows = sp.csr_array(value)
-            return record("csr", data=rows.data, indices=rows.indices, indptr=rows.indptr, shape=rows.shape)
+            return typed("csr", data=rows.data, indices=rows.indices, indptr=rows.indptr, shape=rows.shape)
         case _ if value is pd.NA or value is pd.NaT:
             return None
+    for declared, cls in RECORDS.items():
+        if type(value) is cls:
+            fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(cls)}
+            return pack(Record(declared, fields), name, arrays)
     raise InputError(
         f"A model file cannot hold a {type(value).__name__} (in {name}). Use text, numbers or tuples of them."
     )
@@ -111,7 +143,8 @@ def _csr(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, shape: tuple
     return matrix
 
 
-_BUILDERS: dict[str, Any] = {
+_BUILDERS: dict[str, Callable[..., object]] = {
+    "record": lambda record, fields: RECORDS[record](**fields),
     "tuple": lambda items: tuple(items),
     "pairs": lambda keys, values: dict(zip(keys, values, strict=True)),
     "timestamp": lambda text: pd.Timestamp(text),

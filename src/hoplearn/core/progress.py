@@ -1,4 +1,4 @@
-"""Progress bars and notes, on standard error."""
+"""Progress bars and announcements, on standard error."""
 
 import contextlib
 import sys
@@ -16,8 +16,8 @@ def printable(text: object) -> str:
     return str(text).translate(_ESCAPES)
 
 
-def note(message: str, verbose: bool = True) -> None:
-    """Tell the user something that is not the result."""
+def announce(message: str, verbose: bool = True) -> None:
+    """Say what is going on. What bears on the result is a `hoplearn.core.notes.note` instead."""
     if verbose:
         print(*map(printable, message.split("\n")), sep="\n", file=sys.stderr, flush=True)
 
@@ -77,6 +77,6 @@ def _log_lines(description: str, total: float | None) -> Bar:
         if time.monotonic() - last >= _SECONDS_BETWEEN_LINES:
             last = time.monotonic()
             amount = f"{done / total:.0%}" if total else f"{done:,.0f}"
-            note(f"{description}: {amount} {status}".rstrip())
+            announce(f"{description}: {amount} {status}".rstrip())
 
     return Bar(draw)

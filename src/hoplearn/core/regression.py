@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from hoplearn.core.scores import Scores
+from hoplearn.core.report import Scores
 
 
 def error_scores(truth: np.ndarray, predicted: np.ndarray) -> Scores:

@@ -34,6 +34,11 @@ class Embedding(Model):
         graph = as_graph(graph)
         return self._keep(graph, self._embed(graph, self._dimension(graph), resolve_seed(self.random_state)))
 
+    def validate(self, *data: Any, **more_data: Any) -> float:  # TRANSITIONAL
+        from hoplearn.embed.scoring import EmbeddingExperiment
+
+        return EmbeddingExperiment(self.random_state, *data, **more_data).fit(self).validation_score_
+
     def fit_transform(self, graph: Any, *args: Any, **kwargs: Any) -> pd.DataFrame:
         """Fit, and return `embedding_`."""
         return self.fit(graph, *args, **kwargs).embedding_

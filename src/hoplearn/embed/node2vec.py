@@ -55,6 +55,7 @@ class Node2Vec(Embedding):
     """
 
     kind = "node2vec"
+    default_grid = {"p": [0.25, 1, 4], "q": [0.25, 1, 4]}
 
     def __init__(
         self,
@@ -140,6 +141,7 @@ class DeepWalk(Node2Vec):
     """
 
     kind = "deepwalk"
+    default_grid = {"n_components": [16, 64, 128], "window": [2, 5, 10]}
 
     def __init__(
         self,

@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 from hoplearn.core.errors import InputError
-from hoplearn.core.scores import Report
+from hoplearn.core.report import Report
 from hoplearn.core.seeds import RandomState, resolve_seed
 from hoplearn.embed.base import unit_rows
 from hoplearn.graph.graph import Graph, as_graph

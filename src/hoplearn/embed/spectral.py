@@ -60,6 +60,7 @@ class SpectralEmbedding(Embedding):
     """
 
     kind = "spectral"
+    default_grid = {"n_components": [8, 16, 32, 64, 128, 256]}
 
     def __init__(
         self,

@@ -2,16 +2,16 @@
 
 import gymnasium as gym
 
-#: The name that hoplearn's functions take, and the class behind it, in the module of that name.
+#: The name that hoplearn's functions take, and the class behind it, which loads on first use.
 BUILT_IN = {
-    "corridor": "Corridor",
-    "maze": "Maze",
-    "flappy": "FlappyBird",
-    "inventory": "Inventory",
-    "pricing": "Pricing",
-    "trading": "Trading",
-    "delivery": "Delivery",
+    "corridor": "envs.corridor:Corridor",
+    "maze": "envs.maze:Maze",
+    "flappy": "envs.flappy:FlappyBird",
+    "inventory": "apps.inventory.environment:Inventory",
+    "pricing": "apps.pricing.environment:Pricing",
+    "trading": "apps.trading.environment:Trading",
+    "delivery": "apps.delivery.environment:Delivery",
 }
 
-for _name, _class_name in BUILT_IN.items():
-    gym.register(f"hoplearn/{_class_name}-v0", entry_point=f"hoplearn.envs.{_name}:{_class_name}")
+for _entry in BUILT_IN.values():
+    gym.register(f"hoplearn/{_entry.partition(':')[2]}-v0", entry_point=f"hoplearn.{_entry}")

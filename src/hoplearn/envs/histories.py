@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from hoplearn.core.errors import InputError, examples
+from hoplearn.core.errors import InputError
+from hoplearn.core.wording import examples
 
 if TYPE_CHECKING:
     from hoplearn.io.tables import Table

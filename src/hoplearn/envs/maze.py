@@ -8,8 +8,9 @@ import pandas as pd
 import scipy.sparse as sp
 from scipy.sparse.csgraph import dijkstra
 
-from hoplearn.core.errors import InputError, examples
+from hoplearn.core.errors import InputError
 from hoplearn.core.progress import printable
+from hoplearn.core.wording import examples
 from hoplearn.envs.mdp import MDP
 from hoplearn.envs.table import TableEnv
 from hoplearn.envs.transitions import check_spellings

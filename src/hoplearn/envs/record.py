@@ -7,8 +7,9 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from hoplearn.core.errors import InputError, examples
+from hoplearn.core.errors import InputError
 from hoplearn.core.packing import Arrays, pack
+from hoplearn.core.wording import examples
 from hoplearn.envs.base import CompiledEnv
 from hoplearn.envs.published import is_plain, published_table, time_limit
 from hoplearn.envs.resolve import NAMES, env_name, is_built_in, make_env

@@ -3,7 +3,7 @@
 import copy
 import difflib
 import inspect
-from importlib import import_module
+import pkgutil
 from typing import Any
 
 import gymnasium as gym
@@ -57,7 +57,7 @@ def built_in_class(name: str) -> type[gym.Env] | None:
     """Return the class behind a built-in name, or None for any other name."""
     if name == "mdp":
         return TableEnv
-    return getattr(import_module(f"hoplearn.envs.{name}"), BUILT_IN[name]) if name in BUILT_IN else None
+    return pkgutil.resolve_name(f"hoplearn.{BUILT_IN[name]}") if name in BUILT_IN else None
 
 
 def is_built_in(env: gym.Env) -> bool:

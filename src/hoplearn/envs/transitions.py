@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hoplearn.core.errors import InputError, examples
+from hoplearn.core.errors import InputError
+from hoplearn.core.wording import examples
 from hoplearn.envs.mdp import MDP, PairError
 
 _COLUMNS = {

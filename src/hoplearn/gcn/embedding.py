@@ -57,6 +57,7 @@ class GCNEmbedding(Embedding):
     """
 
     kind = "gcn-embedding"
+    default_grid = {"n_components": [16, 32, 64, 128]}
     _saved = ("embedding_", "inputs_", "network_")
 
     def __init__(

@@ -3,7 +3,7 @@
 from typing import Any
 
 from hoplearn.core.errors import InputError
-from hoplearn.core.scores import Report
+from hoplearn.core.report import Report
 
 
 def remember(model: Any, report: Report) -> Report:

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from hoplearn.core.errors import InputError, examples
-from hoplearn.core.progress import note
+from hoplearn.core.errors import InputError
+from hoplearn.core.progress import announce
+from hoplearn.core.wording import examples
 from hoplearn.embed.base import default_dimension, fill_from_neighbours
 from hoplearn.embed.spectral import spectral_vectors
-from hoplearn.gcn.features import FeatureEncoder, Matrix
+from hoplearn.evaluation.features import FeatureEncoder, Matrix
 from hoplearn.graph.graph import Graph, as_graph
 from hoplearn.graph.ids import as_ids, indexed_by_id, locate
 from hoplearn.graph.operators import normalize
@@ -182,7 +183,7 @@ def _rows_of(graph: Graph, features: Any, verbose: bool) -> tuple[Any, np.ndarra
             f"graph's like {examples(graph.nodes[:3])}. Index the features by node id."
         )
     if strangers := len(ids) - int(found.sum()):
-        note(
+        announce(
             f"Left out {strangers:,} row{'s' * (strangers > 1)} of features: the ids match no node.", verbose
         )
     return features.iloc[rows[found]], np.where(found, found.cumsum() - 1, -1)
@@ -217,7 +218,7 @@ def _require_most(graph: Graph, found: np.ndarray, features: Any, verbose: bool)
     if found.mean() < 0.5:
         cause = "The features do not match the graph" if features is not None else "This model needs features"
         raise InputError(f"{cause}: {lacking}. Give a row for each node; its cells may be blank.")
-    note(f"{lacking}; their neighbours speak for them.", verbose)
+    announce(f"{lacking}; their neighbours speak for them.", verbose)
 
 
 def _take(matrix: Matrix, rows: np.ndarray) -> Matrix:

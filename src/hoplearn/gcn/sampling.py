@@ -9,7 +9,7 @@ from torch import Tensor
 
 from hoplearn.core.compiled import kernel
 from hoplearn.core.streams import new_stream, random_below
-from hoplearn.gcn.features import Matrix
+from hoplearn.evaluation.features import Matrix
 from hoplearn.gcn.propagation import Features, SparseMatrix, as_features
 
 #: Neighbours drawn for each node, at the first hop and the second.

@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from hoplearn.core.errors import InputError, examples
+from hoplearn.core.errors import InputError
+from hoplearn.core.wording import examples
 from hoplearn.graph import names
 from hoplearn.graph.ids import as_ids
 

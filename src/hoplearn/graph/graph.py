@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from hoplearn.core.errors import InputError, examples
+from hoplearn.core.errors import InputError
+from hoplearn.core.wording import examples
 from hoplearn.graph import merging, names
 from hoplearn.graph.frames import frame_edges
 from hoplearn.graph.ids import as_ids, in_node_order, locate_all

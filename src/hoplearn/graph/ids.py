@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hoplearn.core.errors import InputError, examples
+from hoplearn.core.errors import InputError
+from hoplearn.core.wording import examples
 from hoplearn.graph import names
 
 
@@ -32,9 +33,9 @@ def locate(known: pd.Index, ids: Any) -> np.ndarray:
     else:
         positions = np.full(len(ids), -1, np.intp)
     if (missing := positions < 0).any():
-        spelled = _spelling(known)
-        unambiguous = np.flatnonzero(~spelled.duplicated(keep=False))
-        found = spelled[unambiguous].get_indexer(_spelling(ids[missing]))
+        written = spelled(known)
+        unambiguous = np.flatnonzero(~written.duplicated(keep=False))
+        found = written[unambiguous].get_indexer(spelled(ids[missing]))
         positions[missing] = np.append(unambiguous, -1)[found]
     return positions
 
@@ -79,7 +80,8 @@ def in_node_order(codes: np.ndarray, ids: pd.Index) -> tuple[np.ndarray, pd.Inde
     return places[codes], ids[order].rename(None)
 
 
-def _spelling(ids: pd.Index) -> pd.Index:
+def spelled(ids: pd.Index) -> pd.Index:
+    """Return ids as text, in the one spelling by which they join."""
     if ids.dtype.kind in "iu":
         return ids.astype("str")
     if ids.inferred_type != "string":  # pandas turns whole numbers into floats beside a gap.

@@ -5,8 +5,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hoplearn.core.errors import examples
 from hoplearn.core.threads import resolve_jobs, run_ranges
+from hoplearn.core.wording import examples
 
 _CELLS_A_THREAD = 500_000
 

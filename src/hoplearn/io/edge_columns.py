@@ -3,7 +3,7 @@
 import itertools
 import re
 
-from hoplearn.core.errors import examples
+from hoplearn.core.wording import examples
 from hoplearn.graph import names
 from hoplearn.io.records import Request
 from hoplearn.io.tables import Table

@@ -8,7 +8,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hoplearn.core.errors import InputError, examples
+from hoplearn.core.errors import InputError
+from hoplearn.core.wording import count, examples
 from hoplearn.graph import names
 from hoplearn.graph.graph import Graph
 from hoplearn.graph.ids import in_node_order
@@ -18,7 +19,7 @@ from hoplearn.io.cells import read_rows
 from hoplearn.io.codes import damaged_numbers, encode, near_twins
 from hoplearn.io.edge_columns import edge_columns
 from hoplearn.io.first_row import Hints
-from hoplearn.io.grid import as_mask, count
+from hoplearn.io.grid import as_mask
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.records import Edges, Request
 from hoplearn.io.sources import Source

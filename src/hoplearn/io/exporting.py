@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from hoplearn.core.errors import InputError
+from hoplearn.core.wording import shown
 from hoplearn.graph.graph import Graph
-from hoplearn.io.grid import shown
 from hoplearn.io.matrices import IDS_COMMENT
 
 Writer = Callable[[Graph, IO[bytes]], None]

@@ -6,10 +6,9 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from hoplearn.core.errors import examples
+from hoplearn.core.wording import examples, shown
 from hoplearn.io import matrices
 from hoplearn.io.codes import near_twins
-from hoplearn.io.grid import shown
 from hoplearn.io.labels import EXPECTED, IDS, id_column, is_row_name, label_names, node_file, split_column
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.sources import open_source, tell

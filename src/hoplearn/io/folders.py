@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from hoplearn.core.errors import InputError, examples
+from hoplearn.core.errors import InputError
+from hoplearn.core.wording import count, examples
 from hoplearn.graph.graph import Graph
 from hoplearn.io.codes import numbered
 from hoplearn.io.datasets import dataset_name
 from hoplearn.io.first_row import Hints
-from hoplearn.io.grid import count
 from hoplearn.io.labels import read_labels
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.sources import DAMAGED_ARCHIVE, Source, open_source, tell

@@ -3,8 +3,9 @@
 import numpy as np
 import pyarrow as pa
 
+from hoplearn.core.wording import shown
 from hoplearn.graph.names import key
-from hoplearn.io.grid import Grid, is_blank, shown
+from hoplearn.io.grid import Grid, is_blank
 from hoplearn.io.values import CellError, kind_of, looks_numeric, parse_numbers
 
 TOTALS = {"total", "totals", "grandtotal", "sum", "summe", "gesamt", "totale", "totaal", "合计"}

@@ -2,8 +2,8 @@
 
 import re
 
+from hoplearn.core.wording import shown
 from hoplearn.graph.graph import Graph
-from hoplearn.io.grid import shown
 from hoplearn.io.options import MAX_NESTING
 from hoplearn.io.records import Attributes, Records, Request, as_number, unescape
 from hoplearn.io.sources import Source

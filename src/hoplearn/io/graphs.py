@@ -10,13 +10,13 @@ import pandas as pd
 from hoplearn.core.errors import InputError, check_choice
 from hoplearn.core.files import PathLike
 from hoplearn.core.modelfile import is_model_file
+from hoplearn.core.wording import count
 from hoplearn.graph.graph import Graph
 from hoplearn.io import datasets, matrices, notations, sheets
 from hoplearn.io.edge_columns import end_columns
 from hoplearn.io.edges import load_edge_table, neighbour_graph, table_graph
 from hoplearn.io.folders import read_collection
 from hoplearn.io.gml import read_gml
-from hoplearn.io.grid import count
 from hoplearn.io.labels import read_labels
 from hoplearn.io.markup import read_markup
 from hoplearn.io.options import ReadOptions

@@ -98,14 +98,3 @@ def as_mask(flags: pa.Array | pa.ChunkedArray) -> NDArray[np.bool_]:
 def matches(cells: pa.Array | pa.ChunkedArray, pattern: str) -> NDArray[np.bool_]:
     """Mark the cells that match a regular expression from start to end."""
     return as_mask(pc.match_substring_regex(cells, f"^(?:{pattern})$"))
-
-
-def count(number: int, noun: str, plural: str | None = None) -> str:
-    """Return words such as ``1 row`` or ``1,200 rows``."""
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
-def shown(cell: object) -> str:
-    """Return a cell as a message quotes it: on one line, and cut short if it is long."""
-    text = str(cell)
-    return repr(text if len(text) <= 60 else text[:57] + "...")

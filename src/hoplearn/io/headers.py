@@ -7,9 +7,10 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.compute as pc
 
+from hoplearn.core.wording import count, shown
 from hoplearn.io.first_row import Hints, is_header, sample_rows, telling_names, usual_names
 from hoplearn.io.footers import without_closing_notes, without_totals
-from hoplearn.io.grid import Grid, as_mask, count, is_blank, shown
+from hoplearn.io.grid import Grid, as_mask, is_blank
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.values import kind_of, looks_numeric
 

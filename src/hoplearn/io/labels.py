@@ -7,12 +7,12 @@ from typing import Literal, Unpack
 import numpy as np
 import pandas as pd
 
-from hoplearn.core.errors import check_choice, examples
+from hoplearn.core.errors import check_choice
+from hoplearn.core.wording import count, examples, shown
 from hoplearn.graph import names
 from hoplearn.graph.ids import locate
 from hoplearn.io import datasets
 from hoplearn.io.codes import near_twins
-from hoplearn.io.grid import count, shown
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.sources import tell
 from hoplearn.io.tables import Column, Table, TableSource, read_table

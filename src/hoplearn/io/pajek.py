@@ -5,9 +5,9 @@ import re
 import numpy as np
 import pandas as pd
 
+from hoplearn.core.wording import shown
 from hoplearn.graph.graph import Graph
 from hoplearn.io.codes import numbered
-from hoplearn.io.grid import shown
 from hoplearn.io.records import (
     Attributes,
     Edges,

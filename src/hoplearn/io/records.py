@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hoplearn.core.errors import InputError, examples
+from hoplearn.core.errors import InputError
 from hoplearn.core.memory import require_memory
+from hoplearn.core.wording import count, examples, shown
 from hoplearn.graph import names
 from hoplearn.graph.graph import BadWeight, Graph
-from hoplearn.io.grid import count, shown
 from hoplearn.io.options import MAX_EDGES, MAX_NODES, MAX_UNLISTED_NODES
 from hoplearn.io.sources import Source
 

@@ -1,16 +1,29 @@
-"""Which column plays which role in a table of examples, and finding the same columns in later files."""
+"""The roles that several tasks share."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from hoplearn.io.grid import count
+from hoplearn.core.wording import count
+from hoplearn.graph import names
 from hoplearn.io.labels import split_column, split_parts
+from hoplearn.io.schema import Columns, Role
 from hoplearn.io.sources import tell
 from hoplearn.io.tables import Column, Table
 
-#: Column names by role, as a reader leaves them in ``attrs["columns"]``.
+LABEL = Role("label", (*names.LABEL[:8], "标签", "类别", "分类", *names.LABEL[8:]), "category")
+SPLIT = Role("split", names.SPLIT, "split", required=False)
+
+
+def read_marks(columns: Columns) -> np.ndarray | None:
+    """Return each row's part of the user's split, if the table has one."""
+    if "split" not in columns:
+        return None
+    return split_parts(columns.table, columns["split"], pd.RangeIndex(len(columns.table))).to_numpy(object)
+
+
+# TRANSITIONAL: everything below goes once ratings reads through the schema.
 Roles = Mapping[str, Sequence[str]]
 
 

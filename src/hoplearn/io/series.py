@@ -7,10 +7,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hoplearn.core.errors import examples
 from hoplearn.core.memory import require_memory
+from hoplearn.core.wording import count, examples
 from hoplearn.graph.names import key
-from hoplearn.io.grid import count
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.roles import Roles, role_names, spoken_names
 from hoplearn.io.sources import tell

@@ -3,7 +3,6 @@
 import bz2
 import gzip
 import io
-import logging
 import lzma
 import os
 import sys
@@ -17,6 +16,7 @@ from typing import Any
 from hoplearn.core.errors import InputError
 from hoplearn.core.files import PathLike
 from hoplearn.core.memory import require_memory
+from hoplearn.core.notes import note
 from hoplearn.io.options import MAX_BYTES, MAX_PACKING
 
 PACKED_ENDINGS = (".gz", ".bz2", ".xz", ".zip")
@@ -69,9 +69,9 @@ class Source:
 
 
 def tell(name: str, notes: Iterable[str]) -> None:
-    """Log what a reader left out or assumed. The command line shows these lines."""
+    """Note what a reader left out or assumed."""
     for sentence in notes:
-        logging.getLogger("hoplearn.io").info("%s: %s", name, sentence)
+        note(sentence, file=name)
 
 
 def ending_of(path: PathLike) -> str:

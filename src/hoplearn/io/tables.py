@@ -12,15 +12,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import DTypeLike
 
-from hoplearn.core.errors import InputError, check_choice, check_count, examples
+from hoplearn.core.errors import InputError, check_choice, check_count
 from hoplearn.core.files import PathLike
+from hoplearn.core.wording import count, examples, shown
 from hoplearn.graph.ids import locate
 from hoplearn.graph.names import NODE, find_name, key
 from hoplearn.io import sheets, values
 from hoplearn.io.cells import split_text
 from hoplearn.io.codes import as_index, clean, encode
 from hoplearn.io.first_row import Hints
-from hoplearn.io.grid import Grid, count, is_blank, is_empty, is_text, shown
+from hoplearn.io.grid import Grid, is_blank, is_empty, is_text
 from hoplearn.io.headers import split_header
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.sources import Source, open_source, tell

@@ -11,8 +11,9 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-from hoplearn.core.errors import InputError, examples
+from hoplearn.core.errors import InputError
 from hoplearn.core.files import PathLike, replacing
+from hoplearn.core.wording import examples
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.sources import Source, ending_of, open_source
 from hoplearn.io.tables import read_table

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hoplearn.core.scores import Report
-from hoplearn.envs import inventory, trading
+from hoplearn.apps.inventory import environment as inventory
+from hoplearn.apps.inventory.environment import Inventory
+from hoplearn.apps.pricing.environment import Pricing
+from hoplearn.apps.trading import environment as trading
+from hoplearn.apps.trading.environment import Trading
+from hoplearn.core.report import Report
 from hoplearn.envs.base import CompiledEnv
 from hoplearn.envs.histories import History
-from hoplearn.envs.inventory import Inventory
-from hoplearn.envs.pricing import Pricing
-from hoplearn.envs.trading import Trading
 from hoplearn.rl.episodes import follow
 from hoplearn.rl.policies import Rule, actions_by_row
 from hoplearn.rl.solvers import Solution, solve

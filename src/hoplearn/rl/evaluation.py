@@ -5,18 +5,20 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from hoplearn.core.errors import InputError, check_count, examples
+from hoplearn.apps.delivery import planning as routes
+from hoplearn.apps.inventory.environment import Inventory
+from hoplearn.apps.pricing.environment import Pricing
+from hoplearn.apps.trading.environment import Trading
+from hoplearn.core.errors import InputError, check_count
 from hoplearn.core.model import Model
-from hoplearn.core.scores import Report
+from hoplearn.core.report import Report
+from hoplearn.core.wording import examples
 from hoplearn.envs.base import CompiledEnv
 from hoplearn.envs.batch import episode_seeds
 from hoplearn.envs.foreign import Foreign
-from hoplearn.envs.inventory import Inventory
-from hoplearn.envs.pricing import Pricing
 from hoplearn.envs.record import changed_options, rebuild
 from hoplearn.envs.resolve import as_compiled, env_name, is_built_in, make_env
-from hoplearn.envs.trading import Trading
-from hoplearn.rl import business, routes
+from hoplearn.rl import business
 from hoplearn.rl.episodes import Episodes, Rules, run_agent, run_table
 from hoplearn.rl.policies import Rule, actions_by_row
 from hoplearn.rl.solvers import solve

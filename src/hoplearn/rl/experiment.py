@@ -10,9 +10,9 @@ import gymnasium as gym
 from sklearn.base import clone
 
 from hoplearn.core.errors import check_count
-from hoplearn.core.scores import Report
+from hoplearn.core.parallel import parallel_map
+from hoplearn.core.report import Report
 from hoplearn.core.seeds import resolve_seed
-from hoplearn.core.spread import spread
 from hoplearn.rl.evaluation import check_scoring, evaluate
 
 
@@ -71,7 +71,9 @@ class AgentExperiment:
             clone(model).set_params(random_state=(first + step) % 2**32, n_jobs=1, verbose=False)
             for step in range(count)
         ]
-        return spread(partial(_fit_alone, self), copies, n_jobs=n_jobs, description="Seeds", verbose=verbose)
+        return parallel_map(
+            partial(_fit_alone, self), copies, n_jobs=n_jobs, description="Seeds", verbose=verbose
+        )
 
 
 def _fit_alone(experiment: AgentExperiment, model: Any) -> Any:

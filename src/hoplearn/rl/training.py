@@ -10,9 +10,10 @@ from typing import Any, Self
 
 import numpy as np
 
+import hoplearn
 from hoplearn.core.errors import InputError, check_count, check_number
 from hoplearn.core.files import PathLike
-from hoplearn.core.modelfile import read_header
+from hoplearn.core.modelfile import read_version
 from hoplearn.core.progress import progress
 
 #: A count of steps or episodes that is never reached.
@@ -88,13 +89,13 @@ def check_training(steps: int | None, target_return: float | None, checkpoint: P
 def take_up(agent: Any, checkpoint: PathLike | None) -> None:
     """Make an agent the one in a checkpoint, settings included. Without one, it must be fitted already."""
     if checkpoint is not None:
-        if (kind := read_header(checkpoint)["kind"]) != agent.kind:
+        if (kind := read_version(checkpoint).kind) != agent.kind:
             raise InputError(
                 f"holds a {kind} model, so a {type(agent).__name__} cannot resume from it.", file=checkpoint
             )
         own = agent.get_params(deep=False)
         unsaved = {name: own[name] for name in ("network", "device", "n_jobs", "verbose") if name in own}
-        vars(agent).update(vars(agent._load(checkpoint, **unsaved)))
+        vars(agent).update(vars(hoplearn.load(checkpoint, **unsaved)))
     elif not agent.__sklearn_is_fitted__():
         raise InputError("There is nothing to resume. Load a saved agent, or give its file as checkpoint.")
 

@@ -7,7 +7,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import hoplearn as hl
-from hoplearn.apps.text import TextExperiment, evaluate_texts
 from tests.apps.text.made_up import documents
 
 TEXTS, LABELS = documents()
@@ -24,10 +23,10 @@ def model():
 
 
 def test_the_model_and_its_graph_network_learn(model):
-    report = evaluate_texts(model, NEW_TEXTS, NEW_LABELS)
+    report = hl.evaluate(model, NEW_TEXTS, NEW_LABELS)
     assert report.metrics["accuracy"] > 0.93
     assert report.parts["graph network alone"]["accuracy"] > 0.9
-    assert report.baselines["commonest class"]["accuracy"] < 0.6
+    assert report.baselines["majority"]["accuracy"] < 0.6
 
 
 def test_a_new_document_gets_the_same_answer_in_any_batch(model):
@@ -53,7 +52,7 @@ def test_chinese_needs_no_spaces():
 def test_dozens_of_unbalanced_classes():
     texts, labels = documents(1500, classes=40)
     model = quick().fit([*texts, "a lone example"], [*labels, "lone"])
-    report = evaluate_texts(model, *documents(1000, classes=40, seed=1))
+    report = hl.evaluate(model, *documents(1000, classes=40, seed=1))
     assert report.metrics["macro_f1"] > max(0.85, report.baselines["TF-IDF SVM"]["macro_f1"] - 0.005)
     assert model.predict(["a lone example"]).tolist() == ["lone"]
 
@@ -69,7 +68,8 @@ def test_saved_equals_loaded_and_threads_change_nothing(model, tmp_path):
     np.testing.assert_array_equal(loaded.predict_proba(NEW_TEXTS), model.predict_proba(NEW_TEXTS))
     assert loaded.leading_words().to_numpy().tolist() == model.leading_words().to_numpy().tolist()
     threaded = hl.TextClassifier(random_state=0, n_jobs=3).fit(TEXTS, LABELS)
-    np.testing.assert_array_equal(threaded.tables_["spelling"], model.tables_["spelling"])
+    spellings = (one.stack_.members["spelling"].linear.coefficients for one in (threaded, model))
+    np.testing.assert_array_equal(*spellings)
 
 
 def test_scikit_learn_tools():
@@ -81,18 +81,15 @@ def test_scikit_learn_tools():
     assert search.predict(TEXTS[:2]).dtype.kind == "i"
 
 
-def test_held_out_labels_choose_nothing():
-    split = np.repeat(["train", "validation", "test"], 80)
-    tests = LABELS[160:], LABELS[160:][::-1]
-    first, second = (TextExperiment(TEXTS, [*LABELS[:160], *test], split).fit(quick()) for test in tests)
-    np.testing.assert_array_equal(first.predict_proba(NEW_TEXTS), second.predict_proba(NEW_TEXTS))
-    assert first.class_counts_.sum() == 80
+def test_the_refit_takes_all_but_the_rows_marked_test():
+    model, report = hl.train(quick(), TEXTS, LABELS, split=np.repeat(["train", "validation", "test"], 80))
+    assert (model.class_counts_.sum(), report.details["texts"]) == (160, 80)
 
 
-def test_copies_of_a_text_stay_on_one_side():
-    experiment = TextExperiment([*TEXTS, *map(str.upper, TEXTS)], np.tile(LABELS, 2))
-    assert len(experiment.test) > 80
-    assert not set(experiment.train % 240) & set(experiment.test % 240)
+def test_copies_under_other_ticket_numbers_do_not_raise_the_score():
+    texts = [f"Ticket {1000 * copy + at}: {text}" for copy in range(4) for at, text in enumerate(TEXTS)]
+    labels = np.tile(np.random.default_rng(0).integers(2, size=len(TEXTS)), 4)
+    assert hl.evaluate(quick(), texts, labels).metrics["accuracy"] < 0.7
 
 
 @pytest.mark.parametrize("texts", [["a", "b"], ["same", "same"], ["", "好"], ["!", "? ?"]])
@@ -105,8 +102,8 @@ def test_the_smallest_corpora(texts):
     [
         ("one text", ["a"], {}, "list of texts"),
         (["a", 3], ["a", "b"], {}, "Text 2 is a int"),
-        (["a", "b"], ["a"], {}, "Give one each"),
-        (["a", "b"], ["a", None], {}, "Text 2 has no label"),
+        (["a", "b"], ["a"], {}, "Give one per row"),
+        (["a", "b"], ["a", None], {}, "Row 2 has no label"),
         (["a", "b"], ["a", "a"], {}, "two classes"),
         (["", " "], ["a", "b"], {}, "Every text is empty"),
         (TEXTS, range(240), {}, "right column holds the labels"),
@@ -121,7 +118,6 @@ def test_bad_input_is_named(texts, labels, settings, message):
 
 def test_movie_reviews(shared):
     rows = hl.read_texts(shared / "data/mr/corpus/mr.txt", labels=shared / "data/mr/mr.txt")
-    experiment = TextExperiment(rows["text"], rows["label"], rows["split"])
-    report = experiment.report(experiment.fit(hl.TextClassifier(random_state=0)))
-    assert report.details["texts"] == 3554
+    report = hl.evaluate(hl.TextClassifier(random_state=0), rows["text"], rows["label"], rows["split"])
+    assert report.details["scored_rows"] + report.details["trained_on_rows"] == 3554
     assert report.metrics["accuracy"] > max(0.775, report.baselines["TF-IDF SVM"]["accuracy"])

@@ -13,9 +13,10 @@ from sklearn.svm import LinearSVC
 
 import hoplearn as hl
 from hoplearn.apps.text.features import Vocabulary
-from hoplearn.apps.text.svm import apply_table, fit_svm
+from hoplearn.apps.text.svm import fit_svm
 from hoplearn.apps.text.tokens import Corpus, tokenize
 from hoplearn.apps.text.wordgraph import word_edges
+from hoplearn.evaluation.targets import Multiclass
 from tests.apps.text.made_up import documents
 
 
@@ -94,5 +95,6 @@ def test_the_svm_agrees_with_scikit_learn(classes):
     features, codes = TfidfVectorizer().fit_transform(texts), np.unique(labels, return_inverse=True)[1]
     expected = LinearSVC(C=0.7, tol=1e-6).fit(features[:150], codes[:150]).decision_function(features)
     features = sp.csr_array(features, dtype=np.float32)
-    found = apply_table(features, fit_svm(features, codes, np.arange(150), 0.7, seed=0))
+    targets = Multiclass(codes[:150], np.arange(classes))
+    found = fit_svm(features, np.arange(150), targets, 0.7, seed=0).decision_function(features)
     np.testing.assert_allclose(found[:, 1] if classes == 2 else found, expected, atol=0.06)

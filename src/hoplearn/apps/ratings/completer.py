@@ -13,12 +13,13 @@ from threadpoolctl import threadpool_limits
 from hoplearn.apps.ratings import inputs
 from hoplearn.apps.ratings.convolutions import Convolutions, SideGraph
 from hoplearn.apps.ratings.network import PARTS, RatingNetwork, fit_network
-from hoplearn.core.errors import InputError, check_count, examples
+from hoplearn.core.errors import InputError, check_count
 from hoplearn.core.memory import require_memory
 from hoplearn.core.model import Model
-from hoplearn.core.progress import note, progress
+from hoplearn.core.progress import announce, progress
 from hoplearn.core.seeds import RandomState
 from hoplearn.core.threads import resolve_jobs, run_threads
+from hoplearn.core.wording import examples
 from hoplearn.embed.base import unit_rows
 from hoplearn.embed.spectral import spectral_vectors
 from hoplearn.gcn.devices import running
@@ -75,6 +76,7 @@ class RatingCompleter(RegressorMixin, Model):
     """
 
     kind = "ratings"
+    default_grid = {"n_components": [32, 64, 128], "rank": [8, 16, 48], "epochs": [15, 30, 60]}
     _saved = (
         *("users_", "items_", "mean_", "scale_", "range_", "convolutions_", "network_"),
         *("validation_score_", "held_out_"),
@@ -213,7 +215,7 @@ class RatingCompleter(RegressorMixin, Model):
             ratings, np.unique(rows), edges.maximum(old_edges), resolve_jobs(self.n_jobs)
         )
         self.users_, self.skipped_ = ids, int((~known).sum())
-        note(f"Ratings of unknown items, skipped: {self.skipped_:,}", self.verbose and self.skipped_ > 0)
+        announce(f"Ratings of unknown items, skipped: {self.skipped_:,}", self.verbose and self.skipped_ > 0)
         return self
 
     def _side_graph(self, edges: sp.csr_array, seed: int, threads: int) -> SideGraph:

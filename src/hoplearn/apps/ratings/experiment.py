@@ -8,9 +8,10 @@ import pandas as pd
 from hoplearn.apps.protocol import flag_seen, marked_rows, refitted, score_unseen
 from hoplearn.apps.ratings.completer import FEWEST_RATINGS, RatingCompleter
 from hoplearn.apps.ratings.inputs import as_pairs, as_ratings
-from hoplearn.core.errors import InputError, examples
+from hoplearn.core.errors import InputError
 from hoplearn.core.regression import error_scores
-from hoplearn.core.scores import Report
+from hoplearn.core.report import Report
+from hoplearn.core.wording import examples
 from hoplearn.gcn.held_out import remember, remembered
 
 _TEST_SHARE = 0.1

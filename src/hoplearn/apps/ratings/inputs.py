@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from hoplearn.core.errors import InputError, examples
+from hoplearn.apps.ratings.reading import ITEM, USER
+from hoplearn.core.errors import InputError
+from hoplearn.core.wording import examples
 from hoplearn.graph.graph import as_graph
 from hoplearn.graph.ids import as_ids, locate
 from hoplearn.graph.names import find_name
-from hoplearn.io.ratings import ITEM, USER
 
 _LARGEST_RATING = 1e15
 

@@ -1,7 +1,6 @@
 """Classifying documents over a graph of words."""
 
 from hoplearn.apps.text.classifier import TextClassifier
-from hoplearn.apps.text.experiment import TextExperiment, evaluate_texts
 from hoplearn.apps.text.wordgraph import text_graph
 
-__all__ = ["TextClassifier", "TextExperiment", "evaluate_texts", "text_graph"]
+__all__ = ["TextClassifier", "text_graph"]

@@ -1,40 +1,43 @@
 """The text classifier: graph members and plain ones, weighed on held-out documents."""
 
-import dataclasses
-import itertools
-from typing import Any, Self
+import math
+from collections.abc import Iterator
+from typing import Self
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
 
 from hoplearn.apps.text import members
+from hoplearn.apps.text.dataset import Documents
 from hoplearn.apps.text.features import Views, Vocabulary
-from hoplearn.apps.text.members import MEMBERS
-from hoplearn.apps.text.svm import apply_table, fit_svm
-from hoplearn.apps.text.tokens import Corpus, as_texts, fingerprints, tokenize
+from hoplearn.apps.text.members import SVM, TextGCN
+from hoplearn.apps.text.tokens import Corpus, as_texts, tokenize
 from hoplearn.apps.text.wordgraph import word_edges
 from hoplearn.core.errors import InputError, check_count
 from hoplearn.core.memory import require_memory
-from hoplearn.core.model import Model
+from hoplearn.core.model import Model, fitting
 from hoplearn.core.progress import progress
 from hoplearn.core.seeds import RandomState
 from hoplearn.core.threads import resolve_jobs, run_threads
-from hoplearn.gcn.blending import blend_weights, log_loss
+from hoplearn.evaluation.linear import LinearModel
+from hoplearn.evaluation.splits import Split, key_order, stratified_folds
+from hoplearn.evaluation.stack import Estimator, Examples, Fit, Job, fit_stack, fit_weights, weighted_sum
+from hoplearn.evaluation.targets import Multiclass
 from hoplearn.graph.operators import normalize
-from hoplearn.graph.splits import split_rows
 
-Tables = dict[str, np.ndarray]
-
-MOST_CLASSES = 1000
+MAX_CLASSES = 1000
 _FOLDS = 5
 _ENOUGH_HELD_OUT = 3000
-_MOST_WEIGHTS = 10_000_000  # For one kind of feature, over all classes.
-_MOST_GRAPH_WORDS = 30_000
-_FEWEST_OCCURRENCES = 3
-_DOCUMENTS_AT_A_TIME = 20_000
+_MAX_WEIGHTS = 10_000_000  # For one kind of feature, over all classes.
+_MAX_GRAPH_WORDS = 30_000
+_MIN_OCCURRENCES = 3
+_BATCH_SIZE = 20_000
+_ON_GRAPH = ("network", "spectral")
 
 
 class TextClassifier(ClassifierMixin, Model):
@@ -54,8 +57,6 @@ class TextClassifier(ClassifierMixin, Model):
         The graph network's width, and its training steps.
     max_features
         The most words, the most pairs and the most pieces. With over 20 classes, fewer are kept.
-    columns
-        The training file's column names by role, which the commands look for first in later files.
     random_state, n_jobs, device, verbose
         As for every model.
 
@@ -75,9 +76,10 @@ class TextClassifier(ClassifierMixin, Model):
     """
 
     kind = "text"
+    default_grid = {"window": [10, 20, 40], "n_components": [32, 64, 128]}
     _saved = (
-        *("classes_", "class_counts_", "vocabulary_", "word_vectors_", "tables_", "blend_"),
-        *("blend_without_graph_", "leading_words_", "seen_", "validation_score_", "held_out_"),
+        *("classes_", "class_counts_", "vocabulary_", "word_vectors_", "stack_"),
+        *("weights_without_graph_", "leading_words_", "validation_score_"),
     )
 
     def __init__(
@@ -87,7 +89,6 @@ class TextClassifier(ClassifierMixin, Model):
         hidden: int = 32,
         epochs: int = 40,
         max_features: int = 500_000,
-        columns: dict[str, list[str]] | None = None,
         random_state: RandomState = None,
         n_jobs: int | None = None,
         device: str | None = None,
@@ -98,13 +99,13 @@ class TextClassifier(ClassifierMixin, Model):
         self.hidden = hidden
         self.epochs = epochs
         self.max_features = max_features
-        self.columns = columns
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.device = device
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, validation: tuple[Any, Any] | None = None) -> Self:
+    @fitting
+    def fit(self, X: ArrayLike, y: ArrayLike, validation: tuple[ArrayLike, ArrayLike] | None = None) -> Self:
         """Learn from the texts ``X`` and one class each.
 
         ``validation`` is a pair of texts and classes that weigh the members and are never trained on. By
@@ -116,65 +117,87 @@ class TextClassifier(ClassifierMixin, Model):
         check_count("window", self.window, at_least=2, at_most=1000)
         check_count("n_components", self.n_components, at_most=1024)
         check_count("max_features", self.max_features)
-        texts, labels = labelled_texts(X, y)
-        classes, codes = _number_classes(labels)
-        seed, corpus = shared_seed(self.random_state), tokenize(texts)
+        train, seed = Documents.of(X, y), shared_seed(self.random_state)
+        _check_classes(train.targets)
+        train = train.take(key_order(np.column_stack([train.keys(), train.targets.values.astype(np.uint64)])))
+        self.classes_, self.class_counts_ = train.targets.classes, train.targets.counts()
+        self.row_keys_ = np.unique(train.keys())
+        corpus = tokenize(train.texts.tolist())
         if not len(corpus.tokens):
             raise InputError("Every text is empty. Check that the right column holds the texts.")
         require_memory(250 * len(corpus.tokens), "Training on these texts", "Train on a sample of them.")
-        copies = fingerprints(texts)
-        folds = [] if validation is not None else _folds(copies, codes, seed)
-        most = min(self.max_features, _MOST_WEIGHTS // len(classes))
-        self.classes_, self.vocabulary_ = classes, Vocabulary.learn(corpus, most)
-        operator = self._build_graph(corpus, seed)
-        views, everything = self._views(corpus), np.arange(len(codes))
-        self.tables_, *held_out = self._fit_members(views, codes, [None, *folds], operator, seed)
+        self.vocabulary_ = Vocabulary.learn(
+            corpus, min(self.max_features, _MAX_WEIGHTS // len(self.classes_))
+        )
+        estimators = self._estimators(self._build_graph(corpus, seed), seed)
+        targets, rows = train.targets, np.arange(len(train))
         if validation is None:
-            truth = codes[np.concatenate([everything[:0], *folds])]
+            folds = stratified_folds(train.keys(), targets.strata(), _FOLDS, seed)
+            folds = folds[: min(_FOLDS - 1, math.ceil(_ENOUGH_HELD_OUT * _FOLDS / len(train)))]
         else:
-            texts, labels = labelled_texts(*validation)
-            truth = pd.Index(classes).get_indexer(labels)
-            held_out = [_scores(self._views(tokenize(texts)), self.tables_, np.flatnonzero(truth >= 0))]
-            truth = truth[truth >= 0]
-        self._blend(held_out or [_scores(views, self.tables_, everything[:0])], truth)
-        self.class_counts_, self.seen_ = np.bincount(codes), np.unique(copies)
-        self.held_out_: dict[str, Any] | None = None
-        self.leading_words_ = self._rank_words(views["words"], codes)
+            checked = Documents.of(*validation, known=self.classes_)
+            checked = checked.take(key_order(checked.keys()))
+            checked = checked.take(np.flatnonzero(checked.targets.values < len(self.classes_)))
+            corpus = tokenize([*train.texts, *checked.texts])
+            targets = Multiclass(np.append(targets.values, checked.targets.values), self.classes_)
+            folds = [Split(rows, len(train) + np.arange(len(checked)))]
+        views = self._views(corpus)
+        examples = Examples(views, np.arange(len(targets)), targets)
+        fit = fit_stack(estimators, examples, folds, refit=validation is None, keep=estimators, run=self._run)
+        self.stack_, truth = fit.stack, fit.held_out.targets
+        plain = {name: estimator.prior for name, estimator in estimators.items() if name not in _ON_GRAPH}
+        self.weights_without_graph_ = fit_weights(fit.outputs, truth, plain)
+        self.validation_score_ = -truth.loss(fit.stacked_outputs()) if len(truth) else math.nan
+        words = self.stack_.members["words"]
+        assert isinstance(words, members.Member)
+        self.leading_words_ = self._rank_words(views["words"][rows], train.targets, words.linear)
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
+    @property
+    def blend_(self) -> dict[str, float]:
+        return self.stack_.weights
+
+    def summary(self) -> dict[str, object]:
+        return {
+            "classes": self.classes_.astype(str).tolist(),
+            "documents": int(self.class_counts_.sum()),
+            "words": len(self.vocabulary_.words),
+            "weights": self.blend_,
+        }
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
         """Return each text's most likely class."""
         probabilities = self.predict_proba(X)
         return self.classes_[probabilities.argmax(axis=1)]
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Return texts x classes. A text with nothing known in it gets the classes' shares in training."""
         return self.compare(X)[0]["model"]
 
-    def compare(self, X: Any) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    def compare(self, X: ArrayLike) -> tuple[dict[str, np.ndarray], np.ndarray]:
         """Return probabilities from the model, its parts and its baseline, and which texts gave evidence."""
         self._check_fitted()
         texts = as_texts(X)
-        blends = {
-            "model": self.blend_,
-            "without the graph": self.blend_without_graph_,
+        contenders = {
+            "model": self.stack_.weights,
+            "without the graph": self.weights_without_graph_,
             "graph network alone": {"network": 1.0},
             "TF-IDF SVM": {"phrases": 1.0},
         }
-        answers = {name: np.empty((len(texts), len(self.classes_))) for name in blends}
+        answers = {name: np.empty((len(texts), len(self.classes_))) for name in contenders}
         evidence = np.empty(len(texts), bool)
-        for start in range(0, len(texts), _DOCUMENTS_AT_A_TIME):
-            rows = slice(start, start + _DOCUMENTS_AT_A_TIME)
+        for start in range(0, len(texts), _BATCH_SIZE):
+            rows = slice(start, start + _BATCH_SIZE)
             views = self._views(tokenize(texts[rows]))
             evidence[rows] = np.diff(views["words"].indptr) + np.diff(views["pieces"].indptr) > 0
-            scores = _scores(views, self.tables_)
-            for name, blend in blends.items():
-                answers[name][rows] = softmax(_weighted(scores, blend), axis=1)
+            outputs = {name: member.decision_function(views) for name, member in self.stack_.members.items()}
+            for name, weights in contenders.items():
+                answers[name][rows] = softmax(weighted_sum(outputs, weights), axis=1)
         for probabilities in answers.values():
             probabilities[~evidence] = self.class_counts_ / self.class_counts_.sum()
         return answers, evidence
 
-    def predictions(self, X: Any, every_class: bool = False) -> pd.DataFrame:
+    def predictions(self, X: ArrayLike, every_class: bool = False) -> pd.DataFrame:
         """Return a row a text: ``class``, its ``probability``, and whether the text gave any ``evidence``.
 
         `every_class` adds a column ``probability_CLASS`` for each class.
@@ -194,9 +217,9 @@ class TextClassifier(ClassifierMixin, Model):
     def _build_graph(self, corpus: Corpus, seed: int) -> sp.csr_array:
         """Keep the words' spectral coordinates, and return the network's operator."""
         tokens = self.vocabulary_.numbers(corpus)
-        n_words = min(len(self.vocabulary_.words), _MOST_GRAPH_WORDS)
+        n_words = min(len(self.vocabulary_.words), _MAX_GRAPH_WORDS)
         tokens[tokens >= n_words] = -1
-        tokens[np.bincount(tokens + 1)[tokens + 1] < _FEWEST_OCCURRENCES] = -1
+        tokens[np.bincount(tokens + 1)[tokens + 1] < _MIN_OCCURRENCES] = -1
         n_words = max(1, int(tokens.max()) + 1)
         edges = word_edges(corpus, tokens, n_words, self.window, resolve_jobs(self.n_jobs))
         self.word_vectors_ = members.word_vectors(edges.maximum(edges.T), self.n_components, seed)
@@ -208,119 +231,53 @@ class TextClassifier(ClassifierMixin, Model):
         views["graph words"] = views["opening"][:, : len(self.word_vectors_)]
         return views
 
-    def _fit_members(
-        self, views: Views, codes: np.ndarray, folds: list[Any], operator: sp.csr_array, seed: int
-    ) -> list[Tables]:
-        """Return the members' scores on each fold, trained on the other rows; for None, their tables."""
-        from hoplearn.apps.text.network import fit_network
+    def _estimators(self, operator: sp.csr_array, seed: int) -> dict[str, Estimator[Views, Multiclass]]:
+        settings = self.hidden, self.epochs, seed, self.device, self.n_jobs
+        return {
+            "network": TextGCN(0.15, operator, self.word_vectors_, *settings),
+            "spectral": SVM("spectral", 0.7, seed, cost=0.7),
+            "words": SVM("words", 0.3, seed),
+            "opening": SVM("opening", 0.3, seed),
+            "phrases": SVM("phrases", 0.5, seed),
+            "bayes": SVM("presence", 0.5, seed, cost=0.05, bayes=True),
+            "spelling": SVM("pieces", 0.7, seed, cost=0.5),
+        }
 
-        def fit(job: tuple[str, int]) -> np.ndarray:
-            name, fold = job[0], folds[job[1]]
-            features = views[MEMBERS[name].view]
-            rows = np.delete(np.arange(len(codes)), [] if fold is None else fold)
-            if name == "network":
-                settings = {key: getattr(self, key) for key in ("hidden", "epochs", "device", "n_jobs")}
-                table = fit_network(
-                    features[rows], codes[rows], operator, self.word_vectors_, seed=seed, **settings
-                )
-            else:
-                table = fit_svm(features, codes, rows, MEMBERS[name].cost, seed, bayes=name == "bayes")
-            bar.advance()
-            return table if fold is None else apply_table(features[fold], table)
-
-        jobs = list(itertools.product(MEMBERS, range(len(folds))))
+    def _run(self, jobs: list[Job]) -> Iterator[Fit]:
+        """Run the networks in turn, as they share PyTorch's generator, and then the SVMs on threads."""
+        networks = sum(job.name == "network" for job in jobs)
         with progress("Training", len(jobs), self.verbose) as bar:
-            # The networks come first. They take turns, as they share PyTorch's generator and threads.
-            done = [
-                *map(fit, jobs[: len(folds)]),
-                *run_threads(fit, jobs[len(folds) :], resolve_jobs(self.n_jobs)),
-            ]
-        return [dict(zip(MEMBERS, done[fold :: len(folds)], strict=True)) for fold in range(len(folds))]
 
-    def _blend(self, held_out: list[Tables], truth: np.ndarray) -> None:
-        scores = {name: np.vstack([fold[name] for fold in held_out]) for name in MEMBERS}
+            def run(job: Job) -> Fit:
+                fit = job.run()
+                bar.advance()
+                return fit
 
-        def weigh(names: list[str]) -> dict[str, float]:
-            prior = [MEMBERS[name].prior for name in names]
-            weights = blend_weights([scores[name] for name in names], truth, prior)
-            return dict(zip(names, weights.tolist(), strict=True))
+            return iter(
+                [*map(run, jobs[:networks]), *run_threads(run, jobs[networks:], resolve_jobs(self.n_jobs))]
+            )
 
-        self.blend_ = weigh(list(MEMBERS))
-        self.blend_without_graph_ = weigh([name for name, member in MEMBERS.items() if not member.on_graph])
-        self.validation_score_ = -log_loss(_weighted(scores, self.blend_), truth) if len(truth) else np.nan
-
-    def _rank_words(self, words: sp.csr_array, codes: np.ndarray) -> pd.DataFrame:
+    def _rank_words(self, words: sp.csr_array, targets: Multiclass, svm: LinearModel) -> pd.DataFrame:
         """Rank words by their SVM weight, times the root of their mean TF-IDF in the class."""
         names, parts = self.vocabulary_.words, []
         spoken = np.array([any(map(str.isalnum, word)) for word in names.tolist()])
         for code, label in enumerate(self.classes_):
-            weights = self.tables_["words"][:-1, code] * np.sqrt(words[codes == code].mean(axis=0)) * spoken
+            weights = svm.coefficients[:, code] * np.sqrt(words[targets.values == code].mean(axis=0)) * spoken
             best = np.argsort(-weights, kind="stable")[: min(50, int((weights > 0).sum()))]
             parts.append(pd.DataFrame({"class": label, "word": names[best], "weight": weights[best]}))
         return pd.concat(parts, ignore_index=True)
 
-    def _state(self) -> dict[str, Any]:
-        return super()._state() | {"vocabulary_": vars(self.vocabulary_)}
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
-        stored = Vocabulary(**state["vocabulary_"])
-        # Look-ups in an index of Arrow strings convert it anew each time.
-        texts = {name: getattr(stored, name).astype(object) for name in ("words", "pieces")}
-        self.vocabulary_ = dataclasses.replace(stored, **texts)
-
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         return tags
 
 
-def labelled_texts(texts: Any, labels: Any) -> tuple[list[str], np.ndarray]:
-    """Return texts and their classes, after checking that each text has one."""
-    texts, labels = as_texts(texts), np.asarray(labels, dtype=object)
-    if labels.shape not in ((len(texts),), (len(texts), 1)):
+def _check_classes(targets: Multiclass) -> None:
+    targets.check_trainable()
+    n_classes = len(targets.classes)
+    if n_classes > MAX_CLASSES or n_classes == len(targets) > 20:
         raise InputError(
-            f"There are {len(texts):,} texts, and labels of shape {labels.shape}. Give one each."
+            f"There are {n_classes:,} classes for {len(targets):,} texts: too many (the limit is "
+            f"{MAX_CLASSES:,}, and classes must repeat). Check that the right column holds the labels."
         )
-    if (missing := pd.isna(labels.ravel())).any():
-        raise InputError(f"Text {missing.argmax() + 1:,} has no label. Leave out the texts without one.")
-    return texts, pd.Series(labels.ravel()).infer_objects().to_numpy()
-
-
-def split_texts(hashes: np.ndarray, labels: np.ndarray, shares: list[float], seed: int) -> list[np.ndarray]:
-    """Like `split_rows`, with the texts of one fingerprint in one part and every class in the first."""
-    copies, _ = pd.factorize(hashes)
-    parts = split_rows(labels[np.unique(copies, return_index=True)[1]], shares, seed)
-    part = np.empty(copies.max() + 1, int)
-    for number, groups in enumerate(parts):
-        part[groups] = number
-    lacking = ~pd.Index(labels).isin(labels[part[copies] == 0])
-    part[copies[lacking]] = 0
-    return [np.flatnonzero(part[copies] == number) for number in range(len(parts))]
-
-
-def _number_classes(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    codes, classes = pd.factorize(labels, sort=True)
-    if len(classes) < 2:
-        raise InputError(f"Training needs texts of two classes or more, and there are {len(classes)}.")
-    if len(classes) > MOST_CLASSES or len(classes) == len(labels) > 20:
-        raise InputError(
-            f"There are {len(classes):,} classes for {len(labels):,} texts: too many (the limit is "
-            f"{MOST_CLASSES:,}, and classes must repeat). Check that the right column holds the labels."
-        )
-    return classes, codes
-
-
-def _folds(hashes: np.ndarray, codes: np.ndarray, seed: int) -> list[np.ndarray]:
-    """Return as many folds as it takes to weigh the members well."""
-    folds = split_texts(hashes, codes, [1 / _FOLDS] * (_FOLDS - 1), seed)[1:]
-    return [fold for fold in folds if len(fold)][: -(-_ENOUGH_HELD_OUT * _FOLDS // len(codes))]
-
-
-def _scores(views: Views, tables: Tables, rows: np.ndarray | None = None) -> Tables:
-    scores = {name: apply_table(views[MEMBERS[name].view], table) for name, table in tables.items()}
-    return scores if rows is None else {name: values[rows] for name, values in scores.items()}
-
-
-def _weighted(scores: Tables, blend: dict[str, float]) -> np.ndarray:
-    return np.tensordot(list(blend.values()), np.stack([scores[name] for name in blend]), axes=1)

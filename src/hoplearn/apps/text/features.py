@@ -8,6 +8,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from hoplearn.apps.text.tokens import Corpus
+from hoplearn.core.packing import record
 from hoplearn.graph.operators import with_values
 
 Views = dict[str, sp.csr_array]
@@ -28,7 +29,8 @@ _NEGATION = re.compile(
 _NEGATED_WORDS = 4
 
 
-@dataclass(frozen=True)
+@record("text vocabulary")
+@dataclass
 class Vocabulary:
     """The features seen in training, most frequent first, and their inverse document frequencies.
 
@@ -42,6 +44,10 @@ class Vocabulary:
     pair_idf: np.ndarray
     piece_idf: np.ndarray
     spelled: int
+
+    def __post_init__(self) -> None:
+        # A file gives Arrow strings, which every look-up would convert anew.
+        self.words, self.pieces = self.words.astype(object), self.pieces.astype(object)
 
     @classmethod
     def learn(cls, corpus: Corpus, most: int) -> "Vocabulary":

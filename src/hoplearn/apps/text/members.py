@@ -1,35 +1,75 @@
-"""The classifiers that are blended. Each is a table of features x classes, with its bias as a last row."""
+"""The members of the text classifier. Once fitted, each is a linear model on one view of the texts."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
+from hoplearn.apps.text.features import Views
+from hoplearn.apps.text.svm import fit_svm
+from hoplearn.core.packing import record
 from hoplearn.core.products import multiply
+from hoplearn.evaluation.linear import LinearModel
+from hoplearn.evaluation.stack import Estimator, Examples, Fit
+from hoplearn.evaluation.targets import Multiclass
+
+Texts = Examples[Views, Multiclass]
 
 _SPECTRAL_LENGTH = 0.5
 
 
-class Member(NamedTuple):
-    """The view that a member reads, its weight in the blend before validation, and its SVM's C."""
+@record("text member")
+@dataclass(frozen=True)
+class Member:
+    """A linear model, and the view that it reads."""
+
+    view: str
+    linear: LinearModel
+
+    def decision_function(self, views: Views) -> np.ndarray:
+        return self.linear.decision_function(views[self.view])
+
+    def scored_on(self, texts: Texts) -> Fit[Views]:
+        """Return this member with its outputs for some texts."""
+        return Fit(self, self.linear.decision_function(texts.inputs[self.view][texts.rows]))
+
+
+@dataclass
+class SVM(Estimator[Views, Multiclass]):
+    """A linear SVM on one view."""
 
     view: str
     prior: float
+    seed: int
     cost: float = 1.0
-    on_graph: bool = False
+    bayes: bool = False
+
+    def fit(self, train: Texts, validation: Texts) -> Fit[Views]:
+        linear = fit_svm(train.inputs[self.view], train.rows, train.targets, self.cost, self.seed, self.bayes)
+        return Member(self.view, linear).scored_on(validation)
 
 
-MEMBERS = {
-    "network": Member("graph words", 0.15, on_graph=True),
-    "spectral": Member("spectral", 0.7, 0.7, on_graph=True),
-    "words": Member("words", 0.3),
-    "opening": Member("opening", 0.3),
-    "phrases": Member("phrases", 0.5),
-    "bayes": Member("presence", 0.5, 0.05),
-    "spelling": Member("pieces", 0.7, 0.5),
-}
+@dataclass
+class TextGCN(Estimator[Views, Multiclass]):
+    """The graph network of `hoplearn.apps.text.network`."""
+
+    prior: float
+    operator: sp.csr_array
+    vectors: np.ndarray
+    hidden: int
+    epochs: int
+    seed: int
+    device: str | None
+    n_jobs: int | None
+
+    def fit(self, train: Texts, validation: Texts) -> Fit[Views]:
+        from hoplearn.apps.text.network import fit_network  # Only training needs PyTorch.
+
+        documents = train.inputs["graph words"][train.rows]
+        settings = {name: value for name, value in vars(self).items() if name != "prior"}
+        return Member("graph words", fit_network(documents, train.targets, **settings)).scored_on(validation)
 
 
 def word_vectors(edges: sp.csr_array, size: int, seed: int) -> np.ndarray:

@@ -9,6 +9,8 @@ import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
 
+from hoplearn.evaluation.linear import LinearModel
+from hoplearn.evaluation.targets import Multiclass
 from hoplearn.gcn.devices import running
 from hoplearn.gcn.layers import Dropout, Linear
 from hoplearn.gcn.propagation import SparseMatrix
@@ -47,7 +49,7 @@ class WordNetwork(nn.Module):
 
 def fit_network(
     documents: sp.csr_array,
-    codes: np.ndarray,
+    targets: Multiclass,
     operator: sp.csr_array,
     vectors: np.ndarray,
     *,
@@ -56,11 +58,12 @@ def fit_network(
     seed: int,
     device: str | None,
     n_jobs: int | None,
-) -> np.ndarray:
-    """Train the network, and return each word's class scores with the bias as a last row."""
+) -> LinearModel:
+    """Train the network, and return each word's class scores."""
+    codes = targets.values
     with running(device, n_jobs, seed) as where:
         graph = SparseMatrix(operator).to(where), torch.tensor(vectors, device=where)
-        network = WordNetwork(*graph, hidden, int(codes.max()) + 1).to(where)
+        network = WordNetwork(*graph, hidden, len(targets.classes)).to(where)
         truth, everything = torch.tensor(codes, device=where), SparseMatrix(documents).to(where)
 
         def loss(rows: np.ndarray) -> Tensor:
@@ -76,4 +79,4 @@ def fit_network(
             most_batches=_MOST_BATCHES,
         )
         train(network, loss, None, schedule, rows=len(codes))
-        return torch.vstack([network.word_scores(), network.bias]).detach().cpu().numpy()
+        return LinearModel(network.word_scores().detach().cpu().numpy(), network.bias.detach().cpu().numpy())

@@ -9,6 +9,8 @@ import scipy.sparse as sp
 
 from hoplearn.core.compiled import kernel
 from hoplearn.core.products import multiply, multiply_rows
+from hoplearn.evaluation.linear import LinearModel
+from hoplearn.evaluation.targets import Multiclass
 from hoplearn.graph.operators import with_values
 
 _TOLERANCE = 0.1
@@ -16,30 +18,27 @@ _MOST_PASSES = 40
 
 
 def fit_svm(
-    features: sp.csr_array, codes: np.ndarray, rows: np.ndarray, cost: float, seed: int, bayes: bool = False
-) -> np.ndarray:
-    """Fit one SVM a class on some ``rows``; return features x classes, with the bias as a last row.
+    features: sp.csr_array, rows: np.ndarray, targets: Multiclass, cost: float, seed: int, bayes: bool = False
+) -> LinearModel:
+    """Fit one SVM per class, on some ``rows`` of the features.
 
     Each minimises |w|^2 / 2 + cost x the sum of squared hinge losses. With ``bayes`` it is NB-SVM (Wang and
     Manning, 2012): each class sees the features scaled by their naive Bayes log-ratios.
     """
-    classes = np.arange(codes.max() + 1) if codes.max() > 1 else np.array([1])
-    signs = np.where(codes[:, None] == classes, np.float32(1), np.float32(-1))
+    flags = targets.flags()[:, 1:] if len(targets.classes) == 2 else targets.flags()
+    signs = np.zeros((features.shape[0], flags.shape[1]), np.float32)
+    signs[rows] = np.where(flags, 1, -1)
     gains = _log_ratios(features, signs, rows) ** 2 if bayes else np.zeros((0, 0), np.float32)
     squares = with_values(features, features.data**2)
-    lengths = multiply(squares, gains) if bayes else squares.sum(axis=1)[:, None].repeat(len(classes), 1)
-    table = np.zeros((features.shape[1] + 1, len(classes)), np.float32)
+    lengths = multiply(squares, gains) if bayes else squares.sum(axis=1)[:, None].repeat(flags.shape[1], 1)
+    table = np.zeros((features.shape[1] + 1, flags.shape[1]), np.float32)
     duals, margins, random = np.zeros_like(signs), np.empty_like(signs), np.random.default_rng(seed)
     problem = features.indptr, features.indices, features.data, gains, lengths, signs, np.float32(0.5 / cost)
     for _ in range(_MOST_PASSES):
         if _sweep(*problem, random.permutation(rows), table, duals, margins) < _TOLERANCE:
             break
-    return np.hstack([-table, table]) if len(classes) == 1 else table
-
-
-def apply_table(features: sp.csr_array, table: np.ndarray) -> np.ndarray:
-    """Return documents x classes."""
-    return multiply(features, table[:-1]) + table[-1]
+    table = np.hstack([-table, table]) if len(targets.classes) == 2 else table
+    return LinearModel(table[:-1], table[-1])
 
 
 def _log_ratios(features: sp.csr_array, signs: np.ndarray, rows: np.ndarray) -> np.ndarray:

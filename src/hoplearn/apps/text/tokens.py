@@ -1,7 +1,6 @@
 """Cutting texts into words, in scripts with and without spaces."""
 
 import functools
-import hashlib
 import itertools
 import re
 import unicodedata
@@ -16,6 +15,7 @@ import pyarrow.compute as pc
 import scipy.sparse as sp
 
 from hoplearn.core.errors import InputError
+from hoplearn.evaluation.keys import Keys, text_keys
 
 # Thai, Lao, Myanmar, Khmer, kana and Han: scripts that put no space between words.
 _UNSPACED = (
@@ -23,6 +23,7 @@ _UNSPACED = (
 )
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
 _LONGEST_WORD = 40
+_CODE = r"[-#_a-z]*[0-9][-#_a-z0-9]*"
 
 
 @dataclass(frozen=True)
@@ -71,10 +72,26 @@ def as_texts(texts: Any) -> list[str]:
     return listed
 
 
-def fingerprints(texts: list[str]) -> np.ndarray:
-    """Return a 64-bit hash of each text. Copies that differ only in case or spacing get the same one."""
-    plain = (" ".join(text.casefold().split()).encode(errors="replace") for text in texts)
-    return np.frombuffer(b"".join(hashlib.blake2b(text, digest_size=8).digest() for text in plain), "<u8")
+def document_keys(texts: list[str]) -> Keys:
+    """Return two keys for each text, neither of which depends on case or spacing.
+
+    The first also ignores numbers and codes such as ``T-1042``, so a ticket that is sent again under another
+    number is a copy. Where those are most of a text, they are its content, and they count.
+
+    Examples
+    --------
+    >>> keys = document_keys(["Ticket 17: no heating", "ticket #A204:  No heating", "w1 w2", "w1 w3"])
+    >>> bool(keys[0, 0] == keys[1, 0]), bool(keys[2, 0] == keys[3, 0])
+    (True, False)
+    """
+    plain = [" ".join(text.casefold().split()) for text in texts]
+    cells = pa.array([text.encode(errors="replace") for text in plain], pa.large_binary())
+    masked = pc.replace_substring_regex(cells.cast(pa.large_string()), _CODE, "")
+    mostly_words = 2 * np.asarray(pc.binary_length(masked)) >= np.asarray(pc.binary_length(cells))
+    changed = np.flatnonzero(mostly_words & ~np.asarray(pc.equal(masked.cast(cells.type), cells)))
+    keys = text_keys(plain).repeat(2).reshape(-1, 2)
+    keys[changed, 0] = text_keys(" ".join(text.split()) for text in masked.take(changed).to_pylist())
+    return keys
 
 
 def tokenize(texts: list[str]) -> Corpus:

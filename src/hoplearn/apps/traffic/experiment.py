@@ -12,7 +12,7 @@ from hoplearn.apps.traffic.readings import Readings, as_readings
 from hoplearn.core.errors import InputError, check_number
 from hoplearn.core.memory import require_memory
 from hoplearn.core.regression import error_scores
-from hoplearn.core.scores import Report, Scores
+from hoplearn.core.report import Report, Scores
 from hoplearn.gcn.held_out import remember, remembered
 
 _MOST_FORECASTS = 20_000_000  # Origins x steps x sensors. Beyond that, origins are sampled.

@@ -11,11 +11,12 @@ from hoplearn.apps.traffic import cycles
 from hoplearn.apps.traffic.fitting import Trainer, run
 from hoplearn.apps.traffic.network import TrafficNetwork, Windows
 from hoplearn.apps.traffic.readings import Readings, as_readings, join_roads, select_sensors, shared_offset
-from hoplearn.core.errors import InputError, check_choice, check_count, check_number, examples
+from hoplearn.core.errors import InputError, check_choice, check_count, check_number
 from hoplearn.core.memory import require_memory
 from hoplearn.core.model import Model
-from hoplearn.core.progress import note
+from hoplearn.core.progress import announce
 from hoplearn.core.seeds import RandomState
+from hoplearn.core.wording import examples
 from hoplearn.gcn.devices import running
 from hoplearn.gcn.settings import check_settings, shared_seed
 from hoplearn.gcn.training import load_weights, weights_of
@@ -77,6 +78,7 @@ class TrafficForecaster(Model):
     """
 
     kind = "traffic"
+    default_grid = {"window": [12, 24], "hidden": [48, 96], "learning_rate": [0.002, 0.004, 0.008]}
     _saved = (
         *("sensors_", "named_", "step_", "period_", "span_", "fingerprints_", "roads_"),
         *("centre_", "scale_", "floor_", "usual_", "network_", "trust_", "widening_"),
@@ -167,7 +169,7 @@ class TrafficForecaster(Model):
             raise InputError(
                 f"There is no reading in the last {self.window} steps. Delete the empty rows at the end."
             )
-        note("\n".join(notes), self.verbose and bool(notes))
+        announce("\n".join(notes), self.verbose and bool(notes))
         forecasts = self.backtest(readings, np.array([len(readings) - 1]))
         parts = forecasts.forecast[0], forecasts.lower[0], forecasts.upper[0]
         if not isinstance(history, pd.DataFrame | pd.Series):

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from hoplearn.core.errors import InputError, examples
+from hoplearn.core.errors import InputError
 from hoplearn.core.memory import require_memory
+from hoplearn.core.wording import examples
 from hoplearn.graph.graph import as_graph
 from hoplearn.graph.ids import locate
 from hoplearn.io.series import TIME, read_series

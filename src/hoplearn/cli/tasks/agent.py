@@ -14,7 +14,7 @@ from hoplearn.cli.printing import draw, print_table, show_report, show_rows
 from hoplearn.cli.reading import GraphReading
 from hoplearn.cli.tasks import delivery
 from hoplearn.core.errors import InputError
-from hoplearn.core.progress import note
+from hoplearn.core.progress import announce
 
 _MOST_STATES_PRINTED, _MOST_ACTIONS_PRINTED = 30, 12
 
@@ -122,7 +122,7 @@ def train(
         write_table(
             routes["agent, polished"].to_frame() if routes else policy_table(model, made), policy_output
         )
-        note(f"Wrote {policy_output}", options.verbose)
+        announce(f"Wrote {policy_output}", options.verbose)
     draw(lambda: _chart(report, agents), options)
     _show_q_table(model, report, options)
     show_report(report, options)
@@ -210,11 +210,12 @@ def predict(
 
 def open_agent(path: Path, network: str | None, options: Options) -> Any:
     """Load an agent, with its owner's network if one is named."""
-    from hoplearn.loading import kind_of
+    from hoplearn.workflow import kind_of
 
     if (kind := kind_of(path)).task != "agent":
         raise InputError(
-            f"holds a {kind.name}, not an agent. Train one with `hoplearn train agent`.", file=path
+            f"holds a {kind.model.partition(':')[2]}, not an agent. Train one with `hoplearn train agent`.",
+            file=path,
         )
     return fitting.open_model(path, options, **({} if network is None else {"network": _named(network)}))
 
@@ -260,7 +261,7 @@ def _fit(model: Any, experiment: Any, seeds: int | None, options: TrainingOption
     except KeyboardInterrupt:
         checkpoint = experiment.training["checkpoint"]
         if checkpoint is not None and getattr(model, "steps_", None) != steps_before:
-            note(f"Saved {checkpoint} after {model.steps_:,} steps. To go on, add --resume.")
+            announce(f"Saved {checkpoint} after {model.steps_:,} steps. To go on, add --resume.")
         raise
 
 

@@ -11,7 +11,7 @@ from hoplearn.cli.fitting import configure, open_model, save_model, train_and_sa
 from hoplearn.cli.options import Input, Options, Output, TrainingOptions
 from hoplearn.cli.printing import draw, show_report, show_rows
 from hoplearn.cli.reading import Reading
-from hoplearn.core.scores import Report
+from hoplearn.core.report import Report
 
 
 @Parameter(name="*", group=Group("Columns of the log (by name or number; usual names are found)"))
@@ -106,7 +106,7 @@ def predict(
     available
         The column of the arms on offer, like a|b|c.
     """
-    from hoplearn.io.logs import read_requests
+    from hoplearn.rl.bandits.reading import read_requests
 
     bandit = open_model(model, options)
     numbers, categories = bandit.context_names_

@@ -10,8 +10,8 @@ from cyclopts import Group, Parameter
 from hoplearn.cli.options import Options
 from hoplearn.cli.printing import draw, show_report, show_rows
 from hoplearn.cli.reading import Reading
-from hoplearn.core.progress import note, printable
-from hoplearn.core.scores import Report
+from hoplearn.core.progress import announce, printable
+from hoplearn.core.report import Report
 
 
 @Parameter(name="*", group=Group("Delivery", sort_key=1))
@@ -50,7 +50,7 @@ def predict(
     agent: Any, data: str | None, output: Path | None, planning: Planning, reading: Reading, options: Options
 ) -> None:
     """Write routes, and show their cost beside the rules'."""
-    from hoplearn.rl.routes import compare_routes, stops_for
+    from hoplearn.apps.delivery.planning import compare_routes, stops_for
 
     given = {name: getattr(planning, name) for name in ("capacity", "depot", "column", "times")}
     stops = stops_for(agent, data, **given, **reading.options())
@@ -64,13 +64,13 @@ def predict(
     if not options.json:
         if output is not None and str(output) != "-":
             show_report(report, options)
-        note(f"The routes written ({name}) cost {chosen.cost:,.6g}.", options.verbose)
+        announce(f"The routes written ({name}) cost {chosen.cost:,.6g}.", options.verbose)
 
 
 def show_routes(report: Report, options: Options) -> None:
     """Print a delivery report's polished routes."""
     if "routes" in report.data and not options.json:
-        from hoplearn.rl.routes import listing
+        from hoplearn.apps.delivery.planning import listing
 
         if lines := listing(report.data["routes"]["agent, polished"]):
             print("\nPolished routes", *map(printable, lines), sep="\n")

@@ -12,8 +12,9 @@ from hoplearn.cli.node_features import read_node_features
 from hoplearn.cli.options import Input, Options, Output, TrainingOptions
 from hoplearn.cli.printing import draw, show_report, show_rows
 from hoplearn.cli.reading import GraphReading
-from hoplearn.core.errors import InputError, examples
-from hoplearn.core.progress import note
+from hoplearn.core.errors import InputError
+from hoplearn.core.progress import announce
+from hoplearn.core.wording import examples
 
 
 def train(
@@ -122,7 +123,7 @@ def predict(
             nodes, classifier.nodes_ if network is None else network.nodes, **reading.side_options()
         )
     elif not every_node and not len(ids := classifier.unlabelled(network, table)):
-        note("Every node has a label, so all are classified.", options.verbose)
+        announce("Every node has a label, so all are classified.", options.verbose)
         ids = None
     rows = classifier.predictions(ids, network, table, every_class=probabilities)
     draw(lambda: _prediction_chart(rows), options)

@@ -11,8 +11,8 @@ from hoplearn.cli.options import Input, Options, Output, TrainingOptions
 from hoplearn.cli.printing import draw, show_report, show_rows
 from hoplearn.cli.reading import GraphReading, Reading
 from hoplearn.core.errors import InputError
-from hoplearn.core.progress import note
-from hoplearn.core.scores import Report
+from hoplearn.core.progress import announce
+from hoplearn.core.report import Report
 
 _PAIR = ["user", "item"]
 
@@ -131,7 +131,7 @@ def predict(
         )
     fallbacks = rows["fallback"].value_counts().drop("", errors="ignore").to_dict()
     for kind, number in fallbacks.items():
-        note(f"Fallbacks ({kind}): {number:,} of {len(rows):,} rows", options.verbose)
+        announce(f"Fallbacks ({kind}): {number:,} of {len(rows):,} rows", options.verbose)
     if save is not None:
         save_model(completer, save, options)
     draw(lambda: _prediction_chart(rows), options)

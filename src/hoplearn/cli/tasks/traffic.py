@@ -11,7 +11,7 @@ from hoplearn.cli.fitting import configure, open_model, train_and_save
 from hoplearn.cli.options import Input, Options, Output, TrainingOptions
 from hoplearn.cli.printing import draw, show_report, show_rows
 from hoplearn.cli.reading import GraphReading, Reading
-from hoplearn.core.scores import Report
+from hoplearn.core.report import Report
 
 
 @Parameter(

@@ -9,13 +9,14 @@ import torch
 from sklearn.base import ClassifierMixin
 from threadpoolctl import threadpool_limits
 
-from hoplearn.core.errors import InputError, check_choice, examples
+from hoplearn.core.errors import InputError, check_choice
 from hoplearn.core.memory import require_memory
 from hoplearn.core.model import Model
 from hoplearn.core.seeds import RandomState
+from hoplearn.core.wording import examples
+from hoplearn.evaluation.features import FeatureEncoder, usable_columns
 from hoplearn.gcn.blending import blend_weights, probabilities_of
 from hoplearn.gcn.devices import running
-from hoplearn.gcn.features import FeatureEncoder, usable_columns
 from hoplearn.gcn.graphs.network import Batcher, GraphNetwork, network_logits, train_graph_network
 from hoplearn.gcn.graphs.summaries import (
     MOST_EXAMPLES,
@@ -70,6 +71,7 @@ class GraphClassifier(ClassifierMixin, Model):
     """
 
     kind = "graphs"
+    default_grid = {"hidden": [32, 64], "layers": [2, 3, 5], "dropout": [0.0, 0.2, 0.5]}
     _saved = (
         "classes_",
         "encoder_",

@@ -10,9 +10,9 @@ from threadpoolctl import threadpool_limits
 
 from hoplearn.core.classification import probability_scores
 from hoplearn.core.errors import InputError, check_count
-from hoplearn.core.progress import note
-from hoplearn.core.scores import Report
-from hoplearn.core.spread import spread
+from hoplearn.core.parallel import parallel_map
+from hoplearn.core.progress import announce
+from hoplearn.core.report import Report
 from hoplearn.gcn.graphs.classifier import GraphClassifier, as_graphs, class_numbers
 from hoplearn.gcn.held_out import remember, remembered
 from hoplearn.graph.graph import Graph
@@ -48,7 +48,7 @@ class GraphExperiment:
             answers = [_answers(model, self._chosen(self.tests[0]), self.classes)]
         else:
             work = partial(self._fold, clone(model).set_params(n_jobs=1, verbose=False))
-            answers = spread(
+            answers = parallel_map(
                 work, self.tests, n_jobs=model.n_jobs, description="Folds", verbose=model.verbose
             )
         tested = np.concatenate(self.tests)
@@ -61,7 +61,7 @@ class GraphExperiment:
         """Refit on all the graphs."""
         if len(self.tests) > 1:
             return model
-        note(f"Refitting on all {len(self.graphs):,} graphs", model.verbose)
+        announce(f"Refitting on all {len(self.graphs):,} graphs", model.verbose)
         scores = model.held_out_
         self._fit_without(model, np.arange(0)).held_out_ = scores
         return model

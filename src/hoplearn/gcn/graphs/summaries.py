@@ -13,7 +13,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 from hoplearn.core.compiled import kernel
 from hoplearn.core.errors import InputError
 from hoplearn.core.products import multiply
-from hoplearn.gcn.features import FeatureEncoder
+from hoplearn.evaluation.features import FeatureEncoder
 from hoplearn.gcn.inputs import averaging
 from hoplearn.graph.graph import Graph
 from hoplearn.graph.operators import normalize

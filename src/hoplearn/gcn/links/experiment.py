@@ -8,10 +8,11 @@ import pandas as pd
 import scipy.sparse as sp
 
 from hoplearn.core.classification import ranking_scores
-from hoplearn.core.errors import InputError, examples
-from hoplearn.core.progress import note
-from hoplearn.core.scores import Report
+from hoplearn.core.errors import InputError
+from hoplearn.core.progress import announce
+from hoplearn.core.report import Report
 from hoplearn.core.threads import resolve_jobs
+from hoplearn.core.wording import examples
 from hoplearn.gcn.held_out import remember, remembered
 from hoplearn.gcn.links.paths import COLUMNS, PathCounter
 from hoplearn.gcn.links.predictor import LinkPredictor, locate_pairs
@@ -41,7 +42,7 @@ class LinkExperiment:
 
     def finish(self, model: LinkPredictor) -> LinkPredictor:
         """Refit on the whole graph."""
-        note("Refitting on all edges", model.verbose)
+        announce("Refitting on all edges", model.verbose)
         scores = model.held_out_
         model.fit(self.graph, self.features).held_out_ = scores
         return model
@@ -58,7 +59,7 @@ def evaluate_links(model: LinkPredictor, edges: Any = None, seed: int = 0) -> Re
             f"No edge joins two of the model's nodes, whose ids look like {examples(model.nodes_[:3])}."
         )
     if len(given) < len(listed):
-        note(
+        announce(
             f"Left out {len(listed) - len(given):,} of {len(listed):,} edges, which have a new node.",
             model.verbose,
         )

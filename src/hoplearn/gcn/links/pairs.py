@@ -11,7 +11,7 @@ from hoplearn.core.compiled import kernel
 from hoplearn.core.products import multiply
 from hoplearn.core.progress import progress
 from hoplearn.embed.base import row_lengths, unit_rows
-from hoplearn.gcn.features import Matrix
+from hoplearn.evaluation.features import Matrix
 from hoplearn.gcn.inputs import Inputs, smoothing
 from hoplearn.gcn.links.paths import PathCounter
 

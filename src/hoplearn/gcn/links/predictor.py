@@ -62,6 +62,7 @@ class LinkPredictor(Model):
     """
 
     kind = "links"
+    default_grid = {"hidden": [16, 32, 128], "learning_rate": [0.003, 0.01, 0.03]}
     _saved = ("inputs_", "fitted_", "history_", "validation_score_", "held_out_")
 
     def __init__(

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from hoplearn.core.errors import InputError, check_choice, examples
+from hoplearn.core.errors import InputError, check_choice
 from hoplearn.core.memory import require_memory
 from hoplearn.core.model import Model
 from hoplearn.core.seeds import RandomState
 from hoplearn.core.threads import resolve_jobs
+from hoplearn.core.wording import examples
 from hoplearn.gcn.blending import probabilities_of
 from hoplearn.gcn.devices import running
 from hoplearn.gcn.inputs import Inputs
@@ -64,6 +65,7 @@ class NodeClassifier(Model):
     """
 
     kind = "nodes"
+    default_grid = {"dropout": [0.2, 0.5], "hidden": [32, 128], "hops": [2, 4, 10]}
     _saved = ("inputs_", "known_", "members_", "threshold_", "history_", "validation_score_", "held_out_")
 
     def __init__(

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from hoplearn.core.errors import InputError
-from hoplearn.core.progress import note
-from hoplearn.core.scores import Report, Scores
+from hoplearn.core.progress import announce
+from hoplearn.core.report import Report, Scores
 from hoplearn.core.threads import resolve_jobs
 from hoplearn.gcn.blending import probabilities_of
 from hoplearn.gcn.held_out import remember, remembered
@@ -78,7 +78,7 @@ class NodeExperiment:
 
     def finish(self, model: NodeClassifier) -> NodeClassifier:
         """Refit on all the labels."""
-        note(f"Refitting on all {len(self.labels):,} labels", model.verbose)
+        announce(f"Refitting on all {len(self.labels):,} labels", model.verbose)
         return model.refit_targets(self.labels)
 
 

@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
 from hoplearn.core.products import multiply
+from hoplearn.evaluation.features import Matrix
 from hoplearn.gcn.blending import blend_weights, log_loss
-from hoplearn.gcn.features import Matrix
 from hoplearn.gcn.inputs import averaging, reach, smoothing
 from hoplearn.gcn.nodes.targets import Targets
 

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from hoplearn.core.classification import label_set_scores, probability_scores
-from hoplearn.core.errors import InputError, examples
-from hoplearn.core.progress import note
-from hoplearn.core.scores import Scores
+from hoplearn.core.errors import InputError
+from hoplearn.core.progress import announce
+from hoplearn.core.report import Scores
+from hoplearn.core.wording import examples
 from hoplearn.graph.ids import as_ids, indexed_by_id, locate
 from hoplearn.graph.splits import split_rows
 
@@ -180,6 +181,6 @@ def _located(nodes: pd.Index, labels: pd.Series | None, verbose: bool) -> pd.Ser
         )
     if len(strangers := labels.index[rows < 0].unique()):
         share = f"{len(strangers):,} of {labels.index.nunique():,} labelled ids"
-        note(f"Left out {share}, which match no node: {examples(strangers[:3])}.", verbose)
+        announce(f"Left out {share}, which match no node: {examples(strangers[:3])}.", verbose)
     pairs = pd.DataFrame({"row": rows, "label": labels.to_numpy()})[rows >= 0].drop_duplicates()
     return pairs.set_index("row")["label"]

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hoplearn.core.errors import InputError, examples
+from hoplearn.core.errors import InputError
 from hoplearn.core.memory import require_memory
+from hoplearn.core.wording import examples
 from hoplearn.graph.names import key
 from hoplearn.rl.bandits.kernels import LARGEST
 

@@ -9,9 +9,8 @@ import pandas as pd
 
 from hoplearn.core.errors import InputError, check_number
 from hoplearn.core.memory import require_memory
-from hoplearn.core.scores import Report
+from hoplearn.core.report import Report
 from hoplearn.graph.ids import as_ids, locate
-from hoplearn.io.logs import Log
 from hoplearn.rl.bandits.batches import allowed_arms, best_columns, checksum
 from hoplearn.rl.bandits.linucb import LinUCB
 from hoplearn.rl.bandits.off_policy import (
@@ -21,6 +20,7 @@ from hoplearn.rl.bandits.off_policy import (
     guess_propensities,
     looks_uniform,
 )
+from hoplearn.rl.bandits.reading import Log
 
 _FEWEST_ROWS = 10
 _FEW_EFFECTIVE_ROWS = 100

@@ -9,11 +9,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from hoplearn.core.errors import InputError, check_number, examples
+from hoplearn.core.errors import InputError, check_number
 from hoplearn.core.memory import require_memory
 from hoplearn.core.model import Model
 from hoplearn.core.seeds import RandomState
 from hoplearn.core.threads import resolve_jobs
+from hoplearn.core.wording import examples
 from hoplearn.graph.ids import as_ids, locate
 from hoplearn.rl.bandits import kernels
 from hoplearn.rl.bandits.batches import (
@@ -75,6 +76,7 @@ class LinUCB(Model):
     """
 
     kind = "linucb"
+    default_grid = {"regularization": [None, 1, 30, 1000]}
     _saved: ClassVar[tuple[str, ...]] = (
         "arms_",
         "counts_",
@@ -85,7 +87,7 @@ class LinUCB(Model):
         "validation_score_",
         "logs_",
     )
-    _named_again = ("arms",)  # Any iterable may name them, and `arms_` holds them all.
+    _code_parameters = ("arms",)  # Any iterable may name them, and `arms_` holds them all.
     _plain = False
     _coder: ContextCoder
 

@@ -14,7 +14,7 @@ from torch import nn
 from hoplearn.core.errors import InputError, check_count, check_number
 from hoplearn.core.files import PathLike
 from hoplearn.core.model import Model
-from hoplearn.core.progress import note
+from hoplearn.core.progress import announce
 from hoplearn.core.seeds import RandomState, resolve_seed
 from hoplearn.envs.record import rebuild_to_resume, record
 from hoplearn.envs.resolve import default_discount, make_env
@@ -81,6 +81,7 @@ class DQN(Model):
     """
 
     kind = "dqn"
+    default_grid = {"learning_rate": [0.0003, 0.001, 0.003], "hidden": [64, 128], "n_steps": [1, 3, 8]}
     _saved = (
         "environment_",
         "steps_",
@@ -90,7 +91,7 @@ class DQN(Model):
         "_layout",
         "_best",
     )
-    _named_again = ("network",)
+    _code_parameters = ("network",)
     _policy: QFunction | None = None
     _policy_device: str | None = None
 
@@ -257,7 +258,9 @@ class DQN(Model):
     def _resumption(self) -> dict[str, Any]:
         if self._training is not None:
             return self._training
-        note("This agent was saved without its replay memory, so it goes on from its weights.", self.verbose)
+        announce(
+            "This agent was saved without its replay memory, so it goes on from its weights.", self.verbose
+        )
         rows = self.history_.to_dict("records")
         return {
             "learner": {
@@ -339,7 +342,7 @@ def _observer_for(environment: dict[str, Any]) -> Observer:
     if environment["observation_space"]["type"] != "Graph":
         return Observer(environment)
     if (environment["origin"], environment["name"]) == ("built-in", "delivery"):
-        from hoplearn.rl.dqn.delivery import DeliveryObserver
+        from hoplearn.apps.delivery.observer import DeliveryObserver
 
         return DeliveryObserver(environment)
     from hoplearn.rl.dqn.graphs import GraphObserver

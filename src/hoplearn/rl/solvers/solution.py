@@ -8,9 +8,10 @@ import gymnasium as gym
 import numpy as np
 import pandas as pd
 
-from hoplearn.core.errors import InputError, check_number, examples
+from hoplearn.core.errors import InputError, check_number
 from hoplearn.core.memory import require_memory
 from hoplearn.core.threads import resolve_jobs
+from hoplearn.core.wording import examples
 from hoplearn.envs.mdp import MDP
 from hoplearn.envs.resolve import as_compiled, env_name, make_env
 from hoplearn.rl.solvers import bellman

@@ -70,6 +70,7 @@ class QLearning(Model):
     """
 
     kind = "q-learning"
+    default_grid = {"algorithm": ["q", "double-q"], "learning_rate": [None, 0.1], "epsilon": [None, 0.1, 0.3]}
     _saved = (
         *("environment_", "q_table_", "bins_", "resting_action_", "discount_", "steps_", "history_"),
         *("gap_", "optimal_value_", "reached_target_", "validation_score_", "checkpoint_"),

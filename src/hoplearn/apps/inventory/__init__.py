@@ -1,0 +1,1 @@
+"""Ordering stock under uncertain demand."""

@@ -1,0 +1,1 @@
+"""Pricing a limited stock over time."""

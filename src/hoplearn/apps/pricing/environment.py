@@ -1,0 +1,173 @@
+"""Setting prices to sell a fixed stock before a deadline."""
+
+import copy
+import functools
+from typing import Any, Self
+
+import gymnasium as gym
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from hoplearn.apps.inventory.demand import demand_curve, draw_demand
+from hoplearn.core.errors import InputError, check_count, check_number
+from hoplearn.core.memory import require_memory
+from hoplearn.core.streams import random_below
+from hoplearn.envs.base import CompiledEnv
+from hoplearn.envs.kernels import Outcome, lean_kernel
+from hoplearn.envs.mdp import MDP
+
+_EXAMPLE_CURVE = {price: 12 * 0.85**price for price in range(5, 21)}
+_NEGLIGIBLE = 1e-12
+
+# `data` holds these numbers, then for each price a block: the price, the cumulative chances of
+# each demand, and the expected sales from each stock up to the largest demand. It ends with the
+# rough worth of one more unit in each state, last state first.
+_PERIODS, _STOCK, _SALVAGE, _N_DEMANDS, _ANYWHERE, _BLOCKS = range(6)
+
+
+@lean_kernel
+def _reset(data: np.ndarray, state: np.ndarray, rng: np.ndarray) -> None:
+    state[0], state[1] = data[_PERIODS], data[_STOCK]
+    if data[_ANYWHERE] and random_below(rng, 4):
+        state[0], state[1] = 1 + random_below(rng, int(state[0])), 1 + random_below(rng, int(state[1]))
+
+
+@lean_kernel
+def _step(data: np.ndarray, state: np.ndarray, action: int, rng: np.ndarray) -> Outcome:
+    count, stock = int(data[_N_DEMANDS]), state[1]
+    block = _BLOCKS + action * (1 + 2 * count)
+    sold = min(draw_demand(data, block + 1, count, rng), stock)
+    expected = data[block + 1 + count + min(int(stock), count - 1)]
+    state[0], state[1] = state[0] - 1, stock - sold
+    price, salvage = data[block], data[_SALVAGE] * (state[0] == 0)
+    revenue = price * sold + salvage * (stock - sold)
+    # Luck in sales comes back, reversed, in the next state's value. This term, of mean zero, offsets it.
+    luck = (sold - expected) * data[len(data) - 1 - int(state[0] * (data[_STOCK] + 1) + stock - expected)]
+    signal = price * expected + salvage * (stock - expected) + luck
+    return revenue, signal, state[0] == 0 or state[1] == 0, False
+
+
+@lean_kernel
+def _observe(data: np.ndarray, state: np.ndarray, observation: np.ndarray, mask: np.ndarray) -> None:
+    observation[0], observation[1] = state[0], state[1]
+
+
+@lean_kernel
+def _locate(bins: np.ndarray, observation: np.ndarray) -> int:
+    return int(observation[0] * bins[2] + observation[1])
+
+
+class Pricing(CompiledEnv):
+    """Choose a price each period until the stock or the time runs out. The reward is the revenue.
+
+    The observation is the periods left and the stock left; action k asks the k-th lowest price.
+    Sales in a period are Poisson, around the demand curve. Agents learn from each price's
+    *expected* revenue, with most of the luck taken out; scores use the true one.
+
+    Parameters
+    ----------
+    data
+        A table of price and sales, one row a period, to fit the curve to.
+    curve
+        Instead of a table: a dict from prices to mean sales a period, or a function of the price.
+        With neither, the curve is a made-up one.
+    stock, periods
+        What there is to sell, and for how long.
+    prices
+        The prices to choose from. By default those of the curve, or up to 12 across the table's range.
+    salvage
+        What each unsold unit is worth at the end.
+    **options
+        ``price_column`` and ``column`` (of sales), and options of `hoplearn.read_table`.
+    """
+
+    name = "pricing"
+    functions = (_reset, _step, _observe, _locate)
+    observation_names = ["periods_left", "stock"]
+    reader_options = ("price_column", "column")
+    action_title = "price"
+    discount = 1.0
+    score_name = "revenue"
+
+    def __init__(
+        self,
+        data: Any = None,
+        curve: Any = None,
+        stock: int = 40,
+        periods: int = 20,
+        prices: Any = None,
+        salvage: float = 0.0,
+        render_mode: str | None = None,
+        **options: Any,
+    ) -> None:
+        check_count("stock", stock, at_most=1_000_000)
+        check_count("periods", periods, at_most=10_000)
+        check_number("salvage", salvage)
+        curve = _EXAMPLE_CURVE if data is None and curve is None else curve
+        self.prices, self.means = demand_curve(data, curve, prices, **options)
+        if not self.means.any():
+            raise InputError("Demand is zero at every price. There is nothing to sell.")
+        self.stock, self.periods, self.salvage = stock, periods, salvage
+        largest = min(stock, int(self.means.max() + 8 * self.means.max() ** 0.5 + 12))
+        self._cumulative = special.pdtr(np.arange(largest + 1), self.means[:, None])
+        self._cumulative[:, -1] = 1
+        space = gym.spaces.MultiDiscrete([periods + 1, stock + 1])
+        super().__init__(2, space, [float(f"{price:.12g}") for price in self.prices], render_mode)
+        points = dict(zip(self.prices.tolist(), self.means.tolist(), strict=True))
+        self.recipe = {"curve": points, "stock": stock, "periods": periods, "salvage": salvage}
+        self.recipe["prices"] = self.prices
+        steps = min(max(10_000_000, 200 * periods * stock * len(self.prices)), 300_000_000)
+        self.training_limit = periods
+        self.learning = {"steps": steps, "backward": True, "patience": 20}
+
+    def for_training(self) -> Self:
+        """Return the problem with most episodes starting anywhere, so that the whole table is learned."""
+        env = copy.copy(self)
+        env.data = self.data.copy()
+        env.data[_ANYWHERE] = True
+        return env
+
+    def row_observations(self) -> np.ndarray:
+        """Return the observation of each row of `view`."""
+        return np.indices((self.periods + 1, self.stock + 1)).reshape(2, -1).T
+
+    def row_names(self) -> pd.Index:
+        """Return the periods left and the stock of each row."""
+        return pd.MultiIndex.from_arrays(self.row_observations().T, names=self.observation_names)
+
+    def model(self) -> MDP:
+        """Return the exact model."""
+        return self._model
+
+    def render(self) -> Any:
+        """Return the stock as a bar of text."""
+        bar = "#" * round(30 * self.state[1] / self.stock)
+        return f"{self.state[0]:>4g} periods left  |{bar:<30}|  stock {self.state[1]:g}"
+
+    @functools.cached_property
+    def _model(self) -> MDP:
+        chances = np.diff(self._cumulative, prepend=0)
+        price, demand = np.nonzero(chances > _NEGLIGIBLE)
+        job = f"Pricing {self.stock:,} units over {self.periods:,} periods"
+        require_memory(120 * self.periods * self.stock * len(price), job, "Count the stock in larger lots.")
+        left, stock = (part.reshape(-1, 1) + 1 for part in np.indices((self.periods, self.stock)))
+        sold = np.minimum(demand, stock)
+        revenue = self.prices[price] * sold + self.salvage * (left == 1) * (stock - sold)
+        state = left * (self.stock + 1) + stock
+        outcomes = (state, price, state - (self.stock + 1) - sold, chances[price, demand], revenue)
+        start = (self.periods, self.stock)
+        return MDP.from_outcomes(outcomes, self.row_names(), self.action_names, start=start, discount=1.0)
+
+    def _lay_out(self) -> np.ndarray:
+        expected_sales = np.cumsum(1 - self._cumulative, axis=1) - (1 - self._cumulative)
+        header = [self.periods, self.stock, self.salvage, self._cumulative.shape[1], False]
+        blocks = np.column_stack([self.prices, self._cumulative, expected_sales])
+        return np.concatenate([header, blocks, self._unit_worths()[::-1]], axis=None)
+
+    def _unit_worths(self) -> np.ndarray:
+        """Return the cost per unit at which a seller facing certain demand would just sell out, by state."""
+        worths = np.linspace(self.prices[-1], min(self.salvage, self.prices[-1]), 100)
+        rates = self.means[((self.prices - worths[:, None]) * self.means).argmax(axis=1)]
+        left, stock = self.row_observations().T
+        return np.interp(stock / np.maximum(left, 1), np.maximum.accumulate(rates), worths) * (left > 0)

@@ -1,0 +1,1 @@
+"""Trading one asset on a history of prices."""

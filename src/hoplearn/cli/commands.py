@@ -1,0 +1,153 @@
+"""``train``, ``predict`` and ``evaluate``, each written once.
+
+A task's module in `hoplearn.cli.tasks` has a subclass of each, under the same name. Its fields are the task's
+arguments and options, and its methods turn them into a model and a dataset.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from hoplearn.cli.options import Options, Output, TrainingOptions
+from hoplearn.cli.printing import draw, show_report, show_rows
+from hoplearn.cli.running import Command
+from hoplearn.cli.settings import open_model, save_model
+from hoplearn.core.notes import collect_notes
+from hoplearn.tasks import TASKS, resolve
+
+if TYPE_CHECKING:
+    import altair as alt
+    import pandas as pd
+
+    from hoplearn.core.report import Report
+    from hoplearn.evaluation.dataset import Dataset
+    from hoplearn.evaluation.protocol import Result
+    from hoplearn.evaluation.task import Task
+
+
+class _Scoring(Command):
+    """What ``train`` and ``evaluate`` share."""
+
+    name: ClassVar[str]
+
+    def task(self) -> "Task":
+        """Return the task, with the protocol's settings."""
+        return resolve(TASKS[self.name].task)(seed=self.options.seed, **self.task_settings())
+
+    def task_settings(self) -> dict[str, object]:
+        """Return the task's own settings, such as ``folds``."""
+        return {}
+
+    def show(self, model: Any, report: "Report") -> None:
+        """Print the report, and draw it."""
+        show_report(report, self.options)
+        draw(lambda: resolve(TASKS[self.name].chart)(model, report), self.options)
+
+
+@dataclass(kw_only=True)
+class Train(_Scoring):
+    """Train a model, score it on held-out data beside the baselines, and save it.
+
+    Parameters
+    ----------
+    output
+        Save the model to this file, refitted on all but the rows marked test.
+    """
+
+    output: Output = None
+    options: TrainingOptions = field(default_factory=TrainingOptions)
+
+    @abstractmethod
+    def estimator(self) -> Any:
+        """Return the model, as `hoplearn.cli.settings.configure` sets it up."""
+
+    @abstractmethod
+    def read(self, model: Any, task: Any) -> "Dataset":
+        """Read the inputs, and return ``task.dataset`` of them."""
+
+    def search(self) -> Callable[[Any, Callable[[Any], Any]], Any] | None:
+        """Return the search that ``tune`` adds."""
+        return None
+
+    def write_outputs(self, result: "Result") -> None:
+        """Save the model, and write the task's other files."""
+        save_model(result.model, self.output, self.options)
+
+    def run(self) -> None:
+        from hoplearn.evaluation.protocol import run
+
+        task, model = self.task(), self.estimator()
+        result = run(task, model, self.read(model, task), refit=self.output is not None, search=self.search())
+        self.write_outputs(result)
+        self.show(result.scored, result.report)
+
+
+@dataclass
+class _OnSavedModel(Command):
+    """
+    Parameters
+    ----------
+    model
+        A saved model.
+    """
+
+    model: Path
+    options: Options = field(default_factory=Options, kw_only=True)
+
+    def open(self) -> Any:
+        """Load the model."""
+        return open_model(self.model, self.options)
+
+
+@dataclass
+class Evaluate(_OnSavedModel, _Scoring):
+    """Score a saved model beside its baselines, on rows that it was not trained on."""
+
+    @abstractmethod
+    def read(self, model: Any, task: Any) -> "Dataset | None":
+        """Return ``task.dataset`` of the inputs, or None to repeat the scores from training."""
+
+    def run(self) -> None:
+        from hoplearn.evaluation.protocol import evaluate
+
+        task, model = self.task(), self.open()
+        self.show(model, evaluate(task, model, self.read(model, task)))
+
+
+@dataclass
+class Answers:
+    """What ``predict`` writes: a table, facts for the JSON object, and a function that draws them."""
+
+    rows: "pd.DataFrame"
+    chart: Callable[[], "alt.TopLevelMixin"] | None = None
+    facts: dict[str, object] = field(default_factory=dict)
+
+
+@dataclass
+class Predict(_OnSavedModel, ABC):
+    """Apply a saved model to new data.
+
+    Parameters
+    ----------
+    output
+        Write the table to this .csv, .tsv, .parquet or .xlsx file.
+    """
+
+    output: Output = field(default=None, kw_only=True)
+
+    @abstractmethod
+    def answer(self, model: Any) -> Answers:
+        """Read the inputs, and apply the model to them."""
+
+    def write(self, answers: Answers) -> None:
+        """Write the table, or print it."""
+        show_rows(answers.rows, self.output, self.options, **answers.facts)
+
+    def run(self) -> None:
+        with collect_notes() as notes:
+            answers = self.answer(self.open())
+        answers.facts["notes"] = notes
+        self.write(answers)
+        draw(answers.chart, self.options)

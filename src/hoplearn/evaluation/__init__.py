@@ -1,0 +1,1 @@
+"""What every task shares: datasets and their row keys, splits, targets, metrics, stacking, the protocol."""

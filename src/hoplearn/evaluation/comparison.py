@@ -1,0 +1,131 @@
+"""Scoring a model beside its baselines, and saying who won."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtrit
+
+from hoplearn.core.notes import note
+from hoplearn.core.report import Predictions, Report, Scores
+from hoplearn.core.wording import count, examples
+from hoplearn.evaluation.metrics import Metric
+from hoplearn.evaluation.targets import Classes
+from hoplearn.graph.ids import locate
+
+_BLOCKS = 20
+# With more predictions than this, a block is large enough to be scored on its own.
+_MAX_JACKKNIFE_SIZE = 50_000
+
+
+@dataclass(kw_only=True)
+class Comparison(Report):
+    """A report with the predictions behind it, for charts."""
+
+    predictions: Predictions = field(repr=False)
+
+
+@dataclass(kw_only=True)
+class ClassComparison(Comparison):
+    """A comparison of classifiers. `classes` names the columns of the predictions."""
+
+    classes: np.ndarray = field(repr=False)
+
+    def labels(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return each row's true and predicted class, where it has one class."""
+        return self.classes[self.predictions.truth], self.classes[self.predictions.model.argmax(axis=1)]
+
+
+def compare(
+    title: str, predictions: Predictions, metrics: Sequence[Metric], subject: str = "the model"
+) -> Comparison:
+    """Score every contender, and give the verdict on the first metric against the best baseline.
+
+    The rows must be in order of time, or in an order that means nothing, such as that of their keys.
+
+    Examples
+    --------
+    >>> from hoplearn.evaluation.metrics import MAE
+    >>> truth = np.arange(40.0)
+    >>> compare("Guesses", Predictions(truth, truth + 1, {"zero": 0 * truth}), [MAE]).verdict
+    'In mae, the model beats the best baseline (zero) by 18.5, which is more than the noise of 5.54.'
+    """
+
+    def scores(predicted: np.ndarray) -> Scores:
+        return {metric.name: float(metric.function(predictions.truth, predicted)) for metric in metrics}
+
+    report = Comparison(
+        title,
+        scores(predictions.model),
+        baselines={name: scores(predicted) for name, predicted in predictions.baselines.items()},
+        parts={name: scores(predicted) for name, predicted in predictions.parts.items()},
+        predictions=predictions,
+    )
+    report.verdict = _verdict(report, metrics[0], subject)
+    return report
+
+
+def compare_classes(
+    title: str, predictions: Predictions, targets: Classes, known: np.ndarray
+) -> ClassComparison:
+    """Like `compare`, for classifiers that were trained on the `known` classes."""
+    unknown = (locate(pd.Index(known), targets.classes) < 0) & (targets.counts() > 0)
+    if unknown.any():
+        rows = count(int(targets.counts()[unknown].sum()), "label")
+        note(
+            f"Classes not seen in training count as wrong: {examples(targets.classes[unknown])}, with {rows}."
+        )
+    report = ClassComparison(**vars(compare(title, predictions, targets.metrics())), classes=targets.classes)
+    report.details["classes"] = len(known)
+    return report
+
+
+def margin_of_error(metric: Metric, truth: np.ndarray, first: np.ndarray, second: np.ndarray) -> float:
+    """Return the half-width of a 95% interval for the difference of two contenders' scores.
+
+    Both are scored on the same rows, so the luck that they share cancels. The rows are cut into blocks
+    of neighbours, which allows for dependence in time, and each block is left out in turn (the block
+    jackknife of Künsch, 1989). Many rows take the cheaper method of batch means. NaN for a single row.
+    """
+    rows, jackknife = np.arange(len(truth)), truth.size <= _MAX_JACKKNIFE_SIZE
+    if len(rows) < 2:
+        return math.nan
+    blocks = np.array_split(rows, min(_BLOCKS, len(rows)))
+    samples = (np.delete(rows, block) if jackknife else block for block in blocks)
+    differences = np.array(
+        [metric.function(truth[at], first[at]) - metric.function(truth[at], second[at]) for at in samples]
+    )
+    differences = differences[np.isfinite(differences)]
+    if (size := len(differences)) < 2:
+        return math.nan
+    standard_error = differences.std(ddof=1) / math.sqrt(size) * (size - 1 if jackknife else 1)
+    return float(stdtrit(size - 1, 0.975) * standard_error)
+
+
+def _verdict(report: Comparison, metric: Metric, subject: str) -> str:
+    sign, measure = 1 if metric.higher_is_better else -1, metric.name.replace("_", " ")
+    own = report.metrics[metric.name]
+    leads = {name: sign * (own - scores[metric.name]) for name, scores in report.baselines.items()}
+    leads = {name: lead for name, lead in leads.items() if not math.isnan(lead)}
+    if not leads:
+        return f"No winner can be named, as these rows give no {measure} to compare."
+    name = min(leads, key=leads.__getitem__)
+    lead, rival, predictions = leads[name], f"the best baseline ({name})", report.predictions
+    if abs(lead) <= 1e-9 * abs(own) < math.inf:
+        return f"In {measure}, {subject} ties with {rival}, so any difference is within noise."
+    winner, loser = (subject, rival) if lead > 0 else (rival, subject)
+    margin = margin_of_error(metric, predictions.truth, predictions.model, predictions.baselines[name])
+    if abs(lead) > margin:
+        ending = f"beats {loser} by {_size(lead)}, which is more than the noise of {_size(margin)}"
+    elif math.isnan(margin):
+        ending = f"leads {loser} by {_size(lead)}, but there is too little data to tell that from noise"
+    else:
+        ending = f"leads {loser} by {_size(lead)}, which is within the noise of {_size(margin)}"
+    return f"In {measure}, {winner} {ending}."
+
+
+def _size(difference: float) -> str:
+    size = round(abs(difference), 12)
+    return f"{size:,.0f}" if size >= 100 else f"{size:.3g}"

@@ -1,0 +1,106 @@
+"""The table of tasks, and of the kinds of model that serve them.
+
+Entries are names, so that a command imports only its own task. No name from a file is ever imported.
+"""
+
+import pkgutil
+from typing import Any, NamedTuple
+
+
+class TaskEntry(NamedTuple):
+    """Where to find a task. Its commands are in the module of its name in ``hoplearn.cli.tasks``.
+
+    Attributes
+    ----------
+    task
+        Its `hoplearn.evaluation.task.Task`.
+    chart
+        A function of a model and a report, which draws the report.
+    """
+
+    summary: str
+    task: str
+    chart: str
+
+
+class KindEntry(NamedTuple):
+    """A model's class, and its task."""
+
+    model: str
+    task: str
+
+
+TASKS = {
+    "nodes": TaskEntry(
+        "Classify the nodes of a graph from a few labels.",
+        "gcn.nodes.task:NodeTask",
+        "charts.nodes:report_chart",
+    ),
+    "links": TaskEntry(
+        "Predict missing edges.",
+        "gcn.links.task:LinkTask",
+        "charts.links:report_chart",
+    ),
+    "graphs": TaskEntry(
+        "Classify whole graphs.",
+        "gcn.graphs.task:GraphTask",
+        "charts.graphs:report_chart",
+    ),
+    "embed": TaskEntry(
+        "Give each node of a graph a vector.",
+        "embed.task:EmbeddingTask",
+        "charts.embedding:report_chart",
+    ),
+    "malware": TaskEntry(
+        "Detect malware from sandbox reports or API calls.",
+        "apps.malware.task:MalwareTask",
+        "charts.malware:report_chart",
+    ),
+    "text": TaskEntry(
+        "Classify documents.",
+        "apps.text.task:TextTask",
+        "charts.text:report_chart",
+    ),
+    "ratings": TaskEntry(
+        "Predict ratings and recommend items.",
+        "apps.ratings.task:RatingTask",
+        "charts.ratings:report_chart",
+    ),
+    "traffic": TaskEntry(
+        "Forecast readings on a road network.",
+        "apps.traffic.task:TrafficTask",
+        "charts.traffic:report_chart",
+    ),
+    "bandit": TaskEntry(
+        "Learn which ad or item to show, from a log.",
+        "rl.bandits.task:BanditTask",
+        "charts.bandit:report_chart",
+    ),
+    "agent": TaskEntry(
+        "Learn to act in an environment.",
+        "rl.task:AgentTask",
+        "charts.agents:report_chart",
+    ),
+}
+
+KINDS = {
+    "spectral": KindEntry("embed.spectral:SpectralEmbedding", "embed"),
+    "deepwalk": KindEntry("embed.node2vec:DeepWalk", "embed"),
+    "node2vec": KindEntry("embed.node2vec:Node2Vec", "embed"),
+    "gcn-embedding": KindEntry("gcn.embedding:GCNEmbedding", "embed"),
+    "nodes": KindEntry("gcn.nodes:NodeClassifier", "nodes"),
+    "links": KindEntry("gcn.links:LinkPredictor", "links"),
+    "graphs": KindEntry("gcn.graphs:GraphClassifier", "graphs"),
+    "malware": KindEntry("apps.malware:MalwareDetector", "malware"),
+    "text": KindEntry("apps.text:TextClassifier", "text"),
+    "ratings": KindEntry("apps.ratings:RatingCompleter", "ratings"),
+    "traffic": KindEntry("apps.traffic:TrafficForecaster", "traffic"),
+    "linucb": KindEntry("rl.bandits:LinUCB", "bandit"),
+    "q-learning": KindEntry("rl.tabular:QLearning", "agent"),
+    "dqn": KindEntry("rl.dqn:DQN", "agent"),
+}
+
+
+def resolve(name: str) -> Any:
+    """Import what an entry names."""
+    return pkgutil.resolve_name(f"hoplearn.{name}")

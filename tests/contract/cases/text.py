@@ -1,0 +1,43 @@
+from dataclasses import replace
+
+import pandas as pd
+
+import hoplearn as hl
+from tests.apps.text.made_up import documents
+from tests.contract.case import Case
+
+TEXTS, LABELS = documents(150, length=6)
+
+
+def read():
+    rows = hl.read_texts("texts.csv")
+    return (rows["text"], rows["label"]), {}
+
+
+def scramble(data, rows):
+    values = data.targets.values.copy()
+    values[rows] = (values[rows] + 1) % 3
+    return replace(data, targets=replace(data.targets, values=values))
+
+
+CASES = {
+    "text": Case(
+        task="text",
+        tables={
+            "texts.csv": pd.DataFrame(
+                {"text": [f"ticket {at}: {text}" for at, text in enumerate(TEXTS)], "label": LABELS}
+            )
+        },
+        model=lambda: hl.TextClassifier(epochs=5, random_state=0),
+        read=read,
+        train=["texts.csv", "--epochs", 5],
+        evaluate=["texts.csv"],
+        answers=lambda model: model.predict_proba(documents(20, seed=1)[0]),
+        scramble=scramble,
+        near_copies=[
+            lambda rows: rows.assign(text=rows["text"].str.upper()),
+            lambda rows: rows.assign(text=rows["text"].str.replace("ticket ", "ticket #A-90")),
+        ],
+        spoil=lambda rows: (rows.assign(label=rows["label"].mask(rows.index < 3)), "3 rows without a label"),
+    )
+}

@@ -1,0 +1,58 @@
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from scipy.optimize import approx_fprime
+
+from hoplearn.evaluation.keys import combine
+from hoplearn.evaluation.splits import stratified_folds
+from hoplearn.evaluation.stack import Estimator, Examples, Fit, fit_stack
+from hoplearn.evaluation.targets import Multiclass, Multilabel, Numbers
+
+RANDOM = np.random.default_rng(0)
+SIGNAL, CLASSES = 2 * RANDOM.normal(size=(2000, 3)), np.array(list("abc"))
+TARGETS = {
+    "multiclass": Multiclass((SIGNAL + RANDOM.gumbel(size=SIGNAL.shape)).argmax(axis=1), CLASSES),
+    "multilabel": Multilabel(SIGNAL + RANDOM.logistic(size=SIGNAL.shape) > 0, CLASSES),
+    "numbers": Numbers(SIGNAL + RANDOM.normal(size=SIGNAL.shape)),
+}
+
+
+@dataclass
+class Lookup(Estimator):
+    """Answers from a fixed table or, for the rows that it was trained on, with the truth."""
+
+    table: np.ndarray
+    prior: float = 0.5
+
+    def fit(self, train, validation):
+        fitted = Lookup(self.table.copy())
+        fitted.table[train.rows] = SIGNAL[train.rows]
+        return Fit(fitted, fitted.table[validation.rows])
+
+    def decision_function(self, rows):
+        return self.table[rows]
+
+
+@pytest.mark.parametrize("kind", TARGETS)
+def test_the_gradient_is_that_of_the_loss(kind):
+    targets, outputs = TARGETS[kind][np.arange(5)], SIGNAL[5:10]
+    numeric = approx_fprime(outputs.ravel(), lambda flat: 5 * targets.loss(flat.reshape(5, 3)))
+    np.testing.assert_allclose(targets.gradient(outputs).ravel(), numeric, atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", TARGETS)
+def test_weights_come_from_held_out_rows_and_calibrate(kind):
+    estimators = {"timid": Lookup(SIGNAL / 2), "memory": Lookup(RANDOM.normal(size=SIGNAL.shape))}
+    rows = np.arange(len(SIGNAL))
+    fit = fit_stack(
+        estimators, Examples(None, rows, TARGETS[kind]), stratified_folds(combine(rows), None, 4, 0)
+    )
+    assert fit.stack.weights == {"timid": pytest.approx(2, abs=0.15)}
+    assert list(fit.stack.members) == ["timid"]
+    np.testing.assert_allclose(fit.stack.decision_function(rows), fit.stack.weights["timid"] * SIGNAL)
+
+
+def test_without_folds_the_priors_are_the_weights():
+    fit = fit_stack({"only": Lookup(SIGNAL)}, Examples(None, np.arange(9), TARGETS["numbers"][:9]), [])
+    assert fit.stack.weights == {"only": 0.5}
