@@ -1,3 +1,4 @@
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -22,6 +23,18 @@ def test_ranges_cover_the_count_in_order(threads):
 def test_an_error_in_a_thread_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
         run_threads(lambda number: 1 / number, [3, 2, 1, 0, 4], 3)
+
+
+def test_work_on_threads_may_use_threads_itself():
+    assert run_threads(lambda n: sum(run_threads(abs, range(n), 2)), [3, 4, 5], 2) == [3, 6, 10]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_threads_work_after_a_fork():
+    run_threads(abs, [-1, -2], 2)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(run_threads, (abs, [-1, -2], 2)).get(timeout=60) == [1, 2]
 
 
 @pytest.mark.parametrize("jobs", [0, 1.5, "2", 10**6])

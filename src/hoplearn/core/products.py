@@ -1,4 +1,4 @@
-"""Compiled sparse-times-dense products in float32."""
+"""Compiled products in float32: sparse times dense, and the dot products of chosen rows."""
 
 import numpy as np
 import scipy.sparse as sp
@@ -100,3 +100,16 @@ def multiply(matrix: sp.csr_array, dense: np.ndarray, threads: int = 1, out: Flo
     values, dense = matrix.data.astype(np.float32, copy=False), np.require(dense, np.float32, ["C", "W"])
     multiply_arrays(matrix.indptr, matrix.indices, values, dense, out, threads)
     return out
+
+
+@kernel(fastmath=True)
+def dot_rows(left: Floats, left_rows: Integers, right: Floats, right_rows: Integers) -> Floats:
+    """Return ``(left[left_rows] * right[right_rows]).sum(axis=1)`` without the copies."""
+    products = np.empty(len(left_rows), np.float32)
+    for pair in range(len(left_rows)):
+        one, other = left[left_rows[pair]], right[right_rows[pair]]
+        total = np.float32(0)
+        for column in range(len(one)):
+            total += one[column] * other[column]
+        products[pair] = total
+    return products

@@ -1,0 +1,18 @@
+import numpy as np
+import scipy.sparse as sp
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hoplearn.core.products import dot_rows, multiply
+
+
+@settings(deadline=None, derandomize=True, max_examples=40)
+@given(rows=st.integers(0, 9), width=st.integers(1, 140), seed=st.integers(0, 99))
+def test_products_equal_numpy_at_any_width(rows, width, seed):
+    random = np.random.default_rng(seed)
+    matrix = sp.csr_array(random.normal(size=(rows, 6)) * (random.random((rows, 6)) < 0.5))
+    dense = random.normal(size=(6, width)).astype(np.float32)
+    np.testing.assert_allclose(multiply(matrix, dense), matrix @ dense, atol=1e-5)
+    first, second = random.integers(6, size=(2, rows))
+    expected = (dense[first] * dense[second]).sum(axis=1)
+    np.testing.assert_allclose(dot_rows(dense, first, dense, second), expected, atol=1e-4)
