@@ -1,11 +1,13 @@
 """The table of commands, and the entry point. A command's module loads only when it runs."""
 
 import gc
+import inspect
 import io
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import Any
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -80,8 +82,19 @@ def _task_command(task: str, verb: str) -> type:
     if verb == "tune":
         from hoplearn.cli.tune import with_search
 
-        return with_search(module.Train)
-    return getattr(module, verb.capitalize())
+        return _with_arguments(with_search(module.Train))
+    return _with_arguments(getattr(module, verb.capitalize()))
+
+
+def _with_arguments(command: Any) -> type:
+    """Make a dataclass's positional fields arguments only. Otherwise each would be an option as well."""
+    signature = inspect.signature(command)
+    parameters = [
+        one.replace(kind=one.POSITIONAL_ONLY) if one.kind is one.POSITIONAL_OR_KEYWORD else one
+        for one in signature.parameters.values()
+    ]
+    members = {"__doc__": command.__doc__, "__signature__": signature.replace(parameters=parameters)}
+    return type(command.__name__, (command,), members)
 
 
 def _task_of_model(arguments: Sequence[str]) -> str:

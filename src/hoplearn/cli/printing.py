@@ -94,17 +94,21 @@ def draw(make_chart: Callable[[], "alt.TopLevelMixin"] | None, options: Options)
 
 def print_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
     """Print aligned columns, numbers to the right. Nothing is wrapped or cut short."""
-    from rich.cells import cell_len
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
 
     rows = [list(row) for row in rows]
-    numeric = [any(isinstance(row[column], Real) for row in rows) for column in range(len(header))]
-    lines = [[printable(name) for name in header], *([_cell(value) for value in row] for row in rows)]
-    widths = [max(cell_len(line[column]) for line in lines) for column in range(len(header))]
-    lines.insert(1, ["-" * width for width in widths])
-    for line in lines:
-        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
-        cells = zip(line, gaps, numeric, strict=True)
-        print("  ".join(gap + cell if right else cell + gap for cell, gap, right in cells).rstrip())
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for column, name in enumerate(header):
+        numeric = any(isinstance(row[column], Real) for row in rows)
+        table.add_column(printable(name), justify="right" if numeric else "left")
+    for row in rows:
+        table.add_row(*map(_cell, row))
+    console = Console(width=sys.maxsize, markup=False, emoji=False, highlight=False)
+    with console.capture() as capture:  # Printed by rich, a closed pipe would end the process.
+        console.print(table)
+    print(*map(str.rstrip, capture.get().splitlines()), sep="\n")
 
 
 def print_json(content: Mapping[str, Any]) -> None:
