@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import hoplearn as hl
-from hoplearn.evaluation.features import FeatureEncoder
 from hoplearn.gcn.devices import running
 from hoplearn.gcn.inputs import Inputs, smoothing
 from hoplearn.gcn.nodes.simple import label_context
 from hoplearn.gcn.nodes.targets import Targets
+from hoplearn.gcn.old_features import FeatureEncoder
 from hoplearn.gcn.sampling import Neighbourhoods
 from tests.gcn.made_up import network
 

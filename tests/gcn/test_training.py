@@ -33,7 +33,7 @@ def test_short_epochs_still_reach_every_row_once():
         seen.extend(batch)
         return network.bias.sum()
 
-    train(network, loss, schedule=Schedule(epochs=3, batch_size=4, most_batches=2), rows=23)
+    train(network, loss, schedule=Schedule(epochs=3, batch_size=4, max_batches=2), rows=23)
     assert sorted(seen) == list(range(23))
 
 

@@ -11,8 +11,8 @@ from sklearn import metrics
 from hoplearn.charts.curves import line_chart
 from hoplearn.core.progress import printable
 
-_MOST_CLASSES = 20
-_MOST_POINTS = 400
+_MAX_CLASSES = 20
+_MAX_POINTS = 400
 
 
 def learning_chart(history: pd.DataFrame, title: str = "Learning curves") -> alt.Chart:
@@ -29,8 +29,8 @@ def confusion_chart(
     """Count rows by true and predicted class, shaded by the share of the true class."""
     pairs = pd.DataFrame({"true": np.asarray(truth), "predicted": np.asarray(predicted)}).map(printable)
     common = pairs.stack().value_counts().index
-    classes = sorted(common[:_MOST_CLASSES], key=lambda name: (len(name) if name.isdecimal() else 99, name))
-    if len(common) > _MOST_CLASSES:
+    classes = sorted(common[:_MAX_CLASSES], key=lambda name: (len(name) if name.isdecimal() else 99, name))
+    if len(common) > _MAX_CLASSES:
         pairs = pairs.where(pairs.isin(classes), "(other)")
         classes.append("(other)")
     every = pd.MultiIndex.from_product([classes, classes], names=pairs.columns)
@@ -55,8 +55,8 @@ def roc_chart(positive: ArrayLike, scores: Mapping[str, ArrayLike], title: str =
     """Draw one ROC curve for each named scorer, with its area in the legend."""
     curves = {}
     for name, values in scores.items():
-        false_alarms, caught, _ = metrics.roc_curve(positive, values)
-        curves[f"{name} (AUC {metrics.auc(false_alarms, caught):.3f})"] = false_alarms, caught
+        false_positives, recall, _ = metrics.roc_curve(positive, values)
+        curves[f"{name} (AUC {metrics.auc(false_positives, recall):.3f})"] = false_positives, recall
     return _curves(curves, title, "false positive rate", "true positive rate")
 
 
@@ -71,12 +71,25 @@ def precision_recall_chart(
     return _curves(curves, title, "recall", "precision")
 
 
+def predictions_chart(rows: pd.DataFrame) -> alt.Chart:
+    """Count a table of predictions by ``class``, shaded by how sure each ``probability`` is."""
+    bands = pd.cut(rows["probability"], [-1, 0.5, 0.8, 2], labels=["up to 0.5", "0.5 to 0.8", "over 0.8"])
+    counts = pd.crosstab(rows["class"].map(printable), bands)
+    counts = counts.loc[counts.sum(axis=1).nlargest(30).index].stack().rename("count").reset_index()
+    counts["band"] = counts["probability"].map(list(bands.cat.categories).index).astype(int)
+    shade = alt.Color("probability:O", sort=list(bands.cat.categories), scale=alt.Scale(scheme="blues"))
+    bars = alt.Chart(counts, title="Predicted classes").mark_bar()
+    return bars.encode(
+        alt.X("count:Q"), alt.Y("class:N", sort=None), shade, alt.Order("band:Q", sort="descending")
+    )
+
+
 def _curves(curves: Mapping[str, tuple[np.ndarray, np.ndarray]], title: str, x: str, y: str) -> alt.Chart:
     parts = []
     for name, (across, up) in curves.items():
         # Evenly spaced along the curve, so that its steep parts keep their shape.
         travelled = np.append(0, np.nan_to_num(np.hypot(np.diff(across), np.diff(up))).cumsum())
-        kept = np.unique(np.searchsorted(travelled, np.linspace(0, travelled[-1], _MOST_POINTS)))
+        kept = np.unique(np.searchsorted(travelled, np.linspace(0, travelled[-1], _MAX_POINTS)))
         parts.append(pd.DataFrame({"x": across[kept], "y": up[kept], "step": kept, "line": printable(name)}))
     unit = alt.Scale(domain=[0, 1])
     legend = alt.Legend(orient="bottom", direction="vertical", labelLimit=360)

@@ -1,4 +1,4 @@
-"""What ``--plot`` draws for node classes, links and graph classes."""
+"""TRANSITIONAL: what ``--plot`` draws for node classes, links and graph classes."""
 
 from typing import Any
 
@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from hoplearn.charts.classification import confusion_chart, learning_chart, precision_recall_chart, roc_chart
+from hoplearn.charts.classification import predictions_chart as predictions_chart
 from hoplearn.charts.curves import panels, score_bars
 from hoplearn.charts.embedding import MOST_POINTS, embedding_chart
 from hoplearn.core.errors import InputError
-from hoplearn.core.progress import printable
 from hoplearn.core.report import Report
 
 
@@ -67,19 +67,6 @@ def scores_chart(report: Report) -> alt.LayerChart:
     if not report.metrics:
         raise InputError("There are no scores to draw: too few labels were given to hold any out.")
     return score_bars(report, next(iter(report.metrics)))
-
-
-def predictions_chart(rows: pd.DataFrame) -> alt.Chart:
-    """Count a table of predictions by ``class``, shaded by how sure each ``probability`` is."""
-    bands = pd.cut(rows["probability"], [-1, 0.5, 0.8, 2], labels=["up to 0.5", "0.5 to 0.8", "over 0.8"])
-    counts = pd.crosstab(rows["class"].map(printable), bands)
-    counts = counts.loc[counts.sum(axis=1).nlargest(30).index].stack().rename("count").reset_index()
-    counts["band"] = counts["probability"].map(list(bands.cat.categories).index).astype(int)
-    shade = alt.Color("probability:O", sort=list(bands.cat.categories), scale=alt.Scale(scheme="blues"))
-    bars = alt.Chart(counts, title="Predicted classes").mark_bar()
-    return bars.encode(
-        alt.X("count:Q"), alt.Y("class:N", sort=None), shade, alt.Order("band:Q", sort="descending")
-    )
 
 
 def pair_scores_chart(rows: pd.DataFrame) -> alt.Chart:

@@ -1,163 +1,238 @@
-"""Turning users' node features (numbers, categories, gaps, word counts) into a network's input."""
+"""The one feature encoder: from numbers, categories, gaps and word counts to a model's input."""
 
-from dataclasses import dataclass, field
-from typing import Any, Self, TypeAlias
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+from numpy.typing import ArrayLike
+from sklearn.preprocessing import normalize
+from sklearn.utils import gen_batches
 
 from hoplearn.core.errors import InputError
+from hoplearn.core.notes import note
+from hoplearn.core.packing import record
 from hoplearn.core.wording import examples
+from hoplearn.evaluation.scaling import Standardizer
+from hoplearn.graph.operators import id_order
 
 Matrix: TypeAlias = np.ndarray | sp.csr_array
+#: Features as a user gives them: a table, or a dense or sparse matrix.
+FeaturesLike: TypeAlias = pd.DataFrame | pd.Series | sp.sparray | sp.spmatrix | ArrayLike
 
-MOST_CATEGORIES = 1000
+MAX_CATEGORIES = 1000
 # This many columns that are mostly zero and never negative are a bag of words, tags or categories.
-_BAG_COLUMNS = 100
+_MIN_BAG_COLUMNS = 100
 _BOXED_NUMBERS = ("integer", "floating", "mixed-integer-float", "boolean", "decimal", "empty")
-_LARGEST = np.float64(1e100)
-_MOST_DEVIATIONS = 8
-_MOST_ROWS_MEASURED = 100_000
+_MAX_VALUE = np.float64(1e100)
+_MAX_DEVIATIONS = 8
+_CELLS_AT_ONCE = 2_000_000
 _LONG_TAIL = 5  # A kurtosis. The normal distribution has 3.
 
 
-@dataclass
-class FeatureEncoder:
-    """Scales features so that a row's length is about 1. Its fields are plain data, for a model file.
+@record("log scale")
+@dataclass(frozen=True)
+class LogScale:
+    """Linear within a `unit` of the `origin` and logarithmic beyond, so zeros and debts have a place."""
 
-    Measurements are standardised, with a gap at the mean and flagged in a column of its own. Those
-    with a long tail, such as amounts, go on a logarithmic scale first. Categories become flags.
-    A bag of words is weighted by rarity, and stays sparse.
+    origin: float
+    unit: float
+
+    @classmethod
+    def fit(cls, values: np.ndarray) -> "LogScale | None":
+        """Return a scale if the values have a long tail and it halves their kurtosis, as for amounts."""
+        values = values[~np.isnan(values)]
+        if not len(values) or not np.ptp(values) or (before := _kurtosis(values)) < _LONG_TAIL:
+            return None
+        origin = float(np.clip(0, values.min(), values.max()))
+        scale = cls(origin, float(max(np.quantile(abs(values[values != origin] - origin), 0.1), 1e-100)))
+        return scale if _kurtosis(scale.transform(values)) < before / 2 else None
+
+    def transform(self, values: np.ndarray) -> np.ndarray:
+        """Return the values on this scale."""
+        return np.arcsinh((values - self.origin) / self.unit)
+
+
+@record("feature encoder")
+@dataclass(frozen=True)
+class FeatureEncoder:
+    """Scales features so that a row's length is about 1, whatever the order of the rows and columns.
+
+    Categories become flags. Many sparse counts or flags are a bag of words, which is weighted as TF-IDF and
+    stays sparse. The other columns are measurements, which are standardised: a gap is put at the mean and
+    flagged in a column of its own, and a long tail goes on a logarithmic scale first.
 
     Attributes
     ----------
     columns
-        A table's column names; None for a bare matrix.
-    categories
-        For each categorical column, its values.
-    gaps, bag
-        Positions of the columns that had gaps, and of those in the bag.
-    centers, scales
-        For each column, what is subtracted and then what it is multiplied by.
-    tails
-        For each long-tailed column, its position, and the origin and unit of `_logarithmic`.
+        The names of a table's columns that are used, in the table's order. None for a bare matrix.
+    numbers, categories
+        The numeric columns, and the values of each other one. Their numbers and flags, in this order,
+        make one matrix.
+    bag, bag_weights
+        The positions of the bag's columns in that matrix, and their weights. The rest are the measurements.
+    log_scales, scaler, gaps
+        By position among the measurements: their scales, and which of them had gaps.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"town": ["a", "a", "b", "b"], "age": [20, 40, 20, 40], "vip": [1, 1, 1, 0]})
+    >>> encoder = FeatureEncoder.fit(table)
+    >>> encoder.names(), encoder.transform(table)[0, [0, 2, 3]].tolist()
+    (['age', 'vip', 'town=a', 'town=b'], [-0.5, 0.5, -0.5])
     """
 
     columns: list[str] | None
+    numbers: list[str]
     categories: dict[str, list[str]]
-    gaps: np.ndarray
     bag: np.ndarray
-    centers: np.ndarray
-    scales: np.ndarray
-    tails: list[tuple[int, float, float]] = field(default_factory=list)
+    bag_weights: np.ndarray
+    log_scales: dict[int, LogScale]
+    scaler: Standardizer
+    gaps: np.ndarray
 
     @classmethod
-    def fit(cls, features: Any) -> Self:
-        """Measure a DataFrame, or a dense or sparse matrix."""
-        columns, categories = None, {}
-        if isinstance(features, pd.DataFrame):
-            features = _plain_table(features)
-            columns = list(features.columns)
-            categories = {name: _categories(features[name]) for name in _text_columns(features)}
-        matrix = _numbers(features, columns, categories)
-        if not matrix.shape[1]:
-            raise InputError("The features have no usable column. Give numbers, or categories that repeat.")
-        matrix = matrix[:: -(-matrix.shape[0] // _MOST_ROWS_MEASURED)]
-        rows, width = matrix.shape
-        entries = sp.coo_array(matrix)
-        missing = np.isnan(entries.data)
-        values, where = entries.data[~missing].astype(np.float64), entries.col[~missing]
-        gaps, used = (
-            np.bincount(entries.col[missing], minlength=width),
-            np.bincount(where, values != 0, width),
-        )
-        present = np.maximum(rows - gaps, 1)
-        centers = np.bincount(where, values, width) / present
-        squares = np.bincount(where, (values - centers[where]) ** 2, width) + (present - used) * centers**2
-        varies = squares > present * (1e-12 * centers) ** 2
-        scales = np.divide(1, np.sqrt(squares / present), out=np.zeros(width), where=varies)
-        bag = np.flatnonzero((used <= rows / 2) & (gaps == 0) & (np.bincount(where, values < 0, width) == 0))
-        if len(bag) < _BAG_COLUMNS:
-            bag = bag[:0]
-        typical = np.bincount(where, values, width)[bag] / np.maximum(used[bag], 1)
-        rarity = 1 + np.log((1 + rows) / (1 + used[bag]))
-        centers[bag], scales[bag] = 0, rarity / np.where(typical > 0, typical, 1)
-        encoder = cls(columns, categories, np.flatnonzero(gaps), bag, centers, scales)
-        by_column = entries.tocsc()
-        for column in np.setdiff1d(np.flatnonzero(varies), bag).tolist():
-            encoder._shorten_tail(column, by_column[:, [column]].toarray().astype(np.float64))
-        return encoder
+    def fit(
+        cls, features: FeaturesLike, *, max_categories: int = MAX_CATEGORIES, min_count: int = 2
+    ) -> "FeatureEncoder":
+        """Measure all the rows, and note the columns that are of no use.
 
-    def _shorten_tail(self, column: int, values: np.ndarray) -> None:
-        """Put a column on a logarithmic scale if that halves its kurtosis, as it never does for flags."""
-        values = values[~np.isnan(values)]
-        if (before := _kurtosis(values)) < _LONG_TAIL:
-            return
-        origin = float(np.clip(0, values.min(), values.max()))
-        unit = float(max(np.quantile(abs(values[values != origin] - origin), 0.1), 1 / _LARGEST))
-        values = _logarithmic(values, origin, unit)
-        if _kurtosis(values) < before / 2:
-            self.tails.append((column, origin, unit))
-            self.centers[column], self.scales[column] = values.mean(), 1 / values.std()
+        A categorical column keeps its `max_categories` commonest values that occur `min_count` times or more.
+        """
+        columns, numbers, categories = None, [], {}
+        if isinstance(features, pd.DataFrame):
+            table = _plain_table(features)
+            names, texts = table.columns[id_order(table.columns)], set(_text_columns(table))
+            found = {
+                name: _categories(table[name], max_categories, min_count) for name in names if name in texts
+            }
+            if unused := [name for name, values in found.items() if not values]:
+                note(f"Features not used, as their texts seldom or never repeat: {examples(unused, 8)}.")
+            columns = table.columns.drop(unused).tolist()
+            numbers = [name for name in names if name not in texts]
+            categories = {name: values for name, values in found.items() if values}
+            features = _table_matrix(table, numbers, categories)
+        matrix = _checked_matrix(features)
+        bag, bag_weights = _fit_bag(matrix)
+        measured = np.delete(np.arange(matrix.shape[1]), bag)
+        encoder = cls(columns, numbers, categories, bag, bag_weights, *_fit_measurements(matrix, measured))
+        if len(constant := measured[encoder.scaler.scales == 0]):
+            labels = np.array(encoder._matrix_names())[constant]
+            note(f"Features not used, as they have one value in every row: {examples(labels, 8)}.")
+        return encoder
 
     @property
     def width(self) -> int:
         """The number of columns that `transform` returns."""
-        return len(self.scales) + len(self.gaps)
+        return self._matrix_width + len(self.gaps)
 
-    def transform(self, features: Any) -> Matrix:
-        """Return float32 rows: sparse if there is a bag, else dense."""
-        if isinstance(features, pd.DataFrame):
-            features = _plain_table(features)
-        matrix = _numbers(features, self.columns, self.categories)
-        if matrix.shape[1] != len(self.scales):
-            raise InputError(
-                f"The features have {matrix.shape[1]:,} columns, and the model was trained on "
-                f"{len(self.scales):,}. Give the same columns."
-            )
-        measured = np.setdiff1d(np.arange(len(self.scales)), self.bag)
+    def names(self) -> list[str]:
+        """Return what each column that `transform` returns stands for."""
+        names = np.array(self._matrix_names(), object)
+        measured = np.delete(names, self.bag)
+        return [*names[self.bag], *measured, *(f"{name} is blank" for name in measured[self.gaps])]
+
+    def describe(self) -> list[str] | str:
+        """Return the columns' names, or their number, for a model's summary."""
+        return self.columns or (f"{self._matrix_width:,} columns" if self.width else "none")
+
+    def transform(self, features: FeaturesLike) -> Matrix:
+        """Return float32 rows: sparse if there is a bag, else dense. A new category sets no flag."""
+        matrix = self._matrix(features)
+        measured = np.delete(np.arange(matrix.shape[1]), self.bag)
         dense = np.empty((matrix.shape[0], len(measured) + len(self.gaps)), np.float32)
-        for start in range(0, len(dense), _MOST_ROWS_MEASURED):
-            rows = slice(start, start + _MOST_ROWS_MEASURED)
-            dense[rows] = self._standardise(matrix[rows][:, measured], measured)
+        for rows in _batches(*dense.shape):
+            dense[rows] = self._standardize(_dense(matrix[rows][:, measured]))
         if not len(self.bag):
             return dense
         bag = sp.csr_array(sp.csr_array(matrix)[:, self.bag], dtype=np.float64)
-        bag.data = np.nan_to_num(bag.data) * self.scales[self.bag][bag.indices]
-        lengths = np.sqrt(bag.multiply(bag).sum(axis=1))
-        bag.data /= np.repeat(np.where(lengths > 0, lengths, 1), np.diff(bag.indptr))
-        return sp.hstack([bag, sp.csr_array(dense)], format="csr", dtype=np.float32)
+        bag.data = np.nan_to_num(bag.data) * self.bag_weights[bag.indices]
+        return sp.hstack([normalize(bag, copy=False), sp.csr_array(dense)], format="csr", dtype=np.float32)
 
-    def _standardise(self, block: Any, columns: np.ndarray) -> np.ndarray:
-        block = (block.toarray() if sp.issparse(block) else block).astype(np.float64)
-        for column, origin, unit in self.tails:
-            at = np.searchsorted(columns, column)
-            block[:, at] = _logarithmic(block[:, at], origin, unit)
-        block -= self.centers[columns]
-        flags = np.isnan(block[:, np.searchsorted(columns, self.gaps)])
-        block = np.nan_to_num(block * self.scales[columns]).clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+    @property
+    def _matrix_width(self) -> int:
+        return len(self.bag) + len(self.scaler.scales)
+
+    def _matrix_names(self) -> list[str]:
+        if self.columns is None:
+            return [f"column {at + 1}" for at in range(self._matrix_width)]
+        return self.numbers + [f"{name}={one}" for name, values in self.categories.items() for one in values]
+
+    def _matrix(self, features: FeaturesLike) -> Matrix:
+        """Match a table's columns by name, and a bare matrix's by position."""
+        if self.columns is not None and isinstance(features, pd.DataFrame):
+            return _checked_matrix(_table_matrix(_plain_table(features), self.numbers, self.categories))
+        matrix = _checked_matrix(features)
+        expected = self._matrix_width if self.columns is None else len(self.columns)
+        if matrix.shape[1] != expected:
+            raise InputError(
+                f"The features have {matrix.shape[1]:,} columns, and the model was trained on {expected:,}. "
+                "Give the same columns."
+            )
+        return (
+            matrix if self.columns is None else self._matrix(pd.DataFrame(_dense(matrix), None, self.columns))
+        )
+
+    def _standardize(self, block: np.ndarray) -> np.ndarray:
+        for at, scale in self.log_scales.items():
+            block[:, at] = scale.transform(block[:, at])
+        flags = np.isnan(block[:, self.gaps])
+        block = np.nan_to_num(self.scaler.transform(block), copy=False).clip(
+            -_MAX_DEVIATIONS, _MAX_DEVIATIONS
+        )
         # Beside a bag, a few measurements must not drown the words.
-        spread = max(len(columns), 16 if len(self.bag) else 1)
-        return np.hstack([block, flags]) / np.sqrt(spread)
+        return np.hstack([block, flags]) / np.sqrt(max(block.shape[1], 16 if len(self.bag) else 1))
 
 
-def _logarithmic(values: np.ndarray, origin: float, unit: float) -> np.ndarray:
-    """Linear within a unit of the origin and logarithmic beyond it, so zeros and debts have a place."""
-    return np.arcsinh((values - origin) / unit)
+class _Measurements(NamedTuple):
+    log_scales: dict[int, LogScale]
+    scaler: Standardizer
+    gaps: np.ndarray
+
+
+def _fit_bag(matrix: Matrix) -> tuple[np.ndarray, np.ndarray]:
+    """Return the columns of the bag of words, and each one's inverse document frequency per usual count."""
+    n_rows, used = matrix.shape[0], (matrix != 0).sum(axis=0)
+    bag = np.flatnonzero(used <= n_rows / 2)
+    entries = sp.csr_array(matrix[:, bag], dtype=np.float64)
+    totals = entries.sum(axis=0)
+    counts = ((entries < 0).sum(axis=0) == 0) & ~np.isnan(totals)
+    if counts.sum() < _MIN_BAG_COLUMNS:
+        return bag[:0], np.empty(0)
+    bag, totals = bag[counts], totals[counts]
+    usual = np.divide(totals, used[bag], out=np.ones(len(bag)), where=totals > 0)
+    return bag, (1 + np.log((1 + n_rows) / (1 + used[bag]))) / usual
+
+
+def _fit_measurements(matrix: Matrix, measured: np.ndarray) -> _Measurements:
+    log_scales, (centers, scales), has_gaps = {}, np.zeros((2, len(measured))), np.zeros(len(measured), bool)
+    matrix = matrix.tocsc() if isinstance(matrix, sp.csr_array) else matrix
+    for part in _batches(len(measured), matrix.shape[0]):
+        block = np.asfortranarray(_dense(matrix[:, measured[part]]))
+        for at, column in enumerate(block.T, part.start):
+            if (scale := LogScale.fit(column)) is not None:
+                log_scales[at], column[:] = scale, scale.transform(column)
+        scaler = Standardizer.fit(block)
+        centers[part], has_gaps[part] = scaler.centers, np.isnan(block).any(axis=0)
+        # The mean of a constant can be off by rounding, which is no variance.
+        scales[part] = np.where(np.fmax.reduce(block) > np.fmin.reduce(block), scaler.scales, 0)
+    return _Measurements(log_scales, Standardizer(centers, scales), np.flatnonzero(has_gaps))
+
+
+def _batches(n_lines: int, line_length: int) -> list[slice]:
+    """Cut rows or columns into batches that are small enough to hold in double precision."""
+    return list(gen_batches(n_lines, 1 + _CELLS_AT_ONCE // max(line_length, 1))) if n_lines else []
+
+
+def _dense(matrix: Matrix) -> np.ndarray:
+    return (matrix if isinstance(matrix, np.ndarray) else matrix.toarray()).astype(np.float64)
 
 
 def _kurtosis(values: np.ndarray) -> float:
     deviations = values - values.mean()
     squares = np.square(deviations / abs(deviations).max())
     return float(np.square(squares).mean() / squares.mean() ** 2)
-
-
-def usable_columns(table: pd.DataFrame) -> list[str]:
-    """Return the names of the columns that hold numbers, or categories that repeat."""
-    table = _plain_table(table)
-    names = set(_text_columns(table))
-    return [name for name in table.columns if name not in names or _categories(table[name])]
 
 
 def _plain_table(table: pd.DataFrame) -> pd.DataFrame:
@@ -171,9 +246,7 @@ def _plain_table(table: pd.DataFrame) -> pd.DataFrame:
             elapsed = column - pd.Timestamp(0, tz=column.dt.tz) if column.dtype.kind == "M" else column
             table[name] = elapsed.dt.total_seconds()
         elif len(filled) and np.ndim(filled.iloc[0]) == 1:
-            vectors = pd.DataFrame(
-                [list(cell) if np.ndim(cell) else [] for cell in column], index=table.index
-            )
+            vectors = pd.DataFrame([list(cell) if np.ndim(cell) else [] for cell in column], table.index)
             table = pd.concat([table.drop(columns=name), vectors.add_prefix(f"{name}_")], axis=1)
         elif column.dtype == object and pd.api.types.infer_dtype(filled) in _BOXED_NUMBERS:
             table[name] = pd.to_numeric(column).astype(float)
@@ -187,51 +260,50 @@ def _text_columns(table: pd.DataFrame) -> list[str]:
 def _spelled(column: pd.Series) -> pd.Series:
     """Return categories as text, with 7 and 7.0 alike."""
     codes, values = pd.factorize(column)
-    names = pd.Series(np.asarray(values, object)).convert_dtypes().astype(str)
-    return names.reindex(codes)
+    return pd.Series(np.asarray(values, object)).convert_dtypes().astype(str).reindex(codes)
 
 
-def _categories(column: pd.Series) -> list[str]:
+def _categories(column: pd.Series, max_categories: int, min_count: int) -> list[str]:
     """Return the commonest values. One that occurs once is a name, and teaches nothing."""
     counts = _spelled(column).value_counts().sort_index()
-    return sorted(counts[counts > 1].nlargest(MOST_CATEGORIES).index)
+    counts = counts[counts >= min_count]
+    if len(counts) > max_categories:
+        note(f"The feature {column.name!r} keeps its {max_categories:,} commonest of {len(counts):,} values.")
+    return sorted(counts.nlargest(max_categories).index)
 
 
-def _numbers(features: Any, columns: list[str] | None, categories: dict[str, list[str]]) -> Matrix:
-    """Return one numeric matrix, with NaN for gaps."""
-    if isinstance(features, pd.DataFrame) and columns is not None:
-        matrix = _table_numbers(features, columns, categories)
-    elif sp.issparse(features):
-        matrix = sp.csr_array(features, copy=True)
-        matrix.sum_duplicates()
-        matrix.eliminate_zeros()
-    else:
-        try:
-            matrix = np.asarray(features)
-            matrix = matrix if matrix.dtype.kind in "biuf" else matrix.astype(float)
-        except (TypeError, ValueError):
-            raise InputError("A feature matrix must hold numbers. Give categories in a DataFrame.") from None
-    if matrix.ndim != 2:
-        raise InputError(
-            f"Features must have one row a node and one column a feature, not shape {matrix.shape}."
-        )
-    values: Any = matrix.data if sp.issparse(matrix) else matrix
-    if (values > _LARGEST).any() or (values < -_LARGEST).any():
-        raise InputError("The features hold an infinite or enormous value. Replace it, or leave it blank.")
-    return matrix
-
-
-def _table_numbers(table: pd.DataFrame, columns: list[str], categories: dict[str, list[str]]) -> Matrix:
-    needed = [name for name in columns if categories.get(name) != []]  # Names were of no use.
-    if absent := [name for name in needed if name not in table.columns]:
+def _table_matrix(table: pd.DataFrame, numbers: list[str], categories: dict[str, list[str]]) -> Matrix:
+    """Return the numbers, with NaN for gaps, and then a flag for each value of each category."""
+    if absent := [name for name in (*numbers, *categories) if name not in table.columns]:
         raise InputError(f"The features lack {examples(absent)}, which the model was trained on.")
-    numeric = table[[name for name in columns if name not in categories]]
+    numeric = table[numbers]
     if text := _text_columns(numeric):
         raise InputError(f"The feature {examples(text)} holds text, and held numbers in training.")
     exact = np.float32 if all(dtype == np.float32 for dtype in set(numeric.dtypes)) else np.float64
     parts = [numeric.to_numpy(exact, na_value=np.nan)]
     for name, values in categories.items():
-        codes = pd.Index(values, dtype=object).get_indexer(_spelled(table[name]) if values else [])
+        codes = pd.Index(values, dtype=object).get_indexer(_spelled(table[name]))
         rows = np.flatnonzero(codes >= 0)
         parts.append(sp.csr_array((np.ones(len(rows)), (rows, codes[rows])), shape=(len(table), len(values))))
     return sp.hstack([sp.csr_array(part) for part in parts], format="csr") if categories else parts[0]
+
+
+def _checked_matrix(features: FeaturesLike) -> Matrix:
+    if sp.issparse(features):
+        matrix = sp.csr_array(features, copy=True)
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+        values = matrix.data
+    else:
+        try:
+            matrix = np.asarray(features)
+            values = matrix = matrix if matrix.dtype.kind in "biuf" else matrix.astype(float)
+        except (TypeError, ValueError):
+            raise InputError("A feature matrix must hold numbers. Give categories in a DataFrame.") from None
+    if matrix.ndim != 2:
+        raise InputError(
+            f"Features must be a table or a matrix with rows and columns, not shape {matrix.shape}."
+        )
+    if (values > _MAX_VALUE).any() or (values < -_MAX_VALUE).any():
+        raise InputError("The features hold an infinite or enormous value. Replace it, or leave it blank.")
+    return matrix

@@ -1,4 +1,4 @@
-"""A graph joined to its node features by id, as the models keep it."""
+"""TRANSITIONAL: use gcn.attributed and graph.operators."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -12,7 +12,7 @@ from hoplearn.core.progress import announce
 from hoplearn.core.wording import examples
 from hoplearn.embed.base import default_dimension, fill_from_neighbours
 from hoplearn.embed.spectral import spectral_vectors
-from hoplearn.evaluation.features import FeatureEncoder, Matrix
+from hoplearn.gcn.old_features import FeatureEncoder, Matrix
 from hoplearn.graph.graph import Graph, as_graph
 from hoplearn.graph.ids import as_ids, indexed_by_id, locate
 from hoplearn.graph.operators import normalize

@@ -54,7 +54,7 @@ class Dropout(nn.Module):
 
 
 class GraphConvolution(nn.Module):
-    """The layer of Kipf and Welling, before its activation: N X W + b.
+    """The layer of Kipf and Welling (2017), before its activation: N X W + b.
 
     Examples
     --------
@@ -78,8 +78,11 @@ class GraphConvolution(nn.Module):
         return result if self.bias is None else result + self.bias
 
 
-class SeparateConvolution(nn.Module):
-    """X W_own + N X W_neighbours + b: keeps a node apart from neighbours that differ from it."""
+class SAGEConvolution(nn.Module):
+    """The GraphSAGE layer (Hamilton, Ying and Leskovec, 2017): X W_own + N X W_neighbours + b.
+
+    With `hoplearn.graph.operators.mean_adjacency` as N, it keeps a node apart from its neighbours' mean.
+    """
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__()
@@ -92,8 +95,12 @@ class SeparateConvolution(nn.Module):
         return result
 
 
+#: Another name for the same layer.
+SeparateConvolution = SAGEConvolution
+
+
 class Diffusion(nn.Module):
-    """Propagate for `hops` steps, returning to the start with chance `restart`. Has no weights."""
+    """Personalised PageRank, as in APPNP: `hops` steps, each returning to the start with chance `restart`."""
 
     def __init__(self, hops: int = 8, restart: float = 0.1) -> None:
         super().__init__()
@@ -105,7 +112,7 @@ class Diffusion(nn.Module):
 
 
 class Pooling(nn.Module):
-    """Reduce node rows to one row a graph, for a batch laid out as one disjoint graph.
+    """Reduce node rows to one row per graph, for a batch laid out as one disjoint graph.
 
     Parameters
     ----------

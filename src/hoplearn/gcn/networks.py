@@ -1,12 +1,13 @@
-"""The networks that map a view of a graph to one output row a node."""
+"""The networks that map a batch of nodes to one output row per node."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import cast
 
 from torch import Tensor, nn
 
 from hoplearn.gcn.layers import Diffusion, Dropout, GraphConvolution, Linear
 from hoplearn.gcn.propagation import Features, SparseMatrix, dropout_mask
-from hoplearn.gcn.sampling import View
+from hoplearn.gcn.sampling import NodeBatch
 
 # Each of a few dense features counts for more than one word in a bag.
 _DENSE_SHARE_OF_DROPOUT = 0.2
@@ -22,30 +23,31 @@ class _InputDropout(nn.Module):
         return dropped
 
 
-class Textbook(nn.Module):
-    """The two-layer GCN of Kipf and Welling: N relu(N X W0) W1, with dropout before each layer."""
+class GCN(nn.Module):
+    """The two-layer GCN of Kipf and Welling (2017): N relu(N X W0) W1, with dropout before each layer."""
 
     def __init__(self, inputs: int, hidden: int, outputs: int, dropout: float) -> None:
         super().__init__()
         self.first, self.last = GraphConvolution(inputs, hidden), GraphConvolution(hidden, outputs)
         self.dropout = Dropout(dropout)
 
-    def embed(self, view: View) -> Tensor:
-        """Return the hidden layer of the view's rows."""
-        hidden: Tensor = self.first(self.dropout(view.features), view.operator)
-        return hidden[view.rows].relu_()
+    def embed(self, batch: NodeBatch) -> Tensor:
+        """Return the hidden layer of the batch's rows."""
+        hidden: Tensor = self.first(self.dropout(batch.features), batch.operator)
+        return hidden[batch.rows].relu_()
 
-    def forward(self, view: View) -> Tensor:
-        """Return the outputs of the view's rows."""
-        hidden = self.embed(view._replace(rows=slice(None)))
-        outputs: Tensor = self.last(self.dropout(hidden), view.operator)
-        return outputs[view.rows]
+    def forward(self, batch: NodeBatch) -> Tensor:
+        """Return the outputs of the batch's rows."""
+        hidden = self.embed(batch._replace(rows=slice(None)))
+        outputs: Tensor = self.last(self.dropout(hidden), batch.operator)
+        return outputs[batch.rows]
 
 
-class Smoothed(nn.Module):
-    """For neighbours that are alike: project, diffuse over many hops, then decide.
+class APPNP(nn.Module):
+    """For homophily: project, propagate by personalised PageRank, then classify.
 
-    Whole nodes are dropped before the diffusion (Feng et al., 2020), so that no answer rests on one.
+    This is APPNP (Gasteiger, Bojchevski and Günnemann, 2019), except that the hidden layer is propagated and
+    not the logits. Whole nodes are dropped first, as in GRAND (Feng et al., 2020).
     """
 
     def __init__(self, inputs: int, hidden: int, outputs: int, dropout: float, hops: int) -> None:
@@ -54,24 +56,25 @@ class Smoothed(nn.Module):
         self.diffusion = Diffusion(hops, restart=0.15)
         self.input_dropout, self.dropout = _InputDropout(dropout), Dropout(dropout)
 
-    def embed(self, view: View) -> Tensor:
-        """Return the hidden layer of the view's rows."""
-        hidden = self.input_dropout(view.features) @ self.first.weight
+    def embed(self, batch: NodeBatch) -> Tensor:
+        """Return the hidden layer of the batch's rows."""
+        hidden = self.input_dropout(batch.features) @ self.first.weight
         if self.training:
             hidden = hidden * dropout_mask(hidden[:, :1], self.dropout.rate)
-        hidden = self.diffusion(hidden, view.operator)[view.rows] + self.first.bias
+        hidden = self.diffusion(hidden, batch.operator)[batch.rows] + self.first.bias
         return hidden.relu_()
 
-    def forward(self, view: View) -> Tensor:
-        """Return the outputs of the view's rows."""
-        outputs: Tensor = self.last(self.dropout(self.embed(view)))
+    def forward(self, batch: NodeBatch) -> Tensor:
+        """Return the outputs of the batch's rows."""
+        outputs: Tensor = self.last(self.dropout(self.embed(batch)))
         return outputs
 
 
-class Separate(nn.Module):
-    """For neighbours that differ: a node, each of two rings round it and the context get their own weights.
+class H2GCN(nn.Module):
+    """For heterophily: a node and its neighbours at one hop and at two each get their own weights.
 
-    The hidden layer is relu(X W0 + P X W1 + P P X W2 + C W3), with P the mean over neighbours.
+    This follows H2GCN (Zhu et al., 2020), with one hidden layer: relu(X W0 + P X W1 + P P X W2 + C W3).
+    P is the mean over neighbours, and the context C holds the known labels around each node.
     """
 
     def __init__(self, inputs: int, hidden: int, outputs: int, dropout: float, context: int) -> None:
@@ -80,25 +83,25 @@ class Separate(nn.Module):
         self.context, self.last = Linear(context, hidden), Linear(hidden, outputs)
         self.input_dropout, self.dropout = _InputDropout(dropout), Dropout(dropout)
 
-    def embed(self, view: View) -> Tensor:
-        """Return the hidden layer of the view's rows."""
-        features, context = self.input_dropout(view.features), view.context
+    def embed(self, batch: NodeBatch) -> Tensor:
+        """Return the hidden layer of the batch's rows."""
+        features, context = self.input_dropout(batch.features), batch.context
         assert context is not None
         if self.training:  # New nodes may come without labelled neighbours.
             context = context * dropout_mask(context[:, :1], 0.15).bool()
-        own, near, far = self.rings
-        total = _add_product(view.operator @ far(features), features, near.weight)
-        total = (view.operator @ total)[view.rows]
+        own, near, far = cast(Iterable[Linear], self.rings)
+        total = _add_product(batch.operator @ far(features), features, near.weight)
+        total = (batch.operator @ total)[batch.rows]
         if isinstance(features, Tensor):
-            total = _add_product(total, features[view.rows], own.weight)
+            total = _add_product(total, features[batch.rows], own.weight)
         else:
-            total = total + own(features)[view.rows]
+            total = total + own(features)[batch.rows]
         assert self.context.bias is not None
         return _add_product(total, context, self.context.weight).add_(self.context.bias).relu_()
 
-    def forward(self, view: View) -> Tensor:
-        """Return the outputs of the view's rows."""
-        outputs: Tensor = self.last(self.dropout(self.embed(view)))
+    def forward(self, batch: NodeBatch) -> Tensor:
+        """Return the outputs of the batch's rows."""
+        outputs: Tensor = self.last(self.dropout(self.embed(batch)))
         return outputs
 
 
@@ -111,12 +114,15 @@ class Encoder(nn.Module):
         self.input_dropout = _InputDropout(0.5)
         nn.init.orthogonal_(self.projection.weight)
 
-    def forward(self, view: View) -> Tensor:
-        """Return the vectors of the view's rows."""
-        vectors: Tensor = self.diffusion(self.projection(self.input_dropout(view.features)), view.operator)
-        return vectors[view.rows]
+    def forward(self, batch: NodeBatch) -> Tensor:
+        """Return the vectors of the batch's rows."""
+        vectors: Tensor = self.diffusion(self.projection(self.input_dropout(batch.features)), batch.operator)
+        return vectors[batch.rows]
 
 
-def _add_product(total: Tensor, features: Features, weight: Any) -> Tensor:
+def _add_product(total: Tensor, features: Features, weight: Tensor) -> Tensor:
     """Add features @ weight in place: on a million nodes, each temporary takes a quarter of a gigabyte."""
     return total.addmm_(features, weight) if isinstance(features, Tensor) else total.add_(features @ weight)
+
+
+Textbook, Smoothed, Separate = GCN, APPNP, H2GCN  # TRANSITIONAL

@@ -15,10 +15,10 @@ from hoplearn.gcn.propagation import Features, SparseMatrix, as_features
 #: Neighbours drawn for each node, at the first hop and the second.
 FANOUTS = (10, 5)
 # A full batch may hold this many edge entries, stored features and hidden values together.
-_FULL_BATCH = {"cpu": 3_000_000, "cuda": 300_000_000}
+_MAX_FULL_BATCH = {"cpu": 3_000_000, "cuda": 300_000_000}
 
 
-class View(NamedTuple):
+class NodeBatch(NamedTuple):
     """A network's arguments. It answers for `rows` of the features; `context` has a row for each."""
 
     features: Features
@@ -30,18 +30,18 @@ class View(NamedTuple):
 def fits_full_batch(adjacency: sp.csr_array, features: Matrix, device: torch.device) -> bool:
     """Tell whether hundreds of passes over the whole graph are quick enough."""
     stored = features.size // (1 if sp.issparse(features) else 4)  # Dense products are faster.
-    return bool(2 * adjacency.nnz + stored + 64 * adjacency.shape[0] <= _FULL_BATCH[device.type])
+    return bool(2 * adjacency.nnz + stored + 64 * adjacency.shape[0] <= _MAX_FULL_BATCH[device.type])
 
 
-class Neighbourhoods:
-    """Views of one graph, on a device.
+class NeighbourSampler:
+    """Batches of one graph on a device: exact, or sampled as in GraphSAGE (Hamilton et al., 2017).
 
     Parameters
     ----------
     operator
         A normalised adjacency matrix.
     context
-        Further dense inputs that are not propagated, one row a node.
+        Further dense inputs that are not propagated, one row per node.
     """
 
     def __init__(
@@ -56,13 +56,13 @@ class Neighbourhoods:
         self._whole = as_features(features, device), SparseMatrix(operator, symmetric).to(device)
         self._places = np.full(operator.shape[0], -1, np.int32)
 
-    def whole(self, rows: np.ndarray | None = None) -> View:
-        """Return the exact view for some nodes, or for all."""
+    def whole(self, rows: np.ndarray | None = None) -> NodeBatch:
+        """Return the exact batch for some nodes, or for all."""
         chosen = slice(None) if rows is None else torch.tensor(rows, dtype=torch.int64, device=self.device)
-        return View(*self._whole, chosen, self._context_of(slice(None) if rows is None else rows))
+        return NodeBatch(*self._whole, chosen, self._context_of(slice(None) if rows is None else rows))
 
-    def sample(self, rows: np.ndarray) -> View:
-        """Return a random view of these distinct nodes, on which two hops of propagation are unbiased."""
+    def sample(self, rows: np.ndarray) -> NodeBatch:
+        """Return a random batch of these distinct nodes, on which two hops of propagation are unbiased."""
         operator, seed = self._operator, int(torch.randint(2**31, ()))
         arrays = operator.indptr, operator.indices, operator.data
         nodes, *sampled = _sample(*arrays, rows.astype(np.int64), np.array(FANOUTS), self._places, seed)
@@ -72,7 +72,7 @@ class Neighbourhoods:
             features: Features = everything.index_select(0, torch.from_numpy(nodes).to(self.device))
         else:
             features = as_features(self._features[nodes], self.device)
-        return View(features, subgraph.to(self.device), slice(len(rows)), self._context_of(rows))
+        return NodeBatch(features, subgraph.to(self.device), slice(len(rows)), self._context_of(rows))
 
     def _context_of(self, rows: np.ndarray | slice) -> Tensor | None:
         return None if self._context is None else torch.from_numpy(self._context[rows]).to(self.device)
@@ -94,9 +94,9 @@ def _sample(
     the stretch's length. `places` is scratch space that holds -1 before and after.
     """
     stream = new_stream(seed, 0)
-    most = len(seeds) * (1 + np.cumprod(fanouts).sum())
-    nodes, starts = np.empty(most, np.int64), np.zeros(most + 1, np.int32)
-    columns, weights = np.empty(most, np.int32), np.empty(most, np.float32)
+    capacity = len(seeds) * (1 + np.cumprod(fanouts).sum())
+    nodes, starts = np.empty(capacity, np.int64), np.zeros(capacity + 1, np.int32)
+    columns, weights = np.empty(capacity, np.int32), np.empty(capacity, np.float32)
     for place in range(len(seeds)):
         nodes[place], places[seeds[place]] = seeds[place], place
     reached, expanded, entries = len(seeds), 0, 0
@@ -122,3 +122,6 @@ def _sample(
         if place >= expanded:
             starts[place + 1] = entries
     return nodes[:reached], weights[:entries], columns[:entries], starts[: reached + 1]
+
+
+View, Neighbourhoods = NodeBatch, NeighbourSampler  # TRANSITIONAL

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,10 @@ from hoplearn.core.progress import progress
 from hoplearn.gcn import parallel
 from hoplearn.gcn.optimiser import Adam
 
+Network = TypeVar("Network", bound=nn.Module)
+
+_USER_SETTINGS = ("epochs", "patience", "learning_rate", "weight_decay", "batch_size")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Schedule:
@@ -22,7 +27,7 @@ class Schedule:
     Attributes
     ----------
     epochs
-        The most passes over the rows.
+        The max number of passes over the rows.
     patience
         Stop after this many epochs without a better validation score. None: never.
     learning_rate, weight_decay, decoupled
@@ -32,8 +37,8 @@ class Schedule:
     clip
         The largest norm of a gradient.
     batch_size
-        Rows a step, over all processes together. None: one step an epoch, on every row.
-    most_batches
+        Rows per step, over all processes together. None: one step per epoch, on every row.
+    max_batches
         End an epoch after this many steps, so that large data is validated often.
     check_every
         Epochs between validations. The last epoch is always validated.
@@ -47,17 +52,24 @@ class Schedule:
     anneal: bool = False
     clip: float | None = None
     batch_size: int | None = None
-    most_batches: int | None = None
+    max_batches: int | None = None
     check_every: int = 1
+    most_batches: int | None = None  # TRANSITIONAL
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "max_batches", self.most_batches or self.max_batches)  # TRANSITIONAL
         for name in ("epochs", "check_every"):
             check_count(name, getattr(self, name))
-        for name in ("patience", "batch_size", "most_batches"):
+        for name in ("patience", "batch_size", "max_batches"):
             if getattr(self, name) is not None:
                 check_count(name, getattr(self, name))
         check_number("learning_rate", self.learning_rate, above=0, at_most=1e30)
         check_number("weight_decay", self.weight_decay, at_least=0, at_most=1e30)
+
+    def overridden_by(self, settings: object) -> "Schedule":
+        """Return a copy with the epochs, patience, rates and batch size that a model's user has set."""
+        given = {name: getattr(settings, name, None) for name in _USER_SETTINGS}
+        return replace(self, **{name: value for name, value in given.items() if value is not None})
 
 
 @dataclass
@@ -154,6 +166,16 @@ def load_weights(network: nn.Module, weights: Mapping[str, np.ndarray]) -> None:
     network.eval()
 
 
+def rebuild_network(
+    build: Callable[[], Network], weights: Mapping[str, np.ndarray], device: torch.device | str = "cpu"
+) -> Network:
+    """Build a network and give it saved weights, without moving the caller's random generator."""
+    with torch.random.fork_rng([]):
+        network = build()
+    load_weights(network, weights)
+    return network.to(device)
+
+
 def _epochs(rows: int, schedule: Schedule, shared: bool) -> Iterator[list[np.ndarray]]:
     """Yield each epoch's batches. An epoch cut short leaves its other batches to the next."""
     if schedule.batch_size is None:
@@ -164,8 +186,8 @@ def _epochs(rows: int, schedule: Schedule, shared: bool) -> Iterator[list[np.nda
     seed = int(torch.randint(2**31, ()))
     generator = np.random.default_rng(int(parallel.agree(seed)) if shared else seed)
     while True:
-        batches = np.array_split(generator.permutation(rows), -(-rows // schedule.batch_size))
-        steps = min(len(batches), schedule.most_batches or len(batches))
+        batches = np.array_split(generator.permutation(rows), math.ceil(rows / schedule.batch_size))
+        steps = min(len(batches), schedule.max_batches or len(batches))
         for start in range(0, len(batches) - steps + 1, steps):
             yield batches[start : start + steps]
 

@@ -1,17 +1,19 @@
-"""Laplacians, and the normalised adjacency matrices that graph convolutions multiply by."""
+"""Laplacians, the normalised adjacency matrices that graph convolutions multiply by, and their order."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 
 from hoplearn.core.errors import check_choice
 from hoplearn.graph.graph import as_graph
+from hoplearn.graph.ids import spelled
 
 Normalization = Literal["symmetric", "random-walk"]
 
 
-def laplacian(graph: Any, kind: Literal["combinatorial"] | Normalization = "symmetric") -> sp.csr_array:
+def laplacian(graph: object, kind: Literal["combinatorial"] | Normalization = "symmetric") -> sp.csr_array:
     """Return a graph's Laplacian, in the order of ``graph.nodes``.
 
     With D the (out-)degrees, ``"combinatorial"`` is D - A, ``"symmetric"`` is I - D^-1/2 A D^-1/2 and
@@ -31,14 +33,25 @@ def laplacian(graph: Any, kind: Literal["combinatorial"] | Normalization = "symm
     return (sp.diags_array((degrees > 0).astype(float)) - normalize(adjacency, kind)).tocsr()
 
 
-def normalized_adjacency(graph: Any, kind: Normalization = "symmetric") -> sp.csr_array:
-    """Return the matrix N of a GCN layer act(N H W).
+def normalized_adjacency(graph: object, kind: Normalization = "symmetric") -> sp.csr_array:
+    """Return the matrix N of a GCN layer act(N H W) (Kipf and Welling, 2017).
 
     With D the degrees of A + I, ``"symmetric"`` is D^-1/2 (A + I) D^-1/2 and ``"random-walk"`` is
-    D^-1 (A + I).
+    D^-1 (A + I). The result is float32 for a float32 CSR array, and otherwise float64.
     """
-    adjacency = as_graph(graph).adjacency
-    return normalize(adjacency + sp.eye_array(adjacency.shape[0], format="csr"), kind)
+    adjacency = _adjacency(graph)
+    result = normalize(
+        adjacency + sp.eye_array(adjacency.shape[0], format="csr", dtype=adjacency.dtype), kind
+    )
+    return with_values(result, result.data.astype(adjacency.dtype, copy=False))
+
+
+def mean_adjacency(graph: object) -> sp.csr_array:
+    """Return D^-1 A, the mean over a node's neighbours without the node, as GraphSAGE aggregates."""
+    adjacency = _adjacency(graph)
+    return with_values(
+        adjacency, normalize(adjacency, "random-walk").data.astype(adjacency.dtype, copy=False)
+    )
 
 
 def normalize(matrix: sp.csr_array, kind: Normalization, degrees: np.ndarray | None = None) -> sp.csr_array:
@@ -61,3 +74,34 @@ def normalize(matrix: sp.csr_array, kind: Normalization, degrees: np.ndarray | N
 def with_values(matrix: sp.csr_array, values: np.ndarray) -> sp.csr_array:
     """Return a matrix with the same stored places and other values."""
     return sp.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def id_order(ids: pd.Index) -> np.ndarray:
+    """Return the positions that sort ids: by length and then as text, so that 0 to n - 1 stay in place.
+
+    Examples
+    --------
+    >>> id_order(pd.Index(["10", "b", "9"])).tolist()
+    [2, 1, 0]
+    """
+    texts = spelled(ids)
+    order = texts.argsort()
+    return order[np.argsort(texts.str.len().to_numpy()[order], kind="stable")]
+
+
+def reordered(adjacency: sp.csr_array, order: np.ndarray) -> sp.csr_array:
+    """Return a square matrix with its rows and columns in another order."""
+    if np.array_equal(order, np.arange(len(order))):
+        return adjacency
+    rows, positions = adjacency[order], np.argsort(order).astype(adjacency.indices.dtype)
+    result = sp.csr_array((rows.data, positions[rows.indices], rows.indptr), shape=adjacency.shape)
+    result.sort_indices()
+    return result
+
+
+def _adjacency(graph: object) -> sp.csr_array:
+    """Take a model's own float32 matrix as it is: building a `Graph` would copy and transpose it."""
+    if isinstance(graph, sp.csr_array) and graph.dtype == np.float32:
+        usable = graph.shape[0] == graph.shape[1] and ((graph.data > 0) & (graph.data < np.inf)).all()
+        return graph if usable else as_graph(graph).adjacency
+    return as_graph(graph).adjacency

@@ -14,7 +14,6 @@ from hoplearn.core.memory import require_memory
 from hoplearn.core.model import Model
 from hoplearn.core.seeds import RandomState
 from hoplearn.core.wording import examples
-from hoplearn.evaluation.features import FeatureEncoder, usable_columns
 from hoplearn.gcn.blending import blend_weights, probabilities_of
 from hoplearn.gcn.devices import running
 from hoplearn.gcn.graphs.network import Batcher, GraphNetwork, network_logits, train_graph_network
@@ -25,6 +24,7 @@ from hoplearn.gcn.graphs.summaries import (
     fit_kernel,
     kernel_scores,
 )
+from hoplearn.gcn.old_features import FeatureEncoder, usable_columns
 from hoplearn.gcn.settings import check_settings, shared_seed
 from hoplearn.gcn.training import History, load_weights, weights_of
 from hoplearn.graph.graph import Graph, as_graph

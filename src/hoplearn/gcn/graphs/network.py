@@ -120,7 +120,7 @@ def train_graph_network(
         learning_rate=0.01,
         weight_decay=0.1 / len(training),
         batch_size=min(batch_size, math.ceil(_NODES_AT_ONCE / batcher.sizes.mean())),
-        most_batches=50,
+        max_batches=50,
     )
     return train(
         network,

@@ -13,8 +13,8 @@ from sklearn.metrics.pairwise import euclidean_distances
 from hoplearn.core.compiled import kernel
 from hoplearn.core.errors import InputError
 from hoplearn.core.products import multiply
-from hoplearn.evaluation.features import FeatureEncoder
 from hoplearn.gcn.inputs import averaging
+from hoplearn.gcn.old_features import FeatureEncoder
 from hoplearn.graph.graph import Graph
 from hoplearn.graph.operators import normalize
 

@@ -179,7 +179,7 @@ def _schedule(name: str, labels: int, settings: dict[str, Any], sampled: bool, i
     }[name]
     schedule = replace(schedule, check_every=_CHECK_EVERY)
     if sampled:
-        schedule = replace(schedule, batch_size=settings["batch_size"] or _BATCH_SIZE, most_batches=20)
+        schedule = replace(schedule, batch_size=settings["batch_size"] or _BATCH_SIZE, max_batches=20)
         length, steps = _steps_an_epoch(labels, schedule), int(np.clip(labels / 250, 300, 2000))
         epochs, between = steps // length, 20 // length
         schedule = replace(schedule, epochs=epochs, check_every=between, patience=8 * between, anneal=True)
@@ -190,7 +190,7 @@ def _schedule(name: str, labels: int, settings: dict[str, Any], sampled: bool, i
 
 
 def _steps_an_epoch(labels: int, schedule: Schedule) -> int:
-    return min(-(-labels // (schedule.batch_size or labels)), schedule.most_batches or 1)
+    return min(-(-labels // (schedule.batch_size or labels)), schedule.max_batches or 1)
 
 
 def _labelled_loss(
