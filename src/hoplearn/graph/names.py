@@ -1,10 +1,15 @@
-"""The usual names of columns, and how names are compared."""
+"""The usual names of columns, and how names are compared.
+
+Case, spaces and punctuation never count. Nor does a closing unit or type, as in ``Price (EUR)``,
+``price_eur`` or ``item_id:token``. Chinese words count as their English ones. A usual name such as
+``* date`` stands for any name that ends in that word.
+"""
 
 import functools
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 # Pairs that name the ends of edges only when nothing plainer does: "start" may be a time.
 _LOOSE_ENDS = (("u", "v"), ("i", "j"), ("head", "tail"), ("parent", "child"), ("start", "end"))
@@ -38,6 +43,76 @@ LABEL = (
     *("y", "group", "community", "type", "tag", "tags"),
 )
 SPLIT = ("split", "set", "subset", "partition")
+TIME = (
+    *("timestamp", "datetime", "date", "time", "created at", "ts", "ds"),
+    *("* timestamp", "* datetime", "* date"),
+)
+#: Names of a time that may be a plain count, and may as well be a feature.
+PERIOD = ("step", "timestep", "period", "day", "week", "month", "year")
+USER = (
+    *("user id", "user", "customer id", "customer", "reviewer id", "reviewer", "member id", "member"),
+    *("client id", "client", "uid", "username"),
+)
+ITEM = (
+    *("item id", "item", "movie id", "movie", "product id", "product", "book id", "book", "track id"),
+    *("track", "song id", "song", "business id", "business", "iid", "isbn", "asin", "sku"),
+)
+LATITUDE = ("latitude", "lat", "* latitude", "* lat")
+LONGITUDE = ("longitude", "lon", "lng", "long", "* longitude", "* lon", "* lng", "* long")
+#: What pandas, R, databases and people call the numbers of rows.
+ROW_NUMBER = ("", "unnamed 0", "index", "row", "row id", "no", "nr", "id")
+
+_CHINESE = {
+    "id": "编号 编码 代码",
+    "no": "序号",
+    "name": "名称 姓名",
+    "date": "日期 交易日 交易日期",
+    "time": "时间",
+    "timestamp": "时间戳",
+    "node": "节点",
+    "source": "源 源节点 起点",
+    "target": "目标 目标节点 终点",
+    "weight": "权重",
+    "distance": "距离",
+    "label": "标签",
+    "class": "类别 分类",
+    "split": "划分",
+    "user": "用户",
+    "customer": "客户 顾客",
+    "item": "物品 商品",
+    "product": "产品",
+    "movie": "电影",
+    "rating": "评分",
+    "text": "文本 正文",
+    "content": "内容",
+    "review": "评论",
+    "price": "价格 单价 售价",
+    "open": "开盘 开盘价",
+    "close": "收盘 收盘价",
+    "volume": "成交量",
+    "demand": "需求 需求量",
+    "sales": "销量 销售量",
+    "quantity": "数量",
+    "latitude": "纬度",
+    "longitude": "经度",
+    "sensor": "传感器 检测器",
+    "station": "站点",
+    "speed": "速度 车速",
+    "flow": "流量",
+    "value": "数值",
+    "state": "状态",
+    "action": "动作",
+    "reward": "奖励",
+    "click": "点击",
+    "probability": "概率",
+}
+_ENGLISH = {word: english for english, words in _CHINESE.items() for word in words.split()}
+_CHINESE_WORD = re.compile("|".join(sorted(_ENGLISH, key=len, reverse=True)))
+_UNIT_OR_TYPE = re.compile(
+    r"(?i)(?<=\S)(?:\s*[(\[][^()\[\]]*[)\]]"
+    r"|:(?:token|float|int|long|double|string)(?:_seq)?"
+    r"|(?: in)?[ _/](?:usd|eur|gbp|cny|kg|km|kmh|mph|deg|utc|ms))\s*$"
+)
 
 
 @functools.lru_cache(2**14, typed=True)
@@ -47,16 +122,43 @@ def key(name: object) -> str:
 
 
 @functools.lru_cache(2**14, typed=True)
+def words(name: object) -> tuple[str, ...]:
+    """Return the words of a column's name, in English and without its unit or type.
+
+    Examples
+    --------
+    >>> words("unitPrice (EUR)"), words("用户编号")
+    (('unit', 'price'), ('user', 'id'))
+    """
+    text = _UNIT_OR_TYPE.sub("", unicodedata.normalize("NFKC", str(name)[:200]))
+    text = _CHINESE_WORD.sub(lambda word: f" {_ENGLISH[word[0]]} ", text)
+    return tuple(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold()))
+
+
 def bare_key(name: object) -> str:
-    """Return `key` of a name without a closing remark in brackets, as in ``Weight (kg)``."""
-    return key(re.sub(r"(?<=\S)\s*[(\[][^()\[\]]*[)\]]\s*$", "", str(name)[:200]))
+    """Return the `key` of a name's `words`."""
+    return "".join(words(name))
+
+
+def find_names(columns: Sequence[object], usual: Iterable[str]) -> Iterator[int]:
+    """Yield the positions of the columns with usual names, in the order of those names.
+
+    A name such as ``* date`` counts only if exactly one column ends so.
+    """
+    positions = {bare_key(name): at for at, name in reversed(list(enumerate(columns)))}
+    positions |= {key(name): at for at, name in reversed(list(enumerate(columns)))}
+    for name in usual:
+        if name.startswith("* "):
+            ending = [at for at, column in enumerate(columns) if words(column)[-1:] == words(name)]
+            if len(ending) == 1:
+                yield ending[0]
+        elif key(name) in positions:
+            yield positions[key(name)]
 
 
 def find_name(columns: Sequence[object], usual: Iterable[str]) -> int | None:
     """Return the position of the column that has the earliest of the usual names."""
-    positions = {bare_key(name): at for at, name in reversed(list(enumerate(columns)))}
-    positions |= {key(name): at for at, name in reversed(list(enumerate(columns)))}
-    return next((positions[key(name)] for name in usual if key(name) in positions), None)
+    return next(find_names(columns, usual), None)
 
 
 def find_ends(columns: Sequence[object]) -> tuple[int | None, int | None]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from hoplearn.graph.names import bare_key
+from hoplearn.graph.names import bare_key, key
 from hoplearn.io.grid import Grid
 from hoplearn.io.values import MISSING, kind_of, looks_numeric
 
@@ -43,7 +43,7 @@ def sample_rows(grid: Grid) -> list[list[str]]:
 
 def usual_names(row: list[str], expected: Set[str]) -> int:
     """Count the expected names among a row's cells."""
-    return len({bare_key(cell) for cell in row if 0 < len(cell) < 80} & expected)
+    return len({key(cell) for cell in row if 0 < len(cell) < 80 and {key(cell), bare_key(cell)} & expected})
 
 
 def telling_names(grid: Grid, expected: Set[str]) -> Set[str]:

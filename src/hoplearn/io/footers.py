@@ -5,8 +5,8 @@ import pyarrow as pa
 
 from hoplearn.core.wording import shown
 from hoplearn.graph.names import key
-from hoplearn.io.grid import Grid, is_blank
-from hoplearn.io.values import CellError, kind_of, looks_numeric, parse_numbers
+from hoplearn.io.grid import CellError, Grid, is_blank
+from hoplearn.io.values import kind_of, looks_numeric, parse_numbers
 
 TOTALS = {"total", "totals", "grandtotal", "sum", "summe", "gesamt", "totale", "totaal", "合计"}
 _MOST_REMARKS = 5

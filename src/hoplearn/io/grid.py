@@ -11,6 +11,14 @@ from numpy.typing import NDArray
 from hoplearn.core.errors import InputError
 
 
+class CellError(Exception):
+    """A cell that cannot be read. The table adds the file, the line and the column."""
+
+    def __init__(self, index: int, cause: str) -> None:
+        super().__init__(cause)
+        self.index = index
+
+
 @dataclass
 class Grid:
     """Columns of cells, with the line that each row starts on.

@@ -13,17 +13,12 @@ from hoplearn.graph import names
 from hoplearn.graph.ids import locate
 from hoplearn.io import datasets
 from hoplearn.io.codes import near_twins
+from hoplearn.io.kinds import is_split, split_part
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.sources import tell
 from hoplearn.io.tables import Column, Table, TableSource, read_table
 from hoplearn.io.values import MISSING, looks_numeric
 
-_SPLITS = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation", "dev"), "validation"),
-    **dict.fromkeys(("test", "testing", "holdout"), "test"),
-    **dict.fromkeys(("", "none", "na", "nan", "unused", "unlabelled", "unlabeled"), "none"),
-}
 IDS = (*names.NODE, "file", "filename", "graph")
 EXPECTED = (*IDS, *names.LABEL, *names.SPLIT)
 _PLURALS = ("labels", "classes", "categories", "tags")
@@ -192,19 +187,13 @@ def split_column(table: Table, taken: list[int]) -> int | None:
     outer = free[:8] + free[8:][-8:] if table.width > 2 else []
     texts = [column for column in outer if table.kind(column) == "text"]
     splits = (column for column in texts if is_split(table, column))
-    return next((at for at in splits if "train" in map(_part, table.codes([at])[1])), None)
-
-
-def is_split(table: Table, column: int) -> bool:
-    """Tell whether a column holds only words such as train and test."""
-    parts = set(map(_part, table.codes([column])[1][:50]))
-    return None not in parts and bool(parts - {"none"})
+    return next((at for at in splits if "train" in map(split_part, table.codes([at])[1])), None)
 
 
 def split_parts(table: Table, column: int, ids: pd.Index) -> pd.Series:
     """Return each id's part: "train", "validation", "test" or "none"."""
     words = pd.Series(table.text(column))
-    parts = words.map({word: _part(word) for word in words.unique()})
+    parts = words.map({word: split_part(word) for word in words.unique()})
     if parts.isna().any():
         row = int(parts.isna().argmax())
         raise table.error(f"the split {shown(words[row])} is not train, validation, test or none.", row)
@@ -213,10 +202,6 @@ def split_parts(table: Table, column: int, ids: pd.Index) -> pd.Series:
         row = int(distinct["id"].duplicated().idxmax())
         raise table.error(f"the id {shown(ids[row])} is in two parts of the split. Choose one.", row)
     return distinct.set_index("id")["split"].rename_axis(None)
-
-
-def _part(word: str) -> str | None:
-    return _SPLITS.get(names.key(word))
 
 
 def _holds_names(table: Table, column: int) -> bool:
@@ -259,6 +244,19 @@ def _pairs(table: Table, free: list[int]) -> tuple[list[int], np.ndarray, np.nda
     classes = cells.map(meanings).dropna()
     classes = classes.explode().dropna().sort_index(kind="stable")
     return free, classes.index.to_numpy(), classes.to_numpy()
+
+
+def read_classes(table: Table, column: int) -> np.ndarray:
+    """Return each row's one class, or None where it is not known. A cell such as ``a|b`` is one class."""
+    written = pd.Series(table.text(column), dtype=object)
+    meanings = class_meanings([cell for cell in written.unique() if cell], plural=False)
+    classes = {cell: listed[0] if len(listed) == 1 else cell for cell, listed in meanings.items()}
+    if not classes:
+        raise table.error(f"the column {table.names[column]!r} holds no classes.")
+    if unknown := [cell for cell in written.unique() if cell and cell not in classes]:
+        tell(table.name, [f"read {examples(unknown)} as no class."])
+    tell(table.name, near_twins(pd.Index(classes.values()).unique()))
+    return np.array([classes.get(cell) for cell in written], object)
 
 
 def class_meanings(written: list[str], plural: bool) -> dict[str, list[str]]:

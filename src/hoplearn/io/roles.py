@@ -7,13 +7,30 @@ import pandas as pd
 
 from hoplearn.core.wording import count
 from hoplearn.graph import names
+from hoplearn.io.kinds import split_part
 from hoplearn.io.labels import split_column, split_parts
-from hoplearn.io.schema import Columns, Role
+from hoplearn.io.schema import Columns, Role, first
 from hoplearn.io.sources import tell
 from hoplearn.io.tables import Column, Table
 
-LABEL = Role("label", (*names.LABEL[:8], "标签", "类别", "分类", *names.LABEL[8:]), "category")
-SPLIT = Role("split", names.SPLIT, "split", required=False)
+
+def _with_training_rows(table: Table, candidates: list[int]) -> int | None:
+    """Choose the first column that says "train". Words such as "test" and "none" alone may be classes."""
+    return next((at for at in candidates if "train" in map(split_part, table.codes([at])[1])), None)
+
+
+ID = Role("id", names.NODE, "key", required=False, choose=None)
+NODE = Role("node", names.NODE, "id", choose=first)
+LABEL = Role("label", names.LABEL, "category")
+SPLIT = Role("split", names.SPLIT, "split", required=False, choose=_with_training_rows)
+TIME = Role("time", names.TIME, "time", required=False, choose=first)
+USER = Role("user", names.USER, "id", choose=first)
+ITEM = Role("item", names.ITEM, "id", choose=first)
+SOURCE = Role("source", names.SOURCE, "id", choose=first)
+TARGET = Role("target", names.TARGET, "id", choose=first)
+WEIGHT = Role("weight", names.WEIGHT, "number", required=False, choose=None)
+LATITUDE = Role("latitude", names.LATITUDE, "number", required=False, choose=None)
+LONGITUDE = Role("longitude", names.LONGITUDE, "number", required=False, choose=None)
 
 
 def read_marks(columns: Columns) -> np.ndarray | None:

@@ -4,27 +4,31 @@ A task declares its roles. Each role takes a column by the first of these rules 
 
 1. The user named it, with the role's option.
 2. It has the name that the role's column had in the model's training file.
-3. It has the role's own name, or one of its usual names and values of the role's kind.
-4. Among the other columns with values of that kind, the role's `choose` picks it. A note says so.
+3. It has one of the role's usual names, and values of the role's kind.
+4. Among the other columns with values of that kind, the role's `choose` picks it. Row numbers, times, a
+   split and columns with another role's usual name are passed over. A note says which column was taken.
 
 Otherwise the user is asked. Columns without a role are reported as unused.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal, Unpack
+from dataclasses import dataclass, replace
+from typing import Unpack
 
 import pandas as pd
 
 from hoplearn.core.notes import note
 from hoplearn.core.wording import examples
-from hoplearn.graph.names import find_name
-from hoplearn.io.labels import is_row_name, is_split
+from hoplearn.graph import names
+from hoplearn.io.kinds import Kind, fits, is_row_numbers, is_split, is_time
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.tables import Column, Table, TableSource, read_table
 
-#: An "id" is any value, and a "key" differs in every row. A "category" repeats.
-Kind = Literal["id", "key", "category", "text", "number", "time", "split"]
+__all__ = [
+    "Chooser", "Columns", "Given", "Kind", "Names", "Role",
+    "expected_names", "find_columns", "first", "fits", "note_unused", "only", "read_columns",
+]  # fmt: skip
+
 #: Picks one of the candidate columns, or None if they do not settle it.
 Chooser = Callable[[Table, list[int]], int | None]
 #: The columns that a user named, by role.
@@ -32,8 +36,8 @@ Given = Mapping[str, Column | Sequence[Column] | None]
 #: Column names by role, as a model keeps them.
 Names = Mapping[str, Sequence[str]]
 
-# In fewer rows than this, a category may well not repeat.
-_MIN_ROWS_TO_REPEAT = 20
+# Of a wide table, rule 4 looks at this many columns at each end.
+_MAX_OUTER_COLUMNS = 25
 
 
 def only(table: Table, candidates: list[int]) -> int | None:
@@ -55,7 +59,7 @@ class Role:
     name
         Also the keyword of the reader, and the option of the command, that name its column.
     aliases
-        Its usual names, the likeliest first.
+        Its usual names, the likeliest first. `hoplearn.graph.names` says how they are compared.
     choose
         How rule 4 picks a column. With None, the role is found by name alone.
     option
@@ -74,6 +78,10 @@ class Role:
         """The option that names this role's column."""
         return self.option or f"--{self.name.replace('_', '-')}"
 
+    def also(self, *aliases: str) -> "Role":
+        """Return this role with a task's own usual names, which come before the shared ones."""
+        return replace(self, aliases=(*aliases, *self.aliases))
+
 
 @dataclass(frozen=True)
 class Columns:
@@ -91,8 +99,8 @@ class Columns:
 
     def names(self) -> dict[str, list[str]]:
         """Return each role's column names, for a model to keep. A table without a header has none."""
-        names = {role: [self.table.names[at] for at in found] for role, found in self.positions.items()}
-        return {role: found for role, found in names.items() if self.table.has_header and all(found)}
+        named = {role: [self.table.names[at] for at in found] for role, found in self.positions.items()}
+        return {role: found for role, found in named.items() if self.table.has_header and all(found)}
 
 
 def read_columns(
@@ -106,15 +114,18 @@ def read_columns(
     **options: Unpack[ReadOptions],
 ) -> Columns:
     """Read a table, whose header the roles' names help to recognise, and `find_columns` in it."""
-    named = [
-        column
-        for columns in (*(given or {}).values(), *(remembered or {}).values())
-        for column in _listed(columns)
-    ]
-    expected = [name for role in schema for name in (role.name, *role.aliases)]
-    expected += [name for name in named if isinstance(name, str) and not name.isdecimal()]
-    table = read_table(source, expected, ids=ids, **options)
+    table = read_table(source, expected_names(schema, given, remembered), ids=ids, **options)
     return find_columns(table, schema, given, remembered, uses_rest=uses_rest)
+
+
+def expected_names(
+    schema: Sequence[Role], given: Given | None = None, remembered: Names | None = None
+) -> list[str]:
+    """Return the names by which `read_table` knows the header of a table with these roles."""
+    listed = [*(given or {}).values(), *(remembered or {}).values()]
+    named = [column for columns in listed for column in _listed(columns) if isinstance(column, str)]
+    usual = [name for role in schema for name in (role.name, *role.aliases)]
+    return [name for name in usual + named if not name.isdecimal()]
 
 
 def find_columns(
@@ -124,8 +135,12 @@ def find_columns(
     remembered: Names | None = None,
     *,
     uses_rest: bool = False,
+    settled: Mapping[str, int] | None = None,
 ) -> Columns:
     """Find each role's columns, and note those left over unless the caller `uses_rest`.
+
+    A caller that does is not given row numbers among the `rest`; those are noted. `settled` holds
+    the positions of columns that the caller has found by other means, such as by the ids that they hold.
 
     Examples
     --------
@@ -135,6 +150,7 @@ def find_columns(
     """
     found = {role: [*map(table.column, _listed(columns))] for role, columns in (given or {}).items()}
     found = {role: columns for role, columns in found.items() if columns}
+    found |= {role: [at] for role, at in (settled or {}).items()}
     taken = [at for columns in found.values() for at in columns]
     if len(set(taken)) < len(taken):
         raise table.error(f"one column is named twice, for {' and '.join(found)}. Give each its own.")
@@ -146,79 +162,92 @@ def find_columns(
     rules: list[Callable[[Role], list[int]]] = [
         lambda role: _as_in_training(table, free(), (remembered or {}).get(role.name, ())),
         lambda role: _by_name(table, free(), role),
-        lambda role: _by_values(table, free(), role),
+        lambda role: _by_values(table, free(), role, schema, found),
     ]
     for rule in rules:
         for role in schema:
             if role.name not in found and (columns := rule(role)):
                 found[role.name] = columns
-    if free() and not uses_rest:
-        note(f"columns not used: {examples([table.names[at] for at in free()], 12)}.", file=table.name)
-    return Columns(table, found, free())
+    rest = [at for at in free() if not (uses_rest and is_row_numbers(table, at))]
+    note_unused(table, sorted({*free()} - {*rest}) if uses_rest else rest)
+    return Columns(table, found, rest)
 
 
-def fits(table: Table, column: int, kind: Kind) -> bool:
-    """Tell whether a column's values can be of a kind."""
-    values = table.kind(column)
-    match kind:
-        case "number" | "text":
-            return values == kind
-        case "time":
-            return values == "date"
-        case "split":
-            return is_split(table, column)
-        case "key":
-            return len(table.codes([column])[1]) == len(table)
-        case "category":
-            distinct = len(table.codes([column])[1])
-            return distinct > 0 and (len(table) < _MIN_ROWS_TO_REPEAT or distinct <= 0.9 * len(table))
-    return values != "empty"
+def note_unused(table: Table, columns: Sequence[int]) -> None:
+    """Report the columns that a reader leaves out."""
+    if columns:
+        note(f"columns not used: {examples(_titles(table, columns), 12)}.", file=table.name)
+
+
+def _titles(table: Table, columns: Sequence[int]) -> list[str]:
+    return [table.names[at] or str(at + 1) for at in columns]
 
 
 def _listed(columns: Column | Sequence[Column] | None) -> list[Column]:
     return [] if columns is None else [columns] if isinstance(columns, str | int) else list(columns)
 
 
-def _named(table: Table, free: list[int], name: str) -> int | None:
-    at = find_name([table.names[column] for column in free], [name]) if table.has_header else None
-    return None if at is None else free[at]
+def _named(table: Table, free: list[int], usual: Sequence[str]) -> list[int]:
+    """Return the free columns that have one of some names, in the order of the names."""
+    header = [table.names[at] for at in free] if table.has_header else []
+    return [free[at] for at in dict.fromkeys(names.find_names(header, usual))]
 
 
-def _as_in_training(table: Table, free: list[int], names: Sequence[str]) -> list[int]:
-    found = {name: _named(table, free, name) for name in names}
-    absent = [name for name, at in found.items() if at is None]
+def _as_in_training(table: Table, free: list[int], earlier: Sequence[str]) -> list[int]:
+    exact = {table.names[at]: [at] for at in reversed(free) if table.has_header} if earlier else {}
+    found = {name: exact.get(name) or _named(table, free, [name]) for name in earlier}
+    absent = [name for name, columns in found.items() if not columns]
     if 0 < len(absent) < len(found):
         note(f"the model also read {examples(absent)}, which this table lacks.", file=table.name)
-    return [at for at in found.values() if at is not None]
+    return [columns[0] for columns in found.values() if columns]
 
 
 def _by_name(table: Table, free: list[int], role: Role) -> list[int]:
-    for name in (role.name, *role.aliases):
-        at = _named(table, free, name)
-        if at is not None and (name == role.name or fits(table, at, role.kind)):
-            return [at]
-    return []
+    fitting = [at for at in _named(table, free, (role.name, *role.aliases)) if fits(table, at, role.kind)]
+    if role.kind == "time":  # Beside a date, numbers under the name "time" are likely a duration.
+        fitting.sort(key=lambda at: not is_time(table, at))
+    if fitting or (role.kind == "time" and not role.required):
+        return fitting[:1]
+    return _named(table, free, [role.name])  # Reading this column will name the cell that does not fit.
 
 
-def _by_values(table: Table, free: list[int], role: Role) -> list[int]:
-    at, candidates, what = None, [], role.name.replace("_", " ")
-    if role.choose is not None:
-        candidates = [column for column in free if fits(table, column, role.kind)]
-        if len(candidates) > 1 and table.has_header and is_row_name(table.names[candidates[0]]):
-            candidates = candidates[1:]  # The row numbers that pandas and R write.
-        at = role.choose(table, candidates) if candidates else None
-    if at is not None:
+def _by_values(
+    table: Table, free: list[int], role: Role, schema: Sequence[Role], found: Mapping[str, list[int]]
+) -> list[int]:
+    candidates = [] if role.choose is None else _candidates(table, free, role, schema)
+    needed = sum(other.required and other.name not in found for other in schema)
+    if len(candidates) > 1 and len(free) > needed:
+        candidates = [at for at in candidates if not is_row_numbers(table, at)] or candidates
+    what = role.name.replace("_", " ")
+    if role.choose is not None and candidates and (at := role.choose(table, candidates)) is not None:
         if table.has_header:
-            note(
-                f"took the column {table.names[at]!r} as the {what}. {role.flag} names another.",
-                file=table.name,
-            )
+            title = _titles(table, [at])[0]
+            note(f"took the column {title!r} as the {what}. {role.flag} names another.", file=table.name)
         return [at]
     if not role.required:
         return []
     if len(candidates) > 1:
-        choices = examples([table.names[column] for column in candidates], 8)
+        choices = examples(_titles(table, candidates), 8)
         raise table.error(f"the {what} may be in any of the columns {choices}. Name one with {role.flag}.")
-    raise table.error(
-        f"none of the columns {examples(table.names, 12)} holds the {what}. Name it with {role.flag}."
-    )
+    header = examples(_titles(table, range(table.width)), 12)
+    raise table.error(f"none of the columns {header} holds the {what}. Name it with {role.flag}.")
+
+
+def _candidates(table: Table, free: list[int], role: Role, schema: Sequence[Role]) -> list[int]:
+    """Return the columns that rule 4 may take."""
+    outer = free[:_MAX_OUTER_COLUMNS] + free[_MAX_OUTER_COLUMNS:][-_MAX_OUTER_COLUMNS:]
+    claimed = {
+        at
+        for other in (*schema, Role("time", names.TIME, "time"))
+        if other.name != role.name and not other.kind == role.kind == "time"
+        for at in _named(table, outer, (other.name, *other.aliases))
+        if fits(table, at, other.kind)
+    }
+    columns = [at for at in outer if at not in claimed]
+    if role.kind == "time":
+        return [at for at in columns if is_time(table, at)]
+    columns = [at for at in columns if fits(table, at, role.kind)]
+    if role.kind == "number":
+        return [at for at in columns if not is_time(table, at)]
+    # Ids and classes may be dates, or words such as "test", but only if nothing else is left.
+    return [at for at in columns if table.kind(at) != "date" and not is_split(table, at)] or columns

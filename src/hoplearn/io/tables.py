@@ -16,12 +16,12 @@ from hoplearn.core.errors import InputError, check_choice, check_count
 from hoplearn.core.files import PathLike
 from hoplearn.core.wording import count, examples, shown
 from hoplearn.graph.ids import locate
-from hoplearn.graph.names import NODE, find_name, key
-from hoplearn.io import sheets, values
+from hoplearn.graph.names import NODE, bare_key, find_name, key
+from hoplearn.io import sheets, times, values
 from hoplearn.io.cells import split_text
 from hoplearn.io.codes import as_index, clean, encode
 from hoplearn.io.first_row import Hints
-from hoplearn.io.grid import Grid, is_blank, is_empty, is_text
+from hoplearn.io.grid import CellError, Grid, is_blank, is_empty, is_text
 from hoplearn.io.headers import split_header
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.sources import Source, open_source, tell
@@ -212,10 +212,28 @@ class Table:
             result[:, start : start + step] = numbers.reshape(len(group), -1).T
         return result
 
-    def dates(self, column: int) -> pd.DatetimeIndex:
-        """Return a column as times. Those with a zone are turned into UTC, and then lose it."""
+    def dates(self, column: int, local: bool = False) -> pd.DatetimeIndex:
+        """Return a column as dates and times, by `hoplearn.io.times.parse_times`."""
+        cells = self.grid.columns[column]
+        if self.kind(column) == "number":
+            cells = pa.chunked_array([self.numbers(column)])
         with self._naming_cells([column]):
-            return values.parse_dates(self.grid.columns[column], self._options.get("day_first"))
+            return times.parse_times(cells, self._options.get("day_first"), local)
+
+    def times(self, column: int, local: bool = False) -> pd.Index:
+        """Return `dates`, or else plain numbers such as steps or years, as integers if they are whole."""
+        if self.kind(column) != "number":
+            return self.dates(column, local)
+        numbers = self.numbers(column)
+        form, whole = times.number_form(numbers), bool((numbers % 1 == 0).all())
+        if form is None or (form == "serial" and whole and not bare_key(self.names[column]).endswith("date")):
+            return pd.Index(numbers.astype(np.int64) if whole else numbers)
+        with self._naming_cells([column]):
+            return times.parse_times(pa.chunked_array([numbers]))
+
+    def head(self, rows: int = 1000) -> "Table":
+        """Return the first rows, by which a column's values are judged."""
+        return self.take(slice(rows))
 
     def to_frame(self) -> pd.DataFrame:
         """Return every cell as text."""
@@ -235,7 +253,7 @@ class Table:
     def _naming_cells(self, columns: list[int]) -> Iterator[None]:
         try:
             yield
-        except values.CellError as fault:
+        except CellError as fault:
             at, row = divmod(fault.index, len(self))
             cell = self.cells(columns[at])[row].as_py().strip()
             what = f"{shown(cell) if cell else 'the empty cell'} in column {self.names[columns[at]]!r}"

@@ -1,19 +1,19 @@
-"""Numbers and dates from cells, as people write them. What could mean two things is refused."""
+"""Numbers from cells, as people write them. What could mean two things is refused."""
 
 import re
 import unicodedata
-import warnings
 from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from hoplearn.io.grid import as_mask, is_text, matches
+from hoplearn.io.grid import CellError, as_mask, is_text, matches
+from hoplearn.io.times import looks_like_date
 
+#: The cells that stand for a missing value, in lower case.
 MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "?")
 _TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _NUMBER = r"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
@@ -23,20 +23,6 @@ _WITH_COMMA = _NUMBER.format(mark=",", group=". '") + _EXPONENT
 _ANY_NUMBER = re.compile(rf"[$€£¥]?\s?(?:{_WITH_POINT}|{_WITH_COMMA}|[-+]?(?i:inf))\s?[$€£¥]?")
 # Accounts write -12 as (12) or 12-.
 _ACCOUNTING = r"^(?:\(([\d.,$€£¥' ]+)\)|([\d.,' ]+)-)$"
-_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_ANY_DATE = re.compile(
-    rf"(?:\d{{1,4}}([-/.])\d\d?\1\d{{1,4}}|\d{{4}}-\d\d|\d\d?[- ]{_MONTH}[-, ]+\d{{2,4}}"
-    rf"|{_MONTH}\.? (?:\d\d?,? )?\d{{4}})(?:[T ,]+\d.*)?"
-)
-_DAY_AND_MONTH = r"^(\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d)\b(.*)$"
-
-
-class CellError(Exception):
-    """A cell that cannot be read. The table adds the file, the line and the column."""
-
-    def __init__(self, index: int, cause: str) -> None:
-        super().__init__(cause)
-        self.index = index
 
 
 def looks_numeric(cell: str) -> bool:
@@ -55,11 +41,8 @@ def kind_of(cells: Iterable[str]) -> str:
     most = 0.75 * sum(filled.values())
     if sum(times for cell, times in filled.items() if looks_numeric(cell) or cell.lower() in _TRUTH) >= most:
         return "number"
-    return (
-        "date"
-        if sum(times for cell, times in filled.items() if _ANY_DATE.fullmatch(cell)) >= most
-        else "text"
-    )
+    dates = sum(times for cell, times in filled.items() if looks_like_date(cell))
+    return "date" if dates >= most else "text"
 
 
 def decimal_mark(cells: pa.Array) -> str | None:
@@ -132,52 +115,3 @@ def _spelled(cells: pa.ChunkedArray, decimal: str | None, likely: str | None) ->
     texts = pc.replace_substring_regex(texts, "[, '+]" if decimal == "." else "[. '+]", "")
     texts = pc.if_else(pa.array(absent), "nan", pc.replace_substring(texts, ",", "."))
     return np.asarray(texts.cast(pa.float64()))[codes]
-
-
-def parse_dates(cells: pa.ChunkedArray, day_first: bool | None) -> pd.DatetimeIndex:
-    """Return times without a zone; those that have one are first turned into UTC."""
-    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
-        dates = pd.to_datetime(cells.to_pandas(date_as_object=False), utc=True)
-    else:
-        texts = pc.utf8_trim_whitespace(cells.cast(pa.large_string()).fill_null("")).to_pandas()
-        dates = _written_dates(texts, day_first)
-    if dates.isna().any():
-        raise CellError(int(dates.isna().argmax()), "is not a date. Write it like 2024-01-31")
-    return pd.DatetimeIndex(dates).tz_localize(None).rename(None)
-
-
-def _written_dates(texts: pd.Series, day_first: bool | None) -> pd.Series:
-    if texts.str.fullmatch(r"\d{5}(?:[.,]\d+)?").all():
-        days = texts.str.replace(",", ".").astype(float)
-        return pd.to_datetime(days, unit="D", origin="1899-12-30", utc=True).dt.round("s")
-    for pattern, unit in ((r"\d{9,10}(?:\.\d+)?", "s"), (r"\d{12,13}", "ms")):
-        if texts.str.fullmatch(pattern).all():
-            return pd.to_datetime(texts.astype(float), unit=unit, utc=True, errors="coerce")
-    if texts.str.match(_DAY_AND_MONTH).any():
-        texts = _year_first(texts, day_first)
-    dates = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")
-    others = dates.isna()
-    if others.any():
-        # Without this check the lenient parser would make a date of "may" or "12".
-        written = texts.where(others & texts.map(lambda text: bool(_ANY_DATE.fullmatch(text))))
-        written = written.mask(written.str.match(r"\d{4}\D(?:1[3-9]|[2-9]\d)\D", na=False))
-        with warnings.catch_warnings(action="ignore"):
-            dates = dates.fillna(pd.to_datetime(written, format="mixed", utc=True, errors="coerce"))
-    return dates
-
-
-def _year_first(texts: pd.Series, day_first: bool | None) -> pd.Series:
-    """Rewrite 31/01/2024 as 2024-01-31, with one order of day and month for the whole column."""
-    parts = texts.str.extract(_DAY_AND_MONTH).dropna()
-    first, second = parts[0].astype(int), parts[2].astype(int)
-    if day_first is None:
-        day_first = bool((first > 12).any() or not (second > 12).any())
-        settled = (first > 12).any() or (second > 12).any() or (parts[1] == ".").all()
-        if not settled and (first != second).any():
-            cause = "may start with the day or the month. Pass --day-first or --month-first"
-            raise CellError(int((first != second).idxmax()), cause)
-    day, month = (parts[0], parts[2]) if day_first else (parts[2], parts[0])
-    year = parts[3].astype(int)
-    year += np.where(year < 69, 2000, np.where(year < 100, 1900, 0))
-    rewritten = year.astype(str) + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + parts[4]
-    return rewritten.reindex(texts.index).fillna(texts)

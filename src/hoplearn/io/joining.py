@@ -1,0 +1,154 @@
+"""Joining a table of labels to things that go by several names: documents, graphs' files, samples."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Unpack
+
+import numpy as np
+import pandas as pd
+
+from hoplearn.core.notes import note
+from hoplearn.core.wording import count, examples
+from hoplearn.io.labels import read_classes
+from hoplearn.io.options import ReadOptions
+from hoplearn.io.roles import LABEL, SPLIT, read_marks
+from hoplearn.io.schema import Given, Names, Role, expected_names, find_columns
+from hoplearn.io.tables import Table, TableSource, read_table
+
+_ID_NAMES = ("id", "file", "filename", "path", "name", "graph", "sample", "hash", "sha256", "md5")
+_MAX_ID_COLUMNS = 8
+
+
+@dataclass(frozen=True)
+class JoinedLabels:
+    """What a table of labels says about each thing, in the things' order.
+
+    Attributes
+    ----------
+    classes
+        Text, or None for a thing that is not listed or whose class is not known.
+    split
+        "train", "validation", "test" or "none", if the table has such a column.
+    columns
+        Each role's column names, for a model to keep.
+    """
+
+    classes: np.ndarray
+    split: np.ndarray | None
+    columns: dict[str, list[str]]
+
+
+def join_labels(
+    source: TableSource,
+    names: Sequence[Sequence[str]],
+    what: str,
+    *,
+    ordered: bool = False,
+    label_role: Role = LABEL,
+    given: Given | None = None,
+    remembered: Names | None = None,
+    **options: Unpack[ReadOptions],
+) -> JoinedLabels:
+    """Read a table of labels, and find each thing's row. Things and rows left over are counted in notes.
+
+    The column of ids is the one that lists most things. A path matches as it is; failing that, in any
+    case, by its last parts, or by its file name without the ending.
+
+    Parameters
+    ----------
+    names
+        Each thing's names, the best first. Things without any are labelled in order.
+    what
+        What a thing is called in messages, such as "document".
+    ordered
+        Whether a table without ids may label the things in order.
+    given, remembered
+        As for `hoplearn.io.schema.find_columns`, with the roles "label" and "split".
+    **options
+        Those of the things' own files. Only the encoding, and the answer to a doubtful header, apply here.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"file": ["B", "a.txt"], "class": ["x", "y"]})
+    >>> join_labels(table, [["docs/a.txt"], ["docs/b.txt"]], "document").classes.tolist()
+    ['y', 'x']
+    """
+    schema = [SPLIT, label_role]
+    known = pd.Index([one for own in names for name in own for one in _endings(name)], dtype="str").unique()
+    table = read_table(
+        source,
+        [*_ID_NAMES, *expected_names(schema, given, remembered)],
+        ids=known,
+        encoding=options.get("encoding"),
+        assume_header=bool(options.get("header") or options.get("assume_header")),
+    )
+    named = [table.column(one) for one in (given or {}).values() if isinstance(one, str | int)]
+    choices = [at for at in range(table.width) if at not in named and table.width > 1][:_MAX_ID_COLUMNS]
+    listings = {at: _rows_of(names, table.text(at)) for at in choices if len(known)}
+    key = max(listings, key=lambda at: (listings[at] >= 0).sum(), default=None)
+    if key is not None and (listings[key] >= 0).any():
+        rows = listings[key]
+    else:
+        rows, key = _in_order(table, names, what, ordered), None
+    found = find_columns(table, schema, given, remembered, settled={} if key is None else {"id": key})
+    classes, marks = read_classes(table, found[label_role.name]), read_marks(found)
+    if key is not None:
+        _account_for(table, pd.Series(classes, table.text(key)), rows, what)
+    return JoinedLabels(
+        np.append(classes, np.array([None]))[rows],
+        None if marks is None else np.append(marks, "none")[rows],
+        {role: columns for role, columns in found.names().items() if role != "id"},
+    )
+
+
+def _endings(name: str) -> list[str]:
+    """Return a path, then its ever shorter last parts, then its file name without the ending."""
+    parts = re.sub(r"^(\./)+", "", name.replace("\\", "/")).split("/")
+    return [*("/".join(parts[start:]) for start in range(len(parts))), PurePosixPath(parts[-1]).stem]
+
+
+def _rows_of(names: Sequence[Sequence[str]], listed: np.ndarray) -> np.ndarray:
+    """Return each thing's row among the listed ids, or -1."""
+    exact = {one: row for row, one in enumerate(listed) if one}
+    whole = {_endings(one)[0].casefold(): row for one, row in exact.items()}
+    # A listed path may start further up than the thing's own. Endings that several share name nothing.
+    shortened: dict[str, int] = {}
+    for one, row in whole.items():
+        for ending in _endings(one)[1:-1]:
+            shortened[ending] = -1 if ending in shortened else row
+
+    def row_of(own: Sequence[str]) -> int:
+        endings = [_endings(name.casefold()) for name in own]
+        found = [exact.get(name, -1) for name in own]
+        found += [whole.get(ending, -1) for listed in endings for ending in listed]
+        found += [shortened.get(listed[0], -1) for listed in endings]
+        return next((row for row in found if row >= 0), -1)
+
+    return np.array([row_of(own) for own in names], np.intp)
+
+
+def _in_order(table: Table, names: Sequence[Sequence[str]], what: str, ordered: bool) -> np.ndarray:
+    """Return the rows of a table that lists no thing by name, if it may label them in order."""
+    example = next((own[0] for own in names if own), None)
+    if example is not None and (not ordered or table.find(*_ID_NAMES) is not None):
+        raise table.error(
+            f"no column holds the id of a {what}, such as {example!r}. Give an id and a label in each row."
+        )
+    if len(table) != len(names):
+        raise table.error(
+            f"there are {count(len(table), 'label')} for {count(len(names), what)}. Give one for each."
+        )
+    return np.arange(len(names))
+
+
+def _account_for(table: Table, classes: pd.Series, rows: np.ndarray, what: str) -> None:
+    """Refuse ids with several labels, and count what found no partner."""
+    labels_per_id = classes.groupby(level=0).nunique(dropna=False).drop("", errors="ignore")
+    if len(several := labels_per_id.index[labels_per_id > 1]):
+        raise table.error(f"several labels are given for {examples(several)}. Keep one for each {what}.")
+    if unlisted := int((rows < 0).sum()):
+        note(f"{count(unlisted, what)} not listed here.", file=table.name)
+    if unused := len(labels_per_id) - len(np.unique(rows[rows >= 0])):
+        note(f"left out {count(unused, 'label')} without a {what}.", file=table.name)

@@ -1,0 +1,97 @@
+"""What a column's values show it to be. Each test looks at the first rows, and at all only if it must."""
+
+from typing import Literal
+
+import numpy as np
+
+from hoplearn.core.errors import InputError
+from hoplearn.graph import names
+from hoplearn.io.tables import Table
+from hoplearn.io.times import number_form
+from hoplearn.io.values import MISSING
+
+#: An "id" is any value, and a "key" differs in every row. A "category" repeats.
+Kind = Literal["id", "key", "category", "text", "number", "time", "split"]
+
+_SPLIT_WORDS = {
+    **dict.fromkeys(("train", "training", "训练", "训练集"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "dev", "验证", "验证集"), "validation"),
+    **dict.fromkeys(("test", "testing", "holdout", "测试", "测试集"), "test"),
+    **dict.fromkeys((*map(names.key, MISSING), "unused", "unlabelled", "unlabeled"), "none"),
+}
+# In fewer rows than this, a category may well not repeat.
+_MIN_ROWS_TO_REPEAT = 20
+_MAX_ROWS_TO_REPEAT = 100_000
+# From 1990 to 2040, in seconds since 1970.
+_LIKELY_SECONDS = (6.3e8, 2.2e9)
+
+
+def fits(table: Table, column: int, kind: Kind) -> bool:
+    """Tell whether a column's values can be of a kind. Any numbers can be times, such as steps."""
+    values = table.kind(column)
+    match kind:
+        case "number" | "text":
+            return values == kind
+        case "time":
+            return values in ("date", "number")
+        case "split":
+            return is_split(table, column)
+        case "key":
+            return _is_distinct(table.head(), column) and _is_distinct(table, column)
+        case "category":
+            head = table.head(_MAX_ROWS_TO_REPEAT)
+            repeats = len(head) < _MIN_ROWS_TO_REPEAT or len(head.codes([column])[1]) <= 0.9 * len(head)
+            return repeats and not table.blank(column).all()
+    return values != "empty" or not table.blank(column).all()
+
+
+def is_time(table: Table, column: int) -> bool:
+    """Tell whether a column's values alone show that they are times.
+
+    Written dates do, and so do numbers such as 20231201. Unix times from 1990 to 2040 look like large ids
+    or amounts, so under a header they count only if they are sorted, either way.
+    """
+    if (kind := table.kind(column)) != "number":
+        return kind == "date"
+    numbers = _first_numbers(table, column)
+    form = number_form(numbers)
+    if form not in ("s", "ms"):
+        return form == "calendar"
+    seconds, steps = numbers / (1000 if form == "ms" else 1), np.diff(numbers)
+    is_sorted = steps.any() and ((steps >= 0).all() or (steps <= 0).all())
+    is_likely = _LIKELY_SECONDS[0] < seconds.min() and seconds.max() < _LIKELY_SECONDS[1]
+    return bool(is_likely and (is_sorted or not table.has_header))
+
+
+def is_row_numbers(table: Table, column: int) -> bool:
+    """Tell whether a column numbers the rows: distinct whole numbers under no name, or one like "index"."""
+    if not table.has_header or names.bare_key(table.names[column]) not in map(names.key, names.ROW_NUMBER):
+        return False
+    numbers = _first_numbers(table, column)
+    return bool(len(numbers) and (numbers % 1 == 0).all() and len(np.unique(numbers)) == len(numbers))
+
+
+def split_part(word: object) -> str | None:
+    """Return "train", "validation", "test" or "none" for a word that means one of them."""
+    return _SPLIT_WORDS.get(names.key(word))
+
+
+def is_split(table: Table, column: int) -> bool:
+    """Tell whether a column holds only words such as train and test."""
+    if table.kind(column) != "text" or not all(map(split_part, table.head().codes([column])[1])):
+        return False
+    parts = set(map(split_part, table.codes([column])[1][:50]))
+    return None not in parts and parts != {"none"}
+
+
+def _is_distinct(table: Table, column: int) -> bool:
+    return len(table.codes([column])[1]) == len(table)
+
+
+def _first_numbers(table: Table, column: int) -> np.ndarray:
+    """Return a column's first numbers, or none if any of those cells is something else."""
+    try:
+        numbers = table.head().numbers(column, missing=True)
+    except InputError:
+        return np.zeros(0)
+    return numbers[~np.isnan(numbers)]

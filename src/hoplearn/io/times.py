@@ -1,0 +1,147 @@
+"""Dates and times from cells, as people and programs write them. What could mean two things is refused."""
+
+import re
+import warnings
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hoplearn.io.grid import CellError, is_text
+
+NumberForm = Literal["calendar", "serial", "s", "ms", "us", "ns"]
+
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_WEEKDAY = r"(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +"
+_CHINESE = r"(\d{4}) ?年 ?(\d\d?) ?月(?: ?(\d\d?) ?[日号])?"
+_DATE = re.compile(
+    rf"(?:{_WEEKDAY})?(?:\d{{1,4}}([-/.])\d\d?\1\d{{1,4}}|\d{{4}}-\d\d|\d\d?[- ]{_MONTH}[-, ]+\d{{2,4}}"
+    rf"|{_MONTH} +(?:\d\d?,? (?:[\d:]+ (?:\S+ )?)?)?\d{{4}}|{_CHINESE}|\d{{8}}(?=[T ]\d\d:?\d\d))"
+    r"(?:(?:[T ,]+|(?<=日))\d.*)?"
+)
+_DAY_AND_MONTH = r"^(\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d)\b(.*)$"
+_ZONE = r"(:\d\d(?:[.,]\d+)?) ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)( \d{4})?$"
+_CALENDAR = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+# Days since 1900, and seconds since 1970: from about 1970 to 2100.
+_RANGES: dict[NumberForm, tuple[float, float]] = {
+    "serial": (25_000, 73_100),
+    "s": (1e8, 4.2e9),
+    "ms": (1e11, 4.2e12),
+    "us": (1e14, 4.2e15),
+    "ns": (1e17, 4.2e18),
+}
+_NOT_A_DATE = "is not a date. Write it like 2024-01-31"
+
+
+def looks_like_date(cell: str) -> bool:
+    """Tell whether a cell is a written date, perhaps with a time of day. A bare number is not."""
+    return _DATE.fullmatch(cell) is not None
+
+
+def number_form(numbers: np.ndarray) -> NumberForm | None:
+    """Tell how bare numbers spell times, if the first thousand all fit one form.
+
+    They are "calendar" dates such as 20231201, perhaps with hours, minutes and seconds; a spreadsheet's
+    "serial" days; or Unix times in some unit.
+    """
+    first = numbers[:1000]
+    if not len(first):
+        return None
+    if _calendar_dates(first).notna().all():
+        return "calendar"
+    fitting = (form for form, (low, high) in _RANGES.items() if low <= first.min() and first.max() <= high)
+    return next(fitting, None)
+
+
+def parse_times(
+    cells: pa.ChunkedArray, day_first: bool | None = None, local: bool = False
+) -> pd.DatetimeIndex:
+    """Return the times that text, numbers or typed cells stand for, without a zone.
+
+    Parameters
+    ----------
+    day_first
+        Whether 01/02/2024 is the first of February. By default other cells must show it.
+    local
+        Keep the time on the clock where a zone is given. By default it is turned into UTC.
+
+    Examples
+    --------
+    >>> parse_times(pa.chunked_array([["2008年10月14日", "Tue, 14 Oct 2008 02:00 +0200"]])).unique().tolist()
+    [Timestamp('2008-10-14 00:00:00')]
+    """
+    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
+        cells = pc.local_timestamp(cells) if local and pa.types.is_timestamp(cells.type) else cells
+        times = pd.to_datetime(cells.to_pandas(date_as_object=False), utc=True)
+    elif is_text(cells) or pa.types.is_temporal(cells.type):
+        # Each distinct cell is parsed once.
+        texts = pc.utf8_trim_whitespace(cells.cast(pa.large_string()).fill_null(""))
+        distinct = texts.to_pandas().drop_duplicates()
+        written = _written_times(
+            distinct.str.replace(_ZONE, r"\1\2", regex=True) if local else distinct, day_first
+        )
+        times = written.iloc[np.asarray(pc.index_in(texts, pa.array(distinct)))]
+    else:
+        times = _numbered_times(np.asarray(cells, dtype=np.float64))
+    if times.isna().any():
+        raise CellError(int(times.isna().argmax()), _NOT_A_DATE)
+    return pd.DatetimeIndex(times).tz_localize(None).rename(None)
+
+
+def _calendar_dates(numbers: np.ndarray) -> pd.DatetimeIndex:
+    digits = len(f"{numbers[0]:.0f}")
+    years = numbers / 10.0 ** (digits - 4)
+    fitting = (years >= 1900) & (years < 2100) & (numbers % 1 == 0) & (digits in _CALENDAR)
+    texts = pd.Index(np.where(fitting, numbers, 0).astype(np.int64)).astype("str")
+    return pd.to_datetime(texts, format=_CALENDAR.get(digits, _CALENDAR[8]), errors="coerce")
+
+
+def _numbered_times(numbers: np.ndarray) -> pd.DatetimeIndex:
+    form = number_form(numbers)
+    if form is None:
+        # The cell to name is the first that does not fit the form of those above it.
+        sizes = range(1, len(numbers[:1000]) + 1)
+        raise CellError(next((size - 1 for size in sizes if not number_form(numbers[:size])), 0), _NOT_A_DATE)
+    if form == "calendar":
+        return _calendar_dates(numbers)
+    if (wrong := ~((numbers >= 0) & (numbers <= _RANGES[form][1]))).any():
+        raise CellError(int(wrong.argmax()), _NOT_A_DATE)
+    if form == "serial":
+        return pd.to_datetime(numbers, unit="D", origin="1899-12-30").round("s")
+    return pd.to_datetime(numbers if (numbers % 1).any() else numbers.astype(np.int64), unit=form)
+
+
+def _written_times(texts: pd.Series, day_first: bool | None) -> pd.Series:
+    if texts.str.contains("年").any():
+        texts = texts.str.replace(_CHINESE, lambda it: f"{it[1]}-{it[2]:0>2}-{it[3] or 1:0>2} ", regex=True)
+        texts = texts.str.replace(r" +", " ", regex=True).str.strip()
+    if texts.str.match(_DAY_AND_MONTH).any():
+        texts = _year_first(texts, day_first)
+    texts = texts.str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)  # A comma before the milliseconds.
+    times = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")
+    if times.isna().any():
+        # Without these checks the lenient parser would make a date of "may", and swap day and month.
+        others = texts[times.isna()]
+        others = others[others.map(looks_like_date) & ~others.str.match(r"\d{4}\D(?:1[3-9]|[2-9]\d)\D")]
+        with warnings.catch_warnings(action="ignore"):
+            times = times.fillna(pd.to_datetime(others, format="mixed", utc=True, errors="coerce"))
+    return times
+
+
+def _year_first(texts: pd.Series, day_first: bool | None) -> pd.Series:
+    """Rewrite 31/01/2024 as 2024-01-31, with one order of day and month for the whole column."""
+    parts = texts.str.extract(_DAY_AND_MONTH).dropna()
+    first, second = parts[0].astype(int), parts[2].astype(int)
+    if day_first is None:
+        day_first = bool((first > 12).any() or not (second > 12).any())
+        settled = (first > 12).any() or (second > 12).any() or (parts[1] == ".").all()
+        if not settled and (first != second).any():
+            cause = "may start with the day or the month. Pass --day-first or --month-first"
+            raise CellError(int((first != second).idxmax()), cause)
+    day, month = (parts[0], parts[2]) if day_first else (parts[2], parts[0])
+    year = parts[3].astype(int)
+    year += np.where(year < 69, 2000, np.where(year < 100, 1900, 0))
+    rewritten = year.astype(str) + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + parts[4]
+    return rewritten.reindex(texts.index).fillna(texts)
