@@ -11,13 +11,13 @@ from sklearn.base import clone
 from hoplearn.core.errors import InputError
 from hoplearn.core.files import PathLike
 from hoplearn.core.model import Grid, Model
-from hoplearn.core.modelfile import FORMAT, read_model_file, read_version, refusing_damage
+from hoplearn.core.modelfile import FORMAT, read_model_file, read_version
 from hoplearn.core.notes import collect_notes
 from hoplearn.core.report import Report
 from hoplearn.evaluation import protocol
 from hoplearn.evaluation.task import M, Task
 from hoplearn.evaluation.tuning import Search, search_settings
-from hoplearn.migration import migrate
+from hoplearn.loading import load_as
 from hoplearn.tasks import KINDS, TASKS, KindEntry, resolve
 
 
@@ -31,12 +31,7 @@ def load(path: PathLike, **settings: object) -> Any:
     **settings
         Parameters that files do not hold: ``n_jobs``, ``device``, ``verbose``, and a user's own ``network``.
     """
-    model_class = resolve(kind_of(path).model)  # Importing the class declares the records that it saves.
-    contents = read_model_file(path)
-    with refusing_damage(path):
-        if read_version(path).format < FORMAT:
-            contents = migrate(contents)
-        return model_class._from_contents(contents, **settings)
+    return load_as(resolve(kind_of(path).model), path, **settings)
 
 
 def kind_of(path: PathLike) -> KindEntry:

@@ -35,3 +35,8 @@ class Standardizer:
         """Return standardised values, as precise as the given ones. NaN stays NaN."""
         dtype = np.result_type(values, np.float32)
         return (values - self.centers.astype(dtype)) * self.scales.astype(dtype)
+
+    def inverse_transform(self, values: np.ndarray) -> np.ndarray:
+        """Undo `transform`. A constant column gets its center."""
+        units = np.divide(1, self.scales, out=np.zeros_like(self.scales), where=self.scales > 0)
+        return self.centers + values * units
