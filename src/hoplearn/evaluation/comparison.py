@@ -39,11 +39,16 @@ class ClassComparison(Comparison):
 
 
 def compare(
-    title: str, predictions: Predictions, metrics: Sequence[Metric], subject: str = "the model"
+    title: str,
+    predictions: Predictions,
+    metrics: Sequence[Metric],
+    subject: str = "the model",
+    extra_margin: float = 0,
 ) -> Comparison:
     """Score every contender, and give the verdict on the first metric against the best baseline.
 
     The rows must be in order of time, or in an order that means nothing, such as that of their keys.
+    `extra_margin` is noise that the rows cannot show, such as that of rewards too rare to have occurred.
 
     Examples
     --------
@@ -63,7 +68,7 @@ def compare(
         parts={name: scores(predicted) for name, predicted in predictions.parts.items()},
         predictions=predictions,
     )
-    report.verdict = _verdict(report, metrics[0], subject)
+    report.verdict = _verdict(report, metrics[0], subject, extra_margin)
     return report
 
 
@@ -104,7 +109,7 @@ def margin_of_error(metric: Metric, truth: np.ndarray, first: np.ndarray, second
     return float(stdtrit(size - 1, 0.975) * standard_error)
 
 
-def _verdict(report: Comparison, metric: Metric, subject: str) -> str:
+def _verdict(report: Comparison, metric: Metric, subject: str, extra_margin: float) -> str:
     sign, measure = 1 if metric.higher_is_better else -1, metric.name.replace("_", " ")
     own = report.metrics[metric.name]
     leads = {name: sign * (own - scores[metric.name]) for name, scores in report.baselines.items()}
@@ -117,6 +122,7 @@ def _verdict(report: Comparison, metric: Metric, subject: str) -> str:
         return f"In {measure}, {subject} ties with {rival}, so any difference is within noise."
     winner, loser = (subject, rival) if lead > 0 else (rival, subject)
     margin = margin_of_error(metric, predictions.truth, predictions.model, predictions.baselines[name])
+    margin += extra_margin
     if abs(lead) > margin:
         ending = f"beats {loser} by {_size(lead)}, which is more than the noise of {_size(margin)}"
     elif math.isnan(margin):
