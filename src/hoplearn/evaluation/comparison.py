@@ -59,7 +59,8 @@ def compare(
     """
 
     def scores(predicted: np.ndarray) -> Scores:
-        return {metric.name: float(metric.function(predictions.truth, predicted)) for metric in metrics}
+        values = {metric.name: metric.function(predictions.truth, predicted) for metric in metrics}
+        return {name: np.asarray(value).item() for name, value in values.items()}  # Counts stay whole.
 
     report = Comparison(
         title,
