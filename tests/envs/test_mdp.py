@@ -4,6 +4,7 @@ import pytest
 import scipy.sparse as sp
 
 import hoplearn as hl
+from hoplearn.envs.transitions import read_transitions
 
 STAY_OR_GO = np.array([[1.0, 0], [0, 1], [0, 1], [0, 1]])
 TABLE = "state,action,next_state,probability,reward\n007,wait,007,0.5,1\n007,wait,NA,0.5,3\n007,quit,NA,1,1\n"
@@ -59,10 +60,21 @@ def test_a_cost_is_a_negative_reward(tmp_path):
         (TABLE.replace("NA,1,1", "NA,0.7,1"), "line 4: The probabilities of state '007', action 'quit'"),
         (TABLE.replace("NA,1,1", "NA,1,nan"), "line 4"),
         (TABLE.replace("wait,NA", "Wait,NA"), "actions 'wait', 'Wait' look like one name"),
-        (TABLE.replace("probability", "note"), "no column was found for the probability"),
+        (TABLE.replace("probability", "note"), "holds the probability. Name it with --env-option"),
     ],
 )
 def test_a_bad_table_is_refused_with_its_line(tmp_path, text, message):
     (tmp_path / "t.csv").write_text(text)
     with pytest.raises(hl.InputError, match=message):
         hl.solve("mdp", data=tmp_path / "t.csv")
+
+
+def test_columns_go_by_position_or_option_and_the_others_are_noted(tmp_path):
+    rows = TABLE.split("\n", 1)[1]
+    (tmp_path / "bare.csv").write_text(rows)
+    (tmp_path / "named.csv").write_text("here,action,there,p,r,clerk\n" + rows.replace("\n", ",Ann\n"))
+    with hl.collect_notes() as notes:
+        named = read_transitions(tmp_path / "named.csv", state="here", next_state="there")
+    for mdp in (named, read_transitions(tmp_path / "bare.csv")):
+        np.testing.assert_allclose(hl.solve(mdp, 1).values, [4, 0])
+    assert "not used: 'clerk'" in notes[0]

@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hoplearn as hl
-from hoplearn.rl.solvers.bellman import as_process, leap
+from hoplearn.rl.solvers.bellman import SparseMDP
+from hoplearn.rl.solvers.iteration import bellman_update, policy_values, value_iteration
 
 
 def random_problem(seed, n_states, n_actions, n_outcomes, reach=None):
@@ -97,11 +98,40 @@ def test_a_problem_without_a_model_is_refused():
 
 @pytest.mark.parametrize("discount", [0.9, 0.999])
 @pytest.mark.parametrize("terminal", [None, [0]])
-def test_leaps_give_the_values_of_a_policy_with_one_outcome_a_step(discount, terminal):
-    transitions, rewards = random_problem(0, 200, 1, 1, reach=5)
-    process, values = as_process(hl.MDP(transitions, rewards, terminal=terminal)), np.ones(200)
-    leap(process, process.first_pair[:-1].astype(np.int64), values, discount, 1e-14)
-    dense = transitions.toarray()
+@pytest.mark.parametrize("n_outcomes", [1, 3])
+def test_a_policys_values_are_those_of_a_dense_solve(discount, terminal, n_outcomes):
+    transitions, rewards = random_problem(0, 200, 1, n_outcomes, reach=5)
+    mdp = SparseMDP.of(hl.MDP(transitions, rewards, terminal=terminal), discount)
+    values, dense = policy_values(mdp, np.arange(200), np.ones(200)), transitions.toarray()
     if terminal:
         dense[0], rewards[0] = 0, 0
     np.testing.assert_allclose(values, values_of(np.zeros(200, int), dense, rewards, discount), atol=1e-8)
+
+
+def test_a_bellman_update_by_hand_and_its_fixed_point():
+    mdp = SparseMDP.of(hl.MDP([[1, 0], [0, 1], [0, 1], [0, 1]], [[1, 5], [2, 2]]), 0.5)
+    once = bellman_update(mdp, np.array([10.0, 0.0]), threads=1)
+    assert (once.values.tolist(), once.policy.tolist()) == ([6, 2], [0, 2])
+    assert (once.bound, once.offset) == (3, -1)  # The changes are -4 and 2.
+    best = value_iteration(mdp, once, 1e-9, threads=1)
+    np.testing.assert_allclose(best.values + best.offset, [7, 4], atol=1e-9)
+
+
+@pytest.mark.parametrize("discount", [0.99, 1])
+def test_a_corridor_of_shuffled_cells_has_its_known_values(discount):
+    cells = np.arange(500)
+    name = np.random.default_rng(0).permutation(501)
+    moves = name[[np.maximum(cells - 1, 0), cells + 1]]
+    mdp = hl.MDP.from_outcomes((name[cells], [[0], [1]], moves, 1.0, -1.0), range(501), ["left", "right"])
+    expected = -np.cumsum(discount**cells)[::-1]
+    np.testing.assert_allclose(hl.solve(mdp, discount).values[name[cells]], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("reward", "reason"), [(1, "'a', rewards can be"), (-1, "'a', an episode can never")]
+)
+def test_divergence_names_the_state_and_the_reason(reward, reason):
+    mask = [[True, reward > 0], [True, True]]
+    mdp = hl.MDP([[1, 0], [0, 1], [0, 1], [0, 1]], [[reward, 0], [0, 0]], mask=mask, states=["a", "end"])
+    with pytest.raises(hl.InputError, match=reason):
+        hl.solve(mdp, 1)

@@ -1,27 +1,18 @@
 """``hoplearn solve``."""
 
-from typing import Any
+from dataclasses import KW_ONLY, dataclass, field
 
 from hoplearn.cli.environment import Problem
 from hoplearn.cli.options import Options, Output
-from hoplearn.cli.printing import draw, show_rows
+from hoplearn.cli.printing import chart, draw, show_rows
 from hoplearn.cli.reading import GraphReading
+from hoplearn.cli.running import Command
+from hoplearn.core.notes import collect_notes
 from hoplearn.core.progress import announce
 
 
-def solve(
-    env: str,
-    /,
-    *,
-    output: Output = None,
-    discount: float | None = None,
-    tolerance: float = 1e-6,
-    as_taught: bool = False,
-    q_table: bool = False,
-    problem: Problem = Problem(),
-    reading: GraphReading = GraphReading(),
-    options: Options = Options(),
-) -> None:
+@dataclass
+class Solve(Command):
     """Find the best action and the exact value of every state.
 
     Parameters
@@ -39,27 +30,38 @@ def solve(
     q_table
         Add a column with the value of each action.
     """
-    from hoplearn.envs.resolve import make_env
-    from hoplearn.rl import solvers
-    from hoplearn.rl.policies import solution_table
 
-    taught: dict[str, Any] = {"as_taught": True} if as_taught else {}
-    rules = solvers.with_model(make_env(env, **problem.options(env, reading), **taught))
-    solution = solvers.solve(rules.model(), discount, tolerance=tolerance, n_jobs=options.jobs)
-    mdp = solution.mdp
-    announce(
-        f"Solved {mdp.n_states:,} states at discount {solution.discount:g}, to within "
-        f"{solution.error_bound:.1g}. The start is worth {solution.start_value:,.6g}.",
-        options.verbose or solution.error_bound > tolerance,
-    )
+    env: str
+    _: KW_ONLY
+    output: Output = None
+    discount: float | None = None
+    tolerance: float = 1e-6
+    as_taught: bool = False
+    q_table: bool = False
+    problem: Problem = field(default_factory=Problem)
+    reading: GraphReading = field(default_factory=GraphReading)
+    options: Options = field(default_factory=Options)
 
-    def chart() -> Any:
-        from hoplearn.charts.policies import solution_chart
+    def run(self) -> None:
+        from hoplearn.envs.resolve import make_env
+        from hoplearn.rl.policies import solution_table
+        from hoplearn.rl.solvers import solve, with_model
 
-        return solution_chart(rules, solution)
+        settings = self.problem.options(self.env, self.reading)
+        if self.as_taught:
+            settings["as_taught"] = True
+        with collect_notes() as notes:
+            env = with_model(make_env(self.env, **settings))
+            solution = solve(env.model(), self.discount, tolerance=self.tolerance, n_jobs=self.options.jobs)
+        announce(
+            f"Solved {solution.mdp.n_states:,} states at discount {solution.discount:g}, to within "
+            f"{solution.error_bound:.1g}. The start is worth {solution.start_value:,.6g}.",
+            self.options.verbose or solution.error_bound > self.tolerance,
+        )
+        metrics = {"start_value": solution.start_value, "error_bound": solution.error_bound}
+        rows = solution_table(env, solution, self.q_table)
+        show_rows(rows, self.output, self.options, discount=solution.discount, metrics=metrics, notes=notes)
+        draw(chart("policies:solution_chart", env, solution), self.options)
 
-    draw(chart, options)
-    metrics = {"start_value": solution.start_value, "error_bound": solution.error_bound}
-    show_rows(
-        solution_table(rules, solution, q_table), output, options, discount=solution.discount, metrics=metrics
-    )
+
+solve = Solve  # TRANSITIONAL

@@ -13,13 +13,17 @@ from hoplearn.graph.ids import as_ids, locate_all
 
 # Wide enough for thirds written with three decimals. Rows are then scaled to sum to 1 exactly.
 _SUM_TOLERANCE = 1.001e-3
-_ARRAYS = ("first_pair", "pair_actions", "rewards", "outcome_rewards", "ends", "terminal", "start")
+# What a model file holds of a process.
+_FIELDS = (
+    *("states", "actions", "first_pair", "pair_actions", "transitions", "rewards", "outcome_rewards"),
+    *("ends", "terminal", "start", "discount", "time_limit"),
+)
 
 
 class PairError(InputError):
     """A fault in one action of one state. It carries their positions, so that a reader can name the line."""
 
-    def __init__(self, message: str, state: int = -1, action: int = -1) -> None:
+    def __init__(self, message: str, state: int, action: int) -> None:
         super().__init__(message)
         self.state, self.action = state, action
 
@@ -167,13 +171,13 @@ class MDP:
 
     def to_dict(self) -> dict[str, Any]:
         """Return the process as values that a model file can hold."""
-        return dict(vars(self))
+        return {name: getattr(self, name) for name in _FIELDS}
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
         """Undo `to_dict`."""
         mdp = cls.__new__(cls)
-        for name in (*_ARRAYS, "states", "actions", "transitions", "discount", "time_limit"):
+        for name in _FIELDS:
             setattr(mdp, name, fields[name])
         return mdp
 
@@ -192,8 +196,9 @@ class MDP:
             )
         matrix = self.transitions
         matrix.indices, matrix.indptr = sp.safely_cast_index_arrays(matrix, np.int32)
-        layout = (self.first_pair, matrix.indptr, matrix.indices, matrix.data, self.rewards)
-        pair, total = _normalise(*layout, self.terminal)
+        pair, total = _normalise(
+            self.first_pair, matrix.indptr, matrix.indices, matrix.data, self.rewards, self.terminal
+        )
         if pair >= 0:
             raise self._fault(pair, total)
         if self.terminal.any():

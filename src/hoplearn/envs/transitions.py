@@ -1,29 +1,37 @@
 """Reading a decision process from a table of transitions."""
 
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from hoplearn.core.errors import InputError
+from hoplearn.core.notes import note
 from hoplearn.core.wording import examples
 from hoplearn.envs.mdp import MDP, PairError
+from hoplearn.graph.names import find_name
 
-_COLUMNS = {
-    "state": ("state", "from state", "current state", "from", "s"),
-    "action": ("action", "decision", "a"),
-    "next_state": ("next state", "to state", "new state", "next", "to", "s'"),
-    "probability": ("probability", "prob", "chance", "p"),
-    "reward": ("reward", "payoff", "r"),
-}
+if TYPE_CHECKING:
+    from hoplearn.io.tables import Table
+
 # Larger files are written by programs, whose ids may well differ by case alone.
-_MOST_TYPED_NAMES = 5_000
-_OPTIONAL = {"ends": ("terminated", "done", "terminal", "ends")}
+_MAX_TYPED_NAMES = 5_000
+_COST = ("cost", "costs")
+#: The usual names of each role's column. A table without a header has the first five in this order.
+ROLES = {
+    "state": ("from state", "current state", "from", "s"),
+    "action": ("decision", "a"),
+    "next_state": ("to state", "new state", "next", "to", "s'"),
+    "probability": ("prob", "chance", "p"),
+    "reward": ("payoff", "r", *_COST),
+    "terminated": ("done", "terminal", "ends"),
+}
 
 
 def check_spellings(names: pd.Index, what: str, file: object) -> None:
     """Refuse words such as "hall" and "Hall.": one slip of the hand would change the whole solution."""
-    if names.inferred_type != "string" or len(names) > _MOST_TYPED_NAMES:
+    if names.inferred_type != "string" or len(names) > _MAX_TYPED_NAMES:
         return
     plain = names.str.normalize("NFKC").str.casefold().str.rstrip(".")
     if (twins := plain.duplicated() & (plain.str.len() > 2)).any():
@@ -50,20 +58,24 @@ def read_transitions(source: Any, *, goal: Any = None, start: Any = None, **opti
     start
         The first state. By default any state that is not terminal.
     **options
-        For `hoplearn.read_table`.
+        The column of a role in `ROLES`, such as ``state="from"``, or options for `hoplearn.read_table`.
     """
-    from hoplearn.io.sources import tell
-    from hoplearn.io.tables import read_table
+    from hoplearn.io.schema import Role, read_columns  # Other environments read no file.
 
     if source is None:
-        raise InputError(f"An mdp needs a table (--data) with the columns {', '.join(_COLUMNS)}.")
-    expected = [name for names in _COLUMNS.values() for name in names]
-    table = read_table(source, expect=[*expected, "cost"], **options)
-    cost = table.find("cost", "costs")
-    if cost is not None and table.find(*_COLUMNS["reward"]) is not None:
+        raise InputError(
+            "An mdp needs a table (--data) of state, action, next_state, probability and reward."
+        )
+    schema = [
+        Role(name, usual, "id", choose=_by_position, option=f"--env-option {name}=COLUMN")
+        for name, usual in ROLES.items()
+    ]
+    schema[-1] = replace(schema[-1], required=False, choose=None)
+    given = {name: options.pop(name, None) for name in ROLES}
+    at = read_columns(source, schema, given, **options)
+    table, cost = at.table, find_name(at.table.names, _COST)
+    if cost in at.rest and given["reward"] is None:
         raise table.error("There is both a reward and a cost column. Keep one: reward minus cost.")
-    roles = _COLUMNS | {"reward": (*_COLUMNS["reward"], "cost", "costs")}
-    at = table.locate(roles, optional=_OPTIONAL, by_position=not table.has_header)
     codes, states = table.ids(at["state"]).append(table.ids(at["next_state"])).factorize()
     action_codes, actions = table.ids(at["action"]).factorize()
     check_spellings(states, "states", table.name)
@@ -73,13 +85,17 @@ def read_transitions(source: Any, *, goal: Any = None, start: Any = None, **opti
         row = int(wrong.argmax())
         raise table.error(f"The probability {chances[row]:g} is not between 0 and 1. Correct it.", row)
     state_codes, next_codes = np.split(codes, 2)
-    outcomes = (state_codes, action_codes, next_codes, chances, rewards if cost is None else -rewards)
-    ends = table.numbers(at["ends"]) != 0 if "ends" in at else False
+    outcomes = (state_codes, action_codes, next_codes, chances, -rewards if cost == at["reward"] else rewards)
+    ends = table.numbers(at["terminated"]) != 0 if "terminated" in at else False
     try:
         mdp = MDP.from_outcomes(outcomes, states, actions, ends=ends, terminal=goal, start=start)
     except PairError as error:
         row = int(np.argmax((state_codes == error.state) & (action_codes == error.action)))
         raise table.error(str(error), row) from error
     if mdp.terminal.any():  # A misspelt next state would be one of them.
-        tell(table.name, [f"These states end an episode: {examples(mdp.states[mdp.terminal], 8)}."])
+        note(f"These states end an episode: {examples(mdp.states[mdp.terminal], 8)}.", file=table.name)
     return mdp
+
+
+def _by_position(table: "Table", candidates: list[int]) -> int | None:
+    return None if table.has_header else candidates[0]

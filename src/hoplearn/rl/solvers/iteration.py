@@ -1,7 +1,6 @@
-"""Finding a process's optimal values, with a bound on their error.
+"""Value iteration, modified policy iteration and policy iteration, with a discount below 1.
 
-Where the chain mixes fast, a few rounds of modified policy iteration are enough. Otherwise, and
-without a discount, policy iteration takes over, with a Krylov solver for each policy's values.
+Puterman, *Markov Decision Processes* (1994), chapter 6, has all three and their error bounds.
 """
 
 import itertools
@@ -10,258 +9,150 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import LinearOperator, bicgstab, splu
 
 from hoplearn.core.threads import run_ranges
-from hoplearn.rl.solvers import bellman
-from hoplearn.rl.solvers.bellman import Process
+from hoplearn.rl.solvers.bellman import SparseMDP, bellman_operator, gauss_seidel_sweep, improve_policy
 
-_ROUNDING = 32 * np.finfo(float).eps
-_OUTCOMES_A_THREAD = 100_000
-_MOST_KRYLOV_STEPS = 150
-# After this many rounds policies are evaluated in full, which guarantees an end.
-_ROUGH_ROUNDS = 40
-# A rough evaluation shrinks the residual by this factor.
-_ROUGHLY, _MOST_SWEEPS = 0.02, 40
-# A chain mixes fast if each sweep shrinks the spread of the changes by this factor.
+# After this many rounds, policies are evaluated exactly, which guarantees an end.
+_MAX_INEXACT_ROUNDS = 40
+# An inexact evaluation shrinks the residual by this factor.
+_INEXACT = 0.02
+# Value iteration is worth going on with while each sweep shrinks the error bound by this factor.
 _FAST_MIXING = 0.85
+_MAX_SWEEPS = 40
+_MAX_KRYLOV_STEPS = 150
+_MIN_OUTCOMES_PER_THREAD = 100_000
 
 
-class Result(NamedTuple):
-    """Values, the chosen pair of each state, and the most by which a value can be wrong."""
+class Iterate(NamedTuple):
+    """Values and their greedy policy. Every optimal value is within `bound` of ``values + offset``."""
 
     values: np.ndarray
-    pairs: np.ndarray
+    policy: np.ndarray
     bound: float
+    offset: float = 0.0
 
 
-class DivergenceError(ArithmeticError):
-    """Without a discount, the totals of some states are infinite."""
-
-    def __init__(self, states: np.ndarray, gaining: bool) -> None:
-        self.states, self.gaining = states, gaining
-
-
-def optimise(process: Process, discount: float, tolerance: float, threads: int = 1) -> Result:
-    """Return the optimal values and a policy that attains them."""
-    if discount == 1:
-        return _undiscounted(process, tolerance)
-    operator = _Operator(process, discount, threads)
-    _modified_policy_iteration(operator, tolerance)
-    if operator.bound > tolerance:
-        _policy_iteration(operator, tolerance)
-    return Result(operator.values + operator.middle, operator.pairs, operator.bound)
+def solve_discounted(mdp: SparseMDP, tolerance: float, threads: int) -> Iterate:
+    """Try modified policy iteration, and go on by policy iteration where the chain mixes slowly."""
+    best = modified_policy_iteration(mdp, tolerance, threads)
+    return best if best.bound <= tolerance else policy_iteration(mdp, best, tolerance, threads)
 
 
-class _Operator:
-    """Applies the Bellman operator to `values`, on threads, and keeps MacQueen's bounds.
-
-    After `apply`, every optimal value is within `bound` of ``values + middle``.
-    """
-
-    def __init__(self, process: Process, discount: float, threads: int) -> None:
-        self.process, self.discount, self._threads = process, discount, threads
-        size = len(process.first_pair) - 1
-        self.values, self._spare = np.zeros(size), np.empty(size)
-        self.pairs = process.first_pair[:-1].astype(np.int64)
-        self.middle, self.bound = 0.0, np.inf
-        self.leaks = len(_ending_pairs(process)) > 0
-
-    def apply(self) -> None:
-        low, high = self.sweep(self.process)
-        horizon = self.discount / (1 - self.discount)
-        self.middle, self.bound = horizon * (low + high) / 2, horizon * (high - low) / 2
-
-    def sweep(self, process: Process) -> tuple[float, float]:
-        """Back up every state under the process or one of its chains; return the extreme changes."""
-        size = len(self.values)
-        threads = max(min(self._threads, len(process.weights) // _OUTCOMES_A_THREAD), 1)
-        work = partial(bellman.back_up, process, self.values, self.discount, self._spare, self.pairs)
-        changes = list(itertools.chain(*run_ranges(work, size, threads, -(-size // threads))))
-        self.values, self._spare = self._spare, self.values
-        changes += [0.0] * self.leaks  # The end of an episode is one more state, whose value never changes.
-        return min(changes), max(changes)
+def bellman_update(mdp: SparseMDP, values: np.ndarray, threads: int) -> Iterate:
+    """Apply the Bellman operator once. Its extreme changes bound the optimal values (MacQueen, 1966)."""
+    size = mdp.n_states
+    updated = np.empty(size)
+    policy = np.empty(size, np.int64) if len(mdp.rewards) > size else mdp.first_pair[:-1]
+    threads = max(1, min(threads, len(mdp.next_states) // _MIN_OUTCOMES_PER_THREAD))
+    work = partial(bellman_operator, mdp, values, updated, policy)
+    changes = list(itertools.chain(*run_ranges(work, size, threads, size // threads + 1)))
+    if mdp.can_end.any():
+        changes.append(0.0)  # The end of an episode is one more state, whose value never changes.
+    low, high, horizon = min(changes), max(changes), mdp.discount / (1 - mdp.discount)
+    return Iterate(updated, policy, horizon * (high - low) / 2, horizon * (high + low) / 2)
 
 
-def _modified_policy_iteration(operator: _Operator, tolerance: float) -> None:
-    """Iterate until the bound is met, or until progress shows that the chain mixes slowly."""
-    operator.apply()
-    chain, share_changed = bellman.restrict(operator.process, operator.pairs), 1.0
-    for _ in range(_ROUGH_ROUNDS):
-        if operator.bound <= tolerance:
-            return
+def value_iteration(mdp: SparseMDP, start: Iterate, tolerance: float, threads: int) -> Iterate:
+    """Repeat the Bellman update until the bound meets the tolerance, or shrinks slowly (Bellman, 1957)."""
+    current, expected_bound = start, 1.5 * start.bound
+    while tolerance < current.bound <= expected_bound:
+        current = bellman_update(mdp, current.values, threads)
+        expected_bound *= _FAST_MIXING
+    return current
+
+
+def modified_policy_iteration(mdp: SparseMDP, tolerance: float, threads: int) -> Iterate:
+    """Alternate a greedy update with some value iteration under its policy (Puterman and Shin, 1978)."""
+    best, share_changed = bellman_update(mdp, np.zeros(mdp.n_states), threads), 1.0
+    for _ in range(_MAX_INEXACT_ROUNDS):
         # A policy that is about to change is not worth evaluating well.
-        reduction = max(min(share_changed / 2, 0.2) ** 1.5, tolerance / operator.bound)
-        first = 2 * operator.bound * (1 - operator.discount) / operator.discount
-        for sweep in itertools.count(1):
-            low, high = operator.sweep(chain)
-            if high - low <= first * reduction:
-                break
-            if high - low > 1.5 * first * _FAST_MIXING**sweep:
-                return
-        before = operator.pairs.copy()
-        operator.apply()
-        changed = np.flatnonzero(before != operator.pairs)
-        if not bellman.patch(chain, operator.process, operator.pairs, changed):
-            chain = bellman.restrict(operator.process, operator.pairs)
-        share_changed = len(changed) / len(before)
+        enough = max(best.bound * min(share_changed / 2, 0.2) ** 1.5, tolerance)
+        if best.bound <= enough:
+            break
+        evaluated = value_iteration(mdp.restrict(best.policy), best, enough, threads)
+        before, best = best, bellman_update(mdp, evaluated.values, threads)
+        if evaluated.bound > enough:
+            break
+        share_changed = float(np.mean(before.policy != best.policy))
+    return best
 
 
-def _policy_iteration(operator: _Operator, tolerance: float) -> None:
-    """Improve and evaluate in place, so that one sweep can carry news across many states."""
-    process, discount, pairs = operator.process, operator.discount, operator.pairs.copy()
-    # Values that flow from an ending need only plain sweeps, if they start from below.
-    flowing, values = operator.leaks, operator.values + operator.middle
-    if flowing:
-        values[:] = min(process.rewards.min(), 0) / (1 - discount)
-    deterministic = np.diff(process.first_outcome).max() <= 1
+def policy_iteration(mdp: SparseMDP, best: Iterate, tolerance: float, threads: int) -> Iterate:
+    """Alternate improving a policy and solving for its values (Howard, 1960), inexactly at first."""
+    values, policy = best.values + best.offset, best.policy.copy()
+    if mdp.can_end.any():
+        lowest = np.full(mdp.n_states, min(mdp.rewards.min(), 0) / (1 - mdp.discount))
+        values, policy = gauss_seidel_iteration(mdp, lowest, policy)
+        best = bellman_update(mdp, values, threads)
     for round in itertools.count():
-        margin, before, rough = _ROUNDING * np.abs(values).max(), pairs.copy(), round < _ROUGH_ROUNDS
-        if rough and not flowing:
-            pairs[:] = operator.pairs
-        _improve(process, values, discount, pairs, margin)
-        if flowing and rough:
-            flowing = _sweep_policy(process, values, discount, pairs) < 0.2 or round < 2
-        elif deterministic and rough:
-            bellman.leap(process, pairs, values, discount, _ROUGHLY**2)
-        else:
-            values = _evaluate(process, pairs, discount, values, _ROUGHLY * rough)
-        operator.values[:] = values
-        operator.apply()
-        settled = round > _ROUGH_ROUNDS and (before == pairs).all()
-        rounding = _ROUNDING * np.abs(values).max() / (1 - discount)
-        if operator.bound <= max(tolerance, rounding) or settled:
-            return
+        exact, before = round >= _MAX_INEXACT_ROUNDS, policy.copy()
+        if not exact:
+            policy = best.policy.copy()
+        improve_policy(mdp, values, policy, _rounding(values))
+        values = policy_values(mdp, policy, values, 0 if exact else _INEXACT)
+        best = bellman_update(mdp, values, threads)
+        stable = round > _MAX_INEXACT_ROUNDS and (before == policy).all()
+        if stable or best.bound <= max(tolerance, _rounding(values) / (1 - mdp.discount)):
+            break
+    return best
 
 
-def _evaluate(
-    process: Process,
-    pairs: np.ndarray,
-    discount: float,
-    guess: np.ndarray,
-    reduction: float = 0,
-) -> np.ndarray:
-    """Solve V = r + discount * P V, until the residual shrinks by ``reduction`` or to rounding."""
-    order = bellman.successors_first(process, pairs)
-    chain, size = bellman.restrict(process, pairs[order]), len(pairs)
-    unpaid = chain._replace(rewards=np.zeros(size))
+def gauss_seidel_iteration(
+    mdp: SparseMDP, values: np.ndarray, policy: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Raise values that are below the optimum, by modified policy iteration with sweeps in place.
 
-    def change(values: np.ndarray, chain: Process) -> np.ndarray:
+    Where values flow back from the end of an episode, this spares most of the linear solves.
+    """
+    values, policy = values.copy(), policy.copy()
+    for _ in range(_MAX_INEXACT_ROUNDS):
+        before = policy.copy()
+        improve_policy(mdp, values, policy, 8 * _rounding(values))
+        if (before == policy).all():
+            break
+        order = np.argsort(-values)
+        chain = mdp.restrict(policy[order])
+        enough = _INEXACT * gauss_seidel_sweep(chain, order, values)
+        for _ in range(_MAX_SWEEPS):
+            if gauss_seidel_sweep(chain, order, values) <= enough:
+                break
+    return values, policy
+
+
+def policy_values(mdp: SparseMDP, policy: np.ndarray, guess: np.ndarray, reduction: float = 0) -> np.ndarray:
+    """Solve V = r + discount * P V, until the residual shrinks by `reduction` or to rounding.
+
+    Gauss-Seidel sweeps, from the highest value down, settle what flows one way. They precondition BiCGSTAB
+    (van der Vorst, 1992), which is left with the cycles. Should that stall, sparse LU is used.
+    """
+    order, size = np.argsort(-guess), mdp.n_states
+    chain, values = mdp.restrict(policy[order]), guess.copy()
+
+    def residual(chain: SparseMDP, values: np.ndarray) -> np.ndarray:
         swept = values.copy()
-        bellman.substitute(chain, order, swept, discount)
+        gauss_seidel_sweep(chain, order, swept)
         return np.subtract(values, swept, out=swept)
 
-    # Gauss-Seidel along the policy settles whatever flows one way; BiCGSTAB is left with the circles.
-    operator = LinearOperator((size, size), partial(change, chain=unpaid), dtype=float)
-    values = guess.copy()
-    target = reduction * bellman.substitute(chain, order, values, discount)
+    unpaid = chain._replace(rewards=np.zeros(size))
+    operator = LinearOperator((size, size), partial(residual, unpaid), dtype=float)
+    enough = reduction * gauss_seidel_sweep(chain, order, values)
     for attempt in range(4):  # Each starts from the true residual, which the solver's own drifts from.
-        residual = change(values, chain)
-        scale = np.abs(residual).max()
-        if scale <= max(target, _ROUNDING * np.abs(values).max()) or (attempt and reduction == _ROUGHLY):
+        left = residual(chain, values)
+        scale = np.abs(left).max()
+        if scale <= max(enough, _rounding(values)) or (attempt and reduction == _INEXACT):
             return values
         with np.errstate(all="ignore"):
-            enough = max(target / scale / 2, 1e-10)
-            error, status = bicgstab(operator, residual / scale, rtol=enough, maxiter=_MOST_KRYLOV_STEPS)
+            share = max(enough / scale / 2, 1e-10)
+            error, status = bicgstab(operator, left / scale, rtol=share, maxiter=_MAX_KRYLOV_STEPS)
         if status > 0 or not np.isfinite(error).all():
             break
         values -= scale * error
-    matrix = sp.eye_array(size) - discount * _matrix(bellman.restrict(process, pairs))
-    return splu(matrix.tocsc()).solve(process.rewards[pairs])
+    matrix = sp.eye_array(size) - mdp.discount * mdp.transitions()[policy]
+    return splu(matrix.tocsc()).solve(mdp.rewards[policy])
 
 
-def _improve(process: Process, values: np.ndarray, discount: float, pairs: np.ndarray, margin: float) -> None:
-    # In both directions of the numbering, one of which usually suits the problem.
-    forwards = np.arange(len(values))
-    for order in (forwards, forwards[::-1].copy()):
-        bellman.improve(process, values, discount, pairs, margin, order)
-
-
-def _sweep_policy(process: Process, values: np.ndarray, discount: float, pairs: np.ndarray) -> float:
-    """Move values towards the policy's, in place. Return the factor by which their changes shrank."""
-    order = bellman.successors_first(process, pairs)
-    chain = bellman.restrict(process, pairs[order])
-    first = bellman.substitute(chain, order, values, discount)
-    for _ in range(_MOST_SWEEPS):
-        if (last := bellman.substitute(chain, order, values, discount)) <= first * _ROUGHLY:
-            break
-    return last / first if first else 0.0
-
-
-def _undiscounted(process: Process, tolerance: float) -> Result:
-    """Policy iteration among the policies that end. Idling for ever counts as ending with nothing."""
-    process, original = with_stops(process)
-    pairs = bellman.routes(process, _ending_pairs(process))
-    if (pairs < 0).any():
-        raise DivergenceError(np.flatnonzero(pairs < 0), gaining=False)
-    values = np.zeros(len(pairs))
-    while True:
-        before = pairs.copy()
-        values = _evaluate(process, pairs, 1.0, values)
-        better = values.copy()
-        for _ in range(_ROUGH_ROUNDS):  # Cheap rounds, while they last, spare most exact evaluations.
-            latest = pairs.copy()
-            _improve(process, better, 1.0, pairs, 8 * _ROUNDING * np.abs(better).max())
-            if (latest == pairs).all():
-                break
-            _sweep_policy(process, better, 1.0, pairs)
-        trapped = never_ending(bellman.restrict(process, pairs))
-        if trapped.any():
-            _check_bounded(process, pairs, trapped, better - values > tolerance)
-            pairs[trapped] = before[trapped]  # A gain made of rounding closed a circle.
-        if (before == pairs).all():
-            break
-        values = better
-    low, high = bellman.back_up(process, values, 1.0, np.empty(len(values)), pairs.copy(), 0, len(values))
-    bound = max(high, -low)
-    if bound > 0:
-        steps = process._replace(rewards=np.ones(len(process.rewards)))
-        bound *= _evaluate(steps, pairs, 1.0, np.zeros(len(pairs)), 1e-9).max()
-    return Result(values, original[pairs], bound)
-
-
-def with_stops(process: Process) -> tuple[Process, np.ndarray]:
-    """Give each state that can idle for ever a first pair that just ends. Also return every pair's origin."""
-    idle = np.flatnonzero(bellman.idle_pairs(process))
-    states, first = np.unique(np.searchsorted(process.first_pair, idle, "right") - 1, return_index=True)
-    places = process.first_pair[states].astype(np.int64)
-    added = np.searchsorted(states, np.arange(len(process.first_pair)))
-    stopping = process._replace(
-        first_pair=(process.first_pair + added).astype(process.first_pair.dtype),
-        first_outcome=np.insert(process.first_outcome, places, process.first_outcome[places]),
-        rewards=np.insert(process.rewards, places, 0),
-    )
-    return stopping, np.insert(np.arange(len(process.rewards)), places, idle[first])
-
-
-def never_ending(process: Process) -> np.ndarray:
-    """Mark the states from which no ending can be reached."""
-    return bellman.routes(process, _ending_pairs(process)) < 0
-
-
-def _ending_pairs(process: Process) -> np.ndarray:
-    empty = process.first_outcome[1:] == process.first_outcome[:-1]
-    if process.weights.all():
-        return np.flatnonzero(empty)
-    ones = np.ones(len(process.first_pair) - 1)
-    staying = bellman.action_values(process._replace(rewards=np.zeros(len(empty))), ones, 1.0)
-    return np.flatnonzero(staying < 1 - 1e-13)
-
-
-def _check_bounded(process: Process, pairs: np.ndarray, trapped: np.ndarray, rose: np.ndarray) -> None:
-    """Raise if an improvement has closed a circle that pays, since it pays for ever."""
-    edges = _matrix(bellman.restrict(process, pairs)).tocoo()
-    labels = connected_components(edges, connection="strong")[1]
-    open_labels = labels[edges.row][labels[edges.row] != labels[edges.col]]
-    gaining = trapped & rose & ~np.isin(labels, open_labels) & (process.rewards[pairs] > 0)
-    if gaining.any():
-        raise DivergenceError(np.flatnonzero(gaining), gaining=True)
-
-
-def _matrix(chain: Process) -> sp.csr_array:
-    size = len(chain.rewards)
-    layout = (chain.weights, chain.next_states.view(np.int32), chain.first_outcome.view(np.int32))
-    matrix = sp.csr_array(layout, shape=(size, size))
-    matrix.eliminate_zeros()
-    return matrix
+def _rounding(values: np.ndarray) -> float:
+    """Return the error that rounding alone can leave in a Bellman update."""
+    return float(32 * np.finfo(float).eps * np.abs(values).max())

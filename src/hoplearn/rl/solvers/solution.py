@@ -14,8 +14,9 @@ from hoplearn.core.threads import resolve_jobs
 from hoplearn.core.wording import examples
 from hoplearn.envs.mdp import MDP
 from hoplearn.envs.resolve import as_compiled, env_name, make_env
-from hoplearn.rl.solvers import bellman
-from hoplearn.rl.solvers.iteration import DivergenceError, never_ending, optimise, with_stops
+from hoplearn.rl.solvers.bellman import SparseMDP
+from hoplearn.rl.solvers.iteration import Iterate, solve_discounted
+from hoplearn.rl.solvers.undiscounted import DivergenceError, routes, solve_undiscounted, with_stops
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,8 @@ class Solution:
         mdp = self.mdp
         require_memory(8 * mdp.n_states * mdp.n_actions, "The Q-table", "Use values and policy instead.")
         table = np.full((mdp.n_states, mdp.n_actions), -np.inf)
-        table[mdp.pair_states, mdp.pair_actions] = bellman.action_values(
-            bellman.as_process(mdp), self.values, self.discount
-        )
+        next_values = SparseMDP.of(mdp, self.discount).transitions() @ self.values
+        table[mdp.pair_states, mdp.pair_actions] = mdp.rewards + self.discount * next_values
         table[mdp.terminal] = 0
         return table
 
@@ -68,16 +68,17 @@ class Solution:
         chosen[mdp.pair_states[pairs]] = pairs
         if (illegal := (mdp.pair_actions[chosen] != policy) & ~mdp.terminal).any():
             raise InputError(f"The policy's action is illegal in state {examples(mdp.states[illegal])}.")
-        chain = bellman.restrict(bellman.as_process(mdp), chosen)
+        chain = SparseMDP.of(mdp, self.discount).restrict(chosen)
         if self.discount == 1:
-            endless = bellman.routes(chain, np.flatnonzero(never_ending(with_stops(chain)[0]))) >= 0
+            stopping, _ = with_stops(chain)
+            endless = routes(chain, routes(stopping, stopping.can_end) < 0) >= 0
             if mdp.start[endless].any():
                 return np.inf
             chain.rewards[endless] = 0  # No episode gets there.
         precision = 1e-9 * np.abs(self.values).max()
-        worth = optimise(chain, self.discount, precision)
-        shortfall = self.start_value - float(mdp.start @ worth.values)
-        return shortfall if shortfall > self.error_bound + worth.bound + precision else 0.0
+        own = _optimum(chain, precision, threads=1)
+        shortfall = self.start_value - float(mdp.start @ (own.values + own.offset))
+        return shortfall if shortfall > self.error_bound + own.bound + precision else 0.0
 
     def to_frame(self) -> pd.DataFrame:
         """Return each state's best action and value, by name. A terminal state has no action."""
@@ -119,17 +120,20 @@ def solve(
     check_number("discount", discount, at_least=0, at_most=1)
     check_number("tolerance", tolerance, above=0)
     try:
-        values, pairs, bound = optimise(
-            bellman.as_process(mdp), float(discount), tolerance, resolve_jobs(n_jobs)
-        )
+        best = _optimum(SparseMDP.of(mdp, float(discount)), tolerance, resolve_jobs(n_jobs))
     except DivergenceError as error:
-        fault = "rewards can be collected for ever" if error.gaining else "an episode can never end"
         raise InputError(
-            f"With discount 1 the values diverge: from state {examples(mdp.states[error.states])}, {fault}. "
+            f"With discount 1 the values diverge: from state {examples(mdp.states[error.states])}, {error}. "
             "Use a discount below 1, or make the episodes end."
         ) from None
-    values[mdp.terminal] = 0
-    return Solution(values, mdp.pair_actions[pairs], float(discount), float(bound), mdp)
+    values = np.where(mdp.terminal, 0, best.values + best.offset)
+    return Solution(values, mdp.pair_actions[best.policy], float(discount), float(best.bound), mdp)
+
+
+def _optimum(mdp: SparseMDP, tolerance: float, threads: int) -> Iterate:
+    if mdp.discount == 1:
+        return solve_undiscounted(mdp, tolerance)
+    return solve_discounted(mdp, tolerance, threads)
 
 
 def with_model(env: gym.Env) -> Any:
