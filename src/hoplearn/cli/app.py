@@ -55,7 +55,12 @@ def build_app(tokens: Sequence[str]) -> App:
     app = new_app("hoplearn", "Learning on graphs and from rewards.")
     app.version, app.version_flags = hoplearn.__version__, ("--version",)
     for name, summary in COMMANDS.items():
-        app.command(f"hoplearn.cli.{name}:{name}", name=name, help=summary)
+        if list(tokens[:1]) == [name]:
+            module = import_module(f"hoplearn.cli.{name}")
+            command = getattr(module, name.capitalize(), None)  # TRANSITIONAL
+            app.command(_with_arguments(command) if command else getattr(module, name), name=name)
+        else:
+            app.command(new_app(name, summary))
     for verb, summary in _ON_A_TASK.items():
         parser = app.command(new_app(verb, summary))
         for name, entry in TASKS.items():
