@@ -36,6 +36,18 @@ def test_word2vec_text(cli, edges, tmp_path, dimensions):
     assert "ids with spaces" in cli("embed", edges, "-o", "spaces.txt").err
 
 
+@pytest.mark.parametrize(
+    "verb", [["embed"], ["train", "embed"], ["tune", "embed", "--try", "n_components=8"]]
+)
+def test_every_form_of_the_command_writes_the_whole_graphs_vectors(cli, verb):
+    cli(*verb, "karate", "--jobs", 1, "-o", "a.hop", "--save", "b.hop")
+    printed = cli(*verb, "karate", "--jobs", 1, "-o", "v.csv", "--json").json
+    assert ("verdict" in printed) == (verb != ["embed"])
+    expected = hl.SpectralEmbedding(random_state=0).fit_transform(hl.read_graph("karate"))
+    for vectors in (hl.load("a.hop").embedding_, hl.load("b.hop").embedding_, hl.read_vectors("v.csv")):
+        np.testing.assert_array_equal(vectors, expected)
+
+
 def test_resaved_vectors_are_still_vectors(tmp_path):
     (tmp_path / "v.csv").write_text("Remarks;Dim 1;Dim 0;ID\nchecked;0,5;1;a\n;2;-1,5;b\n", "utf-16")
     assert holds_vectors(tmp_path / "v.csv")
@@ -87,7 +99,7 @@ def test_lookalikes_from_a_graph_or_its_vectors(cli, tmp_path, source):
         ("embed karate --colr club", "--color"),
         ("predict edges.csv", "not a hoplearn model"),
         ("evaluate missing.hop", "no such model"),
-        ("tune nothing", "The task must be"),
+        ("tune nothing", "Available commands: nodes"),
         ("tune embed karate --try dimension=1,2", "must be one of"),
     ],
 )

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -39,7 +41,7 @@ def planted(nodes, edges, communities):
 
 @each_method
 @given(arrays(float, (5, 5), elements=st.sampled_from([0, 0, 0, 1, 1e-30, 1e30])).filter(np.any))
-def test_any_graph_gives_one_finite_row_a_node(model, matrix):
+def test_any_graph_gives_one_finite_row_per_node(model, matrix):
     vectors = clone(model).fit_transform(hl.Graph(matrix, list("edcba")))
     assert vectors.shape == (5, 16)
     assert list(vectors.index) == list("edcba")
@@ -70,6 +72,36 @@ def test_threads_do_not_change_the_bytes(model):
     model = clone(model).set_params(**({} if model.kind == "spectral" else {"n_walks": 1}))
     one, two, three = (model.set_params(n_jobs=jobs).fit_transform(graph).to_numpy() for jobs in (1, 2, 3))
     assert one.tobytes() == two.tobytes() == three.tobytes()
+
+
+@each_method
+@pytest.mark.parametrize("directed", [False, True])
+def test_the_order_of_the_nodes_changes_no_vector(model, directed):
+    graph = hl.Graph(sp.random_array((40, 40), density=0.1, rng=0), directed=directed)
+    order = np.random.default_rng(0).permutation(40)
+    other = hl.Graph(graph.adjacency[order][:, order], order, directed)
+    vectors = clone(model).fit_transform(graph)
+    pd.testing.assert_frame_equal(clone(model).fit_transform(other), vectors.loc[order], check_exact=True)
+
+
+def test_edges_that_were_fitted_on_are_never_scored_as_unseen(tmp_path):
+    edges = nx.to_pandas_edgelist(nx.karate_club_graph())
+    hl.SpectralEmbedding(random_state=0).fit(edges.drop([1, 2, 3])).save(tmp_path / "karate.hop")
+    model = hl.load(tmp_path / "karate.hop")
+    assert hl.evaluate(model, nx.karate_club_graph()).details["test_edges"] == 3
+    assert "was trained on these edges" in hl.evaluate(model, edges[10:]).verdict
+
+
+def test_a_format_1_embedding_says_that_it_cannot_tell_which_edges_are_new():
+    model = hl.load(Path(__file__).parents[1] / "saved/format-1/spectral.hop")
+    report = hl.evaluate(model, nx.karate_club_graph())
+    assert "may have been fitted on these edges" in report.verdict
+    assert any("too good" in note for note in report.notes)
+
+
+def test_a_random_graph_scores_at_chance_so_nothing_leaks():
+    report = hl.evaluate(hl.SpectralEmbedding(random_state=0), nx.gnm_random_graph(1000, 6000, seed=0))
+    assert report.metrics["roc_auc"] == pytest.approx(0.5, abs=0.05)
 
 
 @each_method

@@ -8,11 +8,8 @@ from hypothesis import strategies as st
 
 import hoplearn as hl
 from hoplearn.core import memory
-from hoplearn.gcn.links import pairs, scorers
-from hoplearn.gcn.links.experiment import LinkExperiment, evaluate_links
+from hoplearn.gcn.links import pair_features
 from hoplearn.gcn.links.paths import PathCounter
-from hoplearn.gcn.links.predictor import locate_pairs
-from hoplearn.graph.splits import are_edges
 from tests.gcn.made_up import network
 
 GRAPH, LABELS, FEATURES = network(alike=0.98, signal=3)
@@ -31,9 +28,9 @@ def test_path_counts_equal_matrix_powers_and_networkx(nodes, density, seed):
     counts, scale = PathCounter(sp.csr_array(dense)).count(ends), np.maximum(dense.sum(axis=1), 1) ** -0.5
     inner = dense * scale
     powers = dense @ dense, inner @ inner.T, dense @ dense @ dense, inner @ dense @ inner.T
-    np.testing.assert_allclose(counts[:, [0, 2, 3, 4]].T, [power[tuple(ends.T)] for power in powers])
+    np.testing.assert_allclose(np.delete(counts, 1, axis=0), [power[tuple(ends.T)] for power in powers])
     np.testing.assert_allclose(
-        counts[:, 1], [score for *_, score in nx.adamic_adar_index(graph, ends.tolist())]
+        counts.adamic_adar, [score for *_, score in nx.adamic_adar_index(graph, ends.tolist())]
     )
 
 
@@ -41,29 +38,35 @@ def test_path_counts_equal_matrix_powers_and_networkx(nodes, density, seed):
 @pytest.mark.parametrize("name", ["pairs", "gcn"])
 def test_beats_the_baselines(name, with_features):
     graph, _, features = network(900, alike=0.98, signal=3, degree=6)
-    experiment = LinkExperiment(graph, features if with_features else None)
-    report = experiment.report(experiment.fit(hl.LinkPredictor(name, random_state=0)))
+    report = hl.evaluate(hl.LinkPredictor(name, random_state=0), graph, features if with_features else None)
     assert report.metrics["roc_auc"] > max(scores["roc_auc"] for scores in report.baselines.values())
 
 
 def test_a_random_graph_scores_at_chance_so_nothing_leaks():
-    experiment = LinkExperiment(nx.gnm_random_graph(1000, 6000, seed=0))
-    report = experiment.report(experiment.fit(hl.LinkPredictor(random_state=0)))
+    report = hl.evaluate(hl.LinkPredictor(random_state=0), nx.gnm_random_graph(1000, 6000, seed=0))
     assert report.metrics["roc_auc"] == pytest.approx(0.5, abs=0.05)
 
 
-def test_held_out_edges_reach_neither_the_convolution_nor_the_negative_sampler(monkeypatch):
-    experiment, seen = LinkExperiment(GRAPH), []
-    for module, name in ((scorers, "unlinked_pairs"), (pairs, "smoothing")):
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize("name", ["pairs", "gcn"])
+def test_the_order_of_the_nodes_changes_no_score(name, directed):
+    edges = GRAPH.to_edges().assign(weight=lambda table: 1 + table.index % 3)
+    graphs = [
+        hl.Graph.from_edges(rows["source"], rows["target"], rows["weight"], directed=directed)
+        for rows in (edges, edges.sample(frac=1, random_state=0))
+    ]
+    first, second = (hl.LinkPredictor(name, epochs=5, random_state=0).fit(graph) for graph in graphs)
+    scores = first.decision_function(PAIRS)
+    np.testing.assert_array_equal(second.decision_function(PAIRS), scores)
+    np.testing.assert_allclose(first.decision_function(PAIRS, graphs[1]), scores, atol=1e-5)
+    assert second.nodes_.equals(graphs[1].nodes)
+    pd.testing.assert_frame_equal(second.embed(), first.embed().loc[graphs[1].nodes])
 
-        def spy(adjacency, *others, original=getattr(module, name), **named):
-            seen.append(adjacency)
-            return original(adjacency, *others, **named)
 
-        monkeypatch.setattr(module, name, spy)
-    experiment.report(experiment.fit(hl.LinkPredictor(epochs=1)))
-    assert len(seen) > 2
-    assert not any(are_edges(adjacency, experiment.pairs).any() for adjacency in seen)
+def test_a_new_component_hardly_moves_the_old_scores(model):
+    edges = pd.concat([pd.DataFrame({"source": ["a"], "target": ["b"], "weight": 1}), GRAPH.to_edges()])
+    scores = model.decision_function(PAIRS, edges, FEATURES[:2].set_axis(["a", "b"]))
+    np.testing.assert_allclose(scores, model.decision_function(PAIRS), atol=0.1)
 
 
 def test_a_score_depends_on_neither_the_order_of_its_ends_nor_the_other_pairs(model):
@@ -86,7 +89,7 @@ def test_suggestions_are_the_best_new_edges(model, monkeypatch):
     best = new[np.argsort(-model.decision_function([("n0", node) for node in new]))[:5]]
     assert model.suggest("n0", k=5)["target"].tolist() == best.tolist()
     assert len(model.suggest(["n0"], k=1000)) == len(new)
-    monkeypatch.setattr(pairs, "SHORTLIST", 10)
+    monkeypatch.setattr(pair_features, "MAX_CANDIDATES", 10)
     assert model.suggest("n0", k=5)["target"].tolist() == best.tolist()
 
 
@@ -99,12 +102,23 @@ def test_a_saved_model_scores_a_graph_of_new_nodes(model, tmp_path):
     np.testing.assert_array_equal(model.decision_function(PAIRS), loaded.decision_function(PAIRS))
 
 
-def test_evaluation_leaves_out_known_edges(model):
+@pytest.mark.parametrize("form", [list, np.array, pd.DataFrame, nx.Graph])
+def test_evaluation_leaves_out_known_edges_and_new_nodes(model, form):
     known = GRAPH.to_edges().iloc[:3, :2].to_numpy().tolist()
-    assert evaluate_links(model, [*known, *PAIRS, PAIRS[0][::-1]]).details["test_edges"] == 3
+    report = hl.evaluate(model, form([*known, *PAIRS, PAIRS[0][::-1], ("n1", "n1"), ("n1", "newcomer")]))
+    assert (report.details["test_edges"], report.details["trained_on_rows"]) == (3, 3)
+    assert any("which have a new node" in note for note in report.notes)
+    assert any("join a node to itself" in note for note in report.notes)
 
 
-def test_a_star_with_many_leaves_is_quick_and_finite():
+def test_folds_score_every_edge_once():
+    report = hl.evaluate(
+        hl.LinkPredictor(epochs=2, n_jobs=1, random_state=0), nx.karate_club_graph(), folds=3
+    )
+    assert report.details["test_edges"] == 78
+
+
+def test_a_star_with_many_leaves_gets_finite_scores():
     star = hl.Graph.from_edges(np.zeros(20_000, int), np.arange(1, 20_001))
     assert np.isfinite(hl.LinkPredictor(epochs=1).fit(star).suggest([1, 0], k=2)["score"]).all()
 
@@ -131,12 +145,10 @@ def test_a_job_that_cannot_fit_is_refused(monkeypatch):
 
 def test_cora(shared):
     folder = shared / "data" / "cora-planetoid"
-    experiment = LinkExperiment(
-        hl.read_graph(folder / "edges.csv"), hl.read_features(folder / "features.mtx")
-    )
-    assert experiment.report(experiment.fit(hl.LinkPredictor(random_state=0))).metrics["roc_auc"] > 0.95
+    graph, features = hl.read_graph(folder / "edges.csv"), hl.read_features(folder / "features.mtx")
+    assert hl.evaluate(hl.LinkPredictor(random_state=0), graph, features).metrics["roc_auc"] > 0.95
 
 
-def test_pairs_are_found_by_their_usual_names():
-    pairs = pd.DataFrame({"no": [0], "To": [2], "From": [1]})
-    assert locate_pairs(pd.RangeIndex(3), pairs).tolist() == [[1, 2]]
+def test_pairs_are_found_by_their_usual_names(model):
+    pairs = pd.DataFrame({"no": ["n0"], "To": ["n2"], "From": ["n1"]})
+    assert model.decision_function(pairs) == model.decision_function([("n1", "n2")])

@@ -4,31 +4,43 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
+from hoplearn.charts.curves import panels, score_bars
 from hoplearn.charts.naming import HEIGHT, MARGIN, MOST_NAMES, WIDTH, name_layers
 from hoplearn.core.progress import printable
+from hoplearn.core.report import Report
+from hoplearn.embed.base import Embedding
 from hoplearn.graph.ids import locate
 
-MOST_POINTS = 10_000
-_MOST_CLASSES = 20
+MAX_POINTS = 10_000
+MOST_POINTS = MAX_POINTS  # TRANSITIONAL
+_MAX_CLASSES = 20
+_PANEL_SIZE = 420, 320
+
+
+def report_chart(model: Embedding, report: Report) -> alt.ConcatChart:
+    """Draw the vectors beside the scores of their cosines."""
+    return panels(embedding_chart(model.embedding_, small=True), score_bars(report, "roc_auc"))
 
 
 def embedding_chart(
-    vectors: pd.DataFrame, color: pd.Series | None = None, title: str = "Embedding"
+    vectors: pd.DataFrame, color: pd.Series | None = None, title: str = "Embedding", small: bool = False
 ) -> alt.LayerChart:
     """Draw the first two principal components of vectors, or of a fixed sample where there are many.
 
     Parameters
     ----------
     vectors
-        One row an id.
+        One row per id.
     color
         A class or a number for each row, in the same order. Its name titles the legend.
+    small
+        Draw it at the size of one panel among several.
     """
     rows = np.arange(len(vectors))
     subtitle = f"{len(vectors):,} vectors of {vectors.shape[1]} dimensions, projected by PCA"
-    if len(rows) > MOST_POINTS:
-        rows = np.sort(np.random.default_rng(0).choice(rows, MOST_POINTS, replace=False))
-        subtitle += f"; a random {MOST_POINTS:,} are shown"
+    if len(rows) > MAX_POINTS:
+        rows = np.sort(np.random.default_rng(0).choice(rows, MAX_POINTS, replace=False))
+        subtitle += f"; a random {MAX_POINTS:,} are shown"
     plane, shares = _project(vectors.iloc[rows].to_numpy(float))
     points = pd.DataFrame({"id": [printable(one) for one in vectors.index[rows]]})
     points[["x", "y"]] = plane.round(4)
@@ -39,7 +51,8 @@ def embedding_chart(
         channels.append(channel)
         tooltip.append(alt.Tooltip("color", title=printable(color.name or "class")))
     scale = alt.Scale(zero=False, padding=MARGIN, nice=False)
-    base = alt.Chart(points, width=WIDTH, height=HEIGHT).encode(
+    width, height = _PANEL_SIZE if small else (WIDTH, HEIGHT)
+    base = alt.Chart(points, width=width, height=height).encode(
         alt.X("x:Q", title=f"component 1 ({shares[0]:.0%} of variance)", scale=scale),
         alt.Y("y:Q", title=f"component 2 ({shares[1]:.0%} of variance)", scale=scale),
     )
@@ -56,7 +69,7 @@ def audience_chart(vectors: pd.DataFrame, seeds: pd.Index, audience: pd.Index) -
     for role, ids in enumerate([audience, seeds], start=1):
         rows = locate(vectors.index, ids)
         roles[rows[rows >= 0]] = role
-    others = np.random.default_rng(0).permutation(np.flatnonzero(roles == 0))[: MOST_POINTS // 5]
+    others = np.random.default_rng(0).permutation(np.flatnonzero(roles == 0))[: MAX_POINTS // 5]
     rows = np.concatenate([others, np.flatnonzero(roles == 1), np.flatnonzero(roles == 2)])
     names = ["others", "audience", "seeds"]
     chart = embedding_chart(
@@ -72,11 +85,11 @@ def color_channel(values: pd.Series) -> tuple[np.ndarray, alt.Color]:
     title = printable(values.name or "class")
     numbers = pd.to_numeric(values, errors="coerce")
     numeric = numbers.count() == values.count()
-    if numeric and values.nunique() > _MOST_CLASSES:
+    if numeric and values.nunique() > _MAX_CLASSES:
         return numbers.to_numpy(float), alt.Color("color:Q", title=title, scale=alt.Scale(scheme="viridis"))
     names = values.convert_dtypes().astype(object).map(printable, na_action="ignore")
     common = names.value_counts().index
-    shown = sorted(common[: _MOST_CLASSES - 2] if len(common) > _MOST_CLASSES else common)
+    shown = sorted(common[: _MAX_CLASSES - 2] if len(common) > _MAX_CLASSES else common)
     if numeric and values.dtype.kind != "b":
         shown.sort(key=float)
     names = names.where(names.isin(shown) | names.isna(), "(other)").fillna("(none)")

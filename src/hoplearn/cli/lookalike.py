@@ -1,30 +1,25 @@
 """``hoplearn lookalike``."""
 
-from typing import Annotated, Any
+from dataclasses import KW_ONLY, dataclass, field
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
 import hoplearn as hl
-from hoplearn.cli.fitting import open_model
 from hoplearn.cli.options import Input, Options, Output
-from hoplearn.cli.printing import draw, show_report, show_rows
+from hoplearn.cli.printing import chart, draw, show_report, show_rows
 from hoplearn.cli.reading import GraphReading
+from hoplearn.cli.running import Command
+from hoplearn.cli.settings import open_model
 from hoplearn.core.errors import InputError
 from hoplearn.core.progress import announce
 
+if TYPE_CHECKING:
+    import pandas as pd
 
-def lookalike(
-    graph: Input,
-    /,
-    *,
-    seeds: Input,
-    k: Annotated[int, Parameter(name=("-k", "--top"))] = 10,
-    exclude: str | None = None,
-    output: Output = None,
-    vectors: bool = False,
-    reading: GraphReading = GraphReading(),
-    options: Options = Options(),
-) -> None:
+
+@dataclass
+class Lookalike(Command):
     """Find the nodes most like a list of seeds.
 
     Parameters
@@ -32,7 +27,7 @@ def lookalike(
     graph
         A graph, a saved embedding, or vectors that `hoplearn embed` wrote.
     seeds
-        A file of ids, one a row.
+        A file of ids, one per row.
     k
         The size of the audience.
     exclude
@@ -42,46 +37,50 @@ def lookalike(
     vectors
         GRAPH is a table of ids and vectors from another tool.
     """
-    from hoplearn.io.tables import read_ids
-    from hoplearn.io.writing import check_table_path
 
-    check_table_path(output)
-    source = _open(graph, vectors, reading, options)
-    known = source.nodes if isinstance(source, hl.Graph) else source.index
-    wanted = read_ids(seeds, known, **reading.side_options())
-    banned = None if exclude is None else read_ids(exclude, known, **reading.side_options())
-    finder = hl.AudienceFinder(
-        source, random_state=options.seed, n_jobs=options.jobs, verbose=options.verbose
-    )
-    audience, report = finder.find(wanted, k, banned), finder.report(wanted, k, banned)
-    draw(lambda: _chart(finder, wanted, audience), options)
-    show_rows(audience.reset_index(), output, options, **report.to_dict())
-    if output is not None and str(output) != "-" and not options.json:
-        show_report(report, options)
-    elif report.metrics:
-        scores = {"hoplearn": report.metrics} | report.baselines
-        recalls = ", ".join(f"{name} {score['recall']:.0%}" for name, score in scores.items())
-        announce(f"{report.title}: {recalls}", options.verbose)
+    graph: Input
+    _: KW_ONLY
+    seeds: Input
+    k: Annotated[int, Parameter(name=("-k", "--top"))] = 10
+    exclude: str | None = None
+    output: Output = None
+    vectors: bool = False
+    reading: GraphReading = field(default_factory=GraphReading)
+    options: Options = field(default_factory=Options)
+
+    def run(self) -> None:
+        from hoplearn.io.tables import read_ids
+        from hoplearn.io.writing import check_table_path
+
+        check_table_path(self.output)
+        source, options, reading = self._open(), self.options, self.reading.side_options()
+        known = source.nodes if isinstance(source, hl.Graph) else source.index
+        seeds = read_ids(self.seeds, known, **reading)
+        excluded = None if self.exclude is None else read_ids(self.exclude, known, **reading)
+        finder = hl.AudienceFinder(
+            source, random_state=options.seed, n_jobs=options.jobs, verbose=options.verbose
+        )
+        audience, report = finder.find(seeds, self.k, excluded), finder.report(seeds, self.k, excluded)
+        show_rows(audience.reset_index(), self.output, options, **report.to_dict())
+        if self.output is not None and str(self.output) != "-" and not options.json:
+            show_report(report, options)
+        else:  # Standard output holds the audience.
+            announce(f"{report.title}. {report.verdict}", options.verbose)
+        draw(chart("embedding:audience_chart", finder.vectors, seeds, audience.index), options)
+
+    def _open(self) -> "hl.Graph | pd.DataFrame":
+        from hoplearn.core.modelfile import is_model_file
+        from hoplearn.io.vectors import holds_vectors
+        from hoplearn.workflow import kind_of
+
+        if is_model_file(self.graph):
+            if (kind := kind_of(self.graph)).task != "embed":
+                advice = "Give a graph, or an embedding from `embed --save`."
+                raise InputError(f"holds a {kind.model.partition(':')[2]}. {advice}", file=self.graph)
+            return open_model(self.graph, self.options).embedding_.rename_axis("id")
+        if self.vectors or holds_vectors(self.graph):
+            return hl.read_vectors(self.graph, **self.reading.options()).rename_axis("id")
+        return self.reading.graph(self.graph)
 
 
-def _open(path: str, vectors: bool, reading: GraphReading, options: Options) -> Any:
-    from hoplearn.core.modelfile import is_model_file
-    from hoplearn.io.vectors import holds_vectors
-    from hoplearn.workflow import kind_of
-
-    if is_model_file(path):
-        if (kind := kind_of(path)).task != "embed":
-            raise InputError(
-                f"holds a {kind.model.partition(':')[2]}. Give a graph, or an embedding from `embed --save`.",
-                file=path,
-            )
-        return open_model(path, options).embedding_
-    return (
-        hl.read_vectors(path, **reading.options()) if vectors or holds_vectors(path) else reading.graph(path)
-    )
-
-
-def _chart(finder: Any, seeds: Any, audience: Any) -> Any:
-    from hoplearn.charts.embedding import audience_chart
-
-    return audience_chart(finder.vectors, seeds, audience.index)
+lookalike = Lookalike  # TRANSITIONAL

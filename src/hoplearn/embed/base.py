@@ -1,67 +1,109 @@
 """What all embeddings share: their interface, their default size, and vectors for new nodes."""
 
 import math
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
 from hoplearn.core.errors import InputError, check_count
-from hoplearn.core.model import Model
+from hoplearn.core.model import Model, fitting
+from hoplearn.core.notes import note
 from hoplearn.core.seeds import RandomState, resolve_seed
+from hoplearn.evaluation.edges import Edges, upper_triangle
+from hoplearn.evaluation.features import FeaturesLike
+from hoplearn.evaluation.metrics import roc_auc
 from hoplearn.graph.graph import Graph, as_graph
 from hoplearn.graph.ids import locate
+from hoplearn.graph.operators import id_order, reordered
 
-MOST_COMPONENTS = 4096
+MAX_COMPONENTS = 4096
+_VALIDATION_SHARE = 0.1
+_MAX_VALIDATION_EDGES = 20_000
 
 
 class Embedding(Model):
-    """A vector for each node of a graph.
+    """A vector for each node of a graph. By id, the vectors do not depend on the order of the nodes.
 
     Attributes
     ----------
     embedding_ : pandas.DataFrame
-        float32, one row a node, indexed by id in the order of ``graph.nodes``.
+        float32, one row per node, indexed by id in the order of ``graph.nodes``.
+    nodes_, vectors_
+        Its index and its values.
+    edges_ : scipy.sparse.csr_array or None
+        The pairs of nodes that were joined, which `hoplearn.evaluate` never scores as unseen. None if the
+        model's file did not record them.
     """
 
     n_components: int | None
     random_state: RandomState
-    _saved: ClassVar[tuple[str, ...]] = ("embedding_",)
+    _saved: ClassVar[tuple[str, ...]] = ("nodes_", "vectors_", "edges_")
 
-    def fit(self, graph: Any, y: None = None) -> Self:
+    @fitting
+    def fit(self, graph: object, y: object = None) -> Self:
         """Compute a vector for each node. ``y`` is ignored."""
-        graph = as_graph(graph)
-        return self._keep(graph, self._embed(graph, self._dimension(graph), resolve_seed(self.random_state)))
+        self._fit(as_graph(graph), None)
+        _note_zeros(self.vectors_)
+        return self
 
-    def validate(self, *data: Any, **more_data: Any) -> float:  # TRANSITIONAL
-        from hoplearn.embed.scoring import EmbeddingExperiment
+    @fitting
+    def validate(self, graph: object, features: FeaturesLike | None = None) -> float:
+        """Fit without a tenth of the edges, and return the ROC AUC of their cosines against non-edges'."""
+        edges, seed = Edges.of(as_graph(graph)), resolve_seed(self.random_state)
+        split = edges.hold_out(_VALIDATION_SHARE, _MAX_VALIDATION_EDGES, seed)
+        pairs, is_edge = edges.take(split.test).with_non_edges(seed)
+        self._fit(edges.take(split.train).to_graph(), features)
+        self.validation_score_ = roc_auc(is_edge, self.cosines(pairs))
+        return self.validation_score_
 
-        return EmbeddingExperiment(self.random_state, *data, **more_data).fit(self).validation_score_
-
-    def fit_transform(self, graph: Any, *args: Any, **kwargs: Any) -> pd.DataFrame:
+    def fit_transform(self, graph: object, *more: object, **named: object) -> pd.DataFrame:
         """Fit, and return `embedding_`."""
-        return self.fit(graph, *args, **kwargs).embedding_
+        return self.fit(graph, *more, **named).embedding_
 
-    def transform(self, graph: Any) -> pd.DataFrame:
+    def transform(self, graph: object, features: FeaturesLike | None = None) -> pd.DataFrame:
         """Return vectors for a graph that may have new nodes.
 
         Known nodes keep their vectors. New ones get the weighted mean of their neighbours', nearest
         first, at those neighbours' mean length; with no path to a known node, they get zeros.
+        Only `GCNEmbedding` has a use for `features`.
         """
         self._check_fitted()
+        if features is not None:
+            raise InputError("This embedding was fitted without features. Leave them out, or fit with them.")
         graph = as_graph(graph)
-        rows = locate(self.embedding_.index, graph.nodes)
+        rows = locate(self.nodes_, graph.nodes)
         known = rows >= 0
         if not known.any():
             raise InputError(
                 "None of this graph's ids were in the fitted graph. Add edges that join the new nodes "
                 "to known ones, or fit a new embedding."
             )
-        vectors = self.embedding_.to_numpy()[rows]
+        vectors = self.vectors_[rows]
         vectors[~known] = 0
         fill_from_neighbours(vectors, known, graph.adjacency + graph.adjacency.T)
-        return pd.DataFrame(vectors, index=graph.nodes, columns=self.embedding_.columns, copy=False)
+        _note_zeros(vectors)
+        return pd.DataFrame(vectors, index=graph.nodes, copy=False)
+
+    @property
+    def embedding_(self) -> pd.DataFrame:
+        return pd.DataFrame(self.vectors_, index=self.nodes_, copy=False)
+
+    def cosines(self, pairs: np.ndarray) -> np.ndarray:
+        """Return the cosine of each pair of positions in `nodes_`."""
+        return np.vecdot(unit_rows(self.vectors_[pairs[:, 0]]), unit_rows(self.vectors_[pairs[:, 1]]))
+
+    def summary(self) -> dict[str, object]:
+        return {"nodes": len(self.nodes_), "dimensions": self.vectors_.shape[1]}
+
+    def _fit(self, graph: Graph, features: FeaturesLike | None) -> None:
+        if features is not None:
+            raise InputError("Only a trained GCNEmbedding (--method gcn) uses node features. Leave them out.")
+        order = id_order(graph.nodes)  # Random numbers are dealt to the nodes in this order.
+        by_id = Graph.trusted(reordered(graph.adjacency, order), graph.nodes[order], graph.directed)
+        vectors = self._embed(by_id, self._dimension(graph), resolve_seed(self.random_state))
+        self._keep(graph, vectors[np.argsort(order)])
 
     def _embed(self, graph: Graph, n_components: int, seed: int) -> np.ndarray:
         raise NotImplementedError
@@ -71,21 +113,18 @@ class Embedding(Model):
             raise InputError("The graph has no edges, so there is nothing to embed.", file=graph.source)
         if self.n_components is None:
             return default_dimension(graph.n_nodes)
-        check_count("n_components (--dimensions)", self.n_components, at_most=MOST_COMPONENTS)
+        check_count("n_components (--dimensions)", self.n_components, at_most=MAX_COMPONENTS)
         return self.n_components
 
-    def _keep(self, graph: Graph, vectors: np.ndarray) -> Self:
-        vectors = np.ascontiguousarray(vectors, np.float32)
-        self.embedding_ = pd.DataFrame(vectors, index=graph.nodes, copy=False)
-        return self
+    def _keep(self, graph: Graph, vectors: np.ndarray) -> None:
+        self.nodes_, self.vectors_ = graph.nodes, np.ascontiguousarray(vectors, np.float32)
+        self.edges_: sp.csr_array | None = upper_triangle(graph)
 
-    def _state(self) -> dict[str, Any]:
-        """Hold the vectors as one matrix, which loads without a copy."""
-        return super()._state() | {"embedding_": self.embedding_.to_numpy(), "ids": self.embedding_.index}
 
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
-        self.embedding_ = pd.DataFrame(state["embedding_"], index=state["ids"], copy=False)
+def _note_zeros(vectors: np.ndarray) -> None:
+    """Note the nodes whose vectors say nothing."""
+    if zeros := np.count_nonzero(row_lengths(vectors) == 0):
+        note(f"Nodes with no edge to go by, and so with vectors of zeros: {zeros:,}.")
 
 
 def default_dimension(n_nodes: int) -> int:

@@ -6,7 +6,9 @@ context vectors stand still, then the other way round. So a row is written by on
 the order of the walks, and nothing that it reads changes meanwhile.
 """
 
-import functools
+import math
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +24,18 @@ _STEPS_PER_DRAW = 16  # This many consecutive steps of a walk share their negati
 _LOOK_AHEAD = 4
 
 
+class _Batch(NamedTuple):
+    """Walks and how to learn from them. `visits` has all their steps, from which negatives are drawn."""
+
+    walks: np.ndarray
+    visits: np.ndarray
+    first: int
+    window: int
+    negatives: int
+    rate: float
+    seed: int
+
+
 class SkipGram:
     """Node and context vectors, and the update that a batch of walks makes to them."""
 
@@ -31,8 +45,8 @@ class SkipGram:
         self.nodes, self.contexts = aligned_zeros(n_nodes, width), aligned_zeros(n_nodes, width)
         self.nodes[:, :n_components] = self.contexts[:, :n_components] = start
         # A tuple's length is part of its type, so the compiler knows how long a row is.
-        self._settings = (0,) * (width // LANES), window, negatives
-        self._seed = seed
+        self._lines = (0,) * (width // LANES)
+        self._window, self._negatives, self._seed = window, negatives, seed
 
     def update(self, walks: np.ndarray, first: int, rate: float, threads: int) -> None:
         """Learn from a random batch of walks, the first of which has the number ``first``."""
@@ -40,8 +54,10 @@ class SkipGram:
         shares = max(1, min(threads, len(visits) // _STEPS_PER_THREAD))
         for side, (moving, fixed) in enumerate([(self.contexts, self.nodes), (self.nodes, self.contexts)]):
             seed = self._seed + ((side + 1) << 32)
-            arguments = moving, fixed, walks, visits, *self._settings, rate, seed, first, shares
-            run_threads(functools.partial(_update_share, *arguments), range(shares), threads)
+            batch = _Batch(walks, visits, first, self._window, self._negatives, rate, seed)
+            run_threads(
+                partial(_update_share, moving, fixed, batch, self._lines, shares), range(shares), threads
+            )
 
 
 @kernel(inline="always")
@@ -91,24 +107,14 @@ def _descend(
 
 @kernel
 def _update_share(
-    moving: np.ndarray,
-    fixed: np.ndarray,
-    walks: np.ndarray,
-    visits: np.ndarray,
-    lines: tuple[int, ...],
-    window: int,
-    negatives: int,
-    rate: float,
-    seed: int,
-    first: int,
-    shares: int,
-    share: int,
+    moving: np.ndarray, fixed: np.ndarray, batch: _Batch, lines: tuple[int, ...], shares: int, share: int
 ) -> None:
     """Update the rows of ``moving`` that belong to one of ``shares`` threads."""
+    walks, visits, first, window, negatives, rate, seed = batch
     drawn = 2 * negatives  # The pairs on each side of a step share one set of negatives.
-    most = (drawn + 2 * window + 3 + 31) // 32 * 32
-    partners = np.zeros(most, np.uint32)
-    labels, rates, errors = np.ones(most, np.float32), np.zeros(most, np.float32), np.zeros(most, np.float32)
+    size = 32 * math.ceil((drawn + 2 * window + 3) / 32)  # Room for `_descend` to round up.
+    partners = np.zeros(size, np.uint32)
+    labels, rates, errors = np.ones(size, np.float32), np.zeros(size, np.float32), np.zeros(size, np.float32)
     labels[:drawn] = 0
     noise = np.empty((walks.shape[1] // _STEPS_PER_DRAW + 1, drawn), np.uint32)
     reaches, own_steps = np.empty(walks.shape[1], np.int64), np.empty(walks.shape[1], np.int64)

@@ -1,13 +1,14 @@
-"""The default embedding: the slow modes of a random walk, found by subspace iteration.
+"""The default embedding: the leading eigenvectors of a random walk, by filtered subspace iteration.
 
-Plain eigenvectors fail on real graphs, because every small clique or loose twig claims one for
-itself. Here each round scales the rows to one length before it makes the columns orthogonal, and
-nodes whose walks stay in a small pocket count for less. A pocket then gets a direction without
-using up a dimension. The work is fixed: about thirty sparse products, whatever the graph.
+Exact eigenvectors fail on real graphs, because they localise: each small clique or dangling tree takes one
+for itself. So each round normalises the rows before it orthogonalises the columns, and nodes whose walks
+stay in a small region get less weight. Such a region is then a direction among the dimensions, and does not
+use one up. The work is fixed: about thirty sparse products, whatever the graph.
 """
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -23,12 +24,14 @@ from hoplearn.embed.base import Embedding, row_lengths, unit_rows
 from hoplearn.graph.graph import Graph
 from hoplearn.graph.operators import normalize
 
+Result = TypeVar("Result")
+
 #: The length of every vector. At 1, a linear classifier with its usual penalty underfits.
 LENGTH = 2.0
 
 _PROBE_STEPS = 4
 _ROUNDS = 5
-_DEGREE = 4  # Of a round's polynomial. A sharper one lets the pockets crowd out the rest after all.
+_DEGREE = 4  # Of a round's polynomial. A sharper one lets the localised modes crowd out the rest.
 _CUTOFF = 0.1  # Modes with eigenvalues from -1 to here are damped.
 _WALK_STEPS = 40
 _SMOOTHING_STEPS = 3
@@ -38,7 +41,7 @@ _ROWS_PER_RANGE = 2048
 
 
 class SpectralEmbedding(Embedding):
-    """Vectors from the leading modes of the random walk P = D^-1 A.
+    """Vectors from the leading modes (approximate eigenvectors) of the random walk P = D^-1 A.
 
     Each mode is scaled by the root of the mean of its eigenvalue's first powers, which is what
     DeepWalk converges to (Qiu et al., 2018). In a directed graph, the modes are those of A + A^T,
@@ -97,23 +100,26 @@ def spectral_vectors(
     )
     edges = adjacency + adjacency.T if directed else adjacency
     products = _PROBE_STEPS + _ROUNDS * _DEGREE + 1 + _SMOOTHING_STEPS
-    products += directed * (_PROBE_STEPS + _FLOW_STEPS + 1)
+    if directed:
+        products += _PROBE_STEPS + _FLOW_STEPS + 1
     # The threads here are ours: BLAS's own would spin beside them, and make sums depend on their number.
     with threadpool_limits(1, "blas"), progress("Embedding", products, verbose) as bar:
-        block = _Block(edges, n_components, seed, threads, bar)
+        subspace = _Subspace(edges, n_components, seed, threads, bar)
         for _ in range(_ROUNDS):
-            block.filter()
-            block.whiten()
-        block.weigh_modes()
-        block.smooth()
+            subspace.filter()
+            subspace.whiten()
+        subspace.weigh_modes()
+        subspace.smooth()
         if directed:
             net_flow = normalize(adjacency - adjacency.T, "random-walk", edges.sum(axis=1))
-            block.join(_Block(edges, max(2, n_components // 8), seed, threads, bar).flow_modes(net_flow))
-    block.vectors *= LENGTH
-    return block.vectors
+            subspace.join(
+                _Subspace(edges, max(2, n_components // 8), seed, threads, bar).flow_modes(net_flow)
+            )
+    subspace.vectors *= LENGTH
+    return subspace.vectors
 
 
-class _Block:
+class _Subspace:
     """The vectors being iterated, with two buffers of their size."""
 
     def __init__(self, edges: sp.csr_array, width: int, seed: int, threads: int, bar: Bar) -> None:
@@ -150,7 +156,7 @@ class _Block:
 
         for power in range(_DEGREE):
             self._step(self.vectors)
-            self._by_rows(recur, power == 0)
+            self._by_rows(partial(recur, first=power == 0))
             self.vectors, self._spare = self._spare, self.vectors
         self._by_rows(lambda rows: unit_rows(self.vectors[rows]))
 
@@ -163,7 +169,7 @@ class _Block:
         variances, axes = np.linalg.eigh(self._covariance(self.vectors, self.vectors))
         real = variances > max(1e-6 * variances[-1], 1e-20)  # A small graph has fewer modes than columns.
         self._lost = ~real
-        self._turn(axes * real / np.sqrt(np.where(real, variances, 1)))
+        self._rotate(axes * real / np.sqrt(np.where(real, variances, 1)))
 
     def weigh_modes(self) -> None:
         """Turn the columns into the walk's modes, slowest first, each scaled by how long it lasts."""
@@ -171,7 +177,7 @@ class _Block:
         overlap = self._covariance(self.vectors, self._product)
         values, modes = np.linalg.eigh((overlap + overlap.T) / 2)
         lasting = np.mean(np.clip(values, 0.01, 1) ** np.arange(1, _WALK_STEPS + 1)[:, None], axis=0)
-        self._turn((modes * np.sqrt(lasting))[:, ::-1])
+        self._rotate((modes * np.sqrt(lasting))[:, ::-1])
         self._by_rows(lambda rows: unit_rows(self.vectors[rows]))
 
     def smooth(self) -> None:
@@ -214,17 +220,19 @@ class _Block:
         multiply(self._walk, vectors, self._threads, self._product)
         self._bar.advance()
 
-    def _turn(self, matrix: np.ndarray) -> None:
+    def _rotate(self, matrix: np.ndarray) -> None:
         matrix = matrix.astype(np.float32)
         self._by_rows(lambda rows: np.matmul(self.vectors[rows], matrix, self._spare[rows]))
         self.vectors, self._spare = self._spare, self.vectors
 
     def _covariance(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        size = _ROWS_PER_RANGE * max(1, left.shape[1] // 128)  # The partial sums stay smaller than the block.
+        size = _ROWS_PER_RANGE * max(
+            1, left.shape[1] // 128
+        )  # The partial sums stay smaller than the vectors.
         parts = self._by_rows(lambda rows: (left[rows] * self._weights[rows]).T @ right[rows], size=size)
         return sum(parts, np.zeros(parts[0].shape))
 
-    def _by_rows(self, work: Callable[..., Any], *arguments: Any, size: int = _ROWS_PER_RANGE) -> list[Any]:
+    def _by_rows(self, work: Callable[[slice], Result], size: int = _ROWS_PER_RANGE) -> list[Result]:
         return run_ranges(
-            lambda *ends: work(slice(*ends), *arguments), len(self.vectors), self._threads, size
+            lambda start, stop: work(slice(start, stop)), len(self.vectors), self._threads, size
         )

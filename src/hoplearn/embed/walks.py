@@ -1,6 +1,6 @@
 """Exact random walks of the first and second order, in memory linear in the edges."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,11 +14,11 @@ from hoplearn.graph.graph import Graph, as_graph
 
 #: Fills the rest of a walk that has met a dead end.
 END = -1
-LONGEST_WALK = 100_000
+MAX_WALK_LENGTH = 100_000
 _STEPS_PER_RANGE = 16_384
 
 
-class Edges(NamedTuple):
+class Adjacency(NamedTuple):
     """A graph as kernels take it: CSR arrays, and each row's running total of weight if weights differ."""
 
     indptr: np.ndarray
@@ -35,32 +35,30 @@ class Walker:
     """
 
     def __init__(self, graph: Graph, length: int, p: float, q: float, seed: int) -> None:
-        check_count("walk_length", length, at_least=2, at_most=LONGEST_WALK)
+        check_count("walk_length", length, at_least=2, at_most=MAX_WALK_LENGTH)
         check_number("p", p, at_least=1e-12, at_most=1e12)
         check_number("q", q, at_least=1e-12, at_most=1e12)
         matrix = graph.adjacency
         uniform = matrix.nnz == 0 or matrix.data.min() == matrix.data.max()
         weights = np.empty(0) if uniform else matrix.data / matrix.data.max()
         totals = np.empty(0) if uniform else _running_totals(matrix.indptr, weights)
-        self._edges = Edges(matrix.indptr, matrix.indices, weights, totals)
-        self._settings = 1 / p, 1 / q, seed
-        self._length = length
+        self._edges = Adjacency(matrix.indptr, matrix.indices, weights, totals)
+        self._length, self._p, self._q, self._seed = length, p, q, seed
 
     def walk(self, starts: np.ndarray, first: int, threads: int) -> np.ndarray:
-        """Return one walk a start, as node positions. Walk ``i`` has the random stream ``first + i``."""
+        """Return one walk per start, as node positions. Walk ``i`` has the random stream ``first + i``."""
         walks = np.full((len(starts), self._length), END, np.int32)
         walks[:, 0] = starts
-        run_ranges(
-            lambda start, stop: _extend(self._edges, walks[start:stop], first + start, *self._settings),
-            len(walks),
-            threads,
-            max(1, _STEPS_PER_RANGE // self._length),
-        )
+
+        def extend(start: int, stop: int) -> None:
+            _extend(self._edges, walks[start:stop], first + start, 1 / self._p, 1 / self._q, self._seed)
+
+        run_ranges(extend, len(walks), threads, max(1, _STEPS_PER_RANGE // self._length))
         return walks
 
 
 def random_walks(
-    graph: Any,
+    graph: object,
     n_walks: int = 10,
     walk_length: int = 80,
     p: float = 1.0,
@@ -68,7 +66,7 @@ def random_walks(
     random_state: RandomState = None,
     n_jobs: int | None = None,
 ) -> np.ndarray:
-    """Return ``n_walks`` walks from each node, one a row, as positions in ``graph.nodes``.
+    """Return ``n_walks`` walks from each node, one per row, as positions in ``graph.nodes``.
 
     A walk that meets a dead end stops, and the rest of its row is -1. A low ``p`` favours going
     back, and a low ``q`` moving away.
@@ -96,7 +94,7 @@ def _running_totals(indptr: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 @kernel(_nrt=False)
 def _search(values: np.ndarray, start: int, stop: int, wanted: float) -> int:
-    """Return the last position whose value is at most ``wanted``, or ``start``. It has no branch to guess."""
+    """Return the last position whose value is at most ``wanted``, or ``start``, by branchless bisection."""
     count = stop - start
     while count > 1:
         half = count >> 1
@@ -106,13 +104,13 @@ def _search(values: np.ndarray, start: int, stop: int, wanted: float) -> int:
 
 
 @kernel(inline="always")
-def _find_edge(edges: Edges, source: int, target: int) -> int:
+def _find_edge(edges: Adjacency, source: int, target: int) -> int:
     edge = _search(edges.indices, edges.indptr[source], edges.indptr[source + 1], target)
     return edge if edges.indices[edge] == target else -1
 
 
 @kernel(inline="always")
-def _draw_edge(edges: Edges, start: int, stop: int, stream: np.ndarray) -> int:
+def _draw_edge(edges: Adjacency, start: int, stop: int, stream: np.ndarray) -> int:
     if len(edges.totals) == 0:
         return start + random_below(stream, stop - start)
     point = random_uniform(stream) * edges.totals[stop - 1]
@@ -121,13 +119,13 @@ def _draw_edge(edges: Edges, start: int, stop: int, stream: np.ndarray) -> int:
 
 
 @kernel(inline="always")
-def _weight(edges: Edges, edge: int) -> float:
+def _weight(edges: Adjacency, edge: int) -> float:
     return edges.weights[edge] if len(edges.weights) else 1.0
 
 
 @kernel(_nrt=False)
 def _draw_biased_edge(
-    edges: Edges, previous: int, node: int, back: float, away: float, stream: np.ndarray
+    edges: Adjacency, previous: int, node: int, back: float, away: float, stream: np.ndarray
 ) -> int:
     """Draw a second-order step by rejection, so that no table for pairs of edges is needed."""
     start, stop = edges.indptr[node], edges.indptr[node + 1]
@@ -158,7 +156,7 @@ def _draw_biased_edge(
 
 
 @kernel
-def _extend(edges: Edges, walks: np.ndarray, first: int, back: float, away: float, seed: int) -> None:
+def _extend(edges: Adjacency, walks: np.ndarray, first: int, back: float, away: float, seed: int) -> None:
     streams = np.empty((len(walks), 1), np.uint64)
     for walk in range(len(walks)):
         seed_stream(streams[walk], seed, first + walk)
@@ -173,7 +171,7 @@ def _extend(edges: Edges, walks: np.ndarray, first: int, back: float, away: floa
 
 @kernel(_nrt=False)
 def _choose_edges(
-    edges: Edges,
+    edges: Adjacency,
     walks: np.ndarray,
     step: int,
     back: float,

@@ -1,7 +1,7 @@
-"""Node vectors from a graph convolutional network: trained without labels, or untrained as taught."""
+"""Node vectors from a graph convolution: trained without labels, or untrained as tutorials show it."""
 
-from dataclasses import replace
-from typing import Any, Self
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -12,41 +12,57 @@ from torch.nn import functional
 
 from hoplearn.core.errors import InputError, check_choice
 from hoplearn.core.memory import require_memory
+from hoplearn.core.model import fitting
+from hoplearn.core.packing import record
 from hoplearn.core.seeds import RandomState
 from hoplearn.core.threads import resolve_jobs
 from hoplearn.embed.base import Embedding, unit_rows
+from hoplearn.evaluation.features import FeaturesLike
+from hoplearn.gcn.attributed import AttributedGraph, default_hops
 from hoplearn.gcn.devices import running
-from hoplearn.gcn.inputs import Inputs, reach, smoothing
 from hoplearn.gcn.networks import Encoder
-from hoplearn.gcn.propagation import SparseMatrix
-from hoplearn.gcn.sampling import FANOUTS, Neighbourhoods, fits_full_batch
-from hoplearn.gcn.settings import check_settings, schedule_settings, shared_seed
-from hoplearn.gcn.training import Schedule, load_weights, train, weights_of
+from hoplearn.gcn.sampling import FANOUTS, NeighbourSampler, fits_full_batch
+from hoplearn.gcn.settings import check_settings, shared_seed
+from hoplearn.gcn.training import Schedule, rebuild_network, train, weights_of
 from hoplearn.graph.graph import Graph, as_graph
 from hoplearn.graph.ids import locate
 from hoplearn.graph.operators import normalized_adjacency
 
-_TAUGHT_SIZES = (4, 2)
-_EDGES_A_STEP = 512
+_TAUGHT_HIDDEN, _TAUGHT_OUTPUTS = 4, 2
+_MAX_HOPS = 4
+_EDGES_PER_STEP = 512
 _TEMPERATURE = 0.5
 
 
-class GCNEmbedding(Embedding):
-    """Embed nodes with a graph convolution that learns to tell a node's neighbours from other nodes.
+@record("node encoder")
+@dataclass(frozen=True)
+class NodeEncoder:
+    """A trained `Encoder`, and the graph whose features it read: what new nodes with features need."""
 
-    The network reads the node features or, without any, a spectral embedding. Vectors have length 1.
+    inputs: AttributedGraph
+    hops: int
+    weights: dict[str, np.ndarray]
+
+
+class GCNEmbedding(Embedding):
+    """Embed nodes with one linear layer and a diffusion, trained to tell neighbours from other nodes.
+
+    With no nonlinearity, it is closer to SGC (Wu et al., 2019) than to the GCN of Kipf and Welling. The loss
+    is InfoNCE (van den Oord et al., 2018). It reads the node features or, without any, a spectral embedding,
+    which then does most of the work. Vectors have length 1.
 
     Parameters
     ----------
     n_components : int, optional
-        By default, a size that suits the graph; as taught, 2.
+        By default from 4 to 128, growing with the graph; as taught, 2.
     as_taught : bool
-        No training: identity features through two layers (nodes -> 4 -> 2) with standard normal
+        No training: identity features through two GCN layers (nodes -> 4 -> 2) with standard normal
         weights and random-walk normalisation.
     relu : bool
         Whether the layers as taught end in ReLU, which with two untrained outputs often leaves zeros.
     epochs, learning_rate
-        An epoch is one step, on 512 edges. None suits them to the graph.
+        An epoch is one step, on 512 edges. By default there are 50, or 300 where the graph is so large
+        that neighbours are sampled.
     device : {"cpu", "cuda", "cuda:N", "auto"}
 
     Examples
@@ -58,7 +74,8 @@ class GCNEmbedding(Embedding):
 
     kind = "gcn-embedding"
     default_grid = {"n_components": [16, 32, 64, 128]}
-    _saved = ("embedding_", "inputs_", "network_")
+    _saved = (*Embedding._saved, "encoder_")
+    encoder_: NodeEncoder | None
 
     def __init__(
         self,
@@ -83,68 +100,70 @@ class GCNEmbedding(Embedding):
         self.verbose = verbose
         self.random_state = random_state
 
-    def fit(self, graph: Any, features: Any = None) -> Self:  # type: ignore[override]
+    @fitting
+    def fit(self, graph: object, features: FeaturesLike | None = None) -> Self:  # type: ignore[override]
         """Compute a vector for each node. `features` is a DataFrame by id, or a matrix in node order."""
-        check_settings(self)
-        for name in ("as_taught", "relu"):
-            check_choice(name, getattr(self, name), (False, True))
-        graph, seed = as_graph(graph), shared_seed(self.random_state)
-        width = self._dimension(graph)
-        if self.as_taught:
-            if features is not None:
-                raise InputError("The GCN as taught has identity features. Leave out either of the two.")
-            self.inputs_: Inputs | None = None
-            self.network_: dict[str, Any] | None = None
-            return self._keep(graph, self._untrained(graph, self.n_components or _TAUGHT_SIZES[1], seed))
-        needed = 4 * graph.n_nodes * (64 + 4 * width) + 30 * graph.adjacency.nnz
-        require_memory(needed, f"Embedding {graph.n_nodes:,} nodes", "Ask for fewer dimensions.")
-        inputs = Inputs.join(graph, features, self.verbose)
-        if features is None:
-            inputs.features = inputs.spectral_features(seed, resolve_jobs(self.n_jobs), self.verbose)
-        with running(self.device, self.n_jobs, seed) as device:
-            neighbourhoods = _neighbourhoods(inputs, device)
-            sampled = not fits_full_batch(inputs.adjacency, inputs.features, device)
-            hops = len(FANOUTS) if sampled else min(4, reach(inputs.adjacency))
-            network = Encoder(inputs.features.shape[1], width, hops).to(device)
-            self._train(
-                network,
-                neighbourhoods,
-                inputs.adjacency if inputs.adjacency.nnz else graph.adjacency,
-                sampled,
-            )
-            vectors = _vectors(network, neighbourhoods)
-        # Without features, new nodes are placed by their neighbours, and the network is not needed again.
-        self.inputs_ = None if features is None else inputs
-        self.network_ = None if features is None else {"weights": weights_of(network), "hops": hops}
-        return self._keep(graph, vectors)
+        self._fit(as_graph(graph), features)
+        return self
 
-    def transform(self, graph: Any, features: Any = None) -> pd.DataFrame:
+    def transform(self, graph: object, features: FeaturesLike | None = None) -> pd.DataFrame:
         """Return vectors for a graph that may have new nodes. Known nodes keep theirs.
 
         A model fitted with features convolves the new nodes' `features` with their neighbours'.
         Otherwise a new node gets the mean of its neighbours' vectors.
         """
         self._check_fitted()
-        if features is None:
-            return super().transform(graph)
-        if self.inputs_ is None or self.network_ is None:
-            raise InputError("This embedding was fitted without features. Leave them out, or fit with them.")
-        inputs = self.inputs_.changed(graph, features, self.verbose)
-        with running(self.device, self.n_jobs, seed=0) as device:
-            network = Encoder(inputs.features.shape[1], self.embedding_.shape[1], self.network_["hops"])
-            load_weights(network, self.network_["weights"])
-            vectors = _vectors(network.to(device), _neighbourhoods(inputs, device))
-        rows = locate(self.embedding_.index, inputs.nodes)
-        vectors[rows >= 0] = self.embedding_.to_numpy()[rows[rows >= 0]]
-        return pd.DataFrame(vectors, index=inputs.nodes, copy=False)
+        if features is None or (encoder := self.encoder_) is None:
+            return super().transform(graph, features)
+        inputs = encoder.inputs.changed(graph, features)
+        n_inputs, width = encoder.weights["projection.weight"].shape
+        with running(self.device, self.n_jobs) as device:
+            network = rebuild_network(lambda: Encoder(n_inputs, width, encoder.hops), encoder.weights, device)
+            vectors = _vectors(network, _sampler(inputs, device))[inputs.positions]
+        rows = locate(self.nodes_, inputs.given_nodes)
+        vectors[rows >= 0] = self.vectors_[rows[rows >= 0]]
+        return pd.DataFrame(vectors, index=inputs.given_nodes, copy=False)
 
-    def _train(self, network: Encoder, graph: Neighbourhoods, adjacency: sp.csr_array, sampled: bool) -> None:
-        """Draw edges by weight, and have each source pick its own target from the batch's (InfoNCE)."""
+    def summary(self) -> dict[str, object]:
+        return ({} if self.encoder_ is None else self.encoder_.inputs.summary()) | super().summary()
+
+    def _fit(self, graph: Graph, features: FeaturesLike | None) -> None:
+        check_settings(self)
+        for name in ("as_taught", "relu"):
+            check_choice(name, getattr(self, name), (False, True))
+        self.encoder_ = None
+        if self.as_taught:
+            super()._fit(graph, features)
+            return
+        width, seed = self._dimension(graph), shared_seed(self.random_state)
+        needed = 4 * graph.n_nodes * (64 + 4 * width) + 30 * graph.adjacency.nnz
+        require_memory(needed, f"Embedding {graph.n_nodes:,} nodes", "Ask for fewer dimensions.")
+        inputs = AttributedGraph.join(graph, features)
+        if not inputs.adjacency.nnz:
+            raise InputError("Every edge joins a node to itself, so there is nothing to learn from.")
+        if features is None:
+            spectral = inputs.spectral_features(seed, resolve_jobs(self.n_jobs), self.verbose)
+            inputs = replace(inputs, features=spectral)
+        assert inputs.features is not None
+        with running(self.device, self.n_jobs, seed) as device:
+            sampler = _sampler(inputs, device)
+            sampled = not fits_full_batch(inputs.adjacency, inputs.features, device)
+            hops = len(FANOUTS) if sampled else min(_MAX_HOPS, default_hops(inputs.adjacency))
+            network = Encoder(inputs.features.shape[1], width, hops).to(device)
+            self._train(network, sampler, inputs.adjacency, sampled)
+            self._keep(graph, _vectors(network, sampler)[inputs.positions])
+        if features is not None:  # Otherwise new nodes are placed by their neighbours, without the network.
+            self.encoder_ = NodeEncoder(inputs, hops, weights_of(network))
+
+    def _train(
+        self, network: Encoder, graph: NeighbourSampler, adjacency: sp.csr_array, sampled: bool
+    ) -> None:
+        """Draw edges by weight, and have each source pick its own target from those of the batch."""
         cumulative = adjacency.data.cumsum(dtype=np.float64)
         random = np.random.default_rng(int(torch.randint(2**31, ())))
 
         def loss(_: np.ndarray) -> Tensor:
-            drawn = random.random(min(_EDGES_A_STEP, 2 * adjacency.shape[0])) * cumulative[-1]
+            drawn = random.random(min(_EDGES_PER_STEP, 2 * adjacency.shape[0])) * cumulative[-1]
             entries = np.searchsorted(cumulative, drawn).astype(adjacency.indptr.dtype)
             ends = np.searchsorted(adjacency.indptr, entries, side="right") - 1, adjacency.indices[entries]
             nodes, places = np.unique(np.concatenate(ends), return_inverse=True)
@@ -153,38 +172,26 @@ class GCNEmbedding(Embedding):
             own = torch.arange(len(entries), device=graph.device)
             return functional.cross_entropy(sources / _TEMPERATURE @ targets.T, own)
 
-        schedule = Schedule(epochs=300 if sampled else 50, anneal=True)
-        train(
-            network,
-            loss,
-            None,
-            replace(schedule, **schedule_settings(self.get_params())),
-            verbose=self.verbose,
-        )
+        schedule = Schedule(epochs=300 if sampled else 50, anneal=True).overridden_by(self)
+        train(network, loss, None, schedule, verbose=self.verbose)
 
-    def _untrained(self, graph: Graph, width: int, seed: int) -> np.ndarray:
-        operator = SparseMatrix(normalized_adjacency(graph, "random-walk"))
-        rows: Any = SparseMatrix(sp.eye_array(graph.n_nodes))
-        with running(n_jobs=self.n_jobs, seed=seed):
-            for outputs in (max(_TAUGHT_SIZES[0], width), width):
-                rows = operator @ (rows @ torch.randn(rows.shape[1], outputs))
-                rows = rows.relu() if self.relu else rows
-        vectors: np.ndarray = rows.numpy()
-        return vectors
-
-    def _state(self) -> dict[str, Any]:
-        return super()._state() | {"inputs_": self.inputs_ and self.inputs_.state()}
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state | {"inputs_": state["inputs_"] and Inputs.restore(state["inputs_"])})
+    def _embed(self, graph: Graph, n_components: int, seed: int) -> np.ndarray:
+        """Return N act(N W0) W1, activated too, with untrained weights: the GCN as taught."""
+        outputs = self.n_components or _TAUGHT_OUTPUTS
+        hidden, operator = max(_TAUGHT_HIDDEN, outputs), normalized_adjacency(graph, "random-walk")
+        with running(seed=seed):
+            first, last = torch.randn(graph.n_nodes, hidden).numpy(), torch.randn(hidden, outputs).numpy()
+        floor = 0 if self.relu else -np.inf
+        return np.maximum(operator @ np.maximum(operator @ first, floor) @ last, floor)
 
 
-def _neighbourhoods(inputs: Inputs, device: torch.device) -> Neighbourhoods:
-    """In a directed graph a node listens to its successors twice as much as to its predecessors."""
+def _sampler(inputs: AttributedGraph, device: torch.device) -> NeighbourSampler:
+    """In a directed graph, a node's successors count twice as much as its predecessors."""
     adjacency = (inputs.adjacency + inputs.adjacency.T / 2).tocsr() if inputs.directed else inputs.adjacency
-    return Neighbourhoods(smoothing(adjacency), inputs.features, device, symmetric=not inputs.directed)
+    operator = normalized_adjacency(adjacency)
+    return NeighbourSampler(operator, inputs.features, device, symmetric=not inputs.directed)
 
 
 @torch.no_grad()
-def _vectors(network: Encoder, graph: Neighbourhoods) -> np.ndarray:
+def _vectors(network: Encoder, graph: NeighbourSampler) -> np.ndarray:
     return unit_rows(network(graph.whole()).cpu().numpy())

@@ -1,106 +1,254 @@
-"""``predict`` and ``evaluate`` for a saved embedding."""
+"""The commands' arguments for embeddings."""
 
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from hoplearn.cli.fitting import open_model
+from cyclopts import Parameter
+
+import hoplearn as hl
+from hoplearn.cli import commands
+from hoplearn.cli.commands import Answers
 from hoplearn.cli.node_features import read_node_features
-from hoplearn.cli.options import Input, Options, Output
-from hoplearn.cli.printing import draw, show_facts, show_report, show_rows
+from hoplearn.cli.options import Input, Options, Output, TrainingOptions
+from hoplearn.cli.printing import chart, draw, show_facts, show_report, show_rows
 from hoplearn.cli.reading import GraphReading
-from hoplearn.core.errors import InputError
-from hoplearn.core.progress import announce
-from hoplearn.core.report import Report
+from hoplearn.cli.running import Command
+from hoplearn.cli.settings import configure, save_model
+from hoplearn.core.errors import InputError, check_choice
+from hoplearn.tasks import KINDS, resolve
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from hoplearn.embed.base import Embedding
+    from hoplearn.embed.task import EmbeddingTask
+    from hoplearn.evaluation.edges import Edges
+    from hoplearn.evaluation.features import FeaturesLike
+    from hoplearn.evaluation.protocol import Result
 
 
-def predict(
-    model: Path,
-    graph: Input | None = None,
-    /,
-    *,
-    output: Output = None,
-    features: str | None = None,
-    attribute: list[str] | None = None,
-    reading: GraphReading = GraphReading(),
-    options: Options = Options(),
-) -> None:
-    """Give vectors to a graph with new nodes. The known nodes keep theirs.
-
+@dataclass(kw_only=True)
+class _Features:
+    """
     Parameters
     ----------
-    model
-        A saved embedding.
-    graph
-        A graph that joins the new nodes to known ones. Without it, the saved vectors are written.
-    output
-        Write the vectors to this .csv, .tsv, .parquet or .xlsx file, or as word2vec text to .txt.
     features
         gcn: a table of node features.
     attribute
         gcn: use this node attribute as a feature. May be repeated.
     """
-    from hoplearn.charts.embedding import embedding_chart
 
-    embedding = open_model(model, options)
-    vectors = embedding.embedding_
-    if graph is not None:
-        network = reading.graph(graph)
-        vectors = embedding.transform(
-            network, **features_of(embedding, network, features, attribute, reading)
-        )
-    draw(lambda: embedding_chart(vectors, title=Path(graph or model).name), options)
-    show_vectors(vectors, output, options, None, kept=bool(options.plot))
+    features: str | None = None
+    attribute: list[str] | None = None
+    reading: GraphReading = field(default_factory=GraphReading)
+
+    def read_features(self, model: "Embedding", network: "hl.Graph") -> "FeaturesLike | None":
+        """Return the features that the options name, if any."""
+        if (self.features or self.attribute) and model.kind != "gcn-embedding":
+            raise InputError("Only --method gcn uses node features.")
+        encoder = getattr(model, "encoder_", None)
+        fitted = None if encoder is None else encoder.inputs
+        return read_node_features(network, self.features, self.attribute, self.reading, fitted=fitted)
 
 
-def evaluate(
-    model: Path, graph: Input, /, *, reading: GraphReading = GraphReading(), options: Options = Options()
-) -> None:
-    """Score how well a saved embedding tells a graph's edges from other pairs.
+@dataclass
+class EmbeddingArguments(_Features, Command):
+    """Give each node of a graph a vector.
 
     Parameters
     ----------
-    model
-        A saved embedding.
     graph
-        Edges between its nodes; for a fair score, ones that it has not seen.
+        A graph file, "-" for standard input, or a name such as karate.
+    output
+        Write the vectors to this .csv, .tsv, .parquet or .xlsx file, as word2vec text to .txt, or the whole
+        embedding to .hop.
+    method
+        How to embed.
+    dimensions
+        Default: from 4 to 128, growing with the graph.
+    color
+        Colour the plot by this node attribute, or by this column of --labels.
+    labels
+        A table of ids and classes to colour the plot by.
+    save
+        Save the fitted embedding, so that `hoplearn predict` can give vectors to new nodes.
+    walks
+        deepwalk, node2vec: walks from each node. Default: 10.
+    walk_length
+        deepwalk, node2vec: nodes in a walk. Default: 80.
+    window
+        deepwalk, node2vec: how far apart a pair may be on a walk. Default: 10.
+    p
+        node2vec: a low value favours stepping back. Default: 1.
+    q
+        node2vec: a low value favours moving away. Default: 0.5.
+    as_taught
+        gcn: two untrained layers, as tutorials show.
     """
-    from hoplearn.charts.curves import score_bars
-    from hoplearn.embed.scoring import score_edges
 
-    report = score_edges(open_model(model, options).embedding_, reading.graph(graph), options.seed)
-    draw(lambda: score_bars(report, "auc"), options)
-    show_report(report, options)
+    graph: Input
+    _: KW_ONLY
+    output: Output = None
+    method: Literal["spectral", "deepwalk", "node2vec", "gcn"] = "spectral"
+    dimensions: Annotated[int | None, Parameter(alias="-d")] = None
+    color: str | None = None
+    labels: str | None = None
+    save: Path | None = None
+    walks: int | None = None
+    walk_length: int | None = None
+    window: int | None = None
+    p: Annotated[float | None, Parameter(name=("--p", "-p"))] = None
+    q: Annotated[float | None, Parameter(name="--q")] = None
+    as_taught: bool = False
+    options: TrainingOptions = field(default_factory=TrainingOptions)
+
+    def estimator(self) -> "Embedding":
+        """Return the embedding that the options describe."""
+        model = resolve(KINDS["gcn-embedding" if self.method == "gcn" else self.method].model)()
+        walking = {"n_walks": self.walks, "walk_length": self.walk_length, "window": self.window}
+        chosen = {
+            "n_components": self.dimensions,
+            "p": self.p,
+            "q": self.q,
+            "as_taught": self.as_taught or None,
+        }
+        return configure(model, self.options, **walking, **chosen)
+
+    @property
+    def vector_output(self) -> Path | None:
+        """The file for the vectors. An output that ends in .hop is for the whole embedding."""
+        return None if self.output is None or self.output.suffix.lower() == ".hop" else self.output
+
+    def read_graph(self) -> "hl.Graph":
+        """Read the graph and the colours of its plot, and check that the output can hold its ids."""
+        from hoplearn.io.vectors import check_vector_path
+
+        network = self.reading.graph(self.graph)
+        if self.vector_output is not None:
+            check_vector_path(self.vector_output, network.nodes)
+        self._colors = self._read_colors(network)
+        return network
+
+    def save_and_draw(self, model: "Embedding") -> None:
+        """Write the model files and the plot that were asked for."""
+        for path in (self.save, self.output):
+            if path not in (None, self.vector_output):
+                save_model(model, path, self.options)
+        title = f"{Path(self.graph).name}: {self.method}"
+        draw(chart("embedding:embedding_chart", model.embedding_, self._colors, title), self.options)
+
+    def _read_colors(self, network: "hl.Graph") -> "pd.Series | None":
+        import pandas as pd
+
+        from hoplearn.graph.ids import locate
+
+        if self.labels is not None:
+            options = self.reading.side_options()
+            table = hl.read_labels(self.labels, network.nodes, label=self.color, minus_one="class", **options)
+            rows = locate(table.classes.index, network.nodes)
+            if (rows < 0).all():
+                raise InputError("none of its ids is a node of the graph.", file=self.labels)
+            names = table.classes.map(lambda one: ", ".join(one) if isinstance(one, tuple) else one)
+            return pd.Series(names.to_numpy()[rows], name=self.color).where(rows >= 0)
+        if self.color is None:
+            return None
+        if network.node_data.columns.empty:
+            raise InputError(
+                "This graph's nodes have no attributes to colour by. Give a table with --labels."
+            )
+        check_choice("--color", self.color, network.node_data.columns)
+        return network.node_data[self.color]
 
 
-def features_of(
-    model: Any, network: Any, features: str | None, attributes: list[str] | None, reading: GraphReading
-) -> dict[str, Any]:
-    """Return the ``features`` keyword for ``fit`` or ``transform``, if the user gave any."""
-    if features is None and not attributes:
-        return {}
-    if model.kind != "gcn-embedding":
-        raise InputError("Only --method gcn uses node features.")
-    fitted = getattr(model, "inputs_", None)
-    return {"features": read_node_features(network, features, attributes, reading, fitted=fitted)}
+@dataclass
+class Train(EmbeddingArguments, commands.Train):
+    """Score an embedding on held-out edges, then embed the whole graph as `hoplearn embed` does."""
+
+    name = "embed"
+
+    def read(self, model: "Embedding", task: "EmbeddingTask") -> "Edges":
+        network = self.read_graph()
+        return task.dataset(model, network, self.read_features(model, network))
+
+    def run(self) -> None:
+        from hoplearn.embed.task import EmbeddingTask
+        from hoplearn.evaluation.protocol import run
+
+        task, model = EmbeddingTask(seed=self.options.seed), self.estimator()
+        result = run(task, model, self.read(model, task), search=self.search())
+        self.write_outputs(result)
+        if str(self.output) == "-":
+            show_vectors(result.model.embedding_, self.output, self.options, False, result.report.to_dict())
+            return
+        if self.vector_output is not None:
+            hl.write_vectors(result.model.embedding_, self.vector_output)
+        show_report(result.report, self.options)
+
+    def write_outputs(self, result: "Result") -> None:
+        self.save_and_draw(result.model)
+        result.report.details |= {"method": self.method, **result.model.summary()}
+
+
+@dataclass
+class Evaluate(commands.Evaluate):
+    """Score how well a saved embedding tells edges that it has not seen from other pairs.
+
+    Parameters
+    ----------
+    graph
+        Edges between its nodes. Default: the scores from `hoplearn train embed` or `tune embed`.
+    """
+
+    name = "embed"
+    graph: Input | None = None
+    reading: GraphReading = field(default_factory=GraphReading, kw_only=True)
+
+    def read(self, model: "Embedding", task: "EmbeddingTask") -> "Edges | None":
+        return None if self.graph is None else task.dataset(model, self.reading.graph(self.graph))
+
+
+@dataclass
+class Predict(_Features, commands.Predict):
+    """Give vectors to a graph with new nodes. The known nodes keep theirs.
+
+    Parameters
+    ----------
+    graph
+        A graph that joins the new nodes to known ones. Without it, the saved vectors are written.
+    output
+        Write the vectors to this .csv, .tsv, .parquet or .xlsx file, or as word2vec text to .txt.
+    """
+
+    graph: Input | None = None
+
+    def answer(self, model: "Embedding") -> Answers:
+        vectors = model.embedding_
+        if self.graph is not None:
+            network = self.reading.graph(self.graph)
+            vectors = model.transform(network, self.read_features(model, network))
+        return Answers(
+            vectors, chart("embedding:embedding_chart", vectors, None, Path(self.graph or self.model).name)
+        )
+
+    def write(self, answers: Answers) -> None:
+        show_vectors(answers.rows, self.output, self.options, bool(self.options.plot), answers.facts)
 
 
 def show_vectors(
-    vectors: Any, output: Path | None, options: Options, report: Report | None, kept: bool, **facts: Any
+    vectors: "pd.DataFrame", output: Path | None, options: Options, kept: bool, facts: Mapping[str, object]
 ) -> None:
-    """Write the vectors and describe them. If they would otherwise be lost, print them."""
-    from hoplearn.io.vectors import vector_table, write_vectors
+    """Write the vectors and describe them. Unless they are `kept` in some file, print them."""
+    from hoplearn.io.vectors import vector_table
 
-    facts |= {"nodes": len(vectors), "dimensions": vectors.shape[1]}
-    if lone := int((~vectors.to_numpy().any(axis=1)).sum()):
-        announce(f"Nodes with no edge to go by, and so with vectors of zeros: {lone:,}.", options.verbose)
-    if str(output) == "-" or (output is None and not kept and report is None):
+    facts = {"nodes": len(vectors), "dimensions": vectors.shape[1], **facts}
+    if str(output) == "-" or (output is None and not kept):
         show_rows(vector_table(vectors), None, options, **facts)
         return
     if output is not None:
-        write_vectors(vectors, output)
+        hl.write_vectors(vectors, output)
         facts["output"] = str(output)
-    if report is None:
-        show_facts(facts, options)
-    else:
-        report.details |= facts
-        show_report(report, options)
+    if not options.json:
+        del facts["notes"]  # They were shown as they were made.
+    show_facts(facts, options)

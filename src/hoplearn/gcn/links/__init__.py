@@ -1,4 +1,4 @@
-"""Link prediction: the estimator, its descriptions of pairs, and its held-out protocol."""
+"""Link prediction: the estimator, its two models, the features of pairs, and the task."""
 
 from hoplearn.gcn.links.predictor import LinkPredictor
 

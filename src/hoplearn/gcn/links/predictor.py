@@ -1,46 +1,51 @@
 """Predicting the missing edges of a graph."""
 
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from scipy.special import expit
 
-from hoplearn.core.errors import InputError, check_choice, check_count
+from hoplearn.core.errors import check_choice, check_count
 from hoplearn.core.memory import require_memory
-from hoplearn.core.model import Model
+from hoplearn.core.model import Model, fitting
 from hoplearn.core.progress import progress
 from hoplearn.core.seeds import RandomState
 from hoplearn.core.threads import resolve_jobs
+from hoplearn.evaluation.edge_task import pair_ends
+from hoplearn.evaluation.edges import Edges
+from hoplearn.evaluation.features import FeaturesLike
+from hoplearn.evaluation.keys import combine
+from hoplearn.gcn.attributed import AttributedGraph
 from hoplearn.gcn.devices import running
-from hoplearn.gcn.inputs import Inputs
-from hoplearn.gcn.links.scorers import AutoencoderScorer, PairScorer, fit_autoencoder, fit_pair_network
+from hoplearn.gcn.links.gae import GAE, fit_gae
+from hoplearn.gcn.links.interface import Scorer, Training
+from hoplearn.gcn.links.pair_mlp import PairMLP, fit_pair_mlp
 from hoplearn.gcn.settings import check_settings, shared_seed
 from hoplearn.graph.graph import Graph, as_graph
-from hoplearn.graph.ids import locate, locate_all
-from hoplearn.graph.names import find_ends
-from hoplearn.graph.splits import hold_out_edges
+from hoplearn.graph.ids import locate_all
 
-MODELS = {"pairs": (fit_pair_network, PairScorer), "gcn": (fit_autoencoder, AutoencoderScorer)}
+_HIDDEN = 32
 _VALIDATION_SHARE = 5 / 90  # With a tenth held out for testing, the usual 85/5/10.
-_MOST_VALIDATION_EDGES = 10_000
+_MAX_VALIDATION_EDGES = 10_000
 
 
 class LinkPredictor(Model):
     """Score pairs of nodes by how likely an edge between them is.
 
-    The default describes a pair by its convolved features, its overlapping neighbourhoods and its
-    short paths, and trains a small network on those descriptions. Nothing that it learns is tied to
-    a node, so it scores new nodes and changed graphs as well as old ones.
+    The default is a small MLP over 20 to 30 fixed features of a pair: counts of short paths, degrees, and
+    cosines of propagated node features and random signals. None of its convolutions is trained. Nothing that
+    it learns is tied to a node, so it scores new nodes and changed graphs as well as old ones.
 
     Parameters
     ----------
     model : {"pairs", "gcn"}
-        The default, or the textbook two-layer GCN with dot products (a graph autoencoder).
+        The default, or the graph autoencoder (GAE) of Kipf and Welling (2016): a trained two-layer GCN with
+        dot products. Without features, that reads a spectral embedding.
     hidden, learning_rate, weight_decay, epochs, patience, batch_size
-        The network's settings. None suits them to the graph.
+        The network's settings. By default they are chosen by the model and the size of the graph.
     device : {"cpu", "cuda", "cuda:N", "auto"}
         Where the network trains.
 
@@ -63,7 +68,8 @@ class LinkPredictor(Model):
 
     kind = "links"
     default_grid = {"hidden": [16, 32, 128], "learning_rate": [0.003, 0.01, 0.03]}
-    _saved = ("inputs_", "fitted_", "history_", "validation_score_", "held_out_")
+    _saved = ("inputs_", "network_", "history_", "validation_score_")
+    _scorer: Scorer | None = None
 
     def __init__(
         self,
@@ -92,53 +98,63 @@ class LinkPredictor(Model):
         self.verbose = verbose
         self.random_state = random_state
 
-    def fit(self, graph: Any, features: Any = None) -> Self:
+    @fitting
+    def fit(self, graph: object, features: FeaturesLike | None = None) -> Self:
         """Learn from a graph's edges, and from features by id or in node order if there are any.
 
         Some edges are held out to choose the epoch. Predictions then use the whole graph.
         """
-        check_choice("model", self.model, MODELS)
+        check_choice("model", self.model, ("pairs", "gcn"))
         check_settings(self)
         graph, seed = as_graph(graph), shared_seed(self.random_state)
-        self._scorer: Any = None  # This and the inputs of an earlier fit may take much of the memory.
-        self.__dict__.pop("inputs_", None)
+        self._scorer = None
         self._require_memory(graph, features is not None)
-        inputs = Inputs.join(graph, features, self.verbose)
-        remaining, pairs, truth = hold_out_edges(
-            inputs.adjacency, _VALIDATION_SHARE, _MOST_VALIDATION_EDGES, seed
-        )
-        training = replace(inputs, adjacency=remaining)
+        inputs = AttributedGraph.join(graph, features)
+        # The nodes are now sorted by id, so their positions serve as keys, and are quicker to hash.
+        keys = combine(np.arange(graph.n_nodes))
+        edges = Edges.of(Graph.trusted(inputs.adjacency, inputs.nodes, inputs.directed), keys)
+        split = edges.hold_out(_VALIDATION_SHARE, _MAX_VALIDATION_EDGES, seed)
+        validation = edges.take(split.test).with_non_edges(seed)
+        edges = edges.take(split.train)
+        edges = replace(edges, graph=edges.to_graph())
+        visible = replace(inputs, adjacency=edges.graph.adjacency)
         if self.model == "gcn" and features is None:
-            vectors = training.spectral_features(seed, resolve_jobs(self.n_jobs), self.verbose)
-            inputs.features = training.features = vectors
+            vectors = visible.spectral_features(seed, resolve_jobs(self.n_jobs), self.verbose)
+            inputs, visible = replace(inputs, features=vectors), replace(visible, features=vectors)
         with running(self.device, self.n_jobs, seed) as device:
-            fitted, history = MODELS[self.model][0](training, (pairs, truth), self.get_params(), seed, device)
-        self.validation_score_ = fitted.pop("validation")
-        self.inputs_, self.fitted_, self.history_ = inputs, fitted, history.to_frame()
-        self.held_out_: dict[str, Any] | None = None
+            hidden = self.hidden or _HIDDEN
+            training = Training(visible, edges, validation, hidden, self, seed, device, self.verbose)
+            fitted = fit_gae(training) if self.model == "gcn" else fit_pair_mlp(training)
+        self.network_: PairMLP | GAE = fitted.network
+        self.inputs_, self.history_ = inputs, fitted.history.to_frame()
+        self.validation_score_ = fitted.validation_score
         return self
 
-    def decision_function(self, pairs: Any, graph: Any = None, features: Any = None) -> np.ndarray:
+    def decision_function(
+        self, pairs: object, graph: object = None, features: FeaturesLike | None = None
+    ) -> np.ndarray:
         """Return a score for each pair of ids: the log-odds of a missing edge against a random non-edge.
 
         `graph` and `features` replace those of training, for this call, and may have new nodes.
         """
-        with running(n_jobs=self.n_jobs):
-            inputs, scorer = self._prepared(graph, features)
-            scores: np.ndarray = scorer.score(locate_pairs(inputs.nodes, pairs))
-        return scores
+        inputs, scorer = self._prepare(graph, features)
+        return scorer.score(np.column_stack([locate_all(inputs.nodes, ids) for ids in pair_ends(pairs)]))
 
-    def predict_proba(self, pairs: Any, graph: Any = None, features: Any = None) -> np.ndarray:
+    def predict_proba(
+        self, pairs: object, graph: object = None, features: FeaturesLike | None = None
+    ) -> np.ndarray:
         """Return pairs x (no edge, edge), as if half of all pairs were edges; in truth far fewer are."""
         scores = self.decision_function(pairs, graph, features)
         return np.column_stack([expit(-scores), expit(scores)])
 
-    def predict(self, pairs: Any, graph: Any = None, features: Any = None) -> np.ndarray:
+    def predict(
+        self, pairs: object, graph: object = None, features: FeaturesLike | None = None
+    ) -> np.ndarray:
         """Tell whether each pair looks more like an edge than like a random non-edge."""
         return self.decision_function(pairs, graph, features) > 0
 
     def suggest(
-        self, nodes: Any = None, k: int = 10, graph: Any = None, features: Any = None
+        self, nodes: object = None, k: int = 10, graph: object = None, features: FeaturesLike | None = None
     ) -> pd.DataFrame:
         """Return the `k` likeliest new edges from each of these nodes, or from all.
 
@@ -146,74 +162,55 @@ class LinkPredictor(Model):
         square of the graph: in one of over 2,000 nodes, a shortlist of a few hundred is scored.
         """
         check_count("k", k)
-        with running(n_jobs=self.n_jobs):
-            inputs, scorer = self._prepared(graph, features)
-            sources = np.arange(len(inputs.nodes)) if nodes is None else locate_all(inputs.nodes, nodes)
-            found = [np.empty((0, 4))]
-            with progress("Suggesting", len(sources), self.verbose) as bar:
-                for source in sources.tolist():
-                    found.append(_suggestions(scorer, inputs.adjacency, source, k))
-                    bar.advance()
-        *places, scores = np.concatenate(found).T
-        starts, ends, ranks = np.array(places, np.int64)
-        return pd.DataFrame(
-            {"source": inputs.nodes[starts], "target": inputs.nodes[ends], "rank": ranks, "score": scores}
-        )
+        inputs, scorer = self._prepare(graph, features)
+        sources = inputs.positions if nodes is None else locate_all(inputs.nodes, nodes)
+        found = [np.empty((0, 4))]
+        with progress("Suggesting", len(sources), self.verbose) as bar:
+            for source in sources.tolist():
+                found.append(_suggestions(scorer, inputs.adjacency, source, k))
+                bar.advance()
+        table = np.concatenate(found)
+        starts, ends, ranks = table[:, :3].astype(np.int64).T
+        ids = {"source": inputs.nodes[starts], "target": inputs.nodes[ends]}
+        return pd.DataFrame({**ids, "rank": ranks, "score": table[:, 3]})
 
     def embed(self) -> pd.DataFrame:
-        """Return each node's convolved features or, without features, its convolved random signals."""
-        with running(n_jobs=self.n_jobs):
-            inputs, scorer = self._prepared(None, None)
-        return pd.DataFrame(scorer.vectors, index=inputs.nodes)
+        """Return the GAE's vectors or, for the default model, the propagated features or random signals."""
+        inputs, scorer = self._prepare(None, None)
+        return pd.DataFrame(scorer.vectors[inputs.positions], index=self.nodes_)
 
     @property
     def nodes_(self) -> pd.Index:
-        return self.inputs_.nodes
+        return self.inputs_.given_nodes
 
-    def _prepared(self, graph: Any, features: Any) -> tuple[Inputs, Any]:
+    def summary(self) -> dict[str, object]:
+        return self.inputs_.summary() | {"validation_score": self.validation_score_}
+
+    def new_scorer(self, inputs: AttributedGraph) -> Scorer:
+        """Convolve a graph, so that pairs of its nodes can be scored."""
+        return self.network_.scorer(inputs, self.inputs_.nodes, resolve_jobs(self.n_jobs), self.verbose)
+
+    def _prepare(self, graph: object, features: FeaturesLike | None) -> tuple[AttributedGraph, Scorer]:
         self._check_fitted()
-        inputs, scorer = self.inputs_.changed(graph, features, self.verbose), MODELS[self.model][1]
+        inputs = self.inputs_.changed(graph, features)
         if inputs is not self.inputs_:
-            return inputs, scorer(self.fitted_, inputs, self.verbose)
+            return inputs, self.new_scorer(inputs)
         if self._scorer is None:
-            self._scorer = scorer(self.fitted_, inputs, self.verbose)
+            self._scorer = self.new_scorer(inputs)
         return inputs, self._scorer
 
     def _require_memory(self, graph: Graph, has_features: bool) -> None:
-        an_entry = 400 if self.model == "gcn" else 45 * (1 + graph.directed)
+        """Refuse a graph whose propagated vectors, and copies of the edges, cannot fit."""
+        bytes_per_node = 1800 if has_features else 1000
+        bytes_per_entry = 400 if self.model == "gcn" else 90 if graph.directed else 45
         require_memory(
-            graph.n_nodes * (1000 + 800 * has_features) + graph.adjacency.nnz * an_entry,
+            graph.n_nodes * bytes_per_node + graph.adjacency.nnz * bytes_per_entry,
             f"Predicting links among {graph.n_nodes:,} nodes and {graph.n_edges:,} edges",
             "Use the default model." if self.model == "gcn" else "Use a smaller graph or a larger machine.",
         )
 
-    def _state(self) -> dict[str, Any]:
-        return super()._state() | {"inputs_": self.inputs_.state()}
 
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state | {"inputs_": Inputs.restore(state["inputs_"])})
-        self._scorer = None
-
-
-def locate_pairs(nodes: pd.Index, pairs: Any, strict: bool = True) -> np.ndarray:
-    """Return pairs x 2 positions, for a DataFrame, array or list with two ids a row.
-
-    An unknown id is refused or, unless `strict`, gets -1.
-    """
-    if isinstance(pairs, pd.DataFrame) and pairs.shape[1] >= 2:
-        named = find_ends(list(pairs.columns))
-        ends = [pairs.iloc[:, at] for at in ((0, 1) if None in named else named)]
-    elif getattr(pairs, "shape", ())[1:] == (2,):
-        ends = list(np.asarray(pairs).T)
-    else:
-        rows = list(pairs) if np.iterable(pairs) else [pairs]
-        if any(isinstance(row, str) or not hasattr(row, "__len__") or len(row) != 2 for row in rows):
-            raise InputError("pairs must have two node ids in each row, such as [('a', 'b'), ('a', 'c')].")
-        ends = [[first for first, _ in rows], [second for _, second in rows]]
-    return np.column_stack([(locate_all if strict else locate)(nodes, end) for end in ends])
-
-
-def _suggestions(scorer: Any, adjacency: sp.csr_array, source: int, k: int) -> np.ndarray:
+def _suggestions(scorer: Scorer, adjacency: sp.csr_array, source: int, k: int) -> np.ndarray:
     """Return rows of source, target, rank and score."""
     joined = adjacency.indices[adjacency.indptr[source] : adjacency.indptr[source + 1]]
     targets = np.setdiff1d(scorer.candidates(source, k), np.append(joined, source), assume_unique=True)

@@ -4,6 +4,8 @@ import pandas as pd
 import pytest
 
 import hoplearn as hl
+from hoplearn.apps.lookalike.baselines import baseline_scores
+from hoplearn.graph.graph import as_graph
 
 CHANCES = np.diag([0.5, 0.12, 0.08, 0.1]) + 0.003
 
@@ -40,13 +42,26 @@ def test_held_out_seeds_come_back_more_often_than_by_degree(finder):
     report = finder.report(range(300, 330), k=130)
     assert report.metrics["recall"] > 0.9
     assert report.baselines["degree"]["recall"] < 0.1
+    assert "the best baseline" in report.verdict
+
+
+def test_the_report_holds_the_notes_and_says_when_there_are_too_few_seeds(finder):
+    report = finder.report([0, 1, "nobody"])
+    assert report.notes == ["Seeds that match no node: 1."]
+    assert "3 seeds or more" in report.verdict
+
+
+def test_the_order_of_nodes_and_seeds_changes_nothing():
+    edges = nx.to_pandas_edgelist(nx.les_miserables_graph())
+    seeds = ["Enjolras", "Fantine", "Dahlia", "Myriel", "Joly", "Javert"]
+    first, second = hl.AudienceFinder(edges), hl.AudienceFinder(edges[::-1])
+    assert first.find(seeds, 60).index.equals(second.find(seeds[::-1], 60).index)
+    assert first.report(seeds).to_dict() == second.report(seeds[::-1]).to_dict()
 
 
 def test_the_pagerank_baseline_agrees_with_networkx():
     graph = nx.karate_club_graph()
-    scores = hl.AudienceFinder(graph)._rival_scores(np.array([0, 5, 33]), np.arange(3))[
-        "personalised PageRank"
-    ]
+    scores = baseline_scores(as_graph(graph), [np.array([5, 33])], threads=1)["personalised PageRank"]
     expected = nx.pagerank(graph, personalization={5: 1, 33: 1})
     np.testing.assert_allclose(scores[:, 0] / 2, list(expected.values()), atol=1e-3)
 
@@ -68,3 +83,11 @@ def test_exclusions_in_another_spelling_are_refused(finder):
 def test_edges_with_float_ids_are_not_vectors():
     edges = pd.DataFrame({"source": [10.0, 11, 20, 21], "target": [11.0, 12, 21, 22]})
     assert set(hl.lookalikes(edges, [10], k=2).index) == {11, 12}
+
+
+@pytest.mark.parametrize("step", [1, 0.25])
+def test_an_unnamed_table_of_floats_that_may_be_edges_is_refused(step):
+    table = pd.DataFrame(step * np.array([[1.0, 2], [2, 3], [0, 1], [5, 6]]))
+    with pytest.raises(hl.InputError, match="edges or vectors"):
+        hl.lookalikes(table, [1], k=2)
+    assert len(hl.lookalikes(table.rename_axis("id"), [1], k=2)) == 2

@@ -1,0 +1,47 @@
+"""Scoring an embedding without labels: how well its cosines tell held-out edges from non-edges."""
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import clone
+
+from hoplearn.core.notes import note
+from hoplearn.core.report import Predictions, Report
+from hoplearn.embed.base import Embedding
+from hoplearn.evaluation.edge_task import EdgeTask
+from hoplearn.evaluation.edges import Edges, LabelledPairs
+from hoplearn.graph.graph import Graph
+
+
+class EmbeddingTask(EdgeTask[Embedding]):
+    """The baseline is preferential attachment: the product of the two nodes' degrees."""
+
+    subject = "Links by cosine"
+
+    def fit(self, model: Embedding, train: Edges, validation: Edges | None) -> Embedding:
+        model.validate(train.to_graph(), train.features)
+        return model
+
+    def refit(self, model: Embedding, data: Edges) -> Embedding:
+        return clone(model).fit(data.to_graph(), data.features)
+
+    def known_graph(self, model: Embedding) -> Graph:
+        """Return the upper triangle alone, which is all that `Edges` reads of an undirected graph."""
+        edges = sp.csr_array((len(model.nodes_),) * 2, dtype=bool) if model.edges_ is None else model.edges_
+        return Graph.trusted(edges, model.nodes_, directed=False)
+
+    def predict_pairs(self, model: Embedding, test: LabelledPairs) -> Predictions:
+        baselines = {}
+        if model.edges_ is not None:
+            degrees = model.edges_.sum(axis=0) + model.edges_.sum(axis=1)
+            baselines["product of degrees"] = degrees[test.pairs].prod(axis=1, dtype=np.float64)
+        return Predictions(test.is_edge, model.cosines(test.pairs), baselines)
+
+    def score(self, model: Embedding, test: Edges, predictions: Predictions, title: str) -> Report:
+        report = super().score(model, test, predictions, title)
+        if model.edges_ is None:
+            note(
+                "This embedding was saved without the edges that it was fitted on. If they are among these, "
+                "the scores are too good. Fit it again to have them left out."
+            )
+            report.verdict = "No winner can be named, as the embedding may have been fitted on these edges."
+        return report

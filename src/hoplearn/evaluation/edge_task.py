@@ -1,0 +1,108 @@
+"""What link prediction and embeddings share: telling held-out edges from random non-edges."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Sized
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from hoplearn.core.errors import InputError
+from hoplearn.core.notes import note
+from hoplearn.core.report import Predictions, Report
+from hoplearn.core.wording import count, examples
+from hoplearn.evaluation.comparison import compare
+from hoplearn.evaluation.edges import Edges, LabelledPairs, pair_matrix
+from hoplearn.evaluation.features import FeaturesLike
+from hoplearn.evaluation.keys import Keys
+from hoplearn.evaluation.metrics import AVERAGE_PRECISION, ROC_AUC
+from hoplearn.evaluation.splits import Split
+from hoplearn.evaluation.task import M, Task
+from hoplearn.graph.graph import Graph, as_graph
+from hoplearn.graph.ids import as_ids, locate
+from hoplearn.graph.names import find_ends
+
+_TEST_SHARE = 0.1
+_MAX_TEST_EDGES = 50_000
+_MAX_SCORED_EDGES = 200_000  # With this many, the AUC is already within about 0.001.
+
+
+class EdgeTask(Task[M, Edges]):
+    """A tenth of the edges (50,000 at most) is held out, and scored against as many non-edges."""
+
+    unit = "edges"
+
+    @abstractmethod
+    def known_graph(self, model: M) -> Graph:
+        """Return the nodes and edges that a model was fitted on."""
+
+    @abstractmethod
+    def predict_pairs(self, model: M, test: LabelledPairs) -> Predictions:
+        """Score pairs of positions in `known_graph`, by the model and by the baselines."""
+
+    def dataset(self, model: M, graph: object, features: FeaturesLike | None = None) -> Edges:
+        """Return a graph's edges. For a fitted model, `graph` may also be a list or table of pairs of ids."""
+        if not model.__sklearn_is_fitted__():
+            return replace(Edges.of(as_graph(graph)), features=features)
+        if features is not None:
+            note("The features are not used, as edges are scored between the nodes that the model knows.")
+        return _edges_among(self.known_graph(model), graph)
+
+    def split(self, data: Edges) -> list[Split]:
+        return super().split(data) if self.folds else [data.hold_out(_TEST_SHARE, _MAX_TEST_EDGES, self.seed)]
+
+    def trained_keys(self, model: M) -> Keys:
+        return Edges.of(self.known_graph(model)).keys()
+
+    def predict(self, model: M, test: Edges) -> Predictions:
+        if len(test) > _MAX_SCORED_EDGES:
+            note(f"The scores are from a random {_MAX_SCORED_EDGES:,} of these {len(test):,} edges.")
+            test = test.take(test.sample(_MAX_SCORED_EDGES, self.seed))
+        pairs, is_edge = test.with_non_edges(self.seed)
+        positions = locate(self.known_graph(model).nodes, test.graph.nodes[pairs.ravel()])
+        return self.predict_pairs(model, LabelledPairs(positions.reshape(-1, 2), is_edge))
+
+    def score(self, model: M, test: Edges, predictions: Predictions, title: str) -> Report:
+        n_edges, n_non_edges = int(predictions.truth.sum()), int((~predictions.truth).sum())
+        title += f" against {n_non_edges:,} non-edges"
+        report = compare(title, predictions, [ROC_AUC, AVERAGE_PRECISION])
+        report.details["test_edges"] = n_edges
+        return report
+
+
+def pair_ends(pairs: object) -> tuple[pd.Index, pd.Index]:
+    """Return the first and the second ids of a DataFrame, an array or a list with two ids in each row."""
+    if isinstance(pairs, np.ndarray) and pairs.shape[1:] == (2,):
+        return as_ids(pairs[:, 0]), as_ids(pairs[:, 1])
+    if isinstance(pairs, pd.DataFrame) and pairs.shape[1] >= 2:
+        named = find_ends(list(pairs.columns))
+        source, target = (0, 1) if None in named else named
+        return as_ids(pairs.iloc[:, source]), as_ids(pairs.iloc[:, target])
+    rows = list(pairs) if isinstance(pairs, Iterable) else None
+    if rows is None or any(
+        isinstance(row, str) or not isinstance(row, Sized) or len(row) != 2 for row in rows
+    ):
+        raise InputError("pairs must have two node ids in each row, such as [('a', 'b'), ('a', 'c')].")
+    return as_ids([first for first, _ in rows]), as_ids([second for _, second in rows])
+
+
+def _edges_among(known: Graph, given: object) -> Edges:
+    """Return the given edges that join two nodes of the known graph, within the union of both."""
+    if isinstance(given, list | tuple | pd.DataFrame) or getattr(given, "shape", ())[1:] == (2,):
+        pairs, directed = np.column_stack([locate(known.nodes, ids) for ids in pair_ends(given)]), True
+    else:
+        graph = as_graph(given)
+        pairs = locate(known.nodes, graph.nodes)[np.column_stack(graph.edge_arrays()[:2])]
+        directed = graph.directed
+    located = pairs[pairs.min(axis=1) >= 0]
+    if not len(located):
+        raise InputError(
+            f"No edge joins two of the model's nodes, whose ids look like {examples(known.nodes[:3])}."
+        )
+    if len(located) < len(pairs):
+        note(f"Left out {len(pairs) - len(located):,} of {len(pairs):,} edges, which have a new node.")
+    matrix = pair_matrix(located, known.n_nodes)
+    edges = Edges.of(Graph.trusted(matrix if directed else matrix + matrix.T, known.nodes, directed))
+    if repeats := len(located) - len(edges):
+        note(f"Left out {count(repeats, 'edge')} that repeat a pair or join a node to itself.")
+    return replace(edges, graph=Graph.trusted(known.adjacency + matrix, known.nodes, directed=True))

@@ -1,0 +1,3 @@
+from hoplearn.migration.spectral import migrate_embedding
+
+migrate = migrate_embedding

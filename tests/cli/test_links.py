@@ -1,0 +1,28 @@
+import io
+
+import pandas as pd
+import pytest
+
+from tests.gcn.made_up import write_network
+
+
+def table(outcome):
+    assert outcome.status == 0, outcome.err
+    return pd.read_csv(io.StringIO(outcome.out))
+
+
+def test_links_from_files_to_suggestions(cli, tmp_path):
+    write_network(tmp_path)
+    report = cli("train", "links", "edges.csv", "-o", "links.hop", "--plot", "fit.svg", "--json").json
+    assert "Adamic-Adar" in report["baselines"]
+    assert "ROC curve" in (tmp_path / "fit.svg").read_text()
+    suggested = table(cli("predict", "links.hop", "--node", "n3", "--node", "n4", "-k", 3))
+    assert suggested["rank"].tolist() == [1, 2, 3, 1, 2, 3]
+    suggested[["source", "target"]].to_csv(tmp_path / "pairs.csv", index=False)
+    scored = table(cli("predict", "links.hop", "pairs.csv", "--plot", "scores.svg"))
+    assert scored["score"].tolist() == pytest.approx(suggested["score"], abs=1e-4)
+    assert cli("evaluate", "links.hop", "pairs.csv", "--json").json["metrics"]["roc_auc"] > 0.9
+    (tmp_path / "later.csv").write_text((tmp_path / "pairs.csv").read_text() + "n3,newcomer\n")
+    later = cli("evaluate", "links.hop", "later.csv").out
+    assert "1 of 7 edges" in later
+    assert "6 edges against 6 non-edges" in later
