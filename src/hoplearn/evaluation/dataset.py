@@ -62,8 +62,11 @@ class Dataset(ABC):
 
     def marked(self, mark: str) -> Rows:
         """Return the rows with a mark. Unless some are marked for training, the unmarked ones are."""
-        marks = np.full(len(self), "none") if self.marks is None else self.marks
-        return np.flatnonzero(marks == ("none" if mark == "train" and "train" not in marks else mark))
+        if self.marks is None:
+            return np.arange(len(self) if mark == "train" else 0)
+        return np.flatnonzero(
+            self.marks == ("none" if mark == "train" and "train" not in self.marks else mark)
+        )
 
 
 def as_marks(split: ArrayLike | None, n_rows: int) -> np.ndarray | None:

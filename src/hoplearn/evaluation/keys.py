@@ -86,5 +86,8 @@ def window_keys(keys: Keys, changes: int) -> Keys:
 
 def is_known(keys: Keys, known: Keys) -> NDArray[np.bool_]:
     """Mark the rows that have any of their keys among the known ones."""
-    found = pd.Index(keys.ravel()).isin(known.ravel()).reshape(keys.shape)
+    known = known.ravel()
+    if len(known) > keys.size:  # Only the smaller side goes into a hash table.
+        known = known[pd.Index(known).isin(keys.ravel())]
+    found = pd.Index(keys.ravel()).isin(known).reshape(keys.shape)
     return found if found.ndim == 1 else found.any(axis=1)

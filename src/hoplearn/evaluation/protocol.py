@@ -81,7 +81,7 @@ def run(
         for sentence in scored.notes_:  # A fold's notes were made in another process.
             note(sentence)
         report = _report(task, data, folds, "held-out ")
-        rows = np.setdiff1d(np.arange(len(data)), data.marked("test"), assume_unique=True)
+        rows = np.delete(np.arange(len(data)), data.marked("test"))
         if refit and len(rows) > len(splits[0].train):
             announce(f"Refitting on {len(rows):,} {task.unit}", verbose)
             kept = task.refit(scored, data.take(rows))
