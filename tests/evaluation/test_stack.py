@@ -6,7 +6,7 @@ from scipy.optimize import approx_fprime
 
 from hoplearn.evaluation.keys import combine
 from hoplearn.evaluation.splits import stratified_folds
-from hoplearn.evaluation.stack import Estimator, Examples, Fit, fit_stack
+from hoplearn.evaluation.stack import Estimator, Examples, Fit, fit_stack, fit_weights
 from hoplearn.evaluation.targets import Multiclass, Multilabel, Numbers
 
 RANDOM = np.random.default_rng(0)
@@ -56,3 +56,11 @@ def test_weights_come_from_held_out_rows_and_calibrate(kind):
 def test_without_folds_the_priors_are_the_weights():
     fit = fit_stack({"only": Lookup(SIGNAL)}, Examples(None, np.arange(9), TARGETS["numbers"][:9]), [])
     assert fit.stack.weights == {"only": 0.5}
+
+
+def test_the_others_make_up_for_a_member_too_small_to_keep():
+    outputs = {"large": 100 + RANDOM.normal(size=500), "small": 100 + RANDOM.normal(size=500)}
+    targets = Numbers(0.97 * outputs["large"] + 0.03 * outputs["small"] + 0.01 * RANDOM.normal(size=500))
+    assert fit_weights(outputs, targets, {"large": 0.5, "small": 0.5}) == {
+        "large": pytest.approx(1, abs=1e-3)
+    }

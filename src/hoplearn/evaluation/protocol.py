@@ -103,7 +103,7 @@ def evaluate(task: Task[M, D], model: M, data: D | None = None) -> Report:
         else:
             rows = marked if len(marked := data.marked("test")) else np.arange(len(data))
             scored = _score(task, model, data, rows)
-            if scored.leaks and model.report_ is not None:
+            if scored.predictions is None:
                 report = _from_training(
                     model, f"The model was trained on all {len(rows):,} of these {task.unit}. "
                 )
@@ -147,6 +147,8 @@ def _score(task: Task[M, D], model: M, data: D, rows: Rows) -> _Scored[M]:
         order = key_order(keys)
         rows, keys = rows[order], keys[order]
     seen = is_known(keys, task.trained_keys(model))
+    if seen.all() and model.report_ is not None:  # The scores from training will take their place.
+        return _Scored(model, rows, None, len(rows), True)
     leaks = bool(seen.all() or (seen.any() and task.scores_copies()))
     rows = rows if leaks else rows[~seen]
     return _Scored(model, rows, task.predict(model, data.take(rows)), int(seen.sum()), leaks)

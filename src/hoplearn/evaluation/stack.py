@@ -1,5 +1,6 @@
 """Stacking (Wolpert, 1992): estimators whose raw outputs are added, with weights fitted out of fold."""
 
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -196,8 +197,10 @@ def fit_weights(
     )
     if not weights.any():
         weights[start.argmax()] = _MIN_WEIGHT
-    least = _MIN_SHARE * weights.max()
-    return {name: weight for name, weight in zip(prior, weights.tolist(), strict=True) if weight >= least}
+    kept = weights >= _MIN_SHARE * weights.max()
+    if weights[~kept].any():  # The others take over what the small ones did.
+        return fit_weights(outputs, targets, dict(itertools.compress(prior.items(), kept)))
+    return dict(itertools.compress(zip(prior, weights.tolist(), strict=True), kept))
 
 
 def weighted_sum(outputs: Mapping[str, np.ndarray], weights: Mapping[str, float]) -> np.ndarray:
