@@ -5,9 +5,8 @@ import pandas as pd
 
 import hoplearn as hl
 from benchmarks.harness import DATA, SCRATCH, command, timed, timing
-from hoplearn.charts.bandit import policy_chart
+from hoplearn.charts.bandit import report_chart
 from hoplearn.charts.saving import save_chart
-from hoplearn.rl.bandits.experiment import BanditExperiment
 
 
 def peer(arms, alpha=1.0):
@@ -47,9 +46,11 @@ def online():
         for name, play, repeat in (("hoplearn", play_ours, 4), ("MABWiser", play_peer, 1)):
             play(contexts[:3], rewards[:3])
             seconds, chosen = timed(lambda play=play, x=contexts, r=rewards: play(x, r), repeat)
-            row[f"{name}, rounds a second"] = rows / seconds
+            row[f"{name}, rounds per second"] = rows / seconds
             row[f"{name}, regret"] = float((means.max(axis=1) - means[np.arange(rows), chosen]).sum())
-        yield row | {"Ratio": f"{row['hoplearn, rounds a second'] / row['MABWiser, rounds a second']:.0f}x"}
+        yield row | {
+            "Ratio": f"{row['hoplearn, rounds per second'] / row['MABWiser, rounds per second']:.0f}x"
+        }
 
 
 def speed():
@@ -79,9 +80,8 @@ def speed():
     for name, file in (("10,000 rows", small), ("1M rows", "log.parquet")):
         yield timing(f"`train bandit`, {name}", command("train", "bandit", file, "-o", "b.hop").seconds)
         yield timing(f"`predict`, {name}", command("predict", "b.hop", file, "-o", "b.csv").seconds)
-    experiment = BanditExperiment(hl.read_log(small))
-    report = experiment.report(experiment.fit(hl.LinUCB()))
-    yield timing("Plot", timed(lambda: save_chart(policy_chart(report), SCRATCH / "b.png"), 2)[0])
+    bandit, report = hl.train(hl.LinUCB(), hl.read_log(small))
+    yield timing("Plot", timed(lambda: save_chart(report_chart(bandit, report), SCRATCH / "b.png"), 2)[0])
 
 
 def simulated_log(seed, rows, arms, rate, skew, amounts, told, effect=0.7):
@@ -116,10 +116,11 @@ def coverage(trials=200):
         outcomes = []
         for seed in range(trials):
             log, means = simulated_log(seed, *setting)
-            experiment = BanditExperiment(log)
-            bandit = experiment.fit(hl.LinUCB(range(setting[1])))
-            scores, later = experiment.report(bandit).metrics, experiment.later
-            truth = means[-len(later) :][np.arange(len(later)), bandit.predict(later.contexts)].mean()
+            cut = len(log) * 7 // 10
+            early, late = log[:cut], log[cut:]
+            bandit = hl.LinUCB(range(setting[1])).fit(early.contexts, early.arms, early.rewards)
+            scores = hl.evaluate_policy(bandit, late).metrics
+            truth = means[np.arange(cut, len(log)), bandit.decisions(late.contexts)["arm"]].mean()
             outcomes.append((scores["low"] <= truth <= scores["high"], scores["high"] - scores["low"], truth))
         covered, width, truth = np.mean(outcomes, axis=0).tolist()
         yield {"Log": name, "Trials": trials, "Covered": covered, "Mean width": width, "Mean truth": truth}
@@ -139,7 +140,7 @@ def policies(trials=10):
             theirs = peer(20, alpha=0.0)  # Like ours here, it only exploits.
             theirs.fit(past.arms.to_numpy(), past.rewards, np.insert(past.contexts.to_numpy(), 0, 1, axis=1))
             chosen = (
-                hl.LinUCB().fit(past.contexts, past.arms, past.rewards).predict(future),
+                hl.LinUCB().fit(past.contexts, past.arms, past.rewards).decisions(future)["arm"],
                 theirs.predict(np.insert(future, 0, 1, axis=1)),
                 pd.Series(past.rewards).groupby(past.arms).mean().idxmax(),
                 means.argmax(axis=1),
@@ -154,7 +155,6 @@ def quality():
     yield from coverage()
     yield from policies()
     for campaign in ("men", "women"):
-        experiment = BanditExperiment(hl.read_log(DATA / f"open-bandit/random/{campaign}/{campaign}.csv"))
-        report = experiment.report(experiment.fit(hl.LinUCB()))
+        report = hl.evaluate(hl.LinUCB(), hl.read_log(DATA / f"open-bandit/random/{campaign}/{campaign}.csv"))
         for policy, scores in ({"LinUCB": report.metrics} | report.baselines).items():
             yield {"Open Bandit": campaign, "Policy": policy, **scores}

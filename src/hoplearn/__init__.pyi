@@ -39,9 +39,9 @@ from .io.vectors import read_vectors as read_vectors
 from .io.vectors import write_vectors as write_vectors
 from .io.writing import write_graph as write_graph
 from .rl.bandits import LinUCB as LinUCB
-from .rl.bandits.experiment import evaluate_policy as evaluate_policy
-from .rl.bandits.reading import Log as Log
+from .rl.bandits.log import Log as Log
 from .rl.bandits.reading import read_log as read_log
+from .rl.bandits.task import evaluate_policy as evaluate_policy
 from .rl.dqn import DQN as DQN
 from .rl.solvers import solve as solve
 from .rl.tabular import QLearning as QLearning

@@ -1,6 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import hoplearn as hl
 
@@ -28,7 +30,7 @@ def test_train_predict_evaluate(cli, log, tmp_path):
     outcome = cli("train", "bandit", "early.csv", "-o", "b.hop", "--json", "--plot", "b.svg")
     report = outcome.json
     assert report["method"] == "replay" and report["metrics"]["low"] < 0.6 < report["metrics"]["high"]
-    assert report["notes"][-1] == "The learned policy beats every baseline."
+    assert report["verdict"].startswith("In value, the learned policy beats the best baseline")
     assert set(report["baselines"]) == {"logging policy", "random arm", "best single arm"}
     assert "'price' (fixed by the arm shown), 'revenue' (an outcome)" in outcome.err
     assert "best single arm" in (tmp_path / "b.svg").read_text()
@@ -45,13 +47,13 @@ def test_a_resaved_log_gives_the_same_report(cli, log, tmp_path):
         tmp_path / "other.csv", sep=";", decimal=",", date_format="%d.%m.%Y %H:%M", encoding="utf-16"
     )
     first, second = (cli("train", "bandit", file, "--json").json for file in ("log.csv", "other.csv"))
-    assert first == second
+    assert first | {"notes": []} == second | {"notes": []}
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda log: log.drop(columns=["click", "revenue"]), "no column was found for the reward"),
+        (lambda log: log.drop(columns=["click", "revenue"]), "holds the reward. Name it with --reward"),
         (lambda log: log.assign(propensity=np.arange(len(log)) % 2), "line 2: the propensity 0"),
         (lambda log: log.assign(click=log["click"].where(log.index != 3)), "line 5: the empty cell"),
         (lambda log: log.assign(available="hats"), "was not available"),
@@ -81,22 +83,22 @@ def test_few_clicks_show_as_wide_intervals(cli, shared):
     scores, logged = report["metrics"], report["baselines"]["logging policy"]
     assert report["method"] == "doubly robust" and scores["effective_sample_size"] < 150
     assert scores["high"] - scores["low"] > 5 * logged["value"]
-    assert "evidence is thin" in report["notes"][-1]
+    assert "evidence is thin" in report["notes"][-1] and "within the noise" in report["verdict"]
 
 
 def test_what_follows_a_reward_is_not_context(cli, log, tmp_path):
     after = {"basket": log["click"] * log["age"], "page": log["ad"].where(log["click"] == 1)}
     log.assign(**after).to_csv(tmp_path / "leaky.csv", index=False)
-    assert (
-        cli("train", "bandit", "leaky.csv", "--json").json == cli("train", "bandit", "log.csv", "--json").json
-    )
+    leaky, plain = (cli("train", "bandit", file, "--json").json for file in ("leaky.csv", "log.csv"))
+    assert leaky["metrics"] == plain["metrics"]
+    assert any("'basket' (it varies only" in note for note in leaky["notes"])
 
 
 def test_click_rates_are_not_taken_for_propensities(cli, log, tmp_path):
     log.assign(probability=0.05).to_csv(tmp_path / "scored.csv", index=False)
     report = cli("train", "bandit", "scored.csv", "--json").json
     assert report["metrics"] == cli("train", "bandit", "log.csv", "--json").json["metrics"]
-    assert "set aside" in report["notes"][0]
+    assert "set aside" in report["notes"][-1]
 
 
 def test_a_log_sorted_by_reward_is_not_cut_in_that_order(cli, log, tmp_path):
@@ -113,3 +115,29 @@ def test_words_under_the_names_of_roles_are_context(cli, log, tmp_path):
         "007",
         "NA",
     }
+
+
+def test_later_files_are_searched_for_the_columns_of_training(cli, log, tmp_path):
+    named = log.rename(columns={"ad": "shown", "click": "won", "timestamp": "at"})
+    named[:1500].to_csv(tmp_path / "early.csv", index=False)
+    named.to_csv(tmp_path / "all.csv", index=False)
+    assert cli("train", "bandit", "early.csv", "--arm", "shown", "--reward", "won", "-o", "b.hop").status == 0
+    report = cli("evaluate", "b.hop", "all.csv", "--json").json
+    assert report["baselines"]["logging policy"]["value"] == pytest.approx(log["click"][1500:].mean())
+    assert cli("info", "b.hop", "--json").json["context_numbers"] == ["age"]
+
+
+def test_unnamed_dates_order_the_rows_only_if_they_are_sorted(log):
+    newest_first = log[::-1].rename(columns={"timestamp": "at"})
+    assert hl.read_log(newest_first).rewards.tolist() == log["click"].tolist()
+    born = newest_first.assign(at=log["timestamp"].sample(frac=1, random_state=0).to_numpy())
+    assert hl.read_log(born).rewards.tolist() == newest_first["click"].tolist()
+
+
+@given(st.permutations(range(6)), st.permutations(["time", "ad", "click", "age", "available", "pscore"]))
+def test_any_order_of_rows_and_columns_reads_as_the_same_log(rows, columns):
+    frame = pd.DataFrame({"time": range(6), "ad": list("ababab"), "click": [0, 1, 1, 0, 0, 1]})
+    frame = frame.assign(age=np.arange(6) + 0.5, available=["a|b", "b"] * 3, pscore=[0.5, 1] * 3)
+    log = hl.read_log(frame.loc[rows, columns])
+    read = [log.arms, log.rewards, log.contexts["age"], map("|".join, log.available), log.propensities]
+    assert list(map(list, read)) == frame.iloc[:, 1:].T.to_numpy().tolist()

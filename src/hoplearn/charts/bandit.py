@@ -6,12 +6,15 @@ import pandas as pd
 from hoplearn.charts.curves import panels
 from hoplearn.core.progress import printable
 from hoplearn.core.report import Report
+from hoplearn.evaluation.comparison import Comparison
+from hoplearn.rl.bandits import LinUCB
+from hoplearn.rl.bandits.task import PolicyPredictions
 
-_MOST_ARMS = 12
+_MAX_ARMS = 12
 _COLORS = ["#4c78a8", "#9d9591"]
 
 
-def policy_chart(report: Report) -> alt.ConcatChart:
+def report_chart(model: LinUCB, report: Report) -> alt.TopLevelMixin:
     """Draw each policy's value with its interval, and the share of the arms that are shown most."""
     estimates = pd.DataFrame({"LinUCB": report.metrics} | report.baselines).T.reset_index(names="policy")
     base = alt.Chart(estimates, width=420, height=44 * len(estimates)).encode(
@@ -26,12 +29,19 @@ def policy_chart(report: Report) -> alt.ConcatChart:
         base.mark_text(dy=-13).encode(alt.Text("value:Q", format=",.3~g"), x="value:Q"),
         title=alt.Title("Estimated value", subtitle=report.title),
     )
-    return panels(values, share_chart(report.data["shares"]))
+    if isinstance(report, Comparison) and isinstance(report.predictions, PolicyPredictions):
+        return panels(values, share_chart(report.predictions.shares))
+    return values
+
+
+def choices_chart(choices: pd.DataFrame) -> alt.Chart:
+    """Draw the result of ``LinUCB.decisions``."""
+    return share_chart(choices["arm"].value_counts(normalize=True).to_frame("LinUCB"))
 
 
 def share_chart(shares: pd.DataFrame) -> alt.Chart:
     """Draw how often each policy, a column, shows the arms that the last one shows most."""
-    top = shares.sort_values(list(shares.columns[::-1]), ascending=False).head(_MOST_ARMS)
+    top = shares.sort_values(list(shares.columns[::-1]), ascending=False).head(_MAX_ARMS)
     long = (
         top.rename(index=printable)
         .rename_axis(index="arm", columns="policy")

@@ -62,6 +62,3 @@ class Solve(Command):
         rows = solution_table(env, solution, self.q_table)
         show_rows(rows, self.output, self.options, discount=solution.discount, metrics=metrics, notes=notes)
         draw(chart("policies:solution_chart", env, solution), self.options)
-
-
-solve = Solve  # TRANSITIONAL

@@ -1,24 +1,27 @@
-"""``train bandit``, and ``predict`` and ``evaluate`` for a bandit."""
+"""The commands' arguments for a bandit."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import KW_ONLY, asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from cyclopts import Group, Parameter
 
 import hoplearn as hl
-from hoplearn.cli.fitting import configure, open_model, save_model, train_and_save
-from hoplearn.cli.options import Input, Options, Output, TrainingOptions
-from hoplearn.cli.printing import draw, show_report, show_rows
+from hoplearn.cli import commands
+from hoplearn.cli.commands import Answers
+from hoplearn.cli.options import Input
+from hoplearn.cli.printing import chart
 from hoplearn.cli.reading import Reading
-from hoplearn.core.report import Report
+from hoplearn.cli.settings import configure, save_model
+
+if TYPE_CHECKING:
+    from hoplearn.rl.bandits.task import BanditTask, Rounds
 
 
 @Parameter(name="*", group=Group("Columns of the log (by name or number; usual names are found)"))
 @dataclass(kw_only=True)
-class Columns:
-    """The columns of a log.
-
+class LogColumns:
+    """
     Parameters
     ----------
     arm
@@ -40,25 +43,14 @@ class Columns:
     available: str | None = None
 
 
-def train(
-    log: Input,
-    /,
-    *,
-    output: Output = None,
-    context: str | None = None,
-    categorical: str | None = None,
-    alpha: float | None = None,
-    test_share: float = 0.3,
-    columns: Columns = Columns(),
-    reading: Reading = Reading(),
-    options: TrainingOptions = TrainingOptions(),
-) -> None:
+@dataclass
+class Train(commands.Train):
     """Learn which arm to show from a log, and estimate the new policy's value on the log's later part.
 
     Parameters
     ----------
     log
-        A table with a row for each decision: its context, the arm shown and the reward.
+        A table with a row for each round: its context, the arm shown and the reward.
     output
         Save the bandit, trained on the whole log, to this file.
     context
@@ -70,104 +62,98 @@ def train(
     test_share
         The share of the log, at its end, on which the value is estimated.
     """
-    from hoplearn.rl.bandits.experiment import BanditExperiment
 
-    bandit = configure(hl.LinUCB(), options, alpha=alpha)
-    chosen: dict[str, Any] = {"context": _names(context), "categorical": _names(categorical) or ()}
-    rows = hl.read_log(log, **chosen, **asdict(columns), **reading.options())
-    train_and_save(
-        bandit, BanditExperiment(rows, test_share), output, options, lambda _, report: _chart(report)
-    )
+    name = "bandit"
+    log: Input
+    _: KW_ONLY
+    context: str | None = None
+    categorical: str = "none"
+    alpha: float | None = None
+    test_share: float = 0.3
+    columns: LogColumns = field(default_factory=LogColumns)
+    reading: Reading = field(default_factory=Reading)
+
+    def task_settings(self) -> dict[str, object]:
+        return {"test_share": self.test_share}
+
+    def estimator(self) -> "hl.LinUCB":
+        return configure(hl.LinUCB(), self.options, alpha=self.alpha)
+
+    def read(self, model: "hl.LinUCB", task: "BanditTask") -> "Rounds":
+        context = None if self.context is None else _names(self.context)
+        options = asdict(self.columns) | self.reading.options()
+        log = hl.read_log(self.log, context=context, categorical=_names(self.categorical), **options)
+        return task.dataset(model, log)
 
 
-def predict(
-    model: Path,
-    requests: Input,
-    /,
-    *,
-    output: Output = None,
-    explore: bool = False,
-    available: str | None = None,
-    reading: Reading = Reading(),
-    options: Options = Options(),
-) -> None:
+@dataclass
+class Evaluate(commands.Evaluate):
+    """Estimate a saved bandit's value on the rounds of a log that it has not learned from.
+
+    Parameters
+    ----------
+    log
+        A table of contexts, arms and rewards. Default: the scores from training.
+    save
+        Also learn from those rounds, and save the bandit that results to this file.
+    """
+
+    name = "bandit"
+    log: Input | None = None
+    _: KW_ONLY
+    save: Path | None = None
+    columns: LogColumns = field(default_factory=LogColumns)
+    reading: Reading = field(default_factory=Reading)
+
+    def read(self, model: "hl.LinUCB", task: "BanditTask") -> "Rounds | None":
+        if self.log is None:
+            if self.save is not None:
+                raise hl.InputError("--save needs a log to learn from. Name one.")
+            return None
+        encoder, options = model.encoder_, asdict(self.columns) | self.reading.options()
+        if not encoder.by_position:
+            options |= {
+                "context": [*encoder.numbers, *encoder.categories],
+                "categorical": [*encoder.categories],
+            }
+        self._rounds = task.dataset(model, hl.read_log(self.log, columns=model.columns_, **options))
+        return self._rounds
+
+    def show(self, model: "hl.LinUCB", report: "hl.Report") -> None:
+        from hoplearn.rl.bandits.task import learn_new_rounds
+
+        if self.save is not None:
+            save_model(learn_new_rounds(model, self._rounds), self.save, self.options)
+        super().show(model, report)
+
+
+@dataclass
+class Predict(commands.Predict):
     """Choose an arm for each row of a table of contexts.
 
     Parameters
     ----------
-    model
-        A saved bandit.
     requests
         A table with the columns of context that the bandit learned from. Columns of ids are passed on.
-    output
-        Write the table to this .csv, .tsv, .parquet or .xlsx file.
     explore
         Favour uncertain arms too, as the bandit does online. Default: the best guess.
     available
         The column of the arms on offer, like a|b|c.
     """
-    from hoplearn.rl.bandits.reading import read_requests
 
-    bandit = open_model(model, options)
-    numbers, categories = bandit.context_names_
-    contexts, offers, ids = read_requests(
-        requests, numbers, categories, bandit.arms_, available, **reading.options()
-    )
-    choices = bandit.decisions(contexts, offers, explore)
+    requests: Input
+    _: KW_ONLY
+    explore: bool = False
+    available: str | None = None
+    reading: Reading = field(default_factory=Reading)
 
-    def chart() -> Any:
-        from hoplearn.charts.bandit import share_chart
+    def answer(self, model: "hl.LinUCB") -> Answers:
+        from hoplearn.rl.bandits.reading import read_requests
 
-        return share_chart(choices["arm"].value_counts(normalize=True).to_frame("LinUCB"))
-
-    draw(chart, options)
-    show_rows(ids.join(choices), output, options)
+        requests = read_requests(self.requests, model, self.available, **self.reading.options())
+        choices = model.decisions(requests.contexts, requests.available, self.explore)
+        return Answers(requests.ids.join(choices), chart("bandit:choices_chart", choices))
 
 
-def evaluate(
-    model: Path,
-    log: Input,
-    /,
-    *,
-    save: Path | None = None,
-    columns: Columns = Columns(),
-    reading: Reading = Reading(),
-    options: Options = Options(),
-) -> None:
-    """Estimate a saved bandit's value on a log that it has not learned from.
-
-    Parameters
-    ----------
-    model
-        A saved bandit.
-    log
-        A table of contexts, arms and rewards.
-    save
-        Afterwards learn from this log too, and save the bandit to this file.
-    """
-    bandit = open_model(model, options)
-    numbers, categories = bandit.context_names_
-    # A bandit that learned from plain vectors knows its columns only by their order.
-    chosen = {} if "0" in numbers else {"context": numbers + categories, "categorical": categories}
-    rows = hl.read_log(log, **chosen, **asdict(columns), **reading.options())
-    report = hl.evaluate_policy(bandit, rows)
-    if save is not None:
-        from hoplearn.rl.bandits.experiment import unseen_rows
-
-        rows = unseen_rows(bandit, rows)
-        bandit.update_many(rows.contexts, rows.arms, rows.rewards)
-        save_model(bandit, save, options)
-    draw(lambda: _chart(report), options)
-    show_report(report, options)
-
-
-def _names(listed: str | None) -> list[str] | None:
-    if listed is None:
-        return None
+def _names(listed: str) -> list[str]:
     return [] if listed.lower() == "none" else [name.strip() for name in listed.split(",")]
-
-
-def _chart(report: Report) -> Any:
-    from hoplearn.charts.bandit import policy_chart
-
-    return policy_chart(report)

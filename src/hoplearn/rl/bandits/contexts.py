@@ -10,69 +10,90 @@ import pandas as pd
 
 from hoplearn.core.errors import InputError
 from hoplearn.core.memory import require_memory
+from hoplearn.core.notes import note
+from hoplearn.core.packing import record
 from hoplearn.core.wording import examples
+from hoplearn.evaluation.scaling import Standardizer
 from hoplearn.graph.names import key
 from hoplearn.rl.bandits.kernels import LARGEST
 
-MOST_FEATURES = 2000
-MOST_LEVELS = 100
-_FEWEST_ROWS = 5
+MAX_FEATURES = 2000
+MAX_VALUES_PER_CATEGORY = 100
+_MIN_ROWS_PER_VALUE = 5
 
 
+@record("context encoder")
 @dataclass
-class ContextCoder:
+class ContextEncoder:
     """Where each number, and each value of a category, goes in the vector.
 
-    A coder that is built online takes numbers as they are, and grows with each new name or value.
-    One that is built `from_log` is fixed: it standardises numbers, reads a gap as the mean, and
-    ignores values that were rare or unseen.
+    Built online, it takes numbers as they are, and grows with each new name or value. Built by `fit`, it
+    is fixed: it standardises numbers, reads a gap as the mean, and ignores rare and unseen values. The
+    shared `FeatureEncoder` cannot grow, and takes a millisecond per call: too long for one `choose`.
+
+    Attributes
+    ----------
+    numbers, categories
+        The position of each number, and of each value of each category.
+    intercept
+        Whether position 0 is a constant 1.
+    standardizer
+        For the numbers in their order, if the encoder is fixed.
     """
 
-    #: For each number's name: its position, its mean and its scale.
-    numbers: dict[str, tuple[int, float, float]] = field(default_factory=dict)
-    #: For each category's name: the position of each value.
-    levels: dict[str, dict[str, int]] = field(default_factory=dict)
-    #: Whether position 0 is a constant 1.
+    numbers: dict[str, int] = field(default_factory=dict)
+    categories: dict[str, dict[str, int]] = field(default_factory=dict)
     intercept: bool = False
-    fixed: bool = False
-    size: int = 0
+    standardizer: Standardizer | None = None
+
+    def __post_init__(self) -> None:
+        self.size = self.intercept + len(self.numbers) + sum(map(len, self.categories.values()))
 
     @classmethod
-    def from_log(cls, contexts: pd.DataFrame) -> "ContextCoder":
-        """Build a fixed coder, with an intercept, from a table of contexts."""
-        coder = cls(intercept=True, fixed=True, size=1)
-        for name, column in contexts.items():
-            if _is_numeric(column):
-                values = _floats(column, gaps=True)
-                values = values[~np.isnan(values)]
-                spread = float(values.std()) if len(values) and np.ptp(values) else 0.0
-                # A flag that is seldom set must not become a huge number.
-                scale = 1.0 if not spread or np.isin(values, (0, 1)).all() else spread
-                coder.numbers[str(name)] = coder._take(), float(values.mean()) if len(values) else 0.0, scale
-            else:
-                codes, words = _words(column)
-                counts = (
-                    pd.Series(np.bincount(codes + 1, minlength=len(words) + 1)[1:], words)
-                    .groupby(level=0)
-                    .sum()
-                )
-                common = counts[counts >= min(_FEWEST_ROWS, len(column) // 10)].nlargest(MOST_LEVELS).index
-                coder.levels[str(name)] = {word: coder._take() for word in sorted(common) if word}
-        return coder
+    def fit(cls, contexts: Any) -> "ContextEncoder":
+        """Build a fixed encoder, with an intercept, from many contexts."""
+        encoder = cls(intercept=True)
+        frame = encoder._as_frame(contexts)
+        for name, column in frame.items():
+            encoder._add(str(name), _is_numeric(column))
+            if not _is_numeric(column):
+                encoder.categories[str(name)] = {word: encoder._take() for word in _common_words(column)}
+        if idle := [name for name, words in encoder.categories.items() if not words]:
+            note(f"Context that is not used, as none of its values is common: {examples(idle, 8)}.")
+        numbers = _numbers(frame[list(encoder.numbers)], gaps=True)
+        fitted = Standardizer.fit(numbers)
+        # A flag that is seldom set must not become a huge number, and a constant may vary later.
+        unscaled = ((numbers == 0) | (numbers == 1) | np.isnan(numbers)).all(axis=0) | (fitted.scales == 0)
+        encoder.standardizer = Standardizer(fitted.centers, np.where(unscaled, 1, fitted.scales))
+        return encoder
 
     @property
-    def names(self) -> list[str]:
-        """What each position of the vector stands for."""
-        names = {0: "intercept"} if self.intercept else {}
-        names |= {position: name for name, (position, _, _) in self.numbers.items()}
-        names |= {at: f"{name}={word}" for name, words in self.levels.items() for word, at in words.items()}
-        return [names[position] for position in range(self.size)]
+    def fixed(self) -> bool:
+        return self.standardizer is not None
+
+    @property
+    def by_position(self) -> bool:
+        """Whether the contexts were sequences, so that their names are "0", "1" and so on."""
+        known = [*self.numbers, *self.categories]
+        return "0" in known and all(map(str.isdecimal, known))
 
     @property
     def plain(self) -> bool:
         """Whether a vector of numbers is its own encoding."""
-        in_order = all(name == str(position) for name, (position, _, _) in self.numbers.items())
-        return in_order and 0 < len(self.numbers) == self.size and not self.levels
+        in_order = all(name == str(position) for name, position in self.numbers.items())
+        return in_order and 0 < len(self.numbers) == self.size and not self.categories
+
+    def feature_names(self) -> list[str]:
+        """Return what each position of the vector stands for."""
+        names = {0: "intercept"} | {position: name for name, position in self.numbers.items()}
+        for name, words in self.categories.items():
+            names |= {position: f"{name}={word}" for word, position in words.items()}
+        return [names[position] for position in range(self.size)]
+
+    def unused(self, contexts: pd.DataFrame) -> list[str]:
+        """Return the columns that `encode` passes over."""
+        given = list(self._as_frame(contexts))
+        return sorted({*given} - {*self._match(given).values()})
 
     def encode_one(self, context: Any) -> np.ndarray:
         """Return the vector of one context: a dict, a Series, a sequence, or None."""
@@ -80,63 +101,65 @@ class ContextCoder:
             context = context.to_numpy()
         if not isinstance(context, Mapping | pd.Series):
             values = np.atleast_1d(np.asarray([] if context is None else context, object))
+            if values.ndim > 1:
+                raise InputError("This is a table of contexts. Use choose_many or update_many.")
             context = dict(zip(self._positional_names(len(values)), values, strict=True))
         given = {str(name): value for name, value in context.items()}
-        self._start(len(given))
-        entries = [(0, 1.0)] if self.intercept else []
-        for name, found in self._match(list(given)).items():
-            value = given[found]
+        entries = {}
+        for name, spelling in self._match(list(given)).items():
+            value = given[spelling]
             absent = pd.isna(value) is True
-            if name not in self.numbers and name not in self.levels and value is not None:
+            if value is not None:
                 self._add(name, isinstance(value, Real | np.bool_))
-            if name in self.numbers and not (absent and self.fixed):
-                position, mean, scale = self.numbers[name]
-                entries.append((position, (_float(name, value) - mean) / scale))
-            elif name in self.levels and not absent and (at := self._level(name, _word(value))) >= 0:
-                entries.append((at, 1.0))
+            if name in self.numbers:
+                entries[self.numbers[name]] = np.nan if absent and self.fixed else _float(name, value)
+            elif not absent and (position := self._position(name, _word(value))) >= 0:
+                entries[position] = 1.0
         vector = np.zeros(self.size)
-        for position, value in entries:
-            vector[position] = value
+        vector[: int(self.intercept)] = 1
+        vector[list(entries)] = list(entries.values())
+        if self.fixed:
+            positions = np.fromiter(self.numbers.values(), int)
+            vector[positions] = self._standardized(vector[positions])
         return vector
 
     def encode(self, contexts: Any) -> np.ndarray:
         """Return one row for each context: of a DataFrame, a 2-D array, or a list of contexts."""
-        frame = self.as_frame(contexts)
-        if (
-            not self.fixed
-            and isinstance(contexts, list)
-            and any(isinstance(one, Mapping) and len(one) < frame.shape[1] for one in contexts)
-        ):
-            vectors = [self.encode_one(one) for one in contexts]  # Online, an absent name counts as 0.
+        frame = self._as_frame(contexts)
+        listed = contexts if isinstance(contexts, list) and not self.fixed else []
+        if any(isinstance(context, Mapping) and len(context) < frame.shape[1] for context in listed):
+            vectors = [self.encode_one(context) for context in listed]  # Online, an absent name counts as 0.
             return np.array([np.pad(vector, (0, self.size - len(vector))) for vector in vectors])
-        self._start(frame.shape[1])
-        columns = {name: frame[found] for name, found in self._match(list(frame)).items()}
-        places = {}
-        for name, column in columns.items():
-            if name not in self.numbers and name not in self.levels:
-                self._add(name, _is_numeric(column))
-            if name in self.levels:
-                codes, words = _words(column)
-                places[name] = np.array([*(self._level(name, word) for word in words), -1])[codes]
+        numeric, flags = {}, []
+        for name, spelling in self._match(list(frame)).items():
+            self._add(name, _is_numeric(frame[spelling]))
+            if name in self.numbers:
+                numeric[self.numbers[name]] = spelling
+            else:
+                codes, words = _words(frame[spelling])
+                flags.append(np.array([*(self._position(name, word) for word in words), -1])[codes])
         require_memory(8 * len(frame) * self.size, "Encoding the contexts", "Use fewer rows or columns.")
         matrix = np.zeros((len(frame), self.size))
         matrix[:, : int(self.intercept)] = 1
-        for name, column in columns.items():
-            if name in self.numbers:
-                position, mean, scale = self.numbers[name]
-                matrix[:, position] = np.nan_to_num((_floats(column, self.fixed) - mean) / scale)
-            else:
-                rows = np.flatnonzero(places[name] >= 0)
-                matrix[rows, places[name][rows]] = 1
+        matrix[:, list(numeric)] = self._standardized(_numbers(frame[list(numeric.values())], self.fixed))
+        for positions in flags:
+            rows = np.flatnonzero(positions >= 0)
+            matrix[rows, positions[rows]] = 1
         return matrix
 
-    def as_frame(self, contexts: Any) -> pd.DataFrame:
+    def _standardized(self, numbers: np.ndarray) -> np.ndarray:
+        if self.standardizer is not None:
+            numbers = self.standardizer.transform(numbers)
+            numbers[np.isnan(numbers)] = 0
+        return numbers
+
+    def _as_frame(self, contexts: Any) -> pd.DataFrame:
         """Return contexts as a table whose columns have names."""
         try:
-            frame = pd.DataFrame(contexts).infer_objects()
+            frame = pd.DataFrame(contexts, copy=False).infer_objects()
         except (ValueError, TypeError) as error:
             raise InputError(
-                f"Give contexts as a DataFrame, a 2-D array or a list of dicts ({error})."
+                f"Give contexts as a DataFrame, a matrix or a list of dicts ({error})."
             ) from None
         unnamed = isinstance(frame.columns, pd.RangeIndex) or self._lacks_names(frame.columns)
         names = self._positional_names(frame.shape[1]) if unnamed else list(map(str, frame.columns))
@@ -145,52 +168,49 @@ class ContextCoder:
         return frame.set_axis(names, axis=1)
 
     def _lacks_names(self, given: pd.Index) -> bool:
-        """Tell whether the coder knows only positions, so that these names can only go by their order."""
-        known = self.numbers.keys() | self.levels.keys()
-        return "0" in known and all(map(str.isdecimal, known)) and "0" not in map(str, given)
+        """Tell whether the encoder knows only positions, so that these names can only go by their order."""
+        return self.by_position and "0" not in map(str, given)
 
     def _positional_names(self, count: int) -> list[str]:
-        known = self.numbers.keys() | self.levels.keys()
-        names = list(map(str, range(count)))
-        if (known or self.fixed) and known != set(names):
-            if all(name.isdecimal() for name in known):
-                raise InputError(f"A context has {count} values here, but had {len(known)} before.")
-            raise InputError(
-                f"Give each context as a dict or a row with the names {examples(sorted(known), 8)}."
-            )
-        return names
-
-    def _start(self, given: int) -> None:
-        if not self.size and not given:  # With no context at all, an arm has only its mean.
-            self.intercept, self.size = True, 1
+        known, names = {*self.numbers, *self.categories}, list(map(str, range(count)))
+        if known == set(names) or not (known or self.fixed):
+            return names
+        if self.by_position or not known:
+            raise InputError(f"A context has {count} values here, but had {len(known)} before.")
+        raise InputError(f"Give each context as a dict or a row with the names {examples(sorted(known), 8)}.")
 
     def _match(self, given: list[str]) -> dict[str, str]:
         """Return, for each name to use, its spelling among those given."""
+        if not self.size and not given:  # With no context at all, an arm has only its mean.
+            self.intercept, self.size = True, 1
         if not self.fixed:
             return {name: name for name in given}
-        spelled = {key(name): name for name in given} | {name: name for name in given}
-        found = {name: spelled.get(name, spelled.get(key(name))) for name in (*self.numbers, *self.levels)}
-        if missing := [name for name, spelling in found.items() if spelling is None]:
+        spellings = {key(name): name for name in given} | {name: name for name in given}
+        wanted = {
+            name: name if name in spellings else key(name) for name in (*self.numbers, *self.categories)
+        }
+        if missing := [name for name, form in wanted.items() if form not in spellings]:
             raise InputError(
                 f"The context lacks {examples(missing)}. It has {examples(given, 8) or 'nothing'}."
             )
-        return found  # type: ignore[return-value]
+        return {name: spellings[form] for name, form in wanted.items()}
 
     def _add(self, name: str, numeric: bool) -> None:
-        if numeric:
-            self.numbers[name] = self._take(), 0.0, 1.0
-        else:
-            self.levels[name] = {}
+        if name not in self.numbers and name not in self.categories:
+            if numeric:
+                self.numbers[name] = self._take()
+            else:
+                self.categories[name] = {}
 
-    def _level(self, name: str, word: str) -> int:
-        if word and word not in self.levels[name] and not self.fixed:
-            self.levels[name][word] = self._take()
-        return self.levels[name].get(word, -1)
+    def _position(self, name: str, word: str) -> int:
+        if word and word not in self.categories[name] and not self.fixed:
+            self.categories[name][word] = self._take()
+        return self.categories[name].get(word, -1)
 
     def _take(self) -> int:
-        if self.size >= MOST_FEATURES:
+        if self.size >= MAX_FEATURES:
             raise InputError(
-                f"The contexts hold over {MOST_FEATURES:,} numbers and values of categories. "
+                f"The contexts hold over {MAX_FEATURES:,} numbers and values of categories. "
                 "Leave out ids, and group rare values."
             )
         self.size += 1
@@ -217,6 +237,13 @@ def _words(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     return codes, [_word(value) for value in values]
 
 
+def _common_words(column: pd.Series) -> list[str]:
+    codes, words = _words(column)
+    counts = pd.Series(np.bincount(codes[codes >= 0], minlength=len(words)), words).groupby(level=0).sum()
+    common = counts[counts >= min(_MIN_ROWS_PER_VALUE, len(column) // 10)].nlargest(MAX_VALUES_PER_CATEGORY)
+    return sorted(word for word in common.index if word)
+
+
 def _float(name: object, value: Any) -> float:
     try:
         if abs(number := float(value)) < LARGEST:
@@ -226,12 +253,19 @@ def _float(name: object, value: Any) -> float:
     raise InputError(f"The context {name!r} must be a finite number, not {value!r}.")
 
 
-def _floats(column: pd.Series, gaps: bool) -> np.ndarray:
-    values = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
-    wrong = ~(np.abs(values) < LARGEST)
-    if wrong.any() and (wrong := wrong & ~(gaps & column.isna().to_numpy())).any():
-        row = int(wrong.argmax())
+def _numbers(frame: pd.DataFrame, gaps: bool) -> np.ndarray:
+    """Return a table as a matrix of finite numbers, with NaN for its `gaps` if those are allowed."""
+    parsed = (
+        frame
+        if all(dtype.kind in "biuf" for dtype in frame.dtypes)
+        else frame.apply(pd.to_numeric, errors="coerce")
+    )
+    values = parsed.to_numpy(float, na_value=np.nan)
+    wrong = ~((values < LARGEST) & (values > -LARGEST))
+    if wrong.any() and (wrong := wrong & ~(gaps & frame.isna().to_numpy())).any():
+        row, column = np.argwhere(wrong)[0]
         raise InputError(
-            f"The context {column.name!r} must be a finite number, not {column.iloc[row]} (row {row + 1})."
+            f"The context {frame.columns[column]!r} must be a finite number, "
+            f"not {frame.iloc[row, column]} (row {row + 1})."
         )
     return values

@@ -1,9 +1,8 @@
 """LinUCB's arithmetic.
 
-An arm keeps its weights and a square root S of its inverse covariance matrix, with
-``S.T @ S = inverse(penalty + X.T @ X)``. Updating the root (Potter's method) never needs an inverse, and
-stays exact where updating the inverse itself drifts. All arms share one array, ``roots``, of shape
-(features, arms, features + 1): ``roots[j, arm]`` is column j of S, then weight j. Scoring every arm is
+An arm's ridge regression has the matrix ``A = penalty + X.T @ X``. The arm keeps its weights, and a square
+root S of the inverse: ``S.T @ S = inverse(A)``. All arms share one array, ``roots``, of shape (features,
+arms, features + 1), where ``roots[j, arm]`` is column j of S and then weight j. Scoring every arm is
 then one long vector operation for each feature that is not zero.
 """
 
@@ -13,21 +12,13 @@ from hoplearn.core.compiled import kernel
 
 #: Larger numbers would overflow when squared and summed.
 LARGEST = 1e100
-REFUSED = -1
 _FAST = {"reassoc", "contract"}
-
-
-@kernel(inline="always")
-def _fits(roots: np.ndarray, context: np.ndarray) -> bool:
-    unusable = 0
-    for value in context:
-        unusable += not abs(value) < LARGEST
-    return unusable == 0 and len(context) == len(roots)
+_HASH_BASE = np.uint64(0xD1342543DE82EF95)
 
 
 @kernel(fastmath=_FAST)
 def _project(roots: np.ndarray, context: np.ndarray, first: int, stop: int) -> np.ndarray:
-    """Return ``S @ context``, then the expected reward, for a range of arms."""
+    """Return ``S @ x`` and then ``weights @ x``, for each of a range of arms."""
     features, arms, length = roots.shape
     rows = roots.reshape(features, arms * length)
     result = np.zeros((stop - first) * length)
@@ -42,45 +33,26 @@ def _project(roots: np.ndarray, context: np.ndarray, first: int, stop: int) -> n
 
 @kernel(fastmath=_FAST, inline="always")
 def _variance(projected: np.ndarray) -> float:
+    """Return ``x @ inverse(A) @ x``, which is the squared length of ``S @ x``."""
     total = 0.0
     for at in range(len(projected) - 1):
         total += projected[at] * projected[at]
     return total
 
 
-@kernel(fastmath=_FAST)
-def best_arm(roots: np.ndarray, context: np.ndarray, alpha: float) -> int:
-    """Return the first arm with the highest upper bound, or `REFUSED` for a context that does not fit."""
-    if not (_fits(roots, context) and 0 <= alpha < LARGEST):
-        return REFUSED
-    projected = _project(roots, context, 0, roots.shape[1])
-    best, highest = REFUSED, -np.inf
-    for arm in range(len(projected)):
-        bound = projected[arm, -1] + alpha * np.sqrt(_variance(projected[arm]))
-        if bound > highest:
-            best, highest = arm, bound
-    return best
+@kernel(fastmath=_FAST, inline="always")
+def _upper_confidence_bound(projected: np.ndarray, alpha: float) -> float:
+    """LinUCB: ``weights @ x + alpha * sqrt(x @ inverse(A) @ x)`` (Li, Chu, Langford and Schapire, 2010)."""
+    expected_reward = projected[-1]
+    return expected_reward + alpha * np.sqrt(_variance(projected))
 
 
 @kernel(fastmath=_FAST)
-def best_of(roots: np.ndarray, context: np.ndarray, alpha: float, arms: np.ndarray) -> int:
-    """Like `best_arm`, among some arms only."""
-    if not (_fits(roots, context) and 0 <= alpha < LARGEST):
-        return REFUSED
-    best, highest = REFUSED, -np.inf
-    for arm in arms:
-        projected = _project(roots, context, arm, arm + 1)[0]
-        bound = projected[-1] + alpha * np.sqrt(_variance(projected))
-        if bound > highest:
-            best, highest = arm, bound
-    return best
+def _potter_update(roots: np.ndarray, context: np.ndarray, arm: int, reward: float) -> None:
+    """Add one round by recursive least squares, in square-root form (Potter and Stern, 1963).
 
-
-@kernel(fastmath=_FAST)
-def learn(roots: np.ndarray, counts: np.ndarray, context: np.ndarray, arm: int, reward: float) -> bool:
-    """Add one observation to an arm. Return False, and change nothing, if it does not fit."""
-    if not (_fits(roots, context) and abs(reward) < LARGEST):
-        return False
+    This needs no inverse, and stays exact where the Sherman-Morrison update of the inverse drifts.
+    """
     size = len(context)
     projected = _project(roots, context, arm, arm + 1)[0]
     share = 1 / (1 + _variance(projected))
@@ -93,34 +65,94 @@ def learn(roots: np.ndarray, counts: np.ndarray, context: np.ndarray, arm: int, 
         for at in range(size):
             column[at] -= shrink * gain * projected[at]
         column[size] += step * gain
-    counts[arm] += 1
-    return True
 
 
-@kernel
-def learn_rows(
-    roots: np.ndarray, counts: np.ndarray, contexts: np.ndarray, arm: int, rewards: np.ndarray
-) -> None:
-    """Add observations of one arm, one after another."""
-    for row in range(len(rewards)):
-        learn(roots, counts, contexts[row], arm, rewards[row])
+@kernel(inline="always")
+def _fits(roots: np.ndarray, context: np.ndarray) -> bool:
+    unusable = 0
+    for value in context:
+        unusable += not abs(value) < LARGEST
+    return unusable == 0 and len(context) == len(roots)
 
 
 @kernel(fastmath=_FAST)
-def deviations(roots: np.ndarray, contexts: np.ndarray) -> np.ndarray:
-    """Return ``|S @ context|`` for every context and arm."""
-    result = np.empty((len(contexts), roots.shape[1]))
+def best_arm(roots: np.ndarray, context: np.ndarray, alpha: float) -> int:
+    """Return the first arm with the highest bound, or -1 for a context that does not fit."""
+    best, highest = -1, -np.inf
+    if _fits(roots, context) and 0 <= alpha < LARGEST:
+        projected = _project(roots, context, 0, roots.shape[1])
+        for arm in range(len(projected)):
+            bound = _upper_confidence_bound(projected[arm], alpha)
+            if bound > highest:
+                best, highest = arm, bound
+    return best
+
+
+@kernel(fastmath=_FAST)
+def bounds_of_arms(roots: np.ndarray, context: np.ndarray, alpha: float, arms: np.ndarray) -> np.ndarray:
+    """Return the bounds of some arms in one context."""
+    bounds = np.empty(len(arms))
+    for at, arm in enumerate(arms):
+        bounds[at] = _upper_confidence_bound(_project(roots, context, arm, arm + 1)[0], alpha)
+    return bounds
+
+
+@kernel(fastmath=_FAST)
+def bounds_in_contexts(roots: np.ndarray, contexts: np.ndarray, alpha: float) -> np.ndarray:
+    """Return the bound of every arm in each context."""
+    bounds = np.empty((len(contexts), roots.shape[1]))
     for row in range(len(contexts)):
         projected = _project(roots, contexts[row], 0, roots.shape[1])
         for arm in range(len(projected)):
-            result[row, arm] = np.sqrt(_variance(projected[arm]))
-    return result
+            bounds[row, arm] = _upper_confidence_bound(projected[arm], alpha)
+    return bounds
 
 
-def learn_block(
-    roots: np.ndarray, counts: np.ndarray, contexts: np.ndarray, arm: int, rewards: np.ndarray
-) -> None:
-    """Do what `learn_rows` does, by matrix products where there are enough rows to repay them."""
+@kernel(inline="always")
+def _mixed(key: np.uint64, value: float) -> np.uint64:
+    bits = np.uint64(np.float32(value + 0.0).view(np.uint32))  # Adding 0 turns -0 into 0.
+    return key * _HASH_BASE + bits + (bits >> np.uint64(23))
+
+
+@kernel(inline="always")
+def _round_key(context: np.ndarray, arm: int, reward: float) -> np.uint64:
+    """Hash a round to an odd number. Features that are added later, and so are zero here, do not change it.
+
+    Model files hold these keys, so this function is part of the file format.
+    """
+    key = np.uint64(0)
+    for at in range(len(context) - 1, -1, -1):
+        key = _mixed(key, context[at])
+    return _mixed(_mixed(key, reward), arm) * np.uint64(2) + np.uint64(1)
+
+
+@kernel
+def round_keys(contexts: np.ndarray, arms: np.ndarray, rewards: np.ndarray) -> np.ndarray:
+    """Return the key of each round."""
+    keys = np.empty(len(rewards), np.uint64)
+    for row in range(len(keys)):
+        keys[row] = _round_key(contexts[row], arms[row], rewards[row])
+    return keys
+
+
+@kernel
+def learn(roots: np.ndarray, counts: np.ndarray, context: np.ndarray, arm: int, reward: float) -> np.uint64:
+    """Add one round, and return its key. If it does not fit, change nothing and return 0."""
+    if not (_fits(roots, context) and abs(reward) < LARGEST):
+        return np.uint64(0)
+    _potter_update(roots, context, arm, reward)
+    counts[arm] += 1
+    return _round_key(context, arm, reward)
+
+
+@kernel
+def _learn_rows(roots: np.ndarray, contexts: np.ndarray, arm: int, rewards: np.ndarray) -> None:
+    for row in range(len(rewards)):
+        _potter_update(roots, contexts[row], arm, rewards[row])
+
+
+def learn_block(roots: np.ndarray, contexts: np.ndarray, arm: int, rewards: np.ndarray) -> None:
+    """Add rounds of one arm: by matrix products where there are enough rows to repay them."""
     if len(rewards) > 100 + 4 * len(roots):
         root, weights = roots[:, arm, :-1], roots[:, arm, -1]
         gram = contexts.T @ contexts
@@ -130,6 +162,5 @@ def learn_block(
             pull = shrink @ (root.T @ (rewards @ contexts - gram @ weights))
             root[:] = root @ shrink.T
             weights += root @ pull
-            counts[arm] += len(rewards)
             return
-    learn_rows(roots, counts, contexts, arm, rewards)
+    _learn_rows(roots, contexts, arm, rewards)

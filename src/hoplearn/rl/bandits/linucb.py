@@ -2,40 +2,37 @@
 
 import copy
 import threading
+from array import array
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import asdict
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from hoplearn.core.errors import InputError, check_number
-from hoplearn.core.memory import require_memory
-from hoplearn.core.model import Model
+from hoplearn.core.model import Model, fitting
+from hoplearn.core.modelfile import Contents
 from hoplearn.core.seeds import RandomState
 from hoplearn.core.threads import resolve_jobs
 from hoplearn.core.wording import examples
-from hoplearn.graph.ids import as_ids, locate
+from hoplearn.evaluation.keys import Keys
+from hoplearn.graph.ids import as_ids
 from hoplearn.rl.bandits import kernels
-from hoplearn.rl.bandits.batches import (
-    allowed_arms,
-    as_rewards,
-    as_vector,
-    best_arms,
-    checksum,
-    learn_many,
-    listed_arms,
-)
-from hoplearn.rl.bandits.contexts import ContextCoder
+from hoplearn.rl.bandits.contexts import ContextEncoder
+from hoplearn.rl.bandits.history import identify_rounds, with_times
+from hoplearn.rl.bandits.log import Log, as_rewards
 from hoplearn.rl.bandits.prior import choose_prior
+from hoplearn.rl.bandits.regressions import Regressions, listed_arms, require_room
 
+#: The keys of older rounds are forgotten, so that a bandit can learn for ever. One batch is kept whole.
+MAX_REMEMBERED_ROUNDS = 1_000_000
 # The kernels release the GIL, so a server's threads could otherwise update one arm at once.
 _LOCK = threading.RLock()
-_SHORTEST_LOG, _MOST_LOGS = 50, 100
 
 
 class LinUCB(Model):
-    """A contextual bandit with one ridge regression an arm (Li, Chu, Langford and Schapire, 2010).
+    """A contextual bandit with one ridge regression per arm (Li, Chu, Langford and Schapire, 2010).
 
     It chooses the arm with the highest ``x @ weights + alpha * sqrt(x @ inverse(A) @ x)``, where
     ``A = regularization * I + X.T @ X`` over the contexts in which that arm was shown.
@@ -51,21 +48,16 @@ class LinUCB(Model):
     n_jobs
         Threads for batches.
     random_state
-        Unused: nothing is drawn at random.
+        Taken as by every model. Nothing here is random.
 
     Attributes
     ----------
-    arms_ : list
-    counts_ : ndarray
-        The rewards that each arm has received.
-    coef_ : DataFrame
-        Each arm's weights, on standardised numbers after `fit`.
     noise_ : float
         What `alpha` is multiplied by: 1 online; after `fit`, the standard deviation of the errors.
-    logs_ : list
-        The length and a checksum of the last large batches, so that a log can be recognised.
     validation_score_ : float
         After `fit`: minus the mean squared error on the log's last fifth.
+    time_keys_, log_checksums_
+        What `hoplearn.rl.bandits.history` uses beside ``row_keys_``.
 
     Examples
     --------
@@ -77,19 +69,9 @@ class LinUCB(Model):
 
     kind = "linucb"
     default_grid = {"regularization": [None, 1, 30, 1000]}
-    _saved: ClassVar[tuple[str, ...]] = (
-        "arms_",
-        "counts_",
-        "roots_",
-        "prior_weights_",
-        "prior_roots_",
-        "noise_",
-        "validation_score_",
-        "logs_",
-    )
-    _code_parameters = ("arms",)  # Any iterable may name them, and `arms_` holds them all.
+    _saved = ("regressions_", "encoder_", "noise_", "validation_score_", "time_keys_", "log_checksums_")
+    # Whether vectors of numbers can go straight to the kernels.
     _plain = False
-    _coder: ContextCoder
 
     def __init__(
         self,
@@ -116,239 +98,209 @@ class LinUCB(Model):
             The arms that may be shown this time. By default, all.
         """
         with _LOCK:
-            if self._plain and available is None and (vector := as_vector(context)) is not None:
-                best = kernels.best_arm(self.roots_, vector, self.alpha * self.noise_)
-                if best >= 0:
-                    return self.arms_[best]
-            if isinstance(context, pd.DataFrame) or getattr(context, "ndim", 1) == 2:
-                return self.choose_many(context, available)
-            vector = self._vector(context)
-            offered = self.arms_ if available is None else listed_arms(available)
-            positions = [self._position(arm) for arm in offered]
-            if not positions:
+            if self._plain and available is None and (vector := _as_vector(context)) is not None:
+                regressions = self.regressions_
+                if (best := kernels.best_arm(regressions.roots, vector, self.alpha * self.noise_)) >= 0:
+                    return regressions.arms[best]
+            vector, regressions = self._encode_one(context), self.regressions_
+            offered = regressions.arms if available is None else listed_arms(available)
+            if not offered:
                 raise InputError("No arm is available. Name at least one.")
-            best = kernels.best_of(self.roots_, vector, self._bonus(), np.array(positions))
-            return offered[positions.index(best)]
+            positions = np.array([regressions.position(arm) for arm in offered])
+            return offered[
+                kernels.bounds_of_arms(regressions.roots, vector, self._bonus(), positions).argmax()
+            ]
 
-    def update(self, context: Any, arm: Any, reward: Any) -> None:
+    def update(self, context: Any, arm: Hashable, reward: float) -> None:
         """Learn from the reward that an arm earned in a context."""
         with _LOCK:
-            if self._plain and (vector := as_vector(context)) is not None:
+            key = 0
+            if self._plain and (vector := _as_vector(context)) is not None:
+                regressions = self.regressions_
                 try:
-                    if kernels.learn(self.roots_, self.counts_, vector, self._positions[arm], float(reward)):
-                        return
+                    position = regressions.positions[arm]
+                    key = kernels.learn(
+                        regressions.roots, regressions.counts, vector, position, float(reward)
+                    )
                 except (KeyError, TypeError, ValueError):
                     pass  # The careful way, below, adds the arm or names the fault.
-            if np.ndim(reward):
-                self.update_many(context, arm, reward)
-                return
-            value, vector = as_rewards([reward], 1)[0], self._vector(context)
-            position = self._position(arm)
-            kernels.learn(self.roots_, self.counts_, vector, position, value)
+            if not key:
+                vector, value = self._encode_one(context), as_rewards([reward], 1)[0]
+                position, regressions = self.regressions_.position(arm), self.regressions_
+                key = kernels.learn(regressions.roots, regressions.counts, vector, position, value)
+            if len(self._keys) >= MAX_REMEMBERED_ROUNDS:
+                del self._keys[: -MAX_REMEMBERED_ROUNDS * 9 // 10]
+            self._keys.append(key)
+
+    def scores(self, context: Any = None) -> pd.DataFrame:
+        """Return each arm's ``expected`` reward in a context, its ``bonus``, and their sum, ``bound``."""
+        with _LOCK:
+            vector, regressions = self._encode_one(context), self.regressions_
+            expected = vector @ regressions.weights
+            bound = kernels.bounds_in_contexts(regressions.roots, vector[None], self._bonus())[0]
+            columns = {"expected": expected, "bonus": bound - expected, "bound": bound}
+            return pd.DataFrame(columns, as_ids(regressions.arms))
 
     def choose_many(self, contexts: Any, available: Any = None) -> np.ndarray:
-        """Return an arm for each row of a DataFrame or a 2-D array. Arms that tie take turns.
+        """Return an arm for each row of a DataFrame, a matrix or a list. Arms that tie take turns.
 
         `available` is one list of arms for all rows, or a list of arms for each.
         """
         return self.decisions(contexts, available, explore=True)["arm"].to_numpy()
 
-    def predict(self, contexts: Any, available: Any = None) -> np.ndarray:
-        """Like `choose_many`, without exploring: the arm with the highest expected reward."""
-        return self.decisions(contexts, available)["arm"].to_numpy()
-
     def decisions(self, contexts: Any, available: Any = None, explore: bool = False) -> pd.DataFrame:
-        """Return each row's ``arm`` and its ``expected_reward``."""
+        """Return each row's ``arm`` and its ``expected_reward``: the best guess, unless asked to explore."""
+        with _LOCK:
+            matrix, regressions = self.encode(contexts), self.regressions_
+            mask, alpha = regressions.mask(available, len(matrix)), self._bonus() if explore else 0.0
+            chosen, expected = regressions.choose(matrix, mask, alpha, resolve_jobs(self.n_jobs))
+            return pd.DataFrame({"arm": as_ids(regressions.arms)[chosen], "expected_reward": expected})
+
+    def update_many(self, contexts: Any, arms: Any, rewards: ArrayLike, times: Any = None) -> None:
+        """Learn from many rewards, as `update` would from each. `times` help to know the rounds again."""
         with _LOCK:
             matrix = self.encode(contexts)
-            allowed = allowed_arms(available, len(matrix), self._codes, lambda: len(self.arms_))
-            bonus = self._bonus() if explore else 0.0
-            chosen, expected = best_arms(self.roots_, matrix, allowed, bonus, resolve_jobs(self.n_jobs))
-            return pd.DataFrame({"arm": as_ids(self.arms_)[chosen], "expected_reward": expected})
+            if len(matrix) != len(arms := as_ids(arms)):
+                raise InputError(f"There are {len(matrix):,} contexts for {len(arms):,} arms and rewards.")
+            log = Log(None, arms, rewards, times=times)
+            self._learn(matrix, self.regressions_.locate(arms), log)
 
-    def update_many(self, contexts: Any, arms: Any, rewards: Any) -> None:
-        """Learn from many rewards. The result is that of calling `update` on each."""
-        with _LOCK:
-            arms = as_ids(arms)
-            values = as_rewards(rewards, len(arms))
-            matrix = self.encode(contexts)
-            self._learn(matrix, self._codes(arms, len(matrix)), values)
-
-    def fit(self, contexts: Any, arms: Any, rewards: Any) -> Self:
+    @fitting
+    def fit(self, contexts: Any, arms: Any, rewards: ArrayLike, times: Any = None) -> Self:
         """Start afresh from a log whose rows are in order of time.
 
         Unlike updates from nothing, this standardises the numbers, adds an intercept, and pulls each
         arm towards what all arms share, as hard as the log's last fifth says is best.
         """
-        fresh = copy.copy(self)  # A log that is refused must not erase what has been learned.
-        fresh._fit(contexts, arms, rewards)
-        with _LOCK:
-            self.__dict__.update(fresh.__dict__)
+        if not len(log := Log(contexts, arms, rewards, times=times)):
+            raise InputError("The log is empty.")
+        regressions, encoder = self._new_regressions(), ContextEncoder.fit(log.contexts)
+        positions = regressions.locate(log.arms)
+        require_room(2 * len(regressions.arms), encoder.size)
+        matrix = encoder.encode(log.contexts)
+        prior = choose_prior(matrix, positions, log.rewards, self.regularization)
+        regressions.add_features(prior.weights, prior.penalties**-0.5)
+        with _LOCK:  # Only now, so that a log that is refused erases nothing.
+            self._start(regressions, encoder)
+            self.validation_score_ = -prior.error
+            self.noise_ = float(np.sqrt(prior.error)) if prior.error > 0 else float(log.rewards.std()) or 1.0
+            self._learn(matrix, positions, log)
         return self
 
-    def add_arms(self, arms: Iterable[Hashable]) -> None:
-        """Add arms. One that has not been shown is expected to do as well as the prior says."""
-        with _LOCK:
-            self._ready()
-            self._codes(as_ids(arms))
-
-    def scores(self, context: Any = None) -> pd.DataFrame:
-        """Return each arm's ``expected`` reward in a context, its ``bonus``, and their sum, ``bound``."""
-        with _LOCK:
-            vector = self._vector(context)
-            expected = vector @ self.roots_[:, :, -1]
-            bonus = self._bonus() * kernels.deviations(self.roots_, vector[None])[0]
-        return pd.DataFrame(
-            {"expected": expected, "bonus": bonus, "bound": expected + bonus}, as_ids(self.arms_)
-        )
-
-    def expected_rewards(self, contexts: Any) -> pd.DataFrame:
-        """Return the expected reward of each arm, one row a context."""
-        return pd.DataFrame(self.encode(contexts) @ self.roots_[:, :, -1], columns=as_ids(self.arms_))
-
     def encode(self, contexts: Any) -> np.ndarray:
-        """Return the vectors that the regressions see, one row a context."""
+        """Return the vectors that the regressions see, one row per context."""
         with _LOCK:
-            self._ready()
+            self._check_fitted()
             if self._plain and isinstance(contexts, np.ndarray) and contexts.dtype.kind in "iuf":
                 matrix = np.ascontiguousarray(contexts, float)
-                if matrix.shape[1:] == (len(self.roots_),) and np.vdot(matrix, matrix) < kernels.LARGEST:
+                if matrix.shape[1:] == (self.encoder_.size,) and np.vdot(matrix, matrix) < kernels.LARGEST:
                     return matrix
-            matrix = self._coder.encode(contexts)
+            matrix = self.encoder_.encode(contexts)
             self._grow()
             return matrix
 
     @property
-    def coef_(self) -> pd.DataFrame:
-        """Each arm's weights."""
-        return pd.DataFrame(
-            self.roots_[:, :, -1].T, as_ids(self.arms_), self._coder.names[: len(self.roots_)]
-        )
+    def arms_(self) -> list[Any]:
+        """The names of the arms."""
+        return self.regressions_.arms
 
     @property
-    def context_names_(self) -> tuple[list[str], list[str]]:
-        """The names of the contexts' numbers, and of their categories."""
-        return list(self._coder.numbers), list(self._coder.levels)
+    def counts_(self) -> np.ndarray:
+        """How many rewards each arm has received."""
+        return self.regressions_.counts
 
-    def _fit(self, contexts: Any, arms: Any, rewards: Any) -> None:
-        self._start()
-        arms = as_ids(arms)
-        values = as_rewards(rewards, len(arms))
-        if not len(values):
-            raise InputError("The log is empty.")
-        frame = self._coder.as_frame(pd.DataFrame(index=range(len(arms))) if contexts is None else contexts)
-        coder, codes = ContextCoder.from_log(frame), self._codes(arms, len(frame))
-        _require_room(2 * len(self.arms_), coder.size)
-        matrix = coder.encode(frame)
-        prior = choose_prior(matrix, codes, values, self.regularization)
-        self._coder, self.prior_weights_, self.prior_roots_ = coder, prior.weights, prior.penalties**-0.5
-        self.roots_ = self._fresh_roots(len(self.arms_))
-        self.validation_score_ = -prior.error
-        self.noise_ = float(np.sqrt(prior.error)) if prior.error > 0 else float(values.std()) or 1.0
-        self._learn(matrix, codes, values)
+    @property
+    def coef_(self) -> pd.DataFrame:
+        """Each arm's weights, on standardised numbers after `fit`."""
+        weights = self.regressions_.weights
+        return pd.DataFrame(weights.T, as_ids(self.arms_), self.encoder_.feature_names()[: len(weights)])
 
-    def _start(self) -> None:
+    @property
+    def row_keys_(self) -> Keys:
+        """The key of each round that is remembered, in order."""
+        return np.array(self._keys, np.uint64)
+
+    @row_keys_.setter
+    def row_keys_(self, keys: Keys) -> None:
+        self._keys = array("Q", keys.tobytes())
+
+    def summary(self) -> dict[str, object]:
+        return {
+            "arms": list(map(str, self.arms_)),
+            "rounds": int(self.counts_.sum()),
+            "context_numbers": list(self.encoder_.numbers),
+            "context_categories": list(self.encoder_.categories),
+            "validation_score": float(self.validation_score_),
+        }
+
+    def _new_regressions(self) -> Regressions:
+        """Check the settings, and return the arms that they name."""
+        check_number("alpha", self.alpha, at_least=0, below=1e9)
         if self.regularization is not None:
             check_number("regularization", self.regularization, at_least=1e-9)
-        self._bonus(1.0)
-        arms = as_ids([] if self.arms is None else self.arms)
+        arms, regressions = as_ids([] if self.arms is None else self.arms), Regressions()
         if not arms.is_unique:
             raise InputError(f"Arms must differ: {examples(arms[arms.duplicated()])} repeat.")
-        self.arms_: list[Any] = []
-        self.logs_: list[list[int]] = []
-        self._positions: dict[Any, int] = {}
-        self.counts_, self.roots_ = np.zeros(0, np.int64), np.zeros((0, 0, 1))
-        self.prior_weights_, self.prior_roots_ = np.zeros(0), np.zeros(0)
-        self.noise_, self.validation_score_, self._plain = 1.0, np.nan, False
-        self._coder = ContextCoder()
-        self._codes(arms)
+        regressions.locate(arms)
+        return regressions
 
-    def _ready(self) -> None:
-        if not hasattr(self, "_coder"):
-            self._start()
+    def _start(self, regressions: Regressions, encoder: ContextEncoder) -> None:
+        self.regressions_, self.encoder_, self._plain = regressions, encoder, False
+        self.noise_, self.validation_score_ = 1.0, np.nan
+        self.row_keys_ = self.time_keys_ = np.empty(0, np.uint64)
+        self.log_checksums_: list[list[int]] = []
 
-    def _bonus(self, noise: float | None = None) -> float:
+    def _check_fitted(self) -> None:
+        """A bandit can choose, and be saved, before it has seen anything. It starts here."""
+        if not hasattr(self, "regressions_"):
+            self._start(self._new_regressions(), ContextEncoder())
+
+    def _bonus(self) -> float:
         if not (isinstance(self.alpha, float) and 0 <= self.alpha < 1e9):
             check_number("alpha", self.alpha, at_least=0, below=1e9)
-        return float(self.alpha) * (noise or getattr(self, "noise_", 1.0))
+        return float(self.alpha) * self.noise_
 
-    def _vector(self, context: Any) -> np.ndarray:
-        self._ready()
-        vector = as_vector(context) if self._plain else None
-        if vector is None or len(vector) != len(self.roots_) or not np.abs(vector).max() < kernels.LARGEST:
-            vector = self._coder.encode_one(context)
+    def _encode_one(self, context: Any) -> np.ndarray:
+        self._check_fitted()
+        vector = _as_vector(context) if self._plain else None
+        if vector is None or len(vector) != self.encoder_.size or not np.abs(vector).max() < kernels.LARGEST:
+            vector = self.encoder_.encode_one(context)
             self._grow()
         return vector
 
     def _grow(self) -> None:
-        """Make room for new features. They were zero in all that the arms have seen."""
-        old, size = self.roots_, self._coder.size
-        if size > len(old):
-            _require_room(len(self.arms_), size)
-            self.prior_weights_ = np.pad(self.prior_weights_, (0, size - len(old)))
-            root = (self.regularization or 1) ** -0.5
-            self.prior_roots_ = np.pad(self.prior_roots_, (0, size - len(old)), constant_values=root)
-            self.roots_ = self._fresh_roots(len(self.arms_))
-            self.roots_[: len(old), :, [*range(len(old)), -1]] = old
-            self._plain = self._coder.plain
-
-    def _fresh_roots(self, count: int) -> np.ndarray:
-        one = np.column_stack([np.diag(self.prior_roots_), self.prior_weights_])
-        return np.ascontiguousarray(np.repeat(one[:, None], count, axis=1))
-
-    def _position(self, arm: Any) -> int:
-        if not isinstance(arm, Hashable):
-            raise InputError(f"An arm's name must be text or a number, not a {type(arm).__name__}.")
-        if arm not in self._positions:
-            self._positions[arm] = int(self._codes(as_ids([arm]))[0])
-        return self._positions[arm]
-
-    def _codes(self, arms: pd.Index, rows: int | None = None) -> np.ndarray:
-        """Return the positions of arms, and add those that are new."""
-        if rows not in (None, len(arms)):
-            raise InputError(f"There are {rows:,} contexts for {len(arms):,} arms and rewards.")
-        codes, distinct = arms.factorize()
-        if (codes < 0).any():
-            raise InputError(f"The arm of row {codes.argmin() + 1:,} is missing.")
-        positions = locate(as_ids(self.arms_), distinct) if self.arms_ else np.full(len(distinct), -1)
-        if new := distinct[positions < 0].tolist():
-            _require_room(len(self.arms_) + len(new), len(self.roots_))
-            positions[positions < 0] = np.arange(len(new)) + len(self.arms_)
-            self.roots_ = np.ascontiguousarray(
-                np.concatenate([self.roots_, self._fresh_roots(len(new))], axis=1)
+        """Give the regressions the features that the encoder has gained."""
+        if n_new := self.encoder_.size - len(self.regressions_.roots):
+            self._plain = False
+            self.regressions_.add_features(
+                np.zeros(n_new), np.full(n_new, (self.regularization or 1) ** -0.5)
             )
-            self.counts_ = np.pad(self.counts_, (0, len(new)))
-            self._positions |= {arm: at for at, arm in enumerate(new, len(self.arms_))}
-            self.arms_ += new
-        return positions[codes]
+        self._plain = self._plain or self.encoder_.plain
 
-    def _learn(self, matrix: np.ndarray, codes: np.ndarray, rewards: np.ndarray) -> None:
-        learn_many(self.roots_, self.counts_, matrix, codes, rewards, resolve_jobs(self.n_jobs))
-        if len(rewards) >= _SHORTEST_LOG:
-            self.logs_ = [*self.logs_[-_MOST_LOGS:], [len(rewards), checksum(codes, rewards)]]
+    def _learn(self, matrix: np.ndarray, positions: np.ndarray, log: Log) -> None:
+        self.regressions_.learn(matrix, positions, log.rewards, resolve_jobs(self.n_jobs))
+        keys = kernels.round_keys(matrix, positions, log.rewards)
+        remembered = max(MAX_REMEMBERED_ROUNDS, len(keys))
+        self._keys.frombytes(keys.tobytes())
+        del self._keys[:-remembered]
+        if log.times is not None and not identify_rounds(keys):
+            self.time_keys_ = np.append(self.time_keys_, with_times(keys, log.times))[-remembered:]
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return True  # A bandit can choose, and be saved, before it has seen anything.
-
-    def _state(self) -> dict[str, Any]:
-        with _LOCK:
-            self._ready()
+    def _contents(self) -> Contents:
+        with _LOCK:  # Other threads may go on learning while the copy is written.
+            self._check_fitted()
             self._grow()
-            copies = {"roots_": self.roots_.copy(), "counts_": self.counts_.copy(), "arms_": list(self.arms_)}
-            return super()._state() | copies | {"contexts": asdict(self._coder)}
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
-        self.arms = list(self.arms_)
-        self._coder = ContextCoder(**state["contexts"])
-        size, arms = self._coder.size, len(self.arms_)
-        # The kernels trust these shapes; a file that lacks them is reported as damaged.
-        self.roots_ = np.array(self.roots_, float, order="C").reshape(size, arms, size + 1)
-        self.counts_ = np.array(self.counts_, np.int64).reshape(arms)
-        self._positions = {arm: at for at, arm in enumerate(self.arms_)}
-        self._plain = self._coder.plain
+            contents = super()._contents()
+            contents.parameters["arms"], contents.state = list(self.arms_), copy.deepcopy(contents.state)
+            return contents
 
 
-def _require_room(arms: int, features: int) -> None:
-    job = f"A bandit with {arms:,} arms and {features:,} features"
-    require_memory(8 * arms * features * (features + 1), job, "Use fewer columns of context, or fewer arms.")
+def _as_vector(context: Any) -> np.ndarray | None:
+    """Return a plain sequence of numbers as the kernels take it, and anything else as None."""
+    if type(context) is not np.ndarray and not isinstance(context, list | tuple):
+        return None
+    try:
+        vector = np.ascontiguousarray(context, float)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return vector if vector.ndim == 1 else None

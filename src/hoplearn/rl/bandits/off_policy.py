@@ -1,74 +1,118 @@
 """What a policy would have earned, estimated from the log of another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
+from hoplearn.core.notes import note
+from hoplearn.core.report import Scores
+
 _Z = 1.96
-_UNLIKELY = 1e-3
-_MOST_ROWS_FOR_PROPENSITIES = 50_000
+_SIGNIFICANCE = 1e-3
+_MAX_ROWS_FOR_PROPENSITIES = 50_000
+
+
+class Limits(NamedTuple):
+    """The lowest and the highest reward that can occur."""
+
+    lowest: float
+    highest: float
+
+
+class Expected(NamedTuple):
+    """In each round, a model's reward for the policy's arm and for the logged arm."""
+
+    chosen: np.ndarray
+    logged: np.ndarray
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A policy's mean reward, its 95% interval, and how many rows' worth of evidence it rests on."""
+    """A policy's mean reward, its 95% interval, and how many rounds' worth of evidence it rests on.
+
+    `terms` holds one number per round, and their mean is the value.
+    """
 
     value: float
     low: float
     high: float
     effective_sample_size: float
+    terms: np.ndarray = field(repr=False)
+
+    def scores(self) -> Scores:
+        """Return the numbers that a report shows."""
+        return {name: value for name, value in vars(self).items() if name != "terms"}
+
+    def unseen_noise(self) -> float:
+        """Return by how much the interval is wider than the spread of the terms alone would make it."""
+        normal = _Z * self.terms.std() / np.sqrt(len(self.terms))
+        return float(max(self.high - self.value - normal, self.value - self.low - normal, 0))
 
 
 def estimate_value(
-    weights: np.ndarray,
-    rewards: np.ndarray,
-    limits: tuple[float, float],
-    expected: tuple[np.ndarray, np.ndarray] | None = None,
+    weights: np.ndarray, rewards: np.ndarray, limits: Limits, expected: Expected | None = None
 ) -> Estimate:
-    """Estimate a policy's value by replay or, given a model of rewards, doubly robustly.
+    """Estimate a policy's value by replay or, given a model that has not seen these rounds, doubly robustly.
 
-    The doubly robust estimate (Dudik, Langford and Li, 2011) is the mean of
-    ``expected[0] + weights * (rewards - expected[1])``. Replay is the weighted mean of the rewards.
+    Replay (Li, Chu, Langford and Wang, 2011) is the weighted mean of the rewards. The doubly robust
+    estimate (Dudik, Langford and Li, 2011) is the model's, corrected by its weighted errors.
 
-    A normal interval is far too narrow where rewards are rare: with no click among the matching rows,
-    it has no width. So each end is computed as though one more matching row had an extreme reward.
+    A normal interval is far too narrow where rewards are rare: with no click among the matching rounds,
+    it has no width. So each end is computed as though one more matching round had an extreme reward.
 
     Parameters
     ----------
     weights
-        For each row, the policy's chance of the logged arm over the logging policy's.
-    limits
-        The lowest and the highest reward that can occur.
-    expected
-        The model's reward for the policy's arm, and for the logged arm. It must not have seen these rows.
+        For each round, the policy's chance of the logged arm over the logging policy's.
     """
-    lowest, highest = limits
     if not weights.any():
-        return Estimate(float(np.mean(rewards if expected is None else expected[0])), lowest, highest, 0.0)
+        terms = rewards if expected is None else expected.chosen
+        return Estimate(float(terms.mean()), limits.lowest, limits.highest, 0.0, terms)
     if expected is None:
-        terms = (centre := np.average(rewards, weights=weights)) + weights / weights.mean() * (
-            rewards - centre
-        )
+        mean = np.average(rewards, weights=weights)
+        terms = mean + weights / weights.mean() * (rewards - mean)
     else:
-        terms = expected[0] + weights * (rewards - expected[1])
-    value = float(np.clip(terms.mean(), lowest, highest))
+        terms = expected.chosen + weights * (rewards - expected.logged)
+    value = float(np.clip(terms.mean(), limits.lowest, limits.highest))
     typical = float(weights @ weights / weights.sum())
     # Weights average 1 if the log tries all that the policy does. Of the rest, the log says nothing.
     untried = max(0.0, 1 - weights.mean() - 3 * np.sqrt(max(typical - weights.mean(), 0) / len(weights)))
 
-    def end(extreme: float, side: int) -> float:
+    def end(extreme: float, opposite: float) -> float:
         # Of rewards with a long tail, such as purchases, take a large one and not the very largest.
-        reach = np.abs(rewards - limits[side < 0])
-        large = limits[side < 0] + side * (reach @ reach / reach.sum()) if reach.any() else extreme
+        side, distances = np.sign(extreme - opposite), np.abs(rewards - opposite)
+        large = opposite + side * (distances @ distances / distances.sum()) if distances.any() else extreme
         more = np.append(terms, value + typical * (large - value))
         edge = more.mean() + side * _Z * more.std(ddof=1) / np.sqrt(len(more)) + untried * (extreme - value)
         return float(np.clip(edge, min(value, extreme), max(value, extreme)))
 
-    return Estimate(value, end(lowest, -1), end(highest, 1), float(weights.sum() / typical))
+    low, high = end(limits.lowest, limits.highest), end(limits.highest, limits.lowest)
+    return Estimate(value, low, high, float(weights.sum() / typical), terms + (value - terms.mean()))
 
 
-def could_be_propensities(chances: np.ndarray, arms: np.ndarray) -> bool:
+def choose_method(
+    logged: np.ndarray | None, contexts: np.ndarray, arms: np.ndarray, allowed: np.ndarray
+) -> tuple[str, np.ndarray]:
+    """Return the method that suits a log, and each round's propensity. A note says what is assumed."""
+    if logged is not None and _could_be_propensities(logged, arms):
+        return "doubly robust", logged
+    lack = "The log has no propensities"
+    if logged is not None:
+        lack = "The log's propensities are too low for how often its arms were shown, and were set aside"
+    assumption = (
+        "The values assume that nothing but the logged context decided which arm was shown. "
+        "If anything else did, they are biased, and the intervals do not show it."
+    )
+    if _looks_uniform(contexts, arms, allowed):
+        note(f"{lack}. Its arms are taken as uniformly random, as far as a test can tell. {assumption}")
+        return "replay", 1 / allowed.sum(axis=1)
+    note(f"{lack}. Its arms are not uniformly random, so their chances were estimated. {assumption}")
+    return "doubly robust, estimated propensities", _estimated_propensities(contexts, arms, allowed)
+
+
+def _could_be_propensities(chances: np.ndarray, arms: np.ndarray) -> bool:
     """Test that no arm was shown far more often than these chances allow.
 
     Over the rows that show an arm, the inverse propensities add up to about the log's length, or less.
@@ -77,12 +121,12 @@ def could_be_propensities(chances: np.ndarray, arms: np.ndarray) -> bool:
     return bool((totals - 4 * np.sqrt(squares) < 1.2 * len(arms)).all())
 
 
-def looks_uniform(contexts: np.ndarray, arms: np.ndarray, allowed: np.ndarray) -> bool:
-    """Test whether each logged arm was drawn evenly from those allowed, whatever the context.
+def _looks_uniform(contexts: np.ndarray, arms: np.ndarray, allowed: np.ndarray) -> bool:
+    """Test by chi-squared whether each logged arm was drawn evenly from those allowed, in any context.
 
     If so, whether an arm was shown, less its chance, is uncorrelated with every feature.
     """
-    rows = slice(None, None, 1 + len(arms) // _MOST_ROWS_FOR_PROPENSITIES)
+    rows = slice(None, None, 1 + len(arms) // _MAX_ROWS_FOR_PROPENSITIES)
     contexts, arms, allowed = contexts[rows], arms[rows], allowed[rows]
     chances = allowed / allowed.sum(axis=1, keepdims=True)
     surprise = (arms[:, None] == np.arange(allowed.shape[1])) - chances
@@ -94,20 +138,18 @@ def looks_uniform(contexts: np.ndarray, arms: np.ndarray, allowed: np.ndarray) -
     basis, sizes, _ = np.linalg.svd(contexts - contexts.mean(axis=0), full_matrices=False)
     for directions in (constant, basis[:, sizes > 1e-6 * max(1, sizes.max())]):
         statistic = ((directions.T @ surprise) ** 2 / variance).sum() * (1 - 1 / len(variance))
-        if (
-            directions.size
-            and special.chdtrc(directions.shape[1] * (len(variance) - 1), statistic) < _UNLIKELY
-        ):
+        degrees = directions.shape[1] * (len(variance) - 1)
+        if degrees and special.chdtrc(degrees, statistic) < _SIGNIFICANCE:
             return False
     return True
 
 
-def guess_propensities(contexts: np.ndarray, arms: np.ndarray, allowed: np.ndarray) -> np.ndarray:
+def _estimated_propensities(contexts: np.ndarray, arms: np.ndarray, allowed: np.ndarray) -> np.ndarray:
     """Return the chance of each logged arm, by a logistic regression on the contexts."""
     from sklearn.linear_model import LogisticRegression
 
     chances = np.full(allowed.shape, 1 / len(arms))
-    rows = np.random.default_rng(0).permutation(len(arms))[:_MOST_ROWS_FOR_PROPENSITIES]
+    rows = np.random.default_rng(0).permutation(len(arms))[:_MAX_ROWS_FOR_PROPENSITIES]
     if len(np.unique(arms[rows])) == 1:
         return np.ones(len(arms))
     model = LogisticRegression(tol=1e-3, max_iter=500).fit(contexts[rows], arms[rows])

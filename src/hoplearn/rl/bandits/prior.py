@@ -49,14 +49,14 @@ def choose_prior(contexts: np.ndarray, arms: np.ndarray, rewards: np.ndarray, pe
         grams[arm], moments[arm] = part.T @ part, part.T @ rewards[rows]
     gram, moment = grams.sum(axis=0), moments.sum(axis=0)
 
-    def spread(first: float, others: float) -> np.ndarray:
-        return np.append(first, np.full(size - 1, others))
+    def per_weight(intercept: float, others: float) -> np.ndarray:
+        return np.append(intercept, np.full(size - 1, others))
 
     def error(predicted: np.ndarray) -> float:
         return float(np.mean((predicted - later_rewards) ** 2)) if len(later) else np.nan
 
     def shared_weights(strength: float) -> np.ndarray:
-        return np.linalg.solve(gram + np.diag(spread(0, strength)), moment)
+        return np.linalg.solve(gram + np.diag(per_weight(0, strength)), moment)
 
     choices = _PENALTIES if len(later) else (1.0,)
     strength = min(choices, key=lambda one: error(later @ shared_weights(one)))
@@ -74,11 +74,11 @@ def choose_prior(contexts: np.ndarray, arms: np.ndarray, rewards: np.ndarray, pe
         first = min(
             choices, key=lambda one: error(expected + (residuals[:, 0] / (grams[:, 0, 0] + one))[later_arms])
         )
-        errors = {one: arms_error(spread(min(first, one), one)) for one in choices}
+        errors = {one: arms_error(per_weight(min(first, one), one)) for one in choices}
         others = min(errors, key=errors.__getitem__)
-        penalties, score = spread(min(first, others), others), errors[others]
+        penalties, score = per_weight(min(first, others), others), errors[others]
     else:
-        penalties = spread(penalty, penalty)
+        penalties = per_weight(penalty, penalty)
         score = arms_error(penalties)
     gram, moment = gram + later.T @ later, moment + later.T @ later_rewards
     return Prior(shared_weights(strength), penalties, score)

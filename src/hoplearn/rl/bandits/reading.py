@@ -1,86 +1,63 @@
-"""Logs of what was shown, in which context, and what it earned."""
+"""Reading logs, and the contexts to choose for."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Unpack
+from dataclasses import replace
+from typing import NamedTuple, Unpack
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from hoplearn.core.errors import InputError
+from hoplearn.core.notes import note
 from hoplearn.core.wording import examples
-from hoplearn.graph.ids import as_ids
-from hoplearn.graph.names import key
+from hoplearn.graph import names
 from hoplearn.io.codes import encode, near_twins
 from hoplearn.io.options import ReadOptions
-from hoplearn.io.sources import tell
+from hoplearn.io.roles import TIME as ANY_TIME
+from hoplearn.io.schema import Columns, Names, Role, expected_names, find_columns, note_unused, only
 from hoplearn.io.tables import Column, Table, TableSource, read_table
+from hoplearn.rl.bandits.linucb import LinUCB
+from hoplearn.rl.bandits.log import Log, are_chances
 
-_ARM = (
-    *("arm", "arm id", "action", "decision", "ad", "ad id", "item", "item id", "variant", "offer"),
-    *("offer id", "treatment", "creative", "banner", "article", "article id", "product", "product id"),
+
+def _in_order(table: Table, candidates: list[int]) -> int | None:
+    """Choose the column by which the rows are sorted, either way. Other dates may be those of birth."""
+    times = {at: table.head().times(at) for at in candidates if not table.blank(at).any()}
+    return only(table, [at for at, values in times.items() if _is_monotonic(values.to_numpy())])
+
+
+_ARM_NAMES = (
+    *("arm id", "action", "decision", "ad", "ad id", "item", "item id", "variant", "offer", "offer id"),
+    *("treatment", "creative", "banner", "article", "article id", "product", "product id"),
 )
-_REWARD = (
-    *("reward", "click", "clicked", "is click", "clicks", "conversion", "converted", "purchase"),
-    *("purchased", "revenue", "profit", "outcome", "response"),
+_REWARD_NAMES = (
+    *("click", "clicked", "is click", "clicks", "conversion", "converted", "purchase", "purchased"),
+    *("revenue", "profit", "outcome", "response"),
 )
-_PROPENSITY = (
-    *("propensity", "propensity score", "pscore", "action probability", "action prob"),
-    *("logging probability", "probability", "prob"),
+_PROPENSITY_NAMES = (
+    *("propensity score", "pscore", "action probability", "action prob", "logging probability"),
+    *("probability", "prob"),
 )
-_TIME = ("timestamp", "datetime", "date time", "date", "time", "event time", "created at")
-_AVAILABLE = ("available", "available arms", "candidates", "eligible")
-_OPTIONAL = {"propensity": _PROPENSITY, "time": _TIME, "available": _AVAILABLE}
+_TIME_NAMES = (*(name for name in names.TIME if not name.startswith("*")), "event time")
+ARM = Role("arm", _ARM_NAMES, "id", choose=None)
+REWARD = Role("reward", _REWARD_NAMES, "number", choose=None)
+PROPENSITY = Role("propensity", _PROPENSITY_NAMES, "number", required=False, choose=None)
+TIME = replace(ANY_TIME, aliases=_TIME_NAMES, choose=_in_order)
+AVAILABLE = Role("available", ("available arms", "candidates", "eligible"), "id", required=False, choose=None)
+SCHEMA = (ARM, REWARD, PROPENSITY, TIME, AVAILABLE)
+
 _FLAGS = {"yes", "no", "y", "n", "true", "false", "1", "0"}
-# A pattern is taken for real if chance would give it this seldom.
-_UNLIKELY = 1e-9
+# A column's values are judged by this many rows.
+_MAX_ROWS_JUDGED = 5000
+# A pattern counts if it covers this many rows, and this many of them stand out from the others.
+_MIN_ROWS, _MIN_UNUSUAL_ROWS = 20, 5
 
 
-@dataclass
-class Log:
-    """Decisions in order of time. ``log[:1000]`` gives the first thousand.
+class Requests(NamedTuple):
+    """Contexts to choose for, with each row's available arms and its columns of ids."""
 
-    Attributes
-    ----------
-    contexts : DataFrame
-        What was known before each decision: columns of numbers and of text.
-    arms : Index
-        What was shown.
-    rewards : ndarray
-    propensities : ndarray or None
-        The chance that the logging policy gave to the arm that it showed.
-    available : list of lists, or None
-        The arms on offer each time.
-    """
-
-    contexts: Any
-    arms: Any
-    rewards: Any
-    propensities: Any = None
-    available: Any = None
-
-    def __post_init__(self) -> None:
-        self.arms = as_ids(self.arms)
-        self.contexts = pd.DataFrame(self.contexts, range(len(self.arms)) if self.contexts is None else None)
-        try:
-            self.rewards = np.asarray(self.rewards, float)
-            self.propensities = None if self.propensities is None else np.asarray(self.propensities, float)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"Rewards and propensities must be numbers ({error}).") from None
-        if len({len(part) for part in vars(self).values() if part is not None}) > 1:
-            raise InputError("A log's contexts, arms, rewards and propensities must be equally long.")
-        if not np.isfinite(self.rewards).all():
-            raise InputError(f"The reward of row {np.isfinite(self.rewards).argmin() + 1:,} is not finite.")
-        if self.propensities is not None and not (usable := _are_chances(self.propensities)).all():
-            raise InputError(f"The propensity of row {usable.argmin() + 1:,} is not above 0 and at most 1.")
-
-    def __len__(self) -> int:
-        return len(self.arms)
-
-    def __getitem__(self, rows: slice) -> "Log":
-        return Log(*(None if part is None else part[rows] for part in vars(self).values()))
+    contexts: pd.DataFrame
+    available: np.ndarray | None
+    ids: pd.DataFrame
 
 
 def read_log(
@@ -93,9 +70,10 @@ def read_log(
     available: Column | None = None,
     context: Sequence[Column] | None = None,
     categorical: Sequence[Column] = (),
+    columns: Names | None = None,
     **options: Unpack[ReadOptions],
 ) -> Log:
-    """Read a table with a row for each decision, and sort it by time if it has a column of times.
+    """Read a table with a row for each round, and sort it by time if it has a column of times.
 
     Parameters
     ----------
@@ -107,139 +85,107 @@ def read_log(
         describe the arm shown.
     categorical
         Columns of numbers that are codes. Those whose name ends in ``id`` are, anyway.
+    columns
+        Names to look for first: the ``columns_`` of a bandit.
     """
     given = {"arm": arm, "reward": reward, "propensity": propensity, "time": time, "available": available}
-    named = [name for name in given.values() if isinstance(name, str) and not name.isdecimal()]
-    table = read_table(source, [*_ARM, *_REWARD, *_PROPENSITY, *_TIME, *named], **options)
-    try:
-        at = table.locate({"arm": _ARM, "reward": _REWARD}, _OPTIONAL, given, by_position=False)
-    except InputError as error:
-        raise InputError(f"{error} --arm and --reward name columns.") from None
-    # Columns such as time = "evening" and available = "yes" are context, whatever their names.
-    if time is None and "time" in at and not any(map(str.isdecimal, "".join(table.text(at["time"])[:100]))):
-        del at["time"]
+    table = read_table(source, expected_names(SCHEMA, given, columns), **options)
+    found = find_columns(table, SCHEMA, given, columns, uses_rest=True)
     if (
         available is None
-        and "available" in at
-        and _is_flag(table, at["available"], table.ids(at["arm"]).unique())
+        and "available" in found
+        and _is_flag(table, found["available"], table.ids(found["arm"]))
     ):
-        del at["available"]
-    if "time" not in at and _is_sorted(table.numbers(at["reward"])):
-        tell(table.name, ["rows are sorted by reward, and so not by time. They are taken in a random order."])
-        table = table.take(np.random.default_rng(0).permutation(len(table)))
-    elif "time" not in at and (dated := [one for one in range(table.width) if table.kind(one) == "date"]):
-        tell(
-            table.name,
-            [f"rows are taken in the file's order. To sort by {table.names[dated[0]]!r}, pass --time."],
-        )
-    if "time" in at and (order := _time_order(table, at["time"])) is not None:
-        table = table.take(order)
-    arms, rewards = table.ids(at["arm"]), table.numbers(at["reward"])
-    tell(table.name, near_twins(arms.unique()))
-    propensities = table.numbers(at["propensity"]) if "propensity" in at else None
-    if propensities is not None and not (usable := _are_chances(propensities)).all():
-        row = int(usable.argmin())
-        raise table.error(f"the propensity {propensities[row]:g} is not a chance above 0 and at most 1.", row)
-    columns = (
-        _context_columns(table, at, arms, rewards)
-        if context is None
-        else [table.column(one) for one in context]
+        found.rest.extend(found.positions.pop("available"))
+    arms, rewards = table.ids(found["arm"]), table.numbers(found["reward"])
+    for sentence in near_twins(arms.unique()):
+        note(sentence, file=table.name)
+    if context is None:
+        used = _likely_context(found, arms, rewards)
+    else:
+        used = [table.column(column) for column in context]
+        if taken := [role for role in ("arm", "reward") if found[role] in used]:
+            raise table.error(f"the {taken[0]} is not known before the decision, so it cannot be context.")
+        note_unused(table, [at for at in found.rest if at not in used])
+    roles = ", ".join(
+        f"{role.name} {table.names[found[role.name]]!r}" for role in SCHEMA if role.name in found
     )
-    if taken := [role for role in ("arm", "reward") if at[role] in columns]:
-        raise table.error(f"the {taken[0]} is not known before the decision, so it cannot be context.")
-    codes = {table.column(one) for one in categorical} | {one for one in columns if _is_id(table.names[one])}
-    numeric = [one for one in columns if one not in codes and table.kind(one) == "number"]
-    roles = ", ".join(f"{role} {table.names[column]!r}" for role, column in at.items())
-    tell(table.name, [f"{roles}; context {examples([table.names[one] for one in columns], 8) or 'none'}."])
-    return Log(
-        _contexts(table, columns, numeric), arms, rewards, propensities, _offers(table, at.get("available"))
-    )
+    note(f"{roles}; context {examples([table.names[at] for at in used], 8) or 'none'}.", file=table.name)
+    codes = {table.column(column) for column in categorical} | {at for at in used if _is_id(table.names[at])}
+    numeric = [at for at in used if at not in codes and table.kind(at) == "number"]
+    times = table.times(found["time"]) if "time" in found else None
+    dates = (
+        times if isinstance(times, pd.DatetimeIndex) else None
+    )  # Step numbers may start again in each log.
+    contexts = _contexts(table, used, numeric)
+    log = Log(contexts, arms, rewards, _propensities(found), _offers(found), dates, found.names())
+    return log[_time_order(table, times, rewards)]
 
 
 def read_requests(
-    source: TableSource,
-    numbers: Sequence[str],
-    categories: Sequence[str],
-    arms: Sequence[Any],
-    available: Column | None = None,
-    **options: Unpack[ReadOptions],
-) -> tuple[pd.DataFrame, list[list[str]] | None, pd.DataFrame]:
-    """Read contexts to choose for: the named columns, each row's available arms, and its ids."""
-    wanted = [*numbers, *categories]
-    positional = wanted == list(map(str, range(len(wanted))))  # The bandit learned from plain vectors.
+    source: TableSource, bandit: LinUCB, available: Column | None = None, **options: Unpack[ReadOptions]
+) -> Requests:
+    """Read the columns of context that a bandit has learned from."""
+    encoder, given = bandit.encoder_, {"available": available}
+    wanted, schema = [*encoder.numbers, *encoder.categories], [replace(ARM, required=False), AVAILABLE]
     options["assume_header"] = options.get("assume_header") is not False
-    table = read_table(source, [] if positional else [*wanted, *_AVAILABLE], **options)
-    if wanted and positional and table.find("0") is None:
+    table = read_table(
+        source, [] if encoder.by_position else wanted + expected_names([AVAILABLE], given), **options
+    )
+    if encoder.by_position and table.find("0") is None:
         if table.width != len(wanted):
-            raise table.error(f"the bandit takes {len(wanted)} numbers a row, and there are {table.width}.")
-        columns = list(range(table.width))
+            raise table.error(f"the bandit takes {len(wanted)} values per row, and there are {table.width}.")
+        used = list(map(int, wanted))
     else:
-        columns = [table.column(name) for name in wanted]
-    contexts = _contexts(table, columns, columns[: len(numbers)]).set_axis(wanted, axis=1)
-    listed = table.find(*_AVAILABLE) if available is None else table.column(available)
-    if available is None and listed is not None and _is_flag(table, listed, arms):
-        listed = None
-    offers = _offers(table, listed)
-    arm = table.find(*_ARM)
-    keys = [one for one, name in enumerate(table.names) if _is_id(name) and one != arm]
-    return contexts, offers, pd.DataFrame({table.names[one]: table.text(one) for one in keys}, contexts.index)
+        used = [table.column(name) for name in wanted]
+    found = find_columns(table, schema, given, bandit.columns_, uses_rest=True)
+    if (
+        available is None
+        and "available" in found
+        and _is_flag(table, found["available"], pd.Index(bandit.arms_))
+    ):
+        found.rest.extend(found.positions.pop("available"))
+    ids = [at for at in found.rest if _is_id(table.names[at])]
+    note_unused(table, [at for at in (*found.positions.get("arm", ()), *found.rest) if at not in used + ids])
+    contexts = _contexts(table, used, used[: len(encoder.numbers)]).set_axis(wanted, axis=1)
+    passed_on = pd.DataFrame({table.names[at]: table.text(at) for at in ids}, contexts.index)
+    return Requests(contexts, _offers(found), passed_on)
 
 
-def _are_chances(values: np.ndarray) -> np.ndarray:
-    return (values > 0) & (values <= 1)
+def _time_order(table: Table, times: pd.Index | None, rewards: np.ndarray) -> np.ndarray:
+    if times is not None:
+        return np.argsort(times.to_numpy(), kind="stable")
+    unusual = min(np.count_nonzero(rewards != rewards[0]), np.count_nonzero(rewards != rewards[-1]))
+    if len(rewards) >= _MIN_ROWS and unusual >= _MIN_UNUSUAL_ROWS and _is_monotonic(rewards):
+        note(
+            "rows are sorted by reward, and so not by time. They are taken in a random order.",
+            file=table.name,
+        )
+        return np.random.default_rng(0).permutation(len(table))
+    note("rows are taken in the file's order. --time names a column to sort by.", file=table.name)
+    return np.arange(len(table))
 
 
-def _is_id(name: str) -> bool:
-    return re.search(r"(?i:(?:^|[\W_])id)$|[a-z]I[dD]$", name) is not None
-
-
-def _is_flag(table: Table, column: int, arms: Sequence[Any]) -> bool:
-    """Tell whether a column says yes or no, and does not list arms."""
-    cells = {cell.lower() for cell in table.text(column)[:5000]}
-    return cells <= _FLAGS and not cells & {str(arm).lower() for arm in arms}
-
-
-def _is_sorted(rewards: np.ndarray) -> bool:
-    steps = np.diff(rewards)
-    if (steps > 0).any() == (steps < 0).any():
-        return False
-    ties = np.unique(rewards, return_counts=True)[1]
-    return bool(special.gammaln(ties + 1).sum() - special.gammaln(len(rewards) + 1) < np.log(_UNLIKELY))
-
-
-def _time_order(table: Table, column: int) -> np.ndarray | None:
-    """Return the order that sorts the rows, or None if they are sorted."""
-    times = table.numbers(column) if table.kind(column) == "number" else table.dates(column).to_numpy()
-    return None if (times[1:] >= times[:-1]).all() else np.argsort(times, kind="stable")
-
-
-def _context_columns(table: Table, at: dict[str, int], arms: pd.Index, rewards: np.ndarray) -> list[int]:
-    """Return the columns that may be context, and say why the others are not."""
-    outcomes, codes = set(map(key, _REWARD)), pd.factorize(arms[:5000])[0]
-    first = table.take(slice(0, 5000))
-    columns, reasons = [], {}
-    for column, name in enumerate(table.names):
-        if column in at.values() or not name:
-            continue
-        values, distinct = first.codes([column])
-        if key(name) in outcomes:
-            reasons[name] = "an outcome"
-        elif (kind := table.kind(column)) in ("date", "empty"):
-            reasons[name] = "dates" if kind == "date" else "empty"
-        elif len(distinct) == len(first) and (
-            kind == "text" or _is_id(name) or key(name) in ("index", "row")
-        ):
-            reasons[name] = "different in every row"
-        elif _describes_arm(values[0], codes):
-            reasons[name] = "fixed by the arm shown"
-        elif _follows_reward(table, column, values[0], rewards):
-            reasons[name] = "it varies only where there is a reward"
-        else:
-            columns.append(column)
+def _likely_context(found: Columns, arms: pd.Index, rewards: np.ndarray) -> list[int]:
+    """Return the columns that may be context, and note why the others are not."""
+    table, head = found.table, found.table.head(_MAX_ROWS_JUDGED)
+    first_arms, reasons = arms[: len(head)].factorize()[0], {}
+    for at in found.rest:
+        name, kind, (codes, distinct) = table.names[at], table.kind(at), head.codes([at])
+        if not name or kind in ("date", "empty"):
+            reasons[at] = {"date": "dates", "empty": "empty"}.get(kind, "no name")
+        elif names.find_name([name], (REWARD.name, *REWARD.aliases)) is not None:
+            reasons[at] = "an outcome"
+        elif len(distinct) == len(head) and (kind == "text" or _is_id(name)):
+            reasons[at] = "different in every row"
+        elif _describes_arm(codes[0], first_arms):
+            reasons[at] = "fixed by the arm shown"
+        elif _follows_reward(head, at, rewards, 0) and _follows_reward(table, at, rewards, _MIN_UNUSUAL_ROWS):
+            reasons[at] = "it varies only where there is a reward"
     if reasons:
-        listed = ", ".join(f"{name!r} ({reason})" for name, reason in list(reasons.items())[:8])
-        tell(table.name, [f"not used as context: {listed}. --context names the columns to use."])
-    return columns
+        listed = ", ".join(f"{table.names[at]!r} ({reason})" for at, reason in reasons.items())
+        note(f"not used as context: {listed}. --context names the columns to use.", file=table.name)
+    return sorted(at for at in found.rest if at not in reasons)
 
 
 def _describes_arm(values: np.ndarray, arms: np.ndarray) -> bool:
@@ -249,14 +195,25 @@ def _describes_arm(values: np.ndarray, arms: np.ndarray) -> bool:
     return len(values) > 3 * len(of_arm) and np.ptp(values) > 0 and bool((of_arm[arms] == values).all())
 
 
-def _follows_reward(table: Table, column: int, first_codes: np.ndarray, rewards: np.ndarray) -> bool:
+def _follows_reward(table: Table, column: int, rewards: np.ndarray, min_differing: int) -> bool:
     """Tell whether a column, such as a basket's value, is the same in all the rows without a reward."""
-    unpaid = rewards == 0
-    if unpaid.sum() < 2 or len(np.unique(first_codes[unpaid[: len(first_codes)]])) > 1:
-        return False
-    values = table.codes([column])[0][0]
-    varies = values != values[unpaid.argmax()]
-    return not varies[unpaid].any() and (1 - unpaid.mean()) ** varies.sum() < _UNLIKELY
+    values, unpaid = table.codes([column])[0][0], rewards[: len(table)] == 0
+    differs = values != values[unpaid.argmax()]
+    return unpaid.sum() >= _MIN_ROWS and not differs[unpaid].any() and differs.sum() >= min_differing
+
+
+def _is_monotonic(values: np.ndarray) -> bool:
+    return bool((values[1:] >= values[:-1]).all() or (values[1:] <= values[:-1]).all())
+
+
+def _is_id(name: str) -> bool:
+    return names.words(name)[-1:] == ("id",)
+
+
+def _is_flag(table: Table, column: int, arms: pd.Index) -> bool:
+    """Tell whether a column says yes or no, and does not list arms. It is then context, whatever its name."""
+    cells = {cell.lower() for cell in table.head(_MAX_ROWS_JUDGED).text(column)}
+    return cells <= _FLAGS and not cells & {str(arm).lower() for arm in arms.unique()}
 
 
 def _contexts(table: Table, columns: list[int], numeric: list[int]) -> pd.DataFrame:
@@ -267,13 +224,25 @@ def _contexts(table: Table, columns: list[int], numeric: list[int]) -> pd.DataFr
     return pd.DataFrame(values, range(len(table))).set_axis([table.names[at] for at in values], axis=1)
 
 
-def _offers(table: Table, column: int | None) -> list[list[str]] | None:
-    if column is None:
+def _propensities(found: Columns) -> np.ndarray | None:
+    if "propensity" not in found:
         return None
-    if (blank := table.blank(column)).any():
-        raise table.error("no arm is available here. List them like a|b|c.", int(blank.argmax()))
-    codes, cells = encode([table.cells(column)])
+    chances = found.table.numbers(found["propensity"])
+    if not (usable := are_chances(chances)).all():
+        row = int(usable.argmin())
+        raise found.table.error(
+            f"the propensity {chances[row]:g} is not a chance above 0 and at most 1.", row
+        )
+    return chances
+
+
+def _offers(found: Columns) -> np.ndarray | None:
+    """Return the list of arms on offer in each row."""
+    if "available" not in found:
+        return None
+    (codes,), cells = encode([found.table.cells(found["available"])])
+    if (codes < 0).any():
+        raise found.table.error("no arm is available here. List them like a|b|c.", int(codes.argmin()))
     mark = next((mark for mark in "|;," if cells.str.contains(mark, regex=False).any()), "|")
-    parts = [cell.split(mark) for cell in cells]
-    lists = [[arm for part in listed if (arm := part.strip(" []'\""))] for listed in parts]
-    return [lists[code] for code in codes[0]]
+    lists = ([arm for part in cell.split(mark) if (arm := part.strip(" []'\""))] for cell in cells)
+    return np.fromiter(lists, object)[codes]

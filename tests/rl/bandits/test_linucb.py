@@ -50,7 +50,7 @@ def test_bounds_are_those_of_the_formula(seed, size, rows, penalty):
         random.normal(size=(4, size)),
     )
     bandit = hl.LinUCB([0, 1, 2], alpha=0.5, regularization=penalty)
-    bandit.update(contexts, arms, rewards)
+    bandit.update_many(contexts, arms, rewards)
     bounds = []
     for arm in range(3):
         own = contexts[arms == arm]
@@ -58,7 +58,7 @@ def test_bounds_are_those_of_the_formula(seed, size, rows, penalty):
         bounds.append(asked @ ridge(own, rewards[arms == arm], penalty) + 0.5 * np.sqrt(spread))
     bounds = np.transpose(bounds)
     assert bandit.scores(asked[0])["bound"].to_numpy() == pytest.approx(bounds[0])
-    for chosen in (bandit.choose(asked), [bandit.choose(row) for row in asked]):
+    for chosen in (bandit.choose_many(asked), [bandit.choose(row) for row in asked]):
         assert bounds[range(4), chosen] == pytest.approx(bounds.max(axis=1))
 
 
@@ -68,8 +68,8 @@ def test_an_unavailable_arm_is_never_chosen():
     assert bandit.choose([1], available={"b", "c"}) == "c"
     assert bandit.choose([1], available="b") == "b"
     assert bandit.choose_many([[1], [1]], [["b"], ["b", "c"]]).tolist() == ["b", "c"]
-    assert bandit.predict([[1], [1]], ["b", "c"]).tolist() == ["c", "c"]
-    for choose in (lambda: bandit.choose([1], []), lambda: bandit.predict([[1], [1]], [["a"], []])):
+    assert bandit.choose_many([[1], [1]], ["b", "c"]).tolist() == ["c", "c"]
+    for choose in (lambda: bandit.choose([1], []), lambda: bandit.decisions([[1], [1]], [["a"], []])):
         with pytest.raises(hl.InputError, match="No arm is available"):
             choose()
 
@@ -79,7 +79,7 @@ def test_arms_may_come_later_and_score_finitely():
     bandit.update([1, 2], "7", -1)
     assert bandit.choose([1, 2], [7, "new"]) == "new"
     bandit.update([1, 2], ("third", 3), 9)
-    bandit.add_arms(["fourth", 7])
+    bandit.choose_many([[1, 2]], ["fourth", 7])
     assert (bandit.arms_, bandit.counts_.tolist()) == ([7, "new", ("third", 3), "fourth"], [1, 0, 1, 0])
     assert np.isfinite(bandit.scores([1, 2])).all(axis=None)
 
@@ -130,6 +130,7 @@ def test_without_contexts_an_arm_has_its_mean():
         (np.ones(2), "a", None, "finite"),
         (np.ones(2), None, 1, "missing"),
         (np.ones(2), ["a"], 1, "text or a number"),
+        (np.ones((3, 2)), "a", 1, "update_many"),
         (np.ones((3, 2)), ["a", "a"], [1, 1], "3 contexts for 2"),
         (np.array([[1, 1], [1, np.nan]]), ["a", "a"], [1, 1], "row 2"),
     ],
@@ -139,7 +140,7 @@ def test_a_bad_update_changes_nothing(context, arm, reward, message):
     bandit.update(np.ones(2), "a", 1)
     before = bandit.scores([1, 2])
     with pytest.raises(hl.InputError, match=message):
-        bandit.update(context, arm, reward)
+        (bandit.update_many if np.ndim(reward) else bandit.update)(context, arm, reward)
     pd.testing.assert_frame_equal(bandit.scores([1, 2]), before)
 
 
@@ -162,9 +163,10 @@ def shop_log(rows=4000, seed=0):
 def test_fit_copes_with_scales_gaps_and_unseen_values():
     bandit = clone(hl.LinUCB()).fit(*shop_log())
     asked = pd.DataFrame({"Device": ["tv", None, "desk"], "income": [8e4, 2e4, np.nan], "more": 1})
-    assert bandit.predict(asked)[:2].tolist() == ["dear", "cheap"]
-    rows = [bandit.scores(row)["expected"].to_numpy() for row in asked.to_dict("records")]
-    assert bandit.expected_rewards(asked).to_numpy() == pytest.approx(np.array(rows))
+    decisions = bandit.decisions(asked)
+    assert decisions["arm"][:2].tolist() == ["dear", "cheap"]
+    singly = [bandit.scores(row)["expected"].max() for row in asked.to_dict("records")]
+    assert decisions["expected_reward"].tolist() == pytest.approx(singly)
     with pytest.raises(hl.InputError, match="lacks 'income'"):
         bandit.choose({"device": "tv"})
 
@@ -173,7 +175,7 @@ def test_where_the_context_is_noise_fit_keeps_to_the_best_arm():
     random = np.random.default_rng(0)
     contexts, arms = random.normal(size=(3000, 30)), random.integers(5, size=3000)
     bandit = hl.LinUCB().fit(contexts, arms, random.random(3000) < 0.1 + 0.08 * (arms == 3))
-    assert (bandit.predict(contexts) == 3).mean() > 0.95
+    assert (bandit.decisions(contexts)["arm"] == 3).mean() > 0.95
 
 
 def test_a_saved_bandit_goes_on_as_the_original(tmp_path):
@@ -197,7 +199,7 @@ def test_a_bandit_of_plain_vectors_takes_a_table_by_position():
     bandit = hl.LinUCB(["a", "b"])
     bandit.update_many(np.eye(2), ["a", "b"], [1, 1])
     table = pd.DataFrame({"x": [0, 1], "y": [1, 0]})
-    assert (bandit.predict(table).tolist(), bandit.choose(table.iloc[0])) == (["b", "a"], "b")
+    assert (bandit.choose_many(table).tolist(), bandit.choose(table.iloc[0])) == (["b", "a"], "b")
     assert list(bandit.coef_) == ["0", "1"]
 
 
@@ -215,3 +217,17 @@ def test_a_batch_may_leave_out_names_as_single_contexts_may():
         singly.update(context, "a", 1)
     together.update_many(contexts, ["a", "a"], [1, 1])
     pd.testing.assert_frame_equal(singly.coef_, together.coef_)
+
+
+@given(
+    st.lists(st.dictionaries(st.sampled_from("xy"), st.floats(-9, 9)), max_size=5),
+    st.lists(st.sampled_from(["a", "007", 7, ("b", 1)]), min_size=5, max_size=5),
+)
+def test_any_online_bandit_comes_back_from_its_file(tmp_path, contexts, arms):
+    bandit = hl.LinUCB(["a"])
+    for context, arm in zip(contexts, arms, strict=False):
+        bandit.update(context, arm, 1)
+    bandit.save(tmp_path / "b.hop")
+    loaded = hl.load(tmp_path / "b.hop")
+    assert (loaded.arms_, loaded.row_keys_.tolist()) == (bandit.arms_, bandit.row_keys_.tolist())
+    pd.testing.assert_frame_equal(loaded.scores({"x": 1, "z": "on"}), bandit.scores({"x": 1, "z": "on"}))

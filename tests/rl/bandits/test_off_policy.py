@@ -2,28 +2,29 @@ import numpy as np
 import pytest
 
 import hoplearn as hl
-from hoplearn.rl.bandits.experiment import BanditExperiment
-from hoplearn.rl.bandits.off_policy import estimate_value
+from hoplearn.rl.bandits.off_policy import Expected, Limits, estimate_value
+
+CLICKS = Limits(0, 1)
 
 
 def test_estimates_by_hand():
     weights, rewards = np.array([2.0, 0, 4, 0]), np.array([1.0, 1, 0, 0])
-    replay = estimate_value(weights, rewards, (0, 1))
+    replay = estimate_value(weights, rewards, CLICKS)
     assert (replay.value, replay.effective_sample_size) == pytest.approx((1 / 3, 36 / 20))
-    model = np.full(4, 0.5), np.full(4, 0.25)
-    assert estimate_value(weights, rewards, (0, 1), model).value == pytest.approx(0.5 + (1.5 - 1) / 4)
+    model = Expected(np.full(4, 0.5), np.full(4, 0.25))
+    assert estimate_value(weights, rewards, CLICKS, model).value == pytest.approx(0.5 + (1.5 - 1) / 4)
 
 
 def test_no_clicks_give_a_wide_interval_and_no_matches_the_widest():
-    estimate = estimate_value(30.0 * (np.arange(3000) < 100), np.zeros(3000), (0, 1))
+    estimate = estimate_value(30.0 * (np.arange(3000) < 100), np.zeros(3000), CLICKS)
     assert estimate.low == 0 and 0.025 < estimate.high < 0.05  # The exact binomial limit is 0.036.
-    nothing = estimate_value(np.zeros(9), np.zeros(9), (0, 1))
+    nothing = estimate_value(np.zeros(9), np.zeros(9), CLICKS)
     assert (nothing.low, nothing.high, nothing.effective_sample_size) == (0, 1, 0)
 
 
 def test_what_the_log_never_tried_widens_the_interval():
-    half = np.arange(10_000) % 2
-    estimate = estimate_value(1.0 * half, np.full(10_000, 0.5), (0, 1), (np.full(10_000, 0.5),) * 2)
+    half, rewards = np.arange(10_000) % 2, np.full(10_000, 0.5)
+    estimate = estimate_value(1.0 * half, rewards, CLICKS, Expected(rewards, rewards))
     assert estimate.low < 0.27 and estimate.high > 0.73
 
 
@@ -43,9 +44,9 @@ def test_intervals_cover_the_truth(rate, skew, told):
     covered = []
     for seed in range(40):
         log, means = simulate(seed, rate, skew, told)
-        experiment = BanditExperiment(log)
-        bandit = experiment.fit(hl.LinUCB())
-        scores, chosen = experiment.report(bandit).metrics, bandit.predict(experiment.later.contexts)
+        early, late = log[:1050], log[1050:]
+        bandit = hl.LinUCB().fit(early.contexts, early.arms, early.rewards)
+        scores, chosen = hl.evaluate_policy(bandit, late).metrics, bandit.decisions(late.contexts)["arm"]
         covered.append(scores["low"] <= means[np.arange(-len(chosen), 0), chosen].mean() <= scores["high"])
     assert np.mean(covered) >= 0.9
 
@@ -55,25 +56,23 @@ def test_intervals_cover_the_truth(rate, skew, told):
     [(1, True, "doubly robust"), (0, False, "replay"), (1, False, "doubly robust, estimated propensities")],
 )
 def test_the_method_suits_the_log(skew, told, method):
-    experiment = BanditExperiment(simulate(1, 0.3, skew, told)[0])
-    assert experiment.report(experiment.fit(hl.LinUCB())).details["method"] == method
+    bandit, report = hl.train(hl.LinUCB(), simulate(1, 0.3, skew, told)[0])
+    assert report.details["method"] == method
+    for again in (report, hl.evaluate(bandit), hl.evaluate(bandit, simulate(1, 0.3, skew, told, 900)[0])):
+        assert any("nothing but the logged context" in note for note in again.notes) != told
 
 
-def test_the_later_rewards_change_no_choice():
-    log = simulate(0, 0.3, 0, True)[0]
-    first = BanditExperiment(log).fit(hl.LinUCB())
-    log.rewards[1050:] = 1 - log.rewards[1050:]
-    assert BanditExperiment(log).fit(hl.LinUCB()).coef_.equals(first.coef_)
-
-
-def test_rows_that_were_learned_from_are_recognised():
-    log = simulate(0, 0.3, 0, True)[0]
-    bandit = BanditExperiment(log).fit(hl.LinUCB())
-    assert hl.evaluate_policy(bandit, log).details["rows"] == 450
-    assert "overstated" in hl.evaluate_policy(bandit, log[:1050]).notes[-1]
+def test_rare_clicks_seldom_name_a_winner_among_equal_arms():
+    verdicts = []
+    for seed in range(40):
+        random = np.random.default_rng(seed)
+        arms, clicks = random.integers(20, size=3000), random.random(3000) < 0.01
+        verdicts.append(hl.evaluate(hl.LinUCB(), random.normal(size=(3000, 2)), arms, clicks).verdict)
+    assert sum("beats" in verdict for verdict in verdicts) <= 2
 
 
 def test_a_withdrawn_arm_is_not_chosen():
     arms = np.append(np.arange(700) % 3, np.random.default_rng(0).integers(2, size=300))
-    experiment = BanditExperiment(hl.Log(None, arms, arms / 2))
-    assert experiment.report(experiment.fit(hl.LinUCB())).metrics["value"] == pytest.approx(0.5)
+    report = hl.evaluate(hl.LinUCB(), None, arms, arms / 2)
+    assert report.metrics["value"] == pytest.approx(0.5)
+    assert any("not on offer: '2'" in note for note in report.notes)

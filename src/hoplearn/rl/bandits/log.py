@@ -1,0 +1,96 @@
+"""A log of what was shown, in which context, and what it earned."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from hoplearn.core.errors import InputError
+from hoplearn.graph.ids import as_ids
+from hoplearn.rl.bandits.kernels import LARGEST
+
+
+@dataclass
+class Log:
+    """Rounds in order of time. ``log[:1000]`` gives the first thousand.
+
+    Attributes
+    ----------
+    contexts : DataFrame
+        What was known before each decision: columns of numbers and of text.
+    arms : Index
+        What was shown.
+    rewards : ndarray
+    propensities : ndarray or None
+        The chance that the logging policy gave to the arm that it showed.
+    available : sequence of lists, or None
+        The arms on offer each time.
+    times : DatetimeIndex or None
+    columns
+        The names of the file's columns, by role.
+    """
+
+    contexts: Any
+    arms: Any
+    rewards: Any
+    propensities: Any = None
+    available: Any = None
+    times: Any = None
+    columns: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.arms = as_ids(self.arms)
+        self.contexts = pd.DataFrame(self.contexts, range(len(self.arms)) if self.contexts is None else None)
+        self.rewards = as_rewards(self.rewards, len(self.arms))
+        try:
+            if self.propensities is not None:
+                self.propensities = np.asarray(self.propensities, float)
+            if self.times is not None:
+                self.times = pd.DatetimeIndex(self.times)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"Propensities must be numbers, and times must be dates ({error}).") from None
+        if self.available is not None and not isinstance(self.available, np.ndarray):
+            self.available = np.fromiter(self.available, object)
+        if len({len(part) for part in self._per_round().values()}) > 1:
+            raise InputError("A log's contexts, arms, rewards and propensities must be equally long.")
+        if self.propensities is not None and not (usable := are_chances(self.propensities)).all():
+            raise InputError(f"The propensity of row {usable.argmin() + 1:,} is not above 0 and at most 1.")
+
+    def __len__(self) -> int:
+        return len(self.arms)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> "Log":
+        if (
+            isinstance(rows, np.ndarray)
+            and rows.dtype.kind == "i"
+            and len(rows)
+            and (np.diff(rows) == 1).all()
+        ):
+            rows = slice(rows[0], rows[-1] + 1 or None)  # A slice copies nothing.
+        parts = self._per_round() | {"contexts": self.contexts.iloc}
+        return Log(**{name: part[rows] for name, part in parts.items()}, columns=self.columns)
+
+    def _per_round(self) -> dict[str, Any]:
+        return {name: part for name, part in vars(self).items() if name != "columns" and part is not None}
+
+
+def are_chances(values: np.ndarray) -> np.ndarray:
+    """Mark the values that can be the chance of something that happened."""
+    return (values > 0) & (values <= 1)
+
+
+def as_rewards(rewards: ArrayLike, n_rounds: int) -> np.ndarray:
+    """Return one finite float per round."""
+    try:
+        values = np.asarray(rewards, float)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"Rewards must be numbers ({error}).") from None
+    if values.shape != (n_rounds,):
+        raise InputError(f"There are {values.size:,} rewards for {n_rounds:,} arms. Give one for each row.")
+    if not (usable := np.abs(values) < LARGEST).all():
+        row = usable.argmin()
+        raise InputError(f"A reward must be a finite number, not {values[row]} (row {row + 1:,}).")
+    return values
