@@ -3,6 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -152,3 +153,10 @@ def test_cora(shared):
 def test_pairs_are_found_by_their_usual_names(model):
     pairs = pd.DataFrame({"no": ["n0"], "To": ["n2"], "From": ["n1"]})
     assert model.decision_function(pairs) == model.decision_function([("n1", "n2")])
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA card")
+@pytest.mark.parametrize("name", ["pairs", "gcn"])
+def test_training_on_a_card(name):
+    report = hl.evaluate(hl.LinkPredictor(name, device="cuda", random_state=0), GRAPH, FEATURES)
+    assert report.metrics["roc_auc"] > 0.7

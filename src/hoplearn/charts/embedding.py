@@ -34,7 +34,7 @@ def embedding_chart(
     color
         A class or a number for each row, in the same order. Its name titles the legend.
     small
-        Draw it at the size of one panel among several.
+        Draw it at the size of one panel among several, which leaves no room for names.
     """
     rows = np.arange(len(vectors))
     subtitle = f"{len(vectors):,} vectors of {vectors.shape[1]} dimensions, projected by PCA"
@@ -58,7 +58,7 @@ def embedding_chart(
     )
     size = float(np.clip(20_000 / len(rows), 10, 90))
     layers = [base.mark_circle(size=size, opacity=0.85).encode(*channels, tooltip=tooltip).interactive()]
-    if len(rows) <= MOST_NAMES:
+    if len(rows) <= MOST_NAMES and not small:
         layers += name_layers(base, points)
     return alt.LayerChart(layer=layers, title=alt.Title(printable(title), subtitle=subtitle))
 

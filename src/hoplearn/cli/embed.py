@@ -16,6 +16,3 @@ class Embed(EmbeddingArguments):
         kept = any((self.output, self.save, self.options.plot))
         facts = {"method": self.method, "notes": model.notes_}
         show_vectors(model.embedding_, self.vector_output, self.options, kept, facts)
-
-
-embed = Embed  # TRANSITIONAL

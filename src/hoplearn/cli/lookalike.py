@@ -65,7 +65,9 @@ class Lookalike(Command):
         if self.output is not None and str(self.output) != "-" and not options.json:
             show_report(report, options)
         else:  # Standard output holds the audience.
-            announce(f"{report.title}. {report.verdict}", options.verbose)
+            scores = {"hoplearn": report.metrics} | report.baselines
+            recalls = ", ".join(f"{name} {one['recall']:.0%}" for name, one in scores.items() if one)
+            announce(f"{report.title}: {recalls or 'not counted'}\n{report.verdict}", options.verbose)
         draw(chart("embedding:audience_chart", finder.vectors, seeds, audience.index), options)
 
     def _open(self) -> "hl.Graph | pd.DataFrame":
@@ -81,6 +83,3 @@ class Lookalike(Command):
         if self.vectors or holds_vectors(self.graph):
             return hl.read_vectors(self.graph, **self.reading.options()).rename_axis("id")
         return self.reading.graph(self.graph)
-
-
-lookalike = Lookalike  # TRANSITIONAL

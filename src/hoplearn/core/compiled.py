@@ -1,6 +1,5 @@
 """Compiling hot loops with Numba, once, and loading them from disk afterwards."""
 
-import contextlib
 import functools
 import hashlib
 import sys
@@ -27,10 +26,15 @@ def kernel(function: Callable[..., Any] | None = None, *, signature: Any = None,
     """
     if function is None:
         return functools.partial(kernel, signature=signature, **options)
-    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
-    with contextlib.suppress(RuntimeError):  # No writable folder: compile in each process.
+    jit = numba.njit(nogil=True, error_model="numpy", **options)
+    compiled = jit(function)
+    try:
         compiled.enable_caching()
-        compiled._cache._cache_file._source_stamp = _fingerprint(function.__module__)
+        index = compiled._cache._cache_file  # Numba has no public way to say when a cache is stale.
+        del index._source_stamp  # This fails if a later Numba keeps its stamp elsewhere.
+        index._source_stamp = _fingerprint(function.__module__)
+    except (RuntimeError, AttributeError):  # No writable folder, or such a Numba: compile in each process.
+        compiled = jit(function)
     if signature is not None:
         compiled.compile(signature)
         compiled.disable_compile()

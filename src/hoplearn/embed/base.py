@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from hoplearn.core.errors import InputError, check_count
 from hoplearn.core.model import Model, fitting
 from hoplearn.core.notes import note
+from hoplearn.core.products import dot_rows
 from hoplearn.core.seeds import RandomState, resolve_seed
 from hoplearn.evaluation.edges import Edges, upper_triangle
 from hoplearn.evaluation.features import FeaturesLike
@@ -92,7 +93,9 @@ class Embedding(Model):
 
     def cosines(self, pairs: np.ndarray) -> np.ndarray:
         """Return the cosine of each pair of positions in `nodes_`."""
-        return np.vecdot(unit_rows(self.vectors_[pairs[:, 0]]), unit_rows(self.vectors_[pairs[:, 1]]))
+        first, second = np.ascontiguousarray(pairs.T, np.int64)
+        lengths = row_lengths(self.vectors_)[pairs, 0].prod(axis=1)
+        return dot_rows(self.vectors_, first, self.vectors_, second) / np.where(lengths > 0, lengths, 1)
 
     def summary(self) -> dict[str, object]:
         return {"nodes": len(self.nodes_), "dimensions": self.vectors_.shape[1]}

@@ -70,7 +70,7 @@ def _logistic(x: np.float32) -> np.float32:
     return np.float32(0.5) + np.float32(0.5) * above / below
 
 
-@kernel(fastmath=True, _nrt=False)
+@kernel(fastmath=True)
 def _descend(
     moving: np.ndarray,
     node: np.uint32,

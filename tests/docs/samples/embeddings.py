@@ -10,3 +10,4 @@ def write(folder):
     (folder / "new-edges.csv").write_text("source,target\nNewcomer,Valjean\nNewcomer,Cosette\n")
     (folder / "seeds.csv").write_text("id\nEnjolras\nBahorel\nFantine\nDahlia\n")
     (folder / "customers.csv").write_text("id\nJavert\nJoly\n")
+    (folder / "later-edges.csv").write_text("source,target\nValjean,Eponine\nMarius,Javert\nJoly,Javert\n")
