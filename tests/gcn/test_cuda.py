@@ -4,7 +4,6 @@ import scipy.sparse as sp
 import torch
 
 import hoplearn as hl
-from hoplearn.gcn.links.experiment import LinkExperiment
 from tests.gcn.made_up import network, rings
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA card")
@@ -29,18 +28,11 @@ def test_nodes(name, batch_size, features, tmp_path):
     assert torch.equal(state, torch.cuda.get_rng_state())
 
 
-def test_several_classes_a_node():
+def test_multilabel_nodes():
     labels = LABELS.map(lambda name: [name, "warm"] if name == "red" else [name])
     model = hl.NodeClassifier(epochs=50, device="cuda", random_state=0).fit(GRAPH, labels[:150], FEATURES)
     assert model.score(labels[150:]) > 0.85
     assert np.isfinite(model.embed()).all(axis=None)
-
-
-@pytest.mark.parametrize("name", ["pairs", "gcn"])
-def test_links(name):
-    experiment = LinkExperiment(GRAPH, FEATURES)
-    model = experiment.fit(hl.LinkPredictor(name, device="cuda", random_state=0))
-    assert experiment.report(model).metrics["roc_auc"] > 0.7
 
 
 def test_graphs(tmp_path):

@@ -4,7 +4,7 @@ import scipy.sparse as sp
 import torch
 
 import hoplearn as hl
-from hoplearn.gcn.layers import Dropout, GraphConvolution, Linear, Pooling, SeparateConvolution
+from hoplearn.gcn.layers import Dropout, GraphConvolution, Linear, Pooling, SAGEConvolution
 from hoplearn.gcn.propagation import SparseMatrix, as_features
 
 OPERATOR = hl.normalized_adjacency(sp.random_array((9, 9), density=0.3, rng=0), "random-walk")
@@ -29,14 +29,14 @@ def test_convolution_agrees_with_a_dense_reference(features, outputs):
 
 
 def test_separate_convolution_agrees_with_a_dense_reference():
-    layer = SeparateConvolution(5, 3)
+    layer = SAGEConvolution(5, 3)
     own = DENSE_FEATURES @ layer.own.weight + layer.own.bias
     reference = own + DENSE_OPERATOR @ DENSE_FEATURES @ layer.neighbours.weight
     assert_same_with_gradients(layer, layer(as_features(FEATURES), SparseMatrix(OPERATOR)), reference)
 
 
 def test_a_batch_of_dense_operators_equals_each_alone():
-    layer = SeparateConvolution(5, 8)
+    layer = SAGEConvolution(5, 8)
     batch = layer(DENSE_FEATURES.expand(2, 9, 5), DENSE_OPERATOR.expand(2, 9, 9))
     torch.testing.assert_close(batch[1], layer(DENSE_FEATURES, SparseMatrix(OPERATOR)))
 

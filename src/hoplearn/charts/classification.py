@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn import metrics
 
 from hoplearn.charts.curves import line_chart
+from hoplearn.charts.embedding import embedding_chart
 from hoplearn.core.progress import printable
 
 _MAX_CLASSES = 20
@@ -69,6 +70,13 @@ def precision_recall_chart(
         precision, recall, _ = metrics.precision_recall_curve(positive, values)
         curves[f"{name} (AP {metrics.average_precision_score(positive, values):.3f})"] = recall, precision
     return _curves(curves, title, "recall", "precision")
+
+
+def classes_chart(vectors: pd.DataFrame, classes: pd.Series, title: str) -> alt.LayerChart:
+    """Draw vectors in a panel, coloured by class."""
+    if pd.to_numeric(classes, errors="coerce").notna().all():  # Numbered classes are no measurement.
+        classes = "class " + classes.astype(str)
+    return embedding_chart(vectors, classes, title, small=True)
 
 
 def predictions_chart(rows: pd.DataFrame) -> alt.Chart:

@@ -1,6 +1,6 @@
 """The one feature encoder: from numbers, categories, gaps and word counts to a model's input."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -77,10 +77,9 @@ class FeatureEncoder:
 
     Examples
     --------
-    >>> table = pd.DataFrame({"town": ["a", "a", "b", "b"], "age": [20, 40, 20, 40], "vip": [1, 1, 1, 0]})
-    >>> encoder = FeatureEncoder.fit(table)
-    >>> encoder.names(), encoder.transform(table)[0, [0, 2, 3]].tolist()
-    (['age', 'vip', 'town=a', 'town=b'], [-0.5, 0.5, -0.5])
+    >>> table = pd.DataFrame({"town": ["a", "a", "b", "b"], "age": [20, 40, 20, 40], "vip": [1, 1, 0, 0]})
+    >>> FeatureEncoder.fit(table).transform(table)[0].tolist()  # age, vip, town a, town b
+    [-0.5, 0.5, 0.5, -0.5]
     """
 
     columns: list[str] | None
@@ -93,24 +92,17 @@ class FeatureEncoder:
     gaps: np.ndarray
 
     @classmethod
-    def fit(
-        cls, features: FeaturesLike, *, max_categories: int = MAX_CATEGORIES, min_count: int = 2
-    ) -> "FeatureEncoder":
-        """Measure all the rows, and note the columns that are of no use.
-
-        A categorical column keeps its `max_categories` commonest values that occur `min_count` times or more.
-        """
+    def fit(cls, features: FeaturesLike) -> "FeatureEncoder":
+        """Measure all the rows, and note the columns that are of no use."""
         columns, numbers, categories = None, [], {}
         if isinstance(features, pd.DataFrame):
-            table = _plain_table(features)
-            names, texts = table.columns[id_order(table.columns)], set(_text_columns(table))
-            found = {
-                name: _categories(table[name], max_categories, min_count) for name in names if name in texts
-            }
+            table = plain_table(features)
+            ordered, texts = table.columns[id_order(table.columns)], set(_text_columns(table))
+            found = {name: _categories(table[name]) for name in ordered if name in texts}
             if unused := [name for name, values in found.items() if not values]:
-                note(f"Features not used, as their texts seldom or never repeat: {examples(unused, 8)}.")
+                note(f"Features not used, as their texts never repeat: {examples(unused, 8)}.")
             columns = table.columns.drop(unused).tolist()
-            numbers = [name for name in names if name not in texts]
+            numbers = [name for name in ordered if name not in texts]
             categories = {name: values for name, values in found.items() if values}
             features = _table_matrix(table, numbers, categories)
         matrix = _checked_matrix(features)
@@ -118,20 +110,22 @@ class FeatureEncoder:
         measured = np.delete(np.arange(matrix.shape[1]), bag)
         encoder = cls(columns, numbers, categories, bag, bag_weights, *_fit_measurements(matrix, measured))
         if len(constant := measured[encoder.scaler.scales == 0]):
-            labels = np.array(encoder._matrix_names())[constant]
+            names = numbers + [f"{name}={one}" for name, values in categories.items() for one in values]
+            labels = np.array(names)[constant] if columns else [f"column {at + 1}" for at in constant]
             note(f"Features not used, as they have one value in every row: {examples(labels, 8)}.")
         return encoder
+
+    def without(self, positions: list[int]) -> "FeatureEncoder":
+        """Return an encoder for which these columns of a bare matrix count for nothing."""
+        used = ~np.isin(np.arange(self._matrix_width), positions)
+        scaler = replace(self.scaler, scales=self.scaler.scales * np.delete(used, self.bag))
+        gaps = self.gaps[np.delete(used, self.bag)[self.gaps]]
+        return replace(self, bag_weights=self.bag_weights * used[self.bag], scaler=scaler, gaps=gaps)
 
     @property
     def width(self) -> int:
         """The number of columns that `transform` returns."""
         return self._matrix_width + len(self.gaps)
-
-    def names(self) -> list[str]:
-        """Return what each column that `transform` returns stands for."""
-        names = np.array(self._matrix_names(), object)
-        measured = np.delete(names, self.bag)
-        return [*names[self.bag], *measured, *(f"{name} is blank" for name in measured[self.gaps])]
 
     def describe(self) -> list[str] | str:
         """Return the columns' names, or their number, for a model's summary."""
@@ -154,15 +148,10 @@ class FeatureEncoder:
     def _matrix_width(self) -> int:
         return len(self.bag) + len(self.scaler.scales)
 
-    def _matrix_names(self) -> list[str]:
-        if self.columns is None:
-            return [f"column {at + 1}" for at in range(self._matrix_width)]
-        return self.numbers + [f"{name}={one}" for name, values in self.categories.items() for one in values]
-
     def _matrix(self, features: FeaturesLike) -> Matrix:
         """Match a table's columns by name, and a bare matrix's by position."""
         if self.columns is not None and isinstance(features, pd.DataFrame):
-            return _checked_matrix(_table_matrix(_plain_table(features), self.numbers, self.categories))
+            return _checked_matrix(_table_matrix(plain_table(features), self.numbers, self.categories))
         matrix = _checked_matrix(features)
         expected = self._matrix_width if self.columns is None else len(self.columns)
         if matrix.shape[1] != expected:
@@ -235,7 +224,7 @@ def _kurtosis(values: np.ndarray) -> float:
     return float(np.square(squares).mean() / squares.mean() ** 2)
 
 
-def _plain_table(table: pd.DataFrame) -> pd.DataFrame:
+def plain_table(table: pd.DataFrame) -> pd.DataFrame:
     """Name columns by text, spread vectors over columns, and turn dates and boxed numbers into numbers."""
     table = table.rename(columns=str)
     if not table.columns.is_unique:
@@ -263,13 +252,13 @@ def _spelled(column: pd.Series) -> pd.Series:
     return pd.Series(np.asarray(values, object)).convert_dtypes().astype(str).reindex(codes)
 
 
-def _categories(column: pd.Series, max_categories: int, min_count: int) -> list[str]:
+def _categories(column: pd.Series) -> list[str]:
     """Return the commonest values. One that occurs once is a name, and teaches nothing."""
     counts = _spelled(column).value_counts().sort_index()
-    counts = counts[counts >= min_count]
-    if len(counts) > max_categories:
-        note(f"The feature {column.name!r} keeps its {max_categories:,} commonest of {len(counts):,} values.")
-    return sorted(counts.nlargest(max_categories).index)
+    counts = counts[counts > 1]
+    if len(counts) > MAX_CATEGORIES:
+        note(f"The feature {column.name!r} keeps its {MAX_CATEGORIES:,} commonest of {len(counts):,} values.")
+    return sorted(counts.nlargest(MAX_CATEGORIES).index)
 
 
 def _table_matrix(table: pd.DataFrame, numbers: list[str], categories: dict[str, list[str]]) -> Matrix:

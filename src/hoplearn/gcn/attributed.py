@@ -1,5 +1,6 @@
 """An attributed graph: a graph joined to its nodes' features by id, as the models keep it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,7 +14,7 @@ from hoplearn.core.packing import record
 from hoplearn.core.wording import count, examples
 from hoplearn.embed.base import default_dimension, fill_from_neighbours
 from hoplearn.embed.spectral import spectral_vectors
-from hoplearn.evaluation.features import FeatureEncoder, FeaturesLike, Matrix
+from hoplearn.evaluation.features import FeatureEncoder, FeaturesLike, Matrix, plain_table
 from hoplearn.graph.graph import Graph, as_graph
 from hoplearn.graph.ids import as_ids, indexed_by_id, locate
 from hoplearn.graph.operators import id_order, reordered, with_values
@@ -54,14 +55,29 @@ class AttributedGraph:
     def join(cls, graph: Graph, features: FeaturesLike | None = None) -> "AttributedGraph":
         """Match features to nodes, and learn how to encode them."""
         joined = cls._sorted(graph, None)
-        if features is None:
-            return joined
-        given, rows = joined._match(graph, features)
-        _require_features(joined.nodes, rows >= 0, "The features do not match the graph")
-        encoder = FeatureEncoder.fit(given)
+        return (
+            joined
+            if features is None
+            else joined.with_features(*match_features(joined.nodes, graph, features))
+        )
+
+    def with_features(
+        self, features: pd.DataFrame | Matrix, rows: np.ndarray, unused: Sequence[int] = ()
+    ) -> "AttributedGraph":
+        """Encode the result of `match_features`, without the columns at the `unused` positions."""
+        _require_features(self.nodes, rows >= 0, "The features do not match the graph")
+        if isinstance(features, pd.DataFrame):
+            features, unused = features.drop(columns=features.columns[list(unused)]), ()
+        encoder = FeatureEncoder.fit(features).without(list(unused))
         if not encoder.width:
             raise InputError("The features have no usable column. Give numbers, or categories that repeat.")
-        return replace(joined, encoder=encoder, features=_take(encoder.transform(given), rows))
+        return replace(self, encoder=encoder, features=_take(encoder.transform(features), rows))
+
+    @property
+    def matrix(self) -> Matrix:
+        """The `features`, for a model that cannot do without them."""
+        assert self.features is not None
+        return self.features
 
     @cached_property
     def given_nodes(self) -> pd.Index:
@@ -90,7 +106,11 @@ class AttributedGraph:
             return replace(other, features=other._carry_over(self.features, old))
         source, rows, cause = self.features, old, "This model needs features"
         if features is not None:
-            given, new = other._match(named, features)
+            given, new = match_features(other.nodes, named, features)
+            if isinstance(given, pd.DataFrame) and self.encoder.columns is not None:
+                given = plain_table(given)
+                if len(unused := given.columns.difference(self.encoder.columns)):
+                    note(f"Features that the model does not use: {examples(unused, 8)}.")
             both = [source, self.encoder.transform(given)]
             source = sp.vstack(both, "csr") if sp.issparse(source) else np.vstack(both)
             rows, cause = (
@@ -163,14 +183,6 @@ class AttributedGraph:
         adjacency = with_values(adjacency, weights.astype(np.float32))
         return cls(graph.nodes[order], np.argsort(order), adjacency, graph.directed, weight_unit)
 
-    def _match(self, graph: Graph, features: FeaturesLike) -> tuple[pd.DataFrame | Matrix, np.ndarray]:
-        """Return the features of the user's `graph` in the order of `nodes`, and each node's row or -1."""
-        given, rows = match_features(graph, features)
-        rows = rows[np.argsort(self.positions)]
-        found = rows >= 0
-        given = given.iloc[rows[found]] if isinstance(given, pd.DataFrame) else _take(given, rows)
-        return given, np.where(found, found.cumsum() - 1, -1)
-
     def _carry_over(self, vectors: Matrix, rows: np.ndarray) -> np.ndarray:
         """Take these rows of another graph's vectors. For -1, take the mean of the neighbours'."""
         taken = _take(vectors, rows)
@@ -183,25 +195,29 @@ def default_hops(adjacency: sp.csr_array) -> int:
     return int(np.clip(round(16 / np.sqrt(max(adjacency.nnz / adjacency.shape[0], 1))), 2, 8))
 
 
-def match_features(graph: Graph, features: FeaturesLike) -> tuple[pd.DataFrame | Matrix, np.ndarray]:
-    """Return the features as a table by id or as a matrix, and each node's row in them or -1."""
+def match_features(
+    nodes: pd.Index, graph: Graph, features: FeaturesLike
+) -> tuple[pd.DataFrame | Matrix, np.ndarray]:
+    """Return the features of a user's graph in the order of `nodes`, and each node's row in them or -1."""
     if not isinstance(features, pd.DataFrame | pd.Series):
         matrix = sp.csr_array(features) if sp.issparse(features) else np.asarray(features)
-        return matrix, _rows_without_ids(graph, matrix.shape[0] if matrix.ndim else 0)
+        rows = _rows_without_ids(graph, matrix.shape[0] if matrix.ndim else 0)
+        return _take(matrix, rows[graph.nodes.get_indexer(nodes)]), np.arange(len(nodes))
     table = indexed_by_id(pd.DataFrame(features), graph.nodes)
     ids = as_ids(table.index)
     if not ids.is_unique:
         raise InputError(f"The features have several rows for {examples(ids[ids.duplicated()].unique())}.")
-    rows = locate(ids, graph.nodes)
+    rows = locate(ids, nodes)
     if (rows < 0).all():
         raise InputError(
             f"The features do not match the graph: their ids look like {examples(ids[:3])}, and the "
             f"graph's like {examples(graph.nodes[:3])}. Index the features by node id."
         )
-    if len(strangers := ids.delete(rows[rows >= 0])):
+    if len(strangers := ids.delete(rows[rows >= 0]).astype(str).sort_values()):
         rows_left = count(len(strangers), "row")
         note(f"Left out {rows_left} of features, whose ids match no node: {examples(strangers[:3])}.")
-    return table, rows
+    found = rows >= 0
+    return table.iloc[rows[found]], np.where(found, found.cumsum() - 1, -1)
 
 
 def _rows_without_ids(graph: Graph, n_rows: int) -> np.ndarray:

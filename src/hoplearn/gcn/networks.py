@@ -123,6 +123,3 @@ class Encoder(nn.Module):
 def _add_product(total: Tensor, features: Features, weight: Tensor) -> Tensor:
     """Add features @ weight in place: on a million nodes, each temporary takes a quarter of a gigabyte."""
     return total.addmm_(features, weight) if isinstance(features, Tensor) else total.add_(features @ weight)
-
-
-Textbook, Smoothed, Separate = GCN, APPNP, H2GCN  # TRANSITIONAL

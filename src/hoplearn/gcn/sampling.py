@@ -122,6 +122,3 @@ def _sample(
         if place >= expanded:
             starts[place + 1] = entries
     return nodes[:reached], weights[:entries], columns[:entries], starts[: reached + 1]
-
-
-View, Neighbourhoods = NodeBatch, NeighbourSampler  # TRANSITIONAL

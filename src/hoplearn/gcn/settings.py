@@ -1,6 +1,8 @@
-"""Checking the settings that the neural estimators share, before any work is done."""
+"""The settings that the neural estimators share."""
 
-from typing import Any
+from dataclasses import dataclass, fields
+
+from sklearn.base import BaseEstimator
 
 from hoplearn.core.errors import check_count, check_number
 from hoplearn.core.seeds import RandomState, resolve_seed
@@ -11,6 +13,28 @@ from hoplearn.gcn.training import Schedule
 _MAX_SIZES = {"hidden": 4096, "hops": 64, "layers": 16}
 
 
+@dataclass(frozen=True)
+class NetworkSettings:
+    """What a user has set for a model's networks. None stands for a default."""
+
+    dropout: float
+    verbose: bool
+    hidden: int | None
+    hops: int | None
+    layers: int | None
+    epochs: int | None
+    patience: int | None
+    learning_rate: float | None
+    weight_decay: float | None
+    batch_size: int | None
+
+    @classmethod
+    def of(cls, estimator: BaseEstimator) -> "NetworkSettings":
+        """Take an estimator's parameters of these names."""
+        parameters = estimator.get_params(deep=False)
+        return cls(**{field.name: parameters.get(field.name) for field in fields(cls)})
+
+
 def check_settings(estimator: object) -> None:
     """Refuse sizes, rates or a device that cannot be used. None stands for a default."""
     for name, limit in _MAX_SIZES.items():
@@ -19,11 +43,6 @@ def check_settings(estimator: object) -> None:
     check_number("dropout", getattr(estimator, "dropout", 0), at_least=0, below=1)
     Schedule().overridden_by(estimator)
     resolve_device(getattr(estimator, "device", None))
-
-
-def schedule_settings(settings: dict[str, Any]) -> dict[str, Any]:  # TRANSITIONAL
-    names = ("epochs", "patience", "learning_rate", "weight_decay", "batch_size")
-    return {name: settings[name] for name in names if settings.get(name) is not None}
 
 
 def shared_seed(random_state: RandomState) -> int:

@@ -66,6 +66,11 @@ class Schedule:
         check_number("learning_rate", self.learning_rate, above=0, at_most=1e30)
         check_number("weight_decay", self.weight_decay, at_least=0, at_most=1e30)
 
+    def steps_per_epoch(self, rows: int) -> int:
+        """Return the number of batches in an epoch over this many rows."""
+        batches = math.ceil(rows / self.batch_size) if self.batch_size else 1
+        return min(batches, self.max_batches or batches)
+
     def overridden_by(self, settings: object) -> "Schedule":
         """Return a copy with the epochs, patience, rates and batch size that a model's user has set."""
         given = {name: getattr(settings, name, None) for name in _USER_SETTINGS}
@@ -187,7 +192,7 @@ def _epochs(rows: int, schedule: Schedule, shared: bool) -> Iterator[list[np.nda
     generator = np.random.default_rng(int(parallel.agree(seed)) if shared else seed)
     while True:
         batches = np.array_split(generator.permutation(rows), math.ceil(rows / schedule.batch_size))
-        steps = min(len(batches), schedule.max_batches or len(batches))
+        steps = schedule.steps_per_epoch(rows)
         for start in range(0, len(batches) - steps + 1, steps):
             yield batches[start : start + steps]
 

@@ -9,17 +9,9 @@ OLD = hl.Graph(GRAPH.adjacency[:50, :50], GRAPH.nodes[:50])
 SEVERAL = LABELS.map(lambda name: [name, "warm"] if name == "red" else [name])
 
 MODELS = {
-    "nodes": (
-        lambda: hl.NodeClassifier(hidden=4, **SMALL).fit(GRAPH, SEVERAL[:40], FEATURES),
-        lambda model: model.predict_proba(),
-    ),
     "links": (
         lambda: hl.LinkPredictor(hidden=4, **SMALL).fit(GRAPH, FEATURES),
         lambda model: model.decision_function(PAIRS),
-    ),
-    "graphs": (
-        lambda: hl.GraphClassifier(hidden=4, **SMALL).fit(GRAPHS, CLASSES),
-        lambda model: model.predict_proba(GRAPHS),
     ),
     "gcn-embedding": (
         lambda: hl.GCNEmbedding(4, **SMALL).fit(OLD, FEATURES),

@@ -1,40 +1,66 @@
-"""``train nodes``, and ``predict`` and ``evaluate`` for a node classifier."""
+"""The commands' arguments for node classification."""
 
-import os
-from pathlib import Path
-from typing import Annotated, Any, Literal
+from dataclasses import KW_ONLY, dataclass, field
+from os.path import realpath
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 import hoplearn as hl
-from hoplearn.cli.fitting import configure, open_model, train_and_save
+from hoplearn.cli import commands
+from hoplearn.cli.commands import Answers
 from hoplearn.cli.node_features import read_node_features
-from hoplearn.cli.options import Input, Options, Output, TrainingOptions
-from hoplearn.cli.printing import draw, show_report, show_rows
+from hoplearn.cli.options import Input
+from hoplearn.cli.printing import chart
 from hoplearn.cli.reading import GraphReading
-from hoplearn.core.errors import InputError
-from hoplearn.core.progress import announce
-from hoplearn.core.wording import examples
+from hoplearn.cli.settings import configure
+from hoplearn.core.notes import note
+
+if TYPE_CHECKING:
+    from hoplearn.gcn.nodes.dataset import LabelledNodes
+    from hoplearn.gcn.nodes.task import NodeTask
 
 
-def train(
-    graph: Input,
-    /,
-    *,
-    labels: str | None = None,
-    features: str | None = None,
-    output: Output = None,
-    attribute: list[str] | None = None,
-    node: str | None = None,
-    label: str | None = None,
-    split: str | None = None,
-    minus_one: Literal["class", "unlabelled"] | None = None,
-    model: Literal["blend", "smoothed", "separate", "gcn"] = "blend",
-    epochs: int | None = None,
-    batch_size: int | None = None,
-    reading: GraphReading = GraphReading(),
-    options: TrainingOptions = TrainingOptions(),
-) -> None:
+@dataclass(kw_only=True)
+class _Features:
+    """
+    Parameters
+    ----------
+    features
+        A table of node features, or a matrix (mtx, npz, npy) for the ids 0 to n-1. A saved model needs
+        only those of new or changed nodes.
+    attribute
+        Use this node attribute of the graph as a feature. May be repeated.
+    """
+
+    features: str | None = None
+    attribute: list[str] | None = None
+    reading: GraphReading = field(default_factory=GraphReading)
+
+
+@dataclass(kw_only=True)
+class _Labels(_Features):
+    """
+    Parameters
+    ----------
+    node
+        The column of ids in the labels, by name or number.
+    label
+        The column of classes.
+    split
+        The column or attribute that says train, validation or test. Default: found by its name or values.
+    """
+
+    node: str | None = None
+    label: str | None = None
+    split: str | None = None
+
+    def _columns(self) -> dict[str, Any]:
+        return {"node": self.node, "label": self.label, "split": self.split}
+
+
+@dataclass
+class Train(_Labels, commands.Train):
     """Classify the nodes of a graph from a few labels.
 
     Parameters
@@ -43,68 +69,82 @@ def train(
         A graph file, "-" for standard input, or a name such as karate.
     labels
         A table of ids and classes, or the name of a node attribute. Blanks are unlabelled.
-    features
-        A table of node features, or a matrix (mtx, npz, npy) for the ids 0 to n-1.
-    output
-        Save the model, refitted on all labels, to this file.
-    attribute
-        Use this node attribute as a feature. May be repeated.
-    node
-        The column of ids in --labels, by name or number.
-    label
-        The column of classes in --labels.
-    split
-        The column or attribute that says train, validation or test. Default: found unasked.
     minus_one
         What the label -1 means. Default: unlabelled beside classes such as 0, 1, 2.
     model
-        The blend, either of its networks alone, or the textbook two-layer GCN.
+        The stack (blend) of five classifiers, its APPNP (smoothed) or H2GCN (separate) alone, or a plain GCN.
     epochs
-        The most epochs of each network.
+        The max number of epochs for each network.
     batch_size
         Train on sampled neighbourhoods of this many nodes. Default: only if the graph is large.
     """
-    from hoplearn.gcn.nodes.experiment import NodeExperiment
 
-    classifier = configure(hl.NodeClassifier(model), options, epochs=epochs, batch_size=batch_size)
-    network = reading.graph(graph)
-    given = _labels(network, labels or label, node, label if labels else None, split, minus_one, reading)
-    answers = [*given.columns, *([split] if split else [])]
-    if features is not None and not _is_same_file(labels, features):  # Numbers name other columns there.
-        answers = [*(name for name in answers if not name.isdecimal()), "class"]
-    table = read_node_features(network, features, attribute, reading, answers)
-    experiment = NodeExperiment(network, given.classes, table, given.split, options.seed, options.verbose)
-    train_and_save(classifier, experiment, output, options, _chart)
+    name = "nodes"
+    graph: Input
+    _: KW_ONLY
+    labels: str | None = None
+    minus_one: Literal["class", "unlabelled"] | None = None
+    model: Literal["stack", "appnp", "h2gcn", "gcn", "blend", "smoothed", "separate"] = "blend"
+    epochs: int | None = None
+    batch_size: int | None = None
+
+    def estimator(self) -> "hl.NodeClassifier":
+        model = hl.NodeClassifier(self.model)
+        return configure(model, self.options, epochs=self.epochs, batch_size=self.batch_size)
+
+    def read(self, model: "hl.NodeClassifier", task: "NodeTask") -> "LabelledNodes":
+        from hoplearn.gcn.nodes.labels import answer_columns, read_node_labels
+
+        graph, options = self.reading.graph(self.graph), self.reading.side_options() | self._columns()
+        labels = read_node_labels(self.labels or self.label, graph, minus_one=self.minus_one, **options)
+        one_file = self.features is None or realpath(self.features) == realpath(self.labels or "")
+        answers = answer_columns(labels, self.split, one_file)
+        features = read_node_features(graph, self.features, self.attribute, self.reading, answers)
+        return task.dataset(model, graph, labels.classes, features, split=labels.split)
 
 
-def predict(
-    model: Path,
-    graph: Input | None = None,
-    /,
-    *,
-    output: Output = None,
-    features: str | None = None,
-    attribute: list[str] | None = None,
-    nodes: str | None = None,
-    every_node: Annotated[bool, Parameter(name="--all")] = False,
-    probabilities: bool = False,
-    reading: GraphReading = GraphReading(),
-    options: Options = Options(),
-) -> None:
+@dataclass
+class Evaluate(_Labels, commands.Evaluate):
+    """Score a node classifier on labels that it has not seen, beside the baselines.
+
+    Parameters
+    ----------
+    labels
+        A table of ids and classes, or an attribute of --graph. If a test part is marked, only that is scored.
+        Default: the scores from training.
+    graph
+        A changed or larger graph.
+    """
+
+    name = "nodes"
+    labels: Input | None = None
+    _: KW_ONLY
+    graph: str | None = None
+
+    def read(self, model: "hl.NodeClassifier", task: "NodeTask") -> "LabelledNodes | None":
+        from hoplearn.gcn.nodes.labels import read_node_labels
+
+        if self.labels is None:
+            return None
+        options = self.reading.options() | self._columns()
+        options["minus_one"] = "class" if "-1" in map(str, model.classes_) else "unlabelled"
+        if self.graph is None:
+            graph, labels = None, hl.read_labels(self.labels, model.nodes_, **options)
+        else:
+            graph = self.reading.graph(self.graph, side=True)
+            labels = read_node_labels(self.labels, graph, **options)
+        features = read_node_features(graph, self.features, self.attribute, self.reading, fitted=model.graph_)
+        return task.dataset(model, graph, labels.classes, features, split=labels.split)
+
+
+@dataclass
+class Predict(_Features, commands.Predict):
     """Give each unlabelled node its likeliest class, and that class's probability.
 
     Parameters
     ----------
-    model
-        A saved node classifier.
     graph
         A changed or larger graph. Default: the one that the model was trained on.
-    output
-        Write the table to this .csv, .tsv, .parquet or .xlsx file.
-    features
-        Features of new or changed nodes.
-    attribute
-        Use this node attribute of the graph as a feature. May be repeated.
     nodes
         A file of the ids to classify.
     every_node
@@ -112,117 +152,24 @@ def predict(
     probabilities
         Add a column for every class's probability.
     """
-    from hoplearn.io.tables import read_ids
 
-    classifier = open_model(model, options)
-    network = None if graph is None else reading.graph(graph)
-    table = read_node_features(network, features, attribute, reading, fitted=classifier.inputs_)
-    ids = None
-    if nodes is not None:
-        ids = read_ids(
-            nodes, classifier.nodes_ if network is None else network.nodes, **reading.side_options()
-        )
-    elif not every_node and not len(ids := classifier.unlabelled(network, table)):
-        announce("Every node has a label, so all are classified.", options.verbose)
-        ids = None
-    rows = classifier.predictions(ids, network, table, every_class=probabilities)
-    draw(lambda: _prediction_chart(rows), options)
-    show_rows(rows, output, options)
+    graph: Input | None = None
+    _: KW_ONLY
+    nodes: str | None = None
+    every_node: Annotated[bool, Parameter(name="--all")] = False
+    probabilities: bool = False
 
+    def answer(self, model: "hl.NodeClassifier") -> Answers:
+        from hoplearn.io.tables import read_ids
 
-def evaluate(
-    model: Path,
-    labels: Input | None = None,
-    /,
-    *,
-    graph: str | None = None,
-    features: str | None = None,
-    attribute: list[str] | None = None,
-    node: str | None = None,
-    label: str | None = None,
-    reading: GraphReading = GraphReading(),
-    options: Options = Options(),
-) -> None:
-    """Score a node classifier on labels that it has not seen, beside the baselines.
-
-    Parameters
-    ----------
-    model
-        A saved node classifier.
-    labels
-        A table of ids and classes, or an attribute of --graph. Without it, the scores from training.
-    graph
-        A changed or larger graph.
-    features
-        Features of new or changed nodes.
-    attribute
-        Use this node attribute of --graph as a feature. May be repeated.
-    node
-        The column of ids, by name or number.
-    label
-        The column of classes.
-    """
-    from hoplearn.charts.graph_tasks import scores_chart
-    from hoplearn.gcn.nodes.experiment import evaluate_nodes
-
-    classifier, classes = open_model(model, options), None
-    network = None if graph is None else reading.graph(graph, side=True)
-    minus_one: Any = "class" if "-1" in map(str, classifier.classes_) else "unlabelled"
-    if labels is not None and network is not None:
-        classes = _labels(network, labels, node, label, None, minus_one, reading).classes
-    elif labels is not None:
-        classes = hl.read_labels(
-            labels, classifier.nodes_, node=node, label=label, minus_one=minus_one, **reading.options()
-        ).classes
-    table = read_node_features(network, features, attribute, reading, fitted=classifier.inputs_)
-    report = evaluate_nodes(classifier, classes, network, table)
-    draw(lambda: scores_chart(report), options)
-    show_report(report, options)
-
-
-def _labels(
-    network: Any,
-    labels: str | None,
-    node: str | None,
-    label: str | None,
-    split: str | None,
-    minus_one: Any,
-    reading: GraphReading,
-) -> Any:
-    """Read labels from a node attribute or, failing that, from a file."""
-    attributes = network.node_data.columns
-    offer = f" The graph's nodes have {examples(attributes, 10)}." if len(attributes) else ""
-    if labels is None:
-        raise InputError(f"Give --labels: a table of ids and classes, or a node attribute.{offer}")
-    if labels in attributes and not os.path.isfile(labels):  # noqa: PTH113 - Path raises on a long name.
-        table = network.node_data.loc[:, attributes.isin([labels, split or "split"])]
-        return hl.read_labels(
-            table.reset_index(names="node id"), node=1, label=labels, split=split, minus_one=minus_one
-        )
-    if offer and labels.isidentifier() and labels != "cora" and not os.path.lexists(labels):
-        raise InputError(f"--labels {labels!r} is neither a file nor a node attribute.{offer}")
-    return hl.read_labels(
-        labels,
-        network.nodes,
-        node=node,
-        label=label,
-        split=split,
-        minus_one=minus_one,
-        **reading.side_options(),
-    )
-
-
-def _is_same_file(first: str | None, second: str) -> bool:
-    return first is not None and os.path.realpath(first) == os.path.realpath(second)
-
-
-def _chart(classifier: Any, report: Any) -> Any:
-    from hoplearn.charts.graph_tasks import nodes_chart
-
-    return nodes_chart(classifier, report)
-
-
-def _prediction_chart(rows: Any) -> Any:
-    from hoplearn.charts.graph_tasks import predictions_chart
-
-    return predictions_chart(rows)
+        graph, ids = None if self.graph is None else self.reading.graph(self.graph), None
+        features = read_node_features(graph, self.features, self.attribute, self.reading, fitted=model.graph_)
+        if self.nodes is not None:
+            ids = read_ids(
+                self.nodes, model.nodes_ if graph is None else graph.nodes, **self.reading.side_options()
+            )
+        elif not self.every_node and not len(ids := model.unlabelled(graph, features)):
+            note("Every node has a label, so all are classified.")
+            ids = None
+        rows = model.predictions(ids, graph, features, every_class=self.probabilities)
+        return Answers(rows, chart("classification:predictions_chart", rows))

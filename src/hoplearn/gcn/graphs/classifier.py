@@ -1,61 +1,60 @@
 """Classifying whole graphs."""
 
 import math
-from typing import Any, Self
+from dataclasses import replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
 import torch
+from numpy.typing import ArrayLike
+from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 from threadpoolctl import threadpool_limits
 
-from hoplearn.core.errors import InputError, check_choice
-from hoplearn.core.memory import require_memory
-from hoplearn.core.model import Model
+from hoplearn.core.errors import check_choice
+from hoplearn.core.model import Model, fitting
 from hoplearn.core.seeds import RandomState
-from hoplearn.core.wording import examples
-from hoplearn.gcn.blending import blend_weights, probabilities_of
+from hoplearn.evaluation.features import FeatureEncoder
+from hoplearn.evaluation.metrics import accuracy
+from hoplearn.evaluation.splits import Split, key_order, stratified_folds
+from hoplearn.evaluation.stack import Estimator, Examples, fit_stack
+from hoplearn.evaluation.targets import Multiclass
+from hoplearn.gcn.classes import present_classes
 from hoplearn.gcn.devices import running
-from hoplearn.gcn.graphs.network import Batcher, GraphNetwork, network_logits, train_graph_network
-from hoplearn.gcn.graphs.summaries import (
-    MOST_EXAMPLES,
-    Collection,
-    attribute_table,
-    fit_kernel,
-    kernel_scores,
-)
-from hoplearn.gcn.old_features import FeatureEncoder, usable_columns
-from hoplearn.gcn.settings import check_settings, shared_seed
-from hoplearn.gcn.training import History, load_weights, weights_of
-from hoplearn.graph.graph import Graph, as_graph
-from hoplearn.graph.splits import split_rows
+from hoplearn.gcn.graphs.collection import Collection, as_graphs
+from hoplearn.gcn.graphs.dataset import EncodedGraphs, LabelledGraphs
+from hoplearn.gcn.graphs.kernel import KernelEstimator
+from hoplearn.gcn.graphs.network import Network, NetworkEstimator
+from hoplearn.gcn.settings import NetworkSettings, check_settings, shared_seed
 
-MODELS = ("blend", "network", "gcn")
-_VALIDATION_SHARE = 0.2
-_FEWEST_VALIDATION_GRAPHS = 4
+_STACKS = ("stack", "blend")
+_FOLDS = 5
+_MIN_VALIDATION_GRAPHS = 4
 
 
 class GraphClassifier(ClassifierMixin, Model):
     """Classify whole graphs by their structure and their nodes' attributes.
 
-    Every column of a graph's ``node_data`` is a feature; one named "label" is a category. The default
-    blends a trained convolutional network with a kernel classifier over pooled, untrained
-    convolutions, which needs fewer examples. Both also see degrees and the sizes of rings.
+    Every column of a graph's ``node_data`` is a feature; one named "label" is a category. The default is a
+    stack of a GraphSAGE network (Hamilton, Ying and Leskovec, 2017) and kernel ridge regression over pooled,
+    untrained convolutions, which needs fewer examples. Both also see degrees and the sizes of rings.
 
     Parameters
     ----------
-    model : {"blend", "network", "gcn"}
-        The blend, its network alone, or the textbook two-layer GCN with mean pooling.
+    model : {"stack", "graphsage", "gcn"}
+        The stack, its network alone, or the two-layer GCN with mean pooling. The first two are also called
+        "blend" and "network".
     hidden, dropout
     layers, learning_rate, weight_decay, epochs, patience, batch_size
-        The network's settings. None suits them to the model and the number of graphs.
+        The network's settings. With None, they are chosen for the model and the number of graphs.
     device : {"cpu", "cuda", "cuda:N", "auto"}
 
     Attributes
     ----------
     classes_ : numpy.ndarray
     weights_ : dict
-        The weights of the network and the kernel classifier in the blend.
+        The weights of the network and the kernel classifier in the stack.
     history_ : pandas.DataFrame
         The network's loss and validation score, by epoch.
     validation_score_ : float
@@ -73,16 +72,8 @@ class GraphClassifier(ClassifierMixin, Model):
     kind = "graphs"
     default_grid = {"hidden": [32, 64], "layers": [2, 3, 5], "dropout": [0.0, 0.2, 0.5]}
     _saved = (
-        "classes_",
-        "encoder_",
-        "optional_",
-        "network_",
-        "kernel_",
-        "baselines_",
-        "weights_",
-        "history_",
-        "validation_score_",
-        "held_out_",
+        *("classes_", "majority_", "encoder_", "optional_attributes_"),
+        *("stack_", "no_edges_", "history_", "validation_score_"),
     )
 
     def __init__(
@@ -116,156 +107,105 @@ class GraphClassifier(ClassifierMixin, Model):
         self.verbose = verbose
         self.random_state = random_state
 
-    def fit(self, graphs: Any, y: Any) -> Self:
+    @fitting
+    def fit(self, graphs: object, y: ArrayLike) -> Self:
         """Learn from a list of graphs and one class for each."""
-        check_choice("model", self.model, MODELS)
+        return self.fit_graphs(LabelledGraphs.of(graphs, y), None)
+
+    @fitting
+    def fit_graphs(self, train: LabelledGraphs, validation: LabelledGraphs | None) -> Self:
+        """Do the work of `fit`. Both arguments are rows of one collection."""
+        check_choice("model", self.model, (*_STACKS, "graphsage", "network", "gcn"))
         check_settings(self)
-        graphs, seed = as_graphs(graphs), shared_seed(self.random_state)
-        classes, truth = class_numbers(y, len(graphs))
-        table = attribute_table(graphs)
-        encoder = FeatureEncoder.fit(table) if usable_columns(table) else None
-        collection = _collect(graphs, table, encoder)
-        validation = split_rows(truth, [_VALIDATION_SHARE], seed)[1]
-        validation = validation if len(validation) >= _FEWEST_VALIDATION_GRAPHS else validation[:0]
+        train.targets.check_trainable()
+        parts = [_sorted(part) for part in (train, validation) if part is not None]
+        collection = train.collection.take(np.concatenate([part.rows for part in parts]))
+        targets = replace(train.targets, values=np.concatenate([part.targets.values for part in parts]))
+        targets, rows, seed = (
+            present_classes(targets),
+            np.arange(len(targets)),
+            shared_seed(self.random_state),
+        )
+        folds = [Split(rows[: len(train)], rows[len(train) :])]
+        if validation is None:
+            folds = stratified_folds(parts[0].keys(), targets.strata(), _FOLDS, seed)[:1]
+            folds = [fold for fold in folds if len(fold.test) >= _MIN_VALIDATION_GRAPHS]
+        table = collection.attributes.dropna(axis=1, how="all")
+        self.encoder_ = FeatureEncoder.fit(table) if table.shape[1] else None
+        self.optional_attributes_ = table.columns[
+            table.isna().any()
+        ].tolist()  # Later graphs may lack them too.
+        network = NetworkEstimator(
+            1.0, "GCN" if self.model == "gcn" else "GraphSAGE", NetworkSettings.of(self)
+        )
+        estimators: dict[str, Estimator[EncodedGraphs, Multiclass]] = {"network": network}
+        if self.model in _STACKS:
+            network.prior, estimators["kernel"] = 0.3, KernelEstimator(0.7)
         with running(self.device, self.n_jobs, seed) as device, threadpool_limits(1, "blas"):
-            batcher = Batcher(collection, self.model == "gcn", device)
-            network, history, checked = self._fit_network(batcher, truth, validation)
-            logits, prior, kernel = [checked], {"network": 1.0}, None
-            if self.model == "blend":
-                kernel, left_out = fit_calibrated_kernel(collection.summaries(), truth, len(classes), seed)
-                logits, prior = [checked, left_out[validation]], {"network": 0.3, "kernel": 0.7}
-            no_edges = fit_calibrated_kernel(collection.summaries(edges=False), truth, len(classes), seed)[0]
-        weights = np.maximum(blend_weights(logits, truth[validation], list(prior.values())), 0.01)
-        right = np.tensordot(weights, logits, 1).argmax(axis=1) == truth[validation]
-        self.classes_, self.encoder_, self.history_ = classes, encoder, history.to_frame()
-        self.optional_ = table.columns[table.isna().any()].tolist()  # Later graphs may lack these too.
-        self.network_, self.kernel_ = weights_of(network), kernel
-        self.weights_ = dict(zip(prior, weights.tolist(), strict=True))
-        self.baselines_: dict[str, Any] = {"majority": int(np.bincount(truth).argmax()), "no_edges": no_edges}
-        self.validation_score_ = float(right.mean()) if len(right) else math.nan
-        self.held_out_: dict[str, Any] | None = None
+            examples = Examples(self._encode(collection, device), rows, targets)
+            fit = fit_stack(estimators, examples, folds, refit=validation is None, keep=["network"])
+            known = examples.take(rows[: len(train)])
+            self.no_edges_ = KernelEstimator(1.0, edges=False).fit(known, known.none()).predictor
+        self.classes_, self.majority_ = targets.classes, int(known.targets.counts().argmax())
+        self.stack_, self.history_ = fit.stack, network.histories[0].to_frame()
+        self.row_keys_, truth = np.unique(train.keys()), fit.held_out.targets
+        self.validation_score_ = accuracy(truth.values, fit.stacked_outputs()) if len(truth) else math.nan
         return self
 
-    def predict_proba(self, graphs: Any) -> np.ndarray:
+    def predict_proba(self, graphs: object) -> np.ndarray:
         """Return graphs x `classes_` probabilities. A graph's answer does not depend on the others."""
-        collection = self._collection(graphs)
-        with running(self.device, self.n_jobs) as device:
-            batcher = Batcher(collection, self.model == "gcn", device)
-            everything = batcher.pieces(np.arange(len(collection.sizes)))
-            logits = network_logits(self._loaded(batcher), everything).astype(float)
-        logits *= self.weights_["network"]
-        if self.kernel_ is not None:
-            logits += self.weights_["kernel"] * kernel_scores(self.kernel_, collection.summaries())
-        return probabilities_of(logits, several=False)
-
-    def predict(self, graphs: Any) -> np.ndarray:
-        """Return each graph's class."""
-        chosen = self.predict_proba(graphs).argmax(axis=1)
-        return self.classes_[chosen]
-
-    def baseline_proba(self, graphs: Any) -> tuple[np.ndarray, np.ndarray]:
-        """Return the answers of the majority class, and of the kernel classifier when it sees no edges."""
-        rows = self._collection(graphs).summaries(edges=False)
-        majority = np.eye(len(self.classes_))[[self.baselines_["majority"]] * len(rows)]
-        return majority, probabilities_of(kernel_scores(self.baselines_["no_edges"], rows), several=False)
-
-    @torch.no_grad()
-    def embed(self, graphs: Any) -> np.ndarray:
-        """Return the network's pooled vector for each graph."""
-        collection = self._collection(graphs)
-        with running(self.device, self.n_jobs) as device:
-            batcher = Batcher(collection, self.model == "gcn", device)
-            network, everything = self._loaded(batcher), batcher.pieces(np.arange(len(collection.sizes)))
-            return np.vstack([network.embed(batch).cpu().numpy() for batch in everything])
-
-    def _collection(self, graphs: Any) -> Collection:
         self._check_fitted()
-        graphs = as_graphs(graphs)
-        table = attribute_table(graphs)
-        table[[name for name in self.optional_ if name not in table]] = np.nan
-        return _collect(graphs, table, self.encoder_)
+        with running(self.device, self.n_jobs) as device:
+            logits = self.stack_.decision_function(self._encode(Collection.of(graphs), device))
+        return softmax(logits.astype(float), axis=1)
 
-    def _fit_network(
-        self, batcher: Batcher, truth: np.ndarray, validation: np.ndarray
-    ) -> tuple[GraphNetwork, History, np.ndarray]:
-        """Return the network refitted on all graphs, and its earlier history and validation logits."""
-        everything, classes, settings = np.arange(len(truth)), int(truth.max()) + 1, self.get_params()
-        network, training = self._network(batcher, classes), np.delete(everything, validation)
-        history = train_graph_network(network, batcher, truth, training, validation, settings)
-        if not len(validation):
-            return network, history, np.empty((0, classes))
-        logits = network_logits(network, batcher.pieces(validation))
-        network, settings["epochs"] = self._network(batcher, classes), history.best_epoch
-        train_graph_network(network, batcher, truth, everything, validation[:0], settings)
-        return network, history, logits
+    def predict(self, graphs: object) -> np.ndarray:
+        """Return each graph's class."""
+        probabilities = self.predict_proba(graphs)
+        return self.classes_[probabilities.argmax(axis=1)]
 
-    def _network(self, batcher: Batcher, classes: int) -> GraphNetwork:
-        layers = self.layers or (2 if batcher.textbook else 3)
-        sizes = batcher.features.shape[1], classes, self.hidden or 32, layers
-        return GraphNetwork(*sizes, self.dropout, batcher.textbook).to(batcher.device)
+    def predictions(self, graphs: object) -> pd.DataFrame:
+        """Return a table of ``id`` (the file, or a number from 1), ``class`` and ``probability``."""
+        listed = as_graphs(graphs)
+        probabilities, files = self.predict_proba(listed), [graph.source for graph in listed]
+        ids = files if None not in files and len(set(files)) == len(files) else range(1, len(files) + 1)
+        classes = self.classes_[probabilities.argmax(axis=1)]
+        return pd.DataFrame({"id": ids, "class": classes, "probability": probabilities.max(axis=1)})
 
-    def _loaded(self, batcher: Batcher) -> GraphNetwork:
-        with torch.random.fork_rng([]):
-            network = self._network(batcher, len(self.classes_))
-        load_weights(network, self.network_)
-        return network
+    def embed(self, graphs: object) -> np.ndarray:
+        """Return the network's pooled vector for each graph."""
+        self._check_fitted()
+        network = self.stack_.members["network"]
+        assert isinstance(network, Network)
+        collection = graphs if isinstance(graphs, Collection) else Collection.of(graphs)
+        with running(self.device, self.n_jobs) as device:
+            return network.decision_function(self._encode(collection, device), hidden=True)
 
-    def _state(self) -> dict[str, Any]:
-        return super()._state() | {"encoder_": self.encoder_ and vars(self.encoder_)}
+    def compare(self, collection: Collection) -> dict[str, np.ndarray]:
+        """Return probabilities from the model and from its baselines."""
+        with running(self.device, self.n_jobs) as device:
+            inputs = self._encode(collection, device)
+            return {
+                "model": softmax(self.stack_.decision_function(inputs), axis=1),
+                "majority": np.eye(len(self.classes_))[np.full(len(collection.sizes), self.majority_)],
+                "no edges": softmax(self.no_edges_.decision_function(inputs), axis=1),
+            }
 
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state | {"encoder_": state["encoder_"] and FeatureEncoder(**state["encoder_"])})
+    def summary(self) -> dict[str, object]:
+        return {
+            "classes": self.classes_.astype(str).tolist(),
+            "features": "none" if self.encoder_ is None else self.encoder_.describe(),
+            "weights": self.weights_,
+            "validation_score": self.validation_score_,
+        }
 
+    @property
+    def weights_(self) -> dict[str, float]:
+        return self.stack_.weights
 
-def as_graphs(graphs: Any) -> list[Graph]:
-    """Return a list of `Graph`s for a list of graphs in any form."""
-    if not np.iterable(graphs) or isinstance(graphs, str | pd.DataFrame) or hasattr(graphs, "is_multigraph"):
-        raise InputError(
-            "Expected a list of graphs. Put one graph in a list; read a folder with read_graphs."
-        )
-    if not (graphs := [as_graph(graph) for graph in graphs]):
-        raise InputError("The list of graphs is empty.")
-    return graphs
-
-
-def class_numbers(y: Any, graphs: int, trainable: bool = True) -> tuple[np.ndarray, np.ndarray]:
-    """Return the sorted classes and each graph's number among them."""
-    if np.shape(y) != (graphs,):
-        raise InputError(
-            f"Each of the {graphs:,} graphs needs one class, and the labels have shape {np.shape(y)}."
-        )
-    if (blank := pd.isna(np.asarray(y, object))).any():
-        raise InputError(f"Graph {blank.argmax() + 1:,} has no class. Label it or leave it out.")
-    try:
-        classes, truth = np.unique(np.asarray(y), return_inverse=True)
-    except TypeError:
-        raise InputError("The labels mix text and numbers. Write them all the same way.") from None
-    if trainable and len(classes) < 2:
-        raise InputError(
-            f"The labels have one class only ({examples(classes)}). Give graphs of at least two."
-        )
-    return classes, truth
+    def _encode(self, collection: Collection, device: torch.device) -> EncodedGraphs:
+        return EncodedGraphs.of(collection, self.encoder_, self.optional_attributes_, device)
 
 
-def fit_calibrated_kernel(
-    rows: np.ndarray, truth: np.ndarray, classes: int, seed: int
-) -> tuple[dict[str, Any], np.ndarray]:
-    """Fit the kernel classifier on at most `MOST_EXAMPLES` rows; return it, and out-of-sample logits."""
-    used, unused = split_rows(truth, [max(0, 1 - MOST_EXAMPLES / len(truth))], seed)
-    kernel, left_out = fit_kernel(rows[used], truth[used], classes)
-    logits = np.empty((len(truth), classes))
-    logits[used] = left_out
-    if len(unused):
-        logits[unused] = kernel_scores(kernel, rows[unused])
-    scale = max(blend_weights([logits], truth, [3.0])[0], 0.1)
-    return kernel | {"weights": kernel["weights"] * scale}, logits * scale
-
-
-def _collect(graphs: list[Graph], table: pd.DataFrame, encoder: FeatureEncoder | None) -> Collection:
-    width, entries = 9 + (encoder.width if encoder else 0), sum(graph.adjacency.nnz for graph in graphs)
-    require_memory(
-        40 * len(table) * width + 60 * entries,
-        f"Classifying {len(graphs):,} graphs with {len(table):,} nodes in all",
-        "Use fewer graphs or fewer node attributes.",
-    )
-    return Collection.of(graphs, table, encoder)
+def _sorted(data: LabelledGraphs) -> LabelledGraphs:
+    return data.take(key_order(np.column_stack([data.keys(), data.targets.values.astype(np.uint64)])))

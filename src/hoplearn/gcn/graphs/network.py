@@ -1,27 +1,33 @@
 """The networks that classify whole graphs, and their training on batches of graphs."""
 
 import math
-from dataclasses import replace
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Literal, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from hoplearn.gcn.blending import log_loss
-from hoplearn.gcn.graphs.summaries import Collection
-from hoplearn.gcn.inputs import averaging, smoothing
-from hoplearn.gcn.layers import Dropout, GraphConvolution, Linear, Pooling, SeparateConvolution
+from hoplearn.core.packing import record
+from hoplearn.evaluation.dataset import Rows
+from hoplearn.evaluation.stack import Estimator, Fit, Predictor
+from hoplearn.evaluation.targets import Multiclass
+from hoplearn.gcn.graphs.dataset import EncodedGraphs, Graphs
+from hoplearn.gcn.layers import Dropout, GraphConvolution, Linear, Pooling, SAGEConvolution
 from hoplearn.gcn.propagation import SparseMatrix
-from hoplearn.gcn.settings import schedule_settings
-from hoplearn.gcn.training import History, Schedule, train
+from hoplearn.gcn.settings import NetworkSettings
+from hoplearn.gcn.training import History, Schedule, rebuild_network, train, weights_of
+from hoplearn.graph.operators import mean_adjacency, normalized_adjacency
+
+Architecture = Literal["GCN", "GraphSAGE"]
 
 _NODES_AT_ONCE = 200_000
 
 
-class Batch(NamedTuple):
+class GraphBatch(NamedTuple):
     """Some graphs, as one disjoint graph."""
 
     features: Tensor
@@ -30,103 +36,144 @@ class Batch(NamedTuple):
 
 
 class Batcher:
-    """Cuts batches out of a collection. The textbook network sees attributes and degrees only."""
+    """Cuts batches out of a collection. Of the structure, the plain GCN sees only the degrees."""
 
-    def __init__(self, graphs: Collection, textbook: bool, device: torch.device) -> None:
-        self.features = np.hstack(
-            [graphs.attributes, graphs.structure[:, :1] if textbook else graphs.structure]
+    def __init__(self, graphs: EncodedGraphs, architecture: Architecture) -> None:
+        self._collection, self._device, self._plain = graphs.collection, graphs.device, architecture == "GCN"
+        structure = graphs.collection.structure
+        self.features = np.hstack([graphs.features, structure[:, :1] if self._plain else structure])
+        self._operator = (normalized_adjacency if self._plain else mean_adjacency)(
+            graphs.collection.adjacency
         )
-        self.sizes, self.textbook, self.device = graphs.sizes, textbook, device
-        self._operator = (smoothing if textbook else averaging)(graphs.adjacency)
-        self._starts = graphs.sizes.cumsum() - graphs.sizes
 
-    def __call__(self, chosen: np.ndarray) -> Batch:
-        sizes = self.sizes[chosen]
-        shifts = np.repeat(self._starts[chosen] - (sizes.cumsum() - sizes), sizes)
-        nodes = np.arange(len(shifts)) + shifts
-        rows = self._operator[nodes]
-        columns = rows.indices - np.repeat(shifts, np.diff(rows.indptr))
-        operator = sp.csr_array((rows.data, columns, rows.indptr), shape=(len(nodes), len(nodes)))
-        features = torch.from_numpy(self.features[nodes]).to(self.device)
-        return Batch(features, SparseMatrix(operator, self.textbook).to(self.device), sizes)
+    def __call__(self, chosen: Rows) -> GraphBatch:
+        nodes, block = self._collection.blocks(self._operator, chosen)
+        features, operator = (
+            torch.from_numpy(self.features[nodes]),
+            SparseMatrix(block, symmetric=self._plain),
+        )
+        return GraphBatch(
+            features.to(self._device), operator.to(self._device), self._collection.sizes[chosen]
+        )
 
-    def pieces(self, chosen: np.ndarray) -> list[Batch]:
+    def pieces(self, chosen: Rows) -> list[GraphBatch]:
         """Return these graphs in batches of bounded size."""
-        piece = self.sizes[chosen].cumsum() // _NODES_AT_ONCE
-        return [self(part) for part in np.split(chosen, np.flatnonzero(np.diff(piece)) + 1)]
+        piece = self._collection.sizes[chosen].cumsum() // _NODES_AT_ONCE
+        return [self(part) for part in np.split(chosen, np.flatnonzero(np.diff(piece)) + 1) if len(part)]
 
 
-class GraphNetwork(nn.Module):
+class PooledNetwork(nn.Module):
     """Convolutions, pooling, and a classifier over the pooled rows.
 
-    The textbook form is GCN layers, a mean and one linear layer. The other keeps each node apart from
-    its neighbours, adds each layer to the last, and pools both means and (damped) sums.
+    The `plain` form is GCN layers, a mean and one linear layer. The other has residual GraphSAGE layers,
+    pools both means and damped sums, and ends in a hidden layer.
     """
 
     def __init__(
-        self, inputs: int, classes: int, hidden: int, layers: int, dropout: float, textbook: bool
+        self, inputs: int, classes: int, hidden: int, layers: int, dropout: float, plain: bool
     ) -> None:
         super().__init__()
-        convolution = GraphConvolution if textbook else SeparateConvolution
-        self.layers = nn.ModuleList(
-            convolution(hidden if layer else inputs, hidden) for layer in range(layers)
-        )
-        self.pooling, self.textbook = Pooling("mean"), textbook
-        between = [] if textbook else [Linear(2 * hidden, hidden), nn.ReLU()]
+        convolution = GraphConvolution if plain else SAGEConvolution
+        self.layers = nn.ModuleList(convolution(hidden if at else inputs, hidden) for at in range(layers))
+        self.pooling, self.plain = Pooling("mean"), plain
+        between = [] if plain else [Linear(2 * hidden, hidden), nn.ReLU()]
         self.head = nn.Sequential(*between, Dropout(dropout), Linear(hidden, classes))
 
-    def embed(self, batch: Batch) -> Tensor:
-        """Return one pooled row a graph."""
+    def embed(self, batch: GraphBatch) -> Tensor:
+        """Return one pooled row per graph."""
         rows = batch.features
         for depth, layer in enumerate(self.layers):
             update = layer(rows, batch.operator).relu_()
-            rows = rows + update if depth and not self.textbook else update
-        means: Tensor = self.pooling(rows, batch.sizes)
-        if self.textbook:
+            rows = rows + update if depth and not self.plain else update
+        means = self.pooling(rows, batch.sizes)
+        if self.plain:
             return means
         return torch.cat([means, (means * means.new_tensor(batch.sizes)[:, None]).log1p() / 2], dim=1)
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: GraphBatch) -> Tensor:
         """Return graphs x classes logits."""
-        logits: Tensor = self.head(self.embed(batch))
-        return logits
+        return self.head(self.embed(batch))
 
 
-@torch.no_grad()
-def network_logits(network: GraphNetwork, batches: list[Batch]) -> np.ndarray:
-    """Apply a network to the result of `Batcher.pieces`."""
-    return np.vstack([network(batch).cpu().numpy() for batch in batches])
+@record("graph network")
+@dataclass(frozen=True)
+class Network:
+    """A trained network. A refit takes as many `epochs`."""
+
+    architecture: Architecture
+    hidden: int
+    layers: int
+    classes: int
+    epochs: int
+    weights: dict[str, np.ndarray]
+
+    @torch.no_grad()
+    def decision_function(self, inputs: EncodedGraphs, hidden: bool = False) -> np.ndarray:
+        """Return each graph's logits, or its pooled row."""
+        batcher = Batcher(inputs, self.architecture)
+        module = rebuild_network(partial(self.build, batcher, 0), self.weights, inputs.device)
+        batches = batcher.pieces(np.arange(len(inputs.collection.sizes)))
+        return np.vstack([(module.embed if hidden else module)(batch).cpu().numpy() for batch in batches])
+
+    def build(self, batcher: Batcher, dropout: float) -> PooledNetwork:
+        """Return the module, with fresh weights."""
+        width, plain = batcher.features.shape[1], self.architecture == "GCN"
+        return PooledNetwork(width, self.classes, self.hidden, self.layers, dropout, plain)
 
 
-def train_graph_network(
-    network: GraphNetwork,
-    batcher: Batcher,
-    truth: np.ndarray,
-    training: np.ndarray,
-    validation: np.ndarray,
-    settings: dict[str, Any],
-) -> History:
-    """Train on some of the graphs, stopping early on others if there are any."""
-    wanted = torch.tensor(truth, device=batcher.device)
-    checked = batcher.pieces(validation) if len(validation) else []
+@dataclass
+class NetworkEstimator(Estimator[EncodedGraphs, Multiclass]):
+    """Trains a network, and stops early on the validation graphs if there are any."""
 
-    def loss(batch: np.ndarray) -> Tensor:
-        return cross_entropy(network(batcher(training[batch])), wanted[torch.from_numpy(training[batch])])
+    prior: float
+    architecture: Architecture
+    settings: NetworkSettings
+    #: One for each fit so far.
+    histories: list[History] = field(default_factory=list)
 
-    batch_size = int(np.clip(len(training) // 8, 32, 128))
-    schedule = Schedule(
-        epochs=100,
-        patience=15 if len(training) >= 500 else 25,
-        learning_rate=0.01,
-        weight_decay=0.1 / len(training),
-        batch_size=min(batch_size, math.ceil(_NODES_AT_ONCE / batcher.sizes.mean())),
-        max_batches=50,
-    )
-    return train(
-        network,
-        loss,
-        (lambda: -log_loss(network_logits(network, checked), truth[validation])) if checked else None,
-        replace(schedule, **schedule_settings(settings)),
-        rows=len(training),
-        verbose=settings["verbose"],
-    )
+    def fit(self, train: Graphs, validation: Graphs) -> Fit[EncodedGraphs]:
+        hidden, layers = (
+            self.settings.hidden or 32,
+            self.settings.layers or (2 if self.architecture == "GCN" else 3),
+        )
+        network = Network(self.architecture, hidden, layers, len(train.targets.classes), 0, {})
+        return self._train(network, train, validation)
+
+    def refit(self, train: Graphs, folds: Sequence[Predictor[EncodedGraphs]]) -> Predictor[EncodedGraphs]:
+        assert isinstance(folds[0], Network)
+        return self._train(folds[0], train, train.none()).predictor
+
+    def _train(self, network: Network, known: Graphs, validation: Graphs) -> Fit[EncodedGraphs]:
+        batcher, device = Batcher(known.inputs, self.architecture), known.inputs.device
+        module = network.build(batcher, self.settings.dropout).to(device)
+        truth, checked = torch.tensor(known.targets.values, device=device), batcher.pieces(validation.rows)
+
+        def loss(batch: np.ndarray) -> Tensor:
+            return cross_entropy(module(batcher(known.rows[batch])), truth[torch.from_numpy(batch)])
+
+        @torch.no_grad()
+        def logits() -> np.ndarray:
+            return np.vstack(
+                [np.empty((0, network.classes)), *(module(one).cpu().numpy() for one in checked)]
+            )
+
+        max_graphs = math.ceil(_NODES_AT_ONCE / known.inputs.collection.sizes.mean())
+        schedule = Schedule(
+            epochs=100,
+            patience=15 if len(known) >= 500 else 25,
+            learning_rate=0.01,
+            weight_decay=0.1 / len(known),
+            batch_size=min(int(np.clip(len(known) // 8, 32, 128)), max_graphs),
+            max_batches=50,
+        ).overridden_by(self.settings)
+        history = train(
+            module,
+            loss,
+            (lambda: -validation.targets.loss(logits())) if checked else None,
+            replace(schedule, epochs=network.epochs or schedule.epochs),
+            rows=len(known),
+            description=f"Training {self.architecture}",
+            verbose=self.settings.verbose,
+        )
+        self.histories.append(history)
+        return Fit(replace(network, epochs=history.best_epoch, weights=weights_of(module)), logits())

@@ -1,4 +1,4 @@
-"""Node classification: the estimator, the members of its blend, and its held-out protocol."""
+"""Node classification: labelled nodes, the members of the stack, the estimator and its task."""
 
 from hoplearn.gcn.nodes.classifier import NodeClassifier
 

@@ -1,47 +1,59 @@
 """Classifying the nodes of a graph from a few labels."""
 
+import copy
 import math
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+from numpy.typing import ArrayLike
 
 from hoplearn.core.errors import InputError, check_choice
 from hoplearn.core.memory import require_memory
-from hoplearn.core.model import Model
+from hoplearn.core.model import Model, fitting
 from hoplearn.core.seeds import RandomState
 from hoplearn.core.threads import resolve_jobs
-from hoplearn.core.wording import examples
-from hoplearn.gcn.blending import probabilities_of
+from hoplearn.evaluation.dataset import Rows
+from hoplearn.evaluation.features import FeaturesLike
+from hoplearn.evaluation.splits import Split
+from hoplearn.evaluation.stack import Estimator, Examples, Stack, fit_stack
+from hoplearn.evaluation.targets import Classes, Multilabel, decide
+from hoplearn.gcn.attributed import AttributedGraph
+from hoplearn.gcn.classes import present_classes
 from hoplearn.gcn.devices import running
-from hoplearn.gcn.inputs import Inputs
-from hoplearn.gcn.nodes.blend import MODELS, fit_blend, validation_folds
-from hoplearn.gcn.nodes.members import Member, fit_member, member_logits, member_vectors
-from hoplearn.gcn.nodes.targets import Targets, best_threshold, decide, target_scores
-from hoplearn.gcn.settings import check_settings, shared_seed
-from hoplearn.graph.graph import Graph, as_graph
-from hoplearn.graph.ids import as_ids, locate, locate_all
+from hoplearn.gcn.nodes.dataset import LabelledNodes
+from hoplearn.gcn.nodes.labels import LabelsLike, NodeLabels
+from hoplearn.gcn.nodes.neural import Architecture, Network, NetworkEstimator
+from hoplearn.gcn.nodes.simple import PropagationEstimator, RegressionEstimator
+from hoplearn.gcn.nodes.stacking import Query, limited, validation_folds
+from hoplearn.gcn.settings import NetworkSettings, check_settings, shared_seed
+from hoplearn.graph.ids import as_ids, locate_all
+
+#: The networks, by their names in `weights_`.
+NETWORKS: dict[str, Architecture] = {"smoothed": "APPNP", "separate": "H2GCN", "gcn": "GCN"}
+_SYNONYMS = {"stack": "blend", "appnp": "smoothed", "h2gcn": "separate"}
 
 
 class NodeClassifier(Model):
     """Classify nodes from their features, their neighbours and the labels nearby.
 
-    The default blends five classifiers, weighted on validation labels: a network that smooths
-    features over many hops, one that keeps a node apart from its neighbours, logistic regression on
-    the features alone and on a spectral embedding, and label propagation. Without features, the
-    embedding stands in. A graph too large for a full batch trains on sampled neighbourhoods.
+    The default is a stack of five classifiers, weighted on validation labels: APPNP with GRAND's consistency
+    loss ("smoothed"), an H2GCN that also reads the known labels ("separate"), logistic regression on the
+    features and on a spectral embedding, and label propagation. Without features, the embedding stands in.
+    A graph too large for a full batch trains on sampled neighbourhoods.
 
     Parameters
     ----------
-    model : {"blend", "smoothed", "separate", "gcn"}
-        The blend, either of its networks alone, or the textbook two-layer GCN.
+    model : {"stack", "appnp", "h2gcn", "gcn"}
+        The stack, either of its networks alone, or the two-layer GCN of Kipf and Welling. The first three
+        are also called "blend", "smoothed" and "separate".
     hidden, hops, learning_rate, weight_decay, epochs, patience
-        The networks' settings. None suits them to the graph and the number of labels.
+        The networks' settings. With None, they are chosen for the graph and the number of labels.
     dropout : float
     batch_size : int, optional
-        Train on sampled neighbourhoods of this many nodes a step, whatever the graph's size.
+        Train on sampled neighbourhoods of this many nodes per step, whatever the graph's size.
     device : {"cpu", "cuda", "cuda:N", "auto"}
 
     Attributes
@@ -49,12 +61,13 @@ class NodeClassifier(Model):
     classes_ : numpy.ndarray
         The class of each column of `predict_proba`.
     nodes_ : pandas.Index
+        In the graph's own order.
     weights_ : dict
-        Each member's weight in the blend.
+        Each member's weight in the stack.
     history_ : pandas.DataFrame
         The main network's loss and validation score, by epoch.
     validation_score_ : float
-        Accuracy, or micro-F1 for several classes a node. NaN with too few labels to hold any out.
+        Accuracy, or micro-F1 for multilabel nodes. NaN with too few labels to hold any out.
 
     Examples
     --------
@@ -66,7 +79,9 @@ class NodeClassifier(Model):
 
     kind = "nodes"
     default_grid = {"dropout": [0.2, 0.5], "hidden": [32, 128], "hops": [2, 4, 10]}
-    _saved = ("inputs_", "known_", "members_", "threshold_", "history_", "validation_score_", "held_out_")
+    _saved = ("graph_", "labels_", "stack_", "threshold_", "history_", "validation_score_")
+    #: Those of every node in `graph_`, once they have been asked for.
+    _probabilities: np.ndarray | None = None
 
     def __init__(
         self,
@@ -99,200 +114,242 @@ class NodeClassifier(Model):
         self.verbose = verbose
         self.random_state = random_state
 
-    def fit(self, graph: Any, labels: Any, features: Any = None, validation: Any = None) -> Self:
+    @fitting
+    def fit(
+        self,
+        graph: object,
+        labels: LabelsLike,
+        features: FeaturesLike | None = None,
+        validation: LabelsLike | None = None,
+    ) -> Self:
         """Learn from the labelled nodes.
 
         Parameters
         ----------
         labels
-            A Series or dict by id, or the name of a node attribute. Blanks are unlabelled. For several
-            classes a node: lists, repeated ids, or a DataFrame of 0 and 1 with a column a class.
+            A Series or dict by id, or the name of a node attribute. Blanks are unlabelled. For multilabel
+            nodes: lists, repeated ids, or a DataFrame of 0 and 1 with a column per class.
         features
-            A DataFrame by id, or a dense or sparse matrix in node order.
+            A DataFrame by id, or a dense or sparse matrix in node order. A copy of the classes is left out.
         validation
             Labels that choose epochs and weights, and are never trained on. Without them a fifth of
             `labels` does that (several fifths in turn, if they are few), and the model is refitted on all.
         """
-        graph = as_graph(graph)
-        labels = _node_attribute(graph, labels) if isinstance(labels, str) else labels
-        known, checked = Targets.join(graph.nodes, labels, validation, verbose=self.verbose)
-        if validation is None:
-            return self.fit_targets(graph, known, None, features)
-        return self.fit_targets(graph, known.without(checked), checked, features)
+        data = LabelledNodes.for_training(graph, labels, features, validation)
+        checked = None if validation is None else data.take(data.marked("validation"))
+        return self.fit_nodes(data.take(data.marked("train")), checked)
 
-    def fit_targets(
-        self, graph: Graph, known: Targets, validation: Targets | None, features: Any = None
-    ) -> Self:
+    @fitting
+    def fit_nodes(self, train: LabelledNodes, validation: LabelledNodes | None) -> Self:
         """Do the work of `fit`, for labels that are already joined to the graph."""
-        check_choice("model", self.model, MODELS)
+        check_choice("model", self.model, (*_SYNONYMS, "gcn", *_SYNONYMS.values()))
         check_settings(self)
-        known.check_trainable()
-        self._require_memory(graph, features, len(known.classes))
-        seed = shared_seed(self.random_state)
-        inputs = Inputs.join(graph, features, self.verbose)
-        threads = resolve_jobs(self.n_jobs)
-        if features is None:
-            inputs.features = inputs.spectral_features(seed, threads, self.verbose, direction=True)
-        elif self.model == "blend":
-            inputs.structure = inputs.spectral_features(seed, threads, self.verbose, direction=True)
-        folds = validation_folds(known, seed) if validation is None else [validation]
+        if not len(train):
+            raise InputError("Every labelled node is set aside for validation. Keep some for training.")
+        train.targets.check_trainable()
+        labels, seed = (
+            _joined([train] if validation is None else [train, validation]),
+            shared_seed(self.random_state),
+        )
+        self._require_memory(train.graph, len(labels.targets.classes))
+        estimators = self._estimators(train.graph)
+        graph = train.graph
+        if graph.encoder is None or "structure" in estimators:
+            vectors = graph.spectral_features(seed, resolve_jobs(self.n_jobs), self.verbose, direction=True)
+            graph = (
+                replace(graph, features=vectors)
+                if graph.encoder is None
+                else replace(graph, structure=vectors)
+            )
+        trained, held_out = np.split(np.arange(len(labels.rows)), [len(train)])
+        folds = validation_folds(labels, seed) if validation is None else [Split(trained, held_out)]
+        if not folds:
+            estimators = {name: estimator for name, estimator in estimators.items() if estimator.prior}
         with running(self.device, self.n_jobs, seed) as device:
-            blend = fit_blend(MODELS[self.model], inputs, known, folds, self.get_params(), device)
-        self.inputs_, self.known_, self.members_ = inputs, known, blend.members
-        if "structure" not in self.weights_:
-            inputs.structure = None
-        self.threshold_ = best_threshold(blend.probabilities, blend.validation)
-        self.history_ = blend.history.to_frame()
-        self.validation_score_ = _main_score(blend.probabilities, blend.validation, self.threshold_)
-        self.held_out_: dict[str, Any] | None = None
-        self._probabilities: np.ndarray | None = None
-        return self.refit_targets(known) if validation is None and len(blend.validation) else self
-
-    def refit_targets(self, known: Targets) -> Self:
-        """Train again on more labels, keeping the epochs and weights that validation chose."""
-        self._probabilities = None
-        with running(self.device, self.n_jobs, shared_seed(self.random_state)) as device:
-            refitted = [
-                fit_member(
-                    old.name, self.inputs_, known, known.take([]), self.get_params() | old.choices, device
-                )[0]
-                for old in self.members_
-            ]
-        self.members_ = [
-            replace(new, weight=old.weight) for new, old in zip(refitted, self.members_, strict=True)
-        ]
-        self.known_ = known
+            examples = Examples(Query(graph, labels, device), labels.rows, labels.targets)
+            folds = [limited(fold, labels) for fold in folds]
+            fit = fit_stack(estimators, examples, folds, refit=validation is None)
+        self.graph_ = graph if "structure" in fit.stack.weights else replace(graph, structure=None)
+        self._keep(train, NodeLabels(labels.rows[trained], labels.targets[trained]), fit.stack)
+        networks = {name: one for name, one in estimators.items() if isinstance(one, NetworkEstimator)}
+        self.history_ = (
+            networks[max(networks, key=lambda name: self.weights_.get(name, 0))].histories[0].to_frame()
+        )
+        self.threshold_, self.validation_score_ = 0.5, math.nan
+        if len(truth := fit.held_out.targets):
+            probabilities = truth.link(fit.stacked_outputs())
+            if isinstance(truth, Multilabel):
+                self.threshold_ = truth.best_threshold(probabilities)
+            self.validation_score_ = self._main_score(probabilities, truth)
         return self
 
-    def predict_proba(self, nodes: Any = None, graph: Any = None, features: Any = None) -> np.ndarray:
+    def refitted(self, data: LabelledNodes) -> Self:
+        """Return a copy trained on more labels, with the epochs and weights that validation chose."""
+        model, labels, estimators = copy.copy(self), _joined([data]), self._estimators(self.graph_)
+        with running(self.device, self.n_jobs, shared_seed(self.random_state)) as device:
+            examples = Examples(Query(self.graph_, labels, device), labels.rows, labels.targets)
+            members = {
+                name: estimators[name].refit(examples, [old]) for name, old in self.stack_.members.items()
+            }
+        model._keep(data, labels, Stack(members, self.weights_))
+        return model
+
+    def predict_proba(
+        self, nodes: ArrayLike | None = None, graph: object = None, features: FeaturesLike | None = None
+    ) -> np.ndarray:
         """Return nodes x `classes_` probabilities, for the ids given or for all nodes in order.
 
         `graph` and `features` replace those of training, for this call. They may have new nodes;
         a known node that `features` leaves out keeps its own.
         """
-        self._check_fitted()
-        inputs = self.inputs_.changed(graph, features, self.verbose)
-        rows = np.arange(len(inputs.nodes)) if nodes is None else locate_all(inputs.nodes, nodes)
-        if inputs is not self.inputs_:
-            return self._score_all(inputs, self.labels_in(inputs))[rows]
-        if self._probabilities is None:
-            self._probabilities = self._score_all(inputs, self.known_)
-        return self._probabilities[rows]
+        joined = self._graph(graph, features)
+        return self.probabilities_in(joined, _rows(joined, nodes))
 
-    def predict(self, nodes: Any = None, graph: Any = None, features: Any = None) -> np.ndarray:
-        """Return each node's class or, for several classes a node, a tuple of them."""
+    def predict(
+        self, nodes: ArrayLike | None = None, graph: object = None, features: FeaturesLike | None = None
+    ) -> np.ndarray:
+        """Return each node's class or, for a multilabel model, a tuple of them."""
         probabilities = self.predict_proba(nodes, graph, features)
-        if not self.known_.several:
+        if not self.multilabel_:
             return self.classes_[probabilities.argmax(axis=1)]
         chosen = decide(probabilities, self.threshold_)
         return np.fromiter((tuple(self.classes_[flags].tolist()) for flags in chosen), object, len(chosen))
 
-    def score(self, labels: Any, graph: Any = None, features: Any = None) -> float:
-        """Return the accuracy on labels by id, or micro-F1 for several classes a node."""
+    def score(self, labels: LabelsLike, graph: object = None, features: FeaturesLike | None = None) -> float:
+        """Return the accuracy on labels by id, or micro-F1 for a multilabel model."""
         self._check_fitted()
-        nodes = self.nodes_ if graph is None else (graph := as_graph(graph)).nodes
-        (targets,) = Targets.join(nodes, labels, like=self.known_)
-        return _main_score(self.predict_proba(nodes[targets.rows], graph, features), targets, self.threshold_)
+        data = LabelledNodes.for_scoring(self.graph_, self.labels_.targets, graph, labels, features)
+        probabilities = self.probabilities_in(data.graph, data.rows)
+        return self._main_score(data.targets.align(probabilities, self.classes_), data.targets)
 
-    def embed(self, nodes: Any = None) -> pd.DataFrame:
-        """Return the hidden layer of the network that weighs most, by id."""
-        self._check_fitted()
-        rows = np.arange(len(self.nodes_)) if nodes is None else locate_all(self.nodes_, nodes)
-        member = max(self.members_, key=lambda member: ("hidden" in member.choices, member.weight))
+    def embed(self, nodes: ArrayLike | None = None) -> pd.DataFrame:
+        """Return the hidden layer of the network that weighs most, by id; without a network, the logits."""
+        rows, members = _rows(self._graph(), nodes), self.stack_.members
+        ranked = [
+            members[name] for name in sorted(self.weights_, key=self.weights_.__getitem__, reverse=True)
+        ]
+        network = next((member for member in ranked if isinstance(member, Network)), None)
         with running(self.device, self.n_jobs) as device:
-            vectors = member_vectors(member, self.inputs_, self.known_, device, rows)
-        return pd.DataFrame(vectors, index=self.nodes_[rows])
+            inputs = Query(self.graph_, self.labels_, device, rows)
+            if network is None:
+                return pd.DataFrame(self.stack_.decision_function(inputs), self.graph_.nodes[rows])
+            return pd.DataFrame(
+                network.outputs(inputs, network.sampler(inputs), hidden=True), self.graph_.nodes[rows]
+            )
 
     def predictions(
-        self, nodes: Any = None, graph: Any = None, features: Any = None, every_class: bool = False
+        self,
+        nodes: ArrayLike | None = None,
+        graph: object = None,
+        features: FeaturesLike | None = None,
+        every_class: bool = False,
     ) -> pd.DataFrame:
         """Return a table of ``id``, ``class`` and ``probability``, with a row for each class predicted.
 
         `every_class` adds a column ``probability_CLASS`` for each class.
         """
-        graph = None if graph is None else as_graph(graph)
-        probabilities = self.predict_proba(nodes, graph, features)
-        ids = as_ids(nodes) if nodes is not None else self.nodes_ if graph is None else graph.nodes
-        rows, columns = np.nonzero(decide(probabilities, self.threshold_ if self.known_.several else np.inf))
+        joined = self._graph(graph, features)
+        probabilities = self.probabilities_in(joined, _rows(joined, nodes))
+        ids = joined.given_nodes if nodes is None else as_ids(nodes)
+        rows, columns = np.nonzero(decide(probabilities, self.threshold_ if self.multilabel_ else np.inf))
         table = pd.DataFrame(
             {"id": ids[rows], "class": self.classes_[columns], "probability": probabilities[rows, columns]}
         )
-        if every_class:
-            return table.join(
-                pd.DataFrame(probabilities[rows], columns=self.classes_).add_prefix("probability_")
-            )
-        return table
+        if not every_class:
+            return table
+        return table.join(pd.DataFrame(probabilities[rows], columns=self.classes_).add_prefix("probability_"))
 
-    def unlabelled(self, graph: Any = None, features: Any = None) -> pd.Index:
+    def unlabelled(self, graph: object = None, features: FeaturesLike | None = None) -> pd.Index:
         """Return the ids of the nodes whose labels the model has not learned from."""
-        self._check_fitted()
-        inputs = self.inputs_.changed(graph, features)
-        return inputs.nodes.delete(self.labels_in(inputs).rows)
+        joined = self._graph(graph, features)
+        return joined.given_nodes[~np.isin(joined.positions, self.labels_in(joined).rows)]
 
-    def labels_in(self, inputs: Inputs) -> Targets:
-        """Return the training labels at their places in another graph.
+    def labels_in(self, graph: AttributedGraph) -> NodeLabels:
+        """Return the training labels at their places in a graph, for the nodes that are still the same."""
+        return self.labels_.moved(self.graph_.find_in(graph))
 
-        An id alone does not make the same node: unrelated graphs are often numbered alike.
-        """
-        if inputs is self.inputs_:
-            return self.known_
-        rows = locate(inputs.nodes, self.nodes_)
-        same = self.inputs_.recognised_in(inputs, rows)
-        known = self.known_.take(same[self.known_.rows])
-        return replace(known, rows=rows[known.rows])
+    def probabilities_in(self, graph: AttributedGraph, rows: Rows) -> np.ndarray:
+        """Return the probabilities of some rows of a joined graph."""
+        if graph is self.graph_ and self._probabilities is not None:
+            return self._probabilities[rows]
+        with running(self.device, self.n_jobs) as device:
+            logits = self.stack_.decision_function(Query(graph, self.labels_in(graph), device))
+        probabilities = self.labels_.targets.link(logits)
+        if graph is self.graph_:
+            self._probabilities = probabilities
+        return probabilities[rows]
+
+    def summary(self) -> dict[str, object]:
+        return {
+            "classes": self.classes_.astype(str).tolist(),
+            "multilabel": self.multilabel_,
+            "labelled_nodes": len(self.labels_.rows),
+            **self.graph_.summary(),
+            "weights": self.weights_,
+            "networks": {name: NETWORKS[name] for name in self.weights_ if name in NETWORKS},
+            "validation_score": self.validation_score_,
+        }
 
     @property
     def classes_(self) -> np.ndarray:
-        return self.known_.classes
+        return self.labels_.targets.classes
+
+    @property
+    def multilabel_(self) -> bool:
+        return isinstance(self.labels_.targets, Multilabel)
 
     @property
     def nodes_(self) -> pd.Index:
-        return self.inputs_.nodes
+        return self.graph_.given_nodes
 
     @property
     def weights_(self) -> dict[str, float]:
-        return {member.name: member.weight for member in self.members_}
+        return self.stack_.weights
 
-    def _score_all(self, inputs: Inputs, known: Targets) -> np.ndarray:
-        total = np.zeros((len(inputs.nodes), len(known.classes)), np.float32)
-        with running(self.device, self.n_jobs) as device:
-            for member in self.members_:
-                total += np.float32(member.weight) * member_logits(member, inputs, known, device)
-        return probabilities_of(total, known.several)
+    def _estimators(self, graph: AttributedGraph) -> dict[str, Estimator[Query, Classes]]:
+        """Return the members, each with its prior weight. docs/performance.md has their ablation."""
+        name, settings = _SYNONYMS.get(self.model, self.model), NetworkSettings.of(self)
+        if name in NETWORKS:
+            return {name: NetworkEstimator(1.0, NETWORKS[name], settings)}
+        estimators: dict[str, Estimator[Query, Classes]] = {
+            "smoothed": NetworkEstimator(1.0, "APPNP", settings),
+            "separate": NetworkEstimator(0.0, "H2GCN", settings),
+            "regression": RegressionEstimator(0.0, "features"),
+            "structure": RegressionEstimator(0.5, "features" if graph.encoder is None else "structure"),
+            "propagation": PropagationEstimator(0.1),
+        }
+        if graph.encoder is None:
+            del estimators["regression"]
+        return estimators
 
-    def _require_memory(self, graph: Graph, features: Any, classes: int) -> None:
-        width = 64 + (0 if features is None or sp.issparse(features) else np.shape(features)[-1])
-        columns = width + 3 * (self.hidden or 64) + 4 * classes
+    def _keep(self, data: LabelledNodes, labels: NodeLabels, stack: Stack[Query]) -> None:
+        self.row_keys_, self.labels_, self.stack_ = np.sort(data.keys()), labels, stack
+        self._probabilities = None
+
+    def _graph(self, graph: object = None, features: FeaturesLike | None = None) -> AttributedGraph:
+        self._check_fitted()
+        return self.graph_.changed(graph, features)
+
+    def _main_score(self, probabilities: np.ndarray, truth: Classes) -> float:
+        predicted = decide(probabilities, self.threshold_) if self.multilabel_ else probabilities
+        return truth.metrics()[0].function(truth.values, predicted)
+
+    def _require_memory(self, graph: AttributedGraph, n_classes: int) -> None:
+        width = 64 + (0 if graph.features is None or sp.issparse(graph.features) else graph.features.shape[1])
+        columns = width + 3 * (self.hidden or 64) + 4 * n_classes
         require_memory(
-            4 * graph.n_nodes * columns + 30 * graph.adjacency.nnz * (1 + graph.directed),
-            f"Classifying {graph.n_nodes:,} nodes into {classes:,} classes",
+            4 * len(graph.nodes) * columns + 30 * graph.adjacency.nnz * (2 if graph.directed else 1),
+            f"Classifying {len(graph.nodes):,} nodes into {n_classes:,} classes",
             "Merge rare classes, or use a smaller graph or a larger machine.",
         )
 
-    def _state(self) -> dict[str, Any]:
-        members = [vars(member) for member in self.members_]
-        return super()._state() | {
-            "inputs_": self.inputs_.state(),
-            "known_": vars(self.known_),
-            "members_": members,
-        }
 
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
-        self.inputs_, self.known_ = Inputs.restore(state["inputs_"]), Targets(**state["known_"])
-        self.members_ = [Member(**member) for member in state["members_"]]
-        self._probabilities = None
+def _rows(graph: AttributedGraph, nodes: ArrayLike | None) -> Rows:
+    return graph.positions if nodes is None else locate_all(graph.nodes, nodes)
 
 
-def _node_attribute(graph: Graph, name: str) -> pd.Series:
-    """Return one of a graph's node attributes, or say which there are."""
-    if name not in graph.node_data:
-        have = (
-            f"It has {examples(graph.node_data.columns, 10)}" if graph.node_data.shape[1] else "It has none"
-        )
-        raise InputError(f"{name!r} is not a node attribute of the graph. {have}.")
-    return graph.node_data[name]
-
-
-def _main_score(probabilities: np.ndarray, targets: Targets, threshold: float) -> float:
-    return next(iter(target_scores(probabilities, targets, threshold).values())) if len(targets) else math.nan
+def _joined(parts: list[LabelledNodes]) -> NodeLabels:
+    """Join labels, each part in the order of its nodes. A class that none of them has is no class."""
+    parts = [part.take(np.argsort(part.rows)) for part in parts]
+    targets = replace(parts[0].targets, values=np.concatenate([part.targets.values for part in parts]))
+    return NodeLabels(np.concatenate([part.rows for part in parts]), present_classes(targets))

@@ -1,10 +1,11 @@
 import io
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import hoplearn as hl
-from tests.gcn.made_up import write_network, write_rings
+from tests.gcn.made_up import write_network
 
 NODES = "train", "nodes", "edges.csv", "--epochs", 20
 
@@ -44,12 +45,12 @@ def test_a_split_column_is_honoured_and_the_answer_is_not_a_feature(cli, data, t
     files = "--labels", "nodes.csv", "--features", "nodes.csv", "--label", "colour", "--split", "part"
     report = cli(*NODES, *files, "-o", "model.hop", "--json").json
     assert (report["training_nodes"], report["test_nodes"]) == (50, 25)
-    assert hl.load(tmp_path / "model.hop").inputs_.encoder.columns == list("uvwxyz")
+    assert hl.load(tmp_path / "model.hop").graph_.encoder.columns == list("uvwxyz")
 
 
 def test_a_new_node_is_read_alike_whatever_else_is_in_its_file(cli, data, tmp_path):
     codes = dict(zip(sorted(set(data[1])), ["yes", "no", "maybe"], strict=True))
-    features = data[2][["u"]].assign(type=data[1].map(codes))
+    features = data[2][["u"]].assign(type=data[1].map(codes).mask(data[2]["z"] > 1, "no"))
     features.to_csv(tmp_path / "features.csv", index_label="id")
     assert cli(*NODES, "--labels", "labels.csv", "--features", "features.csv", "-o", "model.hop").status == 0
     (tmp_path / "new.csv").write_text("source,target\nnew,n1\nother,n2\n")
@@ -70,7 +71,7 @@ def test_only_the_classes_are_left_out_of_numbered_columns(cli, data, tmp_path):
     data[2].assign(label=classes).to_csv(tmp_path / "both.csv", header=False)
     for labels, features in (("plain.csv", "numbered.csv"), ("both.csv", "both.csv")):
         assert cli(*NODES, "--labels", labels, "--features", features, "-o", "model.hop").status == 0
-        assert len(hl.load(tmp_path / "model.hop").inputs_.encoder.columns) == 6
+        assert len(hl.load(tmp_path / "model.hop").graph_.encoder.columns) == 6
 
 
 def test_labels_from_a_node_attribute(cli):
@@ -88,35 +89,28 @@ def test_one_class_writes_no_model(cli, data, tmp_path):
     assert not (tmp_path / "model.hop").exists()
 
 
-def test_links_from_files_to_suggestions(cli, data, tmp_path):
-    report = cli("train", "links", "edges.csv", "-o", "links.hop", "--plot", "fit.svg", "--json").json
-    assert "Adamic-Adar" in report["baselines"]
-    assert "ROC curve" in (tmp_path / "fit.svg").read_text()
-    suggested = table(cli("predict", "links.hop", "--node", "n3", "--node", "n4", "-k", 3))
-    assert suggested["rank"].tolist() == [1, 2, 3, 1, 2, 3]
-    suggested[["source", "target"]].to_csv(tmp_path / "pairs.csv", index=False)
-    assert table(cli("predict", "links.hop", "pairs.csv"))["score"].tolist() == pytest.approx(
-        suggested["score"], abs=1e-4
+def test_a_renamed_copy_of_random_classes_scores_no_better_than_chance(cli, data, tmp_path):
+    fraud = pd.Series(np.random.default_rng(0).integers(2, size=120), data[1].index)
+    fraud.map({0: "no", 1: "yes"}).to_csv(tmp_path / "labels.csv", index_label="id", header=["label"])
+    data[2].assign(is_fraud=fraud).to_csv(tmp_path / "features.csv", index_label="id")
+    report = cli(*NODES, "--labels", "labels.csv", "--features", "features.csv", "--json").json
+    assert report["metrics"]["accuracy"] < 0.8
+    assert any("copy of the classes: 'is_fraud'" in note for note in report["notes"])
+
+
+def test_padded_ids_that_match_no_node_are_noted_in_the_json_and_the_model(cli, tmp_path):
+    (tmp_path / "edges.csv").write_text("source,target\n" + "".join(f"{n},{n + 1}\n" for n in range(149)))
+    (tmp_path / "labels.csv").write_text("id,label\n" + "".join(f"{n:03},{n // 125}\n" for n in range(150)))
+    notes = cli(*NODES, "--labels", "labels.csv", "-o", "model.hop", "--json", "--quiet").json["notes"]
+    assert any("100 of 150 labelled ids" in note and "'001'" in note for note in notes)
+    assert hl.load(tmp_path / "model.hop").notes_ == notes
+
+
+def test_multilabel_reports_are_drawn_with_and_without_their_rows(cli, data, tmp_path):
+    data[1].replace("red", "red|warm")[:80].to_csv(
+        tmp_path / "labels.csv", index_label="id", header=["label"]
     )
-    assert cli("evaluate", "links.hop", "pairs.csv", "--json").json["metrics"]["roc_auc"] > 0.9
-    assert "trained on all" in cli("evaluate", "links.hop", "edges.csv").out
-    (tmp_path / "later.csv").write_text((tmp_path / "pairs.csv").read_text() + "n3,newcomer\n")
-    later = cli("evaluate", "links.hop", "later.csv")
-    assert "1 of 7 edges" in later.err and "6 held-out edges" in later.out
-
-
-def test_graphs_from_a_folder(cli, tmp_path):
-    write_rings(tmp_path / "shapes")
-    report = cli(
-        "train", "graphs", "shapes", "--epochs", 3, "-o", "graphs.hop", "--plot", "fit.svg", "--json"
-    ).json
-    assert report["metrics"]["accuracy"] == 1 > report["baselines"]["no edges"]["accuracy"]
-    assert table(cli("predict", "graphs.hop", "shapes/ring/0.csv"))["class"].tolist() == ["ring"]
-    assert cli("evaluate", "graphs.hop", "shapes", "--json").json["test_graphs"] == 24
-
-
-def test_a_doubt_about_a_graphs_file_can_be_settled(cli, tmp_path):
-    write_rings(tmp_path / "shapes")
-    (tmp_path / "shapes/ring/odd.csv").write_text("Zed,Yan\nAnn,Bob\nBob,Eve\n")
-    assert "--header" in cli("train", "graphs", "shapes", "--epochs", 1).err
-    assert cli("train", "graphs", "shapes", "--epochs", 1, "--header").status == 0
+    assert cli(*NODES, "--labels", "labels.csv", "-o", "model.hop", "--plot", "fit.svg").status == 0
+    assert cli("evaluate", "model.hop", "--plot", "saved.svg").status == 0
+    assert "all classes pooled" in (tmp_path / "fit.svg").read_text()
+    assert "micro f1" in (tmp_path / "saved.svg").read_text()

@@ -1,13 +1,14 @@
 import networkx as nx
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn.model_selection import cross_val_score
 
 import hoplearn as hl
-from hoplearn.gcn.graphs import classifier
-from hoplearn.gcn.graphs.classifier import as_graphs
-from hoplearn.gcn.graphs.experiment import GraphExperiment
-from hoplearn.gcn.graphs.summaries import Collection, attribute_table, fit_kernel
+from hoplearn.evaluation.targets import Multiclass
+from hoplearn.gcn.graphs import kernel
+from hoplearn.gcn.graphs.collection import Collection, as_graphs
 from tests.gcn.made_up import rings
 
 GRAPHS, CLASSES = rings()
@@ -28,13 +29,12 @@ def coloured_rings(count=48):
 
 @pytest.mark.parametrize("data", [rings(), coloured_rings()], ids=["rings", "colours"])
 def test_only_the_structure_tells_the_classes_apart(data):
-    experiment = GraphExperiment(*data)
-    report = experiment.report(experiment.fit(quick()))
+    report = hl.evaluate(quick(), *data)
     assert report.metrics["accuracy"] == 1
     assert report.baselines["no edges"]["accuracy"] < 0.7
 
 
-@pytest.mark.parametrize("name", ["network", "gcn"])
+@pytest.mark.parametrize("name", ["network", "graphsage", "gcn"])
 def test_each_network_learns_alone(name):
     graphs, classes = coloured_rings()
     assert quick(model=name, epochs=60).fit(graphs[:32], classes[:32]).score(graphs[32:], classes[32:]) > 0.9
@@ -48,9 +48,8 @@ def test_works_in_cross_val_score():
 
 
 def test_folds_score_each_graph_once():
-    experiment = GraphExperiment(GRAPHS, CLASSES, folds=3)
-    report = experiment.report(quick(epochs=2, n_jobs=1))
-    assert sorted(report.data["numbers"]) == list(range(1, 41))
+    report = hl.evaluate(quick(epochs=2, n_jobs=1), GRAPHS, CLASSES, folds=3)
+    assert sorted(report.graphs.rows) == list(range(40))
     assert report.metrics["accuracy"] == 1
 
 
@@ -72,9 +71,9 @@ def test_an_attribute_that_only_some_graphs_have_may_be_absent_later():
 
 
 def test_graphs_without_edges_and_more_graphs_than_the_kernel_keeps(monkeypatch):
-    monkeypatch.setattr(classifier, "MOST_EXAMPLES", 20)
+    monkeypatch.setattr(kernel, "MAX_EXAMPLES", 20)
     model = quick().fit([*GRAPHS, nx.empty_graph(1)], [*CLASSES, "dot"])
-    assert len(model.kernel_["examples"]) < 25
+    assert len(model.stack_.members["kernel"].examples) < 25
     assert np.isfinite(model.predict_proba([nx.empty_graph(3)])).all()
     assert model.score(GRAPHS, CLASSES) == 1
 
@@ -83,14 +82,14 @@ def test_return_chances_are_the_diagonals_of_the_walks_powers():
     graphs = as_graphs([nx.karate_club_graph()])
     walk = (graphs[0].adjacency / graphs[0].adjacency.sum(axis=1)[:, None]).toarray()
     expected = [np.linalg.matrix_power(walk, power).diagonal() for power in range(2, 9)]
-    structure = Collection.of(graphs, attribute_table(graphs), None).structure
+    structure = Collection.of(graphs).structure
     np.testing.assert_allclose(structure[:, 2:].T / 2, expected, atol=1e-6)
 
 
 def test_left_out_scores_do_not_see_their_own_label():
     random = np.random.default_rng(0)
     truth = random.integers(2, size=200)
-    _, left_out = fit_kernel(random.normal(size=(200, 30)), truth, 2)
+    _, left_out = kernel.fit_kernel(random.normal(size=(200, 30)), Multiclass(truth, np.arange(2)))
     assert np.mean(left_out.argmax(axis=1) == truth) == pytest.approx(0.5, abs=0.1)
 
 
@@ -98,8 +97,8 @@ def test_left_out_scores_do_not_see_their_own_label():
     ("graphs", "classes", "message"),
     [
         (GRAPHS, ["ring"] * 40, "one class only"),
-        (GRAPHS, CLASSES[:5], "40 graphs needs one class"),
-        (GRAPHS[:2], ["a", None], "Graph 2 has no class"),
+        (GRAPHS, CLASSES[:5], "40 rows"),
+        (GRAPHS[:2], ["a", None], "Row 2 has no label"),
         (GRAPHS[0], CLASSES, "list of graphs"),
         ([], [], "empty"),
         ([GRAPHS[0], nx.Graph()], [0, 1], "no nodes"),
@@ -110,6 +109,34 @@ def test_bad_input_gets_a_clear_error(graphs, classes, message):
         quick().fit(graphs, classes)
 
 
+def key(graph):
+    return Collection.of([nx.path_graph(3), graph]).canonical()[1][1]
+
+
+@given(st.permutations(range(9)), st.integers(0, 99))
+def test_a_key_follows_edges_weights_and_attributes_but_not_the_order_of_nodes(order, seed):
+    graph, renamed = nx.gnm_random_graph(9, 14, seed), nx.empty_graph(9)
+    nx.set_node_attributes(graph, {node: "CNO"[node % 3] for node in graph}, "element")
+    nx.set_edge_attributes(graph, {edge: 0.1 + sum(edge) % 3 for edge in graph.edges}, "weight")
+    renamed.update(nx.relabel_nodes(graph, dict(enumerate(order))))
+    keys = [key(renamed)]
+    assert keys == [key(graph)]
+    graph.nodes[0]["element"] = "S"
+    keys.append(key(graph))
+    graph.add_edge(0, 1, weight=5)
+    assert len({*keys, key(graph)}) == 3
+
+
+def test_regular_graphs_of_one_size_have_different_keys():
+    assert key(GRAPHS[0]) != key(GRAPHS[1])  # A ring of nine nodes, and three triangles.
+
+
+def test_validation_graphs_are_not_trained_on_until_the_refit():
+    split = np.repeat(["train", "validation", "test"], [4, 4, 4])
+    model, report = hl.train(quick(epochs=2), GRAPHS[:12], CLASSES[:12], split=split)
+    assert (len(model.row_keys_), report.details["test_graphs"]) == (8, 4)
+
+
 def test_mutag(shared):
-    experiment = GraphExperiment(*hl.read_graphs(shared / "data" / "MUTAG"))
-    assert experiment.report(experiment.fit(hl.GraphClassifier(random_state=0))).metrics["accuracy"] > 0.8
+    graphs, y = hl.read_graphs(shared / "data" / "MUTAG")
+    assert hl.evaluate(hl.GraphClassifier(random_state=0), graphs, y).metrics["accuracy"] > 0.8

@@ -11,11 +11,14 @@ import scipy.sparse as sp
 import torch
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 
 import hoplearn as hl
 from hoplearn.core import memory
 from hoplearn.gcn import sampling
-from hoplearn.gcn.nodes.experiment import NodeExperiment, evaluate_nodes
+from hoplearn.gcn.nodes.dataset import LabelledNodes
+from hoplearn.gcn.nodes.labels import NodeLabels
+from hoplearn.gcn.nodes.neural import label_context
 from tests.gcn.made_up import network
 
 GRAPH, LABELS, FEATURES = network()
@@ -61,7 +64,7 @@ def test_two_labels_split_the_karate_club():
     assert hl.NodeClassifier(random_state=0).fit(club, truth[[0, 33]]).score(truth) > 0.9
 
 
-def test_several_classes_a_node_in_any_form():
+def test_multilabel_nodes_in_any_form():
     lists = pd.Series([[name, "warm"] if name == "red" else [name] for name in LABELS], LABELS.index)
     flags = pd.get_dummies(lists.explode()).groupby(level=0).sum().loc[LABELS.index]
     forms = lists[:150], lists[:150].explode(), flags[:150]
@@ -86,22 +89,61 @@ def test_validation_labels_are_never_trained_on(model):
     assert set(VALIDATION.index) <= set(model.unlabelled())
 
 
-def test_scrambling_the_test_labels_changes_nothing():
+def test_a_split_by_id_is_followed_and_the_refit_spares_its_test_labels():
     split = pd.Series(np.repeat(["train", "validation", "test"], [90, 60, 150]), LABELS.index)
-    scrambled = pd.concat([LABELS[:150], pd.Series(TEST.to_numpy()[::-1], TEST.index)])
-    experiments = [NodeExperiment(GRAPH, labels, FEATURES, split) for labels in (LABELS, scrambled)]
-    first, second = (experiment.fit(quick()) for experiment in experiments)
-    np.testing.assert_array_equal(first.predict_proba(), second.predict_proba())
-    report = experiments[0].report(first)
+    fitted, report = hl.train(quick(), GRAPH, LABELS, FEATURES, split=split[::-1])
     assert set(report.baselines) == {"majority", "features alone", "label propagation"}
-    assert report.metrics["accuracy"] == first.score(TEST) > experiments[1].report(second).metrics["accuracy"]
-    assert not len(experiments[0].finish(first).unlabelled())
+    assert (report.details["training_nodes"], report.details["test_nodes"]) == (90, 150)
+    assert fitted.unlabelled().equals(TEST.index)
+    assert hl.evaluate(fitted, LABELS, split=split).metrics["accuracy"] == fitted.score(TEST)
 
 
-def test_evaluation_leaves_out_what_was_trained_on(model):
-    assert evaluate_nodes(model, LABELS).details["test_nodes"] == 210
-    with pytest.raises(hl.InputError, match="trained on all 90"):
-        evaluate_nodes(model, TRAINING)
+def test_a_class_of_test_nodes_alone_is_no_class_of_the_model():
+    labels = LABELS.mask(LABELS.index == "n299", "black")
+    fitted, report = hl.train(quick(epochs=5), GRAPH, labels, split=pd.Series("test", TEST.index))
+    assert "black" not in fitted.classes_
+    assert any("'black'" in note for note in report.notes)
+
+
+def test_evaluation_leaves_out_what_was_trained_on_but_not_a_graph_numbered_alike(model):
+    alone, with_graph = hl.evaluate(model, LABELS), hl.evaluate(model, GRAPH, LABELS, FEATURES)
+    assert alone.details["test_nodes"] == 210
+    assert (alone.metrics, alone.baselines) == (with_graph.metrics, with_graph.baselines)
+    assert "too good" in hl.evaluate(model, TRAINING).notes[0]
+    assert hl.evaluate(model, *network(seed=1)).details["trained_on_rows"] == 0
+
+
+def test_answers_follow_the_graphs_own_order_and_do_not_depend_on_it(model):
+    order = np.random.default_rng(0).permutation(300)
+    graph = hl.Graph(GRAPH.adjacency[order][:, order], GRAPH.nodes[order])
+    shuffled = quick().fit(graph, TRAINING, FEATURES.iloc[:, ::-1], VALIDATION)
+    assert shuffled.nodes_.equals(graph.nodes) and shuffled.embed().index.equals(graph.nodes)
+    np.testing.assert_array_equal(shuffled.predict_proba(), model.predict_proba()[order])
+
+
+def test_an_unrelated_component_changes_no_answer(model):
+    ids = [*GRAPH.nodes, *(f"other{number}" for number in range(40))]
+    larger = hl.Graph(sp.block_diag([GRAPH.adjacency, np.full((40, 40), 1e6)]), ids)
+    np.testing.assert_allclose(model.predict_proba(GRAPH.nodes, larger), model.predict_proba(), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "synonym"), [("smoothed", "appnp"), ("separate", "h2gcn"), ("blend", "stack")]
+)
+def test_the_standard_names_give_the_same_models(name, synonym):
+    first, second = (quick(model=one, epochs=2).fit(GRAPH, TRAINING, FEATURES) for one in (name, synonym))
+    assert first.weights_ == second.weights_
+
+
+def test_a_nodes_own_label_is_not_in_its_context():
+    graph, labels, _ = network(40)
+    weights = sp.triu(graph.adjacency).multiply(np.random.default_rng(0).uniform(1, 3, (40, 40)))
+    data = LabelledNodes.for_training(hl.Graph(weights + weights.T, graph.nodes), labels)
+    with_own, without = (
+        label_context(data.graph.adjacency, NodeLabels(data.rows[first:], data.targets[first:]))[0]
+        for first in (0, 1)
+    )
+    np.testing.assert_allclose(with_own, without, atol=1e-5)
 
 
 @pytest.mark.parametrize("with_features", [True, False])
@@ -140,9 +182,9 @@ def test_the_same_seed_gives_the_same_model_and_spares_the_callers_generator(mod
 
 @pytest.mark.parametrize("sparse", [False, True])
 def test_a_graph_too_large_for_a_full_batch_is_sampled(monkeypatch, sparse):
-    monkeypatch.setitem(sampling._FULL_BATCH, "cpu", 0)
-    calls, sample = [], sampling.Neighbourhoods.sample
-    monkeypatch.setattr(sampling.Neighbourhoods, "sample", lambda *given: calls.append(1) or sample(*given))
+    monkeypatch.setitem(sampling._MAX_FULL_BATCH, "cpu", 0)
+    calls, sample = [], sampling.NeighbourSampler.sample
+    monkeypatch.setattr(sampling.NeighbourSampler, "sample", lambda *given: calls.append(1) or sample(*given))
     features = sp.csr_array(np.tile(FEATURES > 1, 20)) if sparse else FEATURES
     assert quick(model="smoothed").fit(GRAPH, TRAINING, features, VALIDATION).score(TEST) > 0.8
     assert len(calls) > 40
@@ -194,10 +236,40 @@ def test_a_job_that_cannot_fit_is_refused_with_the_estimate(monkeypatch):
 def test_cora(shared, name, floor):
     folder = shared / "data" / "cora-planetoid"
     labels, features = hl.read_labels(folder / "labels.csv"), hl.read_features(folder / "features.mtx")
-    experiment = NodeExperiment(hl.read_graph(folder / "edges.csv"), labels.classes, features, labels.split)
-    assert (
-        experiment.report(experiment.fit(hl.NodeClassifier(name, random_state=0))).metrics["accuracy"] > floor
-    )
+    graph, model = hl.read_graph(folder / "edges.csv"), hl.NodeClassifier(name, random_state=0)
+    assert hl.evaluate(model, graph, labels.classes, features, split=labels.split).metrics["accuracy"] > floor
+
+
+def real_case(data, member):
+    """Return real data on which a member is needed: as it is, or with its edges or features made useless."""
+    if member == "separate":
+        mines = np.load(data / "minesweeper" / "minesweeper.npz")
+        graph = hl.Graph.from_edges(*mines["edges"].T)
+        return graph, pd.Series(mines["node_labels"]), mines["node_features"]
+    folder, random = data / "cora-planetoid", np.random.default_rng(0)
+    graph, features = hl.read_graph(folder / "edges.csv"), hl.read_features(folder / "features.mtx")
+    if member == "regression":
+        order = random.permutation(graph.n_nodes)
+        graph = hl.Graph(graph.adjacency[order][:, order])
+    if member in ("structure", "propagation"):
+        features = random.normal(size=(graph.n_nodes, 8))
+    return graph, hl.read_labels(folder / "labels.csv").classes, features
+
+
+@pytest.mark.parametrize("member", ["smoothed", "separate", "regression", "structure", "propagation"])
+def test_every_member_earns_its_place(shared, member):
+    graph, labels, features = real_case(shared / "data", member)
+    labels, size = labels.sample(frac=1, random_state=0), 140 if member == "smoothed" else 500
+
+    class Ablated(hl.NodeClassifier):
+        def _estimators(self, graph):
+            return {name: one for name, one in super()._estimators(graph).items() if name != member}
+
+    def test_loss(model):
+        model.fit(graph, labels[:size], features, labels[500:1000])
+        return log_loss(labels[1000:], model.predict_proba(labels.index[1000:]))
+
+    assert test_loss(hl.NodeClassifier(random_state=0)) < test_loss(Ablated(random_state=0)) - 0.01
 
 
 def test_one_label_a_class_does_not_collapse_to_one_class(shared):

@@ -1,0 +1,79 @@
+"""Recognising, by their values, the features that are only a copy of the classes."""
+
+import math
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from hoplearn.evaluation.features import Matrix
+from hoplearn.evaluation.targets import Classes, Multiclass, Multilabel
+
+# A match counts if it is less likely than this to happen by chance, in any of the columns.
+_MAX_CHANCE = 0.001
+_ROWS_TO_SCREEN = 1000
+
+
+def find_copies(features: pd.DataFrame | Matrix, targets: Classes) -> list[int]:
+    """Return the positions of the columns that give the classes away, under any name or code.
+
+    A copy has exactly one value for each class, or is one of a set of flags that each mark exactly one class.
+    It may have gaps. A feature that is merely strong has exceptions, or several values for a class.
+
+    Examples
+    --------
+    >>> fraud = Multiclass(np.arange(30) % 2, np.array(["no", "yes"]))
+    >>> table = pd.DataFrame({"id": range(30), "sum": np.arange(30) + 99 * fraud.values, "y": fraud.values})
+    >>> find_copies(table, fraud)
+    [2]
+    """
+    flags, counts = sp.csr_array(targets.flags()), targets.counts()
+    marked = {}
+    for at in _candidates(features, counts).tolist():
+        values = _column(features, at)
+        if len(pd.unique(values[:_ROWS_TO_SCREEN])) <= len(counts) + 1:
+            marked[at] = _marked_classes(pd.factorize(values)[0], flags, features.shape[1])
+    copies = [at for at, classes in marked.items() if classes]
+    if isinstance(targets, Multilabel):  # A column may also name each row's whole set of classes.
+        sets, codes = np.unique(np.packbits(targets.values, axis=1), axis=0, return_inverse=True)
+        as_one = Multiclass(codes.ravel(), np.arange(len(sets)))
+        return sorted({*copies, *find_copies(features, as_one)})
+    return copies if len(set().union(*marked.values())) > np.count_nonzero(counts) / 2 else []
+
+
+def _candidates(features: pd.DataFrame | Matrix, counts: np.ndarray) -> np.ndarray:
+    """Pass over the columns that are mostly 0, such as words, unless they are as common as some class."""
+    n_rows, used = features.shape[0], np.asarray((features != 0).sum(axis=0))
+    has_gaps = features.isna().any() if isinstance(features, pd.DataFrame) else np.isnan(features.sum(axis=0))
+    possible = (used >= n_rows / 2) | np.isin(used, [counts, n_rows - counts])
+    return np.flatnonzero(possible | np.asarray(has_gaps))
+
+
+def _column(features: pd.DataFrame | Matrix, at: int) -> np.ndarray:
+    if isinstance(features, pd.DataFrame):
+        return features.iloc[:, at].to_numpy()
+    return features[:, at] if isinstance(features, np.ndarray) else features[:, [at]].toarray().ravel()
+
+
+def _marked_classes(codes: np.ndarray, flags: sp.csr_array, n_columns: int) -> set[int]:
+    """Return the classes that a column's values stand for. A gap (-1) is tried as a value and as none."""
+    marked: set[int] = set()
+    shape = codes.max() + 2, flags.shape[1]
+    for rows in (np.arange(len(codes)), np.flatnonzero(codes >= 0)):
+        values, classes = codes[rows] + 1, flags[rows].tocoo()
+        sizes, class_sizes = np.bincount(values), np.bincount(classes.col)
+        joint = sp.coo_array((np.ones(classes.nnz), (values[classes.row], classes.col)), shape)
+        joint.sum_duplicates()
+        exact = (joint.data == sizes[joint.row]) & (joint.data == class_sizes[joint.col])
+        sizes = sizes[sizes > 0]
+        whole = len(sizes) == 2 or len(set(joint.row[exact])) == len(sizes)
+        if whole and _log_partitions(sizes) > math.log(n_columns / _MAX_CHANCE):
+            marked.update(joint.col[exact].tolist())
+    return marked
+
+
+def _log_partitions(sizes: np.ndarray) -> float:
+    """Return the log of the number of ways to cut the rows into groups of these sizes: 0 for ids."""
+    repeats = Counter(sizes.tolist()).values()
+    return math.lgamma(sizes.sum() + 1) - sum(math.lgamma(size + 1) for size in (*sizes, *repeats))

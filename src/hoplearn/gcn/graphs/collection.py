@@ -1,0 +1,158 @@
+"""Many graphs laid out as one disjoint graph, and the keys by which each is recognised."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from hoplearn.core.compiled import kernel
+from hoplearn.core.errors import InputError
+from hoplearn.evaluation.dataset import Rows
+from hoplearn.evaluation.features import plain_table
+from hoplearn.evaluation.keys import Keys, combine, id_keys, number_keys, text_keys
+from hoplearn.graph.graph import Graph, as_graph
+from hoplearn.graph.operators import normalize, reordered
+
+_WALK_STEPS = 4  # Out and back: closed walks of up to twice this length.
+_MAX_WALK_WORK = 20_000
+_REFINEMENTS = 3
+
+
+@dataclass(frozen=True)
+class Collection:
+    """Graphs without direction or self-loops, as the blocks of one adjacency matrix.
+
+    Attributes
+    ----------
+    sizes
+        The number of consecutive nodes in each graph.
+    attributes
+        Every node's attributes. One named "label" is a category, even when it is a number.
+    structure
+        Each node's degree, and the chances that a random walk is back at it after 2 to 8 steps: the
+        random-walk encoding of Dwivedi et al. (2022).
+    """
+
+    adjacency: sp.csr_array
+    sizes: np.ndarray
+    attributes: pd.DataFrame
+    structure: np.ndarray
+
+    @classmethod
+    def of(cls, graphs: object) -> "Collection":
+        """Join a list of graphs in any form."""
+        listed = as_graphs(graphs)
+        adjacency = sp.csr_array(sp.block_diag([graph.adjacency for graph in listed], format="csr"))
+        adjacency = (adjacency - sp.diags_array(adjacency.diagonal())).tocsr()
+        adjacency = adjacency.maximum(adjacency.T).tocsr()
+        table = plain_table(pd.concat([graph.node_data for graph in listed], ignore_index=True))
+        walk = normalize(adjacency, "symmetric")
+        returns = _return_chances(walk.indptr, walk.indices, walk.data)
+        degrees = np.log1p(np.column_stack([np.diff(adjacency.indptr), adjacency.sum(axis=1)]))
+        return cls(
+            adjacency.astype(np.float32),
+            np.array([graph.n_nodes for graph in listed]),
+            table.astype({"label": "category"}) if "label" in table else table,
+            np.hstack([degrees / 2, 2 * returns]).astype(np.float32),
+        )
+
+    @cached_property
+    def starts(self) -> np.ndarray:
+        """Each graph's first node."""
+        return self.sizes.cumsum() - self.sizes
+
+    def blocks(self, matrix: sp.csr_array, chosen: Rows) -> tuple[Rows, sp.csr_array]:
+        """Return some graphs' nodes, and their part of a matrix that is laid out like `adjacency`."""
+        sizes = self.sizes[chosen]
+        shifts = np.repeat(self.starts[chosen] - (sizes.cumsum() - sizes), sizes)
+        nodes = np.arange(len(shifts)) + shifts
+        rows = matrix[nodes]
+        columns = (rows.indices - np.repeat(shifts, np.diff(rows.indptr))).astype(rows.indices.dtype)
+        return nodes, sp.csr_array((rows.data, columns, rows.indptr), shape=(len(nodes), len(nodes)))
+
+    def take(self, chosen: Rows) -> "Collection":
+        """Return some of the graphs."""
+        nodes, adjacency = self.blocks(self.adjacency, chosen)
+        return Collection(adjacency, self.sizes[chosen], self.attributes.iloc[nodes], self.structure[nodes])
+
+    def canonical(self) -> tuple["Collection", Keys]:
+        """Return the graphs with their nodes sorted by colour, and a key for each graph.
+
+        Colours start from a node's attributes and structure, and take in its neighbours' colours as in the
+        Weisfeiler-Lehman test. So isomorphic graphs have the same key, whatever the order of their nodes.
+        """
+        colours = number_keys(self.structure)
+        for name, column in self.attributes.items():
+            if column.dtype.kind in "biuf":
+                values = number_keys(column.to_numpy(float, na_value=np.nan))
+            else:
+                codes, words = pd.factorize(column)
+                values = np.append(id_keys(pd.Index(np.asarray(words))), np.uint64(0))[codes]
+            colours += combine(text_keys([str(name)]), values) * column.notna().to_numpy()
+        weights = number_keys(self.adjacency.data)
+        for _ in range(_REFINEMENTS):
+            sums = np.append(np.uint64(0), np.cumsum(combine(weights, colours[self.adjacency.indices])))
+            colours = combine(colours, np.diff(sums[self.adjacency.indptr]))
+        order = np.lexsort((colours, np.repeat(self.starts, self.sizes)))
+        adjacency, attributes = reordered(self.adjacency, order), self.attributes.iloc[order]
+        keys = np.add.reduceat(colours, self.starts)
+        return Collection(adjacency, self.sizes, attributes, self.structure[order]), keys
+
+
+def as_graphs(graphs: object) -> list[Graph]:
+    """Return a list of `Graph`s for a list of graphs in any form."""
+    if (
+        not isinstance(graphs, Iterable)
+        or isinstance(graphs, str | pd.DataFrame)
+        or hasattr(graphs, "is_multigraph")
+    ):
+        raise InputError(
+            "Expected a list of graphs. Put one graph in a list; read a folder with read_graphs."
+        )
+    if not (listed := [as_graph(graph) for graph in graphs]):
+        raise InputError("The list of graphs is empty.")
+    if empty := [number for number, graph in enumerate(listed, 1) if not graph.n_nodes]:
+        raise InputError(f"Graph {empty[0]:,} has no nodes. Leave it out.")
+    return listed
+
+
+@kernel
+def _return_chances(indptr: np.ndarray, indices: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Return the diagonals of the powers 2 to 8 of a symmetric matrix. They tell rings of each size apart.
+
+    With v(k) the walk from a node after k steps, power j + k is v(j) . v(k). In a large dense graph,
+    the walk stops before a step that would cost too much, and the higher powers stay 0.
+    """
+    nodes = len(indptr) - 1
+    chances = np.zeros((nodes, 2 * _WALK_STEPS - 1))
+    mass, reached = np.zeros((2, nodes)), np.empty((2, nodes), np.int64)
+    for node in range(nodes):
+        now, count = 0, 1
+        mass[0, node], reached[0, 0] = 1, node
+        for step in range(_WALK_STEPS):
+            work = 0
+            for source in reached[now, :count]:
+                work += indptr[source + 1] - indptr[source]
+            if step and work > _MAX_WALK_WORK:
+                break
+            following, found = 1 - now, 0
+            for source in reached[now, :count]:
+                for entry in range(indptr[source], indptr[source + 1]):
+                    target = indices[entry]
+                    if mass[following, target] == 0:
+                        reached[following, found] = target
+                        found += 1
+                    mass[following, target] += max(mass[now, source] * values[entry], 1e-300)
+            for target in reached[following, :found]:
+                chances[node, 2 * step] += mass[following, target] ** 2
+                if step:
+                    chances[node, 2 * step - 1] += mass[following, target] * mass[now, target]
+            for source in reached[now, :count]:
+                mass[now, source] = 0
+            now, count = following, found
+        for source in reached[now, :count]:
+            mass[now, source] = 0
+    return chances

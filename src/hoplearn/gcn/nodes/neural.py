@@ -1,0 +1,189 @@
+"""The graph networks of `hoplearn.gcn.networks`, as members of a node stack."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Literal
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+
+from hoplearn.core.packing import record
+from hoplearn.core.products import multiply
+from hoplearn.evaluation.metrics import accuracy
+from hoplearn.evaluation.stack import Estimator, Fit, Predictor
+from hoplearn.evaluation.targets import Classes, Multilabel
+from hoplearn.gcn.attributed import default_hops
+from hoplearn.gcn.classes import stratified_sample
+from hoplearn.gcn.networks import APPNP, GCN, H2GCN
+from hoplearn.gcn.nodes.labels import NodeLabels
+from hoplearn.gcn.nodes.losses import consistency_loss, supervised_loss
+from hoplearn.gcn.nodes.simple import as_logits, label_seeds
+from hoplearn.gcn.nodes.stacking import Nodes, Query, query
+from hoplearn.gcn.sampling import FANOUTS, NeighbourSampler, fits_full_batch
+from hoplearn.gcn.settings import NetworkSettings
+from hoplearn.gcn.training import History, Schedule, rebuild_network, train, weights_of
+from hoplearn.graph.operators import mean_adjacency, normalized_adjacency
+
+Architecture = Literal["GCN", "APPNP", "H2GCN"]
+
+_SCHEDULES = {
+    "GCN": Schedule(epochs=200, patience=50, learning_rate=0.01, check_every=5),
+    "APPNP": Schedule(epochs=250, patience=80, learning_rate=0.03, check_every=5),
+    "H2GCN": Schedule(epochs=250, patience=20, learning_rate=0.02, check_every=5),
+}
+_BATCH_SIZE = 512
+_BATCHES_PER_CHECK = 20
+_MAX_SAMPLED_VALIDATION = 2000
+_MIN_VALIDATION = 10
+
+
+@record("node network")
+@dataclass(frozen=True)
+class Network:
+    """A trained network. A refit takes as many `steps`."""
+
+    architecture: Architecture
+    hidden: int
+    hops: int
+    steps: int
+    weights: dict[str, np.ndarray]
+
+    def decision_function(self, inputs: Query) -> np.ndarray:
+        return self.outputs(inputs, self.sampler(inputs))
+
+    @torch.no_grad()
+    def outputs(self, inputs: Query, sampler: NeighbourSampler, hidden: bool = False) -> np.ndarray:
+        """Return the exact logits, or the hidden layer."""
+        module = rebuild_network(partial(self.build, inputs, 0), self.weights, inputs.device)
+        return (module.embed if hidden else module)(sampler.whole(inputs.rows)).cpu().numpy()
+
+    def build(self, inputs: Query, dropout: float) -> GCN | APPNP | H2GCN:
+        """Return the module, with fresh weights."""
+        width, n_classes = inputs.graph.matrix.shape[1], len(inputs.known.targets.classes)
+        if self.architecture == "GCN":
+            return GCN(width, self.hidden, n_classes, dropout)
+        if self.architecture == "APPNP":
+            return APPNP(width, self.hidden, n_classes, dropout, self.hops)
+        return H2GCN(width, self.hidden, n_classes, dropout, context=2 * n_classes + 1)
+
+    def sampler(self, inputs: Query) -> NeighbourSampler:
+        """Return the graph in the form that the module reads."""
+        adjacency, features = inputs.graph.undirected(), inputs.graph.matrix
+        if self.architecture != "H2GCN":
+            return NeighbourSampler(normalized_adjacency(adjacency), features, inputs.device, symmetric=True)
+        context = label_context(adjacency, inputs.known)
+        return NeighbourSampler(mean_adjacency(adjacency), features, inputs.device, context=context)
+
+
+@dataclass
+class NetworkEstimator(Estimator[Query, Classes]):
+    """Trains a network: on the whole graph or, where that is too large, on sampled neighbourhoods."""
+
+    prior: float
+    architecture: Architecture
+    settings: NetworkSettings
+    #: One for each fit so far.
+    histories: list[History] = field(default_factory=list)
+
+    def fit(self, train: Nodes, validation: Nodes) -> Fit[Query]:
+        n_classes, graph = len(train.targets.classes), train.inputs.graph
+        hidden = (16 if self.architecture == "GCN" else 32) * (1 if n_classes <= 10 else 2)
+        hidden, hops = self.settings.hidden or hidden, self.settings.hops or default_hops(graph.adjacency)
+        return self._train(Network(self.architecture, hidden, hops, 0, {}), train, validation)
+
+    def refit(self, train: Nodes, folds: Sequence[Predictor[Query]]) -> Predictor[Query]:
+        networks = [fold for fold in folds if isinstance(fold, Network)]
+        steps = int(np.mean([network.steps for network in networks]))
+        return self._train(replace(networks[0], steps=steps), train, train.none()).predictor
+
+    def _train(self, network: Network, known: Nodes, validation: Nodes) -> Fit[Query]:
+        """Train for the network's `steps` or, if there are none yet, until validation says to stop."""
+        inputs, targets = query(known, validation.rows), known.targets
+        graph, device = inputs.graph, inputs.device
+        sampled = bool(self.settings.batch_size) or not fits_full_batch(graph.adjacency, graph.matrix, device)
+        # Samples reach two hops. The diffusion has no weights, so predictions can still take all of theirs.
+        shallow = replace(network, hops=min(network.hops, len(FANOUTS))) if sampled else network
+        module, sampler = shallow.build(inputs, self.settings.dropout).to(device), network.sampler(inputs)
+        if isinstance(
+            targets, Multilabel
+        ):  # Else the first epochs go into learning that most classes are rare.
+            assert module.last.bias is not None
+            module.last.bias.data.copy_(torch.from_numpy(as_logits(targets.shares(), targets)))
+        if sampled:
+            checked = validation.take(stratified_sample(validation.targets, _MAX_SAMPLED_VALIDATION))
+            batch, loss = sampler.sample(checked.rows), supervised_loss(module, known, sampler.sample)
+        else:
+            checked, batch, labelled = validation, sampler.whole(validation.rows), sampler.whole(known.rows)
+            loss = supervised_loss(module, known, lambda _: labelled)
+            if self.architecture == "APPNP" and not isinstance(targets, Multilabel):
+                loss = consistency_loss(module, known, sampler.whole())
+
+        def score() -> float:
+            return _validation_score(module(batch).cpu().numpy(), checked.targets)
+
+        schedule = self._schedule(len(known), sp.issparse(graph.matrix), sampled)
+        steps_per_epoch = schedule.steps_per_epoch(len(known))
+        history = train(
+            module,
+            loss,
+            score if len(checked) >= _MIN_VALIDATION else None,
+            replace(schedule, epochs=math.ceil(network.steps / steps_per_epoch) or schedule.epochs),
+            rows=len(known),
+            description=f"Training {self.architecture}" + (" on sampled neighbourhoods" if sampled else ""),
+            verbose=self.settings.verbose,
+        )
+        self.histories.append(history)
+        network = replace(network, steps=history.best_epoch * steps_per_epoch, weights=weights_of(module))
+        empty = np.empty((0, len(targets.classes)), np.float32)
+        return Fit(network, network.outputs(inputs, sampler) if len(validation) else empty)
+
+    def _schedule(self, n_labels: int, sparse: bool, sampled: bool) -> Schedule:
+        # The penalty acts as a prior, so it fades as labels accumulate.
+        penalty = (0.4 if sparse else 0.1) / max(n_labels, 100)
+        if self.architecture == "GCN":
+            penalty = 5e-4 * min(1, 500 / n_labels)
+        schedule = replace(_SCHEDULES[self.architecture], weight_decay=penalty)
+        if sampled:
+            batch_size = self.settings.batch_size or _BATCH_SIZE
+            schedule = replace(schedule, batch_size=batch_size, max_batches=_BATCHES_PER_CHECK, anneal=True)
+            length, steps = schedule.steps_per_epoch(n_labels), int(np.clip(n_labels / 250, 300, 2000))
+            between = _BATCHES_PER_CHECK // length
+            schedule = replace(schedule, epochs=steps // length, check_every=between, patience=8 * between)
+        return schedule.overridden_by(self.settings)
+
+
+def label_context(adjacency: sp.csr_array, known: NodeLabels) -> np.ndarray:
+    """Return each node's class shares among labelled nodes one hop away and two, and its log degree.
+
+    A node's own label is taken out of what walks bring back to it, so training nodes look like new ones.
+    """
+    mean, seeds, threads = mean_adjacency(adjacency), label_seeds(known.targets), torch.get_num_threads()
+    n_nodes, n_classes = adjacency.shape[0], len(known.targets.classes)
+    degrees = np.diff(adjacency.indptr).astype(np.float32)[:, None]
+    context = np.empty((n_nodes, 2 * n_classes + 1), np.float32)
+    context[:, -1:] = np.log1p(degrees) / 4
+    labels = np.zeros((n_nodes, n_classes + 1), np.float32)
+    labels[known.rows] = seeds
+    near = multiply(mean, labels, threads)
+    far = multiply(mean, near, threads, out=labels)
+    strengths = np.maximum(adjacency.sum(axis=1), 1e-30)
+    mean.data *= adjacency.data
+    echo = (mean @ (1 / strengths))[known.rows]
+    rows, columns = np.nonzero(seeds)
+    far[known.rows[rows], columns] = np.maximum(far[known.rows[rows], columns] - echo[rows], 0)
+    for hop, ring in enumerate((near, far)):
+        one_more = 1 / (degrees + 1) ** (hop + 1)  # A single label counts for about half.
+        np.divide(
+            ring[:, :-1], ring[:, -1:] + one_more, out=context[:, hop * n_classes : (hop + 1) * n_classes]
+        )
+    return context
+
+
+def _validation_score(logits: np.ndarray, targets: Classes) -> float:
+    """Score an epoch. Accuracy alone moves in jumps, and the loss alone favours timid networks."""
+    if isinstance(targets, Multilabel):
+        return -targets.loss(logits)
+    return accuracy(targets.values, logits) - 0.2 * targets.loss(logits)

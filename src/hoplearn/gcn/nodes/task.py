@@ -1,0 +1,134 @@
+"""Node classification, beside the majority class, logistic regression and label propagation."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from hoplearn.core.errors import InputError
+from hoplearn.core.notes import note
+from hoplearn.core.report import Predictions, Report
+from hoplearn.evaluation.comparison import ClassComparison, compare_classes
+from hoplearn.evaluation.features import FeaturesLike
+from hoplearn.evaluation.splits import Split, stratified_folds
+from hoplearn.evaluation.stack import Estimator, Examples
+from hoplearn.evaluation.targets import Classes, Multilabel, decide
+from hoplearn.evaluation.task import Task
+from hoplearn.gcn.devices import running
+from hoplearn.gcn.nodes.classifier import NodeClassifier
+from hoplearn.gcn.nodes.dataset import LabelledNodes
+from hoplearn.gcn.nodes.labels import LabelsLike
+from hoplearn.gcn.nodes.simple import PropagationEstimator, RegressionEstimator
+from hoplearn.gcn.nodes.stacking import Query, limited, validation_folds
+
+# With this many labels, those that validate are not missed, and scoring needs no refit before it.
+_PLENTY = 5000
+
+
+@dataclass(kw_only=True)
+class NodeComparison(ClassComparison):
+    """A comparison with the ids of its rows, if they are nodes of the model's own graph."""
+
+    nodes: pd.Index | None = field(repr=False)
+
+
+class NodeTask(Task[NodeClassifier, LabelledNodes]):
+    """A fifth of each class is held out. The whole graph stays in sight, without those labels."""
+
+    subject, unit = "Node classes", "nodes"
+
+    def dataset(
+        self,
+        model: NodeClassifier,
+        graph: object = None,
+        labels: LabelsLike | None = None,
+        features: FeaturesLike | None = None,
+        validation: LabelsLike | None = None,
+        split: pd.Series | dict | None = None,
+    ) -> LabelledNodes:
+        """Take the arguments of ``fit``, and a split by id. A fitted model also takes labels alone."""
+        fitted = model.__sklearn_is_fitted__()
+        if fitted and labels is None and isinstance(graph, LabelsLike):
+            graph, labels = None, graph
+        if labels is None:
+            raise InputError("Give the labels: a Series or dict by node id, or the name of a node attribute.")
+        if fitted and validation is not None:
+            note("The validation labels are not scored.")
+        if fitted:
+            return LabelledNodes.for_scoring(
+                model.graph_, model.labels_.targets, graph, labels, features, split
+            )
+        return LabelledNodes.for_training(graph, labels, features, validation, split)
+
+    def split(self, data: LabelledNodes) -> list[Split]:
+        splits = super().split(data)
+        for at, split in enumerate(splits):
+            if len(train := data.take(split.train)) >= _PLENTY:
+                inner = stratified_folds(train.keys(), train.strata(), 8, self.seed)[0]
+                splits[at] = Split(split.train[inner.train], split.test, split.train[inner.test])
+        return splits
+
+    def fit(
+        self, model: NodeClassifier, train: LabelledNodes, validation: LabelledNodes | None
+    ) -> NodeClassifier:
+        return model.fit_nodes(train, validation)
+
+    def refit(self, model: NodeClassifier, data: LabelledNodes) -> NodeClassifier:
+        return model.refitted(data)
+
+    def predict(self, model: NodeClassifier, test: LabelledNodes) -> Predictions:
+        def answer(probabilities: np.ndarray, threshold: float) -> np.ndarray:
+            aligned = test.targets.align(probabilities, model.classes_)
+            return decide(aligned, threshold) if model.multilabel_ else aligned
+
+        if _is_own_graph(model, test):
+            test = replace(test, graph=model.graph_)
+        baselines = {"majority": answer(np.tile(model.labels_.targets.shares(), (len(test), 1)), 0.5)}
+        regression = "spectral embedding" if model.graph_.encoder is None else "features alone"
+        baselines[regression] = answer(*_baseline(RegressionEstimator(1, "features"), model, test))
+        baselines["label propagation"] = answer(*_baseline(PropagationEstimator(1), model, test))
+        own = answer(model.probabilities_in(test.graph, test.rows), model.threshold_)
+        return Predictions(test.targets.values, own, baselines)
+
+    def score(
+        self, model: NodeClassifier, test: LabelledNodes, predictions: Predictions, title: str
+    ) -> Report:
+        report = compare_classes(title, predictions, test.targets, model.classes_)
+        report.details |= {
+            "training_nodes": len(model.labels_.rows),
+            "test_nodes": len(test),
+            "weights": model.weights_,
+        }
+        nodes = test.graph.nodes[test.rows] if _is_own_graph(model, test) else None
+        return NodeComparison(**vars(report), nodes=nodes)
+
+
+def _is_own_graph(model: NodeClassifier, data: LabelledNodes) -> bool:
+    """Tell whether this is the model's own graph, to which it may have added a spectral embedding."""
+    own, given = model.graph_, data.graph
+    return given.adjacency is own.adjacency and (given.encoder is None or given.features is own.features)
+
+
+def _baseline(
+    estimator: Estimator[Query, Classes], model: NodeClassifier, test: LabelledNodes
+) -> tuple[np.ndarray, float]:
+    """Return a baseline's answers and threshold. It gets the model's labels, and a fold for its settings."""
+    labels, threshold = model.labels_, 0.5
+    with running(n_jobs=model.n_jobs) as device:
+        known = Examples(Query(model.graph_, labels, device), labels.rows, labels.targets)
+        folds = validation_folds(labels, seed=0)
+        if folds and (model.multilabel_ or isinstance(estimator, RegressionEstimator)):
+            fold = limited(folds[0], labels)
+            fit, truth = (
+                estimator.fit(known.take(fold.train), known.take(fold.test)),
+                labels.targets[fold.test],
+            )
+            predictor = estimator.refit(known, [fit.predictor])
+            if isinstance(truth, Multilabel):
+                threshold = truth.best_threshold(truth.link(fit.outputs))
+        else:
+            predictor = estimator.fit(known, known.none()).predictor
+        logits = predictor.decision_function(
+            Query(test.graph, model.labels_in(test.graph), device, test.rows)
+        )
+    return labels.targets.link(logits), threshold
