@@ -9,7 +9,8 @@ def test_info_shows_how_a_file_was_read(cli, tmp_path):
     assert facts["columns"] == {"source": "From", "target": "To", "weight": "Weight"}
     assert facts["edge_records"] == {"read": 3, "kept": 2, "merged": 1, "skipped": 0}
     assert [facts[name] for name in ("nodes", "self_loops", "isolated_nodes", "components")] == [3, 1, 1, 2]
-    assert "Note: left out 1 title row." in cli("info", "g.csv").out
+    _, out, err = cli("info", "g.csv")
+    assert (out + err).count("left out 1 title row: 'Report'.") == 1
     assert cli("info", "g.csv", "--directed", "--json").json["edges"] == 3
 
 

@@ -37,7 +37,7 @@ def test_dataframes_of_edges_and_of_adjacency():
     matrix = pd.DataFrame([[2, 0], [0, 2]], index=["a", "b"], columns=["b", "a"])
     for frame in (matrix, pd.DataFrame([("a", "b", 2)])):
         assert hl.as_graph(frame).to_edges().to_numpy().tolist() == [["a", "b", 2]]
-    with pytest.raises(hl.InputError, match="Weights must be numbers"):
+    with pytest.raises(hl.InputError, match="'x' in column 'weight' is not a number"):
         hl.as_graph(pd.DataFrame({"source": [1], "target": [2], "weight": ["x"]}))
 
 

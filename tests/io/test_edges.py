@@ -6,8 +6,11 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
 
 import hoplearn as hl
+from hoplearn.core.notes import collect_notes
 from hoplearn.graph.graph import EdgeCounts
 from hoplearn.io.graphs import read_pairs
 from hoplearn.io.sources import Source
@@ -142,7 +145,7 @@ def test_which_third_column_is_a_weight():
 def test_ends_are_not_times_or_row_numbers():
     assert edges(read("start,end,Author A,Author B\n1,2,a,b\n")) == {("a", "b"): 1}
     assert edges(read("id,who,whom\n1,a,b\n2,b,c\n")) == {("a", "b"): 1, ("b", "c"): 1}
-    with pytest.raises(hl.InputError, match="no column was found for the target"):
+    with pytest.raises(hl.InputError, match="holds the target. Name it with --target"):
         read("source,weight,date\na,1,2024-01-31\n")
 
 
@@ -381,6 +384,95 @@ def test_pairs_keep_their_order_and_repeats():
 def test_threads_number_ids_as_one_does(monkeypatch):
     content = "".join(f"n{row % 7}, n{row * row % 11}\n" for row in range(40)) + "alone,\n"
     expected = read(content)
-    monkeypatch.setattr("hoplearn.io.codes._CELLS_A_THREAD", 5)
+    monkeypatch.setattr("hoplearn.io.codes._CELLS_PER_THREAD", 5)
     monkeypatch.setattr("hoplearn.io.codes.resolve_jobs", lambda _: 3)
     assert read(content).nodes.equals(expected.nodes) and edges(read(content)) == edges(expected)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "New York Boston\nBoston Albany\nAlbany Newark\nNewark Boston\n",
+        "New York San Diego\nBoston Albany\nAlbany Newark\n",
+        "student,teacher\ndoctor,nurse\ncat,dog\nsalt,pepper\n",
+        "child,toy\ndoctor,nurse\ncat,dog\n",
+    ],
+)
+def test_a_first_edge_is_not_dropped_as_a_title_or_a_header(content):
+    with pytest.raises(hl.InputError, match="line 1"):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    ("content", "quoted"),
+    [
+        (f"wer,wen\n{FRIENDS}", "'wer, wen'"),
+        (f"Student,Teacher\n{FRIENDS}", "'Student, Teacher'"),
+        (f"Zoe\n{FRIENDS}", "'Zoe'"),
+        ("The friends in my class\n1 2\n2 3\n", "'The friends in my class'"),
+    ],
+)
+def test_a_row_left_out_on_a_guess_is_quoted(content, quoted):
+    assert any(quoted in sentence for sentence in read(content).reading["notes"])
+
+
+FAMILIES = [
+    st.integers(0, 30).map(str),
+    st.integers(0, 30).map("node{}".format),
+    st.from_regex(r"[A-F][a-f]{2,4}", fullmatch=True),
+    st.from_regex(r"[A-F][a-f]{2} [A-F][a-f]{2}", fullmatch=True),
+    st.from_regex(r"[A-Z]{2}[A-Z0-9]{2}", fullmatch=True).filter(lambda text: text not in ("NULL", "NONE")),
+    st.sampled_from(["student", "teacher", "doctor", "city", "word", "cat", "page", "team", "salt", "gene"]),
+]
+EDGE_LISTS = st.sampled_from(FAMILIES).flatmap(
+    lambda ids: st.lists(st.tuples(ids, ids), min_size=1, max_size=12)
+)
+
+
+@given(EDGE_LISTS, st.sampled_from(",;\t|"), st.booleans())
+def test_a_file_without_a_header_keeps_every_edge_or_asks(pairs, separator, weighted):
+    content = "".join(separator.join([*pair, "2.5"] if weighted else pair) + "\n" for pair in pairs)
+    assume({pairs[0][0], pairs[0][1]} != {"node1", "node2"})
+    try:
+        graph = read(content)
+    except hl.InputError as error:
+        assert "--no-header" in str(error) or "--format" in str(error)
+        graph = read(content, header=False, format="edges")
+    assert set(edges(graph)) == {tuple(sorted(pair)) for pair in pairs}
+
+
+def test_sif_has_the_kind_of_edge_between_the_ends():
+    graph = hl.read_graph(Source("g.sif", ".sif", b"a\tpd\tb c\td\nd\tpp\ta\nalone\n"))
+    assert (edges(graph), graph.n_nodes) == ({("a", "b c"): 1, ("a", "d"): 1}, 4)
+    assert edges(read("a pd b c\n", format="sif")) == {("a", "b"): 1, ("a", "c"): 1}
+    assert edges(read("TF0\tpd\tg1\nTF0\tpd\tg2\n")) == {("TF0", "g1"): 1, ("TF0", "g2"): 1}
+
+
+def test_double_colons_separate_unless_they_are_in_the_ids():
+    assert edges(read("1::1193::5::978300760\n1::661::3::978302109\n")) == {("1", "1193"): 5, ("1", "661"): 3}
+    assert read("std::a,std::b\nstd::b,std::c\n").nodes.tolist() == ["std::a", "std::b", "std::c"]
+
+
+@pytest.mark.parametrize("header", ["dst:token,src:token,weight:float", "终点,起点,权重"])
+def test_typed_and_chinese_headers(header):
+    assert edges(read(f"{header}\nb,a,2\n", directed=True)) == {("a", "b"): 2}
+
+
+def test_a_later_file_is_searched_for_the_earlier_columns():
+    columns = read("who,whom,amount\na,b,2\nb,c,3\n").columns
+    assert columns == {"source": ["who"], "target": ["whom"], "weight": ["amount"]}
+    assert edges(read("amount,whom,who\n2,b,a\n", directed=True, columns=columns)) == {("a", "b"): 2}
+
+
+def test_every_column_is_used_or_reported():
+    with collect_notes() as notes:
+        read("source,clerk,target\na,Ann,b\n")
+        read_pairs(Source("p.csv", "", b"source,target,weight\na,b,1\n"))
+    assert notes == ["g.csv: columns not used: 'clerk'.", "p.csv: columns not used: 'weight'."]
+
+
+def test_a_dataframe_of_three_by_three_is_a_matrix_or_edges_or_refused():
+    assert edges(hl.as_graph(pd.DataFrame([[0, 2, 0], [2, 0, 1], [0, 1, 0]]))) == {(0, 1): 2, (1, 2): 1}
+    assert hl.as_graph(pd.DataFrame([[1, 2, 5], [2, 3, 7], [3, 4, 1]])).nodes.tolist() == [1, 2, 3, 4]
+    with pytest.raises(hl.InputError, match="a matrix or a list of edges"):
+        hl.as_graph(pd.DataFrame([[1, 2, 0], [0, 1, 3], [4, 0, 1]]))

@@ -1,5 +1,6 @@
 import contextlib
 import io
+import json
 import unicodedata
 import zipfile
 
@@ -134,7 +135,8 @@ MARKET = "%%MatrixMarket matrix coordinate real general\n"
         (f"*Vertices {10**8}\n", "claims 100,000,000 nodes"),
         (f"{MARKET}{10**12} {10**12} 1\n1 1 1\n", "claims 1,000,000,000,000 nodes"),
         (f"{MARKET}2 2 {10**12}\n1 1 1\n", "promises 1,000,000,000,000 entries"),
-        (f"{MARKET}2 2 1\n3 1 1\n", "outside"),
+        (f"{MARKET}2 2 1\n3 1 1\n", "Line 3: Row index out of bounds"),
+        (f"{MARKET}2 2 1\n2 1 1,5\n", "only numbers, not ','"),
         (f"{MARKET}2 2 1\n2 1 -1\n", "from '2' to '1'"),
         ("graph [ " + "a [ " * 100_000, "nest deeper"),
         ("<graphml>" + "<a>" * 100_000, "nest deeper"),
@@ -293,3 +295,28 @@ def test_a_tu_folder_must_agree_with_itself(change, message, tmp_path):
 def test_a_folder_of_graph_files(files, tmp_path):
     graphs, classes = hl.read_graphs(write(tmp_path, files))
     assert ([graph.n_edges for graph in graphs], classes.tolist()) == ([1, 2], ["x", "y"])
+
+
+@pytest.mark.parametrize("edges_key", ["links", "edges"])
+def test_node_link_json(edges_key):
+    theirs = nx.DiGraph([(1, "b", {"weight": 2})])
+    theirs.add_node("c", club="x")
+    graph = read(json.dumps(nx.node_link_data(theirs, edges=edges_key)))
+    assert (edges(graph), graph.directed, graph.node_data["club"]["c"]) == ({("1", "b"): 2}, True, "x")
+
+
+def test_gml_keeps_attributes_apart_whose_names_it_cannot_spell(tmp_path):
+    data = pd.DataFrame([[1, 2, 3, 4, 5]], columns=["类别", "城市", "page rank", "page-rank", "label"])
+    hl.write_graph(hl.Graph(np.zeros((1, 1)), ["a"], node_data=data), tmp_path / "g.gml")
+    assert hl.read_graph(tmp_path / "g.gml").node_data.to_numpy().tolist() == [[1, 2, 3, 4, 5]]
+
+
+def test_other_programs_read_what_is_written(tmp_path):
+    ids = [f"张{number}" for number in range(400)]
+    graph = hl.Graph.from_edges(ids[:-1], ids[1:], node_data=pd.DataFrame({"label": ["x"] * 400}))
+    for ending in ("gexf", "net", "mtx"):
+        hl.write_graph(graph, tmp_path / f"g.{ending}")
+    assert nx.read_gexf(tmp_path / "g.gexf").nodes["张0"]["label"] == "x"
+    assert list(nx.read_pajek(tmp_path / "g.net")) == hl.read_graph(tmp_path / "g.mtx").nodes.tolist() == ids
+    assert max(map(len, (tmp_path / "g.mtx").read_text().splitlines())) <= 1024
+    assert (scipy.io.mmread(tmp_path / "g.mtx", spmatrix=False) != graph.adjacency).nnz == 0

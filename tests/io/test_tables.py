@@ -11,10 +11,11 @@ import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hoplearn import InputError
+from hoplearn import InputError, read_vectors
 from hoplearn.io.cells import read_rows
+from hoplearn.io.id_columns import read_ids
 from hoplearn.io.sources import Source
-from hoplearn.io.tables import read_ids, read_table
+from hoplearn.io.tables import read_table
 from hoplearn.io.writing import write_table
 
 
@@ -179,17 +180,6 @@ def test_ragged_rows():
     assert lines.tolist() == [1, 4, 5]
 
 
-def test_columns_by_option_then_name_then_position():
-    table = text(",Stars (1-5),who,Item_ID\n0,4,ann,x\n1,5,bob,y\n")
-    roles = {"user": ("user",), "item": ("item id",), "rating": ("stars",)}
-    assert table.locate(roles) == {"user": 2, "item": 3, "rating": 1}
-    assert table.locate(roles, given={"user": "4", "item": "WHO"}) == {"user": 3, "item": 2, "rating": 1}
-    with pytest.raises(InputError, match="no column 'whom'.*'who'"):
-        table.locate(roles, given={"user": "whom"})
-    with pytest.raises(InputError, match="no column was found for the user"):
-        table.locate(roles, by_position=False)
-
-
 def test_dataframe_ids_keep_their_type():
     table = read_table(
         pd.DataFrame({"id": [7, 8], "when": pd.to_datetime(["2024-01-31"] * 2), "x": [1, None]})
@@ -277,7 +267,8 @@ def test_written_tables_join_back(ending, tmp_path):
 def test_a_workbook_holds_no_formula_or_link(tmp_path):
     write_table(pd.DataFrame({"=A1": ["=1+1", "{=2}", "http://example.org"]}), tmp_path / "t.xlsx")
     sheet = zipfile.ZipFile(tmp_path / "t.xlsx").read("xl/worksheets/sheet1.xml")
-    assert b"=1+1" in sheet and b"<f" not in sheet and b"hyperlink" not in sheet
+    assert read_table(tmp_path / "t.xlsx", header=True).text(0)[:2].tolist() == ["=1+1", "{=2}"]
+    assert b"<f" not in sheet and b"hyperlink" not in sheet
 
 
 def test_written_text_is_plain(capsys):
@@ -304,3 +295,33 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=6))
 def test_any_number_survives_a_decimal_comma(numbers):
     assert column([repr(one).replace(".", ",") for one in numbers], ";").numbers(1).tolist() == numbers
+
+
+@pytest.mark.parametrize(
+    ("header", "names"),
+    [
+        ("Price,Close,Open\nTicker,ACME,ACME\nDate,,\n", ["Date", "Close", "Open"]),
+        ("Price,Close,Close\nTicker,ACME,BOLT\nDate,,\n", ["Date", "ACME", "BOLT"]),
+        ("day,Close,Open\n,EUR,EUR\n", ["day", "Close", "Open"]),
+    ],
+)
+def test_a_header_of_several_rows(header, names):
+    table = text(header + "2023-01-02,10.07,10.17\n2023-01-03,10.2,10.3\n", "close")
+    assert (table.names, len(table)) == (names, 2)
+
+
+def test_a_hidden_sheet_is_read_only_if_it_is_named(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        hidden, visible = book.add_worksheet("Old"), book.add_worksheet("New")
+        hidden.write_column(0, 0, ["id", 1, 2])
+        visible.write_column(0, 0, ["id", 3])
+        visible.activate()
+        hidden.hide()
+    assert rows(read_table(tmp_path / "t.xlsx", ["id"])) == [["3"]]
+    assert len(read_table(tmp_path / "t.xlsx", ["id"], sheet=1)) == 2
+
+
+def test_word2vec_ids_may_hold_spaces(tmp_path):
+    (tmp_path / "v.emb").write_text("2 3\nAnna Maria Berg 1.0 0.5 0.0\nCher 0.0 1.0 0.25 \n")
+    vectors = read_vectors(tmp_path / "v.emb")
+    assert vectors.T.to_dict("list") == {"Anna Maria Berg": [1, 0.5, 0], "Cher": [0, 1, 0.25]}

@@ -10,9 +10,9 @@ from hoplearn.core.progress import printable
 from hoplearn.graph.graph import Graph
 from hoplearn.graph.layout import central_nodes, stress_layout
 
-MOST_NODES = 1000
-MOST_EDGES = 8000
-_MOST_ARROWS = 600
+MAX_NODES = 1000
+MAX_EDGES = 8000
+_MAX_ARROWS = 600
 
 
 def graph_chart(graph: Graph, color: pd.Series | None = None, title: str = "Graph") -> alt.LayerChart:
@@ -23,7 +23,7 @@ def graph_chart(graph: Graph, color: pd.Series | None = None, title: str = "Grap
     color
         A class or a number for each node, in the graph's order. Its name titles the legend.
     """
-    shown = central_nodes(graph.adjacency, MOST_NODES)
+    shown = central_nodes(graph.adjacency, MAX_NODES)
     part = Graph.trusted(graph.adjacency[shown][:, shown], graph.nodes[shown], graph.directed)
     positions = stress_layout(part.adjacency)
     positions = positions[:, np.argsort(-np.ptp(positions, axis=0))]  # The long side lies across.
@@ -40,7 +40,7 @@ def graph_chart(graph: Graph, color: pd.Series | None = None, title: str = "Grap
     edges = alt.Chart(lines).encode(*axes)
     thickness = alt.StrokeWidth("thickness:Q", scale=None)
     layers = [edges.mark_rule(color="#777", opacity=opacity).encode(thickness, x2="x2:Q", y2="y2:Q")]
-    if graph.directed and len(lines) <= _MOST_ARROWS:
+    if graph.directed and len(lines) <= _MAX_ARROWS:
         arrows = alt.Chart(_arrows(lines)).mark_point(shape="wedge", filled=True, size=260, color="#555")
         layers.append(arrows.encode(*axes, angle=alt.Angle("angle:Q", scale=None)))
     points = _points(graph, shown, positions)
@@ -56,8 +56,8 @@ def graph_chart(graph: Graph, color: pd.Series | None = None, title: str = "Grap
     if len(points) <= MOST_NAMES:
         hubs_first = points.sort_values("degree", ascending=False, kind="stable")
         layers += name_layers(nodes.encode(*axes), hubs_first)
-    subtitle = f"{graph.n_nodes:,} nodes, {graph.n_edges:,} {'directed ' * graph.directed}edges"
-    if len(shown) < graph.n_nodes or part.n_edges > MOST_EDGES:
+    subtitle = f"{graph.n_nodes:,} nodes, {graph.n_edges:,} {'directed edges' if graph.directed else 'edges'}"
+    if len(shown) < graph.n_nodes or part.n_edges > MAX_EDGES:
         subtitle += f"; drawn: {len(shown):,} nodes around the best-connected, {len(lines):,} of their edges"
     heading = alt.Title(printable(title), subtitle=subtitle)
     return alt.LayerChart(layer=layers, title=heading, width=WIDTH, height=HEIGHT)
@@ -79,7 +79,7 @@ def _points(graph: Graph, shown: np.ndarray, positions: np.ndarray) -> pd.DataFr
 
 def _lines(graph: Graph, positions: np.ndarray) -> pd.DataFrame:
     rows, columns, weights = graph.edge_arrays()
-    drawn = np.random.default_rng(0).permutation(np.flatnonzero(rows != columns))[:MOST_EDGES]
+    drawn = np.random.default_rng(0).permutation(np.flatnonzero(rows != columns))[:MAX_EDGES]
     ends = np.hstack([positions[rows[drawn]], positions[columns[drawn]]])
     lines = pd.DataFrame(ends.round(1), columns=["x", "y", "x2", "y2"])
     strength = weights[drawn] / weights.max(initial=1e-300) if graph.weighted else 0.15

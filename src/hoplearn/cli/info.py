@@ -1,30 +1,27 @@
 """``hoplearn info``: what a graph or a saved model is, and how its file was read."""
 
+import contextvars
 import os
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from cyclopts import Parameter
 
 from hoplearn.cli.options import Input, Options
-from hoplearn.cli.printing import draw, show_facts
+from hoplearn.cli.printing import chart, draw, show_facts
 from hoplearn.cli.reading import GraphReading
+from hoplearn.cli.running import Command
 from hoplearn.core.errors import InputError, check_choice
 from hoplearn.core.modelfile import is_model_file
+from hoplearn.core.notes import collect_notes
 from hoplearn.core.progress import announce, printable
 
-_MOST_LISTED = 20
+_MAX_LISTED = 20
 
 
-def info(
-    file: Input,
-    /,
-    *,
-    color: str | None = None,
-    output: Annotated[Path | None, Parameter(name=("--output", "-o"))] = None,
-    reading: GraphReading = GraphReading(),
-    options: Options = Options(),
-) -> None:
+@dataclass
+class Info(Command):
     """Describe a graph or a saved model, and show how the file was read.
 
     Parameters
@@ -37,52 +34,69 @@ def info(
     output
         Write the graph again, as .csv, .tsv, .parquet, .xlsx, .gml, .graphml, .gexf, .net, .mtx or .npz.
     """
-    if os.access(file, os.R_OK) and is_model_file(file):
-        _refuse_graph_options(file, output, options)
-        from hoplearn.workflow import describe as describe_model
 
-        _show({"file": file} | describe_model(file), options)
-        return
-    from hoplearn.graph.summary import describe, describe_many
-    from hoplearn.io.folders import is_collection
-    from hoplearn.io.graphs import read_graphs
-    from hoplearn.io.writing import write_graph
+    file: Input
+    _: KW_ONLY
+    color: str | None = None
+    output: Annotated[Path | None, Parameter(name=("--output", "-o"))] = None
+    reading: GraphReading = field(default_factory=GraphReading)
+    options: Options = field(default_factory=Options)
 
-    if is_collection(file):
-        _refuse_graph_options(file, output, options)
-        _show({"file": file} | describe_many(*read_graphs(file, **reading.options())), options)
-        return
-    graph = reading.graph(file)
-    if color is not None:
-        check_choice("--color", color, graph.node_data.columns)
-    if output is not None:
-        write_graph(graph, output)
-        announce(f"Wrote {output}", options.verbose)
+    def run(self) -> None:
+        """Print the facts, and then the notes."""
+        if os.access(self.file, os.R_OK) and is_model_file(self.file):
+            from hoplearn.workflow import describe
 
-    def chart() -> Any:
-        from hoplearn.charts.graph import graph_chart
+            self._refuse_graph_options()
+            facts = describe(self.file)
+        else:
+            # Here the notes are part of the result. A context of its own keeps them off standard error.
+            facts = contextvars.Context().run(self._describe_graphs)
+        self._show({"file": self.file} | facts)
 
-        return graph_chart(graph, None if color is None else graph.node_data[color], Path(file).name)
+    def _describe_graphs(self) -> dict[str, object]:
+        from hoplearn.graph.summary import describe, describe_many
+        from hoplearn.io.folders import is_collection
+        from hoplearn.io.graphs import read_graphs
+        from hoplearn.io.writing import write_graph
 
-    draw(chart, options)
-    _show(describe(graph), options)
+        with collect_notes() as notes:
+            if is_collection(self.file):
+                self._refuse_graph_options()
+                return describe_many(*read_graphs(self.file, **self.reading.options())) | {"notes": notes}
+            graph = self.reading.graph(self.file)
+            if self.color is not None:
+                check_choice("--color", self.color, graph.node_data.columns)
+            if self.output is not None:
+                write_graph(graph, self.output)
+                announce(f"Wrote {self.output}", self.options.verbose)
+        color = None if self.color is None else graph.node_data[self.color]
+        draw(chart("graph:graph_chart", graph, color, Path(self.file).name), self.options)
+        return describe(graph) | {"notes": [one.removeprefix(f"{graph.source}: ") for one in notes]}
+
+    def _refuse_graph_options(self) -> None:
+        if self.options.plot or self.output:
+            raise InputError(
+                "--plot and --output apply to a single graph, and this is not one.", file=self.file
+            )
+
+    def _show(self, facts: dict[str, object]) -> None:
+        if self.options.json:
+            show_facts(facts, self.options)
+            return
+        notes = facts.pop("notes")
+        brief = {name: _brief(value) for name, value in facts.items()}
+        show_facts(
+            {name: value for name, value in brief.items() if value not in (None, [], {})}, self.options
+        )
+        for sentence in notes if isinstance(notes, list) else ():
+            print(f"Note: {printable(sentence)}")
 
 
-def _refuse_graph_options(file: str, output: Path | None, options: Options) -> None:
-    if options.plot or output:
-        raise InputError("--plot and --output apply to a single graph, and this is not one.", file=file)
-
-
-def _show(facts: dict[str, Any], options: Options) -> None:
-    if options.json:
-        show_facts(facts, options)
-        return
-    notes = facts.pop("notes", [])
-    for name, value in facts.items():
-        if isinstance(value, list) and len(value) > _MOST_LISTED:
-            facts[name] = [*value[:_MOST_LISTED], f"and {len(value) - _MOST_LISTED:,} more"]
-    if "parameters" in facts:  # None leaves a setting to the model.
-        facts["parameters"] = {name: one for name, one in facts["parameters"].items() if one is not None}
-    show_facts({name: value for name, value in facts.items() if value not in (None, [], {})}, options)
-    for sentence in notes:
-        print(f"Note: {printable(sentence)}")
+def _brief(value: object) -> object:
+    """Cut a long list short, and leave out the settings that are None, which the model chooses itself."""
+    if isinstance(value, list) and len(value) > _MAX_LISTED:
+        return [*value[:_MAX_LISTED], f"and {len(value) - _MAX_LISTED:,} more"]
+    if isinstance(value, dict):
+        return {name: one for name, one in value.items() if one is not None}
+    return value

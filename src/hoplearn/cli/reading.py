@@ -1,12 +1,15 @@
 """The options that say how to read a file, for every command that reads one."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, cast
 
 from cyclopts import Group, Parameter
 
 if TYPE_CHECKING:
     from hoplearn.graph.graph import Graph
+    from hoplearn.io.options import GraphOptions, ReadOptions
+    from hoplearn.io.schema import Names
+    from hoplearn.io.tables import TableSource
 
 _READING = Group("Reading files (worked out unless given)", sort_key=8)
 
@@ -21,7 +24,7 @@ class Reading:
     encoding
         The text's encoding, such as utf-8 or cp1252.
     separator
-        One character, or tab, space or none.
+        One character, or ::, tab, space or none.
     header
         Whether the first row names the columns.
     skip_rows
@@ -45,16 +48,26 @@ class Reading:
     day_first: Annotated[bool | None, Parameter(negative="--month-first")] = None
     totals: Annotated[bool | None, Parameter(negative="--no-totals")] = None
 
-    def options(self) -> dict[str, Any]:
+    def options(self) -> "ReadOptions":
         """Return the reader's keywords for a command's main file."""
-        layout = {name: getattr(self, name) for name in ("separator", "header", "skip_rows", "sheet")}
-        return self.side_options() | {name: value for name, value in layout.items() if value is not None}
+        layout: ReadOptions = {
+            "separator": self.separator,
+            "header": self.header,
+            "skip_rows": self.skip_rows,
+            "sheet": self.sheet,
+        }
+        return self.side_options() | _given(layout)
 
-    def side_options(self) -> dict[str, Any]:
+    def side_options(self) -> "ReadOptions":
         """Return the keywords for further files. The main file's layout says nothing about theirs."""
-        options = {name: getattr(self, name) for name in ("encoding", "decimal", "day_first", "totals")}
-        options["assume_header"] = self.header
-        return {name: value for name, value in options.items() if value is not None}
+        shared: ReadOptions = {
+            "encoding": self.encoding,
+            "decimal": self.decimal,
+            "day_first": self.day_first,
+            "totals": self.totals,
+            "assume_header": self.header,
+        }
+        return _given(shared)
 
 
 @Parameter(name="*", group=_READING)
@@ -73,7 +86,7 @@ class GraphReading(Reading):
     weight
         The column or attribute of weights, or none.
     format
-        edges, matrix, neighbours, gml, graphml, gexf, pajek, mtx or npz.
+        edges, matrix, neighbours, sif, gml, graphml, gexf, pajek, json, mtx or npz.
     node_id
         The attribute of nodes to take as their id, such as label.
     """
@@ -85,14 +98,26 @@ class GraphReading(Reading):
     format: str | None = None
     node_id: str | None = None
 
-    def graph_options(self, side: bool = False) -> dict[str, Any]:
+    def graph_options(self, side: bool = False) -> "GraphOptions":
         """Return the keywords for `read_graph`; with `side`, for a graph that is not the main file."""
-        names = ("directed", "source", "target", "weight", "format", "node_id")
-        options = self.side_options() if side else self.options()
-        return options | {name: getattr(self, name) for name in names}
+        return {
+            **(self.side_options() if side else self.options()),
+            "directed": self.directed,
+            "source": self.source,
+            "target": self.target,
+            "weight": self.weight,
+            "format": self.format,
+            "node_id": self.node_id,
+        }
 
-    def graph(self, path: Any, side: bool = False, costs: bool = False) -> "Graph":
-        """Read a graph as these options say."""
+    def graph(
+        self, path: "TableSource", side: bool = False, costs: bool = False, columns: "Names | None" = None
+    ) -> "Graph":
+        """Read a graph as these options say. `columns` are the names that a model's training file had."""
         from hoplearn.io.graphs import read_graph
 
-        return read_graph(path, costs=costs, **self.graph_options(side))
+        return read_graph(path, costs=costs, columns=columns, **self.graph_options(side))
+
+
+def _given(options: "ReadOptions") -> "ReadOptions":
+    return cast("ReadOptions", {name: value for name, value in options.items() if value is not None})

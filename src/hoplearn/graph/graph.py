@@ -12,7 +12,6 @@ import scipy.sparse as sp
 from hoplearn.core.errors import InputError
 from hoplearn.core.wording import examples
 from hoplearn.graph import merging, names
-from hoplearn.graph.frames import frame_edges
 from hoplearn.graph.ids import as_ids, in_node_order, locate_all
 
 
@@ -44,7 +43,7 @@ class Graph:
     directed
         By default, whether the matrix differs from its transpose.
     node_data
-        Attributes, one row a node, in the same order.
+        Attributes, one row per node, in the same order.
 
     Attributes
     ----------
@@ -59,6 +58,8 @@ class Graph:
         For a graph built from edge records.
     positional : bool
         Whether the file was a matrix without names, so that nodes have only their positions.
+    columns : dict
+        For a graph from a list of edges with a header, each role's column names.
     reading : dict
         How the file was understood, and notes on what was left out or assumed.
 
@@ -71,6 +72,7 @@ class Graph:
     source: str | None = None
     counts: EdgeCounts | None = None
     positional = False
+    columns: Mapping[str, list[str]] = MappingProxyType({})
     reading: Mapping[str, Any] = MappingProxyType({})
 
     def __init__(
@@ -256,38 +258,44 @@ class Graph:
 def as_graph(graph: Any, costs: bool = False) -> Graph:
     """Return a `Graph` for a Graph, a networkx graph, a square matrix or a DataFrame of edges.
 
-    A DataFrame's columns are found by their usual names, else by position. One whose rows and
-    columns have the same names is an adjacency matrix. See `Graph.from_positions` for ``costs``.
+    A DataFrame whose rows and columns have the same names is an adjacency matrix. Any other is read
+    as a file would be. See `Graph.from_positions` for ``costs``.
     """
     if isinstance(graph, Graph):
         return graph
     if sp.issparse(graph) or isinstance(graph, np.ndarray):
         return Graph(graph)
-    usual_weights = (*names.COST, *names.WEIGHT) if costs else names.WEIGHT
     if isinstance(graph, pd.DataFrame) and graph.shape[1] >= 2:
-        return _from_frame(graph, usual_weights, costs)
+        return _from_frame(graph, costs)
     if hasattr(graph, "is_multigraph"):
-        edges = list(graph.edges(data=True))
-        present = {name for edge in edges for name in edge[2]}
-        name = next((name for name in ("weight", *(names.COST if costs else ())) if name in present), None)
-        weights = None if name is None else [edge[2].get(name, 1) for edge in edges]
-        positions = {node: at for at, node in enumerate(graph)}
-        rows, columns = (np.array([positions[edge[end]] for edge in edges], np.int64) for end in (0, 1))
-        data = pd.DataFrame([attributes for _, attributes in graph.nodes(data=True)])
-        return Graph.from_positions(
-            list(graph), rows, columns, weights, directed=graph.is_directed(), node_data=data, costs=costs
-        )
+        return _from_networkx(graph, costs)
     raise InputError(
         f"Expected a Graph, a networkx graph, a SciPy matrix or a DataFrame of edges, not a "
         f"{type(graph).__name__}. Read a file with hoplearn.read_graph."
     )
 
 
-def _from_frame(frame: pd.DataFrame, usual_weights: tuple[str, ...], costs: bool) -> Graph:
-    numbered = isinstance(frame.columns, pd.RangeIndex)
-    if len(frame) == frame.shape[1] > 3 * numbered and set(frame.index) == set(frame.columns):
+def _from_frame(frame: pd.DataFrame, costs: bool) -> Graph:
+    may_be_edges = isinstance(frame.columns, pd.RangeIndex) and frame.shape[1] <= 3
+    if len(frame) == frame.shape[1] and not may_be_edges and set(frame.index) == set(frame.columns):
         return Graph(_as_weights(frame[frame.index], frame.size).reshape(frame.shape), frame.index)
-    return Graph.from_edges(*frame_edges(frame, usual_weights), costs=costs)
+    from hoplearn.io.graphs import read_graph  # The one import from a higher layer: tables have one reader.
+
+    # The index of a table of edges only labels its rows.
+    return read_graph(frame.reset_index(drop=True), costs=costs)
+
+
+def _from_networkx(graph: Any, costs: bool) -> Graph:
+    edges = list(graph.edges(data=True))
+    present = {name for edge in edges for name in edge[2]}
+    name = next((name for name in ("weight", *(names.COST if costs else ())) if name in present), None)
+    weights = None if name is None else [edge[2].get(name, 1) for edge in edges]
+    positions = {node: at for at, node in enumerate(graph)}
+    rows, columns = (np.array([positions[edge[end]] for edge in edges], np.int64) for end in (0, 1))
+    data = pd.DataFrame([attributes for _, attributes in graph.nodes(data=True)])
+    return Graph.from_positions(
+        list(graph), rows, columns, weights, directed=graph.is_directed(), node_data=data, costs=costs
+    )
 
 
 def _as_weights(weights: Any, count: int) -> np.ndarray:

@@ -26,6 +26,8 @@ _PLAIN_TARGET = (
 )
 SOURCE = (*_PLAIN_SOURCE, *(first for first, _ in _LOOSE_ENDS))
 TARGET = (*_PLAIN_TARGET, *(second for _, second in _LOOSE_ENDS))
+#: Names of either end.
+OTHER_ENDS = ("user", "item", "person", "friend", "sink")
 _MARKS = (*itertools.product(("source", "from", "src"), ("target", "to", "dst")), ("1", "2"), ("a", "b"))
 #: Columns that date, sort or number the edges.
 NOT_ENDS = (
@@ -59,6 +61,16 @@ ITEM = (
 )
 LATITUDE = ("latitude", "lat", "* latitude", "* lat")
 LONGITUDE = ("longitude", "lon", "lng", "long", "* longitude", "* lon", "* lng", "* long")
+#: What ids stand for. These names give a column no role, but they show that a row is a header.
+THINGS = (
+    *("id", "name", "node", "vertex", "col", "column", "var", "first", "second", "left", "right", "von"),
+    *("nach", "source", "target", "subject", "predicate", "object", "relation", "label", "class", "group"),
+    *("person", "people", "user", "member", "friend", "follows", "follower", "ego", "alter", "contact"),
+    *("caller", "callee", "employee", "manager", "customer", "client", "supplier", "buyer", "seller"),
+    *("payer", "payee", "account", "company", "department", "item", "product", "author", "paper", "actor"),
+    *("movie", "character", "player", "team", "club", "student", "teacher", "course", "gene", "protein"),
+    *("drug", "disease", "city", "country", "station", "airport", "page", "link", "url", "word"),
+)
 #: What pandas, R, databases and people call the numbers of rows.
 ROW_NUMBER = ("", "unnamed 0", "index", "row", "row id", "no", "nr", "id")
 
@@ -166,8 +178,8 @@ def find_ends(columns: Sequence[object]) -> tuple[int | None, int | None]:
     ends = find_name(columns, _PLAIN_SOURCE), find_name(columns, _PLAIN_TARGET)
     if None not in ends:
         return ends
-    keys = [key(name) for name in columns[:100]]
-    pairs = [
+    keys = [bare_key(name) for name in columns[:100]]
+    marked = [
         pair
         for name in keys
         for first, second in _MARKS
@@ -175,7 +187,7 @@ def find_ends(columns: Sequence[object]) -> tuple[int | None, int | None]:
         if len(rest) > 1 and rest != name and not rest.isdecimal()
         for pair in ((name, second + rest), (name, rest + second))
     ]
-    for first, second in (*pairs, *_LOOSE_ENDS):
-        if first in keys and second in keys and ends[0] in (None, keys.index(first)):
+    for first, second in (*marked, *(_LOOSE_ENDS if ends[0] is None else ())):
+        if first in keys and second in keys:
             return keys.index(first), keys.index(second)
     return ends

@@ -1,7 +1,6 @@
 """The plain facts about a graph."""
 
 from dataclasses import asdict
-from typing import Any
 
 import numpy as np
 from scipy.sparse import csgraph
@@ -9,7 +8,7 @@ from scipy.sparse import csgraph
 from hoplearn.graph.graph import Graph
 
 
-def describe(graph: Graph) -> dict[str, Any]:
+def describe(graph: Graph) -> dict[str, object]:
     """Return a graph's size and shape, and how its file was read.
 
     A degree counts the edges at a node, in and out, and no self-loop.
@@ -23,14 +22,14 @@ def describe(graph: Graph) -> dict[str, Any]:
     parts, components = csgraph.connected_components(
         matrix, connection="weak" if graph.directed else "strong"
     )
-    reading = dict(graph.reading)
-    facts = {"file": graph.source} | {name: value for name, value in reading.items() if name != "notes"}
+    facts: dict[str, object] = {"file": graph.source}
+    facts |= {name: value for name, value in graph.reading.items() if name != "notes"}
     facts |= {"nodes": graph.n_nodes, "edges": graph.n_edges, "directed": graph.directed}
     facts["weighted"] = graph.weighted
     if graph.weighted:
         facts["weights"] = {"least": matrix.data.min(), "most": matrix.data.max()}
     facts |= {
-        "edge_records": graph.counts and asdict(graph.counts),
+        "edge_records": None if graph.counts is None else asdict(graph.counts),
         "self_loops": int(loops.sum()),
         "isolated_nodes": int((degrees == 0).sum()),
         "components": parts,
@@ -38,16 +37,16 @@ def describe(graph: Graph) -> dict[str, Any]:
         "degree": {"least": int(degrees.min()), "mean": degrees.mean(), "most": int(degrees.max())},
         "first_ids": graph.nodes[:5].tolist(),
         "node_attributes": list(map(str, graph.node_data.columns)),
-        "notes": reading.get("notes", []),
+        "notes": graph.reading.get("notes", []),
     }
     return facts
 
 
-def describe_many(graphs: list[Graph], classes: np.ndarray | None) -> dict[str, Any]:
+def describe_many(graphs: list[Graph], classes: np.ndarray | None) -> dict[str, object]:
     """Return the sizes of a collection's graphs, and how many are in each class."""
     nodes, edges = np.array([(graph.n_nodes, graph.n_edges) for graph in graphs]).T
-    facts: dict[str, Any] = {"graphs": len(graphs), "nodes": int(nodes.sum()), "edges": int(edges.sum())}
-    facts["nodes_a_graph"] = {"least": int(nodes.min()), "mean": nodes.mean(), "most": int(nodes.max())}
+    facts: dict[str, object] = {"graphs": len(graphs), "nodes": int(nodes.sum()), "edges": int(edges.sum())}
+    facts["nodes_per_graph"] = {"least": int(nodes.min()), "mean": nodes.mean(), "most": int(nodes.max())}
     facts["node_attributes"] = list(map(str, graphs[0].node_data.columns))
     if classes is not None:
         facts["classes"] = dict(

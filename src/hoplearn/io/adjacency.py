@@ -1,4 +1,8 @@
-"""Adjacency matrices in tables, with names along the top, the side, both or neither."""
+"""Adjacency matrices in tables, with names along the top, the side, both or neither.
+
+A table is a matrix if its rows repeat the names of its columns, if its corner is empty, or if its numbers
+form a square. A square of up to six rows could be a list of edges too, and must look like a matrix.
+"""
 
 from dataclasses import dataclass
 
@@ -6,52 +10,69 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from hoplearn.core.notes import note
 from hoplearn.graph import names
-from hoplearn.io.codes import encode, numbered
+from hoplearn.io.codes import as_index, clean, numbered
 from hoplearn.io.records import Edges
 from hoplearn.io.tables import Table
 
 #: A wider table without a header is no list of edges.
-MOST_UNNAMED_COLUMNS = 6
+MAX_UNNAMED_COLUMNS = 6
 
 
-def is_matrix(table: Table) -> bool:
-    """Tell an adjacency matrix from a list of edges."""
-    size = len(table)
+@dataclass
+class Matrix:
+    """The part of a table that holds a matrix's numbers, and the names beside and above it."""
+
+    body: Table
+    rows: pd.Index | None = None
+    columns: pd.Index | None = None
+
+
+def find_matrix(table: Table, is_certain: bool) -> Matrix | None:
+    """Return the matrix in a table, or None for a list of edges. The user may be certain of a matrix."""
+    height, width = len(table), table.width
+    if table.has_header and not is_certain and _has_named_ends(table):
+        is_square = width == height > 3 and _has_no_loops(table)
+        if not is_square and (height < 4 or _names_column(table) is None):
+            return None
     if table.has_header:
-        if _has_named_ends(table) and (size < 4 or (table.width == size and not _has_no_loops(table))):
-            return False
-        if table.width > 2 and not table.names[0] and table.kind(1) != "text" and _names_rows(table):
-            return True
-        if table.width == size + 1 > 2 and _names_column(table) is not None:
-            return True
-    elif table.width == size + 1 > 3 and table.kind(0) == "text":
-        return size > MOST_UNNAMED_COLUMNS or _has_no_loops(table.select(range(1, table.width)))
-    elif table.width == size - 1 > 2 and len(set(_top_row(table))) == table.width:
-        return size > MOST_UNNAMED_COLUMNS + 1 or _has_no_loops(table.take(slice(1, None)))
-    if table.width == size and size > 2 and _has_numbered_margins(table):
-        return True
-    if table.width != size or size < 3 or any(table.kind(at) in ("text", "date") for at in range(3)):
+        side = _names_column(table)
+        is_labelled = width > 2 and table.kind(1) != "text" and (table.kind(0) == "text" or _is_large(table))
+        if side is not None or (is_labelled and not table.names[0]) or (is_certain and height != width):
+            body = table.select([at for at in range(width) if at != (side or 0)])
+            return Matrix(body, table.ids(side or 0).astype(str), _as_names(body.names))
+        matrix = Matrix(table, None, _as_names(table.names))
+    elif width == height + 1 and (is_certain or table.kind(0) == "text"):
+        matrix = Matrix(table.select(range(1, width)), table.ids(0))
+    elif width == height - 1 and _top_row(table).is_unique:
+        matrix = Matrix(table.take(slice(1, None)), None, _top_row(table))
+    elif width == height and _has_numbered_margins(table):
+        return Matrix(table.take(slice(1, None)).select(range(1, width)), _top_row(table)[1:])
+    else:
+        matrix = Matrix(table)
+    return matrix if is_certain or _looks_square(matrix.body, is_whole=matrix.body is table) else None
+
+
+def _looks_square(body: Table, is_whole: bool) -> bool:
+    """Tell whether a table's numbers are a matrix, or ask. `is_whole` says that no names were cut off."""
+    size = len(body)
+    if body.width != size or size < 3 or any(body.kind(at) in ("text", "date") for at in range(3)):
         return False
-    if size > MOST_UNNAMED_COLUMNS:
+    if _is_large(body) or _has_no_loops(body):
         return True
-    cells = np.nan_to_num(table.matrix(missing=True))
-    if _has_no_loops(table) or np.isin(cells, (0, 1)).all() or (cells[:, :2] % 1).any():
+    if not is_whole or any(body.kind(at) in ("text", "date") for at in range(size)):
+        return False
+    cells = np.nan_to_num(body.matrix(missing=True))
+    if np.isin(cells, (0, 1)).all() or (cells[:, :2] % 1).any():
         return True
-    if (cells == cells.T).all() or (cells == 0).sum() > size:
-        raise table.error("this may be a matrix or a list of edges. Pass --format matrix or --format edges.")
+    if (cells == cells.T).all() or (cells == 0).sum() > size or (size == 3 and not cells[:, 2].all()):
+        raise body.error("this may be a matrix or a list of edges. Pass --format matrix or --format edges.")
     return False
 
 
-def _has_named_ends(table: Table) -> bool:
-    """Tell whether two columns are called source and target, or the like. Letters may name nodes."""
-    ends = table.find(*names.SOURCE), table.find(*names.TARGET)
-    letters = all(len(name) <= 1 for name in table.names) and table.width > MOST_UNNAMED_COLUMNS
-    return None not in ends and not letters
-
-
-def _top_row(table: Table) -> list[str]:
-    return [table.cells(column)[0].as_py().strip() for column in range(table.width)]
+def _is_large(table: Table) -> bool:
+    return table.width > MAX_UNNAMED_COLUMNS
 
 
 def _has_no_loops(square: Table) -> bool:
@@ -60,94 +81,67 @@ def _has_no_loops(square: Table) -> bool:
     return numeric and not np.nan_to_num(square.matrix(missing=True)).diagonal().any()
 
 
+def _has_named_ends(table: Table) -> bool:
+    """Tell whether two columns are called source and target, or the like. Letters may name nodes."""
+    letters = all(len(name) <= 1 for name in table.names) and _is_large(table)
+    return None not in (table.find(*names.SOURCE), table.find(*names.TARGET)) and not letters
+
+
 def _names_column(table: Table) -> int | None:
     """Return the column, first or last, that repeats the names of the others."""
-    for column, others in ((0, table.names[1:]), (table.width - 1, table.names[:-1])):
-        if {name.casefold() for name in others} == {name.casefold() for name in table.text(column)}:
-            return column
+    if table.width == len(table) + 1 > 2:
+        for column, others in ((0, table.names[1:]), (table.width - 1, table.names[:-1])):
+            if {name.casefold() for name in others} == {name.casefold() for name in table.text(column)}:
+                return column
     return None
-
-
-def _names_rows(table: Table) -> bool:
-    """Tell a matrix with an empty corner from a list of edges that has its rows numbered."""
-    return not _has_named_ends(table) and (table.kind(0) == "text" or table.width > MOST_UNNAMED_COLUMNS)
 
 
 def _has_numbered_margins(table: Table) -> bool:
     """Recognise numbers as names, in both the first row and the first column, with a filled corner."""
-    if table.has_header or len(table) <= MOST_UNNAMED_COLUMNS:
-        return False
     top = _top_row(table)[1:]
-    return len(set(top)) == len(top) and all(map(str.isdecimal, top)) and top == list(table.text(0)[1:])
+    return _is_large(table) and top.is_unique and top.str.isdecimal().all() and all(top == table.text(0)[1:])
 
 
-@dataclass
-class _Margins:
-    """A matrix's names, and the part of the table that holds its numbers."""
-
-    rows: pd.Index | None
-    columns: pd.Index | None
-    body: Table
-    first: int
+def _top_row(table: Table) -> pd.Index:
+    return _as_names([table.cells(column)[0].as_py() for column in range(table.width)])
 
 
-def _margins(table: Table) -> _Margins:
-    if table.has_header and table.width == len(table) + 1 and _names_column(table):
-        table = table.select([table.width - 1, *range(table.width - 1)])
-    top = pd.Index(encode([pa.chunked_array([table.names])])[1]) if table.has_header else None
-    if (table.has_header and len(table) != table.width) or (table.has_header and not table.names[0]):
-        top = encode([pa.chunked_array([table.names[1:]])])[1]
-        side = table.ids(0).astype(str)
-        spelled = dict(zip(side.str.casefold(), side, strict=True))
-        if len(spelled) == len(side) and set(top.str.casefold()) == set(spelled):
-            top = pd.Index(top.str.casefold().map(spelled), dtype="str")
-        return _Margins(side, top, table, 1)
-    if top is not None:
-        return _Margins(None, top, table, 0)
-    if table.width == len(table) + 1:
-        return _Margins(table.ids(0), None, table, 1)
-    if table.width == len(table) - 1:
-        return _Margins(None, pd.Index(_top_row(table), dtype="str"), table.take(slice(1, None)), 0)
-    if _has_numbered_margins(table):
-        body = table.take(slice(1, None))
-        return _Margins(body.ids(0), body.ids(0), body, 1)
-    return _Margins(None, None, table, 0)
+def _as_names(cells: list[str]) -> pd.Index:
+    return as_index(clean(pa.array(cells, pa.string())))
 
 
-def matrix_edges(table: Table) -> Edges:
+def matrix_edges(matrix: Matrix) -> Edges:
     """Return a matrix's non-zero cells. It is directed unless it is symmetric, or one half is empty."""
-    margins = _margins(table)
-    body = margins.body
-    cells = body.matrix(range(margins.first, body.width), missing=True)
-    for ids, size in ((margins.rows, len(cells)), (margins.columns, cells.shape[1])):
-        if ids is not None and (len(ids) != size or not ids.is_unique):
-            raise table.error("a matrix's rows, and its columns, each need a name of their own.")
-    gaps = np.isnan(cells)
-    _refuse_nan(body, gaps, margins.first)
+    table, side, top = matrix.body, matrix.rows, matrix.columns
+    if any(ids is not None and (not ids.is_unique or "" in ids) for ids in (side, top)):
+        raise table.error("a matrix's rows, and its columns, each need a name of their own.")
+    cells = table.matrix(missing=True)
+    gaps, is_square = np.isnan(cells), len(table) == table.width
+    _refuse_nan(table, gaps)
     rows, columns = np.nonzero(~gaps & (cells != 0))
-    named = margins.rows if margins.rows is not None else margins.columns
-    edges = Edges(numbered(len(cells)) if named is None else named, rows, columns, cells[rows, columns])
-    edges.lines, edges.positional = body.lines[rows], named is None
-    edges.layout = f"adjacency matrix, {table.layout}"
-    if margins.rows is not None and margins.columns is not None:
-        edges.nodes = margins.rows.append(margins.columns).unique()
-        edges.columns = edges.nodes.get_indexer(margins.columns)[columns]
+    unnamed = pd.RangeIndex(len(table)) if table.is_frame else numbered(len(table))
+    nodes = next(ids for ids in (side, top, unnamed) if ids is not None)
+    edges = Edges(nodes, rows, columns, cells[rows, columns], None, lines=table.lines[rows])
+    edges.positional, edges.layout = nodes is unnamed, f"adjacency matrix, {table.layout}"
+    if side is not None and top is not None:
+        folded = side.str.casefold()
+        if folded.is_unique and set(folded) == set(top.str.casefold()):
+            top = side[folded.get_indexer(top.str.casefold())]
+        edges.nodes = side.append(top).unique()
+        edges.columns = edges.nodes.get_indexer(top)[columns]
         if len(edges.nodes) == sum(cells.shape):
-            edges.node_data = pd.DataFrame({"mode": np.repeat([1, 2], cells.shape)})
-            edges.notes.append("rows and columns have different names, and are read as two kinds of node.")
-            return edges
-    elif len(cells) != cells.shape[1]:
-        raise table.error(f"a matrix without names must be square, not {len(cells):,} x {cells.shape[1]:,}.")
-    half_filled = len(cells) == cells.shape[1] and any(
-        gaps[half].all() for half in (np.triu_indices(len(cells), 1), np.tril_indices(len(cells), -1))
-    )
-    edges.directed = False if half_filled else None
+            note("rows and columns have different names, and are read as two kinds of node.", file=table.name)
+            return edges.in_two_modes(len(side))
+    elif not is_square:
+        raise table.error(f"a matrix without names must be square, not {len(table):,} x {table.width:,}.")
+    if is_square and any(half[np.triu_indices(len(cells), 1)].all() for half in (gaps, gaps.T)):
+        edges.directed = False
     return edges
 
 
-def _refuse_nan(table: Table, gaps: np.ndarray, first: int) -> None:
+def _refuse_nan(table: Table, gaps: np.ndarray) -> None:
     """An empty cell or a dash is no edge, but NaN is a weight that went wrong."""
-    for column in (np.flatnonzero(gaps.any(axis=0)) + first).tolist():
+    for column in np.flatnonzero(gaps.any(axis=0)).tolist():
         wrong = np.char.lower(table.text(column).astype(str)) == "nan"
         if wrong.any():
             message = f"the weight in column {table.names[column]!r} is NaN. Write 0 where there is no edge."

@@ -44,10 +44,17 @@ class _Text:
         self.separator = (
             separators.named_separator(given) if given else separators.find_separator(sample, expected)
         )
+        if self.separator == separators.COLONS:
+            self.data = self.data[: self.start] + self.data[self.start :].replace(
+                b"::", self.separator.encode()
+            )
+            sample = [line.replace("::", self.separator) for line in sample]
         self.width = separators.usual_width(sample, self.separator)
         # A quote in tab-separated text is often just a quote.
         self.plain_quotes = b'"' not in self.data or self._is_strict_csv()
-        self.quoting = b'"' in self.data and (self.plain_quotes or self.separator != "\t")
+        self.quoting = b'"' in self.data and (
+            self.plain_quotes or self.separator not in ("\t", separators.COLONS)
+        )
         while self.start < len(self.data) and self._is_preamble(line := self.peek().strip()):
             self.comments += [line] if line else []
             self.advance()
@@ -102,15 +109,18 @@ class _Text:
             lines[1:] += np.cumsum(breaks)[:-1]
         return columns, lines
 
-    def rows(self, stop: int | None = None) -> Iterator[Rows]:
-        """Yield blocks of rows of any width, with their lines."""
-        stop = len(self.data) if stop is None else stop
-        if self.quoting:
-            yield from self._quoted_rows(self.data[self.start : stop].decode())
-            return
+    def blocks(self) -> tuple[list[pa.ListArray], NDArray[np.int64]]:
+        """Return blocks of rows of any width, and the line of each row."""
+        split = self._quoted_rows() if self.quoting else self._plain_rows()
+        blocks = [self._without_comments(*block) for block in split]
+        if not blocks:
+            raise self.source.error("the file holds no rows.")
+        return [cells for cells, _ in blocks], np.concatenate([lines for _, lines in blocks])
+
+    def _plain_rows(self) -> Iterator[Rows]:
         start, line = self.start, self.line
-        while start < stop:
-            end = self.data.find(b"\n", start + _BLOCK, stop) + 1 or stop
+        while start < len(self.data):
+            end = self.data.find(b"\n", start + _BLOCK) + 1 or len(self.data)
             block = self.data[start:end].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
             if self.separator == BLANKS and b" # " in block:  # A remark after the cells.
                 block = re.sub(rb"(?<=[^\s#]) ++# [^\n]*", b"", block)
@@ -122,8 +132,13 @@ class _Text:
             yield cells, np.arange(line, line + len(cells))
             start, line = end, line + len(cells)
 
-    def _quoted_rows(self, text: str) -> Iterator[Rows]:
-        """Split rows in which a cell counts as quoted only if the quotes enclose all of it."""
+    def _quoted_rows(self) -> Iterator[Rows]:
+        """Split rows in which a cell counts as quoted only if the quotes enclose all of it.
+
+        The csv module cannot: it refuses ``"c" ,2`` if strict, and otherwise drops the quotes of
+        ``"Great" film`` and lets an open quote swallow rows. Nor does it split at both tabs and spaces.
+        """
+        text = self.data[self.start :].decode()
         mark = r" \t" if self.separator == BLANKS else re.escape(self.separator)
         padding = r"[ \t]*+" if self.separator == BLANKS else " *+"
         tokens = re.compile(
@@ -156,9 +171,8 @@ class _Text:
                     return
                 lines.append(line)
 
-    def without_comments(self, block: Rows) -> Rows:
+    def _without_comments(self, cells: pa.ListArray, lines: NDArray[np.int64]) -> Rows:
         """Drop comment lines among the rows. A full row is data, whatever it starts with."""
-        cells, lines = block
         first, widths = pc.list_element(cells, 0), np.asarray(pc.list_value_length(cells))
         comment = matches(first, _COMMENT)
         if self.separator not in (BLANKS, NONE):
@@ -166,74 +180,40 @@ class _Text:
         if self.width > 1:
             comment |= (widths == 1) & as_mask(pc.starts_with(first, "#"))
         self.comments += first.filter(pa.array(comment)).to_pylist()
-        return (cells.filter(pa.array(~comment)), lines[~comment]) if comment.any() else block
+        return (cells.filter(pa.array(~comment)), lines[~comment]) if comment.any() else (cells, lines)
 
 
 def split_text(source: Source, expected: Set[str], options: ReadOptions) -> Grid:
     """Split a text table into columns of cells, padding short rows with empty ones."""
     text = _Text(source, expected, options)
-    _check_width(source, text.width, text.line)
+    if text.width > MAX_COLUMNS:
+        raise source.error(f"{text.width:,} columns are over the limit of {MAX_COLUMNS:,}.", text.line)
     leading_comments = list(text.comments)
-    blocks: list[Rows] = []
-    regular = text.regular_columns()
-    if regular is None:
-        blocks, regular = _title_then_regular(text)
-    blocks = [text.without_comments(block) for block in blocks]
-    widths = [np.asarray(pc.list_value_length(cells)) for cells, _ in blocks]
-    lines = [lines for _, lines in blocks]
-    if regular is not None:
-        widths.append(np.full(len(regular[1]), text.width, dtype=np.int32))
-        lines.append(regular[1])
-    if not sum(map(len, lines)):
-        raise source.error("the file holds no rows.")
-    all_widths, all_lines = (
-        parts[0] if len(parts) == 1 else np.concatenate(parts) for parts in (widths, lines)
-    )
-    widest = int(all_widths.max())
-    if widest * len(all_lines) > 10**7 + 20 * int(all_widths.sum()) or widest > MAX_COLUMNS:
-        message = f"this row has {widest:,} cells, far more than the others. Check its separators."
-        raise source.error(message, int(all_lines[all_widths.argmax()]))
-    chunks = [_columns(cells, widest) for cells, _ in blocks]
-    columns = []
-    for index in range(widest):
-        parts = [block[index] for block in chunks]
-        if regular is not None:
-            padded = index >= text.width
-            parts += [pa.repeat("", len(regular[1]))] if padded else regular[0][index].chunks
-        columns.append(pa.chunked_array(parts, pa.string()))
+    if regular := text.regular_columns():
+        columns, lines = regular
+        widths = np.full(len(lines), text.width, np.int32)
+    else:
+        blocks, lines = text.blocks()
+        widths = np.concatenate([np.asarray(pc.list_value_length(block)) for block in blocks])
+        widest = int(widths.max(initial=0))
+        if widest * len(lines) > 10**7 + 20 * int(widths.sum()) or widest > MAX_COLUMNS:
+            message = f"this row has {widest:,} cells, far more than the others. Check its separators."
+            raise source.error(message, int(lines[widths.argmax()]))
+        by_block = [_columns(block, widest) for block in blocks]
+        columns = [pa.chunked_array(chunks, pa.string()) for chunks in zip(*by_block, strict=True)]
     layout = f"{separators.describe(text.separator)} text ({source.encoding})"
     skipped = {"comment line": len(text.comments)} if text.comments else {}
-    return Grid(
-        source.name, columns, all_lines, all_widths, layout, text.separator, leading_comments, skipped
-    )
+    return Grid(source.name, columns, lines, widths, layout, text.separator, leading_comments, skipped)
 
 
 def read_rows(path: PathLike | Source, **options: Unpack[ReadOptions]) -> Rows:
     """Return a text file's rows, of any lengths, as lists of cells, and the line of each."""
-    text = _Text(open_source(path), frozenset(), options)
-    blocks = [text.without_comments(block) for block in text.rows()]
-    if not blocks:
-        raise text.source.error("the file holds no rows.")
-    cells = pa.concat_arrays([cells for cells, _ in blocks])
+    blocks, lines = _Text(open_source(path), frozenset(), options).blocks()
+    cells = pa.concat_arrays(blocks)
     rows = pa.ListArray.from_arrays(cells.offsets, pc.utf8_trim_whitespace(cells.values))
     owners = np.asarray(pc.list_parent_indices(rows))
     filled = np.unique(owners[np.asarray(pc.binary_length(rows.values)) > 0])
-    return rows.take(filled), np.concatenate([lines for _, lines in blocks])[filled]
-
-
-def _title_then_regular(
-    text: _Text,
-) -> tuple[list[Rows], tuple[list[pa.ChunkedArray], NDArray[np.int64]] | None]:
-    """Keep the fast reader for a table whose only irregular lines are a title."""
-    start, line = text.start, text.line
-    while text.line < line + 30 and text.start < len(text.data) and '"' not in text.peek():
-        if separators.cell_count(text.peek(), text.separator) == text.width:
-            break
-        text.advance()
-    stop = text.start
-    regular = text.regular_columns() if stop > start else None
-    text.start, text.line = start, line
-    return list(text.rows(stop if regular else None)), regular
+    return rows.take(filled), lines[filled]
 
 
 def _columns(rows: pa.ListArray, width: int) -> list[pa.Array]:
@@ -245,8 +225,3 @@ def _columns(rows: pa.ListArray, width: int) -> list[pa.Array]:
         values.take(np.where(starts + index < stops, starts + index, len(values) - 1))
         for index in range(width)
     ]
-
-
-def _check_width(source: Source, width: int, line: int) -> None:
-    if width > MAX_COLUMNS:
-        raise source.error(f"{width:,} columns are over the limit of {MAX_COLUMNS:,}.", line)

@@ -5,10 +5,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hoplearn.core.notes import note
 from hoplearn.core.threads import resolve_jobs, run_ranges
 from hoplearn.core.wording import examples
 
-_CELLS_A_THREAD = 500_000
+_CELLS_PER_THREAD = 500_000
+_MAX_IDS_COMPARED = 100_000
 
 
 def clean(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
@@ -33,7 +35,7 @@ def encode(columns: list[pa.ChunkedArray]) -> tuple[np.ndarray, pd.Index]:
     """Return each cell's code, one row a column, and the distinct ids. An empty cell has code -1."""
     cells = pa.chunked_array([chunk for column in columns for chunk in column.chunks], columns[0].type)
     # Each thread numbers a part. More parts than this would cost more to join than they save.
-    threads = min(resolve_jobs(None), 4, 1 + len(cells) // _CELLS_A_THREAD)
+    threads = min(resolve_jobs(None), 4, 1 + len(cells) // _CELLS_PER_THREAD)
 
     def number(start: int, stop: int) -> pa.DictionaryArray:
         return cells[start:stop].dictionary_encode().combine_chunks()
@@ -50,24 +52,28 @@ def encode(columns: list[pa.ChunkedArray]) -> tuple[np.ndarray, pd.Index]:
     )
 
 
-def near_twins(ids: pd.Index) -> list[str]:
+def note_near_twins(ids: pd.Index, file: str) -> None:
+    """Note ids that differ only in case, width, kind of space or a closing period."""
+    for sentence in near_twins(ids):
+        note(sentence, file=file)
+
+
+def near_twins(ids: pd.Index) -> list[str]:  # TRANSITIONAL: folds into note_near_twins.
     """Return a note if some ids differ only in case, width, kind of space or a closing period."""
-    if len(ids) > 100_000 or ids.inferred_type != "string":
+    if len(ids) > _MAX_IDS_COMPARED or ids.inferred_type != "string":
         return []
-    loose = pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(pa.array(ids), "NFKC")), ".")
-    if len(loose.unique()) == len(ids):
+    folded = as_index(pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(pa.array(ids), "NFKC")), "."))
+    if folded.is_unique:
         return []
-    folded = as_index(loose)
     first, second = ids[folded == folded[folded.duplicated()][0]][:2]
     return [f"{first!r} and {second!r} differ only in case, spacing or punctuation, and are kept apart."]
 
 
-def damaged_numbers(ids: pd.Index) -> list[str]:
-    """Return a note if, among ids that are whole numbers, some look like a spreadsheet's doing."""
-    if len(ids) > 100_000 or ids.inferred_type != "string":
-        return []
+def note_damaged_numbers(ids: pd.Index, file: str) -> None:
+    """Note ids that, among whole numbers, look like a spreadsheet's doing."""
+    if len(ids) > _MAX_IDS_COMPARED or ids.inferred_type != "string":
+        return
     odd = ids[~ids.str.isdecimal()]
     spoiled = r"\d+\.0|\d(?:[.,]\d+)?[eE]\+\d+|#[A-Z/0]+[!?]?|(?i:nan|na|n/a|null|none)"
     if 0 < len(odd) < len(ids) and odd.str.fullmatch(spoiled).all():
-        return [f"ids are kept as written, so {examples(odd)} differ from the plain numbers beside them."]
-    return []
+        note(f"ids are kept as written, so {examples(odd)} differ from the numbers beside them.", file=file)

@@ -1,17 +1,17 @@
 """Graphs that have a name: two that come with networkx, and three that are downloaded once."""
 
-import hashlib
 import os
 import tempfile
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from hoplearn.core.errors import InputError, check_choice
-from hoplearn.core.files import replacing
+from hoplearn.core.notes import note
 from hoplearn.graph.graph import Graph, as_graph
-from hoplearn.io.sources import tell
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -48,15 +48,19 @@ DOWNLOADS = {
     ),
 }
 _HOST = "https://raw.githubusercontent.com"
-_MOST_BYTES = 2**26
 
 
-def dataset_name(source: Any) -> str | None:
+def dataset_name(source: object) -> str | None:
     """Return the dataset that `source` names. A file of that name comes first."""
     if not isinstance(source, str | Path):
         return None
     name = str(source).lower().replace("_", "-")
     return name if name in BUNDLED | DOWNLOADS and not Path(source).is_file() else None
+
+
+def node_file(source: T) -> T | Path:
+    """Return the file of a named dataset's labels and features, or else the source as it is."""
+    return fetch("cora")[-1] if dataset_name(source) == "cora" else source
 
 
 def bundled(name: str) -> Graph:
@@ -65,7 +69,7 @@ def bundled(name: str) -> Graph:
 
     maker, credit = BUNDLED[name]
     graph = as_graph(networkx.relabel_nodes(getattr(networkx, maker)(), str))
-    graph.source, graph.reading = name, {"read_as": "bundled graph", "credit": credit, "notes": []}
+    graph.source, graph.reading = name, {"read_as": "bundled graph", "credit": credit}
     return graph
 
 
@@ -80,32 +84,27 @@ def fetch(name: str) -> list[Path]:
     download = DOWNLOADS[name]
     folder = Path(os.environ.get("HOPLEARN_DATA") or pooch.os_cache("hoplearn"))
     paths = [folder / file for file in download.checksums]
-    if all(path.is_file() and _is_intact(path.name, path.read_bytes(), download) for path in paths):
+
+    def is_intact(path: Path) -> bool:
+        return path.is_file() and pooch.file_hash(str(path)) == download.checksums[path.name]
+
+    if all(map(is_intact, paths)):
         return paths
     address = f"{os.environ.get('HOPLEARN_MIRROR', _HOST).rstrip('/')}/{download.address}"
     remedy = f"Get it from {address} and put {' and '.join(download.checksums)} in {folder}."
-    tell(name, [f"downloading to {folder}. The data is by {download.credit}."])
+    note(f"downloading to {folder}. The data is by {download.credit}.", file=name)
+    unzip = pooch.Unzip([f"{name}/{path.name}" for path in paths]) if address.endswith(".zip") else None
+    pooch.get_logger().setLevel("WARNING")
     try:
-        with tempfile.TemporaryFile() as stream:
-            pooch.HTTPDownloader(timeout=15)(address, stream, None)
-            stream.seek(0)
-            if address.endswith(".zip"):
-                archive = zipfile.ZipFile(stream)
-                contents = [archive.open(f"{name}/{path.name}").read(_MOST_BYTES) for path in paths]
-            else:
-                contents = [stream.read(_MOST_BYTES)]
         folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            # The checksums are those of the unpacked files, which users may also put there by hand.
+            pooch.retrieve(address, None, paths[0].name, scratch, unzip, pooch.HTTPDownloader(timeout=15))
+            for path in paths:
+                fetched = next(filter(is_intact, Path(scratch).rglob(path.name)), None)
+                if fetched is None:
+                    raise InputError(f"The download of {path.name} has the wrong checksum. {remedy}")
+                fetched.replace(path)
     except (OSError, KeyError, zipfile.BadZipFile) as error:
         raise InputError(f"{name} could not be downloaded ({type(error).__name__}). {remedy}") from None
-    for path, content in zip(paths, contents, strict=True):
-        if not _is_intact(path.name, content, download):
-            raise InputError(
-                f"The download of {path.name} has the wrong checksum, and was not kept. {remedy}"
-            )
-        with replacing(path) as temporary:
-            temporary.write_bytes(content)
     return paths
-
-
-def _is_intact(file: str, content: bytes, download: Download) -> bool:
-    return hashlib.sha256(content).hexdigest() == download.checksums[file]

@@ -1,98 +1,93 @@
 """Which columns of a list of edges hold the two ends and the weight."""
 
 import itertools
-import re
+from dataclasses import replace
 
-from hoplearn.core.wording import examples
 from hoplearn.graph import names
+from hoplearn.io import roles
+from hoplearn.io.kinds import is_row_numbers
 from hoplearn.io.records import Request
+from hoplearn.io.schema import Columns, find_columns
 from hoplearn.io.tables import Table
 
-_ENDS = ("source", "target")
+_MAX_CANDIDATES = 8
+_DIRECTIONS = ("directed", "undirected")
 
 
-def edge_columns(table: Table, request: Request) -> dict[str, int]:
-    """Find the columns of the two ends, and of the weight if there is one."""
-    at = end_columns(table, request)
-    if request.weight is None:
-        weight = at.pop("weight") if "weight" in at else _third_column(table, at)
-        if weight is not None and not table.blank(weight).all():
-            at["weight"] = weight
-    return at
-
-
-def end_columns(table: Table, request: Request) -> dict[str, int]:
-    """Find the columns of the two ends, and of the weight if it is named."""
+def edge_columns(table: Table, request: Request) -> Columns:
+    """Find the "source" and the "target", and the "weight" and each edge's "direction" if there are any."""
     if table.width < 2:
         raise table.error("an edge needs two columns, and only one was found. Check the separator.")
-    given = {"source": request.source, "target": request.target, "weight": request.weight}
-    if request.unweighted:
-        del given["weight"]
-    at = table.locate({}, given=given)
-    weight = table.find(*(names.COST if request.costs else ()), *names.WEIGHT)
-    usual = (*(names.find_ends(table.names) if table.has_header else (None, None)), weight)
-    for role, column in zip((*_ENDS, "weight"), usual, strict=True):
-        if column is not None and column not in at.values():
-            at.setdefault(role, column)
-    if lacking := [role for role in _ENDS if role not in at]:
-        spare = [column for column in table.spare(at, len(lacking)) if not _is_about_edges(table, column)]
-        if len(spare) < len(lacking):
-            spare = list(table.spare(at, len(lacking))) if len(lacking) == table.width == 2 else []
-        if len(spare) < len(lacking):
-            message = f"no column was found for the {lacking[-1]} among {examples(table.names, 12)}."
-            raise table.error(f"{message} Name it with --{lacking[-1]}.")
-        at |= zip(lacking, spare, strict=False)
-        if request.source is None and request.target is None and len(spare) > len(lacking):
-            ends = _sharing_ids(table, (at["source"], at["target"]), spare[:8])
-            at |= zip(_ENDS, ends, strict=True)
-    return {role: at[role] for role in given if role in at}
+    usual = names.find_ends(table.names) if table.has_header else (None, None)
+    earlier = {
+        role: [table.names[at]]
+        for role, at in zip(("source", "target"), usual, strict=True)
+        if at is not None
+    }
+    earlier |= {role: list(own) for role, own in (request.columns or {}).items() if table.find_all(*own)}
+    order = _likely_ends(table) if None in usual and request.source is request.target is None else []
+
+    def choose_end(table: Table, candidates: list[int]) -> int | None:
+        about_edges = table.find_all(*names.NOT_ENDS) if table.width > 2 else []
+        return next((at for at in (*order, *candidates) if at in candidates and at not in about_edges), None)
+
+    def choose_weight(table: Table, candidates: list[int]) -> int | None:
+        """Take the column after the ends. A header with usual names would have one for weights too."""
+        third = max(order[:2], default=1) + 1
+        is_other = usual != (None, None) or third in table.find_all(*names.NOT_ENDS, "id", "label")
+        return third if third in candidates and not is_other and not _are_large(table, third) else None
+
+    schema = [replace(role, aliases=(), choose=choose_end) for role in (roles.SOURCE, roles.TARGET)]
+    given = {"source": request.source, "target": request.target}
+    if not request.unweighted:
+        aliases = (*names.COST, *names.WEIGHT) if request.costs else names.WEIGHT
+        schema.append(replace(roles.WEIGHT, aliases=aliases, choose=choose_weight))
+        given["weight"] = request.weight
+    if request.costs and request.weight is None and (cost := table.find(*names.COST)) is not None:
+        earlier.setdefault("weight", [table.names[cost]])
+    direction = next((at for at in table.find_all("type", "direction") if _holds_directions(table, at)), None)
+    settled = {} if direction is None else {"direction": direction}
+    return find_columns(table, schema, given, earlier, settled=settled)
 
 
-def _is_about_edges(table: Table, column: int) -> bool:
-    """Tell a column that dates or numbers the edges from one that holds an end."""
-    name = names.bare_key(table.names[column])
-    if name == "id":
-        return table.width > 2 and len(table.codes([column])[1]) == len(table)
-    return name in map(names.key, names.NOT_ENDS) or (table.has_header and table.kind(column) == "date")
-
-
-def _sharing_ids(table: Table, first: tuple[int, int], spare: list[int]) -> tuple[int, int]:
-    """Return the `first` pair of columns, unless it shares no id and another pair plainly holds the ends.
+def _likely_ends(table: Table) -> list[int]:
+    """Return the first two columns, unless they share no id and another pair plainly holds the ends.
 
     Amounts can equal ids by chance, so numbers count only under a name that ends in "id".
     """
-    sample = table.take(slice(0, 5000))
-    cells = {column: sample.text(column) for column in (*first, *spare)}
-    ids = {column: set(texts) - {""} for column, texts in cells.items()}
-    if ids[first[0]] & ids[first[1]]:
+    if table.width == 2:
+        return [0, 1]
+    head, other = table.head(5000), table.find_all(*names.NOT_ENDS, *names.WEIGHT)
+    columns = [at for at in range(min(table.width, _MAX_CANDIDATES)) if at not in other]
+    plain = [at for at in columns if not is_row_numbers(table, at) and table.kind(at) != "date"]
+    columns = plain if len(plain) > 1 else columns
+    cells = {at: head.text(at) for at in columns}
+    ids = {at: set(texts) - {""} for at, texts in cells.items()}
+    first = columns[:2]
+    if len(columns) < 3 or ids[first[0]] & ids[first[1]]:
         return first
-    usable = [
-        at for at in sorted(ids) if table.kind(at) == "text" or names.key(table.names[at]).endswith("id")
-    ]
+    usable = [at for at in columns if table.kind(at) == "text" or names.key(table.names[at]).endswith("id")]
 
     def describes(column: int, pair: tuple[int, int]) -> bool:
         """Tell an amount, a kind of edge as in ``Ann knows Bob``, or a second name for the first end."""
-        kind = len(ids[column]) < min(len(ids[end]) for end in pair)
-        alias = (
-            len(set(zip(cells[column], cells[pair[0]], strict=True))) == len(ids[column]) == len(ids[pair[0]])
-        )
-        return column not in usable or kind or (alias and table.has_header)
+        is_kind = len(ids[column]) < min(len(ids[end]) for end in pair)
+        together = len(set(zip(cells[column], cells[pair[0]], strict=True)))
+        is_alias = table.has_header and together == len(ids[column]) == len(ids[pair[0]])
+        return column not in usable or is_kind or is_alias
 
     for pair in itertools.combinations(usable, 2):
         replaced = [at for at in first if at not in pair]
         if len(replaced) == 1 and ids[pair[0]] & ids[pair[1]] and describes(replaced[0], pair):
-            return (pair[1], pair[0]) if first[0] == pair[1] and first[0] not in spare else pair
-    return first
+            return list(pair)
+    is_one_kind = len(ids[first[1]]) == 1 < len(ids[columns[2]]) and {*columns[:3]} <= {*usable}
+    return [first[0], columns[2]] if is_one_kind and table.kind(first[1]) == "text" else first
 
 
-def _third_column(table: Table, at: dict[str, int]) -> int | None:
-    """Return the column after the ends, if it holds numbers and no name says otherwise."""
-    third = max(at.values()) + 1
-    if third >= table.width or table.find(*names.NOT_ENDS, "id", "label") == third:
-        return None
-    if table.has_header and names.find_ends(table.names) != (None, None):
-        return None  # A header with usual names would have one for weights too.
-    first = table.take(slice(0, 200)).text(third)
-    if table.kind(third) != "number" or all(re.fullmatch(r"\d{9,}", cell) for cell in first):
-        return None  # Such large whole numbers are the times of edges.
-    return third
+def _are_large(table: Table, column: int) -> bool:
+    """Tell whole numbers of nine digits or more, which are the times of edges, from weights."""
+    return all(cell.isdecimal() and len(cell) > 8 for cell in table.head(200).text(column))
+
+
+def _holds_directions(table: Table, column: int) -> bool:
+    words = table.codes([column])[1]
+    return len(words) > 0 and bool(words.astype(str).str.lower().isin(_DIRECTIONS).all())

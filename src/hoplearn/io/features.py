@@ -1,18 +1,24 @@
 """The features of nodes, by id. Gaps and categories stay as they are, for a model to encode."""
 
 from collections.abc import Collection
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 
+from hoplearn.core.notes import note
 from hoplearn.core.wording import examples, shown
-from hoplearn.io import matrices
-from hoplearn.io.codes import near_twins
-from hoplearn.io.labels import EXPECTED, IDS, id_column, is_row_name, label_names, node_file, split_column
+from hoplearn.graph.names import words
+from hoplearn.io import datasets, matrices
+from hoplearn.io.codes import note_near_twins
+from hoplearn.io.id_columns import ID_NAMES, id_column
+from hoplearn.io.labels import label_names, read_node_table
 from hoplearn.io.options import ReadOptions
-from hoplearn.io.sources import open_source, tell
-from hoplearn.io.tables import Column, Table, TableSource, read_table
+from hoplearn.io.roles import SPLIT
+from hoplearn.io.schema import find_columns
+from hoplearn.io.sources import open_source
+from hoplearn.io.tables import Column, Table, TableSource
 
 
 def read_features(
@@ -23,7 +29,7 @@ def read_features(
     exclude: Collection[str] | None = None,
     categorical: Collection[str] = (),
     **options: Unpack[ReadOptions],
-) -> Any:
+) -> pd.DataFrame | sp.csr_array | np.ndarray:
     """Read the features of nodes.
 
     Parameters
@@ -45,7 +51,7 @@ def read_features(
         A table gives columns by id: float32 or text, with NaN for a gap. A file without ids gives
         the bare matrix.
     """
-    source = node_file(source)
+    source = datasets.node_file(source)
     if not isinstance(source, pd.DataFrame):
         source = open_source(source)
         if matrices.is_numpy(source) or matrices.is_market(source):
@@ -53,49 +59,48 @@ def read_features(
             if not np.isfinite(matrix if isinstance(matrix, np.ndarray) else matrix.data).all():
                 raise source.error("some features are NaN or infinite. Replace them with numbers.")
             return matrix
-    table = read_table(source, EXPECTED, ids=nodes, numeric_header=True, **options)
+    table = read_node_table(source, nodes, {"node": node}, None, numeric_header=True, **options)
     kinds = ["text" if name in categorical else table.kind(at) for at, name in enumerate(table.names)]
-    left_out = _answers(table, kinds, exclude)
-    if node is None and _lacks_ids(table, kinds):
-        return _measurements(table, [at for at in range(table.width) if at not in left_out]).to_numpy()
-    key = id_column(table, nodes, node, left_out)
-    ids = table.ids(key)
-    if not ids.is_unique:
-        row = int(ids.duplicated().argmax())
-        raise table.error(f"the id {shown(ids[row])} has a second row of features. Keep one.", row)
-    left_out += [at for at, kind in enumerate(kinds) if kind == "date" and at != key]
-    if left_out:
-        tell(table.name, [f"not used as features: {examples([table.names[at] for at in left_out], 8)}."])
-    unused = {key, *left_out, *[0] * is_row_name(table.names[0])}
-    columns = [at for at in range(table.width) if at not in unused and table.names[at]]
+    answers = _answers(table, exclude)
+    settled = {}
+    if node is not None or not _lacks_ids(table):
+        settled["node"] = id_column(table, nodes, answers) if node is None else table.column(node)
+    found = find_columns(table, [SPLIT], uses_rest=True, settled=settled)
+    if _ends_with_class(table, [kinds[at] for at in found.rest]):
+        answers.append(found.rest[-1])
+    columns = [at for at in found.rest if at not in answers and kinds[at] != "date" and table.names[at]]
+    if left_out := sorted({*found.rest, *found.positions.get("split", ())} - {*columns}):
+        note(f"not used as features: {examples([table.names[at] for at in left_out], 8)}.", file=table.name)
     if not columns:
         raise table.error("there are no features beside the ids.")
+    if "node" not in found:
+        return _measurements(table, columns).to_numpy()
+    if not (ids := table.ids(found["node"])).is_unique:
+        row = int(ids.duplicated().argmax())
+        raise table.error(f"the id {shown(ids[row])} has a second row of features. Keep one.", row)
     blocks = [_measurements(table, [at for at in columns if kinds[at] != "text"])]
     blocks += [_categories(table, at) for at in columns if kinds[at] == "text"]
     return (pd.concat(blocks, axis=1) if len(blocks) > 1 else blocks[0]).set_axis(ids)
 
 
-def _answers(table: Table, kinds: list[str], exclude: Collection[str] | None) -> list[int]:
-    """Return the columns of the class and the split, which would give the answer away."""
-    found = [at for at, name in enumerate(table.names) if name in (exclude or ())]
-    if table.has_header:
-        usual = [table.find(*label_names(table))] if exclude is None else map(table.find, (*exclude, "label"))
-        found += [at for at in usual if at is not None]
-    if (split := split_column(table, found)) is not None:
-        found.append(split)
-    rest = [kinds[at] for at in range(1, table.width) if at != split]
+def _answers(table: Table, exclude: Collection[str] | None) -> list[int]:
+    """Return the columns that are named as the class, which would give the answer away."""
+    if exclude is None:
+        return table.find_all(*label_names(table))[:1]
+    return [at for at, name in enumerate(table.names) if name in exclude] + table.find_all(*exclude, "label")
+
+
+def _ends_with_class(table: Table, kinds: list[str]) -> bool:
+    """Recognise the layout of cora.content: no header, and the class after the features."""
     is_content = table.name.lower().removesuffix(".gz").endswith(".content")
-    class_last = rest[-1:] == ["text"] and set(rest[:-1]) == {"number"}
-    if not table.has_header and len(rest) > 1 and (is_content or class_last):
-        found.append(table.width - 1 - (split == table.width - 1))
-    return list(dict.fromkeys(found))
+    after_numbers = kinds[-1:] == ["text"] and set(kinds[:-1]) == {"number"}
+    return not table.has_header and len(kinds) > 1 and (is_content or after_numbers)
 
 
-def _lacks_ids(table: Table, kinds: list[str]) -> bool:
+def _lacks_ids(table: Table) -> bool:
     """Recognise a bare matrix: its first column holds fractions, or mostly repeats itself."""
-    if table.find(*IDS) is not None or kinds[0] != "number":
-        return False
-    if any(name.lower().endswith(("_id", " id")) for name in table.names[:8]):
+    is_named = table.find(*ID_NAMES) is not None or any(words(one)[-1:] == ("id",) for one in table.names[:8])
+    if is_named or table.kind(0) != "number":
         return False
     first = table.ids(0, missing=True).astype(str)
     return bool(first.str.contains(r"[.,]\d*[1-9]").any()) or first.nunique() <= len(first) / 2
@@ -111,5 +116,5 @@ def _measurements(table: Table, columns: list[int]) -> pd.DataFrame:
 
 def _categories(table: Table, column: int) -> pd.DataFrame:
     values = pd.Series(table.text(column), dtype="str").mask(table.blank(column))
-    tell(table.name, near_twins(pd.Index(values.dropna().unique())))
+    note_near_twins(pd.Index(values.dropna().unique()), table.name)
     return values.to_frame(table.names[column])

@@ -1,143 +1,135 @@
-"""Weighing the evidence that a table's first row names its columns."""
+"""Whether a table's first row names its columns.
+
+The first rule that applies decides:
+
+1. Two usual names make a header, and a known id makes data.
+2. Words above numbers or dates make a header. So does an empty corner.
+3. A row whose words come again further down is data, and so is a row with a number.
+4. Words that appear nowhere else are a header if they are names such as "person", or are written unlike
+   the cells below. They are data if they are written alike, and most other rows appear nowhere else too.
+
+Anything else is in doubt.
+"""
 
 import re
 from collections import Counter
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from hoplearn.graph.names import bare_key, key
+from hoplearn.graph import names
 from hoplearn.io.grid import Grid
 from hoplearn.io.values import MISSING, kind_of, looks_numeric
 
-# Words that head columns and are hardly anyone's id.
-_HEADING = re.compile(
-    r"(?i)(?:id|name|node|vertex|col|column|var|first|second|left|right|subject|predicate|object|relation"
-    r"|person|people|user|member|friend|follows|follower|ego|alter|contact|caller|callee|employee|manager"
-    r"|customer|client|supplier|buyer|seller|payer|payee|account|company|item|product|author|paper|actor"
-    r"|movie|character|player|team|club|student|teacher|course|gene|protein|drug|disease|city|country"
-    r"|station|airport|page|link|url|word|source|target|label|class|group|department|von|nach)s?"
-    r"|源|源节点|目标|目标节点|起点|终点|节点|用户|标签|类别"
-)
-_ENOUGH_ROWS = 8
+# Fewer rows than this do not show how a column's cells are written.
+_MIN_ROWS = 8
+_MAX_NAME_LENGTH = 60
+_MAX_EDGE_COLUMNS = 6
+_PLAIN_NAME = re.compile(r"[^\W\d]+(?: [a-z]+)*[ _]?\d?")
+_THINGS = frozenset(name.removesuffix("s") for name in names.THINGS)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Hints:
-    """What the caller knows about the table that it expects."""
+    """What the caller knows about the table that it expects. See `hoplearn.io.tables.read_table`."""
 
-    expected: Set[str]
-    ids: pd.Index | None
-    numeric_header: bool
-    ragged: bool | str
-
-
-def sample_rows(grid: Grid) -> list[list[str]]:
-    """Return the first rows; of a wide table, only the columns at each end."""
-    columns = grid.columns if len(grid.columns) <= 64 else grid.columns[:48] + grid.columns[-16:]
-    cells = [[cell.strip() for cell in column[:100].to_pylist()] for column in columns]
-    return [list(row) for row in zip(*cells, strict=True)]
+    expected: Set[str] = frozenset()
+    ids: pd.Index | None = None
+    numeric_header: bool = False
+    ragged: bool | str = False
 
 
-def usual_names(row: list[str], expected: Set[str]) -> int:
+def usual_names(row: Sequence[str], expected: Set[str]) -> int:
     """Count the expected names among a row's cells."""
-    return len({key(cell) for cell in row if 0 < len(cell) < 80 and {key(cell), bare_key(cell)} & expected})
+    cells = (cell for cell in row if 0 < len(cell) <= _MAX_NAME_LENGTH)
+    return len({names.key(cell) for cell in cells if {names.key(cell), names.bare_key(cell)} & expected})
 
 
 def telling_names(grid: Grid, expected: Set[str]) -> Set[str]:
     """Return the expected names, without such as node1 where node7 and node8 show that it is an id."""
-    numbered = {cell for row in sample_rows(grid)[:30] for cell in row[:2] if cell[-1:].isdecimal()}
-    families = Counter(_pattern(cell) for cell in numbered)
-    return expected - {bare_key(cell) for cell in numbered if families[_pattern(cell)] > 2}
+    numbered = {cell for row in grid.sample()[:30] for cell in row[:2] if cell[-1:].isdecimal()}
+    families = Counter(map(_pattern, numbered))
+    return expected - {names.bare_key(cell) for cell in numbered if families[_pattern(cell)] > 2}
 
 
 def is_header(grid: Grid, hints: Hints) -> bool | None:
     """Tell whether the first row names the columns. None means that it is in doubt."""
-    first, *rest = sample_rows(grid)
-    known = usual_names(first, hints.expected)
+    first, *rest = grid.sample()
     words = [cell for cell in first if cell and not looks_numeric(cell)]
     spelled_out = usual_names([cell for cell in words if len(cell) > 1], hints.expected)
     if spelled_out > 1:
         return True
     if hints.ids is not None and hints.ids.astype(str).isin(first[:1]).any():
         return False
-    if known == 1 and not spelled_out:
-        known = 0  # One letter proves nothing.
+    named = spelled_out > 0 or usual_names(first, hints.expected) > 1  # One letter proves nothing.
     if not rest:
-        return bool(known)
+        return named
     below = list(zip(*rest, strict=True))
     kinds = [kind_of(cells) for cells in below]
-    pairs = list(zip(first, kinds, below, strict=True))
-    contrast = [
-        cell
-        for cell, kind, cells in pairs
-        if kind != "text" and kind_of([cell]) == "text" and _is_pure(cells, kind)
-    ]
-    corner = not first[0] and all(below[0]) and all(first[1 : grid.widths[0] - 1])
-    if corner or _is_counting(first, kinds):
+    has_corner = not first[0] and all(below[0]) and all(first[1 : grid.widths[0] - 1])
+    is_pandas_default = first == list(map(str, range(len(first)))) and set(kinds[:2]) == {"text"}
+    if has_corner or is_pandas_default:
         return True
+    own = list(map(_kind_above, first, below))
+    above_numbers = [first[at] for at, cells in enumerate(below) if own[at] == "text" and _are_numbers(cells)]
+    has_numbers = any(kind in ("number", "date") and own[at] == kind for at, kind in enumerate(kinds))
     recurs = grid.holds(words[:8], 1)
-    if not recurs and _are_headings(first) and not _is_like(first, below) and not _are_headings(rest[0]):
-        return True
-    numbers = any(kind in ("number", "date") and kind_of([cell]) == kind for cell, kind, _ in pairs)
-    dated = "date" in kinds
-    if contrast and numbers and not (known or recurs or dated or hints.numeric_header or len(first) > 6):
-        return None  # Such as x1,1 above 1,2: an id among numbers, or a name among numbered ones.
-    if contrast or known:
-        if not recurs or (contrast and known) or len(contrast) > 1:
-            return True
-        return None if known > 1 or (contrast and not grid.holds(contrast, 1)) else False
+    if above_numbers and recurs and not named and len(above_numbers) == 1:
+        return False if grid.holds(above_numbers, 1) else None
+    if above_numbers:
+        # In x1,1 above 1,2, either x1 is an id among numbers, or 1 is the name of a column.
+        may_be_numbered = named or "date" in kinds or hints.numeric_header or len(first) > _MAX_EDGE_COLUMNS
+        return True if may_be_numbered or not has_numbers else None
     if recurs:
         return False
-    if numbers:
-        return hints.numeric_header and _is_row_of_ids(first, rest)
-    if _is_like(first, below) or max(map(len, first)) > 60:
-        return False
-    return _are_words_a_header(first, rest, hints.ids)
+    if has_numbers:
+        return named or (hints.numeric_header and _is_row_of_ids(first, rest))
+    return _are_words_a_header(first, rest, named, hints.ids)
 
 
-def _are_headings(row: list[str]) -> bool:
-    """Tell whether a row has no number, and most of its cells are words such as person or product."""
-    cells = [cell for cell in row if cell]
-    if any(looks_numeric(cell) or re.search(r"[@/:]|\d\d", cell) or len(cell) > 30 for cell in cells):
-        return False
-    # Marks as in "user a" and "item no" do not count. Every other word does: Kansas City is an id.
-    words = [re.findall(r"[^\W\d_]{3,}|[^\x00-\x7f]+|(?i:id)", cell) for cell in cells]
-    headings = [bool(found) and all(map(_HEADING.fullmatch, found)) for found in words]
-    return len(cells) > 1 and 2 * sum(headings) > len(cells)
-
-
-def _are_words_a_header(first: list[str], rest: list[list[str]], ids: pd.Index | None) -> bool | None:
+def _are_words_a_header(
+    first: list[str], rest: list[list[str]], named: bool, ids: pd.Index | None
+) -> bool | None:
     """Judge words that appear nowhere else, above more words."""
     columns = [(cell, cells) for cell, *cells in zip(first, *rest, strict=True) if cell]
+    if not named and all(_pattern(cell) in map(_pattern, cells) for cell, cells in columns):
+        return False
     if len(columns) < 2:
-        return None
+        return named or None
     if ids is not None:
-        texts = ids.astype(str)
+        known = ids.astype(str)
         for cell, cells in columns[:8]:
-            if 2 * texts.isin(cells).sum() > len(set(cells)):
-                return cell not in texts
+            if 2 * known.isin(cells).sum() > len(set(cells)):
+                return cell not in known
+    if named or (_are_things(first) and not _are_things(rest[0])):
+        # Above other pairs of words, student,teacher may be a pair too.
+        only_words = all(re.fullmatch(r"[a-z]{3,}", cell) for cell in (*first, *rest[0]))
+        return None if only_words else True
     alike = [_style(cell) in map(_style, cells) for cell, cells in columns]
-    plain = [re.fullmatch(r"[^\W\d]+(?: [a-z]+)*[ _]?\d?", cell) is not None for cell, _ in columns]
-    if all(plain) and not any(alike) and len(rest) >= _ENOUGH_ROWS:
+    plain = [len(cell) <= _MAX_NAME_LENGTH and bool(_PLAIN_NAME.fullmatch(cell)) for cell, _ in columns]
+    if all(plain) and not any(alike) and len(rest) >= _MIN_ROWS:
         return True
     times = Counter(cell for row in rest for cell in row if cell)
     lone_rows = sum(all(times[cell] <= 1 for cell in row) for row in rest)
-    if all(alike) and (2 * lone_rows > len(rest) or not any(plain)):
-        return False  # Most rows appear nowhere else, or these are full names like the others.
-    return False if not any(plain) and any(re.search(r"[@/]|\d\D|\d\d", cell) for cell in first) else None
+    like_ids = not any(plain) and (all(alike) or any(re.search(r"[@/]|\d\D|\d\d", cell) for cell in first))
+    is_long = max(map(len, first)) > _MAX_NAME_LENGTH
+    return False if like_ids or is_long or (all(alike) and 2 * lone_rows > len(rest)) else None
 
 
-def _is_like(first: list[str], below: list[tuple[str, ...]]) -> bool:
-    """Tell whether each cell has the very pattern of an id below it, as names of columns seldom do."""
-    return all(
-        _pattern(cell) in map(_pattern, cells) for cell, cells in zip(first, below, strict=True) if cell
-    )
+def _are_things(row: list[str]) -> bool:
+    """Tell whether most cells are names such as "person" or "user a", and none is plainly an id."""
+    cells = [cell for cell in row if cell]
+    if any(re.search(r"[@/:]|\d\d", cell) or looks_numeric(cell) for cell in cells):
+        return False
+    words = [[word for word in names.words(cell) if len(word) > 2 or word == "id"] for cell in cells]
+    stems = [[word.rstrip("0123456789").removesuffix("s") for word in own] for own in words]
+    return 2 * sum(bool(own) and _THINGS.issuperset(own) for own in stems) > len(cells)
 
 
 def _pattern(cell: str) -> str:
+    """Return a cell without its numbering: ``u17`` and ``u3`` have one pattern, as have ``a`` and ``b``."""
     return "a" if len(cell) == 1 and cell.isalpha() else re.sub(r"\d+", "0", cell)
 
 
@@ -147,15 +139,14 @@ def _style(cell: str) -> str:
     return re.sub(r"(.)\1+", r"\1", re.sub(r"[^\WAa0_]", "x", "".join(marks)))
 
 
-def _is_pure(cells: tuple[str, ...], kind: str) -> bool:
+def _kind_above(cell: str, cells: Sequence[str]) -> str:
+    """Return a cell's kind. The word "no" is a number among yes and no, but a name above digits."""
+    return "text" if cell.lower() == "no" and cells[0].isdecimal() else kind_of([cell])
+
+
+def _are_numbers(cells: Sequence[str]) -> bool:
     """Tell a column of numbers or dates from one of ids that are mostly, but not all, numbers."""
-    strays = sum(kind_of([cell]) == "text" for cell in set(cells))
-    return kind != "empty" and strays <= 1
-
-
-def _is_counting(first: list[str], kinds: list[str]) -> bool:
-    """Recognise the header 0, 1, 2 that pandas writes, above columns of text."""
-    return first == [str(number) for number in range(len(first))] and set(kinds[:2]) == {"text"}
+    return kind_of(cells) in ("number", "date") and sum(kind_of([one]) == "text" for one in set(cells)) <= 1
 
 
 def _is_row_of_ids(first: list[str], rest: list[list[str]]) -> bool:

@@ -1,5 +1,6 @@
 """Many graphs at once: the TU format, or a folder of graph files."""
 
+import contextvars
 import io
 import os
 import zipfile
@@ -11,20 +12,20 @@ import pandas as pd
 import scipy.sparse as sp
 
 from hoplearn.core.errors import InputError
+from hoplearn.core.notes import note
 from hoplearn.core.wording import count, examples
 from hoplearn.graph.graph import Graph
 from hoplearn.io.codes import numbered
 from hoplearn.io.datasets import dataset_name
-from hoplearn.io.first_row import Hints
-from hoplearn.io.labels import read_labels
+from hoplearn.io.joining import join_labels
 from hoplearn.io.options import ReadOptions
-from hoplearn.io.sources import DAMAGED_ARCHIVE, Source, open_source, tell
-from hoplearn.io.tables import Table, load_table
+from hoplearn.io.sources import DAMAGED_ARCHIVE, Source, open_source
+from hoplearn.io.tables import Table, read_table
 
 Collection = tuple[list[Graph], np.ndarray | None]
 _PARTS = ("A", "graph_indicator", "graph_labels", "node_labels", "node_attributes")
 _NOT_GRAPHS = (".md", ".png", ".svg", ".html", ".hop", ".pdf", ".py")
-_MOST_NOTED = 3
+_MAX_FILES_NOTED = 3
 
 
 def is_collection(path: str | Path) -> bool:
@@ -54,12 +55,14 @@ def read_collection(path: Path, read: Callable[[Path], Graph], options: ReadOpti
         raise InputError(
             "the folder holds neither graph files nor a TU set (NAME_A.txt and so on).", file=path
         )
-    graphs = [read(file) for file in members]
+    # In a context of its own, a file's notes reach only its graph. There may be thousands of files.
+    graphs = [contextvars.Context().run(read, file) for file in members]
     noted = [graph for graph in graphs if graph.reading["notes"]]
-    for graph in noted[:_MOST_NOTED]:
-        tell(str(graph.source), graph.reading["notes"])
-    if len(noted) > _MOST_NOTED:
-        tell(str(path), [f"`info` shows the notes on {count(len(noted) - _MOST_NOTED, 'more file')}."])
+    for graph in noted[:_MAX_FILES_NOTED]:
+        for sentence in graph.reading["notes"]:
+            note(sentence, file=graph.source)
+    if more := len(noted[_MAX_FILES_NOTED:]):
+        note(f"`info` shows the notes on {count(more, 'more file')}.", file=path)
     if tables:
         return graphs, _listed_classes(path, members, tables[0], options)
     folders = [file.relative_to(path).parts[:-1] for file in members]
@@ -67,20 +70,13 @@ def read_collection(path: Path, read: Callable[[Path], Graph], options: ReadOpti
 
 
 def _listed_classes(folder: Path, members: list[Path], table: Path, options: ReadOptions) -> np.ndarray:
-    spellings = [(file.relative_to(folder).as_posix(), file.name, file.stem) for file in members]
-    ids = pd.Index([name for names in spellings for name in names]).unique()
-    # The layout that the options give is that of the graphs' files.
-    doubt = options.get("header", options.get("assume_header"))
-    labels = read_labels(table, ids, minus_one="class", encoding=options.get("encoding"), assume_header=doubt)
-    if labels.multilabel:
-        raise InputError("a graph is given several classes. Give each one.", file=table)
-    known = labels.classes.to_dict()
-    classes = [next((known[name] for name in names if name in known), None) for names in spellings]
-    if missing := [names[0] for names, found in zip(spellings, classes, strict=True) if found is None]:
+    names = [[file.relative_to(folder).as_posix()] for file in members]
+    classes = join_labels(table, names, "graph", **options).classes
+    if missing := [own[0] for own, found in zip(names, classes, strict=True) if found is None]:
         raise InputError(
             f"no class is given for {examples(missing)}. Add a row of file and class.", file=table
         )
-    return np.array(classes, object)
+    return classes
 
 
 def _tu_files(path: Path) -> dict[str, Source]:
@@ -115,8 +111,7 @@ def _tu_files(path: Path) -> dict[str, Source]:
 def _read_tu(path: Path, files: dict[str, Source]) -> Collection:
     if "A" not in files:
         raise InputError("the TU set lacks its edges, NAME_A.txt.", file=path)
-    hints, options = Hints(frozenset(), None, False, False), ReadOptions(header=False, totals=False)
-    tables = {part: load_table(file, hints, options) for part, file in files.items()}
+    tables = {part: read_table(file, header=False, totals=False) for part, file in files.items()}
     owners = _whole_numbers(tables["graph_indicator"], 1, len(tables["graph_indicator"]))[:, 0]
     ends = _whole_numbers(tables["A"], 2, len(owners))
     if (across := owners[ends[:, 0]] != owners[ends[:, 1]]).any():
@@ -134,7 +129,7 @@ def _read_tu(path: Path, files: dict[str, Source]) -> Collection:
     data = _node_data(tables).iloc[order].set_axis(whole.nodes)
     assert whole.counts is not None
     if whole.counts.merged not in (0, whole.counts.kept):
-        tell(str(path), [f"{count(whole.counts.read, 'edge')} read: {whole.counts.merged:,} merged."])
+        note(f"{count(whole.counts.read, 'edge')} read: {whole.counts.merged:,} merged.", file=path)
     graphs = _blocks(whole, data, np.cumsum(sizes).tolist())
     if "graph_labels" not in tables:
         return graphs, None

@@ -1,4 +1,8 @@
-"""GML, as Newman, igraph, networkx, yEd, Cytoscape and Gephi write it."""
+"""GML, as Newman, igraph, networkx, yEd, Cytoscape and Gephi write it.
+
+networkx refuses repeated edges, as in Newman's football.gml, and text that is not ASCII. It is also 4.5
+times slower.
+"""
 
 import re
 

@@ -10,51 +10,57 @@ import pandas as pd
 from hoplearn.core.errors import InputError, check_choice
 from hoplearn.core.files import PathLike
 from hoplearn.core.modelfile import is_model_file
+from hoplearn.core.notes import collect_notes, note
 from hoplearn.core.wording import count
 from hoplearn.graph.graph import Graph
 from hoplearn.io import datasets, matrices, notations, sheets
-from hoplearn.io.edge_columns import end_columns
-from hoplearn.io.edges import load_edge_table, neighbour_graph, table_graph
+from hoplearn.io.edge_columns import edge_columns
+from hoplearn.io.edges import read_edge_table, table_graph
 from hoplearn.io.folders import read_collection
 from hoplearn.io.gml import read_gml
 from hoplearn.io.labels import read_labels
 from hoplearn.io.markup import read_markup
+from hoplearn.io.node_link import read_node_link
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.pajek import read_pajek
 from hoplearn.io.records import Request
-from hoplearn.io.sources import Source, open_source, tell
-from hoplearn.io.tables import TableSource
+from hoplearn.io.schema import Names
+from hoplearn.io.sources import Source, open_source
+from hoplearn.io.tables import Column, TableSource
 
 _READERS = {
     "gml": read_gml,
     "graphml": read_markup,
     "gexf": read_markup,
     "pajek": read_pajek,
+    "json": read_node_link,
     "mtx": matrices.matrix_graph,
 }
-FORMATS = ("edges", "matrix", "neighbours", *_READERS, "npz")
-_ENDINGS = {f".{name}": name for name in _READERS} | {".paj": "pajek", ".adjlist": "neighbours"}
+FORMATS = ("edges", "matrix", "neighbours", "sif", *_READERS, "npz")
+_ENDINGS = {f".{name}": name for name in (*_READERS, "sif")} | {".paj": "pajek", ".adjlist": "neighbours"}
 _OPENINGS = {
     "graphml": r"<(?:\?xml|!--|!DOCTYPE|(?:\w+:)?graphml|gexf)",
     "pajek": r"(?i)(?:[%#][^\r\n]*+\s*+)*+\*(?:vertices|network)\b",
     "gml": r'(?:#[^\r\n]*+\s*+|(?!graph\b)\w++\s++(?:"[^"]*+"|[\d.]++)\s*+){0,20}+graph\s*\[',
+    "json": r"""\[?\s*\{\s*(?:["']|\d+:)""",
 }
-_OTHER_FORMATS = {".mat": "MATLAB", ".json": "JSON", ".pkl": "pickle", ".gpickle": "pickle", ".dot": "DOT"}
+_OTHER_FORMATS = {".mat": "MATLAB", ".pkl": "pickle", ".gpickle": "pickle", ".dot": "DOT"}
 
 
 def read_graph(
     path: TableSource,
     directed: bool | None = None,
     *,
-    source: str | int | None = None,
-    target: str | int | None = None,
-    weight: str | int | None = None,
+    source: Column | None = None,
+    target: Column | None = None,
+    weight: Column | None = None,
     format: str | None = None,
     node_id: str | None = None,
     costs: bool = False,
+    columns: Names | None = None,
     **options: Unpack[ReadOptions],
 ) -> Graph:
-    """Read a list of edges, an adjacency matrix, GML, GraphML, GEXF, Pajek, Matrix Market or npz.
+    """Read a list of edges, a matrix, GML, GraphML, GEXF, Pajek, SIF, JSON, Matrix Market or npz.
 
     Parameters
     ----------
@@ -71,6 +77,8 @@ def read_graph(
         The attribute of nodes to take as their id; ``"id"`` for the file's own.
     costs
         Weights are lengths: of repeated edges the shortest counts, and 0 is refused.
+    columns
+        Names to look for first: an earlier graph's ``columns``.
     **options
         See `hoplearn.io.options.ReadOptions`.
 
@@ -86,23 +94,26 @@ def read_graph(
     """
     if format is not None:
         check_choice("format (--format)", format, FORMATS)
-    graph = load_graph(path, Request(directed, source, target, weight, format, node_id, costs), options)
-    notes = list(graph.reading["notes"])
-    if (counts := graph.counts) and counts.kept != counts.read:
-        notes.append(
-            f"{count(counts.read, 'edge')} read: {counts.kept:,} kept, {counts.merged:,} merged into "
-            f"others that join the same nodes, {counts.skipped:,} skipped."
-        )
-    tell(str(graph.source), notes)
+    request = Request(directed, source, target, weight, format, node_id, costs, columns)
+    with collect_notes() as notes:
+        graph = _load(path, request, options)
+        if (counts := graph.counts) and counts.kept != counts.read:
+            note(
+                f"{count(counts.read, 'edge')} read: {counts.kept:,} kept, {counts.merged:,} merged into "
+                f"others that join the same nodes, {counts.skipped:,} skipped.",
+                file=graph.source,
+            )
+    about = f"{graph.source}: "
+    own = [sentence.removeprefix(about) for sentence in notes if sentence.startswith(about)]
+    graph.reading = {**graph.reading, "notes": own}
+    if isinstance(path, pd.DataFrame):
+        graph.source = None
     return graph
 
 
-def load_graph(path: TableSource, request: Request, options: ReadOptions) -> Graph:
-    """Do the work of `read_graph`, and leave it to the caller to pass on the notes."""
+def _load(path: TableSource, request: Request, options: ReadOptions) -> Graph:
     if isinstance(path, pd.DataFrame):
-        graph = table_graph(path, request, options)
-        graph.source = None
-        return graph
+        return table_graph(path, request, options)
     if name := datasets.dataset_name(path):
         return _named_graph(name, request)
     if isinstance(path, str | Path) and len(str(path)) < 4096:
@@ -116,7 +127,9 @@ def load_graph(path: TableSource, request: Request, options: ReadOptions) -> Gra
     kind = request.format or _format_of(file)
     if kind in _READERS:
         return _READERS[kind](file, request)
-    return (neighbour_graph if kind == "neighbours" else table_graph)(file, request, options)
+    if kind in ("neighbours", "sif"):
+        return notations.neighbour_graph(file, request, options, is_sif=kind == "sif")
+    return table_graph(file, request, options)
 
 
 def read_graphs(path: PathLike, **options: Unpack[ReadOptions]) -> tuple[list[Graph], np.ndarray | None]:
@@ -134,23 +147,23 @@ def read_graphs(path: PathLike, **options: Unpack[ReadOptions]) -> tuple[list[Gr
     graphs : list of Graph
     classes : numpy.ndarray or None
     """
-    return read_collection(Path(path), lambda file: load_graph(file, Request(), options), options)
+    return read_collection(Path(path), lambda file: read_graph(file, **options), options)
 
 
 def read_pairs(
     path: TableSource,
     *,
-    source: str | int | None = None,
-    target: str | int | None = None,
+    source: Column | None = None,
+    target: Column | None = None,
+    columns: Names | None = None,
     **options: Unpack[ReadOptions],
 ) -> pd.DataFrame:
     """Read pairs of ids, in their order and with their repeats, as the columns source and target."""
-    request = Request(source=source, target=target)
+    request = Request(source=source, target=target, weight="none", columns=columns)
     options["assume_header"] = options.get("assume_header") or False
-    table = load_edge_table(path if isinstance(path, pd.DataFrame) else open_source(path), request, options)
-    at = end_columns(table, request)
-    tell(table.name, table.notes)
-    return pd.DataFrame({role: table.ids(at[role]) for role in ("source", "target")})
+    table = read_edge_table(path if isinstance(path, pd.DataFrame) else open_source(path), request, options)
+    found = edge_columns(table, request)
+    return pd.DataFrame({role: table.ids(found[role]) for role in ("source", "target")})
 
 
 def _format_of(file: Source) -> str | None:
@@ -158,8 +171,6 @@ def _format_of(file: Source) -> str | None:
     if matrices.is_market(file):
         return "mtx"
     found = next((kind for kind, opening in _OPENINGS.items() if re.match(opening, start)), None)
-    if found is None and re.match(r"""\[?\s*\{\s*(?:["']|\d+:)""", start):
-        raise file.error("JSON is not a graph format that hoplearn reads. Export GraphML or a list of edges.")
     return found or _ENDINGS.get(file.ending) or ("neighbours" if notations.has_marked_lists(file) else None)
 
 
@@ -185,9 +196,9 @@ def _named_graph(name: str, request: Request) -> Graph:
         return graph
     edges, *others = datasets.fetch(name)
     if others:  # A citation lists the cited paper first.
-        graph = load_graph(edges, Request(request.directed, source=2, target=1), {})
+        graph = _load(edges, Request(request.directed, source=2, target=1), {})
         graph.node_data["label"] = read_labels(others[0]).classes
     else:
-        graph = load_graph(edges, request, {})
+        graph = _load(edges, request, {})
     graph.source, graph.reading = name, {**graph.reading, "credit": datasets.DOWNLOADS[name].credit}
     return graph

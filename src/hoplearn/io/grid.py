@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hoplearn.core.errors import InputError
+from hoplearn.core.wording import shown
 
 
 class CellError(Exception):
@@ -24,7 +25,8 @@ class Grid:
     """Columns of cells, with the line that each row starts on.
 
     `widths` counts the cells that each row really had; the rest are padding. `skipped` counts,
-    by reason, the lines that hold no data, and `layout` says in words how the file was split.
+    by reason, the lines that hold no data, `notes` quotes the rows that were set aside on a guess, and
+    `layout` says in words how the file was split.
     """
 
     name: str
@@ -35,6 +37,7 @@ class Grid:
     separator: str | None = None
     comments: list[str] = field(default_factory=list)
     skipped: dict[str, int] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -57,6 +60,21 @@ class Grid:
             skipped[reason] = skipped.get(reason, 0) + len(self) - len(lines)
         widths = self.widths[rows]
         return replace(self, columns=columns, lines=lines, widths=widths, skipped=skipped)
+
+    def noting(self, sentence: str) -> "Grid":
+        """Return the grid with one more note."""
+        return replace(self, notes=(*self.notes, sentence))
+
+    def sample(self) -> list[list[str]]:
+        """Return the first rows; of a wide table, only the columns at each end."""
+        columns = self.columns if len(self.columns) <= 64 else self.columns[:48] + self.columns[-16:]
+        cells = [[cell.strip() for cell in column[:100].to_pylist()] for column in columns]
+        return [list(row) for row in zip(*cells, strict=True)]
+
+    def quote(self, row: int) -> str:
+        """Return the start of a row, for a message."""
+        cells = (column[row].as_py().strip() for column in self.columns[:30])
+        return shown((" " if self.separator == " " else ", ").join(filter(None, cells)))
 
     def row(self, row: int) -> list[str]:
         """Return one row's cells, without surrounding spaces."""

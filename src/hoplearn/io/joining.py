@@ -1,9 +1,7 @@
 """Joining a table of labels to things that go by several names: documents, graphs' files, samples."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 from typing import Unpack
 
 import numpy as np
@@ -47,6 +45,7 @@ def join_labels(
     *,
     ordered: bool = False,
     label_role: Role = LABEL,
+    read: Callable[[Table, int], np.ndarray] = read_classes,
     given: Given | None = None,
     remembered: Names | None = None,
     **options: Unpack[ReadOptions],
@@ -64,6 +63,8 @@ def join_labels(
         What a thing is called in messages, such as "document".
     ordered
         Whether a table without ids may label the things in order.
+    read
+        What turns the table's column into classes.
     given, remembered
         As for `hoplearn.io.schema.find_columns`, with the roles "label" and "split".
     **options
@@ -85,15 +86,11 @@ def join_labels(
         assume_header=bool(options.get("header") or options.get("assume_header")),
     )
     named = [table.column(one) for one in (given or {}).values() if isinstance(one, str | int)]
-    choices = [at for at in range(table.width) if at not in named and table.width > 1][:_MAX_ID_COLUMNS]
-    listings = {at: _rows_of(names, table.text(at)) for at in choices if len(known)}
-    key = max(listings, key=lambda at: (listings[at] >= 0).sum(), default=None)
-    if key is not None and (listings[key] >= 0).any():
-        rows = listings[key]
-    else:
-        rows, key = _in_order(table, names, what, ordered), None
+    key, rows = _listing(table, names, named)
+    if key is None:
+        rows = _in_order(table, names, what, ordered)
     found = find_columns(table, schema, given, remembered, settled={} if key is None else {"id": key})
-    classes, marks = read_classes(table, found[label_role.name]), read_marks(found)
+    classes, marks = read(table, found[label_role.name]), read_marks(found)
     if key is not None:
         _account_for(table, pd.Series(classes, table.text(key)), rows, what)
     return JoinedLabels(
@@ -105,28 +102,42 @@ def join_labels(
 
 def _endings(name: str) -> list[str]:
     """Return a path, then its ever shorter last parts, then its file name without the ending."""
-    parts = re.sub(r"^(\./)+", "", name.replace("\\", "/")).split("/")
-    return [*("/".join(parts[start:]) for start in range(len(parts))), PurePosixPath(parts[-1]).stem]
+    parts = name.replace("\\", "/").removeprefix("./").split("/")
+    return [
+        *("/".join(parts[start:]) for start in range(len(parts))),
+        parts[-1].rpartition(".")[0] or parts[-1],
+    ]
+
+
+def _listing(table: Table, names: Sequence[Sequence[str]], taken: list[int]) -> tuple[int | None, np.ndarray]:
+    """Return the column that lists most things, if any does, and each thing's row."""
+    key, best = None, np.full(len(names), -1)
+    choices = dict.fromkeys([*table.find_all(*_ID_NAMES), *range(min(table.width, _MAX_ID_COLUMNS))])
+    for at in choices if table.width > 1 and any(names) else ():
+        if at not in taken and 2 * (best >= 0).sum() <= min(len(names), len(table)):
+            rows = _rows_of(names, table.text(at))
+            key, best = (at, rows) if (rows >= 0).sum() > (best >= 0).sum() else (key, best)
+    return key, best
 
 
 def _rows_of(names: Sequence[Sequence[str]], listed: np.ndarray) -> np.ndarray:
     """Return each thing's row among the listed ids, or -1."""
     exact = {one: row for row, one in enumerate(listed) if one}
+    rows = np.array([next((exact[name] for name in own if name in exact), -1) for own in names], np.intp)
+    if (rows >= 0).all():
+        return rows
     whole = {_endings(one)[0].casefold(): row for one, row in exact.items()}
     # A listed path may start further up than the thing's own. Endings that several share name nothing.
     shortened: dict[str, int] = {}
     for one, row in whole.items():
         for ending in _endings(one)[1:-1]:
             shortened[ending] = -1 if ending in shortened else row
-
-    def row_of(own: Sequence[str]) -> int:
-        endings = [_endings(name.casefold()) for name in own]
-        found = [exact.get(name, -1) for name in own]
-        found += [whole.get(ending, -1) for listed in endings for ending in listed]
-        found += [shortened.get(listed[0], -1) for listed in endings]
-        return next((row for row in found if row >= 0), -1)
-
-    return np.array([row_of(own) for own in names], np.intp)
+    for thing in np.flatnonzero(rows < 0).tolist():
+        spellings = [_endings(name.casefold()) for name in names[thing]]
+        found = [whole.get(ending, -1) for endings in spellings for ending in endings]
+        found += [shortened.get(endings[0], -1) for endings in spellings]
+        rows[thing] = next((row for row in found if row >= 0), -1)
+    return rows
 
 
 def _in_order(table: Table, names: Sequence[Sequence[str]], what: str, ordered: bool) -> np.ndarray:

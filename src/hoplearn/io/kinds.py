@@ -24,6 +24,7 @@ _MIN_ROWS_TO_REPEAT = 20
 _MAX_ROWS_TO_REPEAT = 100_000
 # From 1990 to 2040, in seconds since 1970.
 _LIKELY_SECONDS = (6.3e8, 2.2e9)
+_PER_SECOND: dict[str | None, float] = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 def fits(table: Table, column: int, kind: Kind) -> bool:
@@ -55,9 +56,9 @@ def is_time(table: Table, column: int) -> bool:
         return kind == "date"
     numbers = _first_numbers(table, column)
     form = number_form(numbers)
-    if form not in ("s", "ms"):
+    if form not in _PER_SECOND:
         return form == "calendar"
-    seconds, steps = numbers / (1000 if form == "ms" else 1), np.diff(numbers)
+    seconds, steps = numbers / _PER_SECOND[form], np.diff(numbers)
     is_sorted = steps.any() and ((steps >= 0).all() or (steps <= 0).all())
     is_likely = _LIKELY_SECONDS[0] < seconds.min() and seconds.max() < _LIKELY_SECONDS[1]
     return bool(is_likely and (is_sorted or not table.has_header))

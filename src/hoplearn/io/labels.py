@@ -1,31 +1,33 @@
 """The classes of nodes, by id."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal, Unpack
 
 import numpy as np
 import pandas as pd
 
 from hoplearn.core.errors import check_choice
+from hoplearn.core.notes import note
 from hoplearn.core.wording import count, examples, shown
 from hoplearn.graph import names
-from hoplearn.graph.ids import locate
 from hoplearn.io import datasets
-from hoplearn.io.codes import near_twins
-from hoplearn.io.kinds import is_split, split_part
+from hoplearn.io.codes import note_near_twins
+from hoplearn.io.id_columns import ID_NAMES, id_column
+from hoplearn.io.kinds import fits
 from hoplearn.io.options import ReadOptions
-from hoplearn.io.sources import tell
+from hoplearn.io.roles import LABEL, SPLIT, read_marks
+from hoplearn.io.schema import Columns, Given, Names, Role, expected_names, find_columns, note_unused
 from hoplearn.io.tables import Column, Table, TableSource, read_table
 from hoplearn.io.values import MISSING, looks_numeric
 
-IDS = (*names.NODE, "file", "filename", "graph")
-EXPECTED = (*IDS, *names.LABEL, *names.SPLIT)
+_NODE = Role("node", ID_NAMES, "id")
+_LABEL = replace(LABEL, kind="id", required=False, choose=None)
 _PLURALS = ("labels", "classes", "categories", "tags")
 _REMARKS = ("note", "notes", "remark", "remarks", "comment", "comments")
 _WHOLE = r"-?\d{1,15}\.0|-?\d(?:\.0*)?[eE]\+0\d"
+_SPREADSHEET_ERROR = r"#(?:DIV/0!|REF!|VALUE!|NUM!|NAME\?)"
 _UNKNOWN = {*MISSING, "unknown", "unlabelled", "unlabeled"} - {"none"}
-_FEWEST_NAMES = 20
 
 
 @dataclass
@@ -42,12 +44,15 @@ class Labels:
         Whether some id has several classes.
     columns
         The names of the columns that held classes.
+    roles
+        Each role's column names, for a model to keep.
     """
 
     classes: pd.Series
     split: pd.Series | None
     multilabel: bool
     columns: tuple[str, ...] = ()
+    roles: dict[str, list[str]] = field(default_factory=dict)
 
 
 def read_labels(
@@ -58,6 +63,7 @@ def read_labels(
     label: Column | None = None,
     split: Column | None = None,
     minus_one: Literal["class", "unlabelled"] | None = None,
+    columns: Names | None = None,
     **options: Unpack[ReadOptions],
 ) -> Labels:
     """Read a table of ids and classes.
@@ -76,187 +82,87 @@ def read_labels(
     minus_one
         What -1 means. By default it is unlabelled beside classes such as 0, 1, 2, and a class beside 1
         alone. Beside just 0 and 1 it may be either, so that is refused.
+    columns
+        Names to look for first: the `roles` of an earlier result.
 
     Examples
     --------
     >>> read_labels(pd.DataFrame({"id": ["a", "b"], "class": ["x", ""]})).classes.to_dict()
     {'a': 'x'}
     """
-    given = [name for name in (node, label, split) if isinstance(name, str) and not name.isdecimal()]
-    table = read_table(node_file(source), [*EXPECTED, *given], ids=nodes, ragged="headerless", **options)
-    if table.width < 2:
-        raise table.error("labels need a column of ids and a column of classes, and only one was found.")
-    at = table.locate({}, {"label": label_names(table)}, {"label": label, "split": split})
-    if label is None and "label" in at and table.width > 2 and _holds_names(table, at["label"]):
-        del at["label"]  # In Gephi's tables, the label is the node's name.
-    if split is None and (column := split_column(table, list(at.values()))) is not None:
-        at["split"] = column
-    at["node"] = id_column(table, nodes, node, list(at.values()))
-    ids = table.ids(at["node"])
-    free = [column for column in range(table.width) if column not in at.values()]
-    columns, rows, classes = _pairs(table, [at["label"]] if "label" in at else free)
-    pairs = pd.DataFrame({"id": ids[rows], "class": classes}).drop_duplicates()
     if minus_one is not None:
         check_choice("minus_one", minus_one, ("class", "unlabelled"))
-    marked = (pairs["class"] == "-1") & (minus_one != "class")
-    if marked.any() and (minus_one or _minus_one_is_gap(table, set(pairs["class"][~marked].unique()))):
-        tell(table.name, [f"read -1 as no class, for {count(int(marked.sum()), 'id')}."])
-        pairs = pairs[~marked]
+    given = {"node": node, "label": label, "split": split}
+    table = read_node_table(source, nodes, given, columns, ragged="headerless", **options)
+    if table.width < 2:
+        raise table.error("labels need a column of ids and a column of classes, and only one was found.")
+    found = node_columns(table, nodes, given, columns)
+    used, free = found.positions.get("label", []), found.rest
+    if label is None and len(used) == 1 and free and _holds_names(table, used[0]):
+        used, free = [], [*used, *free]  # In Gephi's tables, the label is the node's name.
+    used = used or _class_columns(table, free)
+    note_unused(table, [at for at in free if at not in used])
+    ids, (rows, classes) = table.ids(found["node"]), _listed_classes(table, used)
+    pairs = _without_minus_one(table, pd.DataFrame({"id": ids[rows], "class": classes}), minus_one)
     if pairs.empty:
-        raise table.error(f"the column {table.names[columns[0]]!r} holds no classes.")
-    multilabel = not pairs["id"].is_unique
-    found = pairs.set_index("id")["class"]
-    if multilabel:
-        found = _grouped(pairs)
-        several = pairs["id"][pairs["id"].duplicated()].unique()
-        tell(table.name, [f"several classes are given for {count(len(several), 'id')}: {examples(several)}."])
-    tell(table.name, near_twins(pd.Index(pairs["class"].unique())))
-    parts = split_parts(table, at["split"], ids) if "split" in at else None
-    used = tuple(table.names[column] for column in columns)
-    return Labels(found.rename_axis(None).rename("label"), parts, multilabel, used)
-
-
-def _minus_one_is_gap(table: Table, others: set[str]) -> bool:
-    """Tell from the other classes whether -1 is scikit-learn's mark for a node without a label."""
-    if others == {"0", "1"}:
-        raise table.error(
-            "beside 0 and 1, -1 may be a third class or mean unlabelled. "
-            "Pass --minus-one class or --minus-one unlabelled."
+        raise table.error(f"the column {table.names[used[0]]!r} holds no classes.")
+    if len(several := pairs["id"][pairs["id"].duplicated()].unique()):
+        note(
+            f"several classes are given for {count(len(several), 'id')}: {examples(several)}.",
+            file=table.name,
         )
-    return len(others) > 1 and all(map(str.isdecimal, others))
+    note_near_twins(pd.Index(pairs["class"].unique()), table.name)
+    by_id = _grouped(pairs) if len(several) else pairs.set_index("id")["class"]
+    return Labels(
+        by_id.rename_axis(None).rename("label"),
+        _split_by_id(found, ids),
+        len(several) > 0,
+        tuple(table.names[at] for at in used),
+        replace(found, positions=found.positions | {"label": used}).names(),
+    )
 
 
-def node_file(source: TableSource) -> TableSource:
-    """Return the file of a named dataset's labels and features, or else the source as it is."""
-    return datasets.fetch("cora")[-1] if datasets.dataset_name(source) == "cora" else source
+def read_node_table(
+    source: TableSource,
+    nodes: pd.Index | None,
+    given: Given,
+    remembered: Names | None,
+    numeric_header: bool = False,
+    ragged: Literal[False, "headerless"] = False,
+    **options: Unpack[ReadOptions],
+) -> Table:
+    """Read a table with a row per node, or that of a named dataset."""
+    expected = expected_names([_NODE, _LABEL, SPLIT], given, remembered)
+    file = datasets.node_file(source)
+    return read_table(file, expected, ids=nodes, numeric_header=numeric_header, ragged=ragged, **options)
 
 
-def label_names(table: Table) -> list[str]:
+def node_columns(table: Table, nodes: pd.Index | None, given: Given, remembered: Names | None) -> Columns:
+    """Find the column of ids by the nodes that it holds, and those of the class and the split if any."""
+    label = replace(_LABEL, aliases=label_names(table))
+    earlier = table.find(*(remembered or {}).get("node", ()))
+    settled = {}
+    if given.get("node") is None:
+        taken = {table.column(one) for one in given.values() if isinstance(one, str | int)}
+        taken |= {*table.find_all(*label.aliases)[:1]} if given.get("label") is None else set()
+        settled["node"] = id_column(table, nodes, taken) if earlier is None else earlier
+    return find_columns(table, [_NODE, SPLIT, label], given, remembered, uses_rest=True, settled=settled)
+
+
+def label_names(table: Table) -> tuple[str, ...]:
     """Return the usual names of a column of classes. Beside x, y is a coordinate."""
-    return [name for name in names.LABEL if name != "y" or table.find("x") is None]
-
-
-def id_column(table: Table, nodes: pd.Index | None, given: Column | None, taken: list[int]) -> int:
-    """Return the column named, else the likeliest one that holds the graph's ids.
-
-    Ages and numbered classes can equal ids by chance, so the column with most distinct ids counts.
-    Row numbers give way to a column of ids beside them.
-    """
-    if given is not None:
-        return table.column(given)
-    named = [table.find(name) for name in (IDS if table.width < 100 else IDS[:3])]
-    first = [at for at in dict.fromkeys([*named, *range(min(table.width, 8))]) if at is not None]
-    choices = [at for at in first if at not in taken]
-    if not choices:
-        raise table.error(f"no column of ids was found among {examples(table.names, 8)}.")
-    sample = table.take(slice(0, 1000))
-    distinct = {at: sample.ids(at, missing=True).unique() for at in choices}
-    if nodes is not None:
-        known = pd.Index(nodes)
-        found = {at: int((locate(known, distinct[at]) >= 0).sum()) for at in choices}
-    elif _numbers_rows(table, choices[0]) and table.width < 5 and table.kind(1) == "text":
-        found = {at: len(distinct[at]) for at in choices[:2]}
-    else:
-        return choices[0]
-    if choices[0] in named and found[choices[0]]:
-        return choices[0]
-    if _numbers_rows(table, choices[0]) and len(choices) + len(taken) > 2:
-        for at in list(found)[1:]:
-            placed = (at == 1 and not table.names[1].isdecimal()) or names.key(table.names[at]).endswith("id")
-            if placed and len(distinct[at]) == len(sample) and found[at] > len(sample) / 2:
-                return at
-    return next(at for at in found if found[at] >= 0.9 * max(found.values()))
-
-
-def is_row_name(name: str) -> bool:
-    """Tell whether a column is called as pandas, R or a spreadsheet's user calls the rows' numbers."""
-    return names.key(name) in ("", "unnamed0", "index", "row", "no", "nr")
-
-
-def _numbers_rows(table: Table, column: int) -> bool:
-    return column == 0 and table.has_header and is_row_name(table.names[0]) and table.kind(0) == "number"
-
-
-def split_column(table: Table, taken: list[int]) -> int | None:
-    """Return the column called split, else one whose words prove that it is the split."""
-    free = [column for column in range(table.width) if column not in taken]
-    if (named := table.find("split")) in free:
-        return named
-    if (named := table.find(*names.SPLIT)) in free and is_split(table, named):
-        return named
-    outer = free[:8] + free[8:][-8:] if table.width > 2 else []
-    texts = [column for column in outer if table.kind(column) == "text"]
-    splits = (column for column in texts if is_split(table, column))
-    return next((at for at in splits if "train" in map(split_part, table.codes([at])[1])), None)
-
-
-def split_parts(table: Table, column: int, ids: pd.Index) -> pd.Series:
-    """Return each id's part: "train", "validation", "test" or "none"."""
-    words = pd.Series(table.text(column))
-    parts = words.map({word: split_part(word) for word in words.unique()})
-    if parts.isna().any():
-        row = int(parts.isna().argmax())
-        raise table.error(f"the split {shown(words[row])} is not train, validation, test or none.", row)
-    distinct = pd.DataFrame({"id": ids, "split": parts}).drop_duplicates()
-    if not distinct["id"].is_unique:
-        row = int(distinct["id"].duplicated().idxmax())
-        raise table.error(f"the id {shown(ids[row])} is in two parts of the split. Choose one.", row)
-    return distinct.set_index("id")["split"].rename_axis(None)
-
-
-def _holds_names(table: Table, column: int) -> bool:
-    """Tell a column in which nearly every row has a text of its own from one of classes."""
-    sample = table.take(slice(0, 1000))
-    if len(sample) < _FEWEST_NAMES or table.kind(column) != "text":
-        return False
-    texts = sample.text(column)
-    return len(set(texts)) > 0.9 * len(texts) and not any(re.search(r"[|;,]", text) for text in texts[:5])
-
-
-def _pairs(table: Table, free: list[int]) -> tuple[list[int], np.ndarray, np.ndarray]:
-    """Return the columns that hold classes, and a row and a class for each class given."""
-    free = [column for column in free if not _numbers_rows(table, column) and table.names[column]] or free
-    if len(free) < 8:
-        remarks = [column for column in free if names.key(table.names[column]) in _REMARKS]
-        free = [at for at in free if at not in remarks and not _holds_names(table, at)] or free
-    if not free:
-        raise table.error(f"no column of classes was found among {examples(table.names, 8)}.")
-    if len(free) > 1 and table.has_header and all(table.kind(column) == "number" for column in free):
-        marks = table.matrix(free, missing=True)
-        if np.isin(np.nan_to_num(marks), (0, 1)).all():
-            rows, columns = np.nonzero(marks == 1)
-            return free, rows, np.array(table.names, object)[free][columns]
-    if len(free) > 1 and table.has_header:
-        choices = examples([table.names[column] for column in free], 8)
-        raise table.error(f"the classes may be in any of {choices}. Name one with --label.")
-    if len(free) > 1 and not table.blank(free[-1]).any():  # Features, then the class; else lists of classes.
-        last = len(free) > 3 or table.kind(free[0]) == "number" != table.kind(free[-1])
-        free = free[-1:] if last else free[:1]
-    cells = pd.Series(np.concatenate([table.text(column) for column in free]), dtype=object)
-    cells.index = np.tile(np.arange(len(table)), len(free))
-    written = [cell for cell in cells.unique() if cell not in ("", "#N/A")]
-    if errors := [cell for cell in written if re.fullmatch(r"#(?:DIV/0!|REF!|VALUE!|NUM!|NAME\?)", cell)]:
-        message = f"{errors[0]} is a spreadsheet's error, not a class. Correct it, or empty the cell."
-        raise table.error(message, int(cells.index[cells == errors[0]][0]))
-    meanings = class_meanings(written, plural=names.key(table.names[free[0]]) in _PLURALS)
-    if unknown := [cell for cell in written if cell not in meanings]:
-        tell(table.name, [f"read {examples(unknown)} as no class."])
-    classes = cells.map(meanings).dropna()
-    classes = classes.explode().dropna().sort_index(kind="stable")
-    return free, classes.index.to_numpy(), classes.to_numpy()
+    return tuple(name for name in names.LABEL if name != "y" or table.find("x") is None)
 
 
 def read_classes(table: Table, column: int) -> np.ndarray:
     """Return each row's one class, or None where it is not known. A cell such as ``a|b`` is one class."""
-    written = pd.Series(table.text(column), dtype=object)
-    meanings = class_meanings([cell for cell in written.unique() if cell], plural=False)
+    cells = pd.Series(table.text(column), dtype=object)
+    meanings = _meanings(table, cells, plural=False)
     classes = {cell: listed[0] if len(listed) == 1 else cell for cell, listed in meanings.items()}
     if not classes:
         raise table.error(f"the column {table.names[column]!r} holds no classes.")
-    if unknown := [cell for cell in written.unique() if cell and cell not in classes]:
-        tell(table.name, [f"read {examples(unknown)} as no class."])
-    tell(table.name, near_twins(pd.Index(classes.values()).unique()))
-    return np.array([classes.get(cell) for cell in written], object)
+    note_near_twins(pd.Index(classes.values()).unique(), table.name)
+    return np.array([classes.get(cell) for cell in cells], object)
 
 
 def class_meanings(written: list[str], plural: bool) -> dict[str, list[str]]:
@@ -276,14 +182,96 @@ def class_meanings(written: list[str], plural: bool) -> dict[str, list[str]]:
     return {cell: [cell] for cell in written}
 
 
+def _class_columns(table: Table, free: list[int]) -> list[int]:
+    """Return the columns of classes where none is named so: the only one, or one for each class."""
+    if len(free) < 8:
+        remarks = table.find_all(*_REMARKS)
+        free = [at for at in free if at not in remarks and not _holds_names(table, at)] or free
+    if not free:
+        raise table.error(f"none of the columns {examples(table.names, 8)} holds classes.")
+    if len(free) > 1 and table.has_header and not _are_indicators(table, free):
+        choices = examples([table.names[at] for at in free], 8)
+        raise table.error(f"the classes may be in any of {choices}. Name one with --label.")
+    if len(free) == 1 or table.has_header or table.blank(free[-1]).any():
+        return free
+    after_features = len(free) > 3 or table.kind(free[0]) == "number" != table.kind(free[-1])
+    return free[-1:] if after_features else free[:1]
+
+
+def _are_indicators(table: Table, columns: list[int]) -> bool:
+    numeric = all(table.kind(at) == "number" for at in columns)
+    return numeric and bool(np.isin(np.nan_to_num(table.matrix(columns, missing=True)), (0, 1)).all())
+
+
+def _holds_names(table: Table, column: int) -> bool:
+    """Tell a column in which nearly every row has a text of its own from one of classes, or lists of them."""
+    head = table.head()
+    is_listed = any(re.search(r"[|;,]", text) for text in table.head(5).text(column))
+    return table.kind(column) == "text" and not is_listed and not fits(head, column, "category")
+
+
+def _listed_classes(table: Table, columns: list[int]) -> tuple[np.ndarray, np.ndarray]:
+    """Return a row and a class for each class that the columns give."""
+    if len(columns) > 1 and table.has_header:
+        rows, marked = np.nonzero(table.matrix(columns, missing=True) == 1)
+        return rows, np.array(table.names, object)[columns][marked]
+    texts = np.concatenate([table.text(at) for at in columns])
+    cells = pd.Series(texts, np.tile(np.arange(len(table)), len(columns)), dtype=object)
+    meanings = _meanings(table, cells, plural=names.key(table.names[columns[0]]) in _PLURALS)
+    classes = cells.map(meanings).dropna().explode().dropna().sort_index(kind="stable")
+    return classes.index.to_numpy(), classes.to_numpy()
+
+
+def _meanings(table: Table, cells: pd.Series, plural: bool) -> dict[str, list[str]]:
+    """Return the `class_meanings` of cells that are indexed by row, and note those that mark gaps."""
+    written = [cell for cell in cells.unique() if cell not in ("", "#N/A")]
+    if errors := [cell for cell in written if re.fullmatch(_SPREADSHEET_ERROR, cell)]:
+        message = f"{errors[0]} is a spreadsheet's error, not a class. Correct it, or empty the cell."
+        raise table.error(message, int(cells.index[cells == errors[0]][0]))
+    meanings = class_meanings(written, plural)
+    if unknown := [cell for cell in written if cell not in meanings]:
+        note(f"read {examples(unknown)} as no class.", file=table.name)
+    return meanings
+
+
 def _without_gaps(written: list[str]) -> list[str]:
     """Leave out words such as NA and unknown, unless the other classes show that they are classes too."""
-    others = [cell for cell in written if cell.lower() not in _UNKNOWN]
-    if len(others) < 2:
+    meant = {cell for cell in written if cell.lower() not in _UNKNOWN}
+    if len(meant) < 2:
         return written
-    codes = any(len(cell) > 1 and cell.isalpha() and cell.isupper() for cell in others)  # EU, APAC, NA.
-    meant = {*others, *["NA"] * codes, *["-"] * ("+" in others)}
+    if any(len(cell) > 1 and cell.isalpha() and cell.isupper() for cell in meant):
+        meant.add("NA")  # Beside EU and APAC.
+    if "+" in meant:
+        meant.add("-")
     return [cell for cell in written if cell in meant]
+
+
+def _without_minus_one(table: Table, pairs: pd.DataFrame, meaning: str | None) -> pd.DataFrame:
+    """Return the distinct pairs of id and class, less those where -1 is scikit-learn's mark for a gap."""
+    pairs = pairs.drop_duplicates()
+    marked = pairs["class"] == "-1"
+    if meaning == "class" or not marked.any():
+        return pairs
+    others = set(pairs["class"][~marked].unique())
+    if meaning is None and others == {"0", "1"}:
+        raise table.error(
+            "beside 0 and 1, -1 may be a third class or mean unlabelled. "
+            "Pass --minus-one class or --minus-one unlabelled."
+        )
+    if meaning is None and not (len(others) > 1 and all(map(str.isdecimal, others))):
+        return pairs
+    note(f"read -1 as no class, for {count(int(marked.sum()), 'id')}.", file=table.name)
+    return pairs[~marked]
+
+
+def _split_by_id(found: Columns, ids: pd.Index) -> pd.Series | None:
+    if (marks := read_marks(found)) is None:
+        return None
+    distinct = pd.DataFrame({"id": ids, "split": marks}).drop_duplicates()
+    if not distinct["id"].is_unique:
+        row = int(distinct["id"].duplicated().idxmax())
+        raise found.table.error(f"the id {shown(ids[row])} is in two parts of the split. Choose one.", row)
+    return distinct.set_index("id")["split"].rename_axis(None)
 
 
 def _grouped(pairs: pd.DataFrame) -> pd.Series:

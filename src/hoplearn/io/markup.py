@@ -1,4 +1,7 @@
-"""GraphML and GEXF, of any version, read as a stream."""
+"""GraphML and GEXF, of any version, read as a stream.
+
+networkx refuses GEXF 1.3, and is over twice as slow.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -22,7 +25,11 @@ def read_markup(source: Source, request: Request) -> Graph:
     except expat.ExpatError as error:
         message = f"the XML is damaged or cut short ({expat.ErrorString(error.code)}). Export it again."
         raise source.error(message, error.lineno) from None
-    return reader.records.build(reader.format, by_label=False)
+    graph = reader.records.build(reader.format, by_label=False)
+    labels = graph.node_data.get("label")
+    if reader.format == "GEXF" and labels is not None and (labels == graph.nodes).all():
+        del graph.node_data["label"]  # GEXF's writers repeat the id where a node has no label.
+    return graph
 
 
 class _Reader:

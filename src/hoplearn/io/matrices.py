@@ -1,28 +1,42 @@
 """Matrix Market, SciPy and NumPy files, as matrices and as graphs."""
 
+import contextlib
 import io
 import json
 import re
-import warnings
-from typing import Any
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
 from hoplearn.core.errors import InputError
+from hoplearn.core.notes import note
+from hoplearn.core.wording import examples
 from hoplearn.graph.graph import Graph
 from hoplearn.io.codes import numbered
 from hoplearn.io.records import Edges, Request, check_claim
 from hoplearn.io.sources import Source
 
-_BANNER = re.compile(
-    r"\s*%+\s*MatrixMarket\s+matrix\s+(coordinate|array)\s+(\w+)\s+([\w-]+)[^\n]*\n((?:\s*%[^\n]*\n)*+)"
-    r"\s*(\d{1,30})[ \t]+(\d{1,30})(?:[ \t]+(\d{1,30}))?[ \t]*(?:\n|\Z)",
-    re.IGNORECASE | re.ASCII,
-)
-#: The comment in which `write_graph` keeps the ids.
-IDS_COMMENT = "% hoplearn ids: "
+#: What starts the comments in which `write_graph` keeps the ids.
+IDS_COMMENT = " hoplearn ids: "
+_HEADER = re.compile(rb"(?:\s*%[^\n]*\n)*+")
+_ENTRY_BYTES = b"0123456789+-.eE \t\n" + b"nanNANinfINF"
+
+
+class _Stored(NamedTuple):
+    """A file's matrix, and what else it says. An undirected one may list each edge only one way."""
+
+    matrix: np.ndarray | sp.sparray
+    ids: object = None
+    directed: bool | None = None
+    weighted: bool = True
+    is_half: bool = False
+
+    def whole(self) -> np.ndarray | sp.sparray:
+        matrix = self.matrix
+        return matrix + matrix.T - sp.diags_array(matrix.diagonal()) if self.is_half else matrix
 
 
 def is_numpy(source: Source) -> bool:
@@ -36,37 +50,36 @@ def is_market(source: Source) -> bool:
     return source.ending == ".mtx" or b"%matrixmarket" in source.data[:60].replace(b"\0", b"").lower()
 
 
-def read_matrix(source: Source) -> Any:
+def read_arrays(source: Source) -> dict[str, np.ndarray]:
+    """Return the arrays of an npz file by name, or that of an npy file under the name ""."""
+    with _refusing_damage(source):
+        stored = np.load(io.BytesIO(source.data), allow_pickle=False)
+        return {"": stored} if isinstance(stored, np.ndarray) else dict(stored)
+
+
+def read_matrix(source: Source) -> np.ndarray | sp.csr_array:
     """Return a CSR array, or a dense one for a dense NumPy file."""
-    if is_numpy(source):
-        matrix = _numpy_file(source)[0]
-        return sp.csr_array(matrix) if sp.issparse(matrix) else matrix
-    entries, symmetric, _, _ = _market_file(source)
-    return sp.csr_array(entries + entries.T - sp.diags_array(entries.diagonal()) if symmetric else entries)
+    matrix = (_numpy_file(source) if is_numpy(source) else _market_file(source)).whole()
+    return sp.csr_array(matrix) if sp.issparse(matrix) else matrix
 
 
 def matrix_graph(source: Source, request: Request) -> Graph:
     """Read an adjacency matrix. One that is not square joins two kinds of node."""
-    directed, weighted, first = None, True, 0
     if is_numpy(source):
-        matrix, ids, directed = _numpy_file(source)
-        entries, layout = sp.coo_array(matrix, dtype=float), "NumPy or SciPy matrix"
+        stored, layout, first = _numpy_file(source), "NumPy or SciPy matrix", 0
     else:
-        entries, symmetric, weighted, ids = _market_file(source)
-        layout, first = "Matrix Market", 1
-        directed = False if symmetric else True if ids is not None else None
-        if symmetric and request.directed:
-            entries = sp.coo_array(entries + entries.T - sp.diags_array(entries.diagonal()))
-    height, width = entries.shape
+        stored, layout, first = _market_file(source), "Matrix Market", 1
+    entries = sp.coo_array(stored.whole() if request.directed else stored.matrix, dtype=float)
+    (height, width), ids = entries.shape, stored.ids
     check_claim(source, max(height, width))
-    weights = entries.data if weighted else None
-    edges = Edges(numbered(height, first), entries.row, entries.col, weights, directed, layout=layout)
-    edges.positional = ids is None and height == width
+    weights = entries.data if stored.weighted else None
+    edges = Edges(numbered(height, first), entries.row, entries.col, weights, stored.directed, layout=layout)
+    edges.positional = ids is None
     if height != width:
+        note("the matrix is not square, so its rows and columns are two kinds of node.", file=source.name)
         edges.nodes = numbered(height, first, "row:").append(numbered(width, first, "column:"))
-        edges.columns, edges.directed = edges.columns + height, False
-        edges.node_data = pd.DataFrame({"mode": np.repeat([1, 2], (height, width))})
-        edges.notes.append("the matrix is not square, so its rows and columns are two kinds of node.")
+        edges.columns = edges.columns + height
+        edges = edges.in_two_modes(height)
     elif ids is not None:
         if not isinstance(ids, list) or not len(ids) == len(set(map(str, ids))) == height:
             raise source.error("the ids that are stored with the matrix do not fit it.")
@@ -74,66 +87,71 @@ def matrix_graph(source: Source, request: Request) -> Graph:
     return edges.build(source.name, request)
 
 
-def _numpy_file(source: Source) -> tuple[Any, Any, bool | None]:
-    """Return the matrix, and the ids and direction if `write_graph` stored them."""
-    ids = directed = None
+@contextlib.contextmanager
+def _refusing_damage(source: Source) -> Iterator[None]:
     try:
-        matrix = stored = np.load(io.BytesIO(source.data), allow_pickle=False)
-        if not isinstance(stored, np.ndarray) and "format" in stored:
-            check_claim(source, int(max(stored["shape"])) if stored["shape"][0] else 0)
-            matrix = sp.load_npz(io.BytesIO(source.data))
-            if hasattr(matrix, "check_format"):
-                matrix.check_format(full_check=True)
-            ids = stored["nodes"].tolist() if "nodes" in stored else None
-            directed = bool(stored["directed"]) if "directed" in stored else None
-        elif not isinstance(stored, np.ndarray):
-            if len(stored.files) != 1:
-                raise source.error("it holds several arrays. Save one matrix with scipy.sparse.save_npz.")
-            matrix = stored[stored.files[0]]
-        if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
-            raise source.error(f"it holds {matrix.dtype} of shape {matrix.shape}, not a matrix of numbers.")
+        yield
     except InputError:
         raise
     except Exception as error:  # NumPy, SciPy and zipfile each report damage in several classes.
         raise source.error(f"the file is damaged, or holds Python objects ({error}).") from None
-    return matrix.astype(np.float32) if matrix.dtype == np.float16 else matrix, ids, directed
 
 
-def _market_file(source: Source) -> tuple[sp.coo_array, bool, bool, Any]:
-    """Return the entries as listed, whether they are one half, whether they have values, and any ids."""
-    text = source.text().replace("\r\n", "\n").replace("\r", "\n")
-    banner = _BANNER.match(text)
-    if banner is None:
-        raise source.error("Matrix Market starts with %%MatrixMarket and a line of sizes. This does not.", 1)
-    form, field, symmetry = (word.lower() for word in banner.groups()[:3])
-    height, width, listed = (int(size or 0) for size in banner.groups()[4:])
-    symmetric = symmetry != "general"
-    if field == "complex" or symmetry not in ("general", "symmetric") or (symmetric and height != width):
-        raise source.error(f"a {field} {symmetry} matrix of {height:,} x {width:,} cannot be used.", 1)
-    check_claim(source, max(height, width), text.count("\n", 0, banner.start(5)) + 1)
+def _numpy_file(source: Source) -> _Stored:
+    arrays = read_arrays(source)
+    ids = directed = None
+    if "format" in arrays:
+        with _refusing_damage(source):
+            check_claim(source, int(max(arrays["shape"])) if arrays["shape"][0] else 0)
+            ids = arrays["nodes"].tolist() if "nodes" in arrays else None
+            directed = bool(arrays["directed"]) if "directed" in arrays else None
+            matrix = sp.load_npz(io.BytesIO(source.data))
+            if hasattr(matrix, "check_format"):
+                matrix.check_format(full_check=True)
+    elif len(arrays) == 1:
+        (matrix,) = arrays.values()
+    else:
+        raise source.error(f"it holds the arrays {examples(arrays)}. Save one with scipy.sparse.save_npz.")
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
+        raise source.error(f"it holds {matrix.dtype} of shape {matrix.shape}, not a matrix of numbers.")
+    return _Stored(matrix.astype(np.float32) if matrix.dtype == np.float16 else matrix, ids, directed)
+
+
+def _market_file(source: Source) -> _Stored:
+    from scipy.io import mminfo, mmread
+
+    data = source.to_utf8().replace(b"\r\n", b"\n").replace(b"\r", b"\n").lstrip() + b"\n"
+    start = _HEADER.match(data).end()  # type: ignore[union-attr]
+    header, body = data[:start], data[start:]
+    if b"%" in body:
+        body = re.sub(rb"%[^\n]*", b"", body)
+    # SciPy stops reading a number at a comma, or at the point of an "integer", without a word.
+    if strays := body.translate(None, _ENTRY_BYTES):
+        raise source.error(f"Matrix Market holds only numbers, not {strays[:1].decode(errors='replace')!r}.")
+    data = re.sub(rb"(?i) integer ", b" real ", header, count=1) + body
     try:
-        with warnings.catch_warnings(action="ignore"):  # A matrix may be empty.
-            numbers = np.loadtxt(io.StringIO(text[banner.end() :]), comments="%", ndmin=2)
-        stored = re.search(f"(?m)^{IDS_COMMENT}(.*)", banner[4])
-        ids = json.loads(stored[1]) if stored else None
-    except (ValueError, RecursionError) as error:
-        raise source.error(
-            f"the entries are damaged or cut short ({str(error).partition(';')[0]})."
-        ) from None
-    if form == "array":
-        listed, numbers = height * (height + 1) // 2 if symmetric else height * width, numbers.reshape(-1, 1)
-    if len(numbers) != listed:
-        raise source.error(f"the header promises {listed:,} entries, but {len(numbers):,} follow it.")
-    if form == "array":
-        columns, rows = np.triu_indices(height) if symmetric else np.divmod(np.arange(listed), max(height, 1))
-        numbers = np.column_stack([rows + 1, columns + 1, numbers])[numbers[:, 0] != 0]
-    weighted = field != "pattern"
-    numbers = numbers if len(numbers) else np.empty((0, 3))
-    places = numbers[:, :2]
-    if (
-        numbers.shape[1] < 2 + weighted
-        or not ((places >= 1) & (places <= (height, width)) & (places == places.round())).all()
-    ):
-        raise source.error(f"an entry lacks its value, or lies outside the {height:,} x {width:,} matrix.")
-    values = numbers[:, 2] if weighted else np.ones(len(numbers))
-    return sp.coo_array((values, tuple(places.T.astype(int) - 1)), (height, width)), symmetric, weighted, ids
+        height, width, listed, form, field, symmetry = mminfo(io.BytesIO(data))
+        check_claim(source, max(height, width))
+        if (
+            field == "complex"
+            or symmetry not in ("general", "symmetric")
+            or (symmetry != "general" and height != width)
+        ):
+            raise source.error(f"a {field} {symmetry} matrix of {height:,} x {width:,} cannot be used.", 1)
+        if listed > len(body):
+            raise source.error(f"the header promises {listed:,} entries, and far fewer follow it.")
+        matrix = sp.coo_array(mmread(io.BytesIO(data), spmatrix=False))
+        written = b"".join(re.findall(b"%" + IDS_COMMENT.encode() + b"(.*)", header))
+        ids = json.loads(written) if written else None
+    except InputError:
+        raise
+    except (ValueError, OverflowError, RecursionError) as error:
+        raise source.error(f"this is not Matrix Market, or it is damaged ({error})") from None
+    if symmetry == "general":
+        return _Stored(matrix, ids, True if ids is not None else None, field != "pattern")
+    # SciPy puts the mirror images after the entries that are listed.
+    listed_only = matrix.row >= matrix.col if form == "array" else slice(listed)
+    half = sp.coo_array(
+        (matrix.data[listed_only], (matrix.row[listed_only], matrix.col[listed_only])), matrix.shape
+    )
+    return _Stored(half, ids, False, field != "pattern", is_half=True)

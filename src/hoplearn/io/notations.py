@@ -1,9 +1,20 @@
-"""Graphs as programs print them: networkx's tuples and dictionaries, and lists such as ``a: b, c``."""
+"""Graphs as programs print them: networkx's tuples and dictionaries, and lists of neighbours."""
 
 import re
 from dataclasses import replace
 
-from hoplearn.io.separators import sample_lines
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hoplearn.core.notes import note
+from hoplearn.graph.graph import Graph
+from hoplearn.graph.ids import in_node_order
+from hoplearn.io.cells import read_rows
+from hoplearn.io.codes import encode
+from hoplearn.io.options import ReadOptions
+from hoplearn.io.records import Edges, Request
+from hoplearn.io.separators import has_double_colons, sample_lines
 from hoplearn.io.sources import Source
 
 _TUPLE = r"\((?:[^()\r\n]++|\((?:[^()\r\n]++|\([^()\r\n]*+\))*+\))*+\)"
@@ -17,11 +28,35 @@ _NEIGHBOUR = {
 _WEIGHTED = re.compile(r"\(?'?(.+?)'?\s*[:=(,]\s*[\d.]+\)?")
 
 
+def neighbour_graph(source: Source, request: Request, options: ReadOptions, is_sif: bool = False) -> Graph:
+    """Read rows that each hold a node and then its neighbours. In Cytoscape's SIF, a kind lies between."""
+    if is_sif or source.ending == ".adjlist":
+        separator = "tab" if is_sif and b"\t" in source.data else "space"
+        options = {**options, "separator": options.get("separator") or separator}
+    if not is_sif and has_marked_lists(source, sure=True):
+        rows = pa.array(_marked_lists(source), pa.list_(pa.string()))
+    else:
+        rows, _ = read_rows(_quoted_tuples(source), **options)
+    widths = np.asarray(pc.list_value_length(rows))
+    places = np.arange(widths.sum()) - np.repeat(np.cumsum(widths) - widths, widths)
+    cells = rows.flatten()
+    if is_sif:
+        note("the kinds of edge, in the second column, are not used.", file=source.name)
+        cells = pc.if_else(pa.array(places == 1), "", cells)
+    (codes,), nodes = in_node_order(*encode([pa.chunked_array([cells])]))
+    heads = codes[np.arange(len(codes)) - places]
+    listed = (places > 0) & (codes >= 0) & (heads >= 0)
+    edges = Edges(
+        nodes, heads[listed], codes[listed], None, layout="SIF" if is_sif else "lists of neighbours"
+    )
+    return edges.build(source.name, request)
+
+
 def plain_edges(source: Source) -> Source:
     """Rewrite networkx's rows, such as ``(0, 1) (0, 2) {'weight': 2}``, as those of a usual table."""
     lines = sample_lines(source.data)
     if not lines or not (attributes := re.search(r"\S([ ,;\t])\{(?:'.*)?\}$", lines[0])):
-        return quoted_tuples(source)
+        return _quoted_tuples(source)
     mark, weighted = attributes[1].encode(), b"'weight': " in source.data
     if mark == b" " and len(re.sub(_TUPLE, "t", lines[0][: attributes.start(1)]).split()) > 2:
         raise source.error("ids hold spaces, so an edge's ends run together. Write it with delimiter='\\t'.")
@@ -30,10 +65,10 @@ def plain_edges(source: Source) -> Source:
         found = re.search(rb"'weight': (?:np\.\w+\()?([^,})]+)", dictionary[0])
         return mark + (found[1] if found else b"1") if weighted else b""
 
-    return quoted_tuples(replace(source, data=re.sub(mark + rb"\{[^\r\n]*", weight, source.data)))
+    return _quoted_tuples(replace(source, data=re.sub(mark + rb"\{[^\r\n]*", weight, source.data)))
 
 
-def quoted_tuples(source: Source) -> Source:
+def _quoted_tuples(source: Source) -> Source:
     """Put quotes round each cell that is a tuple, so that it stays one id."""
     lines = [line for line in sample_lines(source.data) if re.search(r"\([^()]*,", line)]
     if lines and all(re.fullmatch(_TUPLE + r",?\s*", line) for line in lines) and len(lines) > 1:
@@ -54,7 +89,7 @@ def has_marked_lists(source: Source, sure: bool = False) -> bool:
     """
     sample = sample_lines(source.data)
     lines = [line.strip() for line in sample if _LIST.fullmatch(line)]
-    if len(lines) <= 0.6 * len(sample):
+    if len(lines) <= 0.6 * len(sample) or has_double_colons(sample):
         return False
     rows = _split(lines)
     if any(re.search(r": \D", name) for row in rows for name in row[1:]):
@@ -69,7 +104,7 @@ def has_marked_lists(source: Source, sure: bool = False) -> bool:
     return varied or shared or not any(re.search(r"[,;]|[^:]\t", line) for line in lines)
 
 
-def marked_lists(source: Source) -> list[list[str]]:
+def _marked_lists(source: Source) -> list[list[str]]:
     """Return each row's node, and then its neighbours."""
     lines = []
     for number, line in enumerate(re.split(r"\r\n|\r|\n", source.data.decode()), 1):

@@ -19,7 +19,7 @@ class ReadOptions(TypedDict, total=False):
     encoding : str
         Text encoding, such as ``"cp1252"``.
     separator : str
-        One character, or ``"tab"``, ``"space"`` (any run of blanks) or ``"none"`` (one column).
+        One character, or ``"::"``, ``"tab"``, ``"space"`` (any run of blanks) or ``"none"`` (one column).
     header : bool
         Whether the first row names the columns.
     assume_header : bool
@@ -45,3 +45,14 @@ class ReadOptions(TypedDict, total=False):
     decimal: str | None
     day_first: bool | None
     totals: bool | None
+
+
+class GraphOptions(ReadOptions, total=False):
+    """The further settings of `hoplearn.read_graph`."""
+
+    directed: bool | None
+    source: str | int | None
+    target: str | int | None
+    weight: str | int | None
+    format: str | None
+    node_id: str | None

@@ -3,6 +3,7 @@
 import html.entities
 import re
 import unicodedata
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,6 +12,7 @@ import pandas as pd
 
 from hoplearn.core.errors import InputError
 from hoplearn.core.memory import require_memory
+from hoplearn.core.notes import note
 from hoplearn.core.wording import count, examples, shown
 from hoplearn.graph import names
 from hoplearn.graph.graph import BadWeight, Graph
@@ -31,6 +33,7 @@ class Request:
     format: str | None = None
     node_id: str | None = None
     costs: bool = False
+    columns: Mapping[str, Sequence[str]] | None = None
 
     @property
     def unweighted(self) -> bool:
@@ -50,14 +53,18 @@ class Edges:
     rows: np.ndarray
     columns: np.ndarray
     weights: np.ndarray | None
-    directed: Any = False
+    directed: bool | np.ndarray | None = False
     node_data: pd.DataFrame | None = None
     lines: np.ndarray | None = None
     skipped: int = 0
     positional: bool = False
     layout: str = ""
     roles: dict[str, str] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+
+    def in_two_modes(self, first_mode: int) -> "Edges":
+        """Return undirected edges between the first `first_mode` nodes and the others."""
+        modes = np.where(np.arange(len(self.nodes)) < first_mode, 1, 2)
+        return replace(self, directed=False, positional=False, node_data=pd.DataFrame({"mode": modes}))
 
     def build(self, name: str, request: Request) -> Graph:
         """Return the graph, with the account of how it was read."""
@@ -65,7 +72,7 @@ class Edges:
             raise InputError("the graph has no nodes.", file=name)
         if len(self.nodes) > MAX_NODES or len(self.rows) > MAX_EDGES:
             raise InputError(f"over the limit of {MAX_NODES:,} nodes or {MAX_EDGES:,} edges.", file=name)
-        order: Any = slice(None)
+        order: slice | np.ndarray = slice(None)
         rows, columns, directed = self.rows, self.columns, self.directed
         if isinstance(directed, np.ndarray):
             both_ways = np.flatnonzero(~directed & (rows != columns))
@@ -73,8 +80,8 @@ class Edges:
             if directed and len(both_ways) and request.directed is not False:
                 order = np.append(np.arange(len(rows)), both_ways)
                 rows, columns = np.append(rows, columns[both_ways]), np.append(columns, rows[both_ways])
-                self.notes.append(
-                    f"{count(len(both_ways), 'undirected edge')} count as two directed ones each."
+                note(
+                    f"{count(len(both_ways), 'undirected edge')} count as two directed ones each.", file=name
                 )
         weights = None if self.weights is None or request.unweighted else self.weights[order]
         directed = directed if request.directed is None else request.directed
@@ -95,9 +102,9 @@ class Edges:
         assert counts is not None
         graph.counts = replace(counts, read=counts.read + self.skipped, skipped=counts.skipped + self.skipped)
         if counts.skipped:
-            self.notes.append(f"left out {count(counts.skipped, 'edge')} of weight 0.")
+            note(f"left out {count(counts.skipped, 'edge')} of weight 0.", file=name)
         graph.source, graph.positional = name, self.positional
-        graph.reading = {"read_as": self.layout, "columns": self.roles, "notes": self.notes}
+        graph.reading = {"read_as": self.layout, "columns": self.roles}
         return graph
 
 
@@ -139,7 +146,9 @@ class Records:
         edges.directed = directed if len(directed) else self.directed
         if declared and len(positions) > declared:
             missing = examples(edges.nodes[declared:])
-            edges.notes.append(f"edges name nodes that are not declared, which were added: {missing}.")
+            note(
+                f"edges name nodes that are not declared, which were added: {missing}.", file=self.source.name
+            )
         self._weigh(edges)
         edges.node_data = attribute_frame(attributes)
         name_nodes(edges, self.source, self.request.node_id, by_label)
@@ -153,13 +162,16 @@ class Records:
         if at is None and request.weight is not None and not request.unweighted:
             message = f"no edge has the attribute {request.weight!r}. They have: {examples(present, 12)}."
             raise self.source.error(message)
+        # Drawing programs give every edge a dozen attributes, such as graphics.fill.
+        if unused := [one for place, one in enumerate(present) if place != at and "." not in one]:
+            note(f"attributes of edges not used: {examples(unused, 8)}.", file=self.source.name)
         if at is None or request.unweighted:
             return
         name, weights = present[at], []
         for source, target, attributes, _ in self.edges:
             try:
                 weights.append(float(attributes.get(name, 1)))
-            except (ValueError, OverflowError):
+            except (ValueError, TypeError, OverflowError):
                 raise self.source.error(
                     f"the edge from {shown(source)} to {shown(target)} has the {name} "
                     f"{shown(attributes[name])}, which is not a number. To ignore it, pass --weight none."
@@ -178,9 +190,9 @@ def attribute_frame(attributes: list[Attributes]) -> pd.DataFrame:
         values = [node.get(name) for node in attributes]
         kinds = set(map(type, values))
         filled = kinds - {type(None)}
-        if filled in ({int}, {bool}):
+        if filled == {bool} or (filled == {int} and all(abs(one or 0) < 2**63 for one in values)):
             columns[name] = pd.array(values, None if filled != kinds else np.dtype(filled.pop()))
-        elif filled <= {int, float}:
+        elif filled <= {int, float} and filled != {int}:
             columns[name] = pd.array(values, np.dtype(float))
         else:
             columns[name] = pd.array([None if one is None else str(one) for one in values], "str")
@@ -205,9 +217,7 @@ def name_nodes(edges: Edges, source: Source, wanted: str | None, by_label: bool)
     elif wanted:
         raise source.error(f"the attribute {name!r} cannot be the id: it is missing or repeats.")
     else:
-        edges.notes.append(
-            "labels are missing or repeat, so the ids are the file's own; 'label' is an attribute."
-        )
+        note("labels are missing or repeat, so the ids are the file's own.", file=source.name)
 
 
 def check_claim(source: Source, nodes: int, line: int | None = None) -> None:

@@ -5,11 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from hoplearn.core.wording import count
+from hoplearn.core.wording import count, shown
 from hoplearn.graph import names
 from hoplearn.io.kinds import split_part
-from hoplearn.io.labels import split_column, split_parts
-from hoplearn.io.schema import Columns, Role, first
+from hoplearn.io.schema import Columns, Role, find_columns, first
 from hoplearn.io.sources import tell
 from hoplearn.io.tables import Column, Table
 
@@ -37,7 +36,15 @@ def read_marks(columns: Columns) -> np.ndarray | None:
     """Return each row's part of the user's split, if the table has one."""
     if "split" not in columns:
         return None
-    return split_parts(columns.table, columns["split"], pd.RangeIndex(len(columns.table))).to_numpy(object)
+    table = columns.table
+    codes, words = table.codes([columns["split"]])
+    parts = np.array([*map(split_part, words), "none"], object)[codes[0]]
+    if (wrong := pd.isna(parts)).any():
+        row = int(wrong.argmax())
+        raise table.error(
+            f"the split {shown(words[codes[0, row]])} is not train, validation, test or none.", row
+        )
+    return parts
 
 
 # TRANSITIONAL: everything below goes once ratings reads through the schema.
@@ -61,10 +68,11 @@ def read_split(table: Table, given: Column | None, taken: list[int]) -> tuple[in
 
     Where no row is marked for training, the unmarked ones are.
     """
-    at = split_column(table, taken) if given is None else table.column(given)
-    if at is None:
+    settled = {str(at): at for at in taken}
+    found = find_columns(table, [SPLIT], {"split": given}, uses_rest=True, settled=settled)
+    if (parts := read_marks(found)) is None:
         return None, np.full(len(table), "train", object)
-    parts = split_parts(table, at, pd.RangeIndex(len(table))).to_numpy(object)
+    at = found["split"]
     if not (parts == "train").any():
         return at, np.where(parts == "none", "train", parts)
     if unmarked := int((parts == "none").sum()):

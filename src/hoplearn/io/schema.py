@@ -217,7 +217,7 @@ def _by_values(
     candidates = [] if role.choose is None else _candidates(table, free, role, schema)
     needed = sum(other.required and other.name not in found for other in schema)
     if len(candidates) > 1 and len(free) > needed:
-        candidates = [at for at in candidates if not is_row_numbers(table, at)] or candidates
+        candidates = [at for at in candidates if not _describes_rows(table, at, role)] or candidates
     what = role.name.replace("_", " ")
     if role.choose is not None and candidates and (at := role.choose(table, candidates)) is not None:
         if table.has_header:
@@ -238,7 +238,7 @@ def _candidates(table: Table, free: list[int], role: Role, schema: Sequence[Role
     outer = free[:_MAX_OUTER_COLUMNS] + free[_MAX_OUTER_COLUMNS:][-_MAX_OUTER_COLUMNS:]
     claimed = {
         at
-        for other in (*schema, Role("time", names.TIME, "time"))
+        for other in ((*schema, Role("time", names.TIME, "time")) if table.width > 2 else schema)
         if other.name != role.name and not other.kind == role.kind == "time"
         for at in _named(table, outer, (other.name, *other.aliases))
         if fits(table, at, other.kind)
@@ -246,8 +246,12 @@ def _candidates(table: Table, free: list[int], role: Role, schema: Sequence[Role
     columns = [at for at in outer if at not in claimed]
     if role.kind == "time":
         return [at for at in columns if is_time(table, at)]
-    columns = [at for at in columns if fits(table, at, role.kind)]
-    if role.kind == "number":
-        return [at for at in columns if not is_time(table, at)]
-    # Ids and classes may be dates, or words such as "test", but only if nothing else is left.
-    return [at for at in columns if table.kind(at) != "date" and not is_split(table, at)] or columns
+    fitting = [at for at in columns if fits(table, at, role.kind)]
+    return [at for at in fitting if role.kind != "number" or not is_time(table, at)]
+
+
+def _describes_rows(table: Table, column: int, role: Role) -> bool:
+    """Tell row numbers, dates and a split, which other roles take only where no column can be spared."""
+    if role.kind in ("time", "split"):
+        return False
+    return is_row_numbers(table, column) or table.kind(column) == "date" or is_split(table, column)

@@ -1,4 +1,7 @@
-"""Which character separates the cells of a text table."""
+"""What separates the cells of a text table: the mark that splits its lines most evenly.
+
+A mark that stands inside every id, or only inside numbers, is no separator.
+"""
 
 import re
 from collections import Counter
@@ -9,6 +12,8 @@ from hoplearn.graph.names import bare_key
 
 BLANKS = " "
 NONE = "\n"
+#: Stands for MovieLens's ``::``, since Arrow splits at one character only.
+COLONS = "\x01"
 WORDS = {"tab": "\t", "semicolon": ";", "comma": ",", "bar": "|", "space": BLANKS, "none": NONE}
 _QUOTED = re.compile(r'(?<![^\s,;|])"[^"]*+(?:""[^"]*+)*+"(?![^\s,;|])')
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+(?:[eE][-+]?\d+)?")
@@ -16,15 +21,17 @@ _DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+(?:[eE][-+]?\d+)?")
 
 def named_separator(word: str) -> str:
     """Return the separator that a user's option names."""
-    separator = (WORDS | {"\\t": "\t", "whitespace": BLANKS}).get(word.lower(), word)
+    separator = (WORDS | {"\\t": "\t", "whitespace": BLANKS, "::": COLONS}).get(word.lower(), word)
     if len(separator) != 1 or not separator.isascii() or separator in '"\r\0':
-        raise InputError(f"The separator {word!r} is not one character, or tab, space or none.")
+        raise InputError(f"The separator {word!r} is not one character, or ::, tab, space or none.")
     return separator
 
 
 def describe(separator: str) -> str:
     """Return words such as ``comma-separated``."""
-    word = next((word for word, mark in WORDS.items() if mark == separator), repr(separator))
+    word = next(
+        (word for word, mark in (WORDS | {"::": COLONS}).items() if mark == separator), repr(separator)
+    )
     return "one column" if separator == NONE else f"{word}-separated"
 
 
@@ -53,6 +60,8 @@ def find_separator(lines: list[str], expected: Set[str]) -> str:
     """Return the separator that splits most lines into the same number of cells."""
     if not lines:
         return NONE
+    if has_double_colons(lines):
+        return COLONS
     # A usual name above cells such as 12,5 heads one column, and is no title.
     one_name = bare_key(lines[0]) in expected and not re.search(r"[\t;,|]", lines[0])
     if one_name and all(re.fullmatch(r"[-+]?[\d.,]+", line.strip()) for line in lines[1:]):
@@ -71,6 +80,18 @@ def find_separator(lines: list[str], expected: Set[str]) -> str:
         if best == "," and len(rows[0]) > 2 and all(map(_DECIMAL_COMMA.fullmatch, with_commas)):
             return BLANKS
     return best
+
+
+def has_double_colons(lines: list[str]) -> bool:
+    """Tell whether ``::`` splits every line evenly, and is not inside the ids, as in ``a::b,c::d``."""
+    counts = {line.count("::") for line in lines}
+    return len(counts) == 1 and 0 not in counts and not any(_parts_colons(lines, mark) for mark in "\t;,| ")
+
+
+def _parts_colons(lines: list[str], mark: str) -> bool:
+    """Tell whether a mark splits every line into cells, of which the first two hold ``::``."""
+    rows = [line.split(None if mark == BLANKS else mark) for line in lines]
+    return all(len(row) > 1 and "::" in row[0] and "::" in row[1] for row in rows)
 
 
 def _holds_ids_with(lines: list[str], separator: str, mark: str) -> bool:

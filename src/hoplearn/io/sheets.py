@@ -10,7 +10,8 @@ import pandas as pd
 import pyarrow as pa
 
 from hoplearn.core.errors import InputError
-from hoplearn.graph.names import bare_key
+from hoplearn.core.wording import examples
+from hoplearn.io.first_row import usual_names
 from hoplearn.io.grid import Grid, is_text
 from hoplearn.io.options import MAX_BYTES, ReadOptions
 from hoplearn.io.sources import Source
@@ -29,12 +30,12 @@ def is_parquet(source: Source) -> bool:
 
 
 def read_sheet(source: Source, expected: Set[str], options: ReadOptions) -> Grid:
-    """Return the sheet asked for; else the first with most usual names; else the largest."""
+    """Return the sheet asked for; else the first visible one with most usual names, or the largest."""
     sheets = _load_sheets(source, options.get("sheet"))
 
     def promise(name: str) -> tuple[int, int]:
         rows = sheets[name]
-        known = max((sum(bare_key(cell) in expected for cell in row) for row in rows[:30]), default=0)
+        known = max((usual_names(list(map(str, row)), expected) for row in rows[:30]), default=0)
         return known, 0 if known else sum(map(len, rows))
 
     name = max(sheets, key=promise)
@@ -43,18 +44,25 @@ def read_sheet(source: Source, expected: Set[str], options: ReadOptions) -> Grid
     if not rows or not rows[0]:
         raise source.error(f"the sheet {name!r} holds no rows. Name another with --sheet.")
     columns = [pa.chunked_array([list(map(_as_typed, cells))]) for cells in zip(*rows, strict=True)]
-    layout = f"sheet {name!r}" + (f", one of {len(sheets)} (--sheet)" if len(sheets) > 1 else "")
     lines = np.arange(len(rows)) + first + 1
-    return Grid(source.name, columns, lines, np.full(len(rows), len(columns)), layout)
+    grid = Grid(source.name, columns, lines, np.full(len(rows), len(columns)), f"sheet {name!r}")
+    if others := [other for other, rows in sheets.items() if rows and other != name]:
+        return grid.noting(f"read the sheet {name!r}, and not {examples(others)}. --sheet names another.")
+    return grid
 
 
 def _load_sheets(source: Source, wanted: str | int | None) -> dict[str, list[list[Any]]]:
-    from python_calamine import CalamineWorkbook
+    from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(source.data))
         names = workbook.sheet_names
-        if wanted is not None:
+        if wanted is None:
+            visible = [
+                one.name for one in workbook.sheets_metadata if one.visible == SheetVisibleEnum.Visible
+            ]
+            names = visible or names
+        else:
             numbered = {str(number): name for number, name in enumerate(names, 1)}
             found = (numbered | {name.casefold(): name for name in names}).get(str(wanted).casefold())
             if found is None:

@@ -50,7 +50,7 @@ class Source:
             if encoding is None:
                 encoding = chardet.detect(data, max_bytes=len(data) or 1)["encoding"] or "utf-8"
                 if not encoding.lower().startswith(("ascii", "utf")):
-                    tell(self.name, [f"read as {encoding}. If letters look wrong, pass --encoding."])
+                    note(f"read as {encoding}. If letters look wrong, pass --encoding.", file=self.name)
             try:
                 if not (encoding == "ascii" and data.isascii()):
                     self.data = data.decode(encoding).removeprefix("\ufeff").encode()
@@ -68,7 +68,7 @@ class Source:
         return self.to_utf8(encoding).decode()
 
 
-def tell(name: str, notes: Iterable[str]) -> None:
+def tell(name: str, notes: Iterable[str]) -> None:  # TRANSITIONAL
     """Note what a reader left out or assumed."""
     for sentence in notes:
         note(sentence, file=name)

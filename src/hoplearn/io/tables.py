@@ -14,9 +14,9 @@ from numpy.typing import DTypeLike
 
 from hoplearn.core.errors import InputError, check_choice, check_count
 from hoplearn.core.files import PathLike
+from hoplearn.core.notes import note
 from hoplearn.core.wording import count, examples, shown
-from hoplearn.graph.ids import locate
-from hoplearn.graph.names import NODE, bare_key, find_name, key
+from hoplearn.graph.names import bare_key, find_name, find_names, key
 from hoplearn.io import sheets, times, values
 from hoplearn.io.cells import split_text
 from hoplearn.io.codes import as_index, clean, encode
@@ -24,7 +24,7 @@ from hoplearn.io.first_row import Hints
 from hoplearn.io.grid import CellError, Grid, is_blank, is_empty, is_text
 from hoplearn.io.headers import split_header
 from hoplearn.io.options import ReadOptions
-from hoplearn.io.sources import Source, open_source, tell
+from hoplearn.io.sources import Source, open_source
 
 TableSource: TypeAlias = PathLike | Source | pd.DataFrame
 Column = str | int
@@ -80,10 +80,22 @@ class Table:
         return f"{self.grid.layout}, {'with a' if self.has_header else 'no'} header"
 
     @property
-    def notes(self) -> list[str]:
-        """Sentences on the lines that were left out."""
+    def separator(self) -> str | None:
+        """What separated the cells of a text file."""
+        return self.grid.separator
+
+    @property
+    def is_frame(self) -> bool:
+        """Whether the table was a DataFrame, whose ids keep their types."""
+        return self._given is not None
+
+    def pass_on_notes(self) -> None:
+        """Note the lines that were left out."""
         left = [count(number, reason) for reason, number in self.grid.skipped.items()]
-        return [f"left out {', '.join(left)}."] if left else []
+        if left:
+            note(f"left out {', '.join(left)}.", file=self.name)
+        for sentence in self.grid.notes:
+            note(sentence, file=self.name)
 
     def error(self, message: str, row: int | None = None) -> InputError:
         """Return an error that names the file and, if a row is given, its line."""
@@ -108,6 +120,10 @@ class Table:
         """Return the column with the earliest of these names; case and punctuation do not count."""
         return find_name(self.names, names) if self.has_header else None
 
+    def find_all(self, *names: str) -> list[int]:
+        """Return every column with one of these names, in the order of the names."""
+        return list(dict.fromkeys(find_names(self.names, names))) if self.has_header else []
+
     def column(self, wanted: Column) -> int:
         """Return the column that a user names, or numbers from 1."""
         if isinstance(wanted, str) and wanted in self.names:
@@ -119,7 +135,7 @@ class Table:
             raise self.error(f"there is no column {wanted!r}. The columns are {examples(self.names, 12)}.")
         return found
 
-    def locate(
+    def locate(  # TRANSITIONAL
         self,
         required: Mapping[str, Sequence[str]],
         optional: Mapping[str, Sequence[str]] | None = None,
@@ -144,7 +160,7 @@ class Table:
             found[role] = at
         return found
 
-    def spare(self, taken: Mapping[str, int], needed: int) -> Iterator[int]:
+    def spare(self, taken: Mapping[str, int], needed: int) -> Iterator[int]:  # TRANSITIONAL
         """Yield the columns without a role, passing over the row numbers that pandas and R write."""
         free = [at for at in range(self.width) if at not in taken.values()]
         if len(free) > needed and free[0] == 0 and not key(self.names[0]):
@@ -175,7 +191,9 @@ class Table:
     def codes(self, columns: Sequence[int]) -> tuple[np.ndarray, pd.Index]:
         """Number the ids that some columns share: codes (-1 if empty), one row a column, and the ids."""
         if self._given:
-            codes, ids = self._given[columns[0]].append([self._given[at] for at in columns[1:]]).factorize()
+            first, *others = (self._given[at] for at in columns)
+            others = [_spelled_like(other, first) for other in others]
+            codes, ids = _spelled_like(first, others[0] if others else first).append(others).factorize()
             return codes.reshape(len(columns), -1), ids
         cells = [self.cells(at) for at in columns]
         return encode([column.cast(cells[0].type) for column in cells])
@@ -293,7 +311,7 @@ def read_table(
     [1.5, 2.0]
     """
     table = load_table(source, Hints({key(name) for name in expect}, ids, numeric_header, ragged), options)
-    tell(table.name, table.notes)
+    table.pass_on_notes()
     return table
 
 
@@ -316,35 +334,17 @@ def load_table(source: TableSource, hints: Hints, options: ReadOptions) -> Table
     return table
 
 
-def read_ids(source: TableSource, known: pd.Index | None = None, **options: Unpack[ReadOptions]) -> pd.Index:
-    """Read a list of ids: one a line, or a table's column of ids.
+def read_ids(*arguments: Any, **options: Any) -> pd.Index:  # TRANSITIONAL
+    """Call `hoplearn.io.id_columns.read_ids`."""
+    from hoplearn.io import id_columns
 
-    `known` ids, such as a graph's nodes, help to tell which column holds them, and whether the
-    first line is a header.
-    """
-    source = source if isinstance(source, pd.DataFrame) else open_source(source)
-    hints = Hints({key(name) for name in (*NODE, "seed", "seeds", "ids", "nodes")}, known, False, False)
-    options["assume_header"] = options.get("assume_header") or False
-    attempts: list[ReadOptions] = [options, {**options, "separator": options.get("separator") or "none"}]
-    choices, failure = [], None
-    for attempt in attempts:
-        try:
-            table = load_table(source, hints, attempt)
-        except InputError as error:
-            failure = failure or error
-            continue
-        named = table.find(*NODE)
-        if table.grid.separator == " " and named is None and known is None and not options.get("separator"):
-            continue  # New York is one id.
-        for at in range(min(table.width, 20)) if named is None else [named]:
-            choices.append((table, table.ids(at, missing=True)[~table.blank(at)]))
-        if len(table) == 1 and not table.has_header:  # Ids on one line.
-            choices.insert(0, (table, pd.Index([table.ids(at)[0] for at in range(table.width)])))
-    if not choices:
-        raise failure or InputError("The list holds no ids.")
-    found = [0 if known is None else int((locate(known, ids.unique()) >= 0).sum()) for _, ids in choices]
-    table, ids = choices[0 if found[0] >= 0.5 * max(found) and found[0] else int(np.argmax(found))]
-    tell(table.name, table.notes)
+    return id_columns.read_ids(*arguments, **options)
+
+
+def _spelled_like(ids: pd.Index, other: pd.Index) -> pd.Index:
+    """Turn whole numbers into text if another column has them so: pandas types each column by itself."""
+    if ids.dtype.kind in "iu" and other.inferred_type == "string" and ids.astype("str").isin(other).any():
+        return ids.astype("str")
     return ids
 
 

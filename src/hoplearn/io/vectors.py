@@ -9,14 +9,16 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
-import pyarrow.parquet
 
 from hoplearn.core.errors import InputError
 from hoplearn.core.files import PathLike, replacing
 from hoplearn.core.wording import examples
+from hoplearn.io.id_columns import id_column
 from hoplearn.io.options import ReadOptions
+from hoplearn.io.schema import find_columns, note_unused
 from hoplearn.io.sources import Source, ending_of, open_source
 from hoplearn.io.tables import read_table
+from hoplearn.io.values import looks_numeric
 from hoplearn.io.writing import check_table_path, write_table
 
 WORD2VEC_ENDINGS = (".txt", ".emb", ".vec", ".w2v")
@@ -76,36 +78,43 @@ def read_vectors(path: PathLike, **options: Unpack[ReadOptions]) -> pd.DataFrame
     source = open_source(path)
     if (shape := _word2vec_shape(source.data)) is None:
         return _read_vector_table(source, options)
-    names = [str(number) for number in range(shape[1] + 1)]
+    size, dimensions = shape
+    lines = [line.rstrip() for line in source.to_utf8(options.get("encoding")).splitlines()[1:]]
+    # Spaces inside an id are masked, so that Arrow splits only the numbers off.
+    text = b"\n".join(line.replace(b" ", b"\0", max(0, line.count(b" ") - dimensions)) for line in lines)
+    names = [str(number) for number in range(dimensions + 1)]
     try:
         rows = pyarrow.csv.read_csv(
-            pa.py_buffer(source.to_utf8(options.get("encoding")).replace(b" \n", b"\n")),
-            pyarrow.csv.ReadOptions(skip_rows=1, column_names=names),
+            pa.py_buffer(text),
+            pyarrow.csv.ReadOptions(column_names=names),
             pyarrow.csv.ParseOptions(delimiter=" ", quote_char=False),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.float32()) | {"0": pa.string()}),
-        )
+        ).to_pandas()
     except pa.ArrowInvalid as error:
-        raise source.error(
-            f"each line must hold an id and {shape[1]} numbers ({str(error)[:100]})."
-        ) from error
-    if len(rows) != shape[0]:
-        raise source.error(f"promises {shape[0]:,} vectors and holds {len(rows):,}. Copy it again.", 1)
-    return rows.to_pandas().set_index("0").rename_axis(None).set_axis(range(shape[1]), axis=1)
+        message = f"each line must hold an id and {dimensions} numbers ({str(error)[:100]})."
+        raise source.error(message) from None
+    if len(rows) != size:
+        raise source.error(f"promises {size:,} vectors and holds {len(rows):,}. Copy it again.", 1)
+    ids = rows.pop("0").str.replace("\0", " ").rename(None)
+    return rows.set_axis(ids).set_axis(range(dimensions), axis=1)
 
 
 def _read_vector_table(source: Source, options: ReadOptions) -> pd.DataFrame:
     options.setdefault("assume_header", True)
     table = read_table(source, expect=("id", "node", "dim_0"), numeric_header=True, **options)
-    found = (table.find(f"dim_{number}") for number in range(table.width))
-    named = [column for column in found if column is not None]
-    key = table.locate({"id": ("id", "node", "name")}, by_position=not named)["id"]
-    columns = named or [column for column in range(table.width) if column != key]
-    return pd.DataFrame(table.matrix(columns, dtype=np.float32), index=table.ids(key), copy=False)
+    named = table.find_all(*(f"dim_{number}" for number in range(table.width)))
+    key = id_column(table, None, named)
+    rest = find_columns(table, [], uses_rest=True, settled={"node": key}).rest
+    note_unused(table, sorted({*rest} - {*named}) if named else [])
+    return pd.DataFrame(table.matrix(named or rest, dtype=np.float32), index=table.ids(key), copy=False)
 
 
 def _word2vec_shape(content: bytes) -> tuple[int, int] | None:
-    """Return the counts on the first line, if the second is a vector of that size and no edge."""
+    """Return the counts on the first line, if the second is an id and a vector of that size, and no edge."""
     start = _WORD2VEC_START.match(content)
-    if start and len(start[3].split()) == int(start[2]) + 1 and (int(start[2]) > 2 or b"." in start[3]):
-        return int(start[1]), int(start[2])
-    return None
+    if start is None:
+        return None
+    dimensions, cells = int(start[2]), start[3].decode(errors="ignore").split()
+    id_words = cells[: len(cells) - dimensions]
+    fits = bool(id_words) and not any(map(looks_numeric, id_words[1:])) and 0 < dimensions < len(cells)
+    return (int(start[1]), dimensions) if fits and (dimensions > 2 or b"." in start[3]) else None

@@ -5,7 +5,7 @@ import gzip
 import os
 import sys
 from collections.abc import Callable, Iterator
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 import pandas as pd
@@ -19,23 +19,22 @@ from hoplearn.core.threads import resolve_jobs, run_threads
 from hoplearn.graph.graph import as_graph
 from hoplearn.graph.names import key
 from hoplearn.io.exporting import WRITERS
-from hoplearn.io.footers import TOTALS
 from hoplearn.io.grid import is_text
+from hoplearn.io.headers import TOTALS
 from hoplearn.io.sheets import as_cells
 from hoplearn.io.sources import ending_of
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t", "": ","}
 _CELLS_AT_ONCE = 2**19
-_SHEET_ROWS, _SHEET_COLUMNS, _SHEET_TEXT = 1_048_575, 16_384, 32_767
+_MAX_SHEET_ROWS, _MAX_SHEET_COLUMNS, _MAX_SHEET_TEXT = 1_048_575, 16_384, 32_767
 
 
 def check_table_path(path: PathLike | None) -> None:
     """Refuse a name whose ending is not that of a table."""
-    if path is not None:
-        name = os.fspath(path).lower()
-        plain = name.endswith((".parquet", ".xlsx")) or not name.endswith((".zip", ".bz2", ".xz"))
-        if not name.endswith((".parquet", ".xlsx")) and not (plain and ending_of(name) in _SEPARATORS):
-            raise InputError("a table's name must end in .csv, .tsv, .csv.gz, .parquet or .xlsx.", file=path)
+    name = "" if path is None else os.fspath(path).lower()
+    is_text_file = ending_of(name) in _SEPARATORS and not name.endswith((".zip", ".bz2", ".xz"))
+    if not is_text_file and not name.endswith((".parquet", ".xlsx")):
+        raise InputError("a table's name must end in .csv, .tsv, .csv.gz, .parquet or .xlsx.", file=path)
 
 
 def write_table(
@@ -59,22 +58,20 @@ def write_table(
         _write_text(table, _print, ",", n_jobs)
     elif ending_of(path) == ".xlsx":
         _write_sheet(table, path)
+    elif ending_of(path) == ".parquet":
+        from pyarrow import parquet
+
+        texts = [
+            name for name, column in zip(table.column_names, table.columns, strict=True) if is_text(column)
+        ]
+        with _writing(path) as stream:
+            parquet.write_table(table, stream, use_dictionary=texts, write_statistics=texts)
     else:
         with _writing(path) as stream:
-            if ending_of(path) == ".parquet":
-                from pyarrow import parquet
-
-                texts = [
-                    name
-                    for name, kind in zip(table.column_names, table.columns, strict=True)
-                    if is_text(kind)
-                ]
-                parquet.write_table(table, stream, use_dictionary=texts, write_statistics=texts)
-            else:
-                _write_text(table, stream.write, _SEPARATORS[ending_of(path)], n_jobs)
+            _write_text(table, stream.write, _SEPARATORS[ending_of(path)], n_jobs)
 
 
-def write_graph(graph: Any, path: PathLike) -> None:
+def write_graph(graph: object, path: PathLike) -> None:
     """Write a graph in the format that the name's ending says; `read_graph` reads each back.
 
     GML (.gml), GraphML (.graphml) and GEXF (.gexf) keep the attributes of nodes. Pajek (.net), Matrix
@@ -173,32 +170,29 @@ def _readable_times(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _write_sheet(table: pa.Table, path: PathLike) -> None:
-    from xlsxwriter import Workbook
     from xlsxwriter.exceptions import XlsxFileError
+    from xlsxwriter.worksheet import Worksheet
 
-    if len(table) > _SHEET_ROWS or table.num_columns > _SHEET_COLUMNS:
-        limit = f"{_SHEET_ROWS:,} rows and {_SHEET_COLUMNS:,} columns"
+    if len(table) > _MAX_SHEET_ROWS or table.num_columns > _MAX_SHEET_COLUMNS:
+        limit = f"{_MAX_SHEET_ROWS:,} rows and {_MAX_SHEET_COLUMNS:,} columns"
         raise InputError(f"a sheet holds at most {limit}. Write CSV or Parquet.", file=path)
-    columns = [_readable_times(column) for column in table.columns]
-    columns = [
-        column.cast(pa.string()).cast(pa.float64()) if column.type == pa.float32() else column
-        for column in columns
-    ]
-    rows = zip(*(column.to_pylist() for column in columns), strict=True)
+    lengths = (pc.max(pc.utf8_length(column)).as_py() or 0 for column in table.columns if is_text(column))
+    if max(lengths, default=0) > _MAX_SHEET_TEXT:
+        raise InputError(f"a cell holds at most {_MAX_SHEET_TEXT:,} characters. Write CSV.", file=path)
+    cells = pd.concat([_sheet_cells(column) for column in table.columns], axis=1)
     try:
-        with _writing(path) as stream, Workbook(stream, {"constant_memory": True}) as workbook:
-            sheet = workbook.add_worksheet()
-            for row, cells in enumerate([table.column_names, *rows]):
-                for column, cell in enumerate(cells):
-                    if isinstance(cell, bool):
-                        sheet.write_boolean(row, column, cell)
-                    elif (isinstance(cell, float) and np.isfinite(cell)) or (
-                        isinstance(cell, int) and abs(cell) < 1e15
-                    ):
-                        sheet.write_number(row, column, cell)
-                    elif cell not in (None, "") and sheet.write_string(row, column, str(cell)):
-                        raise InputError(
-                            f"a cell holds at most {_SHEET_TEXT:,} characters. Write CSV.", file=path
-                        )
+        with _writing(path) as stream, pd.ExcelWriter(stream, engine="xlsxwriter") as workbook:
+            # Otherwise text such as =1+1 or {=2} would become a formula, and an address a link.
+            workbook.book.add_worksheet("Sheet1").add_write_handler(str, Worksheet.write_string)
+            cells.to_excel(workbook, header=table.column_names, index=False)
     except XlsxFileError as error:
         raise InputError(f"cannot be written: {error}.", file=path) from error
+
+
+def _sheet_cells(column: pa.ChunkedArray) -> pd.Series:
+    """Return a column as a sheet can hold it: a number there has 15 digits."""
+    if column.type == pa.float32():
+        return column.cast(pa.string()).cast(pa.float64()).to_pandas()
+    if pa.types.is_integer(column.type) and (abs(column.to_pandas()) >= 1e15).any():
+        column = column.cast(pa.string())
+    return _readable_times(column).to_pandas()
