@@ -1,32 +1,26 @@
 """Pictures of exact solutions: values by state, and a maze with an arrow out of each room."""
 
-from typing import Any
+import math
 
 import altair as alt
 import numpy as np
 import pandas as pd
 
-from hoplearn.apps.inventory.environment import Inventory
-from hoplearn.apps.pricing.environment import Pricing
-from hoplearn.charts import business
-from hoplearn.charts.curves import panels
+from hoplearn.envs.base import CompiledEnv
+from hoplearn.envs.defaults import imported
 from hoplearn.envs.maze import Maze
 from hoplearn.graph.layout import stress_layout
 from hoplearn.rl.policies import policy_frame
 from hoplearn.rl.solvers import Solution
 
-_MOST_BARS, _MOST_DOTS, _MOST_NAMED, _MOST_ROOMS = 40, 5_000, 60, 400
+_MAX_BARS, _MAX_DOTS, _MAX_NAMED, _MAX_ROOMS = 40, 5_000, 60, 400
 _SIDE = 520
 
 
-def solution_chart(env: Any, solution: Solution) -> alt.TopLevelMixin:
+def solution_chart(env: CompiledEnv, solution: Solution) -> alt.TopLevelMixin:
     """Draw a solution in the way that suits its environment."""
-    if isinstance(env, Inventory):
-        return business.order_chart(env, solution.policy)
-    if isinstance(env, Pricing):
-        return panels(business.price_chart(env, solution.policy), business.curve_chart(env))
-    if isinstance(env, Maze):
-        return maze_chart(env, solution)
+    if env.defaults.solution_chart is not None:
+        return imported(env.defaults.solution_chart)(env, solution)
     return values_chart(policy_frame(env, solution.policy, solution.values))
 
 
@@ -35,12 +29,12 @@ def values_chart(table: pd.DataFrame) -> alt.Chart:
     table = table.set_axis(["state", "action", "value"], axis=1).fillna({"action": "(ends)"})
     table = table.astype({"state": str, "action": str}).rename_axis("position").reset_index()
     chart = alt.Chart(
-        table.iloc[:: -(-len(table) // _MOST_DOTS)], title="Value and best action of each state"
+        table.iloc[:: math.ceil(len(table) / _MAX_DOTS)], title="Value and best action of each state"
     )
     chart = chart.encode(
         alt.Color("action:N", title="best action"), tooltip=["state:N", "action:N", "value:Q"]
     )
-    if len(table) <= _MOST_BARS:
+    if len(table) <= _MAX_BARS:
         return chart.mark_bar().encode(alt.X("value:Q"), alt.Y("state:N", sort=None))
     return chart.mark_circle(size=24).encode(alt.X("position:Q", title="state"), alt.Y("value:Q"))
 
@@ -48,7 +42,7 @@ def values_chart(table: pd.DataFrame) -> alt.Chart:
 def maze_chart(maze: Maze, solution: Solution) -> alt.TopLevelMixin:
     """Draw the rooms, coloured by value, with the best door of each. Of a large maze, the best rooms."""
     is_goal = np.isin(np.arange(maze.graph.n_nodes), maze.goals)
-    shown = np.lexsort((-solution.values, ~is_goal))[:_MOST_ROOMS]
+    shown = np.lexsort((-solution.values, ~is_goal))[:_MAX_ROOMS]
     doors = maze.graph.adjacency[shown][:, shown].tocoo()
     places = stress_layout((doors + doors.T).tocsr())
     places -= (places.min(axis=0) + places.max(axis=0)) / 2
@@ -83,7 +77,7 @@ def maze_chart(maze: Maze, solution: Solution) -> alt.TopLevelMixin:
         .mark_point(size=2 * size, color="#e4572e", strokeWidth=2)
         .encode(x, y),
     ]
-    named = rooms if len(shown) <= _MOST_NAMED else rooms[rooms["goal"]]
+    named = rooms if len(shown) <= _MAX_NAMED else rooms[rooms["goal"]]
     layers.append(
         alt.Chart(named)
         .mark_text(dx=6, dy=-(size**0.5), align="left", fontSize=12)

@@ -2,12 +2,14 @@
 
 import os
 import sys
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 
 from hoplearn.cli.environment import Problem
 from hoplearn.cli.options import Options
 from hoplearn.cli.printing import print_json
 from hoplearn.cli.reading import GraphReading
+from hoplearn.cli.running import Command
 from hoplearn.cli.tasks.agent import open_agent
 from hoplearn.core.errors import InputError
 from hoplearn.core.progress import announce
@@ -15,19 +17,8 @@ from hoplearn.core.progress import announce
 _RECORDED_STEPS, _WATCHED_STEPS = 600, 10_000
 
 
-def play(
-    agent: Path,
-    /,
-    *,
-    record: Path | None = None,
-    env: str | None = None,
-    max_steps: int | None = None,
-    terminal: bool = False,
-    network: str | None = None,
-    problem: Problem = Problem(),
-    reading: GraphReading = GraphReading(),
-    options: Options = Options(),
-) -> None:
+@dataclass
+class Play(Command):
     """Watch one episode of a saved agent: in the terminal, in a window, or as a GIF.
 
     Parameters
@@ -45,27 +36,45 @@ def play(
     network
         Your own network, as package:name, if the agent has one.
     """
-    from hoplearn.rl.playing import Game, has_display
 
-    if options.plot is not None or (record is not None and record.suffix.lower() != ".gif"):
-        raise InputError("An episode is recorded as a GIF: --record game.gif", file=record or options.plot)
-    if max_steps is None:
-        max_steps = _WATCHED_STEPS if record is None else _RECORDED_STEPS
-    if record is not None:  # Others' environments draw through SDL, which would look for a screen.
-        os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
-    text = terminal or (record is None and not has_display())
-    model = open_agent(agent, network, options)
-    game = Game(model, env, options.seed, max_steps, text, **problem.options(env, reading))
-    if record is not None:
-        game.record(record)
-        announce(f"Recorded {record}", options.verbose)
-    elif game.is_text:
-        game.print(sys.stderr if options.json else sys.stdout)
-    else:
-        game.show()
-    outcome = dict(game.outcome)
-    if options.json:
-        print_json({"ended": outcome.pop("ended"), "metrics": outcome})
-        return
-    ending = "" if outcome.pop("ended") else " (stopped before the episode ended; see --max-steps)"
-    print(", ".join(f"{name} {value:,.6g}" for name, value in outcome.items()) + ending)
+    agent: Path
+    _: KW_ONLY
+    record: Path | None = None
+    env: str | None = None
+    max_steps: int | None = None
+    terminal: bool = False
+    network: str | None = None
+    problem: Problem = field(default_factory=Problem)
+    reading: GraphReading = field(default_factory=GraphReading)
+    options: Options = field(default_factory=Options)
+
+    def run(self) -> None:
+        from hoplearn.rl.playing import Game, has_display
+
+        record, options, max_steps = self.record, self.options, self.max_steps
+        if options.plot is not None or (record is not None and record.suffix.lower() != ".gif"):
+            raise InputError(
+                "An episode is recorded as a GIF: --record game.gif", file=record or options.plot
+            )
+        if max_steps is None:
+            max_steps = _WATCHED_STEPS if record is None else _RECORDED_STEPS
+        if record is not None:  # Others' environments draw through SDL, which would look for a screen.
+            os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+        text = self.terminal or (record is None and not has_display())
+        agent, env_options = (
+            open_agent(self.agent, self.network, options),
+            self.problem.options(self.env, self.reading),
+        )
+        game = Game(agent, self.env, options.seed, max_steps, text, **env_options)
+        if record is not None:
+            game.record(record)
+            announce(f"Recorded {record}", options.verbose)
+        elif game.is_text:
+            game.print(sys.stderr if options.json else sys.stdout)
+        else:
+            game.show()
+        if options.json:
+            print_json({"ended": game.ended, "metrics": game.scores})
+        else:
+            ending = "" if game.ended else " (stopped before the episode ended; see --max-steps)"
+            print(", ".join(f"{name} {value:,.6g}" for name, value in game.scores.items()) + ending)

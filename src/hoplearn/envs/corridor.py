@@ -1,10 +1,12 @@
 """A corridor with a treasure at its right end."""
 
-from typing import Any, ClassVar
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from hoplearn.core.errors import check_count
+from hoplearn.envs.defaults import AgentDefaults, TabularConfig
 from hoplearn.envs.mdp import MDP
 from hoplearn.envs.table import TableEnv
 
@@ -30,7 +32,7 @@ class Corridor(TableEnv):
 
     name = "corridor"
     reader_options = ()
-    taught: ClassVar = {"learning_rate": 0.1, "epsilon": 0.1, "episodes": 15}
+    defaults = AgentDefaults(taught=TabularConfig(episodes=15, learning_rate=0.1, epsilon=0.1))
 
     def __init__(self, cells: int = 6, render_mode: str | None = None) -> None:
         check_count("cells", cells, at_least=2, at_most=1_000_000)
@@ -43,7 +45,8 @@ class Corridor(TableEnv):
         self.observation_names = ["cell"]
         # Until it finds the treasure an agent walks at random, which takes about cells^2 steps.
         self.training_limit = self.cap = max(1_000, 10 * cells**2)
-        self.learning = {"steps": min(max(200_000, 100 * cells**2), 200_000_000)}
+        steps = min(max(200_000, 100 * cells**2), 200_000_000)
+        self.defaults = replace(self.defaults, tabular=TabularConfig(steps=steps))
 
     def render(self) -> Any:
         """Return the corridor as text: o is the agent and T the treasure."""

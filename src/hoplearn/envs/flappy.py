@@ -1,7 +1,7 @@
 """FlappyBird, frame for frame as in the PyGame Learning Environment."""
 
 import copy
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import gymnasium as gym
 import numpy as np
@@ -9,8 +9,9 @@ import numpy as np
 from hoplearn.core.errors import InputError
 from hoplearn.core.streams import random_below, random_uniform
 from hoplearn.envs.base import CompiledEnv
-from hoplearn.envs.grid import View
-from hoplearn.envs.kernels import Outcome, lean_kernel
+from hoplearn.envs.defaults import AgentDefaults, DQNConfig, TabularConfig
+from hoplearn.envs.discretizer import Discretizer
+from hoplearn.envs.kernels import Functions, Outcome, lean_kernel
 
 IDLE, FLAP = 0, 1
 GAP, LOWEST_GAP, HIGHEST_GAP = 100, 25, 192
@@ -27,6 +28,37 @@ _FRESH, _THRUST, _FREE = 0, 1, 2
 # The table's bins: height above the gap's start, distance to the pipe, and velocity.
 _BIN, _HIGHEST, _OFFSETS, _DISTANCES, _VELOCITIES = 4, -192, 112, 42, 19
 _TAUGHT_VELOCITIES, _TAUGHT_PIXELS = (-15, -10, -5, 0, 5), (8, 20, 50, 125, 250)
+
+# Steps cost almost nothing, a random flap is fatal, and the last deaths are rare.
+_DEFAULTS = AgentDefaults(
+    tabular=TabularConfig(steps=130_000_000, learning_rate=0.3, epsilon=0.0, backward=True),
+    taught=TabularConfig(
+        steps=2_000_000, learning_rate=0.1, epsilon=0.0, discretizer=Discretizer(np.ones(1), 6 * 6 * 6)
+    ),
+    tie_break_action=IDLE,
+    dqn=DQNConfig(
+        steps=6_000_000,
+        target=250,
+        n_envs=64,
+        train_frequency=2_048,
+        warm_up=8_192,
+        schedule_half_life=300_000,
+        hidden=64,
+        batch_size=256,
+        memory=1_000_000,
+        learning_rate=(2e-3, 1e-4),
+        updates_per_step=(1 / 64, 1 / 64),
+        n_steps=(6, 3),
+        epsilon=(0.001, 0.03),
+        exploration_steps=20_000,
+        max_exploration_length=1,
+        target_rate=0.7,
+        ema_rate=0.1,
+        min_evaluation_gap=100_000,
+        min_episodes=64,
+        confirming_episodes=256,
+    ),
+)
 
 
 @lean_kernel
@@ -94,14 +126,14 @@ def _observe(_: np.ndarray, state: np.ndarray, observation: np.ndarray, mask: np
 
 
 @lean_kernel
-def _locate(bins: np.ndarray, observation: np.ndarray) -> int:
+def _discretize(bins: np.ndarray, observation: np.ndarray) -> int:
     offset, velocity, distance = observation[0] - observation[3], observation[1], observation[2]
-    if bins[0]:
-        cell = 0
+    if bins[0]:  # As taught.
+        bucket = 0
         for edge in range(5):
-            cell += 36 * (offset >= _TAUGHT_PIXELS[edge]) + 6 * (distance >= _TAUGHT_PIXELS[edge])
-            cell += velocity >= _TAUGHT_VELOCITIES[edge]
-        return cell
+            bucket += 36 * (offset >= _TAUGHT_PIXELS[edge]) + 6 * (distance >= _TAUGHT_PIXELS[edge])
+            bucket += velocity >= _TAUGHT_VELOCITIES[edge]
+        return bucket
     # Less one, so that the safe heights 1 to 76 fill whole bins.
     row = min(max(int(offset - 1 - _HIGHEST) // _BIN, 0), _OFFSETS - 1)
     column = min(max(int(distance) // _BIN, 0), _DISTANCES - 1)
@@ -137,19 +169,11 @@ class FlappyBird(CompiledEnv):
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 30}
     name = "flappy"
-    functions = (_reset, _step, _observe, _locate)
-    steps_for_score = staticmethod(_frames_for)
+    functions = Functions(_reset, _step, _observe, _discretize)
+    defaults = _DEFAULTS
     cap = _frames_for(10_000)
     training_limit = 1_000
-    resting_action = IDLE
     score_name = "pipes"
-    learning = {
-        "learning_rate": 0.3,
-        "epsilon": 0.0,
-        "backward": True,
-        "steps": 130_000_000,
-    }
-    taught: ClassVar = {"learning_rate": 0.1, "epsilon": 0.0, "steps": 2_000_000}
 
     def __init__(self, render_mode: str | None = None) -> None:
         pipe_low = [0, LOWEST_GAP, LOWEST_GAP + GAP]
@@ -170,10 +194,9 @@ class FlappyBird(CompiledEnv):
         env.data = np.array([0.3])
         return env
 
-    def view(self, as_taught: bool = False) -> View:
-        """Return the 4-pixel bins, or the 6 x 6 x 6 buckets that the game is taught with."""
-        n_cells = 6**3 if as_taught else _OFFSETS * _DISTANCES * _VELOCITIES
-        return View(np.array([float(as_taught)]), n_cells)
+    def discretizer(self) -> Discretizer:
+        """Return the 4-pixel bins."""
+        return Discretizer(np.zeros(1), _OFFSETS * _DISTANCES * _VELOCITIES)
 
     def features(self, observations: np.ndarray) -> np.ndarray:
         """Return height in each of the two gaps, velocity, distance and altitude, scaled."""
@@ -182,6 +205,10 @@ class FlappyBird(CompiledEnv):
     def scores(self, returns: np.ndarray, terminated: np.ndarray) -> np.ndarray:
         """Return the pipes passed in each game."""
         return returns - DEATH * terminated
+
+    def steps_for_score(self, score: float) -> int:
+        """Return the frame in which a living bird has passed this many pipes."""
+        return _frames_for(int(score))
 
     def render(self) -> Any:
         """Return a picture of the game, as an RGB array."""
@@ -202,7 +229,7 @@ class FlappyBird(CompiledEnv):
         return np.append(self.data, gaps)
 
 
-# One product gives all five features, which matters at a few microseconds a batch.
+# One product gives all five features, which matters at a few microseconds per batch.
 _FEATURE_WEIGHTS = np.zeros((8, 5))
 _FEATURE_WEIGHTS[[0, 3], 0] = 1 / 50, -1 / 50
 _FEATURE_WEIGHTS[[0, 6], 3] = 1 / 100, -1 / 100

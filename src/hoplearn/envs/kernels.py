@@ -5,12 +5,12 @@ is one episode, and ``rng`` is a kernel random stream.
 
 ``reset(data, state, rng)``
     Start an episode. ``state`` holds zeros, or the end of the previous episode.
-``step(data, state, action, rng) -> (reward, signal, terminated, truncated)``
-    Scores use ``reward``; agents learn from ``signal``, which is usually the same number.
+``step(data, state, action, rng) -> (reward, shaped_reward, terminated, truncated)``
+    Scores use ``reward``; agents learn from ``shaped_reward``, which is usually the same number.
 ``observe(data, state, observation, mask)``
     Write the observation and, if some actions can be illegal, the mask of legal ones.
-``locate(view, observation) -> int``
-    The row of a Q-table for this observation. ``view`` holds the bins, and belongs to the agent.
+``discretize(bins, observation) -> int``
+    The row of a Q-table for this observation. The ``bins`` belong to the agent.
 
 Loops reach these through pointers. A loop is therefore compiled and cached once for all
 environments, and runs unchanged as plain Python over four Python functions.
@@ -18,20 +18,22 @@ environments, and runs unchanged as plain Python over four Python functions.
 
 from collections.abc import Callable
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 from numba import types
 from numba.experimental import structref
 
 from hoplearn.core.compiled import kernel
+from hoplearn.core.streams import random_below
 
 _FLOATS, _STREAM, _FLAG = types.float64[::1], types.uint64[::1], types.boolean
 _OUTCOME = types.Tuple((types.float64, types.float64, _FLAG, _FLAG))
-_FIELDS = {
+_SIGNATURES = {
     "reset": types.FunctionType(types.none(_FLOATS, _FLOATS, _STREAM)),
     "step": types.FunctionType(_OUTCOME(_FLOATS, _FLOATS, types.int64, _STREAM)),
     "observe": types.FunctionType(types.none(_FLOATS, _FLOATS, _FLOATS, _FLAG[::1])),
-    "locate": types.FunctionType(types.int64(_FLOATS, _FLOATS)),
+    "discretize": types.FunctionType(types.int64(_FLOATS, _FLOATS)),
 }
 
 #: Compiles a kernel that creates no array, without reference counts: they cost more than a step does.
@@ -40,34 +42,56 @@ lean_kernel = partial(kernel, _nrt=False)
 Outcome = tuple[float, float, bool, bool]
 
 
+class Functions(NamedTuple):
+    """An environment's four functions."""
+
+    reset: Callable[[np.ndarray, np.ndarray, np.ndarray], None]
+    step: Callable[[np.ndarray, np.ndarray, int, np.ndarray], Outcome]
+    observe: Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], None]
+    discretize: Callable[[np.ndarray, np.ndarray], int]
+
+
 @structref.register
 class _KernelsType(types.StructRef):
     pass
 
 
 class Kernels(structref.StructRefProxy):
-    """Pointers to an environment's four kernels.
+    """Pointers to compiled `Functions`, under the same names.
 
-    Passing a kernel to a loop as an argument costs 20 microseconds a call; this costs under one.
+    Passing a kernel to a loop as an argument costs 20 microseconds per call; this costs under one.
     """
 
 
 structref.define_boxing(_KernelsType, Kernels)
-_KERNELS = _KernelsType(list(_FIELDS.items()))
+_KERNELS = _KernelsType(list(_SIGNATURES.items()))
 
 
 @kernel
-def _gather(reset: Any, step: Any, observe: Any, locate: Any) -> Any:
+def _gather(reset: Any, step: Any, observe: Any, discretize: Any) -> Any:
     kernels: Any = structref.new(_KERNELS)  # type: ignore[call-arg]
     kernels.reset = reset
     kernels.step = step
     kernels.observe = observe
-    kernels.locate = locate
+    kernels.discretize = discretize
     return kernels
 
 
 @cache
-def bind(*functions: Callable[..., Any]) -> Kernels:
-    """Bundle the kernels ``reset``, ``step``, ``observe`` and ``locate``, given in that order."""
+def bind(functions: Functions) -> Kernels:
+    """Return compiled functions in the form that compiled loops take."""
     # Without the explicit signature, Numba would specialise on each function, in every process.
-    return _gather.compile(tuple(_FIELDS.values()))(*functions)  # type: ignore[attr-defined]
+    return _gather.compile(tuple(_SIGNATURES.values()))(*functions)  # type: ignore[attr-defined]
+
+
+@kernel(inline="always")
+def random_legal(mask: np.ndarray, rng: np.ndarray) -> int:
+    """Return one of the legal actions, each as likely as the others."""
+    count = 0
+    for action in range(len(mask)):
+        count += mask[action]
+    rank, chosen = random_below(rng, count), 0
+    for action in range(len(mask)):  # Without a branch, which could not be predicted.
+        rank -= mask[action]
+        chosen += rank >= 0
+    return chosen

@@ -1,7 +1,7 @@
 """Rooms joined by doors: the classic six, or any graph with goal nodes."""
 
 import os
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from scipy.sparse.csgraph import dijkstra
 from hoplearn.core.errors import InputError
 from hoplearn.core.progress import printable
 from hoplearn.core.wording import examples
+from hoplearn.envs.defaults import AgentDefaults, TabularConfig
 from hoplearn.envs.mdp import MDP
 from hoplearn.envs.table import TableEnv
 from hoplearn.envs.transitions import check_spellings
@@ -19,8 +20,8 @@ from hoplearn.graph.ids import locate_all
 
 _DOORS, _OUTSIDE, _PRIZE = ((0, 4), (1, 3), (1, 5), (2, 3), (3, 4), (4, 5)), 5, 100.0
 #: Up to this many rooms an action is the room to enter. Beyond, a table of rooms x rooms is waste.
-MOST_ROOMS_AS_ACTIONS = 200
-_MOST_ROOMS_DRAWN = 12
+MAX_ROOMS_AS_ACTIONS = 200
+_MAX_ROOMS_DRAWN = 12
 
 
 class Maze(TableEnv):
@@ -51,7 +52,11 @@ class Maze(TableEnv):
     name = "maze"
     action_title = "next_room"
     reader_options = ("directed", "source", "target", "weight", "format", "node_id")
-    taught: ClassVar = {"learning_rate": 1.0, "epsilon": 1.0, "sweep": True, "steps": 6 * 1_000}
+    defaults = AgentDefaults(
+        taught=TabularConfig(steps=6 * 1_000, learning_rate=1.0, epsilon=1.0, sweep=True),
+        taught_options={"as_taught": True},
+        solution_chart="charts.policies:maze_chart",
+    )
 
     def __init__(
         self,
@@ -87,7 +92,7 @@ class Maze(TableEnv):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Go through a door."""
         result = super().step(action)
-        self._path = [*self._path[1 - _MOST_ROOMS_DRAWN :], result[0]]
+        self._path = [*self._path[1 - _MAX_ROOMS_DRAWN :], result[0]]
         return result
 
     def render(self) -> Any:
@@ -101,6 +106,15 @@ class Maze(TableEnv):
         chosen = np.flatnonzero(mdp.pair_actions == policy[mdp.pair_states])
         return np.where(mdp.terminal, -1, mdp.transitions.indices[mdp.transitions.indptr[chosen]])
 
+    def name_actions(self, rows: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        """Return the rooms that the actions lead to, as a large maze's doors have only numbers."""
+        if self.graph.n_nodes <= MAX_ROOMS_AS_ACTIONS:
+            return super().name_actions(rows, actions)
+        pairs = self.mdp.first_pair[rows] + np.where(self.mdp.terminal[rows], 0, actions)
+        rooms = self.graph.nodes.to_numpy(object)[self.mdp.transitions.indices[pairs]]
+        rooms[self.mdp.terminal[rows]] = None
+        return rooms
+
     def _process(self, classic: bool, as_taught: bool, start: Any) -> MDP:
         doors, rooms = self.graph.adjacency, self.graph.nodes
         if as_taught:
@@ -108,7 +122,7 @@ class Maze(TableEnv):
         sources = np.repeat(np.arange(len(rooms)), np.diff(doors.indptr))
         rewards = _PRIZE * np.isin(doors.indices, self.goals) if classic else -doors.data
         actions, names = doors.indices, rooms
-        if len(rooms) > MOST_ROOMS_AS_ACTIONS:
+        if len(rooms) > MAX_ROOMS_AS_ACTIONS:
             actions = np.arange(doors.nnz) - doors.indptr[sources]
             names = pd.Index([f"door {door}" for door in range(actions.max() + 1)])
         return MDP.from_outcomes(

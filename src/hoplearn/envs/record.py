@@ -1,148 +1,173 @@
 """What a saved agent remembers of its environment, and making that environment again."""
 
 import zlib
-from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import gymnasium as gym
 import numpy as np
 
 from hoplearn.core.errors import InputError
-from hoplearn.core.packing import Arrays, pack
+from hoplearn.core.packing import Arrays, pack, record
 from hoplearn.core.wording import examples
-from hoplearn.envs.base import CompiledEnv
-from hoplearn.envs.published import is_plain, published_table, time_limit
-from hoplearn.envs.resolve import NAMES, env_name, is_built_in, make_env
-from hoplearn.envs.spaces import ObservationChecker, build, describe, from_numbers, outline
+from hoplearn.envs.base import BuiltInEnv, CompiledEnv
+from hoplearn.envs.defaults import AgentDefaults
+from hoplearn.envs.resolve import built_in_class, is_built_in, make_env
+from hoplearn.envs.spaces import SpaceRecord
+from hoplearn.envs.wrappers import env_name, is_plain, published_table, time_limit
 
-Record = dict[str, Any]
+Origin = Literal["built-in", "gymnasium", "user"]
 
 
-def record(env: gym.Env) -> Record:
-    """Describe an environment in values that a model file can hold.
+@record("environment")
+@dataclass(frozen=True, eq=False)
+class EnvironmentRecord:
+    """An environment, in values that a model file can hold.
 
-    ``origin`` is "built-in" or "gymnasium" where `rebuild` can make it from ``options``, and "user"
-    where its owner has to name it again. A user's options may be private, so only checksums are kept.
+    Attributes
+    ----------
+    origin
+        "built-in" or "gymnasium" where `rebuild` can make it, and "user" where its owner names it again.
+    options
+        The constructor's arguments. A user's may be private, so only their checksums are kept.
+    table_checksum
+        Of the names of a built-in's states and actions, or of a published transition table.
     """
-    inner: Any = env.unwrapped
-    actions: Any = env.action_space
-    origin, options = "user", {}
-    if is_built_in(env):
-        origin, options = "built-in", inner.recipe
-    elif inner.spec:
-        options = {key: value for key, value in inner.spec.kwargs.items() if key != "render_mode"}
-        if is_plain(env) and _ships_with_gymnasium(inner.spec.id) and _is_plain_data(options):
-            origin = "gymnasium"
-        else:
-            options = {
-                key: zlib.crc32(repr(value).encode())
-                for key, value in options.items()
-                if _is_plain_data(value)
-            }
-    return {
-        "name": env_name(env),
-        "origin": origin,
-        "class": type(inner).__name__,
-        "options": options,
-        "time_limit": time_limit(env),
-        "observation_space": describe(env.observation_space),
-        "n_actions": int(actions.n),
-        "first_action": int(actions.start),
-        "table": _table_checksum(env),
-    }
 
+    name: str
+    origin: Origin
+    class_name: str
+    options: dict[str, Any]
+    time_limit: int | None
+    observation_space: SpaceRecord
+    n_actions: int
+    first_action: int
+    table_checksum: int | None
 
-def rebuild(recorded: Record, env: Any = None, render_mode: str | None = None, **options: Any) -> gym.Env:
-    """Return the recorded environment, or ``env`` once it is known to suit the agent.
-
-    No name from a record is ever imported: only hoplearn's and Gymnasium's own environments are made.
-    ``options`` replace the recorded ones.
-    """
-    name, origin = recorded["name"], recorded["origin"]
-    if render_mode is not None:
-        options["render_mode"] = render_mode
-    if env is not None and not (isinstance(env, str) and env == name and origin == "built-in"):
-        return _check_suits(recorded, make_env(env, **options))
-    if origin == "built-in" and name in NAMES:
-        # A new table of sales takes the place of the curve that was fitted to the old one.
-        kept = {
-            key: value
-            for key, value in recorded["options"].items()
-            if key != "curve" or "data" not in options
-        }
-        made = make_env(name, **kept | options)
-        if recorded["time_limit"] not in (None, time_limit(made)):
-            made = gym.wrappers.TimeLimit(made, recorded["time_limit"])
-        return _check_suits(recorded, made)
-    if origin == "gymnasium" and _ships_with_gymnasium(name):
-        made = make_env(
-            name, **{"max_episode_steps": recorded["time_limit"] or -1} | recorded["options"] | options
+    @staticmethod
+    def of(env: gym.Env) -> "EnvironmentRecord":
+        """Describe an environment."""
+        actions: Any = env.action_space
+        origin, options = _origin_and_options(env)
+        return EnvironmentRecord(
+            name=env_name(env),
+            origin=origin,
+            class_name=type(env.unwrapped).__name__,
+            options=options,
+            time_limit=time_limit(env),
+            observation_space=SpaceRecord.of(env.observation_space),
+            n_actions=int(actions.n),
+            first_action=int(actions.start),
+            table_checksum=_table_checksum(env),
         )
-        if options.keys() - {"render_mode"} or _table_checksum(made) == recorded["table"]:
-            return _check_suits(recorded, made)
-    raise InputError(
-        f"This agent was trained on your own environment, {name!r}, which a model file cannot hold. "
-        "Name it again: --env package:Id, or env= in Python."
-    )
 
+    @property
+    def built_in(self) -> type[BuiltInEnv] | None:
+        """The environment's class, if it is one of hoplearn's own."""
+        return built_in_class(self.name) if self.origin == "built-in" else None
 
-def rebuild_to_resume(recorded: Record, env: Any, **options: Any) -> gym.Env:
-    """Like `rebuild`, for training that goes on. What was learned holds for the same problem only."""
-    remembered = recorded["origin"] == "gymnasium" and isinstance(env, str) and env == recorded["name"]
-    made = rebuild(recorded, None if remembered else env, **options)
-    if changed := changed_options(recorded, made):
+    @property
+    def defaults(self) -> AgentDefaults:
+        """Those of a built-in environment's class, and otherwise the general ones."""
+        return AgentDefaults() if self.built_in is None else self.built_in.defaults
+
+    @property
+    def is_built_in(self) -> bool:
+        """Whether it is one of hoplearn's own."""
+        return self.origin == "built-in"
+
+    def rebuild(self, env: Any = None, **options: Any) -> gym.Env:
+        """Return the recorded environment, or ``env`` once it is known to suit the agent.
+
+        No name from a record is ever imported: only hoplearn's and Gymnasium's own environments are made.
+        ``options`` replace the recorded ones.
+        """
+        if env is not None and not (isinstance(env, str) and env == self.name and self.is_built_in):
+            return self._check_suits(make_env(env, **options))
+        if self.built_in is not None:
+            outdated = self.built_in.fitted_options if "data" in options else ()
+            kept = {name: value for name, value in self.options.items() if name not in outdated}
+            made = make_env(self.name, **kept | options)
+            if self.time_limit is not None and self.time_limit != time_limit(made):
+                made = gym.wrappers.TimeLimit(made, self.time_limit)
+            return self._check_suits(made)
+        if self.origin == "gymnasium" and _ships_with_gymnasium(self.name):
+            made = make_env(
+                self.name, **{"max_episode_steps": self.time_limit or -1} | self.options | options
+            )
+            if options.keys() - {"render_mode"} or _table_checksum(made) == self.table_checksum:
+                return self._check_suits(made)
         raise InputError(
-            f"Training can only go on in the environment that it began in, and that {recorded['name']} had "
-            f"another {examples(changed)}. Give the same options, or train a new agent."
+            f"This agent was trained on your own environment, {self.name!r}, which a model file cannot hold. "
+            "Name it again: --env package:Id, or env= in Python."
         )
-    return made
+
+    def rebuild_to_resume(self, env: Any, **options: Any) -> gym.Env:
+        """Like `rebuild`, for training that goes on. What was learned holds for the same problem only."""
+        remembered = self.origin == "gymnasium" and isinstance(env, str) and env == self.name
+        made = self.rebuild(None if remembered else env, **options)
+        if changed := self.changed_options(made):
+            raise InputError(
+                f"Training can only go on in the environment that it began in, and that {self.name} had "
+                f"another {examples(changed)}. Give the same options, or train a new agent."
+            )
+        return made
+
+    def changed_options(self, env: gym.Env) -> list[str]:
+        """Return the options in which another instance of the recorded environment differs from it."""
+        given = EnvironmentRecord.of(env)
+        if (self.name, self.origin) != (given.name, given.origin):
+            return []
+        before, now = ({"time limit": one.time_limit} | one.options for one in (self, given))
+        return [name for name in before | now if _packed(before.get(name)) != _packed(now.get(name))]
+
+    def _spaces(self) -> str:
+        start = f" from {self.first_action}" if self.first_action else ""
+        return f"{self.observation_space} observations and {self.n_actions} actions{start}"
+
+    def _check_suits(self, env: gym.Env) -> gym.Env:
+        given = EnvironmentRecord.of(env)
+        # An MDP may describe another environment, so only two known ones of one sort are compared closely.
+        known = "user" not in (self.origin, given.origin) and (self.name == "mdp") == (given.name == "mdp")
+        any_size = self.observation_space.type == given.observation_space.type == "Graph"
+        if (self._spaces() != given._spaces() and not any_size) or (
+            known and self.class_name != given.class_name
+        ):
+            raise InputError(
+                f"Wrong environment: this agent was trained on {self.name}, with {self._spaces()}, and "
+                f"{given.name} has {given._spaces()}. Use the agent's own, or train a new agent."
+            )
+        if known and self.is_built_in and self.table_checksum != given.table_checksum:
+            raise InputError(
+                f"Wrong environment: this {given.name} has other states or actions than the one that "
+                "the agent was trained on, or has them in another order. Use the agent's own, or train a "
+                "new agent."
+            )
+        return env
+
+    def __getitem__(self, name: str) -> Any:  # TRANSITIONAL
+        return getattr(self, name)
+
+    def get(self, name: str) -> Any:  # TRANSITIONAL
+        return getattr(self, name)
 
 
-def changed_options(recorded: Record, env: gym.Env) -> list[str]:
-    """Return the options in which another instance of the recorded environment differs from it."""
-    given = record(env)
-    if (recorded["name"], recorded["origin"]) != (given["name"], given["origin"]):
-        return []
-    before, now = ({"time limit": one["time_limit"]} | one["options"] for one in (recorded, given))
-    return [name for name in before | now if _packed(before.get(name)) != _packed(now.get(name))]
+# TRANSITIONAL
+rebuild, rebuild_to_resume = EnvironmentRecord.rebuild, EnvironmentRecord.rebuild_to_resume
+changed_options = EnvironmentRecord.changed_options
 
 
-def featurizer(recorded: Record) -> Callable[[Any], np.ndarray]:
-    """Return the function from one observation to a network's float32 inputs."""
-    space = build(recorded["observation_space"])
-    check = ObservationChecker(space)
-    if recorded["origin"] == "built-in" and isinstance(env := rebuild(recorded).unwrapped, CompiledEnv):
-        return lambda observation: env.features(check(observation)[None])[0]
-
-    def flatten(observation: Any) -> np.ndarray:
-        observation = from_numbers(space, check(observation))  # So that 2.0 is a Discrete 2.
-        return np.asarray(gym.spaces.flatten(space, observation), dtype=np.float32)
-
-    return flatten
-
-
-def _check_suits(recorded: Record, env: gym.Env) -> gym.Env:
-    given = record(env)
-    # An MDP may describe another environment, so only two known ones of the same sort are compared closely.
-    known = "user" not in (recorded["origin"], given["origin"])
-    known &= (recorded["name"] == "mdp") == (given["name"] == "mdp")
-    shapes = [
-        f"{outline(one['observation_space'])} observations and {one['n_actions']} actions"
-        + (f" from {one['first_action']}" if one["first_action"] else "")
-        for one in (recorded, given)
-    ]
-    any_size = recorded["observation_space"]["type"] == given["observation_space"]["type"] == "Graph"
-    if (shapes[0] != shapes[1] and not any_size) or (known and recorded["class"] != given["class"]):
-        raise InputError(
-            f"Wrong environment: this agent was trained on {recorded['name']}, with {shapes[0]}, and "
-            f"{given['name']} has {shapes[1]}. Use the agent's own, or train a new agent."
-        )
-    if known and recorded["origin"] == "built-in" and recorded["table"] != given["table"]:
-        raise InputError(
-            f"Wrong environment: this {given['name']} has other states or actions than the one that the "
-            "agent was trained on, or has them in another order. Use the agent's own, or train a new agent."
-        )
-    return env
+def _origin_and_options(env: gym.Env) -> tuple[Origin, dict[str, Any]]:
+    inner = env.unwrapped
+    if isinstance(inner, BuiltInEnv) and is_built_in(env):
+        return "built-in", inner.recipe
+    if inner.spec is None:
+        return "user", {}
+    options = {name: value for name, value in inner.spec.kwargs.items() if name != "render_mode"}
+    if is_plain(env) and _ships_with_gymnasium(inner.spec.id) and _is_plain_data(options):
+        return "gymnasium", options
+    texts = {name: repr(value) for name, value in options.items() if _is_plain_data(value)}
+    return "user", {name: zlib.crc32(text.encode()) for name, text in texts.items()}
 
 
 def _packed(value: Any) -> tuple[Any, dict[str, bytes]]:

@@ -3,19 +3,26 @@
 import copy
 import difflib
 import inspect
-import pkgutil
+from collections.abc import Mapping
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
 from hoplearn.core.errors import InputError
 from hoplearn.envs import BUILT_IN
-from hoplearn.envs.base import DEFAULT_CAP, CompiledEnv
+from hoplearn.envs.adapter import GymAdapter
+from hoplearn.envs.base import BuiltInEnv, CompiledEnv
+from hoplearn.envs.defaults import COMPILED_DQN, AgentDefaults, DQNConfig, imported
+from hoplearn.envs.discretizer import MAX_TABLE_VALUES
 from hoplearn.envs.mdp import MDP
-from hoplearn.envs.published import is_plain, published_table, time_limit
+from hoplearn.envs.simulator import Simulator
+from hoplearn.envs.spaces import bounds
 from hoplearn.envs.table import TableEnv
+from hoplearn.envs.wrappers import env_name, has_table, is_plain, published_table, time_limit
 
 NAMES = (*BUILT_IN, "mdp")
+_GRAPH_DQN = DQNConfig(steps=200_000, hidden=48, batch_size=64, updates_per_step=(1 / 16, 1 / 16))
 
 
 def make_env(env: Any, **options: Any) -> gym.Env:
@@ -53,11 +60,11 @@ def make_env(env: Any, **options: Any) -> gym.Env:
     return env
 
 
-def built_in_class(name: str) -> type[gym.Env] | None:
+def built_in_class(name: str) -> type[BuiltInEnv] | None:
     """Return the class behind a built-in name, or None for any other name."""
     if name == "mdp":
         return TableEnv
-    return pkgutil.resolve_name(f"hoplearn.{BUILT_IN[name]}") if name in BUILT_IN else None
+    return imported(BUILT_IN[name]) if name in BUILT_IN else None
 
 
 def is_built_in(env: gym.Env) -> bool:
@@ -66,13 +73,13 @@ def is_built_in(env: gym.Env) -> bool:
 
 
 def as_compiled(env: gym.Env) -> CompiledEnv | None:
-    """Return exactly the same problem as compiled rules, or None if there are none."""
+    """Return exactly the same problem in compiled form, or None if it has none."""
     if not isinstance(env.unwrapped, CompiledEnv):
         table = published_table(env)
         if table is None:
             return None
         compiled: CompiledEnv = TableEnv(table)
-        compiled.training_limit = compiled.cap = DEFAULT_CAP
+        compiled.training_limit = compiled.cap = Simulator.cap
         return compiled
     if not is_built_in(env):
         return None
@@ -83,17 +90,32 @@ def as_compiled(env: gym.Env) -> CompiledEnv | None:
     return compiled
 
 
-def env_name(env: gym.Env) -> str:
-    """Return what to call an environment."""
-    inner = env.unwrapped
-    if is_built_in(inner):
-        return str(inner.name)  # type: ignore[attr-defined]
-    return inner.spec.id if inner.spec else type(inner).__name__
+def simulator_for(env: gym.Env) -> CompiledEnv | GymAdapter:
+    """Return the compiled form of an environment if it has one, and otherwise an adapter."""
+    return as_compiled(env) or GymAdapter(env)
+
+
+def defaults_for(env: gym.Env) -> AgentDefaults:
+    """Return a built-in environment's own defaults, and for any other those that suit its observations."""
+    if isinstance(env.unwrapped, BuiltInEnv) and is_built_in(env):
+        return env.unwrapped.defaults
+    if isinstance(env.observation_space, gym.spaces.Graph):
+        return AgentDefaults("dqn", dqn=_GRAPH_DQN)
+    low, high, whole = bounds(env.observation_space)
+    log_values = np.log(high - low + 1).sum() + np.log(gym.spaces.flatdim(env.action_space))
+    fits_table = whole.all() and log_values <= np.log(MAX_TABLE_VALUES)
+    return AgentDefaults("q" if fits_table else "dqn", dqn=COMPILED_DQN if has_table(env) else DQNConfig())
+
+
+def taught_options(env: object) -> Mapping[str, object]:
+    """Return the options that make a built-in name the problem of the tutorials."""
+    built_in = built_in_class(env) if isinstance(env, str) else None
+    return {} if built_in is None else built_in.defaults.taught_options
 
 
 def default_discount(env: gym.Env) -> float:
     """Return a built-in environment's own discount, and 0.99 for any other."""
-    return getattr(env.unwrapped, "discount", 0.99) if is_built_in(env.unwrapped) else 0.99
+    return env.unwrapped.discount if isinstance(env.unwrapped, BuiltInEnv) else BuiltInEnv.discount
 
 
 def _one_of(batch: gym.vector.VectorEnv) -> Any:
@@ -105,10 +127,10 @@ def _one_of(batch: gym.vector.VectorEnv) -> Any:
     raise InputError("This vector environment cannot be taken apart. Pass a single environment or its id.")
 
 
-def _construct(built_in: Any, name: str, options: dict[str, Any]) -> gym.Env:
+def _construct(built_in: type[BuiltInEnv], name: str, options: dict[str, Any]) -> gym.Env:
     parameters = inspect.signature(built_in).parameters
     known = [key for key, parameter in parameters.items() if parameter.kind != parameter.VAR_KEYWORD]
-    unknown = options.keys() - {*known, *getattr(built_in, "reader_options", ())}
+    unknown = options.keys() - {*known, *built_in.reader_options}
     if unknown and len(known) < len(parameters):  # The rest is for reading its file.
         from hoplearn.io.options import ReadOptions
 
@@ -128,5 +150,7 @@ def _from_registry(name: Any, options: dict[str, Any]) -> gym.Env:
         near = difflib.get_close_matches(str(name).lower(), NAMES, n=1)
         hint = f"Did you mean {near[0]!r}?" if near else f"The built-in names are {', '.join(NAMES)}."
         hint = hint if isinstance(error, gym.error.UnregisteredEnv) else ""
-        cause = "it does not know " * isinstance(error, KeyError) + str(error).split("\n")[0].rstrip(". ")
+        cause = str(error).split("\n")[0].rstrip(". ")
+        if isinstance(error, KeyError):
+            cause = f"it does not know {cause}"
         raise InputError(f"The environment {name!r} cannot be made: {cause}. {hint}".rstrip()) from error

@@ -1,6 +1,8 @@
 """Gymnasium spaces as plain values, and their observations as flat rows of numbers."""
 
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,83 +10,95 @@ from gymnasium import spaces
 
 from hoplearn.core.compiled import kernel
 from hoplearn.core.errors import InputError
+from hoplearn.core.packing import record
 
-_MOST_LISTED = 1_000_000
+if TYPE_CHECKING:
+    from hoplearn.io.tables import Table
 
-
-def describe(space: spaces.Space) -> dict[str, Any]:
-    """Return a description of `space` that a model file can hold."""
-    match space:
-        case spaces.Discrete():
-            return {"type": "Discrete", "n": int(space.n), "start": int(space.start)}
-        case spaces.MultiDiscrete():
-            return {"type": "MultiDiscrete", "n": space.nvec, "start": space.start}
-        case spaces.MultiBinary():
-            return {"type": "MultiBinary", "shape": list(space.shape)}
-        case spaces.Box():
-            return {"type": "Box", "low": space.low, "high": space.high}
-        case spaces.Tuple():
-            return {"type": "Tuple", "parts": [describe(part) for part in space]}
-        case spaces.Dict():
-            parts = [describe(part) for part in space.values()]
-            return {"type": "Dict", "keys": list(space.keys()), "parts": parts}
-    return {"type": type(space).__name__}
+_MAX_LISTED = 1_000_000
 
 
-def build(description: dict[str, Any]) -> spaces.Space:
-    """Return the space that `describe` described."""
-    parts = [build(part) for part in description.get("parts", [])]
-    match description["type"]:
-        case "Discrete":
-            return spaces.Discrete(description["n"], start=description["start"])
-        case "MultiDiscrete":
-            return spaces.MultiDiscrete(description["n"], start=description["start"])
-        case "MultiBinary":
-            return spaces.MultiBinary(description["shape"])
-        case "Box":
-            low = description["low"]
-            return spaces.Box(low, description["high"], dtype=low.dtype)
-        case "Tuple":
-            return spaces.Tuple(parts)
-        case "Dict":
-            return spaces.Dict(list(zip(description["keys"], parts, strict=True)))
-    raise _unsupported(description["type"])
+@record("space")
+@dataclass(frozen=True, eq=False)
+class SpaceRecord:
+    """A space as a model file holds it: the limits of its values, or its parts. Of others, only the type."""
+
+    type: str
+    low: np.ndarray = field(default_factory=lambda: np.empty(0))
+    high: np.ndarray = field(default_factory=lambda: np.empty(0))
+    parts: Sequence["SpaceRecord"] = ()
+    keys: Sequence[str] = ()
+
+    @staticmethod
+    def of(space: spaces.Space) -> "SpaceRecord":
+        """Describe a space."""
+        match space:
+            case spaces.Discrete():
+                return SpaceRecord("Discrete", np.array(space.start), np.array(space.start + space.n - 1))
+            case spaces.MultiDiscrete():
+                return SpaceRecord("MultiDiscrete", space.start, space.start + space.nvec - 1)
+            case spaces.MultiBinary():
+                return SpaceRecord("MultiBinary", np.zeros(space.shape, int), np.ones(space.shape, int))
+            case spaces.Box():
+                return SpaceRecord("Box", space.low, space.high)
+            case spaces.Tuple():
+                return SpaceRecord("Tuple", parts=[*map(SpaceRecord.of, space)])
+            case spaces.Dict():
+                return SpaceRecord("Dict", parts=[*map(SpaceRecord.of, space.values())], keys=[*space.keys()])
+        return SpaceRecord(type(space).__name__)
+
+    def build(self) -> spaces.Space:
+        """Undo `of`."""
+        parts = [part.build() for part in self.parts]
+        match self.type:
+            case "Discrete":
+                return spaces.Discrete(int(self.high - self.low + 1), start=int(self.low))
+            case "MultiDiscrete":
+                return spaces.MultiDiscrete(self.high - self.low + 1, start=self.low)
+            case "MultiBinary":
+                return spaces.MultiBinary(self.low.shape)
+            case "Box":
+                return spaces.Box(self.low, self.high, dtype=self.low.dtype.type)
+            case "Tuple":
+                return spaces.Tuple(parts)
+            case "Dict":
+                return spaces.Dict(list(zip(self.keys, parts, strict=True)))
+        raise _unsupported(self.type)
+
+    def __str__(self) -> str:
+        """Return the type and the sizes, which are all that an agent depends on."""
+        sizes = [str(part) for part in self.parts]
+        if self.type == "Dict":
+            sizes = sorted(f"{key}: {size}" for key, size in zip(self.keys, sizes, strict=True))
+        elif self.type in ("Box", "MultiBinary"):
+            sizes = [str(size) for size in self.low.shape]
+        elif self.type in ("Discrete", "MultiDiscrete"):
+            sizes = [str((self.high - self.low + 1).tolist())]
+            if self.low.any():
+                sizes.append(f"start={self.low.tolist()}")
+        return f"{self.type}({', '.join(sizes)})"
+
+    def bounds(self) -> "Bounds":
+        """Return the limits of each of an observation's `numbers`."""
+        if self.parts:
+            return Bounds(*map(np.concatenate, zip(*(part.bounds() for part in self.parts), strict=True)))
+        if not self.low.size:
+            raise _unsupported(self.type)
+        whole = np.full(self.low.size, self.low.dtype.kind != "f")
+        return Bounds(self.low.astype(float).ravel(), self.high.astype(float).ravel(), whole)
 
 
-def outline(description: dict[str, Any]) -> str:
-    """Return the type and sizes of a described space: what an agent depends on."""
-    kind = description["type"]
-    parts = [outline(part) for part in description.get("parts", [])]
-    if "keys" in description:
-        parts = sorted(map("{}: {}".format, description["keys"], parts))
-    if "n" in description:
-        parts = [str(np.asarray(description["n"]).tolist())]
-        if np.any(description["start"]):
-            parts.append(f"start={np.asarray(description['start']).tolist()}")
-    if kind in ("Box", "MultiBinary"):
-        parts = [str(size) for size in description.get("shape") or description["low"].shape]
-    return f"{kind}({', '.join(parts)})"
+class Bounds(NamedTuple):
+    """The lowest and the highest value of each field, and whether its values are whole."""
+
+    low: np.ndarray
+    high: np.ndarray
+    whole: np.ndarray
 
 
-def bounds(space: spaces.Space) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the lowest and highest value of each number of `numbers`, and whether it is whole."""
-    match space:
-        case spaces.Tuple() | spaces.Dict():
-            parts = space.values() if isinstance(space, spaces.Dict) else space
-            low, high, whole = map(np.concatenate, zip(*map(bounds, parts), strict=True))
-            return low, high, whole
-        case spaces.Discrete():
-            low, high = np.asarray(space.start), np.asarray(space.start + space.n - 1)
-        case spaces.MultiDiscrete():
-            low, high = space.start, space.start + space.nvec - 1
-        case spaces.MultiBinary():
-            low, high = np.zeros(space.shape), np.ones(space.shape)
-        case spaces.Box():
-            low, high = space.low, space.high
-        case _:
-            raise _unsupported(type(space).__name__)
-    whole = np.full(low.size, np.dtype(space.dtype).kind != "f")
-    return low.astype(float).ravel(), high.astype(float).ravel(), whole
+def bounds(space: spaces.Space) -> Bounds:
+    """Return the limits of each of an observation's `numbers`."""
+    return SpaceRecord.of(space).bounds()
 
 
 def numbers(space: spaces.Space, observation: Any) -> np.ndarray:
@@ -104,27 +118,43 @@ def from_numbers(space: spaces.Space, row: np.ndarray) -> Any:
         is_whole = not isinstance(space, spaces.Box) and not (row % 1).any()
         return (row.astype(int) if is_whole else row).reshape(space.shape or ())
     parts = list(space.values() if isinstance(space, spaces.Dict) else space)
-    pieces = np.split(row, np.cumsum([len(bounds(part)[0]) for part in parts])[:-1])
+    pieces = np.split(row, np.cumsum([len(bounds(part).low) for part in parts])[:-1])
     values = tuple(map(from_numbers, parts, pieces))
     return dict(zip(space.keys(), values, strict=True)) if isinstance(space, spaces.Dict) else values
+
+
+def flatten(space: spaces.Space, row: np.ndarray) -> np.ndarray:
+    """Return an observation's `numbers` as a network's float32 inputs, with discrete parts one-hot."""
+    return np.asarray(spaces.flatten(space, from_numbers(space, row)), np.float32)
 
 
 def field_names(space: spaces.Space, name: str = "") -> list[str]:
     """Name each of the `numbers`: by a Dict's keys, and otherwise by position."""
     if isinstance(space, spaces.Dict):
-        return [
-            field
-            for key, part in space.items()
-            for field in field_names(part, f"{name}_{key}" if name else str(key))
-        ]
-    size = len(bounds(space)[0])
+        prefix = f"{name}_" if name else ""
+        return [inner for key, part in space.items() for inner in field_names(part, f"{prefix}{key}")]
+    size = len(bounds(space).low)
     return [name or "state"] if size == 1 else [f"{name or 'field'}_{at}" for at in range(size)]
+
+
+def read_fields(table: "Table", names: Sequence[str], by_name: bool = True) -> np.ndarray:
+    """Return the `numbers` of the observations in a user's table, from columns of these names or in order."""
+    from hoplearn.io.schema import Role, find_columns
+
+    if by_name and table.has_header:
+        columns = find_columns(table, [Role(name, (), "number", False, choose=None) for name in names])
+        if absent := [name for name in names if name not in columns]:
+            raise table.error(f"there is no column {absent[0]!r}. An observation has {', '.join(names)}.")
+        return table.matrix(columns[name] for name in names)
+    if table.width != len(names):
+        raise table.error(f"an observation has {len(names)} numbers, not {table.width}.")
+    return table.matrix()
 
 
 def listed_observations(space: spaces.Space) -> pd.DataFrame | None:
     """Return the `numbers` of every observation, the last varying fastest, or None if there are too many."""
     low, high, whole = bounds(space)
-    if not whole.all() or np.log(high - low + 1).sum() > np.log(_MOST_LISTED + 0.5):
+    if not whole.all() or np.log(high - low + 1).sum() > np.log(_MAX_LISTED + 0.5):
         return None
     rows = np.indices((high - low + 1).astype(int)).reshape(len(low), -1).T + low.astype(int)
     return pd.DataFrame(rows, columns=field_names(space))
@@ -148,7 +178,7 @@ class ObservationChecker:
             row = np.empty(0)
         if row.size != len(self._low) or not _fits(row, self._low, self._high, self._whole):
             raise InputError(
-                f"This agent takes one finite observation from {outline(describe(self.space))}, "
+                f"This agent takes one finite observation from {SpaceRecord.of(self.space)}, "
                 f"and got {observation!r:.80}. Pass what its own environment's reset or step gave."
             )
         return row
@@ -156,8 +186,8 @@ class ObservationChecker:
 
 @kernel
 def _fits(row: np.ndarray, low: np.ndarray, high: np.ndarray, whole: np.ndarray) -> bool:
-    for field, value in enumerate(row):
-        if not low[field] <= value <= high[field] or (whole[field] and value % 1):
+    for at, value in enumerate(row):
+        if not low[at] <= value <= high[at] or (whole[at] and value % 1):
             return False
     return True
 

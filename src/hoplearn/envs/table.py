@@ -1,6 +1,6 @@
 """Any finite decision process as a compiled environment."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import gymnasium as gym
 import numpy as np
@@ -10,10 +10,13 @@ from hoplearn.core.compiled import kernel
 from hoplearn.core.memory import require_memory
 from hoplearn.core.streams import random_uniform
 from hoplearn.envs.base import CompiledEnv
-from hoplearn.envs.kernels import Outcome, lean_kernel
+from hoplearn.envs.kernels import Functions, Outcome, lean_kernel
 from hoplearn.envs.mdp import MDP
-from hoplearn.envs.transitions import read_transitions
+from hoplearn.envs.transitions import ROLES, read_transitions
 from hoplearn.graph.ids import locate_all
+
+if TYPE_CHECKING:
+    from hoplearn.io.tables import Table
 
 # `data` holds a header, then where the outcomes of each row s * A + a begin, then the outcomes,
 # four numbers each. The start distribution is one more row, after the last.
@@ -60,7 +63,7 @@ def _observe(data: np.ndarray, state: np.ndarray, observation: np.ndarray, mask:
 
 
 @kernel
-def _locate(bins: np.ndarray, observation: np.ndarray) -> int:
+def _discretize(bins: np.ndarray, observation: np.ndarray) -> int:
     return int(observation[0])
 
 
@@ -79,8 +82,8 @@ class TableEnv(CompiledEnv):
     """
 
     name = "mdp"
-    reader_options: tuple[str, ...] = ("goal", "start")
-    functions = (_reset, _step, _observe, _locate)
+    reader_options: ClassVar[tuple[str, ...]] = ("goal", "start", *ROLES)
+    functions = Functions(_reset, _step, _observe, _discretize)
 
     def __init__(self, data: Any = None, render_mode: str | None = None, **options: Any) -> None:
         if isinstance(data, dict):
@@ -107,9 +110,11 @@ class TableEnv(CompiledEnv):
         """Return the names of the states."""
         return self.mdp.states.rename("state")
 
-    def observations_in(self, table: Any) -> np.ndarray:
+    def observations_in(self, table: "Table") -> np.ndarray:
         """Return the positions of the states that a user's table names."""
-        names = table.ids(table.locate({"state": ("state", *self.observation_names)})["state"])
+        from hoplearn.io.schema import Role, find_columns
+
+        names = table.ids(find_columns(table, [Role("state", tuple(self.observation_names), "id")])["state"])
         return locate_all(self.mdp.states, names, "the list of states")[:, None].astype(float)
 
     def render(self) -> Any:

@@ -6,7 +6,7 @@ import re
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, TextIO
 
 import gymnasium as gym
 import numpy as np
@@ -16,10 +16,11 @@ from hoplearn.core.errors import InputError, check_count
 from hoplearn.core.files import PathLike, replacing
 from hoplearn.core.memory import require_memory
 from hoplearn.core.progress import printable
-from hoplearn.envs.base import CompiledEnv
-from hoplearn.envs.resolve import env_name
-from hoplearn.rl.episodes import follow
-from hoplearn.rl.evaluation import environment_for
+from hoplearn.envs.adapter import GymAdapter, Policy
+from hoplearn.envs.base import BuiltInEnv
+from hoplearn.envs.resolve import simulator_for
+from hoplearn.envs.wrappers import env_name
+from hoplearn.rl.agent import environment_for
 
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 _LETTER_WIDTH, _LINE_HEIGHT, _MARGIN = 15, 28, 16
@@ -38,13 +39,15 @@ class Game:
 
     Attributes
     ----------
-    outcome : dict
-        The steps, return and score so far, and whether the episode has ended.
+    scores : dict
+        The steps, return and score so far.
+    ended : bool
+        Whether the episode has ended.
     """
 
     def __init__(
         self,
-        agent: Any,
+        agent: Policy,
         env: Any = None,
         seed: int = 0,
         max_steps: int = 600,
@@ -62,26 +65,30 @@ class Game:
         if made.render_mode not in modes:
             if isinstance(env, gym.Env):
                 raise InputError(f"Make the environment with render_mode={modes[0]!r}.")
-            if isinstance(made.unwrapped, CompiledEnv):  # No need to read its file a second time.
+            if isinstance(made.unwrapped, BuiltInEnv):  # No need to read its file a second time.
                 made.unwrapped.render_mode = modes[0]
             else:
                 made = environment_for(agent, env, render_mode=modes[-1 if text else 0], **options)
         self.env, self.is_text = made, made.render_mode == "ansi"
         self.fps = made.metadata.get("render_fps") or 30
         self.max_steps = max_steps
-        self._steps = follow(made, agent, seed, max_steps)
-        self.outcome: dict[str, Any] = {"steps": 0, "return": 0.0, "ended": False}
+        adapter = GymAdapter(made)
+        adapter.start(seed)
+        self._steps = adapter.play(agent, max_steps, seed)
+        self.scores: dict[str, Any] = {"steps": 0, "return": 0.0}
+        self.ended = False
 
     def __iter__(self) -> Iterator[Any]:
-        inner, outcome = self.env.unwrapped, self.outcome
+        simulator, scores = simulator_for(self.env), self.scores
         try:
             yield self._frame()
-            for reward, terminated, truncated in self._steps:
-                outcome["steps"] += 1
-                outcome["return"] += reward
-                outcome["ended"] = terminated or truncated
-                if isinstance(inner, CompiledEnv):
-                    outcome[inner.score_name] = float(inner.scores(outcome["return"], terminated))
+            for step in self._steps:
+                scores["steps"] += 1
+                scores["return"] += step.reward
+                scores[simulator.score_name] = float(
+                    simulator.scores(scores["return"], np.array(step.terminated))
+                )
+                self.ended = step.terminated or step.truncated
                 yield self._frame()
         except gym.error.DependencyNotInstalled as error:
             raise InputError(f"{env_name(self.env)} cannot be drawn: {error}") from error
@@ -95,21 +102,21 @@ class Game:
             frame.quantize(method=Image.Quantize.FASTOCTREE) for frame in itertools.chain([first], frames)
         ]
         # Viewers slow down any frame that is shorter than 20 ms.
-        durations = [*[max(round(1000 / self.fps), 20)] * (len(images) - 1), 1000]
-        with replacing(path) as temporary:
+        durations = [max(round(1000 / self.fps), 20)] * (len(images) - 1) + [1000]
+        with replacing(path) as file:
             images[0].save(
-                temporary,
+                file,
                 "GIF",
-                save_all=True,
                 append_images=images[1:],
                 duration=durations,
                 loop=0,
                 optimize=False,
+                save_all=True,
             )
 
-    def print(self, file: Any = None) -> None:
+    def print(self, file: TextIO) -> None:
         """Animate text frames in place on a terminal. Anywhere else, print one after another."""
-        file, height = file or sys.stdout, 0
+        height = 0
         for frame in self:
             lines = _lines(frame, keep_colours=file.isatty())
             if file.isatty() and height:

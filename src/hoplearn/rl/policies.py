@@ -1,63 +1,50 @@
-"""Policies as tables: one action for each row of an environment's view."""
+"""Policies as tables for people: an action for each state, or for each row of a file."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import gymnasium as gym
 import numpy as np
 import pandas as pd
 
 from hoplearn.core.errors import InputError
+from hoplearn.envs.adapter import Policy
 from hoplearn.envs.base import CompiledEnv
-from hoplearn.envs.batch import episode_seeds
-from hoplearn.envs.maze import Maze
-from hoplearn.envs.record import rebuild
-from hoplearn.envs.resolve import as_compiled, env_name
-from hoplearn.envs.spaces import build, field_names, from_numbers, listed_observations
-from hoplearn.envs.table import TableEnv
-from hoplearn.rl.episodes import Episodes, run_table
+from hoplearn.envs.resolve import as_compiled
+from hoplearn.envs.spaces import field_names, from_numbers, listed_observations, read_fields
+from hoplearn.envs.wrappers import env_name
+from hoplearn.rl.agent import Agent
+from hoplearn.rl.rollout import HasPolicy, TablePolicy, rollout
 from hoplearn.rl.solvers import Solution
+from hoplearn.rl.updates import greedy_actions
+
+if TYPE_CHECKING:
+    from hoplearn.io.options import ReadOptions
+    from hoplearn.io.tables import TableSource
 
 
-class Rule:
-    """A fixed policy that plays like an agent: ``actions`` has one entry for each row of the view."""
-
-    def __init__(self, env: CompiledEnv, actions: np.ndarray) -> None:
-        self.actions = actions
-        self._locate, self._bins = env.functions[3], env.view().bins
-
-    def predict(self, observation: Any, action_mask: Any = None) -> int:
-        """Return the action for one observation."""
-        return int(self.actions[self._locate(self._bins, np.array(observation, float).ravel())])
-
-    def run_episodes(
-        self, env: CompiledEnv, episodes: int, seed: int, max_steps: int | None = None
-    ) -> Episodes:
-        """Play episodes in compiled code."""
-        table = np.zeros((len(self.actions), env.n_actions))
-        table[np.arange(len(table)), self.actions] = 1
-        return run_table(env, table, self._bins, episode_seeds(seed, episodes), max_steps)
+def Rule(env: Any, actions: Any) -> Any:  # TRANSITIONAL
+    rule: Any = TablePolicy.from_actions(env, actions)
+    rule.actions = actions
+    rule.run_episodes = lambda env, *arguments: rollout(env, rule, *arguments)
+    return rule
 
 
-def actions_by_row(agent: Any, env: CompiledEnv) -> np.ndarray | None:
-    """Return any agent's action in each row of the view, or None if the rows cannot be listed."""
+def actions_by_row(agent: Policy, env: CompiledEnv) -> np.ndarray | None:
+    """Return any agent's action in each of an environment's rows, or None if they cannot be listed."""
     observations = env.row_observations()
     if observations is None:
         return None
-    legal = env.row_masks()
-    if hasattr(agent, "q_table_") and agent.q_table_.shape == legal.shape:
-        # The least finite number keeps a legal action ahead of an illegal one, whatever the table says.
-        return np.where(legal, np.nan_to_num(agent.q_table_), -np.inf).argmax(axis=1)
+    legal, policy = env.row_masks(), agent.policy_for(env) if isinstance(agent, HasPolicy) else agent
+    if isinstance(policy, TablePolicy) and policy.values.shape == legal.shape:
+        return greedy_actions(policy.values, legal)
     return np.array([agent.predict(*row) for row in zip(observations, legal, strict=True)])
 
 
 def policy_frame(env: CompiledEnv, actions: np.ndarray, values: np.ndarray | None = None) -> pd.DataFrame:
-    """Return a policy by name, a row for each state. A state that ends the episode has no action."""
-    names = np.fromiter(env.action_names, object)[actions]
-    if isinstance(env, Maze):
-        names = np.fromiter([*env.graph.nodes, None], object)[env.next_rooms(actions)]
-    elif (model := env.model()) is not None:
-        names[model.terminal] = None
-    columns = {env.action_title: names} | ({} if values is None else {"value": values})
+    """Return a policy by name, with a row per state. A state that ends the episode has no action."""
+    columns = {env.action_title: env.name_actions(np.arange(len(actions)), actions)}
+    if values is not None:
+        columns["value"] = values
     return pd.DataFrame(columns, env.row_names()).reset_index()
 
 
@@ -70,15 +57,14 @@ def solution_table(env: CompiledEnv, solution: Solution, q_table: bool = False) 
     return table.join(pd.DataFrame(solution.q_table, columns=columns).replace(-np.inf, np.nan))
 
 
-def policy_table(agent: Any, env: Any = None) -> pd.DataFrame:
+def policy_table(agent: Agent, env: Any = None) -> pd.DataFrame:
     """Return what an agent does in each state, by name: what to order at each stock level, for example."""
-    recorded = agent.environment_
-    space = build(recorded["observation_space"])
-    compiled = None if env is None and recorded["origin"] == "user" else as_compiled(rebuild(recorded, env))
+    compiled, space = _compiled_form(agent, env), agent.environment_.observation_space.build()
     if compiled is not None and (actions := actions_by_row(agent, compiled)) is not None:
         return policy_frame(compiled, actions)
     if (table := listed_observations(space)) is None:
-        raise InputError(f"The states of {recorded['name']} cannot be listed. Give a table of observations.")
+        name = agent.environment_.name
+        raise InputError(f"The states of {name} cannot be listed. Give a table of observations.")
     return table.assign(action=[agent.predict(from_numbers(space, row)) for row in table.to_numpy()])
 
 
@@ -93,7 +79,7 @@ def check_listable(env: gym.Env) -> None:
         )
 
 
-def actions_for(agent: Any, source: Any, **options: Any) -> pd.DataFrame:
+def actions_for(agent: Agent, source: "TableSource", **options: Unpack["ReadOptions"]) -> pd.DataFrame:
     """Return a table of observations with the agent's action for each row.
 
     For a built-in environment the columns are found by name, and states may be given by name, as in
@@ -101,37 +87,30 @@ def actions_for(agent: Any, source: Any, **options: Any) -> pd.DataFrame:
     """
     from hoplearn.io.tables import read_table
 
-    recorded = agent.environment_
-    space = build(recorded["observation_space"])
-    env = None if recorded["origin"] == "user" else as_compiled(rebuild(recorded))
+    env, space = _compiled_form(agent), agent.environment_.observation_space.build()
     names = field_names(space) if env is None else [*env.observation_names, "state"]
     table = read_table(source, expect=names, **options)
-    rows = pd.DataFrame({str(table.names[column]): table.text(column) for column in range(table.width)})
-    if env is not None:
-        observations = env.observations_in(table)
-    elif table.has_header and (isinstance(space, gym.spaces.Dict) or table.find(names[0]) is not None):
-        at = table.locate({name: (name,) for name in names}, by_position=False)
-        observations = table.matrix(at[name] for name in names)
-    elif table.width == len(names):
-        observations = table.matrix()
-    else:
-        raise table.error(
-            f"An observation of {recorded['name']} has {len(names)} numbers, not {table.width}."
-        )
-    masks, bins = (env.row_masks(), env.view().bins) if env is not None and env.masked else (None, None)
-    actions = []
-    for row, numbers in enumerate(observations):
-        mask = None if env is None or masks is None else masks[env.functions[3](bins, numbers.copy())]
-        try:
-            actions.append(agent.predict(from_numbers(space, numbers), mask))
-        except InputError as error:
-            raise table.error(str(error), row) from error
-    if isinstance(env, TableEnv):  # Here an action's name can depend on the state.
-        states, policy = observations[:, 0].astype(int), env.mdp.pair_actions[env.mdp.first_pair[:-1]]
-        policy[states] = actions
-        return rows.assign(
-            **{env.action_title: policy_frame(env, policy)[env.action_title].to_numpy()[states]}
-        )
+    masks: Any = [None] * len(table)
     if env is None:
-        return rows.assign(action=actions)
-    return rows.assign(**{env.action_title: [env.action_names[action] for action in actions]})
+        by_name = isinstance(space, gym.spaces.Dict) or table.find(names[0]) is not None
+        observations = read_fields(table, names, by_name)
+    else:
+        observations, bins = np.ascontiguousarray(env.observations_in(table)), env.discretizer().bins
+        rows = np.array([env.functions.discretize(bins, numbers) for numbers in observations], int)
+        if env.masked:
+            masks = env.row_masks().take(rows, axis=0, mode="clip")
+    actions = np.empty(len(table), int)
+    for at, numbers in enumerate(observations):
+        try:
+            actions[at] = agent.predict(from_numbers(space, numbers), masks[at])
+        except InputError as error:
+            raise table.error(str(error), at) from error
+    frame = pd.DataFrame({str(name): table.text(column) for column, name in enumerate(table.names)})
+    if env is None:
+        return frame.assign(action=actions)
+    return frame.assign(**{env.action_title: env.name_actions(rows, actions).tolist()})
+
+
+def _compiled_form(agent: Agent, env: Any = None) -> CompiledEnv | None:
+    recorded = agent.environment_
+    return None if env is None and recorded.origin == "user" else as_compiled(recorded.rebuild(env))

@@ -1,135 +1,270 @@
-"""What training any agent involves: progress, logs, Ctrl-C, validation and targets."""
+"""The one training loop of agents: learn, evaluate, keep the best policy, confirm a target, save."""
 
-import contextlib
-import signal
-import threading
-import time
-from pathlib import Path
-from types import TracebackType
-from typing import Any, Self
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-import hoplearn
-from hoplearn.core.errors import InputError, check_count, check_number
-from hoplearn.core.files import PathLike
-from hoplearn.core.modelfile import read_version
-from hoplearn.core.progress import progress
+from hoplearn.core.packing import record
+from hoplearn.rl.monitor import Monitor
+from hoplearn.rl.rollout import Episodes
+
+#: A copy of a learner's policy, and of its whole state. A model file can hold both.
+Snapshot = TypeVar("Snapshot")
+State = TypeVar("State")
+#: ``play(episodes, seed)`` plays one policy.
+Play = Callable[[int, int], Episodes]
 
 #: A count of steps or episodes that is never reached.
 UNLIMITED = 2**62
-_SECONDS_BETWEEN_CHECKPOINTS = 60
+# The stages of confirming a target: episodes so far, as a multiple of `Validation.confirming_episodes`,
+# and the standard errors by which their mean must clear the target to go on.
+_STAGES = ((0.25, 0.0), (1, 1.5), (4, 4.0))
+_CERTAIN_MARGIN = 6.0
 
 
-class Monitor:
-    """Show progress, write TensorBoard logs, and hold Ctrl-C back until the agent is in one piece.
+@record("training goal")
+@dataclass(frozen=True)
+class Goal:
+    """Training stops at the first of these: total steps, total episodes, or a confirmed mean score."""
 
-    Inside the ``with`` block, Ctrl-C only sets `interrupted`; ``KeyboardInterrupt`` is raised on
-    leaving it. A second Ctrl-C raises at once.
+    steps: int = UNLIMITED
+    episodes: int = UNLIMITED
+    target: float | None = None
+
+
+@dataclass(frozen=True)
+class Validation:
+    """When policies are evaluated, and on how many episodes.
+
+    Nothing here depends on the goal, so a run that is extended equals one that was longer from the start.
     """
 
-    def __init__(self, label: str, total: int | None, verbose: bool, log_dir: PathLike | None = None) -> None:
-        self.interrupted = False
-        self._progress = progress(label, total, verbose)
-        self._log_dir = log_dir
-        self._writer: Any = None
-        self._saved_at = time.monotonic()
+    #: The step of the first evaluation. The gap to the next is `growth` times the steps taken, within limits.
+    first: int
+    growth: float
+    min_gap: int
+    max_gap: int
+    #: Episodes double, from the minimum to the maximum, while they have taken fewer steps than `budget`.
+    min_episodes: int
+    max_episodes: int
+    min_budget: int
+    budget_share: float
+    confirming_episodes: int
 
-    def __enter__(self) -> Self:
-        with contextlib.ExitStack() as stack:
-            if self._log_dir is not None:
-                self._writer = _open_log(self._log_dir)
-                stack.callback(self._writer.close)
-            self._bar = stack.enter_context(self._progress)
-            is_default = signal.getsignal(signal.SIGINT) is signal.default_int_handler
-            if is_default and threading.current_thread() is threading.main_thread():
-                stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, self._interrupt))
-            self._stack = stack.pop_all()
-        return self
+    def next_after(self, steps: int) -> int:
+        """Return when to evaluate again. In a very long run, the gaps widen again."""
+        gap = min(max(int(self.growth * steps), self.min_gap), max(self.max_gap, steps // 20))
+        return max(steps + gap, self.first)
 
-    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
-        self._stack.close()
-        if self.interrupted and error is None:
-            raise KeyboardInterrupt
-
-    def advance(self, steps: int) -> None:
-        """Count steps as done."""
-        self._bar.advance(steps)
-
-    def log(self, row: dict[str, float]) -> None:
-        """Report an evaluation: a row of ``history_``, with ``steps`` and ``evaluation_score``."""
-        self._bar.advance(0, f"score {row['evaluation_score']:,.6g}")
-        if self._writer is not None:
-            for name, value in row.items():
-                if name != "steps" and np.isfinite(value):
-                    self._writer.add_scalar(name, float(value), int(row["steps"]))
-
-    def checkpoint_due(self) -> bool:
-        """Answer true once a minute."""
-        if due := time.monotonic() - self._saved_at > _SECONDS_BETWEEN_CHECKPOINTS:
-            self._saved_at = time.monotonic()
-        return due
-
-    def _interrupt(self, *_: object) -> None:
-        if self.interrupted:
-            raise KeyboardInterrupt
-        self.interrupted = True
+    def wants_more(self, episodes: int, played_steps: int, steps: int) -> bool:
+        """Tell whether a policy would be played further, after this many steps of training."""
+        return episodes < self.max_episodes and played_steps <= max(
+            self.min_budget, self.budget_share * steps
+        )
 
 
-def check_training(steps: int | None, target_return: float | None, checkpoint: PathLike | None) -> None:
-    """Refuse bad arguments of an agent's ``fit``, before any work can be lost to them."""
-    if steps is not None:
-        check_count("steps", steps, at_most=UNLIMITED)
-    if target_return is not None:
-        check_number("target_return", target_return)
-    if checkpoint is not None and not Path(checkpoint).parent.is_dir():
-        raise InputError("its folder does not exist. Create it first.", file=checkpoint)
+class Learner(Protocol[Snapshot, State]):
+    """What `train_agent` needs of an algorithm and its environment.
+
+    Attributes
+    ----------
+    steps, episodes, total_return
+        Steps taken, episodes finished, and the sum of their returns.
+    stride
+        Training resumes exactly only after a multiple of this many steps.
+    """
+
+    stride: int
+    validation: Validation
+
+    @property
+    def steps(self) -> int: ...
+    @property
+    def episodes(self) -> int: ...
+    @property
+    def total_return(self) -> float: ...
+
+    def learn(self, steps: int, episodes: int) -> None:
+        """Take up to ``steps`` more steps, or until ``episodes`` have finished in all. Return soon."""
+
+    def policy(self) -> Snapshot:
+        """Return the greedy policy so far."""
+
+    def play(self, policy: Snapshot, episodes: int, seed: int) -> Episodes:
+        """Play validation episodes."""
+
+    def gap(self, policy: Snapshot) -> float | None:
+        """Return exactly how far a policy falls short of the optimum, where that can be computed."""
+
+    def state(self) -> State:
+        """Return all that is needed to go on."""
+
+    def restore(self, state: State, new_episodes: bool) -> None:
+        """Go on from a `state`: in the episodes under way where that is possible, or in new ones."""
 
 
-def take_up(agent: Any, checkpoint: PathLike | None) -> None:
-    """Make an agent the one in a checkpoint, settings included. Without one, it must be fitted already."""
-    if checkpoint is not None:
-        if (kind := read_version(checkpoint).kind) != agent.kind:
-            raise InputError(
-                f"holds a {kind} model, so a {type(agent).__name__} cannot resume from it.", file=checkpoint
-            )
-        own = agent.get_params(deep=False)
-        unsaved = {name: own[name] for name in ("network", "device", "n_jobs", "verbose") if name in own}
-        vars(agent).update(vars(hoplearn.load(checkpoint, **unsaved)))
-    elif not agent.__sklearn_is_fitted__():
-        raise InputError("There is nothing to resume. Load a saved agent, or give its file as checkpoint.")
+@record("evaluated policy")
+@dataclass(frozen=True)
+class Candidate(Generic[Snapshot]):
+    """A policy, its mean score, its exact gap if known, and the episodes and steps that scored it."""
+
+    policy: Snapshot
+    score: float
+    gap: float | None = None
+    episodes: int = 0
+    played_steps: int = 0
+
+    def rank(self) -> tuple[float, float]:
+        """Return a key that is higher for better policies. An exact gap outranks any sampled score."""
+        if self.gap is None or np.isinf(self.gap):
+            return -np.inf, self.score
+        return -float(f"{self.gap:.6g}"), 0.0
 
 
-def _open_log(folder: PathLike) -> Any:
-    try:
-        from tensorboard.summary import Writer
-    except ImportError:
-        raise InputError(
-            'These logs need TensorBoard. Install hoplearn with its "tensorboard" extra.'
-        ) from None
-    try:
-        return Writer(str(folder))
-    except OSError as error:
-        raise InputError(f"logs cannot be written here: {error.strerror}.", file=folder) from error
+@record("training progress")
+@dataclass(frozen=True)
+class Progress(Generic[Snapshot]):
+    """The evaluations so far, the best policy in them, and the learner's totals at the last one."""
+
+    history: list[dict[str, float]] = field(default_factory=list)
+    best: Candidate[Snapshot] | None = None
+    reached_target: bool = False
+    steps: int = 0
+    episodes: int = 0
+    total_return: float = 0.0
 
 
-def validation_seed(seed: int, round: int = 0) -> int:
+@record("training checkpoint")
+@dataclass(frozen=True)
+class Checkpoint(Generic[Snapshot, State]):
+    """A point from which training goes on as if it had never stopped."""
+
+    progress: Progress[Snapshot]
+    learner: State
+
+
+def train_agent(
+    learner: Learner[Snapshot, State],
+    goal: Goal,
+    seed: int,
+    progress: Progress[Snapshot],
+    monitor: Monitor,
+    save: Callable[[Progress[Snapshot], Checkpoint[Snapshot, State]], None] | None = None,
+) -> tuple[Progress[Snapshot], Checkpoint[Snapshot, State]]:
+    """Train until the goal or Ctrl-C. Return the progress at the end, and the point to resume from.
+
+    ``save`` is called with the same two, once per minute.
+    """
+    progress = replace(progress, reached_target=False)
+
+    def goes_on(steps: int) -> bool:
+        within_budget = learner.steps + steps <= goal.steps and learner.episodes < goal.episodes
+        return within_budget and not (progress.reached_target or monitor.interrupted)
+
+    monitor.advance(learner.steps)
+    while goes_on(learner.stride):
+        before, due = learner.steps, learner.validation.next_after(progress.steps)
+        learner.learn(max(min(due, goal.steps) - before, learner.stride), goal.episodes)
+        monitor.advance(learner.steps - before)
+        if learner.steps >= due:
+            progress = _evaluate(learner, progress, goal.target, seed, monitor)
+        if save is not None and monitor.checkpoint_due():
+            save(progress, Checkpoint(progress, learner.state()))
+
+    # A longer run would do neither of the following here, so the checkpoint must not show them.
+    checkpoint = Checkpoint(progress, learner.state())
+    if goes_on(1):
+        learner.learn(goal.steps - learner.steps, goal.episodes)
+    if progress.steps < learner.steps and not monitor.interrupted:
+        progress = _evaluate(learner, progress, goal.target, seed, monitor)
+    return progress, checkpoint
+
+
+def _evaluate(
+    learner: Learner[Snapshot, State],
+    progress: Progress[Snapshot],
+    target: float | None,
+    seed: int,
+    monitor: Monitor,
+) -> Progress[Snapshot]:
+    """Score the latest policy, and keep the better of it and the best so far. Ties go to the latest."""
+    validation, policy = learner.validation, learner.policy()
+
+    def screened(candidate: Candidate[Snapshot]) -> Candidate[Snapshot]:
+        scores, played_steps = screen(
+            partial(learner.play, candidate.policy), validation, learner.steps, seed
+        )
+        return replace(candidate, score=float(scores.mean()), episodes=len(scores), played_steps=played_steps)
+
+    latest, best, reached = screened(Candidate(policy, np.nan, learner.gap(policy))), progress.best, False
+    if target is not None and latest.score >= target:
+        score, reached = confirm(partial(learner.play, policy), target, validation, learner.steps, seed)
+        latest = replace(latest, score=score)
+    # An early policy was played on fewer episodes, which may just have been easy ones.
+    wins_by_sample = not reached and best is not None and best.gap is None and best.score > latest.score
+    if best and wins_by_sample and validation.wants_more(best.episodes, best.played_steps, learner.steps):
+        best = screened(best)
+    if reached or best is None or latest.rank() >= best.rank():
+        best = latest
+
+    finished, gained = learner.episodes - progress.episodes, learner.total_return - progress.total_return
+    row = {
+        "steps": learner.steps,
+        "episodes": learner.episodes,
+        "training_return": gained / finished if finished else np.nan,
+        "evaluation_score": latest.score,
+    }
+    if latest.gap is not None:
+        row["gap"] = latest.gap
+    monitor.log(row)
+    return Progress(
+        [*progress.history, row], best, reached, learner.steps, learner.episodes, learner.total_return
+    )
+
+
+class Screening(NamedTuple):
+    """The scores of validation episodes, and the steps that they took."""
+
+    scores: np.ndarray
+    played_steps: int
+
+
+def screen(play: Play, validation: Validation, steps: int, seed: int) -> Screening:
+    """Score a policy. The episodes are always the same, which makes policies comparable."""
+    scores, played_steps = np.empty(0), 0
+    while validation.wants_more(len(scores), played_steps, steps):
+        played = play(max(len(scores), validation.min_episodes), validation_seed(seed, len(scores)))
+        scores, played_steps = np.append(scores, played.scores), played_steps + int(played.lengths.sum())
+    return Screening(scores, played_steps)
+
+
+def confirm(play: Play, target: float, validation: Validation, steps: int, seed: int) -> tuple[float, bool]:
+    """Return a policy's mean score on fresh episodes, and whether they confirm that it reaches the target.
+
+    Many policies are tried, and one of them would pass by luck. So the confirming episodes must clear
+    the target by six standard errors, or four times as many by four. A hopeless attempt is given up early.
+    """
+    scores = np.empty(0)
+    for stage, (multiple, margin) in enumerate(_STAGES):
+        count = int(multiple * validation.confirming_episodes) - len(scores)
+        fresh = validation_seed(seed, validation.max_episodes + len(_STAGES) * steps + stage)
+        scores = np.append(scores, play(count, fresh).scores)
+        lead, error = scores.mean() - target, standard_error(scores)
+        if lead < margin * error:
+            return float(scores.mean()), False
+        if multiple >= 1 and lead >= _CERTAIN_MARGIN * error:
+            break
+    return float(scores.mean()), True
+
+
+def validation_seed(seed: int, draw: int) -> int:
     """Return a seed for episodes that steer training. No seed that a user can score with is as large."""
-    return (round + 1) << 32 | seed
+    return (draw + 1) << 32 | seed
 
 
 def standard_error(values: np.ndarray) -> float:
     """Return the standard error of a mean; 0 for a single value."""
     return float(np.std(values, ddof=1) / np.sqrt(len(values))) if len(values) > 1 else 0.0
-
-
-def legal_mask(action_mask: Any, n_actions: int) -> np.ndarray:
-    """Return a caller's mask as booleans, refusing one of another size or with no legal action."""
-    if action_mask is None:
-        return np.ones(n_actions, dtype=bool)
-    mask = np.array(action_mask, dtype=bool)
-    if mask.shape != (n_actions,) or not np.count_nonzero(mask):
-        raise InputError(
-            f"action_mask must mark at least one of {n_actions} actions as legal: {action_mask!r:.80}"
-        )
-    return mask

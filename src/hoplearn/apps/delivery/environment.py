@@ -1,6 +1,7 @@
 """Delivery: one agent drives all the vehicles in turn, choosing each next stop."""
 
-from typing import Any, ClassVar
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -9,13 +10,42 @@ import pandas as pd
 from hoplearn.apps.delivery.routing import FULL
 from hoplearn.apps.delivery.stops import Stops, random_stops
 from hoplearn.core.errors import InputError
+from hoplearn.envs.base import BuiltInEnv
+from hoplearn.envs.defaults import AgentDefaults, DQNConfig
 
 #: The columns of a node's features.
 NODE_FEATURES = ("x", "y", "demand", "waiting", "here", "load")
 _EXAMPLE_STOPS, _EXAMPLE_CAPACITY = 30, 100
+_DQN = DQNConfig(
+    steps=450_000,
+    n_envs=128,
+    train_frequency=1_024,
+    warm_up=4_096,
+    schedule_half_life=100_000,
+    hidden=64,
+    memory=50_000,
+    learning_rate=(2e-3, 1e-4),
+    updates_per_step=(1 / 32, 1 / 32),
+    n_steps=(1, 1),
+    exploration_steps=10_000,
+    max_exploration_length=1,
+    target_rate=0.7,
+    ema_rate=0.1,
+    value_unit=2.0,
+    min_evaluation_gap=20_000,
+    min_episodes=128,
+)
 
 
-class Delivery(gym.Env):
+class UnderWay(NamedTuple):
+    """Where a delivery stands: the waiting stops, and the vehicle's place and share of its capacity used."""
+
+    waiting: np.ndarray
+    place: int
+    load: float
+
+
+class Delivery(BuiltInEnv):
     """Serve every stop once, in the least travel time.
 
     An action is the next stop's position, where 0 is the depot, and the reward is minus the travel time.
@@ -43,8 +73,14 @@ class Delivery(gym.Env):
     """
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 6}
-    name: ClassVar = "delivery"
-    reader_options: ClassVar = ("column", "usual_capacity")
+    name = "delivery"
+    reader_options = ("column", "usual_capacity")
+    defaults = AgentDefaults(
+        algorithm="dqn",
+        dqn=_DQN,
+        observer="apps.delivery.observer:DeliveryObserver",
+        takes_target=False,
+    )
 
     def __init__(
         self,
@@ -57,19 +93,17 @@ class Delivery(gym.Env):
     ) -> None:
         from hoplearn.apps.delivery.files import read_stops
 
-        if render_mode not in (None, "rgb_array"):
-            raise InputError(f"delivery cannot be drawn as {render_mode!r}. Use: rgb_array.")
         self.stops = read_stops(_example() if data is None else data, capacity, depot, times, **options)
         self.recipe = {"data": (kept := self.stops.to_dict()), "usual_capacity": kept.get("capacity")}
-        self.render_mode = render_mode
         #: Training rewards already look ahead (see `batch`), and do so best for one vehicle.
         self.discount = 0.9 if self.stops.needs_several else 0.5
-        self.action_names = list(self.stops.ids)
-        self.action_space = gym.spaces.Discrete(len(self.stops))
-        self.observation_space = gym.spaces.Graph(
+        if not self.stops.needs_several:  # One tour is learned much sooner than the packing of vehicles.
+            self.defaults = replace(self.defaults, dqn=replace(_DQN, steps=200_000))
+        space = gym.spaces.Graph(
             gym.spaces.Box(-1e15, 1e15, (len(NODE_FEATURES),), np.float64),
             gym.spaces.Box(0, 1e15, (1,), np.float64),
         )
+        super().__init__(space, list(self.stops.ids), render_mode)
         #: The positions of the stops visited so far, from the depot on.
         self.path: list[int] = []
 
@@ -84,11 +118,7 @@ class Delivery(gym.Env):
 
     def step(self, action: Any) -> tuple[gym.spaces.GraphInstance, float, bool, bool, dict[str, Any]]:
         """Drive to a stop."""
-        if not self.path:
-            raise gym.error.ResetNeeded("Call reset before step.")
-        if not 0 <= action < len(self.stops) or action != int(action):
-            raise InputError(f"Actions of this delivery are 0 to {len(self.stops) - 1}, not {action}.")
-        stop, cost = int(action), 0.0
+        stop, cost = self._check_action(action, started=bool(self.path)), 0.0
         if not self._finished() and not self._legal()[stop]:
             cost = self._times.max()
         elif not self._finished():
@@ -130,8 +160,8 @@ class Delivery(gym.Env):
         return graph, {"action_mask": self._legal().astype(np.int8)}
 
 
-def read_observation(observation: Any) -> tuple[np.ndarray, np.ndarray, tuple[np.ndarray, int, float]]:
-    """Return an observation's travel times and demands, then its waiting stops, place and load."""
+def read_observation(observation: Any) -> tuple[np.ndarray, np.ndarray, UnderWay]:
+    """Return an observation's travel times and demands, and where the delivery stands."""
     nodes = np.asarray(getattr(observation, "nodes", ()), dtype=float)
     times = np.asarray(getattr(observation, "edges", ()), dtype=float)
     is_graph = nodes.shape[1:] == (len(NODE_FEATURES),) and times.size == len(nodes) ** 2 > 1
@@ -139,11 +169,8 @@ def read_observation(observation: Any) -> tuple[np.ndarray, np.ndarray, tuple[np
         raise InputError(f"This agent takes one observation of a Delivery, and got {observation!r:.80}.")
     _, _, shares, waiting, here, load = nodes.T
     place = int(here.argmax())
-    return (
-        np.ascontiguousarray(times.reshape(len(nodes), -1)),
-        shares,
-        (waiting > 0, place, float(load[place])),
-    )
+    under_way = UnderWay(waiting > 0, place, float(load[place]))
+    return np.ascontiguousarray(times.reshape(len(nodes), -1)), shares, under_way
 
 
 def _example() -> Stops:

@@ -1,39 +1,56 @@
 """Deep Q-learning: the estimator."""
 
+import contextlib
 import copy
-from collections.abc import Callable
-from dataclasses import asdict, replace
-from typing import Any, Self
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 import pandas as pd
-import torch
 from torch import nn
 
 from hoplearn.core.errors import InputError, check_count, check_number
 from hoplearn.core.files import PathLike
 from hoplearn.core.model import Model
-from hoplearn.core.progress import announce
-from hoplearn.core.seeds import RandomState, resolve_seed
-from hoplearn.envs.record import rebuild_to_resume, record
-from hoplearn.envs.resolve import default_discount, make_env
+from hoplearn.core.notes import note
+from hoplearn.core.seeds import RandomState
+from hoplearn.envs.defaults import DQNConfig, imported
+from hoplearn.envs.record import EnvironmentRecord
+from hoplearn.envs.resolve import defaults_for
 from hoplearn.gcn.devices import resolve_device, running
-from hoplearn.gcn.training import load_weights
-from hoplearn.rl.dqn.networks import QFunction, Scaling, best_legal, own_network
-from hoplearn.rl.dqn.observers import Observer
-from hoplearn.rl.dqn.plan import Plan
-from hoplearn.rl.dqn.run import Run
-from hoplearn.rl.episodes import Episodes
-from hoplearn.rl.training import Monitor, check_training, take_up
+from hoplearn.gcn.training import rebuild_network
+from hoplearn.rl.agent import Agent
+from hoplearn.rl.dqn.graphs import GraphObserver
+from hoplearn.rl.dqn.learner import DQNLearner, DQNState
+from hoplearn.rl.dqn.networks import QFunction, Weights, own_network
+from hoplearn.rl.dqn.observers import Layout, Observer
+from hoplearn.rl.dqn.scaling import Scaling
+from hoplearn.rl.rollout import BatchPolicy
+from hoplearn.rl.training import Checkpoint, Goal, Progress
+from hoplearn.rl.updates import masked_argmax
+
+# Large observations get a shorter replay memory, unless its length was asked for.
+_MAX_MEMORY_BYTES = 500_000_000
+_COUNTS = {"batch_size": 2**16, "hidden": 4096, "memory": None, "n_envs": 4096}
+_SCHEDULES = ("learning_rate", "updates_per_step", "epsilon", "n_steps")
 
 
-class DQN(Model):
+class _Acting(NamedTuple):
+    observer: Observer
+    function: QFunction
+    device: str | None
+
+
+class DQN(Agent[Weights, DQNState]):
     """A deep Q-network for any environment with discrete actions.
 
     It learns Q(s, a) = r_1 + ... + discount^(n-1) r_n + discount^n Q'(s_n, argmax Q(s_n, .)) from a replay
-    memory, where Q' is a slower copy of Q and the maximum is over legal actions. It is evaluated as it
-    trains, and keeps its best weights. A setting left at None is chosen, and scheduled, automatically.
+    memory, where Q' is a slower copy of Q and the maximum is over legal actions (Mnih et al., 2015; van
+    Hasselt, Guez and Silver, 2016). It is evaluated as it trains, and keeps its best weights. A setting
+    left at None is chosen, and scheduled, automatically.
 
     Parameters
     ----------
@@ -64,14 +81,8 @@ class DQN(Model):
 
     Attributes
     ----------
-    steps_ : int
-        Steps taken in training.
-    validation_score_ : float
-        The kept agent's mean score in its evaluation.
-    reached_target_ : bool
-        Whether fresh episodes confirmed ``target_return``.
-    history_ : DataFrame
-        A row an evaluation: ``steps``, ``training_return`` and ``evaluation_score``.
+    steps_, history_, validation_score_, reached_target_
+        See `hoplearn.rl.agent.Agent`.
 
     Examples
     --------
@@ -82,18 +93,11 @@ class DQN(Model):
 
     kind = "dqn"
     default_grid = {"learning_rate": [0.0003, 0.001, 0.003], "hidden": [64, 128], "n_steps": [1, 3, 8]}
-    _saved = (
-        "environment_",
-        "steps_",
-        "validation_score_",
-        "reached_target_",
-        "history_",
-        "_layout",
-        "_best",
-    )
+    _saved = (*Agent._saved, "_config", "_layout", "_own_network")
     _code_parameters = ("network",)
-    _policy: QFunction | None = None
-    _policy_device: str | None = None
+    _config: DQNConfig
+    _layout: Layout
+    _own_network: bool
 
     def __init__(
         self,
@@ -128,92 +132,19 @@ class DQN(Model):
         self.verbose = verbose
         self.random_state = random_state
 
-    def fit(
-        self,
-        env: Any,
-        steps: int | None = None,
-        target_return: float | None = None,
-        *,
-        checkpoint: PathLike | None = None,
-        resume: bool = False,
-        log_dir: PathLike | None = None,
-        **env_options: Any,
-    ) -> Self:
-        """Train until the steps are used up, or fresh episodes confirm the target.
-
-        On Ctrl-C the agent is left fitted and resumable, and ``KeyboardInterrupt`` is raised.
-
-        Parameters
-        ----------
-        env
-            A built-in name, a Gymnasium id, a ``gym.Env`` or an `MDP`.
-        steps
-            The budget, counting those before a resumption. Default: 500,000 for most environments.
-        target_return
-            The mean score at which to stop.
-        checkpoint
-            A file to save the whole state of training in: every minute, on Ctrl-C and at the end.
-        resume
-            Go on from ``checkpoint``, or without one from this agent's own state, with the settings that
-            the run began with. On built-in environments the result equals that of an unbroken run.
-        log_dir
-            A folder for TensorBoard logs.
-        **env_options
-            For the environment's constructor, such as ``data``.
-        """
-        check_training(steps, target_return, checkpoint)
-        if resume:
-            take_up(self, checkpoint)
-            env = rebuild_to_resume(self.environment_, env, **env_options)
-        else:
-            env = make_env(env, **env_options)
-        environment = record(env)
-        observer = _observer_for(environment)
-        course = self._course if resume else self._new_course(env, observer)
-        course = course | {
-            name: value for name, value in (("budget", steps), ("target", target_return)) if value is not None
-        }
-        threads = 1 if self.n_jobs is None and self.network is None else self.n_jobs
-        with running(self.device, threads, course["seed"]) as device:
-            run = Run(
-                env, observer, course, self._make_network, device, self._resumption() if resume else None
-            )
-            with Monitor("Training", run.budget, self.verbose, log_dir) as monitor:
-                for _ in run.phases(monitor):
-                    if checkpoint and monitor.checkpoint_due():
-                        self._keep(run, run.state(), complete=False).save(checkpoint)
-                state = run.finish(monitor)
-                complete = run.reached or not (monitor.interrupted or course["budget"])
-                self._keep(run, state, complete)
-                if checkpoint:
-                    self.save(checkpoint, resumable=True)
-        return self
-
     def predict(self, observation: Any, action_mask: Any = None) -> int:
-        """Return the greedy action for one of the environment's own observations, among the legal ones."""
+        """Return the best legal action for one observation, as the environment gives it."""
         outputs, legal, actions = self._ask(observation, action_mask)
-        return int(actions[best_legal(outputs, legal)[0]])
+        return int(actions[masked_argmax(outputs, legal, -1)])
 
     def q_values(self, observation: Any, action_mask: Any = None) -> pd.Series:
         """Return the learned value of each legal action in one observation, indexed by action."""
         outputs, legal, actions = self._ask(observation, action_mask)
-        scaling = self._acting().scaling
-        return pd.Series(scaling.offset + scaling.unit * outputs[0, legal].astype(float), actions[legal])
-
-    @property
-    def discount_(self) -> float:
-        """The discount that was used."""
-        return float(self._course["discount"])
+        return pd.Series(self._best.policy.scaling.values(outputs[legal]), actions[legal])
 
     def choose(self, features: np.ndarray, masks: np.ndarray) -> np.ndarray:
         """Return the best legal output, counted from 0, for each row of the network's unscaled inputs."""
-        return self._acting().greedy(features, masks)
-
-    def run_episodes(self, env: gym.Env, episodes: int, seed: int, max_steps: int | None = None) -> Episodes:
-        """Play greedy episodes side by side. `hoplearn.evaluate` reports them beside a random policy's."""
-        self._check_fitted()
-        with running(self.device, self.n_jobs or 1):
-            return self._observer.play(env, self.choose, self._layout, episodes, seed, max_steps)
+        return self._ready().function.greedy(features, masks)
 
     def save(self, path: PathLike, resumable: bool | None = None) -> None:
         """Write the agent to a file that `hoplearn.load` opens.
@@ -225,126 +156,110 @@ class DQN(Model):
             megabytes. By default they are added unless training met its target or used its default budget.
         """
         self._check_fitted()
+        if resumable is None:
+            resumable = not (self.reached_target_ or self.steps_ == self._config.steps)
         agent = copy.copy(self)
-        if self._complete if resumable is None else not resumable:
-            agent._training = None
+        if not resumable:
+            agent._checkpoint = None
         Model.save(agent, path)
 
-    def _state(self) -> dict[str, Any]:
-        return super()._state() | {"course": self._course, "training": self._training}
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
-        self._course, self._training, self._complete = state["course"], state["training"], False
-        self._observer, self._policy = _observer_for(self.environment_), None
-        if self._course["own_network"] and self.network is None:
-            raise InputError(
-                "This agent has your own network, which a model file cannot hold. Name it again: "
-                "--network package:name, or hoplearn.load(path, network=...)."
-            )
-        self._acting()
-
-    def _keep(self, run: Run, state: dict[str, Any], complete: bool) -> Self:
-        """Become the best agent of a run."""
-        self.environment_, self._observer, self._layout = run.observer.environment, run.observer, run.layout
-        self.steps_, self.reached_target_ = run.learner.steps, run.reached
-        self.validation_score_, self._best = run.best()
-        self.history_ = pd.DataFrame(
-            run.selection.rows, columns=["steps", "training_return", "evaluation_score"]
-        )
-        self._course, self._training, self._complete, self._policy = run.course, state, complete, None
-        return self
-
-    def _resumption(self) -> dict[str, Any]:
-        if self._training is not None:
-            return self._training
-        announce(
-            "This agent was saved without its replay memory, so it goes on from its weights.", self.verbose
-        )
-        rows = self.history_.to_dict("records")
-        return {
-            "learner": {
-                "steps": self.steps_,
-                "scaling": self._best["scaling"],
-                "networks": [self._best["weights"]] * 3,
-            },
-            "selection": {
-                "due": self.steps_,
-                "rows": rows,
-                "best": self._best,
-                "score": self.validation_score_,
-            },
-        }
-
-    def _new_course(self, env: gym.Env, observer: Observer) -> dict[str, Any]:
-        """Return what stays fixed through a run and its resumptions."""
-        discount = default_discount(env) if self.discount is None else self.discount
-        check_number("discount", discount, at_least=0, at_most=1)
-        return {
-            "plan": asdict(self._chosen(observer.plan(env))),
-            "discount": float(discount),
-            "seed": resolve_seed(self.random_state),
-            "own_network": self.network is not None,
-            "own_memory": self.memory is not None,
-            "budget": None,
-            "target": None,
-        }
-
-    def _chosen(self, plan: Plan) -> Plan:
-        """Check the settings that were given, and put them in place of the defaults."""
-        changes: dict[str, Any] = {}
-        for name, most in (("batch_size", 2**16), ("hidden", 4096), ("memory", None), ("n_envs", 4096)):
+    def _check_parameters(self) -> None:
+        for name, most in (_COUNTS | {"n_steps": 1000}).items():
             if (count := getattr(self, name)) is not None:
                 check_count(name, count, at_most=most)
-                changes[name] = int(count)
-        if self.n_steps is not None:
-            check_count("n_steps", self.n_steps, at_most=1000)
-        for name, bounds in (
-            ("learning_rate", {"above": 0}),
-            ("updates_per_step", {"above": 0, "at_most": 100}),
-            ("epsilon", {"at_least": 0, "at_most": 1}),
-            ("n_steps", {}),
-        ):
-            if (value := getattr(self, name)) is not None:
-                check_number(name, value, **bounds)
-                changes[name] = (float(value), float(value))
-        return replace(plan, **changes)
+        if self.learning_rate is not None:
+            check_number("learning_rate", self.learning_rate, above=0)
+        if self.updates_per_step is not None:
+            check_number("updates_per_step", self.updates_per_step, above=0, at_most=100)
+        if self.epsilon is not None:
+            check_number("epsilon", self.epsilon, at_least=0, at_most=1)
 
-    def _make_network(self, observer: Observer, layout: dict[str, Any], hidden: int) -> nn.Module:
+    def _default_goal(self, env: gym.Env) -> Goal:
+        config = defaults_for(env).dqn
+        return Goal(config.steps, target=config.target)
+
+    @contextlib.contextmanager
+    def _learner(
+        self, env: gym.Env, discount: float, seed: int, target: float | None, resumed: bool
+    ) -> Iterator[DQNLearner]:
+        recorded = EnvironmentRecord.of(env)
+        kind = _observer_class(recorded)
+        observer = kind(recorded, self._layout if resumed else kind.measure(env))
+        config = self._config if resumed else self._chosen(defaults_for(env).dqn, observer.layout)
+        if resumed:
+            self._ready()  # Refuses a network that is missing or does not fit.
+        threads = 1 if self.n_jobs is None and self.network is None else self.n_jobs
+        with running(self.device, threads, seed) as device:
+            network = self._make_network(observer, config.hidden).to(device).eval()
+            scaling = Scaling(np.zeros((3, observer.n_statistics())), unit=config.value_unit)
+            online = QFunction(network, scaling, observer.layout.shape, device)
+            yield DQNLearner(env, observer, online, config, discount, seed, target)
+
+    def _keep(self, learner: DQNLearner) -> None:
+        self._config, self._layout = learner.config, learner.observer.layout
+        self._own_network = self.network is not None
+
+    def _resumption(self) -> Checkpoint[Weights, DQNState]:
+        if self._checkpoint is not None:
+            return self._checkpoint
+        note("This agent was saved without its replay memory, so it goes on from its weights.")
+        weights, history = self._best.policy, self.history_.to_dict("records")
+        episodes = int(history[-1].get("episodes", 0)) if history else 0
+        learning_starts = self.steps_ + self._config.warm_up
+        state = DQNState(self.steps_, episodes, 0.0, learning_starts, weights.scaling, [weights.network] * 3)
+        return Checkpoint(Progress(history, self._best, steps=self.steps_, episodes=episodes), state)
+
+    def _fast_policy(self) -> "BatchPolicy | DQN":
+        observer = self._ready().observer
+        if not observer.plays_in_batches:
+            return self
+        return BatchPolicy(self.choose, observer.copies, partial(running, self.device, self.n_jobs or 1))
+
+    def _chosen(self, config: DQNConfig, layout: Layout) -> DQNConfig:
+        """Put the settings that were given in place of the defaults. A given value has no schedule."""
+        given = {name: value for name, value in self.get_params(deep=False).items() if value is not None}
+        changes: dict[str, Any] = {"memory": min(config.memory, _MAX_MEMORY_BYTES // (4 * layout.n_features))}
+        changes |= {name: int(given[name]) for name in _COUNTS if name in given}
+        changes |= {name: (float(given[name]), float(given[name])) for name in _SCHEDULES if name in given}
+        return replace(config, **changes)
+
+    def _make_network(self, observer: Observer, hidden: int) -> nn.Module:
         if self.network is None:
-            return observer.network(layout, hidden)
-        return own_network(self.network, layout["shape"], layout["n_actions"])
+            return observer.network(hidden)
+        return own_network(self.network, observer.layout.shape, observer.layout.n_actions)
 
-    def _acting(self) -> QFunction:
-        """Return the kept agent, built on first use and whenever the device changes."""
-        if self._policy is None or self._policy_device != self.device:
+    def _ready(self) -> _Acting:
+        """Return the kept policy, built on first use and whenever the device changes."""
+        if self._acting is None or self._acting.device != self.device:
             self._check_fitted()
-            with torch.random.fork_rng([]):
-                network = self._make_network(self._observer, self._layout, self._course["plan"]["hidden"])
+            if self._own_network and self.network is None:
+                raise InputError(
+                    "This agent has your own network, which a model file cannot hold. Name it again: "
+                    "--network package:name, or hoplearn.load(path, network=...)."
+                )
+            observer = _observer_class(self.environment_)(self.environment_, self._layout)
+            weights, device = self._best.policy, resolve_device(self.device)
             try:
-                load_weights(network, self._best["weights"])
+                network = rebuild_network(
+                    partial(self._make_network, observer, self._config.hidden), weights.network, device
+                )
             except RuntimeError as error:
                 raise InputError(
                     "The saved weights do not fit this network. Give the one that was trained."
                 ) from error
-            device, self._policy_device = resolve_device(self.device), self.device
-            scaling = Scaling(**self._best["scaling"])
-            self._policy = QFunction(network.to(device), scaling, self._layout["shape"], device)
-        return self._policy
+            self._acting = _Acting(
+                observer, QFunction(network, weights.scaling, self._layout.shape, device), self.device
+            )
+        return self._acting
 
     def _ask(self, observation: Any, action_mask: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        agent = self._acting()
-        features, legal, actions = self._observer.encode(observation, action_mask, self._layout)
-        return agent.outputs(agent.scaling.inputs(features[None])), legal, actions
+        """Return the network's outputs, which of them are legal, and the action that each stands for."""
+        observer, function, _ = self._ready()
+        features, legal, actions = observer.encode(observation, action_mask)
+        return function.outputs(function.scaling.inputs(features[None]))[0], legal, actions
 
 
-def _observer_for(environment: dict[str, Any]) -> Observer:
-    if environment["observation_space"]["type"] != "Graph":
-        return Observer(environment)
-    if (environment["origin"], environment["name"]) == ("built-in", "delivery"):
-        from hoplearn.apps.delivery.observer import DeliveryObserver
-
-        return DeliveryObserver(environment)
-    from hoplearn.rl.dqn.graphs import GraphObserver
-
-    return GraphObserver(environment)
+def _observer_class(environment: EnvironmentRecord) -> type[Observer]:
+    if name := environment.defaults.observer:
+        return imported(name)
+    return GraphObserver if environment.observation_space.type == "Graph" else Observer

@@ -1,216 +1,145 @@
-"""The DQN loop: collect a few hundred steps, then learn from the replay memory in one bout."""
+"""The DQN algorithm as a `Learner`: validating its policies, and saving and restoring its state."""
 
 import copy
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, field, replace
 
+import gymnasium as gym
 import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn.functional import huber_loss
 
-from hoplearn.core.errors import InputError
-from hoplearn.core.memory import require_memory
-from hoplearn.core.streams import new_stream
-from hoplearn.gcn.optimiser import Adam
+from hoplearn.core.packing import record
+from hoplearn.envs.batch import VectorEnv
+from hoplearn.envs.defaults import DQNConfig
+from hoplearn.envs.resolve import simulator_for
 from hoplearn.gcn.training import load_weights, weights_of
-from hoplearn.rl.dqn.exploration import Exploration
-from hoplearn.rl.dqn.networks import QFunction, best_legal
-from hoplearn.rl.dqn.plan import Plan
-from hoplearn.rl.dqn.replay import Replay, Transitions
+from hoplearn.rl.dqn.algorithm import DeepQLearning
+from hoplearn.rl.dqn.networks import QFunction, Weights
+from hoplearn.rl.dqn.observers import Observer
+from hoplearn.rl.dqn.scaling import Scaling
+from hoplearn.rl.rollout import BatchPolicy, Episodes, rollout
+from hoplearn.rl.training import Validation
 
-# Targets are computed for many batches at once, in blocks of about this many input numbers.
-_NUMBERS_A_BLOCK = 2**18
-# A reward of this many units would take too long to learn, so it becomes the unit.
-_SURPRISE = 5
-# Rewards this many times further from zero than from each other are measured from their median.
-_FAR = 2
-_MOMENTS = ("means", "squares", "steps")
+Arrays = dict[str, np.ndarray]
 
 
-def double_q_values(choosing: Tensor, valuing: Tensor, masks: Tensor) -> Tensor:
-    """Return each row's value, by one network, of the legal action that another likes best.
+@record("dqn state")
+@dataclass(frozen=True)
+class DQNState:
+    """A DQN in training. Without the `arrays` of its parts, it is a warm start from the networks alone."""
 
-    From van Hasselt, Guez and Silver (2016): one network alone would favour its own errors.
-    """
-    return valuing.gather(1, choosing.masked_fill(~masks, -torch.inf).argmax(dim=1, keepdim=True))
-
-
-def value_scale(rewards: np.ndarray, ending: float, discount: float) -> tuple[float, float]:
-    """Return the offset and the unit of values, from the first rewards and the share of steps that ended.
-
-    The offset is what the usual reward adds up to. A network then starts out expecting nothing new,
-    and has only to learn what endings and unusual rewards change.
-    """
-    # A trained agent may last several times as long as a random one.
-    horizon = 1 / max(1 - discount, 0.005, ending / (5 - 4 * ending))
-    usual = np.median(rewards)
-    if not ending and 0 < _FAR * np.ptp(rewards) < abs(usual):  # A fixed part dwarfs what can be changed.
-        return float(usual * horizon), _unit(rewards - usual, horizon)
-    return float(usual * np.mean(rewards == usual) * horizon), _unit(rewards, horizon)
+    steps: int
+    episodes: int
+    total_return: float
+    learning_starts: int
+    scaling: Scaling
+    #: The online network, the target network and the moving average.
+    networks: list[Arrays]
+    adam: dict[str, list[np.ndarray]] = field(default_factory=dict)
+    arrays: dict[str, Arrays] = field(default_factory=dict)
 
 
-def _unit(rewards: np.ndarray, horizon: float) -> float:
-    sizes = np.abs(rewards)
-    return float(max(0.5 * horizon * np.median(sizes), sizes.max()))
+class DQNLearner(DeepQLearning):
+    """See `hoplearn.rl.training.Learner`."""
 
+    def __init__(
+        self,
+        env: gym.Env,
+        observer: Observer,
+        online: QFunction,
+        config: DQNConfig,
+        discount: float,
+        seed: int,
+        target: float | None,
+    ) -> None:
+        super().__init__(
+            VectorEnv(observer.training_copies(env, config.n_envs), seed), online, config, discount, seed
+        )
+        self.env, self.observer = env, observer
+        self.stride = max(config.train_frequency // self.envs.size, 1) * self.envs.size
+        self.validation = validation_for(config)
+        self._judged = copy.deepcopy(online.network)
+        # Where the score only measures survival, episodes stop at the usual target, or past a higher one.
+        enough = config.target or 0
+        enough = enough if target is None or target <= enough else 1.25 * target
+        self._cap = simulator_for(env).steps_for_score(enough) if enough else None
+        self._needs_reset = False
 
-class Learner:
-    """Everything that changes while a DQN trains.
+    def learn(self, steps: int, episodes: int) -> None:
+        if self._needs_reset:
+            self.envs.reset(self.seed + (self.steps << 32))
+            self.replay.begin(self.envs.features, self.envs.masks)
+            self._needs_reset = False
+        self.train_round(min(steps, self.stride))
 
-    Attributes
-    ----------
-    online : QFunction
-        Acts and learns.
-    average : QFunction
-        A moving average of its weights. This is the agent, as it is much steadier.
-    finished : list of float
-        Returns of the training episodes that ended since the list was last cleared.
-    """
+    def policy(self) -> Weights:
+        return Weights(weights_of(self.ema_network), self.online.scaling)
 
-    def __init__(self, batch: Any, online: QFunction, plan: Plan, discount: float, seed: int) -> None:
-        self.batch, self.online, self.plan, self.discount, self.seed = batch, online, plan, discount, seed
-        self.target: nn.Module = copy.deepcopy(online.network)
-        self._averaged: nn.Module = copy.deepcopy(online.network)
-        self.optimiser = Adam(online.network.parameters())
-        require_memory(8 * plan.memory * batch.n_features, "The replay memory", "Set a smaller memory.")
-        self.replay = Replay(plan.memory, batch.features, batch.masks)
-        self.exploration = Exploration(plan, batch.masks, batch.n_features, seed)
-        self.phase = max(plan.phase // batch.size, 1) * batch.size
-        self.steps = 0
-        self.finished: list[float] = []
-        self._stream = new_stream(seed, 2)
-        self._learn_from = plan.warm_up
-        # Once it has freed a large block, glibc keeps smaller ones instead of mapping them for each batch.
-        np.empty(30_000_000, np.uint8)
+    def play(self, policy: Weights, episodes: int, seed: int) -> Episodes:
+        # An environment that cannot be copied is the training one, whose episode is now lost.
+        self._needs_reset |= self.envs.size == 1 and not self.envs.arrays()
+        load_weights(self._judged, policy.network)
+        agent = replace(self.online, network=self._judged, scaling=policy.scaling)
+        return rollout(
+            self.env, BatchPolicy(agent.greedy, self.observer.validation_copies), episodes, seed, self._cap
+        )
 
-    @property
-    def average(self) -> QFunction:
-        return replace(self.online, network=self._averaged)
+    def gap(self, policy: Weights) -> None:
+        return None
 
-    def advance(self, count: int) -> None:
-        """Take this many steps, a phase at most, and learn in proportion."""
-        seen, largest = self._collect(count)
-        self.online.scaling = scaling = self.online.scaling.updated(seen)
-        if self.steps < self._learn_from:
+    def state(self) -> DQNState:
+        networks = [weights_of(network) for network in self._networks()]
+        adam = {name: [tensor.cpu().numpy().copy() for tensor in part] for name, part in self._adam().items()}
+        arrays = copy.deepcopy(self._arrays(self.replay.rows_in_use()))
+        counts = self.steps, self.episodes, self.total_return, self.learning_starts
+        return DQNState(*counts, self.online.scaling, networks, adam, arrays)
+
+    def restore(self, state: DQNState, new_episodes: bool) -> None:
+        self.steps, self.episodes, self.total_return = state.steps, state.episodes, state.total_return
+        self.learning_starts, self.online.scaling = state.learning_starts, state.scaling
+        for network, weights in zip(self._networks(), state.networks, strict=True):
+            load_weights(network, weights)
+        self._needs_reset = new_episodes or not state.arrays.get("environments")
+        if not state.arrays:
+            self.exploration.skip_search()
             return
-        if not scaling.unit:  # Stays 0 until a reward is seen, and there is nothing to learn before.
-            offset, unit = value_scale(*self.replay.outcomes(), self.discount)
-            self.online.scaling = replace(scaling, offset=offset, unit=unit)
-        elif largest > _SURPRISE * scaling.unit and not self.plan.value_unit:
-            self.online.scaling = replace(scaling, unit=largest)
-        if self.online.scaling.unit:
-            self._learn(max(1, round(count * self.plan.at(self.plan.updates_per_step, self.steps))))
+        for name, tensors in self._adam().items():
+            for tensor, saved in zip(tensors, state.adam[name], strict=True):
+                tensor.copy_(torch.tensor(saved).view_as(tensor))
+        for part, arrays in self._arrays(len(state.arrays["replay"]["actions"])).items():
+            if part != "environments" or not self._needs_reset:
+                for name, array in arrays.items():
+                    array[:] = state.arrays[part][name]
+        self.envs.refresh()
 
-    def restart(self, batch: Any) -> None:
-        """Go on with new episodes, in place of those under way."""
-        self.batch = batch
-        self.replay.begin(batch.features, batch.masks)
+    def _networks(self) -> list[torch.nn.Module]:
+        return [self.online.network, self.target_network, self.ema_network]
 
-    def state(self) -> dict[str, Any]:
-        """Return a copy of all that is needed to go on."""
+    def _adam(self) -> dict[str, list[torch.Tensor]]:
         return {
-            "steps": self.steps,
-            "learn_from": self._learn_from,
-            "finished": np.array(self.finished),
-            "stream": self._stream.copy(),
-            "scaling": self.online.scaling.state(),
-            "networks": [weights_of(network) for network in self._networks()],
-            "optimiser": {
-                name: [tensor.cpu().numpy().copy() for tensor in getattr(self.optimiser, name)]
-                for name in _MOMENTS
-            },
-            "replay": self.replay.state(),
-            "exploration": self.exploration.state(),
-            "batch": self.batch.state(),
+            "means": self.optimiser.means,
+            "squares": self.optimiser.squares,
+            "steps": self.optimiser.steps,
         }
 
-    def restore(self, state: dict[str, Any]) -> None:
-        """Go on from `state`. Without the rest, its steps, scaling and networks make a warm start."""
-        self.steps = state["steps"]
-        self.online.scaling = replace(self.online.scaling, **state["scaling"])
-        for network, weights in zip(self._networks(), state["networks"], strict=True):
-            load_weights(network, weights)
-        if "replay" not in state:
-            self.exploration.settle()
-            self._learn_from = self.steps + self.plan.warm_up
-            return
-        self.finished = state["finished"].tolist()
-        self._stream[:], self._learn_from = state["stream"], state["learn_from"]
-        for name in _MOMENTS:
-            for tensor, saved in zip(getattr(self.optimiser, name), state["optimiser"][name], strict=True):
-                tensor.copy_(torch.tensor(saved).view_as(tensor))
-        self.replay.restore(state["replay"])
-        self.exploration.restore(state["exploration"])
-        if state["batch"] and self.batch.state():
-            self.batch.restore(state["batch"])
-        else:  # A foreign environment cannot be put back in mid-episode.
-            self.restart(self.batch)
-
-    def _networks(self) -> tuple[nn.Module, ...]:
-        return self.online.network, self.target, self._averaged
-
-    def _collect(self, count: int) -> tuple[np.ndarray, float]:
-        """Act and store the steps. Return the features that they led to, and the largest surprise."""
-        batch, seen, surprises = self.batch, [], []
-        offset = self.online.scaling.offset
-        self.exploration.schedule(self.steps)
-        for first in range(0, count, batch.size):
-            inputs = self.online.scaling.inputs(batch.features)
-            greedy = best_legal(self.online.outputs(inputs), batch.masks)[: count - first]
-            actions = greedy.copy()
-            self.exploration.perturb(actions, inputs, batch.masks)
-            outcome = batch.step(actions)
-            self.steps += len(actions)
-            self.replay.add(actions, greedy, outcome, batch.features, batch.masks)
-            self.exploration.observe(outcome, self.steps)
-            self.finished += outcome.finished_returns.tolist()
-            seen.append(outcome.next_features)
-            surprises.append(outcome.rewards - offset * (1 - self.discount * ~outcome.terminated))
-        return np.concatenate(seen), float(np.abs(np.concatenate(surprises)).max())
-
-    def _learn(self, updates: int) -> None:
-        plan, network, size = self.plan, self.online.network, self.plan.batch_size
-        self.optimiser.learning_rate = plan.at(plan.learning_rate, self.steps)
-        n_steps = round(plan.n_steps[1]), round(plan.at(plan.n_steps, self.steps))
-        # Returns that run through exploring actions teach faster at first, but end in a timid policy.
-        strictness = 1 - 1 / (1 + (self.steps / (2 * plan.settling)) ** 2)
-        # For dropout and the like, whose draws would otherwise depend on when training was resumed.
-        device = self.online.device
-        generator = torch.cuda.default_generators[device.index] if device.index is not None else None
-        (generator or torch.default_generator).manual_seed(self.seed + self.steps)
-        block = min(max(_NUMBERS_A_BLOCK // (size * self.batch.n_features), 1), 16)
-        for first in range(0, updates, block):
-            sample = self.replay.sample(
-                min(block, updates - first) * size, n_steps, self.discount, self._stream, strictness
-            )
-            examples = self._examples(sample)
-            network.train()
-            for inputs, actions, targets in zip(*(tensor.split(size) for tensor in examples), strict=True):
-                loss = huber_loss(network(inputs).gather(1, actions), targets)
-                loss.backward()
-                self.optimiser.step()
-            network.eval()
-        if not loss.isfinite():
-            raise InputError("Training diverged: values are no longer finite. Lower the learning rate.")
-        _follow(self.target, network, plan.target_rate)
-        _follow(self._averaged, network, plan.average_rate)
-
-    @torch.no_grad()
-    def _examples(self, sample: Transitions) -> tuple[Tensor, Tensor, Tensor]:
-        """Return inputs, actions and the values wanted for them, in the network's units."""
-        online, scaling = self.online, self.online.scaling
-        returns = (sample.returns - scaling.offset * (1 - sample.discounts)) / scaling.unit
-        columns = (sample.actions[:, None], returns[:, None], sample.discounts[:, None], sample.next_masks)
-        actions, known, discounts, masks = (torch.from_numpy(array).to(online.device) for array in columns)
-        following = online.tensor(scaling.inputs(sample.next_features))
-        values = double_q_values(online.network(following), self.target(following), masks)
-        return online.tensor(scaling.inputs(sample.features)), actions, known + discounts * values
+    def _arrays(self, replay_rows: int) -> dict[str, Arrays]:
+        return {
+            "sampling": {"rng": self.rng},
+            "replay": self.replay.arrays(replay_rows),
+            "exploration": self.exploration.arrays(),
+            "environments": self.envs.arrays(),
+        }
 
 
-@torch.no_grad()
-def _follow(follower: nn.Module, leader: nn.Module, rate: float) -> None:
-    for behind, ahead in zip(follower.parameters(), leader.parameters(), strict=True):
-        behind.lerp_(ahead, rate)
-    for kept, current in zip(follower.buffers(), leader.buffers(), strict=True):
-        kept.copy_(current)
+def validation_for(config: DQNConfig) -> Validation:
+    """Return a DQN's evaluations. They grow rarer and longer, as the differences between policies shrink."""
+    return Validation(
+        first=config.warm_up + config.min_evaluation_gap,
+        growth=1 / 6,
+        min_gap=config.min_evaluation_gap,
+        max_gap=10 * config.min_evaluation_gap,
+        min_episodes=config.min_episodes,
+        max_episodes=128,
+        min_budget=0,
+        budget_share=1 / 32,
+        confirming_episodes=config.confirming_episodes,
+    )

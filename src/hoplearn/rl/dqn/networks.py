@@ -1,8 +1,8 @@
-"""The default Q-networks, and the scaling that surrounds any network."""
+"""The default Q-networks, and any network with its scaling."""
 
 import copy
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,16 +11,17 @@ from torch import Tensor, nn
 from torch.nn.functional import layer_norm, linear
 
 from hoplearn.core.errors import InputError
-from hoplearn.gcn.layers import Linear, SeparateConvolution
-from hoplearn.gcn.training import weights_of
+from hoplearn.core.packing import record
+from hoplearn.gcn.layers import Linear, SAGEConvolution
+from hoplearn.rl.dqn.scaling import Scaling
+from hoplearn.rl.updates import greedy_actions
 
 # Actions differ by far less than states do, so their own part of a value moves more slowly.
 _ADVANTAGE_SCALE = 0.25
-_MOST_DEVIATIONS = 10
 
 
 class DenseQNetwork(nn.Module):
-    """Two normalised layers, then a value for the state plus an advantage for each action."""
+    """Two layers with layer normalisation, under a dueling head (Wang et al., 2016)."""
 
     def __init__(self, n_features: int, n_actions: int, hidden: int) -> None:
         super().__init__()
@@ -40,7 +41,7 @@ class DenseQNetwork(nn.Module):
 class GraphQNetwork(nn.Module):
     """Graph convolutions that value each node as an action, on graphs of any size.
 
-    A graph is an array with a row a node: 1 (0 for padding), the node's features, then its row of
+    A graph is an array with a row per node: 1 (0 for padding), the node's features, then its row of
     the normalised adjacency matrix.
 
     Parameters
@@ -53,7 +54,7 @@ class GraphQNetwork(nn.Module):
         super().__init__()
         self.n_features = n_features
         self.embedding = Linear(n_features, hidden)
-        self.convolutions = nn.ModuleList(SeparateConvolution(hidden, hidden) for _ in range(layers))
+        self.convolutions = nn.ModuleList(SAGEConvolution(hidden, hidden) for _ in range(layers))
         self.contexts = nn.ModuleList(Linear(hidden, hidden, bias=False) for _ in range(layers))
         self.summary = Linear(hidden, hidden)
         self.value = nn.Parameter(torch.zeros(hidden, n_actions or 1))
@@ -71,48 +72,13 @@ class GraphQNetwork(nn.Module):
         return values if self.advantage is None else values + nodes @ self.advantage
 
 
-@dataclass
-class Scaling:
-    """Between the environment's units and a network's: Q = offset + unit * network((x - centre) / spread).
+@record("network weights")
+@dataclass(frozen=True)
+class Weights:
+    """A `QFunction` as a model file holds it."""
 
-    ``moments`` holds the count, the sum and the sum of squares of each feature seen, or has no columns
-    if features need no scaling. One column is shared by all features, as suits the pixels of an image.
-    """
-
-    moments: np.ndarray
-    offset: float = 0.0
-    unit: float = 0.0
-    _centre: np.ndarray = field(init=False)
-    _factor: np.ndarray = field(init=False)
-
-    def __post_init__(self) -> None:
-        count, total, squares = self.moments
-        mean = total / np.maximum(count, 1)
-        variance = squares / np.maximum(count, 1) - mean**2
-        # Flags and one-hot columns stay as they are: standardising would blow up the rare ones.
-        is_flag = total == squares
-        varies = ~is_flag & (variance > 1e-12 * mean**2)
-        self._centre = np.where(is_flag, 0, mean).astype(np.float32)
-        self._factor = (np.where(varies, variance, 1) ** -0.5).astype(np.float32)
-
-    def updated(self, features: np.ndarray) -> "Scaling":
-        """Return the scaling that also accounts for these rows."""
-        if not self.moments.size:
-            return self
-        rows = features.reshape(-1, self.moments.shape[1]).astype(float)
-        sums = [np.full(rows.shape[1], len(rows)), rows.sum(axis=0), np.einsum("ij,ij->j", rows, rows)]
-        return Scaling(self.moments + sums, self.offset, self.unit)
-
-    def inputs(self, features: np.ndarray) -> np.ndarray:
-        """Standardise features."""
-        if not self.moments.size:
-            return features
-        scaled = (features - self._centre) * self._factor
-        return np.maximum(np.minimum(scaled, _MOST_DEVIATIONS, out=scaled), -_MOST_DEVIATIONS, out=scaled)
-
-    def state(self) -> dict[str, Any]:
-        """Return the arguments that make this scaling again."""
-        return {"moments": self.moments, "offset": self.offset, "unit": self.unit}
+    network: dict[str, np.ndarray]
+    scaling: Scaling
 
 
 @dataclass
@@ -126,27 +92,26 @@ class QFunction:
 
     def tensor(self, inputs: np.ndarray) -> Tensor:
         """Put scaled inputs on the device, giving flat rows the network's shape."""
-        return torch.from_numpy(inputs.reshape(-1, *self.shape) if inputs.ndim == 2 else inputs).to(
-            self.device
-        )
+        shaped = inputs.reshape(-1, *self.shape) if inputs.ndim == 2 else inputs
+        return torch.from_numpy(shaped).to(self.device)
 
-    def outputs(self, inputs: np.ndarray) -> np.ndarray:
-        """Return the network's answers to scaled inputs."""
+    def outputs(self, inputs: np.ndarray, network: nn.Module | None = None) -> np.ndarray:
+        """Return the answers to scaled inputs: of this network, or of another like it."""
         with torch.inference_mode():
-            answers: np.ndarray = self.network(self.tensor(inputs)).cpu().numpy()
-        return answers
+            return (self.network if network is None else network)(self.tensor(inputs)).cpu().numpy()
 
     def greedy(self, features: np.ndarray, masks: np.ndarray) -> np.ndarray:
         """Return the best legal action for each row of features."""
-        return best_legal(self.outputs(self.scaling.inputs(features)), masks)
+        return greedy_actions(self.outputs(self.scaling.inputs(features)), masks)
 
-    def state(self) -> dict[str, Any]:
-        """Return a copy of the weights, and the scaling."""
-        return {"weights": weights_of(self.network), "scaling": self.scaling.state()}
+    def seed_dropout(self, seed: int) -> None:
+        """Seed dropout and the like, whose draws would otherwise depend on when training was resumed."""
+        index = self.device.index
+        (torch.default_generator if index is None else torch.cuda.default_generators[index]).manual_seed(seed)
 
 
 def own_network(given: Any, shape: tuple[int, ...], n_actions: int) -> nn.Module:
-    """Copy or make a user's network, and check that it maps inputs of this shape to a value an action."""
+    """Copy or make a user's network, and check that it maps inputs of this shape to a value per action."""
     if not callable(given):
         raise InputError(
             f"network must be a torch.nn.Module or a function that makes one, not {given!r:.60}."
@@ -163,8 +128,3 @@ def own_network(given: Any, shape: tuple[int, ...], n_actions: int) -> nn.Module
     if not any(parameter.requires_grad for parameter in network.parameters()):
         raise InputError("network has no parameters to train.")
     return network
-
-
-def best_legal(values: np.ndarray, masks: np.ndarray) -> np.ndarray:
-    """Return the legal column of highest value in each row."""
-    return np.where(masks, values, -np.inf).argmax(axis=1)

@@ -1,135 +1,111 @@
-"""How a network meets an environment: its inputs, its default form, and the episodes that score it."""
+"""How a network meets an environment: its inputs, its default form, and the copies that it plays in."""
 
+import math
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 from torch import nn
 
+from hoplearn.core.packing import record
 from hoplearn.envs.base import CompiledEnv
-from hoplearn.envs.batch import Batch
-from hoplearn.envs.record import featurizer
+from hoplearn.envs.batch import CompiledCopies, Copies, make_copies
+from hoplearn.envs.record import EnvironmentRecord
 from hoplearn.envs.resolve import as_compiled, is_built_in
+from hoplearn.envs.spaces import ObservationChecker, flatten
 from hoplearn.rl.dqn.networks import DenseQNetwork
-from hoplearn.rl.dqn.plan import Plan
-from hoplearn.rl.episodes import Episodes, run_episodes
-from hoplearn.rl.training import legal_mask
+from hoplearn.rl.rollout import legal_mask
 
-Policy = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
-# Its steps cost almost nothing, a random flap is fatal, and the last deaths are rare.
-_FLAPPY = Plan(
-    steps=6_000_000,
-    n_envs=64,
-    phase=2_048,
-    warm_up=8_192,
-    settling=300_000,
-    hidden=64,
-    batch_size=256,
-    memory=1_000_000,
-    learning_rate=(2e-3, 1e-4),
-    updates_per_step=(1 / 64, 1 / 64),
-    n_steps=(6, 3),
-    epsilon=(0.001, 0.03),
-    exploring=20_000,
-    longest_burst=1,
-    target_rate=0.7,
-    average_rate=0.1,
-    evaluation_gap=100_000,
-    episodes=64,
-    confirming=256,
-)
-# Validation games stop here, and an agent that never dies in them has nothing left to show.
-_PIPES = 250
+@record("network layout")
+@dataclass(frozen=True)
+class Layout:
+    """The shape of a network's input for one observation, and the number of its outputs."""
+
+    shape: tuple[int, ...]
+    n_actions: int
+    #: For graphs: whether output i is node i, and the first value of nodes that are Discrete.
+    per_node: bool = False
+    first_category: int | None = None
+
+    @property
+    def n_features(self) -> int:
+        """The size of the input."""
+        return math.prod(self.shape)
+
+
+class Encoded(NamedTuple):
+    """One observation's features, which outputs are legal, and the action that each stands for."""
+
+    features: np.ndarray
+    legal: np.ndarray
+    actions: np.ndarray
 
 
 class Observer:
     """Serves any environment whose observations flatten to a row of numbers.
 
-    Parameters
-    ----------
-    environment
-        A record of the environment, from `hoplearn.envs.record.record`.
+    Other kinds of observation have a subclass, which an environment can name in its `AgentDefaults`.
     """
 
-    def __init__(self, environment: dict[str, Any]) -> None:
-        self.environment = environment
-        self._is_flappy = (environment["origin"], environment["name"]) == ("built-in", "flappy")
+    #: Whether `copies` of the environment itself can give the network's inputs.
+    plays_in_batches = True
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.environment,)  # What is cached cannot be pickled.
+    def __init__(self, environment: EnvironmentRecord, layout: Layout) -> None:
+        self.environment, self.layout = environment, layout
 
-    def target(self, given: float | None, steps: int | None) -> float | None:
-        """Return the score at which training stops. Steps that were asked for are all taken."""
-        return _PIPES if self._is_flappy and given is None and steps is None else given
+    @classmethod
+    def measure(cls, env: gym.Env) -> Layout:
+        """Return the layout for an environment. Anyone's Box keeps its shape."""
+        copies, space = make_copies(env, 1), env.observation_space
+        if isinstance(copies.simulator, CompiledEnv):
+            shape = copies.features(np.arange(1)).shape[1:]
+        else:
+            shape = (
+                space.shape
+                if isinstance(space, gym.spaces.Box) and space.shape
+                else (gym.spaces.flatdim(space),)
+            )
+        return Layout(shape, copies.simulator.n_actions)
 
-    def plan(self, env: gym.Env) -> Plan:
-        """Return the default settings."""
-        if self._is_flappy:
-            return _FLAPPY
-        # Compiled episodes are cheap, so more of them can steady the choice of the best agent.
-        return Plan() if as_compiled(env) is None else replace(Plan(), episodes=32, confirming=128)
+    def n_statistics(self) -> int:
+        """Return how many columns `Scaling` has: 0 if features are of order one already, 1 for an image."""
+        if self.environment.is_built_in or self.environment.observation_space.type == "Discrete":
+            return 0
+        return 1 if len(self.layout.shape) > 2 else self.layout.n_features
 
-    def batch(self, env: gym.Env, size: int, seed: int) -> Any:
-        """Return the copies of the environment to train on."""
-        rules = _own_rules(env)
-        return Batch(env if rules is None else rules.for_training(), size, seed)
-
-    def layout(self, batch: Any) -> dict[str, Any]:
-        """Return the shape of a network's input for one observation, and the number of its outputs."""
-        space = self.environment["observation_space"]
-        is_array = space["type"] == "Box" and space["low"].ndim > 1 and not batch.scaled
-        shape = space["low"].shape if is_array else (batch.n_features,)
-        return {"shape": tuple(shape), "n_actions": batch.n_actions}
-
-    def network(self, layout: dict[str, Any], hidden: int) -> nn.Module:
+    def network(self, hidden: int) -> nn.Module:
         """Return the default network."""
-        return DenseQNetwork(int(np.prod(layout["shape"])), layout["n_actions"], hidden)
+        return DenseQNetwork(self.layout.n_features, self.layout.n_actions, hidden)
 
-    def encode(self, observation: Any, mask: Any, layout: dict[str, Any]) -> tuple[np.ndarray, ...]:
-        """Return one observation's features, which outputs are legal, and the action that each stands for."""
-        return self._featurize(observation), legal_mask(mask, len(self._actions)), self._actions
+    def encode(self, observation: Any, action_mask: Any) -> Encoded:
+        """Check and encode one of the environment's own observations."""
+        actions = self.environment.first_action + np.arange(self.layout.n_actions)
+        return Encoded(self._featurize(observation), legal_mask(action_mask, len(actions)), actions)
 
-    def play(
-        self,
-        env: gym.Env,
-        policy: Policy,
-        layout: dict[str, Any],
-        episodes: int,
-        seed: int,
-        limit: int | None,
-    ) -> Episodes:
-        """Play episodes of the environment itself."""
-        return run_episodes(env, policy, episodes, seed, limit)
+    def copies(self, env: gym.Env, size: int) -> Copies:
+        """Return copies of the environment itself."""
+        return make_copies(env, size)
 
-    def validate(
-        self,
-        env: gym.Env,
-        policy: Policy,
-        layout: dict[str, Any],
-        episodes: int,
-        seed: int,
-        target: float | None,
-    ) -> np.ndarray:
-        """Return the scores of episodes that steer training."""
-        limit, rules = None, _own_rules(env)
-        env = env if rules is None else rules.for_validation()
-        if self._is_flappy:
-            pipes = _PIPES if target is None or target <= _PIPES else int(1.25 * target)
-            limit = env.unwrapped.steps_for_score(pipes)  # type: ignore[attr-defined]
-        return self.play(env, policy, layout, episodes, seed, limit).scores
+    def training_copies(self, env: gym.Env, size: int) -> Copies:
+        """Return copies of the problem to learn on."""
+        own = as_compiled(env) if is_built_in(env) else None
+        return self.copies(env, size) if own is None else CompiledCopies(own.for_training(), size)
+
+    def validation_copies(self, env: gym.Env, size: int) -> Copies:
+        """Return copies of the problem on which to choose among policies."""
+        own = as_compiled(env) if is_built_in(env) else None
+        return self.copies(env, size) if own is None else CompiledCopies(own.for_validation(), size)
 
     @cached_property
     def _featurize(self) -> Callable[[Any], np.ndarray]:
-        return featurizer(self.environment)
-
-    @cached_property
-    def _actions(self) -> np.ndarray:
-        return self.environment["first_action"] + np.arange(self.environment["n_actions"])
-
-
-def _own_rules(env: gym.Env) -> CompiledEnv | None:
-    return as_compiled(env) if is_built_in(env) else None
+        space = self.environment.observation_space.build()
+        check = ObservationChecker(space)
+        if self.environment.is_built_in and isinstance(
+            env := self.environment.rebuild().unwrapped, CompiledEnv
+        ):
+            return lambda observation: env.features(check(observation)[None])[0]
+        return lambda observation: flatten(space, check(observation))

@@ -1,4 +1,4 @@
-"""The transition tables that Gymnasium's toy-text environments publish."""
+"""Looking through an environment's wrappers, for its name, time limit and published transition table."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.toy_text import CliffWalkingEnv, FrozenLakeEnv, TaxiEnv
 
+from hoplearn.envs.base import BuiltInEnv
 from hoplearn.envs.mdp import MDP
 
 _PLAIN_WRAPPERS = (gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker, gym.wrappers.TimeLimit)
@@ -14,6 +15,14 @@ _PLAIN_WRAPPERS = (gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker, 
 def layers(env: gym.Env) -> list[gym.Wrapper]:
     """Return the wrappers around an environment, outermost first."""
     return [env, *layers(env.env)] if isinstance(env, gym.Wrapper) else []
+
+
+def env_name(env: gym.Env) -> str:
+    """Return what to call an environment."""
+    inner = env.unwrapped
+    if isinstance(inner, BuiltInEnv) and type(inner).__module__.startswith("hoplearn.") and is_plain(inner):
+        return inner.name
+    return inner.spec.id if inner.spec else type(inner).__name__
 
 
 def is_plain(env: gym.Env) -> bool:
@@ -28,8 +37,8 @@ def time_limit(env: gym.Env) -> int | None:
     return min(filter(None, [*limits, getattr(env.unwrapped, "time_limit", None)]), default=None)
 
 
-def published_table(env: gym.Env) -> MDP | None:
-    """Return an environment's table as an `MDP`, provided that it is exactly the same problem.
+def has_table(env: gym.Env) -> bool:
+    """Tell whether an environment publishes a transition table that is exactly the same problem.
 
     A table ``P`` is only a claim. It is trusted where the code that steps through it is known:
     Gymnasium's own ``step`` and ``reset``, with no wrapper or option that departs from the table.
@@ -39,8 +48,14 @@ def published_table(env: gym.Env) -> MDP | None:
         type(inner).step is base.step and type(inner).reset is base.reset
         for base in (CliffWalkingEnv, FrozenLakeEnv, TaxiEnv)
     )
-    if not known or not is_plain(env) or getattr(inner, "fickle_passenger", False):
+    return known and is_plain(env) and not getattr(inner, "fickle_passenger", False)
+
+
+def published_table(env: gym.Env) -> MDP | None:
+    """Return an environment's transition table as an `MDP`, if it `has_table`."""
+    if not has_table(env):
         return None
+    inner: Any = env.unwrapped
     states, actions = range(inner.observation_space.n), range(inner.action_space.n)
     outcomes = [
         (state, action, next_state, chance, reward, ends)

@@ -1,0 +1,124 @@
+"""The DQN algorithm (Mnih et al., 2015), with double Q targets and n-step returns.
+
+Each round takes a few hundred steps in several copies of the environment, and then makes some updates from
+the replay memory. Its parts are in `exploration`, `replay`, `scaling` and `hoplearn.rl.updates`.
+"""
+
+import copy
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import huber_loss
+
+from hoplearn.core.errors import InputError
+from hoplearn.core.streams import new_stream
+from hoplearn.envs.batch import VectorEnv
+from hoplearn.envs.defaults import DQNConfig
+from hoplearn.gcn.optimiser import Adam
+from hoplearn.rl.dqn.exploration import Exploration
+from hoplearn.rl.dqn.networks import QFunction
+from hoplearn.rl.dqn.replay import Replay, Transitions
+from hoplearn.rl.updates import double_dqn_targets, greedy_actions, polyak_average
+
+# Targets are computed for many batches at once, in blocks of about this many input numbers.
+_NUMBERS_PER_BLOCK, _MAX_BATCHES_PER_BLOCK = 2**18, 16
+
+
+class DeepQLearning:
+    """An online network that acts and learns, a target network, and a moving average that is the agent."""
+
+    def __init__(
+        self, envs: VectorEnv, online: QFunction, config: DQNConfig, discount: float, seed: int
+    ) -> None:
+        self.envs, self.online, self.config, self.discount, self.seed = envs, online, config, discount, seed
+        self.target_network = copy.deepcopy(online.network)
+        self.ema_network = copy.deepcopy(online.network)
+        self.optimiser = Adam(online.network.parameters())
+        self.replay = Replay(config.memory, envs.features, envs.masks)
+        self.exploration = Exploration(config, envs.masks.shape, envs.features.shape[1], seed)
+        self.rng = new_stream(seed, 2)
+        self.steps, self.episodes, self.total_return = 0, 0, 0.0
+        self.learning_starts = config.warm_up
+
+    def train_round(self, steps: int) -> None:
+        """Take this many steps, and learn in proportion."""
+        config, online = self.config, self.online
+        features, rewards, terminated = self.collect(steps)
+        online.scaling = online.scaling.with_features(features)
+        if self.steps < self.learning_starts:
+            return
+        if not online.scaling.unit:
+            online.scaling = online.scaling.with_first_rewards(*self.replay.outcomes(), self.discount)
+        elif not config.value_unit:
+            online.scaling = online.scaling.with_rewards(rewards, terminated, self.discount)
+        if online.scaling.unit:  # It stays 0 until a reward is seen, and there is nothing to learn before.
+            self.update(max(1, round(steps * config.at(config.updates_per_step, self.steps))))
+            polyak_update(self.target_network, online.network, config.target_rate)
+            polyak_update(self.ema_network, online.network, config.ema_rate)
+
+    def collect(self, steps: int) -> list[np.ndarray]:
+        """Act, and store the steps. Return their next features, their rewards and whether they terminated."""
+        envs, seen = self.envs, []
+        self.exploration.schedule(self.steps)
+        for taken in range(0, steps, envs.size):
+            inputs = self.online.scaling.inputs(envs.features)
+            greedy = greedy_actions(self.online.outputs(inputs), envs.masks)[: steps - taken]
+            actions = self.exploration.perturbed(greedy, inputs, envs.masks)
+            outcome = envs.step(actions)
+            self.replay.add(actions, greedy, outcome, envs.features, envs.masks)
+            self.steps += len(actions)
+            self.episodes += len(outcome.finished_returns)
+            self.total_return += sum(outcome.finished_returns.tolist())
+            self.exploration.observe(outcome, self.steps)
+            seen.append((outcome.next_features, outcome.shaped_rewards, outcome.terminated))
+        return [np.concatenate(column) for column in zip(*seen, strict=True)]
+
+    def update(self, updates: int) -> None:
+        """Take gradient steps on the Huber loss between the values of stored actions and their targets."""
+        config, network, size = self.config, self.online.network, self.config.batch_size
+        self.optimiser.learning_rate = config.at(config.learning_rate, self.steps)
+        n_steps = round(config.n_steps[1]), round(config.at(config.n_steps, self.steps))
+        # Returns that run through exploring actions teach faster at first, but end in a timid policy.
+        trace_cut_probability = 1 - 1 / (1 + (self.steps / (2 * config.schedule_half_life)) ** 2)
+        self.online.seed_dropout(self.seed + self.steps)
+        block = min(
+            max(_NUMBERS_PER_BLOCK // (size * self.envs.features.shape[1]), 1), _MAX_BATCHES_PER_BLOCK
+        )
+        for done in range(0, updates, block):
+            count = size * min(block, updates - done)
+            sample = self.replay.sample(count, n_steps, self.discount, self.rng, trace_cut_probability)
+            batches = zip(*(column.split(size) for column in self.examples(sample)), strict=True)
+            network.train()
+            for inputs, actions, targets in batches:
+                loss = huber_loss(network(inputs).gather(1, actions), targets)
+                loss.backward()
+                self.optimiser.step()
+            network.eval()
+        if not loss.isfinite():
+            raise InputError("Training diverged: values are no longer finite. Lower the learning rate.")
+
+    def examples(self, sample: Transitions) -> tuple[Tensor, Tensor, Tensor]:
+        """Return inputs, actions and the values wanted for them, in the network's units."""
+        online, scaling = self.online, self.online.scaling
+        next_inputs = scaling.inputs(sample.next_features)
+        targets = double_dqn_targets(
+            scaling.returns(sample.returns, sample.weights),
+            sample.weights,
+            online.outputs(next_inputs),
+            online.outputs(next_inputs, self.target_network),
+            sample.next_masks,
+        )
+        actions, wanted = (
+            torch.from_numpy(column[:, None]).to(online.device) for column in (sample.actions, targets)
+        )
+        return online.tensor(scaling.inputs(sample.features)), actions, wanted
+
+
+@torch.no_grad()
+def polyak_update(follower: nn.Module, leader: nn.Module, rate: float) -> None:
+    """Move a network's parameters towards another's, and copy its buffers."""
+    for average, latest in zip(follower.parameters(), leader.parameters(), strict=True):
+        average.copy_(polyak_average(average, latest, rate))
+    for kept, current in zip(follower.buffers(), leader.buffers(), strict=True):
+        kept.copy_(current)

@@ -1,0 +1,84 @@
+"""Between an environment's units and a network's: Q(x) = offset + unit * network(standardised x)."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from hoplearn.core.packing import record
+from hoplearn.rl.updates import reward_offset
+
+_MAX_DEVIATIONS = 10
+# A reward of this many units would take too long to learn, so it becomes the unit.
+_MAX_SURPRISE = 5
+
+
+@record("dqn scaling")
+@dataclass(frozen=True, eq=False)
+class Scaling:
+    """Running statistics of the features, and the offset and unit of values.
+
+    Attributes
+    ----------
+    moments
+        The count, the sum and the sum of squares of each feature, or no columns if features need no
+        scaling. One column is shared by all features, as suits the pixels of an image.
+    """
+
+    moments: np.ndarray
+    offset: float = 0.0
+    unit: float = 0.0
+
+    def inputs(self, features: np.ndarray) -> np.ndarray:
+        """Standardise features."""
+        if not self.moments.size:
+            return features
+        centre, factor = self._standardisation
+        scaled = (features - centre) * factor
+        return np.maximum(np.minimum(scaled, _MAX_DEVIATIONS, out=scaled), -_MAX_DEVIATIONS, out=scaled)
+
+    def returns(self, returns: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Express returns in a network's units. The value that follows each has the given weight."""
+        return (returns - self.offset * (1 - weights)) / self.unit
+
+    def values(self, outputs: np.ndarray) -> np.ndarray:
+        """Express a network's outputs in the environment's units."""
+        return self.offset + self.unit * outputs.astype(float)
+
+    def with_features(self, features: np.ndarray) -> "Scaling":
+        """Return the scaling that also accounts for these rows."""
+        if not self.moments.size:
+            return self
+        rows = features.reshape(-1, self.moments.shape[1]).astype(float)
+        sums = [np.full(rows.shape[1], len(rows)), rows.sum(axis=0), np.einsum("ij,ij->j", rows, rows)]
+        return replace(self, moments=self.moments + sums)
+
+    def with_first_rewards(self, rewards: np.ndarray, terminated: np.ndarray, discount: float) -> "Scaling":
+        """Return the scaling whose offset is what the usual reward adds up to, and whose unit is its size.
+
+        A network then starts out expecting nothing new, and has only to learn what endings and unusual
+        rewards change.
+        """
+        # A trained agent may last several times as long as a random one.
+        ending = terminated.mean()
+        horizon = 1 / max(1 - discount, 0.005, ending / (5 - 4 * ending))
+        fixed, median = reward_offset(rewards, terminated, horizon), np.median(rewards)
+        usual, sizes = fixed or median * np.mean(rewards == median), np.abs(rewards - fixed)
+        unit = max(0.5 * horizon * np.median(sizes), sizes.max())
+        return replace(self, offset=float(usual * horizon), unit=float(unit))
+
+    def with_rewards(self, rewards: np.ndarray, terminated: np.ndarray, discount: float) -> "Scaling":
+        """Return the scaling with a larger unit, if one of these rewards dwarfs the first ones."""
+        surprise = self.unit * float(np.abs(self.returns(rewards, discount * ~terminated)).max())
+        return replace(self, unit=surprise) if surprise > _MAX_SURPRISE * self.unit else self
+
+    @cached_property
+    def _standardisation(self) -> tuple[np.ndarray, np.ndarray]:
+        count, total, squares = self.moments
+        mean = total / np.maximum(count, 1)
+        variance = squares / np.maximum(count, 1) - mean**2
+        # Flags and one-hot columns stay as they are: standardising would blow up the rare ones.
+        is_flag = total == squares
+        varies = ~is_flag & (variance > 1e-12 * mean**2)
+        centre, factor = np.where(is_flag, 0, mean), np.where(varies, variance, 1) ** -0.5
+        return centre.astype(np.float32), factor.astype(np.float32)

@@ -1,0 +1,271 @@
+"""Playing whole episodes with a fixed policy. Under one seed, every policy meets the same draws."""
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hoplearn.core.compiled import kernel
+from hoplearn.core.errors import InputError
+from hoplearn.core.streams import new_stream
+from hoplearn.core.threads import run_threads
+from hoplearn.envs.adapter import GymAdapter, Policy
+from hoplearn.envs.base import CompiledEnv
+from hoplearn.envs.batch import Copies, episode_seeds, make_copies
+from hoplearn.envs.kernels import lean_kernel, random_legal
+from hoplearn.envs.resolve import simulator_for
+from hoplearn.envs.simulator import Simulator
+from hoplearn.envs.spaces import ObservationChecker
+from hoplearn.rl.updates import masked_argmax
+
+_MAX_COPIES = 128
+# Shorter episodes are not worth handing to another thread.
+_LONG_EPISODE = 20_000
+
+
+class Trajectory(NamedTuple):
+    """One episode, with a row per step. ``states`` are a compiled environment's own, after each step."""
+
+    observations: list[Any]
+    actions: np.ndarray
+    rewards: np.ndarray
+    states: np.ndarray
+
+
+class Episodes(NamedTuple):
+    """What some episodes brought, with an entry for each."""
+
+    returns: np.ndarray
+    #: What users count: pipes in FlappyBird, and otherwise the return.
+    scores: np.ndarray
+    lengths: np.ndarray
+    #: Whether scoring stopped the episode, which would have gone on.
+    capped: np.ndarray
+    trajectories: list[Trajectory]
+
+
+@dataclass
+class TablePolicy:
+    """The greedy policy of a table of action values, whose rows are ``discretize(bins, observation)``."""
+
+    values: np.ndarray
+    bins: np.ndarray
+    discretize: Callable[[np.ndarray, np.ndarray], int]
+    observation_space: gym.Space
+    first_action: int = 0
+    tie_break_action: int = -1
+    #: For long episodes. The result does not depend on them.
+    threads: int = 1
+
+    @staticmethod
+    def from_actions(env: CompiledEnv, actions: np.ndarray) -> "TablePolicy":
+        """Return the rule that takes a given action in each of an environment's rows."""
+        values = np.zeros((len(actions), env.n_actions))
+        values[np.arange(len(actions)), actions] = 1
+        return TablePolicy(values, env.discretizer().bins, env.functions.discretize, env.observation_space)
+
+    def predict(self, observation: Any, action_mask: Any = None) -> int:
+        """Return the best legal action for one observation."""
+        row = min(self.discretize(self.bins, self._check(observation)), len(self.values) - 1)
+        legal = legal_mask(action_mask, self.values.shape[1])
+        return self.first_action + masked_argmax(self.values[row], legal, self.tie_break_action)
+
+    @cached_property
+    def _check(self) -> ObservationChecker:
+        return ObservationChecker(self.observation_space)
+
+
+@dataclass
+class BatchPolicy:
+    """A policy that is cheaper on many observations at once, such as a network's.
+
+    Attributes
+    ----------
+    choose
+        Maps rows of features and of masks to actions, counted from 0.
+    make_copies
+        Returns up to a number of copies of an environment, with the features that `choose` takes.
+    context
+        Entered for the whole rollout.
+    """
+
+    choose: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    make_copies: Callable[[gym.Env, int], Copies] = make_copies
+    context: Callable[[], contextlib.AbstractContextManager[object]] = field(default=contextlib.nullcontext)
+
+
+@runtime_checkable
+class HasPolicy(Protocol):
+    """An agent that has a faster form than its ``predict``."""
+
+    def policy_for(self, env: gym.Env) -> Policy | BatchPolicy: ...
+
+
+def rollout(
+    env: gym.Env,
+    policy: Policy | BatchPolicy | None,
+    episodes: int,
+    seed: int,
+    max_steps: int | None = None,
+    *,
+    trajectories: bool = False,
+) -> Episodes:
+    """Play episodes: in compiled code where it can, side by side for a network, and otherwise step by step.
+
+    Parameters
+    ----------
+    policy
+        A fitted agent, a `TablePolicy`, a `BatchPolicy`, anything with ``predict(observation, action_mask)``,
+        or None for the random policy.
+    max_steps
+        Where to stop an episode. Default: the environment's time limit, or else its cap.
+    trajectories
+        Whether to keep every step. This needs a policy with ``predict``, or None.
+
+    Examples
+    --------
+    >>> from hoplearn.envs.corridor import Corridor
+    >>> always_right = TablePolicy.from_actions(Corridor(), np.ones(6, int))
+    >>> rollout(Corridor(), always_right, episodes=2, seed=0).lengths.tolist()
+    [5, 5]
+    """
+    seeds = episode_seeds(seed, episodes)
+    if isinstance(policy, HasPolicy) and not trajectories:
+        policy = policy.policy_for(env)
+    if isinstance(policy, BatchPolicy):
+        with policy.context():
+            return _play_batched(
+                policy.make_copies(env, min(episodes, _MAX_COPIES)), policy, seeds, max_steps
+            )
+    simulator = simulator_for(env)
+    if isinstance(simulator, CompiledEnv) and isinstance(policy, TablePolicy | None) and not trajectories:
+        return _play_compiled(simulator, policy, seeds, max_steps)
+    return _play_stepwise(env, simulator, policy, seeds, max_steps, trajectories)
+
+
+def legal_mask(action_mask: Any, n_actions: int) -> np.ndarray:
+    """Return a caller's mask as booleans, refusing one of another size or with no legal action."""
+    if action_mask is None:
+        return np.ones(n_actions, dtype=bool)
+    mask = np.array(action_mask, dtype=bool)
+    if mask.shape != (n_actions,) or not np.count_nonzero(mask):
+        raise InputError(
+            f"action_mask must mark at least one of {n_actions} actions as legal: {action_mask!r:.80}"
+        )
+    return mask
+
+
+class _Episode(NamedTuple):
+    """The arrays of an episode under way."""
+
+    data: np.ndarray
+    state: np.ndarray
+    observation: np.ndarray
+    mask: np.ndarray
+    rng: np.ndarray
+    policy_rng: np.ndarray
+
+
+@lean_kernel
+def _episode(
+    reset: Any, step: Any, observe: Any, discretize: Any, episode: _Episode, table: Any, limit: int
+) -> tuple[float, int, bool, bool]:
+    """Play greedily from a table, or at random if it is empty."""
+    data, state, observation, mask, rng, policy_rng = episode
+    values, bins, tie_break_action = table
+    reset(data, state, rng)
+    total, length, terminated, truncated = 0.0, 0, False, False
+    while length < limit and not (terminated or truncated):
+        observe(data, state, observation, mask)
+        if len(values):
+            action = masked_argmax(values[discretize(bins, observation)], mask, tie_break_action)
+        else:
+            action = random_legal(mask, policy_rng)
+        reward, _, terminated, truncated = step(data, state, action, rng)
+        total += reward
+        length += 1
+    return total, length, terminated, truncated
+
+
+@kernel
+def _seeded_episode(
+    kernels: Any, data: np.ndarray, sizes: tuple[int, int, int], table: Any, seed: int, limit: int
+) -> tuple[float, int, bool, bool]:
+    state, observation, mask = np.zeros(sizes[0]), np.empty(sizes[1]), np.ones(sizes[2], np.bool_)
+    episode = _Episode(data, state, observation, mask, new_stream(seed, 0), new_stream(seed, 1))
+    return _episode(kernels.reset, kernels.step, kernels.observe, kernels.discretize, episode, table, limit)
+
+
+def _play_compiled(
+    env: CompiledEnv, policy: TablePolicy | None, seeds: np.ndarray, max_steps: int | None
+) -> Episodes:
+    limit, sizes = env.max_scored_steps(max_steps), (len(env.state), env.observation_size, env.n_actions)
+    table, threads = (np.empty((0, 0)), np.empty(0), -1), 1
+    if policy is not None:
+        table = policy.values, policy.bins, policy.tie_break_action
+        threads = policy.threads if limit >= _LONG_EPISODE else 1
+    kernels, data = env.kernels, env.data
+    results = run_threads(
+        lambda seed: _seeded_episode(kernels, data, sizes, table, seed, limit), seeds.tolist(), threads
+    )
+    returns, lengths, terminated, truncated = zip(*results, strict=True)
+    return _collect(env, returns, lengths, terminated, truncated)
+
+
+def _play_batched(copies: Copies, policy: BatchPolicy, seeds: np.ndarray, max_steps: int | None) -> Episodes:
+    limit, count = copies.simulator.max_scored_steps(max_steps), len(seeds)
+    returns, lengths = np.zeros(count), np.full(count, limit)
+    terminated, truncated = np.zeros(count, bool), np.zeros(count, bool)
+    for first in range(0, count, len(copies)):
+        live = np.arange(min(len(copies), count - first))
+        copies.start(live, seeds[first + live])
+        for length in range(1, limit + 1):
+            outcomes = copies.step(live, policy.choose(copies.features(live), copies.masks[live]))
+            returns[first + live] += outcomes.rewards
+            if np.count_nonzero(ended := outcomes.terminated | outcomes.truncated):
+                terminated[first + live], truncated[first + live] = outcomes.terminated, outcomes.truncated
+                lengths[first + live[ended]] = length
+                live = live[~ended]
+                if len(live) == 0:
+                    break
+    return _collect(copies.simulator, returns, lengths, terminated, truncated)
+
+
+def _play_stepwise(
+    env: gym.Env,
+    simulator: Simulator,
+    policy: Policy | None,
+    seeds: np.ndarray,
+    max_steps: int | None,
+    keep: bool,
+) -> Episodes:
+    adapter, limit = GymAdapter(env), simulator.max_scored_steps(max_steps)
+    results, trajectories = [], []
+    for seed in seeds.tolist():
+        adapter.start(seed)
+        rewards, kept = [], []
+        for step in adapter.play(policy, limit, seed):
+            rewards.append(step.reward)
+            if keep:
+                kept.append((step.observation, step.action, simulator.state.copy()))
+        results.append((sum(rewards), len(rewards), step.terminated, step.truncated))
+        if keep:
+            observations, actions, states = zip(*kept, strict=True)
+            trajectories.append(
+                Trajectory([*observations], np.array(actions), np.array(rewards), np.array(states))
+            )
+    returns, lengths, terminated, truncated = zip(*results, strict=True)
+    return _collect(simulator, returns, lengths, terminated, truncated)._replace(trajectories=trajectories)
+
+
+def _collect(
+    simulator: Simulator, returns: ArrayLike, lengths: ArrayLike, terminated: ArrayLike, truncated: ArrayLike
+) -> Episodes:
+    returns, lengths, terminated = np.asarray(returns), np.asarray(lengths), np.asarray(terminated)
+    capped = ~(terminated | np.asarray(truncated) | (lengths == simulator.time_limit))
+    return Episodes(returns, simulator.scores(returns, terminated), lengths, capped, [])

@@ -1,0 +1,141 @@
+"""The update rules of reinforcement learning, as small functions. Tables and networks learn through these.
+
+``values`` are those of each action in one state, and ``legal`` marks the actions that may be taken there.
+Only the end of an episode is ``terminated``: after a time limit, the future still counts.
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hoplearn.core.compiled import kernel
+from hoplearn.core.streams import random_below, random_uniform
+from hoplearn.envs.kernels import random_legal
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+@kernel(inline="always")
+def masked_argmax(values: np.ndarray, legal: np.ndarray, preferred: int) -> int:
+    """Return the legal action of highest value. Ties go to ``preferred`` (-1 for none), then to the first."""
+    best, highest = -1, -np.inf
+    if preferred >= 0 and legal[preferred]:
+        best, highest = preferred, values[preferred]
+    for action in range(len(legal)):  # Without branches, which could not be predicted.
+        better = legal[action] & ((values[action] > highest) | (best < 0))
+        best, highest = (action, values[action]) if better else (best, highest)
+    return best
+
+
+@kernel
+def greedy_actions(values: np.ndarray, legal: np.ndarray) -> np.ndarray:
+    """Return `masked_argmax` of each row."""
+    return np.array([masked_argmax(values[row], legal[row], -1) for row in range(len(values))])
+
+
+@kernel(inline="always")
+def epsilon_greedy(
+    values: np.ndarray, legal: np.ndarray, epsilon: float, preferred: int, rng: np.ndarray
+) -> int:
+    """Return any legal action with chance epsilon, and otherwise a best one (Sutton and Barto, 2018, 2.2).
+
+    Ties go to ``preferred``, and are otherwise broken at random.
+    """
+    if epsilon > 0 and random_uniform(rng) < epsilon:
+        return random_legal(legal, rng)
+    best, ties = masked_argmax(values, legal, preferred), 1
+    for action in range(len(legal)):
+        if (values[action] == values[best]) & legal[action] & (action > best) & (best != preferred):
+            ties += 1
+            best = action if random_below(rng, ties) == 0 else best
+    return best
+
+
+@kernel(inline="always")
+def td_target(reward: float, next_value: float, discount: float, terminated: bool) -> float:
+    """Return r + discount * V(s'), the target of temporal-difference learning (Sutton, 1988)."""
+    return reward if terminated else reward + discount * next_value
+
+
+@kernel(inline="always")
+def q_learning_target(
+    reward: float, next_values: np.ndarray, legal: np.ndarray, discount: float, terminated: bool
+) -> float:
+    """Return r + discount * max Q(s', a') over the legal a' (Watkins, 1989)."""
+    return td_target(reward, next_values[masked_argmax(next_values, legal, -1)], discount, terminated)
+
+
+@kernel(inline="always")
+def sarsa_target(
+    reward: float, next_values: np.ndarray, next_action: int, discount: float, terminated: bool
+) -> float:
+    """Return r + discount * Q(s', a') for the a' that is really taken (Rummery and Niranjan, 1994)."""
+    return td_target(reward, next_values[next_action], discount, terminated)
+
+
+@kernel(inline="always")
+def double_q_target(
+    reward: float,
+    choosing: np.ndarray,
+    valuing: np.ndarray,
+    legal: np.ndarray,
+    discount: float,
+    terminated: bool,
+) -> float:
+    """Return r + discount * Q2(s', argmax Q1(s', a')): Q1 favours its own errors (van Hasselt, 2010)."""
+    return td_target(reward, valuing[masked_argmax(choosing, legal, -1)], discount, terminated)
+
+
+@kernel(inline="always")
+def n_step_return(rewards: np.ndarray, discount: float, terminated: bool) -> tuple[float, float]:
+    """Return r_1 + ... + discount^(n-1) r_n, and the weight of what follows (Sutton and Barto, 2018, 7.1)."""
+    total, weight = 0.0, 1.0
+    for reward in rewards:
+        total += weight * reward
+        weight *= discount
+    return total, 0.0 if terminated else weight
+
+
+@kernel
+def double_dqn_targets(
+    returns: np.ndarray, weights: np.ndarray, online: np.ndarray, target: np.ndarray, legal: np.ndarray
+) -> np.ndarray:
+    """Return a target for each row of `n_step_return` and next values (van Hasselt et al., 2016).
+
+    The online network chooses the next action, and the target network says what it is worth.
+    """
+    targets = np.empty(len(returns), np.float32)
+    for row, weight in enumerate(weights):
+        targets[row] = double_q_target(
+            returns[row], online[row], target[row], legal[row], weight, weight == 0
+        )
+    return targets
+
+
+def polyak_average(average: "Tensor", latest: "Tensor", rate: float) -> "Tensor":
+    """Return (1 - rate) * average + rate * latest (Polyak and Juditsky, 1992; Lillicrap et al., 2016)."""
+    return average.lerp(latest, rate)
+
+
+def reward_offset(rewards: np.ndarray, terminated: np.ndarray, horizon: float) -> float:
+    """Return the reward that is paid or charged at every step whatever the action, or 0 if none shows.
+
+    An update closes only a share 1 - discount of an error that all values have in common, so a large one
+    hides the differences between actions for long (Naik, Wan, Tomar and Sutton, 2024).
+
+    Parameters
+    ----------
+    rewards, terminated
+        Of some random steps.
+    horizon
+        What a reward of 1 at every step adds up to.
+    """
+    usual = rewards[~terminated]
+    if len(np.unique(usual)) < 2:
+        return 0.0
+    typical = float(np.median(usual[usual < usual.max()]))
+    spread = usual.max() - typical
+    if (optimistic := usual.max() + spread) < 0:  # An ending that costs less than going on is a way out.
+        return typical if (rewards[terminated] < optimistic * horizon).all() else 0.0
+    return typical if typical > spread / 2 and not terminated.any() else 0.0
