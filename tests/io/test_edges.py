@@ -219,7 +219,7 @@ def test_a_mark_inside_every_id_is_no_separator(first, separator):
 
 def test_a_numbered_edge_that_is_commented_out():
     graph = read("1 2\n#2 3\n3 4\n")
-    assert (graph.n_edges, graph.reading["notes"]) == (2, ["left out 1 comment line."])
+    assert (graph.n_edges, graph.reading["notes"]) == (2, ["left out 1 commented edge."])
 
 
 def test_as_many_named_columns_as_rows_are_no_matrix():

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from pyarrow import csv
 
 from hoplearn.core.files import PathLike
+from hoplearn.core.notes import note
+from hoplearn.core.wording import count
 from hoplearn.io import separators
 from hoplearn.io.grid import Grid, as_mask, matches
 from hoplearn.io.options import MAX_COLUMNS, ReadOptions
@@ -171,6 +173,10 @@ class _Text:
                     return
                 lines.append(line)
 
+    def note_comments(self) -> None:
+        if self.comments:
+            note(f"left out {count(len(self.comments), 'comment line')}.", file=self.source.name)
+
     def _without_comments(self, cells: pa.ListArray, lines: NDArray[np.int64]) -> Rows:
         """Drop comment lines among the rows. A full row is data, whatever it starts with."""
         first, widths = pc.list_element(cells, 0), np.asarray(pc.list_value_length(cells))
@@ -202,13 +208,15 @@ def split_text(source: Source, expected: Set[str], options: ReadOptions) -> Grid
         by_block = [_columns(block, widest) for block in blocks]
         columns = [pa.chunked_array(chunks, pa.string()) for chunks in zip(*by_block, strict=True)]
     layout = f"{separators.describe(text.separator)} text ({source.encoding})"
-    skipped = {"comment line": len(text.comments)} if text.comments else {}
-    return Grid(source.name, columns, lines, widths, layout, text.separator, leading_comments, skipped)
+    text.note_comments()
+    return Grid(source.name, columns, lines, widths, layout, text.separator, leading_comments)
 
 
 def read_rows(path: PathLike | Source, **options: Unpack[ReadOptions]) -> Rows:
     """Return a text file's rows, of any lengths, as lists of cells, and the line of each."""
-    blocks, lines = _Text(open_source(path), frozenset(), options).blocks()
+    text = _Text(open_source(path), frozenset(), options)
+    blocks, lines = text.blocks()
+    text.note_comments()
     cells = pa.concat_arrays(blocks)
     rows = pa.ListArray.from_arrays(cells.offsets, pc.utf8_trim_whitespace(cells.values))
     owners = np.asarray(pc.list_parent_indices(rows))

@@ -17,13 +17,12 @@ from hoplearn.io import notations, roles, sheets
 from hoplearn.io.adjacency import MAX_UNNAMED_COLUMNS, find_matrix, matrix_edges
 from hoplearn.io.codes import note_damaged_numbers, note_near_twins
 from hoplearn.io.edge_columns import edge_columns
-from hoplearn.io.first_row import Hints
 from hoplearn.io.grid import as_mask
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.records import Edges, Request
 from hoplearn.io.schema import Columns, expected_names
 from hoplearn.io.sources import Source
-from hoplearn.io.tables import Table, load_table
+from hoplearn.io.tables import Table, read_table
 
 _ROLES = ("source", "target", "weight", "direction")
 
@@ -36,10 +35,8 @@ def read_edge_table(source: Source | pd.DataFrame, request: Request, options: Re
         source.to_utf8(options.get("encoding"))
         source = notations.plain_edges(source)
     usual = [*expected_names(schema, given, request.columns), *names.OTHER_ENDS]
-    expected = set(map(names.key, usual))
-    table = load_table(source, Hints(expected), options)
+    table = read_table(source, usual, **options)
     _drop_commented_edges(table)
-    table.pass_on_notes()
     return table
 
 
@@ -107,7 +104,7 @@ def _drop_commented_edges(table: Table) -> None:
     if table.separator and pc.any(marked := pc.starts_with(table.cells(0), "#")).as_py():
         others = table.cells(0).filter(pc.invert(marked))
         if 2 * len(others) > len(table) and pc.all(pc.utf8_is_decimal(others)).as_py():
-            table.grid = table.grid.take(~as_mask(marked), "comment line")
+            table.grid = table.grid.without(as_mask(marked), "commented edge")
 
 
 def _refuse_sizes(table: Table) -> None:

@@ -1,7 +1,6 @@
 """A file's cells before any row is known to be a header."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +8,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from hoplearn.core.errors import InputError
-from hoplearn.core.wording import shown
+from hoplearn.core.notes import note
+from hoplearn.core.wording import count, shown
 
 
 class CellError(Exception):
@@ -24,9 +24,8 @@ class CellError(Exception):
 class Grid:
     """Columns of cells, with the line that each row starts on.
 
-    `widths` counts the cells that each row really had; the rest are padding. `skipped` counts,
-    by reason, the lines that hold no data, `notes` quotes the rows that were set aside on a guess, and
-    `layout` says in words how the file was split.
+    `widths` counts the cells that each row really had; the rest are padding. `comments` are the lines above
+    the table, and `layout` says in words how the file was split.
     """
 
     name: str
@@ -36,8 +35,6 @@ class Grid:
     layout: str
     separator: str | None = None
     comments: list[str] = field(default_factory=list)
-    skipped: dict[str, int] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -46,24 +43,21 @@ class Grid:
         """Return an error that names the file and, if a row is given, its line."""
         return InputError(message, file=self.name, line=None if row is None else int(self.lines[row]))
 
-    def take(self, rows: slice | NDArray[Any], reason: str | None = None) -> "Grid":
-        """Return some rows (a slice, a mask or positions), counting the rest under `reason`."""
+    def take(self, rows: slice | np.ndarray) -> "Grid":
+        """Return the rows that a slice, a mask or some positions select."""
         if isinstance(rows, slice):
             columns = [column[rows] for column in self.columns]
-        elif rows.dtype == bool and rows.all():
-            return self
         else:
             chosen = pa.array(np.flatnonzero(rows) if rows.dtype == bool else rows)
             columns = [column.take(chosen) for column in self.columns]
-        lines, skipped = self.lines[rows], dict(self.skipped)
-        if reason and len(lines) < len(self):
-            skipped[reason] = skipped.get(reason, 0) + len(self) - len(lines)
-        widths = self.widths[rows]
-        return replace(self, columns=columns, lines=lines, widths=widths, skipped=skipped)
+        return replace(self, columns=columns, lines=self.lines[rows], widths=self.widths[rows])
 
-    def noting(self, sentence: str) -> "Grid":
-        """Return the grid with one more note."""
-        return replace(self, notes=(*self.notes, sentence))
+    def without(self, unwanted: NDArray[np.bool_], what: str) -> "Grid":
+        """Leave out the marked rows, and count them in a note."""
+        if not unwanted.any():
+            return self
+        note(f"left out {count(int(unwanted.sum()), what)}.", file=self.name)
+        return self.take(~unwanted)
 
     def sample(self) -> list[list[str]]:
         """Return the first rows; of a wide table, only the columns at each end."""

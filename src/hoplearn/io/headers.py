@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.compute as pc
 
+from hoplearn.core.notes import note
 from hoplearn.core.wording import count, shown
 from hoplearn.graph.names import key
 from hoplearn.io.first_row import Hints, is_header, telling_names, usual_names
@@ -22,18 +23,20 @@ _MAX_REMARKS = 5
 
 def split_header(grid: Grid, hints: Hints, options: ReadOptions) -> tuple[Grid, list[str] | None]:
     """Return the rows of data, and the names of the columns if the file gives them."""
-    grid = grid.take(~grid.blank_rows(), "empty row")
+    grid = grid.without(grid.blank_rows(), "empty row")
     if not len(grid):
         raise grid.error("the file holds no rows.")
     header = options.get("header")
     hints = replace(hints, expected=telling_names(grid, hints.expected))
     if start := _title_rows(grid, hints, header):
-        grid = grid.noting(f"left out {count(start, 'title row')}: {grid.quote(0)}.").take(slice(start, None))
+        note(f"left out {count(start, 'title row')}: {grid.quote(0)}.", file=grid.name)
+        grid = grid.take(slice(start, None))
     if header is None:
         header = is_header(grid, hints)
         if header and _is_guess(grid, hints.expected):
-            grid = grid.noting(
-                f"took the first row as the header: {grid.quote(0)}. If not, pass --no-header."
+            note(
+                f"took the first row as the header: {grid.quote(0)}. If not, pass --no-header.",
+                file=grid.name,
             )
     if header is None:
         header = options.get("assume_header")
@@ -106,13 +109,11 @@ def _starts_with_sentence(grid: Grid, rows: list[list[str]], filled: list[int]) 
 def _with_further_header_rows(grid: Grid, names: list[str]) -> tuple[Grid, list[str]]:
     """Take rows of words above columns of numbers, such as units or pandas' levels, into the header."""
     rows = grid.sample()
-    if len(rows) > 1 and set(rows[0]) <= {"", "-"} and not grid.holds(["-"], 1):
-        return grid.take(slice(1, None), "units row"), names
     kinds = [kind_of([cell]) for cell in rows[-1]] if rows else []
     numeric = [at for at, kind in enumerate(kinds) if kind in ("number", "date")]
-    depth = 0
+    depth = int(len(rows) > 1 and set(rows[0]) <= {"", "-"} and not grid.holds(["-"], 1))  # No units.
     # Two columns of numbers may be the ends of edges, with some ids that are words.
-    for row in rows[: _MAX_HEADER_ROWS - 1] if len(numeric) > 2 or "date" in kinds else ():
+    for row in rows[depth : _MAX_HEADER_ROWS - 1] if len(numeric) > 2 or "date" in kinds else ():
         own = [kind_of([cell]) for cell in row]
         is_words = 2 * sum(own[at] == "text" for at in numeric) >= len(numeric)
         if {"number", "date"} & {*own} or not (is_words or (depth and not any(row[1:]))):
@@ -125,7 +126,7 @@ def _with_further_header_rows(grid: Grid, names: list[str]) -> tuple[Grid, list[
     corner = levels.pop()[0] if not any(levels[-1][1:]) else names[0]
     joined = [" ".join(filter(None, cells)) for cells in zip(*levels, strict=True)]
     distinct = next((level for level in levels if len(set(level[1:])) == len(level) - 1), joined)
-    grid = grid.noting(f"took {count(depth, 'more row')} as part of the header: {grid.quote(0)}.")
+    note(f"took {count(depth, 'more row')} as part of the header: {grid.quote(0)}.", file=grid.name)
     return grid.take(slice(depth, None)), [corner, *distinct[1:]]
 
 
@@ -146,7 +147,7 @@ def _without_repeats(grid: Grid, names: list[str]) -> Grid:
             return grid
         repeated &= as_mask(pc.starts_with(column, name))
         repeated[repeated] = [cell.strip() == name for cell in column.filter(repeated).to_pylist()]
-    return grid.take(~repeated, "repeated header")
+    return grid.without(repeated, "repeated header")
 
 
 def _has_row_names(grid: Grid, names: list[str]) -> bool:
@@ -180,8 +181,10 @@ def _without_remarks(grid: Grid) -> Grid:
         if len(cells) > 1 or " " not in cells[0]:
             break
         if grid.lines[start] - grid.lines[start - 1] > 1 and sum(map(bool, grid.row(start - 1))) > 1:
-            sentence = f"left out {count(len(grid) - start, 'closing remark')}: {shown(cells[0])}."
-            return grid.noting(sentence).take(slice(start))
+            note(
+                f"left out {count(len(grid) - start, 'closing remark')}: {grid.quote(start)}.", file=grid.name
+            )
+            return grid.take(slice(start))
     return grid
 
 
@@ -191,7 +194,7 @@ def _without_totals(grid: Grid, totals: bool | None) -> Grid:
     if totals is False or key(cells[0]) not in TOTALS:
         return grid
     if totals:
-        return grid.take(slice(0, -1), "totals row")
+        return grid.without(grid.lines == grid.lines[-1], "totals row")
     if grid.take(slice(0, -1)).holds([cell for cell in cells if kind_of([cell]) == "text"]):
         return grid
     raise grid.error(

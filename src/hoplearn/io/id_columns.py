@@ -5,16 +5,15 @@ from typing import Unpack
 
 import pandas as pd
 
-from hoplearn.core.errors import InputError
 from hoplearn.core.wording import examples
 from hoplearn.graph import names
 from hoplearn.graph.ids import locate
-from hoplearn.io.first_row import Hints
+from hoplearn.io import sheets
 from hoplearn.io.kinds import is_row_numbers, is_split
 from hoplearn.io.options import ReadOptions
-from hoplearn.io.schema import find_columns
-from hoplearn.io.sources import open_source
-from hoplearn.io.tables import Table, TableSource, load_table
+from hoplearn.io.schema import note_unused
+from hoplearn.io.sources import Source, open_source
+from hoplearn.io.tables import Table, TableSource, read_table
 
 ID_NAMES = (*names.NODE, "file", "filename", "graph")
 _MAX_CANDIDATES = 8
@@ -56,31 +55,27 @@ def read_ids(source: TableSource, known: pd.Index | None = None, **options: Unpa
     `known` ids, such as a graph's nodes, help to tell which column holds them, whether the first line is
     a header, and whether a line such as ``Du Bois, W.`` is one id.
     """
-    source = source if isinstance(source, pd.DataFrame) else open_source(source)
-    hints = Hints({names.key(name) for name in (*names.NODE, "seed", "seeds", "ids", "nodes")}, known)
+    if not isinstance(source, pd.DataFrame):
+        source = open_source(source)
+        if not options.get("separator") and _has_whole_lines(source, known, options.get("encoding")):
+            options["separator"] = "none"
     options["assume_header"] = options.get("assume_header") or False
-    lines = load_table(source, hints, {**options, "separator": options.get("separator") or "none"})
-    try:
-        table = load_table(source, hints, options)
-    except InputError:  # Only some ids hold a comma or a space.
-        table = lines
-    in_one_row = len(table) == 1 and not table.has_header
+    table = read_table(source, (*names.NODE, "seed", "seeds", "ids", "nodes"), ids=known, **options)
+    if len(table) == 1 and not table.has_header:
+        return pd.Index(table.to_frame().iloc[0].tolist())
     at = id_column(table, known)
-    ids = pd.Index(table.to_frame().iloc[0].tolist()) if in_one_row else _filled(table, at)
+    note_unused(table, [other for other in range(table.width) if other != at])
+    return table.ids(at, missing=True)[~table.blank(at)]
+
+
+def _has_whole_lines(source: Source, known: pd.Index | None, encoding: str | None) -> bool:
+    """Tell whether lines such as ``New York`` are ids as they stand, and not rows of cells."""
+    if sheets.is_workbook(source) or sheets.is_parquet(source):
+        return False
+    lines = pd.Index(source.text(encoding).splitlines(), dtype="str").str.strip()
     if known is None:
-        is_whole = table.separator == " " and table.find(*names.NODE) is None  # New York is one id.
-    else:
-        is_whole = _count_known(known, _filled(lines, 0)) > 2 * _count_known(known, ids)
-    if is_whole and lines.width == 1:
-        table, at, ids = lines, 0, _filled(lines, 0)
-    table.pass_on_notes()
-    if not in_one_row:
-        find_columns(table, [], settled={"node": at})
-    return ids
-
-
-def _filled(table: Table, column: int) -> pd.Index:
-    return table.ids(column, missing=True)[~table.blank(column)]
+        return not lines.str.contains("[,;|\t]").any()
+    return _count_known(known, lines[lines.str.contains("[,;| ]")]) > 0
 
 
 def _count_known(known: pd.Index, ids: pd.Index) -> int:

@@ -14,7 +14,7 @@ from hoplearn.io.cells import read_rows
 from hoplearn.io.codes import encode
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.records import Edges, Request
-from hoplearn.io.separators import has_double_colons, sample_lines
+from hoplearn.io.separators import sample_lines
 from hoplearn.io.sources import Source
 
 _TUPLE = r"\((?:[^()\r\n]++|\((?:[^()\r\n]++|\([^()\r\n]*+\))*+\))*+\)"
@@ -89,7 +89,7 @@ def has_marked_lists(source: Source, sure: bool = False) -> bool:
     """
     sample = sample_lines(source.data)
     lines = [line.strip() for line in sample if _LIST.fullmatch(line)]
-    if len(lines) <= 0.6 * len(sample) or has_double_colons(sample):
+    if len(lines) <= 0.6 * len(sample) or "::" in lines[0]:
         return False
     rows = _split(lines)
     if any(re.search(r": \D", name) for row in rows for name in row[1:]):

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from hoplearn.core.errors import InputError
-from hoplearn.core.memory import require_memory
 from hoplearn.core.notes import note
 from hoplearn.core.wording import count, examples, shown
 from hoplearn.graph import names
@@ -182,9 +181,6 @@ class Records:
 def attribute_frame(attributes: list[Attributes]) -> pd.DataFrame:
     """Return one row a node. Whole numbers stay whole beside gaps, and mixed columns become text."""
     present = list(dict.fromkeys(name for node in attributes for name in node))
-    require_memory(
-        8 * len(present) * len(attributes), "Holding the nodes' attributes", "Export fewer of them."
-    )
     columns = {}
     for name in present:
         values = [node.get(name) for node in attributes]

@@ -60,12 +60,12 @@ def find_separator(lines: list[str], expected: Set[str]) -> str:
     """Return the separator that splits most lines into the same number of cells."""
     if not lines:
         return NONE
-    if has_double_colons(lines):
-        return COLONS
     # A usual name above cells such as 12,5 heads one column, and is no title.
     one_name = bare_key(lines[0]) in expected and not re.search(r"[\t;,|]", lines[0])
     if one_name and all(re.fullmatch(r"[-+]?[\d.,]+", line.strip()) for line in lines[1:]):
         return NONE
+    if _is_even(lines, "::") and not any(_is_even(lines, mark) for mark in "\t;,| "):
+        return COLONS
     fits = {mark: _fit(lines, mark) for mark in "\t;,|" if _share_split(lines, mark) >= 0.5}
     if not fits:
         return BLANKS if _fit(lines, BLANKS) >= 1 and _share_split(lines, BLANKS) >= 0.5 else NONE
@@ -82,18 +82,6 @@ def find_separator(lines: list[str], expected: Set[str]) -> str:
     return best
 
 
-def has_double_colons(lines: list[str]) -> bool:
-    """Tell whether ``::`` splits every line evenly, and is not inside the ids, as in ``a::b,c::d``."""
-    counts = {line.count("::") for line in lines}
-    return len(counts) == 1 and 0 not in counts and not any(_parts_colons(lines, mark) for mark in "\t;,| ")
-
-
-def _parts_colons(lines: list[str], mark: str) -> bool:
-    """Tell whether a mark splits every line into cells, of which the first two hold ``::``."""
-    rows = [line.split(None if mark == BLANKS else mark) for line in lines]
-    return all(len(row) > 1 and "::" in row[0] and "::" in row[1] for row in rows)
-
-
 def _holds_ids_with(lines: list[str], separator: str, mark: str) -> bool:
     """Tell whether a separator gives two columns that share ids, all of which contain a rival `mark`."""
     rows = [line.split(None if separator == BLANKS else separator) for line in lines[1:] or lines]
@@ -101,6 +89,10 @@ def _holds_ids_with(lines: list[str], separator: str, mark: str) -> bool:
         return False
     first = lines[0].split(None if separator == BLANKS else separator)
     return bool({first[0], *(row[0] for row in rows)} & {*first[1:2], *(row[1] for row in rows)})
+
+
+def _is_even(lines: list[str], separator: str) -> bool:
+    return _fit(lines, separator) == 2
 
 
 def _share_split(lines: list[str], separator: str) -> float:

@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from hoplearn.core.errors import InputError
+from hoplearn.core.notes import note
 from hoplearn.core.wording import examples
 from hoplearn.io.first_row import usual_names
 from hoplearn.io.grid import Grid, is_text
@@ -45,10 +46,9 @@ def read_sheet(source: Source, expected: Set[str], options: ReadOptions) -> Grid
         raise source.error(f"the sheet {name!r} holds no rows. Name another with --sheet.")
     columns = [pa.chunked_array([list(map(_as_typed, cells))]) for cells in zip(*rows, strict=True)]
     lines = np.arange(len(rows)) + first + 1
-    grid = Grid(source.name, columns, lines, np.full(len(rows), len(columns)), f"sheet {name!r}")
-    if others := [other for other, rows in sheets.items() if rows and other != name]:
-        return grid.noting(f"read the sheet {name!r}, and not {examples(others)}. --sheet names another.")
-    return grid
+    if others := [other for other, content in sheets.items() if content and other != name]:
+        note(f"read the sheet {name!r}, and not {examples(others)}. --sheet names another.", file=source.name)
+    return Grid(source.name, columns, lines, np.full(len(rows), len(columns)), f"sheet {name!r}")
 
 
 def _load_sheets(source: Source, wanted: str | int | None) -> dict[str, list[list[Any]]]:

@@ -14,7 +14,6 @@ from numpy.typing import DTypeLike
 
 from hoplearn.core.errors import InputError, check_choice, check_count
 from hoplearn.core.files import PathLike
-from hoplearn.core.notes import note
 from hoplearn.core.wording import count, examples, shown
 from hoplearn.graph.names import bare_key, find_name, find_names, key
 from hoplearn.io import sheets, times, values
@@ -88,14 +87,6 @@ class Table:
     def is_frame(self) -> bool:
         """Whether the table was a DataFrame, whose ids keep their types."""
         return self._given is not None
-
-    def pass_on_notes(self) -> None:
-        """Note the lines that were left out."""
-        left = [count(number, reason) for reason, number in self.grid.skipped.items()]
-        if left:
-            note(f"left out {', '.join(left)}.", file=self.name)
-        for sentence in self.grid.notes:
-            note(sentence, file=self.name)
 
     def error(self, message: str, row: int | None = None) -> InputError:
         """Return an error that names the file and, if a row is given, its line."""
@@ -310,14 +301,8 @@ def read_table(
     >>> table.numbers(table.find("price")).tolist()
     [1.5, 2.0]
     """
-    table = load_table(source, Hints({key(name) for name in expect}, ids, numeric_header, ragged), options)
-    table.pass_on_notes()
-    return table
-
-
-def load_table(source: TableSource, hints: Hints, options: ReadOptions) -> Table:
-    """Do the work of `read_table`, and leave it to the caller to pass on the notes."""
     _check(options)
+    hints = Hints({key(name) for name in expect}, ids, numeric_header, ragged)
     names: list[str] | None
     given = None
     if isinstance(source, pd.DataFrame):
