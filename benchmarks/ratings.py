@@ -5,10 +5,9 @@ import pandas as pd
 
 import hoplearn as hl
 from benchmarks.harness import DATA, SCRATCH, command, timed, timing
-from hoplearn.apps.ratings import RatingExperiment, evaluate_ratings
-from hoplearn.charts.ratings import ratings_chart
+from hoplearn.charts.ratings import report_chart
 from hoplearn.charts.saving import save_chart
-from hoplearn.core.regression import error_scores
+from hoplearn.evaluation.metrics import rmse
 
 SEEDS = 3
 PAIR = ["user", "item"]
@@ -49,10 +48,8 @@ def surprise(name, train):
 def quality():
     for name in NAMES:
         rows, graphs = load(name)
-        experiment = RatingExperiment(rows[PAIR], rows["rating"], *graphs, rows["split"])
-        reports = [
-            experiment.report(experiment.fit(hl.RatingCompleter(random_state=seed))) for seed in range(SEEDS)
-        ]
+        data = rows[PAIR], rows["rating"], *graphs, rows["split"]
+        reports = [hl.evaluate(hl.RatingCompleter(random_state=seed), *data) for seed in range(SEEDS)]
         yield _mean_errors(name, reports)
     for name in NAMES[:2]:  # A fifth of the users in the graph lose all their ratings, or all but five.
         rows, graphs = load(name)
@@ -62,11 +59,9 @@ def quality():
         newcomers = rows[new].sample(frac=1, random_state=0)
         first = newcomers.groupby("user").cumcount() < 5
         later = newcomers[~first][PAIR], newcomers[~first]["rating"]
-        yield _mean_errors(f"{name}: users known only from the graph", [evaluate_ratings(model, *later)])
+        yield _mean_errors(f"{name}: users known only from the graph", [hl.evaluate(model, *later)])
         model.fold_in(newcomers[first][PAIR], newcomers[first]["rating"])
-        yield _mean_errors(
-            f"{name}: the same, with five ratings folded in", [evaluate_ratings(model, *later)]
-        )
+        yield _mean_errors(f"{name}: the same, with five ratings folded in", [hl.evaluate(model, *later)])
 
 
 def speed():
@@ -103,10 +98,10 @@ def _compare(name, rows, graphs, peers):
     for peer in peers:
         peer_seconds, rival = timed(lambda: surprise(peer, train))  # noqa: B023
         peer_asking, guessed = timed(lambda: [rival.predict(*pair).est for pair in pairs])  # noqa: B023
-        errors = _errors(*(error_scores(truth, np.array(values))["rmse"] for values in (predicted, guessed)))
+        errors = _errors(*(rmse(truth, np.array(values)) for values in (predicted, guessed)))
         yield timing(f"{name}: fit", seconds, f"Surprise {peer}", peer_seconds) | errors
         yield timing(f"{name}: predict {len(test):,}", asking, f"Surprise {peer}", peer_asking) | errors
-    report, path = evaluate_ratings(model, test[PAIR], truth), SCRATCH / "ratings.hop"
+    report, path = hl.evaluate(model, test[PAIR], truth), SCRATCH / "ratings.hop"
     for what, (work, repeat) in {
         "predict one": (lambda: model.predict(pairs[:1]), 20),
         "top 10 for one user": (lambda: model.recommend(pairs[0][0]), 5),
@@ -114,7 +109,7 @@ def _compare(name, rows, graphs, peers):
         "fold in a user": (lambda: model.fold_in([(-1, item) for _, item in pairs[:5]], truth[:5]), 2),
         "save": (lambda: model.save(path), 1),
         "load": (lambda: hl.load(path), 1),
-        "plot": (lambda: save_chart(ratings_chart(report), SCRATCH / "ratings.png"), 1),
+        "plot": (lambda: save_chart(report_chart(model, report), SCRATCH / "ratings.png"), 1),
     }.items():
         yield timing(f"{name}: {what}", timed(work, repeat)[0]) | _errors()
 

@@ -6,9 +6,8 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 
 import hoplearn as hl
 from benchmarks.harness import DATA, SCRATCH, command, timed, timing
-from hoplearn.apps.traffic import TrafficExperiment, evaluate_forecasts
 from hoplearn.charts.saving import save_chart
-from hoplearn.charts.traffic import backtest_chart
+from hoplearn.charts.traffic import report_chart
 
 SPEEDS, ROADS = DATA / "los-loop/los_speed.csv", DATA / "los-loop/los_adj.csv"
 WINDOW = 12
@@ -30,7 +29,7 @@ def made_up(days=28, sensors=300):
 
 
 def boosted_trees(values, adjacency, horizon=3):
-    """One model a step, on a sensor's window, its neighbours' mean window and the time; return the RMSE."""
+    """One model per step, on a sensor's window, its neighbours' mean window and the time; return the RMSE."""
     around = values @ (adjacency / adjacency.sum(axis=1, keepdims=True)).T
     origins = np.arange(WINDOW - 1, len(values) - horizon)
     past = origins[:, None] - np.arange(WINDOW)
@@ -54,8 +53,7 @@ def quality():
         ("Daily restaurant demand, no graph", (hl.read_series(DATA / "yaz-demand/yaz_target.csv"),), 7),
         ("Made-up counts", made_up(21, 50), 12),
     ):
-        experiment = TrafficExperiment(*data)
-        report = experiment.report(experiment.fit(hl.TrafficForecaster(horizon, random_state=0)))
+        report = hl.evaluate(hl.TrafficForecaster(horizon, random_state=0), *data)
         found = {"hoplearn": report.metrics, "without the graph": report.metrics} | report.parts
         found |= dict(zip(("last value", "a cycle earlier", "ridge"), report.baselines.values(), strict=True))
         for steps, metric in (
@@ -78,7 +76,7 @@ def against_trees():
     for what, epochs in (("one epoch", 1), ("default", None)):
         model = hl.TrafficForecaster(epochs=epochs, random_state=0)
         seconds, report = timed(
-            lambda one=model: evaluate_forecasts(TrafficExperiment(speeds, roads).fit(one), speeds)
+            lambda one=model: hl.evaluate(one.fit(speeds[: int(0.8 * len(speeds))], roads), speeds)
         )
         row = timing(f"Los-loop: fit and score, {what}", seconds, "scikit-learn boosted trees", peer_seconds)
         yield row | {"RMSE": report.metrics["rmse"], "Peer's RMSE": error}
@@ -88,7 +86,7 @@ def against_trees():
 def speed():
     model = yield from against_trees()
     seconds, speeds = timed(lambda: hl.read_series(SPEEDS), 2)
-    scoring, report = timed(lambda: evaluate_forecasts(model, speeds))
+    scoring, report = timed(lambda: hl.evaluate(model, speeds))
     yield timing("Los-loop: read", seconds)
     yield timing("Los-loop: forecast from 402 times, and score", scoring)
     path, (counts, ring) = SCRATCH / "traffic.hop", made_up()
@@ -99,7 +97,7 @@ def speed():
         "Los-loop: one forecast": (lambda: model.predict(speeds[-WINDOW:]), 20),
         "Los-loop: save": (lambda: model.save(path), 1),
         "Los-loop: load": (lambda: hl.load(path), 1),
-        "Los-loop: plot": (lambda: save_chart(backtest_chart(report), SCRATCH / "traffic.png"), 1),
+        "Los-loop: plot": (lambda: save_chart(report_chart(model, report), SCRATCH / "traffic.png"), 1),
         "2.4 million made-up counts: read a long Parquet table": (
             lambda: hl.read_series(SCRATCH / "counts.parquet"),
             1,

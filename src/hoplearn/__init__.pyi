@@ -33,7 +33,7 @@ from .io.features import read_features as read_features
 from .io.graphs import read_graph as read_graph
 from .io.graphs import read_graphs as read_graphs
 from .io.labels import read_labels as read_labels
-from .io.series import read_series as read_series
+from .apps.traffic.reading import read_series as read_series
 from .io.tables import read_table as read_table
 from .io.vectors import read_vectors as read_vectors
 from .io.vectors import write_vectors as write_vectors

@@ -19,7 +19,7 @@ def test_train_predict_evaluate(cli, tmp_path):
     assert rows.columns.tolist() == ["time", "step", "sensor", "forecast", "lower", "upper"]
     assert rows["time"].tolist() == ["2024-03-19 06:00:00"] * 4 + ["2024-03-19 07:00:00"] * 4
     report = cli("evaluate", "m.hop", "latest.csv", "--json").json
-    assert "49 unseen times" in report["title"]
+    assert (report["scored_rows"], report["origins"]) == (50, 49)
     assert report["metrics"]["rmse"] < report["baselines"]["last value"]["rmse"]
 
     outcome = cli("train", "traffic", "speeds.csv", "--horizon", "100")
@@ -37,3 +37,26 @@ def test_later_files_are_read_by_the_training_columns_and_scored_fairly(cli, tmp
     assert rows["forecast"].between(table["mph"].min(), table["mph"].max()).all()
     for given in (["old.csv"], ["--plot", "scores.svg"]):
         assert cli("evaluate", "m.hop", *given, "--json").json["metrics"] == trained["metrics"]
+
+
+def test_the_same_instants_in_utc_are_not_unseen(cli, tmp_path):
+    table = traffic(150, sensors=3)[0].tz_localize("Etc/GMT+8")
+    table[:120].to_csv(tmp_path / "old.csv")
+    table.to_csv(tmp_path / "local.csv")
+    table.tz_convert("UTC").to_csv(tmp_path / "utc.csv")
+    cli("train", "traffic", "old.csv", "--epochs", 1, "-o", "m.hop")
+    local, utc = (cli("evaluate", "m.hop", name, "--json").json for name in ("local.csv", "utc.csv"))
+    assert (utc["scored_rows"], utc["metrics"]) == (30, local["metrics"])
+
+
+def test_neither_constants_nor_times_are_sensors(cli, tmp_path):
+    flow = traffic(100, sensors=1)[0].set_axis(["Lane 1 Flow (Veh/5 Minutes)"], axis=1)
+    station = flow.assign(**{"# Lane Points": 1, "% Observed": 100, "Until": flow.index.shift()})
+    station.to_csv(tmp_path / "station.csv", index_label="5 Minutes")
+    notes = " ".join(
+        cli("train", "traffic", "station.csv", "--epochs", 1, "-o", "m.hop", "--json").json["notes"]
+    )
+    assert "not used: 'Until'" in notes
+    assert "never change, left out: '# Lane Points', '% Observed'" in notes
+    assert cli("info", "m.hop", "--json").json["sensors"] == list(flow)
+    assert cli("predict", "m.hop", "station.csv", "--json").json["rows"] == 3

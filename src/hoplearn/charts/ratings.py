@@ -6,16 +6,19 @@ import pandas as pd
 
 from hoplearn.charts.curves import panels, score_bars
 from hoplearn.core.report import Report
+from hoplearn.evaluation.comparison import Comparison
 
 _GROUPS = 12
 _BINS = 30
 
 
-def ratings_chart(report: Report) -> alt.ConcatChart:
+def report_chart(model: object, report: Report) -> alt.ConcatChart:
     """Draw what users gave at each level of prediction, beside the errors of the model and its rivals."""
-    if not report.data:
+    if not isinstance(report, Comparison):
         return panels(score_bars(report, "rmse"))
-    return panels(_calibration(report.data["truth"], report.data["predicted"]), score_bars(report, "rmse"))
+    return panels(
+        _calibration(report.predictions.truth, report.predictions.model), score_bars(report, "rmse")
+    )
 
 
 def predicted_ratings_chart(rows: pd.DataFrame) -> alt.Chart:

@@ -1,52 +1,66 @@
 """Forecasts with their interval, against what happened."""
 
+import math
 from collections.abc import Sequence
 
 import altair as alt
 import numpy as np
 import pandas as pd
 
+from hoplearn.apps.traffic import TrafficForecaster
+from hoplearn.apps.traffic.task import Backtest
 from hoplearn.charts.curves import line_chart, panels, score_bars
 from hoplearn.core.progress import printable
 from hoplearn.core.report import Report
+from hoplearn.core.wording import count
+from hoplearn.evaluation.comparison import Comparison
 from hoplearn.graph.ids import locate_all
 
 _SENSORS = 3
-_MOST_TIMES = 600
+_MAX_TIMES = 600
 _WIDTH = 860
 _LINES = ("observed", "forecast")
 
 
-def backtest_chart(report: Report, sensors: Sequence[object] | None = None) -> alt.ConcatChart:
+def report_chart(
+    model: TrafficForecaster, report: Report, sensors: Sequence[object] | None = None
+) -> alt.ConcatChart:
     """Draw some sensors' forecasts at the last step over what happened, and the error at each step."""
-    if not report.data:
+    if not isinstance(report, Comparison) or not isinstance(backtest := report.predictions, Backtest):
         return panels(score_bars(report, "rmse"))
-    data, horizon = report.data, report.details["horizon"]
-    latest = slice(-_MOST_TIMES, None)
-    charts = []
-    for column in _choose(pd.DataFrame(data["observed"][latest], columns=data["sensors"]), sensors):
-        lines = {name: data[name][latest, column] for name in (*_LINES, "lower", "upper")}
-        title = f"Sensor {printable(data['sensors'][column])}, {horizon} step{'s' * (horizon > 1)} ahead"
-        charts.append(_sensor_chart(pd.DataFrame({"time": data["times"][latest], **lines}), title))
-    steps = line_chart(data["rmse_by_step"], "Error at each step", "steps ahead", "RMSE").properties(
-        height=200
-    )
-    steps.encoding.x.axis = alt.Axis(values=list(range(1, horizon + 1, -(-horizon // 12))), format="d")
+    latest, horizon, charts = slice(-_MAX_TIMES, None), model.horizon, []
+    lines = {
+        "observed": backtest.truth,
+        "forecast": backtest.model,
+        "lower": backtest.lower,
+        "upper": backtest.upper,
+    }
+    for column in _choose(pd.DataFrame(backtest.truth[latest, -1], columns=backtest.sensors), sensors):
+        rows = pd.DataFrame({name: values[latest, -1, column] for name, values in lines.items()})
+        title = f"Sensor {printable(backtest.sensors[column])}, {count(horizon, 'step')} ahead"
+        charts.append(_sensor_chart(rows.assign(time=backtest.times[latest]), title))
+    steps = line_chart(backtest.rmse_by_step(), "Error at each step", "steps ahead", "RMSE")
+    steps.encoding.x.axis = alt.Axis(values=list(range(1, horizon + 1, math.ceil(horizon / 12))), format="d")
     pooled = score_bars(report, "rmse").properties(title=f"Error pooled over steps 1 to {horizon}", width=280)
-    return panels(alt.vconcat(*charts, spacing=16), panels(steps, pooled), columns=1)
+    return panels(alt.vconcat(*charts, spacing=16), panels(steps.properties(height=200), pooled), columns=1)
 
 
 def forecast_chart(
-    history: pd.DataFrame, forecasts: pd.DataFrame, sensors: Sequence[object] | None = None
+    model: TrafficForecaster,
+    history: object,
+    forecasts: pd.DataFrame,
+    sensors: Sequence[object] | None = None,
 ) -> alt.VConcatChart:
-    """Draw some sensors' latest readings, and the rows of ``TrafficForecaster.forecast`` that follow them."""
-    recent = history.iloc[-max(48, 6 * int(forecasts["step"].max())) :]
+    """Draw some sensors' latest readings, and the rows of ``model.forecast(history)`` that follow them."""
+    readings = model.align(history)
+    rows = np.arange(len(readings))[-max(48, 6 * model.horizon) :]
+    recent = pd.DataFrame(readings.values[rows], readings.times(rows), readings.sensors)
     charts = []
     for column in _choose(recent, sensors):
         past = pd.DataFrame({"time": recent.index, "observed": recent.iloc[:, column].to_numpy()})
         past.loc[len(past) - 1, ["forecast", "lower", "upper"]] = past["observed"].iloc[-1]
-        ahead = forecasts.iloc[column :: history.shape[1]][["time", "forecast", "lower", "upper"]]
-        charts.append(_sensor_chart(pd.concat([past, ahead]), f"Sensor {printable(history.columns[column])}"))
+        ahead = forecasts.iloc[column :: recent.shape[1]][["time", "forecast", "lower", "upper"]]
+        charts.append(_sensor_chart(pd.concat([past, ahead]), f"Sensor {printable(recent.columns[column])}"))
     return alt.vconcat(*charts, spacing=16)
 
 

@@ -1,13 +1,18 @@
 import copy
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 
 import hoplearn as hl
-from hoplearn.apps.ratings import RatingExperiment, completer, evaluate_ratings
+from hoplearn.apps.ratings import completer
+from hoplearn.apps.ratings.task import RatingTask
 from tests.apps.ratings.made_up import ratings
 
 TABLE, TRUTH, FRIENDS, SIMILAR = ratings()
@@ -31,16 +36,16 @@ def model():
 
 def test_it_beats_the_biases(model):
     unseen = TRUTH.drop(ABSENT, level=0).drop(pd.MultiIndex.from_frame(SEEN[PAIR]))
-    report = evaluate_ratings(model, unseen.index, unseen)
+    report = hl.evaluate(model, unseen.index, unseen)
     assert report.metrics["rmse"] < 0.25 < 0.6 < report.baselines["user and item biases"]["rmse"]
     assert list(report.parts) == ["without the side graphs", "without any graph"]
     assert not report.notes
-    assert "has seen 5 of these" in evaluate_ratings(model, SEEN[PAIR][:5], SEEN["rating"][:5]).notes[0]
+    assert "trained on 5 of these" in hl.evaluate(model, SEEN[PAIR][:5], SEEN["rating"][:5]).notes[0]
 
 
 def test_a_user_known_only_from_the_graph_does_better_than_the_mean(model):
     truth = TRUTH.loc[ABSENT]
-    report = evaluate_ratings(model, truth.index, truth)
+    report = hl.evaluate(model, truth.index, truth)
     assert report.metrics["rmse"] < 0.6 * report.baselines["mean rating"]["rmse"]
     assert report.metrics["rmse"] < 0.6 * report.parts["without the side graphs"]["rmse"]
 
@@ -54,13 +59,16 @@ def test_any_pair_gets_a_rating_and_fallbacks_are_flagged(model):
     assert model.predict([]).shape == (0,)
 
 
-def test_a_new_user_is_folded_in_from_a_few_ratings(model):
-    truth = pd.concat({"new": TRUTH["u0"]})
-    before, others = error(model, truth), model.predict(SEEN[PAIR])
-    grown = copy.deepcopy(model).fold_in([*truth.index[:8], ("new", "no such item")], [*truth[:8], 1])
-    assert error(grown, truth[8:]) < 0.6 * before
+def test_new_users_are_folded_in_from_a_few_ratings(model):
+    truth = TRUTH[: 30 * 80].rename(lambda user: f"new {user}", level=0)
+    first = truth.groupby(level=0).cumcount() < 8
+    before, others = error(model, truth[~first]), model.predict(SEEN[PAIR])
+    grown = copy.deepcopy(model).fold_in(
+        [*truth.index[first], ("new u0", "no such item")], [*truth[first], 1]
+    )
+    assert error(grown, truth[~first]) < 0.7 * before
     assert grown.skipped_ == 1
-    assert not set(grown.recommend("new")["item"]) & set(TRUTH["u0"].index[:8])
+    assert not set(grown.recommend("new u0")["item"]) & set(TRUTH["u0"].index[:8])
     np.testing.assert_allclose(grown.predict(SEEN[PAIR]), others, atol=1e-3)
 
 
@@ -98,7 +106,9 @@ def test_saved_equals_loaded(model, tmp_path):
 
 def test_threads_change_no_table():
     first, second = (quick(n_jobs=jobs).fit(SEEN[PAIR], SEEN["rating"], FRIENDS) for jobs in (1, 3))
-    np.testing.assert_array_equal(first.convolutions_.users["factors"], second.convolutions_.users["factors"])
+    np.testing.assert_array_equal(
+        first.features_.users.vectors["factors"], second.features_.users.vectors["factors"]
+    )
     np.testing.assert_allclose(first.predict(TRUTH.index), second.predict(TRUTH.index), atol=1e-3)
 
 
@@ -124,15 +134,54 @@ def test_degenerate_tables_give_finite_ratings(pairs, values):
     assert np.isfinite([*model.predict([*pairs, ("?", "?")]), model.validation_score_]).all()
 
 
-def test_test_ratings_choose_nothing_and_repeats_stay_together():
-    split = np.where(np.arange(len(SEEN)) % 5, "train", "test")
-    scrambled = SEEN["rating"].where(split == "train", 99)
-    fitted = [
-        RatingExperiment(SEEN[PAIR], one, split=split).fit(quick()) for one in (SEEN["rating"], scrambled)
-    ]
-    np.testing.assert_array_equal(*(model.predict(TRUTH.index) for model in fitted))
-    doubled = pd.concat([SEEN, SEEN])
-    np.testing.assert_array_equal(*RatingExperiment(doubled[PAIR], doubled["rating"]).test.reshape(2, -1))
+def test_the_ratings_of_a_pair_stay_together():
+    task, doubled = RatingTask(), pd.concat([SEEN, SEEN])
+    data = task.dataset(quick(), doubled[PAIR], doubled["rating"])
+    np.testing.assert_array_equal(*np.isin(range(len(doubled)), task.split(data)[0].test).reshape(2, -1))
+
+
+def test_the_refit_takes_all_but_the_test_rows():
+    split = np.resize(["train", "train", "validation", "test", "none"], len(SEEN))
+    model, _ = hl.train(quick(), SEEN[PAIR], SEEN["rating"], split=split)
+    report = hl.evaluate(model, SEEN[PAIR], SEEN["rating"])
+    assert report.details["scored_rows"] == (split == "test").sum()
+
+
+def test_folded_in_ratings_count_as_trained_on(model):
+    truth = pd.concat({"new": TRUTH["u0"]})
+    grown = copy.deepcopy(model).fold_in(truth.index[:8], truth[:8])
+    assert hl.evaluate(grown, truth.index, truth).details["trained_on_rows"] == 8
+
+
+def test_folds_score_every_rating_once():
+    report = hl.evaluate(quick(), SEEN[PAIR], SEEN["rating"], folds=2)
+    assert report.details["scored_rows"] == len(SEEN)
+    assert report.metrics["rmse"] < report.baselines["mean rating"]["rmse"]
+
+
+@settings(max_examples=3)
+@given(st.integers(0, 1000))
+def test_the_order_of_ratings_and_edges_changes_nothing(seed):
+    rows = pd.concat([SEEN, SEEN[:50].assign(rating=1.5)])
+    first, second = (
+        quick().fit(table[PAIR], table["rating"], FRIENDS.sample(frac=1, random_state=order))
+        for order in (seed, seed + 1)
+        for table in [rows.sample(frac=1, random_state=order)]
+    )
+    pd.testing.assert_frame_equal(first.recommend(k=2), second.recommend(k=2), check_exact=True)
+
+
+def test_tables_that_do_not_fit_together_are_refused(model):
+    with pytest.raises(ValueError, match="do not fit together"):
+        replace(model.features_, ratings=model.features_.ratings[:5])
+
+
+def test_a_format_1_file_keeps_its_scores_rows_and_columns():
+    model = hl.load(Path(__file__).parents[2] / "saved/format-1/ratings-command.hop")
+    table = ratings(36, 24, share=0.5)[0]
+    assert model.columns_ == {"user": ["reader"], "item": ["title"], "rating": ["mark"]}
+    assert hl.evaluate(model).metrics["rmse"] == pytest.approx(0.3477, abs=1e-4)
+    assert hl.evaluate(model, table[PAIR], table["rating"]).details["scored_rows"] == 30
 
 
 def test_scikit_learn_tools():
@@ -161,13 +210,18 @@ def test_bad_input_is_named(arguments, message):
 def test_flixster(shared):
     rows = hl.read_ratings(shared / "data/flixster/ratings.csv")
     graphs = (hl.read_graph(shared / f"data/flixster/{side}_graph.csv") for side in PAIR)
-    experiment = RatingExperiment(rows[PAIR], rows["rating"], *graphs, rows["split"])
-    report = experiment.report(experiment.fit(hl.RatingCompleter(random_state=0)))
+    report = hl.evaluate(
+        hl.RatingCompleter(random_state=0), rows[PAIR], rows["rating"], *graphs, rows["split"]
+    )
     assert report.metrics["rmse"] < 0.87
     assert report.metrics["rmse"] < report.parts["without any graph"]["rmse"]
     assert sum(report.details["fallbacks"].values()) == 47
 
 
-def test_columns_are_found_by_their_usual_names(model):
-    turned = SEEN[["item", "user"]][:5].set_axis(["movieId", "user_id"], axis=1)
+@pytest.mark.parametrize(
+    "header",
+    [("movieId", "user_id"), ("item_id:token", "user_id:token"), ("物品", "用户"), ("title", "user")],
+)
+def test_columns_are_found_by_their_usual_names(model, header):
+    turned = SEEN[["item", "user"]][:5].set_axis(header, axis=1)
     np.testing.assert_array_equal(model.predict(turned), model.predict(SEEN[PAIR][:5]))

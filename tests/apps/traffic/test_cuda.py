@@ -3,7 +3,6 @@ import pytest
 import torch
 
 import hoplearn as hl
-from hoplearn.apps.traffic import TrafficExperiment
 from tests.apps.traffic.made_up import traffic
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA card")
@@ -12,9 +11,7 @@ ON_CARD = {"device": "cuda", "random_state": 0}
 
 def test_traffic(tmp_path):
     table, roads = traffic(800)
-    experiment = TrafficExperiment(table, roads)
-    model = experiment.fit(hl.TrafficForecaster(**ON_CARD))
-    report = experiment.report(model)
+    model, report = hl.train(hl.TrafficForecaster(**ON_CARD), table, roads)
     assert report.metrics["rmse"] < 0.95 * report.parts["without the graph"]["rmse"]
     model.save(tmp_path / "traffic.hop")
     np.testing.assert_allclose(

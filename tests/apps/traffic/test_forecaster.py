@@ -1,24 +1,40 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn.base import clone
 
 import hoplearn as hl
-from hoplearn.apps.traffic import TrafficExperiment, evaluate_forecasts
+from hoplearn.apps.traffic.task import TrafficTask
+from hoplearn.evaluation.keys import is_known
+from hoplearn.evaluation.protocol import run
 from tests.apps.traffic.made_up import traffic
 
 TABLE, ROADS = traffic(800)
+ZONED = TABLE.tz_localize("Etc/GMT+8")
 
 
 def quick(**settings):
     return hl.TrafficForecaster(**{"hidden": 8, "layers": 1, "epochs": 1, "random_state": 0} | settings)
 
 
+def train_and_score(model, history, graph=None):
+    task = TrafficTask()
+    result = run(task, model, task.dataset(model, history, graph), refit=False)
+    return result.model, result.report
+
+
 @pytest.fixture(scope="module")
 def scored():
-    experiment = TrafficExperiment(TABLE, ROADS)
-    model = experiment.fit(quick(hidden=24, epochs=5))
-    return model, experiment.report(model)
+    return train_and_score(quick(hidden=24, epochs=5), TABLE, ROADS)
+
+
+@pytest.fixture(scope="module")
+def zoned():
+    return quick().fit(ZONED[100:400])
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +55,7 @@ def test_errors_are_given_at_the_last_step_and_pooled(scored):
     errors = np.stack([model.predict(TABLE[:end]) - TABLE[end : end + 3] for end in range(640, 798)])
     assert report.metrics["rmse"] == pytest.approx(np.sqrt(np.mean(errors**2)), rel=1e-4)
     assert report.metrics["rmse_at_step_3"] == pytest.approx(np.sqrt(np.mean(errors[:, 2] ** 2)), rel=1e-4)
-    assert "pooled over steps 1 to 3" in report.notes[0]
+    assert "pooled over steps 1 to 3" in " ".join(report.notes)
     for name, lag in (("last value", 3), ("same time yesterday", 24)):
         expected = TABLE.diff(lag)[642:].abs().to_numpy().mean()
         assert report.baselines[name]["mae_at_step_3"] == pytest.approx(expected, rel=1e-4)
@@ -56,7 +72,7 @@ def test_a_forecast_carries_on_the_times_and_follows_the_ids(scored):
 
 def test_later_readings_change_nothing_in_training():
     changed = pd.concat([TABLE[:160], TABLE[160:200] * 3])
-    first, second = (TrafficExperiment(table, ROADS).fit(quick()) for table in (TABLE[:200], changed))
+    first, second = (train_and_score(quick(), table)[0] for table in (TABLE[:200], changed))
     pd.testing.assert_frame_equal(first.predict(TABLE), second.predict(TABLE))
 
 
@@ -70,20 +86,80 @@ def test_without_timestamps_any_history_finds_its_place_in_the_day(undated):
 
 
 def test_only_new_readings_are_scored(undated):
-    assert "from 298 unseen times" in evaluate_forecasts(undated, TABLE.to_numpy()).title
-    for rows in (slice(0, 300), slice(100, 200)):
-        assert "too good" in evaluate_forecasts(undated, TABLE[rows].to_numpy()).notes[-1]
+    assert hl.evaluate(undated, TABLE.to_numpy()).details["origins"] == 298
+    stretches = np.r_[300:360, 20:80]
+    for rows in (slice(0, 300), slice(100, 115), stretches):
+        assert "too good" in " ".join(hl.evaluate(undated, TABLE.to_numpy()[rows]).notes)
+
+
+DISGUISES = {
+    "as it was": lambda table: table,
+    "in UTC": lambda table: table.tz_convert("UTC"),
+    "in UTC, and rounded": lambda table: table.tz_convert("UTC").round(),
+    "an hour away, and rounded": lambda table: table.tz_convert("Etc/GMT+9").round(),
+    "in UTC, without saying so": lambda table: table.tz_convert(None),
+    "newest first": lambda table: table[::-1],
+    "without times": lambda table: table.reset_index(drop=True),
+}
+
+
+@pytest.mark.parametrize("disguise", DISGUISES)
+@given(st.integers(50, 380), st.lists(st.sampled_from(list(TABLE)), min_size=1, unique=True))
+def test_no_forecast_of_a_training_row_is_scored(zoned, disguise, start, sensors):
+    task, history = TrafficTask(), DISGUISES[disguise](ZONED[start:440][sensors])
+    data = task.dataset(zoned, history)
+    seen, rows = is_known(data.keys(), task.trained_keys(zoned)), start + data.rows
+    assert seen[(rows >= 100) & (rows < 400)].all()
+    assert not seen[rows > 400].any()
+
+
+def test_unseen_rows_keep_the_history_before_them(zoned):
+    report = hl.evaluate(zoned, ZONED[300:410])
+    np.testing.assert_allclose(report.predictions.truth[:, 0], TABLE[400:408])
+    np.testing.assert_allclose(report.predictions.model[0], zoned.predict(ZONED[:400]), atol=1e-3)
+    with pytest.raises(hl.InputError, match="3 times in a row that were not trained on"):
+        hl.evaluate(zoned, ZONED[300:402])
+
+
+def test_another_zone_gets_the_same_forecast(zoned):
+    expected = zoned.predict(ZONED[:500]).tz_convert("UTC")
+    pd.testing.assert_frame_equal(zoned.predict(ZONED[:500].tz_convert("UTC")), expected)
+
+
+def test_summer_time_keeps_the_clock_on_the_wall(zoned):
+    summer = TABLE[:500].tz_localize("Etc/GMT+7")
+    np.testing.assert_array_equal(zoned.predict(summer), zoned.predict(ZONED[:500]))
+
+
+def test_the_order_of_sensors_changes_nothing():
+    first, second = (quick().fit(table, ROADS) for table in (TABLE[:100], TABLE[99::-1].iloc[:, ::-1]))
+    pd.testing.assert_frame_equal(first.predict(TABLE), second.predict(TABLE).iloc[:, ::-1], rtol=1e-6)
+
+
+def test_constants_are_not_scored():
+    padded, plain = TABLE[:100].assign(lanes=2), hl.evaluate(quick(), TABLE[:100])
+    assert hl.evaluate(quick(), padded).metrics == pytest.approx(plain.metrics)
+    model, report = hl.train(quick(), padded.to_numpy())
+    assert report.baselines["last value"] == pytest.approx(plain.baselines["last value"])
+    assert model.predict(padded.to_numpy()).shape == (3, 7)
+
+
+def test_a_format_1_file_keeps_its_scores_rows_and_columns():
+    model = hl.load(Path(__file__).parents[2] / "saved/format-1/traffic-command.hop")
+    table = traffic(420, sensors=5)[0]
+    assert model.columns_["value"] == ["mph"]
+    assert hl.evaluate(model).metrics["rmse"] == pytest.approx(3.4884, abs=1e-4)
+    assert hl.evaluate(model, table).details["scored_rows"] == 60
+    assert hl.evaluate(model, table.mask(table > 66, -1).to_numpy()).details["scored_rows"] == 60
 
 
 def test_counts_with_gaps_and_a_dead_sensor():
     random = np.random.default_rng(0)
     counts = pd.DataFrame(random.poisson((TABLE - 45).clip(0) * [0.1, 1, 10, 100, 1, 1]), TABLE.index)
     counts = counts.mask(random.random(counts.shape) < 0.15).drop(counts.index[100:140]).assign(dead=np.nan)
-    experiment = TrafficExperiment(counts)
-    model = experiment.fit(quick(epochs=3))
-    report = experiment.report(model)
+    model, report = hl.train(quick(epochs=3), counts)
     assert report.metrics["rmse"] < 0.7 * report.baselines["last value"]["rmse"]
-    assert "without any reading: 'dead'" in report.notes[-1]
+    assert "without any reading: 'dead'" in report.notes[0]
     assert (model.forecast(counts.iloc[:, 1:])[["forecast", "lower"]] >= 0).all(axis=None)
 
 
@@ -142,9 +218,7 @@ def test_los_angeles(shared):
         hl.read_series(shared / "data/los-loop/los_speed.csv"),
         shared / "data/los-loop/los_adj.csv",
     )
-    model = TrafficExperiment(history, hl.read_graph(roads)).fit(
-        hl.TrafficForecaster(epochs=1, random_state=0)
-    )
-    report = evaluate_forecasts(model, history)
+    model = hl.TrafficForecaster(epochs=1, random_state=0).fit(history[:1612], hl.read_graph(roads))
+    report = hl.evaluate(model, history)
     assert model.period_ == 288
     assert report.metrics["rmse"] < 4.95 < 5.5 < report.baselines["last value"]["rmse"]

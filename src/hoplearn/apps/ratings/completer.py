@@ -1,64 +1,70 @@
-"""The rating completer: convolutions over three graphs, read by a small network."""
+"""The rating completer: user and item biases, corrected by a perceptron over pair features."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, Self
+from collections.abc import Collection
+from typing import Self
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-import torch
+from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
-from hoplearn.apps.ratings import inputs
-from hoplearn.apps.ratings.convolutions import Convolutions, SideGraph
-from hoplearn.apps.ratings.network import PARTS, RatingNetwork, fit_network
+from hoplearn.apps.ratings import matrices
+from hoplearn.apps.ratings.dataset import Ratings, as_pairs, side_graph
+from hoplearn.apps.ratings.examples import hidden_examples
+from hoplearn.apps.ratings.features import FROM_RATING_GRAPHS, PLAIN, FeatureFitter, SideGraph
+from hoplearn.apps.ratings.matrices import rows_of
 from hoplearn.core.errors import InputError, check_count
 from hoplearn.core.memory import require_memory
-from hoplearn.core.model import Model
-from hoplearn.core.progress import announce, progress
+from hoplearn.core.model import Model, fitting
+from hoplearn.core.notes import note
+from hoplearn.core.progress import progress
 from hoplearn.core.seeds import RandomState
-from hoplearn.core.threads import resolve_jobs, run_threads
+from hoplearn.core.threads import resolve_jobs, run_ranges
 from hoplearn.core.wording import examples
 from hoplearn.embed.base import unit_rows
 from hoplearn.embed.spectral import spectral_vectors
-from hoplearn.gcn.devices import running
-from hoplearn.gcn.settings import check_settings, shared_seed
-from hoplearn.gcn.training import load_weights, weights_of
+from hoplearn.evaluation.metrics import rmse
+from hoplearn.evaluation.scaling import Standardizer
 from hoplearn.graph.ids import as_ids
 
-FEWEST_RATINGS = 10
-_FOLDS = 10
-_ENOUGH_HELD_OUT = 40_000
-_NEWCOMERS = 0.02
-_LEVELS = 5
+MIN_PAIRS = 10
 _SHORTLIST = 3000
-_PAIRS_AT_A_TIME = 262_144
-_FALLBACKS = np.array(["", "user from graph", "unknown user"], object)
+_PAIRS_PER_JOB = 4096
+_SCORES_PER_BATCH = 262_144
+_THREAD_POOLS = ThreadpoolController()  # Finding the libraries takes longer than a small prediction.
+# By the evidence on the user, and on the item.
+_FALLBACKS = np.array(
+    [
+        [", ".join(filter(None, (user, item))) for item in ("unknown item", "item from graph", "")]
+        for user in ("unknown user", "user from graph", "")
+    ],
+    object,
+)
 
 
 class RatingCompleter(RegressorMixin, Model):
     """Predict any user's rating of any item, and recommend items.
 
-    A rating starts as the sum of a user's and an item's bias. What is left is convolved over the graph of
-    who rated what, over the item graph and over the user graph, both locally and through each graph's
-    leading eigenvectors. A small network turns these convolutions and a low-rank factorisation into a
-    correction. It learns on ratings that were hidden while their features were computed.
+    A rating starts as the sum of a user's and an item's bias, and a small perceptron corrects it. Its
+    inputs come from matrix factorisation, item kNN, an SVD of who rated what and, where there are graphs
+    of users or items, their spectral embeddings and the means over neighbours. It learns on ratings that
+    were hidden while these features were computed. There is no GCN layer, and on the usual benchmarks the
+    two side graphs lower the RMSE by less than 0.5%.
 
     Parameters
     ----------
     n_components
-        Eigenvectors of each graph.
+        Dimensions of the SVD, and of each graph's embedding.
     rank
-        The most dimensions of the factorisation. Those that the data cannot support fade out.
+        The max number of factors. Those that the data cannot support fade out.
     n_neighbors
-        Items that the ratings join each item to.
+        Neighbours of each item in item kNN.
     hidden, epochs
-        The network's width, and its rounds of 20 steps.
-    columns
-        The training file's column names by role, which the commands look for first in later files.
+        The perceptron's width, and its rounds of 20 steps.
     random_state, n_jobs, device, verbose
-        As for every model.
+        As for every model. Only training uses the device.
 
     Attributes
     ----------
@@ -77,10 +83,7 @@ class RatingCompleter(RegressorMixin, Model):
 
     kind = "ratings"
     default_grid = {"n_components": [32, 64, 128], "rank": [8, 16, 48], "epochs": [15, 30, 60]}
-    _saved = (
-        *("users_", "items_", "mean_", "scale_", "range_", "convolutions_", "network_"),
-        *("validation_score_", "held_out_"),
-    )
+    _saved = ("users_", "items_", "range_", "standardizer_", "features_", "stacks_", "validation_score_")
 
     def __init__(
         self,
@@ -89,7 +92,6 @@ class RatingCompleter(RegressorMixin, Model):
         n_neighbors: int = 128,
         hidden: int = 32,
         epochs: int = 30,
-        columns: dict[str, list[str]] | None = None,
         random_state: RandomState = None,
         n_jobs: int | None = None,
         device: str | None = None,
@@ -100,219 +102,195 @@ class RatingCompleter(RegressorMixin, Model):
         self.n_neighbors = n_neighbors
         self.hidden = hidden
         self.epochs = epochs
-        self.columns = columns
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.device = device
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, user_graph: Any = None, item_graph: Any = None) -> Self:
+    @fitting
+    def fit(self, X: ArrayLike, y: ArrayLike, user_graph: object = None, item_graph: object = None) -> Self:
         """Learn from the pairs ``X`` (n x 2 ids of user and item) and their ratings, on any scale."""
+        return self.fit_dataset(Ratings.of(X, y).for_training(user_graph, item_graph))
+
+    @fitting
+    def fit_dataset(self, data: Ratings) -> Self:
+        """Like `fit`, for rows that have been checked."""
+        from hoplearn.apps.ratings.network import fit_stacks  # Only training needs PyTorch.
+        from hoplearn.gcn.devices import running
+        from hoplearn.gcn.settings import check_settings, shared_seed
+
         for name in ("n_components", "rank", "n_neighbors"):
             check_count(name, getattr(self, name), at_most=1024)
         check_settings(self)
-        seed, threads = shared_seed(self.random_state), resolve_jobs(self.n_jobs)
-        users, items = inputs.as_pairs(X)
-        values = inputs.as_ratings(y, len(users))
-        if (distinct := len(pd.MultiIndex.from_arrays([users, items]).unique())) < FEWEST_RATINGS:
-            raise InputError(f"Too few rows: {distinct} rated pairs, where {FEWEST_RATINGS} are needed.")
-        user_ids, user_edges = inputs.join_graph(users.unique(), user_graph, "user")
-        item_ids, item_edges = inputs.join_graph(items.unique(), item_graph, "item")
-        shape = len(user_ids) + 1, len(item_ids) + 1
-        needed = 150 * len(values) + 40 * self.n_components * sum(shape) + 32 * self.n_neighbors * shape[1]
+        data.check_size(MIN_PAIRS)
+        seed, values = shared_seed(self.random_state), data.targets.values
+        self.users_ = matrices.sorted_ids(data.user_ids[pd.unique(data.users)], data.user_graph)
+        self.items_ = matrices.sorted_ids(data.item_ids[pd.unique(data.items)], data.item_graph)
+        self.range_, self.columns_ = (float(values.min()), float(values.max())), data.columns
+        self.standardizer_ = Standardizer.fit(np.sort(values)[:, None])  # Sorted, or rounding would vary.
+        ratings = self._rating_matrix(data)
+        needed = 150 * len(data) + 40 * self.n_components * sum(ratings.shape)
+        needed += 32 * self.n_neighbors * len(self.items_)
         require_memory(needed, "Training on these ratings", "Lower n_components or n_neighbors.")
-        mean, scale = float(values.mean()), float(values.std()) or 1.0
-        rows = inputs.rows_of(user_ids, users), inputs.rows_of(item_ids, items)
-        ratings = inputs.rating_matrix(*rows, (values - mean) / scale, shape)
-        levels = np.linspace(ratings.data.min(), ratings.data.max() + 1e-6, _LEVELS)
         # BLAS's own threads would spin beside ours, and make sums depend on their number.
-        with running(self.device, self.n_jobs, seed) as device, threadpool_limits(1, "blas"):
-            graphs = self._side_graph(user_edges, seed, threads), self._side_graph(item_edges, seed, threads)
-            sizes = {"n_components": self.n_components, "rank": self.rank, "n_neighbors": self.n_neighbors}
-
-            def build(known: sp.csr_array) -> Convolutions:
-                return Convolutions.build(known, graphs, levels, **sizes, seed=seed, threads=threads)
-
-            features, sources, truth, typical = self._examples(ratings, build, seed, threads)
-            self.network_, held_out = fit_network(
-                torch.tensor(features, device=device),
-                sources,
-                torch.tensor(truth, device=device),
+        with (
+            running(self.device, self.n_jobs, seed) as device,
+            _THREAD_POOLS.limit(limits=1, user_api="blas"),
+        ):
+            fitter = FeatureFitter(
+                self._embed(matrices.edge_matrix(data.user_graph, self.users_), seed),
+                self._embed(matrices.edge_matrix(data.item_graph, self.items_), seed),
+                (ratings.data.min(), ratings.data.max()),
+                self.n_components,
+                self.rank,
+                self.n_neighbors,
+                seed,
+                resolve_jobs(self.n_jobs),
+            )
+            features, truth, typical = hidden_examples(ratings, fitter, self.verbose)
+            parts: dict[str, Collection[str]] = {"model": list(features)}
+            if fitter.user_graph.edges.nnz or fitter.item_graph.edges.nnz:
+                parts["without the side graphs"] = PLAIN + FROM_RATING_GRAPHS
+            parts["without any graph"] = PLAIN
+            self.stacks_, held_out = fit_stacks(
+                features,
+                truth,
+                parts,
                 hidden=self.hidden,
                 epochs=self.epochs,
+                device=device,
                 verbose=self.verbose,
             )
-            self.network_.cpu()
-            self.convolutions_ = build(ratings)
-        self.users_, self.items_, self.mean_, self.scale_ = user_ids, item_ids, mean, scale
-        self.range_ = float(values.min()), float(values.max())
-        self.held_out_: dict[str, Any] | None = None
-        self.validation_score_ = -scale * float(np.sqrt(np.mean((held_out - truth)[typical] ** 2)))
+            self.features_ = fitter.fit(ratings)
+        restore = self.standardizer_.inverse_transform
+        self.validation_score_ = -rmse(restore(truth.values[typical]), restore(held_out["model"][typical]))
         return self
 
-    def predict(self, X: Any) -> np.ndarray:
-        """Return a rating for each pair, within the range seen in training. Unknown ids get one too."""
-        return self._rate(*self._rows(X), parts=1)[0]
+    def summary(self) -> dict[str, object]:
+        facts = {"users": len(self.users_), "items": len(self.items_), "rating_range": list(self.range_)}
+        return {**facts, "validation_score": self.validation_score_}
 
-    def fallbacks(self, X: Any) -> np.ndarray:
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Return a rating for each pair, within the range seen in training. Unknown ids get one too."""
+        users, items = self._rows(X)
+        return self._rate(users, items, ["model"])["model"].clip(*self.range_)
+
+    def compare(self, X: ArrayLike) -> dict[str, np.ndarray]:
+        """Return the ratings of the model, of its parts, and of the biases alone."""
+        users, items = self._rows(X)
+        biases = self.features_.users.biases[users] + self.features_.items.biases[items]
+        ratings = self._rate(users, items, self.stacks_) | {
+            "biases": self.standardizer_.inverse_transform(biases)
+        }
+        return {name: values.clip(*self.range_) for name, values in ratings.items()}
+
+    def fallbacks(self, X: ArrayLike) -> np.ndarray:
         """Flag the pairs whose user or item has no ratings.
 
         A flag is "user from graph", "unknown user", the same of the item, one of each, or empty.
         """
         return self._fallbacks(*self._rows(X))
 
-    def compare(self, X: Any) -> dict[str, np.ndarray]:
-        """Return the ratings of the model, of its parts, and of the biases alone."""
-        return dict(zip([*PARTS, "biases"], self._rate(*self._rows(X), parts=len(PARTS)), strict=True))
-
-    def recommend(self, users: Any = None, k: int = 10) -> pd.DataFrame:
+    def recommend(self, users: object = None, k: int = 10) -> pd.DataFrame:
         """Return the ``k`` best items that each user (by default, every one) has not rated.
 
         The columns are ``user``, ``rank``, ``item``, ``rating`` and ``fallback``. In a catalogue of over
-        3,000 items, a linear score chooses that many for the network to rank.
+        3,000 items, a linear score chooses that many for the model to rank.
         """
         self._check_fitted()
         check_count("k", k)
-        ids = self.users_ if users is None else as_ids(users)
-        rows, step = inputs.rows_of(self.users_, ids), max(1, _PAIRS_AT_A_TIME // len(self.items_))
-        found: list[tuple[np.ndarray, ...]] = [(np.zeros(0, int),) * 4]
+        ids, k = self.users_ if users is None else as_ids(users), min(k, len(self.items_))
+        rows, step = rows_of(self.users_, ids), max(1, _SCORES_PER_BATCH // len(self.items_))
+        items, ratings = np.empty((len(rows), k), np.int32), np.empty((len(rows), k))
         with progress("Recommending", len(rows), self.verbose) as bar:
-            for start in range(0, len(rows), step):
-                asker, *best = self._best_items(rows[start : start + step], k)
-                found.append((asker + start, *best))
+            for batch in (slice(start, start + step) for start in range(0, len(rows), step)):
+                items[batch], ratings[batch] = self._best_items(rows[batch], k)
                 bar.advance(step)
-        asker, rank, items, ratings = map(np.concatenate, zip(*found, strict=True))
-        columns = {"user": ids[asker], "rank": rank, "item": self.items_[items - 1], "rating": ratings}
-        return pd.DataFrame(columns).assign(fallback=self._fallbacks(rows[asker], items))
+        asker, rank = found = np.nonzero(np.isfinite(ratings))
+        table = pd.DataFrame({"user": ids[asker], "rank": rank + 1, "item": self.items_[items[found] - 1]})
+        fallbacks = self._fallbacks(rows[asker], items[found])
+        return table.assign(rating=ratings[found].clip(*self.range_), fallback=fallbacks)
 
-    def fold_in(self, X: Any, y: Any, user_graph: Any = None) -> Self:
+    def fold_in(self, X: ArrayLike, y: ArrayLike, user_graph: object = None) -> Self:
         """Take in new users, or new ratings of known ones, without training again.
 
         A new rating replaces an old one of the same pair. Ratings of unknown items say nothing about taste;
         ``skipped_`` counts them. The edges of ``user_graph`` join those already known.
         """
         self._check_fitted()
-        users, items = inputs.as_pairs(X)
-        values, columns = inputs.as_ratings(y, len(users)), inputs.rows_of(self.items_, items)
-        known, (low, high) = columns > 0, self.range_
+        data, (low, high) = Ratings.of(X, y), self.range_
+        values, known = data.targets.values, rows_of(self.items_, data.item_ids)[data.items] > 0
         if high > low and (stray := (values < 2 * low - high) | (values > 2 * high - low)).any():
             raise InputError(
                 f"Rating {stray.argmax() + 1:,} is {values[stray][0]:g}, and the model's run from {low:g} to "
                 f"{high:g}. Put the new ratings on that scale."
             )
-        if len(known) and not known.any():
+        if len(data) and not known.any():
             raise InputError(
-                f"None of these items is known: {examples(items.unique())}. The model's items look like "
+                f"None of these items is known: {examples(data.item_ids)}. The model's items look like "
                 f"{examples(self.items_[:3])}."
             )
-        ids, edges = inputs.join_graph(inputs.extend(self.users_, users), user_graph, "user")
-        rows, shape = inputs.rows_of(ids, users)[known], (len(ids) + 1, len(self.items_) + 1)
-        new = inputs.rating_matrix(rows, columns[known], (values[known] - self.mean_) / self.scale_, shape)
-        old_edges = self.convolutions_.links["user graph"].copy()
-        old_edges.resize(edges.shape)
-        ratings = inputs.overwrite(self.convolutions_.ratings, new)
-        self.convolutions_ = self.convolutions_.fold_in(
-            ratings, np.unique(rows), edges.maximum(old_edges), resolve_jobs(self.n_jobs)
+        users = matrices.extend(self.users_, data.user_ids)
+        graph = side_graph(user_graph, users, "user")
+        self.users_ = users if graph is None else matrices.extend(users, graph.nodes)
+        new, edges = self._rating_matrix(data.take(np.flatnonzero(known))), self.features_.users.graph.copy()
+        edges.resize(new.shape[0], new.shape[0])
+        self.features_ = self.features_.fold_in(
+            matrices.overwrite(self.features_.ratings, new),
+            np.flatnonzero(np.diff(new.indptr)),
+            edges.maximum(matrices.edge_matrix(graph, self.users_)),
+            resolve_jobs(self.n_jobs),
         )
-        self.users_, self.skipped_ = ids, int((~known).sum())
-        announce(f"Ratings of unknown items, skipped: {self.skipped_:,}", self.verbose and self.skipped_ > 0)
+        self.skipped_ = int((~known).sum())
+        if self.skipped_:
+            note(f"Ratings of unknown items, skipped: {self.skipped_:,}.")
         return self
 
-    def _side_graph(self, edges: sp.csr_array, seed: int, threads: int) -> SideGraph:
+    def _rating_matrix(self, data: Ratings) -> sp.csr_array:
+        users, items = rows_of(self.users_, data.user_ids), rows_of(self.items_, data.item_ids)
+        values, shape = (
+            self.standardizer_.transform(data.targets.values),
+            (len(self.users_) + 1, len(self.items_) + 1),
+        )
+        return matrices.rating_matrix(users[data.users], items[data.items], values, shape)
+
+    def _embed(self, edges: sp.csr_array, seed: int) -> SideGraph:
         if not edges.nnz:
             return SideGraph(edges, np.zeros((edges.shape[0], 0), np.float32))
         size = min(self.n_components, edges.shape[0])
-        return SideGraph(edges, unit_rows(spectral_vectors(edges, size, seed, threads).copy()))
+        return SideGraph(
+            edges, unit_rows(spectral_vectors(edges, size, seed, resolve_jobs(self.n_jobs)).copy())
+        )
 
-    def _examples(
-        self, ratings: sp.csr_array, build: Callable[[sp.csr_array], Convolutions], seed: int, threads: int
-    ) -> tuple[np.ndarray, ...]:
-        """Return hidden ratings' features, the features' sources, the ratings, and which are typical."""
-        entries, folds = ratings.tocoo(), min(_FOLDS, -(-_ENOUGH_HELD_OUT * _FOLDS // ratings.nnz))
-
-        def describe(fold: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, ...]:
-            typical, hidden = fold
-            known = entries.row[~hidden], entries.col[~hidden], entries.data[~hidden]
-            convolutions = build(inputs.rating_matrix(*known, ratings.shape))
-            features, sources = convolutions.features(entries.row[hidden], entries.col[hidden], threads)
-            bar.advance()
-            return sources, features, entries.data[hidden], typical[hidden]
-
-        with progress("Convolving", folds, self.verbose) as bar:
-            sources, *parts = zip(*run_threads(describe, _hide(entries, folds, seed), threads), strict=True)
-        features, truth, typical = map(np.concatenate, parts)
-        return features, sources[0], truth, typical
-
-    def _rows(self, pairs: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _rows(self, pairs: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         self._check_fitted()
-        users, items = inputs.as_pairs(pairs)
-        return inputs.rows_of(self.users_, users), inputs.rows_of(self.items_, items)
+        users, items = as_pairs(pairs)
+        return rows_of(self.users_, users), rows_of(self.items_, items)
 
-    def _rate(self, users: np.ndarray, items: np.ndarray, parts: int, clip: bool = True) -> np.ndarray:
-        """Return the first ``parts`` parts' ratings, then the biases', x pairs."""
-        ratings, threads = np.empty((parts + 1, len(users))), resolve_jobs(self.n_jobs)
-        with running(None, self.n_jobs):
-            for start in range(0, len(users), _PAIRS_AT_A_TIME):
-                pairs = slice(start, start + _PAIRS_AT_A_TIME)
-                features, _ = self.convolutions_.features(users[pairs], items[pairs], threads)
-                ratings[:-1, pairs] = self.network_.predict(torch.from_numpy(features), parts)
-                ratings[-1, pairs] = features[:, 0]
-        ratings = self.mean_ + self.scale_ * ratings
-        return ratings.clip(*self.range_) if clip else ratings
+    def _fallbacks(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
+        return _FALLBACKS[self.features_.users.evidence(users), self.features_.items.evidence(items)]
 
-    def _best_items(self, users: np.ndarray, k: int) -> tuple[np.ndarray, ...]:
-        """Return the place in ``users``, the rank, the item and the rating of each recommendation."""
-        rough, seen = self.convolutions_.rough_scores(users), self.convolutions_.ratings[users].tocoo()
+    def _rate(self, users: np.ndarray, items: np.ndarray, parts: Collection[str]) -> dict[str, np.ndarray]:
+        """Return each part's ratings for some pairs of rows, before they are clipped."""
+        outputs, by_user = {part: np.empty(len(users)) for part in parts}, np.argsort(users, kind="stable")
+
+        def work(start: int, stop: int) -> None:
+            pairs = by_user[start:stop]
+            features = self.features_.compute(users[pairs], items[pairs])
+            for part in parts:
+                outputs[part][pairs] = self.stacks_[part].decision_function(features)
+
+        with _THREAD_POOLS.limit(limits=1, user_api="blas"):
+            run_ranges(work, len(users), resolve_jobs(self.n_jobs), _PAIRS_PER_JOB)
+        return {part: self.standardizer_.inverse_transform(values) for part, values in outputs.items()}
+
+    def _best_items(self, users: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return users x `k` items and their ratings, which are -inf where no item is left."""
+        rough, seen = self.features_.rough_scores(users), self.features_.ratings[users].tocoo()
         rough[seen.row, seen.col] = rough[:, 0] = -np.inf
         size = min(max(_SHORTLIST, k), len(self.items_))
         items = np.sort(np.argpartition(-rough, size - 1, axis=1)[:, :size]).astype(np.int32)
-        ratings = self._rate(users.repeat(size), items.ravel(), parts=1, clip=False)[0].reshape(-1, size)
+        ratings = self._rate(users.repeat(size), items.ravel(), ["model"])["model"].reshape(-1, size)
         ratings[np.isinf(np.take_along_axis(rough, items, axis=1))] = -np.inf
         best = np.argsort(-ratings, axis=1, kind="stable")[:, :k]
-        asker, rank = np.nonzero(np.isfinite(np.take_along_axis(ratings, best, axis=1)))
-        chosen = asker, best[asker, rank]
-        return asker, rank + 1, items[chosen], ratings[chosen].clip(*self.range_)
-
-    def _fallbacks(self, users: np.ndarray, items: np.ndarray) -> np.ndarray:
-        cases = []
-        for side, rows in (("user", users), ("item", items)):
-            rated, joined = self.convolutions_.evidence(side, rows)
-            cases.append(np.where(rated, 0, np.where(joined, 1, 2)))
-        words = [
-            [", ".join(filter(None, (user, item.replace("user", "item")))) for item in _FALLBACKS]
-            for user in _FALLBACKS
-        ]
-        return np.array(words, object)[cases[0], cases[1]]
-
-    def _state(self) -> dict[str, Any]:
-        tables = {name: value for name, value in vars(self.convolutions_).items() if name[0] != "_"}
-        return super()._state() | {"convolutions_": tables, "network_": weights_of(self.network_)}
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
-        self.convolutions_ = Convolutions(**state["convolutions_"])
-        self.convolutions_.check(len(self.users_) + 1, len(self.items_) + 1)
-        with running(seed=0):
-            self.network_ = RatingNetwork(*state["network_"]["first"].shape[2:])
-        load_weights(self.network_, state["network_"])
-
-
-def _hide(entries: sp.coo_array, folds: int, seed: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Yield which hidden ratings are typical, and all those hidden: a fold, and most of a few nodes'.
-
-    Those few teach the network what to make of a newcomer, even where nobody in the data is one.
-    """
-    random = np.random.default_rng(seed)
-    fold_of = random.permutation(entries.nnz) % _FOLDS
-    for fold in range(folds):
-        typical, hidden = fold_of == fold, fold_of == fold
-        for nodes, size in zip(entries.coords, entries.shape, strict=True):
-            chosen = np.zeros(size, bool)
-            chosen[random.choice(size, int(_NEWCOMERS * size), replace=False)] = True
-            kept = np.maximum(random.integers(-4, 8, size), 0) / np.maximum(
-                np.bincount(nodes, minlength=size), 1
-            )
-            if chosen[nodes].mean() < 0.25:  # One item can hold most of the ratings.
-                hidden |= chosen[nodes] & (random.random(entries.nnz) >= kept[nodes])
-                typical &= ~chosen[nodes]
-        yield typical, hidden
+        return np.take_along_axis(items, best, axis=1), np.take_along_axis(ratings, best, axis=1)

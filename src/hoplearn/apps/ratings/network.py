@@ -1,94 +1,121 @@
-"""The network that turns a pair's features into a correction to its biases.
+"""Training the perceptrons that turn a pair's features into a correction to its biases.
 
-Several small networks train side by side in one set of tensors. Each part of the model (with every graph,
-without the side graphs, without any) has one network a fold, which sees that part's features alone and
-leaves out that fold's rows. The rows left out give an honest score, and the folds' mean is the prediction.
+Each part of the model (with every graph, without the side graphs, without any) has one perceptron per fold.
+They are tiny, so they train side by side in one set of tensors, and `fit_weights` then weighs each part's.
 """
+
+import math
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hoplearn.apps.ratings.convolutions import PLAIN, RATING_GRAPH, SIDE_GRAPHS
-from hoplearn.gcn.training import Schedule, train
+from hoplearn.apps.ratings.features import Features
+from hoplearn.apps.ratings.members import MAX_INPUT, Biases, Perceptron
+from hoplearn.evaluation.linear import LinearModel
+from hoplearn.evaluation.scaling import Standardizer
+from hoplearn.evaluation.stack import Stack, fit_weights, weighted_sum
+from hoplearn.evaluation.targets import Numbers
+from hoplearn.gcn.training import Schedule, train, weights_of
 
-PARTS = {"model": SIDE_GRAPHS, "without the side graphs": RATING_GRAPH, "without any graph": PLAIN}
-FOLDS = 4
-
-_BATCH = 256
-_BATCHES_AN_EPOCH = 20
-_LARGEST_INPUT = 5.0
+_FOLDS = 4
+_BATCH_SIZE = 256
+_BATCHES_PER_EPOCH = 20
 _OUTPUT_SCALE = 0.3
-_ROWS_AT_A_TIME = 8192
+_MAX_INPUT_SCALE = 100
+_ROWS_PER_PASS = 8192
 
 
-class RatingNetwork(nn.Module):
-    """Parts x folds networks: a hidden layer beside a linear one, giving a mean and a log-variance."""
+class Perceptrons(nn.Module):
+    """Parts x folds perceptrons with a skip connection. `visible` masks parts x inputs."""
 
-    centre: Tensor
-    scale: Tensor
     visible: Tensor
-    trust: Tensor
 
-    def __init__(self, inputs: int, hidden: int) -> None:
+    def __init__(self, visible: np.ndarray, hidden: int) -> None:
         super().__init__()
-        shape = len(PARTS), FOLDS
-        self.first = nn.Parameter(torch.randn(*shape, inputs, hidden) * (3 * inputs) ** -0.5)
-        self.first_bias = nn.Parameter(torch.randn(*shape, 1, hidden) * 0.1)
-        self.second = nn.Parameter(torch.zeros(*shape, hidden, 2))
-        self.direct = nn.Parameter(torch.zeros(*shape, inputs, 2))
+        shape, inputs = (len(visible), _FOLDS), visible.shape[1]
+        self.register_buffer("visible", torch.tensor(visible[:, None, :, None]).float())
+        self.hidden = nn.Parameter(torch.randn(*shape, inputs, hidden) * (3 * inputs) ** -0.5)
+        self.hidden_bias = nn.Parameter(torch.randn(*shape, 1, hidden) * 0.1)
+        self.output = nn.Parameter(torch.zeros(*shape, hidden, 2))
+        self.skip = nn.Parameter(torch.zeros(*shape, inputs, 2))
         self.bias = nn.Parameter(torch.zeros(*shape, 1, 2))
-        self.register_buffer("centre", torch.zeros(inputs))
-        self.register_buffer("scale", torch.ones(inputs))
-        self.register_buffer("visible", torch.ones(len(PARTS), 1, inputs, 1))
-        self.register_buffer("trust", torch.ones(len(PARTS), 1))
 
-    def forward(self, features: Tensor, parts: int = len(PARTS)) -> Tensor:
-        """Map rows x features to parts x folds x rows x 2."""
-        inputs = ((features - self.centre) / self.scale).clamp(-_LARGEST_INPUT, _LARGEST_INPUT)
-        weights = (torch.cat([self.first, self.direct], dim=3) * self.visible)[:parts]
-        hidden, direct = (inputs @ weights).split([self.first.shape[3], 2], dim=3)
-        hidden = nn.functional.silu(hidden + self.first_bias[:parts])
-        return hidden @ self.second[:parts] + _OUTPUT_SCALE * direct + self.bias[:parts]
+    def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the corrections and the log-variances of their errors, each parts x folds x rows."""
+        weights = torch.cat([self.hidden, self.skip], dim=3) * self.visible
+        hidden, skip = (inputs @ weights).split([self.hidden.shape[3], 2], dim=3)
+        outputs = (
+            nn.functional.silu(hidden + self.hidden_bias) @ self.output + _OUTPUT_SCALE * skip + self.bias
+        )
+        mean, log_variance = outputs.unbind(dim=3)
+        return _OUTPUT_SCALE * mean, log_variance.clamp(-3, 3)
 
-    def start(self, features: Tensor) -> Tensor:
-        """Return parts x rows: the biases, with the neighbours' share where a part may see it."""
-        return features[:, 0] + self.visible[:, 0, 1] * features[:, 1]
-
-    @torch.no_grad()
-    def corrections(self, features: Tensor, parts: int = len(PARTS)) -> Tensor:
-        """Return parts x folds x rows."""
-        outputs = [self(rows, parts)[..., 0] for rows in features.split(_ROWS_AT_A_TIME)]
-        return _OUTPUT_SCALE * torch.cat(outputs, dim=2)
-
-    def predict(self, features: Tensor, parts: int = len(PARTS)) -> Tensor:
-        """Return parts x rows of ratings, in standard units."""
-        return self.start(features)[:parts] + self.trust[:parts] * self.corrections(features, parts).mean(
-            dim=1
+    def mean_of_folds(self, part: int, inputs: list[str], standardizer: Standardizer) -> Perceptron:
+        """Return the mean of a part's folds, which is one perceptron with all their hidden units."""
+        arrays = {name: array[part] for name, array in weights_of(self).items()}
+        seen = arrays["visible"].ravel() > 0
+        skip, bias = arrays["skip"][:, seen, :1].mean(axis=0), arrays["bias"][:, 0, :1].mean(axis=0)
+        return Perceptron(
+            inputs,
+            Standardizer(standardizer.centers[seen], standardizer.scales[seen]),
+            LinearModel(np.hstack(arrays["hidden"][:, seen]), arrays["hidden_bias"].ravel()),
+            arrays["output"][..., 0].ravel() * (_OUTPUT_SCALE / _FOLDS),
+            LinearModel(skip * _OUTPUT_SCALE**2, bias * _OUTPUT_SCALE),
         )
 
 
-def fit_network(
-    features: Tensor, sources: np.ndarray, ratings: Tensor, *, hidden: int, epochs: int, verbose: bool
-) -> tuple[RatingNetwork, np.ndarray]:
-    """Return the trained network, and the model's rating for each row from the fold that left it out."""
-    device, rows = features.device, len(features)
-    network = RatingNetwork(features.shape[1], hidden).to(device)
-    spread = features.std(dim=0)  # A feature that never varied here is ignored from now on.
-    network.centre[:], network.scale[:] = features.mean(dim=0), spread.clamp(min=1e-2).where(spread > 0, 1e30)
-    network.visible[:, 0, :, 0] = torch.tensor(sources <= np.array(list(PARTS.values()))[:, None])
-    targets = ratings - network.start(features)
-    fold = (torch.randperm(rows) % FOLDS).to(device)
-    learns = (fold != torch.arange(FOLDS, device=device)[:, None]).float()
+def fit_stacks(
+    features: Features,
+    ratings: Numbers,
+    parts: Mapping[str, Collection[str]],
+    *,
+    hidden: int,
+    epochs: int,
+    device: torch.device,
+    verbose: bool,
+) -> tuple[dict[str, Stack[Features]], dict[str, np.ndarray]]:
+    """Return a stack for each part, which reads the features named, and its ratings out of fold."""
+    matrix = np.column_stack(list(features.values()))
+    fitted = Standardizer.fit(matrix)
+    standardizer = Standardizer(fitted.centers, fitted.scales.clip(max=_MAX_INPUT_SCALE))
+    names = np.repeat(list(features), [values[:1].size for values in features.values()])
+    network = Perceptrons(np.array([np.isin(names, list(seen)) for seen in parts.values()]), hidden)
+    biases = [
+        Biases([name for name in ("biases", "neighbor prior") if name in seen]) for seen in parts.values()
+    ]
+    starts = np.array([member.decision_function(features) for member in biases])
+    inputs = torch.tensor(standardizer.transform(matrix), device=device).clamp(-MAX_INPUT, MAX_INPUT)
+    targets = torch.tensor(ratings.values - starts, device=device)
+    corrections = _cross_fit(network.to(device), inputs, targets, epochs, verbose)
+    stacks: dict[str, Stack[Features]] = {}
+    held_out = {}
+    for number, (part, seen) in enumerate(parts.items()):
+        outputs = {"biases": starts[number], "perceptron": corrections[number]}
+        perceptron = network.mean_of_folds(number, [name for name in features if name in seen], standardizer)
+        residuals = Numbers(ratings.values - starts[number])  # The biases always count in full.
+        weights = {"biases": 1.0} | fit_weights(outputs, residuals, prior={"perceptron": 0.5})
+        stacks[part] = Stack({"biases": biases[number], "perceptron": perceptron}, weights)
+        held_out[part] = weighted_sum(outputs, weights)
+    return stacks, held_out
+
+
+def _cross_fit(
+    network: Perceptrons, inputs: Tensor, targets: Tensor, epochs: int, verbose: bool
+) -> np.ndarray:
+    """Train, and return parts x rows of corrections, each from the fold that left its row out."""
+    device, rows = inputs.device, len(inputs)
+    fold = (torch.randperm(rows) % _FOLDS).to(device)
+    learns = (fold != torch.arange(_FOLDS, device=device)[:, None]).float()
 
     def loss(batch: np.ndarray) -> Tensor:
         chosen = torch.as_tensor(batch % rows, device=device)
-        mean, log_variance = network(features[chosen]).unbind(dim=3)
-        squares = (_OUTPUT_SCALE * mean - targets[:, None, chosen]) ** 2
-        # Steady raters teach more than erratic ones, so rows count by their expected precision.
-        precision = torch.exp(-log_variance.clamp(-3, 3))
-        spread = squares.detach() * precision + log_variance.clamp(-3, 3)
-        return ((squares * precision.detach() + _OUTPUT_SCALE * spread) * learns[:, chosen]).mean()
+        mean, log_variance = network(inputs[chosen])
+        # A Gaussian likelihood with a variance per row: steady raters teach more than erratic ones.
+        squares, precision = (mean - targets[:, None, chosen]) ** 2, torch.exp(-log_variance)
+        of_variance = squares.detach() * precision + log_variance
+        return ((squares * precision.detach() + _OUTPUT_SCALE * of_variance) * learns[:, chosen]).mean()
 
     schedule = Schedule(
         epochs=epochs,
@@ -96,13 +123,11 @@ def fit_network(
         weight_decay=0.1,
         decoupled=True,
         anneal=True,
-        batch_size=_BATCH * (1 + min(3, rows // 40_000)),
-        most_batches=_BATCHES_AN_EPOCH,
+        batch_size=_BATCH_SIZE * (1 + min(3, rows // 40_000)),
+        max_batches=_BATCHES_PER_EPOCH,
     )
-    repeats = -(-_BATCH * _BATCHES_AN_EPOCH // rows)  # A small table needs as many steps as a large one.
+    repeats = math.ceil(_BATCH_SIZE * _BATCHES_PER_EPOCH / rows)  # Small tables need as many steps as large.
     train(network, loss, None, schedule, rows=rows * repeats, verbose=verbose)
-    held_out = network.corrections(features)[:, fold, torch.arange(rows, device=device)]
-    # Where the corrections do not help on the rows left out, the biases stand alone.
-    slope = (held_out * targets).sum(dim=1) / (held_out.square().sum(dim=1) + 1e-9)
-    network.trust[:, 0] = slope.clamp(0, 1.5)
-    return network, (network.start(features) + network.trust * held_out)[0].cpu().numpy()
+    with torch.no_grad():
+        corrections = torch.cat([network(batch)[0] for batch in inputs.split(_ROWS_PER_PASS)], dim=2)
+    return corrections[:, fold, torch.arange(rows, device=device)].cpu().numpy()

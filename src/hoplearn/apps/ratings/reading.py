@@ -1,33 +1,24 @@
-"""Who rated what, and how highly."""
+"""Reading who rated what, and how highly."""
 
-import re
+from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
 import pandas as pd
 
-from hoplearn.core.wording import count, examples
-from hoplearn.graph import names
+from hoplearn.core.notes import note
+from hoplearn.core.wording import count
 from hoplearn.io.options import ReadOptions
-from hoplearn.io.roles import Roles, read_split, role_names, spoken_names
-from hoplearn.io.sources import open_source, tell
-from hoplearn.io.tables import Column, Table, TableSource, read_table
+from hoplearn.io.roles import ITEM, SPLIT, USER, read_marks
+from hoplearn.io.schema import Names, Role, first, read_columns
+from hoplearn.io.tables import Column, TableSource
 
-
-def _with_ids(*words: str) -> tuple[str, ...]:
-    return tuple(name for word in words for name in (f"{word} id", word))
-
-
-USER = (*_with_ids("user", "customer", "reviewer", "member", "client"), "uid", "username", "用户")
-ITEM = (
-    *_with_ids("item", "movie", "product", "book", "track", "song", "business"),
-    *("iid", "isbn", "asin", "sku"),
+RATING = Role(
+    "rating", ("ratings", "* rating", "score", "stars", "overall", "rate", "value"), "number", choose=first
 )
-_RATING = ("rating", "ratings", "book rating", "score", "stars", "overall", "rate", "value", "评分")
-_TIMES = ("timestamp", "time", "date", "datetime", "created at")
-_COUNTERS = ("id", "index", "row", "row id", "rating id", "review id", "unnamed 0")
-_EARLIEST_TIME = 1e8  # In seconds since 1970.
-_MOVIELENS = re.compile(rb"\w+::\w+::\d")
+
+# A wider table whose ratings have no usual name probably has a column for each item.
+_MAX_UNNAMED_COLUMNS = 8
 
 
 def read_ratings(
@@ -39,7 +30,7 @@ def read_ratings(
     split: Column | None = None,
     rated: bool = True,
     known: pd.Index | None = None,
-    columns: Roles | None = None,
+    columns: Names | None = None,
     **options: Unpack[ReadOptions],
 ) -> pd.DataFrame:
     """Read the columns ``user``, ``item``, ``rating`` and ``split``. Rows without a rating are left out.
@@ -60,62 +51,25 @@ def read_ratings(
     >>> read_ratings(pd.DataFrame({"Stars": [4], "userId": ["ann"], "movieId": [7]})).values.tolist()
     [['ann', 7, 4.0, 'train']]
     """
-    if not isinstance(source, pd.DataFrame):
-        source = open_source(source)
-        if _MOVIELENS.match(source.data):
-            source.data = source.data.replace(b"::", b"\t")
-    given = {"user": user, "item": item, "rating": rating}
-    usual = {"user": USER, "item": ITEM, "rating": _RATING}
-    roles = {role: (*(columns or {}).get(role, ()), *found) for role, found in usual.items()}
-    spoken = spoken_names(roles, *given.values(), split)
-    table = read_table(source, [*spoken, *names.SPLIT], ids=known, **options)
+    schema = [USER, ITEM, RATING, SPLIT] if rated else [USER, replace(ITEM, required=False)]
+    given = {"user": user, "item": item} | ({"rating": rating, "split": split} if rated else {})
+    found = read_columns(source, schema, given, columns, ids=known, **options)
+    table = found.table
     if not rated:
-        only_users = item is None and table.width == 1
-        roles = {role: roles[role] for role in ("user", "item")[: 2 - only_users]}
-    elif table.width < 3:
-        raise table.error(f"ratings need the columns user, item and rating, and there are {table.width}.")
-    elif table.width > 8 and not any(given.values()) and table.find(*roles["rating"]) is None:
+        return pd.DataFrame({role: table.ids(found[role]) for role in ("user", "item") if role in found})
+    usual = ("rating", *RATING.aliases, *(columns or {}).get("rating", ()))
+    if table.width > _MAX_UNNAMED_COLUMNS and rating is None and table.find(*usual) is None:
         raise table.error(
             "no column is called rating. Name the columns with --user, --item and --rating, or, if each "
             "item has a column, rearrange the table into a row for each rating."
         )
-    at = _locate(table, roles, {role: given[role] for role in roles})
-    if not rated:
-        return pd.DataFrame({role: table.ids(at[role]) for role in roles})
-    values = table.numbers(at["rating"], missing=True)
+    values = table.numbers(found["rating"], missing=True)
     if (blank := np.isnan(values)).all():
-        raise table.error(f"the column {table.names[at['rating']]!r} holds no ratings.")
-    if rating is None and table.find(*roles["rating"]) is None and np.nanmin(values) > _EARLIEST_TIME:
-        raise table.error(
-            f"the column {table.names[at['rating']]!r} holds times. Name the ratings with --rating."
-        )
+        raise table.error(f"the column {table.names[found['rating']]!r} holds no ratings.")
     if blank.any():
-        tell(table.name, [f"left out {count(int(blank.sum()), 'row')} without a rating."])
-        table, values = table.take(~blank), values[~blank]
-    _, parts = read_split(table, split, [at[role] for role in roles])
-    rows = pd.DataFrame(
-        {"user": table.ids(at["user"]), "item": table.ids(at["item"]), "rating": values, "split": parts}
-    )
-    rows.attrs["columns"] = role_names(table, **{role: [at[role]] for role in roles})
+        note(f"left out {count(int(blank.sum()), 'row')} without a rating.", file=table.name)
+        found, values = replace(found, table=table.take(~blank)), values[~blank]
+    ids, marks = {role: found.table.ids(found[role]) for role in ("user", "item")}, read_marks(found)
+    rows = pd.DataFrame({**ids, "rating": values, "split": "train" if marks is None else marks})
+    rows.attrs["columns"] = found.names()
     return rows
-
-
-def _locate(table: Table, roles: Roles, given: dict[str, Column | None]) -> dict[str, int]:
-    """Find columns by name. Any others are taken in order, passing over times and row numbers."""
-    at = table.locate({}, {**roles, "split": ("split",)}, given)
-    unnamed = [role for role in roles if role not in at]
-    free = [
-        one for one in table.spare(at, len(unnamed)) if names.find_name([table.names[one]], _TIMES) is None
-    ]
-    if len(free) > len(unnamed) and (counter := table.find(*_COUNTERS)) in free:
-        free.remove(counter)
-    if len(free) < len(unnamed):
-        role = unnamed[len(free)]
-        raise table.error(
-            f"no column was found for the {role} among {examples(table.names, 12)}. Name one with --{role}."
-        )
-    at |= zip(unnamed, free, strict=False)
-    if unnamed and table.has_header:
-        taken = ", ".join(f"{table.names[at[role]]!r} as the {role}" for role in unnamed)
-        tell(table.name, [f"took {taken}."])
-    return at

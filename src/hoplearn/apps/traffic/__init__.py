@@ -1,6 +1,5 @@
 """Forecasting readings, such as speeds or counts, at the sensors of a road network."""
 
-from hoplearn.apps.traffic.experiment import TrafficExperiment, evaluate_forecasts
 from hoplearn.apps.traffic.forecaster import TrafficForecaster
 
-__all__ = ["TrafficExperiment", "TrafficForecaster", "evaluate_forecasts"]
+__all__ = ["TrafficForecaster"]

@@ -1,25 +1,35 @@
-"""The traffic forecaster: graph convolution over a window of readings, beside each sensor's usual day."""
+"""The traffic forecaster: a ridge regression, corrected by a network that convolves over the roads."""
 
 import math
-from typing import Any, NamedTuple, Self
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 import torch
 
-from hoplearn.apps.traffic import cycles
-from hoplearn.apps.traffic.fitting import Trainer, run
+from hoplearn.apps.traffic import seasonality
+from hoplearn.apps.traffic.grid import Readings, as_readings
 from hoplearn.apps.traffic.network import TrafficNetwork, Windows
-from hoplearn.apps.traffic.readings import Readings, as_readings, join_roads, select_sensors, shared_offset
+from hoplearn.apps.traffic.roads import closest_neighbors, join_roads
+from hoplearn.apps.traffic.timeline import Timeline
+from hoplearn.apps.traffic.training import Trainer
 from hoplearn.core.errors import InputError, check_choice, check_count, check_number
 from hoplearn.core.memory import require_memory
-from hoplearn.core.model import Model
-from hoplearn.core.progress import announce
+from hoplearn.core.model import Model, fitting
+from hoplearn.core.notes import collect_notes, note
 from hoplearn.core.seeds import RandomState
 from hoplearn.core.wording import examples
+from hoplearn.evaluation.scaling import Standardizer
 from hoplearn.gcn.devices import running
 from hoplearn.gcn.settings import check_settings, shared_seed
-from hoplearn.gcn.training import load_weights, weights_of
+from hoplearn.gcn.training import rebuild_network, weights_of
+from hoplearn.graph.operators import id_order, reordered
+
+#: Horizon x sensor: a DataFrame for a history that is one.
+Forecast: TypeAlias = pd.DataFrame | np.ndarray
 
 _VALIDATION_SHARE = 0.15
 _SHARED_VARIANCE = 0.25  # Of the typical sensor, added to each one's, so that no unit is near zero.
@@ -37,10 +47,10 @@ class Forecasts(NamedTuple):
 class TrafficForecaster(Model):
     """Forecast every sensor's next readings, with an interval.
 
-    Each sensor's last ``window`` readings and its usual values at that time of day go through residual
-    layers. Two graph convolutions, with a learned weight for each road, bring in its neighbours. The result
-    corrects a ridge regression. The last 15% of the history chooses the epoch and calibrates the interval,
-    and is then trained on too.
+    A ridge regression forecasts from a sensor's last ``window`` readings, its neighbours' and its seasonal
+    profile. A residual network corrects it, with two graph convolutions that learn a weight for each road.
+    The last 15% of the history chooses the epoch, weighs the correction and calibrates the interval, and is
+    then trained on too.
 
     Parameters
     ----------
@@ -58,8 +68,6 @@ class TrafficForecaster(Model):
         A reading that stands for a gap, such as 0 or -1, in training and afterwards.
     hidden, layers, epochs, learning_rate
         Of the network. An epoch has 400 steps at most; by default there are enough for six passes.
-    columns
-        The training file's column names by role, which the commands look for first in later files.
     random_state, n_jobs, device, verbose
         As for every model.
 
@@ -67,6 +75,8 @@ class TrafficForecaster(Model):
     ----------
     sensors_ : pandas.Index
     period_ : int
+    shrinkage_ : float
+        The weight of the network's correction, from 0 to 1.
     validation_score_ : float
         Minus the RMSE on the last 15%, pooled over the steps.
 
@@ -79,10 +89,11 @@ class TrafficForecaster(Model):
 
     kind = "traffic"
     default_grid = {"window": [12, 24], "hidden": [48, 96], "learning_rate": [0.002, 0.004, 0.008]}
+    # All but the sensors and the timeline have their sensors in `sensor_order_`.
     _saved = (
-        *("sensors_", "named_", "step_", "period_", "span_", "fingerprints_", "roads_"),
-        *("centre_", "scale_", "floor_", "usual_", "network_", "trust_", "widening_"),
-        *("validation_score_", "held_out_"),
+        *("sensors_", "named_sensors_", "timeline_", "sensor_order_", "roads_", "standardizer_"),
+        *("non_negative_", "period_", "seasonal_profile_", "weights_", "shrinkage_", "conformal_scale_"),
+        "validation_score_",
     )
 
     def __init__(
@@ -97,7 +108,6 @@ class TrafficForecaster(Model):
         layers: int = 3,
         epochs: int | None = None,
         learning_rate: float = 0.004,
-        columns: dict[str, list[str]] | None = None,
         random_state: RandomState = None,
         n_jobs: int | None = None,
         device: str | None = None,
@@ -113,64 +123,91 @@ class TrafficForecaster(Model):
         self.layers = layers
         self.epochs = epochs
         self.learning_rate = learning_rate
-        self.columns = columns
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.device = device
         self.verbose = verbose
 
-    def fit(self, history: Any, graph: Any = None) -> Self:
+    @fitting
+    def fit(self, history: object, graph: object = None) -> Self:
         """Learn from time x sensor readings, with NaN in the gaps, and the road graph.
 
-        A DataFrame may have timestamps, and may be long. A graph joins the sensors by id, and an adjacency
-        matrix without names by position.
+        A DataFrame may have timestamps, and may be long. Its constant columns are not sensors. A graph joins
+        the sensors by id, and an adjacency matrix without names by position.
         """
-        self.check_settings()
-        readings = as_readings(history).without(self.missing)
-        cut = self._check_rows(readings)
-        roads, notes = join_roads(graph, readings, self.distances)
-        dead = readings.sensors[np.isnan(readings.values).all(axis=0)]
-        self.notes_ = notes + [f"Sensors without any reading: {examples(dead)}."] * bool(len(dead))
-        self.sensors_, self.named_, self.roads_ = readings.sensors, readings.named, roads
-        self.step_, self.span_ = readings.step, (readings.tick, readings.tick + len(readings))
-        self.fingerprints_ = readings.fingerprints()
-        self._fit_scale(readings.values[:cut], readings.values)
-        values = (readings.values - self.centre_) / self.scale_
-        from_clock = cycles.period_of(readings.step) if readings.dated else None
-        period = self.period or from_clock or cycles.find_period(values[:cut])
-        self.period_ = period if 1.5 * period <= cut else 1
+        return self.fit_readings(*self.prepare(history, graph))
+
+    def prepare(self, history: object, graph: object, test_share: float = 0) -> tuple[Readings, sp.csr_array]:
+        """Check the settings and the arguments of `fit`; return the sensors' readings and their roads."""
+        self._check_settings()
+        readings = as_readings(history, self.missing)
+        self._check_length(len(readings.filled_rows()), test_share)
+        roads, constant = join_roads(graph, readings, self.distances), readings.constant_sensors()
+        if len(dead := readings.sensors[np.isnan(readings.values).all(axis=0)]):
+            note(f"Sensors without any reading: {examples(dead)}.")
+        if readings.named and constant.any():  # Without names, the positions of the others must not move.
+            note(f"Columns that never change, left out: {examples(readings.sensors[constant], 12)}.")
+            kept = np.flatnonzero(~constant)
+            readings = replace(readings, values=readings.values[:, kept], sensors=readings.sensors[kept])
+            roads = roads[kept][:, kept]
+        return readings, roads
+
+    @fitting
+    def fit_readings(self, readings: Readings, roads: sp.csr_array) -> Self:
+        """Like `fit`, for what `prepare` returns."""
+        self._check_settings()
+        require_memory(80 * readings.values.size, "Training on these readings", "Use a shorter span of time.")
+        rows = readings.filled_rows()
+        early, late = np.split(rows, [-max(int(_VALIDATION_SHARE * len(rows)), self.horizon + 2)])
+        origins, validation = (readings.origins(part, self.window, self.horizon) for part in (early, late))
+        if not len(origins) or not len(validation):
+            raise InputError("Too few rows: the readings are too few, or lie too far apart, to train on.")
+        self.sensors_, self.named_sensors_, self.columns_ = readings.sensors, readings.named, readings.columns
+        self.timeline_, self.sensor_order_ = Timeline.of(readings), id_order(readings.sensors)
+        self.roads_ = closest_neighbors(reordered(roads, self.sensor_order_))
+        self.standardizer_ = _fit_standardizer(readings.values[:, self.sensor_order_], late[0])
+        self.non_negative_ = bool(np.nanmin(readings.values) >= 0)
+        values = self._standardize(readings.values)
+        self.period_ = self._choose_period(values[: late[0]])
         with running(self.device, self.n_jobs, shared_seed(self.random_state)) as device:
-            self.network_ = self._new_network().to(device)
-            trainer = self._trainer(values, cut, device)
-            origins, validation = trainer.origins(0, cut), trainer.origins(cut, len(values))
-            if not len(origins) or not len(validation):
-                raise InputError("Too few rows: the readings lie too far apart to train on.")
+            self._network = self._new_network().to(device)
+            trainer = self._trainer(values, late[0], device)
             trainer.fit_ridge(origins)
-            epochs = self.epochs or trainer.usual_epochs(origins)
-            learning = trainer.train(origins, validation, epochs, self.learning_rate, self.verbose)
-            self.trust_, self.widening_, error = trainer.calibrate(validation)
+            epochs = self.epochs or trainer.default_epochs(origins)
+            history = trainer.train(origins, validation, epochs, self.learning_rate, self.verbose)
+            self.shrinkage_, self.conformal_scale_, error = trainer.calibrate(validation)
             # The latest readings say most about what comes next.
             trainer = self._trainer(values, len(values), device)
-            epochs = max(1, learning.best_epoch // 3)
-            trainer.train(trainer.origins(0, len(values)), None, epochs, self.learning_rate / 3, self.verbose)
-        self.network_.cpu()
-        self.history_, self.validation_score_ = learning.to_frame(), -error
-        self.held_out_: dict[str, Any] | None = None
+            origins, epochs = (
+                readings.origins(rows, self.window, self.horizon),
+                max(1, history.best_epoch // 3),
+            )
+            trainer.train(origins, None, epochs, self.learning_rate / 3, self.verbose)
+        self.weights_ = weights_of(self._network.cpu())
+        self.history_, self.validation_score_ = history.to_frame(), -error
         return self
 
-    def predict(self, history: Any) -> Any:
+    def summary(self) -> dict[str, object]:
+        return {
+            "sensors": self.sensors_.astype(str).tolist(),
+            "time_step": str(self.timeline_.step),
+            "steps_per_cycle": self.period_,
+            "validation_score": self.validation_score_,
+        }
+
+    def predict(self, history: object) -> Forecast:
         """Return horizon x sensor: the readings that follow ``history``, as a DataFrame if it is one."""
         return self.predict_interval(history)[0]
 
-    def predict_interval(self, history: Any) -> tuple[Any, Any, Any]:
+    def predict_interval(self, history: object) -> tuple[Forecast, Forecast, Forecast]:
         """Return the forecast and the lower and upper ends of its interval, each like `predict`."""
-        readings, notes = self.align(history)
-        if np.isnan(readings.values[-self.window :]).all():
-            raise InputError(
-                f"There is no reading in the last {self.window} steps. Delete the empty rows at the end."
-            )
-        announce("\n".join(notes), self.verbose and bool(notes))
-        forecasts = self.backtest(readings, np.array([len(readings) - 1]))
+        with collect_notes(self.verbose):
+            readings = self.align(history)
+            if np.isnan(readings.values[-self.window :]).all():
+                raise InputError(
+                    f"There is no reading in the last {self.window} steps. Delete the empty rows at the end."
+                )
+            forecasts = self.backtest(readings, np.array([len(readings) - 1]))
         parts = forecasts.forecast[0], forecasts.lower[0], forecasts.upper[0]
         if not isinstance(history, pd.DataFrame | pd.Series):
             return parts
@@ -178,67 +215,81 @@ class TrafficForecaster(Model):
         forecast, lower, upper = (pd.DataFrame(part, times, readings.sensors) for part in parts)
         return forecast, lower, upper
 
-    def forecast(self, history: Any) -> pd.DataFrame:
-        """Return a row a step and sensor: time, step, sensor, forecast, lower and upper."""
+    def forecast(self, history: object) -> pd.DataFrame:
+        """Return a row per step and sensor: time, step, sensor, forecast, lower and upper."""
         table = history if isinstance(history, pd.DataFrame | pd.Series) else pd.DataFrame(history)
-        parts = self.predict_interval(table)
-        times, sensors = parts[0].index, parts[0].columns
-        steps = np.arange(len(times)).repeat(len(sensors))
-        places = {"time": times[steps], "step": steps + 1, "sensor": np.tile(sensors.to_numpy(), len(times))}
-        names = ("forecast", "lower", "upper")
-        return pd.DataFrame(
-            places | {name: part.to_numpy().ravel() for name, part in zip(names, parts, strict=True)}
-        )
+        forecast, lower, upper = map(pd.DataFrame, self.predict_interval(table))
+        steps, sensors = np.indices(forecast.shape).reshape(2, -1)
+        places = {"time": forecast.index[steps], "step": steps + 1, "sensor": forecast.columns[sensors]}
+        parts = {"forecast": forecast, "lower": lower, "upper": upper}
+        return pd.DataFrame(places | {name: part.to_numpy().ravel() for name, part in parts.items()})
 
-    def align(self, history: Any) -> tuple[Readings, list[str]]:
-        """Return a history on this model's grid and sensors, with notes on the sensors that did not match."""
+    def align(self, history: object) -> Readings:
+        """Return a history on this model's grid of time, and with its sensors."""
         self._check_fitted()
-        readings, notes = select_sensors(
-            as_readings(history, self.step_).without(self.missing), self.sensors_, self.named_
-        )
+        readings = as_readings(history, self.missing, self.timeline_.step)
         if len(readings) < self.window:
             raise InputError(
                 f"Too few rows: a forecast looks back {self.window} steps, and there are {len(readings)}."
             )
-        return readings, notes
-
-    def place(self, readings: Readings) -> int | None:
-        """Return the first row's tick on the clock of the training data, if the readings show it.
-
-        Timestamps show it, as do rows in common with the training data.
-        """
-        if readings.dated and isinstance(self.step_, pd.Timedelta):
-            return readings.tick
-        if (offset := shared_offset(self.fingerprints_, readings.fingerprints())) is not None:
-            return self.span_[0] + offset
-        # Rows numbered from 0 or 1 may be any file's; other numbers carry on those of the training data.
-        numbered = not readings.dated and readings.step == self.step_ and readings.start not in (0, 1)
-        return readings.tick if numbered else None
+        return readings.for_sensors(self.sensors_, self.named_sensors_)
 
     def backtest(self, readings: Readings, origins: np.ndarray) -> Forecasts:
-        """Forecast from each of the ascending rows ``origins``, with the readings up to that row."""
-        tick, cycle = self.place(readings), len(self.usual_)
-        if tick is None:
-            recent = slice(max(0, origins[-1] + 1 - 7 * cycle), origins[-1] + 1)
-            tick = (
-                cycles.match_phase((readings.values[recent] - self.centre_) / self.scale_, self.usual_)
-                - recent.start
-            )
+        """Forecast from each of the ascending rows `origins`, with the readings up to that row."""
+        start, profile, stop = self.timeline_.place(readings), self.seasonal_profile_, origins[-1] + 1
+        if start is None:
+            first = max(0, stop - 7 * len(profile))
+            start = seasonality.match_phase(self._standardize(readings.values[first:stop]), profile) - first
+            if self.period_ > 1:
+                note("The readings were placed in the cycle by their likeness to the seasonal profile.")
         first = max(0, origins[0] + 1 - 2 * self.window)
-        values = (readings.values[first : origins[-1] + 1] - self.centre_) / self.scale_
-        usual = self.usual_[(tick + first + np.arange(len(values) + self.horizon)) % cycle]
+        values = self._standardize(readings.values[first:stop])
+        profile = profile[np.arange(start + first, start + stop + self.horizon) % len(profile)]
         # One forecast is done before a second thread would have started.
         with running(self.device, 1 if len(origins) == 1 else self.n_jobs) as device:
-            windows = Windows(values, usual, tick + first, self.period_, self.window, device)
-            outputs = run(self.network_.to(device), windows, origins - first)
-            forecast, reach, ridge = (output.movedim(-3, -1).cpu().numpy() for output in outputs)
-        forecast = ridge + self.trust_ * (forecast - ridge)
-        below, above = reach * self.widening_[:, None]
-        parts = forecast, forecast - below, forecast + above, ridge
-        return Forecasts(*(np.maximum(self.centre_ + self.scale_ * part, self.floor_) for part in parts))
+            windows = Windows(values, profile, start + first, self.period_, self.window, device)
+            outputs = self._network.to(device).predict(windows, origins - first)
+        forecast, scale = outputs.ridge + self.shrinkage_ * outputs.correction, self.conformal_scale_[:, None]
+        parts = forecast, forecast - scale * outputs.below, forecast + scale * outputs.above, outputs.ridge
+        return Forecasts._make(map(self.restore, parts))
 
-    def check_settings(self) -> None:
-        """Raise `InputError` for a parameter that is out of range."""
+    def restore(self, values: np.ndarray) -> np.ndarray:
+        """Turn the network's standardised values into readings, in the order of `sensors_`."""
+        readings = self.standardizer_.inverse_transform(values)[..., np.argsort(self.sensor_order_)]
+        return readings.clip(0) if self.non_negative_ else readings
+
+    def _standardize(self, readings: np.ndarray) -> np.ndarray:
+        return self.standardizer_.transform(readings[:, self.sensor_order_])
+
+    @cached_property
+    def _network(self) -> TrafficNetwork:
+        return rebuild_network(self._new_network, self.weights_)
+
+    def _new_network(self) -> TrafficNetwork:
+        return TrafficNetwork(self.roads_, self.window, self.horizon, self.hidden, self.layers)
+
+    def _trainer(self, values: np.ndarray, n_known: int, device: torch.device) -> Trainer:
+        """Return a trainer whose seasonal profile comes from the first `n_known` rows alone."""
+        start = self.timeline_.start
+        self.seasonal_profile_, by_row = seasonality.seasonal_profile(values[:n_known], start, self.period_)
+        later = np.arange(start + n_known, start + len(values) + self.horizon) % len(self.seasonal_profile_)
+        profile = np.concatenate([by_row, self.seasonal_profile_[later]])
+        windows = Windows(values, profile, start, self.period_, self.window, device)
+        return Trainer(self._network, windows, 1 / self.standardizer_.scales, self.coverage)
+
+    def _choose_period(self, values: np.ndarray) -> int:
+        step = self.timeline_.step
+        period = self.period or (seasonality.period_of(step) if isinstance(step, pd.Timedelta) else None)
+        if period is None:
+            period = seasonality.find_period(values)
+            if period > 1:
+                note(f"The readings seem to repeat every {period:,} steps. --period gives another number.")
+        if 1.5 * period <= len(values):
+            return period
+        note(f"There are too few readings to learn a cycle of {period:,} steps.")
+        return 1
+
+    def _check_settings(self) -> None:
         check_settings(self)
         for name in ("horizon", "window"):
             check_count(name, getattr(self, name), at_most=2048)
@@ -249,8 +300,7 @@ class TrafficForecaster(Model):
         if self.period is not None:
             check_count("period", self.period)
 
-    def check_length(self, rows: int, test_share: float = 0.0) -> None:
-        """Raise `InputError` unless this many rows are enough to train on, with a share held out."""
+    def _check_length(self, rows: int, test_share: float) -> None:
         needed = (self.window + 3 * self.horizon + 15) / (1 - test_share)
         needed = math.ceil(max(needed, self.horizon / test_share) + 1 if test_share else needed)
         if rows < needed:
@@ -259,40 +309,11 @@ class TrafficForecaster(Model):
                 f"of {self.horizon} need {needed:,}. Rows must be times, and columns sensors."
             )
 
-    def _check_rows(self, readings: Readings) -> int:
-        """Return the first row of the validation part, which has its share of the rows with readings."""
-        answered = np.flatnonzero(~np.isnan(readings.values).all(axis=1))
-        self.check_length(len(answered))
-        require_memory(80 * readings.values.size, "Training on these readings", "Use a shorter span of time.")
-        return int(answered[-max(int(_VALIDATION_SHARE * len(answered)), self.horizon + 2)])
 
-    def _fit_scale(self, training: np.ndarray, everything: np.ndarray) -> None:
-        table, later = pd.DataFrame(training).astype(np.float64), pd.DataFrame(everything)
-        centre = table.mean().fillna(later.mean())
-        spread = table.std().fillna(0).to_numpy()
-        typical = float(np.median(spread[spread > 0])) if spread.any() else 1.0
-        self.centre_ = centre.fillna(centre.mean()).to_numpy(np.float32)
-        self.scale_ = np.sqrt(spread**2 + typical**2 * _SHARED_VARIANCE).astype(np.float32)
-        self.floor_ = 0.0 if np.nanmin(everything) >= 0 else -np.inf
-
-    def _new_network(self) -> TrafficNetwork:
-        return TrafficNetwork(self.roads_, self.window, self.horizon, self.hidden, self.layers)
-
-    def _trainer(self, values: np.ndarray, known: int, device: torch.device) -> Trainer:
-        """Return a trainer whose usual values come from the first ``known`` rows alone."""
-        tick = self.span_[0]
-        self.usual_, by_row = cycles.usual_values(values[:known], tick, self.period_)
-        later = self.usual_[(tick + np.arange(known, len(values) + self.horizon)) % len(self.usual_)]
-        windows = Windows(values, np.concatenate([by_row, later]), tick, self.period_, self.window, device)
-        return Trainer(self.network_, windows, self.scale_, self.coverage)
-
-    def _state(self) -> dict[str, Any]:
-        floor = None if np.isinf(self.floor_) else self.floor_
-        return super()._state() | {"network_": weights_of(self.network_), "floor_": floor}
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        super()._restore(state)
-        self.floor_ = -np.inf if state["floor_"] is None else state["floor_"]
-        with running(seed=0):
-            self.network_ = self._new_network()
-        load_weights(self.network_, state["network_"])
+def _fit_standardizer(values: np.ndarray, n_known: int) -> Standardizer:
+    """Standardise each sensor by its first rows. One without readings there is centred on its later ones."""
+    early = pd.DataFrame(values[:n_known], dtype=np.float64)
+    centers, deviations = early.mean().fillna(pd.DataFrame(values).mean()), early.std().fillna(0).to_numpy()
+    typical = np.median(deviations[deviations > 0]) if deviations.any() else 1.0
+    scales = 1 / np.sqrt(deviations**2 + _SHARED_VARIANCE * typical**2)
+    return Standardizer(centers.fillna(centers.mean()).to_numpy(np.float32), scales.astype(np.float32))

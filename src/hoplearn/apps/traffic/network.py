@@ -1,6 +1,7 @@
 """The forecasting network, and the windows of readings that it takes."""
 
 import math
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,8 @@ from torch import Tensor, nn
 from hoplearn.gcn.layers import Linear
 from hoplearn.gcn.propagation import SparseMatrix
 
+Array = TypeVar("Array", Tensor, np.ndarray)
+
 _FADING = 0.9
 _HARMONICS = 2
 _HEADS = 2
@@ -18,40 +21,57 @@ _MESSAGE = 8
 _EMBEDDING = 16
 _EDGE_SPEED = 10.0  # Adam moves each weight at one pace, and an edge's logarithm has far to go.
 _OUTPUT_SCALE = 0.5
+_SHARED_STEPS = 6
+_ROWS_PER_PASS = 20_000  # Sensors x origins.
+
+
+class Outputs(NamedTuple, Generic[Array]):
+    """The ridge forecast, the network's correction, and how far the interval extends below and above."""
+
+    ridge: Array
+    correction: Array
+    below: Array
+    above: Array
 
 
 class Windows:
     """Standardised readings on a device, cut into windows on demand.
 
-    ``usual`` holds each row's usual mean and spread, and runs ``horizon`` rows past the readings. A gap takes
-    the usual value, plus the last reading's departure from it, fading with its age.
+    `profile` holds each row's seasonal mean and deviation, and runs a horizon past the readings. A gap takes
+    the seasonal mean, plus the last reading's departure from it, fading with its age.
     """
 
     def __init__(
-        self, values: np.ndarray, usual: np.ndarray, tick: int, period: int, window: int, device: torch.device
+        self,
+        values: np.ndarray,
+        profile: np.ndarray,
+        time_index: int,
+        period: int,
+        window: int,
+        device: torch.device,
     ) -> None:
-        self.window, self.horizon, self.device = window, len(usual) - len(values), device
+        self.window, self.horizon, self.device = window, len(profile) - len(values), device
         filled = values
         if (gaps := np.isnan(values)).any():
-            rows, expected = np.arange(len(values), dtype=np.int32)[:, None], usual[: len(values), :, 0]
+            rows, expected = np.arange(len(values), dtype=np.int32)[:, None], profile[: len(values), :, 0]
             ages = rows - np.maximum.accumulate(np.where(gaps, 0, rows), axis=0)
             departures = pd.DataFrame(values - expected).ffill(limit=window).fillna(0).to_numpy()
             filled = np.where(gaps, expected + departures * np.float32(_FADING) ** ages, values)
-        angles = (tick + np.arange(len(values)))[:, None] % period * (2 * np.pi / period)
+        angles = (time_index + np.arange(len(values)))[:, None] % period * (2 * np.pi / period)
         angles = angles * np.arange(1, _HARMONICS + 1)
 
         def by_sensor(array: np.ndarray) -> Tensor:
             return torch.tensor(np.ascontiguousarray(array.T), dtype=torch.float32, device=device)
 
         self.readings, self.filled = by_sensor(values), by_sensor(filled)
-        self.usual, self.spread = by_sensor(usual[..., 0]), by_sensor(usual[..., 1])
+        self.profile, self.spread = by_sensor(profile[..., 0]), by_sensor(profile[..., 1])
         self.clock = by_sensor(np.hstack([np.sin(angles), np.cos(angles)])).T
 
     def inputs(self, origins: np.ndarray) -> tuple[Tensor, Tensor]:
         """Return sensors x origins x features, the last reading first, and the origins' time of day."""
         now = torch.as_tensor(origins, device=self.device)
         past = self._rows(self.filled, now, torch.arange(0, -self.window, -1))
-        ahead = self._rows(self.usual, now, torch.arange(self.horizon + 1))
+        ahead = self._rows(self.profile, now, torch.arange(self.horizon + 1))
         spread = self._rows(self.spread, now, torch.tensor([0, self.horizon]))
         last = past[..., :1]
         parts = [
@@ -67,6 +87,11 @@ class Windows:
         """Return sensors x origins x steps of what happened next, with NaN in the gaps."""
         now = torch.as_tensor(origins, device=self.device)
         return self._rows(self.readings, now, torch.arange(1, self.horizon + 1))
+
+    def batches(self, origins: np.ndarray) -> list[np.ndarray]:
+        """Split origins so that each batch's tensors stay small."""
+        n_batches = math.ceil(len(origins) * len(self.readings) / _ROWS_PER_PASS)
+        return np.array_split(origins, min(len(origins), n_batches))
 
     def _rows(self, table: Tensor, now: Tensor, offsets: Tensor) -> Tensor:
         rows = now[:, None] + offsets.to(self.device)
@@ -92,11 +117,11 @@ class RoadConvolution(nn.Module):
         self.register_buffer("sources", torch.tensor(edges.indices).long(), persistent=False)
         self.register_buffer("targets", torch.tensor(edges.tocoo().row).long(), persistent=False)
         self.register_buffer("prior", torch.tensor(edges.data).float(), persistent=False)
-        self.learned = nn.Parameter(torch.randn(_HEADS, edges.nnz) * 0.1 / _EDGE_SPEED)
+        self.log_weights = nn.Parameter(torch.randn(_HEADS, edges.nnz) * 0.1 / _EDGE_SPEED)
 
     def weights(self) -> Tensor:
         """Return heads x edges; those into one sensor add up to 1."""
-        raw = self.prior * (_EDGE_SPEED * self.learned).clamp(-20, 20).exp()
+        raw = self.prior * (_EDGE_SPEED * self.log_weights).clamp(-20, 20).exp()
         totals = raw.new_zeros(_HEADS, len(self.starts)).index_add(1, self.targets, raw)
         return raw / totals.index_select(1, self.targets)
 
@@ -118,7 +143,7 @@ class RoadConvolution(nn.Module):
 class TrafficNetwork(nn.Module):
     """A ridge forecast, corrected by residual layers over each sensor's window and its neighbours'.
 
-    Sensors share the layers, and each has a learned vector of its own.
+    Sensors share the layers, and each has an embedding of its own, as in STID (Shao et al., 2022).
     """
 
     ridge: Tensor
@@ -126,47 +151,49 @@ class TrafficNetwork(nn.Module):
     def __init__(self, roads: sp.csr_array, window: int, horizon: int, hidden: int, layers: int) -> None:
         super().__init__()
         self.window, self.operator = window, SparseMatrix(roads)
-        own, self.shared = window + horizon + 3, min(window, 6)
+        own, self.shared = window + horizon + 3, min(window, _SHARED_STEPS)
         self.convolution = RoadConvolution(roads) if roads.nnz else None
-        around = _HEADS * self.shared * bool(roads.nnz)
+        around = _HEADS * self.shared if roads.nnz else 0
         self.register_buffer("ridge", torch.zeros(own + window + 1, horizon))
-        self.sensors = nn.Parameter(0.05 * torch.randn(roads.shape[0], 1, _EMBEDDING))
-        self.first = nn.Linear(own + around, hidden)
-        self.of_sensor = Linear(_EMBEDDING, hidden, bias=False)
-        self.of_time = nn.Linear(2 * _HARMONICS, hidden, bias=False)
+        self.embeddings = nn.Parameter(0.05 * torch.randn(roads.shape[0], 1, _EMBEDDING))
+        self.input = nn.Linear(own + around, hidden)
+        self.sensor_input = Linear(_EMBEDDING, hidden, bias=False)
+        self.time_input = nn.Linear(2 * _HARMONICS, hidden, bias=False)
         self.blocks = nn.ModuleList(
             nn.Sequential(nn.Linear(hidden, hidden), nn.SiLU(), nn.Linear(hidden, hidden))
             for _ in range(layers)
         )
         if roads.nnz:
-            self.send, self.receive = (
-                nn.Linear(hidden, _HEADS * _MESSAGE),
-                nn.Linear(_HEADS * _MESSAGE, hidden),
-            )
-        self.last = nn.Linear(hidden, 3 * horizon)
-        nn.init.zeros_(self.last.weight)
-        nn.init.zeros_(self.last.bias)
+            self.send = nn.Linear(hidden, _HEADS * _MESSAGE)
+            self.receive = nn.Linear(_HEADS * _MESSAGE, hidden)
+        self.output = nn.Linear(hidden, 3 * horizon)
+        nn.init.zeros_(self.output.weight)
+        nn.init.zeros_(self.output.bias)
 
     def ridge_inputs(self, features: Tensor) -> Tensor:
         """Return a sensor's features, its neighbours' mean window, and a constant."""
         around = self.operator.to(features.device) @ features[..., : self.window]
         return torch.cat([features, around, torch.ones_like(features[..., :1])], dim=2)
 
-    def forward(self, features: Tensor, clock: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Return the forecast, how far the interval reaches below and above it, and the ridge forecast.
-
-        Forecasts are sensors x origins x steps; the reaches have a first axis of two.
-        """
+    def forward(self, features: Tensor, clock: Tensor) -> Outputs[Tensor]:
+        """Return outputs of sensors x origins x steps."""
         ridge = features[..., :1] + self.ridge_inputs(features) @ self.ridge
         if self.convolution is not None:
             weights = self.convolution.weights()
             around = self.convolution([features[..., : self.shared].contiguous()] * _HEADS, weights)
             features = torch.cat([features, around], dim=2)
-        hidden = self.first(features) + self.of_sensor(self.sensors) + self.of_time(clock)
+        hidden = self.input(features) + self.sensor_input(self.embeddings) + self.time_input(clock)
         for number, block in enumerate(self.blocks):
             hidden = hidden + block(hidden)
             if self.convolution is not None and number == 0:
                 hidden = hidden + self.receive(self.convolution(self.send(hidden).chunk(_HEADS, 2), weights))
-        correction, *reaches = self.last(hidden).chunk(3, dim=2)
-        reach = nn.functional.softplus(2 * torch.stack(reaches)) * (_OUTPUT_SCALE / math.log(2))
-        return ridge + _OUTPUT_SCALE * correction, reach, ridge
+        correction, *widths = self.output(hidden).chunk(3, dim=2)
+        below, above = nn.functional.softplus(2 * torch.stack(widths)) * (_OUTPUT_SCALE / math.log(2))
+        return Outputs(ridge, _OUTPUT_SCALE * correction, below, above)
+
+    @torch.no_grad()
+    def predict(self, windows: Windows, origins: np.ndarray) -> Outputs[np.ndarray]:
+        """Return outputs of origins x steps x sensors."""
+        batches = [self(*windows.inputs(batch)) for batch in windows.batches(origins)]
+        joined = (torch.cat(parts, dim=1) for parts in zip(*batches, strict=True))
+        return Outputs._make(output.movedim(0, 2).cpu().numpy() for output in joined)

@@ -1,8 +1,10 @@
-"""Linear models of a sparse matrix: biases, ridge regression a row, and low-rank factors.
+"""Linear models of a sparse matrix: biases, a ridge regression per row, and matrix factorisation.
 
 Penalties are ratios of noise to signal, estimated from the data, so nothing here needs tuning. A stored
 zero is a rating like any other.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,8 +15,16 @@ from hoplearn.graph.operators import with_values
 
 _BIAS_ROUNDS = 40
 _FACTOR_ROUNDS = 12
-_SETTLING_ROUNDS = 4  # Penalties estimated any sooner would fade dimensions not yet in use.
-_ROWS_AT_A_TIME = 512
+_WARMUP_ROUNDS = 4  # Penalties estimated any sooner would fade dimensions not yet in use.
+_ROWS_PER_JOB = 512
+
+
+class Factors(NamedTuple):
+    """The posterior means and variances of the columns' factors, and the rows' penalty for each factor."""
+
+    means: np.ndarray
+    variances: np.ndarray
+    penalties: np.ndarray
 
 
 def by_entry(matrix: sp.csr_array, row_values: np.ndarray) -> np.ndarray:
@@ -25,7 +35,7 @@ def by_entry(matrix: sp.csr_array, row_values: np.ndarray) -> np.ndarray:
 def fit_biases(ratings: sp.csr_array) -> tuple[list[np.ndarray], list[float]]:
     """Return the biases of rows and of columns by ridge regression, and the two penalties.
 
-    The penalties follow MacKay's evidence rule: noise variance over the variance of the biases.
+    The penalties follow the evidence rule of MacKay (1992): noise variance over the variance of the biases.
     """
     rated = with_values(ratings, np.ones(ratings.nnz))
     links, counts = (rated, rated.T), (rated.sum(axis=1), rated.sum(axis=0))
@@ -43,65 +53,59 @@ def fit_biases(ratings: sp.csr_array) -> tuple[list[np.ndarray], list[float]]:
     return [bias.astype(np.float32) for bias in biases], penalties
 
 
-def regress_rows(
-    targets: sp.csr_array, inputs: np.ndarray, penalty: float | np.ndarray, threads: int
-) -> np.ndarray:
-    """Return, for each row, the ridge coefficients that predict its entries from their columns' inputs."""
-    weights = np.zeros((targets.shape[0], inputs.shape[1]), np.float32)
-    _update(targets, inputs, np.zeros((0, 0), np.float32), penalty, weights, threads, sweeps=4)
-    return weights
-
-
-def fit_factors(residuals: sp.csr_array, start: np.ndarray, threads: int) -> tuple[np.ndarray, ...]:
-    """Factorise by variational Bayes, from the columns' factors ``start``.
+def fit_factors(residuals: sp.csr_array, start: np.ndarray, threads: int) -> Factors:
+    """Factorise by variational Bayes (Lim and Teh, 2007), from the columns' factors `start`.
 
     Each factor carries its uncertainty, and each dimension its own penalty, so that dimensions the data
-    cannot support fade to zero. Returns the columns' factors, their variances, and the rows' penalties.
+    cannot support fade to zero.
     """
     sides = residuals, residuals.T.tocsr()
     means = [np.zeros((residuals.shape[0], start.shape[1]), np.float32), start.copy()]
     variances = [np.zeros_like(mean) for mean in means]
-    spreads = [np.full(start.shape[1], 0.3), np.full(start.shape[1], 0.3)]
+    priors = [np.full(start.shape[1], 0.3), np.full(start.shape[1], 0.3)]
     noise = max(0.5 * float(np.mean(residuals.data**2)), 1e-4)
     for number in range(_FACTOR_ROUNDS):
         for side, targets in enumerate(sides):
-            other = means[1 - side], variances[1 - side]
-            precision, error = _update(targets, *other, noise / spreads[side], means[side], threads, sweeps=2)
+            other = Factors(means[1 - side], variances[1 - side], noise / priors[side])
+            precision, error = _update(targets, other, means[side], threads, sweeps=2)
             variances[side] = noise / precision
-            if number < _SETTLING_ROUNDS:
+            if number < _WARMUP_ROUNDS:
                 continue
             seen = np.diff(targets.indptr) > 0
-            used = (1 - variances[side][seen] / spreads[side]).sum(axis=0)
-            spreads[side] = np.clip((means[side] ** 2).sum(axis=0) / np.maximum(used, 1e-3), 1e-4, 10)
+            used = (1 - variances[side][seen] / priors[side]).sum(axis=0)
+            priors[side] = np.clip((means[side] ** 2).sum(axis=0) / np.maximum(used, 1e-3), 1e-4, 10)
             if side == 1:
                 noise = max(float(error.sum() + noise * used.sum()) / residuals.nnz, 1e-4)
-    return means[1], variances[1].astype(np.float32), (noise / spreads[0]).astype(np.float32)
+    return Factors(means[1], variances[1].astype(np.float32), (noise / priors[0]).astype(np.float32))
 
 
-def fold_factors(
-    residuals: sp.csr_array, factors: np.ndarray, variances: np.ndarray, penalties: np.ndarray, threads: int
-) -> np.ndarray:
-    """Return the rows' factors, given what `fit_factors` found."""
-    weights = np.zeros((residuals.shape[0], factors.shape[1]), np.float32)
-    _update(residuals, factors, variances, penalties, weights, threads, sweeps=8)
+def fold_in(targets: sp.csr_array, columns: Factors, threads: int, sweeps: int = 8) -> np.ndarray:
+    """Return the rows' factors, given those of the columns."""
+    weights = np.zeros((targets.shape[0], columns.means.shape[1]), np.float32)
+    _update(targets, columns, weights, threads, sweeps)
     return weights
 
 
+def regress_rows(targets: sp.csr_array, inputs: np.ndarray, penalty: float, threads: int) -> np.ndarray:
+    """Return, for each row, the ridge coefficients that predict its entries from their columns' inputs."""
+    certain = Factors(inputs, np.zeros((0, 0), np.float32), np.array(penalty))
+    return fold_in(targets, certain, threads, sweeps=4)
+
+
 def _update(
-    targets: sp.csr_array,
-    inputs: np.ndarray,
-    variances: np.ndarray,
-    penalty: float | np.ndarray,
-    weights: np.ndarray,
-    threads: int,
-    sweeps: int,
+    targets: sp.csr_array, columns: Factors, weights: np.ndarray, threads: int, sweeps: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Improve ``weights`` in place; return their precisions, and each row's expected squared error."""
-    precisions = np.empty_like(weights)
-    precisions[:] = penalty
-    errors = np.zeros(len(weights))
-    arrays = targets.indptr, targets.indices, targets.data, inputs, variances, weights, precisions, errors
-    run_ranges(lambda *ends: _descend(*arrays, sweeps, *ends), len(weights), threads, _ROWS_AT_A_TIME)
+    """Improve `weights` in place; return their precisions, and each row's expected squared error."""
+    means, variances, penalties = columns
+    precisions, errors = np.full(weights.shape, penalties, np.float32), np.zeros(len(weights))
+
+    def work(start: int, stop: int) -> None:
+        rows, indptr = slice(start, stop), targets.indptr[start : stop + 1]
+        errors[rows] = _descend(
+            indptr, targets.indices, targets.data, means, variances, weights[rows], precisions[rows], sweeps
+        )
+
+    run_ranges(work, len(weights), threads, _ROWS_PER_JOB)
     return precisions, errors
 
 
@@ -114,18 +118,15 @@ def _descend(
     variances: np.ndarray,
     weights: np.ndarray,
     precisions: np.ndarray,
-    errors: np.ndarray,
     sweeps: int,
-    start: int,
-    stop: int,
-) -> None:
-    """Coordinate descent for each row. ``precisions`` come in as the penalties."""
-    width = inputs.shape[1]
-    doubt, energy = np.empty(width, np.float32), np.empty(width, np.float32)
-    for row in range(start, stop):
+) -> np.ndarray:
+    """Run coordinate descent for each row, and return its error. `precisions` come in as the penalties."""
+    width, errors = inputs.shape[1], np.zeros(len(weights))
+    uncertainty, energy = np.empty(width, np.float32), np.empty(width, np.float32)
+    for row in range(len(weights)):
         columns = indices[indptr[row] : indptr[row + 1]]
         left, local = np.empty(len(columns), np.float32), np.empty((width, len(columns)), np.float32)
-        doubt[:], energy[:] = 0, 0
+        uncertainty[:], energy[:] = 0, 0
         for entry in range(len(columns)):
             column, rest = columns[entry], targets[indptr[row] + entry]
             for axis in range(width):
@@ -134,10 +135,10 @@ def _descend(
             for axis in range(width):
                 local[axis, entry] = inputs[column, axis]
             for axis in range(variances.shape[1]):
-                doubt[axis] += variances[column, axis]
+                uncertainty[axis] += variances[column, axis]
             left[entry] = rest
         for axis in range(width):
-            precisions[row, axis] += energy[axis] + doubt[axis]
+            precisions[row, axis] += energy[axis] + uncertainty[axis]
         for _ in range(sweeps):
             for axis in range(width):
                 pull = weights[row, axis] * energy[axis]
@@ -150,4 +151,5 @@ def _descend(
         for entry in range(len(left)):
             errors[row] += left[entry] ** 2
         for axis in range(width):
-            errors[row] += doubt[axis] * weights[row, axis] ** 2
+            errors[row] += uncertainty[axis] * weights[row, axis] ** 2
+    return errors

@@ -1,0 +1,254 @@
+"""Reading a wide table, a long table or a NumPy file as time x sensor."""
+
+import re
+from dataclasses import replace
+from typing import Unpack
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from hoplearn.core.memory import require_memory
+from hoplearn.core.notes import note
+from hoplearn.core.wording import count, examples
+from hoplearn.graph import names
+from hoplearn.io import roles
+from hoplearn.io.kinds import is_row_numbers, is_time
+from hoplearn.io.matrices import is_numpy, read_arrays
+from hoplearn.io.options import ReadOptions
+from hoplearn.io.schema import Columns, Given, Names, Role, expected_names, find_columns, note_unused, only
+from hoplearn.io.sources import Source, open_source
+from hoplearn.io.tables import Column, Table, TableSource, read_table
+from hoplearn.io.times import number_form
+
+_PLACES = ("station", "detector", "site", "location", "segment", "link", "road", "junction", "node")
+_MEASURES = ("reading", "speed", "flow", "count", "volume", "vehicles", "traffic", "occupancy", "y")
+_CLOCK = r"\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[AaPp][Mm])?"
+_ZONE = re.compile(r":\d\d(?:[.,]\d+)? ?(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$")
+# Of a wide table, this many columns at each end may hold something other than readings.
+_OUTER_COLUMNS = 8
+
+
+def _sensor_column(table: Table, candidates: list[int]) -> int | None:
+    return candidates[0] if len(candidates) == 2 or table.find("id") == candidates[0] else None
+
+
+def _value_column(table: Table, candidates: list[int]) -> int | None:
+    return only(
+        table, [at for at in candidates if names.bare_key(table.names[at]) in _MEASURES] or candidates
+    )
+
+
+TIME = roles.TIME.also("step", "timestep")
+SENSOR = Role(
+    "sensor",
+    ("sensor id", *_PLACES, *(f"{place} id" for place in _PLACES), "unique id", "series", "variable"),
+    "id",
+    choose=_sensor_column,
+)
+VALUE = Role("value", (), "number", choose=_value_column)
+
+
+def read_series(
+    source: TableSource,
+    *,
+    time: Column | None = None,
+    sensor: Column | None = None,
+    value: Column | None = None,
+    missing: float | None = None,
+    columns: Names | None = None,
+    **options: Unpack[ReadOptions],
+) -> pd.DataFrame:
+    """Read a table with a column per sensor, or with a row per reading, as time x sensor.
+
+    The times are those on the clock, as written. Where they have a zone, ``attrs["utc_offset"]`` holds the
+    seconds by which the latest is ahead of UTC.
+
+    Parameters
+    ----------
+    time, sensor, value
+        Columns, by name or by number from 1. A table is long if it has a column of sensors, or if its times
+        repeat. Without times, rows are taken to be evenly spaced. In a NumPy file of time x sensor x
+        channel, `value` is the channel's number.
+    missing
+        A reading that stands for a gap, such as 0 or -1. Empty cells always do.
+    columns
+        Names to look for first: ``attrs["columns"]`` of an earlier result.
+
+    Examples
+    --------
+    >>> read_series(pd.DataFrame({"time": [0, 0, 1], "sensor": ["a", "b", "a"], "speed": [50, 60, 55]})).shape
+    (2, 2)
+    """
+    source = source if isinstance(source, pd.DataFrame) else open_source(source)
+    if isinstance(source, Source) and is_numpy(source):
+        name, frame = source.name, _from_array(source, value or (columns or {}).get("value", [None])[0])
+        frame = frame.mask(frame == missing)
+    else:
+        given = {"time": time, "sensor": sensor, "value": value}
+        expected = [*expected_names([TIME, SENSOR, VALUE], given, columns), *_MEASURES]
+        table = read_table(source, expected, numeric_header=True, **options)
+        name, frame = table.name, _from_table(table, given, columns, missing)
+    if gaps := int(frame.isna().to_numpy().sum()):
+        note(f"{gaps:,} of {count(frame.size, 'reading')} missing.", file=name)
+    return frame.rename_axis(index="time")
+
+
+def _from_array(source: Source, channel: Column | None) -> pd.DataFrame:
+    arrays = [one for one in read_arrays(source).values() if one.ndim in (2, 3) and one.dtype.kind in "biuf"]
+    if len(arrays) != 1:
+        raise source.error(
+            f"it holds {len(arrays)} arrays of time x sensor, or time x sensor x channel. Save one."
+        )
+    cube, number = np.atleast_3d(arrays[0]), str(channel or 1)
+    if not number.isdecimal() or not 1 <= int(number) <= cube.shape[2]:
+        raise source.error(f"--value must be the number of a channel, from 1 to {cube.shape[2]}.")
+    if channel is None and cube.shape[2] > 1:
+        note(f"took the first of {cube.shape[2]} channels. --value names another.", file=source.name)
+    frame = pd.DataFrame(cube[..., int(number) - 1], dtype=float)
+    frame.attrs["columns"] = {} if channel is None else {"value": [number]}
+    return frame
+
+
+def _from_table(table: Table, given: Given, remembered: Names | None, missing: float | None) -> pd.DataFrame:
+    schema = [TIME, *(replace(role, required=False, choose=None) for role in (SENSOR, VALUE))]
+    settled = {"time": 0} if not any(given.values()) and _numbers_the_steps(table) else {}
+    found = find_columns(table, schema, given, remembered, uses_rest=True, settled=settled)
+    times, used = _times(found)
+    named, rest = found.names(), [at for at in found.rest if at not in used]
+    if times is None:
+        is_long = len(rest) == 2 and table.kind(rest[0]) == "text"
+    else:
+        is_long = times.nunique() <= len(times) / 1.5
+    if is_long or "sensor" in found:
+        known = [role for role in ("sensor", "value") if role in found]
+        others = table.select([found[role] for role in known] + rest)
+        long = find_columns(others, [SENSOR, VALUE], settled={role: at for at, role in enumerate(known)})
+        frame, named = _long(long, times, missing), named | long.names()
+    else:
+        sensors = found.positions.get("value") or _without_labels(table, rest)
+        note_unused(table, sorted({*rest} - {*sensors}))
+        frame = _wide(table, sensors, times, missing)
+    if "value" in named and (before := (remembered or {}).get("value")) and list(before) != named["value"]:
+        note(f"took {named['value'][0]!r} as the readings, not {before[0]!r}.", file=table.name)
+    frame.attrs["columns"] = named
+    if isinstance(times, pd.DatetimeIndex):
+        frame.attrs["utc_offset"] = _utc_offset(table.take([times.argmax()]), used[0])
+    return frame
+
+
+def _numbers_the_steps(table: Table) -> bool:
+    """Tell whether a wide table's row numbers are all that it says of time."""
+    if not is_row_numbers(table, 0) or table.find(*TIME.aliases, "sensor", *SENSOR.aliases) is not None:
+        return False
+    others = range(1, min(table.width, _OUTER_COLUMNS))
+    plain = all(table.kind(at) == "number" and not is_time(table, at) for at in others)
+    return plain and table.times(0).is_monotonic_increasing
+
+
+def _times(found: Columns) -> tuple[pd.Index | None, list[int]]:
+    """Return each row's time, and the columns that gave it: a date may have its clock time beside it."""
+    table, outer = found.table, range(min(found.table.width, _OUTER_COLUMNS))
+    head = table.head(5)
+    clocks = [at for at in outer if all(re.fullmatch(_CLOCK, cell) for cell in head.text(at))][:1]
+    # A column with a time's name and other values is read too, so that the error names the cell.
+    named = [found["time"] if "time" in found else table.find(*TIME.aliases)]
+    dates = [at for at in outer if table.kind(at) == "date"]
+    days = [at for at in named + dates if at is not None and at not in clocks][:1]
+    times = table.times(days[0], local=True) if days else None
+    if not clocks or (times is not None and not isinstance(times, pd.DatetimeIndex)):
+        return times, days
+    elapsed = _clock_times(table, clocks[0])
+    if times is not None:
+        return times.normalize() + elapsed, days + clocks
+    midnights = np.append(0, elapsed[1:] < elapsed[:-1]).cumsum()  # Each step back of the clock starts a day.
+    return pd.Index((elapsed.total_seconds().to_numpy() + 86_400 * midnights).astype(np.int64)), clocks
+
+
+def _clock_times(table: Table, column: int) -> pd.TimedeltaIndex:
+    codes, written = pd.factorize(table.text(column))
+    clock = pd.Series(written, dtype="str")
+    dated = ("2000-01-01 " + clock).str.replace(r"^2000-01-01 24:", "2000-01-02 00:", regex=True)
+    times = pd.to_datetime(dated.where(clock.str.fullmatch(_CLOCK)), format="mixed", errors="coerce")
+    if times.isna().any():
+        row = int(times.isna().to_numpy()[codes].argmax())
+        raise table.error(f"{written[codes[row]]!r} is not a time of day. Write it like 08:30.", row)
+    return pd.TimedeltaIndex(times - pd.Timestamp("2000-01-01"))[codes]
+
+
+def _utc_offset(row: Table, column: int) -> float | None:
+    """Return the seconds by which a time is ahead of UTC, or None if it does not say. Unix times are UTC."""
+    if row.kind(column) == "number":
+        return None if number_form(row.numbers(column)) in ("calendar", "serial") else 0.0
+    zone = _ZONE.search(row.text(column)[0])
+    return None if zone is None else pd.Timestamp(f"2000-01-01 00:00:00{zone[1]}").utcoffset().total_seconds()
+
+
+def _without_labels(table: Table, columns: list[int]) -> list[int]:
+    """Leave out further columns of times, and columns without any number, such as the day of the week."""
+
+    def is_label(at: int) -> bool:
+        if (
+            is_time(table, at)
+            or names.find_name([table.names[at]], (*TIME.aliases, *names.PERIOD)) is not None
+        ):
+            return True
+        return (
+            table.kind(at) == "text" and not pc.any(pc.match_substring_regex(table.cells(at), r"\d")).as_py()
+        )
+
+    labels = set(filter(is_label, {*columns[:_OUTER_COLUMNS], *columns[-_OUTER_COLUMNS:]}))
+    return [at for at in columns if at not in labels]
+
+
+def _wide(table: Table, columns: list[int], times: pd.Index | None, missing: float | None) -> pd.DataFrame:
+    if not columns:
+        raise table.error("there is no column of readings. Name one with --value.")
+    sensors = pd.Index([table.names[at] for at in columns])
+    if "" in sensors:
+        at = columns[sensors.tolist().index("")]
+        raise table.error(f"column {at + 1} has readings but no name. Name its sensor.")
+    if not sensors.is_unique:
+        raise table.error(
+            f"the sensors {examples(sensors[sensors.duplicated()].unique())} have two columns each."
+        )
+    frame = pd.DataFrame(
+        _values(table, columns, missing), times, sensors if table.has_header else None, copy=False
+    )
+    if repeats := int(frame.index.duplicated().sum()):
+        note(f"averaged {count(repeats, 'row')} of a time already listed.", file=table.name)
+        return frame.groupby(level=0).mean()
+    return frame.sort_index()
+
+
+def _long(found: Columns, times: pd.Index | None, missing: float | None) -> pd.DataFrame:
+    table = found.table
+    columns, sensors = table.ids(found["sensor"]).factorize()
+    if times is None:
+        times = pd.Index(pd.Series(columns).groupby(columns).cumcount())
+        if np.ptp(np.bincount(columns)):
+            raise table.error(
+                "the sensors differ in their numbers of rows. Name a column of times with --time."
+            )
+    rows, distinct = times.factorize(sort=True)
+    size = len(distinct) * len(sensors)
+    require_memory(24 * size, f"{len(distinct):,} times x {len(sensors):,} sensors", "Round the times first.")
+    values = _values(table, [found["value"]], missing)[:, 0]
+    cells = (rows * len(sensors) + columns)[~np.isnan(values)]
+    counts = np.bincount(cells, minlength=size)
+    with np.errstate(invalid="ignore"):
+        means = np.bincount(cells, values[~np.isnan(values)], size) / counts
+    if repeats := len(cells) - int(np.count_nonzero(counts)):
+        note(f"averaged {count(repeats, 'reading')} of a sensor and time already listed.", file=table.name)
+    frame = pd.DataFrame(means.reshape(len(distinct), -1), distinct, sensors, copy=False)
+    # Numbered sensors go in their order, which an adjacency matrix without names follows.
+    numbers = pd.to_numeric(sensors, errors="coerce")
+    counted = numbers.min() in (0, 1) and numbers.max() - numbers.min() == len(sensors) - 1
+    return frame.iloc[:, np.argsort(numbers)] if counted else frame
+
+
+def _values(table: Table, columns: list[int], missing: float | None) -> np.ndarray:
+    values = table.matrix(columns, missing=True)
+    if missing is not None:
+        values[values == missing] = np.nan
+    return values

@@ -1,0 +1,190 @@
+"""Forecasting, beside the last value, the value one period earlier, and a ridge regression."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from sklearn.base import clone
+
+from hoplearn.apps.traffic.forecaster import TrafficForecaster
+from hoplearn.apps.traffic.grid import Readings
+from hoplearn.apps.traffic.timeline import Timeline
+from hoplearn.core.errors import InputError, check_number
+from hoplearn.core.memory import require_memory
+from hoplearn.core.notes import note
+from hoplearn.core.report import Predictions, Report
+from hoplearn.core.wording import count, examples
+from hoplearn.evaluation.comparison import compare
+from hoplearn.evaluation.dataset import Dataset, Rows
+from hoplearn.evaluation.keys import Keys
+from hoplearn.evaluation.metrics import MAE, RMSE, Metric, rmse
+from hoplearn.evaluation.splits import Split, split_by_time
+from hoplearn.evaluation.task import Task
+
+_MAX_FORECASTS = 20_000_000  # Origins x steps x sensors. Beyond that, origins are sampled.
+_PERIOD_NAMES = {pd.Timedelta(days=1): "same time yesterday", pd.Timedelta(days=7): "same day last week"}
+
+
+@dataclass(frozen=True)
+class TimeSteps(Dataset):
+    """Some rows of the readings. Every subset keeps all the readings, as the history before its rows.
+
+    Attributes
+    ----------
+    roads
+        Empty where the rows are only to be scored.
+    """
+
+    per_row = ("rows", "row_keys")
+    ordered = True
+
+    rows: Rows
+    row_keys: Keys
+    readings: Readings
+    roads: sp.csr_array
+
+    def keys(self) -> Keys:
+        return self.row_keys
+
+
+@dataclass(kw_only=True)
+class Backtest(Predictions):
+    """Forecasts of origins x steps x sensors, with their interval and the time of each one's last step."""
+
+    lower: np.ndarray
+    upper: np.ndarray
+    times: pd.Index
+    sensors: pd.Index
+
+    def rmse_by_step(self) -> pd.DataFrame:
+        """Return steps x contenders."""
+        steps, contenders = range(self.truth.shape[1]), {"hoplearn": self.model} | self.parts | self.baselines
+        errors = {
+            name: [rmse(self.truth[:, at], one[:, at]) for at in steps] for name, one in contenders.items()
+        }
+        return pd.DataFrame(errors, index=range(1, len(steps) + 1))
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrafficTask(Task[TrafficForecaster, TimeSteps]):
+    """The last `test_share` of the times is held out. A forecast is scored only if all its steps are."""
+
+    subject, unit = "Forecasts", "times"
+
+    test_share: float = 0.2
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("test_share (--test-share)", self.test_share, above=0, below=1)
+        if self.folds is not None:
+            raise InputError("Forecasts are scored on the latest times, and not in folds. Set test_share.")
+
+    def dataset(self, model: TrafficForecaster, history: object, graph: object = None) -> TimeSteps:
+        if model.__sklearn_is_fitted__():
+            readings, roads, timeline = model.align(history), sp.csr_array((0, 0)), model.timeline_
+            rows = readings.filled_rows()
+            rows = rows[rows >= model.window]
+            note(f"The first {count(model.window, 'step')} served only as history.")
+        else:
+            readings, roads = model.prepare(history, graph, self.test_share)
+            rows, timeline = readings.filled_rows(), Timeline.of(readings)
+        return TimeSteps(rows, timeline.keys(readings)[rows], readings, roads, columns=readings.columns)
+
+    def split(self, data: TimeSteps) -> list[Split]:
+        return [split_by_time(len(data), self.test_share)]
+
+    def fit(
+        self, model: TrafficForecaster, train: TimeSteps, validation: TimeSteps | None
+    ) -> TrafficForecaster:
+        return model.fit_readings(train.readings.only(train.rows), train.roads)
+
+    def predict(self, model: TrafficForecaster, test: TimeSteps) -> Backtest:
+        readings, origins = test.readings, _origins(model, test)
+        steps = origins[:, None] + np.arange(1, model.horizon + 1)
+        require_memory(80 * steps.size * len(readings.sensors), "Scoring", "Score a shorter span of time.")
+        truth, forecasts = readings.values[steps], model.backtest(readings, origins)
+        if not model.named_sensors_ and (constant := readings.constant_sensors()).any():
+            numbers = examples(np.flatnonzero(constant) + 1)
+            note(f"Columns that never change, left out of the scores: {numbers}.")
+            truth[..., constant] = np.nan
+        parts = {}
+        if test.roads.nnz:  # What the graph adds shows only beside a second model that never saw it.
+            train = readings.only(model.timeline_.trained_indices() - readings.time_index())
+            plain = clone(model).fit_readings(train, sp.csr_array(test.roads.shape))
+            parts["without the graph"] = plain.backtest(readings, origins).forecast
+        return Backtest(
+            truth,
+            forecasts.forecast,
+            _naive_forecasts(model, readings, steps) | {"ridge": forecasts.ridge},
+            parts,
+            lower=forecasts.lower,
+            upper=forecasts.upper,
+            times=readings.times(steps[:, -1]),
+            sensors=readings.sensors,
+        )
+
+    def score(
+        self, model: TrafficForecaster, test: TimeSteps, predictions: Predictions, title: str
+    ) -> Report:
+        assert isinstance(predictions, Backtest)
+        truth, horizon = predictions.truth, model.horizon
+        metrics = [RMSE, MAE, _at_last_step(RMSE, horizon), _at_last_step(MAE, horizon)]
+        report = compare(f"{title} at {count(truth.shape[2], 'sensor')}", predictions, metrics)
+        held = float(((predictions.lower <= truth) & (truth <= predictions.upper))[~np.isnan(truth)].mean())
+        report.notes += [
+            f"The columns rmse and mae are pooled over steps 1 to {horizon}.",
+            f"The {model.coverage:.0%} interval held {held:.1%} of the readings.",
+        ]
+        report.details |= {
+            "origins": len(truth),
+            "horizon": horizon,
+            "pooled_steps": [1, horizon],
+            "period": model.period_,
+            "interval": {"coverage": model.coverage, "held": held},
+            "rmse_by_step": [rmse(truth[:, step], predictions.model[:, step]) for step in range(horizon)],
+        }
+        return report
+
+    def trained_keys(self, model: TrafficForecaster) -> Keys:
+        return model.timeline_.trained_keys()
+
+
+def _origins(model: TrafficForecaster, test: TimeSteps) -> Rows:
+    origins = test.readings.origins(test.rows, model.window, model.horizon)
+    if not len(origins):
+        raise InputError(
+            f"Too few rows: scoring needs {model.horizon} times in a row that were not trained on, after "
+            f"{model.window} steps of history."
+        )
+    if len(origins) > (size := max(1, _MAX_FORECASTS // (model.horizon * len(model.sensors_)))):
+        note(f"Forecasts were made from a sample of {size:,} of the {len(origins):,} times.")
+        return np.sort(np.random.default_rng(0).choice(origins, size, replace=False))
+    return origins
+
+
+def _naive_forecasts(
+    model: TrafficForecaster, readings: Readings, steps: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Return the last value and, with a cycle, the latest one at the same phase (the seasonal naive one)."""
+    latest = pd.DataFrame(readings.values).ffill().to_numpy()[steps[:, :1] - 1]
+    means = model.restore(np.zeros(len(readings.sensors), np.float32))
+    last = np.where(np.isnan(latest), means, latest).repeat(model.horizon, axis=1)
+    if (period := model.period_) == 1:
+        return {"last value": last}
+    earlier = steps - period * (np.arange(model.horizon) // period + 1)
+    repeated = np.where(earlier[..., None] < 0, np.nan, readings.values[earlier.clip(0)])
+    name, step = f"{period} steps earlier", model.timeline_.step
+    if isinstance(step, pd.Timedelta):
+        name = _PERIOD_NAMES.get(step * period, name)
+    elif period >= 24:
+        name = "same time yesterday"
+    return {"last value": last, name: np.where(np.isnan(repeated), last, repeated)}
+
+
+def _at_last_step(metric: Metric, horizon: int) -> Metric:
+    return Metric(
+        f"{metric.name}_at_step_{horizon}",
+        lambda truth, predicted: metric.function(truth[:, -1], predicted[:, -1]),
+        higher_is_better=False,
+    )
