@@ -10,7 +10,7 @@ from hoplearn.core.progress import printable
 from hoplearn.core.report import Report
 from hoplearn.evaluation.comparison import ClassComparison
 
-_MOST_CLASSES = 24
+_MAX_CLASSES = 24
 _COLUMNS = 4
 
 
@@ -23,9 +23,9 @@ def report_chart(model: TextClassifier, report: Report) -> alt.ConcatChart:
 
 
 def words_chart(words: pd.DataFrame) -> alt.FacetChart:
-    """Draw the result of ``TextClassifier.leading_words``, a panel a class."""
+    """Draw the result of ``TextClassifier.leading_words``, a panel per class."""
     classes = words["class"].unique()
-    shown = words[words["class"].isin(classes[:_MOST_CLASSES])]
+    shown = words[words["class"].isin(classes[:_MAX_CLASSES])]
     shown = shown.assign(**{name: shown[name].map(printable) for name in ("class", "word")})
     bars = (
         alt.Chart(shown, width=130, height=alt.Step(15))
@@ -39,9 +39,9 @@ def words_chart(words: pd.DataFrame) -> alt.FacetChart:
             tooltip=["class:N", "word:N", alt.Tooltip("weight:Q", format=".3f")],
         )
     )
-    title = "Leading words" + f" (first {_MOST_CLASSES} of {len(classes)} classes)" * (
-        len(classes) > _MOST_CLASSES
-    )
+    title = "Leading words"
+    if len(classes) > _MAX_CLASSES:
+        title += f" (first {_MAX_CLASSES} of {len(classes)} classes)"
     header = alt.Header(labelFontSize=12, labelFontWeight="bold", labelAnchor="start")
     grid = bars.facet(alt.Facet("class:N", title=None, header=header), columns=_COLUMNS, title=title)
     return grid.resolve_scale(x="independent", y="independent")

@@ -1,7 +1,20 @@
 from hoplearn.core.modelfile import Contents
 from hoplearn.core.packing import Record
 
-_TEXT_VIEWS = {"network": "graph words", "bayes": "presence", "spelling": "pieces"}
+_TEXT_VIEWS = {
+    "network": "graph_words",
+    "opening": "position_weighted",
+    "phrases": "word_ngrams",
+    "bayes": "presence",
+    "spelling": "char_ngrams",
+}
+_TEXT_FIELDS = {
+    "pairs": "bigrams",
+    "pieces": "char_ngrams",
+    "pair_idf": "bigram_idf",
+    "piece_idf": "char_ngram_idf",
+    "spelled": "max_spelled",
+}
 
 
 def migrate(contents: Contents) -> None:
@@ -13,4 +26,5 @@ def migrate(contents: Contents) -> None:
         members[name] = Record("text member", {"view": _TEXT_VIEWS.get(name, name), "linear": linear})
     state["stack"] = Record("stack", {"members": members, "weights": state.pop("blend")})
     state["weights_without_graph"] = state.pop("blend_without_graph")
-    state["vocabulary"] = Record("text vocabulary", state["vocabulary"])
+    vocabulary = {_TEXT_FIELDS.get(name, name): value for name, value in state["vocabulary"].items()}
+    state["vocabulary"] = Record("text vocabulary", vocabulary)

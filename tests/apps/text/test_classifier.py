@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -27,6 +29,17 @@ def test_the_model_and_its_graph_network_learn(model):
     assert report.metrics["accuracy"] > 0.93
     assert report.parts["graph network alone"]["accuracy"] > 0.9
     assert report.baselines["majority"]["accuracy"] < 0.6
+
+
+def test_the_graph_helps_where_words_are_rare_and_labels_noisy():
+    """Words that occur together share what is known of them, which evens out wrong labels."""
+    random = np.random.default_rng(0)
+    topics = random.integers(4, size=900)
+    words = np.array(["".join(word) for word in random.choice(list("abcdefghijklmnopqrstuvwxyz"), (600, 6))])
+    texts = [" ".join(row) for row in words[150 * topics[:, None] + random.integers(150, size=(900, 6))]]
+    noisy = np.where(random.random(400) < 0.5, random.integers(4, size=400), topics[:400])
+    report = hl.evaluate(quick().fit(texts[:400], noisy), texts[400:], topics[400:])
+    assert report.metrics["accuracy"] > report.parts["without the graph"]["accuracy"] + 0.02
 
 
 def test_a_new_document_gets_the_same_answer_in_any_batch(model):
@@ -121,3 +134,10 @@ def test_movie_reviews(shared):
     report = hl.evaluate(hl.TextClassifier(random_state=0), rows["text"], rows["label"], rows["split"])
     assert report.details["scored_rows"] + report.details["trained_on_rows"] == 3554
     assert report.metrics["accuracy"] > max(0.775, report.baselines["TF-IDF SVM"]["accuracy"])
+
+
+def test_a_released_model_keeps_its_rows_columns_scores_and_members():
+    model = hl.load(Path(__file__).parents[2] / "saved/format-1/text-scored.hop")
+    report = hl.evaluate(model, *documents(30, length=5))
+    assert ("trained on all 30" in report.notes[-1], report.metrics) == (True, model.report_.metrics)
+    assert (model.columns_["text"], "words" in model.blend_) == (["subject"], True)

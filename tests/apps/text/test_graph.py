@@ -66,7 +66,7 @@ def test_counting_pairs_has_bounded_memory():
     corpus = Corpus(None, tokens, np.array([0, len(tokens)]))
     word_edges(corpus, tokens, 2000, 2, threads=1)
     tracemalloc.start()
-    edges = word_edges(corpus, tokens, 2000, 100, threads=2, most=8)  # 4 million pairs.
+    edges = word_edges(corpus, tokens, 2000, 100, threads=2, k=8)  # 4 million pairs.
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert edges.nnz == 2000 * 8

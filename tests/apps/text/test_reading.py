@@ -93,7 +93,7 @@ def test_a_file_of_labels_joins_by_id(tmp_path, header):
     for source in (pd.DataFrame({"id": ids, "text": TEXTS}), tmp_path / "flat"):
         rows = hl.read_texts(source, labels=tmp_path / "y.csv", encoding="utf-8")
         assert (rows["text"].tolist(), rows["label"].tolist()) == (TEXTS[1:], LABELS[1:])
-    with pytest.raises(hl.InputError, match="be those of the documents"):
+    with pytest.raises(hl.InputError, match="no column holds the id of a document"):
         hl.read_texts(tmp_path / "flat", labels=pd.DataFrame({"id": list("abcdef"), "label": LABELS}))
 
 
@@ -111,6 +111,23 @@ def test_json_records(tmp_path, lines):
 def test_no_line_is_lost_as_a_header(tmp_path, name, lines):
     (tmp_path / name).write_text("\n".join(lines))
     assert hl.read_texts(tmp_path / name, labelled=False)["text"].tolist() == lines
+
+
+def test_fasttext_lines(tmp_path):
+    (tmp_path / "ft.txt").write_text(
+        "__label__money profit, today\n__label__sport\ta new season\nno class\n__label__b __label__a both\n"
+    )
+    with hl.collect_notes() as notes:
+        rows = hl.read_texts(tmp_path / "ft.txt")
+    assert rows[["id", "text", "label"]].to_numpy().tolist() == [
+        [1, "profit, today", "money"],
+        [2, "a new season", "sport"],
+        [4, "both", "a|b"],
+    ]
+    assert ["several labels" in notes[0], "1 row without a label" in notes[1]] == [True, True]
+    assert (
+        hl.read_texts(tmp_path / "ft.txt", labelled=False)["text"][:2].tolist() == rows["text"][:2].tolist()
+    )
 
 
 def test_unmarked_rows_train_where_only_the_test_part_is_marked():

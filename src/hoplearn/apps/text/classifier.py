@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from sklearn.utils import Tags
 from hoplearn.apps.text import members
 from hoplearn.apps.text.dataset import Documents
 from hoplearn.apps.text.features import Views, Vocabulary
-from hoplearn.apps.text.members import SVM, TextGCN
+from hoplearn.apps.text.members import SVM
 from hoplearn.apps.text.tokens import Corpus, as_texts, tokenize
 from hoplearn.apps.text.wordgraph import word_edges
 from hoplearn.core.errors import InputError, check_count
@@ -24,7 +24,6 @@ from hoplearn.core.model import Model, fitting
 from hoplearn.core.progress import progress
 from hoplearn.core.seeds import RandomState
 from hoplearn.core.threads import resolve_jobs, run_threads
-from hoplearn.evaluation.linear import LinearModel
 from hoplearn.evaluation.splits import Split, key_order, stratified_folds
 from hoplearn.evaluation.stack import Estimator, Examples, Fit, Job, fit_stack, fit_weights, weighted_sum
 from hoplearn.evaluation.targets import Multiclass
@@ -44,8 +43,9 @@ class TextClassifier(ClassifierMixin, Model):
     """Classify documents, in any language, over a graph of their words.
 
     Words are joined by positive pointwise mutual information in a sliding window, and to documents by
-    TF-IDF. A graph network and a spectral convolution read that graph. They are blended with linear SVMs on
-    words, pairs of words and pieces of words, by weights fitted on held-out documents.
+    TF-IDF. A graph network and a spectral convolution read that graph. They are stacked with linear SVMs on
+    word and character n-grams, by weights fitted on held-out documents. The SVMs do most of the work: the
+    graph adds about 0.3 points of accuracy on R8 and MR, and nothing on some other data.
 
     Parameters
     ----------
@@ -56,7 +56,7 @@ class TextClassifier(ClassifierMixin, Model):
     hidden, epochs
         The graph network's width, and its training steps.
     max_features
-        The most words, the most pairs and the most pieces. With over 20 classes, fewer are kept.
+        The most words, bigrams and character n-grams, each. With over 20 classes, fewer are kept.
     random_state, n_jobs, device, verbose
         As for every model.
 
@@ -148,21 +148,20 @@ class TextClassifier(ClassifierMixin, Model):
         plain = {name: estimator.prior for name, estimator in estimators.items() if name not in _ON_GRAPH}
         self.weights_without_graph_ = fit_weights(fit.outputs, truth, plain)
         self.validation_score_ = -truth.loss(fit.stacked_outputs()) if len(truth) else math.nan
-        words = self.stack_.members["words"]
-        assert isinstance(words, members.Member)
-        self.leading_words_ = self._rank_words(views["words"][rows], train.targets, words.linear)
+        self.leading_words_ = self._rank_words(views["words"][rows], train.targets)
         return self
 
     @property
     def blend_(self) -> dict[str, float]:
-        return self.stack_.weights
+        return {name: self.stack_.weights.get(name, 0.0) for name in self.stack_.members}
 
     def summary(self) -> dict[str, object]:
         return {
             "classes": self.classes_.astype(str).tolist(),
             "documents": int(self.class_counts_.sum()),
             "words": len(self.vocabulary_.words),
-            "weights": self.blend_,
+            "blend": self.blend_,
+            "validation_score": self.validation_score_,
         }
 
     def predict(self, X: ArrayLike) -> np.ndarray:
@@ -189,7 +188,7 @@ class TextClassifier(ClassifierMixin, Model):
         for start in range(0, len(texts), _BATCH_SIZE):
             rows = slice(start, start + _BATCH_SIZE)
             views = self._views(tokenize(texts[rows]))
-            evidence[rows] = np.diff(views["words"].indptr) + np.diff(views["pieces"].indptr) > 0
+            evidence[rows] = np.diff(views["words"].indptr) + np.diff(views["char_ngrams"].indptr) > 0
             outputs = {name: member.decision_function(views) for name, member in self.stack_.members.items()}
             for name, weights in contenders.items():
                 answers[name][rows] = softmax(weighted_sum(outputs, weights), axis=1)
@@ -198,7 +197,7 @@ class TextClassifier(ClassifierMixin, Model):
         return answers, evidence
 
     def predictions(self, X: ArrayLike, every_class: bool = False) -> pd.DataFrame:
-        """Return a row a text: ``class``, its ``probability``, and whether the text gave any ``evidence``.
+        """Return a row per text: ``class``, its ``probability``, and whether the text gave any ``evidence``.
 
         `every_class` adds a column ``probability_CLASS`` for each class.
         """
@@ -227,20 +226,22 @@ class TextClassifier(ClassifierMixin, Model):
 
     def _views(self, corpus: Corpus) -> Views:
         views = self.vocabulary_.views(corpus)
-        views["spectral"] = members.spectral_view(views["opening"], self.word_vectors_)
-        views["graph words"] = views["opening"][:, : len(self.word_vectors_)]
+        views["spectral"] = members.spectral_view(views["position_weighted"], self.word_vectors_)
+        views["graph_words"] = views["position_weighted"][:, : len(self.word_vectors_)]
         return views
 
     def _estimators(self, operator: sp.csr_array, seed: int) -> dict[str, Estimator[Views, Multiclass]]:
-        settings = self.hidden, self.epochs, seed, self.device, self.n_jobs
+        from hoplearn.apps.text.network import TextGCN
+
         return {
-            "network": TextGCN(0.15, operator, self.word_vectors_, *settings),
+            "network": TextGCN(
+                0.15, operator, self.word_vectors_, self.hidden, self.epochs, seed, self.device, self.n_jobs
+            ),
             "spectral": SVM("spectral", 0.7, seed, cost=0.7),
-            "words": SVM("words", 0.3, seed),
-            "opening": SVM("opening", 0.3, seed),
-            "phrases": SVM("phrases", 0.5, seed),
+            "opening": SVM("position_weighted", 0.6, seed),
+            "phrases": SVM("word_ngrams", 0.5, seed),
             "bayes": SVM("presence", 0.5, seed, cost=0.05, bayes=True),
-            "spelling": SVM("pieces", 0.7, seed, cost=0.5),
+            "spelling": SVM("char_ngrams", 0.7, seed, cost=0.5),
         }
 
     def _run(self, jobs: list[Job]) -> Iterator[Fit]:
@@ -257,9 +258,13 @@ class TextClassifier(ClassifierMixin, Model):
                 [*map(run, jobs[:networks]), *run_threads(run, jobs[networks:], resolve_jobs(self.n_jobs))]
             )
 
-    def _rank_words(self, words: sp.csr_array, targets: Multiclass, svm: LinearModel) -> pd.DataFrame:
+    def _rank_words(self, words: sp.csr_array, targets: Multiclass) -> pd.DataFrame:
         """Rank words by their SVM weight, times the root of their mean TF-IDF in the class."""
-        names, parts = self.vocabulary_.words, []
+        svm, names, parts = (
+            cast(members.Member, self.stack_.members["opening"]).linear,
+            self.vocabulary_.words,
+            [],
+        )
         spoken = np.array([any(map(str.isalnum, word)) for word in names.tolist()])
         for code, label in enumerate(self.classes_):
             weights = svm.coefficients[:, code] * np.sqrt(words[targets.values == code].mean(axis=0)) * spoken

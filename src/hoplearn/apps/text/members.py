@@ -51,27 +51,6 @@ class SVM(Estimator[Views, Multiclass]):
         return Member(self.view, linear).scored_on(validation)
 
 
-@dataclass
-class TextGCN(Estimator[Views, Multiclass]):
-    """The graph network of `hoplearn.apps.text.network`."""
-
-    prior: float
-    operator: sp.csr_array
-    vectors: np.ndarray
-    hidden: int
-    epochs: int
-    seed: int
-    device: str | None
-    n_jobs: int | None
-
-    def fit(self, train: Texts, validation: Texts) -> Fit[Views]:
-        from hoplearn.apps.text.network import fit_network  # Only training needs PyTorch.
-
-        documents = train.inputs["graph words"][train.rows]
-        settings = {name: value for name, value in vars(self).items() if name != "prior"}
-        return Member("graph words", fit_network(documents, train.targets, **settings)).scored_on(validation)
-
-
 def word_vectors(edges: sp.csr_array, size: int, seed: int) -> np.ndarray:
     """Return centred unit vectors from the word graph's leading singular vectors; zeros for a lone word."""
     joined = np.diff(edges.indptr) > 0

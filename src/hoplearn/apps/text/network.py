@@ -1,31 +1,36 @@
 """TextGCN, arranged so that a new document needs no retraining.
 
 Messages flow from words to words, then from words to documents. No message leaves a document, so a
-trained network comes down to one row of class scores a word.
+trained network comes down to one row of class scores per word.
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
 
+from hoplearn.apps.text.features import Views
+from hoplearn.apps.text.members import Member, Texts
 from hoplearn.evaluation.linear import LinearModel
+from hoplearn.evaluation.stack import Estimator, Fit
 from hoplearn.evaluation.targets import Multiclass
+from hoplearn.gcn import training
 from hoplearn.gcn.devices import running
 from hoplearn.gcn.layers import Dropout, Linear
 from hoplearn.gcn.propagation import SparseMatrix
-from hoplearn.gcn.training import Schedule, train
 
 _DROPOUT = 0.7
 _LEARNING_RATE = 0.03
 _BATCH = 8192
-_MOST_BATCHES = 2
+_MAX_BATCHES = 2
 
 
 class WordNetwork(nn.Module):
     """Scores = X ReLU(H + N H + V W) W' + b.
 
-    X is documents x words, N the word graph with rows that add up to 1, H a learned vector a word, and V
+    X is documents x words, N the word graph with rows that add up to 1, H a learned vector per word, and V
     the words' spectral coordinates.
     """
 
@@ -47,36 +52,46 @@ class WordNetwork(nn.Module):
         return self.dropout(documents) @ self.word_scores() + self.bias
 
 
-def fit_network(
-    documents: sp.csr_array,
-    targets: Multiclass,
-    operator: sp.csr_array,
-    vectors: np.ndarray,
-    *,
-    hidden: int,
-    epochs: int,
-    seed: int,
-    device: str | None,
-    n_jobs: int | None,
-) -> LinearModel:
-    """Train the network, and return each word's class scores."""
-    codes = targets.values
-    with running(device, n_jobs, seed) as where:
-        graph = SparseMatrix(operator).to(where), torch.tensor(vectors, device=where)
-        network = WordNetwork(*graph, hidden, len(targets.classes)).to(where)
-        truth, everything = torch.tensor(codes, device=where), SparseMatrix(documents).to(where)
+@dataclass
+class TextGCN(Estimator[Views, Multiclass]):
+    """Trains a `WordNetwork`, and keeps each word's class scores."""
 
-        def loss(rows: np.ndarray) -> Tensor:
-            if len(rows) == len(codes):
-                return nn.functional.cross_entropy(network(everything), truth)
-            return nn.functional.cross_entropy(network(SparseMatrix(documents[rows]).to(where)), truth[rows])
+    prior: float
+    operator: sp.csr_array
+    vectors: np.ndarray
+    hidden: int
+    epochs: int
+    seed: int
+    device: str | None
+    n_jobs: int | None
 
-        schedule = Schedule(
-            epochs=epochs,
+    def fit(self, train: Texts, validation: Texts) -> Fit[Views]:
+        documents = train.inputs["graph_words"][train.rows]
+        schedule = training.Schedule(
+            epochs=self.epochs,
             learning_rate=_LEARNING_RATE,
             anneal=True,
-            batch_size=_BATCH if len(codes) > _BATCH else None,
-            most_batches=_MOST_BATCHES,
+            batch_size=_BATCH if len(train) > _BATCH else None,
+            max_batches=_MAX_BATCHES,
         )
-        train(network, loss, None, schedule, rows=len(codes))
-        return LinearModel(network.word_scores().detach().cpu().numpy(), network.bias.detach().cpu().numpy())
+        with running(self.device, self.n_jobs, self.seed) as device:
+            operator, vectors = (
+                SparseMatrix(self.operator).to(device),
+                torch.tensor(self.vectors, device=device),
+            )
+            network = WordNetwork(operator, vectors, self.hidden, len(train.targets.classes)).to(device)
+            truth, everything = (
+                torch.tensor(train.targets.values, device=device),
+                SparseMatrix(documents).to(device),
+            )
+
+            def loss(rows: np.ndarray) -> Tensor:
+                if len(rows) == len(train):
+                    return nn.functional.cross_entropy(network(everything), truth)
+                return nn.functional.cross_entropy(
+                    network(SparseMatrix(documents[rows]).to(device)), truth[rows]
+                )
+
+            training.train(network, loss, None, schedule, rows=len(train))
+            linear = LinearModel(network.word_scores().numpy(force=True), network.bias.numpy(force=True))
+        return Member("graph_words", linear).scored_on(validation)

@@ -1,13 +1,12 @@
-"""Documents and their classes: from a table, a folder a class, or a file with a document a line."""
+"""Documents and their classes: from a table, a folder per class, or a file with a document per line."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Unpack
 
-import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
@@ -15,13 +14,12 @@ from hoplearn.core.errors import InputError
 from hoplearn.core.notes import note
 from hoplearn.core.wording import count, examples
 from hoplearn.graph import names
-from hoplearn.graph.ids import locate
-from hoplearn.io.codes import near_twins
-from hoplearn.io.labels import class_meanings
+from hoplearn.io.joining import join_labels
+from hoplearn.io.labels import read_classes
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.roles import LABEL, SPLIT, read_marks
-from hoplearn.io.schema import Columns, Given, Names, Role, only, read_columns
-from hoplearn.io.sources import Source, open_source, tell
+from hoplearn.io.schema import Columns, Names, Role, only, read_columns
+from hoplearn.io.sources import Source, open_source
 from hoplearn.io.tables import Column, Table, TableSource
 
 
@@ -36,14 +34,13 @@ def _named_as_id(table: Table, candidates: list[int]) -> int | None:
 
 
 def _repeating(table: Table, candidates: list[int]) -> int | None:
-    return only(
-        table, [at for at in candidates if 1 < len(table.codes([at])[1]) <= len(table) / 2] or candidates
-    )
+    repeating = [at for at in candidates if 1 < len(table.codes([at])[1]) <= len(table) / 2]
+    return only(table, repeating or candidates)
 
 
 _TEXT_NAMES = (
     *("texts", "content", "body", "document", "review", "review text", "message", "sentence"),
-    *("comment", "tweet", "abstract", "description", "文本", "内容", "正文", "评论"),
+    *("comment", "tweet", "abstract", "description"),
 )
 _ID_NAMES = ("doc id", "document id", "text id", "file", "filename", "path")
 ID = Role("id", _ID_NAMES, "key", required=False, choose=_named_as_id)
@@ -52,6 +49,7 @@ CLASS = replace(
     LABEL, aliases=(*LABEL.aliases[:8], "sentiment", "topic", "intent", *LABEL.aliases[8:]), choose=_repeating
 )
 
+_FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__([^\s,;]+)(?!\S)")
 _DELIMITED = (".csv", ".tsv", ".tab")
 _SHEETS = (".xlsx", ".xls", ".ods", ".parquet")
 _JSON = (".json", ".jsonl", ".ndjson")
@@ -76,8 +74,9 @@ def read_texts(
     Parameters
     ----------
     source
-        A table or JSON records; a folder with a subfolder for each class, perhaps under ``train`` and
-        ``test``; or, with ``labels`` or without ``labelled``, any folder or a file with one document a line.
+        A table, JSON records, or fastText's lines of ``__label__class text``; a folder with a subfolder
+        for each class, perhaps under ``train`` and ``test``; or, with ``labels`` or without ``labelled``,
+        any folder or a file with one document per line.
     id, text, label, split
         Columns, by name or by number from 1. Several text columns are joined.
     labels
@@ -93,29 +92,40 @@ def read_texts(
     ['bad']
     """
     encoding, own_labels = options.get("encoding"), labelled and labels is None
-    given: Given = {"label": label, "split": split}
-    opened, may_be_plain = _open(source, encoding), not own_labels and not text
+    opened = _open(source, encoding)
     if isinstance(opened, Path):
         documents = _from_folder(opened, own_labels, encoding)
-    elif isinstance(opened, Source) and may_be_plain and _is_plain(opened, columns or {}, options):
-        lines = opened.text(encoding).rstrip("\r\n").split("\n")
-        documents = pd.DataFrame({"id": range(1, len(lines) + 1), "text": [line.strip() for line in lines]})
+    elif isinstance(opened, Source) and not text and _is_lines(opened, own_labels, columns or {}, options):
+        documents = _from_lines(opened, own_labels, encoding)
     else:
         schema = [ID, SPLIT, TEXT, CLASS] if own_labels else [ID, TEXT]
-        given_here = {"id": id, "text": text, **(given if own_labels else {})}
-        found = read_columns(opened, schema, given_here, columns, **options)
-        texts = zip(*map(found.table.text, found.positions["text"]), strict=True)
-        ids = found.table.text(found["id"]) if "id" in found else found.table.lines
-        documents = pd.DataFrame({"id": ids, "text": list(map(" ".join, texts))})
-        documents.attrs["columns"] = found.names()
-        if own_labels:
-            return _with_labels(documents, found)
-    if labels is None:
-        return documents
-    spellings = _spellings(documents["id"])
-    schema = [replace(ID, choose=partial(_holding, spellings)), SPLIT, CLASS]
-    found = read_columns(labels, schema, given, columns, encoding=encoding, assume_header=False)
-    return _with_labels(*_join(documents, spellings, found))
+        given = {"id": id, "text": text} | ({"label": label, "split": split} if own_labels else {})
+        documents = _from_table(read_columns(opened, schema, given, columns, **options))
+    if labels is not None:
+        ids = [[one] if isinstance(one, str) else [] for one in documents["id"]]  # Line numbers are no ids.
+        given = {"label": label, "split": split}
+        joined = join_labels(
+            labels,
+            ids,
+            "document",
+            ordered=True,
+            label_role=CLASS,
+            given=given,
+            remembered=columns,
+            **options,
+        )
+        documents["label"], documents["split"] = joined.classes, joined.split
+        documents.attrs["columns"] = joined.columns | documents.attrs.get("columns", {})
+    return _labelled_only(documents) if "label" in documents else documents
+
+
+def _labelled_only(documents: pd.DataFrame) -> pd.DataFrame:
+    """Leave out the documents without a class. Unless some are marked for training, the unmarked ones are."""
+    marks = documents["split"].fillna("none")
+    documents["split"] = marks if (marks == "train").any() else marks.replace("none", "train")
+    if blank := int(documents["label"].isna().sum()):
+        note(f"Left out {count(blank, 'row')} without a label.")
+    return documents.dropna(subset="label").reset_index(drop=True)
 
 
 def _open(source: TableSource, encoding: str | None) -> Path | Source | pd.DataFrame:
@@ -129,7 +139,7 @@ def _open(source: TableSource, encoding: str | None) -> Path | Source | pd.DataF
 
 
 def _records(source: Source, encoding: str | None) -> pd.DataFrame:
-    """Read a JSON list of records, or one record a line."""
+    """Read a JSON list of records, or one record per line."""
     content = source.text(encoding).strip()
     lines = filter(str.strip, content.split("\n"))
     try:
@@ -137,13 +147,17 @@ def _records(source: Source, encoding: str | None) -> pd.DataFrame:
     except (ValueError, RecursionError):
         records = []
     if not records or not all(isinstance(record, dict) for record in records):
-        raise source.error('expected a JSON list of records such as {"text": "..."}, or one record a line.')
+        raise source.error('expected a JSON list of records such as {"text": "..."}, or one record per line.')
     return pd.DataFrame(records, dtype=object)
 
 
-def _is_plain(source: Source, earlier: Names, options: ReadOptions) -> bool:
-    """Tell a document a line from a table, whose ending, header or separators give it away."""
+def _is_lines(source: Source, labelled: bool, earlier: Names, options: ReadOptions) -> bool:
+    """Tell a document per line from a table, whose ending, header or separators give it away."""
     if source.ending in _SHEETS or options.get("separator") or options.get("header"):
+        return False
+    if _FASTTEXT_LABEL.match(source.data[:1000].decode("utf-8-sig", "ignore").lstrip()):
+        return True
+    if labelled:
         return False
     start = source.text(options.get("encoding"))[:100_000]
     lines = [line.strip() for line in start.split("\n") if line.strip()][:20]
@@ -156,68 +170,30 @@ def _is_plain(source: Source, earlier: Names, options: ReadOptions) -> bool:
     return not fits or names.find_name(first, ["text", *_TEXT_NAMES, *earlier.get("text", ())]) is None
 
 
-def _spellings(ids: pd.Series) -> list[list[str]]:
-    """Return the ways in which a table of labels may name the documents. Line numbers are no ids."""
-    if ids.dtype.kind in "iu":
-        return []
-    paths = [PurePosixPath(one) for one in ids]
-    return [ids.tolist(), [path.name for path in paths], [path.stem for path in paths]]
-
-
-def _listed_rows(spellings: list[list[str]], table: Table, column: int) -> np.ndarray:
-    """Return each document's row in a table of labels, or -1."""
-    ids = pd.Index(table.text(column), dtype=object)
-    found = [locate(ids, spelling) for spelling in spellings if ids.is_unique]
-    return max(found, key=lambda rows: (rows >= 0).sum(), default=np.array([-1]))
-
-
-def _holding(spellings: list[list[str]], table: Table, candidates: list[int]) -> int | None:
-    listing = (at for at in candidates if (_listed_rows(spellings, table, at) >= 0).any())
-    return next(listing, None) if table.width > 1 else None
-
-
-def _join(
-    documents: pd.DataFrame, spellings: list[list[str]], found: Columns
-) -> tuple[pd.DataFrame, Columns]:
-    """Return the documents that a table of labels lists, and its rows in their order."""
-    table = found.table
-    if not spellings or "id" not in found:
-        if len(table) != len(documents):
-            raise table.error(
-                f"there are {count(len(table), 'label')} for {count(len(documents), 'document')}."
-            )
-        return documents, found
-    rows = _listed_rows(spellings, table, found["id"])
-    if not (listed := rows >= 0).any():
-        raise table.error(
-            f"the ids here ({examples(table.text(found['id'])[:3])}) must differ from each other, and be "
-            f"those of the documents ({examples(documents['id'][:3])})."
+def _from_lines(source: Source, labelled: bool, encoding: str | None) -> pd.DataFrame:
+    """Read a document per line. The labels of fastText's format are no part of a text."""
+    lines = source.text(encoding).rstrip("\r\n").split("\n")
+    texts = [(_FASTTEXT_LABEL.sub("", line) if "__label__" in line else line).strip() for line in lines]
+    documents = pd.DataFrame({"id": range(1, len(lines) + 1), "text": texts})
+    if not labelled:
+        return documents
+    classes = [sorted(set(_FASTTEXT_LABEL.findall(line))) for line in lines]
+    if several := sum(len(own) > 1 for own in classes):
+        note(
+            f"several labels count as one class, such as 'a|b', on {count(several, 'line')}.",
+            file=source.name,
         )
-    if not listed.all():
-        note(f"left out {count(int((~listed).sum()), 'document')} not listed here.", file=table.name)
-    if unused := len(table) - len(np.unique(rows[listed])):
-        note(f"left out {count(unused, 'label')} without a document.", file=table.name)
-    return documents[listed], replace(found, table=table.take(rows[listed]))
+    return documents.assign(label=["|".join(own) or None for own in classes], split="train")
 
 
-def _with_labels(documents: pd.DataFrame, found: Columns) -> pd.DataFrame:
-    table, at, marks = found.table, found["label"], read_marks(found)
-    if marks is None or "train" not in marks:
-        marks = np.full(len(table), "train") if marks is None else np.where(marks == "none", "train", marks)
-    written = pd.Series(table.text(at))
-    meanings = class_meanings([cell for cell in written.unique() if cell], plural=False)
-    # A document has one class, so a cell that lists several names a class of its own.
-    classes = written.map({cell: found[0] if len(found) == 1 else cell for cell, found in meanings.items()})
-    if classes.isna().all():
-        raise table.error(f"the column {table.names[at]!r} holds no classes.")
-    notes = near_twins(pd.Index(classes.dropna().unique()))
-    if (blank := classes.isna()).any():
-        gaps = examples(written[blank].unique())
-        notes.insert(0, f"left out {count(int(blank.sum()), 'row')} without a label ({gaps}).")
-    tell(table.name, notes)
-    rows = documents.assign(label=classes.to_numpy(), split=marks).dropna(subset="label")
-    rows.attrs["columns"] = found.names() | documents.attrs.get("columns", {})
-    return rows.reset_index(drop=True)
+def _from_table(found: Columns) -> pd.DataFrame:
+    texts = zip(*map(found.table.text, found.positions["text"]), strict=True)
+    ids = found.table.text(found["id"]) if "id" in found else found.table.lines
+    documents = pd.DataFrame({"id": ids, "text": list(map(" ".join, texts))})
+    documents.attrs["columns"] = found.names()
+    if "label" not in found:
+        return documents
+    return documents.assign(label=read_classes(found.table, found["label"]), split=read_marks(found))
 
 
 def _from_folder(folder: Path, labelled: bool, encoding: str | None) -> pd.DataFrame:

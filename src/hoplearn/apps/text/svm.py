@@ -1,7 +1,8 @@
 """Linear SVMs for all classes at once, by dual coordinate descent (Hsieh et al., 2008).
 
-scikit-learn's solver reads the documents once for each class, and draws from one global generator, so that
-threads change its result. Here one pass serves every class, and each fit has a generator of its own.
+One pass over the documents serves every class. scikit-learn's ``LinearSVC`` makes one per class: at the same
+tolerance it ties on MR's two classes, and takes 3.7 times as long on R8 and 5 times on 60 classes. It also
+draws from one global generator, so that threads would change its result.
 """
 
 import numpy as np
@@ -14,7 +15,7 @@ from hoplearn.evaluation.targets import Multiclass
 from hoplearn.graph.operators import with_values
 
 _TOLERANCE = 0.1
-_MOST_PASSES = 40
+_MAX_PASSES = 40
 
 
 def fit_svm(
@@ -34,7 +35,7 @@ def fit_svm(
     table = np.zeros((features.shape[1] + 1, flags.shape[1]), np.float32)
     duals, margins, random = np.zeros_like(signs), np.empty_like(signs), np.random.default_rng(seed)
     problem = features.indptr, features.indices, features.data, gains, lengths, signs, np.float32(0.5 / cost)
-    for _ in range(_MOST_PASSES):
+    for _ in range(_MAX_PASSES):
         if _sweep(*problem, random.permutation(rows), table, duals, margins) < _TOLERANCE:
             break
     table = np.hstack([-table, table]) if len(targets.classes) == 2 else table

@@ -22,8 +22,11 @@ _UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\U00020000-\U000323af"
 )
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
-_LONGEST_WORD = 40
-_CODE = r"[-#_a-z]*[0-9][-#_a-z0-9]*"
+_MAX_WORD_LENGTH = 40
+# A number in any script's digits, with the lower-case letters and the marks that cling to it.
+_CODE = r"[-#№_\p{Ll}]*\p{Nd}(?:[-#_\p{Ll}\p{Nd}]|[.,:/]\p{Nd})*"
+# Codes are passed over only if the rest of the text has this many bytes, and some more for each code.
+_MIN_BYTES, _BYTES_PER_CODE = 10, 5
 
 
 @dataclass(frozen=True)
@@ -44,8 +47,8 @@ class Corpus:
 
     @functools.cached_property
     def spellings(self) -> "Corpus":
-        """The words as documents, whose own words are their pieces."""
-        return _numbered([pieces_of(word) for word in self.words.tolist()])
+        """The words as documents, whose own words are their character n-grams."""
+        return _numbered([char_ngrams(word) for word in self.words.tolist()])
 
     def count(self, columns: np.ndarray, width: int, weights: np.ndarray | None = None) -> sp.csr_array:
         """Return documents x width, with each token's weight added in its column, or nowhere for -1."""
@@ -76,21 +79,23 @@ def document_keys(texts: list[str]) -> Keys:
     """Return two keys for each text, neither of which depends on case or spacing.
 
     The first also ignores numbers and codes such as ``T-1042``, so a ticket that is sent again under another
-    number is a copy. Where those are most of a text, they are its content, and they count.
+    number is a copy. Where a text holds little else, they are its content, and they count.
 
     Examples
     --------
-    >>> keys = document_keys(["Ticket 17: no heating", "ticket #A204:  No heating", "w1 w2", "w1 w3"])
+    >>> keys = document_keys(["Ticket 17: no heating", "ticket #A204:  No heating", "Error 404", "Error 500"])
     >>> bool(keys[0, 0] == keys[1, 0]), bool(keys[2, 0] == keys[3, 0])
     (True, False)
     """
     plain = [" ".join(text.casefold().split()) for text in texts]
     cells = pa.array([text.encode(errors="replace") for text in plain], pa.large_binary())
-    masked = pc.replace_substring_regex(cells.cast(pa.large_string()), _CODE, "")
-    mostly_words = 2 * np.asarray(pc.binary_length(masked)) >= np.asarray(pc.binary_length(cells))
-    changed = np.flatnonzero(mostly_words & ~np.asarray(pc.equal(masked.cast(cells.type), cells)))
+    masked = pc.replace_substring_regex(cells.cast(pa.large_string()), _CODE, "0")
+    n_codes, n_bytes = np.asarray(pc.count_substring(masked, "0")), np.asarray(pc.binary_length(masked))
+    rows = np.flatnonzero((n_codes > 0) & (n_bytes >= _MIN_BYTES + _BYTES_PER_CODE * n_codes))
     keys = text_keys(plain).repeat(2).reshape(-1, 2)
-    keys[changed, 0] = text_keys(" ".join(text.split()) for text in masked.take(changed).to_pylist())
+    keys[rows, 0] = text_keys(
+        " ".join(text.replace("0", "").split()) for text in masked.take(rows).to_pylist()
+    )
     return keys
 
 
@@ -117,7 +122,7 @@ def tokenize(texts: list[str]) -> Corpus:
     return Corpus(cuts.words, cuts.tokens[places], ends[split.offsets.to_numpy()])
 
 
-def pieces_of(word: str) -> list[str]:
+def char_ngrams(word: str) -> list[str]:
     """Return the parts by which a word resembles others: its runs of 3 to 5 letters, or its characters."""
     if _IS_UNSPACED(word):
         return list(word)
@@ -134,13 +139,13 @@ def _numbered(documents: list[list[str]]) -> Corpus:
 
 def _cut(stretch: str) -> list[str]:
     if stretch.isascii() and stretch.isalnum():
-        return [stretch.lower()[:_LONGEST_WORD]]
+        return [stretch.lower()[:_MAX_WORD_LENGTH]]
     words: list[str] = []
     for word in _pattern().findall(unicodedata.normalize("NFKC", stretch).casefold().replace("’", "'")):
         if len(word) > 2 and _IS_UNSPACED(word):
             words.extend(word[start : start + 2] for start in range(len(word) - 1))
         else:
-            words.append(word[:_LONGEST_WORD])
+            words.append(word[:_MAX_WORD_LENGTH])
     return words
 
 

@@ -1,10 +1,11 @@
-"""The graph of TextGCN: words joined by positive PMI in a sliding window, and to documents by TF-IDF."""
+"""The graph of TextGCN (Yao, Mao and Luo, 2019): words joined by positive PMI, and to documents by TF-IDF."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+from numpy.typing import ArrayLike
 
 from hoplearn.apps.text.features import Vocabulary
 from hoplearn.apps.text.tokens import Corpus, as_texts, tokenize
@@ -14,11 +15,19 @@ from hoplearn.core.selection import largest
 from hoplearn.core.threads import resolve_jobs, run_ranges
 from hoplearn.graph.graph import Graph
 
-NEIGHBOURS = 128
+MAX_NEIGHBOURS = 128
 _WORDS_AT_A_TIME = 1024
 
 
-def text_graph(texts: Any, window: int = 20, n_jobs: int | None = None) -> Graph:
+class _Text(NamedTuple):
+    """Each token's word (or -1) and document, and the width of the window."""
+
+    tokens: np.ndarray
+    documents: np.ndarray
+    window: int
+
+
+def text_graph(texts: ArrayLike, window: int = 20, n_jobs: int | None = None) -> Graph:
     """Return the graph of documents and words, for `hoplearn.NodeClassifier` or an embedding.
 
     The documents come first, with the ids 0 to n - 1, then the words, whose ids are strings.
@@ -39,27 +48,27 @@ def text_graph(texts: Any, window: int = 20, n_jobs: int | None = None) -> Graph
 
 
 def word_edges(
-    corpus: Corpus, tokens: np.ndarray, n_words: int, window: int, threads: int, most: int = NEIGHBOURS
+    corpus: Corpus, tokens: np.ndarray, n_words: int, window: int, threads: int, k: int = MAX_NEIGHBOURS
 ) -> sp.csr_array:
     """Return words x words of PMI(a, b) = log(p(a, b) / (p(a) p(b))), where that is positive.
 
     A pair of tokens counts once for each sliding window that holds both. Counting goes word by word, and
-    each word keeps the ``most`` neighbours with the largest count x PMI, so memory is linear in the
+    each word keeps the `k` neighbours with the largest count x PMI, so memory is linear in the
     tokens and the words, however many pairs occur. ``tokens`` are the corpus's word numbers, or -1.
     """
     known = np.flatnonzero(tokens >= 0)
     occurrences = sp.csr_array((np.ones(len(known), bool), (tokens[known], known)), (n_words, len(tokens)))
-    text = tokens, corpus.documents, window
-    totals = _totals(*text, n_words)
-    neighbours, weights = np.zeros((n_words, most), np.int32), np.zeros((n_words, most), np.float32)
-    places = occurrences.indptr, occurrences.indices
-    run_ranges(
-        lambda start, stop: _keep_strongest(*text, *places, totals, neighbours, weights, start, stop),
-        n_words,
-        threads,
-        _WORDS_AT_A_TIME,
-    )
-    starts = np.arange(n_words + 1, dtype=np.int32) * most
+    text = _Text(tokens, corpus.documents, window)
+    totals = _totals(text, n_words)
+    neighbours, weights = np.zeros((n_words, k), np.int32), np.zeros((n_words, k), np.float32)
+
+    def fill(start: int, stop: int) -> None:
+        _keep_strongest(
+            text, occurrences.indptr, occurrences.indices, totals, neighbours, weights, start, stop
+        )
+
+    run_ranges(fill, n_words, threads, _WORDS_AT_A_TIME)
+    starts = np.arange(n_words + 1, dtype=np.int32) * k
     edges = sp.csr_array((weights.ravel(), neighbours.ravel(), starts), shape=(n_words, n_words))
     edges.eliminate_zeros()
     return edges
@@ -73,9 +82,9 @@ def _shared_windows(tokens: np.ndarray, documents: np.ndarray, window: int, plac
 
 
 @kernel
-def _totals(tokens: np.ndarray, documents: np.ndarray, window: int, n_words: int) -> np.ndarray:
+def _totals(text: _Text, n_words: int) -> np.ndarray:
     """Return each word's count, summed over all its partners."""
-    totals = np.zeros(n_words)
+    (tokens, documents, window), totals = text, np.zeros(n_words)
     for place in range(len(tokens)):
         if tokens[place] >= 0:
             total = 0
@@ -87,9 +96,7 @@ def _totals(tokens: np.ndarray, documents: np.ndarray, window: int, n_words: int
 
 @kernel
 def _keep_strongest(
-    tokens: np.ndarray,
-    documents: np.ndarray,
-    window: int,
+    text: _Text,
     first: np.ndarray,
     places: np.ndarray,
     totals: np.ndarray,
@@ -99,6 +106,7 @@ def _keep_strongest(
     stop: int,
 ) -> None:
     """Fill the rows ``start:stop``. Word w occurs at ``places[first[w] : first[w + 1]]``."""
+    tokens, documents, window = text
     counts, partners, everything = np.zeros(len(totals)), np.empty(len(totals), np.int32), totals.sum()
     for word in range(start, stop):
         found = 0

@@ -147,4 +147,4 @@ class Predict(_Texts, commands.Predict):
         rows.insert(0, "id", given["id"])
         if blank := int((~rows["evidence"]).sum()):
             note(f"Texts with no known word, given the majority class: {blank:,}.")
-        return Answers(rows, chart("graph_tasks:predictions_chart", rows), {"without_evidence": blank})
+        return Answers(rows, chart("classification:predictions_chart", rows), {"without_evidence": blank})
