@@ -20,6 +20,7 @@ from hoplearn.rl.bandits.kernels import LARGEST
 MAX_FEATURES = 2000
 MAX_VALUES_PER_CATEGORY = 100
 _MIN_ROWS_PER_VALUE = 5
+_ROWS_AT_ONCE = 4096
 
 
 @record("context encoder")
@@ -80,8 +81,8 @@ class ContextEncoder:
     @property
     def plain(self) -> bool:
         """Whether a vector of numbers is its own encoding."""
-        in_order = all(name == str(position) for name, position in self.numbers.items())
-        return in_order and 0 < len(self.numbers) == self.size and not self.categories
+        only_numbers = 0 < len(self.numbers) == self.size and not self.categories
+        return only_numbers and all(name == str(position) for name, position in self.numbers.items())
 
     def feature_names(self) -> list[str]:
         """Return what each position of the vector stands for."""
@@ -105,22 +106,24 @@ class ContextEncoder:
                 raise InputError("This is a table of contexts. Use choose_many or update_many.")
             context = dict(zip(self._positional_names(len(values)), values, strict=True))
         given = {str(name): value for name, value in context.items()}
-        entries = {}
-        for name, spelling in self._match(list(given)).items():
+        matched = self._match(list(given))
+        entries = {0: 1.0} if self.intercept else {}
+        for order, (name, spelling) in enumerate(matched.items()):  # If fixed, the numbers come first.
             value = given[spelling]
             absent = pd.isna(value) is True
-            if value is not None:
+            if value is not None and name not in self.numbers and name not in self.categories:
                 self._add(name, isinstance(value, Real | np.bool_))
-            if name in self.numbers:
-                entries[self.numbers[name]] = np.nan if absent and self.fixed else _float(name, value)
-            elif not absent and (position := self._position(name, _word(value))) >= 0:
-                entries[position] = 1.0
+            if name not in self.numbers:
+                if not absent and (position := self._position(name, _word(value))) >= 0:
+                    entries[position] = 1.0
+            elif self.standardizer is None:
+                entries[self.numbers[name]] = _float(name, value)
+            elif not absent:
+                center, scale = self.standardizer.centers[order], self.standardizer.scales[order]
+                entries[self.numbers[name]] = (_float(name, value) - center) * scale
         vector = np.zeros(self.size)
-        vector[: int(self.intercept)] = 1
-        vector[list(entries)] = list(entries.values())
-        if self.fixed:
-            positions = np.fromiter(self.numbers.values(), int)
-            vector[positions] = self._standardized(vector[positions])
+        for position, value in entries.items():
+            vector[position] = value
         return vector
 
     def encode(self, contexts: Any) -> np.ndarray:
@@ -132,7 +135,8 @@ class ContextEncoder:
             return np.array([np.pad(vector, (0, self.size - len(vector))) for vector in vectors])
         numeric, flags = {}, []
         for name, spelling in self._match(list(frame)).items():
-            self._add(name, _is_numeric(frame[spelling]))
+            if name not in self.numbers and name not in self.categories:
+                self._add(name, _is_numeric(frame[spelling]))
             if name in self.numbers:
                 numeric[self.numbers[name]] = spelling
             else:
@@ -141,17 +145,17 @@ class ContextEncoder:
         require_memory(8 * len(frame) * self.size, "Encoding the contexts", "Use fewer rows or columns.")
         matrix = np.zeros((len(frame), self.size))
         matrix[:, : int(self.intercept)] = 1
-        matrix[:, list(numeric)] = self._standardized(_numbers(frame[list(numeric.values())], self.fixed))
+        numbers = _numbers(frame[list(numeric.values())], gaps=self.fixed)
+        for start in range(0, len(frame), _ROWS_AT_ONCE):
+            block = numbers[start : start + _ROWS_AT_ONCE]
+            if self.standardizer is not None:
+                block = self.standardizer.transform(block)
+                block[np.isnan(block)] = 0
+            matrix[start : start + _ROWS_AT_ONCE, list(numeric)] = block
         for positions in flags:
             rows = np.flatnonzero(positions >= 0)
             matrix[rows, positions[rows]] = 1
         return matrix
-
-    def _standardized(self, numbers: np.ndarray) -> np.ndarray:
-        if self.standardizer is not None:
-            numbers = self.standardizer.transform(numbers)
-            numbers[np.isnan(numbers)] = 0
-        return numbers
 
     def _as_frame(self, contexts: Any) -> pd.DataFrame:
         """Return contexts as a table whose columns have names."""
@@ -196,11 +200,10 @@ class ContextEncoder:
         return {name: spellings[form] for name, form in wanted.items()}
 
     def _add(self, name: str, numeric: bool) -> None:
-        if name not in self.numbers and name not in self.categories:
-            if numeric:
-                self.numbers[name] = self._take()
-            else:
-                self.categories[name] = {}
+        if numeric:
+            self.numbers[name] = self._take()
+        else:
+            self.categories[name] = {}
 
     def _position(self, name: str, word: str) -> int:
         if word and word not in self.categories[name] and not self.fixed:

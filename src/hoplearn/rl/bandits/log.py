@@ -43,7 +43,8 @@ class Log:
 
     def __post_init__(self) -> None:
         self.arms = as_ids(self.arms)
-        self.contexts = pd.DataFrame(self.contexts, range(len(self.arms)) if self.contexts is None else None)
+        index = range(len(self.arms)) if self.contexts is None else None
+        self.contexts = pd.DataFrame(self.contexts, index, copy=False)
         self.rewards = as_rewards(self.rewards, len(self.arms))
         try:
             if self.propensities is not None:
