@@ -54,7 +54,7 @@ class ContextEncoder:
     def fit(cls, contexts: Any) -> "ContextEncoder":
         """Build a fixed encoder, with an intercept, from many contexts."""
         encoder = cls(intercept=True)
-        frame = encoder._as_frame(contexts)
+        frame = encoder._named(contexts)
         for name, column in frame.items():
             encoder._add(str(name), _is_numeric(column))
             if not _is_numeric(column):
@@ -93,7 +93,7 @@ class ContextEncoder:
 
     def unused(self, contexts: pd.DataFrame) -> list[str]:
         """Return the columns that `encode` passes over."""
-        given = list(self._as_frame(contexts))
+        given = list(self._named(contexts))
         return sorted({*given} - {*self._match(given).values()})
 
     def encode_one(self, context: Any) -> np.ndarray:
@@ -128,7 +128,7 @@ class ContextEncoder:
 
     def encode(self, contexts: Any) -> np.ndarray:
         """Return one row for each context: of a DataFrame, a 2-D array, or a list of contexts."""
-        frame = self._as_frame(contexts)
+        frame = self._named(contexts)
         listed = contexts if isinstance(contexts, list) and not self.fixed else []
         if any(isinstance(context, Mapping) and len(context) < frame.shape[1] for context in listed):
             vectors = [self.encode_one(context) for context in listed]  # Online, an absent name counts as 0.
@@ -157,14 +157,9 @@ class ContextEncoder:
             matrix[rows, positions[rows]] = 1
         return matrix
 
-    def _as_frame(self, contexts: Any) -> pd.DataFrame:
+    def _named(self, contexts: Any) -> pd.DataFrame:
         """Return contexts as a table whose columns have names."""
-        try:
-            frame = pd.DataFrame(contexts, copy=False).infer_objects()
-        except (ValueError, TypeError) as error:
-            raise InputError(
-                f"Give contexts as a DataFrame, a matrix or a list of dicts ({error})."
-            ) from None
+        frame = as_frame(contexts).infer_objects()
         unnamed = isinstance(frame.columns, pd.RangeIndex) or self._lacks_names(frame.columns)
         names = self._positional_names(frame.shape[1]) if unnamed else list(map(str, frame.columns))
         if len(set(names)) < len(names):
@@ -218,6 +213,14 @@ class ContextEncoder:
             )
         self.size += 1
         return self.size - 1
+
+
+def as_frame(contexts: Any) -> pd.DataFrame:
+    """Return many contexts as a table."""
+    try:
+        return pd.DataFrame(contexts, copy=False)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"Give contexts as a DataFrame, a matrix or a list of dicts ({error}).") from None
 
 
 def _is_numeric(column: pd.Series) -> bool:

@@ -218,7 +218,7 @@ class LinUCB(Model):
     @property
     def row_keys_(self) -> Keys:
         """The key of each round that is remembered, in order."""
-        return np.array(self._keys, np.uint64)
+        return np.array(getattr(self, "_keys", ()), np.uint64)
 
     @row_keys_.setter
     def row_keys_(self, keys: Keys) -> None:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from hoplearn.core.errors import InputError
 from hoplearn.graph.ids import as_ids
+from hoplearn.rl.bandits.contexts import as_frame
 from hoplearn.rl.bandits.kernels import LARGEST
 
 
@@ -43,8 +44,7 @@ class Log:
 
     def __post_init__(self) -> None:
         self.arms = as_ids(self.arms)
-        index = range(len(self.arms)) if self.contexts is None else None
-        self.contexts = pd.DataFrame(self.contexts, index, copy=False)
+        self.contexts = pd.DataFrame(index=range(len(self))) if self.contexts is None else as_frame(self.contexts)
         self.rewards = as_rewards(self.rewards, len(self.arms))
         try:
             if self.propensities is not None:

@@ -10,6 +10,7 @@ import pandas as pd
 from hoplearn.core.notes import note
 from hoplearn.core.wording import examples
 from hoplearn.graph import names
+from hoplearn.graph.ids import as_ids
 from hoplearn.io.codes import encode, near_twins
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.roles import TIME as ANY_TIME
@@ -91,13 +92,9 @@ def read_log(
     given = {"arm": arm, "reward": reward, "propensity": propensity, "time": time, "available": available}
     table = read_table(source, expected_names(SCHEMA, given, columns), **options)
     found = find_columns(table, SCHEMA, given, columns, uses_rest=True)
-    if (
-        available is None
-        and "available" in found
-        and _is_flag(table, found["available"], table.ids(found["arm"]))
-    ):
-        found.rest.extend(found.positions.pop("available"))
     arms, rewards = table.ids(found["arm"]), table.numbers(found["reward"])
+    if available is None:
+        _release_flags(found, arms)
     for sentence in near_twins(arms.unique()):
         note(sentence, file=table.name)
     if context is None:
@@ -139,12 +136,8 @@ def read_requests(
     else:
         used = [table.column(name) for name in wanted]
     found = find_columns(table, schema, given, bandit.columns_, uses_rest=True)
-    if (
-        available is None
-        and "available" in found
-        and _is_flag(table, found["available"], pd.Index(bandit.arms_))
-    ):
-        found.rest.extend(found.positions.pop("available"))
+    if available is None:
+        _release_flags(found, as_ids(bandit.arms_))
     ids = [at for at in found.rest if _is_id(table.names[at])]
     note_unused(table, [at for at in (*found.positions.get("arm", ()), *found.rest) if at not in used + ids])
     contexts = _contexts(table, used, used[: len(encoder.numbers)]).set_axis(wanted, axis=1)
@@ -210,10 +203,12 @@ def _is_id(name: str) -> bool:
     return names.words(name)[-1:] == ("id",)
 
 
-def _is_flag(table: Table, column: int, arms: pd.Index) -> bool:
-    """Tell whether a column says yes or no, and does not list arms. It is then context, whatever its name."""
-    cells = {cell.lower() for cell in table.head(_MAX_ROWS_JUDGED).text(column)}
-    return cells <= _FLAGS and not cells & {str(arm).lower() for arm in arms.unique()}
+def _release_flags(found: Columns, arms: pd.Index) -> None:
+    """A column named "available" that says yes or no, and lists no arm, is only context."""
+    if "available" in found:
+        cells = {cell.lower() for cell in found.table.head(_MAX_ROWS_JUDGED).text(found["available"])}
+        if cells <= _FLAGS and not cells & {str(arm).lower() for arm in arms.unique()}:
+            found.rest.extend(found.positions.pop("available"))
 
 
 def _contexts(table: Table, columns: list[int], numeric: list[int]) -> pd.DataFrame:

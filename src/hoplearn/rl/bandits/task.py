@@ -78,7 +78,7 @@ class BanditTask(Task[LinUCB, Rounds]):
 
     def dataset(self, model: LinUCB, *data: Any, split: ArrayLike | None = None, **more_data: Any) -> Rounds:
         """Take a `Log`, or the arguments of one."""
-        log = data[0] if data and isinstance(data[0], Log) else Log(*data, **more_data)
+        log = data[0] if len(data) == 1 and isinstance(data[0], Log) and not more_data else Log(*data, **more_data)
         if not len(log):
             raise InputError("The log is empty.")
         clicks = np.isin(log.rewards, (0, 1)).all()
