@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from hoplearn.core.compiled import kernel
 from hoplearn.core.errors import InputError, check_count, check_number
 from hoplearn.graph.ids import as_ids, locate_all
 
@@ -194,29 +193,42 @@ class MDP:
                 f"State {str(self.states[stuck.argmax()])!r} has no legal action. "
                 "Give it one, or list it as terminal."
             )
-        matrix = self.transitions
+        matrix, owners = self.transitions, self.pair_states
         matrix.indices, matrix.indptr = sp.safely_cast_index_arrays(matrix, np.int32)
-        pair, total = _normalise(
-            self.first_pair, matrix.indptr, matrix.indices, matrix.data, self.rewards, self.terminal
-        )
-        if pair >= 0:
-            raise self._fault(pair, total)
-        if self.terminal.any():
-            self.ends |= self.terminal[matrix.indices]
-        if self.terminal.any() and self.outcome_rewards is not None:
-            self.outcome_rewards[np.repeat(self.terminal[self.pair_states], np.diff(matrix.indptr))] = 0
+        sizes = np.diff(matrix.indptr)
+        sources = np.repeat(owners.astype(np.int32), sizes)
+        # Whatever was given for a terminal state, it only leads to itself, for no reward.
+        ended = np.repeat(self.terminal[owners], sizes)
+        matrix.indices[ended], matrix.data[ended] = sources[ended], 1
+        self.rewards[self.terminal[owners]] = 0
+        matrix.data /= np.repeat(self._checked_totals(), sizes)
+        active = np.logical_or.reduceat(self.rewards != 0, self.first_pair[:-1])
+        if not active.all():
+            active[sources[(matrix.indices != sources) & (matrix.data > 0)]] = True
+            self.ends |= ~active[matrix.indices]
+            if self.outcome_rewards is not None:
+                self.outcome_rewards[~active[sources]] = 0
+        self.terminal = ~active
         self.start = self._start_chances(start)
 
-    def _fault(self, pair: int, total: float) -> InputError:
-        state, action = self.states[self.pair_states[pair]], self.actions[self.pair_actions[pair]]
-        place = f"state {str(state)!r}, action {str(action)!r}"
+    def _checked_totals(self) -> np.ndarray:
+        """Return the sum of each pair's probabilities, or raise for the first pair with a fault."""
+        matrix = self.transitions
+        matrix.data[matrix.data < 0] = np.nan
+        totals = matrix @ np.ones(self.n_states)
+        sound = (abs(totals - 1) <= _SUM_TOLERANCE) & np.isfinite(self.rewards)
+        if (sound := sound | self.terminal[self.pair_states]).all():
+            return totals
+        pair = sound.argmin()
+        state, action, total = self.pair_states[pair], self.pair_actions[pair], totals[pair]
+        place = f"state {str(self.states[state])!r}, action {str(self.actions[action])!r}"
         message = f"The reward of {place} is {self.rewards[pair]}. Rewards must be finite, and not NaN."
         if np.isnan(total):
             message = f"A probability of {place} is negative or not a number. Use 0 to 1."
         elif abs(total - 1) > _SUM_TOLERANCE:
             remedy = "Correct them" if total else "Give the action outcomes, or mask it as illegal"
             message = f"The probabilities of {place} sum to {total:.6g}, not to 1. {remedy}."
-        return PairError(message, self.pair_states[pair], self.pair_actions[pair])
+        raise PairError(message, state, action)
 
     def _select(self, chosen: Any) -> np.ndarray:
         if np.asarray(chosen).dtype == bool and np.shape(chosen) == (self.n_states,):
@@ -236,38 +248,6 @@ class MDP:
             if chances.shape != (self.n_states,) or (chances < 0).any() or not np.isclose(chances.sum(), 1):
                 raise InputError(f"start must be a state, or {self.n_states:,} probabilities that sum to 1.")
         return chances / chances.sum()
-
-
-@kernel
-def _normalise(
-    first_pair: np.ndarray,
-    first_outcome: np.ndarray,
-    next_states: np.ndarray,
-    chances: np.ndarray,
-    rewards: np.ndarray,
-    terminal: np.ndarray,
-) -> tuple[int, float]:
-    """Scale each row to sum to 1 and settle the terminal states, or return a faulty pair and its sum."""
-    for state in range(len(terminal)):
-        absorbing = True
-        for pair in range(first_pair[state], first_pair[state + 1]):
-            outcomes = range(first_outcome[pair], first_outcome[pair + 1])
-            if terminal[state]:
-                rewards[pair] = 0
-                for outcome in outcomes:
-                    next_states[outcome], chances[outcome] = state, 1 / len(outcomes)
-                continue
-            total = 0.0
-            for outcome in outcomes:
-                total += chances[outcome] if chances[outcome] >= 0 else np.nan
-                absorbing &= next_states[outcome] == state or chances[outcome] == 0
-            if not (abs(total - 1) <= _SUM_TOLERANCE and np.isfinite(rewards[pair])):
-                return pair, total
-            for outcome in outcomes:
-                chances[outcome] /= total
-            absorbing &= rewards[pair] == 0
-        terminal[state] = absorbing
-    return -1, 1.0
 
 
 def _check_shapes(transitions: Any, rewards: Any, mask: Any) -> tuple[sp.csr_array, np.ndarray, np.ndarray]:

@@ -17,6 +17,10 @@ def ridge(contexts, rewards, penalty=1.0):
     return np.linalg.lstsq(stacked, np.append(rewards, np.zeros(size)))[0]
 
 
+def weights(bandit):
+    return bandit.regressions_.weights[:, 0]
+
+
 def test_one_update_by_hand():
     bandit = hl.LinUCB(["a", "b"], alpha=2.0)
     bandit.update([1.0, 0.0], "a", 3.0)
@@ -37,7 +41,7 @@ def test_after_100_000_updates_it_equals_batch_ridge(scales):
         online.update(context, "a", reward)
     batch.update_many(contexts, ["a"] * len(rewards), rewards)
     for bandit in (online, batch):
-        assert bandit.coef_.loc["a"].to_numpy() == pytest.approx(ridge(contexts, rewards), rel=1e-6)
+        assert weights(bandit) == pytest.approx(ridge(contexts, rewards), rel=1e-6)
 
 
 @given(st.integers(0, 1000), st.integers(1, 6), st.integers(1, 400), st.floats(0.1, 10))
@@ -96,9 +100,7 @@ def test_categories_that_appear_later_equal_their_one_hot_columns():
     batch.update_many(rows, ["a"] * 3, [1, 0, 2])
     expected = ridge(np.array([[0.3, 1, 0], [0.5, 0, 1], [0.1, 1, 0]]), [1, 0, 2])
     for bandit in (online, batch):
-        assert bandit.coef_.loc["a", ["age", "device=phone", "device=desk"]].to_numpy() == pytest.approx(
-            expected
-        )
+        assert weights(bandit) == pytest.approx(expected)
 
 
 def test_it_learns_online():
@@ -192,7 +194,7 @@ def test_threads_lose_no_update():
     contexts, bandit = np.random.default_rng(0).normal(size=(2000, 30)), hl.LinUCB(["a"])
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda context: bandit.update(context, "a", context[0]), contexts))
-    assert bandit.coef_.loc["a"].to_numpy() == pytest.approx(ridge(contexts, contexts[:, 0]))
+    assert weights(bandit) == pytest.approx(ridge(contexts, contexts[:, 0]))
 
 
 def test_a_bandit_of_plain_vectors_takes_a_table_by_position():
@@ -200,7 +202,7 @@ def test_a_bandit_of_plain_vectors_takes_a_table_by_position():
     bandit.update_many(np.eye(2), ["a", "b"], [1, 1])
     table = pd.DataFrame({"x": [0, 1], "y": [1, 0]})
     assert (bandit.choose_many(table).tolist(), bandit.choose(table.iloc[0])) == (["b", "a"], "b")
-    assert list(bandit.coef_) == ["0", "1"]
+    assert bandit.summary()["context_numbers"] == ["0", "1"]
 
 
 def test_a_refused_log_erases_nothing():
@@ -216,7 +218,7 @@ def test_a_batch_may_leave_out_names_as_single_contexts_may():
     for context in contexts:
         singly.update(context, "a", 1)
     together.update_many(contexts, ["a", "a"], [1, 1])
-    pd.testing.assert_frame_equal(singly.coef_, together.coef_)
+    np.testing.assert_allclose(weights(singly), weights(together))
 
 
 @given(

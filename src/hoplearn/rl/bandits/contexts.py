@@ -84,13 +84,6 @@ class ContextEncoder:
         only_numbers = 0 < len(self.numbers) == self.size and not self.categories
         return only_numbers and all(name == str(position) for name, position in self.numbers.items())
 
-    def feature_names(self) -> list[str]:
-        """Return what each position of the vector stands for."""
-        names = {0: "intercept"} | {position: name for name, position in self.numbers.items()}
-        for name, words in self.categories.items():
-            names |= {position: f"{name}={word}" for word, position in words.items()}
-        return [names[position] for position in range(self.size)]
-
     def unused(self, contexts: pd.DataFrame) -> list[str]:
         """Return the columns that `encode` passes over."""
         given = list(self._named(contexts))

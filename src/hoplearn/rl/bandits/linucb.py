@@ -210,12 +210,6 @@ class LinUCB(Model):
         return self.regressions_.counts
 
     @property
-    def coef_(self) -> pd.DataFrame:
-        """Each arm's weights, on standardised numbers after `fit`."""
-        weights = self.regressions_.weights
-        return pd.DataFrame(weights.T, as_ids(self.arms_), self.encoder_.feature_names()[: len(weights)])
-
-    @property
     def row_keys_(self) -> Keys:
         """The key of each round that is remembered, in order."""
         return np.array(getattr(self, "_keys", ()), np.uint64)

@@ -44,7 +44,9 @@ class Log:
 
     def __post_init__(self) -> None:
         self.arms = as_ids(self.arms)
-        self.contexts = pd.DataFrame(index=range(len(self))) if self.contexts is None else as_frame(self.contexts)
+        self.contexts = (
+            pd.DataFrame(index=range(len(self))) if self.contexts is None else as_frame(self.contexts)
+        )
         self.rewards = as_rewards(self.rewards, len(self.arms))
         try:
             if self.propensities is not None:

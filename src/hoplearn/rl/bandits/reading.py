@@ -11,7 +11,7 @@ from hoplearn.core.notes import note
 from hoplearn.core.wording import examples
 from hoplearn.graph import names
 from hoplearn.graph.ids import as_ids
-from hoplearn.io.codes import encode, near_twins
+from hoplearn.io.codes import encode, note_near_twins
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.roles import TIME as ANY_TIME
 from hoplearn.io.schema import Columns, Names, Role, expected_names, find_columns, note_unused, only
@@ -95,8 +95,7 @@ def read_log(
     arms, rewards = table.ids(found["arm"]), table.numbers(found["reward"])
     if available is None:
         _release_flags(found, arms)
-    for sentence in near_twins(arms.unique()):
-        note(sentence, file=table.name)
+    note_near_twins(arms.unique(), table.name)
     if context is None:
         used = _likely_context(found, arms, rewards)
     else:
@@ -104,16 +103,12 @@ def read_log(
         if taken := [role for role in ("arm", "reward") if found[role] in used]:
             raise table.error(f"the {taken[0]} is not known before the decision, so it cannot be context.")
         note_unused(table, [at for at in found.rest if at not in used])
-    roles = ", ".join(
-        f"{role.name} {table.names[found[role.name]]!r}" for role in SCHEMA if role.name in found
-    )
+    roles = ", ".join(f"{role} {table.names[found[role]]!r}" for role in given if role in found)
     note(f"{roles}; context {examples([table.names[at] for at in used], 8) or 'none'}.", file=table.name)
     codes = {table.column(column) for column in categorical} | {at for at in used if _is_id(table.names[at])}
     numeric = [at for at in used if at not in codes and table.kind(at) == "number"]
     times = table.times(found["time"]) if "time" in found else None
-    dates = (
-        times if isinstance(times, pd.DatetimeIndex) else None
-    )  # Step numbers may start again in each log.
+    dates = times if isinstance(times, pd.DatetimeIndex) else None  # Step numbers identify no round.
     contexts = _contexts(table, used, numeric)
     log = Log(contexts, arms, rewards, _propensities(found), _offers(found), dates, found.names())
     return log[_time_order(table, times, rewards)]
@@ -126,9 +121,8 @@ def read_requests(
     encoder, given = bandit.encoder_, {"available": available}
     wanted, schema = [*encoder.numbers, *encoder.categories], [replace(ARM, required=False), AVAILABLE]
     options["assume_header"] = options.get("assume_header") is not False
-    table = read_table(
-        source, [] if encoder.by_position else wanted + expected_names([AVAILABLE], given), **options
-    )
+    expected = [] if encoder.by_position else wanted + expected_names([AVAILABLE], given)
+    table = read_table(source, expected, **options)
     if encoder.by_position and table.find("0") is None:
         if table.width != len(wanted):
             raise table.error(f"the bandit takes {len(wanted)} values per row, and there are {table.width}.")
@@ -150,10 +144,7 @@ def _time_order(table: Table, times: pd.Index | None, rewards: np.ndarray) -> np
         return np.argsort(times.to_numpy(), kind="stable")
     unusual = min(np.count_nonzero(rewards != rewards[0]), np.count_nonzero(rewards != rewards[-1]))
     if len(rewards) >= _MIN_ROWS and unusual >= _MIN_UNUSUAL_ROWS and _is_monotonic(rewards):
-        note(
-            "rows are sorted by reward, and so not by time. They are taken in a random order.",
-            file=table.name,
-        )
+        note("rows are sorted by reward, and not by time. They are taken in a random order.", file=table.name)
         return np.random.default_rng(0).permutation(len(table))
     note("rows are taken in the file's order. --time names a column to sort by.", file=table.name)
     return np.arange(len(table))

@@ -14,12 +14,9 @@ from hoplearn.core.threads import run_ranges, run_threads
 from hoplearn.graph.ids import as_ids, locate
 from hoplearn.rl.bandits import kernels
 from hoplearn.rl.bandits.prior import rows_by_arm
+from hoplearn.rl.updates import greedy_actions
 
 _CELLS_AT_ONCE = 2**17
-
-
-def masked_argmax(values: np.ndarray, mask: np.ndarray) -> np.ndarray:  # TRANSITIONAL
-    return np.where(mask, values, -np.inf).argmax(axis=1)
 
 
 @record("arm regressions")
@@ -114,8 +111,10 @@ class Regressions:
             if alpha:
                 bounds = kernels.bounds_in_contexts(self.roots, contexts[rows], alpha)
                 chosen[rows] = _taking_turns(bounds, mask[rows], start)
+            elif mask[rows].all():  # Loading a first kernel would add a tenth to the time of `predict`.
+                chosen[rows] = expected.argmax(axis=1)
             else:
-                chosen[rows] = masked_argmax(expected, mask[rows])
+                chosen[rows] = greedy_actions(expected, mask[rows])
             rewards[rows] = expected[np.arange(stop - start), chosen[rows]]
 
         run_ranges(choose_rows, len(contexts), threads, max(1, _CELLS_AT_ONCE // len(self.arms)))
@@ -154,7 +153,7 @@ def require_room(n_arms: int, n_features: int) -> None:
 
 def _taking_turns(bounds: np.ndarray, mask: np.ndarray, first_row: int) -> np.ndarray:
     """Return each row's best available arm. Where several tie, the row's number picks among them."""
-    best = masked_argmax(bounds, mask)
+    best = greedy_actions(bounds, mask)
     tied = mask & (bounds == bounds[np.arange(len(best)), best, None])
     rows = np.flatnonzero(tied.sum(axis=1) > 1)
     turns = (first_row + rows) % tied[rows].sum(axis=1)

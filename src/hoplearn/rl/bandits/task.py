@@ -26,7 +26,8 @@ from hoplearn.rl.bandits.kernels import round_keys
 from hoplearn.rl.bandits.linucb import LinUCB
 from hoplearn.rl.bandits.log import Log
 from hoplearn.rl.bandits.off_policy import Estimate, Expected, Limits, choose_method, estimate_value
-from hoplearn.rl.bandits.regressions import Regressions, masked_argmax
+from hoplearn.rl.bandits.regressions import Regressions
+from hoplearn.rl.updates import greedy_actions
 
 _MIN_ROUNDS = 10
 # With less than this, a note says that the evidence is thin.
@@ -78,7 +79,11 @@ class BanditTask(Task[LinUCB, Rounds]):
 
     def dataset(self, model: LinUCB, *data: Any, split: ArrayLike | None = None, **more_data: Any) -> Rounds:
         """Take a `Log`, or the arguments of one."""
-        log = data[0] if len(data) == 1 and isinstance(data[0], Log) and not more_data else Log(*data, **more_data)
+        log = (
+            data[0]
+            if len(data) == 1 and isinstance(data[0], Log) and not more_data
+            else Log(*data, **more_data)
+        )
         if not len(log):
             raise InputError("The log is empty.")
         clicks = np.isin(log.rewards, (0, 1)).all()
@@ -116,8 +121,8 @@ class BanditTask(Task[LinUCB, Rounds]):
         require_memory(40 * allowed.size, "Valuing the policy", "Use a shorter log, or fewer arms.")
         method, propensities = choose_method(log.propensities, contexts, arms, allowed)
         expected = contexts @ regressions.weights
-        chosen = masked_argmax(expected, allowed)
-        single = masked_argmax(np.broadcast_to(expected.mean(axis=0), allowed.shape), allowed)
+        chosen = greedy_actions(expected, allowed)
+        single = greedy_actions(np.broadcast_to(expected.mean(axis=0), allowed.shape), allowed)
         expected, n_allowed = expected.clip(test.limits.lowest, test.limits.highest), allowed.sum(axis=1)
 
         def value(chances: np.ndarray, own: np.ndarray) -> Estimate:

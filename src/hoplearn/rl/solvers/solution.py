@@ -13,7 +13,8 @@ from hoplearn.core.memory import require_memory
 from hoplearn.core.threads import resolve_jobs
 from hoplearn.core.wording import examples
 from hoplearn.envs.mdp import MDP
-from hoplearn.envs.resolve import as_compiled, env_name, make_env
+from hoplearn.envs.resolve import as_compiled, make_env
+from hoplearn.envs.wrappers import env_name
 from hoplearn.rl.solvers.bellman import SparseMDP
 from hoplearn.rl.solvers.iteration import Iterate, solve_discounted
 from hoplearn.rl.solvers.undiscounted import DivergenceError, routes, solve_undiscounted, with_stops
