@@ -8,9 +8,10 @@ import pandas as pd
 
 import hoplearn as hl
 from benchmarks.harness import DATA, SCRATCH, command, timed, timing
-from hoplearn.apps.delivery.files import read_stops
+from hoplearn.apps.delivery.features import Column
 from hoplearn.apps.delivery.observer import drive
 from hoplearn.apps.delivery.planning import Routes, construct
+from hoplearn.apps.delivery.reading import read_stops
 
 OPTIMA = {
     "cvrplib/A-n32-k5.vrp": 784,
@@ -31,7 +32,7 @@ def town(count, seed=0):
 
 def tree_rule(graphs, masks):
     """With no network: go where the spanning trees most often start, and to the depot only if forced."""
-    votes = graphs[:, :, 4] - (np.arange(masks.shape[1]) == 0)
+    votes = graphs[:, :, Column.FIRST_SHARE] - (np.arange(masks.shape[1]) == 0)
     return np.where(masks, votes, -np.inf).argmax(axis=1)
 
 

@@ -1,34 +1,35 @@
 """How an agent learned, and how its episodes compare with other policies'."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import altair as alt
 import numpy as np
 import pandas as pd
 
-from hoplearn.charts import business, routes
-from hoplearn.charts.curves import panels
+from hoplearn.charts.curves import panels, score_bars
 from hoplearn.core.report import Report
+from hoplearn.envs.defaults import imported
+from hoplearn.rl.benchmark import AgentReport
+from hoplearn.rl.rollout import Policy
 
 _AGENT, _TRAINING, _RANDOM = "#4c78a8", "#f2a950", "#888888"
-_MOST_DOTS = 300
+_MAX_DOTS = 300
+# Positive scores that grow by more than this factor in training get a logarithmic axis.
+_MAX_LINEAR_GROWTH = 100
 
 
-def agent_chart(report: Report, agents: Sequence[Any] = ()) -> alt.TopLevelMixin:
-    """Draw what suits a report of `hoplearn.evaluate`, with the learning curves of these agents."""
-    if "routes" in report.data and len(agents) > 1:
-        return learning_chart([agent.history_ for agent in agents], "random instances", "% gain on savings")
-    if "routes" in report.data:
-        return routes.comparison_chart(report)
-    own = business.CHARTS.get(report.details["environment"]) if "env" in report.data else None
-    if own is not None and len(agents) <= 1:
-        return own(report)
-    if not agents:
+def report_chart(agent: Policy, report: Report) -> alt.TopLevelMixin:
+    """Draw the environment's own picture, or else how the agent learned, or else its episodes."""
+    if not isinstance(report, AgentReport):
+        return score_bars(report, next(iter(report.metrics)))
+    benchmark, name = report.benchmark, str(report.details["environment"])
+    histories = [] if benchmark.training is None else [one.history_ for one in benchmark.training.agents]
+    if benchmark.chart is not None and len(histories) <= 1:
+        return imported(benchmark.chart)(agent, report)
+    if not histories:
         return episodes_chart(report)
-    name = report.data.get("score_name", "return")
-    random = report.baselines["random"].get(f"mean_{name}")
-    return learning_chart([agent.history_ for agent in agents], report.details["environment"], name, random)
+    random = report.baselines["random"].get(f"mean_{benchmark.score_name}")
+    return learning_chart(histories, name, benchmark.score_name, random)
 
 
 def learning_chart(
@@ -37,9 +38,10 @@ def learning_chart(
     """Draw evaluation scores over training. Several histories give their median and range."""
     last = max(history["steps"].max() for history in histories)
     x = alt.X("steps:Q", title="steps", axis=alt.Axis(format="~s"), scale=alt.Scale(domain=[0, float(last)]))
-    # Pipes run from none to ten thousand.
-    scale = alt.Scale(type="symlog") if score == "pipes" else alt.Scale(zero=False)
-    axis = alt.Axis(values=[0, 1, 10, 100, 1_000, 10_000]) if score == "pipes" else alt.Axis()
+    scale, axis = alt.Scale(zero=False), alt.Axis()
+    scores = pd.concat(histories)["evaluation_score"]
+    if scores.min() >= 0 and scores.max() > _MAX_LINEAR_GROWTH * max(scores.min(), 1):
+        scale, axis = alt.Scale(type="symlog"), alt.Axis(values=[0, *(10**power for power in range(10))])
     y = alt.Y("score:Q", title=f"mean {score}", scale=scale, axis=axis)
     layers, lines = [], {}
     if len(histories) == 1:
@@ -71,15 +73,15 @@ def learning_chart(
     return panels(curve, gap.mark_line(point=True).encode(x, alt.Y("gap:Q", title="value lost")))
 
 
-def episodes_chart(report: Report) -> alt.TopLevelMixin:
+def episodes_chart(report: AgentReport) -> alt.TopLevelMixin:
     """Draw each episode's score as a dot, and each policy's mean as a bar."""
-    runs, random = report.data["episodes"], np.random.default_rng(0)
+    runs = {"agent": report.predictions.model, **report.predictions.baselines}
     dots = pd.concat(
-        pd.DataFrame({"policy": name, "score": run.scores[:_MOST_DOTS]}) for name, run in runs.items()
+        pd.DataFrame({"policy": name, "score": run["score"][:_MAX_DOTS]}) for name, run in runs.items()
     )
-    dots["jitter"] = random.uniform(-1, 1, len(dots))
-    means = pd.DataFrame({"policy": list(runs), "score": [run.scores.mean() for run in runs.values()]})
-    x = alt.X("score:Q", title=report.data["score_name"], scale=alt.Scale(zero=False, padding=12))
+    dots["jitter"] = np.random.default_rng(0).uniform(-1, 1, len(dots))
+    means = pd.DataFrame({"policy": list(runs), "score": [run["score"].mean() for run in runs.values()]})
+    x = alt.X("score:Q", title=report.benchmark.score_name, scale=alt.Scale(zero=False, padding=12))
     y = alt.Y("policy:N", title=None, sort=list(runs))
     jitter = alt.YOffset("jitter:Q", scale=alt.Scale(domain=[-2, 2]))
     points = alt.Chart(dots).mark_circle(opacity=0.4, color=_AGENT).encode(x, y, jitter, tooltip="score:Q")

@@ -1,6 +1,7 @@
 """Pictures of what to order, what to charge, and how trading went."""
 
-from collections.abc import Callable
+import math
+from typing import cast
 
 import altair as alt
 import numpy as np
@@ -9,10 +10,13 @@ import pandas as pd
 from hoplearn.apps.inventory.environment import Inventory
 from hoplearn.apps.pricing.environment import Pricing
 from hoplearn.charts.curves import line_chart, panels
-from hoplearn.core.report import Report
+from hoplearn.rl.backtest import Backtest
+from hoplearn.rl.benchmark import AgentReport
 from hoplearn.rl.policies import policy_frame
+from hoplearn.rl.rollout import Policy
+from hoplearn.rl.solvers import Solution
 
-_MOST_CELLS_A_SIDE = 60
+_MAX_CELLS_PER_SIDE = 60
 
 
 def order_chart(env: Inventory, actions: np.ndarray) -> alt.Chart:
@@ -29,7 +33,7 @@ def price_chart(env: Pricing, actions: np.ndarray) -> alt.Chart:
     """Draw the price for each stock level and time left."""
     table = policy_frame(env, actions).dropna().astype({"price": float})
     for field, size in (("periods_left", env.periods), ("stock", env.stock)):
-        stride = -(-size // _MOST_CELLS_A_SIDE)
+        stride = math.ceil(size / _MAX_CELLS_PER_SIDE)
         table = table[(size - table[field]) % stride == 0]
     axis = alt.Axis(labelAngle=0, labelOverlap=True, labelSeparation=8, ticks=False)
     return (
@@ -50,26 +54,36 @@ def curve_chart(env: Pricing) -> alt.Chart:
         point=True
     )
     return curve.encode(
-        alt.X("price:Q", scale=alt.Scale(zero=False)), alt.Y("sales:Q", title="mean sales a period")
+        alt.X("price:Q", scale=alt.Scale(zero=False)), alt.Y("sales:Q", title="mean sales per period")
     )
 
 
-def inventory_chart(report: Report) -> alt.ConcatChart:
+def optimal_orders_chart(env: Inventory, solution: Solution) -> alt.Chart:
+    """Draw the exact solution of an inventory problem."""
+    return order_chart(env, solution.policy)
+
+
+def optimal_prices_chart(env: Pricing, solution: Solution) -> alt.ConcatChart:
+    """Draw the exact solution of a pricing problem, and the demand that it answers."""
+    return panels(price_chart(env, solution.policy), curve_chart(env))
+
+
+def inventory_chart(agent: Policy, report: AgentReport) -> alt.ConcatChart:
     """Draw an agent's orders, and its cost over the back-test beside the rules'."""
-    costs = report.data["costs"].drop(columns="random").cumsum()
-    backtest = _over_time(costs, "Back-test", "cost so far")
-    return panels(order_chart(report.data["env"], report.data["actions"]), backtest)
+    env = cast(Inventory, report.benchmark.env.unwrapped)
+    backtest = _over_time(_by_period(report, "cost").cumsum(), "Back-test", "cost so far")
+    return panels(order_chart(env, report.benchmark.actions(agent)), backtest)
 
 
-def pricing_chart(report: Report) -> alt.ConcatChart:
+def pricing_chart(agent: Policy, report: AgentReport) -> alt.ConcatChart:
     """Draw an agent's prices, and the demand that they answer."""
-    return panels(price_chart(report.data["env"], report.data["actions"]), curve_chart(report.data["env"]))
+    env = cast(Pricing, report.benchmark.env.unwrapped)
+    return panels(price_chart(env, report.benchmark.actions(agent)), curve_chart(env))
 
 
-def trading_chart(report: Report) -> alt.ConcatChart:
+def trading_chart(agent: Policy, report: AgentReport) -> alt.ConcatChart:
     """Draw equity over the back-test beside buy and hold, and the position held."""
-    equity = report.data["equity"].drop(columns="random")
-    held = pd.DataFrame({"agent": report.data["positions"]}, equity.index)
+    equity, held = (1 + _by_period(report, "gain")).cumprod(), _by_period(report, "position")[["agent"]]
     share = held.rolling(max(len(held) // 100, 1), min_periods=1).mean()
     return panels(
         _over_time(equity, report.title, "equity").properties(width=640),
@@ -78,16 +92,18 @@ def trading_chart(report: Report) -> alt.ConcatChart:
     )
 
 
+def _by_period(report: AgentReport, field: str) -> pd.DataFrame:
+    """Return one outcome of a back-test, with a column for each policy but the random one."""
+    backtest, policies = (
+        cast(Backtest, report.benchmark),
+        {"agent": report.predictions.model, **report.predictions.baselines},
+    )
+    columns = {name: outcomes[field] for name, outcomes in policies.items() if name != "random"}
+    return pd.DataFrame(columns, backtest.history.labels()[backtest.rows])
+
+
 def _over_time(series: pd.DataFrame, title: str, y: str) -> alt.Chart:
     chart = line_chart(series, title, str(series.index.name), y)
     if not isinstance(series.index, pd.DatetimeIndex):
         return chart
     return chart.encode(alt.X("x:T", title=None, axis=alt.Axis(format="%Y-%m-%d", labelSeparation=12)))
-
-
-#: The picture of a report of `hoplearn.evaluate`, by the environment's name.
-CHARTS: dict[str, Callable[[Report], alt.ConcatChart]] = {
-    "inventory": inventory_chart,
-    "pricing": pricing_chart,
-    "trading": trading_chart,
-}

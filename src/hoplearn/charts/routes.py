@@ -1,15 +1,20 @@
 """Maps of delivery routes."""
 
+from typing import cast
+
 import altair as alt
 import numpy as np
 import pandas as pd
 
+from hoplearn.apps.delivery.benchmark import RouteBenchmark, plans
 from hoplearn.apps.delivery.planning import Routes
 from hoplearn.charts.curves import panels
 from hoplearn.core.progress import printable
-from hoplearn.core.report import Report
+from hoplearn.core.wording import count
+from hoplearn.rl.benchmark import AgentReport
+from hoplearn.rl.rollout import Policy
 
-_SIZE, _MOST_NAMES = 400, 60
+_SIZE, _MAX_NAMES = 400, 60
 _TITLES = {
     "agent": "Agent",
     "agent, polished": "Agent, polished",
@@ -59,18 +64,21 @@ def routes_chart(routes: Routes, title: str = "Routes") -> alt.LayerChart:
     layers.append(
         alt.Chart(depot).mark_square(size=110, color="#222", opacity=1).encode(x, y, tooltip="stop:N")
     )
-    if len(stops) <= _MOST_NAMES:
+    if len(stops) <= _MAX_NAMES:
         # Names near the right edge point inwards, where they are not cut off.
         is_right = f"datum.x > {float(low[0] + 0.85 * (high - low)[0])}"
         align, shift = alt.ExprRef(f"{is_right} ? 'right' : 'left'"), alt.ExprRef(f"{is_right} ? -5 : 5")
         labels = alt.Chart(served).mark_text(align=align, dx=shift, dy=-4, fontSize=8, color="#444", limit=80)
         layers.append(labels.encode(x, y, text="stop:N"))
-    subtitle = f"cost {routes.cost:,.6g}, {routes.vehicles} vehicle{'s' * (routes.vehicles != 1)}"
+    subtitle = f"cost {routes.cost:,.6g}, {count(routes.vehicles, 'vehicle')}"
     width, height = (_SIZE * spans / spans.max()).round().tolist()
     return alt.LayerChart(layer=layers, title=alt.Title(title, subtitle=subtitle), width=width, height=height)
 
 
-def comparison_chart(report: Report) -> alt.ConcatChart:
-    """Draw the agent's routes, as built and polished, above those of the two rules."""
-    maps = (routes_chart(report.data["routes"][name], title) for name, title in _TITLES.items())
+def delivery_chart(agent: Policy, report: AgentReport) -> alt.TopLevelMixin:
+    """Draw the routes that were written, or else the agent's, as built and polished, above two rules'."""
+    if written := cast(RouteBenchmark, report.benchmark).written:
+        name, routes = written
+        return routes_chart(routes, name.capitalize())
+    maps = (routes_chart(plans(report.predictions)[name], title) for name, title in _TITLES.items())
     return panels(*maps).properties(title=report.title)

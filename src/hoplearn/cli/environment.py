@@ -1,24 +1,94 @@
 """The options that say which problem an agent or the solver works on."""
 
+import csv
 import dataclasses
 import sys
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
-from hoplearn.cli.fitting import parse_value, split_setting
 from hoplearn.cli.reading import GraphReading
+from hoplearn.cli.settings import parse_value, split_setting
 from hoplearn.core.errors import InputError
 
 _ANY, _MAZE = Group("Environment", sort_key=1), Group("Corridor, maze and mdp", sort_key=2)
 _STOCK, _PRICING = Group("Inventory", sort_key=3), Group("Pricing", sort_key=4)
 _TRADING, _DELIVERY = Group("Trading", sort_key=5), Group("Delivery", sort_key=6)
+_Delivery = Annotated[str | None, Parameter(group=_DELIVERY)]
+
+
+@dataclass(kw_only=True)
+class _Stops:
+    """
+    Parameters
+    ----------
+    depot
+        The depot's id. Default: the stop called depot, or else the first.
+    times
+        Travel times in place of distances: a matrix with ids, or a table of from, to and time.
+    id
+        The column of the stops' names. Like the next five, it is needed only if its name is unusual.
+    x
+        The column of x coordinates.
+    y
+        The column of y coordinates.
+    longitude
+        The column of longitudes.
+    latitude
+        The column of latitudes.
+    capacity_column
+        The column that says what a vehicle carries.
+    """
+
+    depot: _Delivery = None
+    times: _Delivery = None
+    id: _Delivery = None
+    x: _Delivery = None
+    y: _Delivery = None
+    longitude: _Delivery = None
+    latitude: _Delivery = None
+    capacity_column: _Delivery = None
+
+
+@Parameter(name="*", group=_DELIVERY)
+@dataclass(kw_only=True)
+class Planning(_Stops):
+    """Options for planning routes.
+
+    Parameters
+    ----------
+    capacity
+        What a vehicle carries. Default: the file's, or else the one that the agent was trained with.
+    column
+        The column of demands, by name or number.
+    done
+        The stops visited so far, such as A,B,depot,C. The plan goes on from the last one.
+    method
+        Whose routes to write. Default: agent.
+    polish
+        Whether to shorten them by local search. Default: yes.
+    """
+
+    capacity: float | None = None
+    column: str | None = None
+    done: str | None = None
+    method: Literal["agent", "savings", "nearest"] | None = None
+    polish: Annotated[bool | None, Parameter(negative="--no-polish")] = None
+
+    def options(self, reading: GraphReading) -> dict[str, Any]:
+        """Return the options that were given, with the columns of the table of travel times."""
+        given = dataclasses.asdict(self) | {
+            name: getattr(reading, name) for name in ("source", "target", "weight")
+        }
+        if self.done is not None:
+            given["done"] = next(csv.reader([self.done], skipinitialspace=True))
+        return {name: value for name, value in given.items() if value is not None}
 
 
 @Parameter(name="*")
 @dataclass(kw_only=True)
-class Problem:
+class Problem(_Stops):
     """Options for an environment's constructor.
 
     Parameters
@@ -27,6 +97,8 @@ class Problem:
         The file behind a maze, mdp, inventory, pricing, trading or delivery problem.
     column
         The column of demands, sales or prices, by name or number.
+    time
+        The column of dates in a history.
     test_share
         The later share of a history to score on. Default: 0.25.
     env_option
@@ -60,7 +132,7 @@ class Problem:
     prices
         The prices to choose from, such as 9.5,12,15.
     curve
-        Mean sales a period at each price, such as 10:8,15:5,20:2, instead of a table.
+        Mean sales per period at each price, such as 10:8,15:5,20:2, instead of a table.
     price_column
         The column of prices in the table of sales.
     salvage
@@ -69,14 +141,11 @@ class Problem:
         The share of a trade's value that it costs. Default: 0.001.
     short
         Allow short positions.
-    depot
-        The depot's id. Default: the stop called depot, or else the first.
-    times
-        Travel times in place of distances: a matrix with ids, or a table of from, to and time.
     """
 
     data: Annotated[str | None, Parameter(group=_ANY, allow_leading_hyphen=True)] = None
     column: Annotated[str | None, Parameter(group=_ANY)] = None
+    time: Annotated[str | None, Parameter(group=_ANY)] = None
     test_share: Annotated[float | None, Parameter(group=_ANY)] = None
     env_option: Annotated[list[str] | None, Parameter(group=_ANY)] = None
     cells: Annotated[int | None, Parameter(group=_MAZE)] = None
@@ -98,8 +167,6 @@ class Problem:
     salvage: Annotated[float | None, Parameter(group=_PRICING)] = None
     fee: Annotated[float | None, Parameter(group=_TRADING)] = None
     short: Annotated[bool | None, Parameter(group=_TRADING)] = None
-    depot: Annotated[str | None, Parameter(group=_DELIVERY)] = None
-    times: Annotated[str | None, Parameter(group=_DELIVERY)] = None
 
     def options(self, env: str | None, reading: GraphReading, has_file: bool = False) -> dict[str, Any]:
         """Return the options that were given, with those for reading the file if there is one."""

@@ -1,123 +1,189 @@
-"""Reading one quantity over time, such as demand or a price, oldest first."""
+"""One quantity over time, such as demand or a price: reading it, and recognising its periods again."""
 
 import os
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from hoplearn.core.errors import InputError
-from hoplearn.core.wording import examples
+from hoplearn.core.errors import InputError, check_number
+from hoplearn.core.notes import note
+from hoplearn.evaluation.keys import is_known, number_keys, window_keys
+from hoplearn.graph import names
+from hoplearn.io.options import ReadOptions
+from hoplearn.io.roles import TIME
+from hoplearn.io.schema import Columns, Names, Role, note_unused, read_columns
+from hoplearn.io.tables import Column
 
-if TYPE_CHECKING:
-    from hoplearn.io.tables import Table
+_TIME = TIME.also(*names.PERIOD)
+# Prices that are rounded to cents after an adjustment move by up to this share.
+_MAX_ROUNDING = 0.005
+# Unrelated series agree on at most half of their changes, where both are mostly zeros.
+_MIN_AGREEMENT = 0.75
+# A history with fewer periods, or fewer that are not zero, could be part of another by chance.
+_MIN_SLICE, _MIN_SLICE_SALES = 20, 4
 
-_DATES = ("date", "day", "time", "timestamp", "datetime", "week", "month", "period")
+
+class Quantity(NamedTuple):
+    """What a history measures: its name, the role of its column, and whether it may be zero."""
+
+    name: str
+    role: Role
+    allows_zero: bool
 
 
-class History(NamedTuple):
-    """A quantity's values, its name, and its dates if it has any."""
+@dataclass(frozen=True, eq=False)
+class History:
+    """A quantity's values, oldest first, with their name, their dates if any, and their file's columns."""
 
     values: np.ndarray
     name: str
     dates: np.ndarray | None
+    columns: Names = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, periods: slice | np.ndarray) -> "History":
+        return replace(
+            self, values=self.values[periods], dates=None if self.dates is None else self.dates[periods]
+        )
 
     def labels(self) -> pd.Index:
         """Return the dates, or else the periods' numbers from 1."""
         if self.dates is None:
-            return pd.RangeIndex(1, len(self.values) + 1, name="period")
+            return pd.RangeIndex(1, len(self) + 1, name="period")
         return pd.DatetimeIndex(self.dates, name="date")
 
-    def part(self, rows: slice) -> "History":
-        """Return some of the periods."""
-        return History(self.values[rows], self.name, None if self.dates is None else self.dates[rows])
+    def before(self, test_share: float, min_periods: int) -> "History":
+        """Return the periods to learn from: all but the last `test_share`."""
+        check_number("test_share (--test-share)", test_share, at_least=0, below=1)
+        count = round(len(self) * (1 - test_share))
+        if count < min_periods or (test_share and count == len(self)):
+            raise InputError(
+                f"{len(self):,} periods of {self.name} are too few: {min_periods} are needed to learn "
+                "from, and some more to score on. Use a longer history, or another test_share."
+            )
+        return self[:count]
+
+    def to_dict(self) -> dict[str, object]:
+        """Return the history as a model file holds it, and as `read_history` takes it."""
+        return {"values": self.values, "name": self.name, "dates": self.dates}
 
 
 def read_history(
-    source: Any, what: str, usual_names: tuple[str, ...], column: Any, **options: Any
+    source: Any,
+    quantity: Quantity,
+    column: Column | None = None,
+    time: Column | None = None,
+    remembered: Names | None = None,
+    **options: Unpack[ReadOptions],
 ) -> History:
-    """Return a column of a file or a DataFrame, or a sequence of numbers, in order of date.
+    """Return a column of a file or a DataFrame, or a sequence of numbers, in order of time.
 
-    ``what`` is "demand", which may be zero, or "price", which may not. The column is the one named,
-    or else the first with one of the usual names, or else the only one besides the dates.
+    Parameters
+    ----------
+    column, time
+        The columns of the quantity and of the dates, where their names and values do not settle it.
+    remembered
+        The `History.columns` of the file that an agent was trained on.
     """
-    from hoplearn.io.tables import read_table
-
-    if isinstance(source, dict) and set(source) == set(History._fields):
+    if isinstance(source, dict) and set(source) == {"values", "name", "dates"}:
         return History(**source)
-    allow_zero = what == "demand"
-    if not isinstance(source, str | os.PathLike):
-        source = pd.DataFrame(
-            source if np.ndim(source) != 1 else {getattr(source, "name", None) or what: source}
-        )
+    is_file, role = isinstance(source, str | os.PathLike), quantity.role
+    if not is_file:
+        name = getattr(source, "name", None) or quantity.name
+        source = pd.DataFrame({name: source} if np.ndim(source) == 1 else source)
         source = source.reset_index(names="date") if isinstance(source.index, pd.DatetimeIndex) else source
-    table = read_table(source, expect=[*usual_names, *_DATES, *([str(column)] if column else [])], **options)
-    date_column = _date_column(table)
-    at = _value_column(table, what, usual_names, date_column) if column is None else table.column(column)
-    values, name = table.numbers(at), str(table.names[at]) if table.has_header else what
-    if (wrong := ~np.isfinite(values) | (values < 0 if allow_zero else values <= 0)).any():
-        row, bound = int(wrong.argmax()), "not negative" if allow_zero else "above zero"
-        raise table.error(
-            f"{name} is {values[row]:g}, but must be finite and {bound}. Correct or remove it.", row
+    columns = read_columns(source, [role, _TIME], {role.name: column, "time": time}, remembered, **options)
+    table, at = columns.table, columns[role.name]
+    values, name = table.numbers(at), table.names[at] if table.has_header else quantity.name
+    if (wrong := values < 0 if quantity.allows_zero else values <= 0).any():
+        row, bound = int(wrong.argmax()), "0 or more" if quantity.allows_zero else "above 0"
+        raise table.error(f"{name} is {values[row]:g}, but must be {bound}. Correct or remove it.", row)
+    times = _times(columns)
+    if times is None and is_file:
+        note(
+            "with no dates, the rows are taken as oldest first. --time names a column of dates.",
+            file=table.name,
         )
-    if date_column is None:
-        return History(values[::-1].copy() if _counts_down(table) else values, name, None)
-    dates = table.dates(date_column)
-    if dates.has_duplicates:
-        row = int(dates.duplicated().argmax())
-        raise table.error(f"{dates[row]} comes twice. Give one row a period, for one product.", row)
-    order = dates.argsort()
-    return History(values[order], name, dates.to_numpy()[order])
+    dates = times.to_numpy() if isinstance(times, pd.DatetimeIndex) else None
+    history = History(values, name, dates, columns.names())
+    return history if times is None else history[times.argsort()]
 
 
-def _counts_down(table: "Table") -> bool:
-    """Tell whether the periods are numbered from the newest to the oldest."""
-    counter = table.find(*_DATES)
-    if counter is None or table.kind(counter) != "number":
-        return False
-    return bool((np.diff(table.numbers(counter, missing=True)) < 0).all())
+def _times(columns: Columns) -> pd.Index | None:
+    """Return the dates, or the periods' numbers, if they put the rows in order."""
+    if "time" not in columns:
+        return None
+    table, times = columns.table, columns.table.times(columns["time"])
+    if isinstance(times, pd.DatetimeIndex):
+        if times.has_duplicates:
+            row = int(times.duplicated().argmax())
+            raise table.error(f"{times[row]} comes twice. Give one row per period, for one product.", row)
+    elif times.has_duplicates or np.count_nonzero(np.diff(times) < 0) == 1:  # Weeks that start again at 1.
+        note_unused(table, [columns["time"]])
+        return None
+    return times
 
 
-def _date_column(table: "Table") -> int | None:
-    named = table.find("date", "datetime", "timestamp")
-    if named is not None:
-        return named
-    return next((column for column in range(table.width) if table.kind(column) == "date"), None)
+def learned_periods(history: History, learned: History) -> NDArray[np.bool_]:
+    """Mark the periods of a history that repeat a learned one, in any unit and under any dates.
+
+    A date alone does not identify a period, as another product has the same dates. Nor does a value,
+    as it recurs by chance. So shared dates count where the two series move alike on them, and values
+    count where a long window of them is the same.
+
+    Examples
+    --------
+    >>> demand = History(np.random.default_rng(0).poisson(0.3, 400), "demand", None)
+    >>> int(learned_periods(demand[200:], demand[:300]).sum())
+    100
+    """
+    values = history.values
+    found = _in_known_window(values, learned.values) | _in_known_window(values, learned.values[::-1])
+    if not found.any():
+        found = _in_known_window(_ratios(values), _ratios(learned.values))
+        start = int(np.argmax(values > 0)) + 1  # Up to here, there is nothing to divide by.
+        found[:start] = found[start : start + 1].any()
+    if history.dates is not None and learned.dates is not None:
+        _, ours, theirs = np.intersect1d(learned.dates, history.dates, return_indices=True)
+        found[theirs] |= _move_alike(learned.values[ours], values[theirs])
+    elif len(history) >= len(learned):  # Perhaps a longer export of the same file.
+        found[: len(learned)] |= _move_alike(learned.values, values[: len(learned)])
+    elif (
+        len(history) >= _MIN_SLICE and np.count_nonzero(values) >= _MIN_SLICE_SALES
+    ):  # Too sparse for windows?
+        found |= values.tobytes() in learned.values.tobytes()
+    # A period between two learned ones was learned too, even if its value has been corrected since.
+    return np.maximum.accumulate(found) & np.maximum.accumulate(found[::-1])[::-1]
 
 
-def _value_column(table: "Table", what: str, usual_names: tuple[str, ...], date_column: int | None) -> int:
-    if (found := table.find(*usual_names)) is not None:
-        return found
-    others = [column for column in range(table.width) if column not in (date_column, table.find(*_DATES))]
-    numeric = [column for column in others if table.kind(column) == "number"]
-    if len(others) == 1 or (len(numeric) == 1 and not table.has_header):
-        return (numeric or others)[0]
-    raise table.error(
-        f"There is no column named {what!r}. Choose one with --column: {examples(table.names, 12)}."
-    )
+def _in_known_window(series: np.ndarray, known: np.ndarray) -> NDArray[np.bool_]:
+    """Match windows that are over twice as long as any which the known series repeats by itself."""
+    keys, changes = number_keys(known), 2
+    while True:
+        starting, ending = window_keys(keys, changes).T
+        if pd.Index(starting[starting != ending]).is_unique:  # Equal keys mark the ends of the series.
+            break
+        changes += changes // 2
+    changes = 2 * changes + 2
+    if changes > np.count_nonzero(np.diff(known)):  # A standing order, say, is the same in every year.
+        return np.zeros(len(series), bool)
+    return is_known(window_keys(number_keys(series), changes), window_keys(keys, changes))
 
 
-def split_point(history: History, test_share: float, fewest: int) -> int:
-    """Return how many periods come before the held-out ones."""
-    count = round(len(history.values) * (1 - test_share))
-    if count < fewest or count == len(history.values):
-        raise InputError(
-            f"{len(history.values):,} periods of {history.name} are too few: {fewest} are needed to learn "
-            "from, and some more to score on. Use a longer history, or another test_share."
-        )
-    return count
+def _ratios(values: np.ndarray) -> np.ndarray:
+    """Return each value over the last one that was not zero. A change of unit leaves these as they are."""
+    return np.nan_to_num(values / pd.Series(values).where(values > 0).ffill().shift().to_numpy())
 
 
-def first_unseen(other: History, earlier: History) -> int:
-    """Return the first period of another history that follows all that it repeats of the earlier part."""
-    ours = theirs = np.arange(min(len(other.values), len(earlier.values)))
-    if other.dates is not None and earlier.dates is not None:
-        _, ours, theirs = np.intersect1d(earlier.dates, other.dates, return_indices=True)
-    known, given = earlier.values[ours], other.values[theirs]
-    # A later export may have a few corrections, and a dividend rescales all the adjusted prices before it.
-    agree = np.isclose(known * given.sum(), given * known.sum(), rtol=0.01, atol=0)[known + given > 0]
-    if not (known.any() and given.any() and agree.mean() > 0.9):
-        return 0
-    if theirs[-1] + 1 == len(other.values):
-        raise InputError(f"The agent has learned from all these periods of {other.name}. Give later ones.")
-    return int(theirs[-1]) + 1
+def _move_alike(first: np.ndarray, second: np.ndarray) -> bool:
+    """Tell whether two series are one, but for a few corrections, or an adjustment for a dividend."""
+    changed = (np.diff(first) != 0) | (np.diff(second) != 0)
+    if not changed.any():
+        return np.array_equal(first, second)
+    ours, theirs = (_ratios(series)[1:][changed] for series in (first, second))
+    return bool(np.mean(np.abs(ours - theirs) <= min(_MAX_ROUNDING, ours.std() / 4)) > _MIN_AGREEMENT)

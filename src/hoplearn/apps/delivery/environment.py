@@ -62,7 +62,7 @@ class Delivery(BuiltInEnv):
     data
         A table of stops, a TSPLIB or CVRPLIB file, or `Stops`. Default: a made-up town of 30 stops.
     capacity, depot, times, **options
-        See `hoplearn.apps.delivery.files.read_stops`.
+        See `hoplearn.apps.delivery.reading.read_stops`.
 
     Examples
     --------
@@ -74,12 +74,16 @@ class Delivery(BuiltInEnv):
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 6}
     name = "delivery"
-    reader_options = ("column", "usual_capacity")
+    reader_options = (
+        *("column", "usual_capacity", "id", "x", "y", "longitude", "latitude", "capacity_column"),
+        *("source", "target", "weight"),
+    )
     defaults = AgentDefaults(
         algorithm="dqn",
         dqn=_DQN,
         observer="apps.delivery.observer:DeliveryObserver",
         takes_target=False,
+        scoring="apps.delivery.benchmark:RouteBenchmark",
     )
 
     def __init__(
@@ -91,7 +95,7 @@ class Delivery(BuiltInEnv):
         render_mode: str | None = None,
         **options: Any,
     ) -> None:
-        from hoplearn.apps.delivery.files import read_stops
+        from hoplearn.apps.delivery.reading import read_stops
 
         self.stops = read_stops(_example() if data is None else data, capacity, depot, times, **options)
         self.recipe = {"data": (kept := self.stops.to_dict()), "usual_capacity": kept.get("capacity")}

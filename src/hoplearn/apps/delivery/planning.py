@@ -1,25 +1,23 @@
-"""Routes from a delivery agent, beside those of the classic rules."""
+"""Planning routes with a delivery agent, or with a classic rule."""
 
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
-from hoplearn.apps.delivery.polishing import polish
+from hoplearn.apps.delivery.environment import Delivery, UnderWay
+from hoplearn.apps.delivery.local_search import local_search
 from hoplearn.apps.delivery.routing import FULL, nearest_neighbour, path_cost, savings
 from hoplearn.apps.delivery.stops import Stops
 from hoplearn.core.errors import InputError, check_choice
-from hoplearn.core.report import Report
 from hoplearn.core.wording import examples
-from hoplearn.envs.record import rebuild
 from hoplearn.graph.ids import locate
+from hoplearn.rl.agent import Agent
 
 METHODS = ("agent", "savings", "nearest")
-_RULES = {"savings": savings, "nearest": nearest_neighbour}
-_MOST_STOPS_LISTED = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,8 +55,8 @@ class Routes:
     def polished(self) -> "Routes":
         """Return the plan after local search over the legs that are still to be driven."""
         done, rest = self.path[: self.driven], self.path[self.driven :]
-        load = _under_way(self.stops, self.path[: self.driven + 1])[2]
-        rest = polish(self.stops.times, self.stops.shares, rest, load)
+        load = _under_way(self.stops, self.path[: self.driven + 1]).load
+        rest = local_search(self.stops.times, self.stops.shares, rest, load)
         return dataclasses.replace(self, path=np.append(done, rest))
 
     def to_frame(self) -> pd.DataFrame:
@@ -79,7 +77,7 @@ class Routes:
 
 
 def plan_routes(
-    agent: Any,
+    agent: Agent,
     data: Any = None,
     *,
     done: Sequence[Any] = (),
@@ -103,32 +101,25 @@ def plan_routes(
     polish
         Whether to shorten the routes by local search.
     **options
-        ``capacity``, ``depot``, ``times`` and the others of `hoplearn.apps.delivery.files.read_stops`.
+        ``capacity``, ``depot``, ``times`` and the others of `hoplearn.apps.delivery.reading.read_stops`.
     """
     check_choice("method", method, METHODS)
-    routes = construct(agent, stops_for(agent, data, **options), method, done)
+    routes = construct(agent, delivery_for(agent, data, **options).stops, method, done)
     return routes.polished() if polish else routes
 
 
-def stops_for(agent: Any, data: Any = None, **options: Any) -> Stops:
+def delivery_for(agent: Agent, data: Any = None, **options: Any) -> Delivery:
     """Read stops, with the agent's own capacity where a table has demands and states none."""
-    if not is_delivery_agent(agent):
+    if not isinstance(agent, Agent) or agent.environment_.built_in is not Delivery:
         raise InputError(
             'Routes need an agent that was trained on "delivery": hoplearn train agent delivery.'
         )
-    env: Any = rebuild(agent.environment_, **options, **({} if data is None else {"data": data}))
-    stops: Stops = env.unwrapped.stops
-    return stops
+    new_stops = {} if data is None else {"data": data}
+    return cast(Delivery, agent.environment_.rebuild(**options, **new_stops).unwrapped)
 
 
-def is_delivery_agent(agent: Any) -> bool:
-    """Tell whether an agent was trained on the built-in delivery problem."""
-    environment = getattr(agent, "environment_", {})
-    return (environment.get("origin"), environment.get("name")) == ("built-in", "delivery")
-
-
-def construct(agent: Any, stops: Stops, method: str, done: Sequence[Any] = ()) -> Routes:
-    """Return one method's routes, without polishing."""
+def construct(agent: Any, stops: Stops, method: str, done: Sequence[Any] = (), seed: int = 0) -> Routes:
+    """Return the routes of one of the `METHODS`, or of "random", without local search."""
     driven = _driven(stops, done)
     under_way = _under_way(stops, driven)
     if method == "agent":
@@ -136,65 +127,9 @@ def construct(agent: Any, stops: Stops, method: str, done: Sequence[Any] = ()) -
 
         rest = drive(agent.choose, stops, under_way)
     else:
-        rest = _RULES[method](stops.times, stops.shares, *under_way)
+        times = np.random.default_rng(seed).random(stops.times.shape) if method == "random" else stops.times
+        rest = (savings if method == "savings" else nearest_neighbour)(times, stops.shares, *under_way)
     return Routes(stops, np.append(driven[:-1], rest), len(driven) - 1)
-
-
-def compare_routes(agent: Any, stops: Stops, done: Sequence[Any] = (), seed: int = 0) -> Report:
-    """Report the greedy agent's cost beside the rules', and what polishing makes of both.
-
-    ``report.data["routes"]`` holds each of these plans by name.
-    """
-    plans = {method: construct(agent, stops, method, done) for method in METHODS}
-    plans |= {f"{method}, polished": plans[method].polished() for method in ("agent", "savings")}
-    ours, driven = plans["agent"], _driven(stops, done)
-    shuffled = np.random.default_rng(seed).random(stops.times.shape)
-    random = np.append(driven[:-1], nearest_neighbour(shuffled, stops.shares, *_under_way(stops, driven)))
-    rules = {name: plans[name] for name in ("savings", "savings, polished")}
-    rules |= {"nearest neighbour": plans["nearest"], "random": Routes(stops, random)}
-    limit = f"capacity {stops.capacity:,.10g}" if stops.capacity < np.inf else "one vehicle"
-    unit = ", in km" if stops.metric == "kilometres" and stops.given_times is None else ""
-    report = Report(
-        f"Delivery to {len(stops) - 1:,} stops, {limit}{unit}",
-        _scores(ours),
-        {name: _scores(routes) for name, routes in rules.items()},
-        {"polished": _scores(plans["agent, polished"])},
-        {
-            "environment": "delivery",
-            "routes": ours.routes,
-            "polished_routes": plans["agent, polished"].routes,
-        },
-        data={"routes": plans},
-    )
-    if stops.capacity == np.inf and stops.demands.any():
-        report.notes.append(
-            "No capacity was given, so one vehicle carries everything. Set one with --capacity."
-        )
-    for suffix, stage in (("", "As built"), (", polished", "Polished")):
-        report.notes.append(_verdict(stage, plans["agent" + suffix].cost, plans["savings" + suffix].cost))
-    return report
-
-
-def listing(routes: Routes) -> list[str]:
-    """Return a line for each vehicle, or nothing if the plan is too long to read."""
-    if len(routes.stops) > _MOST_STOPS_LISTED:
-        return []
-    return [
-        f"Vehicle {vehicle}: {' > '.join(map(str, visits['stop']))}"
-        for vehicle, visits in routes.to_frame().groupby("vehicle")
-    ]
-
-
-def _scores(routes: Routes) -> dict[str, float]:
-    return {"cost": routes.cost, "vehicles": routes.vehicles}
-
-
-def _verdict(stage: str, ours: float, theirs: float) -> str:
-    if abs(ours - theirs) <= 1e-9 * theirs:
-        return f"{stage}, the agent and the savings method cost the same."
-    if ours < theirs:
-        return f"{stage}, the agent's routes cost {1 - ours / theirs:.1%} less than the savings method's."
-    return f"{stage}, the savings method wins: its routes cost {1 - theirs / ours:.1%} less than the agent's."
 
 
 def _driven(stops: Stops, done: Sequence[Any]) -> np.ndarray:
@@ -217,8 +152,9 @@ def _driven(stops: Stops, done: Sequence[Any]) -> np.ndarray:
     return np.array(path)
 
 
-def _under_way(stops: Stops, driven: np.ndarray) -> tuple[np.ndarray, int, float]:
+def _under_way(stops: Stops, driven: np.ndarray) -> UnderWay:
     """Return the waiting stops, the vehicle's place and its load after a path."""
     waiting = np.ones(len(stops), bool)
     waiting[driven] = False
-    return waiting, int(driven[-1]), float(stops.shares[driven[np.flatnonzero(driven == 0)[-1] :]].sum())
+    this_vehicle = driven[np.flatnonzero(driven == 0)[-1] :]
+    return UnderWay(waiting, int(driven[-1]), float(stops.shares[this_vehicle].sum()))

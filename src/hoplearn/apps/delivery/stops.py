@@ -1,27 +1,37 @@
 """A delivery problem: the stops, what each needs, and the travel times between them."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 
 from hoplearn.apps.delivery.routing import FULL
 from hoplearn.core.errors import InputError, check_choice, check_number
+from hoplearn.core.wording import examples
+from hoplearn.graph.ids import locate
 
-MOST_STOPS = 5_000
+MAX_STOPS = 5_000
 _EARTH_RADIUS, _TSPLIB_EARTH_RADIUS = 6371.0088, 6378.388
+
+
+class UnservableError(InputError):
+    """A stop's demand cannot be met. `stop` is its id, by which a reader finds its line."""
+
+    def __init__(self, message: str, stop: Hashable = None) -> None:
+        super().__init__(message)
+        self.stop = stop
 
 
 def _great_circles(points: np.ndarray) -> np.ndarray:
     """Return the angles between (longitude, latitude) pairs, all in radians."""
-    longitude, latitude = points.T
-    on_sphere = np.c_[
-        np.cos(latitude) * np.cos(longitude), np.cos(latitude) * np.sin(longitude), np.sin(latitude)
-    ]
-    return 2 * np.arcsin(np.minimum(cdist(on_sphere, on_sphere) / 2, 1))
+    from sklearn.metrics.pairwise import haversine_distances
+
+    return haversine_distances(points[:, ::-1])
 
 
 def _tsplib_geo(points: np.ndarray) -> np.ndarray:
@@ -80,10 +90,10 @@ class Stops:
         check_size(count)
         check_choice("metric", self.metric, METRICS)
         if self.capacity != np.inf:
-            check_number("capacity", self.capacity, above=0)
+            check_number("capacity (--capacity)", self.capacity, above=0)
         for name, values, shape, least in (
             ("coordinates", self.coordinates, (count, 2), -1e15),
-            ("demands", self.demands, (count,), 0),
+            ("demands", self.demands, (count,), -1e15),
             ("travel times", self.given_times, (count, count), 0),
         ):
             if values is not None and (
@@ -91,8 +101,7 @@ class Stops:
             ):
                 kind = "finite numbers" if least else "finite numbers, none negative,"
                 raise InputError(f"The {name} of {count} stops must be {kind} in an array of shape {shape}.")
-        if (fault := unservable(self.ids, self.demands, self.capacity)) is not None:
-            raise InputError(fault[1])
+        self._check_demands()
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -130,14 +139,25 @@ class Stops:
         north = latitude - latitude[0]
         return _EARTH_RADIUS * np.radians(np.c_[east * np.cos(np.radians(latitude.mean())), north])
 
-    def with_times(self, times: Any) -> "Stops":
+    def with_depot(self, depot: Hashable, capacity: float) -> "Stops":
+        """Return the same stops with the one of this id first, for vehicles of this capacity."""
+        if (first := int(locate(self.ids, [depot])[0])) < 0:
+            raise InputError(
+                f"There is no stop {depot!r} to be the depot. The stops are {examples(self.ids)}."
+            )
+        order = np.append(first, np.delete(np.arange(len(self)), first))
+        times = None if self.given_times is None else self.given_times[np.ix_(order, order)]
+        return Stops(
+            self.ids[order], self.coordinates[order], self.demands[order], capacity, self.metric, times
+        )
+
+    def with_times(self, times: ArrayLike) -> "Stops":
         """Return the same stops with another n x n array of travel times."""
         try:
-            return replace(self, given_times=np.array(times, dtype=float))
-        except (TypeError, ValueError) as error:
-            raise InputError(
-                str(error) if isinstance(error, InputError) else "Travel times must be numbers."
-            ) from None
+            times = np.array(times, dtype=float)
+        except (TypeError, ValueError):
+            raise InputError("Travel times must be numbers.") from None
+        return replace(self, given_times=times)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the arguments that make these stops again, in a form that a model file can hold."""
@@ -145,32 +165,34 @@ class Stops:
         limit = {"capacity": self.capacity} if self.capacity < np.inf else {}
         return {name: getattr(self, name) for name in names} | limit
 
+    def _check_demands(self) -> None:
+        unservable = (self.demands < 0) | (self.demands > self.capacity)
+        at = int(unservable.argmax())  # The depot, if all can be served.
+        name, demand = str(self.ids[at]), self.demands[at]
+        if demand < 0:
+            fault = f"stop {name!r} has the negative demand {demand:g}. Demands must be 0 or more."
+        elif unservable[at]:
+            fault = (
+                f"stop {name!r} needs {demand:g}, and a vehicle carries {self.capacity:g}. "
+                "Raise the capacity, or split the stop into several."
+            )
+        elif demand and self.capacity < np.inf:
+            fault = (
+                f"the depot, {name!r}, has the demand {demand:g}. Put the depot first with demand 0, "
+                "or name it with --depot."
+            )
+        else:
+            return
+        raise UnservableError(fault, self.ids[at])
+
 
 def check_size(count: int, file: object = None) -> None:
     """Refuse too few stops, or too many."""
-    if not 2 <= count <= MOST_STOPS:
+    if not 2 <= count <= MAX_STOPS:
         remedy = "Split them into regions." if count > 2 else "Give a depot and at least one more."
         raise InputError(
-            f"there are {count:,} stops, and 2 to {MOST_STOPS:,} can be planned. {remedy}", file=file
+            f"there are {count:,} stops, and 2 to {MAX_STOPS:,} can be planned. {remedy}", file=file
         )
-
-
-def unservable(ids: pd.Index, demands: np.ndarray, capacity: float) -> tuple[int, str] | None:
-    """Return the position of the first stop whose demand cannot be met, and why."""
-    for position in np.flatnonzero((demands < 0) | (demands > capacity))[:1]:
-        stop, demand = f"stop {str(ids[position])!r}", demands[position]
-        if demand < 0:
-            return position, f"{stop} has the negative demand {demand:g}. Demands must be 0 or more."
-        return position, (
-            f"{stop} needs {demand:g}, and a vehicle carries {capacity:g}. "
-            "Raise the capacity, or split the stop into several."
-        )
-    if demands[0] and capacity < np.inf:
-        return 0, (
-            f"the depot, {str(ids[0])!r}, has the demand {demands[0]:g}. Put the depot first with demand 0, "
-            "or name it with --depot."
-        )
-    return None
 
 
 def random_stops(

@@ -4,30 +4,45 @@ import calendar
 import copy
 import functools
 import math
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
 
 import gymnasium as gym
 import numpy as np
 import pandas as pd
 
-from hoplearn.apps.inventory.demand import cycle_days, demand_chances, draw_demand, find_season
+from hoplearn.apps.inventory.demand import DEMAND, cycle_days, demand_distribution, find_season
 from hoplearn.core.errors import InputError, check_count, check_number
 from hoplearn.core.streams import random_below
 from hoplearn.envs.base import CompiledEnv
-from hoplearn.envs.grid import View
-from hoplearn.envs.histories import first_unseen, read_history, split_point
-from hoplearn.envs.kernels import Outcome, lean_kernel
+from hoplearn.envs.defaults import AgentDefaults, TabularConfig
+from hoplearn.envs.discretizer import Discretizer
+from hoplearn.envs.histories import read_history
+from hoplearn.envs.kernels import Functions, Outcome, lean_kernel
 from hoplearn.envs.mdp import MDP
+from hoplearn.envs.sampling import draw_discrete
+from hoplearn.io.schema import Role, find_columns, first
+from hoplearn.io.tables import Column, Table
 
-_NAMES = ("demand", "sales", "quantity", "qty", "units", "units sold", "sold", "orders")
-_USUAL_LEVELS, _MOST_LEVELS = 50, 500
+_USUAL_LEVELS, _MAX_LEVELS = 50, 500
+# The earlier part's capacity serves for the whole history, unless that needs this many times as much.
+_MAX_GROWTH = 1.25
+
+
+class Costs(NamedTuple):
+    """Per unit left over, per unit short, and per order."""
+
+    holding_cost: float
+    shortage_cost: float
+    order_cost: float
+
 
 # `data` holds these numbers, then for each day of the cycle the expected cost at each level, then
 # either each day's cumulative chances of demand or, in a replay, each period's demand and the next's day.
 _UNIT, _OWED, _LEVELS, _SEASON, _CAPACITY, _LEAD, _BACKORDERS = range(7)
 _HOLDING, _SHORTAGE, _ORDERING, _N_DEMANDS, _REPLAY_DAY, _REPLAY_STOCK, _TABLES = range(7, 14)
-# The state: the day of the cycle, periods played, stock (negative if owed), that plus all on
-# order, the last period's shortage, and the orders under way by their period of arrival.
+# The state: the day of the cycle, periods played, stock (negative if owed), the inventory position
+# (stock plus all on order), the last period's shortage, and the orders under way by period of arrival.
 _DAY, _PERIOD, STOCK, _POSITION, SHORT, _UNDER_WAY = range(6)
 
 
@@ -54,7 +69,7 @@ def _step(data: np.ndarray, state: np.ndarray, action: int, rng: np.ndarray) -> 
     next_day = day + 1 if day + 1 < data[_SEASON] else 0
     if data[_REPLAY_DAY] < 0:
         count = int(data[_N_DEMANDS])
-        demand = data[_UNIT] * draw_demand(data, first + day * count, count, rng)
+        demand = data[_UNIT] * draw_discrete(data, first + day * count, count, rng)
     else:
         demand, next_day = data[first + 2 * period], int(data[first + 2 * period + 1])
     before = state[_POSITION]
@@ -83,7 +98,7 @@ def _observe(data: np.ndarray, state: np.ndarray, observation: np.ndarray, mask:
 
 
 @lean_kernel
-def _locate(bins: np.ndarray, observation: np.ndarray) -> int:
+def _discretize(bins: np.ndarray, observation: np.ndarray) -> int:
     return int(observation[0] * bins[_LEVELS]) + _level(bins, observation[1])
 
 
@@ -117,15 +132,17 @@ class Inventory(CompiledEnv):
         The length of the demand's cycle; 1 for none. By default 5, 6, 7 or 12 if the history shows it.
     test_share
         The later share of the history that training does not see.
-    backtest
-        Another history to score on instead, less any periods that repeat the earlier part. It starts on
-        the same day of the cycle, or has dates.
     **options
-        For `hoplearn.read_table`.
+        ``time`` (the column of dates), and options of `hoplearn.read_table`.
     """
 
     name = "inventory"
-    functions = (_reset, _step, _observe, _locate)
+    functions = Functions(_reset, _step, _observe, _discretize)
+    defaults = AgentDefaults(
+        scoring="apps.inventory.benchmark:InventoryBacktest",
+        solution_chart="charts.business:optimal_orders_chart",
+    )
+    reader_options = ("time",)
     observation_names = ["day", "stock"]
     action_title = "order"
     masked = True
@@ -135,7 +152,7 @@ class Inventory(CompiledEnv):
     def __init__(
         self,
         data: Any = None,
-        column: Any = None,
+        column: Column | None = None,
         holding_cost: float = 1.0,
         shortage_cost: float = 10.0,
         order_cost: float = 20.0,
@@ -145,56 +162,52 @@ class Inventory(CompiledEnv):
         unit: float | None = None,
         season: int | None = None,
         test_share: float = 0.25,
-        backtest: Any = None,
         render_mode: str | None = None,
         **options: Any,
     ) -> None:
-        costs = {"holding_cost": holding_cost, "shortage_cost": shortage_cost, "order_cost": order_cost}
-        _check(costs, lead_time, capacity, unit, season, test_share)
+        self.costs = Costs(holding_cost, shortage_cost, order_cost)
+        self._chosen: dict[str, Any] = {"capacity": capacity, "unit": unit, "season": season}
+        _check(self.costs, lead_time, capacity, unit, season)
         data = np.random.default_rng(0).poisson(5, 1_000) if data is None else data
-        self.history = history = read_history(data, "demand", _NAMES, column, **options)
-        n_earlier = split_point(history, test_share, max(20, season or 0))
-        self.earlier = history.part(slice(n_earlier))
-        earlier = self.earlier.values
-        if not earlier.any():
+        self.history = read_history(data, DEMAND, column, **options)
+        self.earlier = self.history.before(test_share, max(20, season or 0))
+        demands = self.earlier.values
+        if not demands.any():
             raise InputError(
-                f"{history.name} is zero throughout the earlier part. There is nothing to order."
+                f"{self.history.name} is zero throughout the earlier part. There is nothing to order."
             )
-        self.costs, self.lead_time, self.backorders = costs, lead_time, bool(backorders)
+        self.lead_time, self.backorders = lead_time, bool(backorders)
         self.season = season or find_season(self.earlier)
         self.earlier_days = cycle_days(self.earlier, self.season, self.earlier)
-        self.capacity = capacity or _ample(earlier, lead_time, order_cost / max(holding_cost, 1e-9))
-        self.unit = unit or _round_unit(self.capacity + backorders * earlier.max(), earlier)
-        self._owed = math.ceil(earlier.max() / self.unit) if backorders else 0
+        self.capacity = capacity or _ample(demands, lead_time, order_cost / max(holding_cost, 1e-9))
+        max_owed = demands.max() if backorders else 0
+        self.unit = unit or _round_unit(self.capacity + max_owed, demands)
+        self._owed = math.ceil(max_owed / self.unit)
         n_levels = self._owed + int(self.capacity / self.unit + 1e-9) + 1
-        if self.unit > self.capacity or n_levels > _MOST_LEVELS:
+        if self.unit > self.capacity or n_levels > _MAX_LEVELS:
             raise InputError(
-                f"unit must divide the capacity, {self.capacity:g}, into 1 to {_MOST_LEVELS} steps."
+                f"unit must divide the capacity, {self.capacity:g}, into 1 to {_MAX_LEVELS} steps."
             )
         self.levels = ((np.arange(n_levels) - self._owed) * self.unit).round(9)
         # Demand beyond every level has the same effect on the stock, and its cost is counted apart.
-        self._chances = demand_chances(np.minimum(earlier / self.unit, n_levels), self.earlier_days)
-        self._excess = np.maximum(earlier - n_levels * self.unit, 0)
-        scored = history if backtest is None else read_history(backtest, "demand", _NAMES, column, **options)
-        unseen = slice(n_earlier if backtest is None else first_unseen(scored, self.earlier), None)
-        self.later, self.later_days = (
-            scored.part(unseen),
-            cycle_days(scored, self.season, self.earlier)[unseen],
-        )
+        self._chances = demand_distribution(np.minimum(demands / self.unit, n_levels), self.earlier_days)
+        self._excess = np.maximum(demands - n_levels * self.unit, 0)
         self._replay: tuple[np.ndarray, int] | None = None
         low, high = np.array([0, self.levels[0]]), np.array([max(self.season - 1, 1), self.capacity])
-        space = gym.spaces.Box(low, high, dtype=np.float64)
-        orders = _tidy(self.levels - self.levels[0])
+        space, orders = gym.spaces.Box(low, high, dtype=np.float64), _tidy(self.levels - self.levels[0])
         super().__init__(_UNDER_WAY + lead_time, space, orders.tolist(), render_mode)
-        sizes = {
-            "capacity": self.capacity,
-            "unit": self.unit,
-            "season": self.season,
-            "test_share": test_share,
-        }
-        self.recipe = {"data": history._asdict(), "column": column, **costs, **sizes}
-        self.recipe |= {"lead_time": lead_time, "backorders": backorders}
-        self.learning = {"steps": min(max(5_000_000, 1_500 * self.season * n_levels**2), 100_000_000)}
+        self.recipe = {"data": self.history.to_dict(), "column": column, **self.costs._asdict()}
+        self.recipe |= {"capacity": self.capacity, "unit": self.unit, "season": self.season}
+        self.recipe |= {"test_share": test_share, "lead_time": lead_time, "backorders": backorders}
+        steps = min(max(5_000_000, 1_500 * self.season * n_levels**2), 100_000_000)
+        self.defaults = replace(self.defaults, tabular=TabularConfig(steps=steps))
+
+    def on_whole_history(self) -> "Inventory":
+        """Return this problem with no period held out, and with the same stock levels if they still suit."""
+        recipe: dict[str, Any] = {**self.recipe, "test_share": 0}
+        anew = Inventory(**{**recipe, **self._chosen})
+        still_suit = anew.season == self.season and anew.capacity <= _MAX_GROWTH * self.capacity
+        return Inventory(**recipe) if still_suit else anew
 
     def replay(self, demands: np.ndarray, days: np.ndarray) -> Self:
         """Return this problem with these demands and days, from a stock that covers the lead time."""
@@ -204,20 +217,20 @@ class Inventory(CompiledEnv):
         env.time_limit, env.state = len(demands), self.state.copy()
         return env
 
-    def view(self, as_taught: bool = False) -> View:
+    def discretizer(self) -> Discretizer:
         """Return a row for each day of the cycle and each stock level."""
-        return View(
+        return Discretizer(
             np.array([self.unit, self._owed, len(self.levels)], float), self.season * len(self.levels)
         )
 
     def row_observations(self) -> np.ndarray:
-        """Return the observation of each row of `view`."""
+        """Return the observation of each row of a Q-table."""
         return np.column_stack(
             [np.arange(self.season).repeat(len(self.levels)), np.tile(self.levels, self.season)]
         )
 
     def row_masks(self) -> np.ndarray:
-        """Return the orders that fit, in each row of `view`."""
+        """Return the orders that fit, in each row of a Q-table."""
         return np.tile(np.tri(len(self.levels), dtype=bool)[::-1], (self.season, 1))
 
     def row_names(self) -> pd.Index:
@@ -234,18 +247,17 @@ class Inventory(CompiledEnv):
                     days = [words[number] for number in found]
         return pd.MultiIndex.from_product([pd.Index(days, name="day"), stock])
 
-    def observations_in(self, table: Any) -> np.ndarray:
+    def observations_in(self, table: Table) -> np.ndarray:
         """Return the observations in a table with the columns and day names of `row_names`."""
-        at = table.locate(
-            {name: (name,) for name in self.row_names().names}, by_position=not table.has_header
+        states, choose = self.row_names(), None if table.has_header else first
+        at = find_columns(
+            table, [Role(name, (), "id", choose=choose) for name in states.names], uses_rest=True
         )
         days = np.zeros(len(table))
         if self.season > 1:
-            known = self.row_names().unique("day")
-            spelled = [
-                text.lower() if text[-1:].isdigit() else text[:3].lower() for text in table.text(at["day"])
-            ]
-            days = known.str.lower().get_indexer(spelled)
+            known = states.unique("day")
+            spelled = [text if text[-1:].isdigit() else text[:3] for text in table.text(at["day"])]
+            days = known.str.lower().get_indexer(pd.Index(spelled).str.lower())
             if (days < 0).any():
                 raise table.error(f"The day must be one of {', '.join(known)}.", int(days.argmin()))
         return np.column_stack([days, table.numbers(at["stock"])])
@@ -267,7 +279,7 @@ class Inventory(CompiledEnv):
         day, demand = (part[:, None] for part in np.nonzero(self._chances))
         decisive = level if late else level + order
         following = np.maximum(decisive - demand, 0) + order * late + (day + 1) % self.season * n_levels
-        rewards = -self.costs["order_cost"] * (order > 0) - self._expected_costs()[day, decisive]
+        rewards = -self.costs.order_cost * (order > 0) - self._expected_costs()[day, decisive]
         outcomes = (day * n_levels + level, order, following, self._chances[day, demand], rewards)
         return MDP.from_outcomes(outcomes, self.row_names(), self.action_names, time_limit=self.time_limit)
 
@@ -284,25 +296,24 @@ class Inventory(CompiledEnv):
             short += self._excess[self.earlier_days == (day + lead) % self.season].mean()
             charged = short if self.backorders or lead == 0 else short - short_before
             holding = np.maximum(left, 0) @ total
-            costs[day] = self.costs["holding_cost"] * holding + self.costs["shortage_cost"] * charged
+            costs[day] = self.costs.holding_cost * holding + self.costs.shortage_cost * charged
         return costs
 
     def _lay_out(self) -> np.ndarray:
         demands, first_day = self._replay or (self._chances.cumsum(axis=1), -1)
         cover = min(self.earlier.values.mean() * (self.lead_time + 1), self.capacity)
-        sizes = [*self.view().bins, self.season, self.capacity, self.lead_time, self.backorders]
+        sizes = [*self.discretizer().bins, self.season, self.capacity, self.lead_time, self.backorders]
         replay = [self._chances.shape[1], first_day, cover // self.unit * self.unit]
-        parts = (sizes, list(self.costs.values()), replay, self._expected_costs(), demands)
+        parts = (sizes, self.costs, replay, self._expected_costs(), demands)
         return np.concatenate(parts, axis=None, dtype=float)
 
 
 def _check(
-    costs: dict[str, float], lead_time: int, capacity: Any, unit: Any, season: Any, share: float
+    costs: Costs, lead_time: int, capacity: float | None, unit: float | None, season: int | None
 ) -> None:
-    for name, cost in costs.items():
+    for name, cost in costs._asdict().items():
         check_number(name, cost, at_least=0)
     check_count("lead_time", lead_time, at_least=0, at_most=365)
-    check_number("test_share", share, above=0, below=1)
     for name, size in (("capacity", capacity), ("unit", unit)):
         if size is not None:
             check_number(name, size, above=0)

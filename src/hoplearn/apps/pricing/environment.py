@@ -2,6 +2,7 @@
 
 import copy
 import functools
+from dataclasses import replace
 from typing import Any, Self
 
 import gymnasium as gym
@@ -9,27 +10,29 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from hoplearn.apps.inventory.demand import demand_curve, draw_demand
+from hoplearn.apps.pricing.demand import fitted_curve, given_curve
 from hoplearn.core.errors import InputError, check_count, check_number
 from hoplearn.core.memory import require_memory
 from hoplearn.core.streams import random_below
 from hoplearn.envs.base import CompiledEnv
-from hoplearn.envs.kernels import Outcome, lean_kernel
+from hoplearn.envs.defaults import AgentDefaults, TabularConfig
+from hoplearn.envs.kernels import Functions, Outcome, lean_kernel
 from hoplearn.envs.mdp import MDP
+from hoplearn.envs.sampling import draw_discrete
 
 _EXAMPLE_CURVE = {price: 12 * 0.85**price for price in range(5, 21)}
 _NEGLIGIBLE = 1e-12
 
 # `data` holds these numbers, then for each price a block: the price, the cumulative chances of
 # each demand, and the expected sales from each stock up to the largest demand. It ends with the
-# rough worth of one more unit in each state, last state first.
-_PERIODS, _STOCK, _SALVAGE, _N_DEMANDS, _ANYWHERE, _BLOCKS = range(6)
+# approximate marginal value of a unit in each state, last state first.
+_PERIODS, _STOCK, _SALVAGE, _N_DEMANDS, _EXPLORING_STARTS, _BLOCKS = range(6)
 
 
 @lean_kernel
 def _reset(data: np.ndarray, state: np.ndarray, rng: np.ndarray) -> None:
     state[0], state[1] = data[_PERIODS], data[_STOCK]
-    if data[_ANYWHERE] and random_below(rng, 4):
+    if data[_EXPLORING_STARTS] and random_below(rng, 4):
         state[0], state[1] = 1 + random_below(rng, int(state[0])), 1 + random_below(rng, int(state[1]))
 
 
@@ -37,15 +40,15 @@ def _reset(data: np.ndarray, state: np.ndarray, rng: np.ndarray) -> None:
 def _step(data: np.ndarray, state: np.ndarray, action: int, rng: np.ndarray) -> Outcome:
     count, stock = int(data[_N_DEMANDS]), state[1]
     block = _BLOCKS + action * (1 + 2 * count)
-    sold = min(draw_demand(data, block + 1, count, rng), stock)
+    sold = min(draw_discrete(data, block + 1, count, rng), stock)
     expected = data[block + 1 + count + min(int(stock), count - 1)]
     state[0], state[1] = state[0] - 1, stock - sold
     price, salvage = data[block], data[_SALVAGE] * (state[0] == 0)
     revenue = price * sold + salvage * (stock - sold)
-    # Luck in sales comes back, reversed, in the next state's value. This term, of mean zero, offsets it.
-    luck = (sold - expected) * data[len(data) - 1 - int(state[0] * (data[_STOCK] + 1) + stock - expected)]
-    signal = price * expected + salvage * (stock - expected) + luck
-    return revenue, signal, state[0] == 0 or state[1] == 0, False
+    # A control variate: it has mean zero, and cancels the noise that sales put into the next state's value.
+    marginal_value = data[len(data) - 1 - int(state[0] * (data[_STOCK] + 1) + stock - expected)]
+    shaped_reward = price * expected + salvage * (stock - expected) + (sold - expected) * marginal_value
+    return revenue, shaped_reward, state[0] == 0 or state[1] == 0, False
 
 
 @lean_kernel
@@ -54,7 +57,7 @@ def _observe(data: np.ndarray, state: np.ndarray, observation: np.ndarray, mask:
 
 
 @lean_kernel
-def _locate(bins: np.ndarray, observation: np.ndarray) -> int:
+def _discretize(bins: np.ndarray, observation: np.ndarray) -> int:
     return int(observation[0] * bins[2] + observation[1])
 
 
@@ -63,14 +66,14 @@ class Pricing(CompiledEnv):
 
     The observation is the periods left and the stock left; action k asks the k-th lowest price.
     Sales in a period are Poisson, around the demand curve. Agents learn from each price's
-    *expected* revenue, with most of the luck taken out; scores use the true one.
+    *expected* revenue, with a control variate for the noise in sales; scores use the true one.
 
     Parameters
     ----------
     data
-        A table of price and sales, one row a period, to fit the curve to.
+        A table of price and sales, one row per period, to fit the curve to.
     curve
-        Instead of a table: a dict from prices to mean sales a period, or a function of the price.
+        Instead of a table: a dict from prices to mean sales per period, or a function of the price.
         With neither, the curve is a made-up one.
     stock, periods
         What there is to sell, and for how long.
@@ -83,7 +86,13 @@ class Pricing(CompiledEnv):
     """
 
     name = "pricing"
-    functions = (_reset, _step, _observe, _locate)
+    functions = Functions(_reset, _step, _observe, _discretize)
+    defaults = AgentDefaults(
+        scoring="apps.pricing.benchmark:PricingBenchmark",
+        scoring_episodes=2_000,
+        solution_chart="charts.business:optimal_prices_chart",
+    )
+    fitted_options = ("curve",)
     observation_names = ["periods_left", "stock"]
     reader_options = ("price_column", "column")
     action_title = "price"
@@ -104,10 +113,13 @@ class Pricing(CompiledEnv):
         check_count("stock", stock, at_most=1_000_000)
         check_count("periods", periods, at_most=10_000)
         check_number("salvage", salvage)
-        curve = _EXAMPLE_CURVE if data is None and curve is None else curve
-        self.prices, self.means = demand_curve(data, curve, prices, **options)
-        if not self.means.any():
-            raise InputError("Demand is zero at every price. There is nothing to sell.")
+        if data is None:
+            demand = given_curve(_EXAMPLE_CURVE if curve is None else curve)
+        elif curve is None:
+            demand = fitted_curve(data, **options)
+        else:
+            raise InputError("Give either a table of price and sales (data) or a curve, not both.")
+        self.prices, self.means = demand.at(prices)
         self.stock, self.periods, self.salvage = stock, periods, salvage
         largest = min(stock, int(self.means.max() + 8 * self.means.max() ** 0.5 + 12))
         self._cumulative = special.pdtr(np.arange(largest + 1), self.means[:, None])
@@ -119,17 +131,19 @@ class Pricing(CompiledEnv):
         self.recipe["prices"] = self.prices
         steps = min(max(10_000_000, 200 * periods * stock * len(self.prices)), 300_000_000)
         self.training_limit = periods
-        self.learning = {"steps": steps, "backward": True, "patience": 20}
+        self.defaults = replace(
+            self.defaults, tabular=TabularConfig(steps, step_size_decay=20, backward=True)
+        )
 
     def for_training(self) -> Self:
-        """Return the problem with most episodes starting anywhere, so that the whole table is learned."""
+        """Return the problem with exploring starts, so that the whole table is learned."""
         env = copy.copy(self)
         env.data = self.data.copy()
-        env.data[_ANYWHERE] = True
+        env.data[_EXPLORING_STARTS] = True
         return env
 
     def row_observations(self) -> np.ndarray:
-        """Return the observation of each row of `view`."""
+        """Return the observation of each row of a Q-table."""
         return np.indices((self.periods + 1, self.stock + 1)).reshape(2, -1).T
 
     def row_names(self) -> pd.Index:
@@ -163,11 +177,11 @@ class Pricing(CompiledEnv):
         expected_sales = np.cumsum(1 - self._cumulative, axis=1) - (1 - self._cumulative)
         header = [self.periods, self.stock, self.salvage, self._cumulative.shape[1], False]
         blocks = np.column_stack([self.prices, self._cumulative, expected_sales])
-        return np.concatenate([header, blocks, self._unit_worths()[::-1]], axis=None)
+        return np.concatenate([header, blocks, self._marginal_values()[::-1]], axis=None)
 
-    def _unit_worths(self) -> np.ndarray:
-        """Return the cost per unit at which a seller facing certain demand would just sell out, by state."""
-        worths = np.linspace(self.prices[-1], min(self.salvage, self.prices[-1]), 100)
-        rates = self.means[((self.prices - worths[:, None]) * self.means).argmax(axis=1)]
+    def _marginal_values(self) -> np.ndarray:
+        """Return each state's bid price: the cost per unit at which certain demand would just sell out."""
+        values = np.linspace(self.prices[-1], min(self.salvage, self.prices[-1]), 100)
+        rates = self.means[((self.prices - values[:, None]) * self.means).argmax(axis=1)]
         left, stock = self.row_observations().T
-        return np.interp(stock / np.maximum(left, 1), np.maximum.accumulate(rates), worths) * (left > 0)
+        return np.interp(stock / np.maximum(left, 1), np.maximum.accumulate(rates), values) * (left > 0)

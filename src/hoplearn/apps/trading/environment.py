@@ -1,29 +1,26 @@
 """Holding one asset, or not, along its price history."""
 
 import copy
+import itertools
+from dataclasses import replace
 from typing import Any, Self
 
 import gymnasium as gym
 import numpy as np
 import pandas as pd
 
-from hoplearn.core.errors import InputError, check_count, check_number
-from hoplearn.envs import grid
+from hoplearn.core.errors import check_choice, check_count, check_number
 from hoplearn.envs.base import CompiledEnv
-from hoplearn.envs.histories import History, first_unseen, read_history, split_point
-from hoplearn.envs.kernels import Outcome, lean_kernel
+from hoplearn.envs.defaults import AgentDefaults, TabularConfig
+from hoplearn.envs.discretizer import Discretizer, discretize, from_fields
+from hoplearn.envs.histories import History, Quantity, read_history
+from hoplearn.envs.kernels import Functions, Outcome, lean_kernel
+from hoplearn.io.schema import Role
+from hoplearn.io.tables import Column
 
 # Only adjusted prices allow for splits and dividends, so they come first.
-_NAMES = (
-    "adj close",
-    "adj. close",
-    "adjusted close",
-    "close",
-    "close/last",
-    "closing price",
-    "last",
-    "price",
-)
+_NAMES = ("adj close", "adjusted close", "close", "close/last", "closing price", "last", "price")
+PRICE = Quantity("price", Role("asset_price", _NAMES, "number", option="--column"), allows_zero=False)
 #: The periods over which returns are observed. The longest is also the wait before the first trade.
 WINDOWS = (1, 5, 20)
 # A third of normal returns lie below minus this many deviations, and a third above it.
@@ -82,7 +79,7 @@ class Trading(CompiledEnv):
         The prices: a file, a DataFrame or a sequence. Without dates, oldest first. By default a
         random walk.
     column
-        By default the adjusted close if there is one, or else the price or the close.
+        By default the adjusted close if there is one, or else the close or the price.
     fee
         The share of each trade's value that it costs.
     short
@@ -93,93 +90,82 @@ class Trading(CompiledEnv):
         The later share of the history that training does not see.
     part
         "train", "validation" or "test".
-    backtest
-        Another history to use as "test", less any periods that repeat the earlier part.
     **options
-        For `hoplearn.read_table`.
+        ``time`` (the column of dates), and options of `hoplearn.read_table`.
     """
 
     name = "trading"
-    functions = (_reset, _step, _observe, grid.locate)
+    functions = Functions(_reset, _step, _observe, discretize)
+    defaults = AgentDefaults(tie_break_action=0, scoring="apps.trading.benchmark:TradingBacktest")
+    reader_options = ("time",)
     observation_names = [*(f"return_{window}" for window in WINDOWS), "position"]
     discount = 0.9
-    resting_action = 0
 
     def __init__(
         self,
         data: Any = None,
-        column: Any = None,
+        column: Column | None = None,
         fee: float = 0.001,
         short: bool = False,
         delay: int = 1,
         test_share: float = 0.25,
         part: str = "train",
-        backtest: Any = None,
         render_mode: str | None = None,
         **options: Any,
     ) -> None:
         check_number("fee", fee, at_least=0, below=1)
         check_count("delay", delay, at_least=0, at_most=1)
-        check_number("test_share", test_share, above=0, below=1)
         if data is None:
             data = 100 * np.exp(np.random.default_rng(0).normal(0, 0.01, 2_000).cumsum())
-        history = read_history(data, "price", _NAMES, column, **options)
-        earlier, wait = split_point(history, test_share, 2 * max(WINDOWS)), max(WINDOWS)
-        checked = earlier - round(_VALIDATION_SHARE * earlier)
+        self.history = read_history(data, PRICE, column, **options)
+        self.earlier = self.history.before(test_share, 2 * max(WINDOWS))
+        n_train = len(self.earlier) - round(_VALIDATION_SHARE * len(self.earlier))
         self._parts = {
-            "train": (history, slice(wait, checked)),
-            "validation": (history, slice(checked - 1, earlier)),
-            "test": (history, slice(earlier - 1, None)),
+            "train": slice(max(WINDOWS), n_train),
+            "validation": slice(n_train - 1, len(self.earlier)),
         }
-        if backtest is not None:
-            other = read_history(backtest, "price", _NAMES, column, **options)
-            if len(other.values) < wait + 2:
-                raise InputError(
-                    f"A back-test needs over {wait + 1} prices: the first {wait} only fill the windows."
-                )
-            self._parts["test"] = (
-                other,
-                slice(max(wait, first_unseen(other, history.part(slice(earlier))) - 1), None),
-            )
+        if test_share:
+            self._parts["test"] = slice(len(self.earlier) - 1, None)
+        check_choice("part", part, self._parts)
         self.fee, self.delay = fee, delay
         high = np.array([*[_CLIP] * len(WINDOWS), 1])
         space = gym.spaces.Box(-high, high, dtype=np.float64)
-        super().__init__(5, space, ["flat", "long", "short"][: 2 + bool(short)], render_mode)
-        self._select(part)
-        self.recipe = {"data": history._asdict(), "column": column, "fee": fee, "short": short}
+        super().__init__(5, space, ["flat", "long", "short"] if short else ["flat", "long"], render_mode)
+        self._run_through(self.history, self._parts[part])
+        self.recipe = {"data": self.history.to_dict(), "column": column, "fee": fee, "short": short}
         self.recipe |= {"delay": delay, "test_share": test_share}
-        self.learning = {"steps": max(2_000_000, 100 * checked), "epsilon": 1.0}
+        self.defaults = replace(
+            self.defaults, tabular=TabularConfig(max(2_000_000, 100 * n_train), epsilon=1.0)
+        )
 
-    def on_part(self, part: str) -> Self:
-        """Return this market with episodes that run through another part of the history."""
+    def replay(self, history: History, periods: slice) -> Self:
+        """Return this market with episodes that run through some periods of any history."""
         env = copy.copy(self)
         env.state = self.state.copy()
-        env._select(part)
+        env._run_through(history, periods)
         return env
+
+    def on_whole_history(self) -> "Trading":
+        """Return this market with no period held out."""
+        recipe: dict[str, Any] = {**self.recipe, "test_share": 0}
+        return Trading(**recipe)
 
     def for_validation(self) -> Self:
         """Return the market on the end of the earlier part, which training episodes never reach."""
-        return self.on_part("validation")
+        return self.replay(self.history, self._parts["validation"])
 
-    def view(self, as_taught: bool = False) -> grid.View:
-        """Return three bins for each return, and a cell for each position."""
-        positions = range(2 - self.n_actions, 2)
-        return grid.grid([*[np.array([-_TERCILE, _TERCILE])] * len(WINDOWS), positions])
+    def discretizer(self) -> Discretizer:
+        """Return three bins for each return, and one for each position."""
+        return from_fields([*[np.array([-_TERCILE, _TERCILE])] * len(WINDOWS), self._positions])
 
     def row_observations(self) -> np.ndarray:
-        """Return a typical observation of each row of `view`."""
-        return np.indices((*[3] * len(WINDOWS), self.n_actions)).reshape(_WIDTH, -1).T - [
-            *[1.0] * len(WINDOWS),
-            self.n_actions - 2,
-        ]
+        """Return a typical observation of each row of a Q-table."""
+        return np.array([*itertools.product(*[(-1, 0, 1)] * len(WINDOWS), self._positions)], float)
 
     def row_names(self) -> pd.Index:
         """Return each row's trends and position, in words."""
-        words = [
-            *[["falling", "flat", "rising"]] * len(WINDOWS),
-            ["short", "flat", "long"][-self.n_actions :],
-        ]
-        return pd.MultiIndex.from_product(words, names=self.observation_names)
+        trends, positions = ["falling", "flat", "rising"], [self.action_names[at] for at in self._positions]
+        return pd.MultiIndex.from_product([*[trends] * len(WINDOWS), positions], names=self.observation_names)
 
     def features(self, observations: np.ndarray) -> np.ndarray:
         """Return the observations, which are already scaled."""
@@ -187,18 +173,20 @@ class Trading(CompiledEnv):
 
     def render(self) -> Any:
         """Return the period, price, position and equity as text."""
-        period, position = int(self.state[_PERIOD]), ("flat", "long", "short")[int(self.state[POSITION])]
+        period, position = int(self.state[_PERIOD]), self.action_names[int(self.state[POSITION])]
         when, price = str(self.prices.labels()[period]).removesuffix(" 00:00:00"), self.prices.values[period]
         return f"{when}  price {price:<9.6g} {position:<5}  equity {self.state[EQUITY]:.4f}"
 
-    def _select(self, part: str) -> None:
-        if part not in self._parts:
-            raise InputError(f"part must be 'train', 'validation' or 'test', not {part!r}.")
-        history, rows = self._parts[part]
-        self.prices: History = history.part(rows)
-        self.time_limit = len(self.prices.values) - 1
+    @property
+    def _positions(self) -> range:
+        """Short is -1, flat 0 and long 1."""
+        return range(2 - self.n_actions, 2)
+
+    def _run_through(self, history: History, periods: slice) -> None:
+        self.prices = history[periods]
+        self.time_limit = len(self.prices) - 1
         table = np.column_stack([history.values, scaled_returns(history.values)])
-        self.data = np.append([self.fee, self.delay], table[rows])
+        self.data = np.append([self.fee, self.delay], table[periods])
 
     def _observe(self) -> tuple[Any, dict[str, Any]]:
         return super()._observe()[0], {"equity": float(self.state[EQUITY])}

@@ -1,56 +1,78 @@
-"""``train agent``, and ``predict`` and ``evaluate`` for a saved agent."""
+"""The commands' arguments for agents."""
 
 import pkgutil
 import sys
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
-from hoplearn.cli import fitting
-from hoplearn.cli.environment import Problem
-from hoplearn.cli.options import Input, Options, Output, TrainingOptions
-from hoplearn.cli.printing import draw, print_table, show_report, show_rows
+import hoplearn as hl
+from hoplearn.cli import commands
+from hoplearn.cli.commands import Answers
+from hoplearn.cli.environment import Planning, Problem
+from hoplearn.cli.options import Input, Options
+from hoplearn.cli.printing import chart, print_table, show_report
 from hoplearn.cli.reading import GraphReading
-from hoplearn.cli.tasks import delivery
+from hoplearn.cli.settings import configure, open_model, parse_value, split_setting
 from hoplearn.core.errors import InputError
 from hoplearn.core.progress import announce
 
-_MOST_STATES_PRINTED, _MOST_ACTIONS_PRINTED = 30, 12
+if TYPE_CHECKING:
+    import gymnasium as gym
+
+    from hoplearn.core.report import Report
+    from hoplearn.rl.agent import Agent
+    from hoplearn.rl.benchmark import Benchmark
+    from hoplearn.rl.task import AgentTask
+
+_MAX_STATES_PRINTED, _MAX_ACTIONS_PRINTED = 30, 12
 
 
-def train(
-    env: str,
-    /,
-    *,
-    output: Output = None,
-    algorithm: Literal["q", "sarsa", "double-q", "dqn"] | None = None,
-    steps: int | None = None,
-    target_return: float | None = None,
-    discount: float | None = None,
-    learning_rate: float | None = None,
-    epsilon: float | None = None,
-    bins: int | None = None,
-    as_taught: bool = False,
-    network: str | None = None,
-    resume: bool = False,
-    seeds: int | None = None,
-    tensorboard: Path | None = None,
-    episodes: int | None = None,
-    max_steps: int | None = None,
-    policy_output: Annotated[Path | None, Parameter(name="--policy")] = None,
-    problem: Problem = Problem(),
-    reading: GraphReading = GraphReading(),
-    options: TrainingOptions = TrainingOptions(),
-) -> None:
-    """Learn to act in an environment, and score the agent on fresh episodes.
+@dataclass(kw_only=True)
+class _Agent:
+    """
+    Parameters
+    ----------
+    network
+        Your own network for a DQN, as package:name.
+    """
+
+    network: str | None = None
+    reading: GraphReading = field(default_factory=GraphReading)
+
+
+@dataclass(kw_only=True)
+class _ScoredAgent(_Agent):
+    """
+    Parameters
+    ----------
+    episodes
+        Fresh episodes to score on. Default: 100.
+    max_steps
+        Where to stop a scored episode. Default: its time limit, or 10,000 steps (flappy: 10,000 pipes).
+    """
+
+    episodes: int | None = None
+    max_steps: int | None = None
+    problem: Problem = field(default_factory=Problem)
+
+    def task_settings(self) -> dict[str, object]:
+        return {"episodes": self.episodes, "max_steps": self.max_steps}
+
+
+@dataclass
+class Train(_ScoredAgent, commands.Train):
+    """Learn to act in an environment, and score the agent on fresh episodes or on later periods.
 
     Parameters
     ----------
     env
         corridor, maze, flappy, mdp, inventory, pricing, trading, delivery, a Gymnasium id, or package:Id.
     output
-        Save the agent here: at the end, every minute, and on Ctrl-C.
+        Save the agent here: every minute, on Ctrl-C, and at the end, refitted on the whole of any history.
     algorithm
         Default: q for the built-in problems and for discrete observations, and otherwise dqn.
     steps
@@ -67,145 +89,178 @@ def train(
         Bins for each continuous field of the observation, for a table.
     as_taught
         Use the tutorials' settings for corridor, maze or flappy.
-    network
-        Your own network for dqn, as package:name.
     resume
         Go on training the agent in the output file.
     seeds
         Train under this many seeds at once, show their spread, and keep the best on validation episodes.
     tensorboard
         Write TensorBoard logs to this folder.
-    episodes
-        Fresh episodes to score on. Default: 100.
-    max_steps
-        Where to stop a scored episode. Default: its time limit, or 10,000 steps (flappy: 10,000 pipes).
     policy_output
         Write the action for each state to this table; for delivery, the routes.
     """
-    from hoplearn.envs.record import rebuild_to_resume
-    from hoplearn.envs.resolve import env_name, make_env
-    from hoplearn.io.writing import check_table_path, write_table
-    from hoplearn.rl.experiment import AgentExperiment
-    from hoplearn.rl.policies import check_listable, policy_table
-    from hoplearn.rl.tabular.defaults import default_algorithm
 
-    if policy_output is not None:
-        check_table_path(policy_output)
-    if (resume, seeds is not None, options.search is not None).count(True) > 1 or (resume and not output):
-        raise InputError(
-            "--resume needs the agent's file as -o. Use one of --resume, --seeds and tune at a time."
-        )
-    env_options = problem.options(env, reading) | ({"as_taught": True} if as_taught and env == "maze" else {})
-    chosen = {"discount": discount, "learning_rate": learning_rate, "epsilon": epsilon, "bins": bins}
-    if resume and output:
-        model = open_agent(output, network, options)
-        _check_unchanged(model, chosen | {"algorithm": algorithm, "as_taught": as_taught or None}, options)
-        made = rebuild_to_resume(model.environment_, env, **env_options)
-    else:
-        made = make_env(env, **env_options)
-        model = _new_agent(algorithm or ("q" if bins else default_algorithm(made)))
-        model = fitting.configure(
-            model, options, **chosen, as_taught=as_taught or None, network=_named(network)
-        )
-    if policy_output is not None and env_name(made) != "delivery":
-        check_listable(made)
-    checkpoint = output if options.search is None and seeds is None else None
-    training = {"steps": steps, "target_return": target_return, "log_dir": tensorboard}
-    scoring = {"episodes": episodes, "seed": options.seed, "max_steps": max_steps}
-    experiment = AgentExperiment(made, training | {"checkpoint": checkpoint, "resume": resume}, scoring)
-    agents = _fit(model, experiment, seeds, options)
-    model = max(agents, key=lambda agent: agent.validation_score_)
-    fitting.save_model(model, output, options)
-    report = experiment.report(model, agents)
-    if policy_output is not None:
-        routes = report.data.get("routes")
-        write_table(
-            routes["agent, polished"].to_frame() if routes else policy_table(model, made), policy_output
-        )
-        announce(f"Wrote {policy_output}", options.verbose)
-    draw(lambda: _chart(report, agents), options)
-    _show_q_table(model, report, options)
-    show_report(report, options)
-    delivery.show_routes(report, options)
+    name = "agent"
+    env: str
+    _: KW_ONLY
+    algorithm: Literal["q", "sarsa", "double-q", "dqn"] | None = None
+    steps: int | None = None
+    target_return: float | None = None
+    discount: float | None = None
+    learning_rate: float | None = None
+    epsilon: float | None = None
+    bins: int | None = None
+    as_taught: bool | None = None
+    resume: bool = False
+    seeds: int | None = None
+    tensorboard: Path | None = None
+    policy_output: Annotated[Path | None, Parameter(name="--policy")] = None
+
+    def task_settings(self) -> dict[str, object]:
+        return super().task_settings() | {"seeds": self.seeds}
+
+    def estimator(self) -> "Agent":
+        from hoplearn.envs.resolve import defaults_for
+
+        ways = (self.resume, self.seeds is not None, self.search() is not None)
+        if sum(ways) > 1 or (self.resume and self.output is None):
+            raise InputError(
+                "--resume needs the agent's file as -o. Use one of --resume, --seeds and tune at a time."
+            )
+        chosen = {
+            name: getattr(self, name)
+            for name in ("discount", "learning_rate", "epsilon", "bins", "as_taught")
+        }
+        if self.resume and self.output is not None:
+            model = open_agent(self.output, self.network, self.options)
+            self._check_unchanged(model, chosen | {"algorithm": self.algorithm})
+            return model
+        algorithm = self.algorithm or ("q" if self.bins else defaults_for(self._new_env).algorithm)
+        model = hl.DQN() if algorithm == "dqn" else hl.QLearning(algorithm=algorithm)
+        return configure(model, self.options, **chosen, network=_named(self.network))
+
+    def read(self, model: "Agent", task: "AgentTask") -> "Benchmark":
+        from hoplearn.io.writing import check_table_path
+
+        env, options = (self.env, self._env_options()) if self.resume else (self._new_env, {})
+        checkpoint = self.output if self.search() is None else None
+        options |= {"checkpoint": checkpoint, "resume": self.resume, "log_dir": self.tensorboard}
+        benchmark = task.training_set(model, env, self.steps, self.target_return, **options)
+        if self.policy_output is not None:
+            check_table_path(self.policy_output)
+            benchmark.check_policy_table()
+        return benchmark
+
+    def write_outputs(self, result: Any) -> None:
+        from hoplearn.io.writing import write_table
+
+        super().write_outputs(result)
+        if self.policy_output is not None:
+            write_table(result.report.benchmark.policy_table(result.model, result.report), self.policy_output)
+            announce(f"Wrote {self.policy_output}", self.options.verbose)
+
+    def show(self, model: Any, report: "Report") -> None:
+        """Put a Q-table that is small enough to read above the report, or in the JSON object."""
+        shape = model.q_table_.shape if isinstance(model, hl.QLearning) else None
+        if shape and shape[0] <= _MAX_STATES_PRINTED and shape[1] <= _MAX_ACTIONS_PRINTED:
+            frame = model.q_frame()
+            report.details["q_table"] = {str(state): row.to_dict() for state, row in frame.iterrows()}
+            if not self.options.json:
+                print("Q-table: the value of each action (across) in each state (down)")
+                print_table(["", *frame.columns], ([str(state), *row] for state, *row in frame.itertuples()))
+                print()
+        super().show(model, report)
+
+    @cached_property
+    def _new_env(self) -> "gym.Env":
+        from hoplearn.envs.resolve import make_env
+
+        return make_env(self.env, **self._env_options())
+
+    def _env_options(self) -> dict[str, Any]:
+        from hoplearn.envs.resolve import taught_options
+
+        return {
+            **(taught_options(self.env) if self.as_taught else {}),
+            **self.problem.options(self.env, self.reading),
+        }
+
+    def _check_unchanged(self, model: "Agent", chosen: dict[str, object]) -> None:
+        before = {"algorithm": model.kind} | model.get_params(deep=False)
+        settings = (split_setting(setting, "--set") for setting in self.options.settings or [])
+        for name, value in (chosen | {name: parse_value(text) for name, text in settings}).items():
+            if value is not None and before.get(name) != value:
+                raise InputError(
+                    f"--resume keeps the agent's settings, and its {name} is {before.get(name)}, not {value}."
+                )
 
 
-def evaluate(
-    model: Path,
-    source: Input | None = None,
-    /,
-    *,
-    env: str | None = None,
-    episodes: int | None = None,
-    max_steps: int | None = None,
-    network: str | None = None,
-    problem: Problem = Problem(),
-    reading: GraphReading = GraphReading(),
-    options: Options = Options(),
-) -> None:
-    """Score a saved agent on fresh episodes, beside a random policy and any better rule.
+@dataclass
+class Evaluate(_ScoredAgent, commands.Evaluate):
+    """Score a saved agent on fresh episodes or new periods, beside a random policy and any better rule.
 
     Parameters
     ----------
-    model
-        A file that `train agent` saved.
-    source
+    input
         An environment, or a file of new data. For inventory and trading: a history to back-test on.
     env
         Your own environment, as package:Id. Others are remembered in the file.
-    episodes
-        Default: 100.
-    max_steps
-        Where to stop an episode. Default: its time limit, or 10,000 steps (flappy: 10,000 pipes).
-    network
-        Your own network, as package:name, if the agent has one.
     """
-    from hoplearn.rl import evaluation
 
-    agent = open_agent(model, network, options)
-    is_file = source is not None and (source == "-" or "." in Path(source).suffix or Path(source).is_file())
-    is_file = is_file and ":" not in Path(str(source)).name
-    env = env if is_file or source is None else source
-    env_options = problem.options(env, reading, is_file) | ({"data": source} if is_file else {})
-    report = evaluation.evaluate(agent, env, episodes, options.seed, max_steps=max_steps, **env_options)
-    draw(lambda: _chart(report, []), options)
-    show_report(report, options)
-    delivery.show_routes(report, options)
+    name = "agent"
+    input: Input | None = None
+    _: KW_ONLY
+    env: str | None = None
+
+    def open(self) -> "Agent":
+        return open_agent(self.model, self.network, self.options)
+
+    def read(self, model: "Agent", task: "AgentTask") -> "Benchmark":
+        if self.input is not None and _is_file(self.input):
+            options = self.problem.options(self.env, self.reading, has_file=True)
+            options["data"] = self.input
+            return task.test_set(model, self.env, **options)
+        env = self.input or self.env
+        return task.test_set(model, env, **self.problem.options(env, self.reading))
 
 
-def predict(
-    model: Path,
-    observations: Input | None = None,
-    /,
-    *,
-    output: Output = None,
-    network: str | None = None,
-    planning: delivery.Planning = delivery.Planning(),
-    reading: GraphReading = GraphReading(),
-    options: Options = Options(),
-) -> None:
+@dataclass
+class Predict(_Agent, commands.Predict):
     """Write a saved agent's action for every state, or for each row of a table of observations.
 
     Parameters
     ----------
-    model
-        A file that `train agent` saved.
     observations
-        A table with one observation a row; for delivery, the stops to plan routes for.
-    output
-        Write the actions to this file.
-    network
-        Your own network, as package:name, if the agent has one.
+        A table with one observation per row; for delivery, the stops to plan routes for.
     """
-    from hoplearn.rl.policies import actions_for, policy_table
 
-    agent = open_agent(model, network, options)
-    if agent.environment_["name"] == "delivery" or planning != delivery.Planning():
-        delivery.predict(agent, observations, output, planning, reading, options)
-        return
-    rows = (
-        policy_table(agent) if observations is None else actions_for(agent, observations, **reading.options())
-    )
-    show_rows(rows, output, options)
+    observations: Input | None = None
+    _: KW_ONLY
+    planning: Planning = field(default_factory=Planning)
+
+    def open(self) -> "Agent":
+        return open_agent(self.model, self.network, self.options)
+
+    def answer(self, model: "Agent") -> Answers:
+        from hoplearn.rl.benchmark import benchmark_of
+
+        planning, reading = self.planning.options(self.reading), self.reading.options()
+        rows, self._report = benchmark_of(model).answer(
+            model, self.observations, self.options.seed, planning, reading
+        )
+        if self._report is None:
+            return Answers(rows)
+        return Answers(rows, chart("agents:report_chart", model, self._report))
+
+    def write(self, answers: Any) -> None:
+        """Add the report, if there is one, wherever it does not get mixed up with the table."""
+        if (report := self._report) is not None:
+            answers.facts = report.to_dict() | {"notes": [*answers.facts["notes"], *report.notes]}
+        super().write(answers)
+        if report is not None and not self.options.json:
+            if self.output is None or str(self.output) == "-":
+                announce("\n".join([*report.notes, report.verdict]), self.options.verbose)
+            else:
+                show_report(report, self.options)
 
 
 def open_agent(path: Path, network: str | None, options: Options) -> Any:
@@ -213,24 +268,18 @@ def open_agent(path: Path, network: str | None, options: Options) -> Any:
     from hoplearn.workflow import kind_of
 
     if (kind := kind_of(path)).task != "agent":
-        raise InputError(
-            f"holds a {kind.model.partition(':')[2]}, not an agent. Train one with `hoplearn train agent`.",
-            file=path,
-        )
-    return fitting.open_model(path, options, **({} if network is None else {"network": _named(network)}))
+        holds = kind.model.partition(":")[2]
+        raise InputError(f"holds a {holds}, not an agent. Train one with `hoplearn train agent`.", file=path)
+    return open_model(path, options, **({} if network is None else {"network": _named(network)}))
 
 
-def _new_agent(algorithm: str) -> Any:
-    if algorithm == "dqn":
-        from hoplearn.rl.dqn import DQN
-
-        return DQN()
-    from hoplearn.rl.tabular import QLearning
-
-    return QLearning(algorithm=algorithm)
+def _is_file(source: str) -> bool:
+    """Tell a file from an environment's name, which has no ending, or else is package:Id."""
+    path = Path(source)
+    return ":" not in path.name and (source == "-" or bool(path.suffix) or path.is_file())
 
 
-def _named(network: str | None) -> Any:
+def _named(network: str | None) -> object:
     if network is None:
         return None
     sys.path.append("")  # A user's package may lie in the working folder.
@@ -238,47 +287,3 @@ def _named(network: str | None) -> Any:
         return pkgutil.resolve_name(network)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"--network {network} cannot be found: {error}. Write package:name.") from error
-
-
-def _check_unchanged(model: Any, chosen: dict[str, Any], options: TrainingOptions) -> None:
-    before = {"algorithm": "dqn"} | model.get_params(deep=False)
-    for setting in options.settings or []:
-        name, text = fitting.split_setting(setting, "--set")
-        chosen[name] = fitting.parse_value(text)
-    for name, value in chosen.items():
-        if value is not None and before.get(name) != value:
-            raise InputError(
-                f"--resume keeps the agent's settings, and its {name} is {before.get(name)}, not {value}."
-            )
-
-
-def _fit(model: Any, experiment: Any, seeds: int | None, options: TrainingOptions) -> list[Any]:
-    if seeds is not None:
-        return experiment.fit_seeds(model, seeds, options.jobs, options.verbose)
-    steps_before = getattr(model, "steps_", None)
-    try:
-        return [fitting.fit_model(model, experiment, options)]
-    except KeyboardInterrupt:
-        checkpoint = experiment.training["checkpoint"]
-        if checkpoint is not None and getattr(model, "steps_", None) != steps_before:
-            announce(f"Saved {checkpoint} after {model.steps_:,} steps. To go on, add --resume.")
-        raise
-
-
-def _chart(report: Any, agents: list[Any]) -> Any:
-    from hoplearn.charts.agents import agent_chart
-
-    return agent_chart(report, agents)
-
-
-def _show_q_table(model: Any, report: Any, options: Options) -> None:
-    """Print a table that is small enough to read, or add it to the JSON object."""
-    shape = getattr(model, "q_table_", None)
-    if shape is None or len(shape) > _MOST_STATES_PRINTED or shape.shape[1] > _MOST_ACTIONS_PRINTED:
-        return
-    frame = model.q_frame()
-    report.details["q_table"] = {str(state): row.to_dict() for state, row in frame.iterrows()}
-    if not options.json:
-        print("Q-table: the value of each action (across) in each state (down)")
-        print_table(["", *frame.columns], ([str(state), *row] for state, *row in frame.itertuples()))
-        print()

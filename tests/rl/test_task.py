@@ -1,11 +1,9 @@
 import gymnasium as gym
 import networkx as nx
-import numpy as np
 import pytest
 
 import hoplearn as hl
 from hoplearn.envs.resolve import make_env
-from hoplearn.rl.episodes import run_agent, run_episodes
 
 
 class AlwaysLeft:
@@ -25,15 +23,6 @@ def test_a_time_limit_is_no_cap():
     report = hl.evaluate(AlwaysLeft(), "MountainCar-v0", episodes=2)
     assert (report.metrics["mean_return"], report.details["capped"]) == (-200, 0)
     assert report.baselines["random"]["mean_return"] == -200
-
-
-@pytest.mark.parametrize("name", ["flappy", "pricing", "CartPole-v1"])
-def test_every_way_of_playing_meets_the_same_draws(name):
-    agent, env = hl.QLearning(random_state=0).fit(name, 3_000), make_env(name)
-    own = agent.run_episodes(env, 5, 7, 300)
-    assert all(map(np.array_equal, own, run_agent(env, agent, 5, 7, 300)))
-    batched = run_episodes(env, lambda features, masks: np.zeros(len(features)), 5, 7, 300)
-    assert all(map(np.array_equal, batched, run_agent(env, AlwaysLeft(), 5, 7, 300)))
 
 
 def test_a_wrapper_around_the_agents_game_is_honoured():

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import gymnasium as gym
 import numpy as np
 import pandas as pd
@@ -6,9 +8,9 @@ from gymnasium.utils.env_checker import check_env
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hoplearn import InputError
+from hoplearn import InputError, collect_notes
 from hoplearn.apps.delivery import Delivery
-from hoplearn.apps.delivery.files import read_stops
+from hoplearn.apps.delivery.reading import read_stops
 from hoplearn.apps.delivery.routing import path_cost
 
 TOWN = "id,x,y,demand\ndepot,0,0,\n007,3,0,6\nNA,3,4,5\nNew York,0,4,4\n"
@@ -81,6 +83,31 @@ def test_longitudes_and_latitudes_give_kilometres():
     assert stops.flat_map[1, 0] == pytest.approx(111.195, abs=0.01)
 
 
+def test_coordinates_are_found_by_the_end_of_their_names():
+    with collect_notes() as notes:
+        stops = read_stops(Path(__file__).with_name("meters_coor.csv"))
+    assert (stops.ids[0], stops.metric, stops.coordinates[0].tolist()) == (
+        "M0",
+        "kilometres",
+        [-9.14018, 38.74322],
+    )
+    assert "columns not used: 'District'" in notes[-1]
+
+
+def test_every_column_can_be_named():
+    table = pd.DataFrame({"van": 9, "up": [0, 4], "along": [0, 3], "crates": [0, 5], "who": ["base", "a"]})
+    legs = pd.DataFrame({"b": ["base"], "a": ["a"], "toll": [1], "wait": [7]})
+    named = {"id": "who", "x": "along", "y": "up", "column": "crates", "capacity_column": "van"}
+    stops = read_stops(table, **named, times=legs, source="a", target="b", weight="wait")
+    assert (stops.ids.tolist(), stops.coordinates[1].tolist()) == (["base", "a"], [3, 4])
+    assert (stops.demands[1], stops.capacity, stops.times[1, 0]) == (5, 9, 7)
+
+
+@pytest.mark.parametrize("text", ["0,0\n3,4\n", "a,0,0\nb,3,4\n", "1,0,0,0\n2,3,4,1\n"])
+def test_a_table_without_a_header_is_read_by_position(write, text):
+    assert read_stops(write(text), header=False).times[0, 1] == 5
+
+
 @given(st.lists(st.tuples(*[st.floats(-1e6, 1e6)] * 2, st.integers(0, 9)), min_size=1, max_size=8))
 def test_any_table_of_stops_is_read_back(rows):
     frame = pd.DataFrame([(0.0, 0.0, 0), *rows], columns=["x", "y", "demand"])
@@ -129,7 +156,7 @@ def test_travel_times_join_by_id(write, text, there, back):
         (TOWN.replace(",5", ",-5"), {}, "line 4: stop 'NA' has the negative demand"),
         (TOWN, {"capacity": 5}, "line 3: stop '007' needs 6, and a vehicle carries 5"),
         (TOWN.replace(",5", ","), {}, "line 4: the demand is missing"),
-        (TOWN.replace(",y", ",z"), {}, "no column was found for the y"),
+        (TOWN.replace(",y", ",z"), {}, "hold no pair of coordinates"),
         (TOWN.replace("demand", "crates"), {"capacity": 9}, "needs a column of demands"),
         (TOWN.replace("NA", "007"), {}, "line 4: the stop '007' is listed twice"),
         (TOWN.replace("depot,0,0,\n", ""), {"capacity": 9}, "the depot, '007', has the demand 6"),

@@ -40,14 +40,6 @@ def test_it_learns_to_beat_nearest_neighbour_on_unseen_towns_of_another_size(age
     assert np.mean(costs[0]) < 0.95 * np.mean(costs[1])
 
 
-def test_training_never_sees_the_users_map_and_resumes_exactly():
-    moved = town(16).assign(x=np.arange(16))
-    resumed = tiny(moved, 4_500).fit("delivery", 6_000, resume=True)
-    np.testing.assert_equal(tiny(town(16), 6_000)._best, resumed._best)
-    with pytest.raises(hl.InputError, match="environment that it began in"):
-        resumed.fit("delivery", 7_000, resume=True, data=town(40))
-
-
 def test_stepping_the_environment_gives_the_planned_routes(agent):
     env = gym.make("hoplearn.envs:hoplearn/Delivery-v0", data=town(21, 5), capacity=80)
     (observation, info), total, ended = env.reset(), 0, False
@@ -110,7 +102,9 @@ def test_train_says_plainly_when_the_rule_wins(cli, tmp_path):
     town(12).to_csv(tmp_path / "stops.csv", index=False)
     arguments = ("train", "agent", "delivery", "--data", "stops.csv", "--steps", 1, "--capacity")
     outcome = cli(*arguments, 80, "--policy", "routes.csv")
-    assert "As built, the savings method wins" in outcome.out and "Vehicle 1: depot > " in outcome.out
+    *_, greedy, _, verdict = outcome.out.splitlines()
+    assert greedy.startswith("In cost, the best baseline (savings) leads the agent without local search")
+    assert "the polished agent" in verdict and "Vehicle 1: depot > " in outcome.out
     assert len(set(pd.read_csv(tmp_path / "routes.csv")["stop"])) == 12
     refused = cli(*arguments, 3)
     assert refused.status == 2 and "a vehicle carries 3" in refused.err

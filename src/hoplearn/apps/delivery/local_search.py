@@ -1,4 +1,4 @@
-"""Shortening routes by local search: small moves, and taking out and putting back groups of near stops."""
+"""Local search: 2-opt, or-opt and CROSS exchange moves, around ruin and recreate with simulated annealing."""
 
 import numpy as np
 
@@ -7,18 +7,21 @@ from hoplearn.core.compiled import kernel
 from hoplearn.core.streams import new_stream, random_below, random_uniform
 
 _NEIGHBOURS = 20
-_LONGEST_MOVE = 3
-# The usual worsening accepted at the start of the walk, in mean legs.
-_HEAT = 3
-_ROUNDS_A_STOP, _MOST_ROUNDS, _MOST_TAKEN_OUT = 1_500, 100_000, 14
+_MAX_SEGMENT = 3
+# The usual worsening accepted at the start of the annealing, in mean legs.
+_TEMPERATURE = 3
+_ROUNDS_PER_STOP, _MAX_ROUNDS, _MAX_REMOVED = 1_500, 100_000, 14
+
+#: The travel times, the demands as shares of a vehicle, and the load of the vehicle under way.
+_Problem = tuple[np.ndarray, np.ndarray, float]
 
 
 @kernel
-def _accept(problem: tuple[np.ndarray, np.ndarray, float], path: np.ndarray, changed: np.ndarray) -> bool:
+def _accept(problem: _Problem, path: np.ndarray, changed: np.ndarray) -> bool:
     """Replace the path if the changed one overloads no vehicle and is truly shorter."""
     times, shares, load = problem
-    for stop in changed[1:]:
-        load = load + shares[stop] if stop else 0.0
+    for at in range(1, len(changed)):
+        load = load + shares[changed[at]] if changed[at] else 0.0
         if load > FULL:
             return False
     if path_cost(times, changed) >= path_cost(times, path) * (1 - 1e-12):
@@ -28,7 +31,7 @@ def _accept(problem: tuple[np.ndarray, np.ndarray, float], path: np.ndarray, cha
 
 
 @kernel
-def _reverse(problem: tuple[np.ndarray, np.ndarray, float], path: np.ndarray, start: int, end: int) -> bool:
+def _two_opt(problem: _Problem, path: np.ndarray, start: int, end: int) -> bool:
     """Try driving ``path[start:end]`` backwards."""
     times = problem[0]
     if start < 1 or end >= len(path) or end - start < 2:
@@ -43,7 +46,7 @@ def _reverse(problem: tuple[np.ndarray, np.ndarray, float], path: np.ndarray, st
 
 @kernel
 def _exchange(
-    problem: tuple[np.ndarray, np.ndarray, float],
+    problem: _Problem,
     path: np.ndarray,
     one: tuple[int, int],
     other: tuple[int, int],
@@ -75,14 +78,14 @@ def _exchange(
 
 
 @kernel
-def _link(problem: tuple[np.ndarray, np.ndarray, float], path: np.ndarray, here: int, there: int) -> bool:
+def _link(problem: _Problem, path: np.ndarray, here: int, there: int) -> bool:
     """Try the moves that put the stop at position ``there`` next to the one at ``here``."""
     low, high = min(here, there), max(here, there)
-    if _reverse(problem, path, low + 1, high + 1) or _reverse(problem, path, low, high):
+    if _two_opt(problem, path, low + 1, high + 1) or _two_opt(problem, path, low, high):
         return True
-    for length in range(1, _LONGEST_MOVE + 1):
+    for length in range(1, _MAX_SEGMENT + 1):
         ahead, behind = (there, there + length), (there + 1 - length, there + 1)
-        for displaced in range(_LONGEST_MOVE):
+        for displaced in range(_MAX_SEGMENT):
             after, before = (here + 1, here + 1 + displaced), (here - displaced, here)
             for gap, stretch, turn in (
                 (after, ahead, False),
@@ -102,7 +105,7 @@ def _link(problem: tuple[np.ndarray, np.ndarray, float], path: np.ndarray, here:
 
 
 @kernel
-def _sweep(problem: tuple[np.ndarray, np.ndarray, float], path: np.ndarray, neighbours: np.ndarray) -> bool:
+def _sweep(problem: _Problem, path: np.ndarray, neighbours: np.ndarray) -> bool:
     positions, improved = np.full(len(neighbours), -1), False
     positions[path] = np.arange(len(path))
     for here in range(len(path)):
@@ -114,7 +117,7 @@ def _sweep(problem: tuple[np.ndarray, np.ndarray, float], path: np.ndarray, neig
 
 
 @kernel
-def _put_back(problem: tuple[np.ndarray, np.ndarray, float], path: np.ndarray, size: int, stop: int) -> int:
+def _insert(problem: _Problem, path: np.ndarray, size: int, stop: int) -> int:
     """Insert a stop in ``path[:size]`` where it fits and adds least, and return the new size."""
     times, shares, load = problem
     # Failing all else, the stop gets a vehicle of its own.
@@ -137,25 +140,23 @@ def _put_back(problem: tuple[np.ndarray, np.ndarray, float], path: np.ndarray, s
 
 
 @kernel
-def _rebuild(
-    problem: tuple[np.ndarray, np.ndarray, float], path: np.ndarray, neighbours: np.ndarray
-) -> np.ndarray:
-    """Return the shortest path met in a walk that takes out near stops and puts them back.
+def _ruin_and_recreate(problem: _Problem, path: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
+    """Return the shortest path met while removing near stops and inserting them again.
 
-    From Schrimpf and others (2000). Early on the walk also accepts paths that are a little longer.
+    From Schrimpf and others (2000). Simulated annealing at first accepts paths that are a little longer.
     """
     times, stops, stream = problem[0], path[1:][path[1:] > 0], new_stream(0, 0)
     movable, out = np.zeros(len(times), np.bool_), np.zeros(len(times), np.bool_)
     movable[stops] = True
-    best, trial, taken = path, np.zeros(2 * len(stops) + 4, np.int64), np.zeros(_MOST_TAKEN_OUT, np.int64)
+    best, trial, taken = path, np.zeros(2 * len(stops) + 4, np.int64), np.zeros(_MAX_REMOVED, np.int64)
     cost = least = path_cost(times, path)
-    rounds = min(_ROUNDS_A_STOP * len(stops), _MOST_ROUNDS)
-    # A large problem gets fewer rounds a stop, and so less time to recover from going uphill.
-    heat = _HEAT * cost / len(path) * (rounds / (_ROUNDS_A_STOP * max(len(stops), 1))) ** 1.3
+    rounds = min(_ROUNDS_PER_STOP * len(stops), _MAX_ROUNDS)
+    # A large problem gets fewer rounds per stop, and so less time to recover from going uphill.
+    temperature = _TEMPERATURE * cost / len(path) * (rounds / (_ROUNDS_PER_STOP * max(len(stops), 1))) ** 1.3
     for round_ in range(rounds):
         count = 0
         for stop in neighbours[
-            stops[random_below(stream, len(stops))], : 2 + random_below(stream, _MOST_TAKEN_OUT - 1)
+            stops[random_below(stream, len(stops))], : 2 + random_below(stream, _MAX_REMOVED - 1)
         ]:
             if movable[stop]:
                 place = random_below(stream, count + 1)  # Shuffled as they are collected.
@@ -170,16 +171,16 @@ def _rebuild(
         if size == 1:
             trial[1], size = 0, 2
         for stop in taken[:count]:
-            size, out[stop] = _put_back(problem, trial, size, stop), False
+            size, out[stop] = _insert(problem, trial, size, stop), False
         trial_cost = path_cost(times, trial[:size])
-        if trial_cost < cost - heat * 0.03 ** (round_ / rounds) * np.log(1 - random_uniform(stream)):
+        if trial_cost < cost - temperature * 0.03 ** (round_ / rounds) * np.log(1 - random_uniform(stream)):
             path, cost = trial[:size].copy(), trial_cost
             if cost < least:
                 best, least = path, cost
     return best
 
 
-def polish(times: np.ndarray, shares: np.ndarray, path: np.ndarray, load: float = 0.0) -> np.ndarray:
+def local_search(times: np.ndarray, shares: np.ndarray, path: np.ndarray, load: float = 0.0) -> np.ndarray:
     """Return a path that is no longer, and that no single move shortens. Its first stop stays first."""
     neighbours = np.ascontiguousarray(np.argsort(times, axis=1, kind="stable")[:, : _NEIGHBOURS + 1])
     problem = (times, shares, float(load))
@@ -189,4 +190,4 @@ def polish(times: np.ndarray, shares: np.ndarray, path: np.ndarray, load: float 
             pass
         return path[np.append(True, (path[1:] != 0) | (path[:-1] != 0))]  # A vehicle may have been emptied.
 
-    return descend(_rebuild(problem, descend(path.copy()), neighbours))
+    return descend(_ruin_and_recreate(problem, descend(path.copy()), neighbours))

@@ -1,0 +1,166 @@
+"""Agents on the shared protocol. The environment's `Benchmark` says what the rows and the baselines are."""
+
+import copy
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from sklearn.base import clone
+
+from hoplearn.core.errors import InputError, check_count
+from hoplearn.core.files import PathLike
+from hoplearn.core.parallel import parallel_map
+from hoplearn.core.seeds import resolve_seed
+from hoplearn.core.wording import examples
+from hoplearn.envs.resolve import make_env, taught_options
+from hoplearn.evaluation.keys import Keys
+from hoplearn.evaluation.splits import Split
+from hoplearn.evaluation.task import Task
+from hoplearn.rl.agent import Agent
+from hoplearn.rl.benchmark import LEARNED, AgentReport, Benchmark, Outcomes, Scoring, Training, benchmark_of
+
+# A refit goes on from the scored agent, for this share of its steps.
+_REFIT_SHARE = 0.2
+
+
+@dataclass(frozen=True, kw_only=True)
+class AgentTask(Task[Agent, Benchmark]):
+    """An agent is scored on fresh episodes or, if it learns from a history, on its later periods.
+
+    Attributes
+    ----------
+    episodes
+        Fresh episodes to score on. By default 100, or as many as the environment asks for.
+    max_steps
+        Where to stop a scored episode. By default its time limit, or else a cap that the report states.
+    seeds
+        Train under this many seeds side by side, and keep the agent with the best validation score.
+    """
+
+    # Episodes are never left out or refitted on, so only periods are named in the protocol's notes.
+    subject, unit = "back-test", "periods"
+    makes_own_data = True
+
+    episodes: int | None = None
+    max_steps: int | None = None
+    seeds: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.folds is not None:
+            raise InputError("An agent is not scored in folds. Use seeds to see how much training varies.")
+        for name, limit in (("episodes", 2**31), ("max_steps", 2**31), ("seeds", 10_000)):
+            if getattr(self, name) is not None:
+                check_count(name, getattr(self, name), at_most=limit)
+
+    def dataset(self, model: Agent, *data: Any, **more_data: Any) -> Benchmark:
+        """Return the `training_set` of an agent that is not fitted yet, and the `test_set` of any other."""
+        is_new = isinstance(model, Agent) and not model.__sklearn_is_fitted__()
+        return (self.training_set if is_new else self.test_set)(model, *data, **more_data)
+
+    def training_set(
+        self,
+        model: Agent,
+        env: Any,
+        steps: int | None = None,
+        target_return: float | None = None,
+        *,
+        checkpoint: PathLike | None = None,
+        resume: bool = False,
+        log_dir: PathLike | None = None,
+        **env_options: Any,
+    ) -> Benchmark:
+        """Take the arguments of the agent's ``fit``."""
+        if resume and self.seeds is not None:
+            raise InputError("Only one agent can be resumed. Leave out seeds (--seeds).")
+        if resume and model.__sklearn_is_fitted__():
+            made = benchmark_of(model).env_to_resume(model, env, env_options)
+        else:
+            taught = taught_options(env) if getattr(model, "as_taught", False) else {}
+            made = make_env(env, **{**taught, **env_options})
+        rows = benchmark_of(made).on(made, model, Scoring(self.episodes, self.seed, self.max_steps))
+        return replace(rows, marks=None, training=Training(steps, target_return, checkpoint, resume, log_dir))
+
+    def test_set(
+        self,
+        model: Agent,
+        env: Any = None,
+        episodes: int | None = None,
+        seed: int | None = None,
+        max_steps: int | None = None,
+        **env_options: Any,
+    ) -> Benchmark:
+        """Take the arguments of `hoplearn.evaluate`."""
+        given = {"episodes": episodes, "seed": seed, "max_steps": max_steps}
+        task = replace(self, **{name: value for name, value in given.items() if value is not None})
+        scoring = Scoring(task.episodes, task.seed, task.max_steps)
+        return benchmark_of(model).for_agent(model, env, scoring, env_options)
+
+    def split(self, data: Benchmark) -> list[Split]:
+        return [data.split()]
+
+    def fit(self, model: Agent, train: Benchmark, validation: Benchmark | None) -> Agent:
+        training = train.training or Training()
+        if self.seeds is None:
+            training.agents = [training.fit(model, train.env)]
+            return model
+        first = resolve_seed(model.random_state)
+        copies = [
+            clone(model).set_params(random_state=(first + step) % 2**32, n_jobs=1, verbose=False)
+            for step in range(self.seeds)
+        ]
+        work = partial(_fit_one_seed, training, train.env)
+        training.agents = parallel_map(
+            work, copies, n_jobs=model.n_jobs, description="Seeds", verbose=model.verbose
+        )
+        best = max(training.agents, key=lambda agent: agent.validation_score_)
+        model.set_params(random_state=best.random_state)  # The protocol gives the result these settings.
+        return best
+
+    def refit(self, model: Agent, data: Benchmark) -> Agent:
+        """Go on from the scored agent, unless the whole history calls for other states or actions."""
+        env = data.refit_env()
+        try:
+            model.environment_.rebuild(env)
+        except InputError:
+            return clone(model).fit(env, (data.training or Training()).steps)
+        return copy.deepcopy(model).fine_tune(env, max(1, round(_REFIT_SHARE * model.steps_)))
+
+    def predict(self, model: Agent, test: Benchmark) -> Outcomes:
+        outcomes = test.predict(model)
+        if test.training is not None and len(test.training.agents) > 1:
+            for agent in test.training.agents:
+                outcomes.parts[f"seed {agent.random_state}"] = (
+                    outcomes.model if agent is model else test.play(agent)
+                )
+        return outcomes
+
+    def score(self, model: Agent, test: Benchmark, predictions: Any, title: str) -> AgentReport:
+        report = test.score(model, predictions, title)
+        if test.training is not None:
+            _describe_training(report, model, test.training)
+        elif isinstance(model, Agent) and (changed := model.environment_.changed_options(test.env)):
+            report.notes.append(f"The agent was trained with another {examples(changed)}.")
+        return report
+
+    def trained_keys(self, model: Agent) -> Keys:
+        return np.array([LEARNED])
+
+
+def _fit_one_seed(training: Training, env: gym.Env, model: Agent) -> Agent:
+    log_dir = None if training.log_dir is None else Path(training.log_dir) / f"seed-{model.random_state}"
+    return replace(training, checkpoint=None, log_dir=log_dir).fit(model, env)
+
+
+def _describe_training(report: AgentReport, model: Agent, training: Training) -> None:
+    if len(training.agents) > 1:
+        report.notes.append(f"Seed {model.random_state} did best on validation episodes, and was kept.")
+    report.details["steps"], ending = model.steps_, ""
+    if training.target_return is not None:
+        report.details["reached_target"] = model.reached_target_
+        outcome = "reached" if model.reached_target_ else "did not reach"
+        ending = f", and {outcome} the target of {training.target_return:g}"
+    report.notes.append(f"Trained for {model.steps_:,} steps{ending}.")
