@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from hoplearn.core.notes import note
 from hoplearn.graph import names
 from hoplearn.io.codes import as_index, clean, numbered
 from hoplearn.io.records import Edges
@@ -45,10 +44,10 @@ def find_matrix(table: Table, is_certain: bool) -> Matrix | None:
         matrix = Matrix(table, None, _as_names(table.names))
     elif width == height + 1 and (is_certain or table.kind(0) == "text"):
         matrix = Matrix(table.select(range(1, width)), table.ids(0))
-    elif width == height - 1 and _top_row(table).is_unique:
-        matrix = Matrix(table.take(slice(1, None)), None, _top_row(table))
+    elif width == height - 1 and _as_names(table.row(0)).is_unique:
+        matrix = Matrix(table.take(slice(1, None)), None, _as_names(table.row(0)))
     elif width == height and _has_numbered_margins(table):
-        return Matrix(table.take(slice(1, None)).select(range(1, width)), _top_row(table)[1:])
+        return Matrix(table.take(slice(1, None)).select(range(1, width)), _as_names(table.row(0))[1:])
     else:
         matrix = Matrix(table)
     return matrix if is_certain or _looks_square(matrix.body, is_whole=matrix.body is table) else None
@@ -98,12 +97,8 @@ def _names_column(table: Table) -> int | None:
 
 def _has_numbered_margins(table: Table) -> bool:
     """Recognise numbers as names, in both the first row and the first column, with a filled corner."""
-    top = _top_row(table)[1:]
+    top = _as_names(table.row(0))[1:]
     return _is_large(table) and top.is_unique and top.str.isdecimal().all() and all(top == table.text(0)[1:])
-
-
-def _top_row(table: Table) -> pd.Index:
-    return _as_names([table.cells(column)[0].as_py() for column in range(table.width)])
 
 
 def _as_names(cells: list[str]) -> pd.Index:
@@ -119,7 +114,7 @@ def matrix_edges(matrix: Matrix) -> Edges:
     gaps, is_square = np.isnan(cells), len(table) == table.width
     _refuse_nan(table, gaps)
     rows, columns = np.nonzero(~gaps & (cells != 0))
-    unnamed = pd.RangeIndex(len(table)) if table.is_frame else numbered(len(table))
+    unnamed = numbered(len(table)) if table.frame_columns is None else pd.RangeIndex(len(table))
     nodes = next(ids for ids in (side, top, unnamed) if ids is not None)
     edges = Edges(nodes, rows, columns, cells[rows, columns], None, lines=table.lines[rows])
     edges.positional, edges.layout = nodes is unnamed, f"adjacency matrix, {table.layout}"
@@ -130,7 +125,7 @@ def matrix_edges(matrix: Matrix) -> Edges:
         edges.nodes = side.append(top).unique()
         edges.columns = edges.nodes.get_indexer(top)[columns]
         if len(edges.nodes) == sum(cells.shape):
-            note("rows and columns have different names, and are read as two kinds of node.", file=table.name)
+            table.note("rows and columns have different names, and are read as two kinds of node.")
             return edges.in_two_modes(len(side))
     elif not is_square:
         raise table.error(f"a matrix without names must be square, not {len(table):,} x {table.width:,}.")

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from pyarrow import csv
 
 from hoplearn.core.files import PathLike
-from hoplearn.core.notes import note
 from hoplearn.core.wording import count
 from hoplearn.io import separators
 from hoplearn.io.grid import Grid, as_mask, matches
@@ -175,7 +174,7 @@ class _Text:
 
     def note_comments(self) -> None:
         if self.comments:
-            note(f"left out {count(len(self.comments), 'comment line')}.", file=self.source.name)
+            self.source.note(f"left out {count(len(self.comments), 'comment line')}.")
 
     def _without_comments(self, cells: pa.ListArray, lines: NDArray[np.int64]) -> Rows:
         """Drop comment lines among the rows. A full row is data, whatever it starts with."""

@@ -32,7 +32,7 @@ def numbered(count: int, first: int = 0, prefix: str = "") -> pd.Index:
 
 
 def encode(columns: list[pa.ChunkedArray]) -> tuple[np.ndarray, pd.Index]:
-    """Return each cell's code, one row a column, and the distinct ids. An empty cell has code -1."""
+    """Return each cell's code, one row per column, and the distinct ids. An empty cell has code -1."""
     cells = pa.chunked_array([chunk for column in columns for chunk in column.chunks], columns[0].type)
     # Each thread numbers a part. More parts than this would cost more to join than they save.
     threads = min(resolve_jobs(None), 4, 1 + len(cells) // _CELLS_PER_THREAD)

@@ -8,7 +8,6 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from hoplearn.core.errors import InputError
-from hoplearn.core.notes import note
 from hoplearn.core.wording import count
 from hoplearn.graph import names
 from hoplearn.graph.graph import Graph
@@ -35,9 +34,7 @@ def read_edge_table(source: Source | pd.DataFrame, request: Request, options: Re
         source.to_utf8(options.get("encoding"))
         source = notations.plain_edges(source)
     usual = [*expected_names(schema, given, request.columns), *names.OTHER_ENDS]
-    table = read_table(source, usual, **options)
-    _drop_commented_edges(table)
-    return table
+    return _without_commented_edges(read_table(source, usual, **options))
 
 
 def table_graph(source: Source | pd.DataFrame, request: Request, options: ReadOptions) -> Graph:
@@ -48,9 +45,10 @@ def table_graph(source: Source | pd.DataFrame, request: Request, options: ReadOp
         matrix = find_matrix(table, is_certain=request.format == "matrix")
         if matrix is not None:
             return matrix_edges(matrix).build(table.name, request)
-    if options.get("header", options.get("assume_header")) is None and not table.is_frame:
+    is_bare_file = isinstance(source, Source) and not table.has_header
+    if is_bare_file and options.get("header", options.get("assume_header")) is None:
         _refuse_sizes(table)
-    may_be_other = not (table.has_header or table.is_frame or is_listed or request.weight is not None)
+    may_be_other = is_bare_file and not is_listed and request.weight is None
     if may_be_other and table.width > MAX_UNNAMED_COLUMNS:
         raise table.error(
             f"{count(len(table), 'row')} of {table.width:,} cells are neither a square matrix nor a "
@@ -61,7 +59,7 @@ def table_graph(source: Source | pd.DataFrame, request: Request, options: ReadOp
     if may_be_other and table.width > 2:
         _refuse_neighbours(table, edges.nodes)
     # The file's bytes and cells are several times the size of the graph.
-    table.grid.columns = []
+    table.columns = []
     if isinstance(source, Source):
         source.data = b""
     graph = edges.build(table.name, request)
@@ -75,14 +73,14 @@ def _listed_edges(found: Columns) -> Edges:
     note_near_twins(nodes, table.name)
     note_damaged_numbers(nodes, table.name)
     weighted = "weight" in found and not table.blank(found["weight"]).all()
-    if not (whole := (ends >= 0).all(axis=0)).all():
+    if not (whole := ends.min(axis=0) >= 0).all():
         _account_for_gaps(found, ends)
         rows, ends = table.take(whole), ends[:, whole]
     weights = _weights(rows, found["weight"], nodes, ends) if weighted else None
     edges = Edges(nodes, ends[0], ends[1], weights, lines=rows.lines, skipped=len(table) - len(rows))
     edges.layout = f"list of edges, {table.layout}"
     edges.roles = {role: table.names[found[role]] for role in _ROLES if role in found}
-    comments = "\n".join(table.grid.comments)
+    comments = "\n".join(table.comments)
     if re.match(r"% bip\b", comments):
         return _two_modes(edges)
     edges.directed = bool(re.search(r"(?m)^(% asym\b|# Directed graph)", comments))
@@ -99,19 +97,20 @@ def _refuse_neighbours(table: Table, nodes: pd.Index) -> None:
         raise table.error("these may be lists of neighbours. Pass --format neighbours or --format edges.")
 
 
-def _drop_commented_edges(table: Table) -> None:
+def _without_commented_edges(table: Table) -> Table:
     """Leave out rows such as ``#2 3`` where ids are otherwise numbers. Among names, ``#2`` is an id."""
     if table.separator and pc.any(marked := pc.starts_with(table.cells(0), "#")).as_py():
         others = table.cells(0).filter(pc.invert(marked))
         if 2 * len(others) > len(table) and pc.all(pc.utf8_is_decimal(others)).as_py():
-            table.grid = table.grid.without(as_mask(marked), "commented edge")
+            return table.without(as_mask(marked), "commented edge")
+    return table
 
 
 def _refuse_sizes(table: Table) -> None:
     """Ask about a first row that gives the numbers of nodes and edges, as some programs write it."""
-    if table.has_header or table.width < 2 or len(table) < 8:
+    if table.width < 2 or len(table) < 8:
         return
-    nodes, edges = (table.take([0]).text(column)[0] for column in (0, 1))
+    nodes, edges = (table.head(1).text(column)[0] for column in (0, 1))
     rest = table.take(slice(1, None))
     if edges == str(len(rest)) and nodes == str(len(rest.codes([0, 1])[1])):
         message = "this row may be an edge, or the numbers of nodes and edges. Pass --no-header or --header."
@@ -127,7 +126,7 @@ def _account_for_gaps(found: Columns, ends: np.ndarray) -> None:
     for rows, words in ((named == 1, "one id only, read as a node"), (named == 0, "no ids, left out")):
         if rows.any():
             number, line = count(int(rows.sum()), "row"), table.lines[rows.argmax()]
-            note(f"{number} with {words} (the first on line {line}).", file=table.name)
+            table.note(f"{number} with {words} (the first on line {line}).")
 
 
 def _weights(table: Table, column: int, nodes: pd.Index, ends: np.ndarray) -> np.ndarray:

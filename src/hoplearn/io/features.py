@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from hoplearn.core.notes import note
 from hoplearn.core.wording import examples, shown
 from hoplearn.graph.names import words
 from hoplearn.io import datasets, matrices
@@ -70,7 +69,7 @@ def read_features(
         answers.append(found.rest[-1])
     columns = [at for at in found.rest if at not in answers and kinds[at] != "date" and table.names[at]]
     if left_out := sorted({*found.rest, *found.positions.get("split", ())} - {*columns}):
-        note(f"not used as features: {examples([table.names[at] for at in left_out], 8)}.", file=table.name)
+        table.note(f"not used as features: {examples([table.names[at] for at in left_out], 8)}.")
     if not columns:
         raise table.error("there are no features beside the ids.")
     if "node" not in found:

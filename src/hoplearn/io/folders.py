@@ -2,6 +2,7 @@
 
 import contextvars
 import io
+import itertools
 import os
 import zipfile
 from collections.abc import Callable
@@ -9,7 +10,6 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 
 from hoplearn.core.errors import InputError
 from hoplearn.core.notes import note
@@ -159,14 +159,8 @@ def _node_data(tables: dict[str, Table]) -> pd.DataFrame:
 
 def _blocks(whole: Graph, data: pd.DataFrame, stops: list[int]) -> list[Graph]:
     """Cut a graph whose parts lie one after another into those parts."""
-    matrix, graphs = whole.adjacency, []
-    for start, stop in zip([0, *stops], stops, strict=False):
-        first, last = matrix.indptr[start], matrix.indptr[stop]
-        parts = (
-            matrix.data[first:last],
-            matrix.indices[first:last] - start,
-            matrix.indptr[start : stop + 1] - first,
-        )
+    graphs = []
+    for start, stop in itertools.pairwise([0, *stops]):
         rows = data.iloc[start:stop]
-        graphs.append(Graph.trusted(sp.csr_array(parts, shape=(stop - start,) * 2), rows.index, False, rows))
+        graphs.append(Graph.trusted(whole.adjacency[start:stop, start:stop], rows.index, False, rows))
     return graphs

@@ -1,6 +1,7 @@
 """A file's cells before any row is known to be a header."""
 
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +21,7 @@ class CellError(Exception):
         self.index = index
 
 
-@dataclass
+@dataclass(eq=False)
 class Grid:
     """Columns of cells, with the line that each row starts on.
 
@@ -43,7 +44,11 @@ class Grid:
         """Return an error that names the file and, if a row is given, its line."""
         return InputError(message, file=self.name, line=None if row is None else int(self.lines[row]))
 
-    def take(self, rows: slice | np.ndarray) -> "Grid":
+    def note(self, sentence: str) -> None:
+        """Note what was left out or assumed in this file."""
+        note(sentence, file=self.name)
+
+    def take(self, rows: slice | np.ndarray) -> Self:
         """Return the rows that a slice, a mask or some positions select."""
         if isinstance(rows, slice):
             columns = [column[rows] for column in self.columns]
@@ -52,11 +57,11 @@ class Grid:
             columns = [column.take(chosen) for column in self.columns]
         return replace(self, columns=columns, lines=self.lines[rows], widths=self.widths[rows])
 
-    def without(self, unwanted: NDArray[np.bool_], what: str) -> "Grid":
+    def without(self, unwanted: NDArray[np.bool_], what: str) -> Self:
         """Leave out the marked rows, and count them in a note."""
         if not unwanted.any():
             return self
-        note(f"left out {count(int(unwanted.sum()), what)}.", file=self.name)
+        self.note(f"left out {count(int(unwanted.sum()), what)}.")
         return self.take(~unwanted)
 
     def sample(self) -> list[list[str]]:
@@ -72,7 +77,7 @@ class Grid:
 
     def row(self, row: int) -> list[str]:
         """Return one row's cells, without surrounding spaces."""
-        return [column[row].as_py().strip() for column in self.columns]
+        return [str(column[row]).strip() for column in self.columns]
 
     def holds(self, words: list[str], start: int = 0) -> bool:
         """Tell whether any of some words is a cell, from a row on, in the first columns or the last."""

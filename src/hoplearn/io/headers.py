@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.compute as pc
 
-from hoplearn.core.notes import note
 from hoplearn.core.wording import count, shown
 from hoplearn.graph.names import key
 from hoplearn.io.first_row import Hints, is_header, telling_names, usual_names
@@ -29,15 +28,12 @@ def split_header(grid: Grid, hints: Hints, options: ReadOptions) -> tuple[Grid, 
     header = options.get("header")
     hints = replace(hints, expected=telling_names(grid, hints.expected))
     if start := _title_rows(grid, hints, header):
-        note(f"left out {count(start, 'title row')}: {grid.quote(0)}.", file=grid.name)
+        grid.note(f"left out {count(start, 'title row')}: {grid.quote(0)}.")
         grid = grid.take(slice(start, None))
     if header is None:
         header = is_header(grid, hints)
         if header and _is_guess(grid, hints.expected):
-            note(
-                f"took the first row as the header: {grid.quote(0)}. If not, pass --no-header.",
-                file=grid.name,
-            )
+            grid.note(f"took the first row as the header: {grid.quote(0)}. If not, pass --no-header.")
     if header is None:
         header = options.get("assume_header")
     if header is None:
@@ -126,7 +122,7 @@ def _with_further_header_rows(grid: Grid, names: list[str]) -> tuple[Grid, list[
     corner = levels.pop()[0] if not any(levels[-1][1:]) else names[0]
     joined = [" ".join(filter(None, cells)) for cells in zip(*levels, strict=True)]
     distinct = next((level for level in levels if len(set(level[1:])) == len(level) - 1), joined)
-    note(f"took {count(depth, 'more row')} as part of the header: {grid.quote(0)}.", file=grid.name)
+    grid.note(f"took {count(depth, 'more row')} as part of the header: {grid.quote(0)}.")
     return grid.take(slice(depth, None)), [corner, *distinct[1:]]
 
 
@@ -181,9 +177,7 @@ def _without_remarks(grid: Grid) -> Grid:
         if len(cells) > 1 or " " not in cells[0]:
             break
         if grid.lines[start] - grid.lines[start - 1] > 1 and sum(map(bool, grid.row(start - 1))) > 1:
-            note(
-                f"left out {count(len(grid) - start, 'closing remark')}: {grid.quote(start)}.", file=grid.name
-            )
+            grid.note(f"left out {count(len(grid) - start, 'closing remark')}: {grid.quote(start)}.")
             return grid.take(slice(start))
     return grid
 

@@ -7,7 +7,6 @@ from typing import Unpack
 import numpy as np
 import pandas as pd
 
-from hoplearn.core.notes import note
 from hoplearn.core.wording import count, examples
 from hoplearn.io.labels import read_classes
 from hoplearn.io.options import ReadOptions
@@ -160,6 +159,6 @@ def _account_for(table: Table, classes: pd.Series, rows: np.ndarray, what: str) 
     if len(several := labels_per_id.index[labels_per_id > 1]):
         raise table.error(f"several labels are given for {examples(several)}. Keep one for each {what}.")
     if unlisted := int((rows < 0).sum()):
-        note(f"{count(unlisted, what)} not listed here.", file=table.name)
+        table.note(f"{count(unlisted, what)} not listed here.")
     if unused := len(labels_per_id) - len(np.unique(rows[rows >= 0])):
-        note(f"left out {count(unused, 'label')} without a {what}.", file=table.name)
+        table.note(f"left out {count(unused, 'label')} without a {what}.")

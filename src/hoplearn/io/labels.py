@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from hoplearn.core.errors import check_choice
-from hoplearn.core.notes import note
 from hoplearn.core.wording import count, examples, shown
 from hoplearn.graph import names
 from hoplearn.io import datasets
@@ -107,10 +106,7 @@ def read_labels(
     if pairs.empty:
         raise table.error(f"the column {table.names[used[0]]!r} holds no classes.")
     if len(several := pairs["id"][pairs["id"].duplicated()].unique()):
-        note(
-            f"several classes are given for {count(len(several), 'id')}: {examples(several)}.",
-            file=table.name,
-        )
+        table.note(f"several classes are given for {count(len(several), 'id')}: {examples(several)}.")
     note_near_twins(pd.Index(pairs["class"].unique()), table.name)
     by_id = _grouped(pairs) if len(several) else pairs.set_index("id")["class"]
     return Labels(
@@ -230,7 +226,7 @@ def _meanings(table: Table, cells: pd.Series, plural: bool) -> dict[str, list[st
         raise table.error(message, int(cells.index[cells == errors[0]][0]))
     meanings = class_meanings(written, plural)
     if unknown := [cell for cell in written if cell not in meanings]:
-        note(f"read {examples(unknown)} as no class.", file=table.name)
+        table.note(f"read {examples(unknown)} as no class.")
     return meanings
 
 
@@ -260,7 +256,7 @@ def _without_minus_one(table: Table, pairs: pd.DataFrame, meaning: str | None) -
         )
     if meaning is None and not (len(others) > 1 and all(map(str.isdecimal, others))):
         return pairs
-    note(f"read -1 as no class, for {count(int(marked.sum()), 'id')}.", file=table.name)
+    table.note(f"read -1 as no class, for {count(int(marked.sum()), 'id')}.")
     return pairs[~marked]
 
 

@@ -4,7 +4,6 @@ networkx refuses GEXF 1.3, and is over twice as slow.
 """
 
 from collections.abc import Callable
-from typing import Any
 from xml.parsers import expat
 
 from hoplearn.graph.graph import Graph
@@ -12,6 +11,8 @@ from hoplearn.io.options import MAX_NESTING
 from hoplearn.io.records import Attributes, Records, Request, as_number, clean_id
 from hoplearn.io.sources import Source
 
+#: What to do when an element closes.
+Closer = Callable[[], object]
 _NUMBERS = ("int", "integer", "long", "short", "byte", "float", "double")
 _TRUTH = {"true": True, "1": True, "false": False, "0": False}
 _DIRECTED = _TRUTH | {"directed": True, "undirected": False, "mutual": False}
@@ -25,11 +26,7 @@ def read_markup(source: Source, request: Request) -> Graph:
     except expat.ExpatError as error:
         message = f"the XML is damaged or cut short ({expat.ErrorString(error.code)}). Export it again."
         raise source.error(message, error.lineno) from None
-    graph = reader.records.build(reader.format, by_label=False)
-    labels = graph.node_data.get("label")
-    if reader.format == "GEXF" and labels is not None and (labels == graph.nodes).all():
-        del graph.node_data["label"]  # GEXF's writers repeat the id where a node has no label.
-    return graph
+    return reader.records.build(reader.format, by_label=False)
 
 
 class _Reader:
@@ -43,8 +40,7 @@ class _Reader:
         self.parser.EntityDeclHandler = self.parser.AttlistDeclHandler = self.refuse_declarations
         self.texts: list[str] = []
         self.parser.CharacterDataHandler = self.texts.append
-        #: For each open element, what to do when it closes.
-        self.closers: list[Callable[[], Any] | None] = []
+        self.closers: list[Closer | None] = []
         #: The open nodes and edges, innermost last.
         self.owners: list[tuple[str, Attributes]] = []
         self.keys: dict[tuple[str, str], tuple[str, str]] = {}
@@ -75,14 +71,14 @@ class _Reader:
             self.end_label()
         self.texts.clear()
         opener = _OPENERS.get(tag)
-        self.closers.append(opener and opener(self, given))
+        self.closers.append(None if opener is None else opener(self, given))
 
     def end(self, _: str) -> None:
         if closer := self.closers.pop():
             closer()
         self.texts.clear()
 
-    def graph(self, given: dict[str, str]) -> Callable[[], Any]:
+    def graph(self, given: dict[str, str]) -> Closer:
         default = given.get("edgedefault") or given.get("defaultedgetype") or ""
         self.directions.append(_DIRECTED.get(default.lower(), self.records.directed))
         if len(self.directions) == 1:
@@ -91,13 +87,13 @@ class _Reader:
                 self.refuse("a second graph starts here. Put each in a file of its own.")
         return self.directions.pop
 
-    def node(self, given: dict[str, str]) -> Callable[[], Any]:
+    def node(self, given: dict[str, str]) -> Closer:
         attributes = self.defaults["node"] | {name: given[name] for name in ("label",) if name in given}
         self.records.add_node(given.get("id"), attributes, self.parser.CurrentLineNumber)
         self.owners.append(("node", attributes))
         return self.owners.pop
 
-    def edge(self, given: dict[str, str]) -> Callable[[], Any]:
+    def edge(self, given: dict[str, str]) -> Closer:
         attributes = self.defaults["edge"] | {name: given[name] for name in ("weight",) if name in given}
         own = _DIRECTED.get((given.get("directed") or given.get("type") or "").lower())
         directed = self.directions[-1] if own is None and self.directions else own
@@ -112,7 +108,7 @@ class _Reader:
     def attributes(self, given: dict[str, str]) -> None:
         self.domain = given.get("class", "node")
 
-    def key(self, given: dict[str, str]) -> Callable[[], Any]:
+    def key(self, given: dict[str, str]) -> Closer:
         domain = given.get("for", "all") if self.format == "GraphML" else self.domain
         key = given.get("id", "")
         name = given.get("attr.name") or given.get("title") or key
@@ -121,21 +117,21 @@ class _Reader:
         self.keys |= dict.fromkeys(self.declaring, (name, kind))
         return self.declaring.clear
 
-    def default(self, _: dict[str, str]) -> Callable[[], Any]:
+    def default(self, _: dict[str, str]) -> Closer:
         def keep() -> None:
             for owner, key in self.declaring:
                 self.put((owner, self.defaults[owner]), key, self.text())
 
         return keep
 
-    def data(self, given: dict[str, str]) -> Callable[[], Any] | None:
+    def data(self, given: dict[str, str]) -> Closer | None:
         return (lambda: self.put(self.owners[-1], given.get("key", ""), self.text())) if self.owners else None
 
     def attvalue(self, given: dict[str, str]) -> None:
         if self.owners:
             self.put(self.owners[-1], given.get("for") or given.get("id", ""), given.get("value", ""))
 
-    def drawn_label(self, _: dict[str, str]) -> Callable[[], Any] | None:
+    def drawn_label(self, _: dict[str, str]) -> Closer | None:
         """Keep the text that yEd shows on a node. It comes before the label's own children."""
         self.labelling = bool(self.owners)
         return self.end_label
@@ -161,7 +157,7 @@ class _Reader:
             owner[1][name] = _TRUTH.get(word.lower(), text) if kind == "boolean" else typed
 
 
-_OPENERS: dict[str, Any] = {
+_OPENERS: dict[str, Callable[[_Reader, dict[str, str]], Closer | None]] = {
     "graph": _Reader.graph,
     "node": _Reader.node,
     "edge": _Reader.edge,

@@ -12,7 +12,6 @@ import pandas as pd
 import scipy.sparse as sp
 
 from hoplearn.core.errors import InputError
-from hoplearn.core.notes import note
 from hoplearn.core.wording import examples
 from hoplearn.graph.graph import Graph
 from hoplearn.io.codes import numbered
@@ -76,7 +75,7 @@ def matrix_graph(source: Source, request: Request) -> Graph:
     edges = Edges(numbered(height, first), entries.row, entries.col, weights, stored.directed, layout=layout)
     edges.positional = ids is None
     if height != width:
-        note("the matrix is not square, so its rows and columns are two kinds of node.", file=source.name)
+        source.note("the matrix is not square, so its rows and columns are two kinds of node.")
         edges.nodes = numbered(height, first, "row:").append(numbered(width, first, "column:"))
         edges.columns = edges.columns + height
         edges = edges.in_two_modes(height)

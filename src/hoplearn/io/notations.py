@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hoplearn.core.notes import note
 from hoplearn.graph.graph import Graph
 from hoplearn.graph.ids import in_node_order
 from hoplearn.io.cells import read_rows
@@ -41,7 +40,7 @@ def neighbour_graph(source: Source, request: Request, options: ReadOptions, is_s
     places = np.arange(widths.sum()) - np.repeat(np.cumsum(widths) - widths, widths)
     cells = rows.flatten()
     if is_sif:
-        note("the kinds of edge, in the second column, are not used.", file=source.name)
+        source.note("the kinds of edge, in the second column, are not used.")
         cells = pc.if_else(pa.array(places == 1), "", cells)
     (codes,), nodes = in_node_order(*encode([pa.chunked_array([cells])]))
     heads = codes[np.arange(len(codes)) - places]

@@ -50,7 +50,9 @@ class _Reader:
         self.size: int | None = None
         self.first_mode = 0
         self.vertices: dict[int, Attributes] = {}
+        #: Each edge's ends, its weight, whether it is directed, and its line.
         self.records: list[tuple[int, int, float, bool, int]] = []
+        self.weighted = False
         #: The numbers of the open matrix, partition or vector.
         self.numbers: list[float] = []
         self.title = ""
@@ -82,7 +84,7 @@ class _Reader:
             raise self.source.error(message, self.line)
         if self.section == "matrix":
             cells = np.reshape(self.numbers, shape)
-            directed = not first and bool((cells != cells.T).any())
+            directed, self.weighted = not first and bool((cells != cells.T).any()), True
             for row, column in np.argwhere(cells if first or directed else np.triu(cells)).tolist():
                 self.records.append((row, column + first, cells[row, column], directed, self.line))
         elif self.section in _COLUMNS:
@@ -102,16 +104,15 @@ class _Reader:
         words = words[1:] if words[0].endswith(":") and len(words) > 1 else words  # The relation's number.
         directed, first = self.section.startswith("arcs"), self.vertex(words[0])
         if self.section.endswith("list"):
-            self.records += [(first, self.vertex(word), np.nan, directed, -self.line) for word in words[1:]]
+            self.records += [(first, self.vertex(word), 1, directed, self.line) for word in words[1:]]
         elif len(words) < 2:
             raise self.source.error("this edge lacks its second vertex.", self.line)
         else:
             # Drawing options such as `c Blue` may stand where the weight would.
             weighted = len(words) > 2 and not re.fullmatch(r"\[.*|(?!nan|inf)[a-z]+\d?", words[2].lower())
-            weight = self.number(words[2]) if weighted else np.nan
-            self.records.append(
-                (first, self.vertex(words[1]), weight, directed, self.line * (2 * weighted - 1))
-            )
+            weight = self.number(words[2]) if weighted else 1
+            self.records.append((first, self.vertex(words[1]), weight, directed, self.line))
+            self.weighted |= weighted
 
     def read_vertex(self, text: str) -> None:
         number, *words = [unescape(quoted or bare) for quoted, bare in _WORD.findall(text)]
@@ -147,8 +148,5 @@ class _Reader:
             data[name] = pd.Series(numbers)
         if self.first_mode:
             data["mode"] = 1 + (np.arange(size) >= self.first_mode)
-        # A negative line marks an edge that was given no weight.
-        given = np.where(lines > 0, weights, 1) if (lines > 0).any() else None
-        edges = Edges(numbered(size, 1), rows.astype(int), columns.astype(int), given, directed > 0, data)
-        edges.lines, edges.layout = np.abs(lines), "Pajek"
-        return edges
+        nodes, given = numbered(size, 1), weights if self.weighted else None
+        return Edges(nodes, rows.astype(int), columns.astype(int), given, directed > 0, data, lines, layout="Pajek")

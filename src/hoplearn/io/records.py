@@ -1,6 +1,6 @@
 """What every graph format is read into, and how that becomes a `Graph`."""
 
-import html.entities
+import html
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from hoplearn.core.errors import InputError
+from hoplearn.core.memory import require_memory
 from hoplearn.core.notes import note
 from hoplearn.core.wording import count, examples, shown
 from hoplearn.graph import names
@@ -116,7 +117,7 @@ class Records:
         self.edges: list[tuple[str, str, Attributes, bool | None]] = []
         self.directed = False
 
-    def add_node(self, node: Any, attributes: Attributes, line: int | None = None) -> None:
+    def add_node(self, node: object, attributes: Attributes, line: int | None = None) -> None:
         """Declare a node."""
         if node is None or not (node := clean_id(node)):
             raise self.source.error("a node has no id. Give it one.", line)
@@ -145,9 +146,7 @@ class Records:
         edges.directed = directed if len(directed) else self.directed
         if declared and len(positions) > declared:
             missing = examples(edges.nodes[declared:])
-            note(
-                f"edges name nodes that are not declared, which were added: {missing}.", file=self.source.name
-            )
+            self.source.note(f"edges name nodes that are not declared, which were added: {missing}.")
         self._weigh(edges)
         edges.node_data = attribute_frame(attributes)
         name_nodes(edges, self.source, self.request.node_id, by_label)
@@ -163,7 +162,7 @@ class Records:
             raise self.source.error(message)
         # Drawing programs give every edge a dozen attributes, such as graphics.fill.
         if unused := [one for place, one in enumerate(present) if place != at and "." not in one]:
-            note(f"attributes of edges not used: {examples(unused, 8)}.", file=self.source.name)
+            self.source.note(f"attributes of edges not used: {examples(unused, 8)}.")
         if at is None or request.unweighted:
             return
         name, weights = present[at], []
@@ -179,8 +178,9 @@ class Records:
 
 
 def attribute_frame(attributes: list[Attributes]) -> pd.DataFrame:
-    """Return one row a node. Whole numbers stay whole beside gaps, and mixed columns become text."""
+    """Return one row per node. Whole numbers stay whole beside gaps, and mixed columns become text."""
     present = list(dict.fromkeys(name for node in attributes for name in node))
+    require_memory(8 * len(present) * len(attributes), "Holding the nodes' attributes", "Export fewer.")
     columns = {}
     for name in present:
         values = [node.get(name) for node in attributes]
@@ -213,7 +213,7 @@ def name_nodes(edges: Edges, source: Source, wanted: str | None, by_label: bool)
     elif wanted:
         raise source.error(f"the attribute {name!r} cannot be the id: it is missing or repeats.")
     else:
-        note("labels are missing or repeat, so the ids are the file's own.", file=source.name)
+        source.note("labels are missing or repeat, so the ids are the file's own.")
 
 
 def check_claim(source: Source, nodes: int, line: int | None = None) -> None:
@@ -244,13 +244,9 @@ def as_number(text: str) -> int | float | str:
 def unescape(text: str) -> str:
     """Replace references such as ``&#233;`` and ``&amp;``, with which GML and Pajek spell characters."""
 
-    def character(match: re.Match[str]) -> str:
-        decimal, hexadecimal, name = match.groups()
-        if name:
-            return html.entities.html5.get(f"{name};", match[0])
-        code = int(decimal) if decimal else int(hexadecimal, 16)
-        return chr(code) if code < 0xD800 or 0xDFFF < code <= 0x10FFFF else match[0]
+    def character(reference: re.Match[str]) -> str:
+        """html.unescape drops control characters, and alone would also replace the &copy of an address."""
+        code = int(reference[1] or 0)
+        return chr(code) if 0 < code < 0xD800 else html.unescape(reference[0])
 
-    return (
-        re.sub(r"&(?:#(\d{1,7})|#x([0-9a-fA-F]{1,6})|(\w{1,31}));", character, text) if "&" in text else text
-    )
+    return re.sub(r"&(?:#(\d{1,7})|#?\w{1,31});", character, text)

@@ -17,17 +17,11 @@ from typing import Unpack
 
 import pandas as pd
 
-from hoplearn.core.notes import note
 from hoplearn.core.wording import examples
 from hoplearn.graph import names
 from hoplearn.io.kinds import Kind, fits, is_row_numbers, is_split, is_time
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.tables import Column, Table, TableSource, read_table
-
-__all__ = [
-    "Chooser", "Columns", "Given", "Kind", "Names", "Role",
-    "expected_names", "find_columns", "first", "fits", "note_unused", "only", "read_columns",
-]  # fmt: skip
 
 #: Picks one of the candidate columns, or None if they do not settle it.
 Chooser = Callable[[Table, list[int]], int | None]
@@ -176,11 +170,11 @@ def find_columns(
 def note_unused(table: Table, columns: Sequence[int]) -> None:
     """Report the columns that a reader leaves out."""
     if columns:
-        note(f"columns not used: {examples(_titles(table, columns), 12)}.", file=table.name)
+        table.note(f"columns not used: {examples(_titles(table, columns), 12)}.")
 
 
 def _titles(table: Table, columns: Sequence[int]) -> list[str]:
-    return [table.names[at] or str(at + 1) for at in columns]
+    return [table.names[at] or str(table.places[at]) for at in columns]
 
 
 def _listed(columns: Column | Sequence[Column] | None) -> list[Column]:
@@ -188,9 +182,7 @@ def _listed(columns: Column | Sequence[Column] | None) -> list[Column]:
 
 
 def _named(table: Table, free: list[int], usual: Sequence[str]) -> list[int]:
-    """Return the free columns that have one of some names, in the order of the names."""
-    header = [table.names[at] for at in free] if table.has_header else []
-    return [free[at] for at in dict.fromkeys(names.find_names(header, usual))]
+    return [free[at] for at in table.select(free).find_all(*usual)]
 
 
 def _as_in_training(table: Table, free: list[int], earlier: Sequence[str]) -> list[int]:
@@ -198,7 +190,7 @@ def _as_in_training(table: Table, free: list[int], earlier: Sequence[str]) -> li
     found = {name: exact.get(name) or _named(table, free, [name]) for name in earlier}
     absent = [name for name, columns in found.items() if not columns]
     if 0 < len(absent) < len(found):
-        note(f"the model also read {examples(absent)}, which this table lacks.", file=table.name)
+        table.note(f"the model also read {examples(absent)}, which this table lacks.")
     return [columns[0] for columns in found.values() if columns]
 
 
@@ -222,7 +214,7 @@ def _by_values(
     if role.choose is not None and candidates and (at := role.choose(table, candidates)) is not None:
         if table.has_header:
             title = _titles(table, [at])[0]
-            note(f"took the column {title!r} as the {what}. {role.flag} names another.", file=table.name)
+            table.note(f"took the column {title!r} as the {what}. {role.flag} names another.")
         return [at]
     if not role.required:
         return []

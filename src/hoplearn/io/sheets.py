@@ -10,7 +10,6 @@ import pandas as pd
 import pyarrow as pa
 
 from hoplearn.core.errors import InputError
-from hoplearn.core.notes import note
 from hoplearn.core.wording import examples
 from hoplearn.io.first_row import usual_names
 from hoplearn.io.grid import Grid, is_text
@@ -47,7 +46,7 @@ def read_sheet(source: Source, expected: Set[str], options: ReadOptions) -> Grid
     columns = [pa.chunked_array([list(map(_as_typed, cells))]) for cells in zip(*rows, strict=True)]
     lines = np.arange(len(rows)) + first + 1
     if others := [other for other, content in sheets.items() if content and other != name]:
-        note(f"read the sheet {name!r}, and not {examples(others)}. --sheet names another.", file=source.name)
+        source.note(f"read the sheet {name!r}, and not {examples(others)}. --sheet names another.")
     return Grid(source.name, columns, lines, np.full(len(rows), len(columns)), f"sheet {name!r}")
 
 

@@ -41,6 +41,10 @@ class Source:
         """Return an error that names this file and, if given, the line."""
         return InputError(message, file=self.name, line=line)
 
+    def note(self, sentence: str) -> None:
+        """Note what was left out or assumed in this file."""
+        note(sentence, file=self.name)
+
     def to_utf8(self, encoding: str | None = None) -> bytes:
         """Turn `data` into UTF-8, once, and return it."""
         if self.encoding is None:
@@ -50,7 +54,7 @@ class Source:
             if encoding is None:
                 encoding = chardet.detect(data, max_bytes=len(data) or 1)["encoding"] or "utf-8"
                 if not encoding.lower().startswith(("ascii", "utf")):
-                    note(f"read as {encoding}. If letters look wrong, pass --encoding.", file=self.name)
+                    self.note(f"read as {encoding}. If letters look wrong, pass --encoding.")
             try:
                 if not (encoding == "ascii" and data.isascii()):
                     self.data = data.decode(encoding).removeprefix("\ufeff").encode()
@@ -103,11 +107,6 @@ def open_source(path: PathLike | Source) -> Source:
     except OSError as error:
         raise InputError(f"the file cannot be read ({error.strerror}).", file=name) from None
     return _unpack(Source(name, ending_of(name), data))
-
-
-def read_bytes(path: PathLike) -> bytes:
-    """Return the unpacked bytes of a file, or of standard input for ``"-"``."""
-    return open_source(path).data
 
 
 def read_text(path: PathLike, encoding: str | None = None) -> str:

@@ -1,10 +1,10 @@
 """One reader for every table: text, workbooks, Parquet files and DataFrames."""
 
 import contextlib
-import copy
 import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Literal, TypeAlias, Unpack
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self, TypeAlias, Unpack
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import DTypeLike
 
-from hoplearn.core.errors import InputError, check_choice, check_count
+from hoplearn.core.errors import check_choice, check_count
 from hoplearn.core.files import PathLike
 from hoplearn.core.wording import count, examples, shown
 from hoplearn.graph.names import bare_key, find_name, find_names, key
@@ -30,35 +30,27 @@ Column = str | int
 _CELLS_AT_ONCE = 2**22
 
 
-class Table:
+@dataclass(eq=False, repr=False, kw_only=True)
+class Table(Grid):
     """Rows of cells that stay text until they are asked for as ids, numbers or dates.
 
     Columns are addressed by position, from 0. Errors name the file and the line.
 
     Attributes
     ----------
-    name : str
-        The file, for messages.
-    names : list of str
+    names
         The header's cells, or "1", "2" and so on where there is none.
-    has_header : bool
+    places
+        Each column's number in the file, from 1. Columns without a name or a value are left out.
+    frame_columns
+        A DataFrame's columns as they were given, so that ids keep their types.
     """
 
-    def __init__(
-        self, grid: Grid, names: list[str] | None, options: ReadOptions, given: list[pd.Index] | None = None
-    ) -> None:
-        self.name, self.has_header = grid.name, names is not None
-        names = (names or []) + [""] * (len(grid.columns) - len(names or []))
-        kept = [at for at, column in enumerate(grid.columns) if names[at] or not is_empty(column)]
-        self.names = [names[at] if self.has_header else str(at + 1) for at in kept]
-        self._numbers = [str(at + 1) for at in kept]
-        self._given = given and [given[at] for at in kept]
-        self._options = options
-        self.grid = grid
-        grid.columns = [grid.columns[at] for at in kept]
-
-    def __len__(self) -> int:
-        return len(self.grid)
+    names: list[str]
+    has_header: bool
+    places: list[int]
+    options: ReadOptions
+    frame_columns: list[pd.Index] | None = None
 
     def __repr__(self) -> str:
         return f"Table({self.name}: {count(len(self), 'row')} of {examples(self.names, 8)})"
@@ -69,43 +61,29 @@ class Table:
         return len(self.names)
 
     @property
-    def lines(self) -> np.ndarray:
-        """The line of the file on which each row starts."""
-        return self.grid.lines
+    def grid(self) -> Self:  # TRANSITIONAL
+        """The table itself."""
+        return self
 
-    @property
-    def layout(self) -> str:
-        """How the file was read, in words."""
-        return f"{self.grid.layout}, {'with a' if self.has_header else 'no'} header"
-
-    @property
-    def separator(self) -> str | None:
-        """What separated the cells of a text file."""
-        return self.grid.separator
-
-    @property
-    def is_frame(self) -> bool:
-        """Whether the table was a DataFrame, whose ids keep their types."""
-        return self._given is not None
-
-    def error(self, message: str, row: int | None = None) -> InputError:
-        """Return an error that names the file and, if a row is given, its line."""
-        return self.grid.error(message, row)
-
-    def take(self, rows: Any) -> "Table":
+    def take(self, rows: slice | Sequence[int] | np.ndarray) -> Self:
         """Return the rows that a slice, a mask or some positions select."""
         rows = rows if isinstance(rows, slice) else np.asarray(rows)
-        part = copy.copy(self)
-        part.grid, part._given = self.grid.take(rows), self._given and [one[rows] for one in self._given]
-        return part
+        given = None if self.frame_columns is None else [one[rows] for one in self.frame_columns]
+        return replace(super().take(rows), frame_columns=given)
 
-    def select(self, columns: Sequence[int]) -> "Table":
+    def head(self, rows: int = 1000) -> Self:
+        """Return the first rows, by which a column's values are judged."""
+        return self.take(slice(rows))
+
+    def select(self, columns: Sequence[int]) -> Self:
         """Return some columns, in the order given."""
-        part = self.take(slice(None))
-        part.grid.columns = [self.grid.columns[at] for at in columns]
-        part.names, part._numbers = ([names[at] for at in columns] for names in (self.names, self._numbers))
-        part._given = self._given and [self._given[at] for at in columns]
-        return part
+        return replace(
+            self,
+            columns=[self.columns[at] for at in columns],
+            names=[self.names[at] for at in columns],
+            places=[self.places[at] for at in columns],
+            frame_columns=None if self.frame_columns is None else [self.frame_columns[at] for at in columns],
+        )
 
     def find(self, *names: str) -> int | None:
         """Return the column with the earliest of these names; case and punctuation do not count."""
@@ -120,8 +98,8 @@ class Table:
         if isinstance(wanted, str) and wanted in self.names:
             return self.names.index(wanted)
         found = self.find(wanted) if isinstance(wanted, str) and key(wanted) else None
-        if found is None and str(wanted) in self._numbers:
-            return self._numbers.index(str(wanted))
+        if found is None:
+            found = next((at for at, place in enumerate(self.places) if str(place) == str(wanted)), None)
         if found is None:
             raise self.error(f"there is no column {wanted!r}. The columns are {examples(self.names, 12)}.")
         return found
@@ -157,16 +135,16 @@ class Table:
         if len(free) > needed and free[0] == 0 and not key(self.names[0]):
             numbers = pd.to_numeric(pd.Series(self.text(0)[:1000]), errors="coerce")
             free = free[1:] if numbers.notna().all() and numbers.is_unique else free
-        return (at for at in free if not is_empty(self.grid.columns[at]))
+        return (at for at in free if not is_empty(self.columns[at]))
 
     def cells(self, column: int) -> pa.ChunkedArray:
         """Return a column as Arrow text, as it was written."""
-        cells = self.grid.columns[column]
+        cells = self.columns[column]
         return cells if is_text(cells) else cells.cast(pa.string()).fill_null("")
 
     def blank(self, column: int) -> np.ndarray:
         """Mark the rows in which a column is empty."""
-        return is_blank(self.grid.columns[column])
+        return is_blank(self.columns[column])
 
     def text(self, column: int) -> np.ndarray:
         """Return a column as an array of str, without surrounding spaces."""
@@ -177,12 +155,12 @@ class Table:
         if not missing and (blank := self.blank(column)).any():
             message = f"the column {self.names[column]!r} is empty here. Fill it in, or delete the row."
             raise self.error(message, int(blank.argmax()))
-        return self._given[column] if self._given else as_index(clean(self.cells(column)))
+        return self.frame_columns[column] if self.frame_columns else as_index(clean(self.cells(column)))
 
     def codes(self, columns: Sequence[int]) -> tuple[np.ndarray, pd.Index]:
-        """Number the ids that some columns share: codes (-1 if empty), one row a column, and the ids."""
-        if self._given:
-            first, *others = (self._given[at] for at in columns)
+        """Number the ids that some columns share: codes (-1 if empty), one row per column, and the ids."""
+        if self.frame_columns:
+            first, *others = (self.frame_columns[at] for at in columns)
             others = [_spelled_like(other, first) for other in others]
             codes, ids = _spelled_like(first, others[0] if others else first).append(others).factorize()
             return codes.reshape(len(columns), -1), ids
@@ -191,7 +169,7 @@ class Table:
 
     def kind(self, column: int) -> str:
         """Return "number", "date", "text" or "empty", judged by a column's first filled cells."""
-        cells = self.grid.columns[column]
+        cells = self.columns[column]
         if not is_text(cells):
             return "empty" if is_empty(cells) else "date" if pa.types.is_temporal(cells.type) else "number"
         kind = values.kind_of(map(str.strip, cells[:200].to_pylist()))
@@ -209,40 +187,33 @@ class Table:
         """Return columns as a rows x columns array, like `numbers`."""
         columns = list(range(self.width) if columns is None else columns)
         result = np.empty((len(self), len(columns)), dtype)
-        texts = all(self.grid.columns[at].type == pa.string() for at in columns)
+        texts = all(self.columns[at].type == pa.string() for at in columns)
         step = max(1, _CELLS_AT_ONCE // max(1, len(self))) if texts else 1
         for start in range(0, len(columns) if len(self) else 0, step):
             group = columns[start : start + step]
-            cells = pa.chunked_array([chunk for at in group for chunk in self.grid.columns[at].chunks])
+            cells = pa.chunked_array([chunk for at in group for chunk in self.columns[at].chunks])
             with self._naming_cells(group):
-                numbers = values.parse_numbers(
-                    cells, missing, self._options.get("decimal"), self._likely_mark
-                )
+                numbers = values.parse_numbers(cells, missing, self.options.get("decimal"), self._likely_mark)
             result[:, start : start + step] = numbers.reshape(len(group), -1).T
         return result
 
     def dates(self, column: int, local: bool = False) -> pd.DatetimeIndex:
         """Return a column as dates and times, by `hoplearn.io.times.parse_times`."""
-        cells = self.grid.columns[column]
+        cells = self.columns[column]
         if self.kind(column) == "number":
             cells = pa.chunked_array([self.numbers(column)])
         with self._naming_cells([column]):
-            return times.parse_times(cells, self._options.get("day_first"), local)
+            return times.parse_times(cells, self.options.get("day_first"), local)
 
     def times(self, column: int, local: bool = False) -> pd.Index:
         """Return `dates`, or else plain numbers such as steps or years, as integers if they are whole."""
-        if self.kind(column) != "number":
-            return self.dates(column, local)
-        numbers = self.numbers(column)
-        form, whole = times.number_form(numbers), bool((numbers % 1 == 0).all())
-        if form is None or (form == "serial" and whole and not bare_key(self.names[column]).endswith("date")):
-            return pd.Index(numbers.astype(np.int64) if whole else numbers)
-        with self._naming_cells([column]):
-            return times.parse_times(pa.chunked_array([numbers]))
-
-    def head(self, rows: int = 1000) -> "Table":
-        """Return the first rows, by which a column's values are judged."""
-        return self.take(slice(rows))
+        if self.kind(column) == "number":
+            numbers = self.numbers(column)
+            form, whole = times.number_form(numbers), bool((numbers % 1 == 0).all())
+            may_be_steps = form == "serial" and whole and not bare_key(self.names[column]).endswith("date")
+            if form is None or may_be_steps:
+                return pd.Index(numbers.astype(np.int64) if whole else numbers)
+        return self.dates(column, local)
 
     def to_frame(self) -> pd.DataFrame:
         """Return every cell as text."""
@@ -252,11 +223,11 @@ class Table:
     @functools.cached_property
     def _likely_mark(self) -> str | None:
         """The decimal mark that the first rows prove; failing that, the separator."""
-        if self.grid.separator not in (";", "\t"):
+        if self.separator not in (";", "\t"):
             return None
-        chunks = [chunk for column in self.grid.columns[:50] for chunk in column[:200].chunks]
+        chunks = [chunk for column in self.columns[:50] for chunk in column[:200].chunks]
         mark = values.decimal_mark(pc.utf8_trim_whitespace(pa.chunked_array(chunks, pa.string())))
-        return mark or self.grid.separator
+        return mark or self.separator
 
     @contextlib.contextmanager
     def _naming_cells(self, columns: list[int]) -> Iterator[None]:
@@ -313,10 +284,20 @@ def read_table(
     else:
         split = sheets.read_sheet if sheets.is_workbook(source) else split_text
         grid, names = split_header(split(source, hints.expected, options), hints, options)
-    table = Table(grid, names, options, given)
-    if not len(table) or not table.width:
+    grid.layout += ", with a header" if names else ", no header"
+    width = len(grid.columns)
+    table = Table(
+        **vars(grid),
+        names=[*names, *[""] * width][:width] if names else [str(at + 1) for at in range(width)],
+        has_header=bool(names),
+        places=list(range(1, width + 1)),
+        options=options,
+        frame_columns=given,
+    )
+    kept = [at for at in range(width) if (names and table.names[at]) or not is_empty(grid.columns[at])]
+    if not len(table) or not kept:
         raise table.error("there are no rows of data" + (" below the header." if names else "."))
-    return table
+    return table.select(kept)
 
 
 def read_ids(*arguments: Any, **options: Any) -> pd.Index:  # TRANSITIONAL

@@ -49,7 +49,7 @@ def number_form(numbers: np.ndarray) -> NumberForm | None:
     first = numbers[:1000]
     if not len(first):
         return None
-    if _calendar_dates(first).notna().all():
+    if first.min() > 19_000_000 and _calendar_dates(first).notna().all():
         return "calendar"
     fitting = (form for form, (low, high) in _RANGES.items() if low <= first.min() and first.max() <= high)
     return next(fitting, None)

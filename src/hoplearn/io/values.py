@@ -48,8 +48,8 @@ def kind_of(cells: Iterable[str]) -> str:
 def decimal_mark(cells: pa.Array) -> str | None:
     """Return the decimal mark that some cells prove, if they agree."""
     point, comma = matches(cells, _WITH_POINT), matches(cells, _WITH_COMMA)
-    marks = ["."] * bool((point & ~comma).any()) + [","] * bool((comma & ~point).any())
-    return marks[0] if len(marks) == 1 else None
+    proves_point, proves_comma = (point & ~comma).any(), (comma & ~point).any()
+    return None if proves_point == proves_comma else "." if proves_point else ","
 
 
 def parse_numbers(

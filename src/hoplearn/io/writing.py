@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator
 from typing import IO
@@ -114,12 +115,10 @@ def _writing(path: PathLike) -> Iterator[IO[bytes]]:
 def _as_arrow(frame: pd.DataFrame, index: bool | None) -> pa.Table:
     if index is None:
         index = not (isinstance(frame.index, pd.RangeIndex) and frame.index.name is None)
-    levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)] if index else []
-    names = [str("id" if level.name is None else level.name) for level in levels] + list(
-        map(str, frame.columns)
-    )
-    columns = [as_cells(values) for values in (*levels, *(column for _, column in frame.items()))]
-    return pa.table(columns, names=names)
+    if index:
+        names = ["id" if name is None else name for name in frame.index.names]
+        frame = frame.reset_index(names=names, allow_duplicates=True)
+    return pa.table([as_cells(column) for _, column in frame.items()], names=list(map(str, frame.columns)))
 
 
 def _print(block: bytes) -> None:
@@ -135,18 +134,15 @@ def _print(block: bytes) -> None:
 def _write_text(
     table: pa.Table, write: Callable[[bytes], object], separator: str, n_jobs: int | None
 ) -> None:
+    """Write with Arrow, on threads: pandas takes ten times as long for a table of vectors."""
     # Quotes also keep a leading # or % from being taken for a comment.
     awkward = rf'[{separator}"\r\n]|^[#%`]'
     texts = [column for column in table.columns if is_text(column)]
     quoted = any(pc.any(pc.match_substring_regex(column, awkward)).as_py() for column in texts)
-    names = pa.array(table.column_names, pa.string())
-    header = pc.if_else(
-        pc.match_substring_regex(names, awkward),
-        pc.binary_join_element_wise('"', pc.replace_substring(names, '"', '""'), '"', ""),
-        names,
-    )
-    write(f"{separator.join(header.to_pylist())}\n".encode())
-    table = pa.table([_readable_times(column) for column in table.columns], names=table.column_names)
+    names = table.column_names
+    header = ('"' + name.replace('"', '""') + '"' if re.search(awkward, name) else name for name in names)
+    write(f"{separator.join(header)}\n".encode())
+    table = pa.table([_readable_times(column) for column in table.columns], names=names)
     style = csv.WriteOptions(
         include_header=False, delimiter=separator, quoting_style="needed" if quoted else "none"
     )
