@@ -23,8 +23,6 @@ from hoplearn.io.schema import Columns, expected_names
 from hoplearn.io.sources import Source
 from hoplearn.io.tables import Table, read_table
 
-_ROLES = ("source", "target", "weight", "direction")
-
 
 def read_edge_table(source: Source | pd.DataFrame, request: Request, options: ReadOptions) -> Table:
     """Read the table that holds a graph, or pairs of its nodes."""
@@ -79,7 +77,7 @@ def _listed_edges(found: Columns) -> Edges:
     weights = _weights(rows, found["weight"], nodes, ends) if weighted else None
     edges = Edges(nodes, ends[0], ends[1], weights, lines=rows.lines, skipped=len(table) - len(rows))
     edges.layout = f"list of edges, {table.layout}"
-    edges.roles = {role: table.names[found[role]] for role in _ROLES if role in found}
+    edges.roles = {role: table.names[at] for role, (at,) in sorted(found.positions.items())}
     comments = "\n".join(table.comments)
     if re.match(r"% bip\b", comments):
         return _two_modes(edges)

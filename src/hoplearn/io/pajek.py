@@ -149,4 +149,6 @@ class _Reader:
         if self.first_mode:
             data["mode"] = 1 + (np.arange(size) >= self.first_mode)
         nodes, given = numbered(size, 1), weights if self.weighted else None
-        return Edges(nodes, rows.astype(int), columns.astype(int), given, directed > 0, data, lines, layout="Pajek")
+        return Edges(
+            nodes, rows.astype(int), columns.astype(int), given, directed > 0, data, lines, layout="Pajek"
+        )
