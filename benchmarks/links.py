@@ -9,13 +9,21 @@ OTHERS = {"football/football.gml": 10, "ppi/edges.csv": 3, "ego-facebook/faceboo
 
 
 def row(what, runs, graph, features=None, model="pairs"):
-    reports = [hl.evaluate(hl.LinkPredictor(model, random_state=seed), graph, features) for seed in range(runs)]
+    reports = [
+        hl.evaluate(hl.LinkPredictor(model, random_state=seed), graph, features) for seed in range(runs)
+    ]
     ours = [100 * report.metrics["roc_auc"] for report in reports]
     baselines = {
         name: round(np.mean([100 * report.baselines[name]["roc_auc"] for report in reports]), 1)
         for name in reports[0].baselines
     }
-    return {"Graph": what, "Runs": runs, "AUC": round(np.mean(ours), 1), "SD": round(np.std(ours), 1), **baselines}
+    return {
+        "Graph": what,
+        "Runs": runs,
+        "AUC": round(np.mean(ours), 1),
+        "SD": round(np.std(ours), 1),
+        **baselines,
+    }
 
 
 def quality():

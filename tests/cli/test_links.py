@@ -26,3 +26,23 @@ def test_links_from_files_to_suggestions(cli, tmp_path):
     later = cli("evaluate", "links.hop", "later.csv").out
     assert "1 of 7 edges" in later
     assert "6 edges against 6 non-edges" in later
+
+
+def test_later_files_are_searched_for_the_columns_of_training(cli, tmp_path):
+    edges = write_network(tmp_path)[0].to_edges().iloc[:, :2].set_axis(["payer", "shop"], axis=1)
+    edges.to_csv("paid.csv", index=False)
+    cli(
+        "train",
+        "links",
+        "paid.csv",
+        "--source",
+        "payer",
+        "--target",
+        "shop",
+        "--epochs",
+        1,
+        "-o",
+        "links.hop",
+    )
+    (tmp_path / "pairs.csv").write_text("clerk,shop,payer\nn5,n2,n1\n")
+    assert table(cli("predict", "links.hop", "pairs.csv")).iloc[0, :2].tolist() == ["n1", "n2"]

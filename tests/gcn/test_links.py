@@ -75,7 +75,7 @@ def test_a_score_depends_on_neither_the_order_of_its_ends_nor_the_other_pairs(mo
     for form in (np.array(PAIRS), pd.DataFrame(PAIRS), [pair[::-1] for pair in PAIRS]):
         np.testing.assert_allclose(model.decision_function(form), scores, atol=1e-5)
     np.testing.assert_allclose(model.decision_function(PAIRS[:1]), scores[:1], atol=1e-5)
-    assert model.decision_function([]).shape == (0,)
+    assert model.decision_function([]).shape == model.decision_function(pd.DataFrame(PAIRS)[:0]).shape == (0,)
 
 
 def test_direction_counts_in_a_directed_graph():
@@ -103,7 +103,9 @@ def test_a_saved_model_scores_a_graph_of_new_nodes(model, tmp_path):
     np.testing.assert_array_equal(model.decision_function(PAIRS), loaded.decision_function(PAIRS))
 
 
-@pytest.mark.parametrize("form", [list, np.array, pd.DataFrame, nx.Graph])
+@pytest.mark.parametrize(
+    "form", [list, np.array, pd.DataFrame, nx.Graph, lambda pairs: nx.to_pandas_adjacency(nx.Graph(pairs))]
+)
 def test_evaluation_leaves_out_known_edges_and_new_nodes(model, form):
     known = GRAPH.to_edges().iloc[:3, :2].to_numpy().tolist()
     report = hl.evaluate(model, form([*known, *PAIRS, PAIRS[0][::-1], ("n1", "n1"), ("n1", "newcomer")]))

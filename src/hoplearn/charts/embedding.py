@@ -12,7 +12,6 @@ from hoplearn.embed.base import Embedding
 from hoplearn.graph.ids import locate
 
 MAX_POINTS = 10_000
-MOST_POINTS = MAX_POINTS  # TRANSITIONAL
 _MAX_CLASSES = 20
 _PANEL_SIZE = 420, 320
 

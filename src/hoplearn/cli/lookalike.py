@@ -49,7 +49,7 @@ class Lookalike(Command):
     options: Options = field(default_factory=Options)
 
     def run(self) -> None:
-        from hoplearn.io.tables import read_ids
+        from hoplearn.io.id_columns import read_ids
         from hoplearn.io.writing import check_table_path
 
         check_table_path(self.output)

@@ -121,6 +121,7 @@ class Embedding(Model):
 
     def _keep(self, graph: Graph, vectors: np.ndarray) -> None:
         self.nodes_, self.vectors_ = graph.nodes, np.ascontiguousarray(vectors, np.float32)
+        self.columns_ = dict(graph.columns)
         self.edges_: sp.csr_array | None = upper_triangle(graph)
 
 

@@ -4,6 +4,9 @@ Each pair (node, context) within a window raises log s(u . v), and each of its n
 log s(-u . n), where s is the logistic function. Batches of walks update the node vectors while the
 context vectors stand still, then the other way round. So a row is written by one thread only, in
 the order of the walks, and nothing that it reads changes meanwhile.
+
+At 128 and 32 dimensions, an update takes 1.3 and 1.4 times as long with the exact logistic function, 1.3
+and 3.7 times with one partner at a time, and 1.06 and 1.2 times if the compiler does not know the width.
 """
 
 import math

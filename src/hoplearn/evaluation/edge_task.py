@@ -20,7 +20,8 @@ from hoplearn.evaluation.splits import Split
 from hoplearn.evaluation.task import M, Task
 from hoplearn.graph.graph import Graph, as_graph
 from hoplearn.graph.ids import as_ids, locate
-from hoplearn.graph.names import find_ends
+from hoplearn.io.graphs import read_pairs
+from hoplearn.io.schema import Names
 
 _TEST_SHARE = 0.1
 _MAX_TEST_EDGES = 50_000
@@ -46,7 +47,7 @@ class EdgeTask(Task[M, Edges]):
             return replace(Edges.of(as_graph(graph)), features=features)
         if features is not None:
             note("The features are not used, as edges are scored between the nodes that the model knows.")
-        return _edges_among(self.known_graph(model), graph)
+        return _edges_among(self.known_graph(model), graph, model.columns_)
 
     def split(self, data: Edges) -> list[Split]:
         return super().split(data) if self.folds else [data.hold_out(_TEST_SHARE, _MAX_TEST_EDGES, self.seed)]
@@ -70,14 +71,15 @@ class EdgeTask(Task[M, Edges]):
         return report
 
 
-def pair_ends(pairs: object) -> tuple[pd.Index, pd.Index]:
+def pair_ends(pairs: object, columns: Names) -> tuple[pd.Index, pd.Index]:
     """Return the first and the second ids of a DataFrame, an array or a list with two ids in each row."""
     if isinstance(pairs, np.ndarray) and pairs.shape[1:] == (2,):
         return as_ids(pairs[:, 0]), as_ids(pairs[:, 1])
-    if isinstance(pairs, pd.DataFrame) and pairs.shape[1] >= 2:
-        named = find_ends(list(pairs.columns))
-        source, target = (0, 1) if None in named else named
-        return as_ids(pairs.iloc[:, source]), as_ids(pairs.iloc[:, target])
+    if isinstance(pairs, pd.DataFrame):
+        if pairs.empty:
+            return as_ids([]), as_ids([])
+        table = read_pairs(pairs, columns=columns)
+        return as_ids(table["source"]), as_ids(table["target"])
     rows = list(pairs) if isinstance(pairs, Iterable) else None
     if rows is None or any(
         isinstance(row, str) or not isinstance(row, Sized) or len(row) != 2 for row in rows
@@ -86,10 +88,22 @@ def pair_ends(pairs: object) -> tuple[pd.Index, pd.Index]:
     return as_ids([first for first, _ in rows]), as_ids([second for _, second in rows])
 
 
-def _edges_among(known: Graph, given: object) -> Edges:
+def _lists_pairs(given: object) -> bool:
+    """Tell pairs of ids from a graph, which may come as an adjacency matrix."""
+    if isinstance(given, np.ndarray | pd.DataFrame) and given.shape[1:] == (2,):
+        return True
+    if isinstance(given, pd.DataFrame):
+        return len(given) != given.shape[1] or set(given.index) != set(given.columns)
+    return isinstance(given, list | tuple)
+
+
+def _edges_among(known: Graph, given: object, columns: Names) -> Edges:
     """Return the given edges that join two nodes of the known graph, within the union of both."""
-    if isinstance(given, list | tuple | pd.DataFrame) or getattr(given, "shape", ())[1:] == (2,):
-        pairs, directed = np.column_stack([locate(known.nodes, ids) for ids in pair_ends(given)]), True
+    if _lists_pairs(given):
+        pairs, directed = (
+            np.column_stack([locate(known.nodes, ids) for ids in pair_ends(given, columns)]),
+            True,
+        )
     else:
         graph = as_graph(given)
         pairs = locate(known.nodes, graph.nodes)[np.column_stack(graph.edge_arrays()[:2])]

@@ -71,7 +71,7 @@ class Edges(Dataset):
         else:
             chosen = sources < targets
         pairs = np.column_stack([sources[chosen], targets[chosen]])
-        return cls(graph, node_keys, pairs, np.arange(len(pairs)))
+        return cls(graph, node_keys, pairs, np.arange(len(pairs)), columns=graph.columns)
 
     @property
     def pairs(self) -> np.ndarray:
@@ -100,8 +100,9 @@ class Edges(Dataset):
         """Return the graph without the edges that are not in this subset. It keeps every node."""
         graph = copy.copy(self.graph)
         if len(self) < len(self.all_pairs):
-            left_out = np.flatnonzero(np.isin(np.arange(len(self.all_pairs)), self.rows, invert=True))
-            graph.adjacency = without_pairs(graph.adjacency, self.all_pairs[left_out])
+            left_out = np.ones(len(self.all_pairs), bool)
+            left_out[self.rows] = False
+            graph.adjacency = without_pairs(graph.adjacency, self.all_pairs.compress(left_out, axis=0))
         return graph
 
     def with_non_edges(self, seed: int, per_edge: int = 1) -> LabelledPairs:

@@ -206,7 +206,9 @@ class Evaluate(commands.Evaluate):
     reading: GraphReading = field(default_factory=GraphReading, kw_only=True)
 
     def read(self, model: "Embedding", task: "EmbeddingTask") -> "Edges | None":
-        return None if self.graph is None else task.dataset(model, self.reading.graph(self.graph))
+        if self.graph is None:
+            return None
+        return task.dataset(model, self.reading.graph(self.graph, columns=model.columns_))
 
 
 @dataclass
@@ -226,7 +228,7 @@ class Predict(_Features, commands.Predict):
     def answer(self, model: "Embedding") -> Answers:
         vectors = model.embedding_
         if self.graph is not None:
-            network = self.reading.graph(self.graph)
+            network = self.reading.graph(self.graph, columns=model.columns_)
             vectors = model.transform(network, self.read_features(model, network))
         return Answers(
             vectors, chart("embedding:embedding_chart", vectors, None, Path(self.graph or self.model).name)

@@ -30,7 +30,9 @@ class _Reading:
         from hoplearn.io.graphs import read_pairs
 
         reading = self.reading
-        return read_pairs(path, source=reading.source, target=reading.target, **reading.options())
+        return read_pairs(
+            path, source=reading.source, target=reading.target, columns=model.columns_, **reading.options()
+        )
 
 
 @dataclass
@@ -119,11 +121,13 @@ class Predict(_Reading, commands.Predict):
     attribute: list[str] | None = None
 
     def answer(self, model: "hl.LinkPredictor") -> Answers:
-        from hoplearn.io.tables import read_ids
+        from hoplearn.io.id_columns import read_ids
 
         if sum(given is not None for given in (self.pairs, self.node, self.nodes)) > 1:
             raise InputError("Give only one of a file of pairs, --node and --nodes.")
-        network = None if self.graph is None else self.reading.graph(self.graph, side=True)
+        network = (
+            None if self.graph is None else self.reading.graph(self.graph, side=True, columns=model.columns_)
+        )
         features = read_node_features(
             network, self.features, self.attribute, self.reading, fitted=model.inputs_
         )

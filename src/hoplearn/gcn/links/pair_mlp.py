@@ -94,7 +94,7 @@ def fit_pair_mlp(training: Training) -> Fitted[PairMLP]:
         threads=torch.get_num_threads(),
         verbose=training.verbose,
     )
-    drawn = edges.sample(_MAX_MASKED_EDGES, seed)
+    drawn = np.random.default_rng(seed).choice(len(edges), min(len(edges), _MAX_MASKED_EDGES), replace=False)
     n_rounds = max(1, len(drawn) // math.ceil(_MASKED_SHARE * len(edges)))
     parts, labels = [], []
     for masked in map(edges.take, np.array_split(drawn, n_rounds)[:_MAX_ROUNDS]):

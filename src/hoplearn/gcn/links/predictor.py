@@ -15,7 +15,7 @@ from hoplearn.core.progress import progress
 from hoplearn.core.seeds import RandomState
 from hoplearn.core.threads import resolve_jobs
 from hoplearn.evaluation.edge_task import pair_ends
-from hoplearn.evaluation.edges import Edges
+from hoplearn.evaluation.edges import Edges, LabelledPairs
 from hoplearn.evaluation.features import FeaturesLike
 from hoplearn.evaluation.keys import combine
 from hoplearn.gcn.attributed import AttributedGraph
@@ -110,13 +110,7 @@ class LinkPredictor(Model):
         self._scorer = None
         self._require_memory(graph, features is not None)
         inputs = AttributedGraph.join(graph, features)
-        # The nodes are now sorted by id, so their positions serve as keys, and are quicker to hash.
-        keys = combine(np.arange(graph.n_nodes))
-        edges = Edges.of(Graph.trusted(inputs.adjacency, inputs.nodes, inputs.directed), keys)
-        split = edges.hold_out(_VALIDATION_SHARE, _MAX_VALIDATION_EDGES, seed)
-        validation = edges.take(split.test).with_non_edges(seed)
-        edges = edges.take(split.train)
-        edges = replace(edges, graph=edges.to_graph())
+        edges, validation = _hold_out_validation(inputs, seed)
         visible = replace(inputs, adjacency=edges.graph.adjacency)
         if self.model == "gcn" and features is None:
             vectors = visible.spectral_features(seed, resolve_jobs(self.n_jobs), self.verbose)
@@ -127,7 +121,7 @@ class LinkPredictor(Model):
             fitted = fit_gae(training) if self.model == "gcn" else fit_pair_mlp(training)
         self.network_: PairMLP | GAE = fitted.network
         self.inputs_, self.history_ = inputs, fitted.history.to_frame()
-        self.validation_score_ = fitted.validation_score
+        self.validation_score_, self.columns_ = fitted.validation_score, dict(graph.columns)
         return self
 
     def decision_function(
@@ -138,7 +132,8 @@ class LinkPredictor(Model):
         `graph` and `features` replace those of training, for this call, and may have new nodes.
         """
         inputs, scorer = self._prepare(graph, features)
-        return scorer.score(np.column_stack([locate_all(inputs.nodes, ids) for ids in pair_ends(pairs)]))
+        ends = pair_ends(pairs, self.columns_)
+        return scorer.score(np.column_stack([locate_all(inputs.nodes, ids) for ids in ends]))
 
     def predict_proba(
         self, pairs: object, graph: object = None, features: FeaturesLike | None = None
@@ -146,12 +141,6 @@ class LinkPredictor(Model):
         """Return pairs x (no edge, edge), as if half of all pairs were edges; in truth far fewer are."""
         scores = self.decision_function(pairs, graph, features)
         return np.column_stack([expit(-scores), expit(scores)])
-
-    def predict(
-        self, pairs: object, graph: object = None, features: FeaturesLike | None = None
-    ) -> np.ndarray:
-        """Tell whether each pair looks more like an edge than like a random non-edge."""
-        return self.decision_function(pairs, graph, features) > 0
 
     def suggest(
         self, nodes: object = None, k: int = 10, graph: object = None, features: FeaturesLike | None = None
@@ -208,6 +197,15 @@ class LinkPredictor(Model):
             f"Predicting links among {graph.n_nodes:,} nodes and {graph.n_edges:,} edges",
             "Use the default model." if self.model == "gcn" else "Use a smaller graph or a larger machine.",
         )
+
+
+def _hold_out_validation(inputs: AttributedGraph, seed: int) -> tuple[Edges, LabelledPairs]:
+    """Return the edges to learn from, in a graph that has no others, and the pairs to validate on."""
+    keys = combine(np.arange(len(inputs.nodes)))  # The nodes are sorted by id, so positions serve as keys.
+    edges = Edges.of(Graph.trusted(inputs.adjacency, inputs.nodes, inputs.directed), keys)
+    split = edges.hold_out(_VALIDATION_SHARE, _MAX_VALIDATION_EDGES, seed)
+    train = edges.take(split.train)
+    return replace(train, graph=train.to_graph()), edges.take(split.test).with_non_edges(seed)
 
 
 def _suggestions(scorer: Scorer, adjacency: sp.csr_array, source: int, k: int) -> np.ndarray:
