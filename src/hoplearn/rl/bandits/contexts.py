@@ -59,8 +59,6 @@ class ContextEncoder:
             encoder._add(str(name), _is_numeric(column))
             if not _is_numeric(column):
                 encoder.categories[str(name)] = {word: encoder._take() for word in _common_words(column)}
-        if idle := [name for name, words in encoder.categories.items() if not words]:
-            note(f"Context that is not used, as none of its values is common: {examples(idle, 8)}.")
         numbers = _numbers(frame[list(encoder.numbers)], gaps=True)
         fitted = Standardizer.fit(numbers)
         # A flag that is seldom set must not become a huge number, and a constant may vary later.
@@ -134,7 +132,10 @@ class ContextEncoder:
                 numeric[self.numbers[name]] = spelling
             else:
                 codes, words = _words(frame[spelling])
-                flags.append(np.array([*(self._position(name, word) for word in words), -1])[codes])
+                known = {word: self._position(name, word) for word in words}
+                if any(word and position < 0 for word, position in known.items()):
+                    note(f"The context {name!r} has rare or unseen values, which count as gaps.")
+                flags.append(np.array([*map(known.get, words), -1])[codes])
         require_memory(8 * len(frame) * self.size, "Encoding the contexts", "Use fewer rows or columns.")
         matrix = np.zeros((len(frame), self.size))
         matrix[:, : int(self.intercept)] = 1
