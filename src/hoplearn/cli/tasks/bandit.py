@@ -81,8 +81,10 @@ class Train(commands.Train):
 
     def read(self, model: "hl.LinUCB", task: "BanditTask") -> "Rounds":
         context = None if self.context is None else _names(self.context)
-        options = asdict(self.columns) | self.reading.options()
-        log = hl.read_log(self.log, context=context, categorical=_names(self.categorical), **options)
+        categorical, columns = _names(self.categorical), asdict(self.columns)
+        log = hl.read_log(
+            self.log, context=context, categorical=categorical, **columns, **self.reading.options()
+        )
         return task.dataset(model, log)
 
 
@@ -110,13 +112,16 @@ class Evaluate(commands.Evaluate):
             if self.save is not None:
                 raise hl.InputError("--save needs a log to learn from. Name one.")
             return None
-        encoder, options = model.encoder_, asdict(self.columns) | self.reading.options()
-        if not encoder.by_position:
-            options |= {
-                "context": [*encoder.numbers, *encoder.categories],
-                "categorical": [*encoder.categories],
-            }
-        self._rounds = task.dataset(model, hl.read_log(self.log, columns=model.columns_, **options))
+        encoder = model.encoder_
+        log = hl.read_log(
+            self.log,
+            context=None if encoder.by_position else [*encoder.numbers, *encoder.categories],
+            categorical=[] if encoder.by_position else [*encoder.categories],
+            columns=model.columns_,
+            **asdict(self.columns),
+            **self.reading.options(),
+        )
+        self._rounds = task.dataset(model, log)
         return self._rounds
 
     def show(self, model: "hl.LinUCB", report: "hl.Report") -> None:
