@@ -91,10 +91,6 @@ def evaluate(model: Any, *data: Any, **options: Any) -> Report:
     >>> hl.evaluate(hl.QLearning(random_state=0).fit("corridor")).metrics["mean_steps"]
     5.0
     """
-    if not isinstance(model, Model) or KINDS[model.kind].task == "agent":  # TRANSITIONAL
-        from hoplearn.rl.evaluation import evaluate as evaluate_agent
-
-        return evaluate_agent(model, *data, **options)
     if isinstance(model, Model):
         if data and not model.__sklearn_is_fitted__():
             return _run(model, data, options, refit=False).report

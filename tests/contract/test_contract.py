@@ -47,7 +47,6 @@ def shuffled(table):
     return table.sample(frac=1, random_state=1).iloc[:, ::-1]
 
 
-@pytest.mark.xfail(reason="TRANSITIONAL")
 def test_every_task_has_a_case():
     assert {case.task for case in CASES.values()} == set(TASKS)
 

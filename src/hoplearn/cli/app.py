@@ -56,9 +56,8 @@ def build_app(tokens: Sequence[str]) -> App:
     app.version, app.version_flags = hoplearn.__version__, ("--version",)
     for name, summary in COMMANDS.items():
         if list(tokens[:1]) == [name]:
-            module = import_module(f"hoplearn.cli.{name}")
-            command = getattr(module, name.capitalize(), None)  # TRANSITIONAL
-            app.command(_with_arguments(command) if command else getattr(module, name), name=name)
+            command = getattr(import_module(f"hoplearn.cli.{name}"), name.capitalize())
+            app.command(_with_arguments(command), name=name)
         else:
             app.command(new_app(name, summary))
     for verb, summary in _ON_A_TASK.items():
@@ -82,8 +81,6 @@ def build_app(tokens: Sequence[str]) -> App:
 
 def _task_command(task: str, verb: str) -> type:
     module = import_module(f"hoplearn.cli.tasks.{task}")
-    if not hasattr(module, "Train"):  # TRANSITIONAL
-        return getattr(module, verb)
     if verb == "tune":
         from hoplearn.cli.tune import with_search
 

@@ -1,8 +1,8 @@
 """The options that commands share."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from cyclopts import Group, Parameter
 
@@ -63,5 +63,3 @@ class TrainingOptions(Options):
     """
 
     settings: Annotated[list[str] | None, Parameter(name="--set")] = None
-    # TRANSITIONAL
-    search: Annotated[Any, Parameter(parse=False)] = field(default=None, repr=False)

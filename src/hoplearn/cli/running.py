@@ -1,9 +1,7 @@
 """Running a parsed command, once its outputs are known to be safe to write."""
 
 import contextlib
-import copy
 import dataclasses
-import functools
 import io
 import os
 from abc import ABC, abstractmethod
@@ -37,16 +35,11 @@ class Command(ABC):
 def run(app: App, tokens: list[str]) -> None:
     """Parse the tokens, check the outputs and run the command."""
     function, bound, _ = app.parse_args(tokens, print_error=False, exit_on_error=False)
-    if isinstance(function, type):
-        command = function(*bound.args, **bound.kwargs)
-        arguments, work = vars(command), command.run
-    else:  # TRANSITIONAL, but for --help and --version.
-        arguments = bound.arguments
-        if "options" in bound.signature.parameters:
-            arguments.setdefault("options", copy.copy(bound.signature.parameters["options"].default))
-        work = functools.partial(function, *bound.args, **bound.kwargs)
-    check_outputs(arguments)
-    options = arguments.get("options") or Options()
+    command = function(*bound.args, **bound.kwargs)
+    if not isinstance(command, Command):  # It was --help or --version.
+        return
+    check_outputs(vars(command))
+    options = command.options
     with contextlib.ExitStack() as surroundings:
         if is_helping_rank():
             options.quiet, options.plot = True, None
@@ -56,7 +49,7 @@ def run(app: App, tokens: list[str]) -> None:
 
             surroundings.enter_context(cluster(options.cluster))
         surroundings.enter_context(collect_notes(show=options.verbose))
-        work()
+        command.run()
 
 
 def is_helping_rank() -> bool:

@@ -76,7 +76,7 @@ class Model(BaseEstimator):
         if not hasattr(parameters.get("random_state"), "__index__"):
             parameters.pop("random_state", None)  # A generator has moved on since it was used.
         training = {name.strip("_"): getattr(self, name) for name in _TRAINING}
-        state = {name.strip("_"): value for name, value in self._state().items()}
+        state = {name.strip("_"): getattr(self, name) for name in self._saved}
         return Contents(self.kind, parameters, state, training, self.summary())
 
     @classmethod
@@ -86,21 +86,11 @@ class Model(BaseEstimator):
         if unknown := sorted(settings.keys() - model.get_params(deep=False).keys()):
             raise InputError(f"A model of kind {cls.kind!r} has no setting {unknown[0]!r}.")
         model.set_params(**settings)
-        state = contents.state
-        model._restore(
-            state | {f"{k}_": v for k, v in state.items()} | {f"_{k}": v for k, v in state.items()}
-        )
-        for name, value in contents.training.items():
-            if f"{name}_" in _TRAINING:
-                setattr(model, f"{name}_", value)
+        for name in cls._saved:
+            setattr(model, name, contents.state[name.strip("_")])
+        for name in _TRAINING:
+            setattr(model, name, contents.training.get(name.strip("_"), getattr(cls, name)))
         return model
-
-    def _state(self) -> dict[str, Any]:  # TRANSITIONAL
-        return {name: getattr(self, name) for name in self._saved}
-
-    def _restore(self, state: dict[str, Any]) -> None:  # TRANSITIONAL
-        for name in self._saved:
-            setattr(self, name, state[name])
 
     def __sklearn_is_fitted__(self) -> bool:
         return all(hasattr(self, name) for name in self._saved)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -76,7 +75,6 @@ class Report:
     details: dict[str, object] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     verdict: str = ""
-    data: dict[str, Any] = field(default_factory=dict, repr=False)  # TRANSITIONAL
 
     def to_dict(self) -> dict[str, object]:
         """Return what ``--json`` prints, with the details at the top level."""
