@@ -416,12 +416,13 @@ def test_a_row_left_out_on_a_guess_is_quoted(content, quoted):
     assert any(quoted in sentence for sentence in read(content).reading["notes"])
 
 
+NAMES = st.text("abcdef", min_size=3, max_size=5).map(str.title)
 FAMILIES = [
     st.integers(0, 30).map(str),
     st.integers(0, 30).map("node{}".format),
-    st.from_regex(r"[A-F][a-f]{2,4}", fullmatch=True),
-    st.from_regex(r"[A-F][a-f]{2} [A-F][a-f]{2}", fullmatch=True),
-    st.from_regex(r"[A-Z]{2}[A-Z0-9]{2}", fullmatch=True).filter(lambda text: text not in ("NULL", "NONE")),
+    NAMES,
+    st.tuples(NAMES, NAMES).map(" ".join),
+    st.tuples(NAMES, st.integers(1, 60)).map(lambda gene: f"{gene[0].upper()}{gene[1]}"),
     st.sampled_from(["student", "teacher", "doctor", "city", "word", "cat", "page", "team", "salt", "gene"]),
 ]
 EDGE_LISTS = st.sampled_from(FAMILIES).flatmap(

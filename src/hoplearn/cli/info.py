@@ -27,8 +27,7 @@ class Info(Command):
     Parameters
     ----------
     file
-        A graph's file, - for standard input, a folder of graphs, a saved model, or one of karate,
-        les-miserables, football, dolphins and cora.
+        A graph's file, - for standard input, a folder of graphs, a saved model, or a name such as karate.
     color
         The attribute of nodes that colours the --plot.
     output

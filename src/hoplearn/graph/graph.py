@@ -276,6 +276,8 @@ def as_graph(graph: Any, costs: bool = False) -> Graph:
 
 
 def _from_frame(frame: pd.DataFrame, costs: bool) -> Graph:
+    if frame.empty:
+        return Graph.from_edges([], [])
     may_be_edges = isinstance(frame.columns, pd.RangeIndex) and frame.shape[1] <= 3
     if len(frame) == frame.shape[1] and not may_be_edges and set(frame.index) == set(frame.columns):
         return Graph(_as_weights(frame[frame.index], frame.size).reshape(frame.shape), frame.index)

@@ -26,8 +26,6 @@ _PLAIN_TARGET = (
 )
 SOURCE = (*_PLAIN_SOURCE, *(first for first, _ in _LOOSE_ENDS))
 TARGET = (*_PLAIN_TARGET, *(second for _, second in _LOOSE_ENDS))
-#: Names of either end.
-OTHER_ENDS = ("user", "item", "person", "friend", "sink")
 _MARKS = (*itertools.product(("source", "from", "src"), ("target", "to", "dst")), ("1", "2"), ("a", "b"))
 #: Columns that date, sort or number the edges.
 NOT_ENDS = (

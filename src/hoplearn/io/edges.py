@@ -31,8 +31,8 @@ def read_edge_table(source: Source | pd.DataFrame, request: Request, options: Re
     if isinstance(source, Source) and not (sheets.is_workbook(source) or sheets.is_parquet(source)):
         source.to_utf8(options.get("encoding"))
         source = notations.plain_edges(source)
-    usual = [*expected_names(schema, given, request.columns), *names.OTHER_ENDS]
-    return _without_commented_edges(read_table(source, usual, **options))
+    table = read_table(source, expected_names(schema, given, request.columns), **options)
+    return _without_commented_edges(table)
 
 
 def table_graph(source: Source | pd.DataFrame, request: Request, options: ReadOptions) -> Graph:

@@ -29,6 +29,7 @@ _MAX_NAME_LENGTH = 60
 _MAX_EDGE_COLUMNS = 6
 _PLAIN_NAME = re.compile(r"[^\W\d]+(?: [a-z]+)*[ _]?\d?")
 _THINGS = frozenset(name.removesuffix("s") for name in names.THINGS)
+_PLAINEST_THINGS = frozenset(("user", "item", "person", "friend", "source", "sink"))
 
 
 @dataclass(frozen=True)
@@ -83,9 +84,11 @@ def is_header(grid: Grid, hints: Hints) -> bool | None:
         may_be_numbered = named or "date" in kinds or hints.numeric_header or len(first) > _MAX_EDGE_COLUMNS
         return True if may_be_numbered or not has_numbers else None
     if recurs:
-        return False
+        return None if usual_names(first, hints.expected) > 1 else False
     if has_numbers:
-        return named or (hints.numeric_header and _is_row_of_ids(first, rest))
+        if hints.numeric_header:
+            return named or _is_row_of_ids(first, rest)
+        return named and not any(looks_numeric(cell) and not cell.isdecimal() for cell in first)
     return _are_words_a_header(first, rest, named, hints.ids)
 
 
@@ -106,7 +109,7 @@ def _are_words_a_header(
     if named or (_are_things(first) and not _are_things(rest[0])):
         # Above other pairs of words, student,teacher may be a pair too.
         only_words = all(re.fullmatch(r"[a-z]{3,}", cell) for cell in (*first, *rest[0]))
-        return None if only_words else True
+        return None if only_words and not _PLAINEST_THINGS.issuperset(first[:2]) else True
     alike = [_style(cell) in map(_style, cells) for cell, cells in columns]
     plain = [len(cell) <= _MAX_NAME_LENGTH and bool(_PLAIN_NAME.fullmatch(cell)) for cell, _ in columns]
     if all(plain) and not any(alike) and len(rest) >= _MIN_ROWS:
@@ -146,7 +149,8 @@ def _kind_above(cell: str, cells: Sequence[str]) -> str:
 
 def _are_numbers(cells: Sequence[str]) -> bool:
     """Tell a column of numbers or dates from one of ids that are mostly, but not all, numbers."""
-    return kind_of(cells) in ("number", "date") and sum(kind_of([one]) == "text" for one in set(cells)) <= 1
+    strays = sum(kind_of([cell]) == "text" for cell in set(cells))
+    return kind_of(cells) in ("number", "date") and strays <= (1 if len(cells) >= _MIN_ROWS else 0)
 
 
 def _is_row_of_ids(first: list[str], rest: list[list[str]]) -> bool:

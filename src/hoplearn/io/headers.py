@@ -55,7 +55,7 @@ def split_header(grid: Grid, hints: Hints, options: ReadOptions) -> tuple[Grid, 
 def _is_guess(grid: Grid, expected: Set[str]) -> bool:
     """Tell whether a header has no usual name, or only one and nothing but words below."""
     first, *rest = grid.sample()
-    known = usual_names(first, expected)
+    known = usual_names([cell for cell in first if len(cell) > 1], expected)
     only_words = len(first) > 1 and all(kind_of([cell]) == "text" for row in rest[:1] for cell in row)
     return bool(first[0]) and (known == 0 or (known == 1 and only_words))
 
