@@ -15,17 +15,29 @@ from hoplearn.envs.kernels import random_legal
 if TYPE_CHECKING:
     from torch import Tensor
 
+# What to add to the value of an illegal action, and of a legal one.
+_BARRIERS = np.array([-np.inf, 0.0])
+
+
+@kernel(inline="always")
+def masked_max(values: np.ndarray, legal: np.ndarray) -> tuple[float, int, int]:
+    """Return the highest value of a legal action, the first action that has it, and how many have it."""
+    highest, best, ties = -np.inf, 0, 0
+    for action in range(len(legal)):  # Without branches, which could not be predicted.
+        value = values[action] + _BARRIERS[np.uint8(legal[action])]
+        best = action if value > highest else best
+        ties = ties * (value <= highest) + (value >= highest)
+        highest = value if value > highest else highest
+    return highest, best, ties
+
 
 @kernel(inline="always")
 def masked_argmax(values: np.ndarray, legal: np.ndarray, preferred: int) -> int:
     """Return the legal action of highest value. Ties go to ``preferred`` (-1 for none), then to the first."""
-    best, highest = -1, -np.inf
-    if preferred >= 0 and legal[preferred]:
-        best, highest = preferred, values[preferred]
-    for action in range(len(legal)):  # Without branches, which could not be predicted.
-        better = legal[action] & ((values[action] > highest) | (best < 0))
-        best, highest = (action, values[action]) if better else (best, highest)
-    return best
+    highest, best, _ = masked_max(values, legal)
+    if preferred > 0 and legal[preferred] and values[preferred] >= highest:
+        return preferred
+    return best if highest > -np.inf else legal.argmax()
 
 
 @kernel
@@ -44,12 +56,22 @@ def epsilon_greedy(
     """
     if epsilon > 0 and random_uniform(rng) < epsilon:
         return random_legal(legal, rng)
-    best, ties = masked_argmax(values, legal, preferred), 1
-    for action in range(len(legal)):
-        if (values[action] == values[best]) & legal[action] & (action > best) & (best != preferred):
-            ties += 1
-            best = action if random_below(rng, ties) == 0 else best
-    return best
+    highest, best, ties = masked_max(values, legal)
+    if ties == 1:
+        return best
+    if preferred >= 0 and legal[preferred] and values[preferred] == highest:
+        return preferred
+    return _nth_equal(values, legal, highest, random_below(rng, ties))
+
+
+@kernel(inline="always")
+def _nth_equal(values: np.ndarray, legal: np.ndarray, value: float, rank: int) -> int:
+    """Return the legal action of this rank among those that have this value."""
+    chosen = 0
+    for action in range(len(legal) - 1):
+        rank -= legal[action] & (values[action] == value)
+        chosen += rank >= 0
+    return chosen
 
 
 @kernel(inline="always")
@@ -63,7 +85,7 @@ def q_learning_target(
     reward: float, next_values: np.ndarray, legal: np.ndarray, discount: float, terminated: bool
 ) -> float:
     """Return r + discount * max Q(s', a') over the legal a' (Watkins, 1989)."""
-    return td_target(reward, next_values[masked_argmax(next_values, legal, -1)], discount, terminated)
+    return td_target(reward, masked_max(next_values, legal)[0], discount, terminated)
 
 
 @kernel(inline="always")

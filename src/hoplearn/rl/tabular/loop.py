@@ -79,13 +79,19 @@ def choose(
 ) -> int:
     """Return an epsilon-greedy action. Double Q-learning acts on the sum of its tables."""
     epsilon, epsilon_decay, tie_break_action = exploration
-    row, met = np.uint64(state_index), 0  # An unsigned index needs no check for being negative.
-    for action in range(len(legal)):
-        scratch[action] = values[0, row, action] + values[-1, row, action]
-        met += visits[0, row, action]
-    if epsilon_decay > 0 and epsilon * epsilon * met < epsilon_decay:
-        epsilon = np.sqrt(epsilon_decay / met)
-    return epsilon_greedy(scratch, legal, epsilon, tie_break_action, rng)
+    row = np.uint64(state_index)  # An unsigned index needs no check for being negative.
+    if epsilon_decay > 0:
+        met = 0
+        for action in range(len(legal)):
+            met += visits[0, row, action]
+        if epsilon * epsilon * met < epsilon_decay:
+            epsilon = np.sqrt(epsilon_decay / met)
+    action_values = values[0, row]
+    if len(values) == 2:
+        for action in range(len(legal)):
+            scratch[action] = values[0, row, action] + values[1, row, action]
+        action_values = scratch
+    return epsilon_greedy(action_values, legal, epsilon, tie_break_action, rng)
 
 
 @kernel(inline="always")
