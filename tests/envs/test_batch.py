@@ -2,9 +2,9 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from hoplearn.envs.batch import Batch
+from hoplearn.envs.batch import VectorEnv, make_copies
 from hoplearn.envs.resolve import make_env
-from hoplearn.rl.episodes import run_episodes
+from hoplearn.rl.rollout import BatchPolicy, rollout
 
 
 class Counter(gym.Env):
@@ -21,7 +21,9 @@ class Counter(gym.Env):
 
 @pytest.mark.parametrize("mode", gym.vector.AutoresetMode)
 def test_no_transition_spans_two_episodes(mode):
-    batch = Batch(make_env(gym.vector.SyncVectorEnv([Counter] * 2, autoreset_mode=mode)), 4, seed=0)
+    batch = VectorEnv(
+        make_copies(make_env(gym.vector.SyncVectorEnv([Counter] * 2, autoreset_mode=mode)), 4), 0
+    )
     for _ in range(10):
         before = batch.features.copy()
         steps = batch.step(np.zeros(4, int))
@@ -30,11 +32,13 @@ def test_no_transition_spans_two_episodes(mode):
 
 
 def test_a_restored_batch_goes_on_identically():
-    first, second = (Batch(make_env("flappy"), 8, seed) for seed in (0, 1))
+    first, second = (VectorEnv(make_copies(make_env("flappy"), 8), seed) for seed in (0, 1))
     actions = np.random.default_rng(0).integers(2, size=(200, 8))
     for row in actions[:100]:
         first.step(row)
-    second.restore(first.state())
+    for name, array in second.arrays().items():
+        array[:] = first.arrays()[name]
+    second.refresh()
     for row in actions[100:]:
         assert all(map(np.array_equal, first.step(row), second.step(row)))
 
@@ -64,6 +68,9 @@ class Lottery(Counter):
 )
 def test_episodes_differ_wherever_an_environment_gets_its_draws(draw, copies):
     env = Lottery(draw)
-    assert Batch(env, 4, seed=0).size == copies
-    rounds = [run_episodes(env, lambda rows, _: np.zeros(len(rows)), 20, seed).returns for seed in (0, 1)]
+    assert len(make_copies(env, 4)) == copies
+    rounds = [
+        rollout(env, BatchPolicy(lambda rows, _: np.zeros(len(rows), int)), 20, seed).returns
+        for seed in (0, 1)
+    ]
     assert len(np.unique(rounds)) == 40

@@ -42,4 +42,12 @@ def test_death_ends_everything_and_the_velocity_carries_over():
 
 
 def test_points_fall_on_the_known_frames():
-    assert [FlappyBird.steps_for_score(pipes) for pipes in range(1, 8)] == [66, 102, 138, 179, 215, 251, 292]
+    assert [FlappyBird().steps_for_score(pipes) for pipes in range(1, 8)] == [
+        66,
+        102,
+        138,
+        179,
+        215,
+        251,
+        292,
+    ]

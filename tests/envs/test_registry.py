@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -5,8 +7,8 @@ from gymnasium.utils.env_checker import check_env
 
 import hoplearn as hl
 from hoplearn.envs import BUILT_IN
-from hoplearn.envs.record import rebuild, record
-from hoplearn.envs.resolve import make_env
+from hoplearn.envs.record import EnvironmentRecord
+from hoplearn.envs.resolve import defaults_for, make_env
 
 
 @pytest.mark.filterwarnings("error")
@@ -14,7 +16,7 @@ from hoplearn.envs.resolve import make_env
 def test_registered_environments_pass_the_checker_and_are_rebuilt(name):
     env = gym.make(f"hoplearn.envs:hoplearn/{BUILT_IN[name].partition(':')[2]}-v0")
     check_env(env.unwrapped)
-    again = rebuild(record(env))
+    again = EnvironmentRecord.of(env).rebuild()
     assert np.array_equal(env.reset(seed=3)[0], again.reset(seed=3)[0])
     assert np.array_equal(env.unwrapped.data, again.unwrapped.data)
     assert len(again.observation_names) == again.observation_size
@@ -37,14 +39,19 @@ def test_bad_environments_are_named(env, options, message):
         make_env(env, **options)
 
 
+def test_the_default_algorithm_follows_the_observations():
+    names = ["flappy", "Taxi-v4", "Blackjack-v1", "CartPole-v1", "delivery"]
+    assert [defaults_for(make_env(name)).algorithm for name in names] == ["q", "q", "q", "dqn", "dqn"]
+
+
 def test_a_record_never_imports_what_it_names():
-    recorded = record(make_env("CartPole-v1")) | {"name": "this:Zen-v0"}
+    recorded = replace(EnvironmentRecord.of(make_env("CartPole-v1")), name="this:Zen-v0")
     with pytest.raises(hl.InputError, match="Name it again"):
-        rebuild(recorded)
+        recorded.rebuild()
 
 
 def test_a_record_keeps_options_and_time_limits():
-    again = rebuild(record(gym.make("FrozenLake-v1", is_slippery=False, max_episode_steps=7)))
+    again = EnvironmentRecord.of(gym.make("FrozenLake-v1", is_slippery=False, max_episode_steps=7)).rebuild()
     assert again.spec.max_episode_steps == 7
     assert len(again.unwrapped.P[0][0]) == 1
 
@@ -53,4 +60,4 @@ def test_an_edited_table_is_not_mistaken_for_the_original():
     env = gym.make("FrozenLake-v1")
     env.unwrapped.P[0][0] = [(1.0, 15, 1.0, True)]
     with pytest.raises(hl.InputError, match="Name it again"):
-        rebuild(record(env))
+        EnvironmentRecord.of(env).rebuild()

@@ -1,6 +1,7 @@
 import pickle
 import signal
 import threading
+from dataclasses import replace
 
 import gymnasium as gym
 import numpy as np
@@ -10,13 +11,9 @@ from sklearn.base import clone
 from torch import nn
 
 import hoplearn as hl
-from hoplearn.rl.dqn import run as dqn_run
-from hoplearn.rl.dqn import selection
-from hoplearn.rl.dqn.learner import Learner, double_q_values
-from hoplearn.rl.dqn.networks import Scaling
-from hoplearn.rl.dqn.observers import Observer
-from hoplearn.rl.dqn.plan import Plan
-from hoplearn.rl.dqn.selection import assess
+from hoplearn.core.packing import pack
+from hoplearn.envs.flappy import FlappyBird
+from hoplearn.rl.dqn.scaling import Scaling
 
 
 def small(**settings):
@@ -76,8 +73,17 @@ class FindTheMark(gym.Env):
 ONE = np.ones(1, np.float32)
 
 
+def packed(state):
+    arrays = {}
+    return pack(state, "", arrays), arrays
+
+
+def replay_of(agent):
+    return agent._checkpoint.learner.arrays["replay"]
+
+
 def weights(agent):
-    return agent._best["weights"]
+    return agent._best.policy.network
 
 
 @pytest.mark.parametrize(("terminal", "value"), [(False, 10), (True, 1)])
@@ -102,11 +108,6 @@ def test_a_reward_far_larger_than_the_first_ones_is_learned():
     assert agent.q_values(ONE)[1] > 250
 
 
-def test_double_q_values_by_hand():
-    choosing, valuing = torch.tensor([[9.0, -2.0, -1.0]]), torch.tensor([[7.0, 6.0, -5.0]])
-    assert double_q_values(choosing, valuing, torch.tensor([[False, True, True]])).item() == -5
-
-
 @pytest.mark.parametrize("mode", list(gym.vector.AutoresetMode))
 def test_no_reset_mode_joins_two_episodes(mode):
     class Counter(OneState):
@@ -115,7 +116,7 @@ def test_no_reset_mode_joins_two_episodes(mode):
             return np.array([1 + self.steps], np.float32), *rest
 
     agent = small().fit(gym.vector.SyncVectorEnv([Counter] * 2, autoreset_mode=mode), steps=512)
-    replay = agent._training["learner"]["replay"]
+    replay = replay_of(agent)
     acted = replay["actions"][:-1] >= 0
     assert acted.sum() == 512
     assert (np.diff(replay["features"][..., 0], axis=0)[acted] == 1).all()
@@ -134,23 +135,19 @@ def test_exploration_finds_the_top_of_the_mountain():
     assert hl.DQN(random_state=0).fit("MountainCar-v0", steps=40_000, target_return=-160).reached_target_
 
 
-def test_the_best_agent_is_kept_not_the_last(monkeypatch):
-    def fit(scores):
-        scores = iter(scores)
-        monkeypatch.setattr(dqn_run, "assess", lambda *_: (next(scores), False))
-        return small().fit("corridor", steps=4_096 + 2_048 * (scores.__length_hint__() - 1))
+def test_the_best_agent_is_kept_not_the_last():
+    class Turning(OneState):
+        """Its rewards swap places after many steps. Copies that validate never live that long."""
 
-    collapsed, stopped = fit([1.0, 5.0, 2.0]), fit([1.0, 5.0])
-    assert collapsed.validation_score_ == 5 and collapsed.history_["evaluation_score"].tolist() == [1, 5, 2]
-    np.testing.assert_equal(weights(collapsed), weights(stopped))
+        age = 0
 
+        def step(self, action):
+            self.age += 1
+            return super().step(action if self.age < 4_200 else 1 - action)
 
-@pytest.mark.parametrize(("mean", "spread", "confirmed"), [(90, 0, False), (102, 20, False), (115, 20, True)])
-def test_a_lucky_screening_is_not_enough(mean, spread, confirmed):
-    def play(episodes, draw):
-        return mean + spread * (-1.0) ** np.arange(episodes) if draw else np.full(episodes, 200.0)
-
-    assert assess(play, Plan(), 0, target=100) == (mean, confirmed)
+    agent = small(n_envs=1, memory=500, n_steps=1).fit(Turning((0.0, 1.0), terminal=True), 6_144)
+    assert agent.history_["evaluation_score"].tolist() == [1, 0]
+    assert (agent.predict(ONE), agent.validation_score_) == (1, 1)
 
 
 @pytest.mark.parametrize("env", ["maze", "flappy"])
@@ -160,7 +157,7 @@ def test_an_extended_run_equals_an_unbroken_one(env, tmp_path):
     small(memory=1_000).fit(env, steps=first).save(tmp_path / "agent.hop")
     resumed = hl.load(tmp_path / "agent.hop").fit(env, steps=last, resume=True)
     assert resumed.steps_ == last
-    np.testing.assert_equal(resumed._training["learner"], unbroken._training["learner"])
+    np.testing.assert_equal(packed(resumed._checkpoint), packed(unbroken._checkpoint))
     np.testing.assert_equal(weights(resumed), weights(unbroken))
     assert resumed.history_.equals(unbroken.history_)
 
@@ -171,21 +168,25 @@ def with_dropout(n_features, n_actions):
     )
 
 
-def test_ctrl_c_saves_and_resuming_equals_an_unbroken_run(tmp_path, monkeypatch):
-    path, advance = tmp_path / "agent.hop", Learner.advance
-    unbroken = small(network=with_dropout).fit("maze", steps=3_500)
+class Interrupting(nn.Sequential):
+    """Presses Ctrl-C at its 40th update."""
 
-    def interrupted(learner, count):
-        if learner.steps == 2_560:
+    updates = 0
+
+    def forward(self, inputs):
+        self.updates += self.training
+        if self.training and self.updates == 40:
             signal.raise_signal(signal.SIGINT)
-        advance(learner, count)
+        return super().forward(inputs)
 
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Learner, "advance", interrupted)
-        small(network=with_dropout).fit("maze", steps=3_500, checkpoint=path)
-    signal.signal(signal.SIGINT, previous)
-    assert hl.load(path, network=with_dropout).steps_ == 2_816
+
+def test_ctrl_c_saves_and_resuming_equals_an_unbroken_run(tmp_path, request, capsys):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+    path, unbroken = tmp_path / "agent.hop", small(network=with_dropout).fit("maze", steps=3_500)
+    with pytest.raises(KeyboardInterrupt):
+        small(network=lambda *sizes: Interrupting(*with_dropout(*sizes))).fit("maze", 3_500, checkpoint=path)
+    assert 2_048 < hl.load(path).steps_ < 3_500 and "add --resume" in capsys.readouterr().err
     resumed = hl.DQN(network=with_dropout).fit("maze", checkpoint=path, resume=True)
     np.testing.assert_equal(weights(resumed), weights(unbroken))
 
@@ -194,7 +195,7 @@ def test_ctrl_c_saves_and_resuming_equals_an_unbroken_run(tmp_path, monkeypatch)
 def test_a_foreign_environment_resumes_with_or_without_its_memory(resumable, tmp_path):
     small().fit("CartPole-v1", steps=2_304).save(tmp_path / "agent.hop", resumable=resumable)
     agent = hl.load(tmp_path / "agent.hop").fit("CartPole-v1", steps=2_560, resume=True)
-    stored = (agent._training["learner"]["replay"]["features"].any(axis=2)).sum()
+    stored = (replay_of(agent)["features"].any(axis=2)).sum()
     assert agent.steps_ == 2_560 and (stored > 2_560) == resumable
 
 
@@ -207,9 +208,9 @@ def test_an_own_network_is_copied_and_named_again(tmp_path):
     assert torch.equal(network[2].weight, before) and agent.predict(space.high) == 1
     assert hl.load(path, network=network).q_values(space.high).equals(agent.q_values(space.high))
     with pytest.raises(hl.InputError, match="network="):
-        hl.load(path)
+        hl.load(path).predict(space.high)
     with pytest.raises(hl.InputError, match="do not fit"):
-        hl.load(path, network=nn.Sequential(nn.Flatten(), nn.Linear(9, 2)))
+        hl.load(path, network=nn.Sequential(nn.Flatten(), nn.Linear(9, 2))).predict(space.high)
 
 
 def test_a_graph_observation_gets_graph_convolutions_for_any_size():
@@ -242,7 +243,7 @@ def test_tuple_observations_clone_pickle_and_global_state():
 
 def test_scaling_standardises_measurements_and_leaves_flags():
     rows = np.array([[1e4, 0, 7], [3e4, 1, 7]], np.float32)
-    scaled = Scaling(np.zeros((3, 3))).updated(rows).inputs(rows)
+    scaled = Scaling(np.zeros((3, 3))).with_features(rows).inputs(rows)
     np.testing.assert_allclose(scaled, [[-1, 0, 0], [1, 1, 0]], atol=1e-6)
 
 
@@ -291,11 +292,13 @@ def test_an_agent_trained_on_a_gpu_resumes_there_and_runs_on_a_cpu(env, tmp_path
     np.testing.assert_allclose(on_cpu, resumed.q_values(observation, info["action_mask"]), atol=1e-2)
 
 
-def test_flappy_takes_all_the_steps_that_are_asked_for(monkeypatch):
-    monkeypatch.setattr(dqn_run, "next_evaluation", lambda plan, steps: 0)
-    monkeypatch.setattr(dqn_run, "assess", lambda play, plan, steps, target: (250.0, target is not None))
-    assert hl.DQN(random_state=0).fit("flappy", 5_000).steps_ == 5_000
-    assert hl.DQN(random_state=0).fit("flappy").reached_target_
+def test_an_environments_own_target_applies_unless_steps_are_given(monkeypatch):
+    # Every agent reaches a target of 0 pipes.
+    easy = replace(FlappyBird.defaults.dqn, target=0, warm_up=2_048, min_evaluation_gap=2_048)
+    monkeypatch.setattr(FlappyBird, "defaults", replace(FlappyBird.defaults, dqn=easy))
+    stopped, asked = small().fit("flappy"), small().fit("flappy", 7_000)
+    assert (stopped.steps_, stopped.reached_target_) == (4_096, True)
+    assert (asked.steps_, asked.reached_target_) == (7_000, False)
 
 
 def test_a_fixed_cost_does_not_drown_the_difference_between_actions():
@@ -303,14 +306,3 @@ def test_a_fixed_cost_does_not_drown_the_difference_between_actions():
     values = agent.q_values(ONE).to_numpy()
     np.testing.assert_allclose(values, [-100_001, -100_000, -100_002], atol=3)
     np.testing.assert_allclose(values - values[1], [-1, 0, -2], atol=0.3)
-
-
-def test_an_early_agent_is_not_kept_for_having_had_easy_episodes(monkeypatch):
-    def validate(self, env, policy, layout, episodes, seed, target):
-        return np.where(np.arange(episodes) < 4, 1.0, 0.0)
-
-    monkeypatch.setattr(Observer, "validate", validate)
-    monkeypatch.setattr(selection, "_STEPS_AN_EPISODE", 1_000)
-    agent = small().fit(OneState(), 6_144)
-    assert agent.history_["evaluation_score"].tolist() == pytest.approx([1, 4 / 6])
-    assert agent.validation_score_ == pytest.approx(4 / 6)

@@ -31,10 +31,10 @@ def fill(script, capacity=1000):
     return replay
 
 
-def first_transition(replay, n_steps, strictness=0.0):
-    sample = replay.sample(200, n_steps, 0.5, new_stream(0, 0), strictness)
+def first_transition(replay, n_steps, trace_cut_probability=0.0):
+    sample = replay.sample(200, n_steps, 0.5, new_stream(0, 0), trace_cut_probability)
     at = np.flatnonzero(~sample.features.any(axis=1))[0]
-    return sample.returns[at], sample.discounts[at], sample.next_features[at, 1]
+    return sample.returns[at], sample.weights[at], sample.next_features[at, 1]
 
 
 @pytest.mark.parametrize(("ending", "discount"), [("terminated", 0), ("truncated", 0.25)])
@@ -49,10 +49,10 @@ def test_returns_grow_longer_while_the_reward_is_constant():
     assert first_transition(fill([(2, None), (4, None), (8, None), (0, None)]), (2, 4)) == (4, 0.25, 2)
 
 
-def test_a_strict_return_stops_before_an_exploring_action():
+def test_a_cut_return_stops_before_an_exploring_action():
     replay = fill([(4, None), (2, None), (-8, None)])
     assert first_transition(replay, (3, 3)) == (3, 0.125, 3)
-    assert first_transition(replay, (3, 3), strictness=1.0) == (5, 0.25, 2)
+    assert first_transition(replay, (3, 3), trace_cut_probability=1.0) == (5, 0.25, 2)
 
 
 @given(
@@ -62,7 +62,7 @@ def test_a_strict_return_stops_before_an_exploring_action():
 )
 def test_no_transition_spans_two_episodes_or_the_seam_of_the_ring(endings, capacity, n_steps):
     replay = fill([(1, ending) for ending in endings], capacity)
-    sample = replay.sample(100, (n_steps, n_steps), 1.0, new_stream(0, 0))
+    sample = replay.sample(100, (n_steps, n_steps), 1.0, new_stream(0, 0), 0.0)
     assert (sample.features[:, 0] == sample.next_features[:, 0]).all()
     assert (sample.next_features[:, 1] - sample.features[:, 1] == sample.returns).all()
     assert (sample.returns <= n_steps).all() and (sample.actions == 1).all()
@@ -70,8 +70,14 @@ def test_no_transition_spans_two_episodes_or_the_seam_of_the_ring(endings, capac
 
 def test_a_restored_memory_gives_the_same_samples():
     replay, other = fill([(step, None) for step in range(30)], 8), fill([], 8)
-    other.restore(replay.state())
+    for name, array in other.arrays(8).items():
+        array[:] = replay.arrays(8)[name]
     np.testing.assert_equal(
-        *(tuple(one.sample(20, (2, 2), 0.9, new_stream(1, 0))) for one in (replay, other))
+        *(tuple(one.sample(20, (2, 2), 0.9, new_stream(1, 0), 0.0)) for one in (replay, other))
     )
     assert sorted(other.outcomes()[0]) == list(range(23, 30))
+
+
+def test_outcomes_pair_each_reward_with_its_own_ending():
+    rewards, terminated = fill([(1, None), (2, "terminated"), (3, "truncated"), (4, None)]).outcomes()
+    assert (rewards.tolist(), terminated.tolist()) == ([1, 2, 3, 4], [False, True, False, False])

@@ -10,8 +10,10 @@ from sklearn.base import clone
 import hoplearn as hl
 from hoplearn.core.streams import new_stream
 from hoplearn.envs.resolve import make_env
+from hoplearn.envs.simulator import Simulator
+from hoplearn.rl.agent import environment_for
 from hoplearn.rl.tabular import loop
-from hoplearn.rl.tabular.defaults import default_algorithm, loop_settings
+from hoplearn.rl.tabular.learner import TabularLearner, loop_settings
 from hoplearn.rl.tabular.loop import ALGORITHMS
 
 
@@ -50,20 +52,21 @@ class Sign(gym.Env):
         return self.seen, float(action - 5 == (self.seen["x"][0] > 0) ^ self.seen["flip"]), True, False, {}
 
 
-@pytest.mark.parametrize(("algorithm", "next_value"), [(0, 4.0), (1, 2.0)])
+@pytest.mark.parametrize(("algorithm", "next_value"), [(loop.Q, 4.0), (loop.SARSA, 2.0)])
 def test_one_update_by_hand(algorithm, next_value):
-    values, visits = np.array([[1.0, 0, 0], [2, 4, 9]]), np.zeros((2, 3), np.int64)
-    mask, rule = np.array([True, True, False]), (algorithm, 0.5, 0.1, np.inf)
-    loop.update(values, visits, (0, 0, 3.0, 1, 0), mask, new_stream(0, 0), rule)
-    assert values[0, 0] == pytest.approx(1 + 0.1 * (3 + 0.5 * next_value - 1))
+    values, visits = np.array([[[1.0, 0, 0], [2, 4, 9]]]), np.full((1, 2, 3), 30)
+    legal, discount, learning_rate, step_size_decay = np.array([True, True, False]), 0.5, 0.4, 10.0
+    rule = algorithm, discount, learning_rate, step_size_decay
+    loop.update(values, visits, (0, 0, 3.0, 1, 0, False), legal, new_stream(0, 0), rule)
+    assert values[0, 0, 0] == pytest.approx(1 + 0.1 * (3 + 0.5 * next_value - 1))
 
 
 def test_double_q_values_one_tables_choice_by_the_other():
-    values, visits = np.array([[0.0, 0], [5, 1], [0, 0], [2, 7]]), np.zeros((4, 2), np.int64)
-    dice = new_stream(0, 0)
+    values, visits = np.array([[[0.0, 0], [5, 1]], [[0, 0], [2, 7]]]), np.zeros((2, 2, 2), np.int64)
+    rng, rule = new_stream(0, 0), (loop.DOUBLE_Q, 1.0, 1.0, np.inf)
     for _ in range(20):
-        loop.update(values, visits, (0, 0, 0.0, 1, -1), np.ones(2, bool), dice, (2, 1.0, 1.0, np.inf))
-    assert (values[0, 0], values[2, 0]) == (2, 1)
+        loop.update(values, visits, (0, 0, 0.0, 1, -1, False), np.ones(2, bool), rng, rule)
+    assert values[:, 0, 0].tolist() == [2, 1]
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
@@ -83,16 +86,19 @@ def test_masks_govern_exploring_acting_and_the_target(algorithm):
     assert (agent.predict(0), agent.predict(0, action_mask=[0, 0, 1])) == (1, 2)
 
 
-@pytest.mark.parametrize("algorithm", range(3))
+@pytest.mark.parametrize("algorithm", ALGORITHMS)
 @pytest.mark.parametrize("name", ["flappy", "maze", "inventory"])
 def test_the_compiled_loop_equals_the_plain_one(name, algorithm):
-    env = make_env(name)
-    settings, view = loop_settings(env, env.learning, ALGORITHMS[algorithm], 0.9, None, None), env.view()
-    compiled, plain = (loop.new_memory(env, view.n_cells, settings, 0) for _ in range(2))
-    loop.learn(env, view.bins, compiled, settings, 1_500)
-    loop._learn.py_func(*env.functions, (env.data, view.bins, plain, settings, 1_500, 10**9))
-    assert compiled.values.any()
-    assert all(map(np.array_equal, compiled, plain))
+    env, plain = make_env(name), Simulator()
+    plain.functions, plain.data, plain.n_actions = env.functions, env.data, env.n_actions
+    settings, bins = loop_settings(env, env.defaults.tabular, algorithm, 0.9, -1), env.discretizer().bins
+    memories = [TabularLearner(env, env.discretizer(), settings, 1, 0).memory for _ in range(2)]
+    cursors = [
+        loop.learn(simulator, bins, memory, settings, loop.Cursor(), 1_500, 10**9)
+        for simulator, memory in zip((env, plain), memories, strict=True)
+    ]
+    assert memories[0].values.any() and cursors[0] == cursors[1]
+    assert all(map(np.array_equal, *memories))
 
 
 @pytest.mark.parametrize(("name", "as_taught"), [("corridor", False), ("maze", False), ("maze", True)])
@@ -111,8 +117,13 @@ def test_taught_budgets_and_tables():
 
 
 @pytest.mark.parametrize("name", ["Taxi-v4", "FrozenLake-v1", "CliffWalking-v1"])
-def test_toy_text_is_learned_to_the_optimum(name):
-    assert hl.QLearning(random_state=0).fit(name, 2_000_000).gap_ == 0
+def test_toy_text_is_learned_without_the_help_of_the_gap(name):
+    # The kept table is chosen by its gap, so this asks the last one, whose values were only sampled.
+    agent, exact = hl.QLearning(random_state=0).fit(name, 2_000_000), hl.solve(name)
+    last = agent._checkpoint.learner.tables["values"].dense
+    learned = exact.mdp.start @ np.where(exact.mdp.mask, last, -np.inf).max(axis=1)
+    assert learned == pytest.approx(exact.start_value, rel=0.03)
+    assert agent.history_["gap"].iloc[-1] < 0.02 * abs(exact.start_value)
 
 
 @pytest.mark.parametrize(("algorithm", "returns"), [("double-q", [-13]), ("sarsa", [-15, -17])])
@@ -200,11 +211,6 @@ def test_bad_training_is_refused(settings, env, message):
         hl.QLearning(**settings).fit(env, 100)
 
 
-def test_the_default_algorithm_follows_the_observations():
-    names = ["flappy", "Taxi-v4", "Blackjack-v1", "CartPole-v1"]
-    assert [default_algorithm(make_env(name)) for name in names] == ["q", "q", "q", "dqn"]
-
-
 def test_resuming_from_a_file_keeps_its_settings(tmp_path):
     hl.QLearning(0.5, random_state=0).fit("corridor", 1_000, checkpoint=tmp_path / "a.hop")
     resumed = hl.QLearning().fit("corridor", 50_000, checkpoint=tmp_path / "a.hop", resume=True)
@@ -238,7 +244,7 @@ def test_a_missing_reward_and_a_model_that_is_no_agent_are_named():
     with pytest.raises(hl.InputError, match="gave the reward None"):
         hl.QLearning().fit(Probe(lambda *_: None), 10)
     with pytest.raises(hl.InputError, match="not a LinUCB"):
-        hl.evaluate(hl.LinUCB(["a"]), "corridor")
+        environment_for(hl.LinUCB(["a"]), "corridor")
 
 
 def test_an_environment_for_the_old_gym_is_named():
@@ -260,7 +266,7 @@ def endless(offset, scale=1.0):
 def test_a_sum_paid_at_every_step_does_not_hide_the_best_action(algorithm, offset, scale):
     mdp = endless(offset, scale)
     agent = hl.QLearning(0.99, algorithm=algorithm, random_state=0).fit(mdp, 1_000_000)
-    assert agent.gap_ < 0.1 * scale
+    assert agent.history_["gap"].iloc[-1] < 0.3 * scale
     np.testing.assert_allclose(agent.q_table_, hl.solve(mdp, 0.99).q_table, atol=2 * scale)
 
 

@@ -157,7 +157,8 @@ class Agent(Model, ABC, Generic[Snapshot, State]):
         """Return the fastest form in which `hoplearn.rl.rollout.rollout` can play this agent."""
         self._check_fitted()
         # A built-in environment has bins and features of its own, which a wrapper around it hides.
-        return self._fast_policy() if is_built_in(env) == self.environment_.is_built_in else self
+        sees_alike = is_built_in(env) == self.environment_.is_built_in
+        return (self._fast_policy(env) or self) if sees_alike else self
 
     def run_episodes(self, env: Any, episodes: int, seed: int, max_steps: Any = None) -> Any:  # TRANSITIONAL
         from hoplearn.rl.rollout import rollout
@@ -202,8 +203,8 @@ class Agent(Model, ABC, Generic[Snapshot, State]):
         """Return a learner that knows nothing yet, inside whatever context it needs."""
 
     @abstractmethod
-    def _fast_policy(self) -> Policy | BatchPolicy:
-        """Return the kept policy, for the kind of environment that it was trained on."""
+    def _fast_policy(self, env: gym.Env) -> Policy | BatchPolicy | None:
+        """Return the kept policy in a faster form than ``predict``, if it has one."""
 
     def _resumption(self) -> Checkpoint[Snapshot, State]:
         """Return the point from which training goes on."""

@@ -37,7 +37,7 @@ def masked_argmax(values: np.ndarray, legal: np.ndarray, preferred: int) -> int:
     highest, best, _ = masked_max(values, legal)
     if preferred > 0 and legal[preferred] and values[preferred] >= highest:
         return preferred
-    return best if highest > -np.inf else legal.argmax()
+    return best if highest > -np.inf else int(legal.argmax())
 
 
 @kernel

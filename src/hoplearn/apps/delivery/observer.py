@@ -14,7 +14,7 @@ from hoplearn.apps.delivery.features import N_FEATURES, SLOTS, WIDTH
 from hoplearn.apps.delivery.stops import Stops
 from hoplearn.core.errors import InputError
 from hoplearn.envs.batch import Copies
-from hoplearn.rl.dqn.networks import GraphQNetwork
+from hoplearn.rl.dqn.networks import GraphQNetwork, QFunction
 from hoplearn.rl.dqn.observers import Encoded, Layout, Observer
 from hoplearn.rl.rollout import legal_mask
 
@@ -22,14 +22,15 @@ from hoplearn.rl.rollout import legal_mask
 class DeliveryObserver(Observer):
     """Neither training nor validation sees the user's own map, so its routes are a fair test."""
 
-    plays_in_batches = False
-
     @classmethod
     def measure(cls, env: gym.Env) -> Layout:
         return Layout((SLOTS, WIDTH), SLOTS)
 
     def network(self, hidden: int) -> nn.Module:
         return GraphQNetwork(N_FEATURES, hidden)
+
+    def batch_policy(self, env: gym.Env, function: QFunction) -> None:
+        return None  # All episodes of a user's own delivery are the same.
 
     def training_copies(self, env: gym.Env, size: int) -> Copies:
         return RandomDeliveries(env.get_wrapper_attr("stops"), size, training=True)

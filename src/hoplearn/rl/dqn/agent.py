@@ -209,11 +209,14 @@ class DQN(Agent[Weights, DQNState]):
         state = DQNState(self.steps_, episodes, 0.0, learning_starts, weights.scaling, [weights.network] * 3)
         return Checkpoint(Progress(history, self._best, steps=self.steps_, episodes=episodes), state)
 
-    def _fast_policy(self) -> "BatchPolicy | DQN":
-        observer = self._ready().observer
-        if not observer.plays_in_batches:
-            return self
-        return BatchPolicy(self.choose, observer.copies, partial(running, self.device, self.n_jobs or 1))
+    def _fast_policy(self, env: gym.Env) -> BatchPolicy | None:
+        observer, function, _ = self._ready()
+        policy = observer.batch_policy(env, function)
+        return (
+            None
+            if policy is None
+            else replace(policy, context=partial(running, self.device, self.n_jobs or 1))
+        )
 
     def _chosen(self, config: DQNConfig, layout: Layout) -> DQNConfig:
         """Put the settings that were given in place of the defaults. A given value has no schedule."""

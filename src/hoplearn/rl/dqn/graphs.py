@@ -1,5 +1,6 @@
 """Environments that observe a `gymnasium.spaces.Graph`, for a DQN with graph convolutions."""
 
+from dataclasses import replace
 from typing import Any
 
 import gymnasium as gym
@@ -8,9 +9,9 @@ from torch import nn
 
 from hoplearn.core.errors import InputError
 from hoplearn.envs.batch import Copies, make_copies
-from hoplearn.rl.dqn.networks import GraphQNetwork
+from hoplearn.rl.dqn.networks import GraphQNetwork, QFunction
 from hoplearn.rl.dqn.observers import Encoded, Layout, Observer
-from hoplearn.rl.rollout import legal_mask
+from hoplearn.rl.rollout import BatchPolicy, legal_mask
 
 MAX_NODES = 500
 _SAMPLED_GRAPHS = 20
@@ -56,12 +57,19 @@ class GraphObserver(Observer):
         )
         return Encoded(self._rows(observation, slots), legal_mask(action_mask, len(actions)), actions)
 
+    def batch_policy(self, env: gym.Env, function: QFunction) -> BatchPolicy:
+        return BatchPolicy(replace(function, shape=self._shape(env)).greedy, self.copies)
+
     def copies(self, env: gym.Env, size: int) -> Copies:
-        slots = gym.spaces.flatdim(env.action_space) if self.layout.per_node else self.layout.shape[0]
-        space = gym.spaces.Box(-np.inf, np.inf, (slots, 1 + self.node_features + slots))
-        return make_copies(
-            gym.wrappers.TransformObservation(env, lambda graph: self._rows(graph, slots), space), size
+        space = gym.spaces.Box(-np.inf, np.inf, self._shape(env))
+        as_rows = gym.wrappers.TransformObservation(
+            env, lambda graph: self._rows(graph, space.shape[0]), space
         )
+        return make_copies(as_rows, size)
+
+    def _shape(self, env: gym.Env) -> tuple[int, int]:
+        slots = gym.spaces.flatdim(env.action_space) if self.layout.per_node else self.layout.shape[0]
+        return slots, 1 + self.node_features + slots
 
     def _rows(self, graph: Any, slots: int) -> np.ndarray:
         """Lay a graph out for `GraphQNetwork`. Links count both ways, and edge features are not used."""

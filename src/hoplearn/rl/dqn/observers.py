@@ -16,8 +16,8 @@ from hoplearn.envs.batch import CompiledCopies, Copies, make_copies
 from hoplearn.envs.record import EnvironmentRecord
 from hoplearn.envs.resolve import as_compiled, is_built_in
 from hoplearn.envs.spaces import ObservationChecker, flatten
-from hoplearn.rl.dqn.networks import DenseQNetwork
-from hoplearn.rl.rollout import legal_mask
+from hoplearn.rl.dqn.networks import DenseQNetwork, QFunction
+from hoplearn.rl.rollout import BatchPolicy, legal_mask
 
 
 @record("network layout")
@@ -51,9 +51,6 @@ class Observer:
     Other kinds of observation have a subclass, which an environment can name in its `AgentDefaults`.
     """
 
-    #: Whether `copies` of the environment itself can give the network's inputs.
-    plays_in_batches = True
-
     def __init__(self, environment: EnvironmentRecord, layout: Layout) -> None:
         self.environment, self.layout = environment, layout
 
@@ -85,6 +82,10 @@ class Observer:
         """Check and encode one of the environment's own observations."""
         actions = self.environment.first_action + np.arange(self.layout.n_actions)
         return Encoded(self._featurize(observation), legal_mask(action_mask, len(actions)), actions)
+
+    def batch_policy(self, env: gym.Env, function: QFunction) -> BatchPolicy | None:
+        """Return a policy that plays the environment itself in many copies, if there can be one."""
+        return BatchPolicy(function.greedy, self.copies)
 
     def copies(self, env: gym.Env, size: int) -> Copies:
         """Return copies of the environment itself."""

@@ -170,7 +170,7 @@ class QLearning(Agent[SparseRows, TabularState]):
         self._tie_break_action = learner.settings.tie_break_action
         self.optimal_value_ = None if learner.optimum is None else learner.optimum.start_value
 
-    def _fast_policy(self) -> TablePolicy:
+    def _fast_policy(self, env: gym.Env | None = None) -> TablePolicy:
         self._check_fitted()
         recorded, built_in = self.environment_, self.environment_.built_in
         compiled = built_in is not None and issubclass(built_in, CompiledEnv)

@@ -107,7 +107,7 @@ class TabularLearner:
         )
         shape = (2 if settings.algorithm == DOUBLE_Q else 1, discretizer.n_states, simulator.n_actions)
         self._cursor = Cursor()
-        self._memory = Memory(
+        self.memory = Memory(
             values=np.zeros(shape),
             visits=np.zeros(shape, np.int64),
             state=np.zeros_like(simulator.state),
@@ -118,7 +118,7 @@ class TabularLearner:
             trajectory=np.zeros((settings.episode_limit if settings.backward else 0, 3)),
         )
         if initial_value := optimistic_initial_value(_env_of(self._judge), settings.discount, seed):
-            self._memory.values[:] = initial_value
+            self.memory.values[:] = initial_value
         self._needs_reset = not compiled
 
     @property
@@ -137,18 +137,18 @@ class TabularLearner:
         if self._needs_reset:
             self._cursor, self._needs_reset = self._cursor._replace(length=0), False
             if isinstance(self._simulator, GymAdapter):
-                self._simulator.next_seed = random_below(self._memory.rng, 2**31)
+                self._simulator.next_seed = random_below(self.memory.rng, 2**31)
         stop = self.steps + min(steps, self._stretch)
         self._cursor = learn(
-            self._simulator, self.bins, self._memory, self.settings, self._cursor, stop, episodes
+            self._simulator, self.bins, self.memory, self.settings, self._cursor, stop, episodes
         )
 
     def policy(self) -> SparseRows:
         """Return the action values so far, with minus infinity for illegal actions."""
-        table = self._memory.values.mean(axis=0)
+        table = self.memory.values.mean(axis=0)
         if not np.isfinite(table).all():
             raise InputError("The values have overflowed. Use a discount below 1, or smaller rewards.")
-        tried = self._memory.visits.sum(axis=0) > 0
+        tried = self.memory.visits.sum(axis=0) > 0
         met = tried.any(axis=1, keepdims=True)
         table[~met[:, 0]] = 0  # Such as the states that end an episode, wherever the table started.
         if self._legal is not None:
@@ -176,7 +176,7 @@ class TabularLearner:
         return None if self.optimum is None else self.optimum.gap(policy.dense.argmax(axis=1))
 
     def state(self) -> TabularState:
-        arrays = self._memory._asdict()
+        arrays = self.memory._asdict()
         tables = {name: SparseRows.of(arrays.pop(name)) for name in ("values", "visits", "trajectory")}
         return TabularState(
             self._cursor._asdict(), tables, {name: array.copy() for name, array in arrays.items()}
@@ -184,7 +184,7 @@ class TabularLearner:
 
     def restore(self, state: TabularState, new_episodes: bool) -> None:
         saved = state.arrays | {name: table.dense for name, table in state.tables.items()}
-        for name, array in self._memory._asdict().items():
+        for name, array in self.memory._asdict().items():
             array[:] = saved[name].reshape(array.shape)
         self._cursor = Cursor(**state.cursor)  # type: ignore[arg-type]
         self._needs_reset |= new_episodes

@@ -3,8 +3,8 @@ from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hoplearn.envs.grid import grid_for, locate
-from hoplearn.envs.spaces import build, describe, from_numbers, numbers
+from hoplearn.envs.discretizer import discretize, from_space
+from hoplearn.envs.spaces import SpaceRecord, from_numbers, numbers
 
 SPACE = spaces.Dict(
     card=spaces.Discrete(3, start=-1),
@@ -14,14 +14,14 @@ SPACE = spaces.Dict(
 
 
 @given(st.integers(0, 1000))
-def test_a_cell_is_the_position_in_the_product_of_the_fields(seed):
+def test_a_state_index_is_the_position_in_the_product_of_the_fields(seed):
     SPACE.seed(seed)
-    row, view = numbers(SPACE, SPACE.sample()), grid_for(SPACE, bins=4)
+    row, discretizer = numbers(SPACE, SPACE.sample()), from_space(SPACE, bins=4)
     indices = [int(row[0]) + 1, *row[1:5].astype(int), np.digitize(row[5], [-0.5, 0, 0.5])]
-    assert locate(view.bins, row) == np.ravel_multi_index(indices, (3, 2, 2, 2, 4, 4))
-    assert view.n_cells == 384
+    assert discretize(discretizer.bins, row) == np.ravel_multi_index(indices, (3, 2, 2, 2, 4, 4))
+    assert discretizer.n_states == 384
     assert np.array_equal(numbers(SPACE, from_numbers(SPACE, row)), row)
 
 
 def test_a_description_gives_the_space_back():
-    assert build(describe(SPACE)) == SPACE
+    assert SpaceRecord.of(SPACE).build() == SPACE
