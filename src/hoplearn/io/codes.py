@@ -54,19 +54,15 @@ def encode(columns: list[pa.ChunkedArray]) -> tuple[np.ndarray, pd.Index]:
 
 def note_near_twins(ids: pd.Index, file: str) -> None:
     """Note ids that differ only in case, width, kind of space or a closing period."""
-    for sentence in near_twins(ids):
-        note(sentence, file=file)
-
-
-def near_twins(ids: pd.Index) -> list[str]:  # TRANSITIONAL: folds into note_near_twins.
-    """Return a note if some ids differ only in case, width, kind of space or a closing period."""
     if len(ids) > _MAX_IDS_COMPARED or ids.inferred_type != "string":
-        return []
+        return
     folded = as_index(pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(pa.array(ids), "NFKC")), "."))
-    if folded.is_unique:
-        return []
-    first, second = ids[folded == folded[folded.duplicated()][0]][:2]
-    return [f"{first!r} and {second!r} differ only in case, spacing or punctuation, and are kept apart."]
+    if not folded.is_unique:
+        one, other = ids[folded == folded[folded.duplicated()][0]][:2]
+        note(
+            f"{one!r} and {other!r} differ only in case, spacing or punctuation, and are kept apart.",
+            file=file,
+        )
 
 
 def note_damaged_numbers(ids: pd.Index, file: str) -> None:

@@ -1,5 +1,6 @@
 """What a column's values show it to be. Each test looks at the first rows, and at all only if it must."""
 
+import re
 from typing import Literal
 
 import numpy as np
@@ -24,6 +25,7 @@ _MIN_ROWS_TO_REPEAT = 20
 _MAX_ROWS_TO_REPEAT = 100_000
 # From 1990 to 2040, in seconds since 1970.
 _LIKELY_SECONDS = (6.3e8, 2.2e9)
+_SMALL_NUMBER = re.compile(r"-?\d{1,7}(?:[.,]\d*)?")
 _PER_SECOND: dict[str | None, float] = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
@@ -52,6 +54,8 @@ def is_time(table: Table, column: int) -> bool:
     Written dates do, and so do numbers such as 20231201. Unix times from 1990 to 2040 look like large ids
     or amounts, so under a header they count only if they are sorted, either way.
     """
+    if _SMALL_NUMBER.fullmatch(str(table.columns[column][0])):
+        return False  # This spares a wide table the tests below.
     if (kind := table.kind(column)) != "number":
         return kind == "date"
     numbers = _first_numbers(table, column)

@@ -15,12 +15,12 @@ from hoplearn.io.codes import note_near_twins
 from hoplearn.io.id_columns import ID_NAMES, id_column
 from hoplearn.io.kinds import fits
 from hoplearn.io.options import ReadOptions
-from hoplearn.io.roles import LABEL, SPLIT, read_marks
-from hoplearn.io.schema import Columns, Given, Names, Role, expected_names, find_columns, note_unused
+from hoplearn.io.roles import LABEL, NODE, SPLIT, read_marks
+from hoplearn.io.schema import Columns, Given, Names, expected_names, find_columns, note_unused
 from hoplearn.io.tables import Column, Table, TableSource, read_table
 from hoplearn.io.values import MISSING, looks_numeric
 
-_NODE = Role("node", ID_NAMES, "id")
+_NODE = replace(NODE, aliases=ID_NAMES)
 _LABEL = replace(LABEL, kind="id", required=False, choose=None)
 _PLURALS = ("labels", "classes", "categories", "tags")
 _REMARKS = ("note", "notes", "remark", "remarks", "comment", "comments")
@@ -161,7 +161,7 @@ def read_classes(table: Table, column: int) -> np.ndarray:
     return np.array([classes.get(cell) for cell in cells], object)
 
 
-def class_meanings(written: list[str], plural: bool) -> dict[str, list[str]]:
+def _class_meanings(written: list[str], plural: bool) -> dict[str, list[str]]:
     """Return the classes that each distinct cell stands for. One that marks a gap is left out."""
     written = _without_gaps(written)
     whole = set(written)
@@ -219,12 +219,12 @@ def _listed_classes(table: Table, columns: list[int]) -> tuple[np.ndarray, np.nd
 
 
 def _meanings(table: Table, cells: pd.Series, plural: bool) -> dict[str, list[str]]:
-    """Return the `class_meanings` of cells that are indexed by row, and note those that mark gaps."""
+    """Return the `_class_meanings` of cells that are indexed by row, and note those that mark gaps."""
     written = [cell for cell in cells.unique() if cell not in ("", "#N/A")]
     if errors := [cell for cell in written if re.fullmatch(_SPREADSHEET_ERROR, cell)]:
         message = f"{errors[0]} is a spreadsheet's error, not a class. Correct it, or empty the cell."
         raise table.error(message, int(cells.index[cells == errors[0]][0]))
-    meanings = class_meanings(written, plural)
+    meanings = _class_meanings(written, plural)
     if unknown := [cell for cell in written if cell not in meanings]:
         table.note(f"read {examples(unknown)} as no class.")
     return meanings

@@ -15,7 +15,6 @@ def _with_training_rows(table: Table, candidates: list[int]) -> int | None:
     return next((at for at in candidates if "train" in map(split_part, table.codes([at])[1])), None)
 
 
-ID = Role("id", names.NODE, "key", required=False, choose=None)
 NODE = Role("node", names.NODE, "id", choose=first)
 LABEL = Role("label", names.LABEL, "category")
 SPLIT = Role("split", names.SPLIT, "split", required=False, choose=_with_training_rows)

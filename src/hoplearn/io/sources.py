@@ -8,7 +8,6 @@ import os
 import sys
 import zipfile
 import zlib
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Any
@@ -70,12 +69,6 @@ class Source:
     def text(self, encoding: str | None = None) -> str:
         """Return the file as text."""
         return self.to_utf8(encoding).decode()
-
-
-def tell(name: str, notes: Iterable[str]) -> None:  # TRANSITIONAL
-    """Note what a reader left out or assumed."""
-    for sentence in notes:
-        note(sentence, file=name)
 
 
 def ending_of(path: PathLike) -> str:

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self, TypeAlias, Unpack
 
@@ -103,39 +103,6 @@ class Table(Grid):
         if found is None:
             raise self.error(f"there is no column {wanted!r}. The columns are {examples(self.names, 12)}.")
         return found
-
-    def locate(  # TRANSITIONAL
-        self,
-        required: Mapping[str, Sequence[str]],
-        optional: Mapping[str, Sequence[str]] | None = None,
-        given: Mapping[str, Column | None] | None = None,
-        by_position: bool = True,
-    ) -> dict[str, int]:
-        """Find each role's column: the one `given`, else by its usual names, else the next one free."""
-        found = {role: self.column(wanted) for role, wanted in (given or {}).items() if wanted is not None}
-        if len(set(found.values())) < len(found):
-            raise self.error(f"one column is named for two of {', '.join(found)}. Give each its own.")
-        for role, usual in {**required, **(optional or {})}.items():
-            free = ["" if at in found.values() else name for at, name in enumerate(self.names)]
-            if role not in found and self.has_header and (at := find_name(free, usual)) is not None:
-                found[role] = at
-        for role in (role for role in required if role not in found):
-            at = next(self.spare(found, len(required.keys() - found)), None) if by_position else None
-            if at is None:
-                raise self.error(
-                    f"no column was found for the {role.replace('_', ' ')}. The columns are "
-                    f"{examples(self.names, 12)}; one called {examples(required[role][:1])} would do."
-                )
-            found[role] = at
-        return found
-
-    def spare(self, taken: Mapping[str, int], needed: int) -> Iterator[int]:  # TRANSITIONAL
-        """Yield the columns without a role, passing over the row numbers that pandas and R write."""
-        free = [at for at in range(self.width) if at not in taken.values()]
-        if len(free) > needed and free[0] == 0 and not key(self.names[0]):
-            numbers = pd.to_numeric(pd.Series(self.text(0)[:1000]), errors="coerce")
-            free = free[1:] if numbers.notna().all() and numbers.is_unique else free
-        return (at for at in free if not is_empty(self.columns[at]))
 
     def cells(self, column: int) -> pa.ChunkedArray:
         """Return a column as Arrow text, as it was written."""
