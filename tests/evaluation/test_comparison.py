@@ -40,3 +40,8 @@ def test_the_verdict_is_against_the_best_baseline(error, verdict):
     truth = np.arange(30.0)
     predictions = Predictions(truth, truth + error, {"far": truth + 9, "near": truth + 1})
     assert verdict in compare("", predictions, [MAE]).verdict
+
+
+def test_a_handful_of_rows_proves_nothing():
+    truth = np.arange(4.0)
+    assert "too little data" in compare("", Predictions(truth, truth, {"off": truth + 1}), [MAE]).verdict

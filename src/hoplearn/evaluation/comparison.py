@@ -16,6 +16,8 @@ from hoplearn.evaluation.targets import Classes
 from hoplearn.graph.ids import locate
 
 _BLOCKS = 20
+# With fewer rows, chance alone puts one contender ahead in every row more than 5% of the time.
+_MIN_ROWS = 6
 # With more predictions than this, a block is large enough to be scored on its own.
 _MAX_JACKKNIFE_SIZE = 50_000
 
@@ -93,10 +95,10 @@ def margin_of_error(metric: Metric, truth: np.ndarray, first: np.ndarray, second
 
     Both are scored on the same rows, so the luck that they share cancels. The rows are cut into blocks
     of neighbours, which allows for dependence in time, and each block is left out in turn (the block
-    jackknife of Künsch, 1989). Many rows take the cheaper method of batch means. NaN for a single row.
+    jackknife of Künsch, 1989). Many rows take the cheaper method of batch means. NaN for too few rows.
     """
     rows, jackknife = np.arange(len(truth)), truth.size <= _MAX_JACKKNIFE_SIZE
-    if len(rows) < 2:
+    if len(rows) < _MIN_ROWS:
         return math.nan
     blocks = np.array_split(rows, min(_BLOCKS, len(rows)))
     samples = (np.delete(rows, block) if jackknife else block for block in blocks)
