@@ -24,7 +24,7 @@ from hoplearn.io.tables import Column, Table, TableSource
 
 
 def _longest(table: Table, candidates: list[int]) -> int | None:
-    if table.grid.separator == " " and table.width > 2:  # Each word has a column of its own.
+    if table.separator == " " and table.width > 2:  # Each word has a column of its own.
         return None
     return max(candidates, key=lambda column: pc.sum(pc.binary_length(table.cells(column))).as_py() or 0)
 
