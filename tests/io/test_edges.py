@@ -142,6 +142,10 @@ def test_which_third_column_is_a_weight():
     assert edges(read("x,y,z\nq,a,b\nq,b,c\n", source="y", target="z")) == {("a", "b"): 1, ("b", "c"): 1}
 
 
+def test_the_weight_follows_the_ends_that_are_named():
+    assert edges(read("x,a,b,2\ny,b,c,3\n", source=2, target=3)) == {("a", "b"): 2, ("b", "c"): 3}
+
+
 def test_ends_are_not_times_or_row_numbers():
     assert edges(read("start,end,Author A,Author B\n1,2,a,b\n")) == {("a", "b"): 1}
     assert edges(read("id,who,whom\n1,a,b\n2,b,c\n")) == {("a", "b"): 1, ("b", "c"): 1}

@@ -18,14 +18,13 @@ def edge_columns(table: Table, request: Request) -> Columns:
     """Find the "source" and the "target", and the "weight" and each edge's "direction" if there are any."""
     if table.width < 2:
         raise table.error("an edge needs two columns, and only one was found. Check the separator.")
+    given = {"source": request.source, "target": request.target}
     usual = names.find_ends(table.names) if table.has_header else (None, None)
-    earlier = {
-        role: [table.names[at]]
-        for role, at in zip(("source", "target"), usual, strict=True)
-        if at is not None
-    }
+    earlier = {role: [table.names[at]] for role, at in zip(given, usual, strict=True) if at is not None}
     earlier |= {role: list(own) for role, own in (request.columns or {}).items() if table.find_all(*own)}
-    order = _likely_ends(table) if None in usual and request.source is request.target is None else []
+    order = [table.column(one) for one in given.values() if one is not None]
+    if None in usual:
+        order = list(dict.fromkeys([*order, *_likely_ends(table)]))
 
     def choose_end(table: Table, candidates: list[int]) -> int | None:
         about_edges = table.find_all(*names.NOT_ENDS) if table.width > 2 else []
@@ -33,12 +32,11 @@ def edge_columns(table: Table, request: Request) -> Columns:
 
     def choose_weight(table: Table, candidates: list[int]) -> int | None:
         """Take the column after the ends. A header with usual names would have one for weights too."""
-        third = max(order[:2], default=1) + 1
+        third = max(order[:2], default=0) + 1
         is_other = usual != (None, None) or third in table.find_all(*names.NOT_ENDS, "id", "label")
         return third if third in candidates and not is_other and not _are_large(table, third) else None
 
     schema = [replace(role, aliases=(), choose=choose_end) for role in (roles.SOURCE, roles.TARGET)]
-    given = {"source": request.source, "target": request.target}
     if not request.unweighted:
         aliases = (*names.COST, *names.WEIGHT) if request.costs else names.WEIGHT
         schema.append(replace(roles.WEIGHT, aliases=aliases, choose=choose_weight))
@@ -79,8 +77,9 @@ def _likely_ends(table: Table) -> list[int]:
         replaced = [at for at in first if at not in pair]
         if len(replaced) == 1 and ids[pair[0]] & ids[pair[1]] and describes(replaced[0], pair):
             return list(pair)
-    is_one_kind = len(ids[first[1]]) == 1 < len(ids[columns[2]]) and {*columns[:3]} <= {*usable}
-    return [first[0], columns[2]] if is_one_kind and table.kind(first[1]) == "text" else first
+    # One word in every row, between two columns of words, is the kind of edge.
+    are_words = all(table.kind(at) == "text" for at in columns[:3]) and len(ids[columns[2]]) > 1
+    return [first[0], columns[2]] if are_words and len(table.codes([first[1]])[1]) == 1 else first
 
 
 def _are_large(table: Table, column: int) -> bool:

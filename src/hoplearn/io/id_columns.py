@@ -63,7 +63,7 @@ def read_ids(source: TableSource, known: pd.Index | None = None, **options: Unpa
     table = read_table(source, (*names.NODE, "seed", "seeds", "ids", "nodes"), ids=known, **options)
     if len(table) == 1 and not table.has_header:
         return pd.Index(table.to_frame().iloc[0].tolist())
-    at = id_column(table, known)
+    at = id_column(table, known) if table.width > 1 else 0
     note_unused(table, [other for other in range(table.width) if other != at])
     return table.ids(at, missing=True)[~table.blank(at)]
 
