@@ -45,13 +45,15 @@ class Backtest(Benchmark):
     quantity: ClassVar[Quantity]
     #: The first periods of a history only fill the agent's observation.
     warm_up: ClassVar[int] = 0
+    #: Whether a later file is searched first for the column that the agent learned from.
+    remembers_column: ClassVar[bool] = True
 
     history: History
     learned: np.ndarray
 
     @classmethod
     def on(cls, env: gym.Env, agent: Policy, scoring: Scoring) -> Benchmark:
-        own = cast(HistoryEnv, env.unwrapped)
+        own = _historical(env)
         first = len(own.earlier) if len(own.earlier) < len(own.history) else cls.warm_up
         return cls._of(env, agent, scoring, own.history, first)
 
@@ -65,11 +67,9 @@ class Backtest(Benchmark):
             {name: options.pop(name) for name in _READING if name in options},
         )
         made = environment_for(agent, env, **options)
-        reading = {"column": agent.environment_.options["column"]} | reading
-        remembered = {
-            cls.quantity.role.name: [cast(HistoryEnv, made.unwrapped).history.name],
-            **agent.columns_,
-        }
+        remembered = dict(agent.columns_)
+        remembered[cls.quantity.role.name] = [_historical(made).history.name] if cls.remembers_column else []
+        reading.setdefault("column", agent.environment_.options["column"])
         history = read_history(source, cls.quantity, remembered=remembered, **reading)
         if len(history) <= cls.warm_up:
             raise InputError(
@@ -89,11 +89,9 @@ class Backtest(Benchmark):
         rows = np.arange(len(history))
         learned = np.zeros(len(history), bool)
         if isinstance(agent, Agent) and not agent.__sklearn_is_fitted__():
-            learned[: len(cast(HistoryEnv, env.unwrapped).earlier)] = True
+            learned[: len(_historical(env).earlier)] = True
         elif isinstance(agent, Agent) and benchmark_of(agent) is cls:  # Its record holds its history.
-            learned = learned_periods(
-                history, cast(HistoryEnv, agent.environment_.rebuild().unwrapped).earlier
-            )
+            learned = learned_periods(history, _historical(agent.environment_.rebuild()).earlier)
         marks = np.where(rows >= first, "test", "none")
         return cls(
             env=env,
@@ -110,11 +108,11 @@ class Backtest(Benchmark):
 
     def split(self) -> Split:
         """Hold out what the environment does. If that is nothing, the scores are from learned periods."""
-        cut = len(cast(HistoryEnv, self.env.unwrapped).earlier)
+        cut = len(_historical(self.env).earlier)
         return Split(self.rows[:cut], self.rows[cut if cut < len(self) else self.warm_up :])
 
     def refit_env(self) -> gym.Env:
-        return cast(HistoryEnv, self.env.unwrapped).on_whole_history()
+        return _historical(self.env).on_whole_history()
 
     def play(self, policy: Policy | None) -> np.ndarray:
         first, last = self.rows[[0, -1]]
@@ -129,3 +127,7 @@ class Backtest(Benchmark):
         if self.history.dates is not None:
             first, last = self.history.labels()[self.rows[[0, -1]]]
             report.title += f", {first:%Y-%m-%d} to {last:%Y-%m-%d}"
+
+
+def _historical(env: gym.Env) -> HistoryEnv:
+    return cast(HistoryEnv, env.unwrapped)

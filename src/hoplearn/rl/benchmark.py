@@ -106,12 +106,17 @@ class Benchmark(Dataset):
     def on(cls, env: gym.Env, agent: Policy, scoring: Scoring) -> "Benchmark":
         """Return the rows on which to score an agent in an environment."""
         return cls(
-            env=env, rows=np.arange(scoring.episodes or defaults_for(env).scoring_episodes), scoring=scoring
+            env=env,
+            rows=np.arange(scoring.episodes or defaults_for(env).scoring_episodes),
+            scoring=scoring,
+            columns=getattr(env.unwrapped, "columns", {}) if is_built_in(env) else {},
         )
 
     @classmethod
     def for_agent(cls, agent: Policy, env: object, scoring: Scoring, options: dict[str, Any]) -> "Benchmark":
         """Like `on`, for the arguments of `hoplearn.evaluate`."""
+        if "data" in options and env is None and isinstance(agent, Agent) and agent.columns_:
+            options["remembered"] = agent.columns_
         made = environment_for(agent, env, **options)
         return benchmark_of(made).on(made, agent, scoring)
 

@@ -108,3 +108,12 @@ def test_train_says_plainly_when_the_rule_wins(cli, tmp_path):
     assert len(set(pd.read_csv(tmp_path / "routes.csv")["stop"])) == 12
     refused = cli(*arguments, 3)
     assert refused.status == 2 and "a vehicle carries 3" in refused.err
+
+
+def test_later_stops_are_searched_for_the_training_columns():
+    renamed = {"x": "along", "demand": "crates"}
+    options = {"data": town(9).rename(columns=renamed), "x": "along", "column": "crates", "capacity": 80}
+    agent, _ = hl.train(hl.DQN(hidden=8, random_state=0), "delivery", 1, **options)
+    later = town(7, 1).rename(columns=renamed)
+    assert hl.plan_routes(agent, later).cost == hl.plan_routes(agent, town(7, 1)).cost
+    assert hl.evaluate(agent, data=later).title == "Delivery to 6 stops, capacity 80"

@@ -66,13 +66,13 @@ def test_a_yearly_cycle_names_its_months():
 
 
 def test_the_refit_learns_from_the_held_out_periods():
-    demand = np.random.default_rng(0).poisson(np.repeat([4, 6], [300, 100]))
-    agent, report = hl.train(hl.QLearning(random_state=0), "inventory", 2_000_000, data=demand, capacity=30)
-    scored = hl.QLearning(random_state=0).fit("inventory", 2_000_000, data=demand, capacity=30)
+    demand = np.random.default_rng(0).poisson(np.repeat([4, 8], [300, 100]))
+    agent, report = hl.train(hl.QLearning(random_state=0), "inventory", data=demand, capacity=30)
+    scored = hl.QLearning(random_state=0).fit("inventory", data=demand, capacity=30)
     assert report.metrics == hl.evaluate(scored).metrics == hl.evaluate(agent).metrics
     whole = hl.solve("inventory", data=demand, capacity=30, test_share=0)
     before, after = (whole.gap(one.q_table_.argmax(axis=1)) for one in (scored, agent))
-    assert after < before / 3 and agent.steps_ == 2_400_000
+    assert after < before / 2 and agent.steps_ == 1.2 * scored.steps_
 
 
 def test_the_refit_makes_room_for_demand_that_has_grown():

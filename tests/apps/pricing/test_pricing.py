@@ -50,3 +50,9 @@ def test_bad_files_are_refused(tmp_path, text, message):
     (tmp_path / "f.csv").write_text(text)
     with pytest.raises(hl.InputError, match=message):
         Pricing(tmp_path / "f.csv")
+
+
+def test_a_later_table_is_searched_for_the_training_columns():
+    table = pd.DataFrame({"asked": [5, 9, 12], "gone": [4, 2, 1]})
+    agent, report = hl.train(hl.QLearning(random_state=0), "pricing", 100, data=table, price_column="asked")
+    assert hl.evaluate(agent, data=table.assign(price=1, sales=0)).metrics == report.metrics

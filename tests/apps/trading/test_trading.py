@@ -87,3 +87,11 @@ def test_bad_files_are_refused(tmp_path, text, message):
     (tmp_path / "f.csv").write_text(text)
     with pytest.raises(hl.InputError, match=message):
         Trading(tmp_path / "f.csv")
+
+
+def test_a_later_file_is_back_tested_on_its_adjusted_close():
+    agent, _ = hl.train(
+        hl.QLearning(random_state=0), "trading", 100, data=pd.DataFrame({"Close": WALK[:100]})
+    )
+    later = pd.DataFrame({"Close": WALK[100:200], "Adj Close": WALK[200:300]})
+    assert hl.evaluate(agent, data=later).title.startswith("Trading Adj Close")

@@ -43,7 +43,8 @@ class RouteBenchmark(Benchmark):
     def on(cls, env: gym.Env, agent: Policy, scoring: Scoring) -> Benchmark:
         if not isinstance(agent, Agent) or (agent.__sklearn_is_fitted__() and benchmark_of(agent) is not cls):
             return Benchmark.on(env, agent, scoring)  # It cannot plan, so it drives stop by stop.
-        return cls(env=env, rows=np.arange(1), scoring=scoring)
+        columns = cast(Delivery, env.unwrapped).stops.columns
+        return cls(env=env, rows=np.arange(1), scoring=scoring, columns=columns)
 
     @classmethod
     def answer(

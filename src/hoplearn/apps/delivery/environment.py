@@ -76,7 +76,7 @@ class Delivery(BuiltInEnv):
     name = "delivery"
     reader_options = (
         *("column", "usual_capacity", "id", "x", "y", "longitude", "latitude", "capacity_column"),
-        *("source", "target", "weight"),
+        *("source", "target", "weight", "remembered"),
     )
     defaults = AgentDefaults(
         algorithm="dqn",

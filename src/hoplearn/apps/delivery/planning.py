@@ -114,7 +114,7 @@ def delivery_for(agent: Agent, data: Any = None, **options: Any) -> Delivery:
         raise InputError(
             'Routes need an agent that was trained on "delivery": hoplearn train agent delivery.'
         )
-    new_stops = {} if data is None else {"data": data}
+    new_stops = {} if data is None else {"data": data, "remembered": agent.columns_}
     return cast(Delivery, agent.environment_.rebuild(**options, **new_stops).unwrapped)
 
 

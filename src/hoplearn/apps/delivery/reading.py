@@ -13,7 +13,7 @@ from hoplearn.core.wording import examples
 from hoplearn.graph.ids import locate
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.roles import LATITUDE, LONGITUDE, SOURCE, TARGET
-from hoplearn.io.schema import Columns, Given, Role, expected_names, find_columns, note_unused
+from hoplearn.io.schema import Columns, Given, Names, Role, expected_names, find_columns, note_unused
 from hoplearn.io.sources import open_source
 from hoplearn.io.tables import Column, Table, TableSource, read_table
 
@@ -70,6 +70,7 @@ def read_stops(
     source: Column | None = None,
     target: Column | None = None,
     weight: Column | None = None,
+    remembered: Names | None = None,
     **options: Unpack[ReadOptions],
 ) -> Stops:
     """Read a delivery problem.
@@ -92,6 +93,8 @@ def read_stops(
         The columns of `data`, where they have no usual names. `column` holds the demands.
     source, target, weight
         Likewise the columns from, to and time of `times`.
+    remembered
+        Names to look for first: the `Stops.columns` of an earlier file.
     """
     if isinstance(data, Stops | dict):
         stops = data if isinstance(data, Stops) else Stops(**data)
@@ -102,7 +105,9 @@ def read_stops(
         stops = read_tsplib(open_source(data), capacity, depot, options.get("encoding"))
     else:
         given = {"id": id, "x": x, "y": y, "longitude": longitude, "latitude": latitude}
-        columns = _stop_columns(data, given | {"demand": column, "capacity": capacity_column}, options)
+        columns = _stop_columns(
+            data, given | {"demand": column, "capacity": capacity_column}, remembered, options
+        )
         stops = _from_columns(columns, _capacity(columns, capacity, usual_capacity), depot)
     if times is None:
         return stops
@@ -112,11 +117,13 @@ def read_stops(
     return stops.with_times(times)
 
 
-def _stop_columns(source: TableSource, given: Given, options: ReadOptions) -> Columns:
-    table = read_table(source, expected_names(_STOPS, given), **options)
+def _stop_columns(
+    source: TableSource, given: Given, remembered: Names | None, options: ReadOptions
+) -> Columns:
+    table = read_table(source, expected_names(_STOPS, given, remembered), **options)
     check_size(len(table), table.name)
     if table.has_header or any(given.values()):
-        return find_columns(table, _STOPS, given)
+        return find_columns(table, _STOPS, given, remembered)
     roles = ["id", "x", "y", "demand"] if table.width == 4 or table.kind(0) == "text" else ["x", "y"]
     if table.width > len(roles) or "y" not in roles[: table.width]:
         raise table.error("the columns cannot be told apart. Add a header, such as id,x,y,demand.")
@@ -172,7 +179,13 @@ def _from_columns(columns: Columns, capacity: float, depot: Hashable) -> Stops:
         depot = next((name for name in ids if str(name).lower() == "depot"), ids[0])
     demands = table.numbers(columns["demand"], missing=True) if "demand" in columns else np.zeros(len(table))
     try:
-        stops = Stops(ids, points, np.nan_to_num(demands), metric="kilometres" if on_globe else "plane")
+        stops = Stops(
+            ids,
+            points,
+            np.nan_to_num(demands),
+            metric="kilometres" if on_globe else "plane",
+            columns=columns.names(),
+        )
         stops = stops.with_depot(depot, capacity)
     except UnservableError as error:
         raise table.error(str(error), ids.get_loc(error.stop)) from None

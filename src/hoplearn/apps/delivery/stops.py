@@ -1,7 +1,7 @@
 """A delivery problem: the stops, what each needs, and the travel times between them."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -71,6 +71,8 @@ class Stops:
         The key of `METRICS` that turns coordinates into travel times.
     given_times : ndarray or None
         n x n, from row to column, in place of those.
+    columns : dict
+        The names of the columns that they were read from, by role.
 
     Examples
     --------
@@ -84,6 +86,7 @@ class Stops:
     capacity: float = np.inf
     metric: str = "plane"
     given_times: np.ndarray | None = None
+    columns: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         count = len(self.ids)
@@ -147,9 +150,8 @@ class Stops:
             )
         order = np.append(first, np.delete(np.arange(len(self)), first))
         times = None if self.given_times is None else self.given_times[np.ix_(order, order)]
-        return Stops(
-            self.ids[order], self.coordinates[order], self.demands[order], capacity, self.metric, times
-        )
+        arrays = {name: getattr(self, name)[order] for name in ("ids", "coordinates", "demands")}
+        return replace(self, **arrays, capacity=capacity, given_times=times)
 
     def with_times(self, times: ArrayLike) -> "Stops":
         """Return the same stops with another n x n array of travel times."""

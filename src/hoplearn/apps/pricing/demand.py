@@ -12,7 +12,7 @@ from scipy.special import xlogy
 
 from hoplearn.core.errors import InputError
 from hoplearn.io.options import ReadOptions
-from hoplearn.io.schema import Role, expected_names, find_columns, first
+from hoplearn.io.schema import Names, Role, expected_names, find_columns, first
 from hoplearn.io.tables import Column, TableSource, read_table
 
 _MAX_PRICES = 12
@@ -22,10 +22,11 @@ _SALES = Role("sales", _SOLD, "number", option="--column")
 
 
 class DemandCurve(NamedTuple):
-    """The mean sales at an array of prices, and the prices to offer unless the user names others."""
+    """The mean sales at an array of prices, the prices to offer by default, and the table's columns."""
 
     mean_sales: Callable[[np.ndarray], np.ndarray]
     usual_prices: np.ndarray | None
+    columns: Names = {}
 
     def at(self, prices: ArrayLike | None) -> tuple[np.ndarray, np.ndarray]:
         """Return the prices on offer, rising, and the mean sales at each."""
@@ -60,13 +61,14 @@ def fitted_curve(
     source: TableSource,
     price_column: Column | None = None,
     column: Column | None = None,
+    remembered: Names | None = None,
     **options: Unpack[ReadOptions],
 ) -> DemandCurve:
     """Fit exponential, constant-elasticity and linear demand to Poisson sales, and keep the likeliest."""
     schema, given = [_PRICE, _SALES], {"price": price_column, "sales": column}
-    table = read_table(source, expected_names(schema, given), **options)
+    table = read_table(source, expected_names(schema, given, remembered), **options)
     by_position = [replace(role, choose=first) for role in schema]
-    columns = find_columns(table, schema if table.has_header else by_position, given)
+    columns = find_columns(table, schema if table.has_header else by_position, given, remembered)
     prices, sales = table.numbers(columns["price"]), table.numbers(columns["sales"])
     if (wrong := (prices <= 0) | (sales < 0)).any():
         row = int(wrong.argmax())
@@ -91,7 +93,7 @@ def fitted_curve(
     if len(known) > _MAX_PRICES:
         decimals = max(2, 1 - math.floor(math.log10(known[0])))  # Cents, or two digits of a smaller price.
         known = np.linspace(known[0], known[-1], _MAX_PRICES).round(decimals)
-    return DemandCurve(best, known)
+    return DemandCurve(best, known, columns.names())
 
 
 def _poisson_regression(

@@ -94,7 +94,7 @@ class Pricing(CompiledEnv):
     )
     fitted_options = ("curve",)
     observation_names = ["periods_left", "stock"]
-    reader_options = ("price_column", "column")
+    reader_options = ("price_column", "column", "remembered")
     action_title = "price"
     discount = 1.0
     score_name = "revenue"
@@ -120,6 +120,7 @@ class Pricing(CompiledEnv):
         else:
             raise InputError("Give either a table of price and sales (data) or a curve, not both.")
         self.prices, self.means = demand.at(prices)
+        self.columns = demand.columns
         self.stock, self.periods, self.salvage = stock, periods, salvage
         largest = min(stock, int(self.means.max() + 8 * self.means.max() ** 0.5 + 12))
         self._cumulative = special.pdtr(np.arange(largest + 1), self.means[:, None])

@@ -21,6 +21,7 @@ class TradingBacktest(Backtest):
 
     quantity = PRICE
     warm_up = max(WINDOWS) + 1
+    remembers_column = False  # A later file's adjusted close is better than the close of the first.
     chart = "charts.business:trading_chart"
 
     @property

@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 import pandas as pd
 
-from hoplearn.core.errors import check_choice, check_count, check_number
+from hoplearn.core.errors import check_count, check_number
 from hoplearn.envs.base import CompiledEnv
 from hoplearn.envs.defaults import AgentDefaults, TabularConfig
 from hoplearn.envs.discretizer import Discretizer, discretize, from_fields
@@ -69,9 +69,8 @@ class Trading(CompiledEnv):
     to then, and the position. An order fills at the *next* price. The reward is the change in
     equity, net of fees; ``info["equity"]`` has the total.
 
-    The history is cut in three, in order of time: an episode of "train" or "validation" runs once
-    through the earlier part's first four fifths or its last fifth, and one of "test" through the
-    later part. Tables see each return as falling, flat or rising.
+    An episode runs once through the first four fifths of the history's earlier part. The last fifth
+    validates, and the later part is kept for back-tests. Tables see each return as falling, flat or rising.
 
     Parameters
     ----------
@@ -88,8 +87,6 @@ class Trading(CompiledEnv):
         With 0, an order fills at the very price that was just observed, which no real order does.
     test_share
         The later share of the history that training does not see.
-    part
-        "train", "validation" or "test".
     **options
         ``time`` (the column of dates), and options of `hoplearn.read_table`.
     """
@@ -109,7 +106,6 @@ class Trading(CompiledEnv):
         short: bool = False,
         delay: int = 1,
         test_share: float = 0.25,
-        part: str = "train",
         render_mode: str | None = None,
         **options: Any,
     ) -> None:
@@ -120,18 +116,12 @@ class Trading(CompiledEnv):
         self.history = read_history(data, PRICE, column, **options)
         self.earlier = self.history.before(test_share, 2 * max(WINDOWS))
         n_train = len(self.earlier) - round(_VALIDATION_SHARE * len(self.earlier))
-        self._parts = {
-            "train": slice(max(WINDOWS), n_train),
-            "validation": slice(n_train - 1, len(self.earlier)),
-        }
-        if test_share:
-            self._parts["test"] = slice(len(self.earlier) - 1, None)
-        check_choice("part", part, self._parts)
+        self._validation = slice(n_train - 1, len(self.earlier))
         self.fee, self.delay = fee, delay
         high = np.array([*[_CLIP] * len(WINDOWS), 1])
         space = gym.spaces.Box(-high, high, dtype=np.float64)
         super().__init__(5, space, ["flat", "long", "short"] if short else ["flat", "long"], render_mode)
-        self._run_through(self.history, self._parts[part])
+        self._run_through(self.history, slice(max(WINDOWS), n_train))
         self.recipe = {"data": self.history.to_dict(), "column": column, "fee": fee, "short": short}
         self.recipe |= {"delay": delay, "test_share": test_share}
         self.defaults = replace(
@@ -152,7 +142,7 @@ class Trading(CompiledEnv):
 
     def for_validation(self) -> Self:
         """Return the market on the end of the earlier part, which training episodes never reach."""
-        return self.replay(self.history, self._parts["validation"])
+        return self.replay(self.history, self._validation)
 
     def discretizer(self) -> Discretizer:
         """Return three bins for each return, and one for each position."""
