@@ -60,11 +60,6 @@ class Table(Grid):
         """The number of columns."""
         return len(self.names)
 
-    @property
-    def grid(self) -> Self:  # TRANSITIONAL
-        """The table itself."""
-        return self
-
     def take(self, rows: slice | Sequence[int] | np.ndarray) -> Self:
         """Return the rows that a slice, a mask or some positions select."""
         rows = rows if isinstance(rows, slice) else np.asarray(rows)
