@@ -113,9 +113,11 @@ def test_no_line_is_lost_as_a_header(tmp_path, name, lines):
     assert hl.read_texts(tmp_path / name, labelled=False)["text"].tolist() == lines
 
 
-def test_fasttext_lines(tmp_path):
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_fasttext_lines(tmp_path, newline):
     (tmp_path / "ft.txt").write_text(
-        "__label__money profit, today\n__label__sport\ta new season\nno class\n__label__b __label__a both\n"
+        "__label__money profit, today\n__label__sport\ta new season\nno class\n__label__b __label__a both\n",
+        newline=newline,
     )
     with hl.collect_notes() as notes:
         rows = hl.read_texts(tmp_path / "ft.txt")

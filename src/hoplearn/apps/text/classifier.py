@@ -45,7 +45,7 @@ class TextClassifier(ClassifierMixin, Model):
     Words are joined by positive pointwise mutual information in a sliding window, and to documents by
     TF-IDF. A graph network and a spectral convolution read that graph. They are stacked with linear SVMs on
     word and character n-grams, by weights fitted on held-out documents. The SVMs do most of the work: the
-    graph adds about 0.3 points of accuracy on R8 and MR, and nothing on some other data.
+    graph adds about 0.3 points of accuracy on R8 and MR, and costs 0.8 on Python's docstrings.
 
     Parameters
     ----------

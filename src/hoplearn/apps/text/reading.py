@@ -172,7 +172,8 @@ def _is_lines(source: Source, labelled: bool, earlier: Names, options: ReadOptio
 
 def _from_lines(source: Source, labelled: bool, encoding: str | None) -> pd.DataFrame:
     """Read a document per line. The labels of fastText's format are no part of a text."""
-    lines = source.text(encoding).rstrip("\r\n").split("\n")
+    content = source.text(encoding).rstrip("\r\n")
+    lines = content.split("\n" if "\n" in content else "\r")
     texts = [(_FASTTEXT_LABEL.sub("", line) if "__label__" in line else line).strip() for line in lines]
     documents = pd.DataFrame({"id": range(1, len(lines) + 1), "text": texts})
     if not labelled:
