@@ -15,10 +15,10 @@ import numpy as np
 
 import hoplearn as hl
 from benchmarks.harness import SCRATCH, command, timed, timing
-from hoplearn.rl.dqn.plan import Plan
-from hoplearn.rl.dqn.selection import assess, next_evaluation
-from hoplearn.rl.episodes import run_episodes
-from hoplearn.rl.training import validation_seed
+from hoplearn.envs.defaults import DQNConfig
+from hoplearn.rl.dqn.learner import validation_for
+from hoplearn.rl.rollout import BatchPolicy, rollout
+from hoplearn.rl.training import confirm, screen
 
 TARGETS = {"CartPole-v1": 475, "Acrobot-v1": -100, "MountainCar-v0": -110}
 PEER_SEEDS, PEER_SECONDS = int(os.environ.get("PEER_SEEDS", 3)), int(os.environ.get("PEER_SECONDS", 35))
@@ -111,11 +111,11 @@ def warm_up(library, env):
 def solve_with_peer(library, env, seed, steps=None):
     import torch
 
-    peer, plan, (budget, settings) = __import__(library).DQN, Plan(), ZOO[env]
+    peer, validation, (budget, settings) = __import__(library).DQN, validation_for(DQNConfig()), ZOO[env]
     torch.set_num_threads(1)
     start, judged = time.perf_counter(), gym.make(env, disable_env_checker=True)
     model = peer("MlpPolicy", gym.make(env), policy_kwargs={"net_arch": [256, 256]}, seed=seed, **settings)
-    due, solved = next_evaluation(plan, plan.warm_up), False
+    due, solved = validation.first, False
 
     def policy(features, masks):
         # JAX compiles for each size of batch, so it is given few sizes.
@@ -123,14 +123,14 @@ def solve_with_peer(library, env, seed, steps=None):
         padded = np.resize(features, (size, features.shape[1]))
         return model.predict(padded, deterministic=True)[0][: len(features)]
 
-    def play(episodes, draw):
-        return run_episodes(judged, policy, episodes, validation_seed(seed, draw and 4 * due + draw)).scores
+    play = functools.partial(rollout, judged, BatchPolicy(policy))
 
     def go_on(*_):
         nonlocal due, solved
         if model.num_timesteps >= due:
-            solved = assess(play, plan, due, TARGETS[env])[1]
-            due = next_evaluation(plan, due)
+            if screen(None, play, validation, due, seed).score >= TARGETS[env]:
+                solved = confirm(play, TARGETS[env], validation, due, seed)[1]
+            due = validation.next_after(due)
         return not solved and time.perf_counter() - start < PEER_SECONDS
 
     model.learn(steps or budget, callback=go_on)

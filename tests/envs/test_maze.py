@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 import hoplearn as hl
+from hoplearn.rl.policies import policy_table
 
 
 @pytest.mark.parametrize("side", [5, 20])
@@ -37,3 +38,9 @@ def test_the_cheaper_of_two_doors_counts(tmp_path):
 def test_bad_goals_are_named(goal, message):
     with pytest.raises(hl.InputError, match=message):
         hl.solve("maze", data=nx.DiGraph([("a", "b"), ("b", "c")]), goal=goal)
+
+
+def test_a_large_mazes_numbered_doors_are_named_by_their_rooms():
+    agent = hl.QLearning(random_state=0).fit("maze", 300_000, data=nx.star_graph(300), goal=7)
+    rooms = policy_table(agent).set_index("state")["next_room"]
+    assert (rooms[0], rooms[299], rooms[7]) == (7, 0, None)

@@ -50,7 +50,7 @@ def maze_chart(maze: Maze, solution: Solution) -> alt.TopLevelMixin:
     rooms = pd.DataFrame(places, shown, ["x", "y"]).assign(
         room=maze.graph.nodes[shown].astype(str), value=solution.values[shown], goal=is_goal[shown]
     )
-    following = maze.next_rooms(solution.policy)[shown]
+    following = maze.next_rooms(shown, solution.policy[shown])
     moves = np.isin(following, shown) & (following != shown)
     routes = _segments(places[moves], rooms.loc[following[moves], ["x", "y"]].to_numpy())
     across, up = routes["x2"] - routes["x"], routes["y2"] - routes["y"]

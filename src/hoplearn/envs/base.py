@@ -1,6 +1,5 @@
 """The bases of the built-in environments."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -9,9 +8,9 @@ import numpy as np
 
 from hoplearn.core.errors import InputError
 from hoplearn.core.streams import new_stream
-from hoplearn.envs.defaults import AgentDefaults, TabularConfig
+from hoplearn.envs.defaults import AgentDefaults
 from hoplearn.envs.discretizer import Discretizer, from_space
-from hoplearn.envs.kernels import Functions, Kernels, bind
+from hoplearn.envs.kernels import Kernels, bind
 from hoplearn.envs.simulator import Simulator
 from hoplearn.envs.spaces import bounds, read_fields
 
@@ -123,7 +122,7 @@ class CompiledEnv(BuiltInEnv, Simulator):
 
     def discretizer(self) -> Discretizer:
         """Return the bins through which a table sees this environment."""
-        return self.view()
+        return from_space(self.observation_space)
 
     def features(self, observations: np.ndarray) -> np.ndarray:
         """Return a network's float32 inputs, of order one, for observations given as rows."""
@@ -170,20 +169,3 @@ class CompiledEnv(BuiltInEnv, Simulator):
         if isinstance(self.observation_space, gym.spaces.Discrete):
             return int(row[0]), info
         return row.astype(self.observation_space.dtype, copy=False), info
-
-    # TRANSITIONAL from here on
-    def __init_subclass__(cls) -> None:
-        cls.functions = Functions(*cls.functions)
-        if "resting_action" in vars(cls):
-            cls.defaults = replace(cls.defaults, tie_break_action=vars(cls)["resting_action"])
-
-    def view(self, as_taught: bool = False) -> Discretizer:
-        if type(self).discretizer is not CompiledEnv.discretizer:
-            return self.discretizer()
-        return from_space(self.observation_space)
-
-    def _set_learning(self, given: dict[str, Any]) -> None:
-        given = {key.replace("patience", "step_size_decay"): value for key, value in given.items()}
-        self.defaults = replace(self.defaults, tabular=TabularConfig(**given))
-
-    learning = property(fset=_set_learning)

@@ -30,10 +30,6 @@ class Discretizer(NamedTuple):
     bins: np.ndarray
     n_states: int
 
-    @property
-    def n_cells(self) -> int:  # TRANSITIONAL
-        return self.n_states
-
 
 @kernel
 def discretize(bins: np.ndarray, observation: np.ndarray) -> int:

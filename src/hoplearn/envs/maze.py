@@ -100,20 +100,16 @@ class Maze(TableEnv):
         *before, here = (printable(room) for room in self.graph.nodes[self._path])
         return " -> ".join([*before, f"[{here}]"])
 
-    def next_rooms(self, policy: np.ndarray) -> np.ndarray:
-        """Return the position of the room that each room's action leads to, or -1 at an ending."""
-        mdp = self.mdp
-        chosen = np.flatnonzero(mdp.pair_actions == policy[mdp.pair_states])
-        return np.where(mdp.terminal, -1, mdp.transitions.indices[mdp.transitions.indptr[chosen]])
+    def next_rooms(self, rooms: np.ndarray, actions: np.ndarray) -> np.ndarray:
+        """Return the position of the room that each of some legal actions leads to, or -1 at an ending."""
+        mdp, entered = self.mdp, actions
+        if mdp.n_states > MAX_ROOMS_AS_ACTIONS:
+            entered = mdp.transitions.indices.take(mdp.first_pair[rooms] + actions, mode="clip")
+        return np.where(mdp.terminal[rooms], -1, entered)
 
     def name_actions(self, rows: np.ndarray, actions: np.ndarray) -> np.ndarray:
         """Return the rooms that the actions lead to, as a large maze's doors have only numbers."""
-        if self.graph.n_nodes <= MAX_ROOMS_AS_ACTIONS:
-            return super().name_actions(rows, actions)
-        pairs = self.mdp.first_pair[rows] + np.where(self.mdp.terminal[rows], 0, actions)
-        rooms = self.graph.nodes.to_numpy(object)[self.mdp.transitions.indices[pairs]]
-        rooms[self.mdp.terminal[rows]] = None
-        return rooms
+        return np.fromiter([*self.graph.nodes, None], object)[self.next_rooms(rows, actions)]
 
     def _process(self, classic: bool, as_taught: bool, start: Any) -> MDP:
         doors, rooms = self.graph.adjacency, self.graph.nodes

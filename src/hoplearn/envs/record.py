@@ -145,17 +145,6 @@ class EnvironmentRecord:
             )
         return env
 
-    def __getitem__(self, name: str) -> Any:  # TRANSITIONAL
-        return getattr(self, name)
-
-    def get(self, name: str) -> Any:  # TRANSITIONAL
-        return getattr(self, name)
-
-
-# TRANSITIONAL
-rebuild, rebuild_to_resume = EnvironmentRecord.rebuild, EnvironmentRecord.rebuild_to_resume
-changed_options = EnvironmentRecord.changed_options
-
 
 def _origin_and_options(env: gym.Env) -> tuple[Origin, dict[str, Any]]:
     inner = env.unwrapped

@@ -24,6 +24,7 @@ from hoplearn.loading import load_as
 from hoplearn.rl.monitor import monitoring
 from hoplearn.rl.rollout import BatchPolicy
 from hoplearn.rl.training import (
+    HISTORY,
     UNLIMITED,
     Candidate,
     Checkpoint,
@@ -34,8 +35,6 @@ from hoplearn.rl.training import (
     State,
     train_agent,
 )
-
-_MAX_OPTIONS_SHOWN = 12
 
 
 class Agent(Model, ABC, Generic[Snapshot, State]):
@@ -160,11 +159,6 @@ class Agent(Model, ABC, Generic[Snapshot, State]):
         sees_alike = is_built_in(env) == self.environment_.is_built_in
         return (self._fast_policy(env) or self) if sees_alike else self
 
-    def run_episodes(self, env: Any, episodes: int, seed: int, max_steps: Any = None) -> Any:  # TRANSITIONAL
-        from hoplearn.rl.rollout import rollout
-
-        return rollout(env, self, episodes, seed, max_steps)
-
     @property
     def validation_score_(self) -> float:  # type: ignore[override]
         return self._best.score
@@ -174,7 +168,7 @@ class Agent(Model, ABC, Generic[Snapshot, State]):
         plain = {name: value for name, value in options.items() if isinstance(value, str | int | float)}
         return {
             "environment": self.environment_.name,
-            "environment_options": dict(list(plain.items())[:_MAX_OPTIONS_SHOWN]),
+            "environment_options": plain,
             "actions": self.environment_.n_actions,
             "steps_trained": self.steps_,
             "discount": self.discount_,
@@ -231,14 +225,12 @@ class Agent(Model, ABC, Generic[Snapshot, State]):
         def keep(progress: Progress[Snapshot], resumable: Checkpoint[Snapshot, State]) -> None:
             self.environment_, self.discount_, self._seed, self._goal = recorded, discount, seed, goal
             self.steps_, self.reached_target_ = learner.steps, progress.reached_target
-            self.history_ = pd.DataFrame(progress.history)
+            self.history_ = pd.DataFrame(progress.history, columns=None if progress.history else HISTORY)
             self._best = progress.best or Candidate(learner.policy(), np.nan)
             self._checkpoint, self._acting = resumable, None
             self._keep(learner)
             if self._best.gap is not None:
-                note(
-                    "The policy was chosen by its exact gap to the optimum, so the gap is no held-out score."
-                )
+                note("The policy was chosen by its exact gap to the optimum, so that gap is not held out.")
             if checkpoint is not None:
                 Model.save(self, checkpoint)
 

@@ -12,21 +12,14 @@ from hoplearn.envs.base import CompiledEnv
 from hoplearn.envs.resolve import as_compiled
 from hoplearn.envs.spaces import field_names, from_numbers, listed_observations, read_fields
 from hoplearn.envs.wrappers import env_name
-from hoplearn.rl.agent import Agent
-from hoplearn.rl.rollout import HasPolicy, TablePolicy, rollout
+from hoplearn.rl.rollout import HasPolicy, TablePolicy
 from hoplearn.rl.solvers import Solution
 from hoplearn.rl.updates import greedy_actions
 
 if TYPE_CHECKING:
     from hoplearn.io.options import ReadOptions
     from hoplearn.io.tables import TableSource
-
-
-def Rule(env: Any, actions: Any) -> Any:  # TRANSITIONAL
-    rule: Any = TablePolicy.from_actions(env, actions)
-    rule.actions = actions
-    rule.run_episodes = lambda env, *arguments: rollout(env, rule, *arguments)
-    return rule
+    from hoplearn.rl.agent import Agent  # It loads scikit-learn, which the solver does without.
 
 
 def actions_by_row(agent: Policy, env: CompiledEnv) -> np.ndarray | None:
@@ -57,7 +50,7 @@ def solution_table(env: CompiledEnv, solution: Solution, q_table: bool = False) 
     return table.join(pd.DataFrame(solution.q_table, columns=columns).replace(-np.inf, np.nan))
 
 
-def policy_table(agent: Agent, env: Any = None) -> pd.DataFrame:
+def policy_table(agent: "Agent", env: Any = None) -> pd.DataFrame:
     """Return what an agent does in each state, by name: what to order at each stock level, for example."""
     compiled, space = _compiled_form(agent, env), agent.environment_.observation_space.build()
     if compiled is not None and (actions := actions_by_row(agent, compiled)) is not None:
@@ -79,7 +72,7 @@ def check_listable(env: gym.Env) -> None:
         )
 
 
-def actions_for(agent: Agent, source: "TableSource", **options: Unpack["ReadOptions"]) -> pd.DataFrame:
+def actions_for(agent: "Agent", source: "TableSource", **options: Unpack["ReadOptions"]) -> pd.DataFrame:
     """Return a table of observations with the agent's action for each row.
 
     For a built-in environment the columns are found by name, and states may be given by name, as in
@@ -111,6 +104,6 @@ def actions_for(agent: Agent, source: "TableSource", **options: Unpack["ReadOpti
     return frame.assign(**{env.action_title: env.name_actions(rows, actions).tolist()})
 
 
-def _compiled_form(agent: Agent, env: Any = None) -> CompiledEnv | None:
+def _compiled_form(agent: "Agent", env: Any = None) -> CompiledEnv | None:
     recorded = agent.environment_
     return None if env is None and recorded.origin == "user" else as_compiled(recorded.rebuild(env))

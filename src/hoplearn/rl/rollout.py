@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
@@ -96,7 +96,7 @@ class BatchPolicy:
 
     choose: Callable[[np.ndarray, np.ndarray], np.ndarray]
     make_copies: Callable[[gym.Env, int], Copies] = make_copies
-    context: Callable[[], contextlib.AbstractContextManager[object]] = field(default=contextlib.nullcontext)
+    context: Callable[[], contextlib.AbstractContextManager[object]] = contextlib.nullcontext
 
 
 @runtime_checkable
@@ -138,10 +138,9 @@ def rollout(
     if isinstance(policy, HasPolicy) and not trajectories:
         policy = policy.policy_for(env)
     if isinstance(policy, BatchPolicy):
+        copies = policy.make_copies(env, min(episodes, _MAX_COPIES))
         with policy.context():
-            return _play_batched(
-                policy.make_copies(env, min(episodes, _MAX_COPIES)), policy, seeds, max_steps
-            )
+            return _play_batched(copies, policy, seeds, max_steps)
     simulator = simulator_for(env)
     if isinstance(simulator, CompiledEnv) and isinstance(policy, TablePolicy | None) and not trajectories:
         return _play_compiled(simulator, policy, seeds, max_steps)
@@ -160,23 +159,12 @@ def legal_mask(action_mask: Any, n_actions: int) -> np.ndarray:
     return mask
 
 
-class _Episode(NamedTuple):
-    """The arrays of an episode under way."""
-
-    data: np.ndarray
-    state: np.ndarray
-    observation: np.ndarray
-    mask: np.ndarray
-    rng: np.ndarray
-    policy_rng: np.ndarray
-
-
 @lean_kernel
 def _episode(
-    reset: Any, step: Any, observe: Any, discretize: Any, episode: _Episode, table: Any, limit: int
+    reset: Any, step: Any, observe: Any, discretize: Any, arrays: Any, table: Any, limit: int
 ) -> tuple[float, int, bool, bool]:
     """Play greedily from a table, or at random if it is empty."""
-    data, state, observation, mask, rng, policy_rng = episode
+    data, state, observation, mask, rng, policy_rng = arrays
     values, bins, tie_break_action = table
     reset(data, state, rng)
     total, length, terminated, truncated = 0.0, 0, False, False
@@ -197,8 +185,8 @@ def _seeded_episode(
     kernels: Any, data: np.ndarray, sizes: tuple[int, int, int], table: Any, seed: int, limit: int
 ) -> tuple[float, int, bool, bool]:
     state, observation, mask = np.zeros(sizes[0]), np.empty(sizes[1]), np.ones(sizes[2], np.bool_)
-    episode = _Episode(data, state, observation, mask, new_stream(seed, 0), new_stream(seed, 1))
-    return _episode(kernels.reset, kernels.step, kernels.observe, kernels.discretize, episode, table, limit)
+    arrays = data, state, observation, mask, new_stream(seed, 0), new_stream(seed, 1)
+    return _episode(kernels.reset, kernels.step, kernels.observe, kernels.discretize, arrays, table, limit)
 
 
 def _play_compiled(

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,8 @@ State = TypeVar("State")
 #: ``play(episodes, seed)`` plays one policy.
 Play = Callable[[int, int], Episodes]
 
+#: The columns of ``history_``. Where the model is known, there is also a ``gap``.
+HISTORY = ("steps", "episodes", "training_return", "evaluation_score")
 #: A count of steps or episodes that is never reached.
 UNLIMITED = 2**62
 # The stages of confirming a target: episodes so far, as a multiple of `Validation.confirming_episodes`,
@@ -77,15 +79,11 @@ class Learner(Protocol[Snapshot, State]):
         Training resumes exactly only after a multiple of this many steps.
     """
 
+    steps: int
+    episodes: int
+    total_return: float
     stride: int
     validation: Validation
-
-    @property
-    def steps(self) -> int: ...
-    @property
-    def episodes(self) -> int: ...
-    @property
-    def total_return(self) -> float: ...
 
     def learn(self, steps: int, episodes: int) -> None:
         """Take up to ``steps`` more steps, or until ``episodes`` have finished in all. Return soon."""
@@ -191,54 +189,38 @@ def _evaluate(
     monitor: Monitor,
 ) -> Progress[Snapshot]:
     """Score the latest policy, and keep the better of it and the best so far. Ties go to the latest."""
-    validation, policy = learner.validation, learner.policy()
-
-    def screened(candidate: Candidate[Snapshot]) -> Candidate[Snapshot]:
-        scores, played_steps = screen(
-            partial(learner.play, candidate.policy), validation, learner.steps, seed
-        )
-        return replace(candidate, score=float(scores.mean()), episodes=len(scores), played_steps=played_steps)
-
-    latest, best, reached = screened(Candidate(policy, np.nan, learner.gap(policy))), progress.best, False
+    validation, best, reached = learner.validation, progress.best, False
+    play = partial(learner.play, policy := learner.policy())
+    latest = replace(screen(policy, play, validation, learner.steps, seed), gap=learner.gap(policy))
     if target is not None and latest.score >= target:
-        score, reached = confirm(partial(learner.play, policy), target, validation, learner.steps, seed)
+        score, reached = confirm(play, target, validation, learner.steps, seed)
         latest = replace(latest, score=score)
     # An early policy was played on fewer episodes, which may just have been easy ones.
     wins_by_sample = not reached and best is not None and best.gap is None and best.score > latest.score
     if best and wins_by_sample and validation.wants_more(best.episodes, best.played_steps, learner.steps):
-        best = screened(best)
+        best = screen(best.policy, partial(learner.play, best.policy), validation, learner.steps, seed)
     if reached or best is None or latest.rank() >= best.rank():
         best = latest
 
     finished, gained = learner.episodes - progress.episodes, learner.total_return - progress.total_return
-    row = {
-        "steps": learner.steps,
-        "episodes": learner.episodes,
-        "training_return": gained / finished if finished else np.nan,
-        "evaluation_score": latest.score,
-    }
+    training_return = gained / finished if finished else np.nan
+    row = dict(zip(HISTORY, (learner.steps, learner.episodes, training_return, latest.score), strict=True))
     if latest.gap is not None:
         row["gap"] = latest.gap
     monitor.log(row)
-    return Progress(
-        [*progress.history, row], best, reached, learner.steps, learner.episodes, learner.total_return
-    )
+    history = [*progress.history, row]
+    return Progress(history, best, reached, learner.steps, learner.episodes, learner.total_return)
 
 
-class Screening(NamedTuple):
-    """The scores of validation episodes, and the steps that they took."""
-
-    scores: np.ndarray
-    played_steps: int
-
-
-def screen(play: Play, validation: Validation, steps: int, seed: int) -> Screening:
+def screen(
+    policy: Snapshot, play: Play, validation: Validation, steps: int, seed: int
+) -> Candidate[Snapshot]:
     """Score a policy. The episodes are always the same, which makes policies comparable."""
     scores, played_steps = np.empty(0), 0
     while validation.wants_more(len(scores), played_steps, steps):
         played = play(max(len(scores), validation.min_episodes), validation_seed(seed, len(scores)))
         scores, played_steps = np.append(scores, played.scores), played_steps + int(played.lengths.sum())
-    return Screening(scores, played_steps)
+    return Candidate(policy, float(scores.mean()), None, len(scores), played_steps)
 
 
 def confirm(play: Play, target: float, validation: Validation, steps: int, seed: int) -> tuple[float, bool]:

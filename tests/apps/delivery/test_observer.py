@@ -1,12 +1,19 @@
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.sparse.csgraph import minimum_spanning_tree
+from scipy.spatial.distance import cdist
 
 import hoplearn as hl
 from hoplearn.apps.delivery import Delivery
 from hoplearn.apps.delivery.batch import RandomDeliveries, Trips
+from hoplearn.apps.delivery.environment import UnderWay
 from hoplearn.apps.delivery.features import Column
-from hoplearn.apps.delivery.held_karp import held_karp
+from hoplearn.apps.delivery.held_karp import _span, held_karp
 from hoplearn.apps.delivery.routing import nearest_neighbour, path_cost, savings
 from hoplearn.rl.rollout import BatchPolicy, rollout
 
@@ -35,6 +42,33 @@ def test_the_bound_on_a_line_is_its_length():
     relaxed = held_karp(np.abs(places[:, None] - places), places, 9 - places)
     assert relaxed.bound == pytest.approx(9, abs=0.01)
     assert (relaxed.first_share.argmax(), relaxed.last_share.argmax()) == (0, 3)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_bound_is_just_below_the_exact_optimum(seed):
+    points, trips = np.random.default_rng(seed).integers(0, 12, (8, 2)), Trips.empty(1, 8)
+    trips.begin(0, times := cdist(points, points), np.zeros(8), None)
+    best = min(path_cost(times, np.array([0, *order, 0])) for order in itertools.permutations(range(1, 8)))
+    assert 0.9 * best <= trips.estimates[0] * trips.legs[0] <= best * 1.0001
+
+
+@given(st.integers(0, 999), st.integers(1, 160))
+def test_the_spanning_tree_equals_scipys(seed, count):
+    random = np.random.default_rng(seed)
+    points, penalties = random.random((count, 2)), random.normal(0, 0.1, count).astype(np.float32)
+    between = cdist(points, points).astype(np.float32)
+    cost = _span(between, penalties, np.zeros(count, np.int32), np.empty((2, count), np.float32))
+    tree = minimum_spanning_tree(np.triu(between + penalties + penalties[:, None] + 5.0, 1))
+    assert cost == pytest.approx(tree.sum() - 5 * (count - 1), abs=2e-3)
+
+
+def test_features_do_not_depend_on_units_or_the_order_of_stops():
+    points, stops = np.random.default_rng(0).random((9, 2)), np.arange(9)
+    order, trips = np.array([0, 3, 1, 2, 8, 7, 6, 5, 4]), Trips.empty(2, 9)
+    trips.begin(0, cdist(points, points), np.zeros(9), UnderWay((stops != 0) & (stops != 3), 3, 0))
+    trips.begin(1, 1024 * cdist(points[order], points[order]), np.zeros(9), UnderWay(stops > 1, 1, 0))
+    np.testing.assert_allclose(trips.graphs[0], trips.graphs[1], atol=1e-3)
+    assert trips.choices[0, 1:8].tolist() == order[trips.choices[1, 1:8]].tolist()
 
 
 def test_features_by_hand():

@@ -1,5 +1,6 @@
 """A table as a `Learner`, and the step sizes, exploration and budget that it gets by default."""
 
+import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -93,6 +94,8 @@ class TabularLearner:
         self._cap = None if compiled or in_full or simulator.time_limit else _PYTHON_VALIDATION_CAP
         self.optimum = None if model is None else solve(model, settings.discount)
         self._legal = None if model is None else model.mask | model.terminal[:, None]
+        # The cheaper the episodes, the more of them confirm a target, which can then lie closer to the best.
+        confirming = 1_024 if model is not None else 128 if compiled else 32
         gap = max(usual_steps // _EVALUATIONS, 1)
         self.validation = Validation(
             first=0,
@@ -103,10 +106,10 @@ class TabularLearner:
             max_episodes=2_560 if model is None else 160,
             min_budget=gap // 10,
             budget_share=0,
-            confirming_episodes=32 if not compiled else 128 if model is None else 1_024,
+            confirming_episodes=confirming,
         )
         shape = (2 if settings.algorithm == DOUBLE_Q else 1, discretizer.n_states, simulator.n_actions)
-        self._cursor = Cursor()
+        self._move_to(Cursor())
         self.memory = Memory(
             values=np.zeros(shape),
             visits=np.zeros(shape, np.int64),
@@ -121,26 +124,14 @@ class TabularLearner:
             self.memory.values[:] = initial_value
         self._needs_reset = not compiled
 
-    @property
-    def steps(self) -> int:
-        return self._cursor.steps
-
-    @property
-    def episodes(self) -> int:
-        return self._cursor.episodes
-
-    @property
-    def total_return(self) -> float:
-        return self._cursor.total_return
-
     def learn(self, steps: int, episodes: int) -> None:
         if self._needs_reset:
             self._cursor, self._needs_reset = self._cursor._replace(length=0), False
             if isinstance(self._simulator, GymAdapter):
                 self._simulator.next_seed = random_below(self.memory.rng, 2**31)
         stop = self.steps + min(steps, self._stretch)
-        self._cursor = learn(
-            self._simulator, self.bins, self.memory, self.settings, self._cursor, stop, episodes
+        self._move_to(
+            learn(self._simulator, self.bins, self.memory, self.settings, self._cursor, stop, episodes)
         )
 
     def policy(self) -> SparseRows:
@@ -178,16 +169,18 @@ class TabularLearner:
     def state(self) -> TabularState:
         arrays = self.memory._asdict()
         tables = {name: SparseRows.of(arrays.pop(name)) for name in ("values", "visits", "trajectory")}
-        return TabularState(
-            self._cursor._asdict(), tables, {name: array.copy() for name, array in arrays.items()}
-        )
+        return TabularState(self._cursor._asdict(), tables, copy.deepcopy(arrays))
 
     def restore(self, state: TabularState, new_episodes: bool) -> None:
         saved = state.arrays | {name: table.dense for name, table in state.tables.items()}
         for name, array in self.memory._asdict().items():
             array[:] = saved[name].reshape(array.shape)
-        self._cursor = Cursor(**state.cursor)  # type: ignore[arg-type]
+        self._move_to(Cursor(**state.cursor))  # type: ignore[arg-type]
         self._needs_reset |= new_episodes
+
+    def _move_to(self, cursor: Cursor) -> None:
+        self._cursor = cursor
+        self.steps, self.episodes, self.total_return = cursor.steps, cursor.episodes, cursor.total_return
 
 
 def _env_of(simulator: Simulator) -> gym.Env:

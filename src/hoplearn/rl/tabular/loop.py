@@ -123,19 +123,8 @@ def update(
     values[entry] += step_size * (target - values[entry])
 
 
-class _Job(NamedTuple):
-    data: np.ndarray
-    bins: np.ndarray
-    scratch: np.ndarray
-    memory: Memory
-    settings: Settings
-    cursor: Cursor
-    max_steps: int
-    max_episodes: int
-
-
 @lean_kernel
-def _learn(reset: Any, step: Any, observe: Any, discretize: Any, job: _Job) -> Cursor:
+def _learn(reset: Any, step: Any, observe: Any, discretize: Any, job: Any) -> Cursor:
     data, bins, scratch, memory, settings, cursor, max_steps, max_episodes = job
     values, visits, state, observation, mask, rng, exploration_rng, trajectory = memory
     steps, episodes, total_return, length, episode_return, state_index, action = cursor
@@ -185,7 +174,7 @@ def _learn(reset: Any, step: Any, observe: Any, discretize: Any, job: _Job) -> C
 
 
 @kernel
-def _learn_compiled(kernels: Any, job: _Job) -> Cursor:
+def _learn_compiled(kernels: Any, job: Any) -> Cursor:
     return _learn(kernels.reset, kernels.step, kernels.observe, kernels.discretize, job)
 
 
@@ -199,9 +188,8 @@ def learn(
     max_episodes: int,
 ) -> Cursor:
     """Train until the steps or the episodes reach these totals."""
-    job = _Job(
-        simulator.data, bins, np.empty(simulator.n_actions), memory, settings, cursor, max_steps, max_episodes
-    )
+    scratch = np.empty(simulator.n_actions)
+    job = simulator.data, bins, scratch, memory, settings, cursor, max_steps, max_episodes
     if isinstance(simulator, CompiledEnv):
         return _learn_compiled(simulator.kernels, job)
     reset, step, observe, discretize = simulator.functions

@@ -1,7 +1,0 @@
-# TRANSITIONAL
-# mypy: ignore-errors
-from hoplearn.envs.resolve import defaults_for
-
-
-def default_algorithm(env):
-    return defaults_for(env).algorithm
