@@ -8,43 +8,50 @@ import pandas as pd
 
 from hoplearn.core.compiled import kernel
 from hoplearn.core.memory import require_memory
+from hoplearn.core.streams import random_uniform
 from hoplearn.envs.base import CompiledEnv
 from hoplearn.envs.kernels import Functions, Outcome, lean_kernel
 from hoplearn.envs.mdp import MDP
-from hoplearn.envs.sampling import draw_discrete
 from hoplearn.envs.transitions import ROLES, read_transitions
 from hoplearn.graph.ids import locate_all
 
 if TYPE_CHECKING:
     from hoplearn.io.tables import Table
 
-# `data` holds a header, then where the outcomes of each row s * A + a begin, then four blocks with a number
-# for each outcome. The start distribution is one more row, after the last.
-_N_ACTIONS, _START_ROW, _MASKED, _PENALTY, _N_OUTCOMES, _ROWS = range(6)
-_CUMULATIVE, _NEXT, _REWARD, _ENDS = range(4)
+# `data` holds a header, then where the outcomes of each row s * A + a begin, then the outcomes,
+# four numbers each. The start distribution is one more row, after the last.
+_N_ACTIONS, _START_ROW, _MASKED, _PENALTY, _ROWS = range(5)
+_CUMULATIVE, _NEXT, _REWARD, _ENDS, _WIDTH = range(5)
+
+
+@kernel(inline="always")
+def _draw(data: np.ndarray, first: int, stop: int, rng: np.ndarray) -> int:
+    """Draw an outcome. `draw_discrete` would need them in separate blocks, which made steps 15% slower."""
+    count = (stop - first) // _WIDTH
+    if count > 1:
+        chance = random_uniform(rng)
+        while count > 1:  # A binary search without a branch to mispredict.
+            half = count // 2
+            first += _WIDTH * half * (data[first + _WIDTH * (half - 1) + _CUMULATIVE] <= chance)
+            count -= half
+    return first
 
 
 @lean_kernel
 def _reset(data: np.ndarray, state: np.ndarray, rng: np.ndarray) -> None:
-    state[0] = _outcome(data, _ROWS + int(data[_START_ROW]), rng)[0]
-
-
-@kernel(inline="always")
-def _outcome(data: np.ndarray, row: int, rng: np.ndarray) -> tuple[float, float, bool]:
-    """Draw one of a row's outcomes. Return its next state, its reward and whether it ends the episode."""
-    at, count, block = int(data[row]), int(data[row + 1] - data[row]), int(data[_N_OUTCOMES])
-    if count > 1:
-        at += draw_discrete(data, at, count, rng)
-    return data[at + _NEXT * block], data[at + _REWARD * block], data[at + _ENDS * block] != 0
+    row = _ROWS + int(data[_START_ROW])
+    state[0] = data[_draw(data, int(data[row]), int(data[row + 1]), rng) + _NEXT]
 
 
 @lean_kernel
 def _step(data: np.ndarray, state: np.ndarray, action: int, rng: np.ndarray) -> Outcome:
     row = _ROWS + int(state[0] * data[_N_ACTIONS]) + action
-    if data[row] == data[row + 1]:
+    first, stop = int(data[row]), int(data[row + 1])
+    if first == stop:
         return data[_PENALTY], data[_PENALTY], False, False
-    state[0], reward, terminated = _outcome(data, row, rng)
-    return reward, reward, terminated, False
+    outcome = _draw(data, first, stop, rng)
+    state[0] = data[outcome + _NEXT]
+    return data[outcome + _REWARD], data[outcome + _REWARD], data[outcome + _ENDS] != 0, False
 
 
 @lean_kernel
@@ -124,9 +131,12 @@ class TableEnv(CompiledEnv):
         counts[1 + mdp.pair_states * mdp.n_actions + mdp.pair_actions] = sizes
         counts[-1] = len(starts)
         rewards = np.repeat(mdp.rewards, sizes) if mdp.outcome_rewards is None else mdp.outcome_rewards
-        running, nothing = np.cumsum(matrix.data), np.zeros(len(starts))
-        before_row = np.append(0, running)[matrix.indptr[:-1]]
-        header = [mdp.n_actions, n_rows, self.masked, min(mdp.rewards.min(), 0), matrix.nnz + len(starts)]
-        steps = [running - np.repeat(before_row, sizes), matrix.indices, rewards, mdp.ends]
-        blocks = np.hstack([steps, [np.cumsum(mdp.start[starts]), starts, nothing, nothing]])
-        return np.concatenate([header, _ROWS + len(counts) + np.cumsum(counts), blocks], axis=None)
+        running = np.cumsum(matrix.data)
+        cumulative = running - np.repeat(np.append(0, running)[matrix.indptr[:-1]], sizes)
+        parts = (
+            [mdp.n_actions, n_rows, self.masked, min(mdp.rewards.min(), 0)],
+            _ROWS + len(counts) + _WIDTH * np.cumsum(counts),
+            np.column_stack([cumulative, matrix.indices, rewards, mdp.ends]),
+            np.column_stack([np.cumsum(mdp.start[starts]), starts, np.zeros((len(starts), 2))]),
+        )
+        return np.concatenate(parts, axis=None, dtype=float)

@@ -75,6 +75,8 @@ class TabularLearner:
     """
 
     stride = 1
+    steps: int
+    _cursor: Cursor
 
     def __init__(
         self,
