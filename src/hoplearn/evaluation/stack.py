@@ -145,7 +145,7 @@ def fit_stack(
     *,
     refit: bool = True,
     keep: Collection[str] = (),
-    prefer_one: bool = False,
+    prefer: Sequence[str] = (),
     run: Callable[[list[Job]], Iterable[Fit]] = lambda jobs: map(Job.run, jobs),
 ) -> StackFit[Inputs, Truth]:
     """Fit every estimator on every fold, weigh them on the held-out rows, and refit those that count.
@@ -158,8 +158,9 @@ def fit_stack(
         False keeps the members of the first fold, which never saw its held-out rows.
     keep
         Members to keep even without a weight.
-    prefer_one
-        Let the heaviest member decide alone, unless the others lower the Bayesian information criterion.
+    prefer
+        Simple members. The first that the stack does not beat by the Bayesian information criterion
+        decides alone.
     run
         Runs jobs and returns their results in order: on threads or processes, if the estimators allow.
     """
@@ -170,8 +171,8 @@ def fit_stack(
     outputs = {name: np.concatenate([fit.outputs for fit in fits[name]]) for name in fits}
     predictors = {name: [fit.predictor for fit in fits[name]] for name in fits}
     weights = fit_weights(outputs, held_out.targets, {name: one.prior for name, one in estimators.items()})
-    if prefer_one and len(held_out):
-        weights = _one_or_all(outputs, held_out.targets, weights)
+    if len(held_out):
+        weights = _simplest(outputs, held_out.targets, weights, prefer)
     members = {name: predictors[name][0] for name in estimators if name in weights or name in keep}
     if refit and len(held_out):
         refits = run([Job(name, estimators[name], examples, earlier=predictors[name]) for name in members])
@@ -208,12 +209,15 @@ def fit_weights(
     return dict(itertools.compress(zip(prior, weights.tolist(), strict=True), kept))
 
 
-def _one_or_all(
-    outputs: Mapping[str, np.ndarray], targets: Targets, weights: dict[str, float]
+def _simplest(
+    outputs: Mapping[str, np.ndarray], targets: Targets, weights: dict[str, float], prefer: Sequence[str]
 ) -> dict[str, float]:
-    alone = fit_weights(outputs, targets, {max(weights, key=weights.__getitem__): 1.0})
-    gain = targets.loss(weighted_sum(outputs, alone)) - targets.loss(weighted_sum(outputs, weights))
-    return weights if len(targets) * gain > (len(weights) - 1) * np.log(len(targets)) / 2 else alone
+    for name in filter(outputs.__contains__, prefer):
+        alone = fit_weights(outputs, targets, {name: 1.0})
+        gain = targets.loss(weighted_sum(outputs, alone)) - targets.loss(weighted_sum(outputs, weights))
+        if len(targets) * gain <= len(weights.keys() - {name}) * np.log(len(targets)) / 2:
+            return alone
+    return weights
 
 
 def weighted_sum(outputs: Mapping[str, np.ndarray], weights: Mapping[str, float]) -> np.ndarray:
