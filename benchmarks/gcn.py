@@ -1,10 +1,11 @@
-"""Node, link and graph learning: scores at default settings, and times beside PyTorch Geometric.
+"""Node and graph classes: scores at default settings, and times beside PyTorch Geometric and with links.
 
 Beside `speed` and `quality`: `large` and `large_with_features` for a million nodes, and `cuda`.
 """
 
 import json
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,22 +13,32 @@ import torch
 from sklearn.cluster import KMeans
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, normalized_mutual_info_score
+from sklearn.model_selection import train_test_split
 from sklearn.multiclass import OneVsRestClassifier
 
 import hoplearn as hl
 from benchmarks.harness import DATA, SCRATCH, command, planted_edges, planted_files, timed, timing
-from hoplearn.gcn.graphs.experiment import GraphExperiment
-from hoplearn.gcn.links.experiment import LinkExperiment
-from hoplearn.gcn.nodes.experiment import NodeExperiment
-from hoplearn.gcn.nodes.targets import Targets
 
 CITATIONS = ("cora", "citeseer")
+
+
+class Planetoid(NamedTuple):
+    graph: hl.Graph
+    labels: pd.Series
+    features: object
+    split: pd.Series
+
+    def part(self, name):
+        return self.labels[self.split[self.labels.index] == name]
+
+    def fit(self, model):
+        return model.fit(self.graph, self.part("train"), self.features, self.part("validation"))
 
 
 def planetoid(name):
     folder = DATA / f"{name}-planetoid"
     labels, features = hl.read_labels(folder / "labels.csv"), hl.read_features(folder / "features.mtx")
-    return NodeExperiment(hl.read_graph(folder / "edges.csv"), labels.classes, features, labels.split)
+    return Planetoid(hl.read_graph(folder / "edges.csv"), labels.classes, features, labels.split)
 
 
 def summary(what, reports, metric):
@@ -46,46 +57,50 @@ def summary(what, reports, metric):
     }
 
 
-def scored(experiment, model):
-    return experiment.report(experiment.fit(model))
-
-
 def nodes():
     for name in CITATIONS:
-        experiment = planetoid(name)
-        for model in ("blend", "gcn"):
-            reports = [scored(experiment, hl.NodeClassifier(model, random_state=seed)) for seed in range(10)]
+        graph, labels, features, split = planetoid(name)
+        for model in ("stack", "gcn"):
+            models = [hl.NodeClassifier(model, random_state=seed) for seed in range(10)]
+            reports = [hl.evaluate(one, graph, labels, features, split=split) for one in models]
             yield summary(f"Node accuracy, {name}, public split, {model}", reports, "accuracy")
 
 
+def halves(labels, seed):
+    first = labels.explode().groupby(level=0).first()[labels.index]
+    return *train_test_split(labels, test_size=0.5, random_state=seed, stratify=first), None
+
+
 def without_features():
-    """Micro-F1 with each node given its true number of labels; for one label a node, that is accuracy."""
+    """Micro-F1 with each node given its true number of labels; for one label per node, that is accuracy."""
     football, cora = hl.read_graph(DATA / "football/football.gml"), planetoid("cora")
-    blogs = hl.read_graph(DATA / "blogcatalog/edges.csv")
-    (teams,) = Targets.join(football.nodes, football.node_data["value"])
-    (topics,) = Targets.join(blogs.nodes, hl.read_labels(DATA / "blogcatalog/labels.csv").classes)
-    for name, graph, splits in (
-        ("football, half labelled", football, [(*teams.split([0.5], seed), None) for seed in range(10)]),
-        ("Cora's edges, public split", cora.graph, [(cora.training, cora.test, cora.validation)] * 3),
-        ("BlogCatalog, half labelled", blogs, [(*topics.split([0.5], 0), None)]),
+    blogs, teams = hl.read_graph(DATA / "blogcatalog/edges.csv"), football.node_data["value"]
+    topics = hl.read_labels(DATA / "blogcatalog/labels.csv").classes
+    for name, graph, labels, splits in (
+        ("football, half labelled", football, teams, [halves(teams, seed) for seed in range(10)]),
+        (
+            "Cora's edges, public split",
+            cora.graph,
+            cora.labels,
+            [tuple(map(cora.part, ("train", "test", "validation")))] * 3,
+        ),
+        ("BlogCatalog, half labelled", blogs, topics, [halves(topics, 0)]),
     ):
-        scores = []
+        scores, flags = [], pd.get_dummies(labels.explode()).groupby(level=0).max()
         for seed, (known, test, validation) in enumerate(splits):
-            ours = hl.NodeClassifier(random_state=seed).fit_targets(graph, known, validation).predict_proba()
-            vectors = hl.DeepWalk(random_state=seed).fit_transform(graph).to_numpy()
-            regression = OneVsRestClassifier(LogisticRegression(max_iter=500)).fit(
-                vectors[known.rows], known.flags()
-            )
-            truth, answers = test.flags(), (ours[test.rows], regression.predict_proba(vectors[test.rows]))
-            tops = [
-                (-answer).argsort(axis=1).argsort(axis=1) < truth.sum(axis=1)[:, None] for answer in answers
-            ]
+            model = hl.NodeClassifier(random_state=seed).fit(graph, known, None, validation)
+            vectors = hl.DeepWalk(random_state=seed).fit_transform(graph)
+            regression = OneVsRestClassifier(LogisticRegression(max_iter=500))
+            regression.fit(vectors.loc[known.index], flags.loc[known.index, model.classes_])
+            truth = flags.loc[test.index, model.classes_].to_numpy()
+            answers = model.predict_proba(test.index), regression.predict_proba(vectors.loc[test.index])
+            tops = [(-one).argsort(axis=1).argsort(axis=1) < truth.sum(axis=1)[:, None] for one in answers]
             scores.append([100 * f1_score(truth, top, average="micro") for top in tops])
         ours, walks = np.mean(scores, axis=0)
         yield {"No features": name, "Runs": len(scores), "hoplearn": ours, "DeepWalk and regression": walks}
     vectors = [hl.GCNEmbedding(random_state=seed).fit_transform(football) for seed in range(10)]
     groups = [KMeans(12, n_init=10, random_state=0).fit_predict(one) for one in vectors]
-    agreement = [normalized_mutual_info_score(teams.truth, one) for one in groups]
+    agreement = [normalized_mutual_info_score(teams, one) for one in groups]
     yield {
         "GCNEmbedding, football": "k-means NMI, 10 seeds",
         "Mean": np.mean(agreement),
@@ -93,45 +108,32 @@ def without_features():
     }
 
 
-def links():
-    cases = [(name, (one := planetoid(name)).graph, one.features, 10) for name in CITATIONS]
-    cases += [(f"{name}, no features", graph, None, runs) for name, graph, _, runs in cases]
-    others = {"football/football.gml": 10, "ppi/edges.csv": 3, "ego-facebook/facebook_combined.txt": 1}
-    cases += [(file.split("/")[0], hl.read_graph(DATA / file), None, runs) for file, runs in others.items()]
-    for name, graph, features, runs in cases:
-        reports = [
-            scored(LinkExperiment(graph, features, seed), hl.LinkPredictor(random_state=seed))
-            for seed in range(runs)
-        ]
-        yield summary(f"Link AUC, {name}", reports, "roc_auc")
-
-
 def graphs():
     for name, runs in (("MUTAG", 5), ("PROTEINS", 3)):
         data = hl.read_graphs(DATA / name)
         reports = [
-            scored(GraphExperiment(*data, 10, seed), hl.GraphClassifier(random_state=seed))
-            for seed in range(runs)
+            hl.evaluate(hl.GraphClassifier(random_state=seed), *data, folds=10) for seed in range(runs)
         ]
         yield summary(f"Graph accuracy, {name}, 10 folds", reports, "accuracy")
 
 
 def quality():
-    for part in (nodes, links, graphs, without_features):
+    for part in (nodes, graphs, without_features):
         yield from part()
 
 
-def geometric_gcn(experiment, input_dropout, device="cpu"):
+def geometric_gcn(data, input_dropout, device="cpu"):
     """Train PyTorch Geometric's GCN for 200 epochs: dense features, cached normalisation, no validation."""
     from torch_geometric.nn import GCNConv
 
-    edges, known = experiment.graph.adjacency.tocoo(), experiment.training
+    edges, known = data.graph.adjacency.tocoo(), data.part("train")
     index = torch.tensor(np.array([edges.row, edges.col]), dtype=torch.long, device=device)
-    features = torch.tensor(experiment.features.toarray(), dtype=torch.float32, device=device)
+    features = torch.tensor(data.features.toarray(), dtype=torch.float32, device=device)
     features /= features.sum(dim=1, keepdim=True).clamp(min=1)
-    rows, truth = torch.tensor(known.rows, device=device), torch.tensor(known.truth, device=device)
+    rows = torch.tensor(data.graph.nodes.get_indexer(known.index), device=device)
+    truth = torch.tensor(known.factorize()[0], device=device)
     first = GCNConv(features.shape[1], 16, cached=True).to(device)
-    second = GCNConv(16, len(known.classes), cached=True).to(device)
+    second = GCNConv(16, known.nunique(), cached=True).to(device)
     optimiser = torch.optim.Adam([*first.parameters(), *second.parameters()], lr=0.01, weight_decay=5e-4)
     for _ in range(200):
         optimiser.zero_grad()
@@ -143,13 +145,12 @@ def geometric_gcn(experiment, input_dropout, device="cpu"):
 
 
 def beside_geometric(name, device="cpu"):
-    experiment = planetoid(name)
-    plain = timed(partial(geometric_gcn, experiment, False, device), 3)[0]
-    usual = timed(partial(geometric_gcn, experiment, True, device))[0]
-    for model in ("blend", "gcn"):
-        seconds = timed(partial(experiment.fit, hl.NodeClassifier(model, device=device, random_state=0)), 3)[
-            0
-        ]
+    data = planetoid(name)
+    plain = timed(partial(geometric_gcn, data, False, device), 3)[0]
+    usual = timed(partial(geometric_gcn, data, True, device))[0]
+    for model in ("stack", "gcn"):
+        classifier = hl.NodeClassifier(model, device=device, random_state=0)
+        seconds = timed(partial(data.fit, classifier), 3)[0]
         yield timing(f"Fit nodes, {name}, {model}", seconds, "PyG GCN", usual)
     yield timing(f"Fit nodes, {name}, gcn", seconds, "PyG GCN, no input dropout", plain)
 
@@ -257,7 +258,7 @@ def cuda():
         features = 0.2 * random.normal(size=(50, 64))[community] + random.normal(size=(count, 64))
         labels = pd.Series(community)
         for device in ("cpu", "cuda"):
-            model = hl.NodeClassifier("smoothed", device=device, random_state=0)
+            model = hl.NodeClassifier("appnp", device=device, random_state=0)
             seconds = timed(partial(model.fit, graph, labels[:10_000], features, labels[10_000:15_000]))[0]
             yield {
                 "Edges": 10 * count,

@@ -55,17 +55,15 @@ class AttributedGraph:
     def join(cls, graph: Graph, features: FeaturesLike | None = None) -> "AttributedGraph":
         """Match features to nodes, and learn how to encode them."""
         joined = cls._sorted(graph, None)
-        return (
-            joined
-            if features is None
-            else joined.with_features(*match_features(joined.nodes, graph, features))
-        )
+        if features is None:
+            return joined
+        return joined.with_features(*match_features(joined.nodes, graph, features))
 
     def with_features(
         self, features: pd.DataFrame | Matrix, rows: np.ndarray, unused: Sequence[int] = ()
     ) -> "AttributedGraph":
         """Encode the result of `match_features`, without the columns at the `unused` positions."""
-        _require_features(self.nodes, rows >= 0, "The features do not match the graph")
+        _require_features(self.nodes, rows >= 0)
         if isinstance(features, pd.DataFrame):
             features, unused = features.drop(columns=features.columns[list(unused)]), ()
         encoder = FeatureEncoder.fit(features).without(list(unused))
@@ -104,7 +102,7 @@ class AttributedGraph:
                     "by. Add edges that join the new nodes to known ones, or train on this graph."
                 )
             return replace(other, features=other._carry_over(self.features, old))
-        source, rows, cause = self.features, old, "This model needs features"
+        source, rows = self.features, old
         if features is not None:
             given, new = match_features(other.nodes, named, features)
             if isinstance(given, pd.DataFrame) and self.encoder.columns is not None:
@@ -113,11 +111,8 @@ class AttributedGraph:
                     note(f"Features that the model does not use: {examples(unused, 8)}.")
             both = [source, self.encoder.transform(given)]
             source = sp.vstack(both, "csr") if sp.issparse(source) else np.vstack(both)
-            rows, cause = (
-                np.where(new >= 0, new + len(self.nodes), old),
-                "The features do not match the graph",
-            )
-        _require_features(other.nodes, rows >= 0, cause)
+            rows = np.where(new >= 0, new + len(self.nodes), old)
+        _require_features(other.nodes, rows >= 0)
         other = replace(other, encoder=self.encoder, features=_take(source, rows))
         if self.structure is None:
             return other
@@ -128,7 +123,8 @@ class AttributedGraph:
         """Return each node's position in another graph, or -1.
 
         An id alone does not make the same node, as unrelated graphs are often numbered alike. The node must
-        also have kept its features, or half of its neighbours.
+        also have kept half of its neighbours, or its features. Features can agree by chance, so they count
+        only if most of the shared ids pass.
         """
         if other is self:
             return np.arange(len(self.nodes))
@@ -137,9 +133,12 @@ class AttributedGraph:
         there = rows[here]
         before = self.undirected().astype(bool)[here][:, here]
         after = other.undirected().astype(bool)[there][:, there]
-        same = 2 * before.multiply(after).sum(axis=1) >= before.sum(axis=1)
-        if self.encoder is not None and self.features is not None and other.features is not None:
-            same |= abs(self.features[here] - other.features[there]).sum(axis=1) == 0
+        kept = before.multiply(after).sum(axis=1)
+        same = 2 * kept >= before.sum(axis=1)
+        proven = same & (kept > 0)
+        if self.encoder is not None:
+            same |= abs(self.matrix[here] - other.matrix[there]).sum(axis=1) == 0
+        same = same if same.sum() > len(same) / 2 else proven
         rows[here[~same]] = -1
         return rows
 
@@ -240,12 +239,12 @@ def _rows_without_ids(graph: Graph, n_rows: int) -> np.ndarray:
     )
 
 
-def _require_features(nodes: pd.Index, found: np.ndarray, cause: str) -> None:
+def _require_features(nodes: pd.Index, found: np.ndarray) -> None:
     if found.all():
         return
     lacking = f"{(~found).sum():,} of {len(found):,} nodes have no features ({examples(nodes[~found][:3])})"
     if found.mean() < 0.5:
-        raise InputError(f"{cause}: {lacking}. Give a row for each node; its cells may be blank.")
+        raise InputError(f"{lacking}. Give a row of features for each node; its cells may be blank.")
     note(f"{lacking}, so they are judged by their neighbours.")
 
 

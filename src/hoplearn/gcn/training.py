@@ -54,10 +54,8 @@ class Schedule:
     batch_size: int | None = None
     max_batches: int | None = None
     check_every: int = 1
-    most_batches: int | None = None  # TRANSITIONAL
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "max_batches", self.most_batches or self.max_batches)  # TRANSITIONAL
         for name in ("epochs", "check_every"):
             check_count(name, getattr(self, name))
         for name in ("patience", "batch_size", "max_batches"):

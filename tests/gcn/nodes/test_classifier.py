@@ -113,6 +113,13 @@ def test_evaluation_leaves_out_what_was_trained_on_but_not_a_graph_numbered_alik
     assert hl.evaluate(model, *network(seed=1)).details["trained_on_rows"] == 0
 
 
+def test_features_that_agree_by_chance_do_not_make_the_same_node():
+    other = network(seed=1)
+    fitted = quick(epochs=2).fit(GRAPH, LABELS, FEATURES[["x", "y"]] > 0)
+    report = hl.evaluate(fitted, other.graph, other.labels, other.features[["x", "y"]] > 0)
+    assert report.details["trained_on_rows"] <= 2  # A node with two neighbours may keep one by chance.
+
+
 def test_answers_follow_the_graphs_own_order_and_do_not_depend_on_it(model):
     order = np.random.default_rng(0).permutation(300)
     graph = hl.Graph(GRAPH.adjacency[order][:, order], GRAPH.nodes[order])

@@ -1,8 +1,8 @@
 """The commands' arguments for node classification."""
 
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from os.path import realpath
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -19,6 +19,9 @@ from hoplearn.core.notes import note
 if TYPE_CHECKING:
     from hoplearn.gcn.nodes.dataset import LabelledNodes
     from hoplearn.gcn.nodes.task import NodeTask
+    from hoplearn.io.labels import Labels
+
+MinusOne = Literal["class", "unlabelled"] | None
 
 
 @dataclass(kw_only=True)
@@ -55,8 +58,22 @@ class _Labels(_Features):
     label: str | None = None
     split: str | None = None
 
-    def _columns(self) -> dict[str, Any]:
-        return {"node": self.node, "label": self.label, "split": self.split}
+    def _labels(
+        self, source: str | None, graph: "hl.Graph | None", model: "hl.NodeClassifier", minus_one: MinusOne
+    ) -> "Labels":
+        from hoplearn.gcn.nodes.labels import label_source
+
+        table = label_source(source, graph, self.split)
+        return hl.read_labels(
+            table,
+            model.nodes_ if graph is None else graph.nodes,
+            node=self.node,
+            label=self.label if isinstance(table, str) else source,
+            split=self.split,
+            minus_one=minus_one,
+            columns=model.columns_,
+            **(self.reading.options() if isinstance(self, Evaluate) else self.reading.side_options()),
+        )
 
 
 @dataclass
@@ -83,7 +100,7 @@ class Train(_Labels, commands.Train):
     graph: Input
     _: KW_ONLY
     labels: str | None = None
-    minus_one: Literal["class", "unlabelled"] | None = None
+    minus_one: MinusOne = None
     model: Literal["stack", "appnp", "h2gcn", "gcn", "blend", "smoothed", "separate"] = "blend"
     epochs: int | None = None
     batch_size: int | None = None
@@ -93,14 +110,15 @@ class Train(_Labels, commands.Train):
         return configure(model, self.options, epochs=self.epochs, batch_size=self.batch_size)
 
     def read(self, model: "hl.NodeClassifier", task: "NodeTask") -> "LabelledNodes":
-        from hoplearn.gcn.nodes.labels import answer_columns, read_node_labels
+        from hoplearn.gcn.nodes.labels import answer_columns
 
-        graph, options = self.reading.graph(self.graph), self.reading.side_options() | self._columns()
-        labels = read_node_labels(self.labels or self.label, graph, minus_one=self.minus_one, **options)
+        graph = self.reading.graph(self.graph)
+        labels = self._labels(self.labels or self.label, graph, model, self.minus_one)
         one_file = self.features is None or realpath(self.features) == realpath(self.labels or "")
-        answers = answer_columns(labels, self.split, one_file)
+        answers = answer_columns(labels, one_file)
         features = read_node_features(graph, self.features, self.attribute, self.reading, answers)
-        return task.dataset(model, graph, labels.classes, features, split=labels.split)
+        data = task.dataset(model, graph, labels.classes, features, split=labels.split)
+        return replace(data, columns={**graph.columns, **labels.roles})
 
 
 @dataclass
@@ -122,17 +140,13 @@ class Evaluate(_Labels, commands.Evaluate):
     graph: str | None = None
 
     def read(self, model: "hl.NodeClassifier", task: "NodeTask") -> "LabelledNodes | None":
-        from hoplearn.gcn.nodes.labels import read_node_labels
-
         if self.labels is None:
             return None
-        options = self.reading.options() | self._columns()
-        options["minus_one"] = "class" if "-1" in map(str, model.classes_) else "unlabelled"
-        if self.graph is None:
-            graph, labels = None, hl.read_labels(self.labels, model.nodes_, **options)
-        else:
-            graph = self.reading.graph(self.graph, side=True)
-            labels = read_node_labels(self.labels, graph, **options)
+        graph = (
+            None if self.graph is None else self.reading.graph(self.graph, side=True, columns=model.columns_)
+        )
+        minus_one: MinusOne = "class" if "-1" in map(str, model.classes_) else "unlabelled"
+        labels = self._labels(self.labels, graph, model, minus_one)
         features = read_node_features(graph, self.features, self.attribute, self.reading, fitted=model.graph_)
         return task.dataset(model, graph, labels.classes, features, split=labels.split)
 
@@ -160,14 +174,13 @@ class Predict(_Features, commands.Predict):
     probabilities: bool = False
 
     def answer(self, model: "hl.NodeClassifier") -> Answers:
-        from hoplearn.io.tables import read_ids
+        from hoplearn.io.id_columns import read_ids
 
-        graph, ids = None if self.graph is None else self.reading.graph(self.graph), None
+        graph = None if self.graph is None else self.reading.graph(self.graph, columns=model.columns_)
         features = read_node_features(graph, self.features, self.attribute, self.reading, fitted=model.graph_)
+        ids, known = None, model.nodes_ if graph is None else graph.nodes
         if self.nodes is not None:
-            ids = read_ids(
-                self.nodes, model.nodes_ if graph is None else graph.nodes, **self.reading.side_options()
-            )
+            ids = read_ids(self.nodes, known, **self.reading.side_options())
         elif not self.every_node and not len(ids := model.unlabelled(graph, features)):
             note("Every node has a label, so all are classified.")
             ids = None

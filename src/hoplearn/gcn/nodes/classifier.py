@@ -17,8 +17,7 @@ from hoplearn.core.seeds import RandomState
 from hoplearn.core.threads import resolve_jobs
 from hoplearn.evaluation.dataset import Rows
 from hoplearn.evaluation.features import FeaturesLike
-from hoplearn.evaluation.splits import Split
-from hoplearn.evaluation.stack import Estimator, Examples, Stack, fit_stack
+from hoplearn.evaluation.stack import Estimator, Stack, fit_stack
 from hoplearn.evaluation.targets import Classes, Multilabel, decide
 from hoplearn.gcn.attributed import AttributedGraph
 from hoplearn.gcn.classes import present_classes
@@ -27,13 +26,15 @@ from hoplearn.gcn.nodes.dataset import LabelledNodes
 from hoplearn.gcn.nodes.labels import LabelsLike, NodeLabels
 from hoplearn.gcn.nodes.neural import Architecture, Network, NetworkEstimator
 from hoplearn.gcn.nodes.simple import PropagationEstimator, RegressionEstimator
-from hoplearn.gcn.nodes.stacking import Query, limited, validation_folds
+from hoplearn.gcn.nodes.stacking import Query, examples_of, threshold_of, validation_folds
 from hoplearn.gcn.settings import NetworkSettings, check_settings, shared_seed
 from hoplearn.graph.ids import as_ids, locate_all
 
 #: The networks, by their names in `weights_`.
 NETWORKS: dict[str, Architecture] = {"smoothed": "APPNP", "separate": "H2GCN", "gcn": "GCN"}
 _SYNONYMS = {"stack": "blend", "appnp": "smoothed", "h2gcn": "separate"}
+# Networks stop early on the validation labels, and so look better there than they are.
+_SIMPLEST = ("regression", "smoothed")
 
 
 class NodeClassifier(Model):
@@ -147,47 +148,28 @@ class NodeClassifier(Model):
         if not len(train):
             raise InputError("Every labelled node is set aside for validation. Keep some for training.")
         train.targets.check_trainable()
-        labels, seed = (
-            _joined([train] if validation is None else [train, validation]),
-            shared_seed(self.random_state),
-        )
+        labels, seed = _joined(train, validation), shared_seed(self.random_state)
         self._require_memory(train.graph, len(labels.targets.classes))
-        estimators = self._estimators(train.graph)
-        graph = train.graph
-        if graph.encoder is None or "structure" in estimators:
-            vectors = graph.spectral_features(seed, resolve_jobs(self.n_jobs), self.verbose, direction=True)
-            graph = (
-                replace(graph, features=vectors)
-                if graph.encoder is None
-                else replace(graph, structure=vectors)
-            )
-        trained, held_out = np.split(np.arange(len(labels.rows)), [len(train)])
-        folds = validation_folds(labels, seed) if validation is None else [Split(trained, held_out)]
-        if not folds:
-            estimators = {name: estimator for name, estimator in estimators.items() if estimator.prior}
+        folds = validation_folds(labels, seed, len(labels.rows) - len(train))
+        estimators = {name: one for name, one in self._estimators(train.graph).items() if folds or one.prior}
+        graph = self._with_embedding(train.graph, "structure" in estimators, seed)
         with running(self.device, self.n_jobs, seed) as device:
-            examples = Examples(Query(graph, labels, device), labels.rows, labels.targets)
-            folds = [limited(fold, labels) for fold in folds]
-            fit = fit_stack(estimators, examples, folds, refit=validation is None)
+            nodes = examples_of(graph, labels, device)
+            fit = fit_stack(estimators, nodes, folds, refit=validation is None)
         self.graph_ = graph if "structure" in fit.stack.weights else replace(graph, structure=None)
-        self._keep(train, NodeLabels(labels.rows[trained], labels.targets[trained]), fit.stack)
+        self._keep(train, labels, fit.stack)
         networks = {name: one for name, one in estimators.items() if isinstance(one, NetworkEstimator)}
-        self.history_ = (
-            networks[max(networks, key=lambda name: self.weights_.get(name, 0))].histories[0].to_frame()
-        )
-        self.threshold_, self.validation_score_ = 0.5, math.nan
-        if len(truth := fit.held_out.targets):
-            probabilities = truth.link(fit.stacked_outputs())
-            if isinstance(truth, Multilabel):
-                self.threshold_ = truth.best_threshold(probabilities)
-            self.validation_score_ = self._main_score(probabilities, truth)
+        main = max(networks, key=lambda name: self.weights_.get(name, 0))
+        self.history_, self.threshold_ = networks[main].histories[0].to_frame(), threshold_of(fit)
+        truth, logits = fit.held_out.targets, fit.stacked_outputs()
+        self.validation_score_ = self._main_score(truth.link(logits), truth) if len(truth) else math.nan
         return self
 
     def refitted(self, data: LabelledNodes) -> Self:
         """Return a copy trained on more labels, with the epochs and weights that validation chose."""
-        model, labels, estimators = copy.copy(self), _joined([data]), self._estimators(self.graph_)
+        model, labels, estimators = copy.copy(self), _joined(data), self._estimators(self.graph_)
         with running(self.device, self.n_jobs, shared_seed(self.random_state)) as device:
-            examples = Examples(Query(self.graph_, labels, device), labels.rows, labels.targets)
+            examples = examples_of(self.graph_, labels, device)
             members = {
                 name: estimators[name].refit(examples, [old]) for name, old in self.stack_.members.items()
             }
@@ -225,17 +207,13 @@ class NodeClassifier(Model):
     def embed(self, nodes: ArrayLike | None = None) -> pd.DataFrame:
         """Return the hidden layer of the network that weighs most, by id; without a network, the logits."""
         rows, members = _rows(self._graph(), nodes), self.stack_.members
-        ranked = [
-            members[name] for name in sorted(self.weights_, key=self.weights_.__getitem__, reverse=True)
-        ]
-        network = next((member for member in ranked if isinstance(member, Network)), None)
+        network = members[max(members, key=lambda name: (name in NETWORKS, self.weights_[name]))]
         with running(self.device, self.n_jobs) as device:
             inputs = Query(self.graph_, self.labels_, device, rows)
-            if network is None:
-                return pd.DataFrame(self.stack_.decision_function(inputs), self.graph_.nodes[rows])
-            return pd.DataFrame(
-                network.outputs(inputs, network.sampler(inputs), hidden=True), self.graph_.nodes[rows]
+            vectors = (
+                network.embed(inputs) if isinstance(network, Network) else network.decision_function(inputs)
             )
+        return pd.DataFrame(vectors, self.graph_.nodes[rows])
 
     def predictions(
         self,
@@ -322,8 +300,20 @@ class NodeClassifier(Model):
             del estimators["regression"]
         return estimators
 
-    def _keep(self, data: LabelledNodes, labels: NodeLabels, stack: Stack[Query]) -> None:
-        self.row_keys_, self.labels_, self.stack_ = np.sort(data.keys()), labels, stack
+    def _with_embedding(self, graph: AttributedGraph, beside_features: bool, seed: int) -> AttributedGraph:
+        """Add a spectral embedding: in place of features if there are none, or else beside them."""
+        if graph.encoder is not None and not beside_features:
+            return graph
+        vectors = graph.spectral_features(seed, resolve_jobs(self.n_jobs), self.verbose, direction=True)
+        return (
+            replace(graph, features=vectors) if graph.encoder is None else replace(graph, structure=vectors)
+        )
+
+    def _keep(self, train: LabelledNodes, labels: NodeLabels, stack: Stack[Query]) -> None:
+        """Keep a stack and its training labels, which come before any validation labels."""
+        rows = np.arange(len(train))
+        self.labels_ = NodeLabels(labels.rows[rows], labels.targets[rows])
+        self.row_keys_, self.stack_ = np.sort(train.keys()), stack
         self._probabilities = None
 
     def _graph(self, graph: object = None, features: FeaturesLike | None = None) -> AttributedGraph:
@@ -348,8 +338,8 @@ def _rows(graph: AttributedGraph, nodes: ArrayLike | None) -> Rows:
     return graph.positions if nodes is None else locate_all(graph.nodes, nodes)
 
 
-def _joined(parts: list[LabelledNodes]) -> NodeLabels:
+def _joined(train: LabelledNodes, validation: LabelledNodes | None = None) -> NodeLabels:
     """Join labels, each part in the order of its nodes. A class that none of them has is no class."""
-    parts = [part.take(np.argsort(part.rows)) for part in parts]
+    parts = [part.take(np.argsort(part.rows)) for part in (train, validation) if part is not None]
     targets = replace(parts[0].targets, values=np.concatenate([part.targets.values for part in parts]))
     return NodeLabels(np.concatenate([part.rows for part in parts]), present_classes(targets))

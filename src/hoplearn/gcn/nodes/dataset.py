@@ -15,7 +15,7 @@ from hoplearn.evaluation.keys import Keys, combine, id_keys
 from hoplearn.evaluation.targets import Classes, encode_labels
 from hoplearn.gcn.attributed import AttributedGraph, match_features
 from hoplearn.gcn.nodes.labels import LabelsLike, encode_node_labels, locate_labels
-from hoplearn.graph.graph import Graph, as_graph
+from hoplearn.graph.graph import as_graph
 from hoplearn.graph.ids import as_ids, locate
 from hoplearn.io.kinds import split_part
 
@@ -51,9 +51,8 @@ class LabelledNodes(Dataset):
         ids = joined.nodes[known.rows]
         marks = _marks(split, ids)
         if checked is not None:
-            marks = np.where(
-                np.isin(known.rows, checked.index), "validation", "train" if marks is None else marks
-            )
+            others = "train" if marks is None else marks
+            marks = np.where(np.isin(known.rows, checked.index), "validation", others)
         data = cls(joined, known.rows, known.targets, id_keys(ids), marks=marks)
         if features is None:
             return data
@@ -72,7 +71,7 @@ class LabelledNodes(Dataset):
         split: pd.Series | dict | None = None,
     ) -> "LabelledNodes":
         """Join labels to a model's graph, or to another. A node that only shares an id gets another key."""
-        given: Graph | None = None if graph is None else as_graph(graph)
+        given = None if graph is None else as_graph(graph)
         joined = fitted.changed(given, features)
         known = encode_node_labels(locate_labels(labels, joined.nodes, given), trained)
         ids = joined.nodes[known.rows]

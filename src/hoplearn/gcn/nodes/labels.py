@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias, Unpack
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,8 +15,7 @@ from hoplearn.evaluation.dataset import Rows
 from hoplearn.evaluation.targets import Classes, Multilabel, encode_label_sets, encode_labels
 from hoplearn.graph.graph import Graph
 from hoplearn.graph.ids import as_ids, indexed_by_id, locate
-from hoplearn.io.labels import Labels, read_labels
-from hoplearn.io.options import ReadOptions
+from hoplearn.io.labels import Labels
 
 #: Classes by id, a table of flags with a column per class, or the name of a node attribute.
 LabelsLike: TypeAlias = pd.Series | pd.DataFrame | dict | str
@@ -69,35 +68,22 @@ def encode_node_labels(located: pd.Series, trained: Classes | None = None) -> No
     return NodeLabels(rows, encode_label_sets(places, located.to_numpy(), len(rows), known))
 
 
-def read_node_labels(
-    source: str | None,
-    graph: Graph,
-    *,
-    node: str | None = None,
-    label: str | None = None,
-    split: str | None = None,
-    minus_one: Literal["class", "unlabelled"] | None = None,
-    **options: Unpack[ReadOptions],
-) -> Labels:
-    """Read labels from the node attribute that `source` names or, failing that, from a file."""
-    attributes, offer = graph.node_data.columns, _attributes(graph)
+def label_source(source: str | None, graph: Graph | None, split: str | None) -> str | pd.DataFrame:
+    """Return what `hoplearn.read_labels` should read: the node attribute of this name, or else the file."""
+    offer = _attributes(graph)
     if source is None:
         raise InputError(f"Give --labels: a table of ids and classes, or a node attribute.{offer}")
-    if source in attributes and not os.path.isfile(source):  # noqa: PTH113 - Path raises on a long name.
-        table = graph.node_data.loc[:, attributes.isin([source, split or "split"])].reset_index(
-            names="node id"
-        )
-        return read_labels(table, node=1, label=source, split=split, minus_one=minus_one)
+    # Unlike these functions, Path raises on a long name.
+    if graph is not None and source in graph.node_data and not os.path.isfile(source):  # noqa: PTH113
+        return graph.node_data.filter(dict.fromkeys([source, split or "split"])).reset_index(names="node id")
     if offer and source.isidentifier() and source != "cora" and not os.path.lexists(source):
         raise InputError(f"--labels {source!r} is neither a file nor a node attribute.{offer}")
-    return read_labels(
-        source, graph.nodes, node=node, label=label, split=split, minus_one=minus_one, **options
-    )
+    return source
 
 
-def answer_columns(labels: Labels, split: str | None, same_table: bool) -> list[str]:
+def answer_columns(labels: Labels, same_table: bool) -> list[str]:
     """Return the columns that must not be features. In another table, a number names another column."""
-    names = [*labels.columns, *([] if split is None else [split])]
+    names = [*labels.columns, *labels.roles.get("split", ())]
     return names if same_table else [*(name for name in names if not name.isdecimal()), "class"]
 
 

@@ -51,14 +51,14 @@ class Network:
     steps: int
     weights: dict[str, np.ndarray]
 
-    def decision_function(self, inputs: Query) -> np.ndarray:
-        return self.outputs(inputs, self.sampler(inputs))
+    @torch.no_grad()
+    def decision_function(self, inputs: Query, sampler: NeighbourSampler | None = None) -> np.ndarray:
+        return self._module(inputs)((sampler or self.sampler(inputs)).whole(inputs.rows)).cpu().numpy()
 
     @torch.no_grad()
-    def outputs(self, inputs: Query, sampler: NeighbourSampler, hidden: bool = False) -> np.ndarray:
-        """Return the exact logits, or the hidden layer."""
-        module = rebuild_network(partial(self.build, inputs, 0), self.weights, inputs.device)
-        return (module.embed if hidden else module)(sampler.whole(inputs.rows)).cpu().numpy()
+    def embed(self, inputs: Query) -> np.ndarray:
+        """Return the hidden layer."""
+        return self._module(inputs).embed(self.sampler(inputs).whole(inputs.rows)).cpu().numpy()
 
     def build(self, inputs: Query, dropout: float) -> GCN | APPNP | H2GCN:
         """Return the module, with fresh weights."""
@@ -76,6 +76,9 @@ class Network:
             return NeighbourSampler(normalized_adjacency(adjacency), features, inputs.device, symmetric=True)
         context = label_context(adjacency, inputs.known)
         return NeighbourSampler(mean_adjacency(adjacency), features, inputs.device, context=context)
+
+    def _module(self, inputs: Query) -> GCN | APPNP | H2GCN:
+        return rebuild_network(partial(self.build, inputs, 0), self.weights, inputs.device)
 
 
 @dataclass
@@ -138,7 +141,7 @@ class NetworkEstimator(Estimator[Query, Classes]):
         self.histories.append(history)
         network = replace(network, steps=history.best_epoch * steps_per_epoch, weights=weights_of(module))
         empty = np.empty((0, len(targets.classes)), np.float32)
-        return Fit(network, network.outputs(inputs, sampler) if len(validation) else empty)
+        return Fit(network, network.decision_function(inputs, sampler) if len(validation) else empty)
 
     def _schedule(self, n_labels: int, sparse: bool, sampled: bool) -> Schedule:
         # The penalty acts as a prior, so it fades as labels accumulate.

@@ -8,8 +8,8 @@ import torch
 from hoplearn.evaluation.dataset import Rows
 from hoplearn.evaluation.keys import combine
 from hoplearn.evaluation.splits import Split, stratified_folds
-from hoplearn.evaluation.stack import Examples, Fit, Predictor
-from hoplearn.evaluation.targets import Classes
+from hoplearn.evaluation.stack import Examples, Fit, Predictor, StackFit
+from hoplearn.evaluation.targets import Classes, Multilabel
 from hoplearn.gcn.attributed import AttributedGraph
 from hoplearn.gcn.classes import stratified_sample
 from hoplearn.gcn.nodes.labels import NodeLabels
@@ -49,14 +49,27 @@ def validated(member: Predictor[Query], train: Nodes, validation: Nodes) -> Fit[
     return Fit(member, member.decision_function(query(train, validation.rows)))
 
 
-def validation_folds(labels: NodeLabels, seed: int) -> list[Split]:
-    """Hold out a fifth of the labels, or several fifths in turn where one is too few to judge by."""
-    folds = stratified_folds(combine(labels.rows), labels.targets.strata(), _FOLDS, seed)
-    totals = np.cumsum([0, *(len(fold.test) for fold in folds)])
-    return folds[: np.searchsorted(totals, _ENOUGH_HELD_OUT)] if totals[-1] >= _MIN_HELD_OUT else []
+def examples_of(graph: AttributedGraph, labels: NodeLabels, device: torch.device) -> Nodes:
+    """Return labels as the examples that estimators take."""
+    return Examples(Query(graph, labels, device), labels.rows, labels.targets)
 
 
-def limited(fold: Split, labels: NodeLabels) -> Split:
-    """Keep no more of a fold's held-out nodes than a few weights need."""
-    size = max(5000, _MAX_HELD_OUT_CELLS // len(labels.targets.classes))
-    return replace(fold, test=fold.test[stratified_sample(labels.targets[fold.test], size)])
+def validation_folds(labels: NodeLabels, seed: int, n_given: int = 0) -> list[Split]:
+    """Hold out the last `n_given` labels, or else a fifth: several fifths in turn where one is too few."""
+    targets = labels.targets
+    if n_given:
+        folds = [Split(*np.split(np.arange(len(targets)), [-n_given]))]
+    else:
+        folds = stratified_folds(combine(labels.rows), targets.strata(), _FOLDS, seed)
+        totals = np.cumsum([0, *(len(fold.test) for fold in folds)])
+        folds = folds[: np.searchsorted(totals, _ENOUGH_HELD_OUT)] if totals[-1] >= _MIN_HELD_OUT else []
+    size = max(5000, _MAX_HELD_OUT_CELLS // len(targets.classes))  # More would not change a few weights.
+    return [replace(fold, test=fold.test[stratified_sample(targets[fold.test], size)]) for fold in folds]
+
+
+def threshold_of(fit: StackFit[Query, Classes]) -> float:
+    """Return the probability from which a multilabel stack predicts a class."""
+    truth = fit.held_out.targets
+    if isinstance(truth, Multilabel) and len(truth):
+        return truth.best_threshold(truth.link(fit.stacked_outputs()))
+    return 0.5

@@ -11,15 +11,15 @@ from hoplearn.core.report import Predictions, Report
 from hoplearn.evaluation.comparison import ClassComparison, compare_classes
 from hoplearn.evaluation.features import FeaturesLike
 from hoplearn.evaluation.splits import Split, stratified_folds
-from hoplearn.evaluation.stack import Estimator, Examples
-from hoplearn.evaluation.targets import Classes, Multilabel, decide
+from hoplearn.evaluation.stack import Estimator, fit_stack
+from hoplearn.evaluation.targets import Classes, decide
 from hoplearn.evaluation.task import Task
 from hoplearn.gcn.devices import running
 from hoplearn.gcn.nodes.classifier import NodeClassifier
 from hoplearn.gcn.nodes.dataset import LabelledNodes
 from hoplearn.gcn.nodes.labels import LabelsLike
 from hoplearn.gcn.nodes.simple import PropagationEstimator, RegressionEstimator
-from hoplearn.gcn.nodes.stacking import Query, limited, validation_folds
+from hoplearn.gcn.nodes.stacking import Query, examples_of, threshold_of, validation_folds
 
 # With this many labels, those that validate are not missed, and scoring needs no refit before it.
 _PLENTY = 5000
@@ -113,22 +113,11 @@ def _baseline(
     estimator: Estimator[Query, Classes], model: NodeClassifier, test: LabelledNodes
 ) -> tuple[np.ndarray, float]:
     """Return a baseline's answers and threshold. It gets the model's labels, and a fold for its settings."""
-    labels, threshold = model.labels_, 0.5
+    has_settings = model.multilabel_ or isinstance(estimator, RegressionEstimator)
+    folds = validation_folds(model.labels_, seed=0)[:1] if has_settings else []
     with running(n_jobs=model.n_jobs) as device:
-        known = Examples(Query(model.graph_, labels, device), labels.rows, labels.targets)
-        folds = validation_folds(labels, seed=0)
-        if folds and (model.multilabel_ or isinstance(estimator, RegressionEstimator)):
-            fold = limited(folds[0], labels)
-            fit, truth = (
-                estimator.fit(known.take(fold.train), known.take(fold.test)),
-                labels.targets[fold.test],
-            )
-            predictor = estimator.refit(known, [fit.predictor])
-            if isinstance(truth, Multilabel):
-                threshold = truth.best_threshold(truth.link(fit.outputs))
-        else:
-            predictor = estimator.fit(known, known.none()).predictor
-        logits = predictor.decision_function(
+        fit = fit_stack({"baseline": estimator}, examples_of(model.graph_, model.labels_, device), folds)
+        logits = fit.stack.decision_function(
             Query(test.graph, model.labels_in(test.graph), device, test.rows)
         )
-    return labels.targets.link(logits), threshold
+    return model.labels_.targets.link(logits), threshold_of(fit)
