@@ -51,3 +51,16 @@ def random_uniform(stream: np.ndarray) -> float:
 def random_below(stream: np.ndarray, count: int) -> int:
     """Draw a whole number from 0 to ``count - 1``."""
     return int(random_uniform(stream) * count)
+
+
+@kernel(inline="always")
+def random_legal(mask: np.ndarray, stream: np.ndarray) -> int:
+    """Return one of the legal actions, each as likely as the others."""
+    count = 0
+    for action in range(len(mask)):
+        count += mask[action]
+    rank, chosen = random_below(stream, count), 0
+    for action in range(len(mask)):  # Without a branch, which could not be predicted.
+        rank -= mask[action]
+        chosen += rank >= 0
+    return chosen
