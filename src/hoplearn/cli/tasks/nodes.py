@@ -30,8 +30,7 @@ class _Features:
     Parameters
     ----------
     features
-        A table of node features, or a matrix (mtx, npz, npy) for the ids 0 to n-1. A saved model needs
-        only those of new or changed nodes.
+        A table of node features, or a matrix (mtx, npz, npy) for the ids 0 to n-1.
     attribute
         Use this node attribute of the graph as a feature. May be repeated.
     """
@@ -154,6 +153,8 @@ class Evaluate(_Labels, commands.Evaluate):
 @dataclass
 class Predict(_Features, commands.Predict):
     """Give each unlabelled node its likeliest class, and that class's probability.
+
+    Only new or changed nodes need --features.
 
     Parameters
     ----------

@@ -155,7 +155,7 @@ class NodeClassifier(Model):
         graph = self._with_embedding(train.graph, "structure" in estimators, seed)
         with running(self.device, self.n_jobs, seed) as device:
             nodes = examples_of(graph, labels, device)
-            fit = fit_stack(estimators, nodes, folds, refit=validation is None)
+            fit = fit_stack(estimators, nodes, folds, refit=validation is None, prefer=_SIMPLEST)
         self.graph_ = graph if "structure" in fit.stack.weights else replace(graph, structure=None)
         self._keep(train, labels, fit.stack)
         networks = {name: one for name, one in estimators.items() if isinstance(one, NetworkEstimator)}
