@@ -69,7 +69,7 @@ def test_the_order_of_a_long_table_changes_nothing(rows, columns):
 
 def test_without_timestamps(tmp_path):
     assert read(tmp_path, "773869,767541\n64.3,67.6\n62.6,68.5\n").columns.tolist() == ["773869", "767541"]
-    assert read(tmp_path, ",a,b\n7,1.5,2\n9,3,4\n").index.tolist() == [7, 9]
+    assert read(tmp_path, ",a,b\n0,1.5,2\n1,3,4\n").columns.tolist() == ["a", "b"]
     assert read(tmp_path, "64.3,67.6\n62.6,68.5\n").shape == (2, 2)
     assert read(tmp_path, "time,a\n23:00,1\n00:00,2\n01:00,3\n").index.tolist() == [82800, 86400, 90000]
     assert read(tmp_path, "sensor,count\n1,5\n0,6\n1,7\n0,8\n").to_numpy().tolist() == [[6, 5], [8, 7]]

@@ -13,8 +13,10 @@ from threadpoolctl import ThreadpoolController
 from hoplearn.apps.ratings import matrices
 from hoplearn.apps.ratings.dataset import Ratings, as_pairs, side_graph
 from hoplearn.apps.ratings.examples import hidden_examples
-from hoplearn.apps.ratings.features import FROM_RATING_GRAPHS, PLAIN, FeatureFitter, SideGraph
+from hoplearn.apps.ratings.features import FeatureFitter, Features, SideGraph
 from hoplearn.apps.ratings.matrices import rows_of
+from hoplearn.apps.ratings.members import part_inputs
+from hoplearn.evaluation.stack import Stack
 from hoplearn.core.errors import InputError, check_count
 from hoplearn.core.memory import require_memory
 from hoplearn.core.model import Model, fitting
@@ -51,7 +53,7 @@ class RatingCompleter(RegressorMixin, Model):
     inputs come from matrix factorisation, item kNN, an SVD of who rated what and, where there are graphs
     of users or items, their spectral embeddings and the means over neighbours. It learns on ratings that
     were hidden while these features were computed. There is no GCN layer, and on the usual benchmarks the
-    two side graphs lower the RMSE by less than 0.5%.
+    two side graphs lower the RMSE by about 0.5% at most.
 
     Parameters
     ----------
@@ -84,6 +86,7 @@ class RatingCompleter(RegressorMixin, Model):
     kind = "ratings"
     default_grid = {"n_components": [32, 64, 128], "rank": [8, 16, 48], "epochs": [15, 30, 60]}
     _saved = ("users_", "items_", "range_", "standardizer_", "features_", "stacks_", "validation_score_")
+    stacks_: dict[str, Stack[Features]]
 
     def __init__(
         self,
@@ -148,10 +151,7 @@ class RatingCompleter(RegressorMixin, Model):
                 resolve_jobs(self.n_jobs),
             )
             features, truth, typical = hidden_examples(ratings, fitter, self.verbose)
-            parts: dict[str, Collection[str]] = {"model": list(features)}
-            if fitter.user_graph.edges.nnz or fitter.item_graph.edges.nnz:
-                parts["without the side graphs"] = PLAIN + FROM_RATING_GRAPHS
-            parts["without any graph"] = PLAIN
+            parts = part_inputs(features, fitter.user_graph.edges.nnz + fitter.item_graph.edges.nnz > 0)
             self.stacks_, held_out = fit_stacks(
                 features,
                 truth,

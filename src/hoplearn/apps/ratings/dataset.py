@@ -109,9 +109,8 @@ def side_graph(graph: object, ids: pd.Index, side: str) -> Graph | None:
             f"{examples(graph.nodes[:3])}, and the {side}s like {examples(ids[:3])}.",
             file=graph.source,
         )
-    note(
-        f"The {side} graph joins {shared:,} of the {len(ids):,} {side}s, and {graph.n_nodes - shared:,} more."
-    )
+    others = graph.n_nodes - shared
+    note(f"The {side} graph joins {shared:,} of the {len(ids):,} {side}s, and {others:,} without ratings.")
     return graph
 
 

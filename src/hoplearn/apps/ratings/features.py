@@ -26,10 +26,6 @@ from hoplearn.graph.operators import normalize, with_values
 #: Groups of features by name, each with one row per pair.
 Features = dict[str, np.ndarray]
 
-#: The groups that use no graph, and those that use the graphs which the ratings themselves give.
-PLAIN = ("biases", "profiles", "factors", "popularity")
-FROM_RATING_GRAPHS = ("similar items' bias", "coarse SVD", "SVD", "shared raters kNN", "residual kNN")
-
 _USER_PENALTY = 5.0
 _ITEM_PENALTY = 12.0
 _COARSE_COMPONENTS = 16

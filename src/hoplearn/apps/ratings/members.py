@@ -1,5 +1,6 @@
 """The members of a rating completer's stack: the biases, and a perceptron that corrects them."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,17 @@ from hoplearn.evaluation.scaling import Standardizer
 
 #: Standardised inputs are clipped at this size.
 MAX_INPUT = 5.0
+
+_PLAIN = ("biases", "profiles", "factors", "popularity")
+_FROM_RATING_GRAPHS = ("similar items' bias", "coarse SVD", "SVD", "shared raters kNN", "residual kNN")
+
+
+def part_inputs(features: Features, has_side_graphs: bool) -> dict[str, Collection[str]]:
+    """Return the features that the model reads, and those of each ablation that reports show."""
+    parts: dict[str, Collection[str]] = {"model": list(features)}
+    if has_side_graphs:
+        parts["without the side graphs"] = _PLAIN + _FROM_RATING_GRAPHS
+    return parts | {"without any graph": _PLAIN}
 
 
 @record("rating biases")

@@ -39,8 +39,10 @@ class RatingTask(Task[RatingCompleter, Ratings]):
         data = Ratings.of(X, y)
         if not model.__sklearn_is_fitted__():
             data = data.for_training(user_graph, item_graph)
-        elif len(data):
+        else:
             _check_ids(model, data)
+            if user_graph is not None or item_graph is not None:
+                note("A fitted model uses the graphs that it holds, and not those given.")
         return replace(data, marks=as_marks(split, len(data)))
 
     def split(self, data: Ratings) -> list[Split]:
@@ -79,7 +81,8 @@ def count_fallbacks(flags: ArrayLike) -> dict[str, int]:
 
 
 def _check_ids(model: RatingCompleter, data: Ratings) -> None:
-    if (locate(model.users_, data.user_ids) < 0).all() and (locate(model.items_, data.item_ids) < 0).all():
+    users, items = locate(model.users_, data.user_ids), locate(model.items_, data.item_ids)
+    if len(data) and (users < 0).all() and (items < 0).all():
         raise InputError(
             f"The model knows none of these users and items. The users look like "
             f"{examples(data.user_ids[:1])}, and the model's like {examples(model.users_[:3])}. "

@@ -184,7 +184,7 @@ class TrafficForecaster(Model):
             )
             trainer.train(origins, None, epochs, self.learning_rate / 3, self.verbose)
         self.weights_ = weights_of(self._network.cpu())
-        self.history_, self.validation_score_ = history.to_frame(), -error
+        self.validation_score_ = -error
         return self
 
     def summary(self) -> dict[str, object]:

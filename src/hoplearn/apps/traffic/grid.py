@@ -14,7 +14,7 @@ from hoplearn.core.notes import note
 from hoplearn.core.wording import examples
 from hoplearn.evaluation.dataset import Rows
 from hoplearn.graph.ids import locate
-from hoplearn.graph.names import find_name
+from hoplearn.graph.names import bare_key
 
 #: The time between rows or, where there are no timestamps, the difference between their numbers.
 Step: TypeAlias = pd.Timedelta | float
@@ -22,6 +22,7 @@ Step: TypeAlias = pd.Timedelta | float
 _MAX_READING = 1e15
 _MAX_STEP = pd.Timedelta(days=7)
 _MAX_STEPS_PER_ROW = 20
+_TIME_NAMES = set(map(bare_key, TIME.aliases))
 _MONDAY = pd.Timestamp("1970-01-05")
 
 
@@ -144,8 +145,10 @@ def as_readings(history: object, missing: float | None = None, step: Step | None
 def _needs_reading(table: pd.DataFrame) -> bool:
     """Tell a table with times or ids among its columns, or times as text, from a plain one."""
     plain_index = table.index.dtype.kind in "iufM" or isinstance(table.index, pd.PeriodIndex)
-    plain_columns = all(dtype.kind in "iufb" for dtype in table.dtypes)
-    timed = table.index.dtype.kind != "M" and find_name(table.columns, TIME.aliases) is not None
+    plain_columns = all(dtype.kind in "iufb" for dtype in table.dtypes.unique())
+    timed = table.index.dtype.kind != "M" and not _TIME_NAMES.isdisjoint(
+        map(bare_key, table.columns.tolist())
+    )
     return timed or not plain_index or not plain_columns
 
 

@@ -13,7 +13,7 @@ from hoplearn.core.notes import note
 from hoplearn.core.wording import count, examples
 from hoplearn.graph import names
 from hoplearn.io import roles
-from hoplearn.io.kinds import is_row_numbers, is_time
+from hoplearn.io.kinds import is_time
 from hoplearn.io.matrices import is_numpy, read_arrays
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.schema import Columns, Given, Names, Role, expected_names, find_columns, note_unused, only
@@ -112,8 +112,7 @@ def _from_array(source: Source, channel: Column | None) -> pd.DataFrame:
 
 def _from_table(table: Table, given: Given, remembered: Names | None, missing: float | None) -> pd.DataFrame:
     schema = [TIME, *(replace(role, required=False, choose=None) for role in (SENSOR, VALUE))]
-    settled = {"time": 0} if not any(given.values()) and _numbers_the_steps(table) else {}
-    found = find_columns(table, schema, given, remembered, uses_rest=True, settled=settled)
+    found = find_columns(table, schema, given, remembered, uses_rest=True)
     times, used = _times(found)
     named, rest = found.names(), [at for at in found.rest if at not in used]
     if times is None:
@@ -129,21 +128,10 @@ def _from_table(table: Table, given: Given, remembered: Names | None, missing: f
         sensors = found.positions.get("value") or _without_labels(table, rest)
         note_unused(table, sorted({*rest} - {*sensors}))
         frame = _wide(table, sensors, times, missing)
-    if "value" in named and (before := (remembered or {}).get("value")) and list(before) != named["value"]:
-        note(f"took {named['value'][0]!r} as the readings, not {before[0]!r}.", file=table.name)
     frame.attrs["columns"] = named
     if isinstance(times, pd.DatetimeIndex):
         frame.attrs["utc_offset"] = _utc_offset(table.take([times.argmax()]), used[0])
     return frame
-
-
-def _numbers_the_steps(table: Table) -> bool:
-    """Tell whether a wide table's row numbers are all that it says of time."""
-    if not is_row_numbers(table, 0) or table.find(*TIME.aliases, "sensor", *SENSOR.aliases) is not None:
-        return False
-    others = range(1, min(table.width, _OUTER_COLUMNS))
-    plain = all(table.kind(at) == "number" and not is_time(table, at) for at in others)
-    return plain and table.times(0).is_monotonic_increasing
 
 
 def _times(found: Columns) -> tuple[pd.Index | None, list[int]]:
@@ -152,9 +140,10 @@ def _times(found: Columns) -> tuple[pd.Index | None, list[int]]:
     head = table.head(5)
     clocks = [at for at in outer if all(re.fullmatch(_CLOCK, cell) for cell in head.text(at))][:1]
     # A column with a time's name and other values is read too, so that the error names the cell.
-    named = [found["time"] if "time" in found else table.find(*TIME.aliases)]
-    dates = [at for at in outer if table.kind(at) == "date"]
-    days = [at for at in named + dates if at is not None and at not in clocks][:1]
+    day = found["time"] if "time" in found else table.find(*TIME.aliases)
+    if day in clocks:
+        day = next((at for at in outer if table.kind(at) == "date"), None)
+    days = [] if day is None else [day]
     times = table.times(days[0], local=True) if days else None
     if not clocks or (times is not None and not isinstance(times, pd.DatetimeIndex)):
         return times, days

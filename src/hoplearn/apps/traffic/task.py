@@ -86,6 +86,8 @@ class TrafficTask(Task[TrafficForecaster, TimeSteps]):
             rows = readings.filled_rows()
             rows = rows[rows >= model.window]
             note(f"The first {count(model.window, 'step')} served only as history.")
+            if graph is not None:
+                note("A fitted model uses the graph that it holds, and not the one given.")
         else:
             readings, roads = model.prepare(history, graph, self.test_share)
             rows, timeline = readings.filled_rows(), Timeline.of(readings)

@@ -11,6 +11,7 @@ from hoplearn.cli.commands import Answers
 from hoplearn.cli.options import Input
 from hoplearn.cli.printing import chart, draw, show_report
 from hoplearn.cli.reading import GraphReading, Reading
+from hoplearn.cli.running import Command
 from hoplearn.cli.settings import configure
 
 if TYPE_CHECKING:
@@ -21,12 +22,12 @@ if TYPE_CHECKING:
 
 
 @dataclass(kw_only=True)
-class _Series:
+class _Series(Command):
     """
     Parameters
     ----------
     time
-        The column of times, by name or number. This and the next three default to those of training.
+        The column of times, by name or number. A saved model remembers it, and the next three options.
     sensor
         The column of sensors, in a table with a row per reading.
     value
@@ -43,6 +44,10 @@ class _Series:
     missing: Annotated[float | None, Parameter(allow_leading_hyphen=True)] = None
     shown: Annotated[list[str] | None, Parameter(name="--show")] = None
     reading: Reading = field(default_factory=Reading)
+
+    def show(self, model: "hl.TrafficForecaster", report: "Report") -> None:
+        show_report(report, self.options)
+        draw(chart("traffic:report_chart", model, report, self.shown), self.options)
 
     def _read(self, source: str, model: "hl.TrafficForecaster") -> "pd.DataFrame":
         return hl.read_series(
@@ -111,10 +116,6 @@ class Train(_Series, commands.Train):
         )
         return task.dataset(model, history, roads)
 
-    def show(self, model: "hl.TrafficForecaster", report: "Report") -> None:
-        show_report(report, self.options)
-        draw(chart("traffic:report_chart", model, report, self.shown), self.options)
-
 
 @dataclass
 class Evaluate(_Series, commands.Evaluate):
@@ -132,10 +133,6 @@ class Evaluate(_Series, commands.Evaluate):
 
     def read(self, model: "hl.TrafficForecaster", task: "TrafficTask") -> "TimeSteps | None":
         return None if self.readings is None else task.dataset(model, self._read(self.readings, model))
-
-    def show(self, model: "hl.TrafficForecaster", report: "Report") -> None:
-        show_report(report, self.options)
-        draw(chart("traffic:report_chart", model, report, self.shown), self.options)
 
 
 @dataclass
