@@ -16,7 +16,6 @@ from hoplearn.apps.ratings.examples import hidden_examples
 from hoplearn.apps.ratings.features import FeatureFitter, Features, SideGraph
 from hoplearn.apps.ratings.matrices import rows_of
 from hoplearn.apps.ratings.members import part_inputs
-from hoplearn.evaluation.stack import Stack
 from hoplearn.core.errors import InputError, check_count
 from hoplearn.core.memory import require_memory
 from hoplearn.core.model import Model, fitting
@@ -29,6 +28,7 @@ from hoplearn.embed.base import unit_rows
 from hoplearn.embed.spectral import spectral_vectors
 from hoplearn.evaluation.metrics import rmse
 from hoplearn.evaluation.scaling import Standardizer
+from hoplearn.evaluation.stack import Stack
 from hoplearn.graph.ids import as_ids
 
 MIN_PAIRS = 10
