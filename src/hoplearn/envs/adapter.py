@@ -14,9 +14,9 @@ import gymnasium as gym
 import numpy as np
 
 from hoplearn.core.errors import InputError
-from hoplearn.core.streams import new_stream
+from hoplearn.core.streams import new_stream, random_legal
 from hoplearn.envs.discretizer import discretize
-from hoplearn.envs.kernels import Functions, Outcome, random_legal
+from hoplearn.envs.kernels import Functions, Outcome
 from hoplearn.envs.simulator import Simulator
 from hoplearn.envs.spaces import ObservationChecker
 from hoplearn.envs.wrappers import env_name, time_limit

@@ -25,7 +25,6 @@ from numba import types
 from numba.experimental import structref
 
 from hoplearn.core.compiled import kernel
-from hoplearn.core.streams import random_below
 
 _FLOATS, _STREAM, _FLAG = types.float64[::1], types.uint64[::1], types.boolean
 _OUTCOME = types.Tuple((types.float64, types.float64, _FLAG, _FLAG))
@@ -82,16 +81,3 @@ def bind(functions: Functions) -> Kernels:
     """Return compiled functions in the form that compiled loops take."""
     # Without the explicit signature, Numba would specialise on each function, in every process.
     return _gather.compile(tuple(_SIGNATURES.values()))(*functions)  # type: ignore[attr-defined]
-
-
-@kernel(inline="always")
-def random_legal(mask: np.ndarray, rng: np.ndarray) -> int:
-    """Return one of the legal actions, each as likely as the others."""
-    count = 0
-    for action in range(len(mask)):
-        count += mask[action]
-    rank, chosen = random_below(rng, count), 0
-    for action in range(len(mask)):  # Without a branch, which could not be predicted.
-        rank -= mask[action]
-        chosen += rank >= 0
-    return chosen

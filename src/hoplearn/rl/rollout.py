@@ -12,12 +12,12 @@ from numpy.typing import ArrayLike
 
 from hoplearn.core.compiled import kernel
 from hoplearn.core.errors import InputError
-from hoplearn.core.streams import new_stream
+from hoplearn.core.streams import new_stream, random_legal
 from hoplearn.core.threads import run_threads
 from hoplearn.envs.adapter import GymAdapter, Policy
 from hoplearn.envs.base import CompiledEnv
 from hoplearn.envs.batch import Copies, episode_seeds, make_copies
-from hoplearn.envs.kernels import lean_kernel, random_legal
+from hoplearn.envs.kernels import lean_kernel
 from hoplearn.envs.resolve import simulator_for
 from hoplearn.envs.simulator import Simulator
 from hoplearn.envs.spaces import ObservationChecker

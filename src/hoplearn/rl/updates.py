@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hoplearn.core.compiled import kernel
-from hoplearn.core.streams import random_below, random_uniform
-from hoplearn.envs.kernels import random_legal
+from hoplearn.core.streams import random_below, random_legal, random_uniform
 
 if TYPE_CHECKING:
     from torch import Tensor
