@@ -16,7 +16,7 @@ NEW_TEXTS, NEW_LABELS = documents(seed=1)
 
 
 def quick(**settings):
-    return hl.TextClassifier(**{"epochs": 10, "n_components": 8, "random_state": 0} | settings)
+    return hl.TextClassifier(**{"n_components": 8, "random_state": 0} | settings)
 
 
 @pytest.fixture(scope="module")
@@ -24,21 +24,24 @@ def model():
     return hl.TextClassifier(random_state=0).fit(TEXTS, LABELS)
 
 
-def test_the_model_and_its_graph_network_learn(model):
+@pytest.mark.parametrize("settings", [{}, {"epochs": 40}, {"hidden": 16}])
+def test_the_model_and_its_graph_network_learn(settings):
+    model = hl.TextClassifier(random_state=0, **settings).fit(TEXTS, LABELS)
+    assert ("network" in model.blend_) == bool(settings)
     report = hl.evaluate(model, NEW_TEXTS, NEW_LABELS)
     assert report.metrics["accuracy"] > 0.93
     assert report.parts["graph network alone"]["accuracy"] > 0.9
     assert report.baselines["majority"]["accuracy"] < 0.6
 
 
-def test_the_graph_helps_where_words_are_rare_and_labels_noisy():
+def test_the_network_helps_where_words_are_rare_and_labels_noisy():
     """Words that occur together share what is known of them, which evens out wrong labels."""
     random = np.random.default_rng(0)
     topics = random.integers(4, size=900)
     words = np.array(["".join(word) for word in random.choice(list("abcdefghijklmnopqrstuvwxyz"), (600, 6))])
     texts = [" ".join(row) for row in words[150 * topics[:, None] + random.integers(150, size=(900, 6))]]
     noisy = np.where(random.random(400) < 0.5, random.integers(4, size=400), topics[:400])
-    report = hl.evaluate(quick().fit(texts[:400], noisy), texts[400:], topics[400:])
+    report = hl.evaluate(quick(epochs=10).fit(texts[:400], noisy), texts[400:], topics[400:])
     assert report.metrics["accuracy"] > report.parts["without the graph"]["accuracy"] + 0.02
 
 
@@ -114,14 +117,16 @@ def test_the_smallest_corpora(texts):
     ("texts", "labels", "settings", "message"),
     [
         ("one text", ["a"], {}, "list of texts"),
-        (["a", 3], ["a", "b"], {}, "Text 2 is a int"),
+        (["a", 3], ["a", "b"], {}, "Text 2 has the type int"),
         (["a", "b"], ["a"], {}, "Give one per row"),
         (["a", "b"], ["a", None], {}, "Row 2 has no label"),
         (["a", "b"], ["a", "a"], {}, "two classes"),
         (["", " "], ["a", "b"], {}, "Every text is empty"),
         (TEXTS, range(240), {}, "right column holds the labels"),
         (TEXTS, LABELS, {"window": 1}, "window must be at least 2"),
-        (TEXTS, LABELS, {"device": "tpu"}, "device must be"),
+        (TEXTS, LABELS, {"device": "tpu", "epochs": 2}, "device must be"),
+        (TEXTS, LABELS, {"epochs": 0}, "epochs must be"),
+        (pd.DataFrame({"a": TEXTS, "b": TEXTS}), LABELS, {}, "one column of texts"),
     ],
 )
 def test_bad_input_is_named(texts, labels, settings, message):

@@ -5,7 +5,7 @@ import hoplearn as hl
 from tests.apps.text.made_up import documents
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA card")
-ON_CARD = {"device": "cuda", "random_state": 0}
+ON_CARD = {"device": "cuda", "epochs": 40, "random_state": 0}
 
 
 @pytest.mark.parametrize("count", [300, 9000])

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import hoplearn as hl
-from hoplearn.apps.text.tokens import document_keys
+from hoplearn.apps.text.dataset import document_keys
 
 
 @pytest.mark.parametrize(

@@ -28,9 +28,9 @@ CASES = {
                 {"text": [f"ticket {at}: {text}" for at, text in enumerate(TEXTS)], "label": LABELS}
             )
         },
-        model=lambda: hl.TextClassifier(epochs=5, random_state=0),
+        model=lambda: hl.TextClassifier(random_state=0),
         read=read,
-        train=["texts.csv", "--epochs", 5],
+        train=["texts.csv"],
         evaluate=["texts.csv"],
         answers=lambda model: model.predict_proba(documents(20, seed=1)[0]),
         scramble=scramble,

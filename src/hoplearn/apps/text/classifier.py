@@ -1,7 +1,6 @@
 """The text classifier: graph members and plain ones, weighed on held-out documents."""
 
 import math
-from collections.abc import Iterator
 from typing import Self, cast
 
 import numpy as np
@@ -12,22 +11,20 @@ from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
-from hoplearn.apps.text import members
-from hoplearn.apps.text.dataset import Documents
+from hoplearn.apps.text.dataset import Documents, as_texts
 from hoplearn.apps.text.features import Views, Vocabulary
-from hoplearn.apps.text.members import SVM
-from hoplearn.apps.text.tokens import Corpus, as_texts, tokenize
-from hoplearn.apps.text.wordgraph import word_edges
+from hoplearn.apps.text.svm import SVM, Member
+from hoplearn.apps.text.tokens import Corpus, tokenize
+from hoplearn.apps.text.wordgraph import spectral_view, word_edges, word_vectors
 from hoplearn.core.errors import InputError, check_count
 from hoplearn.core.memory import require_memory
 from hoplearn.core.model import Model, fitting
 from hoplearn.core.progress import progress
-from hoplearn.core.seeds import RandomState
+from hoplearn.core.seeds import RandomState, resolve_seed
 from hoplearn.core.threads import resolve_jobs, run_threads
 from hoplearn.evaluation.splits import Split, key_order, stratified_folds
 from hoplearn.evaluation.stack import Estimator, Examples, Fit, Job, fit_stack, fit_weights, weighted_sum
 from hoplearn.evaluation.targets import Multiclass
-from hoplearn.graph.operators import normalize
 
 MAX_CLASSES = 1000
 _FOLDS = 5
@@ -36,6 +33,7 @@ _MAX_WEIGHTS = 10_000_000  # For one kind of feature, over all classes.
 _MAX_GRAPH_WORDS = 30_000
 _MIN_OCCURRENCES = 3
 _BATCH_SIZE = 20_000
+_HIDDEN, _EPOCHS = 32, 40
 _ON_GRAPH = ("network", "spectral")
 
 
@@ -43,9 +41,9 @@ class TextClassifier(ClassifierMixin, Model):
     """Classify documents, in any language, over a graph of their words.
 
     Words are joined by positive pointwise mutual information in a sliding window, and to documents by
-    TF-IDF. A graph network and a spectral convolution read that graph. They are stacked with linear SVMs on
-    word and character n-grams, by weights fitted on held-out documents. The SVMs do most of the work: the
-    graph adds about 0.3 points of accuracy on R8 and MR, and costs 0.8 on Python's docstrings.
+    TF-IDF. A spectral convolution reads that graph. It is stacked with linear SVMs on word and character
+    n-grams, by weights fitted on held-out documents. The SVMs do most of the work: the graph adds about 0.1
+    points of accuracy on validation folds of R8 and MR.
 
     Parameters
     ----------
@@ -54,7 +52,8 @@ class TextClassifier(ClassifierMixin, Model):
     n_components
         Eigenvectors of the word graph.
     hidden, epochs
-        The graph network's width, and its training steps.
+        Giving either adds a trained graph network (TextGCN) of this width (32), for so many steps (40).
+        It is off by default, as it adds no accuracy on R8, MR or Python's docstrings.
     max_features
         The most words, bigrams and character n-grams, each. With over 20 classes, fewer are kept.
     random_state, n_jobs, device, verbose
@@ -86,8 +85,8 @@ class TextClassifier(ClassifierMixin, Model):
         self,
         window: int = 20,
         n_components: int = 64,
-        hidden: int = 32,
-        epochs: int = 40,
+        hidden: int | None = None,
+        epochs: int | None = None,
         max_features: int = 500_000,
         random_state: RandomState = None,
         n_jobs: int | None = None,
@@ -111,13 +110,15 @@ class TextClassifier(ClassifierMixin, Model):
         ``validation`` is a pair of texts and classes that weigh the members and are never trained on. By
         default, folds of the training texts do that.
         """
-        from hoplearn.gcn.settings import check_settings, shared_seed  # Only training needs PyTorch.
-
-        check_settings(self)
         check_count("window", self.window, at_least=2, at_most=1000)
         check_count("n_components", self.n_components, at_most=1024)
         check_count("max_features", self.max_features)
-        train, seed = Documents.of(X, y), shared_seed(self.random_state)
+        train, seed = Documents.of(X, y), resolve_seed(self.random_state)
+        if self._has_network:
+            from hoplearn.gcn.settings import check_settings, shared_seed  # Only the network needs PyTorch.
+
+            check_settings(self)
+            seed = shared_seed(seed)
         _check_classes(train.targets)
         train = train.take(key_order(np.column_stack([train.keys(), train.targets.values.astype(np.uint64)])))
         self.classes_, self.class_counts_ = train.targets.classes, train.targets.counts()
@@ -126,9 +127,8 @@ class TextClassifier(ClassifierMixin, Model):
         if not len(corpus.tokens):
             raise InputError("Every text is empty. Check that the right column holds the texts.")
         require_memory(250 * len(corpus.tokens), "Training on these texts", "Train on a sample of them.")
-        self.vocabulary_ = Vocabulary.learn(
-            corpus, min(self.max_features, _MAX_WEIGHTS // len(self.classes_))
-        )
+        max_features = min(self.max_features, _MAX_WEIGHTS // len(self.classes_))
+        self.vocabulary_ = Vocabulary.learn(corpus, max_features)
         estimators = self._estimators(self._build_graph(corpus, seed), seed)
         targets, rows = train.targets, np.arange(len(train))
         if validation is None:
@@ -150,6 +150,10 @@ class TextClassifier(ClassifierMixin, Model):
         self.validation_score_ = -truth.loss(fit.stacked_outputs()) if len(truth) else math.nan
         self.leading_words_ = self._rank_words(views["words"][rows], train.targets)
         return self
+
+    @property
+    def _has_network(self) -> bool:
+        return self.hidden is not None or self.epochs is not None
 
     @property
     def blend_(self) -> dict[str, float]:
@@ -180,7 +184,7 @@ class TextClassifier(ClassifierMixin, Model):
         contenders = {
             "model": self.stack_.weights,
             "without the graph": self.weights_without_graph_,
-            "graph network alone": {"network": 1.0},
+            "graph network alone": {"network" if "network" in self.stack_.members else "spectral": 1.0},
             "TF-IDF SVM": {"phrases": 1.0},
         }
         answers = {name: np.empty((len(texts), len(self.classes_))) for name in contenders}
@@ -214,38 +218,40 @@ class TextClassifier(ClassifierMixin, Model):
         return self.leading_words_.groupby("class", sort=False).head(k).reset_index(drop=True)
 
     def _build_graph(self, corpus: Corpus, seed: int) -> sp.csr_array:
-        """Keep the words' spectral coordinates, and return the network's operator."""
+        """Keep the words' spectral coordinates, and return their edges."""
         tokens = self.vocabulary_.numbers(corpus)
         n_words = min(len(self.vocabulary_.words), _MAX_GRAPH_WORDS)
         tokens[tokens >= n_words] = -1
         tokens[np.bincount(tokens + 1)[tokens + 1] < _MIN_OCCURRENCES] = -1
         n_words = max(1, int(tokens.max()) + 1)
         edges = word_edges(corpus, tokens, n_words, self.window, resolve_jobs(self.n_jobs))
-        self.word_vectors_ = members.word_vectors(edges.maximum(edges.T), self.n_components, seed)
-        return normalize(edges, "random-walk")
+        self.word_vectors_ = word_vectors(edges.maximum(edges.T), self.n_components, seed)
+        return edges
 
     def _views(self, corpus: Corpus) -> Views:
         views = self.vocabulary_.views(corpus)
-        views["spectral"] = members.spectral_view(views["position_weighted"], self.word_vectors_)
+        views["spectral"] = spectral_view(views["position_weighted"], self.word_vectors_)
         views["graph_words"] = views["position_weighted"][:, : len(self.word_vectors_)]
         return views
 
-    def _estimators(self, operator: sp.csr_array, seed: int) -> dict[str, Estimator[Views, Multiclass]]:
-        from hoplearn.apps.text.network import TextGCN
-
-        return {
-            "network": TextGCN(
-                0.15, operator, self.word_vectors_, self.hidden, self.epochs, seed, self.device, self.n_jobs
-            ),
+    def _estimators(self, edges: sp.csr_array, seed: int) -> dict[str, Estimator[Views, Multiclass]]:
+        svms: dict[str, Estimator[Views, Multiclass]] = {
             "spectral": SVM("spectral", 0.7, seed, cost=0.7),
             "opening": SVM("position_weighted", 0.6, seed),
             "phrases": SVM("word_ngrams", 0.5, seed),
             "bayes": SVM("presence", 0.5, seed, cost=0.05, bayes=True),
             "spelling": SVM("char_ngrams", 0.7, seed, cost=0.5),
         }
+        if not self._has_network:
+            return svms
+        from hoplearn.apps.text.network import TextGCN
 
-    def _run(self, jobs: list[Job]) -> Iterator[Fit]:
-        """Run the networks in turn, as they share PyTorch's generator, and then the SVMs on threads."""
+        hidden, epochs = self.hidden or _HIDDEN, self.epochs or _EPOCHS
+        network = TextGCN(edges, self.word_vectors_, hidden, epochs, seed, self.device, self.n_jobs)
+        return {"network": network, **svms}
+
+    def _run(self, jobs: list[Job]) -> list[Fit]:
+        """Run any networks in turn, as they share PyTorch's generator, and then the SVMs on threads."""
         networks = sum(job.name == "network" for job in jobs)
         with progress("Training", len(jobs), self.verbose) as bar:
 
@@ -254,17 +260,11 @@ class TextClassifier(ClassifierMixin, Model):
                 bar.advance()
                 return fit
 
-            return iter(
-                [*map(run, jobs[:networks]), *run_threads(run, jobs[networks:], resolve_jobs(self.n_jobs))]
-            )
+            return [*map(run, jobs[:networks]), *run_threads(run, jobs[networks:], resolve_jobs(self.n_jobs))]
 
     def _rank_words(self, words: sp.csr_array, targets: Multiclass) -> pd.DataFrame:
         """Rank words by their SVM weight, times the root of their mean TF-IDF in the class."""
-        svm, names, parts = (
-            cast(members.Member, self.stack_.members["opening"]).linear,
-            self.vocabulary_.words,
-            [],
-        )
+        svm, names, parts = cast(Member, self.stack_.members["opening"]).linear, self.vocabulary_.words, []
         spoken = np.array([any(map(str.isalnum, word)) for word in names.tolist()])
         for code, label in enumerate(self.classes_):
             weights = svm.coefficients[:, code] * np.sqrt(words[targets.values == code].mean(axis=0)) * spoken

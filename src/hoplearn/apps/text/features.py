@@ -34,7 +34,7 @@ _NEGATED_WORDS = 4
 @record("text vocabulary")
 @dataclass
 class Vocabulary:
-    """The features seen in training, max_features frequent first, and their inverse document frequencies.
+    """The features seen in training, the commonest first, and their inverse document frequencies.
 
     The bigram of the words a and b is the number ``a * len(words) + b``. Character n-grams are counted in
     the first `max_spelled` tokens of a text.
@@ -59,20 +59,14 @@ class Vocabulary:
         words = corpus.words[kept]
         keys = _bigram_keys(corpus, words.get_indexer(corpus.words)[corpus.tokens], len(words))
         columns, bigrams = pd.factorize(keys)
-        columns[keys < 0] = -1
-        kept, bigram_idf = _frequent(corpus.count(columns, len(bigrams)), max_features)
-        spelled = min(_MAX_SPELLED_PER_TEXT, max(1, _MAX_SPELLED // max(1, len(corpus))))
-        counts, char_ngrams = _count_char_ngrams(corpus, spelled)
-        kept_ngrams, char_ngram_idf = _frequent(counts, max_features)
-        return cls(
-            words,
-            pd.Index(bigrams[kept]),
-            char_ngrams[kept_ngrams],
-            word_idf,
-            bigram_idf,
-            char_ngram_idf,
-            spelled,
+        kept, bigram_idf = _frequent(
+            corpus.count(np.where(keys < 0, -1, columns), len(bigrams)), max_features
         )
+        bigrams = pd.Index(bigrams[kept])
+        spelled = min(_MAX_SPELLED_PER_TEXT, max(1, _MAX_SPELLED // max(1, len(corpus))))
+        ngrams = corpus.spellings.words
+        kept, ngram_idf = _frequent(_count_char_ngrams(corpus, spelled, ngrams), max_features)
+        return cls(words, bigrams, ngrams[kept], word_idf, bigram_idf, ngram_idf, spelled)
 
     def numbers(self, corpus: Corpus) -> np.ndarray:
         """Return each token's number among the known words, or -1."""
@@ -88,39 +82,30 @@ class Vocabulary:
         """
         tokens, n_words = self.numbers(corpus), len(self.words)
         counts = corpus.count(tokens, n_words)
-        bigrams = corpus.count(
-            self.bigrams.get_indexer(_bigram_keys(corpus, tokens, n_words)), len(self.bigrams)
-        )
-        fading = np.exp(
-            np.minimum(_places(corpus), 40 * _POSITION_SCALE) / -_POSITION_SCALE, dtype=np.float32
-        )
+        columns = self.bigrams.get_indexer(_bigram_keys(corpus, tokens, n_words))
+        bigrams = corpus.count(columns, len(self.bigrams))
+        distances = np.minimum(corpus.places, 40 * _POSITION_SCALE)  # Further on, the weight would underflow.
+        fading = np.exp(distances / -_POSITION_SCALE, dtype=np.float32)
         words = _tf_idf(counts, self.word_idf)
         first_words = _unit_rows(corpus.count(tokens, n_words, fading).sqrt(), self.word_idf)
         stances = corpus.count(np.where(tokens < 0, -1, tokens + n_words * _negated(corpus)), 2 * n_words)
         word_ngrams = sp.hstack([counts, bigrams], format="csr")
+        char_ngrams = _count_char_ngrams(corpus, self.max_spelled, self.char_ngrams)
         return {
             "words": words,
             "position_weighted": _unit_rows(words + first_words),
             "word_ngrams": _tf_idf(word_ngrams, np.append(self.word_idf, self.bigram_idf)),
             "presence": sp.hstack([stances, bigrams], format="csr").sign(),
-            "char_ngrams": _tf_idf(
-                _count_char_ngrams(corpus, self.max_spelled, self.char_ngrams)[0], self.char_ngram_idf
-            ),
+            "char_ngrams": _tf_idf(char_ngrams, self.char_ngram_idf),
         }
 
 
-def _frequent(
-    counts: sp.csr_array, max_features: int, singles: bool = False
-) -> tuple[np.ndarray, np.ndarray]:
+def _frequent(counts: sp.csr_array, limit: int, singles: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """Return the columns to keep, and their inverse document frequencies."""
     documents = np.bincount(counts.indices, minlength=counts.shape[1])
     min_documents = 1 if singles or len(documents) <= _MAX_FEATURES_WITH_SINGLES else 2
-    kept = np.argsort(-documents, kind="stable")[: min(max_features, int((documents >= min_documents).sum()))]
+    kept = np.argsort(-documents, kind="stable")[: min(limit, int((documents >= min_documents).sum()))]
     return kept, (np.log((1 + counts.shape[0]) / (1 + documents[kept])) + 1).astype(np.float32)
-
-
-def _places(corpus: Corpus) -> np.ndarray:
-    return np.arange(len(corpus.tokens)) - corpus.starts[corpus.documents]
 
 
 def _negated(corpus: Corpus) -> np.ndarray:
@@ -129,25 +114,22 @@ def _negated(corpus: Corpus) -> np.ndarray:
     negates = np.array([_NEGATION.fullmatch(word) is not None for word in words], bool)[corpus.tokens]
     ends = np.array([word in ",.;:!?。、" for word in words], bool)[corpus.tokens]
     latest = np.maximum.accumulate(np.where(negates, places, -1))
-    clause = np.maximum.accumulate(np.where(ends | (_places(corpus) == 0), places, 0))
+    clause = np.maximum.accumulate(np.where(ends | (corpus.places == 0), places, 0))
     return (latest >= clause) & ~negates & (places - latest <= _NEGATED_WORDS)
 
 
 def _bigram_keys(corpus: Corpus, tokens: np.ndarray, n_words: int) -> np.ndarray:
     """Return the number of the bigram that ends at each token, or -1."""
     before = np.roll(tokens, 1).astype(np.int64)
-    return np.where((before >= 0) & (tokens >= 0) & (_places(corpus) > 0), before * n_words + tokens, -1)
+    return np.where((before >= 0) & (tokens >= 0) & (corpus.places > 0), before * n_words + tokens, -1)
 
 
-def _count_char_ngrams(
-    corpus: Corpus, spelled: int, known: pd.Index | None = None
-) -> tuple[sp.csr_array, pd.Index]:
+def _count_char_ngrams(corpus: Corpus, spelled: int, known: pd.Index) -> sp.csr_array:
     """Count character n-grams in every word, so that a misspelt or unknown word still has a meaning."""
     spellings = corpus.spellings
-    known = spellings.words if known is None else known
     spelling = spellings.count(known.get_indexer(spellings.words)[spellings.tokens], len(known))
-    spelled_out = np.where(_places(corpus) < spelled, corpus.tokens, -1)
-    return corpus.count(spelled_out, len(spellings)) @ spelling, known
+    spelled_out = np.where(corpus.places < spelled, corpus.tokens, -1)
+    return corpus.count(spelled_out, len(spellings)) @ spelling
 
 
 def _tf_idf(counts: sp.csr_array, idf: np.ndarray) -> sp.csr_array:

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from hoplearn.apps.text.features import Views
-from hoplearn.apps.text.members import Member, Texts
+from hoplearn.apps.text.svm import Member, Texts
 from hoplearn.evaluation.linear import LinearModel
 from hoplearn.evaluation.stack import Estimator, Fit
 from hoplearn.evaluation.targets import Multiclass
@@ -20,6 +20,7 @@ from hoplearn.gcn import training
 from hoplearn.gcn.devices import running
 from hoplearn.gcn.layers import Dropout, Linear
 from hoplearn.gcn.propagation import SparseMatrix
+from hoplearn.graph.operators import normalize
 
 _DROPOUT = 0.7
 _LEARNING_RATE = 0.03
@@ -56,8 +57,9 @@ class WordNetwork(nn.Module):
 class TextGCN(Estimator[Views, Multiclass]):
     """Trains a `WordNetwork`, and keeps each word's class scores."""
 
-    prior: float
-    operator: sp.csr_array
+    prior = 0.15
+
+    edges: sp.csr_array
     vectors: np.ndarray
     hidden: int
     epochs: int
@@ -75,22 +77,15 @@ class TextGCN(Estimator[Views, Multiclass]):
             max_batches=_MAX_BATCHES,
         )
         with running(self.device, self.n_jobs, self.seed) as device:
-            operator, vectors = (
-                SparseMatrix(self.operator).to(device),
-                torch.tensor(self.vectors, device=device),
-            )
+            operator = SparseMatrix(normalize(self.edges, "random-walk")).to(device)
+            vectors = torch.tensor(self.vectors, device=device)
             network = WordNetwork(operator, vectors, self.hidden, len(train.targets.classes)).to(device)
-            truth, everything = (
-                torch.tensor(train.targets.values, device=device),
-                SparseMatrix(documents).to(device),
-            )
+            truth = torch.tensor(train.targets.values, device=device)
+            everything = SparseMatrix(documents).to(device)
 
             def loss(rows: np.ndarray) -> Tensor:
-                if len(rows) == len(train):
-                    return nn.functional.cross_entropy(network(everything), truth)
-                return nn.functional.cross_entropy(
-                    network(SparseMatrix(documents[rows]).to(device)), truth[rows]
-                )
+                batch = everything if len(rows) == len(train) else SparseMatrix(documents[rows]).to(device)
+                return nn.functional.cross_entropy(network(batch), truth[rows])
 
             training.train(network, loss, None, schedule, rows=len(train))
             linear = LinearModel(network.word_scores().numpy(force=True), network.bias.numpy(force=True))

@@ -103,14 +103,14 @@ def read_texts(
         documents = _from_table(read_columns(opened, schema, given, columns, **options))
     if labels is not None:
         ids = [[one] if isinstance(one, str) else [] for one in documents["id"]]  # Line numbers are no ids.
-        given = {"label": label, "split": split}
+        named = {"label": label, "split": split}
         joined = join_labels(
             labels,
             ids,
             "document",
             ordered=True,
             label_role=CLASS,
-            given=given,
+            given=named,
             remembered=columns,
             **options,
         )
@@ -180,10 +180,7 @@ def _from_lines(source: Source, labelled: bool, encoding: str | None) -> pd.Data
         return documents
     classes = [sorted(set(_FASTTEXT_LABEL.findall(line))) for line in lines]
     if several := sum(len(own) > 1 for own in classes):
-        note(
-            f"several labels count as one class, such as 'a|b', on {count(several, 'line')}.",
-            file=source.name,
-        )
+        note(f"several labels make one class, such as 'a|b', on {count(several, 'line')}.", file=source.name)
     return documents.assign(label=["|".join(own) or None for own in classes], split="train")
 
 
@@ -211,9 +208,7 @@ def _from_folder(folder: Path, labelled: bool, encoding: str | None) -> pd.DataF
         if loose:
             note(f"left out what is in no class's folder: {examples(loose)}.", file=folder)
     if not readable:
-        remedy = (
-            "Put each class's text files in a subfolder named after it." if labelled else "Check the folder."
-        )
+        remedy = "Put each class's files in a subfolder named after it." if labelled else "Check the folder."
         raise InputError(f"there are no documents here. {remedy}", file=folder)
     texts = [open_source(folder / path).text(encoding) for path in readable]
     documents = pd.DataFrame({"id": [path.as_posix() for path in readable], "text": texts})

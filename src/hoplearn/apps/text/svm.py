@@ -5,17 +5,56 @@ tolerance it ties on MR's two classes, and takes 3.7 times as long on R8 and 5 t
 draws from one global generator, so that threads would change its result.
 """
 
+from dataclasses import dataclass
+from typing import NamedTuple
+
 import numpy as np
 import scipy.sparse as sp
 
+from hoplearn.apps.text.features import Views
 from hoplearn.core.compiled import kernel
+from hoplearn.core.packing import record
 from hoplearn.core.products import multiply, multiply_rows
 from hoplearn.evaluation.linear import LinearModel
+from hoplearn.evaluation.stack import Estimator, Examples, Fit
 from hoplearn.evaluation.targets import Multiclass
 from hoplearn.graph.operators import with_values
 
+Texts = Examples[Views, Multiclass]
+
 _TOLERANCE = 0.1
 _MAX_PASSES = 40
+
+
+@record("text member")
+@dataclass(frozen=True)
+class Member:
+    """A fitted member of the stack: a linear model, and the view that it reads."""
+
+    view: str
+    linear: LinearModel
+
+    def decision_function(self, views: Views) -> np.ndarray:
+        return self.linear.decision_function(views[self.view])
+
+    def scored_on(self, texts: Texts) -> Fit[Views]:
+        """Return this member with its outputs for some texts."""
+        return Fit(self, self.linear.decision_function(texts.inputs[self.view][texts.rows]))
+
+
+@dataclass
+class SVM(Estimator[Views, Multiclass]):
+    """A linear SVM on one view."""
+
+    view: str
+    prior: float
+    seed: int
+    cost: float = 1.0
+    bayes: bool = False
+
+    def fit(self, train: Texts, validation: Texts) -> Fit[Views]:
+        linear = fit_svm(train.inputs[self.view], train.rows, train.targets, self.cost, self.seed, self.bayes)
+        return Member(self.view, linear).scored_on(validation)
 
 
 def fit_svm(
@@ -34,9 +73,9 @@ def fit_svm(
     lengths = multiply(squares, gains) if bayes else squares.sum(axis=1)[:, None].repeat(flags.shape[1], 1)
     table = np.zeros((features.shape[1] + 1, flags.shape[1]), np.float32)
     duals, margins, random = np.zeros_like(signs), np.empty_like(signs), np.random.default_rng(seed)
-    problem = features.indptr, features.indices, features.data, gains, lengths, signs, np.float32(0.5 / cost)
+    problem = _Problem(features.indptr, features.indices, features.data, gains, lengths, signs, 0.5 / cost)
     for _ in range(_MAX_PASSES):
-        if _sweep(*problem, random.permutation(rows), table, duals, margins) < _TOLERANCE:
+        if _sweep(problem, random.permutation(rows), table, duals, margins) < _TOLERANCE:
             break
     table = np.hstack([-table, table]) if len(targets.classes) == 2 else table
     return LinearModel(table[:-1], table[-1])
@@ -49,21 +88,24 @@ def _log_ratios(features: sp.csr_array, signs: np.ndarray, rows: np.ndarray) -> 
     return np.log(inside / outside * (outside.sum(axis=0) / inside.sum(axis=0).clip(1)), dtype=np.float32)
 
 
+class _Problem(NamedTuple):
+    """CSR features and, per class, their squared scales and each row's squared length and sign."""
+
+    indptr: np.ndarray
+    indices: np.ndarray
+    values: np.ndarray
+    gains: np.ndarray
+    lengths: np.ndarray
+    signs: np.ndarray
+    softness: float
+
+
 @kernel
 def _sweep(
-    indptr: np.ndarray,
-    indices: np.ndarray,
-    values: np.ndarray,
-    gains: np.ndarray,
-    lengths: np.ndarray,
-    signs: np.ndarray,
-    softness: float,
-    order: np.ndarray,
-    table: np.ndarray,
-    duals: np.ndarray,
-    margins: np.ndarray,
+    problem: _Problem, order: np.ndarray, table: np.ndarray, duals: np.ndarray, margins: np.ndarray
 ) -> float:
     """Set each row's dual variables to their best in turn, and return the steepest slope met."""
+    indptr, indices, values, gains, lengths, signs, softness = problem
     steepest, bias = 0.0, len(table) - 1
     for row in order:
         multiply_rows(indptr, indices, values, table, margins, row, row + 1)

@@ -6,17 +6,22 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import randomized_svd
 
+from hoplearn.apps.text.dataset import as_texts
 from hoplearn.apps.text.features import Vocabulary
-from hoplearn.apps.text.tokens import Corpus, as_texts, tokenize
+from hoplearn.apps.text.tokens import Corpus, tokenize
 from hoplearn.core.compiled import kernel
 from hoplearn.core.errors import check_count
+from hoplearn.core.products import multiply
 from hoplearn.core.selection import largest
 from hoplearn.core.threads import resolve_jobs, run_ranges
 from hoplearn.graph.graph import Graph
 
 MAX_NEIGHBOURS = 128
 _WORDS_AT_A_TIME = 1024
+_SPECTRAL_LENGTH = 0.5
 
 
 class _Text(NamedTuple):
@@ -63,15 +68,31 @@ def word_edges(
     neighbours, weights = np.zeros((n_words, k), np.int32), np.zeros((n_words, k), np.float32)
 
     def fill(start: int, stop: int) -> None:
-        _keep_strongest(
-            text, occurrences.indptr, occurrences.indices, totals, neighbours, weights, start, stop
-        )
+        first, rows = occurrences.indptr[start : stop + 1], slice(start, stop)
+        _keep_strongest(text, first, occurrences.indices, totals, neighbours[rows], weights[rows])
 
     run_ranges(fill, n_words, threads, _WORDS_AT_A_TIME)
     starts = np.arange(n_words + 1, dtype=np.int32) * k
     edges = sp.csr_array((weights.ravel(), neighbours.ravel(), starts), shape=(n_words, n_words))
     edges.eliminate_zeros()
     return edges
+
+
+def word_vectors(edges: sp.csr_array, size: int, seed: int) -> np.ndarray:
+    """Return centred unit vectors from the word graph's leading singular vectors; zeros for a lone word."""
+    joined = np.diff(edges.indptr) > 0
+    if not joined.any():
+        return np.zeros((len(joined), 1), np.float32)
+    vectors, values, _ = randomized_svd(edges, min(size, len(joined)), n_iter=2, random_state=seed)
+    vectors = normalize(vectors * np.sqrt(values))
+    return np.ascontiguousarray((vectors - vectors[joined].mean(axis=0)) * joined[:, None], np.float32)
+
+
+def spectral_view(documents: sp.csr_array, vectors: np.ndarray) -> sp.csr_array:
+    """Put each document's words beside their convolution with the word graph's leading eigenvectors."""
+    smooth = multiply(documents[:, : len(vectors)], vectors)
+    smooth *= _SPECTRAL_LENGTH / np.maximum(np.linalg.norm(smooth, axis=1, keepdims=True), 1e-9)
+    return sp.hstack([documents, sp.csr_array(smooth)], format="csr")
 
 
 @kernel
@@ -102,13 +123,11 @@ def _keep_strongest(
     totals: np.ndarray,
     neighbours: np.ndarray,
     weights: np.ndarray,
-    start: int,
-    stop: int,
 ) -> None:
-    """Fill the rows ``start:stop``. Word w occurs at ``places[first[w] : first[w + 1]]``."""
+    """Fill a row for each of some words, of which number i occurs at ``places[first[i] : first[i + 1]]``."""
     tokens, documents, window = text
     counts, partners, everything = np.zeros(len(totals)), np.empty(len(totals), np.int32), totals.sum()
-    for word in range(start, stop):
+    for word in range(len(neighbours)):
         found = 0
         for place in places[first[word] : first[word + 1]]:
             for other in range(max(0, place - window + 1), min(len(tokens), place + window)):
@@ -118,13 +137,11 @@ def _keep_strongest(
                         partners[found] = tokens[other]
                         found += 1
                     counts[tokens[other]] += shared
-        information, strength = np.empty(found), np.empty(found)
-        for number in range(found):
-            count, total = counts[partners[number]], totals[partners[number]]
-            information[number] = np.log(count * everything / (totals[word] * total))
-            strength[number] = count * information[number]
-            counts[partners[number]] = 0
-        order = largest(strength, neighbours.shape[1])
+        met = partners[:found]
+        together = counts[met]
+        counts[met] = 0
+        information = np.log(together * everything / (together.sum() * totals[met]))
+        order = largest(together * information, neighbours.shape[1])
         for rank in range(len(order)):
             neighbours[word, rank] = partners[order[rank]]
             weights[word, rank] = max(information[order[rank]], 0.0)

@@ -77,7 +77,7 @@ class Train(_LabelledTexts, commands.Train):
     window
         Words that are this close are neighbours in the graph. Default: 20.
     epochs
-        Training steps of the graph network.
+        Add a trained graph network (TextGCN) to the model, with this many steps. 40 is usual.
     """
 
     name = "text"
