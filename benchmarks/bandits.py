@@ -120,7 +120,7 @@ def coverage(trials=200):
             early, late = log[:cut], log[cut:]
             bandit = hl.LinUCB(range(setting[1])).fit(early.contexts, early.arms, early.rewards)
             scores = hl.evaluate_policy(bandit, late).metrics
-            truth = means[np.arange(cut, len(log)), bandit.decisions(late.contexts)["arm"]].mean()
+            truth = means[np.arange(cut, len(log)), bandit.predict(late.contexts)].mean()
             outcomes.append((scores["low"] <= truth <= scores["high"], scores["high"] - scores["low"], truth))
         covered, width, truth = np.mean(outcomes, axis=0).tolist()
         yield {"Log": name, "Trials": trials, "Covered": covered, "Mean width": width, "Mean truth": truth}
@@ -140,7 +140,7 @@ def policies(trials=10):
             theirs = peer(20, alpha=0.0)  # Like ours here, it only exploits.
             theirs.fit(past.arms.to_numpy(), past.rewards, np.insert(past.contexts.to_numpy(), 0, 1, axis=1))
             chosen = (
-                hl.LinUCB().fit(past.contexts, past.arms, past.rewards).decisions(future)["arm"],
+                hl.LinUCB().fit(past.contexts, past.arms, past.rewards).predict(future),
                 theirs.predict(np.insert(future, 0, 1, axis=1)),
                 pd.Series(past.rewards).groupby(past.arms).mean().idxmax(),
                 means.argmax(axis=1),

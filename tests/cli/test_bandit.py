@@ -38,7 +38,8 @@ def test_train_predict_evaluate(cli, log, tmp_path):
     results = cli("predict", "b.hop", "new.csv", "--json").json["results"]
     assert [(row["User ID"], row["arm"]) for row in results] == [("01", "007"), ("02", "hats")]
     assert cli("evaluate", "b.hop", "log.csv", "--save", "c.hop", "--json").json["rows"] == 500
-    assert hl.load(tmp_path / "c.hop").counts_.sum() == 2000
+    assert cli("evaluate", "c.hop", "log.csv", "--save", "d.hop").status == 0
+    assert [hl.load(tmp_path / name).counts_.sum() for name in ("c.hop", "d.hop")] == [2000, 2000]
 
 
 def test_a_resaved_log_gives_the_same_report(cli, log, tmp_path):

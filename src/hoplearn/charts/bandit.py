@@ -30,7 +30,7 @@ def report_chart(model: LinUCB, report: Report) -> alt.TopLevelMixin:
         title=alt.Title("Estimated value", subtitle=report.title),
     )
     if isinstance(report, Comparison) and isinstance(report.predictions, PolicyPredictions):
-        return panels(values, share_chart(report.predictions.shares))
+        return panels(values, share_chart(report.predictions.shares[["logging policy", "LinUCB"]]))
     return values
 
 

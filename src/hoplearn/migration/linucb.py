@@ -5,13 +5,14 @@ from hoplearn.core.packing import Record
 
 
 def migrate(contents: Contents) -> None:
-    state, no_keys = contents.state, np.empty(0, np.uint64)
+    state = contents.state
     regressions = {name: state.pop(name) for name in ("arms", "counts", "roots", "prior_weights")}
     regressions["prior_deviations"] = state.pop("prior_roots")
     state["regressions"] = Record("arm regressions", regressions)
     state["encoder"] = _bandit_encoder_record(state.pop("contexts"))
-    state |= {"time_keys": no_keys, "log_checksums": state.pop("logs")}
-    contents.parameters["arms"], contents.training["row_keys"] = regressions["arms"], no_keys
+    state["n_remembered"] = 0  # Format 1 held only checksums of whole logs, which give no row keys.
+    contents.parameters["arms"] = regressions["arms"]
+    contents.training["row_keys"] = np.empty(0, np.uint64)
 
 
 def _bandit_encoder_record(coder: dict) -> Record:

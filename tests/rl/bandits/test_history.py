@@ -29,7 +29,7 @@ def recognised(bandit, log):
 
 
 def cannot_tell(bandit, log):
-    return any("cannot always tell" in note for note in hl.evaluate_policy(bandit, log).notes)
+    return any("cannot recognise" in note for note in hl.evaluate_policy(bandit, log).notes)
 
 
 @pytest.mark.parametrize("context", ["numbers", "category", "none"])
@@ -50,7 +50,6 @@ def test_rounds_with_their_own_contexts_are_recognised_in_any_order():
     [
         {"context": "category", "rate": 0.01},
         {"context": "none", "rate": 0.002},
-        {"context": "none", "rate": 0.01, "in_turn": True},
         {"context": "none", "rate": 0.02, "n_arms": 1},
     ],
 )
@@ -67,30 +66,52 @@ def test_equal_rounds_on_one_day_are_counted():
     assert recognised(fitted(log[:450]), log[np.random.default_rng(0).permutation(600)]) == 450
 
 
-def test_single_updates_are_recognised_after_features_were_added():
-    log, bandit = coin_flips(0, 100), hl.LinUCB()
+def test_a_very_regular_log_is_not_taken_for_an_old_one():
+    old, new = (coin_flips(seed, 20_000, 0.01, context="none", in_turn=True) for seed in (0, 1))
+    assert recognised(fitted(old), new) == 0
+    assert cannot_tell(fitted(old), new)
+    assert "noise" in hl.train(hl.LinUCB(), old)[1].verdict
+
+
+@pytest.mark.parametrize("context", ["numbers", "category", "none"])
+def test_training_on_a_log_that_was_pasted_twice_names_no_winner(context):
+    _, report = hl.train(hl.LinUCB(), coin_flips(0, context=context)[np.arange(1200) % 600])
+    assert report.details["trained_on_rows"] == 360
+    assert report.verdict.startswith("No winner can be named")
+
+
+def test_more_columns_other_spellings_and_codes_as_numbers_hide_no_round():
+    log = coin_flips(0)
+    contexts = log.contexts.add_prefix("x").assign(zone=np.arange(600) % 7)
+    bandit = hl.LinUCB().fit(contexts.astype({"zone": str}), log.arms, log.rewards)
+    other = contexts.rename(columns=str.upper).assign(late=1).iloc[:, ::-1]
+    report = hl.evaluate_policy(bandit, hl.Log(other, log.arms.astype(str), log.rewards))
+    assert report.details["trained_on_rows"] == 600
+    assert "Context that this bandit does not use: 'late'." in report.notes
+
+
+def test_batches_are_recognised_and_single_updates_name_no_winner():
+    log, together, singly = coin_flips(0), hl.LinUCB(), hl.LinUCB()
+    for part in (log[:200], log[200:400]):
+        together.update_many(part.contexts, part.arms, part.rewards)
+    assert recognised(together, log[::-1]) == 400
     for context, arm, reward in zip(log.contexts.to_numpy(), log.arms, log.rewards, strict=True):
-        bandit.update(context, arm, reward)
-    assert recognised(bandit, log[::-2]) == 50
-    named, bandit = hl.Log(log.contexts.add_prefix("x"), log.arms, log.rewards), hl.LinUCB()
-    bandit.update_many(named.contexts, named.arms, named.rewards)
-    bandit.update({"late": 1.0}, "new", 0)
-    assert recognised(bandit, named) == 100
+        singly.update(context, arm, reward)
+    assert cannot_tell(singly, log)
+    assert hl.evaluate(singly, log).verdict.startswith("No winner can be named")
 
 
 def test_a_bandit_that_learns_for_ever_forgets_and_says_so(monkeypatch):
-    monkeypatch.setattr(linucb, "MAX_REMEMBERED_ROUNDS", 100)
+    monkeypatch.setattr(linucb, "MAX_REMEMBERED_KEYS", 100)
     log = coin_flips(0)
     bandit = fitted(log[:300])
-    assert recognised(bandit, log) == 300
-    for context, arm, reward in zip(log.contexts.to_numpy(), log.arms, log.rewards, strict=True):
-        bandit.update(context, arm, reward)
-    assert 90 <= len(bandit.row_keys_) <= 100
+    assert not cannot_tell(bandit, log)
+    bandit.update_many(log.contexts[300:400], log.arms[300:400], log.rewards[300:400])
+    assert recognised(bandit, log) == len(bandit.row_keys_) == 100
     assert cannot_tell(bandit, log)
 
 
-def test_a_bandit_of_format_1_knows_its_log_at_the_start_of_another(tmp_path):
-    hl.load(Path(makers.__file__).parents[1] / "format-1/linucb.hop").save(tmp_path / "b.hop")
-    bandit, log = hl.load(tmp_path / "b.hop"), hl.Log(*makers.log())
-    assert recognised(bandit, log[np.arange(150) % 120]) == 120
-    assert cannot_tell(bandit, log[1:])
+def test_a_bandit_of_format_1_names_no_winner():
+    bandit = hl.load(Path(makers.__file__).parents[1] / "format-1/linucb.hop")
+    assert cannot_tell(bandit, hl.Log(*makers.log()))
+    assert hl.evaluate(bandit, *makers.log()).verdict.startswith("No winner can be named")

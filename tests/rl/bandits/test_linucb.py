@@ -18,7 +18,7 @@ def ridge(contexts, rewards, penalty=1.0):
 
 
 def weights(bandit):
-    return bandit.regressions_.weights[:, 0]
+    return bandit.coef_.iloc[0].to_numpy()
 
 
 def test_one_update_by_hand():
@@ -72,7 +72,7 @@ def test_an_unavailable_arm_is_never_chosen():
     assert bandit.choose([1], available={"b", "c"}) == "c"
     assert bandit.choose([1], available="b") == "b"
     assert bandit.choose_many([[1], [1]], [["b"], ["b", "c"]]).tolist() == ["b", "c"]
-    assert bandit.choose_many([[1], [1]], ["b", "c"]).tolist() == ["c", "c"]
+    assert bandit.predict([[1], [1]], ["b", "c"]).tolist() == ["c", "c"]
     for choose in (lambda: bandit.choose([1], []), lambda: bandit.decisions([[1], [1]], [["a"], []])):
         with pytest.raises(hl.InputError, match="No arm is available"):
             choose()
@@ -101,6 +101,7 @@ def test_categories_that_appear_later_equal_their_one_hot_columns():
     expected = ridge(np.array([[0.3, 1, 0], [0.5, 0, 1], [0.1, 1, 0]]), [1, 0, 2])
     for bandit in (online, batch):
         assert weights(bandit) == pytest.approx(expected)
+        assert list(bandit.coef_) == ["age", "device=phone", "device=desk"]
 
 
 def test_it_learns_online():
@@ -179,7 +180,7 @@ def test_where_the_context_is_noise_fit_keeps_to_the_best_arm():
     random = np.random.default_rng(0)
     contexts, arms = random.normal(size=(3000, 30)), random.integers(5, size=3000)
     bandit = hl.LinUCB().fit(contexts, arms, random.random(3000) < 0.1 + 0.08 * (arms == 3))
-    assert (bandit.decisions(contexts)["arm"] == 3).mean() > 0.95
+    assert (bandit.predict(contexts) == 3).mean() > 0.95
 
 
 def test_a_saved_bandit_goes_on_as_the_original(tmp_path):

@@ -2,30 +2,32 @@ import numpy as np
 import pytest
 
 import hoplearn as hl
-from hoplearn.rl.bandits.off_policy import Expected, Limits, estimate_value
+from hoplearn.rl.bandits.off_policy import doubly_robust, replay, value_metrics
 
-CLICKS = Limits(0, 1)
+
+def scores(rewards, evidence):
+    return [metric.function(rewards, evidence) for metric in value_metrics(0, 1)]
 
 
 def test_estimates_by_hand():
     weights, rewards = np.array([2.0, 0, 4, 0]), np.array([1.0, 1, 0, 0])
-    replay = estimate_value(weights, rewards, CLICKS)
-    assert (replay.value, replay.effective_sample_size) == pytest.approx((1 / 3, 36 / 20))
-    model = Expected(np.full(4, 0.5), np.full(4, 0.25))
-    assert estimate_value(weights, rewards, CLICKS, model).value == pytest.approx(0.5 + (1.5 - 1) / 4)
+    value, _, _, size = scores(rewards, replay(weights, rewards))
+    assert (value, size) == pytest.approx((1 / 3, 36 / 20))
+    value, *_ = scores(rewards, doubly_robust(weights, np.full(4, 0.5), rewards - 0.25))
+    assert value == pytest.approx(0.5 + (1.5 - 1) / 4)
 
 
 def test_no_clicks_give_a_wide_interval_and_no_matches_the_widest():
-    estimate = estimate_value(30.0 * (np.arange(3000) < 100), np.zeros(3000), CLICKS)
-    assert estimate.low == 0 and 0.025 < estimate.high < 0.05  # The exact binomial limit is 0.036.
-    nothing = estimate_value(np.zeros(9), np.zeros(9), CLICKS)
-    assert (nothing.low, nothing.high, nothing.effective_sample_size) == (0, 1, 0)
+    rewards = np.zeros(3000)
+    _, low, high, _ = scores(rewards, replay(30.0 * (np.arange(3000) < 100), rewards))
+    assert low == 0 and 0.025 < high < 0.05  # The exact binomial limit is 0.036.
+    assert scores(rewards, replay(np.zeros(3000), rewards)) == [0, 0, 1, 0]
 
 
 def test_what_the_log_never_tried_widens_the_interval():
     half, rewards = np.arange(10_000) % 2, np.full(10_000, 0.5)
-    estimate = estimate_value(1.0 * half, rewards, CLICKS, Expected(rewards, rewards))
-    assert estimate.low < 0.27 and estimate.high > 0.73
+    _, low, high, _ = scores(rewards, doubly_robust(1.0 * half, rewards, 0 * rewards))
+    assert low < 0.27 and high > 0.73
 
 
 def simulate(seed, rate, skew, told, rows=1500):
@@ -46,7 +48,7 @@ def test_intervals_cover_the_truth(rate, skew, told):
         log, means = simulate(seed, rate, skew, told)
         early, late = log[:1050], log[1050:]
         bandit = hl.LinUCB().fit(early.contexts, early.arms, early.rewards)
-        scores, chosen = hl.evaluate_policy(bandit, late).metrics, bandit.decisions(late.contexts)["arm"]
+        scores, chosen = hl.evaluate_policy(bandit, late).metrics, bandit.predict(late.contexts)
         covered.append(scores["low"] <= means[np.arange(-len(chosen), 0), chosen].mean() <= scores["high"])
     assert np.mean(covered) >= 0.9
 

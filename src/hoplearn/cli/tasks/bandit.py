@@ -115,7 +115,7 @@ class Evaluate(commands.Evaluate):
         encoder = model.encoder_
         log = hl.read_log(
             self.log,
-            context=None if encoder.by_position else [*encoder.numbers, *encoder.categories],
+            context=None if encoder.by_position else encoder.names,
             categorical=[] if encoder.by_position else [*encoder.categories],
             columns=model.columns_,
             **asdict(self.columns),
@@ -125,10 +125,12 @@ class Evaluate(commands.Evaluate):
         return self._rounds
 
     def show(self, model: "hl.LinUCB", report: "hl.Report") -> None:
-        from hoplearn.rl.bandits.task import learn_new_rounds
+        from hoplearn.evaluation.keys import is_known
 
         if self.save is not None:
-            save_model(learn_new_rounds(model, self._rounds), self.save, self.options)
+            new = self._rounds.log[~is_known(self._rounds.keys(), model.row_keys_)]
+            model.update_many(new.contexts, new.arms, new.rewards, new.times)
+            save_model(model, self.save, self.options)
         super().show(model, report)
 
 
@@ -153,11 +155,10 @@ class Predict(commands.Predict):
     reading: Reading = field(default_factory=Reading)
 
     def answer(self, model: "hl.LinUCB") -> Answers:
-        from hoplearn.rl.bandits.reading import read_requests
+        from hoplearn.rl.bandits.reading import decisions_for
 
-        requests = read_requests(self.requests, model, self.available, **self.reading.options())
-        choices = model.decisions(requests.contexts, requests.available, self.explore)
-        return Answers(requests.ids.join(choices), chart("bandit:choices_chart", choices))
+        choices = decisions_for(model, self.requests, self.available, self.explore, **self.reading.options())
+        return Answers(choices, chart("bandit:choices_chart", choices))
 
 
 def _names(listed: str) -> list[str]:

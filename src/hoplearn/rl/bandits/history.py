@@ -1,71 +1,83 @@
-"""Telling whether a bandit has learned from a round.
+"""Keys that tell whether a bandit has learned from a round.
 
-A bandit keeps one key per round, in order: a hash of the encoded context, the arm and the reward. Where
-those keys do not repeat, they identify the rounds. Where they do, as with few arms, categories and rare
-clicks, a new round may well equal an old one. A round is then known by its time, or by the rounds around it.
+A round is known in three ways: by its context, arm and reward; by those and its time; and by the rounds
+around it. With few arms, categories and rare clicks, a new round may well equal an old one. So a bandit
+remembers only the kinds of key that do not recur by chance in its log.
+
+Model files hold these keys, so the functions here are part of the file format.
 """
-
-import zlib
 
 import numpy as np
 import pandas as pd
 
-from hoplearn.evaluation.keys import Keys, combine, window_keys
+from hoplearn.core.compiled import kernel
+from hoplearn.evaluation.keys import Keys, combine, id_keys, text_keys, window_keys
+from hoplearn.rl.bandits.contexts import distinct_words
 from hoplearn.rl.bandits.log import Log
 
-# The share of keys that repeat is about the chance that a new round is taken for an old one.
-_MAX_REPEATED_SHARE = 0.001
-# In fewer rounds than this, keys may well not repeat by chance.
-_MIN_ROUNDS_TO_REPEAT = 50
-_MIN_CHANGES_PER_WINDOW = 32
+_CHANGES_PER_WINDOW = 32
+# Fewer keys than this may well be distinct by chance.
+_MIN_DISTINCT_KEYS = 32
+# About the chance that a new round is taken for an old one.
+_MAX_RECURRING_SHARE = 0.001
+_MIN_COPIED_ROUNDS = 16
 
 
-def identify_rounds(keys: Keys) -> bool:
-    """Tell whether these keys, each on its own, tell their rounds from all others."""
-    return len(keys) >= _MIN_ROUNDS_TO_REPEAT and not _repeat(keys)
+def round_keys(log: Log) -> Keys:
+    """Return rounds x keys, with every key by which a bandit may know a round."""
+    own = _own_keys(log)
+    return np.column_stack([own, *_timed_keys(own, log), window_keys(own, _CHANGES_PER_WINDOW)])
 
 
-def window_size(keys: Keys) -> int | None:
-    """Return how many changes a window must hold to tell these rounds from others: 0 if none is needed.
-
-    None means that no window does, so that only the whole sequence can be recognised.
-    """
-    if identify_rounds(keys):
-        return 0
-    changes, size = np.flatnonzero(keys[1:] != keys[:-1]), _MIN_CHANGES_PER_WINDOW
-    while size <= len(changes):
-        if not _repeat(in_windows(keys, size)[: changes[-size] + 1, 0]):  # Later rows start no window.
-            return size
-        size *= 4
-    return None
+def keys_to_remember(log: Log) -> Keys:
+    """Return those of the `round_keys` that tell these rounds from new ones. There may be none."""
+    own = _own_keys(log)
+    if _identify(own):
+        return own
+    starting, ending = window_keys(own, _CHANGES_PER_WINDOW).T
+    windows = [starting, ending] if _identify(starting[starting != ending]) else []
+    return pd.unique(np.concatenate([own[:0], *windows, *_timed_keys(own, log)]))
 
 
-def in_windows(keys: Keys, size: int | None) -> Keys:
-    """Return the keys by which each round is recognised, for a `window_size`."""
-    if size == 0 or not len(keys):
-        return keys[:, None]
-    return window_keys(combine(keys), size or len(keys))
+def _identify(keys: Keys) -> bool:
+    """Tell whether keys recur only where the log was copied: there, the keys after them recur too."""
+    earlier, later = keys[:-_MIN_COPIED_ROUNDS], keys[_MIN_COPIED_ROUNDS:]
+    n_keys, n_pairs = (np.count_nonzero(np.diff(np.sort(one))) for one in (earlier, earlier + 2 * later))
+    return bool(n_keys >= max(_MIN_DISTINCT_KEYS, (1 - _MAX_RECURRING_SHARE) * n_pairs))
 
 
-def with_times(keys: Keys, times: pd.DatetimeIndex) -> Keys:
-    """Return keys that also hash the time. Equal rounds at one time are numbered, so each has its own."""
-    timed = combine(times.as_unit("us").asi8, keys)
-    return combine(timed, pd.Series(timed).groupby(timed, sort=False).cumcount())
+def _timed_keys(own: Keys, log: Log) -> list[Keys]:
+    """Also hash the time, if there is one. Equal rounds at one time are numbered, so each has its own key."""
+    if log.times is None:
+        return []
+    timed = combine(log.times.as_unit("us").asi8, own)
+    return [combine(timed, pd.Series(timed).groupby(timed, sort=False).cumcount())]
 
 
-def checksum_keys(log: Log, checksums: list[list[int]]) -> Keys:
-    """Give the rounds at a log's start the checksum of the remembered log that they repeat, and others 0.
+def _own_keys(log: Log) -> Keys:
+    frame = log.contexts.rename(columns=str)
+    for name, dtype in frame.dtypes.items():
+        if dtype.kind not in "biuf":
+            frame[name] = _as_numbers(frame[name])
+    contexts = _hash_rows(frame.to_numpy(float), text_keys(frame.columns))
+    codes, arms = log.arms.factorize()
+    return combine(contexts + id_keys(arms)[codes] + _hash_rows(log.rewards[:, None], combine(0)))
 
-    `checksums` holds the length and the checksum of each log that is remembered only as a whole.
-    """
-    keys, start = np.zeros(len(log), np.uint64), 0
-    for length, checksum in checksums:
-        rows = slice(start, start + length)
-        arms, rewards = log.arms[rows].factorize()[0].astype("<i4"), log.rewards[rows].astype("<f8")
-        if zlib.crc32(arms.tobytes(), zlib.crc32(rewards.tobytes())) == checksum:
-            keys[rows], start = checksum, start + length
+
+def _as_numbers(category: pd.Series) -> np.ndarray:
+    """Replace words by short hashes. Codes such as "7" become numbers, as another reader may take them."""
+    codes, words = distinct_words(category)
+    numbers = pd.to_numeric(words, errors="coerce")
+    return np.append(np.where(np.isnan(numbers), text_keys(words) % 2**24, numbers), np.nan)[codes]
+
+
+@kernel
+def _hash_rows(values: np.ndarray, column_keys: Keys) -> Keys:
+    """Hash rows at single precision, in any order of columns: 3 ms for 10 million, where NumPy takes 13."""
+    keys = np.zeros(len(values), np.uint64)
+    for row in range(len(values)):
+        for column in range(len(column_keys)):
+            value = values[row, column]
+            if abs(value) > 0:  # Neither 0 nor a gap.
+                keys[row] += column_keys[column] * np.float32(value).view(np.uint32)
     return keys
-
-
-def _repeat(keys: Keys) -> bool:
-    return bool(np.count_nonzero(np.diff(np.sort(keys)) == 0) > _MAX_REPEATED_SHARE * len(keys))

@@ -13,7 +13,6 @@ from hoplearn.core.compiled import kernel
 #: Larger numbers would overflow when squared and summed.
 LARGEST = 1e100
 _FAST = {"reassoc", "contract"}
-_HASH_BASE = np.uint64(0xD1342543DE82EF95)
 
 
 @kernel(fastmath=_FAST)
@@ -68,7 +67,8 @@ def _potter_update(roots: np.ndarray, context: np.ndarray, arm: int, reward: flo
 
 
 @kernel(inline="always")
-def _fits(roots: np.ndarray, context: np.ndarray) -> bool:
+def fits(roots: np.ndarray, context: np.ndarray) -> bool:
+    """Tell whether a context has the right length, and only finite numbers."""
     unusable = 0
     for value in context:
         unusable += not abs(value) < LARGEST
@@ -79,7 +79,7 @@ def _fits(roots: np.ndarray, context: np.ndarray) -> bool:
 def best_arm(roots: np.ndarray, context: np.ndarray, alpha: float) -> int:
     """Return the first arm with the highest bound, or -1 for a context that does not fit."""
     best, highest = -1, -np.inf
-    if _fits(roots, context) and 0 <= alpha < LARGEST:
+    if fits(roots, context) and 0 <= alpha < LARGEST:
         projected = _project(roots, context, 0, roots.shape[1])
         for arm in range(len(projected)):
             bound = _upper_confidence_bound(projected[arm], alpha)
@@ -108,41 +108,13 @@ def bounds_in_contexts(roots: np.ndarray, contexts: np.ndarray, alpha: float) ->
     return bounds
 
 
-@kernel(inline="always")
-def _mixed(key: np.uint64, value: float) -> np.uint64:
-    bits = np.uint64(np.float32(value + 0.0).view(np.uint32))  # Adding 0 turns -0 into 0.
-    return key * _HASH_BASE + bits + (bits >> np.uint64(23))
-
-
-@kernel(inline="always")
-def _round_key(context: np.ndarray, arm: int, reward: float) -> np.uint64:
-    """Hash a round to an odd number. Features that are added later, and so are zero here, do not change it.
-
-    Model files hold these keys, so this function is part of the file format.
-    """
-    key = np.uint64(0)
-    for at in range(len(context) - 1, -1, -1):
-        key = _mixed(key, context[at])
-    return _mixed(_mixed(key, reward), arm) * np.uint64(2) + np.uint64(1)
-
-
 @kernel
-def round_keys(contexts: np.ndarray, arms: np.ndarray, rewards: np.ndarray) -> np.ndarray:
-    """Return the key of each round."""
-    keys = np.empty(len(rewards), np.uint64)
-    for row in range(len(keys)):
-        keys[row] = _round_key(contexts[row], arms[row], rewards[row])
-    return keys
-
-
-@kernel
-def learn(roots: np.ndarray, counts: np.ndarray, context: np.ndarray, arm: int, reward: float) -> np.uint64:
-    """Add one round, and return its key. If it does not fit, change nothing and return 0."""
-    if not (_fits(roots, context) and abs(reward) < LARGEST):
-        return np.uint64(0)
-    _potter_update(roots, context, arm, reward)
-    counts[arm] += 1
-    return _round_key(context, arm, reward)
+def learn(roots: np.ndarray, counts: np.ndarray, context: np.ndarray, arm: int, reward: float) -> bool:
+    """Add one round. If it does not fit, change nothing and return False."""
+    if usable := fits(roots, context) and abs(reward) < LARGEST:
+        _potter_update(roots, context, arm, reward)
+        counts[arm] += 1
+    return usable
 
 
 @kernel

@@ -4,6 +4,7 @@ import copy
 import threading
 from array import array
 from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -20,13 +21,13 @@ from hoplearn.evaluation.keys import Keys
 from hoplearn.graph.ids import as_ids
 from hoplearn.rl.bandits import kernels
 from hoplearn.rl.bandits.contexts import ContextEncoder
-from hoplearn.rl.bandits.history import identify_rounds, with_times
+from hoplearn.rl.bandits.history import keys_to_remember
 from hoplearn.rl.bandits.log import Log, as_rewards
 from hoplearn.rl.bandits.prior import choose_prior
-from hoplearn.rl.bandits.regressions import Regressions, listed_arms, require_room
+from hoplearn.rl.bandits.regressions import Regressions, require_room
 
-#: The keys of older rounds are forgotten, so that a bandit can learn for ever. One batch is kept whole.
-MAX_REMEMBERED_ROUNDS = 1_000_000
+#: Beyond this, a bandit forgets which rounds it has seen, so that it can learn for ever.
+MAX_REMEMBERED_KEYS = 30_000_000
 # The kernels release the GIL, so a server's threads could otherwise update one arm at once.
 _LOCK = threading.RLock()
 
@@ -56,8 +57,8 @@ class LinUCB(Model):
         What `alpha` is multiplied by: 1 online; after `fit`, the standard deviation of the errors.
     validation_score_ : float
         After `fit`: minus the mean squared error on the log's last fifth.
-    time_keys_, log_checksums_
-        What `hoplearn.rl.bandits.history` uses beside ``row_keys_``.
+    n_remembered_ : int
+        How many of the rounds that it learned from can be recognised by ``row_keys_``.
 
     Examples
     --------
@@ -69,7 +70,7 @@ class LinUCB(Model):
 
     kind = "linucb"
     default_grid = {"regularization": [None, 1, 30, 1000]}
-    _saved = ("regressions_", "encoder_", "noise_", "validation_score_", "time_keys_", "log_checksums_")
+    _saved = ("regressions_", "encoder_", "noise_", "validation_score_", "n_remembered_")
     # Whether vectors of numbers can go straight to the kernels.
     _plain = False
 
@@ -98,39 +99,30 @@ class LinUCB(Model):
             The arms that may be shown this time. By default, all.
         """
         with _LOCK:
-            if self._plain and available is None and (vector := _as_vector(context)) is not None:
+            if available is None and (vector := self._as_plain(context)) is not None:
                 regressions = self.regressions_
                 if (best := kernels.best_arm(regressions.roots, vector, self.alpha * self.noise_)) >= 0:
                     return regressions.arms[best]
             vector, regressions = self._encode_one(context), self.regressions_
-            offered = regressions.arms if available is None else listed_arms(available)
-            if not offered:
-                raise InputError("No arm is available. Name at least one.")
+            offered = regressions.offered(available)
             positions = np.array([regressions.position(arm) for arm in offered])
-            return offered[
-                kernels.bounds_of_arms(regressions.roots, vector, self._bonus(), positions).argmax()
-            ]
+            bounds = kernels.bounds_of_arms(regressions.roots, vector, self._bonus(), positions)
+            return offered[bounds.argmax()]
 
     def update(self, context: Any, arm: Hashable, reward: float) -> None:
-        """Learn from the reward that an arm earned in a context."""
+        """Learn from the reward that an arm earned in a context. The round itself is not remembered."""
         with _LOCK:
-            key = 0
-            if self._plain and (vector := _as_vector(context)) is not None:
+            if (vector := self._as_plain(context)) is not None:
                 regressions = self.regressions_
                 try:
                     position = regressions.positions[arm]
-                    key = kernels.learn(
-                        regressions.roots, regressions.counts, vector, position, float(reward)
-                    )
+                    if kernels.learn(regressions.roots, regressions.counts, vector, position, float(reward)):
+                        return
                 except (KeyError, TypeError, ValueError):
-                    pass  # The careful way, below, adds the arm or names the fault.
-            if not key:
-                vector, value = self._encode_one(context), as_rewards([reward], 1)[0]
-                position, regressions = self.regressions_.position(arm), self.regressions_
-                key = kernels.learn(regressions.roots, regressions.counts, vector, position, value)
-            if len(self._keys) >= MAX_REMEMBERED_ROUNDS:
-                del self._keys[: -MAX_REMEMBERED_ROUNDS * 9 // 10]
-            self._keys.append(key)
+                    pass  # The lines below add the arm, or name the fault.
+            vector, value = self._encode_one(context), as_rewards([reward])[0]
+            position, regressions = self.regressions_.position(arm), self.regressions_
+            kernels.learn(regressions.roots, regressions.counts, vector, position, value)
 
     def scores(self, context: Any = None) -> pd.DataFrame:
         """Return each arm's ``expected`` reward in a context, its ``bonus``, and their sum, ``bound``."""
@@ -148,6 +140,10 @@ class LinUCB(Model):
         """
         return self.decisions(contexts, available, explore=True)["arm"].to_numpy()
 
+    def predict(self, contexts: Any, available: Any = None) -> np.ndarray:
+        """Like `choose_many`, without exploring: return the arms with the highest expected reward."""
+        return self.decisions(contexts, available)["arm"].to_numpy()
+
     def decisions(self, contexts: Any, available: Any = None, explore: bool = False) -> pd.DataFrame:
         """Return each row's ``arm`` and its ``expected_reward``: the best guess, unless asked to explore."""
         with _LOCK:
@@ -158,12 +154,10 @@ class LinUCB(Model):
 
     def update_many(self, contexts: Any, arms: Any, rewards: ArrayLike, times: Any = None) -> None:
         """Learn from many rewards, as `update` would from each. `times` help to know the rounds again."""
+        log = Log(contexts, arms, rewards, times=times)
         with _LOCK:
-            matrix = self.encode(contexts)
-            if len(matrix) != len(arms := as_ids(arms)):
-                raise InputError(f"There are {len(matrix):,} contexts for {len(arms):,} arms and rewards.")
-            log = Log(None, arms, rewards, times=times)
-            self._learn(matrix, self.regressions_.locate(arms), log)
+            matrix = self.encode(log.contexts if contexts is None else contexts)
+            self._learn(log, matrix, self.regressions_.locate(log.arms))
 
     @fitting
     def fit(self, contexts: Any, arms: Any, rewards: ArrayLike, times: Any = None) -> Self:
@@ -184,17 +178,13 @@ class LinUCB(Model):
             self._start(regressions, encoder)
             self.validation_score_ = -prior.error
             self.noise_ = float(np.sqrt(prior.error)) if prior.error > 0 else float(log.rewards.std()) or 1.0
-            self._learn(matrix, positions, log)
+            self._learn(log, matrix, positions)
         return self
 
     def encode(self, contexts: Any) -> np.ndarray:
         """Return the vectors that the regressions see, one row per context."""
         with _LOCK:
             self._check_fitted()
-            if self._plain and isinstance(contexts, np.ndarray) and contexts.dtype.kind in "iuf":
-                matrix = np.ascontiguousarray(contexts, float)
-                if matrix.shape[1:] == (self.encoder_.size,) and np.vdot(matrix, matrix) < kernels.LARGEST:
-                    return matrix
             matrix = self.encoder_.encode(contexts)
             self._grow()
             return matrix
@@ -210,8 +200,13 @@ class LinUCB(Model):
         return self.regressions_.counts
 
     @property
+    def coef_(self) -> pd.DataFrame:
+        """Each arm's weights, with a column per feature."""
+        return pd.DataFrame(self.regressions_.weights.T, as_ids(self.arms_), self.encoder_.feature_names())
+
+    @property
     def row_keys_(self) -> Keys:
-        """The key of each round that is remembered, in order."""
+        """The keys of the remembered rounds. They are held in an array that grows without copying."""
         return np.array(getattr(self, "_keys", ()), np.uint64)
 
     @row_keys_.setter
@@ -241,8 +236,7 @@ class LinUCB(Model):
     def _start(self, regressions: Regressions, encoder: ContextEncoder) -> None:
         self.regressions_, self.encoder_, self._plain = regressions, encoder, False
         self.noise_, self.validation_score_ = 1.0, np.nan
-        self.row_keys_ = self.time_keys_ = np.empty(0, np.uint64)
-        self.log_checksums_: list[list[int]] = []
+        self.row_keys_, self.n_remembered_ = np.empty(0, np.uint64), 0
 
     def _check_fitted(self) -> None:
         """A bandit can choose, and be saved, before it has seen anything. It starts here."""
@@ -250,14 +244,26 @@ class LinUCB(Model):
             self._start(self._new_regressions(), ContextEncoder())
 
     def _bonus(self) -> float:
-        if not (isinstance(self.alpha, float) and 0 <= self.alpha < 1e9):
-            check_number("alpha", self.alpha, at_least=0, below=1e9)
+        check_number("alpha", self.alpha, at_least=0, below=1e9)
         return float(self.alpha) * self.noise_
+
+    def _as_plain(self, context: Any) -> np.ndarray | None:
+        """Return a context that needs no encoding as the kernels take it, and any other as None.
+
+        Passing by the encoder makes a round ten times as fast. The kernels check the length and the values.
+        """
+        if not self._plain or (type(context) is not np.ndarray and not isinstance(context, list | tuple)):
+            return None
+        try:
+            vector = np.ascontiguousarray(context, float)
+        except (TypeError, ValueError, OverflowError):
+            return None
+        return vector if vector.ndim == 1 else None
 
     def _encode_one(self, context: Any) -> np.ndarray:
         self._check_fitted()
-        vector = _as_vector(context) if self._plain else None
-        if vector is None or len(vector) != self.encoder_.size or not np.abs(vector).max() < kernels.LARGEST:
+        vector = self._as_plain(context)
+        if vector is None or not kernels.fits(self.regressions_.roots, vector):
             vector = self.encoder_.encode_one(context)
             self._grow()
         return vector
@@ -265,20 +271,17 @@ class LinUCB(Model):
     def _grow(self) -> None:
         """Give the regressions the features that the encoder has gained."""
         if n_new := self.encoder_.size - len(self.regressions_.roots):
-            self._plain = False
-            self.regressions_.add_features(
-                np.zeros(n_new), np.full(n_new, (self.regularization or 1) ** -0.5)
-            )
-        self._plain = self._plain or self.encoder_.plain
+            deviation = (self.regularization or 1) ** -0.5
+            self.regressions_.add_features(np.zeros(n_new), np.full(n_new, deviation))
+        self._plain = self.encoder_.plain
 
-    def _learn(self, matrix: np.ndarray, positions: np.ndarray, log: Log) -> None:
+    def _learn(self, log: Log, matrix: np.ndarray, positions: np.ndarray) -> None:
         self.regressions_.learn(matrix, positions, log.rewards, resolve_jobs(self.n_jobs))
-        keys = kernels.round_keys(matrix, positions, log.rewards)
-        remembered = max(MAX_REMEMBERED_ROUNDS, len(keys))
-        self._keys.frombytes(keys.tobytes())
-        del self._keys[:-remembered]
-        if log.times is not None and not identify_rounds(keys):
-            self.time_keys_ = np.append(self.time_keys_, with_times(keys, log.times))[-remembered:]
+        if len(self._keys) > MAX_REMEMBERED_KEYS:
+            self.row_keys_, self.n_remembered_ = np.empty(0, np.uint64), 0
+        if len(keys := keys_to_remember(replace(log, contexts=self.encoder_.select(log.contexts)))):
+            self._keys.frombytes(keys.tobytes())
+            self.n_remembered_ += len(log)
 
     def _contents(self) -> Contents:
         with _LOCK:  # Other threads may go on learning while the copy is written.
@@ -287,14 +290,3 @@ class LinUCB(Model):
             contents = super()._contents()
             contents.parameters["arms"], contents.state = list(self.arms_), copy.deepcopy(contents.state)
             return contents
-
-
-def _as_vector(context: Any) -> np.ndarray | None:
-    """Return a plain sequence of numbers as the kernels take it, and anything else as None."""
-    if type(context) is not np.ndarray and not isinstance(context, list | tuple):
-        return None
-    try:
-        vector = np.ascontiguousarray(context, float)
-    except (TypeError, ValueError, OverflowError):
-        return None
-    return vector if vector.ndim == 1 else None

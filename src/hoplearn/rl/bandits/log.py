@@ -44,10 +44,8 @@ class Log:
 
     def __post_init__(self) -> None:
         self.arms = as_ids(self.arms)
-        self.contexts = (
-            pd.DataFrame(index=range(len(self))) if self.contexts is None else as_frame(self.contexts)
-        )
-        self.rewards = as_rewards(self.rewards, len(self.arms))
+        self.contexts = as_frame(np.empty((len(self), 0)) if self.contexts is None else self.contexts)
+        self.rewards = as_rewards(self.rewards)
         try:
             if self.propensities is not None:
                 self.propensities = np.asarray(self.propensities, float)
@@ -57,8 +55,9 @@ class Log:
             raise InputError(f"Propensities must be numbers, and times must be dates ({error}).") from None
         if self.available is not None and not isinstance(self.available, np.ndarray):
             self.available = np.fromiter(self.available, object)
-        if len({len(part) for part in self._per_round().values()}) > 1:
-            raise InputError("A log's contexts, arms, rewards and propensities must be equally long.")
+        for name, part in self._per_round().items():
+            if len(part) != len(self):
+                raise InputError(f"There are {len(part):,} {name} for {len(self):,} arms. Give one for each.")
         if self.propensities is not None and not (usable := are_chances(self.propensities)).all():
             raise InputError(f"The propensity of row {usable.argmin() + 1:,} is not above 0 and at most 1.")
 
@@ -66,13 +65,10 @@ class Log:
         return len(self.arms)
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Log":
-        if (
-            isinstance(rows, np.ndarray)
-            and rows.dtype.kind == "i"
-            and len(rows)
-            and (np.diff(rows) == 1).all()
-        ):
-            rows = slice(rows[0], rows[-1] + 1 or None)  # A slice copies nothing.
+        if not isinstance(rows, slice):
+            rows = np.arange(len(self))[rows]
+            if len(rows) and (np.diff(rows) == 1).all():
+                rows = slice(rows[0], rows[-1] + 1)  # A slice copies nothing.
         parts = self._per_round() | {"contexts": self.contexts.iloc}
         return Log(**{name: part[rows] for name, part in parts.items()}, columns=self.columns)
 
@@ -85,14 +81,14 @@ def are_chances(values: np.ndarray) -> np.ndarray:
     return (values > 0) & (values <= 1)
 
 
-def as_rewards(rewards: ArrayLike, n_rounds: int) -> np.ndarray:
+def as_rewards(rewards: ArrayLike) -> np.ndarray:
     """Return one finite float per round."""
     try:
         values = np.asarray(rewards, float)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"Rewards must be numbers ({error}).") from None
-    if values.shape != (n_rounds,):
-        raise InputError(f"There are {values.size:,} rewards for {n_rounds:,} arms. Give one for each row.")
+    if values.ndim != 1:
+        raise InputError("Give one number as the reward of each round.")
     if not (usable := np.abs(values) < LARGEST).all():
         row = usable.argmin()
         raise InputError(f"A reward must be a finite number, not {values[row]} (row {row + 1:,}).")

@@ -1,95 +1,79 @@
-"""What a policy would have earned, estimated from the log of another."""
+"""What a policy would have earned, estimated from the log of another.
 
-from dataclasses import dataclass, field
-from typing import NamedTuple
+A policy's *evidence* has two numbers per round: a term, whose mean is the policy's value, and a weight, which
+is the policy's chance of the logged arm over the logging policy's.
+"""
+
+from functools import partial
 
 import numpy as np
 from scipy import special
 
 from hoplearn.core.notes import note
-from hoplearn.core.report import Scores
+from hoplearn.evaluation.metrics import Metric
 
 _Z = 1.96
 _SIGNIFICANCE = 1e-3
 _MAX_ROWS_FOR_PROPENSITIES = 50_000
 
 
-class Limits(NamedTuple):
-    """The lowest and the highest reward that can occur."""
-
-    lowest: float
-    highest: float
-
-
-class Expected(NamedTuple):
-    """In each round, a model's reward for the policy's arm and for the logged arm."""
-
-    chosen: np.ndarray
-    logged: np.ndarray
+def replay(weights: np.ndarray, rewards: np.ndarray) -> np.ndarray:
+    """Return the evidence for the weighted mean of the rewards (Li, Chu, Langford and Wang, 2011)."""
+    if not weights.any():
+        return np.column_stack([rewards, weights])
+    mean = np.average(rewards, weights=weights)
+    return np.column_stack([mean + weights / weights.mean() * (rewards - mean), weights])
 
 
-@dataclass(frozen=True)
-class Estimate:
-    """A policy's mean reward, its 95% interval, and how many rounds' worth of evidence it rests on.
+def doubly_robust(weights: np.ndarray, expected: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """Return the evidence for a model's estimate, corrected by its errors (Dudik, Langford and Li, 2011).
 
-    `terms` holds one number per round, and their mean is the value.
+    `expected` is what the model expects of the policy's arms, and `errors` are those on the logged arms.
     """
-
-    value: float
-    low: float
-    high: float
-    effective_sample_size: float
-    terms: np.ndarray = field(repr=False)
-
-    def scores(self) -> Scores:
-        """Return the numbers that a report shows."""
-        return {name: value for name, value in vars(self).items() if name != "terms"}
-
-    def unseen_noise(self) -> float:
-        """Return by how much the interval is wider than the spread of the terms alone would make it."""
-        normal = _Z * self.terms.std() / np.sqrt(len(self.terms))
-        return float(max(self.high - self.value - normal, self.value - self.low - normal, 0))
+    return np.column_stack([expected + weights * errors, weights])
 
 
-def estimate_value(
-    weights: np.ndarray, rewards: np.ndarray, limits: Limits, expected: Expected | None = None
-) -> Estimate:
-    """Estimate a policy's value by replay or, given a model that has not seen these rounds, doubly robustly.
+def value_metrics(lowest: float, highest: float) -> list[Metric]:
+    """Return the scores of a policy's evidence, where rewards lie within these limits."""
+    return [
+        Metric("value", lambda rewards, evidence: float(evidence[:, 0].mean().clip(lowest, highest))),
+        Metric("low", partial(_interval_end, lowest, highest)),
+        Metric("high", partial(_interval_end, highest, lowest)),
+        Metric("effective_sample_size", lambda rewards, evidence: effective_sample_size(evidence[:, 1])),
+    ]
 
-    Replay (Li, Chu, Langford and Wang, 2011) is the weighted mean of the rewards. The doubly robust
-    estimate (Dudik, Langford and Li, 2011) is the model's, corrected by its weighted errors.
+
+def effective_sample_size(weights: np.ndarray) -> float:
+    """Return how many rounds' worth of evidence an estimate with these weights has (Kish, 1965)."""
+    return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0
+
+
+def unseen_noise(metrics: list[Metric], rewards: np.ndarray, evidence: np.ndarray) -> float:
+    """Return by how much the interval is wider than the spread of the terms alone would make it."""
+    value, low, high, _ = (metric.function(rewards, evidence) for metric in metrics)
+    normal = _Z * evidence[:, 0].std() / np.sqrt(len(rewards))
+    return float(max(high - value - normal, value - low - normal, 0))
+
+
+def _interval_end(extreme: float, opposite: float, rewards: np.ndarray, evidence: np.ndarray) -> float:
+    """Return the end of the 95% interval that lies towards one `extreme` of the rewards.
 
     A normal interval is far too narrow where rewards are rare: with no click among the matching rounds,
     it has no width. So each end is computed as though one more matching round had an extreme reward.
-
-    Parameters
-    ----------
-    weights
-        For each round, the policy's chance of the logged arm over the logging policy's.
     """
+    terms, weights = np.ascontiguousarray(evidence.T)
     if not weights.any():
-        terms = rewards if expected is None else expected.chosen
-        return Estimate(float(terms.mean()), limits.lowest, limits.highest, 0.0, terms)
-    if expected is None:
-        mean = np.average(rewards, weights=weights)
-        terms = mean + weights / weights.mean() * (rewards - mean)
-    else:
-        terms = expected.chosen + weights * (rewards - expected.logged)
-    value = float(np.clip(terms.mean(), limits.lowest, limits.highest))
-    typical = float(weights @ weights / weights.sum())
+        return extreme
+    value = terms.mean().clip(min(extreme, opposite), max(extreme, opposite))
+    typical = weights @ weights / weights.sum()
     # Weights average 1 if the log tries all that the policy does. Of the rest, the log says nothing.
     untried = max(0.0, 1 - weights.mean() - 3 * np.sqrt(max(typical - weights.mean(), 0) / len(weights)))
-
-    def end(extreme: float, opposite: float) -> float:
-        # Of rewards with a long tail, such as purchases, take a large one and not the very largest.
-        side, distances = np.sign(extreme - opposite), np.abs(rewards - opposite)
-        large = opposite + side * (distances @ distances / distances.sum()) if distances.any() else extreme
-        more = np.append(terms, value + typical * (large - value))
-        edge = more.mean() + side * _Z * more.std(ddof=1) / np.sqrt(len(more)) + untried * (extreme - value)
-        return float(np.clip(edge, min(value, extreme), max(value, extreme)))
-
-    low, high = end(limits.lowest, limits.highest), end(limits.highest, limits.lowest)
-    return Estimate(value, low, high, float(weights.sum() / typical), terms + (value - terms.mean()))
+    # Of rewards with a long tail, such as purchases, take a large one and not the very largest.
+    side, distances = np.sign(extreme - opposite), np.abs(rewards - opposite)
+    large = opposite + side * (distances @ distances / distances.sum()) if distances.any() else extreme
+    more = np.append(terms, value + typical * (large - value))
+    end = more.mean() + side * _Z * more.std(ddof=1) / np.sqrt(len(more)) + untried * (extreme - value)
+    return float(np.clip(end, min(value, extreme), max(value, extreme)))
 
 
 def choose_method(
@@ -134,9 +118,10 @@ def _looks_uniform(contexts: np.ndarray, arms: np.ndarray, allowed: np.ndarray) 
     surprise, variance = surprise[:, variance > 0], variance[variance > 0]
     if not len(variance):
         return True
-    constant = np.full((len(arms), 1), len(arms) ** -0.5)
-    basis, sizes, _ = np.linalg.svd(contexts - contexts.mean(axis=0), full_matrices=False)
-    for directions in (constant, basis[:, sizes > 1e-6 * max(1, sizes.max())]):
+    constant, centered = np.full((len(arms), 1), len(arms) ** -0.5), contexts - contexts.mean(axis=0)
+    sizes, axes = np.linalg.eigh(centered.T @ centered)
+    varies = sizes > 1e-12 * max(1, sizes.max())
+    for directions in (constant, centered @ (axes[:, varies] / np.sqrt(sizes[varies]))):
         statistic = ((directions.T @ surprise) ** 2 / variance).sum() * (1 - 1 / len(variance))
         degrees = directions.shape[1] * (len(variance) - 1)
         if degrees and special.chdtrc(degrees, statistic) < _SIGNIFICANCE:

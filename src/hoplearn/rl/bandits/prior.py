@@ -1,6 +1,6 @@
 """How far a bandit's arms may differ from one another, chosen on the last rows of a log."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,8 +8,7 @@ _PENALTIES = (1e4, 2e3, 400.0, 80.0, 16.0, 3.0, 0.5)
 _VALIDATION_SHARE = 0.2
 
 
-@dataclass
-class Prior:
+class Prior(NamedTuple):
     """What is believed of an arm before it has been shown.
 
     Attributes

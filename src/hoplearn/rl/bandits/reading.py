@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple, Unpack
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
@@ -51,14 +51,6 @@ _FLAGS = {"yes", "no", "y", "n", "true", "false", "1", "0"}
 _MAX_ROWS_JUDGED = 5000
 # A pattern counts if it covers this many rows, and this many of them stand out from the others.
 _MIN_ROWS, _MIN_UNUSUAL_ROWS = 20, 5
-
-
-class Requests(NamedTuple):
-    """Contexts to choose for, with each row's available arms and its columns of ids."""
-
-    contexts: pd.DataFrame
-    available: np.ndarray | None
-    ids: pd.DataFrame
 
 
 def read_log(
@@ -114,29 +106,33 @@ def read_log(
     return log[_time_order(table, times, rewards)]
 
 
-def read_requests(
-    source: TableSource, bandit: LinUCB, available: Column | None = None, **options: Unpack[ReadOptions]
-) -> Requests:
-    """Read the columns of context that a bandit has learned from."""
+def decisions_for(
+    bandit: LinUCB,
+    source: TableSource,
+    available: Column | None = None,
+    explore: bool = False,
+    **options: Unpack[ReadOptions],
+) -> pd.DataFrame:
+    """Return a bandit's `LinUCB.decisions` for a table of contexts, after the table's columns of ids."""
     encoder, given = bandit.encoder_, {"available": available}
-    wanted, schema = [*encoder.numbers, *encoder.categories], [replace(ARM, required=False), AVAILABLE]
     options["assume_header"] = options.get("assume_header") is not False
-    expected = [] if encoder.by_position else wanted + expected_names([AVAILABLE], given)
+    expected = [] if encoder.by_position else encoder.names + expected_names([AVAILABLE], given)
     table = read_table(source, expected, **options)
     if encoder.by_position and table.find("0") is None:
-        if table.width != len(wanted):
-            raise table.error(f"the bandit takes {len(wanted)} values per row, and there are {table.width}.")
-        used = list(map(int, wanted))
+        if table.width != (width := len(encoder.names)):
+            raise table.error(f"the bandit takes {width} values per row, and there are {table.width}.")
+        used = list(map(int, encoder.names))
     else:
-        used = [table.column(name) for name in wanted]
+        used = [table.column(name) for name in encoder.names]
+    schema = [replace(ARM, required=False), AVAILABLE]
     found = find_columns(table, schema, given, bandit.columns_, uses_rest=True)
     if available is None:
         _release_flags(found, as_ids(bandit.arms_))
     ids = [at for at in found.rest if _is_id(table.names[at])]
     note_unused(table, [at for at in (*found.positions.get("arm", ()), *found.rest) if at not in used + ids])
-    contexts = _contexts(table, used, used[: len(encoder.numbers)]).set_axis(wanted, axis=1)
+    contexts = _contexts(table, used, used[: len(encoder.numbers)]).set_axis(encoder.names, axis=1)
     passed_on = pd.DataFrame({table.names[at]: table.text(at) for at in ids}, contexts.index)
-    return Requests(contexts, _offers(found), passed_on)
+    return passed_on.join(bandit.decisions(contexts, _offers(found), explore))
 
 
 def _time_order(table: Table, times: pd.Index | None, rewards: np.ndarray) -> np.ndarray:
@@ -216,9 +212,7 @@ def _propensities(found: Columns) -> np.ndarray | None:
     chances = found.table.numbers(found["propensity"])
     if not (usable := are_chances(chances)).all():
         row = int(usable.argmin())
-        raise found.table.error(
-            f"the propensity {chances[row]:g} is not a chance above 0 and at most 1.", row
-        )
+        raise found.table.error(f"the propensity {chances[row]:g} is not above 0 and at most 1.", row)
     return chances
 
 

@@ -14,7 +14,6 @@ from hoplearn.core.threads import run_ranges, run_threads
 from hoplearn.graph.ids import as_ids, locate
 from hoplearn.rl.bandits import kernels
 from hoplearn.rl.bandits.prior import rows_by_arm
-from hoplearn.rl.updates import greedy_actions
 
 _CELLS_AT_ONCE = 2**17
 
@@ -84,16 +83,28 @@ class Regressions:
         self.roots = self._untried(len(self.arms))
         self.roots[: len(old), :, [*range(len(old)), -1]] = old
 
+    def offered(self, available: Any) -> list[Any]:
+        """Return the arms on offer as a list. None stands for all."""
+        if available is None:
+            listed = self.arms
+        else:
+            alone = isinstance(available, str) or not isinstance(available, Iterable)
+            listed = [available] if alone else list(available)
+            if listed and isinstance(listed[0], bool | np.bool_):
+                raise InputError("Give the available arms by name, not as a mask.")
+        if not listed:
+            raise InputError("No arm is available. Name at least one.")
+        return listed
+
     def mask(self, available: Any, n_rows: int) -> np.ndarray:
         """Return rows x arms, for None, for one list of arms, or for a list of arms for each row."""
-        if available is None and self.arms:
-            return np.broadcast_to(True, (n_rows, len(self.arms)))
-        listed = [] if available is None else listed_arms(available)
-        per_row = len(listed) > 0 and isinstance(listed[0], list | tuple | set | np.ndarray)
+        listed = self.offered(available)
+        per_row = available is not None and isinstance(listed[0], list | tuple | set | np.ndarray)
         if per_row and len(listed) != n_rows:
             raise InputError(f"There are {len(listed):,} lists of available arms for {n_rows:,} contexts.")
         offers = listed if per_row else [listed]
-        positions = self.locate(as_ids(listed_arms(arm for offer in offers for arm in offer)))
+        arms = self.offered(arm for offer in offers for arm in offer) if per_row else listed
+        positions = self.locate(as_ids(arms))
         mask = np.zeros((len(offers), len(self.arms)), bool)
         mask[np.repeat(np.arange(len(offers)), list(map(len, offers))), positions] = True
         if not (some := mask.any(axis=1)).all():
@@ -110,11 +121,9 @@ class Regressions:
             rows, expected = slice(start, stop), contexts[start:stop] @ weights
             if alpha:
                 bounds = kernels.bounds_in_contexts(self.roots, contexts[rows], alpha)
-                chosen[rows] = _taking_turns(bounds, mask[rows], start)
-            elif mask[rows].all():  # Loading a first kernel would add a tenth to the time of `predict`.
-                chosen[rows] = expected.argmax(axis=1)
+                chosen[rows] = _taking_turns(np.where(mask[rows], bounds, -np.inf), start)
             else:
-                chosen[rows] = greedy_actions(expected, mask[rows])
+                chosen[rows] = best_available(expected, mask[rows])
             rewards[rows] = expected[np.arange(stop - start), chosen[rows]]
 
         run_ranges(choose_rows, len(contexts), threads, max(1, _CELLS_AT_ONCE // len(self.arms)))
@@ -135,15 +144,6 @@ class Regressions:
         return np.ascontiguousarray(np.repeat(one[:, None], n_arms, axis=1))
 
 
-def listed_arms(available: Any) -> list[Any]:
-    """Return the arms on offer as a list."""
-    alone = isinstance(available, str) or not isinstance(available, Iterable)
-    listed = [available] if alone else list(available)
-    if listed and isinstance(listed[0], bool | np.bool_):
-        raise InputError("Give the available arms by name, not as a mask.")
-    return listed
-
-
 def require_room(n_arms: int, n_features: int) -> None:
     """Refuse a bandit that cannot fit in memory."""
     job = f"A bandit with {n_arms:,} arms and {n_features:,} features"
@@ -151,11 +151,13 @@ def require_room(n_arms: int, n_features: int) -> None:
     require_memory(needed, job, "Use fewer columns of context, or fewer arms.")
 
 
-def _taking_turns(bounds: np.ndarray, mask: np.ndarray, first_row: int) -> np.ndarray:
-    """Return each row's best available arm. Where several tie, the row's number picks among them."""
-    best = greedy_actions(bounds, mask)
-    tied = mask & (bounds == bounds[np.arange(len(best)), best, None])
-    rows = np.flatnonzero(tied.sum(axis=1) > 1)
-    turns = (first_row + rows) % tied[rows].sum(axis=1)
-    best[rows] = (tied[rows].cumsum(axis=1) > turns[:, None]).argmax(axis=1)
-    return best
+def best_available(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """Return each row's first available arm of highest value."""
+    return np.where(mask, values, -np.inf).argmax(axis=1)
+
+
+def _taking_turns(bounds: np.ndarray, first_row: int) -> np.ndarray:
+    """Return each row's best arm. Where several tie, the row's number picks among them."""
+    rows, arms = np.nonzero(bounds == np.take_along_axis(bounds, bounds.argmax(axis=1)[:, None], axis=1))
+    n_tied = np.bincount(rows)
+    return arms[n_tied.cumsum() - n_tied + (first_row + np.arange(len(bounds))) % n_tied]
