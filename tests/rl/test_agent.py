@@ -25,15 +25,15 @@ def test_training_stops_after_a_number_of_episodes(agent):
 
 
 @pytest.mark.parametrize("agent", AGENTS)
-def test_fine_tuning_takes_new_data_and_forgets_the_old_best_policy(agent, tmp_path):
-    rising, falling = (
-        100 * np.exp(drift * np.arange(200) + np.arange(200) % 2 / 500) for drift in (0.01, -0.01)
-    )
-    agent = clone(agent).fit("trading", 4_352, data=rising)
-    assert agent.validation_score_ > 0.2
-    agent.fine_tune(agent.environment_.rebuild(data=falling), 512).save(tmp_path / "a.hop")
-    assert agent.steps_ == 4_864 and agent.validation_score_ <= 0
-    assert hl.load(tmp_path / "a.hop").fit("trading", 5_120, resume=True, data=falling).steps_ == 5_120
+def test_a_refit_learns_from_new_data_and_resumes_as_if_it_had_not_happened(agent, tmp_path):
+    days = np.arange(200)
+    rising, falling = (100 * np.exp(drift * days + days % 2 / 500) for drift in (0.01, -0.01))
+    scored = clone(agent).fit("trading", 4_352, data=rising)
+    refitted = scored.refitted(scored.environment_.rebuild(data=falling))
+    assert refitted.steps_ == 5_222 and refitted.validation_score_ <= 0 < scored.validation_score_
+    refitted.save(tmp_path / "a.hop")
+    resumed = hl.load(tmp_path / "a.hop").fit("trading", 5_000, resume=True, data=rising)
+    assert resumed.history_.equals(clone(agent).fit("trading", 5_000, data=rising).history_)
 
 
 @pytest.mark.parametrize("agent", AGENTS)

@@ -29,9 +29,19 @@ def test_an_agent_plays_the_same_in_its_fast_form_as_step_by_step(agent, name):
 @pytest.mark.parametrize("name", ["flappy", "inventory", "maze"])
 def test_the_random_policy_meets_the_same_draws_compiled_and_step_by_step(name):
     env = make_env(name)
-    traced = rollout(env, None, 3, 7, 50, trajectories=True)
-    assert_same(rollout(env, None, 3, 7, 50), traced)
-    assert [trajectory.rewards.sum() for trajectory in traced.trajectories] == pytest.approx(traced.returns)
+    compiled, wrapped = (rollout(one, None, 3, 7, 50) for one in (env, gym.Wrapper(env)))
+    assert (compiled.returns.tolist(), compiled.lengths.tolist()) == (
+        wrapped.returns.tolist(),
+        wrapped.lengths.tolist(),
+    )
+
+
+@pytest.mark.parametrize("agent", [hl.QLearning(random_state=0), hl.DQN(hidden=8, random_state=0)])
+def test_trajectories_are_the_same_on_every_path(agent):
+    agent, env = agent.fit("pricing", 500), make_env("pricing")
+    fast, slow = (rollout(env, one, 3, 7, trajectories=True) for one in (agent, OnlyPredict(agent.predict)))
+    np.testing.assert_equal([*map(tuple, fast.trajectories)], [*map(tuple, slow.trajectories)])
+    assert [trajectory.rewards.sum() for trajectory in fast.trajectories] == pytest.approx(fast.returns)
 
 
 def test_more_episodes_than_copies_keep_their_seeds():
@@ -45,7 +55,6 @@ def test_a_trajectory_by_hand():
     (trajectory,) = rollout(
         env, TablePolicy.from_actions(env, np.ones(3, int)), 1, 0, trajectories=True
     ).trajectories
-    assert (trajectory.observations, trajectory.actions.tolist()) == ([0, 1], [1, 1])
     assert (trajectory.rewards.tolist(), trajectory.states.tolist()) == ([0, 1], [[1], [2]])
 
 

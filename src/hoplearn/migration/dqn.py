@@ -44,6 +44,7 @@ def migrate(contents: Contents) -> None:
         "layout": Record(
             "network layout", {"shape": layout["shape"], "n_actions": layout["n_actions"]} | graph
         ),
+        "before_refit": None,
         "own_network": course["own_network"],
     }
 

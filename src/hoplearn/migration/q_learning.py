@@ -25,6 +25,7 @@ def migrate(contents: Contents) -> None:
         "goal": Record("training goal", plan),
         "best": _evaluated_policy(_sparse_rows(old["q_table"]), old["validation_score"], old["gap"]),
         "checkpoint": _training_checkpoint(progress, learner),
+        "before_refit": None,
         "tie_break_action": old["resting_action"],
     }
 

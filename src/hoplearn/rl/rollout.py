@@ -1,19 +1,19 @@
 """Playing whole episodes with a fixed policy. Under one seed, every policy meets the same draws."""
 
 import contextlib
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import gymnasium as gym
 import numpy as np
-from numpy.typing import ArrayLike
 
 from hoplearn.core.compiled import kernel
 from hoplearn.core.errors import InputError
 from hoplearn.core.streams import new_stream, random_legal
-from hoplearn.core.threads import run_threads
+from hoplearn.core.threads import run_ranges
 from hoplearn.envs.adapter import GymAdapter, Policy
 from hoplearn.envs.base import CompiledEnv
 from hoplearn.envs.batch import Copies, episode_seeds, make_copies
@@ -24,15 +24,13 @@ from hoplearn.envs.spaces import ObservationChecker
 from hoplearn.rl.updates import masked_argmax
 
 _MAX_COPIES = 128
-# Shorter episodes are not worth handing to another thread.
-_LONG_EPISODE = 20_000
+# Compiled episodes are handed to a thread in groups that can take about this many steps.
+_STEPS_PER_CALL = 500_000
 
 
 class Trajectory(NamedTuple):
-    """One episode, with a row per step. ``states`` are a compiled environment's own, after each step."""
+    """The reward of each step of one episode, and a compiled environment's ``state`` after it."""
 
-    observations: list[Any]
-    actions: np.ndarray
     rewards: np.ndarray
     states: np.ndarray
 
@@ -125,7 +123,7 @@ def rollout(
     max_steps
         Where to stop an episode. Default: the environment's time limit, or else its cap.
     trajectories
-        Whether to keep every step. This needs a policy with ``predict``, or None.
+        Whether to keep every step. A bare `BatchPolicy` cannot.
 
     Examples
     --------
@@ -135,15 +133,16 @@ def rollout(
     [5, 5]
     """
     seeds = episode_seeds(seed, episodes)
-    if isinstance(policy, HasPolicy) and not trajectories:
-        policy = policy.policy_for(env)
+    if isinstance(policy, HasPolicy):
+        faster = policy.policy_for(env)
+        policy = policy if trajectories and isinstance(faster, BatchPolicy) else faster
     if isinstance(policy, BatchPolicy):
         copies = policy.make_copies(env, min(episodes, _MAX_COPIES))
         with policy.context():
             return _play_batched(copies, policy, seeds, max_steps)
     simulator = simulator_for(env)
-    if isinstance(simulator, CompiledEnv) and isinstance(policy, TablePolicy | None) and not trajectories:
-        return _play_compiled(simulator, policy, seeds, max_steps)
+    if isinstance(simulator, CompiledEnv) and isinstance(policy, TablePolicy | None):
+        return _play_compiled(simulator, policy, seeds, max_steps, trajectories)
     return _play_stepwise(env, simulator, policy, seeds, max_steps, trajectories)
 
 
@@ -163,8 +162,8 @@ def legal_mask(action_mask: Any, n_actions: int) -> np.ndarray:
 def _episode(
     reset: Any, step: Any, observe: Any, discretize: Any, arrays: Any, table: Any, limit: int
 ) -> tuple[float, int, bool, bool]:
-    """Play greedily from a table, or at random if it is empty."""
-    data, state, observation, mask, rng, policy_rng = arrays
+    """Play greedily from a table, or at random if it is empty. Fill in the log unless that is empty."""
+    data, state, observation, mask, rng, policy_rng, log = arrays
     values, bins, tie_break_action = table
     reset(data, state, rng)
     total, length, terminated, truncated = 0.0, 0, False, False
@@ -175,34 +174,48 @@ def _episode(
         else:
             action = random_legal(mask, policy_rng)
         reward, _, terminated, truncated = step(data, state, action, rng)
+        if len(log):
+            log[length, 0] = reward
+            for field, value in enumerate(state):
+                log[length, 1 + field] = value
         total += reward
         length += 1
     return total, length, terminated, truncated
 
 
 @kernel
-def _seeded_episode(
-    kernels: Any, data: np.ndarray, sizes: tuple[int, int, int], table: Any, seed: int, limit: int
-) -> tuple[float, int, bool, bool]:
-    state, observation, mask = np.zeros(sizes[0]), np.empty(sizes[1]), np.ones(sizes[2], np.bool_)
-    arrays = data, state, observation, mask, new_stream(seed, 0), new_stream(seed, 1)
-    return _episode(kernels.reset, kernels.step, kernels.observe, kernels.discretize, arrays, table, limit)
+def _episodes(
+    kernels: Any, data: np.ndarray, sizes: Any, table: Any, seeds: np.ndarray, limit: int, logs: np.ndarray
+) -> np.ndarray:
+    results = np.empty((len(seeds), 4))
+    for at, seed in enumerate(seeds):
+        state, observation, mask = np.zeros(sizes[0]), np.empty(sizes[1]), np.ones(sizes[2], np.bool_)
+        arrays = data, state, observation, mask, new_stream(seed, 0), new_stream(seed, 1), logs[at]
+        result = _episode(
+            kernels.reset, kernels.step, kernels.observe, kernels.discretize, arrays, table, limit
+        )
+        results[at, 0], results[at, 1], results[at, 2], results[at, 3] = result
+    return results
 
 
 def _play_compiled(
-    env: CompiledEnv, policy: TablePolicy | None, seeds: np.ndarray, max_steps: int | None
+    env: CompiledEnv, policy: TablePolicy | None, seeds: np.ndarray, max_steps: int | None, keep: bool
 ) -> Episodes:
     limit, sizes = env.max_scored_steps(max_steps), (len(env.state), env.observation_size, env.n_actions)
     table, threads = (np.empty((0, 0)), np.empty(0), -1), 1
     if policy is not None:
-        table = policy.values, policy.bins, policy.tie_break_action
-        threads = policy.threads if limit >= _LONG_EPISODE else 1
-    kernels, data = env.kernels, env.data
-    results = run_threads(
-        lambda seed: _seeded_episode(kernels, data, sizes, table, seed, limit), seeds.tolist(), threads
+        table, threads = (policy.values, policy.bins, policy.tie_break_action), policy.threads
+    kernels, data, logs = (
+        env.kernels,
+        env.data,
+        np.empty((len(seeds), limit if keep else 0, 1 + len(env.state))),
     )
-    returns, lengths, terminated, truncated = zip(*results, strict=True)
-    return _collect(env, returns, lengths, terminated, truncated)
+
+    def play(start: int, stop: int) -> np.ndarray:
+        return _episodes(kernels, data, sizes, table, seeds[start:stop], limit, logs[start:stop])
+
+    results = run_ranges(play, len(seeds), threads, math.ceil(_STEPS_PER_CALL / limit))
+    return _collect(env, np.concatenate(results), logs if keep else [])
 
 
 def _play_batched(copies: Copies, policy: BatchPolicy, seeds: np.ndarray, max_steps: int | None) -> Episodes:
@@ -221,7 +234,7 @@ def _play_batched(copies: Copies, policy: BatchPolicy, seeds: np.ndarray, max_st
                 live = live[~ended]
                 if len(live) == 0:
                     break
-    return _collect(copies.simulator, returns, lengths, terminated, truncated)
+    return _collect(copies.simulator, np.column_stack([returns, lengths, terminated, truncated]), [])
 
 
 def _play_stepwise(
@@ -233,27 +246,26 @@ def _play_stepwise(
     keep: bool,
 ) -> Episodes:
     adapter, limit = GymAdapter(env), simulator.max_scored_steps(max_steps)
-    results, trajectories = [], []
+    results, logs = [], []
     for seed in seeds.tolist():
         adapter.start(seed)
-        rewards, kept = [], []
+        rewards, states = [], []
         for step in adapter.play(policy, limit, seed):
             rewards.append(step.reward)
             if keep:
-                kept.append((step.observation, step.action, simulator.state.copy()))
+                states.append(simulator.state.copy())
         results.append((sum(rewards), len(rewards), step.terminated, step.truncated))
         if keep:
-            observations, actions, states = zip(*kept, strict=True)
-            trajectories.append(
-                Trajectory([*observations], np.array(actions), np.array(rewards), np.array(states))
-            )
-    returns, lengths, terminated, truncated = zip(*results, strict=True)
-    return _collect(simulator, returns, lengths, terminated, truncated)._replace(trajectories=trajectories)
+            logs.append(np.column_stack([rewards, states]))
+    return _collect(simulator, np.array(results, float), logs)
 
 
-def _collect(
-    simulator: Simulator, returns: ArrayLike, lengths: ArrayLike, terminated: ArrayLike, truncated: ArrayLike
-) -> Episodes:
-    returns, lengths, terminated = np.asarray(returns), np.asarray(lengths), np.asarray(terminated)
-    capped = ~(terminated | np.asarray(truncated) | (lengths == simulator.time_limit))
-    return Episodes(returns, simulator.scores(returns, terminated), lengths, capped, [])
+def _collect(simulator: Simulator, results: np.ndarray, logs: Iterable[np.ndarray]) -> Episodes:
+    """Take rows of return, length, terminated and truncated, and logs with rows of reward and state."""
+    returns, lengths = results[:, 0].copy(), results[:, 1].astype(int)
+    terminated, truncated = results[:, 2] > 0, results[:, 3] > 0
+    capped = ~(terminated | truncated | (lengths == simulator.time_limit))
+    trajectories = [
+        Trajectory(log[:length, 0], log[:length, 1:]) for log, length in zip(logs, lengths, strict=False)
+    ]
+    return Episodes(returns, simulator.scores(returns, terminated), lengths, capped, trajectories)

@@ -157,10 +157,11 @@ class DQN(Agent[Weights, DQNState]):
         """
         self._check_fitted()
         if resumable is None:
-            resumable = not (self.reached_target_ or self.steps_ == self._config.steps)
+            steps = self.steps_ if self._before_refit is None else self._before_refit["steps"]
+            resumable = not (self.reached_target_ or steps == self._config.steps)
         agent = copy.copy(self)
         if not resumable:
-            agent._checkpoint = None
+            agent._checkpoint = agent._before_refit = None
         Model.save(agent, path)
 
     def _check_parameters(self) -> None:
