@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hoplearn as hl
+from hoplearn.core.notes import collect_notes
 from hoplearn.graph.ids import locate
 from hoplearn.graph.layout import central_nodes, stress_layout
 
@@ -37,8 +38,17 @@ def test_dataframes_of_edges_and_of_adjacency():
     matrix = pd.DataFrame([[2, 0], [0, 2]], index=["a", "b"], columns=["b", "a"])
     for frame in (matrix, pd.DataFrame([("a", "b", 2)])):
         assert hl.as_graph(frame).to_edges().to_numpy().tolist() == [["a", "b", 2]]
-    with pytest.raises(hl.InputError, match="'x' in column 'weight' is not a number"):
+    with pytest.raises(hl.InputError, match="Weights must be numbers.*'x'"):
         hl.as_graph(pd.DataFrame({"source": [1], "target": [2], "weight": ["x"]}))
+
+
+def test_a_dataframes_weights_need_a_usual_name_or_no_names_at_all():
+    frame = pd.DataFrame({"payer": ["a", "b"], "payee": ["b", "c"], "amount": [2, -3]})
+    with collect_notes() as notes:
+        assert not hl.as_graph(frame).weighted
+    assert notes == ["the DataFrame: columns not used: 'amount'."]
+    for named in (frame.assign(weight=[4, 5]), pd.DataFrame([("a", "b", 4), ("b", "c", 5)])):
+        assert hl.as_graph(named).to_edges()["weight"].tolist() == [4, 5]
 
 
 def test_arrays_for_pytorch_geometric():

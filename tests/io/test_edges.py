@@ -400,6 +400,8 @@ def test_threads_number_ids_as_one_does(monkeypatch):
         "New York San Diego\nBoston Albany\nAlbany Newark\n",
         "student,teacher\ndoctor,nurse\ncat,dog\nsalt,pepper\n",
         "child,toy\ndoctor,nurse\ncat,dog\n",
+        "Name,Door\nCity,Team\nCity,Page\nSalt,Team\n",
+        "source,river,3\nlake,sea,2\nsea,rain,5\n",
     ],
 )
 def test_a_first_edge_is_not_dropped_as_a_title_or_a_header(content):
@@ -412,6 +414,10 @@ def test_a_first_edge_is_not_dropped_as_a_title_or_a_header(content):
     [
         (f"wer,wen\n{FRIENDS}", "'wer, wen'"),
         (f"Student,Teacher\n{FRIENDS}", "'Student, Teacher'"),
+        ("student,teacher\n1,2\n2,3\n", "'student, teacher'"),
+        (f"student,teacher\n{FRIENDS}", "'student, teacher'"),
+        (f"student,teacher\n{FRIENDS.lower()}", "'student, teacher'"),
+        ("parent,child\nanimal,dog\nplant,tree\n", "'parent, child'"),
         (f"Zoe\n{FRIENDS}", "'Zoe'"),
         ("The friends in my class\n1 2\n2 3\n", "'The friends in my class'"),
     ],

@@ -10,9 +10,10 @@ import pandas as pd
 import scipy.sparse as sp
 
 from hoplearn.core.errors import InputError
+from hoplearn.core.notes import note
 from hoplearn.core.wording import examples
 from hoplearn.graph import merging, names
-from hoplearn.graph.ids import as_ids, in_node_order, locate_all
+from hoplearn.graph.ids import as_ids, in_node_order, locate_all, spelled_alike
 
 
 @dataclass(frozen=True)
@@ -255,51 +256,6 @@ class Graph:
         return f"Graph({self.n_nodes:,} nodes, {self.n_edges:,} edges, {kind})"
 
 
-def as_graph(graph: Any, costs: bool = False) -> Graph:
-    """Return a `Graph` for a Graph, a networkx graph, a square matrix or a DataFrame of edges.
-
-    A DataFrame whose rows and columns have the same names is an adjacency matrix. Any other is read
-    as a file would be. See `Graph.from_positions` for ``costs``.
-    """
-    if isinstance(graph, Graph):
-        return graph
-    if sp.issparse(graph) or isinstance(graph, np.ndarray):
-        return Graph(graph)
-    if isinstance(graph, pd.DataFrame) and graph.shape[1] >= 2:
-        return _from_frame(graph, costs)
-    if hasattr(graph, "is_multigraph"):
-        return _from_networkx(graph, costs)
-    raise InputError(
-        f"Expected a Graph, a networkx graph, a SciPy matrix or a DataFrame of edges, not a "
-        f"{type(graph).__name__}. Read a file with hoplearn.read_graph."
-    )
-
-
-def _from_frame(frame: pd.DataFrame, costs: bool) -> Graph:
-    if frame.empty:
-        return Graph.from_edges([], [])
-    may_be_edges = isinstance(frame.columns, pd.RangeIndex) and frame.shape[1] <= 3
-    if len(frame) == frame.shape[1] and not may_be_edges and set(frame.index) == set(frame.columns):
-        return Graph(_as_weights(frame[frame.index], frame.size).reshape(frame.shape), frame.index)
-    from hoplearn.io.graphs import read_graph  # The one import from a higher layer: tables have one reader.
-
-    # The index of a table of edges only labels its rows.
-    return read_graph(frame.reset_index(drop=True), costs=costs)
-
-
-def _from_networkx(graph: Any, costs: bool) -> Graph:
-    edges = list(graph.edges(data=True))
-    present = {name for edge in edges for name in edge[2]}
-    name = next((name for name in ("weight", *(names.COST if costs else ())) if name in present), None)
-    weights = None if name is None else [edge[2].get(name, 1) for edge in edges]
-    positions = {node: at for at, node in enumerate(graph)}
-    rows, columns = (np.array([positions[edge[end]] for edge in edges], np.int64) for end in (0, 1))
-    data = pd.DataFrame([attributes for _, attributes in graph.nodes(data=True)])
-    return Graph.from_positions(
-        list(graph), rows, columns, weights, directed=graph.is_directed(), node_data=data, costs=costs
-    )
-
-
 def _as_weights(weights: Any, count: int) -> np.ndarray:
     try:
         return np.asarray(weights, np.float64).reshape(count)
@@ -323,3 +279,88 @@ def _check_weights(
         )
         error.edge = edge
         raise error
+
+
+def as_graph(graph: Any, costs: bool = False) -> Graph:
+    """Return a `Graph` for a Graph, a networkx graph, a square matrix or a DataFrame of edges.
+
+    A DataFrame whose rows and columns have the same names is an adjacency matrix. In any other, the ends
+    are found by their usual names, else by position. Weights need a usual name, unless the columns have no
+    names: then they are the third. See `Graph.from_positions` for ``costs``.
+    """
+    if isinstance(graph, Graph):
+        return graph
+    if sp.issparse(graph) or isinstance(graph, np.ndarray):
+        return Graph(graph)
+    if isinstance(graph, pd.DataFrame) and graph.shape[1] >= 2:
+        return _from_matrix_frame(graph) if _is_matrix(graph) else _from_edge_frame(graph, costs)
+    if hasattr(graph, "is_multigraph"):
+        return _from_networkx(graph, costs)
+    raise InputError(
+        f"Expected a Graph, a networkx graph, a SciPy matrix or a DataFrame of edges, not a "
+        f"{type(graph).__name__}. Read a file with hoplearn.read_graph."
+    )
+
+
+def _is_matrix(frame: pd.DataFrame) -> bool:
+    if len(frame) != frame.shape[1] or set(frame.index) != set(frame.columns):
+        return False
+    if len(frame) > 3 or not isinstance(frame.columns, pd.RangeIndex):
+        return True
+    if len(frame) < 3 or any(dtype.kind not in "biuf" for dtype in frame.dtypes):
+        return False
+    # Three rows of three numbers may be three weighted edges too.
+    cells = frame.to_numpy(float)
+    if not cells.diagonal().any() or (cells[:, :2] % 1).any():
+        return True
+    if (cells == cells.T).all() or not cells[:, 2].all():
+        raise InputError(
+            "This DataFrame may be a matrix or a list of edges. Pass frame.to_numpy() for a matrix, "
+            "or name the columns source, target and weight."
+        )
+    return False
+
+
+def _from_matrix_frame(frame: pd.DataFrame) -> Graph:
+    try:
+        cells = frame[frame.index].to_numpy(np.float64)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"An adjacency matrix must hold only numbers ({error}).") from None
+    return Graph(cells, frame.index)
+
+
+def _from_edge_frame(frame: pd.DataFrame, costs: bool) -> Graph:
+    header = list(frame.columns)
+    ends = names.find_ends(header)
+    weight = names.find_name(header, (*names.COST, *names.WEIGHT) if costs else names.WEIGHT)
+    if isinstance(frame.columns, pd.RangeIndex) and len(header) > 2 and frame.dtypes.iloc[2].kind in "iuf":
+        weight = 2
+    free = [at for at in range(len(header)) if at not in (*ends, weight)]
+    about_edges = set(map(names.key, names.NOT_ENDS))
+    if len(free) > 2 and all(dtype.kind == "O" for dtype in frame.dtypes.iloc[free[1:3]]):
+        about_edges.add("id")  # Before two columns of names, it numbers the edges.
+    spare = iter(sorted(free, key=lambda at: names.key(header[at]) in about_edges))
+    source, target = (next(spare, None) if at is None else at for at in ends)
+    if source is None or target is None:
+        raise InputError(f"Edges need two columns of ids, such as source and target, not {examples(header)}.")
+    if unused := [header[at] for at in spare]:
+        note(f"columns not used: {examples(unused, 12)}.", file="the DataFrame")
+    sources, targets = spelled_alike([as_ids(frame.iloc[:, at]) for at in (source, target)])
+    graph = Graph.from_edges(sources, targets, None if weight is None else frame.iloc[:, weight], costs=costs)
+    if not isinstance(frame.columns, pd.RangeIndex):
+        found = {"source": source, "target": target, "weight": weight}
+        graph.columns = {role: [str(header[at])] for role, at in found.items() if at is not None}
+    return graph
+
+
+def _from_networkx(graph: Any, costs: bool) -> Graph:
+    edges = list(graph.edges(data=True))
+    present = {name for edge in edges for name in edge[2]}
+    name = next((name for name in ("weight", *(names.COST if costs else ())) if name in present), None)
+    weights = None if name is None else [edge[2].get(name, 1) for edge in edges]
+    positions = {node: at for at, node in enumerate(graph)}
+    rows, columns = (np.array([positions[edge[end]] for edge in edges], np.int64) for end in (0, 1))
+    data = pd.DataFrame([attributes for _, attributes in graph.nodes(data=True)])
+    return Graph.from_positions(
+        list(graph), rows, columns, weights, directed=graph.is_directed(), node_data=data, costs=costs
+    )

@@ -80,6 +80,17 @@ def in_node_order(codes: np.ndarray, ids: pd.Index) -> tuple[np.ndarray, pd.Inde
     return places[codes], ids[order].rename(None)
 
 
+def spelled_alike(columns: list[pd.Index]) -> list[pd.Index]:
+    """Turn whole numbers into text where another column has them so: pandas types each column by itself."""
+    texts = [ids for ids in columns if ids.inferred_type == "string"]
+    return [
+        ids.astype("str")
+        if ids.dtype.kind in "iu" and any(ids.astype("str").isin(other).any() for other in texts)
+        else ids
+        for ids in columns
+    ]
+
+
 def spelled(ids: pd.Index) -> pd.Index:
     """Return ids as text, in the one spelling by which they join."""
     if ids.dtype.kind in "iu":

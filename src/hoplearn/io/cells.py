@@ -13,10 +13,11 @@ from pyarrow import csv
 from hoplearn.core.files import PathLike
 from hoplearn.core.wording import count
 from hoplearn.io import separators
-from hoplearn.io.grid import Grid, as_mask, matches
+from hoplearn.io.codes import matches
 from hoplearn.io.options import MAX_COLUMNS, ReadOptions
 from hoplearn.io.separators import BLANKS, NONE
 from hoplearn.io.sources import Source, open_source
+from hoplearn.io.table import Table
 
 Rows = tuple[pa.ListArray, NDArray[np.int64]]
 _LINE = re.compile(rb"([^\r\n]*)(?:\r\n|\r|\n|\Z)")
@@ -24,62 +25,55 @@ _PREAMBLE = re.compile(rb"(?:[\r\n]++|[#%]++(?: [^\r\n]*+)?[\r\n])*+")
 _BREAK = r"\r\n|\r|\n"
 _COMMENT = r"\s*(?:[#%]+(?:\s.*)?|```\w*\s*)"
 _BLOCK = 2**24
+# Unicode reserves these characters for a program's own use. They stand in for those inside quotes.
+_STAND_INS = "\ufdd0\ufdd1\ufdd2\ufdd3\ufdd4"
+_WAS_QUOTED = "\ufdd5"
 
 
 class _Text:
     """A text table's bytes, with its separator and the place where its rows start."""
 
     def __init__(self, source: Source, expected: Set[str], options: ReadOptions) -> None:
-        self.source = source
-        self.data = source.to_utf8(options.get("encoding"))
+        self.source, self.data = source, source.to_utf8(options.get("encoding"))
         self.start, self.line = 0, 1
         self.comments: list[str] = []
         while self.line <= (options.get("skip_rows") or 0) and self.start < len(self.data):
-            self.advance()
+            self._advance()
         given = options.get("separator")
-        if declared := re.fullmatch(r'"?sep=(.)"?', self.peek(), re.IGNORECASE):
-            given = given or declared[1]
-            self.advance()
-        first = _PREAMBLE.match(self.data, self.start).end()  # type: ignore[union-attr]
+        if declared := re.fullmatch(rb'(?i)"?sep=(.)"?', self._peek()[1]):
+            given = given or declared[1].decode()
+            self._advance()
+        first = self._peek(_PREAMBLE).end()
         sample = separators.sample_lines(self.data[first : first + 2**22])
-        self.separator = (
-            separators.named_separator(given) if given else separators.find_separator(sample, expected)
-        )
-        if self.separator == separators.COLONS:
-            self.data = self.data[: self.start] + self.data[self.start :].replace(
-                b"::", self.separator.encode()
-            )
-            sample = [line.replace("::", self.separator) for line in sample]
-        self.width = separators.usual_width(sample, self.separator)
-        # A quote in tab-separated text is often just a quote.
-        self.plain_quotes = b'"' not in self.data or self._is_strict_csv()
-        self.quoting = b'"' in self.data and (
-            self.plain_quotes or self.separator not in ("\t", separators.COLONS)
-        )
-        while self.start < len(self.data) and self._is_preamble(line := self.peek().strip()):
+        found = separators.named_separator(given) if given else separators.find_separator(sample, expected)
+        self.separator, self.width = found, separators.usual_width(sample, found)
+        while self.start < len(self.data) and self._is_preamble(line := self._peek()[1].decode().strip()):
             self.comments += [line] if line else []
-            self.advance()
+            self._advance()
+        self.mark = found
+        if found == "::":  # Arrow splits at one character only.
+            self.mark, self.data, self.start = "\x01", self.data[self.start :].replace(b"::", b"\x01"), 0
+        self.is_strict = b'"' not in self.data or self._is_strict_csv()
+        # A quote in tab-separated text is often just a quote.
+        self.quoting = b'"' in self.data and (self.is_strict or found not in ("\t", "::"))
 
-    def peek(self) -> str:
-        return self._match()[1].decode()
-
-    def advance(self) -> None:
-        self.start, self.line = self._match().end(), self.line + 1
-
-    def _match(self) -> re.Match[bytes]:
-        match = _LINE.match(self.data, self.start)
+    def _peek(self, pattern: re.Pattern[bytes] = _LINE) -> re.Match[bytes]:
+        match = pattern.match(self.data, self.start)
         assert match is not None
         return match
+
+    def _advance(self) -> None:
+        self.start, self.line = self._peek().end(), self.line + 1
 
     def _is_preamble(self, line: str) -> bool:
         """Tell a comment from a row whose first id starts with a hash or percent sign."""
         if not line or re.fullmatch(_COMMENT, line):
             return True
-        return line[0] in "#%" and separators.cell_count(line, self.separator) != self.width
+        return line[0] in "#%" and len(separators.split(line, self.separator)) != self.width
 
     def _is_strict_csv(self) -> bool:
         """Tell whether every quoted cell is closed. Arrow would swallow rows otherwise."""
-        mark = f"\\x{ord(self.separator):02x}\\r\\n"
+        mark = f"\\x{ord(self.mark):02x}\\r\\n"
         cell = f'(?:"(?:[^"]|"")*"| *(?:[^ "{mark}][^{mark}]*)?)'
         ends = pa.py_buffer(np.array([self.start, len(self.data)], dtype=np.int64))
         whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, ends, pa.py_buffer(self.data)])
@@ -87,7 +81,7 @@ class _Text:
 
     def regular_columns(self) -> tuple[list[pa.ChunkedArray], NDArray[np.int64]] | None:
         """Return the columns and the rows' lines, or None unless all rows are equally wide."""
-        if self.separator in (BLANKS, NONE) or (self.quoting and not self.plain_quotes):
+        if self.separator in (BLANKS, NONE) or (self.quoting and not self.is_strict):
             return None
         names = [str(number) for number in range(self.width)]
         try:
@@ -95,7 +89,7 @@ class _Text:
                 pa.py_buffer(self.data)[self.start :],
                 csv.ReadOptions(column_names=names, block_size=_BLOCK),
                 csv.ParseOptions(
-                    delimiter=self.separator,
+                    delimiter=self.mark,
                     quote_char='"' if self.quoting else False,
                     newlines_in_values=self.quoting,
                     ignore_empty_lines=False,
@@ -112,65 +106,59 @@ class _Text:
 
     def blocks(self) -> tuple[list[pa.ListArray], NDArray[np.int64]]:
         """Return blocks of rows of any width, and the line of each row."""
-        split = self._quoted_rows() if self.quoting else self._plain_rows()
-        blocks = [self._without_comments(*block) for block in split]
+        blocks = list(self._split(self._unquoted() if self.quoting else self.data[self.start :]))
         if not blocks:
             raise self.source.error("the file holds no rows.")
         return [cells for cells, _ in blocks], np.concatenate([lines for _, lines in blocks])
 
-    def _plain_rows(self) -> Iterator[Rows]:
-        start, line = self.start, self.line
-        while start < len(self.data):
-            end = self.data.find(b"\n", start + _BLOCK) + 1 or len(self.data)
-            block = self.data[start:end].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    def _split(self, data: bytes) -> Iterator[Rows]:
+        start, line = 0, self.line
+        while start < len(data):
+            end = data.find(b"\n", start + _BLOCK) + 1 or len(data)
+            block = data[start:end].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
             if self.separator == BLANKS and b" # " in block:  # A remark after the cells.
                 block = re.sub(rb"(?<=[^\s#]) ++# [^\n]*", b"", block)
             texts = pc.split_pattern(pa.array([block.removesuffix(b"\n")], pa.string()), "\n").values
             if self.separator == BLANKS:
                 cells = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(texts))
             else:
-                cells = pc.split_pattern(texts, self.separator)
-            yield cells, np.arange(line, line + len(cells))
-            start, line = end, line + len(cells)
+                cells = pc.split_pattern(texts, self.mark)
+            lines = np.arange(line, line + len(cells) + 1)
+            if self.quoting:
+                lines[1:] += np.cumsum(pc.count_substring_regex(texts, "\ufdd0\ufdd1?|\ufdd1"))
+            start, line = end, int(lines[-1])
+            cells, lines = self._without_comments(cells, lines[:-1])
+            yield self._restored(cells) if self.quoting else cells, lines
 
-    def _quoted_rows(self) -> Iterator[Rows]:
-        """Split rows in which a cell counts as quoted only if the quotes enclose all of it.
+    def _unquoted(self) -> bytes:
+        """Take the quotes off the cells that they wholly enclose, and hide the marks inside those.
 
-        The csv module cannot: it refuses ``"c" ,2`` if strict, and otherwise drops the quotes of
+        The csv module cannot serve: it refuses ``"c" ,2`` if strict, and otherwise drops the quotes of
         ``"Great" film`` and lets an open quote swallow rows. Nor does it split at both tabs and spaces.
         """
-        text = self.data[self.start :].decode()
-        mark = r" \t" if self.separator == BLANKS else re.escape(self.separator)
-        padding = r"[ \t]*+" if self.separator == BLANKS else " *+"
-        tokens = re.compile(
-            rf'{padding}(?:"([^"]*+(?:""[^"]*+)*+)"(?={padding}(?:[\r\n]|\Z)| *[{mark}])'
-            rf"|([^{mark}\r\n]*+)){padding}({_BREAK}|\Z|[{mark}]?)"
-        )
-        rows: list[list[str]] = []
-        row: list[str] = []
-        line = self.line
-        lines = [line]
-        for token in tokens.finditer(text):
-            quoted, bare, end = token.groups()
-            if quoted is not None:
-                row.append(quoted.replace('""', '"'))
-                line += len(re.findall(_BREAK, quoted)) if not quoted.isprintable() else 0
-            elif bare.startswith('"') and bare.count('"') % 2 and self.separator != NONE:
-                if not (row and re.fullmatch(_COMMENT, row[0])):
+        text, hidden = self.data[self.start :].decode(), str.maketrans(f"\r\n \t{self.mark}", _STAND_INS)
+        ends, padding = (r"\r\n \t", "") if self.mark == BLANKS else (rf"\r\n{re.escape(self.mark)}", " *+")
+
+        def unquote(cell: re.Match[str]) -> str:
+            if cell[1] is not None:
+                return _WAS_QUOTED + cell[1].replace('""', '"').translate(hidden)
+            if cell[0].count('"') % 2 and self.separator != NONE:
+                above = re.split(_BREAK, text[: cell.start()])
+                if not re.match(r"\s*[#%]+\s", above[-1]):
                     message = "a quoted cell is never closed. Add the closing quote, or double it."
-                    raise self.source.error(message, line)
-            else:
-                row.append(bare)
-            last = token.end() == len(text) and (not end or end in "\r\n")
-            if last or end in ("\r\n", "\r", "\n"):
-                rows.append(row)
-                row, line = [], line + 1
-                if last or len(rows) == 100_000:
-                    yield pa.array(rows, pa.list_(pa.string())), np.array(lines)
-                    rows, lines = [], []
-                if last:
-                    return
-                lines.append(line)
+                    raise self.source.error(message, self.line + len(above) - 1)
+            return cell[0]
+
+        quoted = rf'([^"]*+(?:""[^"]*+)*+)"{padding}(?![^{ends}])'
+        return re.sub(rf'(?<![^{ends}]){padding}"(?:{quoted}|[^{ends}]*+)', unquote, text).encode()
+
+    def _restored(self, rows: pa.ListArray) -> pa.ListArray:
+        cells = rows.values
+        for stand_in, character in zip(
+            _STAND_INS + _WAS_QUOTED, [*"\r\n \t", self.separator, ""], strict=True
+        ):
+            cells = pc.replace_substring(cells, stand_in, character)
+        return pa.ListArray.from_arrays(rows.offsets, cells)
 
     def note_comments(self) -> None:
         if self.comments:
@@ -183,12 +171,12 @@ class _Text:
         if self.separator not in (BLANKS, NONE):
             comment &= widths != self.width
         if self.width > 1:
-            comment |= (widths == 1) & as_mask(pc.starts_with(first, "#"))
+            comment |= (widths == 1) & np.asarray(pc.starts_with(first, "#"), bool)
         self.comments += first.filter(pa.array(comment)).to_pylist()
         return (cells.filter(pa.array(~comment)), lines[~comment]) if comment.any() else (cells, lines)
 
 
-def split_text(source: Source, expected: Set[str], options: ReadOptions) -> Grid:
+def split_text(source: Source, expected: Set[str], options: ReadOptions) -> Table:
     """Split a text table into columns of cells, padding short rows with empty ones."""
     text = _Text(source, expected, options)
     if text.width > MAX_COLUMNS:
@@ -208,7 +196,7 @@ def split_text(source: Source, expected: Set[str], options: ReadOptions) -> Grid
         columns = [pa.chunked_array(chunks, pa.string()) for chunks in zip(*by_block, strict=True)]
     layout = f"{separators.describe(text.separator)} text ({source.encoding})"
     text.note_comments()
-    return Grid(source.name, columns, lines, widths, layout, text.separator, leading_comments)
+    return Table(source.name, columns, lines, widths, layout, text.separator, leading_comments)
 
 
 def read_rows(path: PathLike | Source, **options: Unpack[ReadOptions]) -> Rows:

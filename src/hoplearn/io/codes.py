@@ -1,4 +1,4 @@
-"""Numbering the distinct ids in columns of cells."""
+"""Columns of Arrow cells: testing them, and numbering the distinct ids in them."""
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,24 @@ from hoplearn.core.wording import examples
 
 _CELLS_PER_THREAD = 500_000
 _MAX_IDS_COMPARED = 100_000
+
+
+class CellError(Exception):
+    """A cell that cannot be read. The table adds the file, the line and the column."""
+
+    def __init__(self, index: int, cause: str) -> None:
+        super().__init__(cause)
+        self.index = index
+
+
+def is_text(column: pa.ChunkedArray) -> bool:
+    """Tell whether a column holds text, and not the typed values of a DataFrame or Parquet file."""
+    return bool(pa.types.is_string(column.type) or pa.types.is_large_string(column.type))
+
+
+def matches(cells: pa.Array | pa.ChunkedArray, pattern: str) -> np.ndarray:
+    """Mark the cells that match a regular expression from start to end."""
+    return np.asarray(pc.match_substring_regex(cells, f"^(?:{pattern})$"), bool)
 
 
 def clean(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
@@ -43,13 +61,11 @@ def encode(columns: list[pa.ChunkedArray]) -> tuple[np.ndarray, pd.Index]:
     parts = run_ranges(number, len(cells), threads, len(cells) // threads + 1)
     written = clean(pa.chunked_array([part.dictionary for part in parts], cells.type))
     joined = pc.if_else(pc.equal(written, ""), None, written).dictionary_encode().combine_chunks()
-    places = np.split(
-        np.asarray(joined.indices.fill_null(-1)), np.cumsum([len(part.dictionary) for part in parts])
-    )
+    stops = np.cumsum([len(part.dictionary) for part in parts])
+    places = np.split(np.asarray(joined.indices.fill_null(-1)), stops)
     codes = [place[np.asarray(part.indices)] for place, part in zip(places, parts, strict=False)]
-    return np.concatenate([np.zeros(0, np.int32), *codes]).reshape(len(columns), -1), as_index(
-        joined.dictionary
-    )
+    by_column = np.concatenate([np.zeros(0, np.int32), *codes]).reshape(len(columns), -1)
+    return by_column, as_index(joined.dictionary)
 
 
 def note_near_twins(ids: pd.Index, file: str) -> None:

@@ -31,9 +31,10 @@ def edge_columns(table: Table, request: Request) -> Columns:
         return next((at for at in (*order, *candidates) if at in candidates and at not in about_edges), None)
 
     def choose_weight(table: Table, candidates: list[int]) -> int | None:
-        """Take the column after the ends. A header with usual names would have one for weights too."""
+        """Take the column after the ends. A header in usual English would name its weights so too."""
         third = max(order[:2], default=0) + 1
-        is_other = usual != (None, None) or third in table.find_all(*names.NOT_ENDS, "id", "label")
+        is_usual = any(at is not None and table.names[at].isascii() for at in usual)
+        is_other = is_usual or third in table.find_all(*names.NOT_ENDS, "id", "label")
         return third if third in candidates and not is_other and not _are_large(table, third) else None
 
     schema = [replace(role, aliases=(), choose=choose_end) for role in (roles.SOURCE, roles.TARGET)]

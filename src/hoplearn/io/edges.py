@@ -16,7 +16,6 @@ from hoplearn.io import notations, roles, sheets
 from hoplearn.io.adjacency import MAX_UNNAMED_COLUMNS, find_matrix, matrix_edges
 from hoplearn.io.codes import note_damaged_numbers, note_near_twins
 from hoplearn.io.edge_columns import edge_columns
-from hoplearn.io.grid import as_mask
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.records import Edges, Request
 from hoplearn.io.schema import Columns, expected_names
@@ -100,7 +99,7 @@ def _without_commented_edges(table: Table) -> Table:
     if table.separator and pc.any(marked := pc.starts_with(table.cells(0), "#")).as_py():
         others = table.cells(0).filter(pc.invert(marked))
         if 2 * len(others) > len(table) and pc.all(pc.utf8_is_decimal(others)).as_py():
-            return table.without(as_mask(marked), "commented edge")
+            return table.without(np.asarray(marked, bool), "commented edge")
     return table
 
 

@@ -31,12 +31,11 @@ _PER_SECOND: dict[str | None, float] = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 def fits(table: Table, column: int, kind: Kind) -> bool:
     """Tell whether a column's values can be of a kind. Any numbers can be times, such as steps."""
-    values = table.kind(column)
     match kind:
         case "number" | "text":
-            return values == kind
+            return table.kind(column) == kind
         case "time":
-            return values in ("date", "number")
+            return table.kind(column) in ("date", "number")
         case "split":
             return is_split(table, column)
         case "key":
@@ -44,8 +43,8 @@ def fits(table: Table, column: int, kind: Kind) -> bool:
         case "category":
             head = table.head(_MAX_ROWS_TO_REPEAT)
             repeats = len(head) < _MIN_ROWS_TO_REPEAT or len(head.codes([column])[1]) <= 0.9 * len(head)
-            return repeats and not table.blank(column).all()
-    return values != "empty" or not table.blank(column).all()
+            return repeats and not table.is_empty(column)
+    return not table.is_empty(column)
 
 
 def is_time(table: Table, column: int) -> bool:

@@ -1,18 +1,19 @@
-"""GraphML and GEXF, of any version, read as a stream.
+"""GraphML and GEXF, of any version. The two differ in little but their words.
 
 networkx refuses GEXF 1.3, and is over twice as slow.
 """
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
+from hoplearn.core.memory import require_memory
 from hoplearn.graph.graph import Graph
 from hoplearn.io.options import MAX_NESTING
 from hoplearn.io.records import Attributes, Records, Request, as_number, clean_id
 from hoplearn.io.sources import Source
 
-#: What to do when an element closes.
-Closer = Callable[[], object]
+_FORMATS = {"graphml": "GraphML", "gexf": "GEXF"}
 _NUMBERS = ("int", "integer", "long", "short", "byte", "float", "double")
 _TRUTH = {"true": True, "1": True, "false": False, "0": False}
 _DIRECTED = _TRUTH | {"directed": True, "undirected": False, "mutual": False}
@@ -20,154 +21,108 @@ _DIRECTED = _TRUTH | {"directed": True, "undirected": False, "mutual": False}
 
 def read_markup(source: Source, request: Request) -> Graph:
     """Read a GraphML or GEXF file. Nested graphs are flattened into one."""
-    reader = _Reader(source, request)
+    root = _parse(source)
+    if root.tag not in _FORMATS:
+        raise source.error(f"this XML is <{root.tag}>, not GraphML or GEXF.")
+    if len(root.findall("graph")) > 1:
+        raise source.error("there is a second graph. Put each in a file of its own.")
+    if next(root.iter("hyperedge"), None) is not None:
+        raise source.error("hyperedges are not supported. Make each a node, joined to its members.")
+    records, node_keys, edge_keys = Records(source, request), _Keys(root, "node"), _Keys(root, "edge")
+    records.directed = any(_direction(graph, False) for graph in root.findall("graph"))
+    for element, directed in _members(root, False):
+        if element.tag == "node":
+            records.add_node(element.get("id"), node_keys.read(element, "label") | _drawing(element))
+        else:
+            own = _DIRECTED.get((element.get("directed") or element.get("type", "")).lower(), directed)
+            records.add_edge(
+                element.get("source"), element.get("target"), edge_keys.read(element, "weight"), own
+            )
+    root.clear()
+    return records.build(_FORMATS[root.tag], by_label=False)
+
+
+def _parse(source: Source) -> Element:
+    """Return the tree, without the prefixes of tags. ElementTree's own parser would expand entities."""
+
+    def refuse(*_: object) -> None:
+        message = (
+            "XML entities and declarations are not read, as they can fill the memory. Remove the DOCTYPE."
+        )
+        raise source.error(message, parser.CurrentLineNumber)
+
+    require_memory(15 * len(source.data), f"Reading {source.name}", "Export a list of edges.")
+    parser, builder = expat.ParserCreate("utf-8"), TreeBuilder()
+    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
+    parser.CharacterDataHandler, parser.buffer_text = builder.data, True
+    parser.EntityDeclHandler = parser.AttlistDeclHandler = refuse
     try:
-        reader.parser.Parse(source.to_utf8().lstrip(), True)
+        parser.Parse(source.to_utf8().lstrip(), True)
     except expat.ExpatError as error:
         message = f"the XML is damaged or cut short ({expat.ErrorString(error.code)}). Export it again."
         raise source.error(message, error.lineno) from None
-    return reader.records.build(reader.format, by_label=False)
+    level = [root := builder.close()]
+    for _ in range(MAX_NESTING):
+        for element in level:
+            if ":" in element.tag:
+                element.tag = element.tag.rpartition(":")[2]
+        level = [child for element in level for child in element]
+    if level:
+        raise source.error(f"elements nest deeper than the limit of {MAX_NESTING}.")
+    return root
 
 
-class _Reader:
-    """The two formats differ in little but their words, so one set of handlers serves both."""
+def _members(parent: Element, directed: bool) -> Iterator[tuple[Element, bool]]:
+    """Yield the nodes and edges at any depth, each with the direction of the graph around it."""
+    for element in parent:
+        if element.tag in ("node", "edge"):
+            yield element, directed
+        if len(element) > 1 or (len(element) and element[0].tag != "data"):
+            yield from _members(element, _direction(element, directed))
 
-    def __init__(self, source: Source, request: Request) -> None:
-        self.source, self.records, self.format = source, Records(source, request), ""
-        self.parser = expat.ParserCreate("utf-8")
-        self.parser.buffer_text = True
-        self.parser.StartElementHandler, self.parser.EndElementHandler = self.start, self.end
-        self.parser.EntityDeclHandler = self.parser.AttlistDeclHandler = self.refuse_declarations
-        self.texts: list[str] = []
-        self.parser.CharacterDataHandler = self.texts.append
-        self.closers: list[Closer | None] = []
-        #: The open nodes and edges, innermost last.
-        self.owners: list[tuple[str, Attributes]] = []
-        self.keys: dict[tuple[str, str], tuple[str, str]] = {}
-        self.defaults: dict[str, Attributes] = {"node": {}, "edge": {}}
-        self.declaring: list[tuple[str, str]] = []
-        self.domain = "node"
-        self.directions: list[bool] = []
-        self.graphs = 0
-        self.labelling = False
 
-    def refuse(self, message: str) -> None:
-        raise self.source.error(message, self.parser.CurrentLineNumber)
+def _direction(graph: Element, outer: bool) -> bool:
+    return _DIRECTED.get((graph.get("edgedefault") or graph.get("defaultedgetype", "")).lower(), outer)
 
-    def refuse_declarations(self, *_: object) -> None:
-        self.refuse(
-            "XML entities and declarations are not read, as they can fill the memory. Remove the DOCTYPE."
-        )
 
-    def start(self, name: str, given: dict[str, str]) -> None:
-        tag = name.rpartition(":")[2]
-        if not self.closers:
-            self.format = {"graphml": "GraphML", "gexf": "GEXF"}.get(tag, "")
-            if not self.format:
-                self.refuse(f"this XML is <{tag}>, not GraphML or GEXF.")
-        elif len(self.closers) >= MAX_NESTING:
-            self.refuse(f"elements nest deeper than the limit of {MAX_NESTING}.")
-        if self.labelling:
-            self.end_label()
-        self.texts.clear()
-        opener = _OPENERS.get(tag)
-        self.closers.append(None if opener is None else opener(self, given))
+def _drawing(node: Element) -> Attributes:
+    """Return where Gephi draws a node."""
+    position = node.find("position")
+    given = {} if position is None else position.attrib
+    return {f"viz.{axis}": as_number(given[axis]) for axis in "xyz" if axis in given}
 
-    def end(self, _: str) -> None:
-        if closer := self.closers.pop():
-            closer()
-        self.texts.clear()
 
-    def graph(self, given: dict[str, str]) -> Closer:
-        default = given.get("edgedefault") or given.get("defaultedgetype") or ""
-        self.directions.append(_DIRECTED.get(default.lower(), self.records.directed))
-        if len(self.directions) == 1:
-            self.records.directed, self.graphs = self.directions[0], self.graphs + 1
-            if self.graphs > 1:
-                self.refuse("a second graph starts here. Put each in a file of its own.")
-        return self.directions.pop
+class _Keys:
+    """The attributes that a file declares for its nodes, or for its edges."""
 
-    def node(self, given: dict[str, str]) -> Closer:
-        attributes = self.defaults["node"] | {name: given[name] for name in ("label",) if name in given}
-        self.records.add_node(given.get("id"), attributes, self.parser.CurrentLineNumber)
-        self.owners.append(("node", attributes))
-        return self.owners.pop
+    def __init__(self, root: Element, owner: str) -> None:
+        keys = [key for key in root.findall("key") if key.get("for", "all") in (owner, "all")]
+        for group in root.findall("graph/attributes"):
+            keys += list(group) if group.get("class", "node") == owner else []
+        self.meanings: dict[str, tuple[str, str]] = {}
+        self.defaults: Attributes = {}
+        for key in keys:
+            name = key.get("attr.name") or key.get("title") or key.get("id", "")
+            self.meanings[key.get("id", "")] = name, (key.get("attr.type") or key.get("type", "")).lower()
+            self._put(self.defaults, key.get("id", ""), key.findtext("default", ""))
 
-    def edge(self, given: dict[str, str]) -> Closer:
-        attributes = self.defaults["edge"] | {name: given[name] for name in ("weight",) if name in given}
-        own = _DIRECTED.get((given.get("directed") or given.get("type") or "").lower())
-        directed = self.directions[-1] if own is None and self.directions else own
-        line = self.parser.CurrentLineNumber
-        self.records.add_edge(given.get("source"), given.get("target"), attributes, directed, line)
-        self.owners.append(("edge", attributes))
-        return self.owners.pop
+    def read(self, element: Element, inline: str) -> Attributes:
+        """Return an element's attributes. GEXF writes one of them `inline`."""
+        attributes = self.defaults | ({inline: element.get(inline)} if inline in element.attrib else {})
+        for child in element:
+            if child.tag == "attvalues":
+                for one in child:
+                    self._put(attributes, one.get("for") or one.get("id", ""), one.get("value", ""))
+            elif child.tag == "data" and not len(child):
+                self._put(attributes, child.get("key", ""), child.text or "")
+            elif child.tag == "data":  # yEd's drawing, with the text that it shows on a node.
+                for label in child.iter("NodeLabel"):
+                    if text := (label.text or "").strip():
+                        attributes.setdefault("label", text)
+        return attributes
 
-    def hyperedge(self, _: dict[str, str]) -> None:
-        self.refuse("hyperedges are not supported. Make each a node, joined to its members.")
-
-    def attributes(self, given: dict[str, str]) -> None:
-        self.domain = given.get("class", "node")
-
-    def key(self, given: dict[str, str]) -> Closer:
-        domain = given.get("for", "all") if self.format == "GraphML" else self.domain
-        key = given.get("id", "")
-        name = given.get("attr.name") or given.get("title") or key
-        kind = (given.get("attr.type") or given.get("type") or "").lower()
-        self.declaring += [(owner, key) for owner in self.defaults if domain in (owner, "all")]
-        self.keys |= dict.fromkeys(self.declaring, (name, kind))
-        return self.declaring.clear
-
-    def default(self, _: dict[str, str]) -> Closer:
-        def keep() -> None:
-            for owner, key in self.declaring:
-                self.put((owner, self.defaults[owner]), key, self.text())
-
-        return keep
-
-    def data(self, given: dict[str, str]) -> Closer | None:
-        return (lambda: self.put(self.owners[-1], given.get("key", ""), self.text())) if self.owners else None
-
-    def attvalue(self, given: dict[str, str]) -> None:
-        if self.owners:
-            self.put(self.owners[-1], given.get("for") or given.get("id", ""), given.get("value", ""))
-
-    def drawn_label(self, _: dict[str, str]) -> Closer | None:
-        """Keep the text that yEd shows on a node. It comes before the label's own children."""
-        self.labelling = bool(self.owners)
-        return self.end_label
-
-    def end_label(self) -> None:
-        if self.labelling and self.text().strip():
-            self.owners[-1][1].setdefault("label", self.text().strip())
-        self.labelling = False
-
-    def position(self, given: dict[str, str]) -> None:
-        if self.owners and self.format == "GEXF":
-            self.owners[-1][1].update(
-                {f"viz.{axis}": as_number(given[axis]) for axis in "xyz" if axis in given}
-            )
-
-    def text(self) -> str:
-        return "".join(self.texts)
-
-    def put(self, owner: tuple[str, Attributes], key: str, text: str) -> None:
-        name, kind = self.keys.get((owner[0], key), (key, ""))
+    def _put(self, attributes: Attributes, key: str, text: str) -> None:
+        name, kind = self.meanings.get(key, (key, ""))
         if word := text.strip():
             typed = as_number(word) if kind in _NUMBERS else clean_id(text)
-            owner[1][name] = _TRUTH.get(word.lower(), text) if kind == "boolean" else typed
-
-
-_OPENERS: dict[str, Callable[[_Reader, dict[str, str]], Closer | None]] = {
-    "graph": _Reader.graph,
-    "node": _Reader.node,
-    "edge": _Reader.edge,
-    "hyperedge": _Reader.hyperedge,
-    "attributes": _Reader.attributes,
-    "key": _Reader.key,
-    "attribute": _Reader.key,
-    "default": _Reader.default,
-    "data": _Reader.data,
-    "attvalue": _Reader.attvalue,
-    "NodeLabel": _Reader.drawn_label,
-    "position": _Reader.position,
-}
+            attributes[name] = _TRUTH.get(word.lower(), text) if kind == "boolean" else typed

@@ -3,6 +3,7 @@
 import datetime
 import io
 from collections.abc import Set
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,11 @@ import pyarrow as pa
 
 from hoplearn.core.errors import InputError
 from hoplearn.core.wording import examples
+from hoplearn.io.codes import is_text
 from hoplearn.io.first_row import usual_names
-from hoplearn.io.grid import Grid, is_text
 from hoplearn.io.options import MAX_BYTES, ReadOptions
 from hoplearn.io.sources import Source
+from hoplearn.io.table import Table
 
 _MAX_SHEET_CELLS = 50_000_000
 
@@ -29,7 +31,7 @@ def is_parquet(source: Source) -> bool:
     return source.data.startswith(b"PAR1") and b"\0" in source.data
 
 
-def read_sheet(source: Source, expected: Set[str], options: ReadOptions) -> Grid:
+def read_sheet(source: Source, expected: Set[str], options: ReadOptions) -> Table:
     """Return the sheet asked for; else the first visible one with most usual names, or the largest."""
     sheets = _load_sheets(source, options.get("sheet"))
 
@@ -47,7 +49,7 @@ def read_sheet(source: Source, expected: Set[str], options: ReadOptions) -> Grid
     lines = np.arange(len(rows)) + first + 1
     if others := [other for other, content in sheets.items() if content and other != name]:
         source.note(f"read the sheet {name!r}, and not {examples(others)}. --sheet names another.")
-    return Grid(source.name, columns, lines, np.full(len(rows), len(columns)), f"sheet {name!r}")
+    return Table(source.name, columns, lines, np.full(len(rows), len(columns)), f"sheet {name!r}")
 
 
 def _load_sheets(source: Source, wanted: str | int | None) -> dict[str, list[list[Any]]]:
@@ -93,8 +95,8 @@ def _as_typed(value: object) -> str:
     return str(value)
 
 
-def read_parquet(source: Source) -> tuple[Grid, list[str]]:
-    """Return a Parquet file's columns and their names, with a stored index first."""
+def read_parquet(source: Source) -> Table:
+    """Return a Parquet file's columns, with a stored index first."""
     from pyarrow import parquet
 
     try:
@@ -108,16 +110,12 @@ def read_parquet(source: Source) -> tuple[Grid, list[str]]:
         raise
     except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
         raise source.error(f"the Parquet file is damaged or cut short ({error}).") from None
-    grid, names, _ = split_frame(frame, source.name)
-    grid.layout = "Parquet"
-    return grid, names
+    cells = split_frame(frame, source.name)
+    return replace(cells, layout="Parquet", frame_columns=None)
 
 
-def split_frame(frame: pd.DataFrame, name: str) -> tuple[Grid, list[str], list[pd.Index]]:
-    """Return a DataFrame's columns as cells, their names, and the columns as they were given.
-
-    The index counts as a column unless it only numbers the rows.
-    """
+def split_frame(frame: pd.DataFrame, name: str) -> Table:
+    """Return a DataFrame's columns as cells. The index counts as one unless it only numbers the rows."""
     names = ["" if str(name).startswith("Unnamed: ") else str(name) for name in frame.columns]
     given = [pd.Index(column.array, tupleize_cols=False) for _, column in frame.items()]
     for level in reversed(range(frame.index.nlevels)):
@@ -128,7 +126,8 @@ def split_frame(frame: pd.DataFrame, name: str) -> tuple[Grid, list[str], list[p
             given.insert(0, index)
     columns = [as_cells(values) for values in given]
     lines, widths = np.arange(len(frame)) + 1, np.full(len(frame), len(columns))
-    return Grid(name, columns, lines, widths, "DataFrame"), names, given
+    names = [] if names == [str(at) for at in range(len(names))] else names
+    return Table(name, columns, lines, widths, "DataFrame", names=names, frame_columns=given)
 
 
 def as_cells(values: pd.Index | pd.Series) -> pa.ChunkedArray:
@@ -140,8 +139,7 @@ def as_cells(values: pd.Index | pd.Series) -> pa.ChunkedArray:
             column = column.cast(column.type.value_type)
         if is_text(column):
             return column.fill_null("")
-        kind = column.type
-        if pa.types.is_primitive(kind) and not pa.types.is_null(kind):
+        if pa.types.is_primitive(column.type) and not pa.types.is_null(column.type):
             return column
     except (pa.ArrowException, OverflowError):
         pass

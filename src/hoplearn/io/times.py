@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hoplearn.io.grid import CellError, is_text
+from hoplearn.io.codes import CellError, is_text
 
 NumberForm = Literal["calendar", "serial", "s", "ms", "us", "ns"]
 

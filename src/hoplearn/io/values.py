@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from hoplearn.io.grid import CellError, as_mask, is_text, matches
+from hoplearn.io.codes import CellError, is_text, matches
 from hoplearn.io.times import looks_like_date
 
 #: The cells that stand for a missing value, in lower case.
@@ -89,7 +89,7 @@ def _spelled(cells: pa.ChunkedArray, decimal: str | None, likely: str | None) ->
     texts = pc.replace_substring_regex(texts, _ACCOUNTING, r"-\1\2")
     for word, digit in _TRUTH.items():
         texts = pc.if_else(pc.equal(texts, word), digit, texts)
-    absent = as_mask(pc.is_in(texts, pa.array(MISSING, texts.type)))
+    absent = np.asarray(pc.is_in(texts, pa.array(MISSING, texts.type)), bool)
     point, comma = matches(texts, _WITH_POINT), matches(texts, _WITH_COMMA)
 
     def refuse(wrong: NDArray[np.bool_], cause: str) -> None:

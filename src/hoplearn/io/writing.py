@@ -19,8 +19,8 @@ from hoplearn.core.files import PathLike, replacing
 from hoplearn.core.threads import resolve_jobs, run_threads
 from hoplearn.graph.graph import as_graph
 from hoplearn.graph.names import key
+from hoplearn.io.codes import is_text
 from hoplearn.io.exporting import WRITERS
-from hoplearn.io.grid import is_text
 from hoplearn.io.headers import TOTALS
 from hoplearn.io.sheets import as_cells
 from hoplearn.io.sources import ending_of
