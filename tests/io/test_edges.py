@@ -283,6 +283,15 @@ def test_a_small_square_of_numbers_may_be_either():
     assert read("1 2 3\n2 3 1\n3 1 2\n", format="matrix").n_edges == 6
 
 
+def test_numbers_along_both_margins_are_names_or_distances():
+    places = np.array([0, 7, 12, 31, 45, 58, 80, 93])
+    distances = abs(places[:, None] - places)
+    bare = "\n".join(",".join(map(str, row)) for row in distances)
+    assert np.array_equal(read(bare).adjacency.toarray(), distances)
+    named = np.block([[np.arange(9)], [np.arange(1, 9)[:, None], distances]])
+    assert read("\n".join(",".join(map(str, row)) for row in named)).nodes.tolist() == list("12345678")
+
+
 def test_a_matrix_cut_short_is_no_list_of_edges():
     with pytest.raises(hl.InputError, match="neither a square matrix"):
         read("0,1,0,0,1,0,0,1\n" * 5)

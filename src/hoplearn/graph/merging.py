@@ -3,8 +3,6 @@
 import numpy as np
 import scipy.sparse as sp
 
-_LOW_HALF = 2**32 - 1
-
 
 def unweighted_matrix(size: int, rows: np.ndarray, columns: np.ndarray, directed: bool) -> sp.csr_array:
     """Return ones wherever an edge is listed.
@@ -18,12 +16,12 @@ def unweighted_matrix(size: int, rows: np.ndarray, columns: np.ndarray, directed
         part |= low
     keys = keys.reshape(-1)
     keys.sort()
-    if (repeats := np.flatnonzero(keys[1:] == keys[:-1])).size:
-        keys = np.delete(keys, repeats)
+    repeats = np.flatnonzero(keys[1:] == keys[:-1])
     starts = np.searchsorted(keys, np.arange(size + 1) << 32)
-    keys &= _LOW_HALF
-    indices = keys.astype(np.int32)
+    starts -= np.searchsorted(repeats, starts)
+    indices = keys.astype(np.int32)  # The low half.
     del keys, part
+    indices = np.delete(indices, repeats)
     starts = starts.astype(np.int32) if len(indices) < 2**31 else starts
     return sp.csr_array((np.ones(len(indices)), indices, starts), shape=(size, size))
 

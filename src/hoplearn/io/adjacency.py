@@ -4,8 +4,6 @@ A table is a matrix if its rows repeat the names of its columns, if its corner i
 form a square. A square of up to six rows could be a list of edges too, and must look like a matrix.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -19,38 +17,29 @@ from hoplearn.io.tables import Table
 MAX_UNNAMED_COLUMNS = 6
 
 
-@dataclass
-class Matrix:
-    """The part of a table that holds a matrix's numbers, and the names beside and above it."""
-
-    body: Table
-    rows: pd.Index | None = None
-    columns: pd.Index | None = None
-
-
-def find_matrix(table: Table, is_certain: bool) -> Matrix | None:
-    """Return the matrix in a table, or None for a list of edges. The user may be certain of a matrix."""
+def matrix_edges(table: Table, is_certain: bool) -> Edges | None:
+    """Return the edges of a matrix, or None for a list of edges. The user may be certain of a matrix."""
     height, width = len(table), table.width
-    if table.has_header and not is_certain and _has_named_ends(table):
-        is_square = width == height > 3 and _has_no_loops(table)
-        if not is_square and (height < 4 or _names_column(table) is None):
-            return None
+    side, top = None, as_index(clean(pa.array(table.names if table.has_header else table.row(0))))
     if table.has_header:
         side = _names_column(table)
+        is_square = height > 3 and (side is not None or (width == height and _has_no_loops(table)))
+        if _has_named_ends(table) and not (is_certain or is_square):
+            return None
         is_labelled = width > 2 and table.kind(1) != "text" and (table.kind(0) == "text" or _is_large(table))
-        if side is not None or (is_labelled and not table.names[0]) or (is_certain and height != width):
+        if side is not None or (is_labelled and not top[0]) or (is_certain and height != width):
             body = table.select([at for at in range(width) if at != (side or 0)])
-            return Matrix(body, table.ids(side or 0).astype(str), _as_names(body.names))
-        matrix = Matrix(table, None, _as_names(table.names))
+            return _cells(body, table.ids(side or 0).astype(str), top.delete(side or 0))
+        body = table
     elif width == height + 1 and (is_certain or table.kind(0) == "text"):
-        matrix = Matrix(table.select(range(1, width)), table.ids(0))
-    elif width == height - 1 and _as_names(table.row(0)).is_unique:
-        matrix = Matrix(table.take(slice(1, None)), None, _as_names(table.row(0)))
-    elif width == height and _has_numbered_margins(table):
-        return Matrix(table.take(slice(1, None)).select(range(1, width)), _as_names(table.row(0))[1:])
+        body, side, top = table.select(range(1, width)), table.ids(0), None
+    elif width == height - 1 and top.is_unique:
+        body = table.take(slice(1, None))
+    elif width == height and _has_numbered_margins(table, top):
+        return _cells(table.take(slice(1, None)).select(range(1, width)), top[1:], None)
     else:
-        matrix = Matrix(table)
-    return matrix if is_certain or _looks_square(matrix.body, is_whole=matrix.body is table) else None
+        body, top = table, None
+    return _cells(body, side, top) if is_certain or _looks_square(body, is_whole=body is table) else None
 
 
 def _looks_square(body: Table, is_whole: bool) -> bool:
@@ -60,7 +49,7 @@ def _looks_square(body: Table, is_whole: bool) -> bool:
         return False
     if _is_large(body) or _has_no_loops(body):
         return True
-    if not is_whole or any(body.kind(at) in ("text", "date") for at in range(size)):
+    if not is_whole or not _is_numeric(body):
         return False
     cells = np.nan_to_num(body.matrix(missing=True))
     if np.isin(cells, (0, 1)).all() or (cells[:, :2] % 1).any():
@@ -76,8 +65,11 @@ def _is_large(table: Table) -> bool:
 
 def _has_no_loops(square: Table) -> bool:
     """Tell whether the diagonal is zero. In a list of edges, it would end in a weight of zero."""
-    numeric = all(square.kind(column) in ("number", "empty") for column in range(square.width))
-    return numeric and not np.nan_to_num(square.matrix(missing=True)).diagonal().any()
+    return _is_numeric(square) and not np.nan_to_num(square.matrix(missing=True)).diagonal().any()
+
+
+def _is_numeric(table: Table) -> bool:
+    return all(table.kind(column) in ("number", "empty") for column in range(table.width))
 
 
 def _has_named_ends(table: Table) -> bool:
@@ -95,19 +87,18 @@ def _names_column(table: Table) -> int | None:
     return None
 
 
-def _has_numbered_margins(table: Table) -> bool:
-    """Recognise numbers as names, in both the first row and the first column, with a filled corner."""
-    top = _as_names(table.row(0))[1:]
-    return _is_large(table) and top.is_unique and top.str.isdecimal().all() and all(top == table.text(0)[1:])
+def _has_numbered_margins(table: Table, top: pd.Index) -> bool:
+    """Tell numbers that name the rows and columns from the first distances in a symmetric matrix."""
+    if not (
+        _is_large(table) and top[1:].is_unique and top[1:].str.isdecimal().all() and all(top == table.text(0))
+    ):
+        return False
+    ids, second = top[1:].astype(float), np.nan_to_num(table.head(3).matrix(missing=True)[1:, 1:])
+    return bool((np.diff(ids) == 1).all() or np.median(ids) > 2 * second.max())
 
 
-def _as_names(cells: list[str]) -> pd.Index:
-    return as_index(clean(pa.array(cells, pa.string())))
-
-
-def matrix_edges(matrix: Matrix) -> Edges:
+def _cells(table: Table, side: pd.Index | None, top: pd.Index | None) -> Edges:
     """Return a matrix's non-zero cells. It is directed unless it is symmetric, or one half is empty."""
-    table, side, top = matrix.body, matrix.rows, matrix.columns
     if any(ids is not None and (not ids.is_unique or "" in ids) for ids in (side, top)):
         raise table.error("a matrix's rows, and its columns, each need a name of their own.")
     cells = table.matrix(missing=True)

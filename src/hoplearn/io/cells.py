@@ -27,6 +27,7 @@ _COMMENT = r"\s*(?:[#%]+(?:\s.*)?|```\w*\s*)"
 _BLOCK = 2**24
 # Unicode reserves these characters for a program's own use. They stand in for those inside quotes.
 _STAND_INS = "\ufdd0\ufdd1\ufdd2\ufdd3\ufdd4"
+_HIDDEN_BREAK = "\ufdd1\ufdd2?|\ufdd2"
 _WAS_QUOTED = "\ufdd5"
 
 
@@ -125,7 +126,7 @@ class _Text:
                 cells = pc.split_pattern(texts, self.mark)
             lines = np.arange(line, line + len(cells) + 1)
             if self.quoting:
-                lines[1:] += np.cumsum(pc.count_substring_regex(texts, "\ufdd0\ufdd1?|\ufdd1"))
+                lines[1:] += np.cumsum(pc.count_substring_regex(texts, _HIDDEN_BREAK))
             start, line = end, int(lines[-1])
             cells, lines = self._without_comments(cells, lines[:-1])
             yield self._restored(cells) if self.quoting else cells, lines
@@ -136,7 +137,7 @@ class _Text:
         The csv module cannot serve: it refuses ``"c" ,2`` if strict, and otherwise drops the quotes of
         ``"Great" film`` and lets an open quote swallow rows. Nor does it split at both tabs and spaces.
         """
-        text, hidden = self.data[self.start :].decode(), str.maketrans(f"\r\n \t{self.mark}", _STAND_INS)
+        text, hidden = self.data[self.start :].decode(), str.maketrans(f"{self.mark}\r\n \t", _STAND_INS)
         ends, padding = (r"\r\n \t", "") if self.mark == BLANKS else (rf"\r\n{re.escape(self.mark)}", " *+")
 
         def unquote(cell: re.Match[str]) -> str:
@@ -155,7 +156,7 @@ class _Text:
     def _restored(self, rows: pa.ListArray) -> pa.ListArray:
         cells = rows.values
         for stand_in, character in zip(
-            _STAND_INS + _WAS_QUOTED, [*"\r\n \t", self.separator, ""], strict=True
+            _STAND_INS + _WAS_QUOTED, [self.separator, *"\r\n \t", ""], strict=True
         ):
             cells = pc.replace_substring(cells, stand_in, character)
         return pa.ListArray.from_arrays(rows.offsets, cells)
@@ -184,7 +185,7 @@ def split_text(source: Source, expected: Set[str], options: ReadOptions) -> Tabl
     leading_comments = list(text.comments)
     if regular := text.regular_columns():
         columns, lines = regular
-        widths = np.full(len(lines), text.width, np.int32)
+        widths = np.broadcast_to(text.width, len(lines))
     else:
         blocks, lines = text.blocks()
         widths = np.concatenate([np.asarray(pc.list_value_length(block)) for block in blocks])

@@ -61,11 +61,12 @@ def encode(columns: list[pa.ChunkedArray]) -> tuple[np.ndarray, pd.Index]:
     parts = run_ranges(number, len(cells), threads, len(cells) // threads + 1)
     written = clean(pa.chunked_array([part.dictionary for part in parts], cells.type))
     joined = pc.if_else(pc.equal(written, ""), None, written).dictionary_encode().combine_chunks()
-    stops = np.cumsum([len(part.dictionary) for part in parts])
-    places = np.split(np.asarray(joined.indices.fill_null(-1)), stops)
-    codes = [place[np.asarray(part.indices)] for place, part in zip(places, parts, strict=False)]
-    by_column = np.concatenate([np.zeros(0, np.int32), *codes]).reshape(len(columns), -1)
-    return by_column, as_index(joined.dictionary)
+    starts = np.cumsum([0, *(len(part.dictionary) for part in parts)])
+    places = joined.indices.fill_null(-1)
+    codes = [places[start:].take(part.indices) for start, part in zip(starts, parts, strict=False)]
+    return np.asarray(pa.chunked_array(codes, pa.int32())).reshape(len(columns), -1), as_index(
+        joined.dictionary
+    )
 
 
 def note_near_twins(ids: pd.Index, file: str) -> None:

@@ -14,8 +14,7 @@ from hoplearn.core.notes import collect_notes, note
 from hoplearn.core.wording import count
 from hoplearn.graph.graph import Graph
 from hoplearn.io import datasets, matrices, notations, sheets
-from hoplearn.io.edge_columns import edge_columns
-from hoplearn.io.edges import read_edge_table, table_graph
+from hoplearn.io.edges import table_graph, table_pairs
 from hoplearn.io.folders import read_collection
 from hoplearn.io.gml import read_gml
 from hoplearn.io.labels import read_labels
@@ -161,9 +160,7 @@ def read_pairs(
     """Read pairs of ids, in their order and with their repeats, as the columns source and target."""
     request = Request(source=source, target=target, weight="none", columns=columns)
     options["assume_header"] = options.get("assume_header") or False
-    table = read_edge_table(path if isinstance(path, pd.DataFrame) else open_source(path), request, options)
-    found = edge_columns(table, request)
-    return pd.DataFrame({role: table.ids(found[role]) for role in ("source", "target")})
+    return table_pairs(path if isinstance(path, pd.DataFrame) else open_source(path), request, options)
 
 
 def _format_of(file: Source) -> str | None:

@@ -63,6 +63,7 @@ def read_labels(
     split: Column | None = None,
     minus_one: Literal["class", "unlabelled"] | None = None,
     columns: Names | None = None,
+    uses_rest: bool = False,
     **options: Unpack[ReadOptions],
 ) -> Labels:
     """Read a table of ids and classes.
@@ -83,6 +84,8 @@ def read_labels(
         alone. Beside just 0 and 1 it may be either, so that is refused.
     columns
         Names to look for first: the `roles` of an earlier result.
+    uses_rest
+        Whether the other columns are read as features, and so need no note.
 
     Examples
     --------
@@ -95,12 +98,12 @@ def read_labels(
     table = read_node_table(source, nodes, given, columns, ragged="headerless", **options)
     if table.width < 2:
         raise table.error("labels need a column of ids and a column of classes, and only one was found.")
-    found = node_columns(table, nodes, given, columns)
+    found = _node_columns(table, nodes, given, columns)
     used, free = found.positions.get("label", []), found.rest
     if label is None and len(used) == 1 and free and _holds_names(table, used[0]):
         used, free = [], [*used, *free]  # In Gephi's tables, the label is the node's name.
     used = used or _class_columns(table, free)
-    note_unused(table, [at for at in free if at not in used])
+    note_unused(table, [at for at in free if at not in used and not uses_rest])
     ids, (rows, classes) = table.ids(found["node"]), _listed_classes(table, used)
     pairs = _without_minus_one(table, pd.DataFrame({"id": ids[rows], "class": classes}), minus_one)
     if pairs.empty:
@@ -133,7 +136,7 @@ def read_node_table(
     return read_table(file, expected, ids=nodes, numeric_header=numeric_header, ragged=ragged, **options)
 
 
-def node_columns(table: Table, nodes: pd.Index | None, given: Given, remembered: Names | None) -> Columns:
+def _node_columns(table: Table, nodes: pd.Index | None, given: Given, remembered: Names | None) -> Columns:
     """Find the column of ids by the nodes that it holds, and those of the class and the split if any."""
     label = replace(_LABEL, aliases=label_names(table))
     earlier = table.find(*(remembered or {}).get("node", ()))

@@ -58,19 +58,15 @@ def _load_sheets(source: Source, wanted: str | int | None) -> dict[str, list[lis
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(source.data))
         names = workbook.sheet_names
-        if wanted is None:
-            visible = [
-                one.name for one in workbook.sheets_metadata if one.visible == SheetVisibleEnum.Visible
-            ]
-            names = visible or names
-        else:
+        visible = [one.name for one in workbook.sheets_metadata if one.visible == SheetVisibleEnum.Visible]
+        if wanted is not None:
             numbered = {str(number): name for number, name in enumerate(names, 1)}
             found = (numbered | {name.casefold(): name for name in names}).get(str(wanted).casefold())
             if found is None:
                 raise source.error(f"there is no sheet {wanted!r}. It has: {', '.join(names)}.")
-            names = [found]
+            visible = [found]
         sheets = {}
-        for name in names:
+        for name in visible or names:
             sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
             height, width = sheet.end or (0, 0)
             if height * width > _MAX_SHEET_CELLS:

@@ -5,12 +5,13 @@ import gzip
 import io
 import lzma
 import os
+import re
 import sys
 import zipfile
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import Any
 
 from hoplearn.core.errors import InputError
 from hoplearn.core.files import PathLike
@@ -19,11 +20,21 @@ from hoplearn.core.notes import note
 from hoplearn.io.options import MAX_BYTES, MAX_PACKING
 
 PACKED_ENDINGS = (".gz", ".bz2", ".xz", ".zip")
-_OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"\xfd7zXZ\x00": lzma.open}
+_OPENERS: dict[bytes, Callable[[io.BytesIO], io.BufferedIOBase]] = {
+    b"\x1f\x8b": gzip.open,
+    b"\xfd7zXZ\x00": lzma.open,
+}
 _OPENERS |= {b"BZh%d1AY" % level: bz2.open for level in range(1, 10)}
 # What the standard library's unpackers raise for a damaged, encrypted or unusual archive.
-_DAMAGED = (OSError, EOFError, ValueError, RuntimeError)
-DAMAGED_ARCHIVE = (*_DAMAGED, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+DAMAGED_ARCHIVE = (
+    OSError,
+    EOFError,
+    ValueError,
+    RuntimeError,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+)
 _ALWAYS_UNPACKED = 2**27
 
 
@@ -113,11 +124,7 @@ def _unpack(source: Source) -> Source:
     try:
         if source.data.startswith(b"PK\x03\x04"):
             archive = zipfile.ZipFile(packed)
-            members = [
-                member
-                for member in archive.infolist()
-                if not member.is_dir() and not member.filename.startswith("__MACOSX")
-            ]
+            members = [one for one in archive.infolist() if not re.search(r"^__MACOSX|/$", one.filename)]
             _check_unpacked(source, len(source.data), sum(member.file_size for member in members))
             if len(members) == 1 and not members[0].filename.endswith(".npy"):
                 return Source(source.name, ending_of(members[0].filename), archive.read(members[0]))

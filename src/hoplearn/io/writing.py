@@ -62,9 +62,7 @@ def write_table(
     elif ending_of(path) == ".parquet":
         from pyarrow import parquet
 
-        texts = [
-            name for name, column in zip(table.column_names, table.columns, strict=True) if is_text(column)
-        ]
+        texts = [name for at, name in enumerate(table.column_names) if is_text(table[at])]
         with _writing(path) as stream:
             parquet.write_table(table, stream, use_dictionary=texts, write_statistics=texts)
     else:
