@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn import metrics
 
 
 @dataclass(frozen=True)
@@ -24,8 +23,10 @@ def accuracy(truth: np.ndarray, probabilities: np.ndarray) -> float:
 
 def macro_f1(truth: np.ndarray, predicted: np.ndarray) -> float:
     """Return the mean F1 of the classes: from probabilities or, for multilabel truth, from flags."""
+    from sklearn.metrics import f1_score  # A tenth of a second, which `predict` should not pay.
+
     chosen = predicted if truth.ndim == 2 else predicted.argmax(axis=1)
-    return float(metrics.f1_score(truth, chosen, average="macro", zero_division=0))
+    return float(f1_score(truth, chosen, average="macro", zero_division=0))
 
 
 def micro_f1(truth: np.ndarray, flags: np.ndarray) -> float:
@@ -54,9 +55,11 @@ def roc_auc(truth: np.ndarray, scores: np.ndarray) -> float:
 
 def average_precision(truth: np.ndarray, scores: np.ndarray) -> float:
     """Return the area under the precision-recall curve. The arguments are as for `roc_auc`."""
+    from sklearn.metrics import average_precision_score
+
     if np.all(truth == 1) or not np.any(truth == 1):
         return math.nan
-    return float(metrics.average_precision_score(truth == 1, _positive_scores(scores)))
+    return float(average_precision_score(truth == 1, _positive_scores(scores)))
 
 
 def rmse(truth: np.ndarray, predicted: np.ndarray) -> float:

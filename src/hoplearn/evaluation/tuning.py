@@ -9,7 +9,6 @@ from typing import Generic
 
 import pandas as pd
 from sklearn.base import clone
-from sklearn.model_selection import ParameterGrid, ParameterSampler
 from threadpoolctl import threadpool_limits
 
 from hoplearn.core.errors import InputError, check_choice, check_count
@@ -47,6 +46,8 @@ def search_settings(
     verbose: bool,
 ) -> Search[M]:
     """Try the model's own settings and others from a grid, all under one seed. The model's own win ties."""
+    from sklearn.model_selection import ParameterGrid, ParameterSampler  # Slow, and only a search needs it.
+
     check_count("trials", trials, at_least=2)
     model = clone(model).set_params(random_state=resolve_seed(model.random_state))
     own = model.get_params(deep=False)
