@@ -1,7 +1,7 @@
 """The Bellman operator on a sparse decision process.
 
 A *pair* is a state with one of its legal actions, and a policy is an array with the chosen pair of each
-state. `SparseMDP.restrict` leaves one pair per state, so the same operator also evaluates policies.
+state. `restrict` leaves one pair per state, so the same operator also evaluates policies.
 """
 
 from typing import NamedTuple
@@ -54,14 +54,10 @@ class SparseMDP(NamedTuple):
         rows = self.probabilities, self.next_states.view(np.int32), self.first_outcome.view(np.int32)
         return sp.csr_array(rows, shape=(len(self.rewards), self.n_states))
 
-    def restrict(self, policy: np.ndarray) -> "SparseMDP":
-        """Return the Markov chain that a policy makes of this process."""
-        return _restrict(self, policy)
-
 
 @kernel
-def _restrict(mdp: SparseMDP, policy: np.ndarray) -> SparseMDP:
-    """SciPy's indexing of rows takes three times as long: 24 ms of a solve of 100,000 states, against 8."""
+def restrict(mdp: SparseMDP, policy: np.ndarray) -> SparseMDP:
+    """Return the Markov chain that a policy makes. SciPy's indexing of rows takes three times as long."""
     first = np.zeros(len(policy) + 1, np.uint32)
     for row, pair in enumerate(policy):
         first[row + 1] = first[row] + mdp.first_outcome[pair + 1] - mdp.first_outcome[pair]

@@ -12,7 +12,13 @@ import scipy.sparse as sp
 from scipy.sparse.linalg import LinearOperator, bicgstab, splu
 
 from hoplearn.core.threads import run_ranges
-from hoplearn.rl.solvers.bellman import SparseMDP, bellman_operator, gauss_seidel_sweep, improve_policy
+from hoplearn.rl.solvers.bellman import (
+    SparseMDP,
+    bellman_operator,
+    gauss_seidel_sweep,
+    improve_policy,
+    restrict,
+)
 
 # After this many rounds, policies are evaluated exactly, which guarantees an end.
 _MAX_INEXACT_ROUNDS = 40
@@ -32,12 +38,6 @@ class Iterate(NamedTuple):
     policy: np.ndarray
     bound: float
     offset: float = 0.0
-
-
-def solve_discounted(mdp: SparseMDP, tolerance: float, threads: int) -> Iterate:
-    """Try modified policy iteration, and go on by policy iteration where the chain mixes slowly."""
-    best = modified_policy_iteration(mdp, tolerance, threads)
-    return best if best.bound <= tolerance else policy_iteration(mdp, best, tolerance, threads)
 
 
 def bellman_update(mdp: SparseMDP, values: np.ndarray, threads: int) -> Iterate:
@@ -64,19 +64,22 @@ def value_iteration(mdp: SparseMDP, start: Iterate, tolerance: float, threads: i
 
 
 def modified_policy_iteration(mdp: SparseMDP, tolerance: float, threads: int) -> Iterate:
-    """Alternate a greedy update with some value iteration under its policy (Puterman and Shin, 1978)."""
+    """Alternate a greedy update with some value iteration under its policy (Puterman and Shin, 1978).
+
+    Where the chain mixes slowly, `policy_iteration` takes over.
+    """
     best, share_changed = bellman_update(mdp, np.zeros(mdp.n_states), threads), 1.0
     for _ in range(_MAX_INEXACT_ROUNDS):
-        # A policy that is about to change is not worth evaluating well.
-        enough = max(best.bound * min(share_changed / 2, 0.2) ** 1.5, tolerance)
-        if best.bound <= enough:
+        if best.bound <= tolerance:
             break
-        evaluated = value_iteration(mdp.restrict(best.policy), best, enough, threads)
+        # A policy that is about to change is not worth evaluating well.
+        enough = max(best.bound * min(share_changed, 0.25), tolerance)
+        evaluated = value_iteration(restrict(mdp, best.policy), best, enough, threads)
         before, best = best, bellman_update(mdp, evaluated.values, threads)
         if evaluated.bound > enough:
             break
-        share_changed = float(np.mean(before.policy != best.policy))
-    return best
+        share_changed = np.count_nonzero(before.policy != best.policy) / mdp.n_states
+    return best if best.bound <= tolerance else policy_iteration(mdp, best, tolerance, threads)
 
 
 def policy_iteration(mdp: SparseMDP, best: Iterate, tolerance: float, threads: int) -> Iterate:
@@ -113,7 +116,7 @@ def gauss_seidel_iteration(
         if (before == policy).all():
             break
         order = np.argsort(-values)
-        chain = mdp.restrict(policy[order])
+        chain = restrict(mdp, policy[order])
         enough = _INEXACT * gauss_seidel_sweep(chain, order, values)
         for _ in range(_MAX_SWEEPS):
             if gauss_seidel_sweep(chain, order, values) <= enough:
@@ -128,7 +131,7 @@ def policy_values(mdp: SparseMDP, policy: np.ndarray, guess: np.ndarray, reducti
     (van der Vorst, 1992), which is left with the cycles. Should that stall, sparse LU is used.
     """
     order, size = np.argsort(-guess), mdp.n_states
-    chain, values = mdp.restrict(policy[order]), guess.copy()
+    chain, values = restrict(mdp, policy[order]), guess.copy()
 
     def residual(chain: SparseMDP, values: np.ndarray) -> np.ndarray:
         swept = values.copy()

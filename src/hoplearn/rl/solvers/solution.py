@@ -15,8 +15,8 @@ from hoplearn.core.wording import examples
 from hoplearn.envs.mdp import MDP
 from hoplearn.envs.resolve import as_compiled, make_env
 from hoplearn.envs.wrappers import env_name
-from hoplearn.rl.solvers.bellman import SparseMDP
-from hoplearn.rl.solvers.iteration import Iterate, solve_discounted
+from hoplearn.rl.solvers.bellman import SparseMDP, restrict
+from hoplearn.rl.solvers.iteration import Iterate, modified_policy_iteration
 from hoplearn.rl.solvers.undiscounted import DivergenceError, routes, solve_undiscounted, with_stops
 
 
@@ -69,7 +69,7 @@ class Solution:
         chosen[mdp.pair_states[pairs]] = pairs
         if (illegal := (mdp.pair_actions[chosen] != policy) & ~mdp.terminal).any():
             raise InputError(f"The policy's action is illegal in state {examples(mdp.states[illegal])}.")
-        chain = SparseMDP.of(mdp, self.discount).restrict(chosen)
+        chain = restrict(SparseMDP.of(mdp, self.discount), chosen)
         if self.discount == 1:
             stopping, _ = with_stops(chain)
             endless = routes(chain, routes(stopping, stopping.can_end) < 0) >= 0
@@ -134,7 +134,7 @@ def solve(
 def _optimum(mdp: SparseMDP, tolerance: float, threads: int) -> Iterate:
     if mdp.discount == 1:
         return solve_undiscounted(mdp, tolerance)
-    return solve_discounted(mdp, tolerance, threads)
+    return modified_policy_iteration(mdp, tolerance, threads)
 
 
 def with_model(env: gym.Env) -> Any:

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 
 from hoplearn.core.compiled import kernel
-from hoplearn.rl.solvers.bellman import SparseMDP, bellman_operator
+from hoplearn.rl.solvers.bellman import SparseMDP, bellman_operator, restrict
 from hoplearn.rl.solvers.iteration import Iterate, gauss_seidel_iteration, policy_values
 
 
@@ -29,7 +29,7 @@ def solve_undiscounted(mdp: SparseMDP, tolerance: float) -> Iterate:
     while True:
         values = policy_values(mdp, policy, values)
         better_values, better = gauss_seidel_iteration(mdp, values, policy)
-        chain = mdp.restrict(better)
+        chain = restrict(mdp, better)
         if (trapped := routes(chain, chain.can_end) < 0).any():
             gaining = trapped & _recurrent(chain) & (chain.rewards > 0) & (better_values > values + tolerance)
             if gaining.any():
@@ -41,7 +41,8 @@ def solve_undiscounted(mdp: SparseMDP, tolerance: float) -> Iterate:
     low, high = bellman_operator(mdp, values, np.empty_like(values), better, 0, mdp.n_states)
     if (bound := max(high, -low)) > 0:
         steps = mdp._replace(rewards=np.ones(len(mdp.rewards)))
-        bound *= policy_values(steps, policy, np.zeros(mdp.n_states), 1e-9).max()
+        guess = values / max(1, np.abs(values).max())  # It sets the order of the sweeps.
+        bound *= policy_values(steps, policy, guess, 1e-9).max()
     return Iterate(values, original_pairs[policy], bound)
 
 
