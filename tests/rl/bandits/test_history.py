@@ -82,8 +82,8 @@ def test_training_on_a_log_that_was_pasted_twice_names_no_winner(context):
 
 def test_more_columns_other_spellings_and_codes_as_numbers_hide_no_round():
     log = coin_flips(0)
-    contexts = log.contexts.add_prefix("x").assign(zone=np.arange(600) % 7)
-    bandit = hl.LinUCB().fit(contexts.astype({"zone": str}), log.arms, log.rewards)
+    contexts = log.contexts.add_prefix("x").assign(zone=np.arange(600) % 7, town=["a", None] * 300)
+    bandit = hl.LinUCB().fit(contexts.astype({"zone": str}).fillna(""), log.arms, log.rewards)
     other = contexts.rename(columns=str.upper).assign(late=1).iloc[:, ::-1]
     report = hl.evaluate_policy(bandit, hl.Log(other, log.arms.astype(str), log.rewards))
     assert report.details["trained_on_rows"] == 600
@@ -115,3 +115,16 @@ def test_a_bandit_of_format_1_names_no_winner():
     bandit = hl.load(Path(makers.__file__).parents[1] / "format-1/linucb.hop")
     assert cannot_tell(bandit, hl.Log(*makers.log()))
     assert hl.evaluate(bandit, *makers.log()).verdict.startswith("No winner can be named")
+
+
+@pytest.mark.parametrize(
+    ("contexts", "arms", "message"),
+    [
+        (pd.DataFrame([["a", "b"]] * 20, columns=["x", "x"]), ["a"] * 20, "same name"),
+        (pd.DataFrame({"x": [["a"]] * 20}), ["a"] * 20, "numbers or text"),
+        (None, [None] * 20, "missing"),
+    ],
+)
+def test_a_log_that_has_no_keys_gets_a_message(contexts, arms, message):
+    with pytest.raises(hl.InputError, match=message):
+        hl.train(hl.LinUCB(), contexts, arms, np.arange(20))

@@ -158,8 +158,6 @@ class ContextEncoder:
     def _match(self, labels: pd.Index | range | list[Any]) -> dict[str, int]:
         """Return each name to use, with its place among the labels of a row, a sequence or a dict."""
         given, known = list(map(str, labels)), self.names
-        if len(set(given)) < len(given):
-            raise InputError(f"Two columns of context have the same name, among {examples(given, 12)}.")
         if not isinstance(labels, list) and self.by_position:
             if len(given) != len(known):
                 raise InputError(f"A context has {len(given)} values here, but had {len(known)} before.")
@@ -206,9 +204,12 @@ class ContextEncoder:
 def as_frame(contexts: Any) -> pd.DataFrame:
     """Return many contexts as a table."""
     try:
-        return pd.DataFrame(contexts, copy=False).infer_objects()
+        frame = pd.DataFrame(contexts, copy=False).infer_objects()
     except (ValueError, TypeError) as error:
         raise InputError(f"Give contexts as a DataFrame, a matrix or a list of dicts ({error}).") from None
+    if len(set(map(str, frame))) < frame.shape[1]:
+        raise InputError(f"Two columns of context have the same name, among {examples(frame, 12)}.")
+    return frame
 
 
 def distinct_words(column: pd.Series) -> tuple[np.ndarray, list[str]]:

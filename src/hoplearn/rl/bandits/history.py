@@ -60,14 +60,14 @@ def _own_keys(log: Log) -> Keys:
         if dtype.kind not in "biuf":
             frame[name] = _as_numbers(frame[name])
     contexts = _hash_rows(frame.to_numpy(float), text_keys(frame.columns))
-    codes, arms = log.arms.factorize()
+    codes, arms = log.arms.factorize(use_na_sentinel=False)
     return combine(contexts + id_keys(arms)[codes] + _hash_rows(log.rewards[:, None], combine(0)))
 
 
 def _as_numbers(category: pd.Series) -> np.ndarray:
     """Replace words by short hashes. Codes such as "7" become numbers, as another reader may take them."""
     codes, words = distinct_words(category)
-    numbers = pd.to_numeric(words, errors="coerce")
+    numbers = pd.to_numeric([word or "0" for word in words], errors="coerce")  # A gap hashes as 0 does.
     return np.append(np.where(np.isnan(numbers), text_keys(words) % 2**24, numbers), np.nan)[codes]
 
 
