@@ -93,3 +93,13 @@ def test_kernels_work_with_no_writable_folder():
     script = "from hoplearn.core.streams import scramble; print(scramble(0))"
     nowhere = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator", "NUMBA_CACHE_DIR": ""}
     assert subprocess.check_output([sys.executable, "-c", script], env=os.environ | nowhere).strip() == b"0"
+
+
+def test_a_cache_that_names_a_removed_type_is_compiled_again(tmp_path):
+    source = (
+        "from collections import namedtuple\nfrom hoplearn.core.compiled import kernel\n"
+        "{0} = namedtuple('{0}', 'x')\nfirst = kernel(lambda given: given.x)\nprint(first({0}(7)))\n"
+    )
+    for name in ("Old", "Newer"):
+        (tmp_path / "upgraded.py").write_text(source.format(name))
+        assert subprocess.check_output([sys.executable, "upgraded.py"], cwd=tmp_path, text=True) == "7\n"

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import pickle
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -33,12 +34,25 @@ def kernel(function: Callable[..., Any] | None = None, *, signature: Any = None,
         index = compiled._cache._cache_file  # Numba has no public way to say when a cache is stale.
         del index._source_stamp  # This fails if a later Numba keeps its stamp elsewhere.
         index._source_stamp = _fingerprint(function.__module__)
+        index._load_index = functools.partial(_read_or_empty, index._load_index)
     except (RuntimeError, AttributeError):  # No writable folder, or such a Numba: compile in each process.
         compiled = jit(function)
     if signature is not None:
         compiled.compile(signature)
         compiled.disable_compile()
     return compiled
+
+
+#: Compiles a kernel that creates no array, without reference counts, which can cost more than its work.
+lean_kernel = functools.partial(kernel, _nrt=False)
+
+
+def _read_or_empty(read_index: Callable[[], dict]) -> dict:
+    """Take a cache as empty if it is damaged, or names a type that an upgrade has removed."""
+    try:
+        return read_index()
+    except (AttributeError, ImportError, EOFError, pickle.UnpicklingError):
+        return {}
 
 
 def _fingerprint(module_name: str) -> bytes:
