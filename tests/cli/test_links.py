@@ -46,3 +46,13 @@ def test_later_files_are_searched_for_the_columns_of_training(cli, tmp_path):
     )
     (tmp_path / "pairs.csv").write_text("clerk,shop,payer\nn5,n2,n1\n")
     assert table(cli("predict", "links.hop", "pairs.csv")).iloc[0, :2].tolist() == ["n1", "n2"]
+
+
+def test_a_column_that_marks_a_split_is_reported_as_unused(cli, tmp_path):
+    edges = write_network(tmp_path)[0].to_edges().iloc[:, :2]
+    edges.assign(split=["test" if row % 5 == 0 else "train" for row in edges.index]).to_csv(
+        "a.csv", index=False
+    )
+    trained = cli("train", "links", "a.csv", "--epochs", 1, "-o", "links.hop", "--json").json
+    assert "a.csv: columns not used: 'split'." in trained["notes"]
+    assert "was trained on all" in cli("evaluate", "links.hop", "a.csv", "--json").json["notes"][-1]

@@ -19,9 +19,8 @@ GRAPHS = st.builds(
 
 
 def held_out(graph, seed):
-    edges = Edges.of(graph)
-    split = edges.hold_out(0.2, 1000, seed)
-    return edges.take(split.train).to_graph(), *edges.take(split.test).with_non_edges(seed)
+    train, test = Edges.of(graph).set_aside(0.2, 1000, seed)
+    return train.to_graph(), *test
 
 
 @given(GRAPHS, SEEDS)

@@ -81,15 +81,22 @@ def test_a_score_depends_on_neither_the_order_of_its_ends_nor_the_other_pairs(mo
 def test_direction_counts_in_a_directed_graph():
     random = np.random.default_rng(0)
     graph = hl.Graph.from_edges(random.integers(100, size=600), random.integers(100, 130, 600), directed=True)
-    forward, backward = hl.LinkPredictor(random_state=0).fit(graph).decision_function([(3, 105), (105, 3)])
-    assert forward > 0 > backward
+    model = hl.LinkPredictor(random_state=0).fit(graph)
+    assert model.predict([(3, 105), (105, 3)]).tolist() == [True, False]
+    undirected = hl.Graph(graph.adjacency, graph.nodes, directed=False)
+    with pytest.raises(hl.InputError, match="directed=True"):
+        hl.evaluate(model, undirected)
+    with hl.collect_notes() as notes:
+        model.predict([(3, 105)], undirected)
+    assert "--directed" in notes[0]
 
 
 def test_suggestions_are_the_best_new_edges(model, monkeypatch):
     new = GRAPH.nodes.delete([0, *GRAPH.adjacency[[0]].indices])
     best = new[np.argsort(-model.decision_function([("n0", node) for node in new]))[:5]]
     assert model.suggest("n0", k=5)["target"].tolist() == best.tolist()
-    assert len(model.suggest(["n0"], k=1000)) == len(new)
+    assert model.suggest(["n0", "n0"], k=10**9)["rank"].tolist() == [*range(1, len(new) + 1)] * 2
+    assert model.suggest([]).empty
     monkeypatch.setattr(pair_features, "MAX_CANDIDATES", 10)
     assert model.suggest("n0", k=5)["target"].tolist() == best.tolist()
 

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from hoplearn.cli.tasks.embed import EmbeddingArguments, show_vectors
+from hoplearn.cli.tasks.embed import Train, show_vectors
 
 
 @dataclass
-class Embed(EmbeddingArguments):
+class Embed(Train):
     """Give each node of a graph a vector."""
 
     def run(self) -> None:

@@ -5,8 +5,7 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from hoplearn.core.compiled import kernel
-from hoplearn.core.lanes import LANES, add_scaled, load, store, zeros
-from hoplearn.core.memory_access import prefetch_row
+from hoplearn.core.lanes import LANES, add_scaled, load, prefetch_row, store, zeros
 from hoplearn.core.threads import run_threads
 
 Floats = NDArray[np.float32]
@@ -20,13 +19,7 @@ _LOOK_AHEAD = 8
 
 @kernel
 def multiply_rows(
-    indptr: Integers,
-    indices: Integers,
-    values: Floats,
-    dense: Floats,
-    out: Floats,
-    start: int,
-    stop: int,
+    indptr: Integers, indices: Integers, values: Floats, dense: Floats, out: Floats, start: int, stop: int
 ) -> None:
     """Set out[start:stop] to those rows of sparse @ dense. Both matrices are C-contiguous."""
     width = dense.shape[1]

@@ -1,6 +1,7 @@
 """What all embeddings share: their interface, their default size, and vectors for new nodes."""
 
 import math
+from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar, Self
 
 import numpy as np
@@ -17,13 +18,14 @@ from hoplearn.evaluation.features import FeaturesLike
 from hoplearn.evaluation.metrics import roc_auc
 from hoplearn.graph.graph import Graph, as_graph
 from hoplearn.graph.ids import locate
-from hoplearn.graph.operators import id_order, reordered
+from hoplearn.graph.operators import id_order, normalize, reordered
 
 MAX_COMPONENTS = 4096
 _VALIDATION_SHARE = 0.1
 _MAX_VALIDATION_EDGES = 20_000
 
 
+@dataclass(repr=False, eq=False)
 class Embedding(Model):
     """A vector for each node of a graph. By id, the vectors do not depend on the order of the nodes.
 
@@ -38,8 +40,12 @@ class Embedding(Model):
         model's file did not record them.
     """
 
-    n_components: int | None
-    random_state: RandomState
+    n_components: int | None = None
+    _: KW_ONLY
+    random_state: RandomState = None
+    n_jobs: int | None = None
+    verbose: bool = False
+
     _saved: ClassVar[tuple[str, ...]] = ("nodes_", "vectors_", "edges_")
 
     @fitting
@@ -52,11 +58,10 @@ class Embedding(Model):
     @fitting
     def validate(self, graph: object, features: FeaturesLike | None = None) -> float:
         """Fit without a tenth of the edges, and return the ROC AUC of their cosines against non-edges'."""
-        edges, seed = Edges.of(as_graph(graph)), resolve_seed(self.random_state)
-        split = edges.hold_out(_VALIDATION_SHARE, _MAX_VALIDATION_EDGES, seed)
-        pairs, is_edge = edges.take(split.test).with_non_edges(seed)
-        self._fit(edges.take(split.train).to_graph(), features)
-        self.validation_score_ = roc_auc(is_edge, self.cosines(pairs))
+        seed = resolve_seed(self.random_state)
+        train, test = Edges.of(as_graph(graph)).set_aside(_VALIDATION_SHARE, _MAX_VALIDATION_EDGES, seed)
+        self._fit(train.to_graph(), features)
+        self.validation_score_ = roc_auc(test.is_edge, self.cosines(test.pairs))
         return self.validation_score_
 
     def fit_transform(self, graph: object, *more: object, **named: object) -> pd.DataFrame:
@@ -150,17 +155,15 @@ def unit_rows(vectors: np.ndarray) -> np.ndarray:
 
 def fill_from_neighbours(vectors: np.ndarray, known: np.ndarray, edges: sp.csr_array) -> None:
     """Give each row that is not known the weighted mean of its known neighbours', nearest first, in place."""
-    known = known.copy()
+    known, lengths = known.copy(), row_lengths(vectors)
     frontier = np.flatnonzero(~known)
     while len(frontier):
         links = edges[frontier]
         links.data *= known[links.indices]
-        totals = links.sum(axis=1)
-        reached = frontier[totals > 0]
-        shares = (sp.diags_array(1 / totals[totals > 0]) @ links[totals > 0]).tocsr()
-        used, columns = np.unique(shares.indices, return_inverse=True)
-        shares = sp.csr_array((shares.data, columns, shares.indptr), shape=(len(reached), len(used)))
-        vectors[reached] = unit_rows(shares @ vectors[used]) * (shares @ row_lengths(vectors[used]))
+        reached = frontier[has_known := links.sum(axis=1) > 0]
+        shares = normalize(links[has_known], "random-walk").astype(vectors.dtype)
+        lengths[reached] = shares @ lengths
+        vectors[reached] = unit_rows(shares @ vectors) * lengths[reached]
         known[reached] = True
         beyond = np.unique(edges[reached].indices)
         frontier = beyond[~known[beyond]]

@@ -1,13 +1,14 @@
 """DeepWalk and node2vec: skip-gram over random walks, which are drawn as they are needed."""
 
-from typing import Literal
+from dataclasses import dataclass
+from typing import ClassVar, Literal
 
 import numpy as np
 
 from hoplearn.core.errors import InputError, check_choice, check_count, check_number
 from hoplearn.core.memory import require_memory
+from hoplearn.core.model import Grid
 from hoplearn.core.progress import progress
-from hoplearn.core.seeds import RandomState
 from hoplearn.core.threads import resolve_jobs
 from hoplearn.embed.base import Embedding
 from hoplearn.embed.skipgram import SkipGram
@@ -21,21 +22,20 @@ _MAX_STEPS_PER_BATCH = 500_000
 _DIVERGED = 30  # No sound vector has a coordinate this large.
 
 
-class Node2Vec(Embedding):
-    """Skip-gram vectors from biased random walks (Grover and Leskovec, 2016).
+@dataclass(kw_only=True, repr=False, eq=False)
+class DeepWalk(Embedding):
+    """Skip-gram vectors from random walks (Perozzi et al., 2014).
 
     Walks follow the edges' weights and direction. The result is the mean of each node's two
     skip-gram vectors; a node without edges gets zeros.
 
-    Unlike in the paper, training starts from `SpectralEmbedding`'s vectors, and most of the quality comes
-    from that start. ``init="random"`` is the published method.
+    Unlike in the paper, training starts from `SpectralEmbedding`'s vectors. On BlogCatalog, micro-F1 is 42.9
+    for that start alone, 43.0 after the walks, and 37.3 with ``init="random"``, the published method.
 
     Parameters
     ----------
     n_components
         By default from 4 to 128, growing with the graph.
-    p, q
-        A low ``p`` favours stepping back, and a low ``q`` moving away.
     n_walks, walk_length
         Walks from each node, and nodes in each walk.
     window
@@ -52,41 +52,20 @@ class Node2Vec(Embedding):
     Examples
     --------
     >>> import hoplearn as hl
-    >>> hl.Node2Vec(p=1, q=0.5, random_state=0).fit_transform(hl.read_graph("karate")).shape
-    (34, 8)
+    >>> hl.DeepWalk(n_components=16, random_state=0).fit_transform(hl.read_graph("karate")).shape
+    (34, 16)
     """
 
-    kind = "node2vec"
-    default_grid = {"p": [0.25, 1, 4], "q": [0.25, 1, 4]}
+    n_walks: int = 10
+    walk_length: int = 80
+    window: int = 10
+    negatives: int = 5
+    init: Literal["spectral", "random"] = "spectral"
+    learning_rate: float | None = None
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        p: float = 1.0,
-        q: float = 0.5,
-        n_walks: int = 10,
-        walk_length: int = 80,
-        window: int = 10,
-        negatives: int = 5,
-        init: Literal["spectral", "random"] = "spectral",
-        learning_rate: float | None = None,
-        random_state: RandomState = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_components = n_components
-        self.p = p
-        self.q = q
-        self.n_walks = n_walks
-        self.walk_length = walk_length
-        self.window = window
-        self.negatives = negatives
-        self.init = init
-        self.learning_rate = learning_rate
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    kind = "deepwalk"
+    default_grid: ClassVar[Grid] = {"n_components": [16, 64, 128], "window": [2, 5, 10]}
+    p = q = 1.0  # `Node2Vec` makes these parameters.
 
     def _embed(self, graph: Graph, n_components: int, seed: int) -> np.ndarray:
         check_count("n_walks", self.n_walks)
@@ -97,7 +76,8 @@ class Node2Vec(Embedding):
         check_number("learning_rate", rate, above=0)
         threads = resolve_jobs(self.n_jobs)
         walker = Walker(graph, self.walk_length, self.p, self.q, seed)
-        model = self._start(graph, n_components, seed, threads)
+        window = min(self.window, self.walk_length)
+        model = SkipGram(self._start(graph, n_components, seed, threads), window, self.negatives, seed)
         starts = np.flatnonzero(np.diff(graph.adjacency.indptr))
         steps = min(_VISITS_PER_BATCH * len(starts), _MAX_STEPS_PER_BATCH)
         size = max(8, steps // self.walk_length)
@@ -115,63 +95,38 @@ class Node2Vec(Embedding):
         model.nodes /= 2
         return model.nodes[:, :n_components]
 
-    def _start(self, graph: Graph, n_components: int, seed: int, threads: int) -> SkipGram:
-        job = f"Embedding {graph.n_nodes:,} nodes in {n_components} dimensions"
-        require_memory(3 * 4 * graph.n_nodes * n_components, job, "Ask for fewer dimensions.")
+    def _start(self, graph: Graph, width: int, seed: int, threads: int) -> np.ndarray:
         if self.init == "spectral":
-            start = spectral_vectors(
-                graph.adjacency, n_components, seed, threads, self.verbose, graph.directed
+            return (
+                spectral_vectors(graph.adjacency, width, seed, threads, self.verbose, graph.directed) / LENGTH
             )
-            start /= LENGTH
-        else:
-            start = np.random.default_rng(seed).random((graph.n_nodes, n_components), np.float32)
-            start -= 0.5
-            start *= 2 / n_components
-            start[graph.adjacency.sum(axis=0) + graph.adjacency.sum(axis=1) == 0] = 0
-        return SkipGram(start, min(self.window, self.walk_length), self.negatives, seed)
+        job = f"Embedding {graph.n_nodes:,} nodes in {width} dimensions"
+        require_memory(3 * 4 * graph.n_nodes * width, job, "Ask for fewer dimensions.")
+        start = (np.random.default_rng(seed).random((graph.n_nodes, width), np.float32) - 0.5) * (2 / width)
+        start[graph.adjacency.sum(axis=0) + graph.adjacency.sum(axis=1) == 0] = 0
+        return start
 
 
-class DeepWalk(Node2Vec):
-    """Skip-gram vectors from plain random walks (Perozzi et al., 2014): `Node2Vec` with ``p = q = 1``.
+@dataclass(kw_only=True, repr=False, eq=False)
+class Node2Vec(DeepWalk):
+    """`DeepWalk` with biased walks of the second order (Grover and Leskovec, 2016).
 
-    By default it starts from the spectral embedding. On BlogCatalog, micro-F1 is 42.9 for that start alone,
-    43.0 after the walks, and 37.3 with ``init="random"``, which is the published method.
+    Parameters
+    ----------
+    p, q
+        A low ``p`` favours stepping back, and a low ``q`` moving away.
+    n_components, n_walks, walk_length, window, negatives, init, learning_rate, n_jobs
+        As for `DeepWalk`. Most of the quality comes from the spectral start, which the paper does not have.
 
     Examples
     --------
     >>> import hoplearn as hl
-    >>> hl.DeepWalk(n_components=16, random_state=0).fit_transform(hl.read_graph("karate")).shape
-    (34, 16)
+    >>> hl.Node2Vec(p=1, q=0.5, random_state=0).fit_transform(hl.read_graph("karate")).shape
+    (34, 8)
     """
 
-    kind = "deepwalk"
-    default_grid = {"n_components": [16, 64, 128], "window": [2, 5, 10]}
+    p: float = 1.0
+    q: float = 0.5
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        n_walks: int = 10,
-        walk_length: int = 80,
-        window: int = 10,
-        negatives: int = 5,
-        init: Literal["spectral", "random"] = "spectral",
-        learning_rate: float | None = None,
-        random_state: RandomState = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        super().__init__(
-            n_components,
-            p=1.0,
-            q=1.0,
-            n_walks=n_walks,
-            walk_length=walk_length,
-            window=window,
-            negatives=negatives,
-            init=init,
-            learning_rate=learning_rate,
-            random_state=random_state,
-            n_jobs=n_jobs,
-            verbose=verbose,
-        )
+    kind = "node2vec"
+    default_grid = {"p": [0.25, 1, 4], "q": [0.25, 1, 4]}

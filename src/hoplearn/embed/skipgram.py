@@ -16,8 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hoplearn.core.compiled import kernel
-from hoplearn.core.lanes import LANES
-from hoplearn.core.memory_access import aligned_zeros, prefetch_row, whole_lines
+from hoplearn.core.lanes import LANES, aligned_zeros, prefetch_row
 from hoplearn.core.streams import random_below, seed_stream
 from hoplearn.core.threads import run_threads
 from hoplearn.embed.walks import END
@@ -44,7 +43,7 @@ class SkipGram:
 
     def __init__(self, start: np.ndarray, window: int, negatives: int, seed: int) -> None:
         n_nodes, n_components = start.shape
-        width = whole_lines(n_components)  # Padding starts at zero on both sides, and so stays there.
+        width = math.ceil(n_components / LANES) * LANES  # Padding starts at zero, and so stays there.
         self.nodes, self.contexts = aligned_zeros(n_nodes, width), aligned_zeros(n_nodes, width)
         self.nodes[:, :n_components] = self.contexts[:, :n_components] = start
         # A tuple's length is part of its type, so the compiler knows how long a row is.
@@ -58,9 +57,8 @@ class SkipGram:
         for side, (moving, fixed) in enumerate([(self.contexts, self.nodes), (self.nodes, self.contexts)]):
             seed = self._seed + ((side + 1) << 32)
             batch = _Batch(walks, visits, first, self._window, self._negatives, rate, seed)
-            run_threads(
-                partial(_update_share, moving, fixed, batch, self._lines, shares), range(shares), threads
-            )
+            work = partial(_update_share, moving, fixed, batch, self._lines, shares)
+            run_threads(work, range(shares), threads)
 
 
 @kernel(inline="always")

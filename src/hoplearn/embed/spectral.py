@@ -14,11 +14,11 @@ import numpy as np
 import scipy.sparse as sp
 from threadpoolctl import threadpool_limits
 
+from hoplearn.core.compiled import kernel
+from hoplearn.core.lanes import aligned_zeros
 from hoplearn.core.memory import require_memory
-from hoplearn.core.memory_access import aligned_zeros
 from hoplearn.core.products import multiply
 from hoplearn.core.progress import Bar, progress
-from hoplearn.core.seeds import RandomState
 from hoplearn.core.threads import resolve_jobs, run_ranges
 from hoplearn.embed.base import Embedding, row_lengths, unit_rows
 from hoplearn.graph.graph import Graph
@@ -65,19 +65,6 @@ class SpectralEmbedding(Embedding):
     kind = "spectral"
     default_grid = {"n_components": [8, 16, 32, 64, 128, 256]}
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        random_state: RandomState = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_components = n_components
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-
     def _embed(self, graph: Graph, n_components: int, seed: int) -> np.ndarray:
         threads = resolve_jobs(self.n_jobs)
         return spectral_vectors(graph.adjacency, n_components, seed, threads, self.verbose, graph.directed)
@@ -112,11 +99,22 @@ def spectral_vectors(
         subspace.smooth()
         if directed:
             net_flow = normalize(adjacency - adjacency.T, "random-walk", edges.sum(axis=1))
-            subspace.join(
-                _Subspace(edges, max(2, n_components // 8), seed, threads, bar).flow_modes(net_flow)
-            )
+            narrow = _Subspace(edges, max(2, n_components // 8), seed, threads, bar)
+            subspace.join(narrow.flow_modes(net_flow))
     subspace.vectors *= LENGTH
     return subspace.vectors
+
+
+@kernel
+def _chebyshev(
+    earlier: np.ndarray, current: np.ndarray, product: np.ndarray, first: bool, rows: slice
+) -> None:
+    """Replace T(k - 1) by T(k + 1) = 2 x T(k) - T(k - 1), where x is P with the damped range at -1 to 1."""
+    centre, radius = np.float32((_CUTOFF - 1) / 2), np.float32((_CUTOFF + 1) / 2)
+    earlier, current, product = earlier[rows].ravel(), current[rows].ravel(), product[rows].ravel()
+    for at in range(len(earlier)):
+        shifted = (product[at] - centre * current[at]) * (np.float32(1) / radius)
+        earlier[at] = shifted if first else shifted + shifted - earlier[at]
 
 
 class _Subspace:
@@ -142,21 +140,12 @@ class _Subspace:
 
     def filter(self) -> None:
         """Apply the Chebyshev polynomial of P that is small below the cutoff; then scale the rows."""
-        centre, radius = (_CUTOFF - 1) / 2, (_CUTOFF + 1) / 2
-
         if self._lost.any():  # Or a star's one remaining mode could merge with the constant one.
-            self.vectors[:, self._lost] = (
-                self._random.normal(size=(len(self.vectors), self._lost.sum())) * self._joined
-            )
-
-        def recur(rows: slice, first: bool) -> None:
-            following = self._product[rows] - centre * self.vectors[rows]
-            following *= (1 if first else 2) / radius
-            self._spare[rows] = following if first else following - self._spare[rows]
-
+            noise = self._random.normal(size=(len(self.vectors), self._lost.sum()))
+            self.vectors[:, self._lost] = noise * self._joined
         for power in range(_DEGREE):
             self._step(self.vectors)
-            self._by_rows(partial(recur, first=power == 0))
+            self._by_rows(partial(_chebyshev, self._spare, self.vectors, self._product, power == 0))
             self.vectors, self._spare = self._spare, self.vectors
         self._by_rows(lambda rows: unit_rows(self.vectors[rows]))
 
@@ -226,9 +215,7 @@ class _Subspace:
         self.vectors, self._spare = self._spare, self.vectors
 
     def _covariance(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        size = _ROWS_PER_RANGE * max(
-            1, left.shape[1] // 128
-        )  # The partial sums stay smaller than the vectors.
+        size = max(_ROWS_PER_RANGE, 16 * left.shape[1])  # The partial sums stay smaller than the vectors.
         parts = self._by_rows(lambda rows: (left[rows] * self._weights[rows]).T @ right[rows], size=size)
         return sum(parts, np.zeros(parts[0].shape))
 

@@ -1,20 +1,20 @@
 """Exact random walks of the first and second order, in memory linear in the edges.
 
-The inner kernels switch off Numba's reference counting (``_nrt=False``). With it, second-order walks on the
-PPI graph take 1.8 times as long.
+Without `lean_kernel`, second-order walks on the PPI graph take 1.8 times as long.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from hoplearn.core.compiled import kernel
+from hoplearn.core.compiled import kernel, lean_kernel
 from hoplearn.core.errors import check_count, check_number
 from hoplearn.core.memory import require_memory
 from hoplearn.core.seeds import RandomState, resolve_seed
 from hoplearn.core.streams import random_below, random_uniform, seed_stream
 from hoplearn.core.threads import resolve_jobs, run_ranges
 from hoplearn.graph.graph import Graph, as_graph
+from hoplearn.graph.operators import normalize
 
 #: Fills the rest of a walk that has met a dead end.
 END = -1
@@ -22,13 +22,17 @@ MAX_WALK_LENGTH = 100_000
 _STEPS_PER_RANGE = 16_384
 
 
-class Adjacency(NamedTuple):
-    """A graph as kernels take it: CSR arrays, and each row's running total of weight if weights differ."""
+class _Chain(NamedTuple):
+    """What a step depends on: CSR arrays, the factors 1/p and 1/q, and the chances of a plain step.
+
+    Edge ``i`` has the chance ``totals[i + 1] - totals[i]``. Where all weights are equal, `totals` is empty.
+    """
 
     indptr: np.ndarray
     indices: np.ndarray
-    weights: np.ndarray
     totals: np.ndarray
+    back: float
+    away: float
 
 
 class Walker:
@@ -44,18 +48,19 @@ class Walker:
         check_number("q", q, at_least=1e-12, at_most=1e12)
         matrix = graph.adjacency
         uniform = matrix.nnz == 0 or matrix.data.min() == matrix.data.max()
-        weights = np.empty(0) if uniform else matrix.data / matrix.data.max()
-        totals = np.empty(0) if uniform else _running_totals(matrix.indptr, weights)
-        self._edges = Adjacency(matrix.indptr, matrix.indices, weights, totals)
-        self._length, self._p, self._q, self._seed = length, p, q, seed
+        totals = np.empty(0) if uniform else np.append(0, normalize(matrix, "random-walk").data).cumsum()
+        self._chain = _Chain(matrix.indptr, matrix.indices, totals, 1 / p, 1 / q)
+        self._length, self._seed = length, seed
 
     def walk(self, starts: np.ndarray, first: int, threads: int) -> np.ndarray:
         """Return one walk per start, as node positions. Walk ``i`` has the random stream ``first + i``."""
         walks = np.full((len(starts), self._length), END, np.int32)
         walks[:, 0] = starts
+        streams, edges = np.empty((len(walks), 1), np.uint64), np.empty(len(walks), np.int64)
 
         def extend(start: int, stop: int) -> None:
-            _extend(self._edges, walks[start:stop], first + start, 1 / self._p, 1 / self._q, self._seed)
+            rows = slice(start, stop)
+            _extend(self._chain, walks[rows], streams[rows], edges[rows], self._seed, first + start)
 
         run_ranges(extend, len(walks), threads, max(1, _STEPS_PER_RANGE // self._length))
         return walks
@@ -87,97 +92,75 @@ def random_walks(
     return walker.walk(np.tile(np.arange(graph.n_nodes), n_walks), 0, resolve_jobs(n_jobs))
 
 
-@kernel
-def _running_totals(indptr: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    totals = weights.copy()
-    for node in range(len(indptr) - 1):
-        for edge in range(indptr[node] + 1, indptr[node + 1]):
-            totals[edge] += totals[edge - 1]
-    return totals
+@kernel(inline="always")
+def _find_edge(chain: _Chain, source: int, target: int) -> int:
+    start, stop = chain.indptr[source], chain.indptr[source + 1]
+    edge = start + np.searchsorted(chain.indices[start:stop], target)
+    return edge if edge < stop and chain.indices[edge] == target else -1
 
 
 @kernel(inline="always")
-def _find_edge(edges: Adjacency, source: int, target: int) -> int:
-    start, stop = edges.indptr[source], edges.indptr[source + 1]
-    edge = start + np.searchsorted(edges.indices[start:stop], target)
-    return edge if edge < stop and edges.indices[edge] == target else -1
+def _chance(chain: _Chain, node: int, edge: int) -> float:
+    if len(chain.totals) == 0:
+        return 1 / (chain.indptr[node + 1] - chain.indptr[node])
+    return chain.totals[edge + 1] - chain.totals[edge]
 
 
 @kernel(inline="always")
-def _draw_edge(edges: Adjacency, start: int, stop: int, stream: np.ndarray) -> int:
-    if len(edges.totals) == 0:
+def _draw_edge(chain: _Chain, node: int, stream: np.ndarray) -> int:
+    start, stop = chain.indptr[node], chain.indptr[node + 1]
+    if len(chain.totals) == 0:
         return start + random_below(stream, stop - start)
-    point = random_uniform(stream) * edges.totals[stop - 1]
-    return start + np.searchsorted(edges.totals[start : stop - 1], point, side="right")
+    point = chain.totals[start] + random_uniform(stream)
+    return start + np.searchsorted(chain.totals[start + 1 : stop], point, side="right")
 
 
-@kernel(inline="always")
-def _weight(edges: Adjacency, edge: int) -> float:
-    return edges.weights[edge] if len(edges.weights) else 1.0
-
-
-@kernel(_nrt=False)
-def _draw_biased_edge(
-    edges: Adjacency, previous: int, node: int, back: float, away: float, stream: np.ndarray
-) -> int:
+@lean_kernel
+def _draw_biased_edge(chain: _Chain, previous: int, node: int, stream: np.ndarray) -> int:
     """Draw a second-order step by rejection, so that no table for pairs of edges is needed."""
-    start, stop = edges.indptr[node], edges.indptr[node + 1]
+    start, stop, back, away = chain.indptr[node], chain.indptr[node + 1], chain.back, chain.away
     ceiling, floor = max(1.0, away), min(1.0, away)
     # A strong pull backwards is drawn apart, or it would have nearly every other proposal rejected.
-    way_back = _find_edge(edges, node, previous) if back > ceiling else -1
-    excess = _weight(edges, way_back) * (back - ceiling) if way_back >= 0 else 0.0
-    area = excess + ceiling * (edges.totals[stop - 1] if len(edges.totals) else stop - start)
+    way_back = _find_edge(chain, node, previous) if back > ceiling else -1
+    excess = _chance(chain, node, way_back) * (back - ceiling) if way_back >= 0 else 0.0
     for _ in range(4 + stop - start):
-        if excess and random_uniform(stream) * area < excess:
+        if excess and random_uniform(stream) * (excess + ceiling) < excess:
             return way_back
-        edge = _draw_edge(edges, start, stop, stream)
-        target, height = edges.indices[edge], random_uniform(stream) * ceiling
+        edge = _draw_edge(chain, node, stream)
+        target, height = chain.indices[edge], random_uniform(stream) * ceiling
         if target == previous:
             if height < back:
                 return edge
-        elif height < floor or height < (1.0 if _find_edge(edges, previous, target) >= 0 else away):
+        elif height < floor or height < (1.0 if _find_edge(chain, previous, target) >= 0 else away):
             return edge
     # With extreme p or q, weighing every edge is quicker than going on, and just as exact.
     chosen, total = start, 0.0
     for edge in range(start, stop):
-        target = edges.indices[edge]
-        bias = back if target == previous else 1.0 if _find_edge(edges, previous, target) >= 0 else away
-        total += bias * _weight(edges, edge)
-        if random_uniform(stream) * total < bias * _weight(edges, edge):
+        target = chain.indices[edge]
+        bias = back if target == previous else 1.0 if _find_edge(chain, previous, target) >= 0 else away
+        weight = bias * _chance(chain, node, edge)
+        total += weight
+        if random_uniform(stream) * total < weight:
             chosen = edge
     return chosen
 
 
-@kernel
-def _extend(edges: Adjacency, walks: np.ndarray, first: int, back: float, away: float, seed: int) -> None:
-    streams = np.empty((len(walks), 1), np.uint64)
+@lean_kernel
+def _extend(
+    chain: _Chain, walks: np.ndarray, streams: np.ndarray, edges: np.ndarray, seed: int, first: int
+) -> None:
+    """Fill walks from their first nodes. They all step together, so that their waits for memory overlap."""
     for walk in range(len(walks)):
         seed_stream(streams[walk], seed, first + walk)
-    chosen = np.empty(len(walks), np.int64)
     for step in range(1, walks.shape[1]):
-        _choose_edges(edges, walks, step, back, away, streams, chosen)
-        # All walks step together, so that their waits for memory overlap.
         for walk in range(len(walks)):
-            if chosen[walk] >= 0:
-                walks[walk, step] = edges.indices[chosen[walk]]
-
-
-@kernel(_nrt=False)
-def _choose_edges(
-    edges: Adjacency,
-    walks: np.ndarray,
-    step: int,
-    back: float,
-    away: float,
-    streams: np.ndarray,
-    chosen: np.ndarray,
-) -> None:
-    biased = step > 1 and (back != 1 or away != 1)
-    for walk in range(len(walks)):
-        node = walks[walk, step - 1]
-        if node == END or edges.indptr[node] == edges.indptr[node + 1]:
-            chosen[walk] = -1
-        elif biased:
-            chosen[walk] = _draw_biased_edge(edges, walks[walk, step - 2], node, back, away, streams[walk])
-        else:
-            chosen[walk] = _draw_edge(edges, edges.indptr[node], edges.indptr[node + 1], streams[walk])
+            node = walks[walk, step - 1]
+            if node == END or chain.indptr[node] == chain.indptr[node + 1]:
+                edges[walk] = -1
+            elif step > 1 and (chain.back != 1 or chain.away != 1):
+                edges[walk] = _draw_biased_edge(chain, walks[walk, step - 2], node, streams[walk])
+            else:
+                edges[walk] = _draw_edge(chain, node, streams[walk])
+        for walk in range(len(walks)):
+            if edges[walk] >= 0:
+                walks[walk, step] = chain.indices[edges[walk]]

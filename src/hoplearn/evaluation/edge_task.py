@@ -64,10 +64,9 @@ class EdgeTask(Task[M, Edges]):
         return self.predict_pairs(model, LabelledPairs(positions.reshape(-1, 2), is_edge))
 
     def score(self, model: M, test: Edges, predictions: Predictions, title: str) -> Report:
-        n_edges, n_non_edges = int(predictions.truth.sum()), int((~predictions.truth).sum())
-        title += f" against {n_non_edges:,} non-edges"
+        title += f" against {np.sum(~predictions.truth):,} non-edges"
         report = compare(title, predictions, [ROC_AUC, AVERAGE_PRECISION])
-        report.details["test_edges"] = n_edges
+        report.details["test_edges"] = int(predictions.truth.sum())
         return report
 
 
@@ -80,10 +79,8 @@ def pair_ends(pairs: object, columns: Names) -> tuple[pd.Index, pd.Index]:
             return as_ids([]), as_ids([])
         table = read_pairs(pairs, columns=columns)
         return as_ids(table["source"]), as_ids(table["target"])
-    rows = list(pairs) if isinstance(pairs, Iterable) else None
-    if rows is None or any(
-        isinstance(row, str) or not isinstance(row, Sized) or len(row) != 2 for row in rows
-    ):
+    rows: list = list(pairs) if isinstance(pairs, Iterable) else [pairs]
+    if any(isinstance(row, str) or not isinstance(row, Sized) or len(row) != 2 for row in rows):
         raise InputError("pairs must have two node ids in each row, such as [('a', 'b'), ('a', 'c')].")
     return as_ids([first for first, _ in rows]), as_ids([second for _, second in rows])
 
@@ -100,12 +97,14 @@ def _lists_pairs(given: object) -> bool:
 def _edges_among(known: Graph, given: object, columns: Names) -> Edges:
     """Return the given edges that join two nodes of the known graph, within the union of both."""
     if _lists_pairs(given):
-        pairs, directed = (
-            np.column_stack([locate(known.nodes, ids) for ids in pair_ends(given, columns)]),
-            True,
-        )
+        pairs = np.column_stack([locate(known.nodes, ids) for ids in pair_ends(given, columns)])
+        directed = True
     else:
         graph = as_graph(given)
+        if known.directed and not graph.directed:
+            raise InputError(
+                "The model's graph is directed, and this one is not. Read it with directed=True."
+            )
         pairs = locate(known.nodes, graph.nodes)[np.column_stack(graph.edge_arrays()[:2])]
         directed = graph.directed
     located = pairs[pairs.min(axis=1) >= 0]

@@ -16,9 +16,10 @@ import scipy.sparse as sp
 from hoplearn.core.errors import InputError
 from hoplearn.evaluation.dataset import Dataset, Rows
 from hoplearn.evaluation.features import FeaturesLike
-from hoplearn.evaluation.keys import Keys, combine, id_keys
+from hoplearn.evaluation.keys import Keys, combine
 from hoplearn.evaluation.splits import Split
 from hoplearn.graph.graph import Graph
+from hoplearn.graph.operators import id_order
 
 _MIN_EDGES = 6
 _MIN_NON_EDGES = 10
@@ -39,6 +40,8 @@ class Edges(Dataset):
     ----------
     graph
         Every known edge, among these rows or not. None of them is ever drawn as a non-edge.
+    node_keys
+        A hash of each node's place in the order of the ids. No subset changes the nodes.
     all_pairs, rows
         The ends of the edges, as positions of nodes, and which of them are in this subset.
     features
@@ -47,8 +50,8 @@ class Edges(Dataset):
     Examples
     --------
     >>> edges = Edges.of(Graph.from_edges(range(30), range(1, 31)))
-    >>> split = edges.hold_out(share=0.1, max_edges=100, seed=0)
-    >>> edges.take(split.train).to_graph()
+    >>> train, test = edges.set_aside(share=0.1, max_edges=100, seed=0)
+    >>> train.to_graph()
     Graph(31 nodes, 27 edges, undirected)
     """
 
@@ -57,13 +60,13 @@ class Edges(Dataset):
     graph: Graph
     node_keys: Keys
     all_pairs: np.ndarray
-    rows: Rows
+    rows: np.ndarray
     features: FeaturesLike | None = None
 
     @classmethod
-    def of(cls, graph: Graph, node_keys: Keys | None = None) -> "Edges":
-        """Return all of a graph's edges. `node_keys` are by default those of the ids."""
-        node_keys = id_keys(graph.nodes) if node_keys is None else node_keys
+    def of(cls, graph: Graph) -> "Edges":
+        """Return all of a graph's edges."""
+        node_keys = combine(np.argsort(id_order(graph.nodes)))
         sources, targets = _sources(graph.adjacency), graph.adjacency.indices
         if graph.directed:  # The keys choose which of two mutual edges gives the pair its direction.
             chosen = node_keys[sources] < node_keys[targets]
@@ -71,7 +74,7 @@ class Edges(Dataset):
         else:
             chosen = sources < targets
         pairs = np.column_stack([sources[chosen], targets[chosen]])
-        return cls(graph, node_keys, pairs, np.arange(len(pairs)), columns=graph.columns)
+        return cls(graph, node_keys, pairs, np.arange(len(pairs), dtype=np.int32), columns=graph.columns)
 
     @property
     def pairs(self) -> np.ndarray:
@@ -96,13 +99,17 @@ class Edges(Dataset):
         test = self.sample(min(max(2, round(share * len(self))), max_edges), seed)
         return Split(np.delete(np.arange(len(self)), test), test)
 
+    def set_aside(self, share: float, max_edges: int, seed: int) -> tuple["Edges", LabelledPairs]:
+        """Return the edges that `hold_out` leaves to learn from, and the others among as many non-edges."""
+        split = self.hold_out(share, max_edges, seed)
+        return self.take(split.train), self.take(split.test).with_non_edges(seed)
+
     def to_graph(self) -> Graph:
         """Return the graph without the edges that are not in this subset. It keeps every node."""
         graph = copy.copy(self.graph)
-        if len(self) < len(self.all_pairs):
-            left_out = np.ones(len(self.all_pairs), bool)
-            left_out[self.rows] = False
-            graph.adjacency = without_pairs(graph.adjacency, self.all_pairs.compress(left_out, axis=0))
+        if len(left_out := self.all_pairs[np.delete(np.arange(len(self.all_pairs)), self.rows)]):
+            removed = pair_matrix(np.concatenate([left_out, left_out[:, ::-1]]), graph.n_nodes)
+            graph.adjacency = graph.adjacency - graph.adjacency.multiply(removed)
         return graph
 
     def with_non_edges(self, seed: int, per_edge: int = 1) -> LabelledPairs:
@@ -146,12 +153,6 @@ def pair_matrix(pairs: np.ndarray, n_nodes: int) -> sp.csr_array:
     """Return a boolean matrix with an entry from the first node of each pair to the second."""
     sources, targets = pairs.astype(np.int32).T
     return sp.csr_array((np.ones(len(pairs), bool), (sources, targets)), shape=(n_nodes, n_nodes))
-
-
-def without_pairs(adjacency: sp.csr_array, pairs: np.ndarray) -> sp.csr_array:
-    """Return the matrix without the edges of these pairs, in either direction."""
-    removed = pair_matrix(np.concatenate([pairs, pairs[:, ::-1]]), adjacency.shape[0])
-    return adjacency - adjacency.multiply(removed)
 
 
 def upper_triangle(graph: Graph) -> sp.csr_array:

@@ -14,7 +14,6 @@ from hoplearn.core.errors import InputError, check_choice
 from hoplearn.core.memory import require_memory
 from hoplearn.core.model import fitting
 from hoplearn.core.packing import record
-from hoplearn.core.seeds import RandomState
 from hoplearn.core.threads import resolve_jobs
 from hoplearn.embed.base import Embedding, unit_rows
 from hoplearn.evaluation.features import FeaturesLike
@@ -44,6 +43,7 @@ class NodeEncoder:
     weights: dict[str, np.ndarray]
 
 
+@dataclass(kw_only=True, repr=False, eq=False)
 class GCNEmbedding(Embedding):
     """Embed nodes with one linear layer and a diffusion, trained to tell neighbours from other nodes.
 
@@ -72,33 +72,15 @@ class GCNEmbedding(Embedding):
     (34, 8)
     """
 
+    as_taught: bool = False
+    relu: bool = False
+    epochs: int | None = None
+    learning_rate: float | None = None
+    device: str | None = None
+
     kind = "gcn-embedding"
     default_grid = {"n_components": [16, 32, 64, 128]}
     _saved = (*Embedding._saved, "encoder_")
-    encoder_: NodeEncoder | None
-
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        as_taught: bool = False,
-        relu: bool = False,
-        epochs: int | None = None,
-        learning_rate: float | None = None,
-        device: str | None = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        random_state: RandomState = None,
-    ) -> None:
-        self.n_components = n_components
-        self.as_taught = as_taught
-        self.relu = relu
-        self.epochs = epochs
-        self.learning_rate = learning_rate
-        self.device = device
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.random_state = random_state
 
     @fitting
     def fit(self, graph: object, features: FeaturesLike | None = None) -> Self:  # type: ignore[override]
@@ -131,7 +113,7 @@ class GCNEmbedding(Embedding):
         check_settings(self)
         for name in ("as_taught", "relu"):
             check_choice(name, getattr(self, name), (False, True))
-        self.encoder_ = None
+        self.encoder_: NodeEncoder | None = None
         if self.as_taught:
             super()._fit(graph, features)
             return
@@ -144,12 +126,11 @@ class GCNEmbedding(Embedding):
         if features is None:
             spectral = inputs.spectral_features(seed, resolve_jobs(self.n_jobs), self.verbose)
             inputs = replace(inputs, features=spectral)
-        assert inputs.features is not None
         with running(self.device, self.n_jobs, seed) as device:
             sampler = _sampler(inputs, device)
-            sampled = not fits_full_batch(inputs.adjacency, inputs.features, device)
+            sampled = not fits_full_batch(inputs.adjacency, inputs.matrix, device)
             hops = len(FANOUTS) if sampled else min(_MAX_HOPS, default_hops(inputs.adjacency))
-            network = Encoder(inputs.features.shape[1], width, hops).to(device)
+            network = Encoder(inputs.matrix.shape[1], width, hops).to(device)
             self._train(network, sampler, inputs.adjacency, sampled)
             self._keep(graph, _vectors(network, sampler)[inputs.positions])
         if features is not None:  # Otherwise new nodes are placed by their neighbours, without the network.

@@ -43,15 +43,6 @@ class _Query(NamedTuple):
     counts: dict[str, int]
 
 
-class _Audience(NamedTuple):
-    """The chosen rows, best first, with their scores, their nearest seeds' rows and the cosines to those."""
-
-    rows: np.ndarray
-    scores: np.ndarray
-    nearest: np.ndarray
-    cosines: np.ndarray
-
-
 class AudienceFinder:
     """Answers lookalike queries on one graph or one set of vectors.
 
@@ -106,15 +97,10 @@ class AudienceFinder:
         """
         with collect_notes(self._verbose):
             query = self._query(seeds, k, exclude)
-            rows, scores, nearest, cosines = self._choose(query.seeds, query.allowed, k)
-            if fillers := np.count_nonzero(scores == 0):
+            audience = self._choose(query.seeds, query.allowed, k)
+            if fillers := np.count_nonzero(audience["score"] == 0):
                 note(f"Ids that are like no seed, and only fill the audience: {fillers:,}.")
-        columns = {
-            "score": scores,
-            "nearest_seed": self._ids[nearest].where(cosines > 0),
-            "similarity": cosines,
-        }
-        audience = pd.DataFrame(columns, index=self._ids[rows].rename("id"))
+        audience.index = self._ids[audience.index].rename("id")
         audience.attrs = query.counts
         return audience
 
@@ -142,7 +128,7 @@ class AudienceFinder:
         for number, fold in enumerate(folds):
             hidden, allowed = query.seeds[fold.test], query.allowed.copy()
             allowed[hidden] = True
-            audience = self._choose(shown[number], allowed, k).rows
+            audience = self._choose(shown[number], allowed, k).index
             found = {
                 name: np.isin(hidden, self._best(scores[:, number], allowed, k))
                 for name, scores in rankings.items()
@@ -167,10 +153,10 @@ class AudienceFinder:
                 f"None of the {len(excluded):,} exclusions is known, so none would be kept out. Check their "
                 f"column and spelling: the nodes' ids look like {examples(ids[:3])}."
             )
-        unknown = {"seeds": int((rows < 0).sum()), "exclusions": int((excluded < 0).sum())}
-        for what, number in unknown.items():
+        counts = {"unknown_seeds": int((rows < 0).sum()), "unknown_exclusions": int((excluded < 0).sum())}
+        for what, number in zip(("Seeds", "Exclusions"), counts.values(), strict=True):
             if number:
-                note(f"{what.capitalize()} that match no node: {number:,}.")
+                note(f"{what} that match no node: {number:,}.")
         rows = np.unique(rows[rows >= 0])
         if not self._scales[rows].any():
             raise InputError("None of the seeds has an edge, so nothing resembles them. Add other seeds.")
@@ -180,20 +166,21 @@ class AudienceFinder:
             raise InputError(
                 f"Only {allowed.sum():,} ids are neither seeds nor excluded. Ask for at most that (-k)."
             )
-        counts = {"seeds": len(rows)} | {f"unknown_{what}": number for what, number in unknown.items()}
-        return _Query(self._by_id(rows), allowed, counts)
+        return _Query(self._by_id(rows), allowed, {"seeds": len(rows), **counts})
 
-    def _choose(self, rows: np.ndarray, allowed: np.ndarray, k: int) -> _Audience:
+    def _choose(self, rows: np.ndarray, allowed: np.ndarray, k: int) -> pd.DataFrame:
+        """Return the audience of the seeds in these rows, indexed by row."""
         seeds = unit_rows(self._matrix[rows])
 
         def resemblance(start: int, stop: int) -> tuple[np.ndarray, ...]:
-            cosines = np.maximum(seeds @ self._matrix[start:stop].T * self._scales[start:stop], 0)
-            return np.square(cosines).mean(axis=0), cosines.argmax(axis=0), cosines.max(axis=0)
+            products, scales = self._matrix[start:stop] @ seeds.T, self._scales[start:stop]
+            nearest = np.maximum(products, 0, out=products).argmax(axis=1)
+            scores = np.einsum("ij,ij->i", products, products) * scales**2 / len(seeds)
+            return scores, nearest, products[np.arange(stop - start), nearest] * scales
 
+        size = max(64, _COSINES_AT_ONCE // len(rows))
         with threadpool_limits(1, "blas"):
-            parts = run_ranges(
-                resemblance, len(allowed), self._threads, max(64, _COSINES_AT_ONCE // len(rows))
-            )
+            parts = run_ranges(resemblance, len(allowed), self._threads, size)
         scores, nearest, cosines = map(np.concatenate, zip(*parts, strict=True))
         groups = _group(seeds)
         sizes = np.bincount(groups)
@@ -205,7 +192,10 @@ class AudienceFinder:
             priority[self._best(scores, member_of == group, quotas[group])] += 2  # Above every score.
         chosen = self._by_id(self._best(priority, allowed, k))
         chosen = chosen[np.argsort(-scores[chosen], kind="stable")]
-        return _Audience(chosen, scores[chosen], rows[nearest[chosen]], cosines[chosen])
+        names = self._ids[rows[nearest[chosen]]].where(cosines[chosen] > 0)
+        return pd.DataFrame(
+            {"score": scores[chosen], "nearest_seed": names, "similarity": cosines[chosen]}, chosen
+        )
 
     def _best(self, scores: np.ndarray, allowed: np.ndarray, count: int) -> np.ndarray:
         """Return the allowed rows with the `count` highest scores, in no order."""

@@ -11,10 +11,9 @@ import hoplearn as hl
 from hoplearn.cli import commands
 from hoplearn.cli.commands import Answers
 from hoplearn.cli.node_features import read_node_features
-from hoplearn.cli.options import Input, Options, Output, TrainingOptions
+from hoplearn.cli.options import Input, Options
 from hoplearn.cli.printing import chart, draw, show_facts, show_report, show_rows
 from hoplearn.cli.reading import GraphReading
-from hoplearn.cli.running import Command
 from hoplearn.cli.settings import configure, save_model
 from hoplearn.core.errors import InputError, check_choice
 from hoplearn.tasks import KINDS, resolve
@@ -54,8 +53,8 @@ class _Features:
 
 
 @dataclass
-class EmbeddingArguments(_Features, Command):
-    """Give each node of a graph a vector.
+class Train(_Features, commands.Train):
+    """Score an embedding on held-out edges, then embed the whole graph as `hoplearn embed` does.
 
     Parameters
     ----------
@@ -88,9 +87,9 @@ class EmbeddingArguments(_Features, Command):
         gcn: two untrained layers, as tutorials show.
     """
 
+    name = "embed"
     graph: Input
     _: KW_ONLY
-    output: Output = None
     method: Literal["spectral", "deepwalk", "node2vec", "gcn"] = "spectral"
     dimensions: Annotated[int | None, Parameter(alias="-d")] = None
     color: str | None = None
@@ -102,19 +101,34 @@ class EmbeddingArguments(_Features, Command):
     p: Annotated[float | None, Parameter(name=("--p", "-p"))] = None
     q: Annotated[float | None, Parameter(name="--q")] = None
     as_taught: bool = False
-    options: TrainingOptions = field(default_factory=TrainingOptions)
 
     def estimator(self) -> "Embedding":
-        """Return the embedding that the options describe."""
         model = resolve(KINDS["gcn-embedding" if self.method == "gcn" else self.method].model)()
         walking = {"n_walks": self.walks, "walk_length": self.walk_length, "window": self.window}
-        chosen = {
-            "n_components": self.dimensions,
-            "p": self.p,
-            "q": self.q,
-            "as_taught": self.as_taught or None,
-        }
-        return configure(model, self.options, **walking, **chosen)
+        others = {"n_components": self.dimensions, "as_taught": self.as_taught or None}
+        return configure(model, self.options, p=self.p, q=self.q, **walking, **others)
+
+    def read(self, model: "Embedding", task: "EmbeddingTask") -> "Edges":
+        network = self.read_graph()
+        return task.dataset(model, network, self.read_features(model, network))
+
+    def run(self) -> None:
+        from hoplearn.embed.task import EmbeddingTask
+        from hoplearn.evaluation.protocol import run
+
+        task, model = EmbeddingTask(seed=self.options.seed), self.estimator()
+        result = run(task, model, self.read(model, task), search=self.search())
+        self.write_outputs(result)
+        if str(self.output) == "-":
+            show_vectors(result.model.embedding_, self.output, self.options, False, result.report.to_dict())
+            return
+        if self.vector_output is not None:
+            hl.write_vectors(result.model.embedding_, self.vector_output)
+        show_report(result.report, self.options)
+
+    def write_outputs(self, result: "Result") -> None:
+        self.save_and_draw(result.model)
+        result.report.details |= {"method": self.method, **result.model.summary()}
 
     @property
     def vector_output(self) -> Path | None:
@@ -155,40 +169,9 @@ class EmbeddingArguments(_Features, Command):
         if self.color is None:
             return None
         if network.node_data.columns.empty:
-            raise InputError(
-                "This graph's nodes have no attributes to colour by. Give a table with --labels."
-            )
+            raise InputError("The nodes have no attributes to colour by. Give a table with --labels.")
         check_choice("--color", self.color, network.node_data.columns)
         return network.node_data[self.color]
-
-
-@dataclass
-class Train(EmbeddingArguments, commands.Train):
-    """Score an embedding on held-out edges, then embed the whole graph as `hoplearn embed` does."""
-
-    name = "embed"
-
-    def read(self, model: "Embedding", task: "EmbeddingTask") -> "Edges":
-        network = self.read_graph()
-        return task.dataset(model, network, self.read_features(model, network))
-
-    def run(self) -> None:
-        from hoplearn.embed.task import EmbeddingTask
-        from hoplearn.evaluation.protocol import run
-
-        task, model = EmbeddingTask(seed=self.options.seed), self.estimator()
-        result = run(task, model, self.read(model, task), search=self.search())
-        self.write_outputs(result)
-        if str(self.output) == "-":
-            show_vectors(result.model.embedding_, self.output, self.options, False, result.report.to_dict())
-            return
-        if self.vector_output is not None:
-            hl.write_vectors(result.model.embedding_, self.vector_output)
-        show_report(result.report, self.options)
-
-    def write_outputs(self, result: "Result") -> None:
-        self.save_and_draw(result.model)
-        result.report.details |= {"method": self.method, **result.model.summary()}
 
 
 @dataclass
@@ -230,9 +213,8 @@ class Predict(_Features, commands.Predict):
         if self.graph is not None:
             network = self.reading.graph(self.graph, columns=model.columns_)
             vectors = model.transform(network, self.read_features(model, network))
-        return Answers(
-            vectors, chart("embedding:embedding_chart", vectors, None, Path(self.graph or self.model).name)
-        )
+        title = Path(self.graph or self.model).name
+        return Answers(vectors, chart("embedding:embedding_chart", vectors, None, title))
 
     def write(self, answers: Answers) -> None:
         show_vectors(answers.rows, self.output, self.options, bool(self.options.plot), answers.facts)

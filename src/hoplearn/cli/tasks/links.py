@@ -125,19 +125,14 @@ class Predict(_Reading, commands.Predict):
 
         if sum(given is not None for given in (self.pairs, self.node, self.nodes)) > 1:
             raise InputError("Give only one of a file of pairs, --node and --nodes.")
-        network = (
-            None if self.graph is None else self.reading.graph(self.graph, side=True, columns=model.columns_)
-        )
-        features = read_node_features(
-            network, self.features, self.attribute, self.reading, fitted=model.inputs_
-        )
+        reading = self.reading
+        network = None if self.graph is None else reading.graph(self.graph, side=True, columns=model.columns_)
+        features = read_node_features(network, self.features, self.attribute, reading, fitted=model.inputs_)
         if self.pairs is not None:
             rows = self._read_pairs(self.pairs, model)
             rows["score"] = model.decision_function(rows, network, features)
         else:
             known = model.nodes_ if network is None else network.nodes
-            sources = (
-                self.node if self.nodes is None else read_ids(self.nodes, known, **self.reading.options())
-            )
+            sources = self.node if self.nodes is None else read_ids(self.nodes, known, **reading.options())
             rows = model.suggest(sources, self.k, network, features)
         return Answers(rows, chart("links:scores_histogram", rows))

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
@@ -13,6 +14,7 @@ from hoplearn.embed.base import row_lengths, unit_rows
 from hoplearn.evaluation.features import Matrix
 from hoplearn.gcn.attributed import AttributedGraph
 from hoplearn.gcn.links.paths import PathCounter
+from hoplearn.graph.ids import locate
 from hoplearn.graph.operators import normalized_adjacency
 
 _SIGNAL_HOPS = (2, 4, 8, 16)
@@ -43,23 +45,18 @@ class PairFeatures:
 
     Parameters
     ----------
-    signal_rows
-        Each node's row of the random numbers that the seed gives.
+    known
+        The nodes of training, which get the same random signals in every graph.
     basis
         Wide features are projected on this before they are propagated.
     directed
         Add each end's degrees in and out. Otherwise (a, b) and (b, a) get the same row.
-
-    Attributes
-    ----------
-    vectors
-        One propagated vector per node, for pictures.
     """
 
     def __init__(
         self,
         graph: AttributedGraph,
-        signal_rows: np.ndarray,
+        known: pd.Index,
         basis: np.ndarray | None,
         directed: bool,
         seed: int,
@@ -85,7 +82,7 @@ class PairFeatures:
                     bar.advance()
             return kept
 
-        self._signals = propagate(self._random_signals(signal_rows, seed), _SIGNAL_HOPS)
+        self._signals = propagate(self._random_signals(graph.nodes, known, seed), _SIGNAL_HOPS)
         self._features = []
         if graph.features is not None:
             own = graph.features if basis is None else graph.features @ basis
@@ -98,6 +95,7 @@ class PairFeatures:
         self._node_columns = np.column_stack([np.log1p(self._paths.degrees), confinement]).astype(np.float32)
         for vectors in self._signals + self._features:
             unit_rows(vectors)
+        #: One propagated vector per node, for pictures.
         self.vectors = self._features[-1] if self._features else self._signals[2]
 
     def transform(self, pairs: np.ndarray) -> np.ndarray:
@@ -136,8 +134,10 @@ class PairFeatures:
             lists.append(_best(values, count))
         return np.unique(np.concatenate([*lists, neighbours]))
 
-    def _random_signals(self, rows: np.ndarray, seed: int) -> np.ndarray:
+    def _random_signals(self, nodes: pd.Index, known: pd.Index, seed: int) -> np.ndarray:
         """Return noise, less its part along the leading eigenvector, which would soon swamp the rest."""
+        rows = np.arange(len(known)) if nodes is known else locate(known, nodes)
+        rows[rows < 0] = len(known) + np.arange(np.count_nonzero(rows < 0))
         shape = rows.max() + 1, _width(len(rows))
         noise = np.random.default_rng(seed).standard_normal(shape, np.float32)[rows]
         steady = np.sqrt((self._paths.strengths + 1) / (self._paths.strengths + 1).sum()).astype(np.float32)

@@ -1,0 +1,66 @@
+"""A trained link model applied to one graph."""
+
+import numpy as np
+import pandas as pd
+
+from hoplearn.core.products import dot_rows
+from hoplearn.core.progress import progress
+from hoplearn.gcn.attributed import AttributedGraph
+from hoplearn.gcn.devices import running
+from hoplearn.gcn.links.gae import GAE
+from hoplearn.gcn.links.pair_features import PairFeatures
+from hoplearn.gcn.links.pair_mlp import PairMLP
+
+_PAIRS_AT_ONCE = 100_000
+
+
+class Scorer:
+    """Convolves a graph once, and then scores pairs of positions in it. `known` are the nodes of training."""
+
+    def __init__(
+        self, model: PairMLP | GAE, graph: AttributedGraph, known: pd.Index, threads: int, verbose: bool
+    ) -> None:
+        self.graph, self._model, self._verbose = graph, model, verbose
+        if isinstance(model, GAE):
+            with running(n_jobs=threads):
+                self.vectors = model.encode(graph)
+        else:
+            self._features = PairFeatures(
+                graph, known, model.basis, model.directed, model.seed, threads, verbose
+            )
+            self.vectors = self._features.vectors
+
+    def score(self, pairs: np.ndarray) -> np.ndarray:
+        """Return the log-odds of each pair."""
+        if isinstance(self._model, GAE):
+            first, second = np.ascontiguousarray(pairs.T, np.int64)
+            return dot_rows(self.vectors, first, self.vectors, second).astype(float)
+        scores = np.empty(len(pairs))
+        with progress("Scoring pairs", len(pairs), self._verbose and len(pairs) > _PAIRS_AT_ONCE) as bar:
+            for start in range(0, len(pairs), _PAIRS_AT_ONCE):
+                rows = self._features.transform(pairs[start : start + _PAIRS_AT_ONCE])
+                scores[start : start + len(rows)] = self._model.logits(rows)
+                bar.advance(len(rows))
+        return scores
+
+    def suggest(self, sources: np.ndarray, k: int) -> pd.DataFrame:
+        """Return the table that `LinkPredictor.suggest` describes."""
+        shape = len(sources), min(k, len(self.vectors))
+        targets, scores = np.full(shape, -1), np.zeros(shape)
+        with progress("Suggesting", len(sources), self._verbose) as bar:
+            for row, source in enumerate(sources):
+                candidates = self._candidates(source, k)
+                found = self.score(np.column_stack([np.full(len(candidates), source), candidates]))
+                best = np.argsort(-found, kind="stable")[:k]
+                targets[row, : len(best)], scores[row, : len(best)] = candidates[best], found[best]
+                bar.advance()
+        rows, places = np.nonzero(targets >= 0)
+        ids = {"source": self.graph.nodes[sources[rows]], "target": self.graph.nodes[targets[rows, places]]}
+        return pd.DataFrame({**ids, "rank": places + 1, "score": scores[rows, places]})
+
+    def _candidates(self, source: int, k: int) -> np.ndarray:
+        """Return the nodes to score for one. Dot products are quick enough to score all."""
+        is_gae, adjacency = isinstance(self._model, GAE), self.graph.adjacency
+        nodes = np.arange(len(self.vectors)) if is_gae else self._features.candidates(source, k)
+        joined = adjacency.indices[adjacency.indptr[source] : adjacency.indptr[source + 1]]
+        return np.setdiff1d(nodes, np.append(joined, source), assume_unique=True)
