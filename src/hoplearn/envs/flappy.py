@@ -6,12 +6,13 @@ from typing import Any, Self
 import gymnasium as gym
 import numpy as np
 
+from hoplearn.core.compiled import lean_kernel
 from hoplearn.core.errors import InputError
 from hoplearn.core.streams import random_below, random_uniform
 from hoplearn.envs.base import CompiledEnv
 from hoplearn.envs.defaults import AgentDefaults, DQNConfig, TabularConfig
 from hoplearn.envs.discretizer import Discretizer
-from hoplearn.envs.kernels import Functions, Outcome, lean_kernel
+from hoplearn.envs.kernels import Functions, Outcome
 
 IDLE, FLAP = 0, 1
 GAP, LOWEST_GAP, HIGHEST_GAP = 100, 25, 192

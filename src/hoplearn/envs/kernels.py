@@ -17,7 +17,7 @@ environments, and runs unchanged as plain Python over four Python functions.
 """
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,9 +34,6 @@ _SIGNATURES = {
     "observe": types.FunctionType(types.none(_FLOATS, _FLOATS, _FLOATS, _FLAG[::1])),
     "discretize": types.FunctionType(types.int64(_FLOATS, _FLOATS)),
 }
-
-#: Compiles a kernel that creates no array, without reference counts: they cost more than a step does.
-lean_kernel = partial(kernel, _nrt=False)
 
 Outcome = tuple[float, float, bool, bool]
 

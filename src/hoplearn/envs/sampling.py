@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from hoplearn.core.compiled import lean_kernel
 from hoplearn.core.streams import random_uniform
-from hoplearn.envs.kernels import lean_kernel
 
 
 @lean_kernel

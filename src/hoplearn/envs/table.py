@@ -6,11 +6,11 @@ import gymnasium as gym
 import numpy as np
 import pandas as pd
 
-from hoplearn.core.compiled import kernel
+from hoplearn.core.compiled import kernel, lean_kernel
 from hoplearn.core.memory import require_memory
 from hoplearn.core.streams import random_uniform
 from hoplearn.envs.base import CompiledEnv
-from hoplearn.envs.kernels import Functions, Outcome, lean_kernel
+from hoplearn.envs.kernels import Functions, Outcome
 from hoplearn.envs.mdp import MDP
 from hoplearn.envs.transitions import ROLES, read_transitions
 from hoplearn.graph.ids import locate_all

@@ -10,14 +10,13 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 import gymnasium as gym
 import numpy as np
 
-from hoplearn.core.compiled import kernel
+from hoplearn.core.compiled import kernel, lean_kernel
 from hoplearn.core.errors import InputError
 from hoplearn.core.streams import new_stream, random_legal
 from hoplearn.core.threads import run_ranges
 from hoplearn.envs.adapter import GymAdapter, Policy
 from hoplearn.envs.base import CompiledEnv
 from hoplearn.envs.batch import Copies, episode_seeds, make_copies
-from hoplearn.envs.kernels import lean_kernel
 from hoplearn.envs.resolve import simulator_for
 from hoplearn.envs.simulator import Simulator
 from hoplearn.envs.spaces import ObservationChecker

@@ -12,13 +12,14 @@ import numpy as np
 import pandas as pd
 
 from hoplearn.apps.inventory.demand import DEMAND, cycle_days, demand_distribution, find_season
+from hoplearn.core.compiled import lean_kernel
 from hoplearn.core.errors import InputError, check_count, check_number
 from hoplearn.core.streams import random_below
 from hoplearn.envs.base import CompiledEnv
 from hoplearn.envs.defaults import AgentDefaults, TabularConfig
 from hoplearn.envs.discretizer import Discretizer
 from hoplearn.envs.histories import read_history
-from hoplearn.envs.kernels import Functions, Outcome, lean_kernel
+from hoplearn.envs.kernels import Functions, Outcome
 from hoplearn.envs.mdp import MDP
 from hoplearn.envs.sampling import draw_discrete
 from hoplearn.io.schema import Role, find_columns, first

@@ -11,12 +11,13 @@ import pandas as pd
 from scipy import special
 
 from hoplearn.apps.pricing.demand import fitted_curve, given_curve
+from hoplearn.core.compiled import lean_kernel
 from hoplearn.core.errors import InputError, check_count, check_number
 from hoplearn.core.memory import require_memory
 from hoplearn.core.streams import random_below
 from hoplearn.envs.base import CompiledEnv
 from hoplearn.envs.defaults import AgentDefaults, TabularConfig
-from hoplearn.envs.kernels import Functions, Outcome, lean_kernel
+from hoplearn.envs.kernels import Functions, Outcome
 from hoplearn.envs.mdp import MDP
 from hoplearn.envs.sampling import draw_discrete
 

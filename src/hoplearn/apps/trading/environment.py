@@ -9,12 +9,13 @@ import gymnasium as gym
 import numpy as np
 import pandas as pd
 
+from hoplearn.core.compiled import lean_kernel
 from hoplearn.core.errors import check_count, check_number
 from hoplearn.envs.base import CompiledEnv
 from hoplearn.envs.defaults import AgentDefaults, TabularConfig
 from hoplearn.envs.discretizer import Discretizer, discretize, from_fields
 from hoplearn.envs.histories import History, Quantity, read_history
-from hoplearn.envs.kernels import Functions, Outcome, lean_kernel
+from hoplearn.envs.kernels import Functions, Outcome
 from hoplearn.io.schema import Role
 from hoplearn.io.tables import Column
 

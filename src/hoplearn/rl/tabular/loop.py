@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hoplearn.core.compiled import kernel
+from hoplearn.core.compiled import kernel, lean_kernel
 from hoplearn.core.streams import random_below
 from hoplearn.envs.base import CompiledEnv
-from hoplearn.envs.kernels import lean_kernel
 from hoplearn.envs.simulator import Simulator
 from hoplearn.rl.updates import double_q_target, epsilon_greedy, q_learning_target, sarsa_target
 
