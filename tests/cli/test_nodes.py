@@ -45,6 +45,7 @@ def test_a_split_column_is_honoured_and_the_answer_is_not_a_feature(cli, data, t
     files = "--labels", "nodes.csv", "--features", "nodes.csv", "--label", "colour", "--split", "part"
     report = cli(*NODES, *files, "-o", "model.hop", "--json").json
     assert (report["training_nodes"], report["test_nodes"]) == (50, 25)
+    assert not any("'u'" in note for note in report["notes"])  # The features are not called unused.
     assert hl.load(tmp_path / "model.hop").graph_.encoder.columns == list("uvwxyz")
 
 

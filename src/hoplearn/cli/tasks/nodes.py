@@ -71,7 +71,13 @@ class _Labels(_Features):
             split=self.split,
             minus_one=minus_one,
             columns=model.columns_,
-            **(self.reading.options() if isinstance(self, Evaluate) else self.reading.side_options()),
+            uses_rest=self._holds_features(source),
+            **(self.reading.options() if graph is None else self.reading.side_options()),
+        )
+
+    def _holds_features(self, source: str | None) -> bool:
+        return (
+            source is not None and self.features is not None and realpath(source) == realpath(self.features)
         )
 
 
@@ -113,8 +119,7 @@ class Train(_Labels, commands.Train):
 
         graph = self.reading.graph(self.graph)
         labels = self._labels(self.labels or self.label, graph, model, self.minus_one)
-        one_file = self.features is None or realpath(self.features) == realpath(self.labels or "")
-        answers = answer_columns(labels, one_file)
+        answers = answer_columns(labels, self.features is None or self._holds_features(self.labels))
         features = read_node_features(graph, self.features, self.attribute, self.reading, answers)
         data = task.dataset(model, graph, labels.classes, features, split=labels.split)
         return replace(data, columns={**graph.columns, **labels.roles})
