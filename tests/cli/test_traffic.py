@@ -46,7 +46,8 @@ def test_the_same_instants_in_utc_are_not_unseen(cli, tmp_path):
     table.tz_convert("UTC").to_csv(tmp_path / "utc.csv")
     cli("train", "traffic", "old.csv", "--epochs", 1, "-o", "m.hop")
     local, utc = (cli("evaluate", "m.hop", name, "--json").json for name in ("local.csv", "utc.csv"))
-    assert (utc["scored_rows"], utc["metrics"]) == (30, local["metrics"])
+    assert (utc["scored_rows"], local["scored_rows"]) == (30, 30)
+    assert "another zone" in " ".join(utc["notes"])
 
 
 def test_neither_constants_nor_times_are_sensors(cli, tmp_path):

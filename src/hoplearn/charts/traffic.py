@@ -14,6 +14,7 @@ from hoplearn.core.progress import printable
 from hoplearn.core.report import Report
 from hoplearn.core.wording import count
 from hoplearn.evaluation.comparison import Comparison
+from hoplearn.evaluation.metrics import rmse
 from hoplearn.graph.ids import locate_all
 
 _SENSORS = 3
@@ -29,17 +30,19 @@ def report_chart(
     if not isinstance(report, Comparison) or not isinstance(backtest := report.predictions, Backtest):
         return panels(score_bars(report, "rmse"))
     latest, horizon, charts = slice(-_MAX_TIMES, None), model.horizon, []
-    lines = {
-        "observed": backtest.truth,
-        "forecast": backtest.model,
-        "lower": backtest.lower,
-        "upper": backtest.upper,
-    }
-    for column in _choose(pd.DataFrame(backtest.truth[latest, -1], columns=backtest.sensors), sensors):
+    truth = backtest.truth
+    lines = {"observed": truth, "forecast": backtest.model, "lower": backtest.lower, "upper": backtest.upper}
+    for column in _choose(pd.DataFrame(truth[latest, -1], columns=backtest.sensors), sensors):
         rows = pd.DataFrame({name: values[latest, -1, column] for name, values in lines.items()})
         title = f"Sensor {printable(backtest.sensors[column])}, {count(horizon, 'step')} ahead"
         charts.append(_sensor_chart(rows.assign(time=backtest.times[latest]), title))
-    steps = line_chart(backtest.rmse_by_step(), "Error at each step", "steps ahead", "RMSE")
+    contenders = {"hoplearn": backtest.model} | backtest.parts | backtest.baselines
+    errors = {
+        name: [rmse(truth[:, at], one[:, at]) for at in range(horizon)] for name, one in contenders.items()
+    }
+    steps = line_chart(
+        pd.DataFrame(errors, range(1, horizon + 1)), "Error at each step", "steps ahead", "RMSE"
+    )
     steps.encoding.x.axis = alt.Axis(values=list(range(1, horizon + 1, math.ceil(horizon / 12))), format="d")
     pooled = score_bars(report, "rmse").properties(title=f"Error pooled over steps 1 to {horizon}", width=280)
     return panels(alt.vconcat(*charts, spacing=16), panels(steps.properties(height=200), pooled), columns=1)

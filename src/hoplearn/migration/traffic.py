@@ -30,7 +30,5 @@ def migrate(contents: Contents) -> None:
         ".".join(_TRAFFIC_LAYERS.get(word, word) for word in name.split(".")): array
         for name, array in state.pop("network").items()
     }
-    # Format 1 kept no zone, and no hashes of single readings.
     times = {"start": state.pop("span")[0], "step": state.pop("step"), "utc_offset": None}
-    hashes = {"row_hashes": state.pop("fingerprints"), "cell_hashes": np.empty((0, n_sensors), np.uint8)}
-    state["timeline"] = Record("traffic timeline", times | hashes)
+    state["timeline"] = Record("traffic timeline", times | {"row_hashes": state.pop("fingerprints")})

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from sklearn.base import clone
 
 import hoplearn as hl
+from hoplearn.apps.traffic.seasonality import find_period
 from hoplearn.apps.traffic.task import TrafficTask
 from hoplearn.evaluation.keys import is_known
 from hoplearn.evaluation.protocol import run
@@ -94,23 +95,33 @@ def test_only_new_readings_are_scored(undated):
 
 DISGUISES = {
     "as it was": lambda table: table,
-    "in UTC": lambda table: table.tz_convert("UTC"),
-    "in UTC, and rounded": lambda table: table.tz_convert("UTC").round(),
-    "an hour away, and rounded": lambda table: table.tz_convert("Etc/GMT+9").round(),
-    "in UTC, without saying so": lambda table: table.tz_convert(None),
     "newest first": lambda table: table[::-1],
+    "two sensors in UTC, rounded": lambda table: table[["s4", "s1"]].tz_convert("UTC").round(),
+    "one sensor an hour away": lambda table: table[["s2"]].tz_convert("Etc/GMT+9"),
+    "one sensor without its zone": lambda table: table[["s2"]].tz_localize(None),
+    "in UTC, without saying so": lambda table: table.tz_convert(None),
     "without times": lambda table: table.reset_index(drop=True),
+    "without times, and corrected": lambda table: (
+        table.to_numpy() + (np.arange(len(table)) % 15 == 14)[:, None]
+    ),
 }
 
 
 @pytest.mark.parametrize("disguise", DISGUISES)
-@given(st.integers(50, 380), st.lists(st.sampled_from(list(TABLE)), min_size=1, unique=True))
-def test_no_forecast_of_a_training_row_is_scored(zoned, disguise, start, sensors):
-    task, history = TrafficTask(), DISGUISES[disguise](ZONED[start:440][sensors])
-    data = task.dataset(zoned, history)
+@given(st.integers(50, 380))
+def test_no_forecast_of_a_training_row_is_scored(zoned, disguise, start):
+    task = TrafficTask()
+    data = task.dataset(zoned, DISGUISES[disguise](ZONED[start:440]))
     seen, rows = is_known(data.keys(), task.trained_keys(zoned)), start + data.rows
     assert seen[(rows >= 100) & (rows < 400)].all()
     assert not seen[rows > 400].any()
+
+
+def test_some_sensors_without_times_are_forecast_but_not_scored(zoned):
+    history = TABLE[["s1", "s2"]].reset_index(drop=True)
+    assert zoned.predict(history).shape == (3, 6)
+    with pytest.raises(hl.InputError, match="Give each sensor a column"):
+        hl.evaluate(zoned, history)
 
 
 def test_unseen_rows_keep_the_history_before_them(zoned):
@@ -121,14 +132,12 @@ def test_unseen_rows_keep_the_history_before_them(zoned):
         hl.evaluate(zoned, ZONED[300:402])
 
 
-def test_another_zone_gets_the_same_forecast(zoned):
-    expected = zoned.predict(ZONED[:500]).tz_convert("UTC")
-    pd.testing.assert_frame_equal(zoned.predict(ZONED[:500].tz_convert("UTC")), expected)
-
-
-def test_summer_time_keeps_the_clock_on_the_wall(zoned):
-    summer = TABLE[:500].tz_localize("Etc/GMT+7")
-    np.testing.assert_array_equal(zoned.predict(summer), zoned.predict(ZONED[:500]))
+def test_times_are_taken_as_written_and_another_zone_is_noted(zoned):
+    with hl.collect_notes() as notes:
+        expected = zoned.predict(ZONED[:500])
+        assert not notes
+        np.testing.assert_array_equal(zoned.predict(TABLE[:500].tz_localize("Etc/GMT+7")), expected)
+    assert "another zone" in notes[0]
 
 
 def test_the_order_of_sensors_changes_nothing():
@@ -211,6 +220,16 @@ def test_bad_training_input_is_named(history, graph, settings, message):
 def test_a_bad_history_is_named(scored, history, message):
     with pytest.raises(hl.InputError, match=message):
         scored[0].predict(history)
+
+
+@pytest.mark.parametrize(
+    ("period", "rows"),
+    [(288, 700), (288, 1000), (288, 1152), (288, 1714), (70, 1371), (140, 1371), (280, 1371)],
+)
+def test_the_day_in_los_angeles_has_its_exact_steps(shared, period, rows):
+    speeds = pd.read_csv(shared / "data/los-loop/los_speed.csv").to_numpy()[:rows]
+    resampled = speeds[np.arange(0, rows - 1, 288 / period).round().astype(int)]
+    assert find_period((resampled - speeds.mean(axis=0)) / speeds.std(axis=0)) == period
 
 
 def test_los_angeles(shared):

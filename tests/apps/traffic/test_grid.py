@@ -56,11 +56,16 @@ def test_the_cycle_is_found_in_the_data(period):
     assert seasonality.find_period(values - values.mean(axis=0)) == period
 
 
-@pytest.mark.parametrize("period", [70, 140, 280, 288])
+@pytest.mark.parametrize("period", [70, 140, 280, 286, 288])
 def test_a_period_is_not_rounded_to_a_usual_one(period):
     random = np.random.default_rng(0)
     waves = np.sin(2 * np.pi * np.arange(6 * period)[:, None] / period + random.random(4))
     assert seasonality.find_period(waves + 0.1 * random.normal(size=waves.shape)) == period
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_four_noisy_days_of_five_minute_steps(seed):
+    assert seasonality.find_period(traffic(4 * 288, period=288, seed=seed)[0].to_numpy()) == 288
 
 
 def test_a_week_of_days_has_the_day_as_its_period():

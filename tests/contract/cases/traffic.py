@@ -26,7 +26,8 @@ CASES = {
         near_copies=[
             lambda rows: rows.assign(time=rows["time"].dt.tz_convert("UTC")),
             lambda rows: rows.assign(time=rows["time"].dt.tz_convert(None)),
-            lambda rows: rows[["s2", "s1"]][7:],
+            lambda rows: rows[["time", "s2", "s1"]],
+            lambda rows: rows.drop(columns="time")[7:],
             lambda rows: rows.melt("time", var_name="sensor"),
         ],
         spoil=lambda rows: (rows.assign(s1=rows["s1"].mask(rows.index < 3)), "3 of 640 readings missing"),

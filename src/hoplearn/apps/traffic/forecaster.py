@@ -153,7 +153,7 @@ class TrafficForecaster(Model):
         return readings, roads
 
     @fitting
-    def fit_readings(self, readings: Readings, roads: sp.csr_array) -> Self:
+    def fit_readings(self, readings: Readings, roads: sp.csr_array | None = None) -> Self:
         """Like `fit`, for what `prepare` returns."""
         self._check_settings()
         require_memory(80 * readings.values.size, "Training on these readings", "Use a shorter span of time.")
@@ -164,6 +164,7 @@ class TrafficForecaster(Model):
             raise InputError("Too few rows: the readings are too few, or lie too far apart, to train on.")
         self.sensors_, self.named_sensors_, self.columns_ = readings.sensors, readings.named, readings.columns
         self.timeline_, self.sensor_order_ = Timeline.of(readings), id_order(readings.sensors)
+        roads = join_roads(None, readings, self.distances) if roads is None else roads
         self.roads_ = closest_neighbors(reordered(roads, self.sensor_order_))
         self.standardizer_ = _fit_standardizer(readings.values[:, self.sensor_order_], late[0])
         self.non_negative_ = bool(np.nanmin(readings.values) >= 0)
@@ -177,11 +178,8 @@ class TrafficForecaster(Model):
             history = trainer.train(origins, validation, epochs, self.learning_rate, self.verbose)
             self.shrinkage_, self.conformal_scale_, error = trainer.calibrate(validation)
             # The latest readings say most about what comes next.
-            trainer = self._trainer(values, len(values), device)
-            origins, epochs = (
-                readings.origins(rows, self.window, self.horizon),
-                max(1, history.best_epoch // 3),
-            )
+            trainer, epochs = self._trainer(values, len(values), device), max(1, history.best_epoch // 3)
+            origins = readings.origins(rows, self.window, self.horizon)
             trainer.train(origins, None, epochs, self.learning_rate / 3, self.verbose)
         self.weights_ = weights_of(self._network.cpu())
         self.validation_score_ = -error

@@ -1,7 +1,7 @@
 """Readings on an even grid of time."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import tzinfo
 from typing import TypeAlias
 
 import numpy as np
@@ -15,6 +15,7 @@ from hoplearn.core.wording import examples
 from hoplearn.evaluation.dataset import Rows
 from hoplearn.graph.ids import locate
 from hoplearn.graph.names import bare_key
+from hoplearn.io.schema import Names
 
 #: The time between rows or, where there are no timestamps, the difference between their numbers.
 Step: TypeAlias = pd.Timedelta | float
@@ -28,7 +29,7 @@ _MONDAY = pd.Timestamp("1970-01-05")
 
 @dataclass(frozen=True)
 class Readings:
-    """Time x sensor, with NaN in the gaps.
+    """Time x sensor, with NaN in the gaps. Times are as written, since people travel by the clock.
 
     Attributes
     ----------
@@ -36,10 +37,12 @@ class Readings:
         Whether the sensors have ids of their own, rather than positions.
     start
         The first row's time, or its number where there are no timestamps.
-    utc_offset
-        How far the last row's clock is ahead of UTC, if that is known.
+    zone, utc_offset
+        The zone of a DataFrame's index, and how far the last row's clock is ahead of UTC, if known.
     columns
         The names of the columns that the readings came from, by role.
+    complete
+        Whether every sensor had a column.
     """
 
     values: np.ndarray
@@ -47,26 +50,26 @@ class Readings:
     named: bool
     start: pd.Timestamp | float
     step: Step
+    zone: tzinfo | None
     utc_offset: pd.Timedelta | None
-    columns: Mapping[str, Sequence[str]]
+    columns: Names
+    complete: bool = True
 
     def __len__(self) -> int:
         return len(self.values)
 
-    def time_index(self, shift: pd.Timedelta = pd.Timedelta(0)) -> int:
+    def time_index(self) -> int:
         """Return the first row's number in a count of steps: from a Monday midnight, if it has a date."""
-        if isinstance(self.start, pd.Timestamp):
-            return round((self.start.tz_localize(None) + shift - _MONDAY) / self.step)
-        return round(self.start / self.step)
+        return round(
+            (self.start - _MONDAY if isinstance(self.start, pd.Timestamp) else self.start) / self.step
+        )
 
     def times(self, rows: Rows) -> pd.Index:
         """Return the times of some rows, which may lie past the end."""
-        if not isinstance(self.start, pd.Timestamp):
-            return pd.Index(self.start + self.step * rows, name="time")
-        wall = pd.DatetimeIndex(self.start.tz_localize(None) + pd.Index(rows) * self.step, name="time")
-        return wall.tz_localize(
-            self.start.tz, ambiguous=np.zeros(len(rows), bool), nonexistent="shift_forward"
-        )
+        times = self.start + pd.Index(rows, name="time") * self.step
+        if self.zone is None:
+            return times
+        return times.tz_localize(self.zone, ambiguous=np.zeros(len(rows), bool), nonexistent="shift_forward")
 
     def filled_rows(self) -> Rows:
         """Return the rows that have any reading."""
@@ -77,12 +80,10 @@ class Readings:
         low, high = np.fmin.reduce(self.values), np.fmax.reduce(self.values)
         return (low == high) & (low < high).any()
 
-    def only(self, rows: Rows) -> "Readings":
-        """Return the stretch of time that some rows span, with gaps in place of the others."""
-        first = rows.min()
-        values = np.full((rows.max() + 1 - first, len(self.sensors)), np.nan, np.float32)
-        values[rows - first] = self.values[rows]
-        return replace(self, values=values, start=self.times(np.array([first]))[0])
+    def spanning(self, rows: Rows) -> "Readings":
+        """Return the stretch of time from the first of some rows to the last."""
+        first, last = int(rows.min()), int(rows.max())
+        return replace(self, values=self.values[first : last + 1], start=self.start + first * self.step)
 
     def origins(self, targets: Rows, window: int, horizon: int) -> Rows:
         """Return the rows to forecast from, so that every reading forecast lies in the rows `targets`."""
@@ -111,7 +112,8 @@ class Readings:
             note(f"Sensors without readings, forecast from their seasonal profile: {examples(absent)}.")
         if len(unknown := self.sensors.delete(columns[columns >= 0])):
             note(f"Columns that are not the model's sensors, left out: {examples(unknown)}.")
-        return replace(self, values=np.where(columns < 0, np.nan, self.values[:, columns]), sensors=sensors)
+        values = np.where(columns < 0, np.nan, self.values[:, columns])
+        return replace(self, values=values, sensors=sensors, complete=absent.empty)
 
 
 def as_readings(history: object, missing: float | None = None, step: Step | None = None) -> Readings:
@@ -132,81 +134,68 @@ def as_readings(history: object, missing: float | None = None, step: Step | None
     if (huge := np.abs(values) > _MAX_READING).any():
         row, column = np.argwhere(huge)[0]
         raise InputError(f"Sensor {table.columns[column]} reads {values[row, column]} in row {row + 1:,}.")
-    if not table.columns.is_unique:
-        raise InputError(
-            f"Sensors must differ: {examples(table.columns[table.columns.duplicated()])} repeat."
-        )
-    start, step, rows = _grid(table.index, step)
     sensors, named = table.columns.to_flat_index(), not isinstance(table.columns, pd.RangeIndex)
-    columns = table.attrs.get("columns", {})  # As `read_series` leaves them.
-    return Readings(_place(values, rows), sensors, named, start, step, _utc_offset(table), columns)
+    if not sensors.is_unique:
+        raise InputError(f"Sensors must differ: {examples(sensors[sensors.duplicated()])} repeat.")
+    start, step, rows = _grid(table.index, step)
+    zone, seconds = getattr(table.index, "tz", None), table.attrs.get("utc_offset")  # From `read_series`.
+    if zone is not None:
+        seconds = table.index.max().utcoffset().total_seconds()
+    offset = pd.Timedelta(seconds=seconds) if seconds is not None and isinstance(step, pd.Timedelta) else None
+    columns = table.attrs.get("columns", {})
+    return Readings(_place(values, rows), sensors, named, start, step, zone, offset, columns)
 
 
 def _needs_reading(table: pd.DataFrame) -> bool:
     """Tell a table with times or ids among its columns, or times as text, from a plain one."""
+    if table.index.dtype.kind != "M" and not _TIME_NAMES.isdisjoint(map(bare_key, table.columns.tolist())):
+        return True
     plain_index = table.index.dtype.kind in "iufM" or isinstance(table.index, pd.PeriodIndex)
-    plain_columns = all(dtype.kind in "iufb" for dtype in table.dtypes.unique())
-    timed = table.index.dtype.kind != "M" and not _TIME_NAMES.isdisjoint(
-        map(bare_key, table.columns.tolist())
-    )
-    return timed or not plain_index or not plain_columns
+    return not plain_index or any(dtype.kind not in "iufb" for dtype in table.dtypes.unique())
 
 
-def _utc_offset(table: pd.DataFrame) -> pd.Timedelta | None:
-    if getattr(table.index, "tz", None) is not None:
-        return pd.Timedelta(table.index.max().utcoffset())
-    seconds = table.attrs.get("utc_offset") if table.index.dtype.kind == "M" else None
-    return None if seconds is None else pd.Timedelta(seconds=seconds)
-
-
-def _grid(index: pd.Index, step: Step | None) -> tuple[pd.Timestamp | float, Step, np.ndarray]:
+def _grid(index: pd.Index, trained_step: Step | None) -> tuple[pd.Timestamp | float, Step, np.ndarray]:
     """Return the first time, the usual step, and the row of the grid nearest to each time."""
     index = index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index
     if index.hasnans:
         raise InputError(f"Row {index.isna().argmax() + 1:,} has no time. Fill it in, or delete the row.")
-    dated = isinstance(index, pd.DatetimeIndex)
-    if not dated and not (index.is_unique and index.is_monotonic_increasing):
+    if dated := isinstance(index, pd.DatetimeIndex):
+        index = index.tz_localize(None)
+    elif not (index.is_unique and index.is_monotonic_increasing):
         index = pd.RangeIndex(len(index))  # What is left of an index after joining or sorting tables.
-    wall = index.tz_localize(None) if dated else index  # People travel by the clock on the wall.
-    distinct = wall.unique().sort_values()
-    gaps = pd.Series(distinct[1:] - distinct[:-1])
-    step = _choose_step(gaps, dated, step)
-    first = distinct[0]
+    distinct = index.unique().sort_values()
+    first, gaps = distinct[0], pd.Series(distinct[1:] - distinct[:-1])
+    step = _time_step(gaps, trained_step) if dated else gaps.mode().get(0, 1)
     if dated and (distinct - first).to_series().mod(step).any():  # Jitter: go by whole steps of the clock.
         first = first.round(step)
-    rows = np.rint((wall - first) / step).to_numpy().astype(np.int64).clip(0)
+    rows = np.rint((index - first) / step).to_numpy().astype(np.int64).clip(0)
     if rows.max() > _MAX_STEPS_PER_ROW * len(distinct) + 1000:
         widest = int(gaps.argmax())
         raise InputError(
             f"The times are mostly {step} apart, but jump from {distinct[widest]} to {distinct[widest + 1]}. "
             "Correct or remove the stray times, and check the order of day and month."
         )
-    if dated:
-        first = first.tz_localize(index.tz, ambiguous=False, nonexistent="shift_forward")
     return first, step, rows
 
 
-def _choose_step(gaps: pd.Series, dated: bool, trained: Step | None) -> Step:
-    """Return the step of the model's training data, if these times fit it, else their own."""
-    own = _usual_step(gaps, dated) if len(gaps) else pd.Timedelta(days=1) if dated else 1
-    if trained is None or dated != isinstance(trained, pd.Timedelta):
-        if dated and own > _MAX_STEP:
+def _time_step(gaps: pd.Series, trained: Step | None) -> pd.Timedelta:
+    """Return the step of a model's training data, if these gaps fit it, else the usual gap."""
+    usual = gaps.mode().get(0, pd.Timedelta(days=1))
+    if (gaps == usual).sum() < len(gaps) / 3:
+        middle = gaps.median()
+        usual = middle.round("min" if middle >= pd.Timedelta(seconds=50) else "s") or middle
+    if isinstance(trained, pd.Timedelta):
+        if len(gaps) > 2 and not 0.8 < usual / trained < 1.25:
             raise InputError(
-                f"The readings are {own} apart, and the limit is a week. Check the order of day and month, "
-                "or leave out the times if the rows are evenly spaced."
+                f"These readings are {usual} apart, and the model's were {trained}. Resample them."
             )
-        return own
-    if dated and len(gaps) > 2 and not 0.8 < own / trained < 1.25:
-        raise InputError(f"These readings are {own} apart, and the model's were {trained}. Resample them.")
-    return trained if dated else own
-
-
-def _usual_step(gaps: pd.Series, dated: bool) -> Step:
-    counts = gaps.value_counts()
-    if counts.iloc[0] >= len(gaps) / 3 or not dated:
-        return counts.index[counts == counts.iloc[0]].min()
-    middle = gaps.median()
-    return middle.round("min" if middle >= pd.Timedelta(seconds=50) else "s") or middle
+        return trained
+    if usual > _MAX_STEP:
+        raise InputError(
+            f"The readings are {usual} apart, and the limit is a week. Check the order of day and month, "
+            "or leave out the times if the rows are evenly spaced."
+        )
+    return usual
 
 
 def _place(values: np.ndarray, rows: np.ndarray) -> np.ndarray:

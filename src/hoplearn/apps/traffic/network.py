@@ -8,6 +8,7 @@ import pandas as pd
 import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import embedding_bag, softplus
 
 from hoplearn.gcn.layers import Linear
 from hoplearn.gcn.propagation import SparseMatrix
@@ -73,14 +74,8 @@ class Windows:
         past = self._rows(self.filled, now, torch.arange(0, -self.window, -1))
         ahead = self._rows(self.profile, now, torch.arange(self.horizon + 1))
         spread = self._rows(self.spread, now, torch.tensor([0, self.horizon]))
-        last = past[..., :1]
-        parts = [
-            last,
-            2 * (past[..., 1:] - last),
-            ahead[..., :1],
-            2 * (ahead[..., 1:] - ahead[..., :1]),
-            spread,
-        ]
+        last, usual = past[..., :1], ahead[..., :1]
+        parts = [last, 2 * (past[..., 1:] - last), usual, 2 * (ahead[..., 1:] - usual), spread]
         return torch.cat(parts, dim=2), self.clock[now]
 
     def targets(self, origins: np.ndarray) -> Tensor:
@@ -127,16 +122,11 @@ class RoadConvolution(nn.Module):
 
     def forward(self, messages: list[Tensor], weights: Tensor) -> Tensor:
         """Average each head's sensors x origins x width over neighbours, and put the heads side by side."""
-        gathered = [
-            nn.functional.embedding_bag(
-                self.sources,
-                message.reshape(len(message), -1),
-                self.starts,
-                mode="sum",
-                per_sample_weights=head,
-            ).view(message.shape)
-            for message, head in zip(messages, weights, strict=True)
-        ]
+        gathered = []
+        for message, head in zip(messages, weights, strict=True):
+            rows = message.reshape(len(message), -1)
+            sums = embedding_bag(self.sources, rows, self.starts, mode="sum", per_sample_weights=head)
+            gathered.append(sums.view(message.shape))
         return torch.cat(gathered, dim=2)
 
 
@@ -188,7 +178,7 @@ class TrafficNetwork(nn.Module):
             if self.convolution is not None and number == 0:
                 hidden = hidden + self.receive(self.convolution(self.send(hidden).chunk(_HEADS, 2), weights))
         correction, *widths = self.output(hidden).chunk(3, dim=2)
-        below, above = nn.functional.softplus(2 * torch.stack(widths)) * (_OUTPUT_SCALE / math.log(2))
+        below, above = softplus(2 * torch.stack(widths)) * (_OUTPUT_SCALE / math.log(2))
         return Outputs(ridge, _OUTPUT_SCALE * correction, below, above)
 
     @torch.no_grad()

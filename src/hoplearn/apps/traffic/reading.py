@@ -34,9 +34,8 @@ def _sensor_column(table: Table, candidates: list[int]) -> int | None:
 
 
 def _value_column(table: Table, candidates: list[int]) -> int | None:
-    return only(
-        table, [at for at in candidates if names.bare_key(table.names[at]) in _MEASURES] or candidates
-    )
+    measures = [at for at in candidates if names.bare_key(table.names[at]) in _MEASURES]
+    return only(table, measures or candidates)
 
 
 TIME = roles.TIME.also("step", "timestep")
@@ -97,9 +96,7 @@ def read_series(
 def _from_array(source: Source, channel: Column | None) -> pd.DataFrame:
     arrays = [one for one in read_arrays(source).values() if one.ndim in (2, 3) and one.dtype.kind in "biuf"]
     if len(arrays) != 1:
-        raise source.error(
-            f"it holds {len(arrays)} arrays of time x sensor, or time x sensor x channel. Save one."
-        )
+        raise source.error(f"it holds {len(arrays)} arrays of time x sensor (x channel). Save just one.")
     cube, number = np.atleast_3d(arrays[0]), str(channel or 1)
     if not number.isdecimal() or not 1 <= int(number) <= cube.shape[2]:
         raise source.error(f"--value must be the number of a channel, from 1 to {cube.shape[2]}.")
@@ -175,19 +172,15 @@ def _utc_offset(row: Table, column: int) -> float | None:
 
 def _without_labels(table: Table, columns: list[int]) -> list[int]:
     """Leave out further columns of times, and columns without any number, such as the day of the week."""
+    outer, usual = {*columns[:_OUTER_COLUMNS], *columns[-_OUTER_COLUMNS:]}, (*TIME.aliases, *names.PERIOD)
 
     def is_label(at: int) -> bool:
-        if (
-            is_time(table, at)
-            or names.find_name([table.names[at]], (*TIME.aliases, *names.PERIOD)) is not None
-        ):
+        if is_time(table, at) or names.find_name([table.names[at]], usual) is not None:
             return True
-        return (
-            table.kind(at) == "text" and not pc.any(pc.match_substring_regex(table.cells(at), r"\d")).as_py()
-        )
+        digits = table.kind(at) != "text" or pc.any(pc.match_substring_regex(table.cells(at), r"\d")).as_py()
+        return not digits
 
-    labels = set(filter(is_label, {*columns[:_OUTER_COLUMNS], *columns[-_OUTER_COLUMNS:]}))
-    return [at for at in columns if at not in labels]
+    return [at for at in columns if at not in outer or not is_label(at)]
 
 
 def _wide(table: Table, columns: list[int], times: pd.Index | None, missing: float | None) -> pd.DataFrame:
@@ -197,13 +190,10 @@ def _wide(table: Table, columns: list[int], times: pd.Index | None, missing: flo
     if "" in sensors:
         at = columns[sensors.tolist().index("")]
         raise table.error(f"column {at + 1} has readings but no name. Name its sensor.")
-    if not sensors.is_unique:
-        raise table.error(
-            f"the sensors {examples(sensors[sensors.duplicated()].unique())} have two columns each."
-        )
-    frame = pd.DataFrame(
-        _values(table, columns, missing), times, sensors if table.has_header else None, copy=False
-    )
+    if len(twice := sensors[sensors.duplicated()].unique()):
+        raise table.error(f"the sensors {examples(twice)} have two columns each.")
+    values = _with_gaps(table.matrix(columns, missing=True), missing)
+    frame = pd.DataFrame(values, times, sensors if table.has_header else None, copy=False)
     if repeats := int(frame.index.duplicated().sum()):
         note(f"averaged {count(repeats, 'row')} of a time already listed.", file=table.name)
         return frame.groupby(level=0).mean()
@@ -216,17 +206,14 @@ def _long(found: Columns, times: pd.Index | None, missing: float | None) -> pd.D
     if times is None:
         times = pd.Index(pd.Series(columns).groupby(columns).cumcount())
         if np.ptp(np.bincount(columns)):
-            raise table.error(
-                "the sensors differ in their numbers of rows. Name a column of times with --time."
-            )
+            raise table.error("the sensors differ in their numbers of rows. Name the times with --time.")
     rows, distinct = times.factorize(sort=True)
     size = len(distinct) * len(sensors)
     require_memory(24 * size, f"{len(distinct):,} times x {len(sensors):,} sensors", "Round the times first.")
-    values = _values(table, [found["value"]], missing)[:, 0]
+    values = _with_gaps(table.numbers(found["value"], missing=True), missing)
     cells = (rows * len(sensors) + columns)[~np.isnan(values)]
     counts = np.bincount(cells, minlength=size)
-    with np.errstate(invalid="ignore"):
-        means = np.bincount(cells, values[~np.isnan(values)], size) / counts
+    means = np.bincount(cells, values[~np.isnan(values)], size) / _with_gaps(counts, 0)
     if repeats := len(cells) - int(np.count_nonzero(counts)):
         note(f"averaged {count(repeats, 'reading')} of a sensor and time already listed.", file=table.name)
     frame = pd.DataFrame(means.reshape(len(distinct), -1), distinct, sensors, copy=False)
@@ -236,8 +223,5 @@ def _long(found: Columns, times: pd.Index | None, missing: float | None) -> pd.D
     return frame.iloc[:, np.argsort(numbers)] if counted else frame
 
 
-def _values(table: Table, columns: list[int], missing: float | None) -> np.ndarray:
-    values = table.matrix(columns, missing=True)
-    if missing is not None:
-        values[values == missing] = np.nan
-    return values
+def _with_gaps(values: np.ndarray, missing: float | None) -> np.ndarray:
+    return values if missing is None else np.where(values == missing, np.nan, values)

@@ -13,6 +13,8 @@ _MAX_SENSORS = 256
 _SMOOTHING = 48  # A profile is averaged over this fraction of the period: half an hour of a day.
 _MIN_CORRELATION = 0.1
 _MAX_CORRECTION = 10
+_MINUTES_PER_DAY = 1440
+_TIE = 1.01
 _HARMONICS = 24
 _BLOCKS = 6
 _MIN_WEEKS = 2
@@ -61,7 +63,9 @@ def find_period(values: np.ndarray) -> int:
     period = int(shorter[alike[shorter] >= np.where(is_day, 0.5, 0.85) * alike[best]].min())
     # The peak of a smooth cycle's correlation is flat, so harmonic regression settles the last few steps.
     radius = min(period // 50, _MAX_CORRECTION)
-    return max(range(period - radius, period + radius + 1), key=lambda near: _explained(sample, near))
+    errors = {near: _unexplained(sample, near) for near in range(period - radius, period + radius + 1)}
+    # A few noisy cycles cannot tell 288 from 290. Among such ties, a day of whole-minute steps is likeliest.
+    return min(errors, key=lambda near: errors[near] * (_TIE if _MINUTES_PER_DAY % near else 1))
 
 
 def seasonal_profile(values: np.ndarray, time_index: int, period: int) -> Profile:
@@ -91,13 +95,13 @@ def match_phase(values: np.ndarray, profile: np.ndarray) -> int:
     return int(fft.irfft(spectrum, cycle).argmin())
 
 
-def _explained(values: np.ndarray, period: int) -> float:
-    """Return the sum of squares that a trend and a period's harmonics explain."""
+def _unexplained(values: np.ndarray, period: int) -> float:
+    """Return the sum of squares that a trend and a period's harmonics leave."""
     times = np.arange(len(values))
     angles = np.outer(times, np.arange(1, _HARMONICS + 1)) * (2 * np.pi / period)
     inputs = np.column_stack([np.ones(len(times)), times / len(times), np.sin(angles), np.cos(angles)])
     moments = inputs.T @ values
-    return float(np.sum(moments * np.linalg.lstsq(inputs.T @ inputs, moments)[0]))
+    return float(np.sum(values**2) - np.sum(moments * np.linalg.lstsq(inputs.T @ inputs, moments)[0]))
 
 
 def _profile(values: np.ndarray, time_index: int, period: int, cycle: int, prior_count: float) -> Profile:

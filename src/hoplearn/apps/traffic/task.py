@@ -11,7 +11,6 @@ from hoplearn.apps.traffic.forecaster import TrafficForecaster
 from hoplearn.apps.traffic.grid import Readings
 from hoplearn.apps.traffic.timeline import Timeline
 from hoplearn.core.errors import InputError, check_number
-from hoplearn.core.memory import require_memory
 from hoplearn.core.notes import note
 from hoplearn.core.report import Predictions, Report
 from hoplearn.core.wording import count, examples
@@ -28,13 +27,7 @@ _PERIOD_NAMES = {pd.Timedelta(days=1): "same time yesterday", pd.Timedelta(days=
 
 @dataclass(frozen=True)
 class TimeSteps(Dataset):
-    """Some rows of the readings. Every subset keeps all the readings, as the history before its rows.
-
-    Attributes
-    ----------
-    roads
-        Empty where the rows are only to be scored.
-    """
+    """Some rows of the readings. Every subset keeps all the readings, as the history before its rows."""
 
     per_row = ("rows", "row_keys")
     ordered = True
@@ -42,7 +35,7 @@ class TimeSteps(Dataset):
     rows: Rows
     row_keys: Keys
     readings: Readings
-    roads: sp.csr_array
+    roads: sp.csr_array | None = None
 
     def keys(self) -> Keys:
         return self.row_keys
@@ -56,14 +49,6 @@ class Backtest(Predictions):
     upper: np.ndarray
     times: pd.Index
     sensors: pd.Index
-
-    def rmse_by_step(self) -> pd.DataFrame:
-        """Return steps x contenders."""
-        steps, contenders = range(self.truth.shape[1]), {"hoplearn": self.model} | self.parts | self.baselines
-        errors = {
-            name: [rmse(self.truth[:, at], one[:, at]) for at in steps] for name, one in contenders.items()
-        }
-        return pd.DataFrame(errors, index=range(1, len(steps) + 1))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,17 +66,22 @@ class TrafficTask(Task[TrafficForecaster, TimeSteps]):
             raise InputError("Forecasts are scored on the latest times, and not in folds. Set test_share.")
 
     def dataset(self, model: TrafficForecaster, history: object, graph: object = None) -> TimeSteps:
-        if model.__sklearn_is_fitted__():
-            readings, roads, timeline = model.align(history), sp.csr_array((0, 0)), model.timeline_
-            rows = readings.filled_rows()
-            rows = rows[rows >= model.window]
-            note(f"The first {count(model.window, 'step')} served only as history.")
-            if graph is not None:
-                note("A fitted model uses the graph that it holds, and not the one given.")
-        else:
+        if not model.__sklearn_is_fitted__():
             readings, roads = model.prepare(history, graph, self.test_share)
-            rows, timeline = readings.filled_rows(), Timeline.of(readings)
-        return TimeSteps(rows, timeline.keys(readings)[rows], readings, roads, columns=readings.columns)
+            rows, keys = readings.filled_rows(), Timeline.of(readings).keys(readings.time_index())
+            return TimeSteps(rows, keys[rows], readings, roads, columns=readings.columns)
+        readings = model.align(history)
+        if (start := model.timeline_.place(readings)) is None and not readings.complete:
+            raise InputError(
+                "Without times that compare with those of training, only the readings of all the sensors "
+                "show which rows were trained on. Give each sensor a column, empty if it has no readings."
+            )
+        if graph is not None:
+            note("A fitted model uses the graph that it holds, and not the one given.")
+        note(f"The first {count(model.window, 'step')} served only as history.")
+        rows = readings.filled_rows()
+        rows = rows[rows >= model.window]
+        return TimeSteps(rows, Timeline.of(readings).keys(start)[rows], readings)
 
     def split(self, data: TimeSteps) -> list[Split]:
         return [split_by_time(len(data), self.test_share)]
@@ -99,21 +89,21 @@ class TrafficTask(Task[TrafficForecaster, TimeSteps]):
     def fit(
         self, model: TrafficForecaster, train: TimeSteps, validation: TimeSteps | None
     ) -> TrafficForecaster:
-        return model.fit_readings(train.readings.only(train.rows), train.roads)
+        return model.fit_readings(train.readings.spanning(train.rows), train.roads)
 
     def predict(self, model: TrafficForecaster, test: TimeSteps) -> Backtest:
         readings, origins = test.readings, _origins(model, test)
         steps = origins[:, None] + np.arange(1, model.horizon + 1)
-        require_memory(80 * steps.size * len(readings.sensors), "Scoring", "Score a shorter span of time.")
         truth, forecasts = readings.values[steps], model.backtest(readings, origins)
         if not model.named_sensors_ and (constant := readings.constant_sensors()).any():
             numbers = examples(np.flatnonzero(constant) + 1)
             note(f"Columns that never change, left out of the scores: {numbers}.")
             truth[..., constant] = np.nan
         parts = {}
-        if test.roads.nnz:  # What the graph adds shows only beside a second model that never saw it.
-            train = readings.only(model.timeline_.trained_indices() - readings.time_index())
-            plain = clone(model).fit_readings(train, sp.csr_array(test.roads.shape))
+        # What the graph adds shows only beside a second model that never saw it.
+        if test.roads is not None and test.roads.nnz:
+            trained_rows = readings.filled_rows()[0] + np.arange(len(model.timeline_.row_hashes))
+            plain = clone(model).fit_readings(readings.spanning(trained_rows))
             parts["without the graph"] = plain.backtest(readings, origins).forecast
         return Backtest(
             truth,
@@ -149,7 +139,7 @@ class TrafficTask(Task[TrafficForecaster, TimeSteps]):
         return report
 
     def trained_keys(self, model: TrafficForecaster) -> Keys:
-        return model.timeline_.trained_keys()
+        return model.timeline_.keys(model.timeline_.start)
 
 
 def _origins(model: TrafficForecaster, test: TimeSteps) -> Rows:

@@ -1,7 +1,4 @@
-"""The stretch of time that a model was trained on, and where other readings lie on it.
-
-Timestamps tell where they lie, in any zone. So do readings in common, even those of a single sensor.
-"""
+"""When some readings were taken: the keys of their rows, and where later readings lie beside them."""
 
 from dataclasses import dataclass
 
@@ -11,10 +8,9 @@ import pandas as pd
 from hoplearn.apps.traffic.grid import Readings, Step
 from hoplearn.core.notes import note
 from hoplearn.core.packing import record
-from hoplearn.evaluation.keys import Keys, combine, number_keys, window_keys
+from hoplearn.evaluation.keys import Keys, combine, window_keys
 
-_SUMMER_TIME = pd.Timedelta(hours=1)
-_CHANGES_PER_WINDOW = 16
+_CHANGES_PER_WINDOW = 12
 _MIN_SHARED_ROWS = 4
 _MAX_CANDIDATES = 200
 
@@ -22,76 +18,46 @@ _MAX_CANDIDATES = 200
 @record("traffic timeline")
 @dataclass(frozen=True)
 class Timeline:
-    """When the training rows were, and hashes of what they read.
-
-    Attributes
-    ----------
-    start
-        The first row's `Readings.time_index`.
-    row_hashes, cell_hashes
-        Four bytes for each row, and one for each reading.
-    """
+    """The first row's `Readings.time_index`, the clock that it is on, and a hash of each row."""
 
     start: int
     step: Step
     utc_offset: pd.Timedelta | None
     row_hashes: np.ndarray
-    cell_hashes: np.ndarray
 
     @classmethod
     def of(cls, readings: Readings) -> "Timeline":
-        """Return the timeline of some training rows."""
-        rows, cells = _hash_rows(readings.values), _hash_cells(readings.values)
-        return cls(readings.time_index(), readings.step, readings.utc_offset, rows, cells)
+        """Return the timeline of some readings."""
+        return cls(readings.time_index(), readings.step, readings.utc_offset, _hash_rows(readings.values))
+
+    def keys(self, start: int | None) -> Keys:
+        """Return rows x keys: windows of the readings, and the time as written and in UTC.
+
+        `start` is the first row's time index, or None where nothing shows it.
+        """
+        keys = [window_keys(combine(self.row_hashes), _CHANGES_PER_WINDOW)]
+        if start is not None:
+            times = start + np.arange(len(self.row_hashes))
+            keys.append(combine(0, times))
+            if self.utc_offset is not None:
+                keys.append(combine(1, times - round(self.utc_offset / self.step)))
+        return np.column_stack(keys)
 
     def place(self, readings: Readings) -> int | None:
-        """Return the time index of the first row on the training clock, if the readings show it."""
-        if self._has_dates(readings):
-            # People travel by the clock on the wall, so a change to summer time moves nothing.
-            if abs(shift := self._zone_shift(readings)) <= _SUMMER_TIME:
-                return readings.time_index()
-            note(f"Moved the times by {shift / _SUMMER_TIME:+g} hours, into the zone of the training data.")
-            return readings.time_index(shift)
-        if (start := self._by_shared_readings(readings)) is not None:
-            return start
+        """Return the first row's time index: by its date, else by rows in common, else by its number."""
+        if len({self.utc_offset, readings.utc_offset} - {None}) > 1:
+            note(
+                "These times are in another zone than the training data's, and are taken as written. "
+                "Convert them, unless the difference is summer time."
+            )
         # Rows numbered from 0 or 1 may be any file's; other numbers carry on those of the training data.
-        return readings.time_index() if readings.step == self.step and readings.start not in (0, 1) else None
-
-    def keys(self, readings: Readings) -> Keys:
-        """Return rows x keys: windows of the readings, and the time index by each way of telling it."""
-        shared = self._by_shared_readings(readings)
-        starts = {self.place(readings), shared}
-        if self._has_dates(readings):
-            starts.add(by_instant := readings.time_index(self._zone_shift(readings)))
-            if shared is not None and abs(shared - by_instant) * self.step > _SUMMER_TIME:
-                note("Some of these readings were trained on under other times. Check the time zone.")
-        times = [combine(start + np.arange(len(readings))) for start in starts if start is not None]
-        return np.column_stack([_window_keys(_hash_rows(readings.values)), *times])
-
-    def trained_indices(self) -> np.ndarray:
-        """Return the time index of each training row that had any reading."""
-        empty = _hash_rows(np.full((1, self.cell_hashes.shape[1]), np.nan, np.float32))
-        return self.start + np.flatnonzero(self.row_hashes != empty)
-
-    def trained_keys(self) -> Keys:
-        """Return the `keys` of the training rows."""
-        return np.append(_window_keys(self.row_hashes), combine(self.trained_indices()))
-
-    def _has_dates(self, readings: Readings) -> bool:
-        return isinstance(self.step, pd.Timedelta) and isinstance(readings.step, pd.Timedelta)
-
-    def _zone_shift(self, readings: Readings) -> pd.Timedelta:
-        if self.utc_offset is None or readings.utc_offset is None:
-            return pd.Timedelta(0)
-        return self.utc_offset - readings.utc_offset
-
-    def _by_shared_readings(self, readings: Readings) -> int | None:
+        by_time = (
+            readings.time_index() if readings.step == self.step and readings.start not in (0, 1) else None
+        )
+        if by_time is not None and isinstance(self.step, pd.Timedelta):
+            return by_time
         offset = shared_offset(self.row_hashes, _hash_rows(readings.values))
-        present = ~np.isnan(readings.values).all(axis=0)
-        if offset is None and present.any() and not present.all():
-            cells = self.cell_hashes[:, present], _hash_cells(readings.values[:, present])
-            offset = shared_offset(_hash_rows(cells[0]), _hash_rows(cells[1]))
-        return None if offset is None else self.start + offset
+        return by_time if offset is None else self.start + offset
 
 
 def shared_offset(known: np.ndarray, given: np.ndarray) -> int | None:
@@ -113,16 +79,8 @@ def shared_offset(known: np.ndarray, given: np.ndarray) -> int | None:
     return longest[0] if len(longest) == 1 else None
 
 
-def _window_keys(row_hashes: np.ndarray) -> Keys:
-    return window_keys(combine(row_hashes), _CHANGES_PER_WINDOW)
-
-
 def _hash_rows(values: np.ndarray) -> np.ndarray:
     """Hash each row in one pass, which a single forecast can afford. Model files hold the results."""
     bits = np.nan_to_num(values.astype(np.float32, copy=False), nan=np.inf).view(np.uint32)
     factors = np.full(bits.shape[1], 0x9E3779B1, np.uint32).cumprod(dtype=np.uint32)
     return np.einsum("ij,j->i", bits ^ (bits >> 15), factors)
-
-
-def _hash_cells(values: np.ndarray) -> np.ndarray:
-    return number_keys(values.ravel()).astype(np.uint8).reshape(values.shape)

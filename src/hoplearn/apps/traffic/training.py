@@ -68,19 +68,14 @@ class Trainer:
         self.network.ridge[:] = torch.linalg.solve(gram, moments)
 
     def train(
-        self,
-        origins: np.ndarray,
-        validation: np.ndarray | None,
-        epochs: int,
-        learning_rate: float,
-        verbose: bool,
+        self, origins: np.ndarray, validation: np.ndarray | None, epochs: int, rate: float, verbose: bool
     ) -> History:
-        """Train, and keep the weights that do best at the `validation` origins."""
+        """Train, and keep the weights that do best at the `validation` origins. `rate` is Adam's."""
         repeated = np.tile(origins, math.ceil(_MIN_BATCHES * self.batch_size / len(origins)))
         schedule = Schedule(
             epochs=epochs,
             patience=None,
-            learning_rate=learning_rate,
+            learning_rate=rate,
             weight_decay=0.02,
             decoupled=True,
             anneal=True,
@@ -113,9 +108,8 @@ class Trainer:
 
     def _validate(self, origins: np.ndarray) -> tuple[np.ndarray, Outputs[np.ndarray]]:
         origins = self._sample(origins, _ROWS_TO_VALIDATE)
-        return self.windows.targets(origins).movedim(0, 2).cpu().numpy(), self.network.predict(
-            self.windows, origins
-        )
+        truth = self.windows.targets(origins).movedim(0, 2).cpu().numpy()
+        return truth, self.network.predict(self.windows, origins)
 
     def _rmse(self, origins: np.ndarray) -> float:
         truth, outputs = self._validate(origins)
