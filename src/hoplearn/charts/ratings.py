@@ -16,9 +16,8 @@ def report_chart(model: object, report: Report) -> alt.ConcatChart:
     """Draw what users gave at each level of prediction, beside the errors of the model and its rivals."""
     if not isinstance(report, Comparison):
         return panels(score_bars(report, "rmse"))
-    return panels(
-        _calibration(report.predictions.truth, report.predictions.model), score_bars(report, "rmse")
-    )
+    rows = report.predictions
+    return panels(_calibration(rows.truth, rows.model), score_bars(report, "rmse"))
 
 
 def predicted_ratings_chart(rows: pd.DataFrame) -> alt.Chart:
@@ -50,18 +49,13 @@ def _calibration(truth: np.ndarray, predicted: np.ndarray) -> alt.LayerChart:
     )
     ends = [float(truth.min()), float(truth.max())]
     scale = alt.Scale(domain=ends)
-    x, y = (
-        alt.X("predicted:Q", title="predicted rating", scale=scale),
-        alt.Y("given:Q", title="rating given", scale=scale),
-    )
-    diagonal = alt.Chart(pd.DataFrame({"predicted": ends, "given": ends})).mark_line(
-        color="#bbb", strokeDash=[4, 4]
-    )
-    base = alt.Chart(groups)
-    spread = base.mark_rule(color="#9ecae9", strokeWidth=4).encode(
-        x, alt.Y("low:Q", title="rating given"), y2="high:Q"
-    )
+    x = alt.X("predicted:Q", title="predicted rating", scale=scale)
+    y = alt.Y("given:Q", title="rating given", scale=scale)
+    base, corners = alt.Chart(groups), alt.Chart(pd.DataFrame({"predicted": ends, "given": ends}))
+    diagonal = corners.mark_line(color="#bbb", strokeDash=[4, 4]).encode(x, y)
+    low = alt.Y("low:Q", title="rating given")
+    spread = base.mark_rule(color="#9ecae9", strokeWidth=4).encode(x, low, y2="high:Q")
     hints = [alt.Tooltip(f"{name}:Q", format=".4~g") for name in ("predicted", "given", "ratings")]
     means = base.mark_circle(size=60, opacity=1).encode(x, y, tooltip=hints)
     title = alt.Title("Predicted and given", subtitle="Mean and middle half of each group of predictions")
-    return alt.LayerChart(layer=[diagonal.encode(x, y), spread, means], title=title, width=300, height=300)
+    return alt.LayerChart(layer=[diagonal, spread, means], title=title, width=300, height=300)

@@ -35,56 +35,42 @@ def migrate(contents: Contents) -> None:
     state["standardizer"] = Record("standardizer", {"centers": centers, "scales": scales})
     state["features"] = _rating_features(tables)
     parts = ("model", "without the side graphs", "without any graph")
-    state["stacks"] = {part: _rating_stack(network, number) for number, part in enumerate(parts)}
+    state["parts"] = {part: _rating_perceptron(network, number) for number, part in enumerate(parts)}
     if not tables["links"]["user graph"].nnz and not tables["links"]["item graph"].nnz:
-        del state["stacks"]["without the side graphs"]
+        del state["parts"]["without the side graphs"]
 
 
 def _rating_features(tables: dict[str, Any]) -> Record:
-    links, fields = (
-        tables["links"],
-        {name: tables[name] for name in ("ratings", "factor_penalties", "levels")},
-    )
+    links = tables["links"]
+    fields = {name: tables[name] for name in ("ratings", "factor_penalties", "levels")}
     for side, shrinkage in zip(("user", "item"), tables["bias_penalties"], strict=True):
         old = tables[f"{side}s"]
         vectors = {new: old[name] for name, new in _RATING_VECTORS.items()}
         rows = {"biases": old["bias"], "profiles": old["profile"], "vectors": vectors}
-        fields[f"{side}s"] = Record(
-            "rating side", rows | {"graph": links[f"{side} graph"], "shrinkage": shrinkage}
-        )
-    fields["knn"] = {
-        new: Record(
-            "rating neighbors", {"graph": links[old], "shrinkage": shrinkage, "of_users": old == "user graph"}
-        )
-        for old, (new, shrinkage) in _RATING_KNN.items()
-    }
+        graph = {"graph": links[f"{side} graph"], "shrinkage": shrinkage}
+        fields[f"{side}s"] = Record("rating side", rows | graph)
+    fields["knn"] = {}
+    for name, (new, shrinkage) in _RATING_KNN.items():
+        knn = {"graph": links[name], "shrinkage": shrinkage, "of_users": name == "user graph"}
+        fields["knn"][new] = Record("rating neighbors", knn)
     fields["similar_item_biases"] = tables["items"]["bias around"]
     fields["factor_variances"] = tables["items"]["factor variances"]
     return Record("pair features", fields)
 
 
-def _rating_stack(network: dict[str, np.ndarray], part: int) -> Record:
+def _rating_perceptron(network: dict[str, np.ndarray], part: int) -> Record:
     """Merge a part's four folds into one perceptron. Its outputs were scaled by 0.3, and its skip twice."""
     visible = network["visible"][part].ravel()
-    hidden = np.hstack(network["first"][part]), network["first_bias"][part].ravel()
-    skip = (
-        0.09 * network["direct"][part, :, :, :1].mean(axis=0),
-        0.3 * network["bias"][part, :, 0, :1].mean(axis=0),
-    )
-    perceptron = {
+    hidden, hidden_bias = np.hstack(network["first"][part]), network["first_bias"][part].ravel()
+    skip, bias = network["direct"][part, :, :, :1].mean(axis=0), network["bias"][part, :, 0, :1].mean(axis=0)
+    scaling = {"centers": network["centre"], "scales": visible / network["scale"]}
+    fields = {
+        "biases": ["biases", "neighbor prior"] if visible[1] else ["biases"],
+        "weight": float(network["trust"][part, 0]),
         "inputs": _RATING_INPUTS,
-        "standardizer": Record(
-            "standardizer", {"centers": network["centre"], "scales": visible / network["scale"]}
-        ),
-        "hidden": Record("linear", {"coefficients": hidden[0], "intercepts": hidden[1]}),
+        "standardizer": Record("standardizer", scaling),
+        "hidden": Record("linear", {"coefficients": hidden, "intercepts": hidden_bias}),
         "output": 0.3 / 4 * network["second"][part, :, :, 0].ravel(),
-        "skip": Record("linear", {"coefficients": skip[0], "intercepts": skip[1]}),
+        "skip": Record("linear", {"coefficients": 0.09 * skip, "intercepts": 0.3 * bias}),
     }
-    members = {
-        "biases": Record(
-            "rating biases", {"inputs": ["biases", "neighbor prior"] if visible[1] else ["biases"]}
-        ),
-        "perceptron": Record("rating perceptron", perceptron),
-    }
-    weights = {"biases": 1.0, "perceptron": float(network["trust"][part, 0])}
-    return Record("stack", {"members": members, "weights": weights})
+    return Record("rating perceptron", fields)

@@ -7,7 +7,8 @@ from sklearn.linear_model import Ridge
 
 from hoplearn.apps.ratings import factorization
 from hoplearn.apps.ratings.knn import item_neighbors, neighbor_sums
-from hoplearn.apps.ratings.network import Perceptrons
+from hoplearn.apps.ratings.perceptron import Perceptron
+from hoplearn.apps.ratings.training import Perceptrons
 from hoplearn.evaluation.scaling import Standardizer
 
 
@@ -66,6 +67,6 @@ def test_the_saved_perceptron_is_the_mean_of_the_trained_folds():
     network, inputs = Perceptrons(np.array([[True, True, True], [True, False, True]]), 5), torch.rand(7, 3)
     for parameter in network.parameters():
         torch.nn.init.normal_(parameter)
-    saved = network.mean_of_folds(1, ["a", "c"], Standardizer(np.zeros(3), np.ones(3)))
-    outputs = saved.decision_function(dict(zip("abc", inputs.numpy().T, strict=True)))
-    np.testing.assert_allclose(outputs, network(inputs)[0][1].mean(dim=0).detach(), atol=1e-5)
+    saved = Perceptron([], 1, ["a", "c"], Standardizer(np.zeros(2), np.ones(2)), *network.mean_of_folds(1))
+    outputs = saved.predict(dict(zip("abc", inputs.numpy().T, strict=True)))
+    np.testing.assert_allclose(outputs, network(inputs)[1].mean(dim=0).detach(), atol=1e-5)

@@ -14,6 +14,7 @@ import hoplearn as hl
         "007\tNA\t4.5\t881250949\n8\tb\t0\t881250950\n",
         "007\tNA\t881250949\t4.5\n8\tb\t881250950\t0\n",
         "id,reader,title,timestamp,mark\n1,007,NA,881250949,4.5\n2,8,b,881250950,0\n",
+        "reader,title,when,mark\n007,NA,881250949,4.5\n8,b,881250930,0\n9,b,881250960,\n",
         "item_id:token\tuser_id:token\trating:float\nNA\t007\t4.5\nb\t8\t0\n",
         "电影编号,评分,用户编号\nNA,4.5,007\nb,0,8\n",
         "007::NA::4.5::881250949\n8::b::0::881250950\n",
@@ -31,6 +32,7 @@ def test_usual_layouts(tmp_path, content):
     [
         ("user,rating,split\na,4,train\n", "holds the item"),
         ("user,item,timestamp\na,b,881250949\n", "holds the rating"),
+        ("user,item,seen\na,b,881250949\na,c,881250930\nb,c,881250960\n", "holds the rating"),
         ("user,item\na,b\n", "holds the rating"),
         ("user,item,rating\na,b,4\na,c,good\n", "line 3"),
         ("user,item,rating\na,b,4\n,c,3\n", "line 3"),

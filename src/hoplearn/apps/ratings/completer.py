@@ -12,10 +12,8 @@ from threadpoolctl import ThreadpoolController
 
 from hoplearn.apps.ratings import matrices
 from hoplearn.apps.ratings.dataset import Ratings, as_pairs, side_graph
-from hoplearn.apps.ratings.examples import hidden_examples
-from hoplearn.apps.ratings.features import FeatureFitter, Features, SideGraph
+from hoplearn.apps.ratings.features import FeatureFitter, SideGraph
 from hoplearn.apps.ratings.matrices import rows_of
-from hoplearn.apps.ratings.members import part_inputs
 from hoplearn.core.errors import InputError, check_count
 from hoplearn.core.memory import require_memory
 from hoplearn.core.model import Model, fitting
@@ -24,14 +22,11 @@ from hoplearn.core.progress import progress
 from hoplearn.core.seeds import RandomState
 from hoplearn.core.threads import resolve_jobs, run_ranges
 from hoplearn.core.wording import examples
-from hoplearn.embed.base import unit_rows
-from hoplearn.embed.spectral import spectral_vectors
-from hoplearn.evaluation.metrics import rmse
 from hoplearn.evaluation.scaling import Standardizer
-from hoplearn.evaluation.stack import Stack
 from hoplearn.graph.ids import as_ids
 
 MIN_PAIRS = 10
+_LEVELS = 5
 _SHORTLIST = 3000
 _PAIRS_PER_JOB = 4096
 _SCORES_PER_BATCH = 262_144
@@ -39,8 +34,9 @@ _THREAD_POOLS = ThreadpoolController()  # Finding the libraries takes longer tha
 # By the evidence on the user, and on the item.
 _FALLBACKS = np.array(
     [
-        [", ".join(filter(None, (user, item))) for item in ("unknown item", "item from graph", "")]
-        for user in ("unknown user", "user from graph", "")
+        ["unknown user, unknown item", "unknown user, item from graph", "unknown user"],
+        ["user from graph, unknown item", "user from graph, item from graph", "user from graph"],
+        ["unknown item", "item from graph", ""],
     ],
     object,
 )
@@ -85,8 +81,7 @@ class RatingCompleter(RegressorMixin, Model):
 
     kind = "ratings"
     default_grid = {"n_components": [32, 64, 128], "rank": [8, 16, 48], "epochs": [15, 30, 60]}
-    _saved = ("users_", "items_", "range_", "standardizer_", "features_", "stacks_", "validation_score_")
-    stacks_: dict[str, Stack[Features]]
+    _saved = ("users_", "items_", "range_", "standardizer_", "features_", "parts_", "validation_score_")
 
     def __init__(
         self,
@@ -118,7 +113,7 @@ class RatingCompleter(RegressorMixin, Model):
     @fitting
     def fit_dataset(self, data: Ratings) -> Self:
         """Like `fit`, for rows that have been checked."""
-        from hoplearn.apps.ratings.network import fit_stacks  # Only training needs PyTorch.
+        from hoplearn.apps.ratings import training  # Only training needs PyTorch.
         from hoplearn.gcn.devices import running
         from hoplearn.gcn.settings import check_settings, shared_seed
 
@@ -135,35 +130,24 @@ class RatingCompleter(RegressorMixin, Model):
         needed = 150 * len(data) + 40 * self.n_components * sum(ratings.shape)
         needed += 32 * self.n_neighbors * len(self.items_)
         require_memory(needed, "Training on these ratings", "Lower n_components or n_neighbors.")
+        threads = resolve_jobs(self.n_jobs)
+        sides = (data.user_graph, self.users_), (data.item_graph, self.items_)
+        edges = [matrices.edge_matrix(graph, ids) for graph, ids in sides]
         # BLAS's own threads would spin beside ours, and make sums depend on their number.
-        with (
-            running(self.device, self.n_jobs, seed) as device,
-            _THREAD_POOLS.limit(limits=1, user_api="blas"),
-        ):
+        with running(self.device, threads, seed) as device, _THREAD_POOLS.limit(limits=1, user_api="blas"):
+            users, items = (SideGraph.of(side, self.n_components, seed, threads) for side in edges)
+            levels = np.linspace(ratings.data.min(), ratings.data.max() + 1e-6, _LEVELS)
             fitter = FeatureFitter(
-                self._embed(matrices.edge_matrix(data.user_graph, self.users_), seed),
-                self._embed(matrices.edge_matrix(data.item_graph, self.items_), seed),
-                (ratings.data.min(), ratings.data.max()),
-                self.n_components,
-                self.rank,
-                self.n_neighbors,
-                seed,
-                resolve_jobs(self.n_jobs),
+                users, items, levels, self.n_components, self.rank, self.n_neighbors, seed, threads
             )
-            features, truth, typical = hidden_examples(ratings, fitter, self.verbose)
-            parts = part_inputs(features, fitter.user_graph.edges.nnz + fitter.item_graph.edges.nnz > 0)
-            self.stacks_, held_out = fit_stacks(
-                features,
-                truth,
-                parts,
-                hidden=self.hidden,
-                epochs=self.epochs,
-                device=device,
-                verbose=self.verbose,
+            hidden = training.hidden_examples(ratings, fitter, self.verbose)
+            self.parts_, errors = training.fit_perceptrons(
+                hidden, any(side.nnz for side in edges), self.hidden, self.epochs, device, self.verbose
             )
             self.features_ = fitter.fit(ratings)
-        restore = self.standardizer_.inverse_transform
-        self.validation_score_ = -rmse(restore(truth.values[typical]), restore(held_out["model"][typical]))
+        self.validation_score_ = -float(
+            np.sqrt(np.mean(errors[hidden.typical] ** 2)) * np.std(np.sort(values))
+        )
         return self
 
     def summary(self) -> dict[str, object]:
@@ -179,9 +163,8 @@ class RatingCompleter(RegressorMixin, Model):
         """Return the ratings of the model, of its parts, and of the biases alone."""
         users, items = self._rows(X)
         biases = self.features_.users.biases[users] + self.features_.items.biases[items]
-        ratings = self._rate(users, items, self.stacks_) | {
-            "biases": self.standardizer_.inverse_transform(biases)
-        }
+        ratings = self._rate(users, items, self.parts_)
+        ratings["biases"] = self.standardizer_.inverse_transform(biases)
         return {name: values.clip(*self.range_) for name, values in ratings.items()}
 
     def fallbacks(self, X: ArrayLike) -> np.ndarray:
@@ -192,7 +175,7 @@ class RatingCompleter(RegressorMixin, Model):
         return self._fallbacks(*self._rows(X))
 
     def recommend(self, users: object = None, k: int = 10) -> pd.DataFrame:
-        """Return the ``k`` best items that each user (by default, every one) has not rated.
+        """Return the ``k`` best items that each user has not rated: by default every user, sorted by id.
 
         The columns are ``user``, ``rank``, ``item``, ``rating`` and ``fallback``. In a catalogue of over
         3,000 items, a linear score chooses that many for the model to rank.
@@ -248,19 +231,9 @@ class RatingCompleter(RegressorMixin, Model):
 
     def _rating_matrix(self, data: Ratings) -> sp.csr_array:
         users, items = rows_of(self.users_, data.user_ids), rows_of(self.items_, data.item_ids)
-        values, shape = (
-            self.standardizer_.transform(data.targets.values),
-            (len(self.users_) + 1, len(self.items_) + 1),
-        )
+        values = self.standardizer_.transform(data.targets.values)
+        shape = len(self.users_) + 1, len(self.items_) + 1
         return matrices.rating_matrix(users[data.users], items[data.items], values, shape)
-
-    def _embed(self, edges: sp.csr_array, seed: int) -> SideGraph:
-        if not edges.nnz:
-            return SideGraph(edges, np.zeros((edges.shape[0], 0), np.float32))
-        size = min(self.n_components, edges.shape[0])
-        return SideGraph(
-            edges, unit_rows(spectral_vectors(edges, size, seed, resolve_jobs(self.n_jobs)).copy())
-        )
 
     def _rows(self, pairs: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         self._check_fitted()
@@ -278,7 +251,7 @@ class RatingCompleter(RegressorMixin, Model):
             pairs = by_user[start:stop]
             features = self.features_.compute(users[pairs], items[pairs])
             for part in parts:
-                outputs[part][pairs] = self.stacks_[part].decision_function(features)
+                outputs[part][pairs] = self.parts_[part].predict(features)
 
         with _THREAD_POOLS.limit(limits=1, user_api="blas"):
             run_ranges(work, len(users), resolve_jobs(self.n_jobs), _PAIRS_PER_JOB)

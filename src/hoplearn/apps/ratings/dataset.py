@@ -51,11 +51,8 @@ class Ratings(Dataset):
         """Add the graphs, and note how the rows will be trained on."""
         if repeats := len(self) - self.n_pairs():
             note(f"Rows that repeat a pair, averaged in training: {repeats:,}.")
-        users, items = (
-            side_graph(user_graph, self.user_ids, "user"),
-            side_graph(item_graph, self.item_ids, "item"),
-        )
-        return replace(self, user_graph=users, item_graph=items)
+        users = side_graph(user_graph, self.user_ids, "user")
+        return replace(self, user_graph=users, item_graph=side_graph(item_graph, self.item_ids, "item"))
 
     def keys(self) -> Keys:
         return combine(id_keys(self.user_ids)[self.users], id_keys(self.item_ids)[self.items])

@@ -8,18 +8,13 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.extmath import randomized_svd
 
-from hoplearn.apps.ratings.factorization import (
-    Factors,
-    by_entry,
-    fit_biases,
-    fit_factors,
-    fold_in,
-    regress_rows,
-)
+from hoplearn.apps.ratings import factorization
+from hoplearn.apps.ratings.factorization import Factors, by_entry, regress_rows
 from hoplearn.apps.ratings.knn import item_neighbors, neighbor_sums
 from hoplearn.core.packing import record
 from hoplearn.core.products import dot_rows, multiply
 from hoplearn.embed.base import unit_rows
+from hoplearn.embed.spectral import spectral_vectors
 from hoplearn.evaluation.scaling import Standardizer
 from hoplearn.graph.operators import normalize, with_values
 
@@ -29,7 +24,6 @@ Features = dict[str, np.ndarray]
 _USER_PENALTY = 5.0
 _ITEM_PENALTY = 12.0
 _COARSE_COMPONENTS = 16
-_LEVELS = 5
 # The user's vectors that the neighbours in the user graph give a prior for.
 _WITH_PRIOR = ("factors", "SVD", "item graph")
 
@@ -39,6 +33,13 @@ class SideGraph(NamedTuple):
 
     edges: sp.csr_array
     vectors: np.ndarray
+
+    @classmethod
+    def of(cls, edges: sp.csr_array, size: int, seed: int, threads: int) -> "SideGraph":
+        """Embed the nodes in `size` dimensions, or in none if there are no edges."""
+        if not edges.nnz:
+            return cls(edges, np.zeros((edges.shape[0], 0), np.float32))
+        return cls(edges, unit_rows(spectral_vectors(edges, min(size, edges.shape[0]), seed, threads).copy()))
 
 
 @record("rating side")
@@ -108,31 +109,26 @@ class PairFeatures:
 
     def __post_init__(self) -> None:
         """Refuse a damaged file's tables, as the kernels trust their shapes."""
-        shapes: list[tuple[object, object]] = [
-            (self.factor_variances.shape, self.items.vectors["factors"].shape)
-        ]
+        fits = [self.factor_variances.shape == self.items.vectors["factors"].shape]
         for side, size in zip((self.users, self.items), self.ratings.shape, strict=True):
-            shapes += [(len(side.biases), size), (len(side.profiles), size), (side.graph.shape, (size, size))]
-            shapes += [
-                (side.vectors[name].shape, (size, own.shape[1])) for name, own in self.items.vectors.items()
-            ]
+            fits.append((len(side.biases), len(side.profiles), *side.graph.shape) == (size,) * 4)
+            for name, vectors in self.items.vectors.items():
+                fits.append(side.vectors[name].shape == (size, vectors.shape[1]))
         for knn in self.knn.values():
-            shapes.append((knn.graph.shape, (self.users if knn.of_users else self.items).graph.shape))
-        if any(found != expected for found, expected in shapes):
+            fits.append(knn.graph.shape == (self.users if knn.of_users else self.items).graph.shape)
+        if not all(fits):
             raise ValueError("the tables of users and items do not fit together")
 
     def compute(self, users: np.ndarray, items: np.ndarray) -> Features:
         """Return the features of some pairs of rows."""
         user_priors, item_priors = self._priors
-        biases = self.users.biases[users], self.items.biases[items]
+        biases, factors = (self.users.biases[users], self.items.biases[items]), self.users.vectors["factors"]
         features = {
             "biases": biases[0] + biases[1],
             "neighbor prior": user_priors["biases"][users, 0] + item_priors["biases"][items, 0],
             "profiles": np.column_stack([*biases, self.users.profiles[users], self.items.profiles[items]]),
             "similar items' bias": self.similar_item_biases[items],
-            "item's prior factors": dot_rows(
-                self.users.vectors["factors"], users, item_priors["factors"], items
-            ),
+            "item's prior factors": dot_rows(factors, users, item_priors["factors"], items),
         }
         for name, vectors in self.items.vectors.items():
             features[name] = dot_rows(self.users.vectors[name], users, vectors, items)
@@ -175,9 +171,8 @@ class PairFeatures:
         vectors["user graph"][unplaced] = unit_rows(edges[unplaced] @ vectors["user graph"])
         biases, profiles = merged(old.biases, new.biases), merged(old.profiles, new.profiles)
         knn = {name: replace(one, graph=edges) if one.of_users else one for name, one in self.knn.items()}
-        return replace(
-            self, ratings=ratings, users=Side(biases, profiles, vectors, edges, old.shrinkage), knn=knn
-        )
+        users = Side(biases, profiles, vectors, edges, old.shrinkage)
+        return replace(self, ratings=ratings, users=users, knn=knn)
 
     @cached_property
     def _residuals(self) -> sp.csr_array:
@@ -198,11 +193,11 @@ class PairFeatures:
 
 @dataclass(frozen=True)
 class FeatureFitter:
-    """What every fit of the pair features shares: the side graphs, and the model's settings."""
+    """What every fit of the pair features shares: the side graphs, points on the scale, and the settings."""
 
     user_graph: SideGraph
     item_graph: SideGraph
-    rating_range: tuple[float, float]
+    levels: np.ndarray
     n_components: int
     rank: int
     n_neighbors: int
@@ -211,12 +206,12 @@ class FeatureFitter:
 
     def fit(self, ratings: sp.csr_array) -> PairFeatures:
         """Work out the items' tables, and then the users'."""
-        levels = np.linspace(self.rating_range[0], self.rating_range[1] + 1e-6, _LEVELS)
-        (user_biases, item_biases), (user_shrinkage, item_shrinkage) = fit_biases(ratings)
+        levels, threads = self.levels, self.threads
+        (user_biases, item_biases), (user_shrinkage, item_shrinkage) = factorization.fit_biases(ratings)
         residuals = _residuals(ratings, user_biases, item_biases)
         by_item = residuals.T.tocsr()
         start = _singular_vectors(residuals, self.rank, self.seed) / np.float32(np.sqrt(self.rank) / 2)
-        factors = fit_factors(residuals, start, self.threads)
+        factors = factorization.fit_factors(residuals, start, threads)
         coordinates = _singular_vectors(_who_rated_what(ratings), self.n_components + 1, self.seed, skip=1)
         vectors = {
             "factors": factors.means,
@@ -224,15 +219,13 @@ class FeatureFitter:
             "SVD": coordinates,
             "coarse SVD": unit_rows(coordinates[:, :_COARSE_COMPONENTS].copy()),
             "item graph": self.item_graph.vectors,
-            "user graph": regress_rows(by_item, self.user_graph.vectors, _ITEM_PENALTY, self.threads),
+            "user graph": regress_rows(by_item, self.user_graph.vectors, _ITEM_PENALTY, threads),
         }
         profiles = _profiles(ratings.T.tocsr(), by_item, user_biases, np.diff(ratings.indptr), levels)
         items = Side(item_biases, profiles, vectors, self.item_graph.edges, item_shrinkage)
-        users = _fit_users(
-            ratings, items, factors, levels, self.user_graph.edges, user_shrinkage, self.threads
-        )
+        users = _fit_users(ratings, items, factors, levels, self.user_graph.edges, user_shrinkage, threads)
         users.vectors["user graph"] = self.user_graph.vectors
-        shared, alike = item_neighbors(residuals, self.n_neighbors, self.threads)
+        shared, alike = item_neighbors(residuals, self.n_neighbors, threads)
         knn = {
             "shared raters kNN": Neighbors(normalize(shared, "symmetric").astype(np.float32), 0.05),
             "residual kNN": Neighbors(alike, 0.1),
@@ -255,7 +248,7 @@ def _fit_users(
     biases = (totals / (np.diff(ratings.indptr) + shrinkage)).astype(np.float32)
     residuals = _residuals(ratings, biases, items.biases)
     profiles = _profiles(ratings, residuals, items.biases, np.expm1(items.profiles[:, 0]), levels)
-    vectors = {"factors": fold_in(residuals, factors, threads)}
+    vectors = {"factors": factorization.fold_in(residuals, factors, threads)}
     for name in ("popularity", "SVD", "coarse SVD", "item graph"):
         vectors[name] = regress_rows(residuals, items.vectors[name], _USER_PENALTY, threads)
     return Side(biases, profiles, vectors, graph, shrinkage)

@@ -10,15 +10,24 @@ from hoplearn.core.notes import note
 from hoplearn.core.wording import count
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.roles import ITEM, SPLIT, USER, read_marks
-from hoplearn.io.schema import Names, Role, first, read_columns
-from hoplearn.io.tables import Column, TableSource
-
-RATING = Role(
-    "rating", ("ratings", "* rating", "score", "stars", "overall", "rate", "value"), "number", choose=first
-)
+from hoplearn.io.schema import Names, Role, read_columns
+from hoplearn.io.tables import Column, Table, TableSource
 
 # A wider table whose ratings have no usual name probably has a column for each item.
 _MAX_UNNAMED_COLUMNS = 8
+_EARLIEST_TIME = 1e8  # In seconds since 1970.
+
+
+def _first_below_times(table: Table, candidates: list[int]) -> int | None:
+    """Choose the leftmost column that cannot hold Unix times, sorted or not."""
+    head = table.head()
+    return next(
+        (at for at in candidates if not (head.numbers(at, missing=True) > _EARLIEST_TIME).any()), None
+    )
+
+
+_USUAL_NAMES = ("ratings", "* rating", "score", "stars", "overall", "rate", "value")
+RATING = Role("rating", _USUAL_NAMES, "number", choose=_first_below_times)
 
 
 def read_ratings(
