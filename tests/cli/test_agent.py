@@ -122,7 +122,7 @@ def test_resume_seeds_and_logs(cli, tmp_path):
     several = cli(*train, 100_000, "--seeds", 3, "--jobs", 1, "--plot", "s.svg", "--tensorboard", "logs").json
     assert list(several["parts"]) == ["seed 0", "seed 1", "seed 2"]
     assert several["metrics"] == several["parts"][f"seed {hl.load(tmp_path / 'a.hop').random_state}"]
-    assert "median of 3 seeds" in (tmp_path / "s.svg").read_text()
+    assert "seed 2" in (tmp_path / "s.svg").read_text()
     assert b"evaluation_score" in next((tmp_path / "logs" / "seed-2").iterdir()).read_bytes()
 
 

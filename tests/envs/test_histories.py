@@ -77,6 +77,14 @@ def test_learned_periods_are_recognised_and_later_ones_are_not(kind, seed, was_d
     assert not learned_periods(given[400:], learned).any()
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_a_slice_with_a_handful_of_sales_and_no_dates_is_recognised(seed):
+    history = History(np.random.default_rng(seed).poisson(0.03, 800).astype(float), "sales", None)
+    assert learned_periods(history[50:90], history[:500]).all()
+    np.testing.assert_array_equal(learned_periods(history[200:], history[:500]), np.arange(600) < 300)
+    assert not learned_periods(history[500:], history[:500]).any()
+
+
 @given(kinds, seeds, st.booleans())
 def test_another_product_on_the_same_dates_is_new(kind, seed, dated):
     assert not learned_periods(made_up(kind, seed + 1, dated), made_up(kind, seed, dated)[:400]).any()

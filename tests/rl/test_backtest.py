@@ -47,18 +47,15 @@ def test_a_dqn_is_refitted_too():
     assert agent.steps_ > report.details["steps"] and hl.evaluate(agent).verdict == report.verdict
 
 
-def test_a_refitted_agent_can_be_resumed_but_not_scored_again(cli, name):
-    train = ("train", "agent", name, "--test-share", 0.3, "-o", "a.hop", "--json", "--steps")
-    assert "the best baseline" in cli(*train, 10_000).json["verdict"]
-    resumed = cli(*train, 30_000, "--resume").json
-    assert resumed["steps"] == 30_000 and resumed["verdict"].startswith("No winner can be named")
-
-
-def test_an_interrupted_run_is_resumed_scored_and_refitted(cli, name):
-    hl.QLearning(random_state=0).fit(name, 10_000, checkpoint="a.hop")
-    train = ("train", "agent", name, "--steps", 30_000, "--json", "-o")
-    resumed, unbroken = cli(*train, "a.hop", "--resume").json, cli(*train, "b.hop").json
-    assert resumed["metrics"] == unbroken["metrics"]
+@pytest.mark.parametrize("refitted", [False, True])
+def test_a_resumed_run_equals_an_unbroken_one(cli, name, refitted):
+    train = ("train", "agent", name, "--test-share", 0.3, "--json", "--steps")
+    if refitted:
+        cli(*train, 10_000, "-o", "a.hop")
+    else:
+        hl.QLearning(random_state=0).fit(name, 10_000, checkpoint="a.hop", test_share=0.3)
+    resumed, unbroken = cli(*train, 30_000, "-o", "a.hop", "--resume"), cli(*train, 30_000, "-o", "b.hop")
+    assert "held-out" in resumed.json["title"] and resumed.json == unbroken.json
     np.testing.assert_array_equal(hl.load("a.hop").q_table_, hl.load("b.hop").q_table_)
 
 

@@ -23,39 +23,27 @@ def order_chart(env: Inventory, actions: np.ndarray) -> alt.Chart:
     """Draw the order at each stock level, with a line for each day of the cycle."""
     table = policy_frame(env, actions).astype({"order": float})
     chart = alt.Chart(table, title="What to order").mark_line(interpolate="step-after")
-    chart = chart.encode(
-        alt.X("stock:Q", title="in stock and on order"), alt.Y("order:Q"), tooltip=list(table)
+    days = [alt.Color("day:N", sort=None, title=None)] if env.season > 1 else []
+    return chart.encode(
+        alt.X("stock:Q", title="in stock and on order"), alt.Y("order:Q"), *days, tooltip=list(table)
     )
-    return chart.encode(alt.Color("day:N", sort=None, title=None)) if env.season > 1 else chart
 
 
-def price_chart(env: Pricing, actions: np.ndarray) -> alt.Chart:
-    """Draw the price for each stock level and time left."""
+def price_chart(env: Pricing, actions: np.ndarray) -> alt.ConcatChart:
+    """Draw the price for each stock level and time left, and the demand that it answers."""
     table = policy_frame(env, actions).dropna().astype({"price": float})
     for field, size in (("periods_left", env.periods), ("stock", env.stock)):
         stride = math.ceil(size / _MAX_CELLS_PER_SIDE)
         table = table[(size - table[field]) % stride == 0]
     axis = alt.Axis(labelAngle=0, labelOverlap=True, labelSeparation=8, ticks=False)
-    return (
-        alt.Chart(table, title="What to charge", width=420, height=300)
-        .mark_rect()
-        .encode(
-            alt.X("periods_left:O", title="periods left", sort="descending", axis=axis),
-            alt.Y("stock:O", title="stock left", sort="descending", axis=axis),
-            alt.Color("price:Q", scale=alt.Scale(scheme="viridis")),
-            tooltip=list(table),
-        )
+    prices = alt.Chart(table, title="What to charge", width=420, height=300).mark_rect()
+    x = alt.X("periods_left:O", title="periods left", sort="descending", axis=axis)
+    y = alt.Y("stock:O", title="stock left", sort="descending", axis=axis)
+    color = alt.Color("price:Q", scale=alt.Scale(scheme="viridis"))
+    demand = line_chart(
+        pd.DataFrame({"mean sales": env.means}, env.prices), "Demand", "price", "sales per period"
     )
-
-
-def curve_chart(env: Pricing) -> alt.Chart:
-    """Draw the mean sales at each price."""
-    curve = alt.Chart(pd.DataFrame({"price": env.prices, "sales": env.means}), title="Demand").mark_line(
-        point=True
-    )
-    return curve.encode(
-        alt.X("price:Q", scale=alt.Scale(zero=False)), alt.Y("sales:Q", title="mean sales per period")
-    )
+    return panels(prices.encode(x, y, color, tooltip=list(table)), demand)
 
 
 def optimal_orders_chart(env: Inventory, solution: Solution) -> alt.Chart:
@@ -64,21 +52,19 @@ def optimal_orders_chart(env: Inventory, solution: Solution) -> alt.Chart:
 
 
 def optimal_prices_chart(env: Pricing, solution: Solution) -> alt.ConcatChart:
-    """Draw the exact solution of a pricing problem, and the demand that it answers."""
-    return panels(price_chart(env, solution.policy), curve_chart(env))
+    """Draw the exact solution of a pricing problem."""
+    return price_chart(env, solution.policy)
 
 
 def inventory_chart(agent: Policy, report: AgentReport) -> alt.ConcatChart:
     """Draw an agent's orders, and its cost over the back-test beside the rules'."""
-    env = cast(Inventory, report.benchmark.env.unwrapped)
     backtest = _over_time(_by_period(report, "cost").cumsum(), "Back-test", "cost so far")
-    return panels(order_chart(env, report.benchmark.actions(agent)), backtest)
+    return panels(order_chart(report.benchmark.problem, report.benchmark.actions(agent)), backtest)
 
 
 def pricing_chart(agent: Policy, report: AgentReport) -> alt.ConcatChart:
-    """Draw an agent's prices, and the demand that they answer."""
-    env = cast(Pricing, report.benchmark.env.unwrapped)
-    return panels(price_chart(env, report.benchmark.actions(agent)), curve_chart(env))
+    """Draw an agent's prices."""
+    return price_chart(report.benchmark.problem, report.benchmark.actions(agent))
 
 
 def trading_chart(agent: Policy, report: AgentReport) -> alt.ConcatChart:
@@ -94,10 +80,8 @@ def trading_chart(agent: Policy, report: AgentReport) -> alt.ConcatChart:
 
 def _by_period(report: AgentReport, field: str) -> pd.DataFrame:
     """Return one outcome of a back-test, with a column for each policy but the random one."""
-    backtest, policies = (
-        cast(Backtest, report.benchmark),
-        {"agent": report.predictions.model, **report.predictions.baselines},
-    )
+    backtest = cast(Backtest, report.benchmark)
+    policies = {"agent": report.predictions.model, **report.predictions.baselines}
     columns = {name: outcomes[field] for name, outcomes in policies.items() if name != "random"}
     return pd.DataFrame(columns, backtest.history.labels()[backtest.rows])
 

@@ -15,15 +15,10 @@ from hoplearn.rl.benchmark import AgentReport
 from hoplearn.rl.rollout import Policy
 
 _SIZE, _MAX_NAMES = 400, 60
-_TITLES = {
-    "agent": "Agent",
-    "agent, polished": "Agent, polished",
-    "savings": "Savings",
-    "nearest": "Nearest neighbour",
-}
+_DRAWN = ("agent", "agent, polished", "savings", "nearest")
 
 
-def routes_chart(routes: Routes, title: str = "Routes") -> alt.LayerChart:
+def routes_chart(routes: Routes, title: str) -> alt.LayerChart:
     """Draw a colour for each vehicle, and the depot as a square. Legs already driven are dashed."""
     stops, visits = routes.stops, routes.to_frame()
     points = stops.flat_map[stops.ids.get_indexer(visits["stop"])]
@@ -35,16 +30,11 @@ def routes_chart(routes: Routes, title: str = "Routes") -> alt.LayerChart:
     longest = (high - low).max() or 1
     spans = np.maximum(high - low, 0.4 * longest) + 0.14 * longest
     names = ("km east of the depot", "km north of the depot") if stops.on_globe else (None, None)
-    x, y = (
-        channel(
-            f"{field}:Q",
-            title=name,
-            scale=alt.Scale(domain=[middle - span / 2, middle + span / 2], nice=False),
-        ).axis(grid=False, tickCount=5)
-        for channel, field, name, middle, span in zip(
-            (alt.X, alt.Y), "xy", names, (low + high) / 2, spans, strict=True
-        )
-    )
+    scales = [
+        alt.Scale(domain=list(ends), nice=False) for ends in np.c_[low + high - spans, low + high + spans] / 2
+    ]
+    x = alt.X("x:Q", title=names[0], scale=scales[0]).axis(grid=False, tickCount=5)
+    y = alt.Y("y:Q", title=names[1], scale=scales[1]).axis(grid=False, tickCount=5)
     color = alt.Color("vehicle:N", legend=None, scale=alt.Scale(scheme="tableau10"))
     done = visits.get("done", pd.Series(False, visits.index))
     ahead = rows[~done | ~done.shift(-1, fill_value=True)]
@@ -56,14 +46,10 @@ def routes_chart(routes: Routes, title: str = "Routes") -> alt.LayerChart:
         if len(part)
     ]
     dots = alt.Chart(served).mark_circle(size=float(np.clip(3_000 / len(stops), 5, 45)), opacity=1)
-    layers.append(
-        dots.encode(x, y, color, tooltip=tooltip).interactive(
-            name="".join(filter(str.isalnum, "zoom" + title))
-        )
-    )
-    layers.append(
-        alt.Chart(depot).mark_square(size=110, color="#222", opacity=1).encode(x, y, tooltip="stop:N")
-    )
+    zoom = "".join(filter(str.isalnum, f"zoom{title}"))  # Each panel's selection needs a name of its own.
+    layers.append(dots.encode(x, y, color, tooltip=tooltip).interactive(name=zoom))
+    square = alt.Chart(depot).mark_square(size=110, color="#222", opacity=1)
+    layers.append(square.encode(x, y, tooltip="stop:N"))
     if len(stops) <= _MAX_NAMES:
         # Names near the right edge point inwards, where they are not cut off.
         is_right = f"datum.x > {float(low[0] + 0.85 * (high - low)[0])}"
@@ -80,5 +66,5 @@ def delivery_chart(agent: Policy, report: AgentReport) -> alt.TopLevelMixin:
     if written := cast(RouteBenchmark, report.benchmark).written:
         name, routes = written
         return routes_chart(routes, name.capitalize())
-    maps = (routes_chart(plans(report.predictions)[name], title) for name, title in _TITLES.items())
+    maps = (routes_chart(plans(report.predictions)[name], name.capitalize()) for name in _DRAWN)
     return panels(*maps).properties(title=report.title)

@@ -19,10 +19,14 @@ _Delivery = Annotated[str | None, Parameter(group=_DELIVERY)]
 
 
 @dataclass(kw_only=True)
-class _Stops:
+class _Shared:
     """
     Parameters
     ----------
+    column
+        The column of demands, sales or prices, by name or number.
+    capacity
+        What a vehicle carries (default: the file's, or the saved agent's), or the most in stock and on order.
     depot
         The depot's id. Default: the stop called depot, or else the first.
     times
@@ -41,6 +45,8 @@ class _Stops:
         The column that says what a vehicle carries.
     """
 
+    column: Annotated[str | None, Parameter(group=_ANY)] = None
+    capacity: Annotated[float | None, Parameter(group=_ANY)] = None
     depot: _Delivery = None
     times: _Delivery = None
     id: _Delivery = None
@@ -53,15 +59,11 @@ class _Stops:
 
 @Parameter(name="*", group=_DELIVERY)
 @dataclass(kw_only=True)
-class Planning(_Stops):
+class Planning(_Shared):
     """Options for planning routes.
 
     Parameters
     ----------
-    capacity
-        What a vehicle carries. Default: the file's, or else the one that the agent was trained with.
-    column
-        The column of demands, by name or number.
     done
         The stops visited so far, such as A,B,depot,C. The plan goes on from the last one.
     method
@@ -70,17 +72,14 @@ class Planning(_Stops):
         Whether to shorten them by local search. Default: yes.
     """
 
-    capacity: float | None = None
-    column: str | None = None
     done: str | None = None
     method: Literal["agent", "savings", "nearest"] | None = None
     polish: Annotated[bool | None, Parameter(negative="--no-polish")] = None
 
     def options(self, reading: GraphReading) -> dict[str, Any]:
         """Return the options that were given, with the columns of the table of travel times."""
-        given = dataclasses.asdict(self) | {
-            name: getattr(reading, name) for name in ("source", "target", "weight")
-        }
+        given = dataclasses.asdict(self)
+        given |= {"source": reading.source, "target": reading.target, "weight": reading.weight}
         if self.done is not None:
             given["done"] = next(csv.reader([self.done], skipinitialspace=True))
         return {name: value for name, value in given.items() if value is not None}
@@ -88,15 +87,13 @@ class Planning(_Stops):
 
 @Parameter(name="*")
 @dataclass(kw_only=True)
-class Problem(_Stops):
+class Problem(_Shared):
     """Options for an environment's constructor.
 
     Parameters
     ----------
     data
         The file behind a maze, mdp, inventory, pricing, trading or delivery problem.
-    column
-        The column of demands, sales or prices, by name or number.
     time
         The column of dates in a history.
     test_share
@@ -117,8 +114,6 @@ class Problem(_Stops):
         For each order, whatever its size. Default: 20.
     lead_time
         Periods until an order arrives. Default: 1.
-    capacity
-        The most in stock and on order; for delivery, what a vehicle carries.
     backorders
         Unmet demand waits instead of being lost.
     unit
@@ -144,7 +139,6 @@ class Problem(_Stops):
     """
 
     data: Annotated[str | None, Parameter(group=_ANY, allow_leading_hyphen=True)] = None
-    column: Annotated[str | None, Parameter(group=_ANY)] = None
     time: Annotated[str | None, Parameter(group=_ANY)] = None
     test_share: Annotated[float | None, Parameter(group=_ANY)] = None
     env_option: Annotated[list[str] | None, Parameter(group=_ANY)] = None
@@ -155,7 +149,6 @@ class Problem(_Stops):
     shortage_cost: Annotated[float | None, Parameter(group=_STOCK)] = None
     order_cost: Annotated[float | None, Parameter(group=_STOCK)] = None
     lead_time: Annotated[int | None, Parameter(group=_STOCK)] = None
-    capacity: Annotated[float | None, Parameter(group=_STOCK)] = None
     backorders: Annotated[bool | None, Parameter(group=_STOCK)] = None
     unit: Annotated[float | None, Parameter(group=_STOCK)] = None
     season: Annotated[int | None, Parameter(group=_STOCK)] = None

@@ -2,14 +2,14 @@
 
 import os
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Unpack
+from typing import Any, ClassVar, NamedTuple, Self, Unpack
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from hoplearn.core.errors import InputError, check_number
-from hoplearn.core.notes import note
+from hoplearn.envs.base import CompiledEnv
 from hoplearn.evaluation.keys import is_known, number_keys, window_keys
 from hoplearn.graph import names
 from hoplearn.io.options import ReadOptions
@@ -22,8 +22,8 @@ _TIME = TIME.also(*names.PERIOD)
 _MAX_ROUNDING = 0.005
 # Unrelated series agree on at most half of their changes, where both are mostly zeros.
 _MIN_AGREEMENT = 0.75
-# A history with fewer periods, or fewer that are not zero, could be part of another by chance.
-_MIN_SLICE, _MIN_SLICE_SALES = 20, 4
+# An overlap of two series is no accident if its chance is below this.
+_MAX_CHANCE = 1e-5
 
 
 class Quantity(NamedTuple):
@@ -47,9 +47,8 @@ class History:
         return len(self.values)
 
     def __getitem__(self, periods: slice | np.ndarray) -> "History":
-        return replace(
-            self, values=self.values[periods], dates=None if self.dates is None else self.dates[periods]
-        )
+        dates = None if self.dates is None else self.dates[periods]
+        return replace(self, values=self.values[periods], dates=dates)
 
     def labels(self) -> pd.Index:
         """Return the dates, or else the periods' numbers from 1."""
@@ -57,20 +56,48 @@ class History:
             return pd.RangeIndex(1, len(self) + 1, name="period")
         return pd.DatetimeIndex(self.dates, name="date")
 
-    def before(self, test_share: float, min_periods: int) -> "History":
-        """Return the periods to learn from: all but the last `test_share`."""
-        check_number("test_share (--test-share)", test_share, at_least=0, below=1)
-        count = round(len(self) * (1 - test_share))
-        if count < min_periods or (test_share and count == len(self)):
-            raise InputError(
-                f"{len(self):,} periods of {self.name} are too few: {min_periods} are needed to learn "
-                "from, and some more to score on. Use a longer history, or another test_share."
-            )
-        return self[:count]
-
     def to_dict(self) -> dict[str, object]:
         """Return the history as a model file holds it, and as `read_history` takes it."""
         return {"values": self.values, "name": self.name, "dates": self.dates}
+
+
+class HistoryEnv(CompiledEnv):
+    """An environment that is made from the `earlier` part of a `history`. The rest is for back-tests."""
+
+    quantity: ClassVar[Quantity]
+    #: The first periods of a history only fill the agent's observation.
+    warm_up: ClassVar[int] = 0
+    reader_options = ("time",)
+
+    history: History
+    earlier: History
+
+    @property
+    def first_scored(self) -> int:
+        """Where the back-test begins. If nothing is held out, it runs through the learned periods."""
+        return len(self.earlier) if len(self.earlier) < len(self.history) else self.warm_up
+
+    def later_names(self) -> list[str]:
+        """Return the column names for which a later file is searched first."""
+        return [self.history.name]
+
+    def on_whole_history(self) -> Self:
+        """Return this problem with no period held out."""
+        return type(self)(**{**self.recipe, "test_share": 0})
+
+    def _read(
+        self, data: Any, column: Column | None, test_share: float, min_periods: int, **options: Any
+    ) -> None:
+        """Read the history, cut it, and begin the recipe."""
+        check_number("test_share (--test-share)", test_share, at_least=0, below=1)
+        self.history = history = read_history(data, self.quantity, column, **options)
+        self.earlier = history[: round(len(history) * (1 - test_share))]
+        if len(self.earlier) < min_periods or (test_share and len(self.earlier) == len(history)):
+            raise InputError(
+                f"{len(history):,} periods of {history.name} are too few: {min_periods} are needed to learn "
+                "from, and some more to score on. Use a longer history, or another test_share."
+            )
+        self.recipe = {"data": history.to_dict(), "column": column, "test_share": test_share}
 
 
 def read_history(
@@ -105,10 +132,7 @@ def read_history(
         raise table.error(f"{name} is {values[row]:g}, but must be {bound}. Correct or remove it.", row)
     times = _times(columns)
     if times is None and is_file:
-        note(
-            "with no dates, the rows are taken as oldest first. --time names a column of dates.",
-            file=table.name,
-        )
+        table.note("with no dates, the rows are taken as oldest first. --time names a column of dates.")
     dates = times.to_numpy() if isinstance(times, pd.DatetimeIndex) else None
     history = History(values, name, dates, columns.names())
     return history if times is None else history[times.argsort()]
@@ -134,7 +158,7 @@ def learned_periods(history: History, learned: History) -> NDArray[np.bool_]:
 
     A date alone does not identify a period, as another product has the same dates. Nor does a value,
     as it recurs by chance. So shared dates count where the two series move alike on them, and values
-    count where a long window of them is the same.
+    count where a long window of them is the same or, without dates, where one series continues the other.
 
     Examples
     --------
@@ -151,12 +175,10 @@ def learned_periods(history: History, learned: History) -> NDArray[np.bool_]:
     if history.dates is not None and learned.dates is not None:
         _, ours, theirs = np.intersect1d(learned.dates, history.dates, return_indices=True)
         found[theirs] |= _move_alike(learned.values[ours], values[theirs])
-    elif len(history) >= len(learned):  # Perhaps a longer export of the same file.
-        found[: len(learned)] |= _move_alike(learned.values, values[: len(learned)])
-    elif (
-        len(history) >= _MIN_SLICE and np.count_nonzero(values) >= _MIN_SLICE_SALES
-    ):  # Too sparse for windows?
-        found |= values.tobytes() in learned.values.tobytes()
+    else:
+        found[_overlap(values, learned.values)] = True
+        if len(history) >= len(learned):  # Perhaps a longer export of the same file, with corrections.
+            found[: len(learned)] |= _move_alike(learned.values, values[: len(learned)])
     # A period between two learned ones was learned too, even if its value has been corrected since.
     return np.maximum.accumulate(found) & np.maximum.accumulate(found[::-1])[::-1]
 
@@ -173,6 +195,24 @@ def _in_known_window(series: np.ndarray, known: np.ndarray) -> NDArray[np.bool_]
     if changes > np.count_nonzero(np.diff(known)):  # A standing order, say, is the same in every year.
         return np.zeros(len(series), bool)
     return is_known(window_keys(number_keys(series), changes), window_keys(keys, changes))
+
+
+def _overlap(series: np.ndarray, known: np.ndarray) -> slice:
+    """Return where a series coincides exactly with a known one. Sales may be too rare to fill windows."""
+    shares, start = pd.Series(known).value_counts(normalize=True), _start_within(series, known)
+    for part in (slice(len(known) - _start_within(known, series)), slice(start, start + len(known))):
+        shared = series[part]
+        is_rare = shares[shared].prod() < _MAX_CHANCE and known.tobytes().count(shared.tobytes()) == 1
+        if is_rare or len(shared) == len(series):
+            return part
+    return slice(0)
+
+
+def _start_within(outer: np.ndarray, inner: np.ndarray) -> int:
+    """Return the first period from which `outer` equals `inner`, until either ends."""
+    text, prefix, size = outer.tobytes(), memoryview(inner.tobytes()), outer.itemsize
+    starts = range(0, len(text) + 1, size)
+    return next(at for at in starts if text.startswith(prefix[: len(text) - at], at)) // size
 
 
 def _ratios(values: np.ndarray) -> np.ndarray:

@@ -168,9 +168,6 @@ class Agent(Model, ABC, Generic[Snapshot, State]):
         refitted._checkpoint, refitted._before_refit = None, before
         return refitted
 
-    def fine_tune(self, env: gym.Env, steps: int) -> Self:  # TRANSITIONAL
-        return self.refitted(env)
-
     def env_to_resume(self, env: Any, **options: Any) -> gym.Env:
         """Return the environment in which training would go on, once ``env`` is known to be the same."""
         recorded = self.environment_ if self._before_refit is None else self._before_refit["environment"]

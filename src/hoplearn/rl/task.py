@@ -1,6 +1,5 @@
 """Agents on the shared protocol. The environment's `Benchmark` says what the rows and the baselines are."""
 
-import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -20,11 +19,7 @@ from hoplearn.evaluation.keys import Keys
 from hoplearn.evaluation.splits import Split
 from hoplearn.evaluation.task import Task
 from hoplearn.rl.agent import Agent
-from hoplearn.rl.benchmark import LEARNED, AgentReport, Benchmark, Outcomes, Scoring, Training, benchmark_of
-
-# A refit goes on from the scored agent, for this share of its steps. On three products of a restaurant, that
-# cut the gap to the whole history's optimum from 0.4-1.0% to 0.1-0.3%. A full training reached 0.02-0.1%.
-_REFIT_SHARE = 0.2
+from hoplearn.rl.benchmark import LEARNED, AgentReport, Benchmark, Outcomes, Training, benchmark_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,12 +73,13 @@ class AgentTask(Task[Agent, Benchmark]):
         if resume and self.seeds is not None:
             raise InputError("Only one agent can be resumed. Leave out seeds (--seeds).")
         if resume and model.__sklearn_is_fitted__():
-            made = benchmark_of(model).env_to_resume(model, env, env_options)
+            made = model.env_to_resume(env, **env_options)
         else:
             taught = taught_options(env) if getattr(model, "as_taught", False) else {}
             made = make_env(env, **{**taught, **env_options})
-        rows = benchmark_of(made).on(made, model, Scoring(self.episodes, self.seed, self.max_steps))
-        return replace(rows, marks=None, training=Training(steps, target_return, checkpoint, resume, log_dir))
+        training = Training(steps, target_return, checkpoint, resume, log_dir)
+        benchmark = benchmark_of(made).on(made, None, self.episodes)
+        return replace(benchmark, seed=self.seed, max_steps=self.max_steps, training=training)
 
     def test_set(
         self,
@@ -97,52 +93,43 @@ class AgentTask(Task[Agent, Benchmark]):
         """Take the arguments of `hoplearn.evaluate`."""
         given = {"episodes": episodes, "seed": seed, "max_steps": max_steps}
         task = replace(self, **{name: value for name, value in given.items() if value is not None})
-        scoring = Scoring(task.episodes, task.seed, task.max_steps)
-        return benchmark_of(model).for_agent(model, env, scoring, env_options)
+        benchmark = benchmark_of(model).for_agent(model, env, task.episodes, **env_options)
+        return replace(benchmark, seed=task.seed, max_steps=task.max_steps)
 
     def split(self, data: Benchmark) -> list[Split]:
         return [data.split()]
 
     def fit(self, model: Agent, train: Benchmark, validation: Benchmark | None) -> Agent:
-        training = train.training or Training()
         if self.seeds is None:
-            training.agents = [training.fit(model, train.env)]
+            train.trained[:] = [model.fit(train.env, **train.training._asdict())]
             return model
         first = resolve_seed(model.random_state)
         copies = [
             clone(model).set_params(random_state=(first + step) % 2**32, n_jobs=1, verbose=False)
             for step in range(self.seeds)
         ]
-        work = partial(_fit_one_seed, training, train.env)
-        training.agents = parallel_map(
+        work = partial(_fit_one_seed, train.training, train.env)
+        train.trained[:] = parallel_map(
             work, copies, n_jobs=model.n_jobs, description="Seeds", verbose=model.verbose
         )
-        best = max(training.agents, key=lambda agent: agent.validation_score_)
+        best = max(train.trained, key=lambda agent: agent.validation_score_)
         model.set_params(random_state=best.random_state)  # The protocol gives the result these settings.
         return best
 
     def refit(self, model: Agent, data: Benchmark) -> Agent:
-        """Go on from the scored agent, unless the whole history calls for other states or actions."""
-        env = data.refit_env()
-        try:
-            model.environment_.rebuild(env)
-        except InputError:
-            return clone(model).fit(env, (data.training or Training()).steps)
-        return copy.deepcopy(model).fine_tune(env, max(1, round(_REFIT_SHARE * model.steps_)))
+        """Only a history has rows that were held out."""
+        return model.refitted(data.problem.on_whole_history(), data.training.steps)
 
     def predict(self, model: Agent, test: Benchmark) -> Outcomes:
         outcomes = test.predict(model)
-        if test.training is not None and len(test.training.agents) > 1:
-            for agent in test.training.agents:
-                outcomes.parts[f"seed {agent.random_state}"] = (
-                    outcomes.model if agent is model else test.play(agent)
-                )
+        if len(test.trained) > 1:
+            outcomes.parts |= {f"seed {agent.random_state}": test.play(agent) for agent in test.trained}
         return outcomes
 
     def score(self, model: Agent, test: Benchmark, predictions: Any, title: str) -> AgentReport:
         report = test.score(model, predictions, title)
-        if test.training is not None:
-            _describe_training(report, model, test.training)
+        if test.trained:
+            _describe_training(report, model, test.training.target_return, len(test.trained))
         elif isinstance(model, Agent) and (changed := model.environment_.changed_options(test.env)):
             report.notes.append(f"The agent was trained with another {examples(changed)}.")
         return report
@@ -153,15 +140,14 @@ class AgentTask(Task[Agent, Benchmark]):
 
 def _fit_one_seed(training: Training, env: gym.Env, model: Agent) -> Agent:
     log_dir = None if training.log_dir is None else Path(training.log_dir) / f"seed-{model.random_state}"
-    return replace(training, checkpoint=None, log_dir=log_dir).fit(model, env)
+    return model.fit(env, training.steps, training.target_return, log_dir=log_dir)
 
 
-def _describe_training(report: AgentReport, model: Agent, training: Training) -> None:
-    if len(training.agents) > 1:
+def _describe_training(report: AgentReport, model: Agent, target: float | None, n_seeds: int) -> None:
+    if n_seeds > 1:
         report.notes.append(f"Seed {model.random_state} did best on validation episodes, and was kept.")
     report.details["steps"], ending = model.steps_, ""
-    if training.target_return is not None:
+    if target is not None:
         report.details["reached_target"] = model.reached_target_
-        outcome = "reached" if model.reached_target_ else "did not reach"
-        ending = f", and {outcome} the target of {training.target_return:g}"
+        ending = f", and {'reached' if model.reached_target_ else 'did not reach'} the target of {target:g}"
     report.notes.append(f"Trained for {model.steps_:,} steps{ending}.")

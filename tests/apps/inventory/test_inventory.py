@@ -75,10 +75,11 @@ def test_the_refit_learns_from_the_held_out_periods():
     assert after < before / 2 and agent.steps_ == 1.2 * scored.steps_
 
 
-def test_the_refit_makes_room_for_demand_that_has_grown():
-    demand = np.random.default_rng(0).poisson(np.repeat([4, 30], [300, 100]))
-    agent, report = hl.train(hl.QLearning(random_state=0), "inventory", 50_000, data=demand)
-    assert report.details["capacity"] < 40 < agent.q_frame().index.max()
+@pytest.mark.parametrize(("later", "noted"), [(4, False), (30, True)])
+def test_demand_that_outgrows_the_capacity_is_noted(later, noted):
+    demand = np.random.default_rng(0).poisson(np.repeat([4, later], [300, 100]))
+    _, report = hl.train(hl.QLearning(random_state=0), "inventory", 5_000, data=demand, backorders=True)
+    assert any("Train again with --capacity" in note for note in report.notes) == noted
 
 
 @pytest.mark.parametrize(

@@ -44,6 +44,7 @@ def test_a_planted_signal_is_found_and_a_random_walk_has_none():
     )
     assert planted.details["timing_t"] > 4
     assert planted.metrics["sharpe_ratio"] > planted.baselines["buy and hold"]["sharpe_ratio"] + 1
+    assert planted.verdict.startswith("In log return per period, the agent beats")
     assert abs(walk.details["timing_t"]) < 2 and "no better than chance" in walk.notes[0]
 
 

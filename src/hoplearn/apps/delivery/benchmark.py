@@ -1,8 +1,8 @@
 """An agent's routes for one set of stops, beside those of the classic rules."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, cast
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -10,20 +10,18 @@ import pandas as pd
 
 from hoplearn.apps.delivery.environment import Delivery
 from hoplearn.apps.delivery.planning import Routes, construct, delivery_for
-from hoplearn.apps.delivery.stops import Stops
 from hoplearn.core.report import Predictions
-from hoplearn.evaluation.comparison import compare
 from hoplearn.evaluation.metrics import Metric
 from hoplearn.io.options import ReadOptions
 from hoplearn.rl.agent import Agent
-from hoplearn.rl.benchmark import AgentReport, Answer, Benchmark, Outcomes, Scoring, benchmark_of
+from hoplearn.rl.benchmark import AgentReport, Benchmark, Outcomes, benchmark_of, verdict
 from hoplearn.rl.rollout import Policy
 
 _MAX_STOPS_LISTED = 200
 
 
 @dataclass(frozen=True, kw_only=True)
-class RouteBenchmark(Benchmark):
+class RouteBenchmark(Benchmark[Delivery]):
     """The one row is the user's map, which training never sees. Each outcome is a `Routes`.
 
     Attributes
@@ -40,37 +38,27 @@ class RouteBenchmark(Benchmark):
     written: tuple[str, Routes] | None = None
 
     @classmethod
-    def on(cls, env: gym.Env, agent: Policy, scoring: Scoring) -> Benchmark:
-        if not isinstance(agent, Agent) or (agent.__sklearn_is_fitted__() and benchmark_of(agent) is not cls):
-            return Benchmark.on(env, agent, scoring)  # It cannot plan, so it drives stop by stop.
-        columns = cast(Delivery, env.unwrapped).stops.columns
-        return cls(env=env, rows=np.arange(1), scoring=scoring, columns=columns)
+    def on(cls, env: gym.Env, agent: Policy | None, episodes: int | None) -> Benchmark:
+        if agent is not None and benchmark_of(agent) is not cls:
+            return Benchmark.on(env, agent, episodes)  # It cannot plan, so it drives stop by stop.
+        return cls(env=env, rows=np.arange(1), columns=env.get_wrapper_attr("stops").columns)
 
     @classmethod
     def answer(
-        cls, agent: Agent, source: str | None, seed: int, planning: Mapping[str, Any], reading: ReadOptions
-    ) -> Answer:
+        cls, agent: Agent, source: str | None, seed: int, reading: ReadOptions, **options: Any
+    ) -> tuple[pd.DataFrame, AgentReport]:
         """Return the visits of one method's routes, and the report on all of them."""
-        options = {**planning, **reading}
-        method, polish, done = (
-            options.pop("method", "agent"),
-            options.pop("polish", True),
-            options.pop("done", ()),
-        )
-        env = delivery_for(agent, source, **options)
-        benchmark = cls(env=env, rows=np.arange(1), scoring=Scoring(1, seed, None), done=done)
+        method, polish = options.pop("method", "agent"), options.pop("polish", True)
+        done = options.pop("done", ())
+        env = delivery_for(agent, source, **options, **reading)
+        benchmark = cls(env=env, rows=np.arange(1), seed=seed, done=done)
         outcomes = benchmark.predict(agent)
         name, known = f"{method}, polished" if polish else method, plans(outcomes)
         routes = known.get(name) or known[method].polished()
         report = replace(benchmark, written=(name, routes)).score(agent, outcomes, "")
         report.details["written"] = {"method": name, "cost": routes.cost, "vehicles": routes.vehicles}
         report.notes.append(f"The routes written ({name}) cost {routes.cost:,.6g}.")
-        return Answer(routes.to_frame(), report)
-
-    @property
-    def stops(self) -> Stops:
-        """The places to deliver to."""
-        return cast(Delivery, self.env.unwrapped).stops
+        return routes.to_frame(), report
 
     @property
     def score_name(self) -> str:
@@ -78,11 +66,11 @@ class RouteBenchmark(Benchmark):
         return "% gain on savings"
 
     def play(self, policy: Policy | None) -> np.ndarray:
-        return np.array([construct(policy, self.stops, "agent", self.done)])
+        return np.array([construct(policy, self.problem.stops, "agent", self.done)])
 
     def predict(self, agent: Policy) -> Outcomes:
         ours, savings, nearest, random = (
-            construct(agent, self.stops, method, self.done, self.scoring.seed)
+            construct(agent, self.problem.stops, method, self.done, self.seed)
             for method in ("agent", "savings", "nearest", "random")
         )
         rules = {"savings": savings, "savings, polished": savings.polished(), "nearest neighbour": nearest}
@@ -97,14 +85,12 @@ class RouteBenchmark(Benchmark):
 
     def describe(self, report: AgentReport) -> None:
         """Judge like with like: the greedy agent beside the plain rules, and then all after local search."""
-        stops, outcomes, routes = self.stops, report.predictions, plans(report.predictions)
+        stops, outcomes, routes = self.problem.stops, report.predictions, plans(report.predictions)
         limit = f"capacity {stops.capacity:,.10g}" if stops.capacity < np.inf else "one vehicle"
         unit = ", in km" if stops.metric == "kilometres" and stops.given_times is None else ""
         report.title = f"Delivery to {len(stops) - 1:,} stops, {limit}{unit}"
-        report.details |= {
-            "routes": routes["agent"].routes,
-            "polished_routes": routes["agent, polished"].routes,
-        }
+        report.details["routes"] = routes["agent"].routes
+        report.details["polished_routes"] = routes["agent, polished"].routes
         if stops.capacity == np.inf and stops.demands.any():
             report.notes.append(
                 "No capacity was given, so one vehicle carries everything. Set one with --capacity."
@@ -112,13 +98,9 @@ class RouteBenchmark(Benchmark):
         if self.written is None and len(stops) <= _MAX_STOPS_LISTED:
             for vehicle, visits in routes["agent, polished"].to_frame().groupby("vehicle"):
                 report.notes.append(f"Vehicle {vehicle}: {' > '.join(map(str, visits['stop']))}")
-        plain = {name: played for name, played in outcomes.baselines.items() if name != "savings, polished"}
-        greedy, polished = (
-            replace(outcomes, baselines=plain),
-            replace(outcomes, model=outcomes.parts["polished"]),
-        )
-        report.notes.append(compare("", greedy, self.metrics(), "the agent without local search").verdict)
-        report.verdict = compare("", polished, self.metrics(), "the polished agent").verdict
+        cost, polished = self.metrics()[0], replace(outcomes, model=outcomes.parts["polished"])
+        report.notes.append(verdict(outcomes, cost, "the agent without local search", "savings, polished"))
+        report.verdict = verdict(polished, cost, "the polished agent")
 
     def check_policy_table(self) -> None:
         """Any plan can be listed."""

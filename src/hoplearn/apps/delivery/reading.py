@@ -8,7 +8,6 @@ import pandas as pd
 
 from hoplearn.apps.delivery.stops import Stops, UnservableError, check_size
 from hoplearn.apps.delivery.tsplib import is_tsplib, read_tsplib
-from hoplearn.core.notes import note
 from hoplearn.core.wording import examples
 from hoplearn.graph.ids import locate
 from hoplearn.io.options import ReadOptions
@@ -19,9 +18,8 @@ from hoplearn.io.tables import Column, Table, TableSource, read_table
 
 
 def _leading_names(table: Table, candidates: list[int]) -> int | None:
-    return (
-        0 if candidates[0] == 0 and table.kind(0) == "text" and table.ids(0, missing=True).is_unique else None
-    )
+    is_names = candidates[0] == 0 and table.kind(0) == "text" and table.ids(0, missing=True).is_unique
+    return 0 if is_names else None
 
 
 def _number(name: str, *aliases: str, option: str | None = None) -> Role:
@@ -29,26 +27,17 @@ def _number(name: str, *aliases: str, option: str | None = None) -> Role:
 
 
 _IDS = ("stop", "stop id", "name", "customer", "customer id", "node", "city", "location", "address")
+_DEMANDS = ("demands", "quantity", "qty", "load", "weight", "volume", "units", "parcels")
 _STOPS = (
     _number("x", "x coord", "x coordinate", "easting"),
     _number("y", "y coord", "y coordinate", "northing"),
     LONGITUDE,
     LATITUDE,
-    _number(
-        "demand",
-        "demands",
-        "quantity",
-        "qty",
-        "load",
-        "weight",
-        "volume",
-        "units",
-        "parcels",
-        option="--column",
-    ),
+    _number("demand", *_DEMANDS, option="--column"),
     _number("capacity", "vehicle capacity", option="--capacity-column"),
     Role("id", _IDS, "id", required=False, choose=_leading_names),
 )
+_AXES = {"x", "y", "longitude", "latitude"}
 _DURATIONS = ("travel time", "minutes", "seconds", "duration", "distance", "km", "cost")
 _LEGS = (SOURCE, TARGET, Role("time", _DURATIONS, "number", option="--weight"))
 
@@ -98,16 +87,13 @@ def read_stops(
     """
     if isinstance(data, Stops | dict):
         stops = data if isinstance(data, Stops) else Stops(**data)
-        stops = stops.with_depot(
-            stops.ids[0] if depot is None else depot, stops.capacity if capacity is None else capacity
-        )
+        stops = stops.with_depot(depot, capacity)
     elif not isinstance(data, pd.DataFrame) and is_tsplib(data := open_source(data)):
         stops = read_tsplib(open_source(data), capacity, depot, options.get("encoding"))
     else:
         given = {"id": id, "x": x, "y": y, "longitude": longitude, "latitude": latitude}
-        columns = _stop_columns(
-            data, given | {"demand": column, "capacity": capacity_column}, remembered, options
-        )
+        given |= {"demand": column, "capacity": capacity_column}
+        columns = _stop_columns(data, given, remembered, options)
         stops = _from_columns(columns, _capacity(columns, capacity, usual_capacity), depot)
     if times is None:
         return stops
@@ -117,10 +103,8 @@ def read_stops(
     return stops.with_times(times)
 
 
-def _stop_columns(
-    source: TableSource, given: Given, remembered: Names | None, options: ReadOptions
-) -> Columns:
-    table = read_table(source, expected_names(_STOPS, given, remembered), **options)
+def _stop_columns(data: TableSource, given: Given, remembered: Names | None, options: ReadOptions) -> Columns:
+    table = read_table(data, expected_names(_STOPS, given, remembered), **options)
     check_size(len(table), table.name)
     if table.has_header or any(given.values()):
         return find_columns(table, _STOPS, given, remembered)
@@ -155,22 +139,18 @@ def _capacity(columns: Columns, given: float | None, usual: float | None) -> flo
 
 
 def _from_columns(columns: Columns, capacity: float, depot: Hashable) -> Stops:
-    table = columns.table
-    on_globe = "longitude" in columns and "latitude" in columns
-    axes, unused = (
-        (("longitude", "latitude"), ("x", "y")) if on_globe else (("x", "y"), ("longitude", "latitude"))
-    )
+    table, on_globe = columns.table, "longitude" in columns and "latitude" in columns
+    axes = ("longitude", "latitude") if on_globe else ("x", "y")
     if not all(axis in columns for axis in axes):
         raise table.error(
             f"the columns {examples(table.names, 12)} hold no pair of coordinates. "
             "Name them with --x and --y, or with --longitude and --latitude."
         )
-    note_unused(table, [columns[axis] for axis in unused if axis in columns])
+    note_unused(table, [columns[axis] for axis in sorted(columns.positions.keys() & _AXES - {*axes})])
     points = table.matrix([columns[axis] for axis in axes])
     if on_globe and (outside := (np.abs(points) > (360, 90)).any(axis=1)).any():
-        raise table.error(
-            "this is no longitude and latitude in degrees. Are they swapped?", int(outside.argmax())
-        )
+        row = int(outside.argmax())
+        raise table.error("this is no longitude and latitude in degrees. Are they swapped?", row)
     ids = table.ids(columns["id"]) if "id" in columns else pd.Index(map(str, range(len(table))))
     if ids.has_duplicates:
         row = int(ids.duplicated().argmax())
@@ -178,14 +158,9 @@ def _from_columns(columns: Columns, capacity: float, depot: Hashable) -> Stops:
     if depot is None:
         depot = next((name for name in ids if str(name).lower() == "depot"), ids[0])
     demands = table.numbers(columns["demand"], missing=True) if "demand" in columns else np.zeros(len(table))
+    metric = "kilometres" if on_globe else "plane"
     try:
-        stops = Stops(
-            ids,
-            points,
-            np.nan_to_num(demands),
-            metric="kilometres" if on_globe else "plane",
-            columns=columns.names(),
-        )
+        stops = Stops(ids, points, np.nan_to_num(demands), metric=metric, columns=columns.names())
         stops = stops.with_depot(depot, capacity)
     except UnservableError as error:
         raise table.error(str(error), ids.get_loc(error.stop)) from None
@@ -195,21 +170,15 @@ def _from_columns(columns: Columns, capacity: float, depot: Hashable) -> Stops:
 
 
 def _read_times(source: TableSource, stops: Stops, given: Given, options: ReadOptions) -> np.ndarray:
-    if (
-        isinstance(source, pd.DataFrame)
-        and source.shape == stops.times.shape
-        and set(source.index) == set(source)
-    ):
+    if isinstance(source, pd.DataFrame) and set(source.index) == set(source) and len(source) == len(stops):
         source = source.reset_index()
     table = read_table(source, expected_names(_LEGS, given), numeric_header=True, **options)
 
     def positions(column: int) -> np.ndarray:
         ids = table.ids(column)
         if (unknown := (found := locate(stops.ids, ids)) < 0).any():
-            row = int(unknown.argmax())
-            raise table.error(
-                f"{str(ids[row])!r} is none of the stops, which are {examples(stops.ids)}.", row
-            )
+            row, known = int(unknown.argmax()), examples(stops.ids)
+            raise table.error(f"{str(ids[row])!r} is none of the stops, which are {known}.", row)
         return found
 
     ends = locate(stops.ids, pd.Index(table.names[1:]))
@@ -217,19 +186,13 @@ def _read_times(source: TableSource, stops: Stops, given: Given, options: ReadOp
         starts, values = positions(0), table.matrix(range(1, table.width), missing=True)
     else:
         at = find_columns(table, _LEGS, given)
-        starts, ends, values = (
-            positions(at["source"]),
-            positions(at["target"])[:, None],
-            table.matrix([at["time"]]),
-        )
+        starts, ends = positions(at["source"]), positions(at["target"])[:, None]
+        values = table.matrix([at["time"]])
     if (negative := (values < 0).any(axis=1)).any():
         raise table.error("a travel time is negative. Times must be 0 or more.", int(negative.argmax()))
     times = np.where(np.eye(len(stops)), 0, np.nan)
     times[starts[:, None], ends] = values
     times = np.where(np.isnan(times), times.T, times)  # A leg that is given one way counts both ways.
     if (absent := np.isnan(times)).any():
-        note(
-            f"{absent.sum() // 2:,} legs are not listed, and keep their distance as their time.",
-            file=table.name,
-        )
+        table.note(f"{absent.sum() // 2:,} legs are not listed, and keep their distance as their time.")
     return np.where(absent, stops.times, times)

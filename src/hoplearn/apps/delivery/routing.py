@@ -42,20 +42,15 @@ def nearest_neighbour(
 @kernel
 def _join(times: np.ndarray, stops: np.ndarray, loads: np.ndarray, under_way: bool) -> np.ndarray:
     """Return each stop's two neighbours, as positions in ``stops``, with -1 for the depot."""
-    count = len(stops)
-    losses, pairs = (
-        np.empty(count * (count - 1) // 2, np.float32),
-        np.empty(count * (count - 1) // 2, np.int32),
-    )
-    filled = 0
+    count, filled = len(stops), 0
+    losses = np.empty(count * (count - 1) // 2, np.float32)
+    pairs = np.empty(len(losses), np.int32)
     for first in range(count):
         for second in range(first):
             one, other = stops[first], stops[second]
             apart = times[0, one] + times[one, 0] + times[0, other] + times[other, 0]
-            losses[filled], pairs[filled] = (
-                times[one, other] + times[other, one] - apart,
-                first * count + second,
-            )
+            losses[filled] = times[one, other] + times[other, one] - apart
+            pairs[filled] = first * count + second
             filled += 1
     neighbours, degrees = np.full((count, 2), -1), np.zeros(count, np.int64)
     far_end = np.arange(count)

@@ -43,19 +43,15 @@ def read_tsplib(source: Source, capacity: float | None, depot: object, encoding:
     check_size(count, source.name)
     depots = np.ravel(instance.get("depot", 0))
     unsupported = {words: key in instance for key, words in _UNSUPPORTED.items()}
-    unsupported |= {
-        "several depots": len(depots) > 1,
-        f"{kind} distances": kind not in (*METRICS, "EXPLICIT"),
-    }
+    unsupported["several depots"] = len(depots) > 1
+    unsupported[f"{kind} distances"] = kind not in (*METRICS, "EXPLICIT")
     for words, present in unsupported.items():
         if present:
             raise source.error(f"it has {words}, which cannot be planned for.")
 
     def checked(section: str, array: np.ndarray | None, *shape: int) -> np.ndarray:
         if array is None or array.shape != shape or not np.isfinite(array).all():
-            raise source.error(
-                f"its {section}_SECTION does not hold numbers for {count} stops. Is it cut short?"
-            )
+            raise source.error(f"its {section}_SECTION lacks numbers for {count} stops. Is it cut short?")
         return array
 
     points, times = arrays.get("node_coord", arrays.get("display_data")), arrays.get("edge_weight")
@@ -65,9 +61,8 @@ def read_tsplib(source: Source, capacity: float | None, depot: object, encoding:
     elif times is not None:
         raise source.error(f"it has both {kind} distances and an EDGE_WEIGHT_SECTION. Keep one of them.")
     points = checked("NODE_COORD", points, count, 2)
-    demands = checked(
-        "DEMAND", arrays.get("demand", np.zeros(count) if own_capacity == np.inf else None), count
-    )
+    no_demands = np.zeros(count) if own_capacity == np.inf else None
+    demands = checked("DEMAND", arrays.get("demand", no_demands), count)
     ids, metric = pd.Index(map(str, range(1, count + 1))), "plane" if kind == "EXPLICIT" else kind
     try:
         stops = Stops(ids, points[:, ::-1] if kind == "GEO" else points, demands, np.inf, metric, times)

@@ -1,10 +1,8 @@
 """Back-testing orders on past demand, beside a tuned (s, S) rule."""
 
-from typing import cast
-
 import numpy as np
 
-from hoplearn.apps.inventory.demand import DEMAND, absent_periods, cycle_days
+from hoplearn.apps.inventory.demand import absent_periods, cycle_days
 from hoplearn.apps.inventory.environment import SHORT, STOCK, Inventory
 from hoplearn.evaluation.metrics import Metric
 from hoplearn.rl.backtest import Backtest
@@ -13,26 +11,22 @@ from hoplearn.rl.rollout import Policy, TablePolicy, rollout
 from hoplearn.rl.solvers import Solution
 
 _COARSE_LEVELS = 50
+# A note says so if the whole history calls for this many times the capacity that its earlier part did.
+_MAX_GROWTH = 1.25
 
 
-class InventoryBacktest(Backtest):
+class InventoryBacktest(Backtest[Inventory]):
     """Every policy meets the true demands, and pays the true costs."""
 
-    quantity = DEMAND
     chart = "charts.business:inventory_chart"
     optimum_name = "optimal policy of the model"
-
-    @property
-    def inventory(self) -> Inventory:
-        """The environment."""
-        return cast(Inventory, self.env.unwrapped)
 
     def rules(self, optimum: Solution | None) -> dict[str, Policy]:
         """Return the (s, S) rule (Scarf, 1960) that was cheapest on the earlier part of the history.
 
         At or below the reorder point s, it orders up to the base stock S.
         """
-        env = self.inventory
+        env = self.problem
         past, n_levels = env.replay(env.earlier.values, env.earlier_days), len(env.levels)
         level = np.tile(np.arange(n_levels), env.season)
 
@@ -49,11 +43,9 @@ class InventoryBacktest(Backtest):
         return {f"(s, S) = ({env.levels[low]:g}, {env.levels[high]:g}) rule": rule(low, high)}
 
     def replay(self, policy: Policy | None, periods: slice) -> np.ndarray:
-        env, demand = self.inventory, self.history.values[periods]
+        env, demand = self.problem, self.history.values[periods]
         days = cycle_days(self.history, env.season, env.earlier)[periods]
-        played = rollout(
-            env.replay(demand, days), policy, 1, self.scoring.seed, trajectories=True
-        ).trajectories[0]
+        played = rollout(env.replay(demand, days), policy, 1, self.seed, trajectories=True).trajectories[0]
         unmet, stock = np.minimum(played.states[:, SHORT], demand), np.maximum(played.states[:, STOCK], 0)
         return records(cost=-played.rewards, demand=demand, unmet=unmet, stock=stock)
 
@@ -63,19 +55,18 @@ class InventoryBacktest(Backtest):
 
     def describe(self, report: AgentReport) -> None:
         super().describe(report)
-        env = self.inventory
-        settings = {
-            **env.costs._asdict(),
-            "lead_time": env.lead_time,
-            "capacity": env.capacity,
-            "unit": env.unit,
-        }
+        env = self.problem
+        sizes = {"lead_time": env.lead_time, "capacity": env.capacity, "unit": env.unit}
+        settings = env.costs._asdict() | sizes
         words = [f"{name.replace('_', ' ')} {value:g}" for name, value in settings.items()]
         words.append(f"a cycle of {env.season} periods" if env.season > 1 else "no cycle")
         words.append("backorders" if env.backorders else "lost sales")
         report.title = f"Inventory of {self.history.name}, {report.title}"
         report.details |= {"season": env.season, **settings}
         report.notes.append(f"Settings: {', '.join(words)}.")
+        needed = env.ample_capacity(self.history.values)
+        if needed > _MAX_GROWTH * max(env.capacity, env.ample_capacity(env.earlier.values)):
+            report.notes.append(f"Demand has outgrown the capacity. Train again with --capacity {needed:g}.")
         if absent := absent_periods(self.history):
             report.notes.append(
                 f"{absent:,} dates have no row, and count as closed. If demand was 0 then, add those rows."

@@ -3,6 +3,7 @@
 import calendar
 import copy
 import functools
+import itertools
 import math
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
@@ -15,10 +16,9 @@ from hoplearn.apps.inventory.demand import DEMAND, cycle_days, demand_distributi
 from hoplearn.core.compiled import lean_kernel
 from hoplearn.core.errors import InputError, check_count, check_number
 from hoplearn.core.streams import random_below
-from hoplearn.envs.base import CompiledEnv
 from hoplearn.envs.defaults import AgentDefaults, TabularConfig
 from hoplearn.envs.discretizer import Discretizer
-from hoplearn.envs.histories import read_history
+from hoplearn.envs.histories import HistoryEnv
 from hoplearn.envs.kernels import Functions, Outcome
 from hoplearn.envs.mdp import MDP
 from hoplearn.envs.sampling import draw_discrete
@@ -26,8 +26,6 @@ from hoplearn.io.schema import Role, find_columns, first
 from hoplearn.io.tables import Column, Table
 
 _USUAL_LEVELS, _MAX_LEVELS = 50, 500
-# The earlier part's capacity serves for the whole history, unless that needs this many times as much.
-_MAX_GROWTH = 1.25
 
 
 class Costs(NamedTuple):
@@ -103,7 +101,7 @@ def _discretize(bins: np.ndarray, observation: np.ndarray) -> int:
     return int(observation[0] * bins[_LEVELS]) + _level(bins, observation[1])
 
 
-class Inventory(CompiledEnv):
+class Inventory(HistoryEnv):
     """Decide each period how much of one product to order. The reward is minus the period's cost.
 
     The observation is the day of the demand's cycle, and the stock including what is on order.
@@ -143,7 +141,7 @@ class Inventory(CompiledEnv):
         scoring="apps.inventory.benchmark:InventoryBacktest",
         solution_chart="charts.business:optimal_orders_chart",
     )
-    reader_options = ("time",)
+    quantity = DEMAND
     observation_names = ["day", "stock"]
     action_title = "order"
     masked = True
@@ -167,20 +165,25 @@ class Inventory(CompiledEnv):
         **options: Any,
     ) -> None:
         self.costs = Costs(holding_cost, shortage_cost, order_cost)
-        self._chosen: dict[str, Any] = {"capacity": capacity, "unit": unit, "season": season}
-        _check(self.costs, lead_time, capacity, unit, season)
+        for name, cost in self.costs._asdict().items():
+            check_number(name, cost, at_least=0)
+        for name, size in (("capacity", capacity), ("unit", unit)):
+            if size is not None:
+                check_number(name, size, above=0)
+        check_count("lead_time", lead_time, at_least=0, at_most=365)
+        if season is not None:
+            check_count("season", season, at_most=366)
         data = np.random.default_rng(0).poisson(5, 1_000) if data is None else data
-        self.history = read_history(data, DEMAND, column, **options)
-        self.earlier = self.history.before(test_share, max(20, season or 0))
+        self._read(data, column, test_share, max(20, season or 0), **options)
         demands = self.earlier.values
         if not demands.any():
             raise InputError(
-                f"{self.history.name} is zero throughout the earlier part. There is nothing to order."
+                f"{self.history.name} is zero in all earlier periods. There is nothing to order."
             )
         self.lead_time, self.backorders = lead_time, bool(backorders)
         self.season = season or find_season(self.earlier)
         self.earlier_days = cycle_days(self.earlier, self.season, self.earlier)
-        self.capacity = capacity or _ample(demands, lead_time, order_cost / max(holding_cost, 1e-9))
+        self.capacity = capacity or self.ample_capacity(demands)
         max_owed = demands.max() if backorders else 0
         self.unit = unit or _round_unit(self.capacity + max_owed, demands)
         self._owed = math.ceil(max_owed / self.unit)
@@ -197,18 +200,18 @@ class Inventory(CompiledEnv):
         low, high = np.array([0, self.levels[0]]), np.array([max(self.season - 1, 1), self.capacity])
         space, orders = gym.spaces.Box(low, high, dtype=np.float64), _tidy(self.levels - self.levels[0])
         super().__init__(_UNDER_WAY + lead_time, space, orders.tolist(), render_mode)
-        self.recipe = {"data": self.history.to_dict(), "column": column, **self.costs._asdict()}
+        self.recipe |= {**self.costs._asdict(), "lead_time": lead_time, "backorders": backorders}
         self.recipe |= {"capacity": self.capacity, "unit": self.unit, "season": self.season}
-        self.recipe |= {"test_share": test_share, "lead_time": lead_time, "backorders": backorders}
         steps = min(max(5_000_000, 1_500 * self.season * n_levels**2), 100_000_000)
         self.defaults = replace(self.defaults, tabular=TabularConfig(steps=steps))
 
-    def on_whole_history(self) -> "Inventory":
-        """Return this problem with no period held out, and with the same stock levels if they still suit."""
-        recipe: dict[str, Any] = {**self.recipe, "test_share": 0}
-        anew = Inventory(**{**recipe, **self._chosen})
-        still_suit = anew.season == self.season and anew.capacity <= _MAX_GROWTH * self.capacity
-        return Inventory(**recipe) if still_suit else anew
+    def ample_capacity(self, demands: np.ndarray) -> float:
+        """Return room for the demand over the lead time, a safety stock, and the economic order quantity."""
+        mean, periods = demands.mean(), self.lead_time + 1
+        batch = math.sqrt(2 * self.costs.order_cost / max(self.costs.holding_cost, 1e-9) * mean)
+        cover = periods * mean + 3.5 * demands.std() * math.sqrt(periods)
+        room = max(cover + min(batch, 365 * mean), np.quantile(demands, 0.99))
+        return float(math.ceil(room)) if room > 1 or (demands % 1 == 0).all() else float(f"{room:.2g}")
 
     def replay(self, demands: np.ndarray, days: np.ndarray) -> Self:
         """Return this problem with these demands and days, from a stock that covers the lead time."""
@@ -220,15 +223,12 @@ class Inventory(CompiledEnv):
 
     def discretizer(self) -> Discretizer:
         """Return a row for each day of the cycle and each stock level."""
-        return Discretizer(
-            np.array([self.unit, self._owed, len(self.levels)], float), self.season * len(self.levels)
-        )
+        n_levels = len(self.levels)
+        return Discretizer(np.array([self.unit, self._owed, n_levels], float), self.season * n_levels)
 
     def row_observations(self) -> np.ndarray:
         """Return the observation of each row of a Q-table."""
-        return np.column_stack(
-            [np.arange(self.season).repeat(len(self.levels)), np.tile(self.levels, self.season)]
-        )
+        return np.array([*itertools.product(range(self.season), self.levels)], float)
 
     def row_masks(self) -> np.ndarray:
         """Return the orders that fit, in each row of a Q-table."""
@@ -307,27 +307,6 @@ class Inventory(CompiledEnv):
         replay = [self._chances.shape[1], first_day, cover // self.unit * self.unit]
         parts = (sizes, self.costs, replay, self._expected_costs(), demands)
         return np.concatenate(parts, axis=None, dtype=float)
-
-
-def _check(
-    costs: Costs, lead_time: int, capacity: float | None, unit: float | None, season: int | None
-) -> None:
-    for name, cost in costs._asdict().items():
-        check_number(name, cost, at_least=0)
-    check_count("lead_time", lead_time, at_least=0, at_most=365)
-    for name, size in (("capacity", capacity), ("unit", unit)):
-        if size is not None:
-            check_number(name, size, above=0)
-    if season is not None:
-        check_count("season", season, at_most=366)
-
-
-def _ample(demands: np.ndarray, lead_time: int, cost_ratio: float) -> float:
-    """Return room for the demand over the lead time, a safety stock, and the economic order quantity."""
-    batch = min(math.sqrt(2 * cost_ratio * demands.mean()), 365 * demands.mean())
-    cover = (lead_time + 1) * demands.mean() + 3.5 * demands.std() * math.sqrt(lead_time + 1)
-    room = max(cover + batch, np.quantile(demands, 0.99))
-    return float(math.ceil(room)) if room > 1 or (demands % 1 == 0).all() else float(f"{room:.2g}")
 
 
 def _round_unit(span: float, demands: np.ndarray) -> float:

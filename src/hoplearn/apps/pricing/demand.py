@@ -70,14 +70,12 @@ def fitted_curve(
     by_position = [replace(role, choose=first) for role in schema]
     columns = find_columns(table, schema if table.has_header else by_position, given, remembered)
     prices, sales = table.numbers(columns["price"]), table.numbers(columns["sales"])
-    if (wrong := (prices <= 0) | (sales < 0)).any():
-        row = int(wrong.argmax())
-        fault = (
-            f"price {prices[row]:g} must be above 0"
-            if prices[row] <= 0
-            else f"sales figure {sales[row]:g} is negative"
+    if (wrong := prices <= 0).any():
+        raise table.error(f"The price {prices[wrong][0]:g} must be above 0. Correct it.", int(wrong.argmax()))
+    if (wrong := sales < 0).any():
+        raise table.error(
+            f"The sales figure {sales[wrong][0]:g} is negative. Correct it.", int(wrong.argmax())
         )
-        raise table.error(f"The {fault}. Correct or remove it.", row)
     if np.ptp(prices) == 0 or not sales.any():
         raise table.error("A demand curve needs some sales, and at least two different prices.")
     line = np.polynomial.Polynomial.fit(prices, sales, 1)

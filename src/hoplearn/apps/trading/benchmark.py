@@ -1,14 +1,12 @@
 """Back-testing trades on past prices, beside buy and hold."""
 
-from typing import cast
-
 import numpy as np
 import pandas as pd
 
-from hoplearn.apps.trading.environment import EQUITY, POSITION, PRICE, WINDOWS, Trading
+from hoplearn.apps.trading.environment import EQUITY, POSITION, Trading
 from hoplearn.evaluation.metrics import Metric
 from hoplearn.rl.backtest import Backtest
-from hoplearn.rl.benchmark import AgentReport, metric_of, records
+from hoplearn.rl.benchmark import AgentReport, metric_of, records, verdict
 from hoplearn.rl.rollout import Policy, TablePolicy, rollout
 from hoplearn.rl.solvers import Solution
 from hoplearn.rl.training import standard_error
@@ -16,26 +14,18 @@ from hoplearn.rl.training import standard_error
 _TRADING_DAYS = 252
 
 
-class TradingBacktest(Backtest):
+class TradingBacktest(Backtest[Trading]):
     """A period is the move from the price before it to its own."""
 
-    quantity = PRICE
-    warm_up = max(WINDOWS) + 1
-    remembers_column = False  # A later file's adjusted close is better than the close of the first.
     chart = "charts.business:trading_chart"
 
-    @property
-    def market(self) -> Trading:
-        """The environment."""
-        return cast(Trading, self.env.unwrapped)
-
     def rules(self, optimum: Solution | None) -> dict[str, Policy]:
-        always_long = np.ones(self.market.discretizer().n_states, int)
-        return {"buy and hold": TablePolicy.from_actions(self.market, always_long)}
+        always_long = np.ones(self.problem.discretizer().n_states, int)
+        return {"buy and hold": TablePolicy.from_actions(self.problem, always_long)}
 
     def replay(self, policy: Policy | None, periods: slice) -> np.ndarray:
-        market = self.market.replay(self.history, slice(periods.start - 1, periods.stop))
-        states = rollout(market, policy, 1, self.scoring.seed, trajectories=True).trajectories[0].states
+        market = self.problem.replay(self.history, slice(periods.start - 1, periods.stop))
+        states = rollout(market, policy, 1, self.seed, trajectories=True).trajectories[0].states
         equity, positions = np.append(1, states[:, EQUITY]), np.append(0, states[:, POSITION])
         outcomes = records(
             gain=np.diff(equity) / equity[:-1], position=positions[1:], trade=np.diff(positions) != 0
@@ -45,7 +35,7 @@ class TradingBacktest(Backtest):
 
     def metrics(self) -> list[Metric]:
         return [
-            metric_of("gain", "total_return", self._total_return),
+            metric_of("gain", "total_return", lambda returns: np.prod(1 + returns) - 1),
             metric_of("gain", "max_drawdown", _max_drawdown, higher_is_better=False),
             metric_of("gain", "sharpe_ratio", self._sharpe_ratio),
             metric_of("trade", "trades", lambda trades: int(trades.sum())),
@@ -53,8 +43,10 @@ class TradingBacktest(Backtest):
 
     def describe(self, report: AgentReport) -> None:
         super().describe(report)
-        fee, timing = self.market.fee, self._timing_statistic(report.predictions.model["position"])
+        fee, timing = self.problem.fee, self._timing_statistic(report.predictions.model["position"])
         report.title = f"Trading {self.history.name}, {report.title}, fee {fee:.2%}"
+        # Log returns rank policies as the total does, and add up, so that the market's luck cancels.
+        report.verdict = verdict(report.predictions, metric_of("gain", "log_return_per_period", _log_return))
         report.details |= {"fee": fee, "timing_t": timing}
         report.notes.append(
             f"The agent's timing was {'better' if timing >= 2 else 'no better'} than chance, before fees "
@@ -63,25 +55,24 @@ class TradingBacktest(Backtest):
         if self.history.dates is None:
             report.notes.append(f"With no dates, a year is taken to be {_TRADING_DAYS} periods.")
 
-    def _total_return(self, returns: np.ndarray) -> float:
-        """Compound the returns. The verdict scores some of the periods, which are scaled to all of them."""
-        growth = np.prod(1 + returns)
-        return np.sign(growth) * abs(growth) ** (len(self) / len(returns)) - 1
-
     def _sharpe_ratio(self, returns: np.ndarray) -> float:
         per_year, dates = float(_TRADING_DAYS), self.history.dates
         if dates is not None:
-            per_year = pd.Timedelta(days=365.25) / pd.Timedelta(
-                (dates[self.rows] - dates[self.rows - 1]).mean()
-            )
+            period = pd.Timedelta((dates[self.rows] - dates[self.rows - 1]).mean())
+            per_year = pd.Timedelta(days=365.25) / period
         return returns.mean() / returns.std() * per_year**0.5 if returns.std() else 0.0
 
     def _timing_statistic(self, positions: np.ndarray) -> float:
         """Return the t statistic of the covariance between the position held and the market's return."""
-        held = np.append(0, positions[:-1]) if self.market.delay else positions
+        held = np.append(0, positions[:-1]) if self.problem.delay else positions
         returns = np.diff(np.log(self.history.values))[self.rows - 1]
         products = (held - held.mean()) * (returns - returns.mean())
         return float(products.mean() / error) if (error := standard_error(products)) else 0.0
+
+
+def _log_return(returns: np.ndarray) -> float:
+    """Return the mean log return. Ruin has no logarithm, and counts as keeping a millionth."""
+    return np.log(np.maximum(1 + returns, 1e-6)).mean()
 
 
 def _max_drawdown(returns: np.ndarray) -> float:

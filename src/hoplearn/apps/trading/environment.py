@@ -11,10 +11,9 @@ import pandas as pd
 
 from hoplearn.core.compiled import lean_kernel
 from hoplearn.core.errors import check_count, check_number
-from hoplearn.envs.base import CompiledEnv
 from hoplearn.envs.defaults import AgentDefaults, TabularConfig
 from hoplearn.envs.discretizer import Discretizer, discretize, from_fields
-from hoplearn.envs.histories import History, Quantity, read_history
+from hoplearn.envs.histories import History, HistoryEnv, Quantity
 from hoplearn.envs.kernels import Functions, Outcome
 from hoplearn.io.schema import Role
 from hoplearn.io.tables import Column
@@ -63,7 +62,7 @@ def _observe(data: np.ndarray, state: np.ndarray, observation: np.ndarray, mask:
     observation[_WIDTH - 1] = state[POSITION]
 
 
-class Trading(CompiledEnv):
+class Trading(HistoryEnv):
     """Be flat (action 0), long (1) or, by option, short (2) with all of an equity that starts at 1.
 
     The observation is the return over the last 1, 5 and 20 periods, in units of the volatility up
@@ -95,7 +94,8 @@ class Trading(CompiledEnv):
     name = "trading"
     functions = Functions(_reset, _step, _observe, discretize)
     defaults = AgentDefaults(tie_break_action=0, scoring="apps.trading.benchmark:TradingBacktest")
-    reader_options = ("time",)
+    quantity = PRICE
+    warm_up = max(WINDOWS) + 1
     observation_names = [*(f"return_{window}" for window in WINDOWS), "position"]
     discount = 0.9
 
@@ -114,8 +114,7 @@ class Trading(CompiledEnv):
         check_count("delay", delay, at_least=0, at_most=1)
         if data is None:
             data = 100 * np.exp(np.random.default_rng(0).normal(0, 0.01, 2_000).cumsum())
-        self.history = read_history(data, PRICE, column, **options)
-        self.earlier = self.history.before(test_share, 2 * max(WINDOWS))
+        self._read(data, column, test_share, 2 * max(WINDOWS), **options)
         n_train = len(self.earlier) - round(_VALIDATION_SHARE * len(self.earlier))
         self._validation = slice(n_train - 1, len(self.earlier))
         self.fee, self.delay = fee, delay
@@ -123,11 +122,9 @@ class Trading(CompiledEnv):
         space = gym.spaces.Box(-high, high, dtype=np.float64)
         super().__init__(5, space, ["flat", "long", "short"] if short else ["flat", "long"], render_mode)
         self._run_through(self.history, slice(max(WINDOWS), n_train))
-        self.recipe = {"data": self.history.to_dict(), "column": column, "fee": fee, "short": short}
-        self.recipe |= {"delay": delay, "test_share": test_share}
-        self.defaults = replace(
-            self.defaults, tabular=TabularConfig(max(2_000_000, 100 * n_train), epsilon=1.0)
-        )
+        self.recipe |= {"fee": fee, "short": short, "delay": delay}
+        tabular = TabularConfig(max(2_000_000, 100 * n_train), epsilon=1.0)
+        self.defaults = replace(self.defaults, tabular=tabular)
 
     def replay(self, history: History, periods: slice) -> Self:
         """Return this market with episodes that run through some periods of any history."""
@@ -136,10 +133,9 @@ class Trading(CompiledEnv):
         env._run_through(history, periods)
         return env
 
-    def on_whole_history(self) -> "Trading":
-        """Return this market with no period held out."""
-        recipe: dict[str, Any] = {**self.recipe, "test_share": 0}
-        return Trading(**recipe)
+    def later_names(self) -> list[str]:
+        """Return no names: a later file's adjusted close is better than the close of the first."""
+        return []
 
     def for_validation(self) -> Self:
         """Return the market on the end of the earlier part, which training episodes never reach."""

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from hoplearn.rl.task import AgentTask
 
 _MAX_STATES_PRINTED, _MAX_ACTIONS_PRINTED = 30, 12
+_SETTINGS = ("discount", "learning_rate", "epsilon", "bins", "as_taught")
 
 
 @dataclass(kw_only=True)
@@ -121,16 +122,12 @@ class Train(_ScoredAgent, commands.Train):
     def estimator(self) -> "Agent":
         from hoplearn.envs.resolve import defaults_for
 
-        ways = (self.resume, self.seeds is not None, self.search() is not None)
-        if sum(ways) > 1 or (self.resume and self.output is None):
-            raise InputError(
-                "--resume needs the agent's file as -o. Use one of --resume, --seeds and tune at a time."
-            )
-        chosen = {
-            name: getattr(self, name)
-            for name in ("discount", "learning_rate", "epsilon", "bins", "as_taught")
-        }
-        if self.resume and self.output is not None:
+        if self.resume + (self.seeds is not None) + (self.search() is not None) > 1:
+            raise InputError("Use only one of --resume, --seeds and tune at a time.")
+        chosen = {name: getattr(self, name) for name in _SETTINGS}
+        if self.resume:
+            if self.output is None:
+                raise InputError("--resume needs the agent's file as -o.")
             model = open_agent(self.output, self.network, self.options)
             self._check_unchanged(model, chosen | {"algorithm": self.algorithm})
             return model
@@ -179,10 +176,8 @@ class Train(_ScoredAgent, commands.Train):
     def _env_options(self) -> dict[str, Any]:
         from hoplearn.envs.resolve import taught_options
 
-        return {
-            **(taught_options(self.env) if self.as_taught else {}),
-            **self.problem.options(self.env, self.reading),
-        }
+        taught = taught_options(self.env) if self.as_taught else {}
+        return {**taught, **self.problem.options(self.env, self.reading)}
 
     def _check_unchanged(self, model: "Agent", chosen: dict[str, object]) -> None:
         before = {"algorithm": model.kind} | model.get_params(deep=False)
@@ -215,12 +210,12 @@ class Evaluate(_ScoredAgent, commands.Evaluate):
         return open_agent(self.model, self.network, self.options)
 
     def read(self, model: "Agent", task: "AgentTask") -> "Benchmark":
-        if self.input is not None and _is_file(self.input):
-            options = self.problem.options(self.env, self.reading, has_file=True)
+        is_file = self.input is not None and _is_file(self.input)
+        env = self.env if is_file else self.input or self.env
+        options = self.problem.options(env, self.reading, is_file)
+        if is_file:
             options["data"] = self.input
-            return task.test_set(model, self.env, **options)
-        env = self.input or self.env
-        return task.test_set(model, env, **self.problem.options(env, self.reading))
+        return task.test_set(model, env, **options)
 
 
 @dataclass
@@ -244,12 +239,11 @@ class Predict(_Agent, commands.Predict):
         from hoplearn.rl.benchmark import benchmark_of
 
         planning, reading = self.planning.options(self.reading), self.reading.options()
-        rows, self._report = benchmark_of(model).answer(
-            model, self.observations, self.options.seed, planning, reading
+        answer = benchmark_of(model).answer
+        rows, self._report = answer(model, self.observations, self.options.seed, reading, **planning)
+        return Answers(
+            rows, None if self._report is None else chart("agents:report_chart", model, self._report)
         )
-        if self._report is None:
-            return Answers(rows)
-        return Answers(rows, chart("agents:report_chart", model, self._report))
 
     def write(self, answers: Any) -> None:
         """Add the report, if there is one, wherever it does not get mixed up with the table."""
