@@ -139,7 +139,7 @@ MARKET = "%%MatrixMarket matrix coordinate real general\n"
         (f"{MARKET}2 2 1\n2 1 1,5\n", "only numbers, not ','"),
         (f"{MARKET}2 2 1\n2 1 -1\n", "from '2' to '1'"),
         ("graph [ " + "a [ " * 100_000, "nest deeper"),
-        ("<graphml>" + "<a>" * 100_000 + "</a>" * 100_000 + "</graphml>", "nest deeper"),
+        ("<graphml>" + "<a>" * 100_000, "nest deeper"),
         (LAUGHS, "entities"),
         ("graph [ node [ id 1 ]", "cut short"),
         ("graph [\nnode [ id 1 ]\nnode [ id 1 ] ]", "line 3: two nodes have the id '1'"),

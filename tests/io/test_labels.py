@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import hoplearn as hl
+from hoplearn.core.notes import collect_notes
 from hoplearn.graph.ids import locate
 from hoplearn.io.sources import Source
 
@@ -46,6 +47,13 @@ def test_one_class_an_id(content):
 def test_several_classes_an_id(content):
     labels = hl.read_labels(file(content), NODES)
     assert (labels.classes.to_dict(), labels.multilabel) == ({"ann": ("x", "y"), "007": ("x",)}, True)
+
+
+@pytest.mark.parametrize("uses_rest", [False, True])
+def test_other_columns_are_noted_unless_they_are_the_features(uses_rest):
+    with collect_notes() as notes:
+        hl.read_labels(file("id,label,age\na,x,30\n"), uses_rest=uses_rest)
+    assert notes == ([] if uses_rest else ["t.csv: columns not used: 'age'."])
 
 
 def test_a_comma_in_a_class_is_no_list():

@@ -1,4 +1,5 @@
 import bz2
+import csv
 import gzip
 import io
 import lzma
@@ -118,6 +119,17 @@ def test_lines_are_counted_past_comments_gaps_and_quoted_breaks():
     assert text(content).lines.tolist() == [3, 6]
     assert text(content.replace("c,2", '"c" ,2')).lines.tolist() == [3, 6]
     assert text(content.replace("\n", "\r")).lines.tolist() == [3, 6]
+
+
+@given(
+    st.lists(st.lists(st.text('a ,;\t"#\n', max_size=4), min_size=1, max_size=3), min_size=1, max_size=4),
+    st.sampled_from(", \t"),
+)
+def test_quoted_rows_of_any_length_come_back(cells, separator):
+    written, expected = io.StringIO(), [["id", *map(str.strip, row)] for row in cells]
+    csv.writer(written, delimiter=separator, quoting=csv.QUOTE_ALL).writerows(["id", *row] for row in cells)
+    found, _ = read_rows(Source("t", "", written.getvalue().encode()), separator=separator)
+    assert found.to_pylist() == expected
 
 
 def test_free_text_stays_whole():
