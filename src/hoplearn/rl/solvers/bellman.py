@@ -4,18 +4,22 @@ A *pair* is a state with one of its legal actions, and a policy is an array with
 state. `restrict` leaves one pair per state, so the same operator also evaluates policies.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from hoplearn.core.compiled import kernel
+from hoplearn.core.threads import Result, run_ranges
 from hoplearn.envs.mdp import MDP
 
 # Unsigned positions spare every access a check for a negative index.
 _index = np.uint64
 _ONE = _index(1)
 _FAST = {"nnan", "nsz", "contract"}
+_MIN_OUTCOMES_PER_THREAD = 100_000
 
 
 class SparseMDP(NamedTuple):
@@ -55,19 +59,37 @@ class SparseMDP(NamedTuple):
         return sp.csr_array(rows, shape=(len(self.rewards), self.n_states))
 
 
-@kernel
-def restrict(mdp: SparseMDP, policy: np.ndarray) -> SparseMDP:
+def restrict(mdp: SparseMDP, policy: np.ndarray, threads: int = 1) -> SparseMDP:
     """Return the Markov chain that a policy makes. SciPy's indexing of rows takes three times as long."""
+    chain = _empty_chain(mdp, policy)
+    run_states(partial(_copy_outcomes, mdp, policy, chain), chain, threads)
+    return chain
+
+
+def run_states(work: Callable[[int, int], Result], mdp: SparseMDP, threads: int) -> list[Result]:
+    """Call ``work(start, stop)`` on one range of states per thread, with as many threads as pay."""
+    threads = max(1, min(threads, len(mdp.next_states) // _MIN_OUTCOMES_PER_THREAD))
+    return run_ranges(work, mdp.n_states, threads, mdp.n_states // threads + 1)
+
+
+@kernel
+def _empty_chain(mdp: SparseMDP, policy: np.ndarray) -> SparseMDP:
     first = np.zeros(len(policy) + 1, np.uint32)
     for row, pair in enumerate(policy):
         first[row + 1] = first[row] + mdp.first_outcome[pair + 1] - mdp.first_outcome[pair]
-    next_states, probabilities, at = np.empty(first[-1], np.uint32), np.empty(first[-1]), _index(0)
-    for pair in policy:
-        for outcome in range(_index(mdp.first_outcome[pair]), _index(mdp.first_outcome[pair + 1])):
-            next_states[at], probabilities[at] = mdp.next_states[outcome], mdp.probabilities[outcome]
-            at += _ONE
+    next_states, probabilities = np.empty(first[-1], np.uint32), np.empty(first[-1])
     rewards, can_end = mdp.rewards[policy], mdp.can_end[policy]
     return SparseMDP(np.arange(len(first)), first, next_states, probabilities, rewards, can_end, mdp.discount)
+
+
+@kernel
+def _copy_outcomes(mdp: SparseMDP, policy: np.ndarray, chain: SparseMDP, start: int, stop: int) -> None:
+    at = _index(chain.first_outcome[start])
+    for pair in policy[start:stop]:
+        for outcome in range(_index(mdp.first_outcome[pair]), _index(mdp.first_outcome[pair + 1])):
+            chain.next_states[at] = mdp.next_states[outcome]
+            chain.probabilities[at] = mdp.probabilities[outcome]
+            at += _ONE
 
 
 @kernel(inline="always")

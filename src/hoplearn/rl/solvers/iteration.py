@@ -11,13 +11,13 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.linalg import LinearOperator, bicgstab, splu
 
-from hoplearn.core.threads import run_ranges
 from hoplearn.rl.solvers.bellman import (
     SparseMDP,
     bellman_operator,
     gauss_seidel_sweep,
     improve_policy,
     restrict,
+    run_states,
 )
 
 # After this many rounds, policies are evaluated exactly, which guarantees an end.
@@ -28,7 +28,6 @@ _INEXACT = 0.02
 _FAST_MIXING = 0.85
 _MAX_SWEEPS = 40
 _MAX_KRYLOV_STEPS = 150
-_MIN_OUTCOMES_PER_THREAD = 100_000
 
 
 class Iterate(NamedTuple):
@@ -45,9 +44,8 @@ def bellman_update(mdp: SparseMDP, values: np.ndarray, threads: int) -> Iterate:
     size = mdp.n_states
     updated = np.empty(size)
     policy = np.empty(size, np.int64) if len(mdp.rewards) > size else mdp.first_pair[:-1]
-    threads = max(1, min(threads, len(mdp.next_states) // _MIN_OUTCOMES_PER_THREAD))
     work = partial(bellman_operator, mdp, values, updated, policy)
-    changes = list(itertools.chain(*run_ranges(work, size, threads, size // threads + 1)))
+    changes = list(itertools.chain(*run_states(work, mdp, threads)))
     if mdp.can_end.any():
         changes.append(0.0)  # The end of an episode is one more state, whose value never changes.
     low, high, horizon = min(changes), max(changes), mdp.discount / (1 - mdp.discount)
@@ -74,7 +72,7 @@ def modified_policy_iteration(mdp: SparseMDP, tolerance: float, threads: int) ->
             break
         # A policy that is about to change is not worth evaluating well.
         enough = max(best.bound * min(share_changed, 0.25), tolerance)
-        evaluated = value_iteration(restrict(mdp, best.policy), best, enough, threads)
+        evaluated = value_iteration(restrict(mdp, best.policy, threads), best, enough, threads)
         before, best = best, bellman_update(mdp, evaluated.values, threads)
         if evaluated.bound > enough:
             break
