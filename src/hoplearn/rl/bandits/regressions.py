@@ -153,7 +153,7 @@ def require_room(n_arms: int, n_features: int) -> None:
 
 def best_available(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """Return each row's first available arm of highest value."""
-    return np.where(mask, values, -np.inf).argmax(axis=1)
+    return (values if mask.all() else np.where(mask, values, -np.inf)).argmax(axis=1)
 
 
 def _taking_turns(bounds: np.ndarray, first_row: int) -> np.ndarray:

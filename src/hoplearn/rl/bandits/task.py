@@ -120,7 +120,8 @@ class BanditTask(Task[LinUCB, Rounds]):
         require_memory(40 * allowed.size, "Valuing the policy", "Use a shorter log, or fewer arms.")
         method, propensities = off_policy.choose_method(log.propensities, contexts, arms, allowed)
         expected = contexts @ regressions.weights
-        chosen, single = best_available(expected, allowed), best_available(expected.mean(axis=0), allowed)
+        ranking = np.argsort(-expected.mean(axis=0), kind="stable")
+        chosen, single = best_available(expected, allowed), ranking[allowed[:, ranking].argmax(axis=1)]
         expected, n_allowed = expected.clip(test.lowest, test.highest), allowed.sum(axis=1)
 
         def evidence(chances: np.ndarray, own: np.ndarray) -> np.ndarray:
