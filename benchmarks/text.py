@@ -88,9 +88,8 @@ def textgcn(rows):
 
 
 def held_out_report(rows, seed):
-    return hl.evaluate(
-        hl.TextClassifier(random_state=seed), rows["text"], rows["label"], rows["split"], seed=0
-    )
+    model = hl.TextClassifier(random_state=seed)
+    return hl.evaluate(model, rows["text"], rows["label"], rows["split"], seed=0)
 
 
 def quality():

@@ -117,6 +117,7 @@ def test_the_smallest_corpora(texts):
     ("texts", "labels", "settings", "message"),
     [
         ("one text", ["a"], {}, "list of texts"),
+        (np.array("one text"), ["a"], {}, "list of texts"),
         (["a", 3], ["a", "b"], {}, "Text 2 has the type int"),
         (["a", "b"], ["a"], {}, "Give one per row"),
         (["a", "b"], ["a", None], {}, "Row 2 has no label"),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -44,11 +45,13 @@ class Documents(Dataset):
         return self.targets.strata()
 
 
-def as_texts(texts: object) -> list[str]:
+def as_texts(texts: ArrayLike) -> list[str]:
     """Return a list of strings for any sequence of them, or a table of one column. Gaps become empty."""
-    if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable) or sp.issparse(texts):
+    if isinstance(texts, str | bytes | Mapping) or not np.iterable(texts) or sp.issparse(texts):
         raise InputError(f"Expected a list of texts, not a {type(texts).__name__}. Put one text in a list.")
-    cells = np.asarray(texts, object) if hasattr(texts, "shape") else np.fromiter(texts, object)
+    cells = (
+        np.asarray(texts, object) if hasattr(texts, "shape") else np.fromiter(cast(Iterable, texts), object)
+    )
     if cells.size != len(cells):
         raise InputError("Expected one column of texts. Choose a column, or join several with spaces.")
     listed = np.where(pd.isna(cells), "", cells).ravel().tolist()
