@@ -125,3 +125,8 @@ def test_commands_load_only_what_they_need(arguments, unwanted):
     script = f"import sys, hoplearn.cli.app as app; assert not app.main({arguments}); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()[-1].split()
     assert not set(unwanted.split()) & set(loaded)
+
+
+def test_features_without_a_graph_are_not_dropped_in_silence(cli):
+    cli("embed", "karate", "--save", "v.hop")
+    assert "Also give the graph" in cli("predict", "v.hop", "--attribute", "club").err

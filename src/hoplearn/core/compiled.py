@@ -14,19 +14,13 @@ import numba
 _fingerprints: dict[str, bytes] = {}
 
 
-def kernel(function: Callable[..., Any] | None = None, *, signature: Any = None, **options: Any) -> Any:
+def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """Compile a function that releases the GIL, and cache it wherever a folder is writable.
 
-    Parameters
-    ----------
-    signature
-        Compile at once, for these types only. A kernel that takes another kernel as an argument
-        needs one with a ``FunctionType``, or it is compiled again in every process.
-    **options
-        For ``numba.njit``, such as ``fastmath=True`` or ``inline="always"``.
+    `options` are for ``numba.njit``, such as ``fastmath=True`` or ``inline="always"``.
     """
     if function is None:
-        return functools.partial(kernel, signature=signature, **options)
+        return functools.partial(kernel, **options)
     jit = numba.njit(nogil=True, error_model="numpy", **options)
     compiled = jit(function)
     try:
@@ -37,9 +31,6 @@ def kernel(function: Callable[..., Any] | None = None, *, signature: Any = None,
         index._load_index = functools.partial(_read_or_empty, index._load_index)
     except (RuntimeError, AttributeError):  # No writable folder, or such a Numba: compile in each process.
         compiled = jit(function)
-    if signature is not None:
-        compiled.compile(signature)
-        compiled.disable_compile()
     return compiled
 
 

@@ -209,6 +209,8 @@ class Predict(_Features, commands.Predict):
     graph: Input | None = None
 
     def answer(self, model: "Embedding") -> Answers:
+        if self.graph is None and (self.features or self.attribute):
+            raise InputError("Features are for new nodes. Also give the graph that joins them to known ones.")
         vectors = model.embedding_
         if self.graph is not None:
             network = self.reading.graph(self.graph, columns=model.columns_)
