@@ -10,9 +10,9 @@ def migrate(contents: Contents) -> None:
     regressions["prior_deviations"] = state.pop("prior_roots")
     state["regressions"] = Record("arm regressions", regressions)
     state["encoder"] = _bandit_encoder_record(state.pop("contexts"))
-    state["n_remembered"] = 0  # Format 1 held only checksums of whole logs, which give no row keys.
+    state |= {"n_remembered": 0, "whole_logs": state.pop("logs")}
     contents.parameters["arms"] = regressions["arms"]
-    contents.training["row_keys"] = np.empty(0, np.uint64)
+    contents.training["row_keys"] = np.array([checksum for _, checksum in state["whole_logs"]], np.uint64)
 
 
 def _bandit_encoder_record(coder: dict) -> Record:

@@ -111,10 +111,16 @@ def test_a_bandit_that_learns_for_ever_forgets_and_says_so(monkeypatch):
     assert cannot_tell(bandit, log)
 
 
-def test_a_bandit_of_format_1_names_no_winner():
-    bandit = hl.load(Path(makers.__file__).parents[1] / "format-1/linucb.hop")
-    assert cannot_tell(bandit, hl.Log(*makers.log()))
-    assert hl.evaluate(bandit, *makers.log()).verdict.startswith("No winner can be named")
+@pytest.mark.parametrize("saved", [True, False], ids=["format 1", "a regular log"])
+def test_a_log_without_keys_is_recognised_whole_and_no_part_of_it_wins(saved):
+    log = hl.Log(*makers.log())
+    log = log if saved else log[:12]
+    bandit = hl.load(Path(makers.__file__).parents[1] / "format-1/linucb.hop") if saved else fitted(log)
+    longer = log[np.append(np.arange(len(log)), np.arange(10))]
+    assert recognised(bandit, longer) == len(log)
+    assert not cannot_tell(bandit, longer)
+    assert cannot_tell(bandit, log[1:])
+    assert "the learned policy beats" not in hl.evaluate(bandit, log[1:]).verdict
 
 
 @pytest.mark.parametrize(

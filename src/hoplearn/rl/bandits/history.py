@@ -2,10 +2,13 @@
 
 A round is known in three ways: by its context, arm and reward; by those and its time; and by the rounds
 around it. With few arms, categories and rare clicks, a new round may well equal an old one. So a bandit
-remembers only the kinds of key that do not recur by chance in its log.
+remembers only the kinds of key that do not recur by chance in its log. Where none is left, it remembers
+the checksum of the whole log.
 
 Model files hold these keys, so the functions here are part of the file format.
 """
+
+import zlib
 
 import numpy as np
 import pandas as pd
@@ -37,6 +40,21 @@ def keys_to_remember(log: Log) -> Keys:
     starting, ending = window_keys(own, _CHANGES_PER_WINDOW).T
     windows = [starting, ending] if _identify(starting[starting != ending]) else []
     return pd.unique(np.concatenate([own[:0], *windows, *_timed_keys(own, log)]))
+
+
+def checksum(log: Log) -> int:
+    """Hash a whole log's arms and rewards, however the arms are named."""
+    arms, rewards = log.arms.factorize()[0].astype("<i4"), log.rewards.astype("<f8")
+    return zlib.crc32(arms.tobytes(), zlib.crc32(rewards.tobytes()))
+
+
+def repeated_start(log: Log, whole_logs: list[list[int]]) -> Keys:
+    """Return a checksum for each round at a log's start that repeats one of these lengths and checksums."""
+    keys: list[int] = []
+    for length, known in whole_logs:
+        if checksum(log[len(keys) : len(keys) + length]) == known:
+            keys += [known] * length
+    return np.array(keys, np.uint64)
 
 
 def _identify(keys: Keys) -> bool:

@@ -21,13 +21,14 @@ from hoplearn.evaluation.keys import Keys
 from hoplearn.graph.ids import as_ids
 from hoplearn.rl.bandits import kernels
 from hoplearn.rl.bandits.contexts import ContextEncoder
-from hoplearn.rl.bandits.history import keys_to_remember
+from hoplearn.rl.bandits.history import checksum, keys_to_remember
 from hoplearn.rl.bandits.log import Log, as_rewards
 from hoplearn.rl.bandits.prior import choose_prior
 from hoplearn.rl.bandits.regressions import Regressions, require_room
 
 #: Beyond this, a bandit forgets which rounds it has seen, so that it can learn for ever.
 MAX_REMEMBERED_KEYS = 30_000_000
+_MAX_WHOLE_LOGS = 1000
 # The kernels release the GIL, so a server's threads could otherwise update one arm at once.
 _LOCK = threading.RLock()
 
@@ -59,6 +60,8 @@ class LinUCB(Model):
         After `fit`: minus the mean squared error on the log's last fifth.
     n_remembered_ : int
         How many of the rounds that it learned from can be recognised by ``row_keys_``.
+    whole_logs_ : list
+        The length and checksum of each log whose rounds can only be recognised all together.
 
     Examples
     --------
@@ -70,7 +73,8 @@ class LinUCB(Model):
 
     kind = "linucb"
     default_grid = {"regularization": [None, 1, 30, 1000]}
-    _saved = ("regressions_", "encoder_", "noise_", "validation_score_", "n_remembered_")
+    _saved = ("regressions_", "encoder_", "noise_", "validation_score_", "n_remembered_", "whole_logs_")
+    whole_logs_: list[list[int]]
     # Whether vectors of numbers can go straight to the kernels.
     _plain = False
 
@@ -236,7 +240,7 @@ class LinUCB(Model):
     def _start(self, regressions: Regressions, encoder: ContextEncoder) -> None:
         self.regressions_, self.encoder_, self._plain = regressions, encoder, False
         self.noise_, self.validation_score_ = 1.0, np.nan
-        self.row_keys_, self.n_remembered_ = np.empty(0, np.uint64), 0
+        self._forget()
 
     def _check_fitted(self) -> None:
         """A bandit can choose, and be saved, before it has seen anything. It starts here."""
@@ -278,10 +282,17 @@ class LinUCB(Model):
     def _learn(self, log: Log, matrix: np.ndarray, positions: np.ndarray) -> None:
         self.regressions_.learn(matrix, positions, log.rewards, resolve_jobs(self.n_jobs))
         if len(self._keys) > MAX_REMEMBERED_KEYS:
-            self.row_keys_, self.n_remembered_ = np.empty(0, np.uint64), 0
+            self._forget()
         if len(keys := keys_to_remember(replace(log, contexts=self.encoder_.select(log.contexts)))):
             self._keys.frombytes(keys.tobytes())
             self.n_remembered_ += len(log)
+        elif len(log):
+            self._keys.append(checksum(log))
+            self.whole_logs_ = [*self.whole_logs_[1 - _MAX_WHOLE_LOGS :], [len(log), self._keys[-1]]]
+
+    def _forget(self) -> None:
+        self.row_keys_, self.n_remembered_ = np.empty(0, np.uint64), 0
+        self.whole_logs_ = []
 
     def _contents(self) -> Contents:
         with _LOCK:  # Other threads may go on learning while the copy is written.

@@ -22,7 +22,7 @@ from hoplearn.evaluation.task import Task
 from hoplearn.graph import names
 from hoplearn.graph.ids import as_ids
 from hoplearn.rl.bandits import off_policy
-from hoplearn.rl.bandits.history import round_keys
+from hoplearn.rl.bandits.history import repeated_start, round_keys
 from hoplearn.rl.bandits.linucb import LinUCB
 from hoplearn.rl.bandits.log import Log
 from hoplearn.rl.bandits.regressions import Regressions, best_available
@@ -85,9 +85,13 @@ class BanditTask(Task[LinUCB, Rounds]):
         is_log = len(data) == 1 and isinstance(data[0], Log) and not more_data
         if not len(log := data[0] if is_log else Log(*data, **more_data)):
             raise InputError("The log is empty.")
-        n_unknown = 0
-        if model.__sklearn_is_fitted__():
-            log, n_unknown = _with_known_context(log, model), int(model.counts_.sum()) - model.n_remembered_
+        fitted, n_unknown = model.__sklearn_is_fitted__(), 0
+        log = _with_known_context(log, model) if fitted else log
+        keys = round_keys(log)
+        if fitted:
+            repeated = repeated_start(log, model.whole_logs_)
+            keys[: len(repeated), -1] = repeated
+            n_unknown = int(model.counts_.sum()) - model.n_remembered_ - len(repeated)
         if n_unknown:
             note(
                 f"This bandit has learned from {count(n_unknown, 'round')} that it cannot recognise. If this "
@@ -95,7 +99,7 @@ class BanditTask(Task[LinUCB, Rounds]):
             )
         rewards = np.array([0.0, 1.0]) if np.isin(log.rewards, (0, 1)).all() else log.rewards
         lowest, highest, marks = float(rewards.min()), float(rewards.max()), as_marks(split, len(log))
-        return Rounds(log, round_keys(log), lowest, highest, n_unknown > 0, marks=marks, columns=log.columns)
+        return Rounds(log, keys, lowest, highest, n_unknown > 0, marks=marks, columns=log.columns)
 
     def split(self, data: Rounds) -> list[Split]:
         if self.folds is not None:
