@@ -65,6 +65,15 @@ def test_a_new_node_is_read_alike_whatever_else_is_in_its_file(cli, data, tmp_pa
     assert answers == pytest.approx([expected] * 2, abs=1e-5)
 
 
+def test_the_column_of_ids_in_the_features_can_be_named(cli, data, tmp_path):
+    data[2].assign(id=data[2].index[::-1]).to_csv(tmp_path / "two.csv", index_label="owner")
+    files = "--labels", "labels.csv", "--features", "two.csv", "--features-node", "owner"
+    assert cli(*NODES, *files, "-o", "model.hop").status == 0
+    graph = hl.load(tmp_path / "model.hop").graph_
+    assert np.corrcoef(graph.features[:, 0], data[2].loc[graph.nodes, "u"])[0, 1] > 0.99
+    assert "--features" in cli(*NODES, "--labels", "labels.csv", "--features-node", "owner").err
+
+
 def test_only_the_classes_are_left_out_of_numbered_columns(cli, data, tmp_path):
     classes = pd.Series(pd.factorize(data[1])[0], data[1].index)
     classes.to_csv(tmp_path / "plain.csv", header=False)

@@ -19,18 +19,22 @@ def read_node_features(
     reading: GraphReading,
     answers: Sequence[str] = (),
     fitted: "AttributedGraph | None" = None,
+    node: str | None = None,
 ) -> "FeaturesLike | None":
     """Return what ``--features`` or ``--attribute`` names, without the columns that hold `answers`.
 
     `fitted` is a saved model's graph, whose categories stay categories however few rows are given.
+    `node` is the column of ids, from ``--features-node``.
     """
     if features is not None and attributes:
         raise InputError("Give either --features or --attribute.")
+    if features is None and node is not None:
+        raise InputError("--features-node names a column of --features. Give that file too.")
     if features is not None:
         ids = next((one.nodes for one in (graph, fitted) if one is not None), None)
         categorical = fitted.encoder.categories if fitted and fitted.encoder else ()
         return hl.read_features(
-            features, ids, exclude=answers, categorical=categorical, **reading.side_options()
+            features, ids, node=node, exclude=answers, categorical=categorical, **reading.side_options()
         )
     if not attributes:
         return None

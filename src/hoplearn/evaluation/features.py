@@ -159,17 +159,16 @@ class FeatureEncoder:
                 f"The features have {matrix.shape[1]:,} columns, and the model was trained on {expected:,}. "
                 "Give the same columns."
             )
-        return (
-            matrix if self.columns is None else self._matrix(pd.DataFrame(_dense(matrix), None, self.columns))
-        )
+        if self.columns is None:
+            return matrix
+        return self._matrix(pd.DataFrame(_dense(matrix), columns=self.columns))
 
     def _standardize(self, block: np.ndarray) -> np.ndarray:
         for at, scale in self.log_scales.items():
             block[:, at] = scale.transform(block[:, at])
         flags = np.isnan(block[:, self.gaps])
-        block = np.nan_to_num(self.scaler.transform(block), copy=False).clip(
-            -_MAX_DEVIATIONS, _MAX_DEVIATIONS
-        )
+        block = np.nan_to_num(self.scaler.transform(block), copy=False)
+        block = block.clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS)
         # Beside a bag, a few measurements must not drown the words.
         return np.hstack([block, flags]) / np.sqrt(max(block.shape[1], 16 if len(self.bag) else 1))
 

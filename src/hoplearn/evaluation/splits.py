@@ -50,6 +50,15 @@ def stratified_folds(keys: Keys, strata: np.ndarray | None, n_folds: int, seed: 
     return [Split(order[~rows], order[rows]) for rows in held_out]
 
 
+def stratified_sample(strata: np.ndarray, size: int) -> Rows:
+    """Return at most `size` positions, with the strata in proportion."""
+    positions = np.arange(len(strata))
+    if len(positions) <= size:
+        return positions
+    order = np.lexsort((combine(positions), strata))
+    return np.sort(order[np.linspace(0, len(order) - 1, size).astype(np.intp)])
+
+
 def split_by_time(n_rows: int, test_share: float) -> Split:
     """Hold out the last of some rows that are in order of time."""
     check_number("test_share (--test-share)", test_share, above=0, below=1)

@@ -93,6 +93,10 @@ class Classes(Targets):
     def counts(self) -> np.ndarray:
         """Return the number of rows of each class."""
 
+    @abstractmethod
+    def strata(self) -> np.ndarray:
+        """Return one class for each row."""
+
     def gradient(self, outputs: np.ndarray) -> np.ndarray:
         return self.link(outputs) - self.flags()
 
@@ -105,6 +109,13 @@ class Classes(Targets):
         aligned = np.zeros((len(probabilities), len(self.classes)), probabilities.dtype)
         aligned[:, locate(pd.Index(self.classes), classes)] = probabilities
         return aligned
+
+    def followed_by(self, *others: Self) -> Self:
+        """Join labels, and drop the classes that none has, so that a model does not learn of test classes."""
+        joined = replace(self, values=np.concatenate([part.values for part in (self, *others)]))
+        values, present = joined.values, joined.counts() > 0
+        values = values[:, present] if values.ndim == 2 else (present.cumsum() - 1)[values]
+        return replace(self, values=values, classes=self.classes[present])
 
     def check_trainable(self) -> None:
         """Refuse labels from which nothing can be learned."""

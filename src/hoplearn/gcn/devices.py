@@ -3,11 +3,15 @@
 import contextlib
 import os
 from collections.abc import Iterator
+from contextvars import ContextVar
 
 import torch
 
 from hoplearn.core.errors import InputError
 from hoplearn.core.threads import resolve_jobs
+
+#: The device of the innermost `running` block.
+DEVICE: ContextVar[torch.device] = ContextVar("device", default=torch.device("cpu"))  # noqa: B039
 
 
 def resolve_device(device: str | torch.device | None) -> torch.device:
@@ -49,9 +53,11 @@ def running(
             for card in cards:
                 torch.cuda.default_generators[card].manual_seed(seed)
         torch.set_num_threads(resolve_jobs(n_jobs))
+        token = DEVICE.set(chosen)
         try:
             yield chosen
         except torch.OutOfMemoryError as error:
             raise InputError(f"This job does not fit in the memory of {chosen}. Use cpu.") from error
         finally:
+            DEVICE.reset(token)
             torch.set_num_threads(threads)

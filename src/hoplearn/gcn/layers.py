@@ -5,8 +5,6 @@ an operator: a `SparseMatrix` holding the adjacency matrix, normalised once outs
 convolutions also take a batch of small dense operators, graphs x nodes x nodes.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 import scipy.sparse as sp
 import torch
@@ -91,8 +89,7 @@ class SAGEConvolution(nn.Module):
 
     def forward(self, features: Features, operator: SparseMatrix | Tensor) -> Tensor:
         """Map nodes x inputs to nodes x outputs, for a square operator."""
-        result: Tensor = self.own(features) + self.neighbours(features, operator)
-        return result
+        return self.own(features) + self.neighbours(features, operator)
 
 
 #: Another name for the same layer.
@@ -104,7 +101,7 @@ class Diffusion(nn.Module):
 
     def __init__(self, hops: int = 8, restart: float = 0.1) -> None:
         super().__init__()
-        self.weights: Sequence[float] = restart_weights(hops, restart)
+        self.weights = restart_weights(hops, restart)
 
     def forward(self, features: Tensor, operator: SparseMatrix) -> Tensor:
         """Smooth nodes x width over a square operator."""

@@ -19,11 +19,25 @@ class _InputDropout(nn.Module):
         self.sparse, self.dense = Dropout(rate), Dropout(rate * _DENSE_SHARE_OF_DROPOUT)
 
     def forward(self, features: Features) -> Features:
-        dropped: Features = (self.sparse if isinstance(features, SparseMatrix) else self.dense)(features)
-        return dropped
+        return (self.sparse if isinstance(features, SparseMatrix) else self.dense)(features)
 
 
-class GCN(nn.Module):
+class NodeNetwork(nn.Module):
+    """One hidden layer, which `embed` returns, and a `last` layer over it."""
+
+    dropout: Dropout
+    last: Linear | GraphConvolution
+
+    def embed(self, batch: NodeBatch) -> Tensor:
+        """Return the hidden layer of the batch's rows."""
+        raise NotImplementedError
+
+    def forward(self, batch: NodeBatch) -> Tensor:
+        """Return the outputs of the batch's rows."""
+        return self.last(self.dropout(self.embed(batch)))
+
+
+class GCN(NodeNetwork):
     """The two-layer GCN of Kipf and Welling (2017): N relu(N X W0) W1, with dropout before each layer."""
 
     def __init__(self, inputs: int, hidden: int, outputs: int, dropout: float) -> None:
@@ -32,18 +46,14 @@ class GCN(nn.Module):
         self.dropout = Dropout(dropout)
 
     def embed(self, batch: NodeBatch) -> Tensor:
-        """Return the hidden layer of the batch's rows."""
-        hidden: Tensor = self.first(self.dropout(batch.features), batch.operator)
-        return hidden[batch.rows].relu_()
+        return self.first(self.dropout(batch.features), batch.operator)[batch.rows].relu_()
 
     def forward(self, batch: NodeBatch) -> Tensor:
-        """Return the outputs of the batch's rows."""
         hidden = self.embed(batch._replace(rows=slice(None)))
-        outputs: Tensor = self.last(self.dropout(hidden), batch.operator)
-        return outputs[batch.rows]
+        return self.last(self.dropout(hidden), batch.operator)[batch.rows]
 
 
-class APPNP(nn.Module):
+class APPNP(NodeNetwork):
     """For homophily: project, propagate by personalised PageRank, then classify.
 
     This is APPNP (Gasteiger, Bojchevski and Günnemann, 2019), except that the hidden layer is propagated and
@@ -57,20 +67,14 @@ class APPNP(nn.Module):
         self.input_dropout, self.dropout = _InputDropout(dropout), Dropout(dropout)
 
     def embed(self, batch: NodeBatch) -> Tensor:
-        """Return the hidden layer of the batch's rows."""
         hidden = self.input_dropout(batch.features) @ self.first.weight
         if self.training:
             hidden = hidden * dropout_mask(hidden[:, :1], self.dropout.rate)
         hidden = self.diffusion(hidden, batch.operator)[batch.rows] + self.first.bias
         return hidden.relu_()
 
-    def forward(self, batch: NodeBatch) -> Tensor:
-        """Return the outputs of the batch's rows."""
-        outputs: Tensor = self.last(self.dropout(self.embed(batch)))
-        return outputs
 
-
-class H2GCN(nn.Module):
+class H2GCN(NodeNetwork):
     """For heterophily: a node and its neighbours at one hop and at two each get their own weights.
 
     This follows H2GCN (Zhu et al., 2020), with one hidden layer: relu(X W0 + P X W1 + P P X W2 + C W3).
@@ -84,7 +88,6 @@ class H2GCN(nn.Module):
         self.input_dropout, self.dropout = _InputDropout(dropout), Dropout(dropout)
 
     def embed(self, batch: NodeBatch) -> Tensor:
-        """Return the hidden layer of the batch's rows."""
         features, context = self.input_dropout(batch.features), batch.context
         assert context is not None
         if self.training:  # New nodes may come without labelled neighbours.
@@ -99,11 +102,6 @@ class H2GCN(nn.Module):
         assert self.context.bias is not None
         return _add_product(total, context, self.context.weight).add_(self.context.bias).relu_()
 
-    def forward(self, batch: NodeBatch) -> Tensor:
-        """Return the outputs of the batch's rows."""
-        outputs: Tensor = self.last(self.dropout(self.embed(batch)))
-        return outputs
-
 
 class Encoder(nn.Module):
     """One trained projection and a diffusion. Deeper encoders lose more than they learn without labels."""
@@ -116,8 +114,7 @@ class Encoder(nn.Module):
 
     def forward(self, batch: NodeBatch) -> Tensor:
         """Return the vectors of the batch's rows."""
-        vectors: Tensor = self.diffusion(self.projection(self.input_dropout(batch.features)), batch.operator)
-        return vectors[batch.rows]
+        return self.diffusion(self.projection(self.input_dropout(batch.features)), batch.operator)[batch.rows]
 
 
 def _add_product(total: Tensor, features: Features, weight: Tensor) -> Tensor:

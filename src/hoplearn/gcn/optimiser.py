@@ -23,7 +23,7 @@ class Adam:
     Attributes
     ----------
     means, squares, steps : list of Tensor
-        The whole state, one entry a parameter: restore it to resume training.
+        The whole state, one entry per parameter: restore it to resume training.
     """
 
     def __init__(
@@ -32,13 +32,11 @@ class Adam:
         learning_rate: float = 1e-3,
         weight_decay: float = 0.0,
         decoupled: bool = False,
-        epsilon: float = 1e-8,
     ) -> None:
         self.parameters = [parameter for parameter in parameters if parameter.requires_grad]
         self.learning_rate = learning_rate
         self.weight_decay = weight_decay
         self.decoupled = decoupled
-        self.epsilon = epsilon
         self.means = [torch.zeros_like(parameter) for parameter in self.parameters]
         self.squares = [torch.zeros_like(parameter) for parameter in self.parameters]
         self.steps = [torch.zeros((), device=parameter.device) for parameter in self.parameters]
@@ -65,7 +63,7 @@ class Adam:
             beta2=0.999,
             lr=self.learning_rate,
             weight_decay=self.weight_decay,
-            eps=self.epsilon,
+            eps=1e-8,
             maximize=False,
         )
         for parameter in parameters:

@@ -70,11 +70,6 @@ class SparseMatrix:
         self._backward_products = 0
         self._transpose: SparseMatrix | None = None
 
-    @property
-    def device(self) -> torch.device:
-        """Where the values are."""
-        return self.values.device
-
     def to(self, device: torch.device | str) -> SparseMatrix:
         """Return this matrix on a device."""
         return self._with_values(self.values.to(device), self.symmetric)
@@ -98,8 +93,7 @@ class SparseMatrix:
             flat = self.diffuse(dense.reshape(len(dense), -1), weights)
             return flat.reshape(len(flat), *dense.shape[1:])
         if dense.requires_grad and torch.is_grad_enabled():
-            product: Tensor = _Polynomial.apply(dense, self, weights)
-            return product
+            return _Polynomial.apply(dense, self, weights)
         return self._polynomial(dense, weights, transpose=False)
 
     def _with_values(self, values: Tensor, symmetric: bool) -> SparseMatrix:

@@ -18,14 +18,10 @@ def migrate(contents: Contents) -> None:
     if (kernel := state.pop("kernel")) is not None:
         members["kernel"] = _graph_kernel(kernel, edges=True)
     state["stack"] = Record("stack", {"members": members, "weights": state.pop("weights")})
-    state["majority"], state["no_edges"] = (
-        baselines["majority"],
-        _graph_kernel(baselines["no_edges"], edges=False),
-    )
-    state["encoder"], state["optional_attributes"] = (
-        feature_encoder_record(state["encoder"]),
-        state.pop("optional"),
-    )
+    state["majority"] = baselines["majority"]
+    state["no_edges"] = _graph_kernel(baselines["no_edges"], edges=False)
+    state["encoder"] = feature_encoder_record(state["encoder"])
+    state["optional_attributes"] = state.pop("optional")
 
 
 def _graph_kernel(kernel: dict, edges: bool) -> Record:

@@ -12,9 +12,8 @@ def migrate(contents: Contents) -> None:
     state = contents.state
     inputs, known, members = state.pop("inputs"), state.pop("known"), state.pop("members")
     kind = "multilabel" if known["truth"].ndim == 2 else "multiclass"
-    targets = Record(kind, {"values": known["truth"], "classes": known["classes"]})
-    state["graph"] = attributed_graph_record(inputs)
-    state["labels"] = Record("node labels", {"rows": known["rows"], "targets": targets})
+    state["targets"] = Record(kind, {"values": known["truth"], "classes": known["classes"]})
+    state.update(graph=attributed_graph_record(inputs), rows=known["rows"], n_validation=0)
     stack = {
         "members": {member["name"]: _node_member(member, inputs) for member in members},
         "weights": {member["name"]: member["weight"] for member in members},

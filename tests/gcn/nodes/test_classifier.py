@@ -17,8 +17,8 @@ import hoplearn as hl
 from hoplearn.core import memory
 from hoplearn.gcn import sampling
 from hoplearn.gcn.nodes.dataset import LabelledNodes
-from hoplearn.gcn.nodes.labels import NodeLabels
 from hoplearn.gcn.nodes.neural import label_context
+from hoplearn.gcn.nodes.simple import RegressionEstimator
 from tests.gcn.made_up import network
 
 GRAPH, LABELS, FEATURES = network()
@@ -98,6 +98,16 @@ def test_a_split_by_id_is_followed_and_the_refit_spares_its_test_labels():
     assert hl.evaluate(fitted, LABELS, split=split).metrics["accuracy"] == fitted.score(TEST)
 
 
+def test_the_baseline_chooses_its_penalty_on_the_validation_labels_too(monkeypatch, model, tmp_path):
+    sizes, fit = [], RegressionEstimator.fit
+    monkeypatch.setattr(
+        RegressionEstimator, "fit", lambda self, *parts: sizes.append([*map(len, parts)]) or fit(self, *parts)
+    )
+    model.save(tmp_path / "model.hop")
+    hl.evaluate(hl.load(tmp_path / "model.hop"), TEST)
+    assert sizes == [[90, 60]]
+
+
 def test_a_class_of_test_nodes_alone_is_no_class_of_the_model():
     labels = LABELS.mask(LABELS.index == "n299", "black")
     fitted, report = hl.train(quick(epochs=5), GRAPH, labels, split=pd.Series("test", TEST.index))
@@ -147,8 +157,7 @@ def test_a_nodes_own_label_is_not_in_its_context():
     weights = sp.triu(graph.adjacency).multiply(np.random.default_rng(0).uniform(1, 3, (40, 40)))
     data = LabelledNodes.for_training(hl.Graph(weights + weights.T, graph.nodes), labels)
     with_own, without = (
-        label_context(data.graph.adjacency, NodeLabels(data.rows[first:], data.targets[first:]))[0]
-        for first in (0, 1)
+        label_context(data.graph.adjacency, data.take(np.arange(first, 40)))[0] for first in (0, 1)
     )
     np.testing.assert_allclose(with_own, without, atol=1e-5)
 

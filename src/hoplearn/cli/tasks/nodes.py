@@ -1,7 +1,8 @@
 """The commands' arguments for node classification."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from os.path import realpath
+from os.path import isfile, lexists, realpath
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
@@ -14,9 +15,13 @@ from hoplearn.cli.options import Input
 from hoplearn.cli.printing import chart
 from hoplearn.cli.reading import GraphReading
 from hoplearn.cli.settings import configure
+from hoplearn.core.errors import InputError
 from hoplearn.core.notes import note
 
 if TYPE_CHECKING:
+    import pandas as pd
+
+    from hoplearn.evaluation.features import FeaturesLike
     from hoplearn.gcn.nodes.dataset import LabelledNodes
     from hoplearn.gcn.nodes.task import NodeTask
     from hoplearn.io.labels import Labels
@@ -31,13 +36,24 @@ class _Features:
     ----------
     features
         A table of node features, or a matrix (mtx, npz, npy) for the ids 0 to n-1.
+    features_node
+        The column of ids in --features, by name or number.
     attribute
         Use this node attribute of the graph as a feature. May be repeated.
     """
 
     features: str | None = None
+    features_node: str | None = None
     attribute: list[str] | None = None
     reading: GraphReading = field(default_factory=GraphReading)
+
+    def _features(
+        self, graph: "hl.Graph | None", model: "hl.NodeClassifier", answers: Sequence[str] = ()
+    ) -> "FeaturesLike | None":
+        fitted = getattr(model, "graph_", None)
+        return read_node_features(
+            graph, self.features, self.attribute, self.reading, answers, fitted, self.features_node
+        )
 
 
 @dataclass(kw_only=True)
@@ -60,9 +76,18 @@ class _Labels(_Features):
     def _labels(
         self, source: str | None, graph: "hl.Graph | None", model: "hl.NodeClassifier", minus_one: MinusOne
     ) -> "Labels":
-        from hoplearn.gcn.nodes.labels import label_source
+        from hoplearn.gcn.nodes.labels import list_attributes
 
-        table = label_source(source, graph, self.split)
+        offer = list_attributes(graph)
+        if source is None:
+            raise InputError(f"Give --labels: a table of ids and classes, or a node attribute.{offer}")
+        table: str | pd.DataFrame = source
+        # Unlike these functions, Path raises on a long name.
+        if graph is not None and source in graph.node_data and not isfile(source):  # noqa: PTH113
+            columns = dict.fromkeys([source, self.split or "split"])
+            table = graph.node_data.filter(columns).reset_index(names="node id")
+        elif offer and source.isidentifier() and source != "cora" and not lexists(source):
+            raise InputError(f"--labels {source!r} is neither a file nor a node attribute.{offer}")
         return hl.read_labels(
             table,
             model.nodes_ if graph is None else graph.nodes,
@@ -76,9 +101,7 @@ class _Labels(_Features):
         )
 
     def _holds_features(self, source: str | None) -> bool:
-        return (
-            source is not None and self.features is not None and realpath(source) == realpath(self.features)
-        )
+        return bool(source and self.features and realpath(source) == realpath(self.features))
 
 
 @dataclass
@@ -115,12 +138,13 @@ class Train(_Labels, commands.Train):
         return configure(model, self.options, epochs=self.epochs, batch_size=self.batch_size)
 
     def read(self, model: "hl.NodeClassifier", task: "NodeTask") -> "LabelledNodes":
-        from hoplearn.gcn.nodes.labels import answer_columns
-
         graph = self.reading.graph(self.graph)
         labels = self._labels(self.labels or self.label, graph, model, self.minus_one)
-        answers = answer_columns(labels, self.features is None or self._holds_features(self.labels))
-        features = read_node_features(graph, self.features, self.attribute, self.reading, answers)
+        answers = [*labels.columns, *labels.roles.get("split", ())]  # These must not be features.
+        if self.features is not None and not self._holds_features(self.labels):
+            # In another table, a number names another column.
+            answers = [*(name for name in answers if not name.isdecimal()), "class"]
+        features = self._features(graph, model, answers)
         data = task.dataset(model, graph, labels.classes, features, split=labels.split)
         return replace(data, columns={**graph.columns, **labels.roles})
 
@@ -146,12 +170,10 @@ class Evaluate(_Labels, commands.Evaluate):
     def read(self, model: "hl.NodeClassifier", task: "NodeTask") -> "LabelledNodes | None":
         if self.labels is None:
             return None
-        graph = (
-            None if self.graph is None else self.reading.graph(self.graph, side=True, columns=model.columns_)
-        )
+        graph = self.reading.graph(self.graph, side=True, columns=model.columns_) if self.graph else None
         minus_one: MinusOne = "class" if "-1" in map(str, model.classes_) else "unlabelled"
         labels = self._labels(self.labels, graph, model, minus_one)
-        features = read_node_features(graph, self.features, self.attribute, self.reading, fitted=model.graph_)
+        features = self._features(graph, model)
         return task.dataset(model, graph, labels.classes, features, split=labels.split)
 
 
@@ -183,7 +205,7 @@ class Predict(_Features, commands.Predict):
         from hoplearn.io.id_columns import read_ids
 
         graph = None if self.graph is None else self.reading.graph(self.graph, columns=model.columns_)
-        features = read_node_features(graph, self.features, self.attribute, self.reading, fitted=model.graph_)
+        features = self._features(graph, model)
         ids, known = None, model.nodes_ if graph is None else graph.nodes
         if self.nodes is not None:
             ids = read_ids(self.nodes, known, **self.reading.side_options())

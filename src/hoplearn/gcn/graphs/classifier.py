@@ -1,12 +1,10 @@
 """Classifying whole graphs."""
 
 import math
-from dataclasses import replace
 from typing import Self
 
 import numpy as np
 import pandas as pd
-import torch
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
@@ -20,12 +18,11 @@ from hoplearn.evaluation.metrics import accuracy
 from hoplearn.evaluation.splits import Split, key_order, stratified_folds
 from hoplearn.evaluation.stack import Estimator, Examples, fit_stack
 from hoplearn.evaluation.targets import Multiclass
-from hoplearn.gcn.classes import present_classes
 from hoplearn.gcn.devices import running
 from hoplearn.gcn.graphs.collection import Collection, as_graphs
 from hoplearn.gcn.graphs.dataset import EncodedGraphs, LabelledGraphs
 from hoplearn.gcn.graphs.kernel import KernelEstimator
-from hoplearn.gcn.graphs.network import Network, NetworkEstimator
+from hoplearn.gcn.graphs.network import Architecture, Network, NetworkEstimator
 from hoplearn.gcn.settings import NetworkSettings, check_settings, shared_seed
 
 _STACKS = ("stack", "blend")
@@ -120,29 +117,22 @@ class GraphClassifier(ClassifierMixin, Model):
         train.targets.check_trainable()
         parts = [_sorted(part) for part in (train, validation) if part is not None]
         collection = train.collection.take(np.concatenate([part.rows for part in parts]))
-        targets = replace(train.targets, values=np.concatenate([part.targets.values for part in parts]))
-        targets, rows, seed = (
-            present_classes(targets),
-            np.arange(len(targets)),
-            shared_seed(self.random_state),
-        )
+        targets = parts[0].targets.followed_by(*(part.targets for part in parts[1:]))
+        rows, seed = np.arange(len(targets)), shared_seed(self.random_state)
         folds = [Split(rows[: len(train)], rows[len(train) :])]
         if validation is None:
             folds = stratified_folds(parts[0].keys(), targets.strata(), _FOLDS, seed)[:1]
             folds = [fold for fold in folds if len(fold.test) >= _MIN_VALIDATION_GRAPHS]
         table = collection.attributes.dropna(axis=1, how="all")
         self.encoder_ = FeatureEncoder.fit(table) if table.shape[1] else None
-        self.optional_attributes_ = table.columns[
-            table.isna().any()
-        ].tolist()  # Later graphs may lack them too.
-        network = NetworkEstimator(
-            1.0, "GCN" if self.model == "gcn" else "GraphSAGE", NetworkSettings.of(self)
-        )
+        self.optional_attributes_ = table.columns[table.isna().any()].tolist()  # Later graphs may lack them.
+        architecture: Architecture = "GCN" if self.model == "gcn" else "GraphSAGE"
+        network = NetworkEstimator(1.0, architecture, NetworkSettings.of(self))
         estimators: dict[str, Estimator[EncodedGraphs, Multiclass]] = {"network": network}
         if self.model in _STACKS:
             network.prior, estimators["kernel"] = 0.3, KernelEstimator(0.7)
-        with running(self.device, self.n_jobs, seed) as device, threadpool_limits(1, "blas"):
-            examples = Examples(self._encode(collection, device), rows, targets)
+        with running(self.device, self.n_jobs, seed), threadpool_limits(1, "blas"):
+            examples = Examples(self._encode(collection), rows, targets)
             fit = fit_stack(estimators, examples, folds, refit=validation is None, keep=["network"])
             known = examples.take(rows[: len(train)])
             self.no_edges_ = KernelEstimator(1.0, edges=False).fit(known, known.none()).predictor
@@ -155,8 +145,8 @@ class GraphClassifier(ClassifierMixin, Model):
     def predict_proba(self, graphs: object) -> np.ndarray:
         """Return graphs x `classes_` probabilities. A graph's answer does not depend on the others."""
         self._check_fitted()
-        with running(self.device, self.n_jobs) as device:
-            logits = self.stack_.decision_function(self._encode(Collection.of(graphs), device))
+        with running(self.device, self.n_jobs):
+            logits = self.stack_.decision_function(self._encode(Collection.of(graphs)))
         return softmax(logits.astype(float), axis=1)
 
     def predict(self, graphs: object) -> np.ndarray:
@@ -178,13 +168,13 @@ class GraphClassifier(ClassifierMixin, Model):
         network = self.stack_.members["network"]
         assert isinstance(network, Network)
         collection = graphs if isinstance(graphs, Collection) else Collection.of(graphs)
-        with running(self.device, self.n_jobs) as device:
-            return network.decision_function(self._encode(collection, device), hidden=True)
+        with running(self.device, self.n_jobs):
+            return network.decision_function(self._encode(collection), hidden=True)
 
     def compare(self, collection: Collection) -> dict[str, np.ndarray]:
         """Return probabilities from the model and from its baselines."""
-        with running(self.device, self.n_jobs) as device:
-            inputs = self._encode(collection, device)
+        with running(self.device, self.n_jobs):
+            inputs = self._encode(collection)
             return {
                 "model": softmax(self.stack_.decision_function(inputs), axis=1),
                 "majority": np.eye(len(self.classes_))[np.full(len(collection.sizes), self.majority_)],
@@ -203,8 +193,8 @@ class GraphClassifier(ClassifierMixin, Model):
     def weights_(self) -> dict[str, float]:
         return self.stack_.weights
 
-    def _encode(self, collection: Collection, device: torch.device) -> EncodedGraphs:
-        return EncodedGraphs.of(collection, self.encoder_, self.optional_attributes_, device)
+    def _encode(self, collection: Collection) -> EncodedGraphs:
+        return EncodedGraphs.of(collection, self.encoder_, self.optional_attributes_)
 
 
 def _sorted(data: LabelledGraphs) -> LabelledGraphs:

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
-import torch
 from numpy.typing import ArrayLike
 
 from hoplearn.core.memory import require_memory
@@ -45,30 +44,27 @@ class LabelledGraphs(Dataset):
 
 @dataclass(frozen=True)
 class EncodedGraphs:
-    """A collection, its nodes' encoded attributes, and where networks run."""
+    """A collection and its nodes' encoded attributes."""
 
     collection: Collection
     features: np.ndarray
-    device: torch.device
 
     @classmethod
     def of(
-        cls, collection: Collection, encoder: FeatureEncoder | None, optional: list[str], device: torch.device
+        cls, collection: Collection, encoder: FeatureEncoder | None, optional: list[str]
     ) -> "EncodedGraphs":
         """Encode the attributes. The graphs may lack the `optional` ones."""
-        table, width = (
-            collection.attributes,
-            collection.structure.shape[1] + (encoder.width if encoder else 0),
-        )
+        table = collection.attributes
+        width = collection.structure.shape[1] + (encoder.width if encoder else 0)
         require_memory(
             40 * len(table) * width + 60 * collection.adjacency.nnz,
             f"Classifying {len(collection.sizes):,} graphs with {len(table):,} nodes in all",
             "Use fewer graphs or fewer node attributes.",
         )
         if encoder is None:
-            return cls(collection, np.empty((len(table), 0), np.float32), device)
+            return cls(collection, np.empty((len(table), 0), np.float32))
         features = encoder.transform(table.assign(**{name: np.nan for name in optional if name not in table}))
-        return cls(collection, features.toarray() if isinstance(features, sp.csr_array) else features, device)
+        return cls(collection, features.toarray() if isinstance(features, sp.csr_array) else features)
 
     @cached_property
     def summaries(self) -> np.ndarray:

@@ -10,9 +10,9 @@ from sklearn.utils import gen_batches
 
 from hoplearn.core.packing import record
 from hoplearn.evaluation.scaling import Standardizer
+from hoplearn.evaluation.splits import stratified_sample
 from hoplearn.evaluation.stack import Estimator, Fit, Predictor, fit_weights
 from hoplearn.evaluation.targets import Multiclass
-from hoplearn.gcn.classes import stratified_sample
 from hoplearn.gcn.graphs.dataset import EncodedGraphs, Graphs
 
 MAX_EXAMPLES = 2000
@@ -38,10 +38,8 @@ class KernelRidge:
 
     def logits(self, summaries: np.ndarray) -> np.ndarray:
         """Return the logits for some graphs' summaries."""
-        rows, logits = (
-            _standardized(self.scaler, summaries),
-            np.empty((len(summaries), self.weights.shape[1])),
-        )
+        rows = _standardized(self.scaler, summaries)
+        logits = np.empty((len(rows), self.weights.shape[1]))
         for at in gen_batches(len(rows), _ROWS_AT_ONCE) if len(rows) else ():
             distances = _distances(rows[at], self.examples, self.scaler)
             logits[at] = _similarity(distances, self.bandwidth) @ self.weights
@@ -65,7 +63,7 @@ class KernelEstimator(Estimator[EncodedGraphs, Multiclass]):
         return self._fit(_summaries(train.inputs, self.edges), train, [folds[0].bandwidth])
 
     def _fit(self, summaries: np.ndarray, train: Graphs, bandwidths: Sequence[float]) -> KernelRidge:
-        train = train.take(stratified_sample(train.targets, MAX_EXAMPLES))
+        train = train.take(stratified_sample(train.targets.strata(), MAX_EXAMPLES))
         fitted, left_out = fit_kernel(summaries[train.rows], train.targets, bandwidths)
         (scale,) = fit_weights({"only": left_out}, train.targets, {"only": 3.0}).values()  # Calibrates it.
         return replace(fitted, edges=self.edges, weights=fitted.weights * max(scale, 0.1))

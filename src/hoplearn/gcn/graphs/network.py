@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ from hoplearn.core.packing import record
 from hoplearn.evaluation.dataset import Rows
 from hoplearn.evaluation.stack import Estimator, Fit, Predictor
 from hoplearn.evaluation.targets import Multiclass
+from hoplearn.gcn.devices import DEVICE
 from hoplearn.gcn.graphs.dataset import EncodedGraphs, Graphs
 from hoplearn.gcn.layers import Dropout, GraphConvolution, Linear, Pooling, SAGEConvolution
 from hoplearn.gcn.propagation import SparseMatrix
@@ -39,22 +39,16 @@ class Batcher:
     """Cuts batches out of a collection. Of the structure, the plain GCN sees only the degrees."""
 
     def __init__(self, graphs: EncodedGraphs, architecture: Architecture) -> None:
-        self._collection, self._device, self._plain = graphs.collection, graphs.device, architecture == "GCN"
-        structure = graphs.collection.structure
+        self._collection, self._plain = graphs.collection, architecture == "GCN"
+        adjacency, structure = graphs.collection.adjacency, graphs.collection.structure
         self.features = np.hstack([graphs.features, structure[:, :1] if self._plain else structure])
-        self._operator = (normalized_adjacency if self._plain else mean_adjacency)(
-            graphs.collection.adjacency
-        )
+        self._operator = normalized_adjacency(adjacency) if self._plain else mean_adjacency(adjacency)
 
     def __call__(self, chosen: Rows) -> GraphBatch:
         nodes, block = self._collection.blocks(self._operator, chosen)
-        features, operator = (
-            torch.from_numpy(self.features[nodes]),
-            SparseMatrix(block, symmetric=self._plain),
-        )
-        return GraphBatch(
-            features.to(self._device), operator.to(self._device), self._collection.sizes[chosen]
-        )
+        features = torch.from_numpy(self.features[nodes]).to(DEVICE.get())
+        operator = SparseMatrix(block, symmetric=self._plain).to(DEVICE.get())
+        return GraphBatch(features, operator, self._collection.sizes[chosen])
 
     def pieces(self, chosen: Rows) -> list[GraphBatch]:
         """Return these graphs in batches of bounded size."""
@@ -111,7 +105,7 @@ class Network:
     def decision_function(self, inputs: EncodedGraphs, hidden: bool = False) -> np.ndarray:
         """Return each graph's logits, or its pooled row."""
         batcher = Batcher(inputs, self.architecture)
-        module = rebuild_network(partial(self.build, batcher, 0), self.weights, inputs.device)
+        module = rebuild_network(lambda: self.build(batcher, 0), self.weights, DEVICE.get())
         batches = batcher.pieces(np.arange(len(inputs.collection.sizes)))
         return np.vstack([(module.embed if hidden else module)(batch).cpu().numpy() for batch in batches])
 
@@ -132,10 +126,8 @@ class NetworkEstimator(Estimator[EncodedGraphs, Multiclass]):
     histories: list[History] = field(default_factory=list)
 
     def fit(self, train: Graphs, validation: Graphs) -> Fit[EncodedGraphs]:
-        hidden, layers = (
-            self.settings.hidden or 32,
-            self.settings.layers or (2 if self.architecture == "GCN" else 3),
-        )
+        hidden = self.settings.hidden or 32
+        layers = self.settings.layers or (2 if self.architecture == "GCN" else 3)
         network = Network(self.architecture, hidden, layers, len(train.targets.classes), 0, {})
         return self._train(network, train, validation)
 
@@ -144,7 +136,7 @@ class NetworkEstimator(Estimator[EncodedGraphs, Multiclass]):
         return self._train(folds[0], train, train.none()).predictor
 
     def _train(self, network: Network, known: Graphs, validation: Graphs) -> Fit[EncodedGraphs]:
-        batcher, device = Batcher(known.inputs, self.architecture), known.inputs.device
+        batcher, device = Batcher(known.inputs, self.architecture), DEVICE.get()
         module = network.build(batcher, self.settings.dropout).to(device)
         truth, checked = torch.tensor(known.targets.values, device=device), batcher.pieces(validation.rows)
 
@@ -153,9 +145,8 @@ class NetworkEstimator(Estimator[EncodedGraphs, Multiclass]):
 
         @torch.no_grad()
         def logits() -> np.ndarray:
-            return np.vstack(
-                [np.empty((0, network.classes)), *(module(one).cpu().numpy() for one in checked)]
-            )
+            parts = [module(batch).cpu().numpy() for batch in checked]
+            return np.vstack(parts) if parts else np.empty((0, network.classes))
 
         max_graphs = math.ceil(_NODES_AT_ONCE / known.inputs.collection.sizes.mean())
         schedule = Schedule(

@@ -17,16 +17,14 @@ from hoplearn.core.seeds import RandomState
 from hoplearn.core.threads import resolve_jobs
 from hoplearn.evaluation.dataset import Rows
 from hoplearn.evaluation.features import FeaturesLike
-from hoplearn.evaluation.stack import Estimator, Stack, fit_stack
+from hoplearn.evaluation.stack import Estimator, Stack, StackFit, fit_stack
 from hoplearn.evaluation.targets import Classes, Multilabel, decide
 from hoplearn.gcn.attributed import AttributedGraph
-from hoplearn.gcn.classes import present_classes
 from hoplearn.gcn.devices import running
 from hoplearn.gcn.nodes.dataset import LabelledNodes
-from hoplearn.gcn.nodes.labels import LabelsLike, NodeLabels
+from hoplearn.gcn.nodes.labels import LabelsLike
 from hoplearn.gcn.nodes.neural import Architecture, Network, NetworkEstimator
 from hoplearn.gcn.nodes.simple import PropagationEstimator, RegressionEstimator
-from hoplearn.gcn.nodes.stacking import Query, examples_of, threshold_of, validation_folds
 from hoplearn.gcn.settings import NetworkSettings, check_settings, shared_seed
 from hoplearn.graph.ids import as_ids, locate_all
 
@@ -80,7 +78,10 @@ class NodeClassifier(Model):
 
     kind = "nodes"
     default_grid = {"dropout": [0.2, 0.5], "hidden": [32, 128], "hops": [2, 4, 10]}
-    _saved = ("graph_", "labels_", "stack_", "threshold_", "history_", "validation_score_")
+    _saved = (
+        *("graph_", "rows_", "targets_", "n_validation_"),  # The labels; those for validation come last.
+        *("stack_", "threshold_", "history_", "validation_score_"),
+    )
     #: Those of every node in `graph_`, once they have been asked for.
     _probabilities: np.ndarray | None = None
 
@@ -150,12 +151,12 @@ class NodeClassifier(Model):
         train.targets.check_trainable()
         labels, seed = _joined(train, validation), shared_seed(self.random_state)
         self._require_memory(train.graph, len(labels.targets.classes))
-        folds = validation_folds(labels, seed, len(labels.rows) - len(train))
+        folds = labels.folds(seed, len(labels) - len(train))
         estimators = {name: one for name, one in self._estimators(train.graph).items() if folds or one.prior}
         graph = self._with_embedding(train.graph, "structure" in estimators, seed)
-        with running(self.device, self.n_jobs, seed) as device:
-            nodes = examples_of(graph, labels, device)
-            fit = fit_stack(estimators, nodes, folds, refit=validation is None, prefer=_SIMPLEST)
+        with running(self.device, self.n_jobs, seed):
+            examples = replace(labels, graph=graph).examples()
+            fit = fit_stack(estimators, examples, folds, refit=validation is None, prefer=_SIMPLEST)
         self.graph_ = graph if "structure" in fit.stack.weights else replace(graph, structure=None)
         self._keep(train, labels, fit.stack)
         networks = {name: one for name, one in estimators.items() if isinstance(one, NetworkEstimator)}
@@ -168,11 +169,9 @@ class NodeClassifier(Model):
     def refitted(self, data: LabelledNodes) -> Self:
         """Return a copy trained on more labels, with the epochs and weights that validation chose."""
         model, labels, estimators = copy.copy(self), _joined(data), self._estimators(self.graph_)
-        with running(self.device, self.n_jobs, shared_seed(self.random_state)) as device:
-            examples = examples_of(self.graph_, labels, device)
-            members = {
-                name: estimators[name].refit(examples, [old]) for name, old in self.stack_.members.items()
-            }
+        examples, earlier = replace(labels, graph=self.graph_).examples(), self.stack_.members
+        with running(self.device, self.n_jobs, shared_seed(self.random_state)):
+            members = {name: estimators[name].refit(examples, [earlier[name]]) for name in earlier}
         model._keep(data, labels, Stack(members, self.weights_))
         return model
 
@@ -185,7 +184,7 @@ class NodeClassifier(Model):
         a known node that `features` leaves out keeps its own.
         """
         joined = self._graph(graph, features)
-        return self.probabilities_in(joined, _rows(joined, nodes))
+        return self.probabilities_in(joined)[_rows(joined, nodes)]
 
     def predict(
         self, nodes: ArrayLike | None = None, graph: object = None, features: FeaturesLike | None = None
@@ -199,21 +198,17 @@ class NodeClassifier(Model):
 
     def score(self, labels: LabelsLike, graph: object = None, features: FeaturesLike | None = None) -> float:
         """Return the accuracy on labels by id, or micro-F1 for a multilabel model."""
-        self._check_fitted()
-        data = LabelledNodes.for_scoring(self.graph_, self.labels_.targets, graph, labels, features)
-        probabilities = self.probabilities_in(data.graph, data.rows)
+        data = self.known_labels().for_scoring(graph, labels, features)
+        probabilities = self.probabilities_in(data.graph)[data.rows]
         return self._main_score(data.targets.align(probabilities, self.classes_), data.targets)
 
     def embed(self, nodes: ArrayLike | None = None) -> pd.DataFrame:
         """Return the hidden layer of the network that weighs most, by id; without a network, the logits."""
-        rows, members = _rows(self._graph(), nodes), self.stack_.members
-        network = members[max(members, key=lambda name: (name in NETWORKS, self.weights_[name]))]
-        with running(self.device, self.n_jobs) as device:
-            inputs = Query(self.graph_, self.labels_, device, rows)
-            vectors = (
-                network.embed(inputs) if isinstance(network, Network) else network.decision_function(inputs)
-            )
-        return pd.DataFrame(vectors, self.graph_.nodes[rows])
+        known, members, rows = self.known_labels(), self.stack_.members, _rows(self.graph_, nodes)
+        main = members[max(members, key=lambda name: (name in NETWORKS, self.weights_[name]))]
+        with running(self.device, self.n_jobs):
+            vectors = main.embed(known) if isinstance(main, Network) else main.decision_function(known)
+        return pd.DataFrame(vectors[rows], self.graph_.nodes[rows])
 
     def predictions(
         self,
@@ -227,7 +222,7 @@ class NodeClassifier(Model):
         `every_class` adds a column ``probability_CLASS`` for each class.
         """
         joined = self._graph(graph, features)
-        probabilities = self.probabilities_in(joined, _rows(joined, nodes))
+        probabilities = self.probabilities_in(joined)[_rows(joined, nodes)]
         ids = joined.given_nodes if nodes is None else as_ids(nodes)
         rows, columns = np.nonzero(decide(probabilities, self.threshold_ if self.multilabel_ else np.inf))
         table = pd.DataFrame(
@@ -240,28 +235,30 @@ class NodeClassifier(Model):
     def unlabelled(self, graph: object = None, features: FeaturesLike | None = None) -> pd.Index:
         """Return the ids of the nodes whose labels the model has not learned from."""
         joined = self._graph(graph, features)
-        return joined.given_nodes[~np.isin(joined.positions, self.labels_in(joined).rows)]
+        return joined.given_nodes[~np.isin(joined.positions, self.known_labels().moved_to(joined).rows)]
 
-    def labels_in(self, graph: AttributedGraph) -> NodeLabels:
-        """Return the training labels at their places in a graph, for the nodes that are still the same."""
-        return self.labels_.moved(self.graph_.find_in(graph))
+    def known_labels(self, validation: bool = False) -> LabelledNodes:
+        """Return the labels that the model learned from and, if asked, then those that validated it."""
+        self._check_fitted()
+        size = len(self.rows_) - (0 if validation else self.n_validation_)
+        return LabelledNodes(self.graph_, self.rows_, self.targets_).take(np.arange(size))
 
-    def probabilities_in(self, graph: AttributedGraph, rows: Rows) -> np.ndarray:
-        """Return the probabilities of some rows of a joined graph."""
+    def probabilities_in(self, graph: AttributedGraph) -> np.ndarray:
+        """Return the probabilities of every row of a joined graph."""
         if graph is self.graph_ and self._probabilities is not None:
-            return self._probabilities[rows]
-        with running(self.device, self.n_jobs) as device:
-            logits = self.stack_.decision_function(Query(graph, self.labels_in(graph), device))
-        probabilities = self.labels_.targets.link(logits)
+            return self._probabilities
+        with running(self.device, self.n_jobs):
+            logits = self.stack_.decision_function(self.known_labels().moved_to(graph))
+        probabilities = self.targets_.link(logits)
         if graph is self.graph_:
             self._probabilities = probabilities
-        return probabilities[rows]
+        return probabilities
 
     def summary(self) -> dict[str, object]:
         return {
             "classes": self.classes_.astype(str).tolist(),
             "multilabel": self.multilabel_,
-            "labelled_nodes": len(self.labels_.rows),
+            "labelled_nodes": len(self.row_keys_),
             **self.graph_.summary(),
             "weights": self.weights_,
             "networks": {name: NETWORKS[name] for name in self.weights_ if name in NETWORKS},
@@ -270,11 +267,11 @@ class NodeClassifier(Model):
 
     @property
     def classes_(self) -> np.ndarray:
-        return self.labels_.targets.classes
+        return self.targets_.classes
 
     @property
     def multilabel_(self) -> bool:
-        return isinstance(self.labels_.targets, Multilabel)
+        return isinstance(self.targets_, Multilabel)
 
     @property
     def nodes_(self) -> pd.Index:
@@ -284,12 +281,12 @@ class NodeClassifier(Model):
     def weights_(self) -> dict[str, float]:
         return self.stack_.weights
 
-    def _estimators(self, graph: AttributedGraph) -> dict[str, Estimator[Query, Classes]]:
+    def _estimators(self, graph: AttributedGraph) -> dict[str, Estimator[LabelledNodes, Classes]]:
         """Return the members, each with its prior weight. docs/performance.md has their ablation."""
         name, settings = _SYNONYMS.get(self.model, self.model), NetworkSettings.of(self)
         if name in NETWORKS:
             return {name: NetworkEstimator(1.0, NETWORKS[name], settings)}
-        estimators: dict[str, Estimator[Query, Classes]] = {
+        estimators: dict[str, Estimator[LabelledNodes, Classes]] = {
             "smoothed": NetworkEstimator(1.0, "APPNP", settings),
             "separate": NetworkEstimator(0.0, "H2GCN", settings),
             "regression": RegressionEstimator(0.0, "features"),
@@ -305,16 +302,11 @@ class NodeClassifier(Model):
         if graph.encoder is not None and not beside_features:
             return graph
         vectors = graph.spectral_features(seed, resolve_jobs(self.n_jobs), self.verbose, direction=True)
-        return (
-            replace(graph, features=vectors) if graph.encoder is None else replace(graph, structure=vectors)
-        )
+        return replace(graph, structure=vectors) if graph.encoder else replace(graph, features=vectors)
 
-    def _keep(self, train: LabelledNodes, labels: NodeLabels, stack: Stack[Query]) -> None:
-        """Keep a stack and its training labels, which come before any validation labels."""
-        rows = np.arange(len(train))
-        self.labels_ = NodeLabels(labels.rows[rows], labels.targets[rows])
-        self.row_keys_, self.stack_ = np.sort(train.keys()), stack
-        self._probabilities = None
+    def _keep(self, train: LabelledNodes, labels: LabelledNodes, stack: Stack[LabelledNodes]) -> None:
+        self.rows_, self.targets_, self.n_validation_ = labels.rows, labels.targets, len(labels) - len(train)
+        self.row_keys_, self.stack_, self._probabilities = np.sort(train.keys()), stack, None
 
     def _graph(self, graph: object = None, features: FeaturesLike | None = None) -> AttributedGraph:
         self._check_fitted()
@@ -334,12 +326,20 @@ class NodeClassifier(Model):
         )
 
 
+def threshold_of(fit: StackFit[LabelledNodes, Classes]) -> float:
+    """Return the probability from which a multilabel stack predicts a class."""
+    truth = fit.held_out.targets
+    if isinstance(truth, Multilabel) and len(truth):
+        return truth.best_threshold(truth.link(fit.stacked_outputs()))
+    return 0.5
+
+
 def _rows(graph: AttributedGraph, nodes: ArrayLike | None) -> Rows:
     return graph.positions if nodes is None else locate_all(graph.nodes, nodes)
 
 
-def _joined(train: LabelledNodes, validation: LabelledNodes | None = None) -> NodeLabels:
-    """Join labels, each part in the order of its nodes. A class that none of them has is no class."""
+def _joined(train: LabelledNodes, validation: LabelledNodes | None = None) -> LabelledNodes:
+    """Join labels, each part in the order of its nodes."""
     parts = [part.take(np.argsort(part.rows)) for part in (train, validation) if part is not None]
-    targets = replace(parts[0].targets, values=np.concatenate([part.targets.values for part in parts]))
-    return NodeLabels(np.concatenate([part.rows for part in parts]), present_classes(targets))
+    targets = parts[0].targets.followed_by(*(part.targets for part in parts[1:]))
+    return LabelledNodes(train.graph, np.concatenate([part.rows for part in parts]), targets)

@@ -1,4 +1,4 @@
-"""Labelled nodes, as the protocol's rows."""
+"""Labelled nodes: the rows of the protocol, and all that a member of the stack may see."""
 
 from dataclasses import dataclass, replace
 
@@ -12,6 +12,8 @@ from hoplearn.evaluation.copies import find_copies
 from hoplearn.evaluation.dataset import Dataset, Rows, as_marks
 from hoplearn.evaluation.features import FeaturesLike, Matrix, plain_table
 from hoplearn.evaluation.keys import Keys, combine, id_keys
+from hoplearn.evaluation.splits import Split, stratified_folds, stratified_sample
+from hoplearn.evaluation.stack import Examples
 from hoplearn.evaluation.targets import Classes, encode_labels
 from hoplearn.gcn.attributed import AttributedGraph, match_features
 from hoplearn.gcn.nodes.labels import LabelsLike, encode_node_labels, locate_labels
@@ -19,17 +21,22 @@ from hoplearn.graph.graph import as_graph
 from hoplearn.graph.ids import as_ids, locate
 from hoplearn.io.kinds import split_part
 
+_FOLDS = 5
+_MIN_HELD_OUT = 5
+_ENOUGH_HELD_OUT = 60
+_MAX_HELD_OUT_CELLS = 500_000  # Nodes times classes.
+
 
 @dataclass(frozen=True)
 class LabelledNodes(Dataset):
-    """Some `rows` of a graph, with their targets. A node's key is its id."""
+    """Some `rows` of a graph, with their targets. A node's key is its id, unless `node_keys` has it."""
 
     per_row = ("rows", "targets", "node_keys")
 
     graph: AttributedGraph
     rows: Rows
     targets: Classes
-    node_keys: Keys
+    node_keys: Keys | None = None
 
     @classmethod
     def for_training(
@@ -47,43 +54,61 @@ class LabelledNodes(Dataset):
         if validation is not None:
             checked = locate_labels(validation, joined.nodes, given)
             located = pd.concat([located.drop(checked.index, errors="ignore"), checked])
-        known = encode_node_labels(located)
-        ids = joined.nodes[known.rows]
+        labelled = np.unique(located.index)
+        ids = joined.nodes[labelled]
         marks = _marks(split, ids)
         if checked is not None:
             others = "train" if marks is None else marks
-            marks = np.where(np.isin(known.rows, checked.index), "validation", others)
-        data = cls(joined, known.rows, known.targets, id_keys(ids), marks=marks)
+            marks = np.where(np.isin(labelled, checked.index), "validation", others)
+        data = cls(joined, labelled, encode_node_labels(located), id_keys(ids), marks=marks)
         if features is None:
             return data
         table, rows = match_features(joined.nodes, given, features)
         table = plain_table(table) if isinstance(table, pd.DataFrame) else table
         return replace(data, graph=joined.with_features(table, rows, data._copies(table, rows[data.rows])))
 
-    @classmethod
     def for_scoring(
-        cls,
-        fitted: AttributedGraph,
-        trained: Classes,
+        self,
         graph: object,
         labels: LabelsLike,
         features: FeaturesLike | None = None,
         split: pd.Series | dict | None = None,
     ) -> "LabelledNodes":
-        """Join labels to a model's graph, or to another. A node that only shares an id gets another key."""
+        """Join other labels to this graph, or to another. A node that only shares an id gets another key."""
         given = None if graph is None else as_graph(graph)
-        joined = fitted.changed(given, features)
-        known = encode_node_labels(locate_labels(labels, joined.nodes, given), trained)
-        ids = joined.nodes[known.rows]
-        keys, same = id_keys(ids), np.isin(known.rows, fitted.find_in(joined))
+        joined = self.graph.changed(given, features)
+        located = locate_labels(labels, joined.nodes, given)
+        rows, targets = np.unique(located.index), encode_node_labels(located, self.targets)
+        keys, same = id_keys(joined.nodes[rows]), np.isin(rows, self.graph.find_in(joined))
         keys = np.where(same, keys, combine(keys))
-        return cls(joined, known.rows, known.targets, keys, marks=_marks(split, ids))
+        return LabelledNodes(joined, rows, targets, keys, marks=_marks(split, joined.nodes[rows]))
 
     def keys(self) -> Keys:
-        return self.node_keys
+        return id_keys(self.graph.nodes[self.rows]) if self.node_keys is None else self.node_keys
 
-    def strata(self) -> np.ndarray | None:
+    def strata(self) -> np.ndarray:
         return self.targets.strata()
+
+    def moved_to(self, graph: AttributedGraph) -> "LabelledNodes":
+        """Return these labels in another graph, for the nodes that are still the same."""
+        rows = self.graph.find_in(graph)[self.rows]
+        return LabelledNodes(graph, rows, self.targets).take(np.flatnonzero(rows >= 0))
+
+    def examples(self) -> "Nodes":
+        """Return these nodes as a stack takes them. `visible` undoes this for a part of them."""
+        return Examples(self, self.rows, self.targets)
+
+    def folds(self, seed: int, n_validation: int) -> list[Split]:
+        """Hold out the last `n_validation`, or else a fifth: several fifths in turn where one is too few."""
+        strata = self.strata()
+        if n_validation:
+            folds = [Split(*np.split(np.arange(len(self)), [-n_validation]))]
+        else:
+            folds = stratified_folds(combine(self.rows), strata, _FOLDS, seed)
+            totals = np.cumsum([0, *(len(fold.test) for fold in folds)])
+            folds = folds[: np.searchsorted(totals, _ENOUGH_HELD_OUT)] if totals[-1] >= _MIN_HELD_OUT else []
+        size = max(5000, _MAX_HELD_OUT_CELLS // len(self.targets.classes))  # Enough for a few weights.
+        return [replace(fold, test=fold.test[stratified_sample(strata[fold.test], size)]) for fold in folds]
 
     def _copies(self, table: pd.DataFrame | Matrix, rows: np.ndarray) -> list[int]:
         """Return the features that copy the classes or the split. `rows` are those of these nodes, or -1."""
@@ -97,13 +122,19 @@ class LabelledNodes(Dataset):
         found = {"classes": copies_of(self.targets, marks != "test"), "split": _split_words(table)}
         if self.marks is not None:
             found["split"] += copies_of(encode_labels(marks, len(self)), np.ones(len(self), bool))
+        named = isinstance(table, pd.DataFrame)
         for what, columns in found.items():
-            names = {
-                table.columns[at] if isinstance(table, pd.DataFrame) else f"column {at + 1}" for at in columns
-            }
-            if names:
+            if names := {table.columns[at] if named else f"column {at + 1}" for at in columns}:
                 note(f"Features not used, as they are a copy of the {what}: {examples(sorted(names), 8)}.")
         return [*found["classes"], *found["split"]]
+
+
+Nodes = Examples[LabelledNodes, Classes]
+
+
+def visible(examples: Nodes) -> LabelledNodes:
+    """Return the graph with only these labels in sight."""
+    return LabelledNodes(examples.inputs.graph, examples.rows, examples.targets)
 
 
 def _marks(split: pd.Series | dict | None, ids: pd.Index) -> np.ndarray | None:

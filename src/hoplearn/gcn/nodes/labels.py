@@ -1,7 +1,5 @@
 """Node labels in each of their forms, joined to a graph by id."""
 
-import os
-from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -9,37 +7,20 @@ import pandas as pd
 
 from hoplearn.core.errors import InputError
 from hoplearn.core.notes import note
-from hoplearn.core.packing import record
 from hoplearn.core.wording import examples
-from hoplearn.evaluation.dataset import Rows
 from hoplearn.evaluation.targets import Classes, Multilabel, encode_label_sets, encode_labels
 from hoplearn.graph.graph import Graph
 from hoplearn.graph.ids import as_ids, indexed_by_id, locate
-from hoplearn.io.labels import Labels
 
 #: Classes by id, a table of flags with a column per class, or the name of a node attribute.
 LabelsLike: TypeAlias = pd.Series | pd.DataFrame | dict | str
-
-
-@record("node labels")
-@dataclass(frozen=True)
-class NodeLabels:
-    """The positions of some nodes in a graph, and their targets."""
-
-    rows: Rows
-    targets: Classes
-
-    def moved(self, positions: np.ndarray) -> "NodeLabels":
-        """Return these labels in a graph where the nodes have other positions. -1 leaves a node out."""
-        kept = np.flatnonzero(positions[self.rows] >= 0)
-        return replace(self, rows=positions[self.rows[kept]], targets=self.targets[kept])
 
 
 def locate_labels(labels: LabelsLike, nodes: pd.Index, graph: Graph | None) -> pd.Series:
     """Return each label that is not blank, indexed by its node's position in `nodes`."""
     if isinstance(labels, str):
         if graph is None or labels not in graph.node_data:
-            raise InputError(f"{labels!r} is not a node attribute of the graph.{_attributes(graph)}")
+            raise InputError(f"{labels!r} is not a node attribute of the graph.{list_attributes(graph)}")
         labels = graph.node_data[labels]
     listed = _listed(labels, nodes)
     rows = locate(nodes, listed.index)
@@ -57,37 +38,19 @@ def locate_labels(labels: LabelsLike, nodes: pd.Index, graph: Graph | None) -> p
     return pairs.set_index("row")["label"]
 
 
-def encode_node_labels(located: pd.Series, trained: Classes | None = None) -> NodeLabels:
-    """Number the result of `locate_labels`, with the classes that a model was `trained` on first."""
+def encode_node_labels(located: pd.Series, trained: Classes | None = None) -> Classes:
+    """Number the result of `locate_labels` by rising position, with a `trained` model's classes first."""
     rows, places = np.unique(located.index, return_inverse=True)
     known = None if trained is None else trained.classes
     if len(rows) == len(located) and not isinstance(trained, Multilabel):
-        return NodeLabels(rows, encode_labels(located.sort_index().to_numpy(), len(rows), known))
+        return encode_labels(located.sort_index().to_numpy(), len(rows), known)
     if trained is not None and not isinstance(trained, Multilabel):
         raise InputError("These labels give a node several classes, and the model predicts one.")
-    return NodeLabels(rows, encode_label_sets(places, located.to_numpy(), len(rows), known))
+    return encode_label_sets(places, located.to_numpy(), len(rows), known)
 
 
-def label_source(source: str | None, graph: Graph | None, split: str | None) -> str | pd.DataFrame:
-    """Return what `hoplearn.read_labels` should read: the node attribute of this name, or else the file."""
-    offer = _attributes(graph)
-    if source is None:
-        raise InputError(f"Give --labels: a table of ids and classes, or a node attribute.{offer}")
-    # Unlike these functions, Path raises on a long name.
-    if graph is not None and source in graph.node_data and not os.path.isfile(source):  # noqa: PTH113
-        return graph.node_data.filter(dict.fromkeys([source, split or "split"])).reset_index(names="node id")
-    if offer and source.isidentifier() and source != "cora" and not os.path.lexists(source):
-        raise InputError(f"--labels {source!r} is neither a file nor a node attribute.{offer}")
-    return source
-
-
-def answer_columns(labels: Labels, same_table: bool) -> list[str]:
-    """Return the columns that must not be features. In another table, a number names another column."""
-    names = [*labels.columns, *labels.roles.get("split", ())]
-    return names if same_table else [*(name for name in names if not name.isdecimal()), "class"]
-
-
-def _attributes(graph: Graph | None) -> str:
+def list_attributes(graph: Graph | None) -> str:
+    """Return a sentence for the end of an error message, if the nodes have attributes."""
     if graph is None or graph.node_data.columns.empty:
         return ""
     return f" The graph's nodes have {examples(graph.node_data.columns, 10)}."

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hoplearn.evaluation.targets import Multilabel
-from hoplearn.gcn.nodes.stacking import Nodes
+from hoplearn.gcn.devices import DEVICE
+from hoplearn.gcn.nodes.dataset import Nodes
 from hoplearn.gcn.sampling import NodeBatch
 
 #: Takes the positions of a batch among the training nodes.
@@ -21,15 +22,14 @@ _WARM_UP_EPOCHS = 30
 
 def supervised_loss(network: nn.Module, train: Nodes, batch_of: Callable[[np.ndarray], NodeBatch]) -> Loss:
     """Return the mean negative log-likelihood of the labels."""
-    truth = torch.tensor(train.targets.values, device=train.inputs.device)
+    truth = torch.tensor(train.targets.values, device=DEVICE.get())
 
     def loss(batch: np.ndarray) -> Tensor:
         logits, wanted = network(batch_of(train.rows[batch])), truth[torch.from_numpy(batch)]
         if not isinstance(train.targets, Multilabel):
             return functional.cross_entropy(logits, wanted)
-        return functional.binary_cross_entropy_with_logits(logits, wanted.float(), reduction="sum") / len(
-            batch
-        )
+        total = functional.binary_cross_entropy_with_logits(logits, wanted.float(), reduction="sum")
+        return total / len(batch)
 
     return loss
 
@@ -41,7 +41,7 @@ def consistency_loss(network: nn.Module, train: Nodes, graph: NodeBatch) -> Loss
     class would swallow the rest. So the fewer there are, the less this term weighs, and the less a class's
     share of the answers may drift from its share of the labels.
     """
-    targets, device = train.targets, train.inputs.device
+    targets, device = train.targets, DEVICE.get()
     rows, truth = torch.tensor(train.rows, device=device), torch.tensor(targets.values, device=device)
     shares = torch.from_numpy(targets.shares()).to(device)[:, None]
     labels_per_class = len(targets) / len(targets.classes)

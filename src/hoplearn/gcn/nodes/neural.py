@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -13,15 +12,15 @@ import torch
 from hoplearn.core.packing import record
 from hoplearn.core.products import multiply
 from hoplearn.evaluation.metrics import accuracy
+from hoplearn.evaluation.splits import stratified_sample
 from hoplearn.evaluation.stack import Estimator, Fit, Predictor
 from hoplearn.evaluation.targets import Classes, Multilabel
 from hoplearn.gcn.attributed import default_hops
-from hoplearn.gcn.classes import stratified_sample
-from hoplearn.gcn.networks import APPNP, GCN, H2GCN
-from hoplearn.gcn.nodes.labels import NodeLabels
+from hoplearn.gcn.devices import DEVICE
+from hoplearn.gcn.networks import APPNP, GCN, H2GCN, NodeNetwork
+from hoplearn.gcn.nodes.dataset import LabelledNodes, Nodes, visible
 from hoplearn.gcn.nodes.losses import consistency_loss, supervised_loss
 from hoplearn.gcn.nodes.simple import as_logits, label_seeds
-from hoplearn.gcn.nodes.stacking import Nodes, Query, query
 from hoplearn.gcn.sampling import FANOUTS, NeighbourSampler, fits_full_batch
 from hoplearn.gcn.settings import NetworkSettings
 from hoplearn.gcn.training import History, Schedule, rebuild_network, train, weights_of
@@ -52,37 +51,38 @@ class Network:
     weights: dict[str, np.ndarray]
 
     @torch.no_grad()
-    def decision_function(self, inputs: Query, sampler: NeighbourSampler | None = None) -> np.ndarray:
-        return self._module(inputs)((sampler or self.sampler(inputs)).whole(inputs.rows)).cpu().numpy()
+    def decision_function(self, known: LabelledNodes) -> np.ndarray:
+        return self.rebuild(known)(self.sampler(known).whole()).cpu().numpy()
 
     @torch.no_grad()
-    def embed(self, inputs: Query) -> np.ndarray:
-        """Return the hidden layer."""
-        return self._module(inputs).embed(self.sampler(inputs).whole(inputs.rows)).cpu().numpy()
+    def embed(self, known: LabelledNodes) -> np.ndarray:
+        """Return each node's hidden layer."""
+        return self.rebuild(known).embed(self.sampler(known).whole()).cpu().numpy()
 
-    def build(self, inputs: Query, dropout: float) -> GCN | APPNP | H2GCN:
+    def build(self, known: LabelledNodes, dropout: float) -> NodeNetwork:
         """Return the module, with fresh weights."""
-        width, n_classes = inputs.graph.matrix.shape[1], len(inputs.known.targets.classes)
+        width, n_classes = known.graph.matrix.shape[1], len(known.targets.classes)
         if self.architecture == "GCN":
             return GCN(width, self.hidden, n_classes, dropout)
         if self.architecture == "APPNP":
             return APPNP(width, self.hidden, n_classes, dropout, self.hops)
         return H2GCN(width, self.hidden, n_classes, dropout, context=2 * n_classes + 1)
 
-    def sampler(self, inputs: Query) -> NeighbourSampler:
-        """Return the graph in the form that the module reads."""
-        adjacency, features = inputs.graph.undirected(), inputs.graph.matrix
-        if self.architecture != "H2GCN":
-            return NeighbourSampler(normalized_adjacency(adjacency), features, inputs.device, symmetric=True)
-        context = label_context(adjacency, inputs.known)
-        return NeighbourSampler(mean_adjacency(adjacency), features, inputs.device, context=context)
+    def rebuild(self, known: LabelledNodes) -> NodeNetwork:
+        """Return the module, with its trained weights."""
+        return rebuild_network(lambda: self.build(known, 0), self.weights, DEVICE.get())
 
-    def _module(self, inputs: Query) -> GCN | APPNP | H2GCN:
-        return rebuild_network(partial(self.build, inputs, 0), self.weights, inputs.device)
+    def sampler(self, known: LabelledNodes) -> NeighbourSampler:
+        """Return the graph in the form that the module reads."""
+        adjacency, features, device = known.graph.undirected(), known.graph.matrix, DEVICE.get()
+        if self.architecture != "H2GCN":
+            return NeighbourSampler(normalized_adjacency(adjacency), features, device, symmetric=True)
+        context = label_context(adjacency, known)
+        return NeighbourSampler(mean_adjacency(adjacency), features, device, context=context)
 
 
 @dataclass
-class NetworkEstimator(Estimator[Query, Classes]):
+class NetworkEstimator(Estimator[LabelledNodes, Classes]):
     """Trains a network: on the whole graph or, where that is too large, on sampled neighbourhoods."""
 
     prior: float
@@ -91,32 +91,29 @@ class NetworkEstimator(Estimator[Query, Classes]):
     #: One for each fit so far.
     histories: list[History] = field(default_factory=list)
 
-    def fit(self, train: Nodes, validation: Nodes) -> Fit[Query]:
+    def fit(self, train: Nodes, validation: Nodes) -> Fit[LabelledNodes]:
         n_classes, graph = len(train.targets.classes), train.inputs.graph
         hidden = (16 if self.architecture == "GCN" else 32) * (1 if n_classes <= 10 else 2)
         hidden, hops = self.settings.hidden or hidden, self.settings.hops or default_hops(graph.adjacency)
         return self._train(Network(self.architecture, hidden, hops, 0, {}), train, validation)
 
-    def refit(self, train: Nodes, folds: Sequence[Predictor[Query]]) -> Predictor[Query]:
+    def refit(self, train: Nodes, folds: Sequence[Predictor[LabelledNodes]]) -> Predictor[LabelledNodes]:
         networks = [fold for fold in folds if isinstance(fold, Network)]
         steps = int(np.mean([network.steps for network in networks]))
         return self._train(replace(networks[0], steps=steps), train, train.none()).predictor
 
-    def _train(self, network: Network, known: Nodes, validation: Nodes) -> Fit[Query]:
+    def _train(self, network: Network, known: Nodes, validation: Nodes) -> Fit[LabelledNodes]:
         """Train for the network's `steps` or, if there are none yet, until validation says to stop."""
-        inputs, targets = query(known, validation.rows), known.targets
-        graph, device = inputs.graph, inputs.device
+        inputs, targets, graph, device = visible(known), known.targets, known.inputs.graph, DEVICE.get()
         sampled = bool(self.settings.batch_size) or not fits_full_batch(graph.adjacency, graph.matrix, device)
         # Samples reach two hops. The diffusion has no weights, so predictions can still take all of theirs.
         shallow = replace(network, hops=min(network.hops, len(FANOUTS))) if sampled else network
         module, sampler = shallow.build(inputs, self.settings.dropout).to(device), network.sampler(inputs)
-        if isinstance(
-            targets, Multilabel
-        ):  # Else the first epochs go into learning that most classes are rare.
+        if isinstance(targets, Multilabel):  # Else the first epochs only learn that most classes are rare.
             assert module.last.bias is not None
             module.last.bias.data.copy_(torch.from_numpy(as_logits(targets.shares(), targets)))
         if sampled:
-            checked = validation.take(stratified_sample(validation.targets, _MAX_SAMPLED_VALIDATION))
+            checked = validation.take(stratified_sample(validation.targets.strata(), _MAX_SAMPLED_VALIDATION))
             batch, loss = sampler.sample(checked.rows), supervised_loss(module, known, sampler.sample)
         else:
             checked, batch, labelled = validation, sampler.whole(validation.rows), sampler.whole(known.rows)
@@ -140,8 +137,10 @@ class NetworkEstimator(Estimator[Query, Classes]):
         )
         self.histories.append(history)
         network = replace(network, steps=history.best_epoch * steps_per_epoch, weights=weights_of(module))
-        empty = np.empty((0, len(targets.classes)), np.float32)
-        return Fit(network, network.decision_function(inputs, sampler) if len(validation) else empty)
+        if not len(validation):
+            return Fit(network, np.empty((0, len(targets.classes)), np.float32))
+        with torch.no_grad():
+            return Fit(network, network.rebuild(inputs)(sampler.whole(validation.rows)).cpu().numpy())
 
     def _schedule(self, n_labels: int, sparse: bool, sampled: bool) -> Schedule:
         # The penalty acts as a prior, so it fades as labels accumulate.
@@ -158,7 +157,7 @@ class NetworkEstimator(Estimator[Query, Classes]):
         return schedule.overridden_by(self.settings)
 
 
-def label_context(adjacency: sp.csr_array, known: NodeLabels) -> np.ndarray:
+def label_context(adjacency: sp.csr_array, known: LabelledNodes) -> np.ndarray:
     """Return each node's class shares among labelled nodes one hop away and two, and its log degree.
 
     A node's own label is taken out of what walks bring back to it, so training nodes look like new ones.
@@ -175,13 +174,12 @@ def label_context(adjacency: sp.csr_array, known: NodeLabels) -> np.ndarray:
     strengths = np.maximum(adjacency.sum(axis=1), 1e-30)
     mean.data *= adjacency.data
     echo = (mean @ (1 / strengths))[known.rows]
-    rows, columns = np.nonzero(seeds)
-    far[known.rows[rows], columns] = np.maximum(far[known.rows[rows], columns] - echo[rows], 0)
+    rows, classes = np.nonzero(seeds)
+    far[known.rows[rows], classes] = np.maximum(far[known.rows[rows], classes] - echo[rows], 0)
     for hop, ring in enumerate((near, far)):
         one_more = 1 / (degrees + 1) ** (hop + 1)  # A single label counts for about half.
-        np.divide(
-            ring[:, :-1], ring[:, -1:] + one_more, out=context[:, hop * n_classes : (hop + 1) * n_classes]
-        )
+        columns = slice(hop * n_classes, (hop + 1) * n_classes)
+        np.divide(ring[:, :-1], ring[:, -1:] + one_more, out=context[:, columns])
     return context
 
 

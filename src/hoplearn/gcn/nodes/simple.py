@@ -15,16 +15,18 @@ from threadpoolctl import threadpool_limits
 
 from hoplearn.core.packing import record
 from hoplearn.core.products import multiply
+from hoplearn.evaluation.dataset import Rows
 from hoplearn.evaluation.features import Matrix
 from hoplearn.evaluation.linear import LinearModel
+from hoplearn.evaluation.splits import stratified_sample
 from hoplearn.evaluation.stack import Estimator, Fit, Predictor, fit_weights
 from hoplearn.evaluation.targets import Classes, Multilabel
 from hoplearn.gcn.attributed import default_hops
-from hoplearn.gcn.classes import stratified_sample
-from hoplearn.gcn.nodes.stacking import Nodes, Query, validated
+from hoplearn.gcn.nodes.dataset import LabelledNodes, Nodes, visible
 from hoplearn.graph.operators import normalized_adjacency
 
 _C_VALUES = (1.0, 10.0, 100.0)
+_DEFAULT_C = 10.0
 _MAX_REGRESSION_CELLS = 1_000_000  # Labelled nodes times classes.
 _RESTART = 0.2
 
@@ -38,37 +40,37 @@ class Regression:
     linear: LinearModel
     C: float
 
-    def decision_function(self, inputs: Query) -> np.ndarray:
-        return self.linear.decision_function(inputs.select(getattr(inputs.graph, self.reads)))
+    def decision_function(self, known: LabelledNodes) -> np.ndarray:
+        return self.linear.decision_function(getattr(known.graph, self.reads))
 
 
 @dataclass
-class RegressionEstimator(Estimator[Query, Classes]):
+class RegressionEstimator(Estimator[LabelledNodes, Classes]):
     """Logistic regression, with the penalty that does best on the validation nodes."""
 
     prior: float
     reads: Literal["features", "structure"]
 
-    def fit(self, train: Nodes, validation: Nodes) -> Fit[Query]:
-        if not len(validation):
-            return validated(self._regress(train, _C_VALUES[1]), train, validation)
+    def fit(self, train: Nodes, validation: Nodes) -> Fit[LabelledNodes]:
+        held_out, truth = getattr(train.inputs.graph, self.reads)[validation.rows], validation.targets
         fits, losses = [], [np.inf]
-        for C in _C_VALUES:
-            fit = validated(self._regress(train, C), train, validation)
-            (scale,) = fit_weights({"only": fit.outputs}, validation.targets, {"only": 1.0}).values()
-            if (loss := validation.targets.loss(scale * fit.outputs)) >= losses[-1]:
+        for C in _C_VALUES if len(validation) else [_DEFAULT_C]:
+            regression = self._regress(train, C)
+            logits = regression.linear.decision_function(held_out)
+            (scale,) = fit_weights({"only": logits}, truth, {"only": 1.0}).values()
+            losses.append(truth.loss(scale * logits) if len(validation) else 0)
+            if losses[-1] >= losses[-2]:
                 break
-            fits.append(fit)
-            losses.append(loss)
+            fits.append(Fit(regression, logits))
         return fits[-1]
 
-    def refit(self, train: Nodes, folds: Sequence[Predictor[Query]]) -> Regression:
+    def refit(self, train: Nodes, folds: Sequence[Predictor[LabelledNodes]]) -> Regression:
         assert isinstance(folds[0], Regression)
         return self._regress(train, folds[0].C)
 
     def _regress(self, train: Nodes, C: float) -> Regression:
         size = max(5000, _MAX_REGRESSION_CELLS // len(train.targets.classes))
-        train = train.take(stratified_sample(train.targets, size))
+        train = train.take(stratified_sample(train.targets.strata(), size))
         features = getattr(train.inputs.graph, self.reads)[train.rows]
         # NumPy and SciPy each bring a BLAS, whose threads compete: 50 times slower on two cores.
         with (
@@ -89,8 +91,8 @@ class LabelPropagation:
 
     hops: int | None
 
-    def decision_function(self, inputs: Query) -> np.ndarray:
-        adjacency, known = inputs.graph.undirected(), inputs.known
+    def decision_function(self, known: LabelledNodes, rows: Rows | slice = slice(None)) -> np.ndarray:
+        adjacency = known.graph.undirected()
         operator = normalized_adjacency(adjacency)
         operator.data *= 1 - _RESTART
         seeds = label_seeds(known.targets)
@@ -99,8 +101,7 @@ class LabelPropagation:
         for _ in range(self.hops or _hops(adjacency)):
             spread, spare = multiply(operator, spread, torch.get_num_threads(), out=spare), spread
             spread[known.rows] += seeds
-        spread = inputs.select(spread)
-        shares, mass = spread[:, :-1], spread[:, -1:]
+        shares, mass = spread[rows, :-1], spread[rows, -1:]
         # Faint evidence leans on the classes' shares, and no class is ruled out.
         smoothing = 0.02 * mass + 1e-4
         probabilities = smoothing * known.targets.shares()
@@ -110,13 +111,16 @@ class LabelPropagation:
 
 
 @dataclass
-class PropagationEstimator(Estimator[Query, Classes]):
+class PropagationEstimator(Estimator[LabelledNodes, Classes]):
     """Label propagation, which has nothing to learn."""
 
     prior: float
 
-    def fit(self, train: Nodes, validation: Nodes) -> Fit[Query]:
-        return validated(LabelPropagation(_hops(train.inputs.graph.undirected())), train, validation)
+    def fit(self, train: Nodes, validation: Nodes) -> Fit[LabelledNodes]:
+        member = LabelPropagation(_hops(train.inputs.graph.undirected()))
+        if not len(validation):
+            return Fit(member, np.empty((0, len(train.targets.classes)), np.float32))
+        return Fit(member, member.decision_function(visible(train), validation.rows))
 
 
 def as_logits(probabilities: np.ndarray, targets: Classes) -> np.ndarray:
@@ -139,9 +143,8 @@ def _logistic(features: Matrix, targets: Classes, C: float) -> LinearModel:
     if not isinstance(targets, Multilabel):
         return LinearModel.from_sklearn(model.fit(features, targets.values), intercepts)
     coefficients = np.zeros((features.shape[1], len(intercepts)), np.float32)
-    for column in np.flatnonzero(
-        targets.counts() % len(targets)
-    ):  # Classes that some nodes have, but not all.
+    counts = targets.counts()
+    for column in np.flatnonzero((counts > 0) & (counts < len(targets))):
         model.fit(features, targets.values[:, column])
         coefficients[:, column], intercepts[column] = model.coef_[0], model.intercept_[0]
     return LinearModel(coefficients, intercepts)

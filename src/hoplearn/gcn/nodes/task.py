@@ -15,11 +15,10 @@ from hoplearn.evaluation.stack import Estimator, fit_stack
 from hoplearn.evaluation.targets import Classes, decide
 from hoplearn.evaluation.task import Task
 from hoplearn.gcn.devices import running
-from hoplearn.gcn.nodes.classifier import NodeClassifier
+from hoplearn.gcn.nodes.classifier import NodeClassifier, threshold_of
 from hoplearn.gcn.nodes.dataset import LabelledNodes
 from hoplearn.gcn.nodes.labels import LabelsLike
 from hoplearn.gcn.nodes.simple import PropagationEstimator, RegressionEstimator
-from hoplearn.gcn.nodes.stacking import Query, examples_of, threshold_of, validation_folds
 
 # With this many labels, those that validate are not missed, and scoring needs no refit before it.
 _PLENTY = 5000
@@ -55,9 +54,7 @@ class NodeTask(Task[NodeClassifier, LabelledNodes]):
         if fitted and validation is not None:
             note("The validation labels are not scored.")
         if fitted:
-            return LabelledNodes.for_scoring(
-                model.graph_, model.labels_.targets, graph, labels, features, split
-            )
+            return model.known_labels().for_scoring(graph, labels, features, split)
         return LabelledNodes.for_training(graph, labels, features, validation, split)
 
     def split(self, data: LabelledNodes) -> list[Split]:
@@ -77,28 +74,25 @@ class NodeTask(Task[NodeClassifier, LabelledNodes]):
         return model.refitted(data)
 
     def predict(self, model: NodeClassifier, test: LabelledNodes) -> Predictions:
-        def answer(probabilities: np.ndarray, threshold: float) -> np.ndarray:
-            aligned = test.targets.align(probabilities, model.classes_)
-            return decide(aligned, threshold) if model.multilabel_ else aligned
-
         if _is_own_graph(model, test):
             test = replace(test, graph=model.graph_)
-        baselines = {"majority": answer(np.tile(model.labels_.targets.shares(), (len(test), 1)), 0.5)}
+        majority = np.tile(model.known_labels().targets.shares(), (len(test), 1))
         regression = "spectral embedding" if model.graph_.encoder is None else "features alone"
-        baselines[regression] = answer(*_baseline(RegressionEstimator(1, "features"), model, test))
-        baselines["label propagation"] = answer(*_baseline(PropagationEstimator(1), model, test))
-        own = answer(model.probabilities_in(test.graph, test.rows), model.threshold_)
+        baselines = {
+            "majority": _answer(model, test, majority, 0.5),
+            regression: _baseline(RegressionEstimator(1, "features"), model, test),
+            "label propagation": _baseline(PropagationEstimator(1), model, test),
+        }
+        own = _answer(model, test, model.probabilities_in(test.graph)[test.rows], model.threshold_)
         return Predictions(test.targets.values, own, baselines)
 
     def score(
         self, model: NodeClassifier, test: LabelledNodes, predictions: Predictions, title: str
     ) -> Report:
         report = compare_classes(title, predictions, test.targets, model.classes_)
-        report.details |= {
-            "training_nodes": len(model.labels_.rows),
-            "test_nodes": len(test),
-            "weights": model.weights_,
-        }
+        report.details.update(
+            training_nodes=len(model.row_keys_), test_nodes=len(test), weights=model.weights_
+        )
         nodes = test.graph.nodes[test.rows] if _is_own_graph(model, test) else None
         return NodeComparison(**vars(report), nodes=nodes)
 
@@ -110,14 +104,20 @@ def _is_own_graph(model: NodeClassifier, data: LabelledNodes) -> bool:
 
 
 def _baseline(
-    estimator: Estimator[Query, Classes], model: NodeClassifier, test: LabelledNodes
-) -> tuple[np.ndarray, float]:
-    """Return a baseline's answers and threshold. It gets the model's labels, and a fold for its settings."""
+    estimator: Estimator[LabelledNodes, Classes], model: NodeClassifier, test: LabelledNodes
+) -> np.ndarray:
+    """Return a baseline's answers. It too takes its settings from the validation labels or a fold."""
     has_settings = model.multilabel_ or isinstance(estimator, RegressionEstimator)
-    folds = validation_folds(model.labels_, seed=0)[:1] if has_settings else []
-    with running(n_jobs=model.n_jobs) as device:
-        fit = fit_stack({"baseline": estimator}, examples_of(model.graph_, model.labels_, device), folds)
-        logits = fit.stack.decision_function(
-            Query(test.graph, model.labels_in(test.graph), device, test.rows)
-        )
-    return model.labels_.targets.link(logits), threshold_of(fit)
+    labels = model.known_labels(validation=has_settings)
+    folds = labels.folds(0, model.n_validation_)[:1] if has_settings else []
+    with running(n_jobs=model.n_jobs):
+        fit = fit_stack({"baseline": estimator}, labels.examples(), folds, refit=not model.n_validation_)
+        logits = fit.stack.decision_function(model.known_labels().moved_to(test.graph))[test.rows]
+    return _answer(model, test, labels.targets.link(logits), threshold_of(fit))
+
+
+def _answer(
+    model: NodeClassifier, test: LabelledNodes, probabilities: np.ndarray, threshold: float
+) -> np.ndarray:
+    aligned = test.targets.align(probabilities, model.classes_)
+    return decide(aligned, threshold) if model.multilabel_ else aligned
