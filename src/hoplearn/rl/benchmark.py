@@ -122,7 +122,7 @@ class Benchmark(Dataset, Generic[E]):
         """Return the rows to learn from and to score. An agent plays its own episodes, so none are lost."""
         return Split(self.rows, self.rows)
 
-    def rules(self, optimum: Solution | None) -> dict[str, Policy]:
+    def rules(self) -> dict[str, Policy]:
         """Return the simple rules that practitioners use here, by name."""
         return {}
 
@@ -136,7 +136,7 @@ class Benchmark(Dataset, Generic[E]):
         compiled = as_compiled(self.env)
         model = None if compiled is None else compiled.model()
         optimum = None if model is None else solve(model, getattr(agent, "discount_", None))
-        policies: dict[str, Policy | None] = {**self.rules(optimum)}
+        policies: dict[str, Policy | None] = {**self.rules()}
         if compiled is not None and optimum is not None:
             policies[self.optimum_name] = TablePolicy.from_actions(compiled, optimum.policy)
         baselines = {name: self.play(policy) for name, policy in (policies | {"random": None}).items()}

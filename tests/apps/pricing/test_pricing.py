@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import hoplearn as hl
+from hoplearn.apps.pricing.benchmark import PricingBenchmark
 from hoplearn.apps.pricing.environment import Pricing
 
 
@@ -19,6 +20,14 @@ def test_pricing_is_learned_and_beats_the_best_fixed_price():
     assert report.baselines["optimal policy"]["mean_revenue"] == pytest.approx(
         report.details["optimal_value"], 0.01
     )
+
+
+@pytest.mark.parametrize("options", [{}, {"stock": 5, "periods": 3}, {"stock": 90, "salvage": 4}])
+def test_the_best_fixed_price_is_the_models(options):
+    env = Pricing(**options)
+    optimum, (name,) = hl.solve(env), PricingBenchmark.on(env, None, 1).rules()
+    gaps = [optimum.gap(np.full(len(optimum.policy), action)) for action in range(env.n_actions)]
+    assert name == f"best fixed price of {env.prices[np.argmin(gaps)]:g}"
 
 
 @pytest.mark.parametrize("curve", [lambda p: 60 * np.exp(-p / 5), lambda p: 900 / p**2, lambda p: 42 - 2 * p])

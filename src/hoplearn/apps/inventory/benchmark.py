@@ -8,7 +8,6 @@ from hoplearn.evaluation.metrics import Metric
 from hoplearn.rl.backtest import Backtest
 from hoplearn.rl.benchmark import AgentReport, metric_of, records
 from hoplearn.rl.rollout import Policy, TablePolicy, rollout
-from hoplearn.rl.solvers import Solution
 
 _COARSE_LEVELS = 50
 # A note says so if the whole history calls for this many times the capacity that its earlier part did.
@@ -21,7 +20,7 @@ class InventoryBacktest(Backtest[Inventory]):
     chart = "charts.business:inventory_chart"
     optimum_name = "optimal policy of the model"
 
-    def rules(self, optimum: Solution | None) -> dict[str, Policy]:
+    def rules(self) -> dict[str, Policy]:
         """Return the (s, S) rule (Scarf, 1960) that was cheapest on the earlier part of the history.
 
         At or below the reorder point s, it orders up to the base stock S.

@@ -8,7 +8,6 @@ from hoplearn.evaluation.metrics import Metric
 from hoplearn.rl.backtest import Backtest
 from hoplearn.rl.benchmark import AgentReport, metric_of, records, verdict
 from hoplearn.rl.rollout import Policy, TablePolicy, rollout
-from hoplearn.rl.solvers import Solution
 from hoplearn.rl.training import standard_error
 
 _TRADING_DAYS = 252
@@ -19,7 +18,7 @@ class TradingBacktest(Backtest[Trading]):
 
     chart = "charts.business:trading_chart"
 
-    def rules(self, optimum: Solution | None) -> dict[str, Policy]:
+    def rules(self) -> dict[str, Policy]:
         always_long = np.ones(self.problem.discretizer().n_states, int)
         return {"buy and hold": TablePolicy.from_actions(self.problem, always_long)}
 
