@@ -152,9 +152,8 @@ class _Subspace:
     def whiten(self) -> None:
         """Remove the constant mode, and make the columns orthonormal under the nodes' weights."""
         mean = sum(self._by_rows(lambda rows: self._weights[rows].T @ self.vectors[rows]))
-        self._by_rows(
-            lambda rows: np.subtract(self.vectors[rows], mean, self.vectors[rows], where=self._joined[rows])
-        )
+        self._by_rows(lambda rows: np.subtract(self.vectors[rows], mean, self.vectors[rows]))
+        self.vectors[~self._joined[:, 0]] = 0
         variances, axes = np.linalg.eigh(self._covariance(self.vectors, self.vectors))
         real = variances > max(1e-6 * variances[-1], 1e-20)  # A small graph has fewer modes than columns.
         self._lost = ~real
