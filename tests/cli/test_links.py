@@ -56,3 +56,12 @@ def test_a_column_that_marks_a_split_is_reported_as_unused(cli, tmp_path):
     trained = cli("train", "links", "a.csv", "--epochs", 1, "-o", "links.hop", "--json").json
     assert "a.csv: columns not used: 'split'." in trained["notes"]
     assert "was trained on all" in cli("evaluate", "links.hop", "a.csv", "--json").json["notes"][-1]
+
+
+def test_the_ids_of_the_features_can_be_named(cli, tmp_path):
+    features = write_network(tmp_path)[2]
+    features.assign(who=features.index).to_csv("named.csv", index=False)
+    options = "--features", "named.csv", "--features-node"
+    assert cli("train", "links", "edges.csv", *options, "who", "--epochs", 1, "-o", "links.hop").status == 0
+    assert len(table(cli("predict", "links.hop", *options, "who", "--node", "n3", "-k", 2))) == 2
+    assert "nobody" in cli("embed", "edges.csv", "--method", "gcn", *options, "nobody").err

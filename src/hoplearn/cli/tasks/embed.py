@@ -35,11 +35,14 @@ class _Features:
     ----------
     features
         gcn: a table of node features.
+    features_node
+        The column of ids in --features, by name or number.
     attribute
         gcn: use this node attribute as a feature. May be repeated.
     """
 
     features: str | None = None
+    features_node: str | None = None
     attribute: list[str] | None = None
     reading: GraphReading = field(default_factory=GraphReading)
 
@@ -49,7 +52,9 @@ class _Features:
             raise InputError("Only --method gcn uses node features.")
         encoder = getattr(model, "encoder_", None)
         fitted = None if encoder is None else encoder.inputs
-        return read_node_features(network, self.features, self.attribute, self.reading, fitted=fitted)
+        return read_node_features(
+            network, self.features, self.attribute, self.reading, fitted=fitted, node=self.features_node
+        )
 
 
 @dataclass

@@ -45,6 +45,8 @@ class Train(_Reading, commands.Train):
         A graph file, "-" for standard input, or a name such as karate.
     features
         A table of node features, or a matrix (mtx, npz, npy) for the ids 0 to n-1.
+    features_node
+        The column of ids in --features, by name or number.
     attribute
         Use this node attribute as a feature. May be repeated.
     model
@@ -59,6 +61,7 @@ class Train(_Reading, commands.Train):
     graph: Input
     _: KW_ONLY
     features: str | None = None
+    features_node: str | None = None
     attribute: list[str] | None = None
     model: Literal["pairs", "gcn"] = "pairs"
     epochs: int | None = None
@@ -68,7 +71,9 @@ class Train(_Reading, commands.Train):
 
     def read(self, model: "hl.LinkPredictor", task: "LinkTask") -> "Edges":
         network = self.reading.graph(self.graph)
-        features = read_node_features(network, self.features, self.attribute, self.reading)
+        features = read_node_features(
+            network, self.features, self.attribute, self.reading, node=self.features_node
+        )
         return task.dataset(model, network, features)
 
 
@@ -107,6 +112,8 @@ class Predict(_Reading, commands.Predict):
         A changed or larger graph. Default: the one that the model was trained on.
     features
         Features of new or changed nodes.
+    features_node
+        The column of ids in --features, by name or number.
     attribute
         Use this node attribute of --graph as a feature. May be repeated.
     """
@@ -118,6 +125,7 @@ class Predict(_Reading, commands.Predict):
     k: Annotated[int, Parameter(name=("-k", "--top"))] = 10
     graph: str | None = None
     features: str | None = None
+    features_node: str | None = None
     attribute: list[str] | None = None
 
     def answer(self, model: "hl.LinkPredictor") -> Answers:
@@ -127,7 +135,9 @@ class Predict(_Reading, commands.Predict):
             raise InputError("Give only one of a file of pairs, --node and --nodes.")
         reading = self.reading
         network = None if self.graph is None else reading.graph(self.graph, side=True, columns=model.columns_)
-        features = read_node_features(network, self.features, self.attribute, reading, fitted=model.inputs_)
+        features = read_node_features(
+            network, self.features, self.attribute, reading, fitted=model.inputs_, node=self.features_node
+        )
         if self.pairs is not None:
             rows = self._read_pairs(self.pairs, model)
             rows["score"] = model.decision_function(rows, network, features)
