@@ -118,6 +118,7 @@ def test_a_class_of_test_nodes_alone_is_no_class_of_the_model():
 def test_evaluation_leaves_out_what_was_trained_on_but_not_a_graph_numbered_alike(model):
     alone, with_graph = hl.evaluate(model, LABELS), hl.evaluate(model, GRAPH, LABELS, FEATURES)
     assert alone.details["test_nodes"] == 210
+    assert any("validation labels" in note and note.endswith(": 60.") for note in alone.notes)
     assert (alone.metrics, alone.baselines) == (with_graph.metrics, with_graph.baselines)
     assert "too good" in hl.evaluate(model, TRAINING).notes[0]
     assert hl.evaluate(model, *network(seed=1)).details["trained_on_rows"] == 0

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import partial
 from os.path import isfile, lexists, realpath
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -206,11 +207,11 @@ class Predict(_Features, commands.Predict):
 
         graph = None if self.graph is None else self.reading.graph(self.graph, columns=model.columns_)
         features = self._features(graph, model)
-        ids, known = None, model.nodes_ if graph is None else graph.nodes
-        if self.nodes is not None:
-            ids = read_ids(self.nodes, known, **self.reading.side_options())
-        elif not self.every_node and not len(ids := model.unlabelled(graph, features)):
+        known = model.nodes_ if graph is None else graph.nodes
+        ids = None if self.nodes is None else read_ids(self.nodes, known, **self.reading.side_options())
+        predict = partial(model.predictions, ids, graph, features, every_class=self.probabilities)
+        rows = predict(labelled=self.every_node or ids is not None)
+        if rows.empty and ids is None:
             note("Every node has a label, so all are classified.")
-            ids = None
-        rows = model.predictions(ids, graph, features, every_class=self.probabilities)
+            rows = predict()
         return Answers(rows, chart("classification:predictions_chart", rows))

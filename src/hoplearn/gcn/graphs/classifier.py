@@ -36,6 +36,7 @@ class GraphClassifier(ClassifierMixin, Model):
     Every column of a graph's ``node_data`` is a feature; one named "label" is a category. The default is a
     stack of a GraphSAGE network (Hamilton, Ying and Leskovec, 2017) and kernel ridge regression over pooled,
     untrained convolutions, which needs fewer examples. Both also see degrees and the sizes of rings.
+    The kernel does the work on hundreds of graphs, and the network on thousands (docs/performance.md).
 
     Parameters
     ----------

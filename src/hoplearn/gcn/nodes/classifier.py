@@ -216,14 +216,19 @@ class NodeClassifier(Model):
         graph: object = None,
         features: FeaturesLike | None = None,
         every_class: bool = False,
+        labelled: bool = True,
     ) -> pd.DataFrame:
         """Return a table of ``id``, ``class`` and ``probability``, with a row for each class predicted.
 
-        `every_class` adds a column ``probability_CLASS`` for each class.
+        `every_class` adds a column ``probability_CLASS`` for each class. Without `labelled`, the nodes
+        that the model learned from are left out.
         """
         joined = self._graph(graph, features)
-        probabilities = self.probabilities_in(joined)[_rows(joined, nodes)]
-        ids = joined.given_nodes if nodes is None else as_ids(nodes)
+        ids, places = joined.given_nodes if nodes is None else as_ids(nodes), _rows(joined, nodes)
+        if not labelled:
+            kept = self._is_unlabelled(joined, places)
+            ids, places = ids[kept], places[kept]
+        probabilities = self.probabilities_in(joined)[places]
         rows, columns = np.nonzero(decide(probabilities, self.threshold_ if self.multilabel_ else np.inf))
         table = pd.DataFrame(
             {"id": ids[rows], "class": self.classes_[columns], "probability": probabilities[rows, columns]}
@@ -235,7 +240,7 @@ class NodeClassifier(Model):
     def unlabelled(self, graph: object = None, features: FeaturesLike | None = None) -> pd.Index:
         """Return the ids of the nodes whose labels the model has not learned from."""
         joined = self._graph(graph, features)
-        return joined.given_nodes[~np.isin(joined.positions, self.known_labels().moved_to(joined).rows)]
+        return joined.given_nodes[self._is_unlabelled(joined, joined.positions)]
 
     def known_labels(self, validation: bool = False) -> LabelledNodes:
         """Return the labels that the model learned from and, if asked, then those that validated it."""
@@ -311,6 +316,9 @@ class NodeClassifier(Model):
     def _graph(self, graph: object = None, features: FeaturesLike | None = None) -> AttributedGraph:
         self._check_fitted()
         return self.graph_.changed(graph, features)
+
+    def _is_unlabelled(self, graph: AttributedGraph, rows: Rows) -> np.ndarray:
+        return ~np.isin(rows, self.known_labels().moved_to(graph).rows)
 
     def _main_score(self, probabilities: np.ndarray, truth: Classes) -> float:
         predicted = decide(probabilities, self.threshold_) if self.multilabel_ else probabilities

@@ -10,6 +10,7 @@ from hoplearn.core.notes import note
 from hoplearn.core.report import Predictions, Report
 from hoplearn.evaluation.comparison import ClassComparison, compare_classes
 from hoplearn.evaluation.features import FeaturesLike
+from hoplearn.evaluation.keys import is_known
 from hoplearn.evaluation.splits import Split, stratified_folds
 from hoplearn.evaluation.stack import Estimator, fit_stack
 from hoplearn.evaluation.targets import Classes, decide
@@ -76,6 +77,9 @@ class NodeTask(Task[NodeClassifier, LabelledNodes]):
     def predict(self, model: NodeClassifier, test: LabelledNodes) -> Predictions:
         if _is_own_graph(model, test):
             test = replace(test, graph=model.graph_)
+        validation = model.known_labels(validation=True).take(np.arange(-model.n_validation_, 0))
+        if n_used := is_known(test.keys(), validation.keys()).sum():
+            note(f"Scored nodes that were validation labels, and so may score a little higher: {n_used:,}.")
         majority = np.tile(model.known_labels().targets.shares(), (len(test), 1))
         regression = "spectral embedding" if model.graph_.encoder is None else "features alone"
         baselines = {
