@@ -122,10 +122,10 @@ class LabelledNodes(Dataset):
         found = {"classes": copies_of(self.targets, marks != "test"), "split": _split_words(table)}
         if self.marks is not None:
             found["split"] += copies_of(encode_labels(marks, len(self)), np.ones(len(self), bool))
-        named = isinstance(table, pd.DataFrame)
+        names = pd.Series(table.columns) if isinstance(table, pd.DataFrame) else pd.Series()
         for what, columns in found.items():
-            if names := {table.columns[at] if named else f"column {at + 1}" for at in columns}:
-                note(f"Features not used, as they are a copy of the {what}: {examples(sorted(names), 8)}.")
+            if copies := sorted({names.get(at, f"column {at + 1}") for at in columns}):
+                note(f"Features not used, as they are a copy of the {what}: {examples(copies, 8)}.")
         return [*found["classes"], *found["split"]]
 
 
