@@ -121,16 +121,16 @@ class RatingCompleter(RegressorMixin, Model):
             check_count(name, getattr(self, name), at_most=1024)
         check_settings(self)
         data.check_size(MIN_PAIRS)
-        seed, values = shared_seed(self.random_state), data.targets.values
+        seed, threads = shared_seed(self.random_state), resolve_jobs(self.n_jobs)
+        values = np.sort(data.targets.values)  # Or rounding would depend on the order of the rows.
         self.users_ = matrices.sorted_ids(data.user_ids[pd.unique(data.users)], data.user_graph)
         self.items_ = matrices.sorted_ids(data.item_ids[pd.unique(data.items)], data.item_graph)
         self.range_, self.columns_ = (float(values.min()), float(values.max())), data.columns
-        self.standardizer_ = Standardizer.fit(np.sort(values)[:, None])  # Sorted, or rounding would vary.
+        self.standardizer_ = Standardizer.fit(values[:, None])
         ratings = self._rating_matrix(data)
         needed = 150 * len(data) + 40 * self.n_components * sum(ratings.shape)
         needed += 32 * self.n_neighbors * len(self.items_)
         require_memory(needed, "Training on these ratings", "Lower n_components or n_neighbors.")
-        threads = resolve_jobs(self.n_jobs)
         sides = (data.user_graph, self.users_), (data.item_graph, self.items_)
         edges = [matrices.edge_matrix(graph, ids) for graph, ids in sides]
         # BLAS's own threads would spin beside ours, and make sums depend on their number.
@@ -145,9 +145,7 @@ class RatingCompleter(RegressorMixin, Model):
                 hidden, any(side.nnz for side in edges), self.hidden, self.epochs, device, self.verbose
             )
             self.features_ = fitter.fit(ratings)
-        self.validation_score_ = -float(
-            np.sqrt(np.mean(errors[hidden.typical] ** 2)) * np.std(np.sort(values))
-        )
+        self.validation_score_ = -float(np.sqrt(np.mean(errors[hidden.typical] ** 2)) * values.std())
         return self
 
     def summary(self) -> dict[str, object]:

@@ -105,16 +105,14 @@ class Train(_Series, commands.Train):
 
     def estimator(self) -> "hl.TrafficForecaster":
         names = ("horizon", "window", "period", "coverage", "distances", "missing", "epochs")
-        return configure(
-            hl.TrafficForecaster(), self.options, **{name: getattr(self, name) for name in names}
-        )
+        chosen = {name: getattr(self, name) for name in names}
+        return configure(hl.TrafficForecaster(), self.options, **chosen)
 
     def read(self, model: "hl.TrafficForecaster", task: "TrafficTask") -> "TimeSteps":
         history = self._read(self.readings, model)
-        roads = (
-            None if self.graph is None else self.reading.graph(self.graph, side=True, costs=model.distances)
-        )
-        return task.dataset(model, history, roads)
+        if self.graph is None:
+            return task.dataset(model, history)
+        return task.dataset(model, history, self.reading.graph(self.graph, side=True, costs=model.distances))
 
 
 @dataclass
