@@ -64,3 +64,17 @@ def test_the_others_make_up_for_a_member_too_small_to_keep():
     assert fit_weights(outputs, targets, {"large": 0.5, "small": 0.5}) == {
         "large": pytest.approx(1, abs=1e-3)
     }
+
+
+@pytest.mark.parametrize(("noise", "alone"), [(0, True), (3, False)])
+def test_a_simple_member_decides_alone_unless_the_stack_gets_more_rows_right(noise, alone):
+    # Without noise it picks the same classes as the true logits, and is only calibrated worse.
+    logits = np.sign(SIGNAL - SIGNAL.max(axis=1, keepdims=True)) * np.ptp(SIGNAL, axis=1, keepdims=True)
+    simple = SIGNAL + logits + noise * np.random.default_rng(1).normal(size=SIGNAL.shape)
+    examples, folds = (
+        Examples(None, np.arange(2000), TARGETS["multiclass"]),
+        stratified_folds(combine(range(2000)), None, 2, 0),
+    )
+    estimators = {"simple": Lookup(simple), "true": Lookup(SIGNAL)}
+    assert "true" in fit_stack(estimators, examples, folds).stack.weights
+    assert ("true" not in fit_stack(estimators, examples, folds, prefer=["simple"]).stack.weights) == alone

@@ -11,8 +11,9 @@ from scipy.optimize import minimize
 
 from hoplearn.core.packing import record
 from hoplearn.evaluation.dataset import Rows
+from hoplearn.evaluation.metrics import accuracy
 from hoplearn.evaluation.splits import Split
-from hoplearn.evaluation.targets import Targets
+from hoplearn.evaluation.targets import Multiclass, Targets
 
 Inputs = TypeVar("Inputs")
 Read = TypeVar("Read", contravariant=True)
@@ -24,6 +25,8 @@ _PRIOR_STRENGTH = 1.0
 _MIN_SHARE = 0.04
 # Where no member is of any use, the stack still ranks the classes, with probabilities that are nearly even.
 _MIN_WEIGHT = 0.01
+# A smaller gain in a row's loss may only be better calibration.
+_CLEAR_GAIN = 0.1
 
 
 @dataclass(frozen=True)
@@ -160,7 +163,7 @@ def fit_stack(
         Members to keep even without a weight.
     prefer
         Simple members. The first that the stack does not beat by the Bayesian information criterion
-        decides alone.
+        decides alone. For classes, a stack with a small gain must also get more rows right.
     run
         Runs jobs and returns their results in order: on threads or processes, if the estimators allow.
     """
@@ -214,8 +217,12 @@ def _simplest(
 ) -> dict[str, float]:
     for name in filter(outputs.__contains__, prefer):
         alone = fit_weights(outputs, targets, {name: 1.0})
-        gain = targets.loss(weighted_sum(outputs, alone)) - targets.loss(weighted_sum(outputs, weights))
+        stacked, single = weighted_sum(outputs, weights), weighted_sum(outputs, alone)
+        gain = targets.loss(single) - targets.loss(stacked)
         if len(targets) * gain <= len(weights.keys() - {name}) * np.log(len(targets)) / 2:
+            return alone
+        must_be_right = isinstance(targets, Multiclass) and gain < _CLEAR_GAIN
+        if must_be_right and accuracy(targets.values, stacked) <= accuracy(targets.values, single):
             return alone
     return weights
 
