@@ -9,7 +9,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import estimator_checks
 
 import hoplearn as hl
-from hoplearn.tasks import KINDS, resolve
+from hoplearn.core.names import resolve
+from hoplearn.tasks import KINDS
 from tests.apps.malware.made_up import traces
 from tests.apps.ratings.made_up import ratings
 from tests.apps.text.made_up import documents

@@ -11,8 +11,9 @@ import pandas as pd
 import pytest
 
 import hoplearn as hl
+from hoplearn.core.names import resolve
 from hoplearn.core.parallel import parallel_map
-from hoplearn.tasks import KINDS, resolve
+from hoplearn.tasks import KINDS
 
 GRAPH = nx.planted_partition_graph(8, 20, 0.5, 0.02, seed=0)
 GRID = {"n_components": [1, 2, 8, 0]}

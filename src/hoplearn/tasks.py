@@ -3,8 +3,7 @@
 Entries are names, so that a command imports only its own task. No name from a file is ever imported.
 """
 
-import pkgutil
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 
 class TaskEntry(NamedTuple):
@@ -99,8 +98,3 @@ KINDS = {
     "q-learning": KindEntry("rl.tabular:QLearning", "agent"),
     "dqn": KindEntry("rl.dqn:DQN", "agent"),
 }
-
-
-def resolve(name: str) -> Any:
-    """Import what an entry names."""
-    return pkgutil.resolve_name(f"hoplearn.{name}")

@@ -12,13 +12,14 @@ from hoplearn.core.errors import InputError
 from hoplearn.core.files import PathLike
 from hoplearn.core.model import Grid, Model
 from hoplearn.core.modelfile import FORMAT, read_model_file, read_version
+from hoplearn.core.names import resolve
 from hoplearn.core.notes import collect_notes
 from hoplearn.core.report import Report
 from hoplearn.evaluation import protocol
 from hoplearn.evaluation.task import M, Task
 from hoplearn.evaluation.tuning import Search, search_settings
 from hoplearn.loading import load_as
-from hoplearn.tasks import KINDS, TASKS, KindEntry, resolve
+from hoplearn.tasks import KINDS, TASKS, KindEntry
 
 
 def load(path: PathLike, **settings: object) -> Any:

@@ -9,8 +9,9 @@ import pandas as pd
 import pytest
 
 import hoplearn as hl
+from hoplearn.core.names import resolve
 from hoplearn.evaluation.protocol import run
-from hoplearn.tasks import TASKS, resolve
+from hoplearn.tasks import TASKS
 
 CASES = {
     name: case

@@ -6,15 +6,15 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import hoplearn as hl
-from hoplearn.envs import BUILT_IN
+from hoplearn.envs import REGISTERED
 from hoplearn.envs.record import EnvironmentRecord
 from hoplearn.envs.resolve import defaults_for, make_env
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("name", [name for name in BUILT_IN if name != "delivery"])
+@pytest.mark.parametrize("name", [name for name in REGISTERED if name != "delivery"])
 def test_registered_environments_pass_the_checker_and_are_rebuilt(name):
-    env = gym.make(f"hoplearn.envs:hoplearn/{BUILT_IN[name].partition(':')[2]}-v0")
+    env = gym.make(f"hoplearn.envs:hoplearn/{REGISTERED[name].partition(':')[2]}-v0")
     check_env(env.unwrapped)
     again = EnvironmentRecord.of(env).rebuild()
     assert np.array_equal(env.reset(seed=3)[0], again.reset(seed=3)[0])

@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 
 from hoplearn.charts.curves import line_chart, panels, score_bars
+from hoplearn.core.names import resolve
 from hoplearn.core.report import Report
-from hoplearn.envs.defaults import imported
 from hoplearn.rl.benchmark import AgentReport
 from hoplearn.rl.rollout import Policy
 
@@ -19,7 +19,7 @@ def report_chart(agent: Policy, report: Report) -> alt.TopLevelMixin:
     if isinstance(report, AgentReport):
         benchmark = report.benchmark
         if benchmark.chart is not None and len(benchmark.trained) <= 1:
-            return imported(benchmark.chart)(agent, report)
+            return resolve(benchmark.chart)(agent, report)
         if benchmark.trained:
             return learning_chart(report)
     return score_bars(report, next(iter(report.metrics)))

@@ -6,8 +6,8 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
+from hoplearn.core.names import resolve
 from hoplearn.envs.base import CompiledEnv
-from hoplearn.envs.defaults import imported
 from hoplearn.envs.maze import Maze
 from hoplearn.graph.layout import stress_layout
 from hoplearn.rl.policies import policy_frame
@@ -20,7 +20,7 @@ _SIDE = 520
 def solution_chart(env: CompiledEnv, solution: Solution) -> alt.TopLevelMixin:
     """Draw a solution in the way that suits its environment."""
     if env.defaults.solution_chart is not None:
-        return imported(env.defaults.solution_chart)(env, solution)
+        return resolve(env.defaults.solution_chart)(env, solution)
     return values_chart(policy_frame(env, solution.policy, solution.values))
 
 

@@ -14,8 +14,9 @@ from hoplearn.cli.options import Options, Output, TrainingOptions
 from hoplearn.cli.printing import draw, show_report, show_rows
 from hoplearn.cli.running import Command
 from hoplearn.cli.settings import open_model, save_model
+from hoplearn.core.names import resolve
 from hoplearn.core.notes import collect_notes
-from hoplearn.tasks import TASKS, resolve
+from hoplearn.tasks import TASKS
 
 if TYPE_CHECKING:
     import altair as alt

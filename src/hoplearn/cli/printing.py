@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from hoplearn.cli.options import Options
 from hoplearn.core.errors import InputError
+from hoplearn.core.names import resolve
 from hoplearn.core.notes import collect_notes
 from hoplearn.core.progress import announce, printable
-from hoplearn.tasks import resolve
 
 if TYPE_CHECKING:
     import altair as alt

@@ -1,9 +1,8 @@
 """What an environment tells an agent about how to learn on it."""
 
-import pkgutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 from hoplearn.core.packing import record
 from hoplearn.envs.discretizer import Discretizer
@@ -85,7 +84,7 @@ COMPILED_DQN = DQNConfig(min_episodes=32, confirming_episodes=128)
 class AgentDefaults:
     """All that agents need to know about one kind of environment, so that they never ask for its name.
 
-    Code from a higher layer is named as ``"package.module:name"`` within hoplearn, and `imported` on first
+    Code from a higher layer is named as ``"package.module:name"`` within hoplearn, and imported on first
     use. A table therefore never loads PyTorch.
     """
 
@@ -102,13 +101,10 @@ class AgentDefaults:
     observer: str | None = None
     #: False where validation scores are not returns, so that a ``target_return`` would mislead.
     takes_target: bool = True
+    #: True where the user's data may describe any problem, so that an agent can act in that problem too.
+    describes_others: bool = False
     scoring_episodes: int = 100
     #: Names a `hoplearn.rl.benchmark.Benchmark`, which brings baselines and a report of its own.
     scoring: str | None = None
     #: Names a function of the environment and its exact solution, which returns a chart.
     solution_chart: str | None = None
-
-
-def imported(name: str) -> Any:
-    """Return what a name in `AgentDefaults` or in the registry stands for."""
-    return pkgutil.resolve_name(f"hoplearn.{name}")

@@ -21,7 +21,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
+from numba import typeof, types
 from numba.experimental import structref
 
 from hoplearn.core.compiled import kernel
@@ -75,6 +75,11 @@ def _gather(reset: Any, step: Any, observe: Any, discretize: Any) -> Any:
 
 @cache
 def bind(functions: Functions) -> Kernels:
-    """Return compiled functions in the form that compiled loops take."""
+    """Return compiled functions in a form that is cheap to pass to a loop."""
+    return call_with(_gather, functions)
+
+
+def call_with(loop: Any, functions: Functions, *arguments: object) -> Any:
+    """Call a kernel whose first four arguments are an environment's compiled functions."""
     # Without the explicit signature, Numba would specialise on each function, in every process.
-    return _gather.compile(tuple(_SIGNATURES.values()))(*functions)  # type: ignore[attr-defined]
+    return loop.compile((*_SIGNATURES.values(), *map(typeof, arguments)))(*functions, *arguments)

@@ -128,7 +128,8 @@ class EnvironmentRecord:
     def _check_suits(self, env: gym.Env) -> gym.Env:
         given = EnvironmentRecord.of(env)
         # An MDP may describe another environment, so only two known ones of one sort are compared closely.
-        known = "user" not in (self.origin, given.origin) and (self.name == "mdp") == (given.name == "mdp")
+        same_sort = self.defaults.describes_others == given.defaults.describes_others
+        known = same_sort and "user" not in (self.origin, given.origin)
         any_size = self.observation_space.type == given.observation_space.type == "Graph"
         if (self._spaces() != given._spaces() and not any_size) or (
             known and self.class_name != given.class_name

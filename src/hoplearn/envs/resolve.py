@@ -10,10 +10,11 @@ import gymnasium as gym
 import numpy as np
 
 from hoplearn.core.errors import InputError
+from hoplearn.core.names import resolve
 from hoplearn.envs import BUILT_IN
 from hoplearn.envs.adapter import GymAdapter
 from hoplearn.envs.base import BuiltInEnv, CompiledEnv
-from hoplearn.envs.defaults import COMPILED_DQN, AgentDefaults, DQNConfig, imported
+from hoplearn.envs.defaults import COMPILED_DQN, AgentDefaults, DQNConfig
 from hoplearn.envs.discretizer import MAX_TABLE_VALUES
 from hoplearn.envs.mdp import MDP
 from hoplearn.envs.simulator import Simulator
@@ -21,7 +22,6 @@ from hoplearn.envs.spaces import bounds
 from hoplearn.envs.table import TableEnv
 from hoplearn.envs.wrappers import env_name, has_table, is_plain, published_table, time_limit
 
-NAMES = (*BUILT_IN, "mdp")
 _GRAPH_DQN = DQNConfig(steps=200_000, hidden=48, batch_size=64, updates_per_step=(1 / 16, 1 / 16))
 
 
@@ -38,14 +38,14 @@ def make_env(env: Any, **options: Any) -> gym.Env:
     if isinstance(env, gym.vector.VectorEnv):
         env = _one_of(env)
     if isinstance(env, MDP):
-        env = _construct(TableEnv, "mdp", {"data": env, **options})
+        env = _construct(TableEnv, {"data": env, **options})
     elif isinstance(env, str) and (built_in := built_in_class(env)):
-        env = _construct(built_in, env, options)
+        env = _construct(built_in, options)
     elif isinstance(env, str | gym.envs.registration.EnvSpec):
         env = _from_registry(env, options)
     elif not isinstance(env, gym.Env):
         raise InputError(
-            f"Expected a built-in name ({', '.join(NAMES)}), a Gymnasium id, a gym.Env or an MDP, "
+            f"Expected a built-in name ({', '.join(BUILT_IN)}), a Gymnasium id, a gym.Env or an MDP, "
             f"not a {type(env).__name__}."
         )
     elif options:
@@ -62,9 +62,7 @@ def make_env(env: Any, **options: Any) -> gym.Env:
 
 def built_in_class(name: str) -> type[BuiltInEnv] | None:
     """Return the class behind a built-in name, or None for any other name."""
-    if name == "mdp":
-        return TableEnv
-    return imported(BUILT_IN[name]) if name in BUILT_IN else None
+    return resolve(BUILT_IN[name]) if name in BUILT_IN else None
 
 
 def is_built_in(env: gym.Env) -> bool:
@@ -127,7 +125,7 @@ def _one_of(batch: gym.vector.VectorEnv) -> Any:
     raise InputError("This vector environment cannot be taken apart. Pass a single environment or its id.")
 
 
-def _construct(built_in: type[BuiltInEnv], name: str, options: dict[str, Any]) -> gym.Env:
+def _construct(built_in: type[BuiltInEnv], options: dict[str, Any]) -> gym.Env:
     parameters = inspect.signature(built_in).parameters
     known = [key for key, parameter in parameters.items() if parameter.kind != parameter.VAR_KEYWORD]
     unknown = options.keys() - {*known, *built_in.reader_options}
@@ -137,7 +135,7 @@ def _construct(built_in: type[BuiltInEnv], name: str, options: dict[str, Any]) -
         unknown -= ReadOptions.__annotations__.keys()
     for option in sorted(unknown):
         takes = ", ".join(key for key in known if key != "render_mode") or "none"
-        raise InputError(f"{name} has no option {option!r}. Its options: {takes}.")
+        raise InputError(f"{built_in.name} has no option {option!r}. Its options: {takes}.")
     return built_in(**options)
 
 
@@ -147,8 +145,8 @@ def _from_registry(name: Any, options: dict[str, Any]) -> gym.Env:
     except (gym.error.Error, ImportError, TypeError, ValueError, LookupError, OSError) as error:
         if isinstance(error, InputError):
             raise
-        near = difflib.get_close_matches(str(name).lower(), NAMES, n=1)
-        hint = f"Did you mean {near[0]!r}?" if near else f"The built-in names are {', '.join(NAMES)}."
+        near = difflib.get_close_matches(str(name).lower(), BUILT_IN, n=1)
+        hint = f"Did you mean {near[0]!r}?" if near else f"The built-in names are {', '.join(BUILT_IN)}."
         hint = hint if isinstance(error, gym.error.UnregisteredEnv) else ""
         cause = str(error).split("\n")[0].rstrip(". ")
         if isinstance(error, KeyError):

@@ -10,6 +10,7 @@ from hoplearn.core.compiled import kernel, lean_kernel
 from hoplearn.core.memory import require_memory
 from hoplearn.core.streams import random_uniform
 from hoplearn.envs.base import CompiledEnv
+from hoplearn.envs.defaults import AgentDefaults
 from hoplearn.envs.kernels import Functions, Outcome
 from hoplearn.envs.mdp import MDP
 from hoplearn.envs.transitions import ROLES, read_transitions
@@ -83,6 +84,7 @@ class TableEnv(CompiledEnv):
     """
 
     name = "mdp"
+    defaults = AgentDefaults(describes_others=True)
     reader_options: ClassVar[tuple[str, ...]] = ("goal", "start", *ROLES)
     functions = Functions(_reset, _step, _observe, _discretize)
 

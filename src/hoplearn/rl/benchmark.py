@@ -14,9 +14,9 @@ import pandas as pd
 
 from hoplearn.core.errors import InputError
 from hoplearn.core.files import PathLike
+from hoplearn.core.names import resolve
 from hoplearn.core.report import Predictions
 from hoplearn.envs.base import CompiledEnv
-from hoplearn.envs.defaults import imported
 from hoplearn.envs.resolve import as_compiled, defaults_for, is_built_in, simulator_for
 from hoplearn.envs.wrappers import env_name
 from hoplearn.evaluation.comparison import Comparison, compare
@@ -221,7 +221,7 @@ def benchmark_of(subject: object) -> type[Benchmark]:
         name = subject.environment_.defaults.scoring
     elif isinstance(subject, gym.Env) and is_built_in(subject):
         name = defaults_for(subject).scoring
-    return Benchmark if name is None else imported(name)
+    return Benchmark if name is None else resolve(name)
 
 
 def records(**fields: np.ndarray) -> np.ndarray:

@@ -16,7 +16,8 @@ from hoplearn.cli.printing import chart, draw, show_facts, show_report, show_row
 from hoplearn.cli.reading import GraphReading
 from hoplearn.cli.settings import configure, save_model
 from hoplearn.core.errors import InputError, check_choice
-from hoplearn.tasks import KINDS, resolve
+from hoplearn.core.names import resolve
+from hoplearn.tasks import KINDS
 
 if TYPE_CHECKING:
     import pandas as pd

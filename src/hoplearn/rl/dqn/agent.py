@@ -15,9 +15,10 @@ from torch import nn
 from hoplearn.core.errors import InputError, check_count, check_number
 from hoplearn.core.files import PathLike
 from hoplearn.core.model import Model
+from hoplearn.core.names import resolve
 from hoplearn.core.notes import note
 from hoplearn.core.seeds import RandomState
-from hoplearn.envs.defaults import DQNConfig, imported
+from hoplearn.envs.defaults import DQNConfig
 from hoplearn.envs.record import EnvironmentRecord
 from hoplearn.envs.resolve import defaults_for
 from hoplearn.gcn.devices import resolve_device, running
@@ -265,5 +266,5 @@ class DQN(Agent[Weights, DQNState]):
 
 def _observer_class(environment: EnvironmentRecord) -> type[Observer]:
     if name := environment.defaults.observer:
-        return imported(name)
+        return resolve(name)
     return GraphObserver if environment.observation_space.type == "Graph" else Observer

@@ -11,6 +11,7 @@ import numpy as np
 from hoplearn.core.compiled import kernel, lean_kernel
 from hoplearn.core.streams import random_below
 from hoplearn.envs.base import CompiledEnv
+from hoplearn.envs.kernels import call_with
 from hoplearn.envs.simulator import Simulator
 from hoplearn.rl.updates import double_q_target, epsilon_greedy, q_learning_target, sarsa_target
 
@@ -147,11 +148,8 @@ def _learn(reset: Any, step: Any, observe: Any, discretize: Any, job: Any) -> Cu
             if settings.algorithm == SARSA:
                 next_action = choose(values, visits, next_index, mask, exploration_rng, exploration, scratch)
         if settings.backward:
-            trajectory[length, 0], trajectory[length, 1], trajectory[length, 2] = (
-                state_index,
-                action,
-                shaped_reward,
-            )
+            trajectory[length, 0], trajectory[length, 1] = state_index, action
+            trajectory[length, 2] = shaped_reward
         else:
             transition = state_index, action, shaped_reward, next_index, next_action, terminated
             update(values, visits, transition, mask, exploration_rng, rule)
@@ -160,21 +158,12 @@ def _learn(reset: Any, step: Any, observe: Any, discretize: Any, job: Any) -> Cu
 
         if terminated or truncated or length >= settings.episode_limit:
             for at in range(length - 1 if settings.backward else -1, -1, -1):
-                earlier, taken, shaped_reward = (
-                    int(trajectory[at, 0]),
-                    int(trajectory[at, 1]),
-                    trajectory[at, 2],
-                )
-                transition = earlier, taken, shaped_reward, next_index, next_action, terminated
+                earlier, taken = int(trajectory[at, 0]), int(trajectory[at, 1])
+                transition = earlier, taken, trajectory[at, 2], next_index, next_action, terminated
                 update(values, visits, transition, mask, exploration_rng, rule)
                 next_index, next_action, terminated = earlier, taken, False
             length, episodes, total_return = 0, episodes + 1, total_return + episode_return
     return Cursor(steps, episodes, total_return, length, episode_return, state_index, action)
-
-
-@kernel
-def _learn_compiled(kernels: Any, job: Any) -> Cursor:
-    return _learn(kernels.reset, kernels.step, kernels.observe, kernels.discretize, job)
 
 
 def learn(
@@ -190,6 +179,7 @@ def learn(
     scratch = np.empty(simulator.n_actions)
     job = simulator.data, bins, scratch, memory, settings, cursor, max_steps, max_episodes
     if isinstance(simulator, CompiledEnv):
-        return _learn_compiled(simulator.kernels, job)
+        # Called through another kernel, the loop takes twice as long once it is loaded from Numba's cache.
+        return call_with(_learn, simulator.functions, job)
     reset, step, observe, discretize = simulator.functions
     return _learn.py_func(reset, step, observe, discretize, job)
