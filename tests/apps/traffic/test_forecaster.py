@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from sklearn.base import clone
 
@@ -109,6 +109,7 @@ DISGUISES = {
 
 @pytest.mark.parametrize("disguise", DISGUISES)
 @given(st.integers(50, 380))
+@example(86)  # The first row in common is a corrected one.
 def test_no_forecast_of_a_training_row_is_scored(zoned, disguise, start):
     task = TrafficTask()
     data = task.dataset(zoned, DISGUISES[disguise](ZONED[start:440]))

@@ -56,7 +56,9 @@ class Timeline:
         )
         if by_time is not None and isinstance(self.step, pd.Timedelta):
             return by_time
-        offset = shared_offset(self.row_hashes, _hash_rows(readings.values))
+        known, given = self.row_hashes, _hash_rows(readings.values)
+        if (offset := shared_offset(known, given)) is None:  # The first shared rows may have been corrected.
+            offset = shared_offset(known[_MIN_SHARED_ROWS:], given[_MIN_SHARED_ROWS:])
         return by_time if offset is None else self.start + offset
 
 
