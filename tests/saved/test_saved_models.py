@@ -4,15 +4,21 @@ The files under format-N/ are never written again. Those of new kinds are added 
 `python -m tests.saved.test_saved_models`.
 """
 
+import dataclasses
+import re
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors
 
 import hoplearn as hl
 from hoplearn.core.modelfile import FORMAT, read_version
-from hoplearn.tasks import KINDS
+from hoplearn.core.packing import RECORDS
+from hoplearn.tasks import KINDS, resolve
 
 HERE = Path(__file__).parent
 MODELS = {
@@ -34,9 +40,31 @@ def test_a_saved_model_answers_as_it_did(path, tmp_path):
         )
 
 
-@pytest.mark.xfail(reason="TRANSITIONAL")
 def test_every_kind_has_a_saved_model():
     assert {read_version(path).kind for path in HERE.glob(f"format-{FORMAT}/*.hop")} == set(KINDS)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_models_class_declares_every_record_in_its_files(kind):
+    """Otherwise a file would open in these tests, which import everything, and not in a new process."""
+    script = f"from hoplearn import {KINDS[kind].model.partition(':')[2]}, core; print(*core.packing.RECORDS, sep=';')"
+    declared = subprocess.check_output([sys.executable, "-c", script], text=True).strip().split(";")
+    for path in HERE.glob(f"format-{FORMAT}/*.hop"):
+        if read_version(path).kind == kind:
+            with safetensors.safe_open(path, "numpy") as file:
+                assert set(re.findall('"record": "(.*?)"', file.metadata()["hoplearn"])) <= set(declared)
+
+
+def test_the_manual_declares_the_layout():
+    """A change here is a change of format: it needs a new number and a migration."""
+    layout = {
+        kind: [name.strip("_") for name in resolve(entry.model)._saved] for kind, entry in KINDS.items()
+    }
+    layout |= {name: [field.name for field in dataclasses.fields(cls)] for name, cls in RECORDS.items()}
+    page = (HERE.parents[1] / "docs/model-files.md").read_text("utf-8").partition("## Layout")[2]
+    assert {
+        name: fields.split(", ") for name, fields in re.findall(r"^\| `(.+)` \| (.+) \|$", page, re.M)
+    } == layout
 
 
 if __name__ == "__main__":

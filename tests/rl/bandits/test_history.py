@@ -134,3 +134,8 @@ def test_a_log_without_keys_is_recognised_whole_and_no_part_of_it_wins(saved):
 def test_a_log_that_has_no_keys_gets_a_message(contexts, arms, message):
     with pytest.raises(hl.InputError, match=message):
         hl.train(hl.LinUCB(), contexts, arms, np.arange(20))
+
+
+def test_a_bandit_is_not_scored_on_an_environment():
+    with pytest.raises(hl.InputError, match="scored on a log"):
+        hl.evaluate(hl.LinUCB(["a"]), "corridor")

@@ -80,10 +80,21 @@ class BanditTask(Task[LinUCB, Rounds]):
     subject, unit = "Mean reward", "rounds"
     test_share: float = 0.3
 
-    def dataset(self, model: LinUCB, *data: Any, split: ArrayLike | None = None, **more_data: Any) -> Rounds:
+    def dataset(
+        self,
+        model: LinUCB,
+        contexts: Any,
+        arms: ArrayLike | None = None,
+        rewards: ArrayLike | None = None,
+        split: ArrayLike | None = None,
+        **more_data: Any,
+    ) -> Rounds:
         """Take a `Log`, or the arguments of one."""
-        is_log = len(data) == 1 and isinstance(data[0], Log) and not more_data
-        if not len(log := data[0] if is_log else Log(*data, **more_data)):
+        if isinstance(contexts, Log) != (arms is None and rewards is None and not more_data):
+            raise InputError("A bandit is scored on a log. Give a Log, or contexts, arms and rewards.")
+        if not len(
+            log := contexts if isinstance(contexts, Log) else Log(contexts, arms, rewards, **more_data)
+        ):
             raise InputError("The log is empty.")
         fitted, n_unknown = model.__sklearn_is_fitted__(), 0
         log = _with_known_context(log, model) if fitted else log
