@@ -100,7 +100,8 @@ def test_one_class_writes_no_model(cli, data, tmp_path):
 
 
 def test_a_renamed_copy_of_random_classes_scores_no_better_than_chance(cli, data, tmp_path):
-    fraud = pd.Series(np.random.default_rng(0).integers(2, size=120), data[1].index)
+    # The seed 0 made the graph, so it would give classes that follow the communities.
+    fraud = pd.Series(np.random.default_rng(1).integers(2, size=120), data[1].index)
     fraud.map({0: "no", 1: "yes"}).to_csv(tmp_path / "labels.csv", index_label="id", header=["label"])
     data[2].assign(is_fraud=fraud).to_csv(tmp_path / "features.csv", index_label="id")
     report = cli(*NODES, "--labels", "labels.csv", "--features", "features.csv", "--json").json
