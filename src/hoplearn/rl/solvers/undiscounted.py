@@ -51,13 +51,11 @@ def routes(mdp: SparseMDP, goals: np.ndarray) -> np.ndarray:
     n_states, n_pairs = mdp.n_states, len(mdp.rewards)
     # Search backwards through a graph of pairs, states and one root: from a pair to its state, and from
     # a state to the pairs that lead there.
-    owners = sp.csr_array((np.ones(n_pairs), np.arange(n_pairs), mdp.first_pair)).T
-    blocks = [
-        [None, owners, None],
-        [mdp.transitions().T, None, None],
-        [goals[None], None, sp.csr_array((1, 1))],
-    ]
-    _, parents = breadth_first_order(sp.block_array(blocks, format="csr"), n_pairs + n_states)
+    owners, incoming = np.repeat(np.arange(n_states), np.diff(mdp.first_pair)), mdp.transitions().tocsc()
+    targets = np.concatenate([n_pairs + owners, incoming.indices, np.flatnonzero(goals)])
+    starts = np.concatenate([np.arange(n_pairs), n_pairs + incoming.indptr, [len(targets)]])
+    graph = sp.csr_array((np.ones(len(targets)), targets, starts), shape=(len(starts) - 1,) * 2)
+    _, parents = breadth_first_order(graph, n_pairs + n_states)
     return parents[n_pairs:-1].astype(np.int64).clip(-1)
 
 
