@@ -44,6 +44,15 @@ def test_the_default_algorithm_follows_the_observations():
     assert [defaults_for(make_env(name)).algorithm for name in names] == ["q", "q", "q", "dqn", "dqn"]
 
 
+def test_an_mdp_may_stand_for_another_environment_but_two_others_are_told_apart():
+    corridor = make_env("corridor")
+    described, doors = make_env(corridor.model()), hl.Graph.from_edges(["a"], ["b"])
+    assert EnvironmentRecord.of(described).rebuild(corridor) is corridor
+    assert EnvironmentRecord.of(corridor).rebuild(described) is described
+    with pytest.raises(hl.InputError, match="Wrong environment"):
+        EnvironmentRecord.of(make_env("corridor", cells=2)).rebuild("maze", data=doors, goal="b")
+
+
 def test_a_record_never_imports_what_it_names():
     recorded = replace(EnvironmentRecord.of(make_env("CartPole-v1")), name="this:Zen-v0")
     with pytest.raises(hl.InputError, match="Name it again"):

@@ -56,7 +56,7 @@ def test_a_format_1_table_resumes_as_an_unbroken_run_would(name, env, tmp_path):
     saved = hl.load(path := shutil.copy(SAVED / "format-1" / f"q-learning-{name}.hop", tmp_path))
     resumed = hl.QLearning().fit(env, saved.steps_ + 9_000, resume=True, checkpoint=path)
     unbroken = clone(saved).fit(env, saved.steps_ + 9_000)
-    values = (agent._checkpoint.learner.tables["values"].dense for agent in (resumed, unbroken))
+    values = (agent._run.checkpoint.learner.tables["values"].dense for agent in (resumed, unbroken))
     np.testing.assert_allclose(*values)
 
 

@@ -79,7 +79,7 @@ def packed(state):
 
 
 def replay_of(agent):
-    return agent._checkpoint.learner.arrays["replay"]
+    return agent._run.checkpoint.learner.arrays["replay"]
 
 
 def weights(agent):
@@ -157,7 +157,7 @@ def test_an_extended_run_equals_an_unbroken_one(env, tmp_path):
     small(memory=1_000).fit(env, steps=first).save(tmp_path / "agent.hop")
     resumed = hl.load(tmp_path / "agent.hop").fit(env, steps=last, resume=True)
     assert resumed.steps_ == last
-    np.testing.assert_equal(packed(resumed._checkpoint), packed(unbroken._checkpoint))
+    np.testing.assert_equal(packed(resumed._run.checkpoint), packed(unbroken._run.checkpoint))
     np.testing.assert_equal(weights(resumed), weights(unbroken))
     assert resumed.history_.equals(unbroken.history_)
 

@@ -109,6 +109,11 @@ def test_learned_values_are_the_exact_ones(name, as_taught):
     )
 
 
+def test_the_table_cannot_be_edited_as_that_would_not_be_saved():
+    with pytest.raises(ValueError, match="read-only"):
+        hl.QLearning().fit("corridor", 100).q_table_[0, 0] = 1
+
+
 def test_taught_budgets_and_tables():
     assert hl.QLearning(as_taught=True, random_state=0).fit("corridor").history_["episodes"].iloc[-1] == 15
     bird = hl.QLearning(as_taught=True, random_state=0).fit("flappy", 300_000)
@@ -120,7 +125,7 @@ def test_taught_budgets_and_tables():
 def test_toy_text_is_learned_without_the_help_of_the_gap(name):
     # The kept table is chosen by its gap, so this asks the last one, whose values were only sampled.
     agent, exact = hl.QLearning(random_state=0).fit(name, 2_000_000), hl.solve(name)
-    last = agent._checkpoint.learner.tables["values"].dense
+    last = agent._run.checkpoint.learner.tables["values"].dense
     learned = exact.mdp.start @ np.where(exact.mdp.mask, last, -np.inf).max(axis=1)
     assert learned == pytest.approx(exact.start_value, rel=0.03)
     assert agent.history_["gap"].iloc[-1] < 0.02 * abs(exact.start_value)

@@ -5,7 +5,7 @@ import numpy as np
 
 from hoplearn.core.modelfile import Contents
 from hoplearn.core.packing import Record
-from hoplearn.migration.q_learning import _environment_record, _evaluated_policy, _training_checkpoint
+from hoplearn.migration.q_learning import _agent_state, _evaluated_policy, _training_checkpoint
 
 _DQN_SETTINGS = {
     "phase": "train_frequency",
@@ -29,24 +29,23 @@ def migrate(contents: Contents) -> None:
     if (environment["origin"], environment["name"]) == ("built-in", "flappy"):
         config["target"] = 250
         target = 250 if target is None and course["budget"] is None else target
-    graph = {
-        "per_node": layout.get("per_node", False),
-        "first_category": (layout.get("categories") or [None])[0],
-    }
-    contents.state = {name: old[name] for name in ("steps", "history", "reached_target")} | {
-        "environment": _environment_record(environment),
-        "discount": course["discount"],
-        "seed": course["seed"],
-        "goal": Record("training goal", {"steps": course["budget"] or config["steps"], "target": target}),
-        "best": _dqn_policy(old["best"], old["validation_score"]),
-        "checkpoint": None if old["training"] is None else _dqn_checkpoint(**old["training"]),
+    sizes = {name: layout[name] for name in ("shape", "n_actions", "per_node") if name in layout}
+    setup = {
         "config": Record("dqn config", config),
         "layout": Record(
-            "network layout", {"shape": layout["shape"], "n_actions": layout["n_actions"]} | graph
+            "network layout", sizes | {"first_category": (layout.get("categories") or [None])[0]}
         ),
-        "before_refit": None,
         "own_network": course["own_network"],
     }
+    contents.state = _agent_state(
+        old,
+        _dqn_policy(old["best"], old["validation_score"]),
+        discount=course["discount"],
+        seed=course["seed"],
+        goal=Record("training goal", {"steps": course["budget"] or config["steps"], "target": target}),
+        setup=Record("dqn setup", setup),
+        checkpoint=None if old["training"] is None else _dqn_checkpoint(**old["training"]),
+    )
 
 
 def _dqn_policy(old: dict[str, Any], score: float) -> Record:

@@ -18,16 +18,24 @@ def migrate(contents: Contents) -> None:
     progress = {"history": rows, "best": best, "total_return": run["returns_so_far"]}
     progress |= {"steps": int(last["steps"]), "episodes": int(last["episodes"])}
     learner = _tabular_state(run["memory"], old["steps"])
-    kept = ("discount", "steps", "history", "reached_target", "bins", "optimal_value")
-    contents.state = {name: old[name] for name in kept} | {
-        "environment": _environment_record(old["environment"]),
-        "seed": old["checkpoint"]["seed"],
-        "goal": Record("training goal", plan),
-        "best": _evaluated_policy(_sparse_rows(old["q_table"]), old["validation_score"], old["gap"]),
-        "checkpoint": _training_checkpoint(progress, learner),
-        "before_refit": None,
-        "tie_break_action": old["resting_action"],
-    }
+    setup = {"bins": old["bins"], "tie_break_action": old["resting_action"]}
+    contents.state = _agent_state(
+        old,
+        _evaluated_policy(_sparse_rows(old["q_table"]), old["validation_score"], old["gap"]),
+        discount=old["discount"],
+        seed=old["checkpoint"]["seed"],
+        goal=Record("training goal", plan),
+        setup=Record("table setup", setup | {"optimal_value": old["optimal_value"]}),
+        checkpoint=_training_checkpoint(progress, learner),
+    )
+
+
+def _agent_state(old: dict[str, Any], best: Record, **run: object) -> dict[str, Any]:
+    history = old["history"].to_dict("records")
+    progress = {"history": history, "best": best, "reached_target": old["reached_target"]}
+    run |= {"environment": _environment_record(old["environment"]), "steps": old["steps"]}
+    run["progress"] = Record("training progress", progress)
+    return {"run": Record("training run", run), "before_refit": None}
 
 
 def _sparse_rows(fields: dict[str, Any]) -> Record:

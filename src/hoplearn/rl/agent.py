@@ -3,9 +3,9 @@
 import contextlib
 import copy
 from abc import ABC, abstractmethod
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Self
+from typing import Any, Generic, Self, TypeVar
 
 import gymnasium as gym
 import numpy as np
@@ -17,6 +17,7 @@ from hoplearn.core.files import PathLike
 from hoplearn.core.model import Model, fitting
 from hoplearn.core.modelfile import read_version
 from hoplearn.core.notes import note
+from hoplearn.core.packing import record
 from hoplearn.core.progress import announce
 from hoplearn.core.seeds import RandomState, resolve_seed
 from hoplearn.envs.adapter import Policy
@@ -43,43 +44,69 @@ from hoplearn.rl.training import (
 _REFIT_SHARE = 0.2
 
 
-class Agent(Model, ABC, Generic[Snapshot, State]):
-    """An estimator that learns to act. It is evaluated as it learns, and keeps the best policy.
+#: What a kind of agent settles before it learns, such as a table's bins.
+Setup = TypeVar("Setup")
 
-    Attributes
-    ----------
-    environment_ : EnvironmentRecord
-        What it was trained on.
-    discount_ : float
-        The discount that was used.
-    steps_ : int
-        Steps of training taken.
-    history_ : DataFrame
-        A row per evaluation: ``steps``, ``episodes``, ``training_return`` and ``evaluation_score``.
-    validation_score_ : float
-        The kept policy's mean score on validation episodes.
-    reached_target_ : bool
-        Whether fresh episodes confirmed ``target_return``.
-    """
 
-    _saved: ClassVar[tuple[str, ...]] = (
-        *("environment_", "discount_", "_seed", "_goal", "steps_", "history_", "reached_target_"),
-        *("_best", "_checkpoint", "_before_refit"),
-    )
+@record("training run")
+@dataclass(frozen=True)
+class Run(Generic[Setup, Snapshot, State]):
+    """What an agent was trained on and how, what came of it, and the point to go on from, if it was kept."""
+
+    environment: EnvironmentRecord
+    discount: float
+    seed: int
+    goal: Goal
+    setup: Setup
+    steps: int
+    progress: Progress[Snapshot]
+    checkpoint: Checkpoint[Snapshot, State] | None
+
+
+class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
+    """An estimator that learns to act. It is evaluated as it learns, and keeps the best policy."""
+
+    _saved = ("_run", "_before_refit")
     discount: float | None
     random_state: RandomState
     verbose: bool
 
-    environment_: EnvironmentRecord
-    discount_: float
-    _seed: int
-    _goal: Goal
-    _best: Candidate[Snapshot]
-    _checkpoint: Checkpoint[Snapshot, State] | None
-    #: For an agent that was `refitted`: the saved state of the one that it came from.
-    _before_refit: dict[str, Any] | None
+    _run: Run[Setup, Snapshot, State]
+    #: For an agent that was `refitted`: the run of the one that it came from.
+    _before_refit: Run[Setup, Snapshot, State] | None
     #: The kept policy, ready to act. It is built on first use, and never pickled.
     _acting: Any = None
+
+    @property
+    def environment_(self) -> EnvironmentRecord:
+        """What the agent was trained on."""
+        return self._run.environment
+
+    @property
+    def discount_(self) -> float:
+        """The discount that was used."""
+        return self._run.discount
+
+    @property
+    def steps_(self) -> int:
+        """Steps of training taken."""
+        return self._run.steps
+
+    @property
+    def history_(self) -> pd.DataFrame:
+        """A row per evaluation: ``steps``, ``episodes``, ``training_return`` and ``evaluation_score``."""
+        rows = self._run.progress.history
+        return pd.DataFrame(rows, columns=None if rows else HISTORY)
+
+    @property
+    def validation_score_(self) -> float:  # type: ignore[override]
+        """The kept policy's mean score on validation episodes."""
+        return self._best.score
+
+    @property
+    def reached_target_(self) -> bool:
+        """Whether fresh episodes confirmed ``target_return``."""
+        return self._run.progress.reached_target
 
     @fitting
     def fit(
@@ -122,18 +149,16 @@ class Agent(Model, ABC, Generic[Snapshot, State]):
         if resume:
             self._take_up(checkpoint)
             made = self.env_to_resume(env, **env_options)
-            self._undo_refit()
-            start, seed, discount = self._resumption(), self._seed, self.discount_
-            goal = replace(self._goal, target=None) if self.reached_target_ else self._goal
+            earlier = self._resumable(self._before_refit or self._run)
+            seed, discount = earlier.seed, earlier.discount
+            goal = replace(earlier.goal, target=None) if earlier.progress.reached_target else earlier.goal
         else:
             self._check_parameters()
             made = make_env(env, **self._env_options(env) | env_options)
-            start, seed = None, resolve_seed(self.random_state)
+            earlier, seed = None, resolve_seed(self.random_state)
             discount = default_discount(made) if self.discount is None else self.discount
             check_number("discount", discount, at_least=0, at_most=1)
-            goal = self._default_goal(made)
-            if steps or episodes:  # A budget that was asked for is used up.
-                goal = Goal()
+            goal = Goal() if steps or episodes else self._default_goal(made)  # A given budget is used up.
         if steps or episodes:
             goal = replace(goal, steps=steps or UNLIMITED, episodes=episodes or UNLIMITED)
         if target_return is not None:
@@ -142,7 +167,7 @@ class Agent(Model, ABC, Generic[Snapshot, State]):
                     "This environment is not validated by its returns, so it takes no target. Set steps."
                 )
             goal = replace(goal, target=float(target_return))
-        return self._train(made, float(discount), seed, goal, start, checkpoint=checkpoint, log_dir=log_dir)
+        return self._train(made, float(discount), seed, goal, earlier, checkpoint=checkpoint, log_dir=log_dir)
 
     def refitted(self, env: gym.Env, steps: int | None = None) -> Self:
         """Return a copy that has also learned in an environment with more data, such as a whole history.
@@ -151,27 +176,21 @@ class Agent(Model, ABC, Generic[Snapshot, State]):
         afresh, for ``steps``. Resuming the copy goes on from this agent, as an unbroken run would.
         """
         self._check_fitted()
-        refitted = copy.copy(self)
-        refitted._undo_refit()
-        before = {name.strip("_"): getattr(refitted, name) for name in self._saved}
+        before = self._before_refit or self._run
         try:
-            self.environment_.rebuild(env)
+            before.environment.rebuild(env)
         except InputError:
             refitted = clone(self).fit(env, steps)
         else:
-            start = refitted._resumption()
-            start = replace(
-                start, progress=replace(start.progress, best=None)
-            )  # It was judged on other data.
-            goal = Goal(refitted.steps_ + max(1, round(_REFIT_SHARE * refitted.steps_)))
-            refitted._train(env, self.discount_, self._seed, goal, start, new_episodes=True)
-        refitted._checkpoint, refitted._before_refit = None, before
+            goal = Goal(before.steps + max(1, round(_REFIT_SHARE * before.steps)))
+            earlier = self._resumable(before)
+            refitted = copy.copy(self)._train(env, before.discount, before.seed, goal, earlier, new_data=True)
+        refitted._run, refitted._before_refit = replace(refitted._run, checkpoint=None), before
         return refitted
 
     def env_to_resume(self, env: Any, **options: Any) -> gym.Env:
         """Return the environment in which training would go on, once ``env`` is known to be the same."""
-        recorded = self.environment_ if self._before_refit is None else self._before_refit["environment"]
-        return recorded.rebuild_to_resume(env, **options)
+        return (self._before_refit or self._run).environment.rebuild_to_resume(env, **options)
 
     @abstractmethod
     def predict(self, observation: Any, action_mask: Any = None) -> int:
@@ -183,10 +202,6 @@ class Agent(Model, ABC, Generic[Snapshot, State]):
         # A built-in environment has bins and features of its own, which a wrapper around it hides.
         sees_alike = is_built_in(env) == self.environment_.is_built_in
         return (self._fast_policy(env) or self) if sees_alike else self
-
-    @property
-    def validation_score_(self) -> float:  # type: ignore[override]
-        return self._best.score
 
     def summary(self) -> dict[str, object]:
         options = self.environment_.options
@@ -203,6 +218,11 @@ class Agent(Model, ABC, Generic[Snapshot, State]):
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_acting": None}
 
+    @property
+    def _best(self) -> Candidate[Snapshot]:
+        assert self._run.progress.best is not None
+        return self._run.progress.best
+
     @abstractmethod
     def _check_parameters(self) -> None:
         """Refuse bad parameters of the constructor."""
@@ -217,21 +237,17 @@ class Agent(Model, ABC, Generic[Snapshot, State]):
 
     @abstractmethod
     def _learner(
-        self, env: gym.Env, discount: float, seed: int, target: float | None, resumed: bool
-    ) -> contextlib.AbstractContextManager[Learner[Snapshot, State]]:
-        """Return a learner that knows nothing yet, inside whatever context it needs."""
+        self, env: gym.Env, discount: float, seed: int, target: float | None, setup: Setup | None
+    ) -> contextlib.AbstractContextManager[tuple[Learner[Snapshot, State], Setup]]:
+        """Return a learner that knows nothing yet, with its setup: an earlier run's, or else a new one."""
 
     @abstractmethod
     def _fast_policy(self, env: gym.Env) -> Policy | BatchPolicy | None:
         """Return the kept policy in a faster form than ``predict``, if it has one."""
 
-    def _resumption(self) -> Checkpoint[Snapshot, State]:
-        """Return the point from which training goes on."""
-        assert self._checkpoint is not None
-        return self._checkpoint
-
-    def _keep(self, learner: Any) -> None:
-        """Take from a learner what this kind of agent holds besides its policy."""
+    def _resumable(self, run: Run[Setup, Snapshot, State]) -> Run[Setup, Snapshot, State]:
+        """Return the run with a checkpoint. Only some kinds of agent are ever saved without one."""
+        return run
 
     def _train(
         self,
@@ -239,45 +255,41 @@ class Agent(Model, ABC, Generic[Snapshot, State]):
         discount: float,
         seed: int,
         goal: Goal,
-        start: Checkpoint[Snapshot, State] | None,
+        earlier: Run[Setup, Snapshot, State] | None,
         *,
-        new_episodes: bool = False,
+        new_data: bool = False,
         checkpoint: PathLike | None = None,
         log_dir: PathLike | None = None,
     ) -> Self:
         recorded = EnvironmentRecord.of(env)
+        progress: Progress[Snapshot] = Progress()
 
         def keep(progress: Progress[Snapshot], resumable: Checkpoint[Snapshot, State]) -> None:
-            self.environment_, self.discount_, self._seed, self._goal = recorded, discount, seed, goal
-            self.steps_, self.reached_target_ = learner.steps, progress.reached_target
-            self.history_ = pd.DataFrame(progress.history, columns=None if progress.history else HISTORY)
-            self._best = progress.best or Candidate(learner.policy(), np.nan)
-            self._checkpoint, self._before_refit, self._acting = resumable, None, None
-            self._keep(learner)
+            progress = replace(progress, best=progress.best or Candidate(learner.policy(), np.nan))
+            self._run = Run(recorded, discount, seed, goal, setup, learner.steps, progress, resumable)
+            self._before_refit = self._acting = None
             if self._best.gap is not None:
                 note("The policy was chosen by its exact gap to the optimum, so that gap is not held out.")
             if checkpoint is not None:
                 Model.save(self, checkpoint)
 
-        with self._learner(env, discount, seed, goal.target, resumed=start is not None) as learner:
-            if start is not None:
+        earlier_setup = None if earlier is None else earlier.setup
+        with self._learner(env, discount, seed, goal.target, earlier_setup) as (learner, setup):
+            if earlier is not None and (start := earlier.checkpoint) is not None:
                 try:
-                    learner.restore(start.learner, new_episodes)
+                    learner.restore(start.learner, new_episodes=new_data)
                 except (ValueError, RuntimeError) as error:
                     raise InputError(
                         "Training can only go on with the settings and in the environment that it began in."
                     ) from error
+                # A policy that was best on other data may not be best on these.
+                progress = replace(start.progress, best=None) if new_data else start.progress
             total = None if goal.steps == UNLIMITED else goal.steps
             with monitoring(f"Training on {recorded.name}", total, self.verbose, log_dir) as monitor:
-                progress = Progress() if start is None else start.progress
                 keep(*train_agent(learner, goal, seed, progress, monitor, keep if checkpoint else None))
                 if monitor.interrupted and checkpoint is not None:
                     announce(f"Saved {checkpoint} after {self.steps_:,} steps. To go on, add --resume.")
         return self
-
-    def _undo_refit(self) -> None:
-        if (state := self._before_refit) is not None:
-            self.__dict__.update({name: state[name.strip("_")] for name in self._saved}, _acting=None)
 
     def _take_up(self, checkpoint: PathLike | None) -> None:
         """Become the agent in a checkpoint, settings included. Without one, be fitted already."""
@@ -293,7 +305,7 @@ class Agent(Model, ABC, Generic[Snapshot, State]):
         own = self.get_params(deep=False)
         unsaved = {name: own[name] for name in ("network", "device", "n_jobs", "verbose") if name in own}
         saved = load_as(type(self), checkpoint, **unsaved)
-        self.__dict__.update(vars(saved), notes_=self.notes_, report_=None)
+        self.__dict__.update(vars(saved), notes_=self.notes_, report_=None, _acting=None)
 
 
 def environment_for(agent: object, env: Any = None, **options: Any) -> gym.Env:

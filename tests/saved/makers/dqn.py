@@ -1,3 +1,5 @@
+import tempfile
+
 import gymnasium as gym
 import numpy as np
 from torch import nn
@@ -29,8 +31,9 @@ def narrow(n_features, n_actions):
 
 def finished(env, steps):
     agent = hl.DQN(hidden=8, batch_size=16, random_state=0).fit(env, steps)
-    agent._checkpoint = None  # As after a finished run, the file holds no replay memory.
-    return agent
+    with tempfile.TemporaryDirectory() as folder:
+        agent.save(f"{folder}/agent.hop", resumable=False)  # As after a finished run: no replay memory.
+        return hl.load(f"{folder}/agent.hop")
 
 
 def resumable(env, steps, **settings):

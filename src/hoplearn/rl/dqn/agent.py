@@ -3,7 +3,7 @@
 import contextlib
 import copy
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -17,20 +17,21 @@ from hoplearn.core.files import PathLike
 from hoplearn.core.model import Model
 from hoplearn.core.names import resolve
 from hoplearn.core.notes import note
+from hoplearn.core.packing import record
 from hoplearn.core.seeds import RandomState
 from hoplearn.envs.defaults import DQNConfig
 from hoplearn.envs.record import EnvironmentRecord
 from hoplearn.envs.resolve import defaults_for
 from hoplearn.gcn.devices import resolve_device, running
 from hoplearn.gcn.training import rebuild_network
-from hoplearn.rl.agent import Agent
+from hoplearn.rl.agent import Agent, Run
 from hoplearn.rl.dqn.graphs import GraphObserver
 from hoplearn.rl.dqn.learner import DQNLearner, DQNState
 from hoplearn.rl.dqn.networks import QFunction, Weights, own_network
 from hoplearn.rl.dqn.observers import Layout, Observer
 from hoplearn.rl.dqn.scaling import Scaling
 from hoplearn.rl.rollout import BatchPolicy
-from hoplearn.rl.training import Checkpoint, Goal, Progress
+from hoplearn.rl.training import Checkpoint, Goal
 from hoplearn.rl.updates import masked_argmax
 
 # Large observations get a shorter replay memory, unless its length was asked for.
@@ -39,13 +40,23 @@ _COUNTS = {"batch_size": 2**16, "hidden": 4096, "memory": None, "n_envs": 4096}
 _SCHEDULES = ("learning_rate", "updates_per_step", "epsilon", "n_steps")
 
 
+@record("dqn setup")
+@dataclass(frozen=True)
+class DQNSetup:
+    """The settings that were used, the network's inputs and outputs, and whether it is the user's own."""
+
+    config: DQNConfig
+    layout: Layout
+    own_network: bool
+
+
 class _Acting(NamedTuple):
     observer: Observer
     function: QFunction
     device: str | None
 
 
-class DQN(Agent[Weights, DQNState]):
+class DQN(Agent[DQNSetup, Weights, DQNState]):
     """A deep Q-network for any environment with discrete actions.
 
     It learns Q(s, a) = r_1 + ... + discount^(n-1) r_n + discount^n Q'(s_n, argmax Q(s_n, .)) from a replay
@@ -94,11 +105,7 @@ class DQN(Agent[Weights, DQNState]):
 
     kind = "dqn"
     default_grid = {"learning_rate": [0.0003, 0.001, 0.003], "hidden": [64, 128], "n_steps": [1, 3, 8]}
-    _saved = (*Agent._saved, "_config", "_layout", "_own_network")
     _code_parameters = ("network",)
-    _config: DQNConfig
-    _layout: Layout
-    _own_network: bool
 
     def __init__(
         self,
@@ -158,11 +165,11 @@ class DQN(Agent[Weights, DQNState]):
         """
         self._check_fitted()
         if resumable is None:
-            steps = self.steps_ if self._before_refit is None else self._before_refit["steps"]
-            resumable = not (self.reached_target_ or steps == self._config.steps)
+            run = self._before_refit or self._run
+            resumable = not (self.reached_target_ or run.steps == run.setup.config.steps)
         agent = copy.copy(self)
         if not resumable:
-            agent._checkpoint = agent._before_refit = None
+            agent._run, agent._before_refit = replace(self._run, checkpoint=None), None
         Model.save(agent, path)
 
     def _check_parameters(self) -> None:
@@ -182,43 +189,37 @@ class DQN(Agent[Weights, DQNState]):
 
     @contextlib.contextmanager
     def _learner(
-        self, env: gym.Env, discount: float, seed: int, target: float | None, resumed: bool
-    ) -> Iterator[DQNLearner]:
+        self, env: gym.Env, discount: float, seed: int, target: float | None, setup: DQNSetup | None
+    ) -> Iterator[tuple[DQNLearner, DQNSetup]]:
         recorded = EnvironmentRecord.of(env)
         kind = _observer_class(recorded)
-        observer = kind(recorded, self._layout if resumed else kind.measure(env))
-        config = self._config if resumed else self._chosen(defaults_for(env).dqn, observer.layout)
-        if resumed:
+        if setup is None:
+            layout = kind.measure(env)
+            setup = DQNSetup(self._chosen(defaults_for(env).dqn, layout), layout, self.network is not None)
+        else:
             self._ready()  # Refuses a network that is missing or does not fit.
+        observer, config = kind(recorded, setup.layout), setup.config
         threads = 1 if self.n_jobs is None and self.network is None else self.n_jobs
         with running(self.device, threads, seed) as device:
             network = self._make_network(observer, config.hidden).to(device).eval()
             scaling = Scaling(np.zeros((3, observer.n_statistics())), unit=config.value_unit)
             online = QFunction(network, scaling, observer.layout.shape, device)
-            yield DQNLearner(env, observer, online, config, discount, seed, target)
+            yield DQNLearner(env, observer, online, config, discount, seed, target), setup
 
-    def _keep(self, learner: DQNLearner) -> None:
-        self._config, self._layout = learner.config, learner.observer.layout
-        self._own_network = self.network is not None
-
-    def _resumption(self) -> Checkpoint[Weights, DQNState]:
-        if self._checkpoint is not None:
-            return self._checkpoint
+    def _resumable(self, run: Run[DQNSetup, Weights, DQNState]) -> Run[DQNSetup, Weights, DQNState]:
+        if run.checkpoint is not None:
+            return run
         note("This agent was saved without its replay memory, so it goes on from its weights.")
-        weights, history = self._best.policy, self.history_.to_dict("records")
-        episodes = int(history[-1].get("episodes", 0)) if history else 0
-        learning_starts = self.steps_ + self._config.warm_up
-        state = DQNState(self.steps_, episodes, 0.0, learning_starts, weights.scaling, [weights.network] * 3)
-        return Checkpoint(Progress(history, self._best, steps=self.steps_, episodes=episodes), state)
+        weights, progress = self._best.policy, replace(run.progress, steps=run.steps, total_return=0.0)
+        starts = run.steps + run.setup.config.warm_up
+        state = DQNState(run.steps, progress.episodes, 0.0, starts, weights.scaling, [weights.network] * 3)
+        return replace(run, checkpoint=Checkpoint(progress, state))
 
     def _fast_policy(self, env: gym.Env) -> BatchPolicy | None:
         observer, function, _ = self._ready()
-        policy = observer.batch_policy(env, function)
-        return (
-            None
-            if policy is None
-            else replace(policy, context=partial(running, self.device, self.n_jobs or 1))
-        )
+        if (policy := observer.batch_policy(env, function)) is None:
+            return None
+        return replace(policy, context=partial(running, self.device, self.n_jobs or 1))
 
     def _chosen(self, config: DQNConfig, layout: Layout) -> DQNConfig:
         """Put the settings that were given in place of the defaults. A given value has no schedule."""
@@ -237,24 +238,23 @@ class DQN(Agent[Weights, DQNState]):
         """Return the kept policy, built on first use and whenever the device changes."""
         if self._acting is None or self._acting.device != self.device:
             self._check_fitted()
-            if self._own_network and self.network is None:
+            setup = self._run.setup
+            if setup.own_network and self.network is None:
                 raise InputError(
                     "This agent has your own network, which a model file cannot hold. Name it again: "
                     "--network package:name, or hoplearn.load(path, network=...)."
                 )
-            observer = _observer_class(self.environment_)(self.environment_, self._layout)
+            observer = _observer_class(self.environment_)(self.environment_, setup.layout)
             weights, device = self._best.policy, resolve_device(self.device)
+            make = partial(self._make_network, observer, setup.config.hidden)
             try:
-                network = rebuild_network(
-                    partial(self._make_network, observer, self._config.hidden), weights.network, device
-                )
+                network = rebuild_network(make, weights.network, device)
             except RuntimeError as error:
                 raise InputError(
                     "The saved weights do not fit this network. Give the one that was trained."
                 ) from error
-            self._acting = _Acting(
-                observer, QFunction(network, weights.scaling, self._layout.shape, device), self.device
-            )
+            function = QFunction(network, weights.scaling, setup.layout.shape, device)
+            self._acting = _Acting(observer, function, self.device)
         return self._acting
 
     def _ask(self, observation: Any, action_mask: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

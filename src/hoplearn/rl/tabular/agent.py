@@ -1,7 +1,8 @@
 """Agents that keep a table of action values."""
 
 import contextlib
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import gymnasium as gym
@@ -10,6 +11,7 @@ import pandas as pd
 
 from hoplearn.core.errors import InputError, check_choice, check_number
 from hoplearn.core.memory import require_memory
+from hoplearn.core.packing import record
 from hoplearn.core.seeds import RandomState
 from hoplearn.core.threads import resolve_jobs
 from hoplearn.envs.adapter import GymAdapter
@@ -29,7 +31,17 @@ from hoplearn.rl.training import Goal
 _SAMPLED_STEPS = 5_000
 
 
-class QLearning(Agent[SparseRows, TabularState]):
+@record("table setup")
+@dataclass(frozen=True)
+class TableSetup:
+    """How observations become rows, the action that wins ties, and the start's optimal value if known."""
+
+    bins: np.ndarray
+    tie_break_action: int
+    optimal_value: float | None
+
+
+class QLearning(Agent[TableSetup, SparseRows, TabularState]):
     """Q-learning, SARSA or double Q-learning, for any environment with discrete actions.
 
     Each step does ``Q[s, a] += learning_rate * (r + discount * Q[s', a'] - Q[s, a])``, where a' is
@@ -57,11 +69,6 @@ class QLearning(Agent[SparseRows, TabularState]):
 
     Attributes
     ----------
-    q_table_ : ndarray
-        States (or combinations of bins) x actions. An illegal action has minus infinity.
-    gap_ : float or None
-        Where the model is known: the optimal value of the start, less that under this agent's policy. The
-        table is then chosen by this gap, so it says how good the policy is, but is no held-out score.
     steps_, history_, validation_score_, reached_target_
         See `hoplearn.rl.agent.Agent`.
 
@@ -74,7 +81,6 @@ class QLearning(Agent[SparseRows, TabularState]):
 
     kind = "q-learning"
     default_grid = {"algorithm": ["q", "double-q"], "learning_rate": [None, 0.1], "epsilon": [None, 0.1, 0.3]}
-    _saved = (*Agent._saved, "bins_", "_tie_break_action", "optimal_value_")
 
     def __init__(
         self,
@@ -101,10 +107,17 @@ class QLearning(Agent[SparseRows, TabularState]):
 
     @property
     def q_table_(self) -> np.ndarray:
-        return self._best.policy.dense
+        """States (or combinations of bins) x actions, read-only. An illegal action has minus infinity."""
+        table = self._best.policy.dense.view()
+        table.flags.writeable = False  # A change would not be saved.
+        return table
 
     @property
     def gap_(self) -> float | None:
+        """Where the model is known: the optimal value of the start, less that under this agent's policy.
+
+        The table is then chosen by this gap, so it says how good the policy is, but is no held-out score.
+        """
         return self._best.gap
 
     def predict(self, observation: Any, action_mask: Any = None) -> int:
@@ -127,8 +140,8 @@ class QLearning(Agent[SparseRows, TabularState]):
         return frame.replace(-np.inf, np.nan).rename_axis("state" if states is None else states.names)
 
     def summary(self) -> dict[str, object]:
-        optimum = {} if self.optimal_value_ is None else {"optimal_value": self.optimal_value_}
-        return super().summary() | optimum
+        optimum = self._run.setup.optimal_value
+        return super().summary() | ({} if optimum is None else {"optimal_value": optimum})
 
     def _check_parameters(self) -> None:
         check_choice("algorithm", self.algorithm, ALGORITHMS)
@@ -142,15 +155,14 @@ class QLearning(Agent[SparseRows, TabularState]):
 
     def _default_goal(self, env: gym.Env) -> Goal:
         config = self._config(env)
-        return (
-            Goal(episodes=config.episodes)
-            if config.episodes
-            else Goal(usual_steps(simulator_for(env), config))
-        )
+        if config.episodes:
+            return Goal(episodes=config.episodes)
+        return Goal(usual_steps(simulator_for(env), config))
 
+    @contextlib.contextmanager
     def _learner(
-        self, env: gym.Env, discount: float, seed: int, target: float | None, resumed: bool
-    ) -> contextlib.AbstractContextManager[TabularLearner]:
+        self, env: gym.Env, discount: float, seed: int, target: float | None, setup: TableSetup | None
+    ) -> Iterator[tuple[TabularLearner, TableSetup]]:
         simulator, config = simulator_for(env), self._config(env)
         learner = TabularLearner(
             simulator,
@@ -161,26 +173,22 @@ class QLearning(Agent[SparseRows, TabularState]):
             in_full=target is not None,
             threads=resolve_jobs(self.n_jobs),
         )
-        if resumed:  # Unbounded fields took their range from random play, which need not repeat itself.
-            learner.bins = self.bins_
-        return contextlib.nullcontext(learner)
-
-    def _keep(self, learner: TabularLearner) -> None:
-        self.bins_: np.ndarray = learner.bins
-        self._tie_break_action = learner.settings.tie_break_action
-        self.optimal_value_ = None if learner.optimum is None else learner.optimum.start_value
+        if setup is not None:  # Unbounded fields took their range from random play, which may not repeat.
+            learner.bins = setup.bins
+        optimum = None if learner.optimum is None else learner.optimum.start_value
+        yield learner, TableSetup(learner.bins, learner.settings.tie_break_action, optimum)
 
     def _fast_policy(self, env: gym.Env | None = None) -> TablePolicy:
         self._check_fitted()
         recorded, built_in = self.environment_, self.environment_.built_in
         compiled = built_in is not None and issubclass(built_in, CompiledEnv)
         return TablePolicy(
-            self.q_table_,
-            self.bins_,
+            self._best.policy.dense,
+            self._run.setup.bins,
             built_in.functions.discretize if compiled else discretize,  # type: ignore[union-attr]
             recorded.observation_space.build(),
             recorded.first_action,
-            self._tie_break_action,
+            self._run.setup.tie_break_action,
             resolve_jobs(self.n_jobs),
         )
 
@@ -211,10 +219,8 @@ class QLearning(Agent[SparseRows, TabularState]):
             discretizer = config.discretizer or simulator.discretizer()
         else:
             raise InputError("This environment has discrete states or bins of its own. Leave out bins.")
-        n_values, remedy = (
-            discretizer.n_states * simulator.n_actions,
-            "Use fewer bins, or a DQN (--algorithm dqn).",
-        )
+        n_values = discretizer.n_states * simulator.n_actions
+        remedy = "Use fewer bins, or a DQN (--algorithm dqn)."
         if n_values > MAX_TABLE_VALUES:
             raise InputError(f"A table for {name} would hold over {MAX_TABLE_VALUES:,} values. {remedy}")
         require_memory(48 * n_values, f"A table for {name}", remedy)
