@@ -17,8 +17,9 @@ import safetensors
 
 import hoplearn as hl
 from hoplearn.core.modelfile import FORMAT, read_version
+from hoplearn.core.names import resolve
 from hoplearn.core.packing import RECORDS
-from hoplearn.tasks import KINDS, resolve
+from hoplearn.tasks import KINDS
 
 HERE = Path(__file__).parent
 MODELS = {
@@ -47,7 +48,8 @@ def test_every_kind_has_a_saved_model():
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_models_class_declares_every_record_in_its_files(kind):
     """Otherwise a file would open in these tests, which import everything, and not in a new process."""
-    script = f"from hoplearn import {KINDS[kind].model.partition(':')[2]}, core; print(*core.packing.RECORDS, sep=';')"
+    name = KINDS[kind].model.partition(":")[2]
+    script = f"from hoplearn import {name}, core; print(*core.packing.RECORDS, sep=';')"
     declared = subprocess.check_output([sys.executable, "-c", script], text=True).strip().split(";")
     for path in HERE.glob(f"format-{FORMAT}/*.hop"):
         if read_version(path).kind == kind:

@@ -1,6 +1,7 @@
 """The rating completer: user and item biases, corrected by a perceptron over pair features."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -42,6 +43,7 @@ _FALLBACKS = np.array(
 )
 
 
+@dataclass(repr=False, eq=False)
 class RatingCompleter(RegressorMixin, Model):
     """Predict any user's rating of any item, and recommend items.
 
@@ -83,27 +85,15 @@ class RatingCompleter(RegressorMixin, Model):
     default_grid = {"n_components": [32, 64, 128], "rank": [8, 16, 48], "epochs": [15, 30, 60]}
     _saved = ("users_", "items_", "range_", "standardizer_", "features_", "parts_", "validation_score_")
 
-    def __init__(
-        self,
-        n_components: int = 64,
-        rank: int = 16,
-        n_neighbors: int = 128,
-        hidden: int = 32,
-        epochs: int = 30,
-        random_state: RandomState = None,
-        n_jobs: int | None = None,
-        device: str | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_components = n_components
-        self.rank = rank
-        self.n_neighbors = n_neighbors
-        self.hidden = hidden
-        self.epochs = epochs
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.device = device
-        self.verbose = verbose
+    n_components: int = 64
+    rank: int = 16
+    n_neighbors: int = 128
+    hidden: int = 32
+    epochs: int = 30
+    random_state: RandomState = None
+    n_jobs: int | None = None
+    device: str | None = None
+    verbose: bool = False
 
     @fitting
     def fit(self, X: ArrayLike, y: ArrayLike, user_graph: object = None, item_graph: object = None) -> Self:

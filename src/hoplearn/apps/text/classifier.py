@@ -1,6 +1,7 @@
 """The text classifier: graph members and plain ones, weighed on held-out documents."""
 
 import math
+from dataclasses import dataclass
 from typing import Self, cast
 
 import numpy as np
@@ -37,6 +38,7 @@ _HIDDEN, _EPOCHS = 32, 40
 _ON_GRAPH = ("network", "spectral")
 
 
+@dataclass(repr=False, eq=False)
 class TextClassifier(ClassifierMixin, Model):
     """Classify documents, in any language, over a graph of their words.
 
@@ -81,27 +83,15 @@ class TextClassifier(ClassifierMixin, Model):
         *("weights_without_graph_", "leading_words_", "validation_score_"),
     )
 
-    def __init__(
-        self,
-        window: int = 20,
-        n_components: int = 64,
-        hidden: int | None = None,
-        epochs: int | None = None,
-        max_features: int = 500_000,
-        random_state: RandomState = None,
-        n_jobs: int | None = None,
-        device: str | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.window = window
-        self.n_components = n_components
-        self.hidden = hidden
-        self.epochs = epochs
-        self.max_features = max_features
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.device = device
-        self.verbose = verbose
+    window: int = 20
+    n_components: int = 64
+    hidden: int | None = None
+    epochs: int | None = None
+    max_features: int = 500_000
+    random_state: RandomState = None
+    n_jobs: int | None = None
+    device: str | None = None
+    verbose: bool = False
 
     @fitting
     def fit(self, X: ArrayLike, y: ArrayLike, validation: tuple[ArrayLike, ArrayLike] | None = None) -> Self:

@@ -1,7 +1,7 @@
 """The traffic forecaster: a ridge regression, corrected by a network that convolves over the roads."""
 
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self, TypeAlias
 
@@ -44,6 +44,7 @@ class Forecasts(NamedTuple):
     ridge: np.ndarray
 
 
+@dataclass(repr=False, eq=False)
 class TrafficForecaster(Model):
     """Forecast every sensor's next readings, with an interval.
 
@@ -96,37 +97,20 @@ class TrafficForecaster(Model):
         "validation_score_",
     )
 
-    def __init__(
-        self,
-        horizon: int = 3,
-        window: int = 12,
-        period: int | None = None,
-        coverage: float = 0.9,
-        distances: bool = False,
-        missing: float | None = None,
-        hidden: int = 48,
-        layers: int = 3,
-        epochs: int | None = None,
-        learning_rate: float = 0.004,
-        random_state: RandomState = None,
-        n_jobs: int | None = None,
-        device: str | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.horizon = horizon
-        self.window = window
-        self.period = period
-        self.coverage = coverage
-        self.distances = distances
-        self.missing = missing
-        self.hidden = hidden
-        self.layers = layers
-        self.epochs = epochs
-        self.learning_rate = learning_rate
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.device = device
-        self.verbose = verbose
+    horizon: int = 3
+    window: int = 12
+    period: int | None = None
+    coverage: float = 0.9
+    distances: bool = False
+    missing: float | None = None
+    hidden: int = 48
+    layers: int = 3
+    epochs: int | None = None
+    learning_rate: float = 0.004
+    random_state: RandomState = None
+    n_jobs: int | None = None
+    device: str | None = None
+    verbose: bool = False
 
     @fitting
     def fit(self, history: object, graph: object = None) -> Self:

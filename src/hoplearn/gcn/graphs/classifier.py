@@ -1,6 +1,7 @@
 """Classifying whole graphs."""
 
 import math
+from dataclasses import KW_ONLY, dataclass
 from typing import Self
 
 import numpy as np
@@ -30,6 +31,7 @@ _FOLDS = 5
 _MIN_VALIDATION_GRAPHS = 4
 
 
+@dataclass(repr=False, eq=False)
 class GraphClassifier(ClassifierMixin, Model):
     """Classify whole graphs by their structure and their nodes' attributes.
 
@@ -74,36 +76,20 @@ class GraphClassifier(ClassifierMixin, Model):
         *("stack_", "no_edges_", "history_", "validation_score_"),
     )
 
-    def __init__(
-        self,
-        model: str = "blend",
-        *,
-        hidden: int = 32,
-        layers: int | None = None,
-        dropout: float = 0.2,
-        learning_rate: float | None = None,
-        weight_decay: float | None = None,
-        epochs: int | None = None,
-        patience: int | None = None,
-        batch_size: int | None = None,
-        device: str | None = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        random_state: RandomState = None,
-    ) -> None:
-        self.model = model
-        self.hidden = hidden
-        self.layers = layers
-        self.dropout = dropout
-        self.learning_rate = learning_rate
-        self.weight_decay = weight_decay
-        self.epochs = epochs
-        self.patience = patience
-        self.batch_size = batch_size
-        self.device = device
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.random_state = random_state
+    model: str = "blend"
+    _: KW_ONLY
+    hidden: int = 32
+    layers: int | None = None
+    dropout: float = 0.2
+    learning_rate: float | None = None
+    weight_decay: float | None = None
+    epochs: int | None = None
+    patience: int | None = None
+    batch_size: int | None = None
+    device: str | None = None
+    n_jobs: int | None = None
+    verbose: bool = False
+    random_state: RandomState = None
 
     @fitting
     def fit(self, graphs: object, y: ArrayLike) -> Self:

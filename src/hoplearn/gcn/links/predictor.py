@@ -1,6 +1,6 @@
 """Predicting the missing edges of a graph."""
 
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -29,6 +29,7 @@ _VALIDATION_SHARE = 5 / 90  # With a tenth held out for testing, the usual 85/5/
 _MAX_VALIDATION_EDGES = 10_000
 
 
+@dataclass(repr=False, eq=False)
 class LinkPredictor(Model):
     """Score pairs of nodes by how likely an edge between them is.
 
@@ -66,35 +67,21 @@ class LinkPredictor(Model):
     kind = "links"
     default_grid = {"hidden": [16, 32, 128], "learning_rate": [0.003, 0.01, 0.03]}
     _saved = ("inputs_", "network_", "history_", "validation_score_")
-    _scorer: Scorer | None = None
-    network_: PairMLP | GAE
+    _scorer: Scorer | None = field(default=None, init=False)
+    network_: PairMLP | GAE = field(init=False)
 
-    def __init__(
-        self,
-        model: str = "pairs",
-        *,
-        hidden: int | None = None,
-        learning_rate: float | None = None,
-        weight_decay: float | None = None,
-        epochs: int | None = None,
-        patience: int | None = None,
-        batch_size: int | None = None,
-        device: str | None = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        random_state: RandomState = None,
-    ) -> None:
-        self.model = model
-        self.hidden = hidden
-        self.learning_rate = learning_rate
-        self.weight_decay = weight_decay
-        self.epochs = epochs
-        self.patience = patience
-        self.batch_size = batch_size
-        self.device = device
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.random_state = random_state
+    model: str = "pairs"
+    _: KW_ONLY
+    hidden: int | None = None
+    learning_rate: float | None = None
+    weight_decay: float | None = None
+    epochs: int | None = None
+    patience: int | None = None
+    batch_size: int | None = None
+    device: str | None = None
+    n_jobs: int | None = None
+    verbose: bool = False
+    random_state: RandomState = None
 
     @fitting
     def fit(self, graph: object, features: FeaturesLike | None = None) -> Self:

@@ -2,7 +2,7 @@
 
 import copy
 import math
-from dataclasses import replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -35,6 +35,7 @@ _SYNONYMS = {"stack": "blend", "appnp": "smoothed", "h2gcn": "separate"}
 _SIMPLEST = ("regression", "smoothed")
 
 
+@dataclass(repr=False, eq=False)
 class NodeClassifier(Model):
     """Classify nodes from their features, their neighbours and the labels nearby.
 
@@ -83,38 +84,22 @@ class NodeClassifier(Model):
         *("stack_", "threshold_", "history_", "validation_score_"),
     )
     #: Those of every node in `graph_`, once they have been asked for.
-    _probabilities: np.ndarray | None = None
+    _probabilities: np.ndarray | None = field(default=None, init=False)
 
-    def __init__(
-        self,
-        model: str = "blend",
-        *,
-        hidden: int | None = None,
-        hops: int | None = None,
-        dropout: float = 0.5,
-        learning_rate: float | None = None,
-        weight_decay: float | None = None,
-        epochs: int | None = None,
-        patience: int | None = None,
-        batch_size: int | None = None,
-        device: str | None = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        random_state: RandomState = None,
-    ) -> None:
-        self.model = model
-        self.hidden = hidden
-        self.hops = hops
-        self.dropout = dropout
-        self.learning_rate = learning_rate
-        self.weight_decay = weight_decay
-        self.epochs = epochs
-        self.patience = patience
-        self.batch_size = batch_size
-        self.device = device
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.random_state = random_state
+    model: str = "blend"
+    _: KW_ONLY
+    hidden: int | None = None
+    hops: int | None = None
+    dropout: float = 0.5
+    learning_rate: float | None = None
+    weight_decay: float | None = None
+    epochs: int | None = None
+    patience: int | None = None
+    batch_size: int | None = None
+    device: str | None = None
+    n_jobs: int | None = None
+    verbose: bool = False
+    random_state: RandomState = None
 
     @fitting
     def fit(

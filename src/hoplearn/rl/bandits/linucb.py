@@ -4,7 +4,7 @@ import copy
 import threading
 from array import array
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -33,6 +33,7 @@ _MAX_WHOLE_LOGS = 1000
 _LOCK = threading.RLock()
 
 
+@dataclass(repr=False, eq=False)
 class LinUCB(Model):
     """A contextual bandit with one ridge regression per arm (Li, Chu, Langford and Schapire, 2010).
 
@@ -74,23 +75,15 @@ class LinUCB(Model):
     kind = "linucb"
     default_grid = {"regularization": [None, 1, 30, 1000]}
     _saved = ("regressions_", "encoder_", "noise_", "validation_score_", "n_remembered_", "whole_logs_")
-    whole_logs_: list[list[int]]
+    whole_logs_: list[list[int]] = field(init=False)
     # Whether vectors of numbers can go straight to the kernels.
     _plain = False
 
-    def __init__(
-        self,
-        arms: Sequence[Hashable] | None = None,
-        alpha: float = 1.0,
-        regularization: float | None = None,
-        n_jobs: int | None = None,
-        random_state: RandomState = None,
-    ) -> None:
-        self.arms = arms
-        self.alpha = alpha
-        self.regularization = regularization
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    arms: Sequence[Hashable] | None = None
+    alpha: float = 1.0
+    regularization: float | None = None
+    n_jobs: int | None = None
+    random_state: RandomState = None
 
     def choose(self, context: Any = None, available: Iterable[Hashable] | None = None) -> Any:
         """Return the arm to show.
