@@ -83,7 +83,7 @@ def replay_of(agent):
 
 
 def weights(agent):
-    return agent._best.policy.network
+    return agent._run.best.policy.network
 
 
 @pytest.mark.parametrize(("terminal", "value"), [(False, 10), (True, 1)])

@@ -61,10 +61,8 @@ class Play(Command):
         if record is not None:  # Others' environments draw through SDL, which would look for a screen.
             os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
         text = self.terminal or (record is None and not has_display())
-        agent, env_options = (
-            open_agent(self.agent, self.network, options),
-            self.problem.options(self.env, self.reading),
-        )
+        agent = open_agent(self.agent, self.network, options)
+        env_options = self.problem.options(self.env, self.reading)
         game = Game(agent, self.env, options.seed, max_steps, text, **env_options)
         if record is not None:
             game.record(record)

@@ -62,6 +62,12 @@ class Run(Generic[Setup, Snapshot, State]):
     progress: Progress[Snapshot]
     checkpoint: Checkpoint[Snapshot, State] | None
 
+    @property
+    def best(self) -> Candidate[Snapshot]:
+        """The policy that was kept."""
+        assert self.progress.best is not None
+        return self.progress.best
+
 
 class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
     """An estimator that learns to act. It is evaluated as it learns, and keeps the best policy."""
@@ -101,7 +107,7 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
     @property
     def validation_score_(self) -> float:  # type: ignore[override]
         """The kept policy's mean score on validation episodes."""
-        return self._best.score
+        return self._run.best.score
 
     @property
     def reached_target_(self) -> bool:
@@ -218,11 +224,6 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_acting": None}
 
-    @property
-    def _best(self) -> Candidate[Snapshot]:
-        assert self._run.progress.best is not None
-        return self._run.progress.best
-
     @abstractmethod
     def _check_parameters(self) -> None:
         """Refuse bad parameters of the constructor."""
@@ -268,7 +269,7 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
             progress = replace(progress, best=progress.best or Candidate(learner.policy(), np.nan))
             self._run = Run(recorded, discount, seed, goal, setup, learner.steps, progress, resumable)
             self._before_refit = self._acting = None
-            if self._best.gap is not None:
+            if self._run.best.gap is not None:
                 note("The policy was chosen by its exact gap to the optimum, so that gap is not held out.")
             if checkpoint is not None:
                 Model.save(self, checkpoint)

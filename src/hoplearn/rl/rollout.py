@@ -204,11 +204,8 @@ def _play_compiled(
     table, threads = (np.empty((0, 0)), np.empty(0), -1), 1
     if policy is not None:
         table, threads = (policy.values, policy.bins, policy.tie_break_action), policy.threads
-    kernels, data, logs = (
-        env.kernels,
-        env.data,
-        np.empty((len(seeds), limit if keep else 0, 1 + len(env.state))),
-    )
+    kernels, data = env.kernels, env.data
+    logs = np.empty((len(seeds), limit if keep else 0, 1 + len(env.state)))
 
     def play(start: int, stop: int) -> np.ndarray:
         return _episodes(kernels, data, sizes, table, seeds[start:stop], limit, logs[start:stop])

@@ -30,7 +30,7 @@ def tiny(data, steps):
 
 def test_training_never_sees_the_users_map_and_resumes_exactly():
     resumed = tiny(town(16).assign(x=np.arange(16)), 4_500).fit("delivery", 6_000, resume=True)
-    np.testing.assert_equal(tiny(town(16), 6_000)._best.policy.network, resumed._best.policy.network)
+    np.testing.assert_equal(tiny(town(16), 6_000)._run.best.policy.network, resumed._run.best.policy.network)
     with pytest.raises(hl.InputError, match="environment that it began in"):
         resumed.fit("delivery", 7_000, resume=True, data=town(40))
     with pytest.raises(hl.InputError, match="takes no target"):

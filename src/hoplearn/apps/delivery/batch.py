@@ -116,11 +116,8 @@ class RandomDeliveries(Copies):
         self._trips, self._training = Trips.empty(size, self._n_stops), training
         self.masks = np.zeros((size, SLOTS), bool)
         # Each copy's seed, how many instances it has drawn, and the savings method's cost on the latest.
-        self._seeds, self._drawn, self._baselines = (
-            np.zeros(size, np.int64),
-            np.zeros(size, np.int64),
-            np.ones(size),
-        )
+        self._seeds, self._drawn = np.zeros(size, np.int64), np.zeros(size, np.int64)
+        self._baselines = np.ones(size)
         own = {"masks": self.masks, "seeds": self._seeds, "drawn": self._drawn, "baselines": self._baselines}
         self.arrays = self._trips._asdict() | own
 
@@ -130,9 +127,8 @@ class RandomDeliveries(Copies):
         for trip in copies.tolist():
             times, shares = self._draw(np.random.default_rng([self._seeds[trip], self._drawn[trip]]))
             self._trips.begin(trip, times, shares, None, estimate=self._training)
-            self._baselines[trip] = path_cost(
-                times, savings(times, shares, np.arange(len(shares)) > 0, 0, 0.0)
-            )
+            path = savings(times, shares, np.arange(len(shares)) > 0, 0, 0.0)
+            self._baselines[trip] = path_cost(times, path)
         self._drawn[copies] += 1
         self.masks[:] = self._trips.choices >= 0
 

@@ -32,11 +32,8 @@ class DeliveryObserver(Observer):
     def batch_policy(self, env: gym.Env, function: QFunction) -> None:
         return None  # All episodes of a user's own delivery are the same.
 
-    def training_copies(self, env: gym.Env, size: int) -> Copies:
-        return RandomDeliveries(env.get_wrapper_attr("stops"), size, training=True)
-
-    def validation_copies(self, env: gym.Env, size: int) -> Copies:
-        return RandomDeliveries(env.get_wrapper_attr("stops"), size, training=False)
+    def practice_copies(self, env: gym.Env, size: int, training: bool) -> Copies:
+        return RandomDeliveries(env.get_wrapper_attr("stops"), size, training)
 
     def encode(self, observation: Any, action_mask: Any) -> Encoded:
         times, shares, under_way = read_observation(observation)

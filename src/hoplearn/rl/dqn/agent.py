@@ -148,7 +148,7 @@ class DQN(Agent[DQNSetup, Weights, DQNState]):
     def q_values(self, observation: Any, action_mask: Any = None) -> pd.Series:
         """Return the learned value of each legal action in one observation, indexed by action."""
         outputs, legal, actions = self._ask(observation, action_mask)
-        return pd.Series(self._best.policy.scaling.values(outputs[legal]), actions[legal])
+        return pd.Series(self._run.best.policy.scaling.values(outputs[legal]), actions[legal])
 
     def choose(self, features: np.ndarray, masks: np.ndarray) -> np.ndarray:
         """Return the best legal output, counted from 0, for each row of the network's unscaled inputs."""
@@ -210,7 +210,7 @@ class DQN(Agent[DQNSetup, Weights, DQNState]):
         if run.checkpoint is not None:
             return run
         note("This agent was saved without its replay memory, so it goes on from its weights.")
-        weights, progress = self._best.policy, replace(run.progress, steps=run.steps, total_return=0.0)
+        weights, progress = run.best.policy, replace(run.progress, steps=run.steps, total_return=0.0)
         starts = run.steps + run.setup.config.warm_up
         state = DQNState(run.steps, progress.episodes, 0.0, starts, weights.scaling, [weights.network] * 3)
         return replace(run, checkpoint=Checkpoint(progress, state))
@@ -245,7 +245,7 @@ class DQN(Agent[DQNSetup, Weights, DQNState]):
                     "--network package:name, or hoplearn.load(path, network=...)."
                 )
             observer = _observer_class(self.environment_)(self.environment_, setup.layout)
-            weights, device = self._best.policy, resolve_device(self.device)
+            weights, device = self._run.best.policy, resolve_device(self.device)
             make = partial(self._make_network, observer, setup.config.hidden)
             try:
                 network = rebuild_network(make, weights.network, device)

@@ -32,9 +32,8 @@ class GraphObserver(Observer):
         nodes = env.observation_space.node_space  # type: ignore[attr-defined]
         slots = n_actions if most == n_actions else 2 * most
         first_category = int(nodes.start) if isinstance(nodes, gym.spaces.Discrete) else None
-        return Layout(
-            (slots, 1 + gym.spaces.flatdim(nodes) + slots), n_actions, most == n_actions, first_category
-        )
+        shape = slots, 1 + gym.spaces.flatdim(nodes) + slots
+        return Layout(shape, n_actions, most == n_actions, first_category)
 
     @property
     def node_features(self) -> int:
@@ -52,9 +51,8 @@ class GraphObserver(Observer):
     def encode(self, observation: Any, action_mask: Any) -> Encoded:
         count = len(getattr(observation, "nodes", ()))
         slots = max(count, np.size(action_mask)) if self.layout.per_node else count
-        actions = self.environment.first_action + np.arange(
-            slots if self.layout.per_node else self.layout.n_actions
-        )
+        n_actions = slots if self.layout.per_node else self.layout.n_actions
+        actions = self.environment.first_action + np.arange(n_actions)
         return Encoded(self._rows(observation, slots), legal_mask(action_mask, len(actions)), actions)
 
     def batch_policy(self, env: gym.Env, function: QFunction) -> BatchPolicy:

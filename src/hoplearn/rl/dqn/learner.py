@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import gymnasium as gym
 import numpy as np
@@ -51,10 +52,9 @@ class DQNLearner(DeepQLearning):
         seed: int,
         target: float | None,
     ) -> None:
-        super().__init__(
-            VectorEnv(observer.training_copies(env, config.n_envs), seed), online, config, discount, seed
-        )
-        self.env, self.observer = env, observer
+        envs = VectorEnv(observer.practice_copies(env, config.n_envs, training=True), seed)
+        super().__init__(envs, online, config, discount, seed)
+        self._env, self._validation_copies = env, partial(observer.practice_copies, training=False)
         self.stride = max(config.train_frequency // self.envs.size, 1) * self.envs.size
         self.validation = validation_for(config)
         self._judged = copy.deepcopy(online.network)
@@ -80,7 +80,7 @@ class DQNLearner(DeepQLearning):
         load_weights(self._judged, policy.network)
         agent = replace(self.online, network=self._judged, scaling=policy.scaling)
         return rollout(
-            self.env, BatchPolicy(agent.greedy, self.observer.validation_copies), episodes, seed, self._cap
+            self._env, BatchPolicy(agent.greedy, self._validation_copies), episodes, seed, self._cap
         )
 
     def gap(self, policy: Weights) -> None:
@@ -115,11 +115,8 @@ class DQNLearner(DeepQLearning):
         return [self.online.network, self.target_network, self.ema_network]
 
     def _adam(self) -> dict[str, list[torch.Tensor]]:
-        return {
-            "means": self.optimiser.means,
-            "squares": self.optimiser.squares,
-            "steps": self.optimiser.steps,
-        }
+        adam = self.optimiser
+        return {"means": adam.means, "squares": adam.squares, "steps": adam.steps}
 
     def _arrays(self, replay_rows: int) -> dict[str, Arrays]:
         return {

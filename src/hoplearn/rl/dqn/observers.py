@@ -60,12 +60,10 @@ class Observer:
         copies, space = make_copies(env, 1), env.observation_space
         if isinstance(copies.simulator, CompiledEnv):
             shape = copies.features(np.arange(1)).shape[1:]
+        elif isinstance(space, gym.spaces.Box) and space.shape:
+            shape = space.shape
         else:
-            shape = (
-                space.shape
-                if isinstance(space, gym.spaces.Box) and space.shape
-                else (gym.spaces.flatdim(space),)
-            )
+            shape = (gym.spaces.flatdim(space),)
         return Layout(shape, copies.simulator.n_actions)
 
     def n_statistics(self) -> int:
@@ -91,22 +89,17 @@ class Observer:
         """Return copies of the environment itself."""
         return make_copies(env, size)
 
-    def training_copies(self, env: gym.Env, size: int) -> Copies:
-        """Return copies of the problem to learn on."""
-        own = as_compiled(env) if is_built_in(env) else None
-        return self.copies(env, size) if own is None else CompiledCopies(own.for_training(), size)
-
-    def validation_copies(self, env: gym.Env, size: int) -> Copies:
-        """Return copies of the problem on which to choose among policies."""
-        own = as_compiled(env) if is_built_in(env) else None
-        return self.copies(env, size) if own is None else CompiledCopies(own.for_validation(), size)
+    def practice_copies(self, env: gym.Env, size: int, training: bool) -> Copies:
+        """Return copies of the problem to learn on, or else of that on which to choose among policies."""
+        if not is_built_in(env) or (own := as_compiled(env)) is None:
+            return self.copies(env, size)
+        return CompiledCopies(own.for_training() if training else own.for_validation(), size)
 
     @cached_property
     def _featurize(self) -> Callable[[Any], np.ndarray]:
         space = self.environment.observation_space.build()
         check = ObservationChecker(space)
-        if self.environment.is_built_in and isinstance(
-            env := self.environment.rebuild().unwrapped, CompiledEnv
-        ):
+        env = self.environment.rebuild().unwrapped if self.environment.is_built_in else None
+        if isinstance(env, CompiledEnv):
             return lambda observation: env.features(check(observation)[None])[0]
         return lambda observation: flatten(space, check(observation))

@@ -90,11 +90,8 @@ def _sample(
             rewards[taken - 1] = rings.rewards[row, copy]
             changed |= rewards[taken - 1] != rewards[0]
             row = row + 1 if row + 1 < length else 0
-            if (
-                rings.actions[row, copy] < 0
-                or (changed and taken >= min_steps)
-                or (cuts and rings.explored[row, copy])
-            ):
+            is_cut = cuts and rings.explored[row, copy]
+            if rings.actions[row, copy] < 0 or (changed and taken >= min_steps) or is_cut:
                 break
         last[draw], terminated = row * copies + copy, rings.actions[row, copy] == _TERMINAL
         returns[draw], weights[draw] = n_step_return(rewards[:taken], discount, terminated)

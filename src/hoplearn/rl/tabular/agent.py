@@ -108,7 +108,7 @@ class QLearning(Agent[TableSetup, SparseRows, TabularState]):
     @property
     def q_table_(self) -> np.ndarray:
         """States (or combinations of bins) x actions, read-only. An illegal action has minus infinity."""
-        table = self._best.policy.dense.view()
+        table = self._run.best.policy.dense.view()
         table.flags.writeable = False  # A change would not be saved.
         return table
 
@@ -118,7 +118,7 @@ class QLearning(Agent[TableSetup, SparseRows, TabularState]):
 
         The table is then chosen by this gap, so it says how good the policy is, but is no held-out score.
         """
-        return self._best.gap
+        return self._run.best.gap
 
     def predict(self, observation: Any, action_mask: Any = None) -> int:
         """Return the best legal action for one observation, as the environment gives it."""
@@ -180,15 +180,15 @@ class QLearning(Agent[TableSetup, SparseRows, TabularState]):
 
     def _fast_policy(self, env: gym.Env | None = None) -> TablePolicy:
         self._check_fitted()
-        recorded, built_in = self.environment_, self.environment_.built_in
-        compiled = built_in is not None and issubclass(built_in, CompiledEnv)
+        recorded, setup = self.environment_, self._run.setup
+        own = getattr(recorded.built_in, "functions", None)
         return TablePolicy(
-            self._best.policy.dense,
-            self._run.setup.bins,
-            built_in.functions.discretize if compiled else discretize,  # type: ignore[union-attr]
+            self._run.best.policy.dense,
+            setup.bins,
+            discretize if own is None else own.discretize,
             recorded.observation_space.build(),
             recorded.first_action,
-            self._run.setup.tie_break_action,
+            setup.tie_break_action,
             resolve_jobs(self.n_jobs),
         )
 
