@@ -37,6 +37,8 @@ CASES = {
         near_copies=[
             lambda rows: rows.assign(text=rows["text"].str.upper()),
             lambda rows: rows.assign(text=rows["text"].str.replace("ticket ", "ticket #A-90")),
+            lambda rows: rows.assign(text="Re: " + rows["text"] + "!"),
+            lambda rows: rows.assign(text=rows["text"] + " (3 Jan, a@b.co)"),
         ],
         spoil=lambda rows: (rows.assign(label=rows["label"].mask(rows.index < 3)), "3 rows without a label"),
     )

@@ -15,6 +15,7 @@ from hoplearn.apps.ratings import matrices
 from hoplearn.apps.ratings.dataset import Ratings, as_pairs, side_graph
 from hoplearn.apps.ratings.features import FeatureFitter, SideGraph
 from hoplearn.apps.ratings.matrices import rows_of
+from hoplearn.apps.ratings.perceptron import Perceptron
 from hoplearn.core.errors import InputError, check_count
 from hoplearn.core.memory import require_memory
 from hoplearn.core.model import Model, fitting
@@ -131,6 +132,7 @@ class RatingCompleter(RegressorMixin, Model):
                 users, items, levels, self.n_components, self.rank, self.n_neighbors, seed, threads
             )
             hidden = training.hidden_examples(ratings, fitter, self.verbose)
+            self.parts_: dict[str, Perceptron]
             self.parts_, errors = training.fit_perceptrons(
                 hidden, any(side.nnz for side in edges), self.hidden, self.epochs, device, self.verbose
             )

@@ -17,6 +17,9 @@ from hoplearn.evaluation.keys import Keys, text_keys
 from hoplearn.evaluation.targets import Multiclass, encode_labels
 
 # A number in any script's digits, with the lower-case letters and the marks that cling to it.
+_ADDRESS = r"(?:https?://|www\.)[!-~]+|[-+.\w]+@[-.\w]+"
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = rf"\d\w* {_MONTH}|\b{_MONTH}\.? \d\w*"
 _CODE = r"[-#№_\p{Ll}]*\p{Nd}(?:[-#_\p{Ll}\p{Nd}]|[.,:/]\p{Nd})*"
 # Codes are passed over only if the rest of the text has this many bytes, and some more for each code.
 _MIN_BYTES, _BYTES_PER_CODE = 10, 5
@@ -64,8 +67,9 @@ def as_texts(texts: ArrayLike) -> list[str]:
 def document_keys(texts: list[str]) -> Keys:
     """Return two keys for each text, neither of which depends on case or spacing.
 
-    The first also ignores numbers and codes such as ``T-1042``, so a ticket that is sent again under another
-    number is a copy. Where a text holds little else, they are its content, and they count.
+    The first also ignores punctuation, a leading "Re:", and whatever varies between two sendings of one
+    message: numbers, codes such as ``T-1042``, dates and addresses. Where a text holds little else, those
+    are its content, and they count.
 
     Examples
     --------
@@ -74,10 +78,10 @@ def document_keys(texts: list[str]) -> Keys:
     (True, False)
     """
     plain = [" ".join(text.casefold().split()) for text in texts]
-    masked = pc.replace_substring_regex(as_arrow(plain), _CODE, "0")
+    masked = pc.replace_substring_regex(as_arrow(plain), f"{_ADDRESS}|{_DATE}|{_CODE}", "0")
+    words = pc.replace_substring_regex(masked, rf"^(?:(?:re|fwd?|aw) ?: ?)+|[\p{{P}}0]+", "")
     n_codes, n_bytes = np.asarray(pc.count_substring(masked, "0")), np.asarray(pc.binary_length(masked))
-    rows = np.flatnonzero((n_codes > 0) & (n_bytes >= _MIN_BYTES + _BYTES_PER_CODE * n_codes))
+    rows = np.flatnonzero(n_bytes >= _MIN_BYTES + _BYTES_PER_CODE * n_codes)
     keys = text_keys(plain).repeat(2).reshape(-1, 2)
-    without_codes = (text.replace("0", "") for text in masked.take(rows).to_pylist())
-    keys[rows, 0] = text_keys(" ".join(text.split()) for text in without_codes)
+    keys[rows, 0] = text_keys(text.replace(" ", "") for text in words.take(rows).to_pylist())
     return keys
