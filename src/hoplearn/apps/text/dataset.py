@@ -79,7 +79,7 @@ def document_keys(texts: list[str]) -> Keys:
     """
     plain = [" ".join(text.casefold().split()) for text in texts]
     masked = pc.replace_substring_regex(as_arrow(plain), f"{_ADDRESS}|{_DATE}|{_CODE}", "0")
-    words = pc.replace_substring_regex(masked, rf"^(?:(?:re|fwd?|aw) ?: ?)+|[\p{{P}}0]+", "")
+    words = pc.replace_substring_regex(masked, r"^(?:(?:re|fwd?|aw) ?: ?)+|[\p{P}0]+", "")
     n_codes, n_bytes = np.asarray(pc.count_substring(masked, "0")), np.asarray(pc.binary_length(masked))
     rows = np.flatnonzero(n_bytes >= _MIN_BYTES + _BYTES_PER_CODE * n_codes)
     keys = text_keys(plain).repeat(2).reshape(-1, 2)
