@@ -3,7 +3,7 @@
 import contextlib
 import copy
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -56,6 +56,7 @@ class _Acting(NamedTuple):
     device: str | None
 
 
+@dataclass(repr=False, eq=False)
 class DQN(Agent[DQNSetup, Weights, DQNState]):
     """A deep Q-network for any environment with discrete actions.
 
@@ -107,38 +108,21 @@ class DQN(Agent[DQNSetup, Weights, DQNState]):
     default_grid = {"learning_rate": [0.0003, 0.001, 0.003], "hidden": [64, 128], "n_steps": [1, 3, 8]}
     _code_parameters = ("network",)
 
-    def __init__(
-        self,
-        discount: float | None = None,
-        *,
-        learning_rate: float | None = None,
-        batch_size: int | None = None,
-        hidden: int | None = None,
-        network: nn.Module | Callable[[int, int], nn.Module] | None = None,
-        n_steps: int | None = None,
-        epsilon: float | None = None,
-        memory: int | None = None,
-        n_envs: int | None = None,
-        updates_per_step: float | None = None,
-        device: str | None = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        random_state: RandomState = None,
-    ) -> None:
-        self.discount = discount
-        self.learning_rate = learning_rate
-        self.batch_size = batch_size
-        self.hidden = hidden
-        self.network = network
-        self.n_steps = n_steps
-        self.epsilon = epsilon
-        self.memory = memory
-        self.n_envs = n_envs
-        self.updates_per_step = updates_per_step
-        self.device = device
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.random_state = random_state
+    discount: float | None = None
+    _: KW_ONLY
+    learning_rate: float | None = None
+    batch_size: int | None = None
+    hidden: int | None = None
+    network: nn.Module | Callable[[int, int], nn.Module] | None = None
+    n_steps: int | None = None
+    epsilon: float | None = None
+    memory: int | None = None
+    n_envs: int | None = None
+    updates_per_step: float | None = None
+    device: str | None = None
+    n_jobs: int | None = None
+    verbose: bool = False
+    random_state: RandomState = None
 
     def predict(self, observation: Any, action_mask: Any = None) -> int:
         """Return the best legal action for one observation, as the environment gives it."""

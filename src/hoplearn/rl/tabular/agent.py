@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import gymnasium as gym
@@ -41,6 +41,7 @@ class TableSetup:
     optimal_value: float | None
 
 
+@dataclass(repr=False, eq=False)
 class QLearning(Agent[TableSetup, SparseRows, TabularState]):
     """Q-learning, SARSA or double Q-learning, for any environment with discrete actions.
 
@@ -82,28 +83,16 @@ class QLearning(Agent[TableSetup, SparseRows, TabularState]):
     kind = "q-learning"
     default_grid = {"algorithm": ["q", "double-q"], "learning_rate": [None, 0.1], "epsilon": [None, 0.1, 0.3]}
 
-    def __init__(
-        self,
-        discount: float | None = None,
-        *,
-        algorithm: str = "q",
-        learning_rate: float | None = None,
-        epsilon: float | None = None,
-        bins: Bins = None,
-        as_taught: bool = False,
-        n_jobs: int | None = None,
-        random_state: RandomState = None,
-        verbose: bool = False,
-    ) -> None:
-        self.discount = discount
-        self.algorithm = algorithm
-        self.learning_rate = learning_rate
-        self.epsilon = epsilon
-        self.bins = bins
-        self.as_taught = as_taught
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
+    discount: float | None = None
+    _: KW_ONLY
+    algorithm: str = "q"
+    learning_rate: float | None = None
+    epsilon: float | None = None
+    bins: Bins = None
+    as_taught: bool = False
+    n_jobs: int | None = None
+    random_state: RandomState = None
+    verbose: bool = False
 
     @property
     def q_table_(self) -> np.ndarray:
