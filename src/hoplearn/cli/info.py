@@ -56,13 +56,14 @@ class Info(Command):
     def _describe_graphs(self) -> dict[str, object]:
         from hoplearn.graph.summary import describe, describe_many
         from hoplearn.io.folders import is_collection
-        from hoplearn.io.graphs import read_graphs
+        from hoplearn.io.graphs import read_graph_set
         from hoplearn.io.writing import write_graph
 
         with collect_notes() as notes:
             if is_collection(self.file):
                 self._refuse_graph_options()
-                return describe_many(*read_graphs(self.file, **self.reading.options())) | {"notes": notes}
+                found = read_graph_set(self.file, **self.reading.options())
+                return describe_many(found.graphs, found.classes) | {"notes": notes}
             graph = self.reading.graph(self.file)
             if self.color is not None:
                 check_choice("--color", self.color, graph.node_data.columns)

@@ -13,13 +13,18 @@ from hoplearn.evaluation.targets import Classes, Multiclass, Multilabel
 # A match counts if it is less likely than this to happen by chance, in any of the columns.
 _MAX_CHANCE = 0.001
 _ROWS_TO_SCREEN = 1000
+_MIN_ROWS_FOR_NEAR_COPY = 30
+_MIN_ROWS_PER_VALUE = 5
+# With more values per class, texts are the ids of groups, and numbers are measurements.
+_MAX_TEXTS_PER_CLASS, _MAX_NUMBERS_PER_CLASS = 10, 2
 
 
-def find_copies(features: pd.DataFrame | Matrix, targets: Classes) -> list[int]:
+def find_copies(features: pd.DataFrame | Matrix, targets: Classes, exact: bool = False) -> list[int]:
     """Return the positions of the columns that give the classes away, under any name or code.
 
     A copy has exactly one value for each class, or is one of a set of flags that each mark exactly one class.
-    It may have gaps. A feature that is merely strong has exceptions, or several values for a class.
+    It may have gaps. Unless `exact`, it may also have a few values per class, as subclasses do, and be wrong
+    in about 1% of the rows. A feature that is merely strong has more exceptions, or many values.
 
     Examples
     --------
@@ -29,17 +34,25 @@ def find_copies(features: pd.DataFrame | Matrix, targets: Classes) -> list[int]:
     [2]
     """
     flags, counts = sp.csr_array(targets.flags()), targets.counts()
-    marked = {}
+    marked, near = {}, []
     for at in _candidates(features, counts).tolist():
         values = _column(features, at)
-        if len(pd.unique(values[:_ROWS_TO_SCREEN])) <= len(counts) + 1:
+        n_values = len(pd.unique(values[:_ROWS_TO_SCREEN]))
+        if n_values <= len(counts) + 1:
             marked[at] = _marked_classes(pd.factorize(values)[0], flags, features.shape[1])
+        is_number = pd.api.types.is_numeric_dtype(values)
+        max_values = len(counts) * (_MAX_NUMBERS_PER_CLASS if is_number else _MAX_TEXTS_PER_CLASS)
+        if not exact and isinstance(targets, Multiclass) and n_values <= max_values + 1:
+            codes = pd.factorize(values)[0]
+            if codes.max() < max_values and _gives_classes(codes, targets.values, features.shape[1]):
+                near.append(at)
     copies = [at for at, classes in marked.items() if classes]
     if isinstance(targets, Multilabel):  # A column may also name each row's whole set of classes.
         sets, codes = np.unique(np.packbits(targets.values, axis=1), axis=0, return_inverse=True)
         as_one = Multiclass(codes.ravel(), np.arange(len(sets)))
-        return sorted({*copies, *find_copies(features, as_one)})
-    return copies if len(set().union(*marked.values())) > np.count_nonzero(counts) / 2 else []
+        return sorted({*copies, *find_copies(features, as_one, exact)})
+    marks_most_classes = len(set().union(*marked.values())) > np.count_nonzero(counts) / 2
+    return sorted({*near, *copies}) if marks_most_classes else near
 
 
 def _candidates(features: pd.DataFrame | Matrix, counts: np.ndarray) -> np.ndarray:
@@ -47,6 +60,8 @@ def _candidates(features: pd.DataFrame | Matrix, counts: np.ndarray) -> np.ndarr
     n_rows, used = features.shape[0], np.asarray((features != 0).sum(axis=0))
     has_gaps = features.isna().any() if isinstance(features, pd.DataFrame) else np.isnan(features.sum(axis=0))
     possible = (used >= n_rows / 2) | np.isin(used, [counts, n_rows - counts])
+    minority = n_rows - counts.max()
+    possible |= abs(used - minority) <= minority / 10
     return np.flatnonzero(possible | np.asarray(has_gaps))
 
 
@@ -71,6 +86,28 @@ def _marked_classes(codes: np.ndarray, flags: sp.csr_array, n_columns: int) -> s
         if whole and _log_partitions(sizes) > math.log(n_columns / _MAX_CHANCE):
             marked.update(joint.col[exact].tolist())
     return marked
+
+
+def _gives_classes(codes: np.ndarray, classes: np.ndarray, n_columns: int) -> bool:
+    """Tell whether each value's commonest class is almost always right. A few gaps (-1) may be left out."""
+    filled = codes >= 0
+    if (
+        filled.mean() >= 0.5
+        and not filled.all()
+        and _gives_classes(codes[filled], classes[filled], n_columns)
+    ):
+        return True
+    n_rows, n_values = len(codes), len(pd.unique(codes))
+    if n_rows < max(_MIN_ROWS_FOR_NEAR_COPY, _MIN_ROWS_PER_VALUE * n_values):
+        return False
+    joint = sp.csr_array((np.ones(n_rows, int), (codes + 1, classes)))
+    sizes = joint.sum(axis=0)
+    n_wrong, minority = n_rows - joint.max(axis=1).sum(), n_rows - sizes.max()
+    if n_wrong > min(1 + n_rows // 100, n_rows // 50, minority // 10):
+        return False
+    # The ways to choose each value's class and the exceptions, against the ways to deal out the classes.
+    log_matches = n_values * math.log(len(sizes)) + n_wrong * math.log(n_rows * len(sizes))
+    return _log_partitions(sizes[sizes > 0]) - log_matches > math.log(n_columns / _MAX_CHANCE)
 
 
 def _log_partitions(sizes: np.ndarray) -> float:

@@ -5,8 +5,9 @@ import io
 import itertools
 import os
 import zipfile
-from collections.abc import Callable
-from pathlib import Path, PurePosixPath
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath, PurePosixPath
 
 import numpy as np
 import pandas as pd
@@ -18,14 +19,50 @@ from hoplearn.graph.graph import Graph
 from hoplearn.io.codes import numbered
 from hoplearn.io.datasets import dataset_name
 from hoplearn.io.joining import join_labels
+from hoplearn.io.kinds import split_part
 from hoplearn.io.options import ReadOptions
+from hoplearn.io.schema import Given, Names
 from hoplearn.io.sources import DAMAGED_ARCHIVE, Source, open_source
 from hoplearn.io.tables import Table, read_table
 
-Collection = tuple[list[Graph], np.ndarray | None]
 _PARTS = ("A", "graph_indicator", "graph_labels", "node_labels", "node_attributes")
 _NOT_GRAPHS = (".md", ".png", ".svg", ".html", ".hop", ".pdf", ".py")
 _MAX_FILES_NOTED = 3
+
+
+@dataclass(frozen=True)
+class GraphSet:
+    """Graphs, and what their folder says about them.
+
+    Attributes
+    ----------
+    classes, split
+        Each graph's class, and its part of the user's split. None if the folder does not say.
+    columns
+        The names of the columns that were read from a table of labels, by role.
+    """
+
+    graphs: list[Graph]
+    classes: np.ndarray | None = None
+    split: np.ndarray | None = None
+    columns: dict[str, list[str]] = field(default_factory=dict)
+
+
+def folder_marks(paths: Sequence[PurePath]) -> np.ndarray | None:
+    """Return each file's part of a split into top folders such as train and test. None if there is none.
+
+    Examples
+    --------
+    >>> folder_marks([PurePath("train/cat/1.txt"), PurePath("val/dog/2.txt")]).tolist()
+    ['train', 'validation']
+    >>> folder_marks([PurePath("train/1.txt"), PurePath("bus/2.txt")]) is None
+    True
+    """
+    marks = [(split_part(path.parts[0]) or "none") if len(path.parts) > 1 else "none" for path in paths]
+    with_subfolders = {mark for mark, path in zip(marks, paths, strict=True) if len(path.parts) > 2}
+    if {"train", "test"} <= set(marks) or (with_subfolders and "none" not in with_subfolders):
+        return np.array(marks, object)
+    return None
 
 
 def is_collection(path: str | Path) -> bool:
@@ -35,12 +72,16 @@ def is_collection(path: str | Path) -> bool:
     return os.path.isdir(path) or (str(path).lower().endswith(".zip") and bool(_tu_files(Path(path))))  # noqa: PTH112
 
 
-def read_collection(path: Path, read: Callable[[Path], Graph], options: ReadOptions) -> Collection:
-    """Return the graphs at a path and their classes; `read` reads one graph's file."""
+def read_collection(
+    path: Path, read: Callable[[Path], Graph], given: Given, remembered: Names | None, options: ReadOptions
+) -> GraphSet:
+    """Return the graphs at a path; `read` reads one graph's file. The columns are those of labels.csv."""
+    if any(column is not None for column in given.values()) and not any(map(_is_table, path.rglob("*"))):
+        raise InputError("a column is named, but there is no labels.csv. Add one.", file=path)
     if files := _tu_files(path):
         return _read_tu(path, files)
     if not path.is_dir():
-        return [read(path)], None
+        return GraphSet([read(path)])
     found = sorted(
         file
         for file in path.rglob("*")
@@ -49,7 +90,7 @@ def read_collection(path: Path, read: Callable[[Path], Graph], options: ReadOpti
         and file.suffix.lower() not in _NOT_GRAPHS
         and not file.name.lower().startswith(("readme", "license"))
     )
-    tables = [file for file in found if file.name.lower().split(".")[0] in ("labels", "classes")]
+    tables = [file for file in found if _is_table(file)]
     members = [file for file in found if file not in tables]
     if not members:
         raise InputError(
@@ -63,20 +104,23 @@ def read_collection(path: Path, read: Callable[[Path], Graph], options: ReadOpti
             note(sentence, file=graph.source)
     if more := len(noted[_MAX_FILES_NOTED:]):
         note(f"`info` shows the notes on {count(more, 'more file')}.", file=path)
-    if tables:
-        return graphs, _listed_classes(path, members, tables[0], options)
-    folders = [file.relative_to(path).parts[:-1] for file in members]
-    return graphs, np.array([parts[0] for parts in folders], object) if all(folders) else None
-
-
-def _listed_classes(folder: Path, members: list[Path], table: Path, options: ReadOptions) -> np.ndarray:
-    names = [[file.relative_to(folder).as_posix()] for file in members]
-    classes = join_labels(table, names, "graph", **options).classes
-    if missing := [own[0] for own, found in zip(names, classes, strict=True) if found is None]:
+    inside = [file.relative_to(path) for file in members]
+    marks = folder_marks(inside)
+    if not tables:
+        folders = [file.parts[0 if marks is None else 1 : -1] for file in inside]
+        classes = np.array([parts[0] for parts in folders], object) if all(folders) else None
+        return GraphSet(graphs, classes, marks)
+    names = [[file.as_posix()] for file in inside]
+    joined = join_labels(tables[0], names, "graph", given=given, remembered=remembered, **options)
+    if missing := [own[0] for own, found in zip(names, joined.classes, strict=True) if found is None]:
         raise InputError(
-            f"no class is given for {examples(missing)}. Add a row of file and class.", file=table
+            f"no class is given for {examples(missing)}. Add a row of file and class.", file=tables[0]
         )
-    return classes
+    return GraphSet(graphs, joined.classes, marks if joined.split is None else joined.split, joined.columns)
+
+
+def _is_table(file: Path) -> bool:
+    return file.name.lower().split(".")[0] in ("labels", "classes")
 
 
 def _tu_files(path: Path) -> dict[str, Source]:
@@ -108,7 +152,7 @@ def _tu_files(path: Path) -> dict[str, Source]:
         raise InputError(f"it cannot be read ({error}).", file=path) from None
 
 
-def _read_tu(path: Path, files: dict[str, Source]) -> Collection:
+def _read_tu(path: Path, files: dict[str, Source]) -> GraphSet:
     if "A" not in files:
         raise InputError("the TU set lacks its edges, NAME_A.txt.", file=path)
     tables = {part: read_table(file, header=False, totals=False) for part, file in files.items()}
@@ -132,10 +176,10 @@ def _read_tu(path: Path, files: dict[str, Source]) -> Collection:
         note(f"{count(whole.counts.read, 'edge')} read: {whole.counts.merged:,} merged.", file=path)
     graphs = _blocks(whole, data, np.cumsum(sizes).tolist())
     if "graph_labels" not in tables:
-        return graphs, None
+        return GraphSet(graphs)
     classes = tables["graph_labels"].text(0)
     whole_numbers = pd.Series(classes).str.fullmatch(r"-?\d{1,18}").all()
-    return graphs, classes.astype(np.int64) if whole_numbers else classes
+    return GraphSet(graphs, classes.astype(np.int64) if whole_numbers else classes)
 
 
 def _whole_numbers(table: Table, width: int, highest: int) -> np.ndarray:

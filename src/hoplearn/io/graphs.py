@@ -15,7 +15,7 @@ from hoplearn.core.wording import count
 from hoplearn.graph.graph import Graph
 from hoplearn.io import datasets, matrices, notations, sheets
 from hoplearn.io.edges import table_graph, table_pairs
-from hoplearn.io.folders import read_collection
+from hoplearn.io.folders import GraphSet, read_collection
 from hoplearn.io.gml import read_gml
 from hoplearn.io.labels import read_labels
 from hoplearn.io.markup import read_markup
@@ -146,7 +146,32 @@ def read_graphs(path: PathLike, **options: Unpack[ReadOptions]) -> tuple[list[Gr
     graphs : list of Graph
     classes : numpy.ndarray or None
     """
-    return read_collection(Path(path), lambda file: read_graph(file, **options), options)
+    found = read_graph_set(path, **options)
+    if found.split is not None:
+        note("read_graphs does not return the split; hoplearn.io.graphs.read_graph_set does.", file=path)
+    return found.graphs, found.classes
+
+
+def read_graph_set(
+    path: PathLike,
+    *,
+    file: Column | None = None,
+    label: Column | None = None,
+    split: Column | None = None,
+    columns: Names | None = None,
+    **options: Unpack[ReadOptions],
+) -> GraphSet:
+    """Read what `read_graphs` does, and the split: a column of ``labels.csv``, or folders train and test.
+
+    Parameters
+    ----------
+    file, label, split
+        The columns of ``labels.csv``, by name or by number from 1.
+    columns
+        Names to look for first: a model's ``columns_``.
+    """
+    given = {"id": file, "label": label, "split": split}
+    return read_collection(Path(path), lambda one: read_graph(one, **options), given, columns, options)
 
 
 def read_pairs(

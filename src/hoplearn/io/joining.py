@@ -44,6 +44,7 @@ def join_labels(
     *,
     ordered: bool = False,
     label_role: Role = LABEL,
+    split_role: Role = SPLIT,
     read: Callable[[Table, int], np.ndarray] = read_classes,
     given: Given | None = None,
     remembered: Names | None = None,
@@ -65,7 +66,7 @@ def join_labels(
     read
         What turns the table's column into classes.
     given, remembered
-        As for `hoplearn.io.schema.find_columns`, with the roles "label" and "split".
+        As for `hoplearn.io.schema.find_columns`, with the roles "id", "label" and "split".
     **options
         Those of the things' own files. Only the encoding, and the answer to a doubtful header, apply here.
 
@@ -75,7 +76,7 @@ def join_labels(
     >>> join_labels(table, [["docs/a.txt"], ["docs/b.txt"]], "document").classes.tolist()
     ['y', 'x']
     """
-    schema = [SPLIT, label_role]
+    schema = [split_role, label_role]
     known = pd.Index([one for own in names for name in own for one in _endings(name)], dtype="str").unique()
     table = read_table(
         source,
@@ -84,8 +85,10 @@ def join_labels(
         encoding=options.get("encoding"),
         assume_header=bool(options.get("header") or options.get("assume_header")),
     )
-    named = [table.column(one) for one in (given or {}).values() if isinstance(one, str | int)]
-    key, rows = _listing(table, names, named)
+    named = {role: table.column(one) for role, one in (given or {}).items() if isinstance(one, str | int)}
+    usual = dict.fromkeys([*table.find_all(*_ID_NAMES), *range(min(table.width, _MAX_ID_COLUMNS))])
+    choices = [named["id"]] if "id" in named else [at for at in usual if at not in named.values()]
+    key, rows = _listing(table, names, choices)
     if key is None:
         rows = _in_order(table, names, what, ordered)
     found = find_columns(table, schema, given, remembered, settled={} if key is None else {"id": key})
@@ -108,12 +111,13 @@ def _endings(name: str) -> list[str]:
     ]
 
 
-def _listing(table: Table, names: Sequence[Sequence[str]], taken: list[int]) -> tuple[int | None, np.ndarray]:
+def _listing(
+    table: Table, names: Sequence[Sequence[str]], choices: list[int]
+) -> tuple[int | None, np.ndarray]:
     """Return the column that lists most things, if any does, and each thing's row."""
     key, best = None, np.full(len(names), -1)
-    choices = dict.fromkeys([*table.find_all(*_ID_NAMES), *range(min(table.width, _MAX_ID_COLUMNS))])
     for at in choices if table.width > 1 and any(names) else ():
-        if at not in taken and 2 * (best >= 0).sum() <= min(len(names), len(table)):
+        if 2 * (best >= 0).sum() <= min(len(names), len(table)):
             rows = _rows_of(names, table.text(at))
             key, best = (at, rows) if (rows >= 0).sum() > (best >= 0).sum() else (key, best)
     return key, best

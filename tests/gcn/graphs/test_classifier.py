@@ -140,3 +140,13 @@ def test_validation_graphs_are_not_trained_on_until_the_refit():
 def test_mutag(shared):
     graphs, y = hl.read_graphs(shared / "data" / "MUTAG")
     assert hl.evaluate(hl.GraphClassifier(random_state=0), graphs, y).metrics["accuracy"] > 0.8
+
+
+def test_an_attribute_that_copies_the_class_is_left_out():
+    graphs = [nx.path_graph(3 + number) for number in range(30)]
+    for number, graph in enumerate(graphs):
+        nx.set_node_attributes(graph, f"k{number % 2}", "category")
+        nx.set_node_attributes(graph, {node: node * (number % 2) for node in graph}, "charge")
+    model = quick(epochs=1).fit(graphs, ["a", "b"] * 15)
+    assert model.encoder_.columns == ["charge"]
+    assert "Features not used, as they are a copy of the classes: 'category'." in model.notes_

@@ -32,8 +32,23 @@ def used(labels, extra, **more):
         (IS_RED, IS_RED.where(IS_RED == "yes").to_frame("flagged")),
         (SETS, (LABELS == "blue").to_frame("cold")),
         (SETS, SETS.str.join("|").to_frame("topics")),
+        (LABELS, CODES.mask(LABELS.index == "n5", 7 - CODES).to_frame("y")),
+        (IS_RED, ((LABELS == "red") ^ (LABELS.index == "n5")).astype(int).to_frame("y")),
+        (LABELS, (LABELS + (FEATURES["f_z"] > 0).astype(str)).to_frame("shade")),
     ],
-    ids=["renamed", "recoded", "gaps", "one-hot", "flag", "yes or blank", "one of several", "joined"],
+    ids=[
+        "renamed",
+        "recoded",
+        "gaps",
+        "one-hot",
+        "flag",
+        "yes or blank",
+        "one of several",
+        "joined",
+        "one wrong",
+        "one wrong flag",
+        "subclasses",
+    ],
 )
 def test_a_copy_of_the_classes_is_left_out(labels, copy):
     columns, notes = used(labels, copy)
@@ -45,13 +60,15 @@ def test_strong_features_ids_and_chance_matches_stay():
     honest = pd.DataFrame(
         {
             "amount": 100 * CODES + FEATURES["f_z"],
-            "guess": CODES.mask(LABELS.index == "n5", 7 - CODES),
-            "shade": LABELS + (FEATURES["f_z"] > 0).astype(str),
+            "guess": CODES.mask(np.arange(120) % 20 == 0, CODES.map({7: 0, 0: -1, -1: 7})),
+            "legs": 10 * CODES + np.arange(120) % 7,
+            "household": LABELS + (LABELS.groupby(LABELS).cumcount() // 2).astype(str),
             "warm": LABELS == "red",
             "number": np.arange(120),
         }
     )
     assert used(LABELS, honest) == (list(honest), "")
+    assert used(LABELS[:20], (LABELS + (FEATURES["f_z"] > 0).astype(str)).to_frame("shade"))[0] == ["shade"]
     assert used(LABELS.drop_duplicates(), honest[["number"]].assign(y=CODES))[0] == ["number", "y"]
 
 

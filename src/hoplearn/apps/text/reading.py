@@ -14,6 +14,7 @@ from hoplearn.core.errors import InputError
 from hoplearn.core.notes import note
 from hoplearn.core.wording import count, examples
 from hoplearn.graph import names
+from hoplearn.io.folders import folder_marks
 from hoplearn.io.joining import join_labels
 from hoplearn.io.labels import read_classes
 from hoplearn.io.options import ReadOptions
@@ -54,7 +55,6 @@ _DELIMITED = (".csv", ".tsv", ".tab")
 _SHEETS = (".xlsx", ".xls", ".ods", ".parquet")
 _JSON = (".json", ".jsonl", ".ndjson")
 _NOT_TEXT = (".pdf", ".doc", ".docx", ".xlsx", ".png", ".jpg", ".jpeg", ".gif", ".db", ".hop", ".parquet")
-_PART_FOLDERS = {"train": "train", "test": "test", "val": "validation", "validation": "validation"}
 
 
 def read_texts(
@@ -200,8 +200,7 @@ def _from_folder(folder: Path, labelled: bool, encoding: str | None) -> pd.DataF
     readable = [path for path in paths if path.suffix.lower() not in _NOT_TEXT]
     if len(readable) < len(paths):
         note(f"left out {count(len(paths) - len(readable), 'file')} of other kinds than text.", file=folder)
-    tops = {path.parts[0].lower() for path in readable if len(path.parts) > 2}
-    parted = bool(tops) and tops <= _PART_FOLDERS.keys()
+    parted = folder_marks(readable) is not None
     if labelled:
         loose = [path for path in readable if len(path.parts) < 2 + parted]
         readable = [path for path in readable if len(path.parts) >= 2 + parted]
@@ -214,5 +213,5 @@ def _from_folder(folder: Path, labelled: bool, encoding: str | None) -> pd.DataF
     documents = pd.DataFrame({"id": [path.as_posix() for path in readable], "text": texts})
     if not labelled:
         return documents
-    parts = [_PART_FOLDERS[path.parts[0].lower()] if parted else "train" for path in readable]
+    parts = folder_marks(readable) if parted else "train"
     return documents.assign(label=[path.parts[parted] for path in readable], split=parts)

@@ -1,6 +1,6 @@
 """The commands' arguments for graph classification."""
 
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -15,18 +15,45 @@ from hoplearn.core.errors import InputError
 if TYPE_CHECKING:
     from hoplearn.gcn.graphs.dataset import LabelledGraphs
     from hoplearn.gcn.graphs.task import GraphTask
+    from hoplearn.io.folders import GraphSet
 
 
 @dataclass(kw_only=True)
 class _Graphs:
+    """
+    Parameters
+    ----------
+    file
+        The column of labels.csv that names the graphs' files.
+    label
+        Its column of classes.
+    split
+        Its column that says train, validation or test.
+    """
+
+    file: str | None = None
+    label: str | None = None
+    split: str | None = None
     reading: Reading = field(default_factory=Reading)
 
+    def _graphs(self, path: Path, model: "hl.GraphClassifier") -> "GraphSet":
+        from hoplearn.io.graphs import read_graph_set
+
+        return read_graph_set(
+            path,
+            file=self.file,
+            label=self.label,
+            split=self.split,
+            columns=model.columns_,
+            **self.reading.options(),
+        )
+
     def _read(self, folder: Path, model: "hl.GraphClassifier", task: "GraphTask") -> "LabelledGraphs":
-        graphs, y = hl.read_graphs(folder, **self.reading.options())
-        if y is None:
+        found = self._graphs(folder, model)
+        if found.classes is None:
             message = "the graphs have no classes. Add NAME_graph_labels.txt, labels.csv or class subfolders."
             raise InputError(message, file=folder)
-        return task.dataset(model, graphs, y)
+        return replace(task.dataset(model, found.graphs, found.classes, found.split), columns=found.columns)
 
 
 @dataclass
@@ -36,7 +63,8 @@ class Train(_Graphs, commands.Train):
     Parameters
     ----------
     folder
-        Graphs in the TU format, or graph files with a labels.csv or in one subfolder per class.
+        Graphs in the TU format, or graph files with a labels.csv or in one subfolder per class, perhaps
+        under train and test.
     folds
         Score by cross-validation in this many folds. Default: on one held-out fifth.
     model
@@ -92,5 +120,5 @@ class Predict(_Graphs, commands.Predict):
     graphs: Path
 
     def answer(self, model: "hl.GraphClassifier") -> Answers:
-        rows = model.predictions(hl.read_graphs(self.graphs, **self.reading.options())[0])
+        rows = model.predictions(self._graphs(self.graphs, model).graphs)
         return Answers(rows, chart("classification:predictions_chart", rows))

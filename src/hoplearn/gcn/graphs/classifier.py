@@ -13,7 +13,10 @@ from threadpoolctl import threadpool_limits
 
 from hoplearn.core.errors import check_choice
 from hoplearn.core.model import Model, fitting
+from hoplearn.core.notes import note
 from hoplearn.core.seeds import RandomState
+from hoplearn.core.wording import examples
+from hoplearn.evaluation.copies import find_copies
 from hoplearn.evaluation.features import FeatureEncoder
 from hoplearn.evaluation.metrics import accuracy
 from hoplearn.evaluation.splits import Split, key_order, stratified_folds
@@ -110,7 +113,7 @@ class GraphClassifier(ClassifierMixin, Model):
         if validation is None:
             folds = stratified_folds(parts[0].keys(), targets.strata(), _FOLDS, seed)[:1]
             folds = [fold for fold in folds if len(fold.test) >= _MIN_VALIDATION_GRAPHS]
-        table = collection.attributes.dropna(axis=1, how="all")
+        table = collection.attributes.drop(columns=_copies(collection, targets)).dropna(axis=1, how="all")
         self.encoder_ = FeatureEncoder.fit(table) if table.shape[1] else None
         self.optional_attributes_ = table.columns[table.isna().any()].tolist()  # Later graphs may lack them.
         architecture: Architecture = "GCN" if self.model == "gcn" else "GraphSAGE"
@@ -119,9 +122,9 @@ class GraphClassifier(ClassifierMixin, Model):
         if self.model in _STACKS:
             network.prior, estimators["kernel"] = 0.3, KernelEstimator(0.7)
         with running(self.device, self.n_jobs, seed), threadpool_limits(1, "blas"):
-            examples = Examples(self._encode(collection), rows, targets)
-            fit = fit_stack(estimators, examples, folds, refit=validation is None, keep=["network"])
-            known = examples.take(rows[: len(train)])
+            encoded = Examples(self._encode(collection), rows, targets)
+            fit = fit_stack(estimators, encoded, folds, refit=validation is None, keep=["network"])
+            known = encoded.take(rows[: len(train)])
             self.no_edges_ = KernelEstimator(1.0, edges=False).fit(known, known.none()).predictor
         self.classes_, self.majority_ = targets.classes, int(known.targets.counts().argmax())
         self.stack_, self.history_ = fit.stack, network.histories[0].to_frame()
@@ -182,6 +185,15 @@ class GraphClassifier(ClassifierMixin, Model):
 
     def _encode(self, collection: Collection) -> EncodedGraphs:
         return EncodedGraphs.of(collection, self.encoder_, self.optional_attributes_)
+
+
+def _copies(collection: Collection, targets: Multiclass) -> list[str]:
+    """Return the attributes that give the graphs' classes away."""
+    table = collection.graph_attributes()
+    copies = sorted(table.columns[find_copies(table, targets)]) if table.shape[1] else []
+    if copies:
+        note(f"Features not used, as they are a copy of the classes: {examples(copies, 8)}.")
+    return copies
 
 
 def _sorted(data: LabelledGraphs) -> LabelledGraphs:

@@ -78,6 +78,15 @@ class Collection:
         nodes, adjacency = self.blocks(self.adjacency, chosen)
         return Collection(adjacency, self.sizes[chosen], self.attributes.iloc[nodes], self.structure[nodes])
 
+    def graph_attributes(self) -> pd.DataFrame:
+        """Return a row per graph, of the attributes that are constant within each graph."""
+        firsts, constant = np.repeat(self.starts, self.sizes), []
+        for name, column in self.attributes.items():
+            codes = pd.factorize(column)[0]
+            if (codes == codes[firsts]).all():
+                constant.append(name)
+        return self.attributes[constant].iloc[self.starts]
+
     def canonical(self) -> tuple["Collection", Keys]:
         """Return the graphs with their nodes sorted by colour, and a key for each graph.
 

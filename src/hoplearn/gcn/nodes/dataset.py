@@ -113,15 +113,15 @@ class LabelledNodes(Dataset):
     def _copies(self, table: pd.DataFrame | Matrix, rows: np.ndarray) -> list[int]:
         """Return the features that copy the classes or the split. `rows` are those of these nodes, or -1."""
 
-        def copies_of(targets: Classes, chosen: np.ndarray) -> list[int]:
+        def copies_of(targets: Classes, chosen: np.ndarray, exact: bool = False) -> list[int]:
             at = np.flatnonzero(chosen & (rows >= 0))
             values = table.iloc[rows[at]] if isinstance(table, pd.DataFrame) else table[rows[at]]
-            return find_copies(values, targets[at]) if len(at) and values.ndim == 2 else []
+            return find_copies(values, targets[at], exact) if len(at) and values.ndim == 2 else []
 
         marks = np.full(len(self), "none") if self.marks is None else self.marks
         found = {"classes": copies_of(self.targets, marks != "test"), "split": _split_words(table)}
         if self.marks is not None:
-            found["split"] += copies_of(encode_labels(marks, len(self)), np.ones(len(self), bool))
+            found["split"] += copies_of(encode_labels(marks, len(self)), np.ones(len(self), bool), exact=True)
         names = pd.Series(table.columns) if isinstance(table, pd.DataFrame) else pd.Series()
         for what, columns in found.items():
             if copies := sorted({names.get(at, f"column {at + 1}") for at in columns}):
