@@ -1,3 +1,0 @@
-from hoplearn.migration.spectral import migrate_embedding
-
-migrate = migrate_embedding
