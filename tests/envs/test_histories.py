@@ -14,6 +14,14 @@ from hoplearn.envs.histories import History, learned_periods, read_history
 DAYS = pd.date_range("2008-10-14", periods=600)
 SPELLINGS = {
     "digits": lambda day: f"{day:%Y%m%d}",
+    "day first digits": lambda day: f"{day:%d%m%Y}",
+    "month first, as a number": lambda day: int(f"{day:%m%d%Y}"),
+    "day first with hours": lambda day: f"{day:%d%m%Y%H}",
+    "sas": lambda day: f"{day:%d%b%Y}",
+    "sas with a time": lambda day: f"{day:%d%b%Y:%H:%M:%S}".upper(),
+    "underscores": lambda day: f"{day:%Y_%m_%d}",
+    "korean": lambda day: f"{day.year}년 {day.month}월 {day.day}일",
+    "korean with dots": lambda day: f"{day.year}. {day.month}. {day.day}.",
     "unix milliseconds": lambda day: day.value // 10**6,
     "chinese": lambda day: f"{day.year}年{day.month}月{day.day}日",
     "mail": lambda day: f"{day:%a, %d %b %Y}",
@@ -115,3 +123,52 @@ def test_a_history_without_dates_is_noted(tmp_path):
     with hl.collect_notes() as notes:
         read_history(tmp_path / "f.csv", DEMAND)
     assert "taken as oldest first" in notes[0]
+
+
+def demand_at(times, name="date", **options):
+    return read_history(pd.DataFrame({name: times, "demand": range(len(times))}), DEMAND, **options)
+
+
+def test_digits_that_may_start_with_the_day_or_the_month_are_asked_about():
+    dates = ["01022022", "02012022"]
+    with pytest.raises(hl.InputError, match="--day-first"):
+        demand_at(dates)
+    assert demand_at(dates, day_first=True).values.tolist() == [1, 0]
+    assert demand_at(dates, day_first=False).values.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("spelling", ["%d%m%y", "%m%d%y", "%m%Y", "%m.%Y"])
+def test_numbers_that_would_scramble_the_rows_are_refused(spelling):
+    with pytest.raises(hl.InputError, match="neither a step number nor a full date"):
+        demand_at(pd.date_range("2010-01-01", periods=60, freq="32D").strftime(spelling))
+
+
+@pytest.mark.parametrize(
+    "times", [[202402, 202311, 202312, 202401], ["2024M02", "2023M11", "2023M12", "2024M01"]]
+)
+def test_months_after_their_year_give_the_order(times):
+    assert demand_at(times).values.tolist() == [1, 2, 3, 0]
+
+
+@pytest.mark.parametrize(
+    ("name", "times"), [("date", ["II-2023", "I-2023"]), ("week", ["W1 2024", "W52 2023"])]
+)
+def test_times_that_cannot_be_read_are_refused(name, times):
+    with pytest.raises(hl.InputError, match=f"{times[0]}.* is not a date"):
+        demand_at(times, name)
+
+
+@pytest.mark.parametrize(("env", "column"), [("inventory", "demand"), ("trading", "close")])
+def test_a_split_that_cuts_the_time_is_followed(env, column):
+    values, marks = np.random.default_rng(0).poisson(20, 600), np.repeat(["train", "test"], [530, 70])
+    rows = pd.DataFrame({"date": DAYS, column: values})
+    for given_as in ({"data": rows.assign(split=marks)[::-1]}, {"data": rows, "split": marks}):
+        agent, report = hl.train(hl.QLearning(random_state=0), env, steps=500, **given_as)
+        assert report.details["periods"] == 70
+        assert hl.evaluate(agent, data=rows).details["scored_rows"] == 70
+    with pytest.raises(hl.InputError, match="not a cut in time"):
+        hl.train(hl.QLearning(), env, data=rows.assign(split=marks[::-1]))
+
+
+def test_the_splits_of_a_stock_are_not_a_split_of_the_rows():
+    assert read_history(pd.DataFrame({"close": [4, 2], "split": [1, 2]}), PRICE).first_test is None

@@ -96,6 +96,8 @@ class Problem(_Shared):
         The file behind a maze, mdp, inventory, pricing, trading or delivery problem.
     time
         The column of dates in a history.
+    split
+        The column that marks its latest rows as test, in place of --test-share.
     test_share
         The later share of a history to score on. Default: 0.25.
     env_option
@@ -140,6 +142,7 @@ class Problem(_Shared):
 
     data: Annotated[str | None, Parameter(group=_ANY, allow_leading_hyphen=True)] = None
     time: Annotated[str | None, Parameter(group=_ANY)] = None
+    split: Annotated[str | None, Parameter(group=_ANY)] = None
     test_share: Annotated[float | None, Parameter(group=_ANY)] = None
     env_option: Annotated[list[str] | None, Parameter(group=_ANY)] = None
     cells: Annotated[int | None, Parameter(group=_MAZE)] = None

@@ -6,14 +6,16 @@ from typing import Any, ClassVar, NamedTuple, Self, Unpack
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from hoplearn.core.errors import InputError, check_number
 from hoplearn.envs.base import CompiledEnv
+from hoplearn.evaluation.dataset import as_marks
 from hoplearn.evaluation.keys import is_known, number_keys, window_keys
 from hoplearn.graph import names
+from hoplearn.io.kinds import are_year_and_period, check_sortable
 from hoplearn.io.options import ReadOptions
-from hoplearn.io.roles import TIME
+from hoplearn.io.roles import SPLIT, TIME, find_cut, read_marks_in_time
 from hoplearn.io.schema import Columns, Names, Role, note_unused, read_columns
 from hoplearn.io.tables import Column
 
@@ -36,19 +38,23 @@ class Quantity(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """A quantity's values, oldest first, with their name, their dates if any, and their file's columns."""
+    """A quantity's values, oldest first, with their name, their dates if any, and their file's columns.
+
+    `first_test` is the period at which the test part of the user's split starts.
+    """
 
     values: np.ndarray
     name: str
     dates: np.ndarray | None
     columns: Names = field(default_factory=dict)
+    first_test: int | None = None
 
     def __len__(self) -> int:
         return len(self.values)
 
     def __getitem__(self, periods: slice | np.ndarray) -> "History":
         dates = None if self.dates is None else self.dates[periods]
-        return replace(self, values=self.values[periods], dates=dates)
+        return replace(self, values=self.values[periods], dates=dates, first_test=None)
 
     def labels(self) -> pd.Index:
         """Return the dates, or else the periods' numbers from 1."""
@@ -67,7 +73,7 @@ class HistoryEnv(CompiledEnv):
     quantity: ClassVar[Quantity]
     #: The first periods of a history only fill the agent's observation.
     warm_up: ClassVar[int] = 0
-    reader_options = ("time",)
+    reader_options = ("time", "split")
 
     history: History
     earlier: History
@@ -91,11 +97,13 @@ class HistoryEnv(CompiledEnv):
         """Read the history, cut it, and begin the recipe."""
         check_number("test_share (--test-share)", test_share, at_least=0, below=1)
         self.history = history = read_history(data, self.quantity, column, **options)
+        if history.first_test is not None:
+            test_share = 1 - history.first_test / len(history)
         self.earlier = history[: round(len(history) * (1 - test_share))]
         if len(self.earlier) < min_periods or (test_share and len(self.earlier) == len(history)):
             raise InputError(
                 f"{len(history):,} periods of {history.name} are too few: {min_periods} are needed to learn "
-                "from, and some more to score on. Use a longer history, or another test_share."
+                "from, and some more to score on. Use a longer history, or another test_share or split."
             )
         self.recipe = {"data": history.to_dict(), "column": column, "test_share": test_share}
 
@@ -106,6 +114,7 @@ def read_history(
     column: Column | None = None,
     time: Column | None = None,
     remembered: Names | None = None,
+    split: Column | ArrayLike | None = None,
     **options: Unpack[ReadOptions],
 ) -> History:
     """Return a column of a file or a DataFrame, or a sequence of numbers, in order of time.
@@ -116,6 +125,8 @@ def read_history(
         The columns of the quantity and of the dates, where their names and values do not settle it.
     remembered
         The `History.columns` of the file that an agent was trained on.
+    split
+        A column, or a mark for each row, that says "test" for the latest rows.
     """
     if isinstance(source, dict) and set(source) == {"values", "name", "dates"}:
         return History(**source)
@@ -124,7 +135,9 @@ def read_history(
         name = getattr(source, "name", None) or quantity.name
         source = pd.DataFrame({name: source} if np.ndim(source) == 1 else source)
         source = source.reset_index(names="date") if isinstance(source.index, pd.DatetimeIndex) else source
-    columns = read_columns(source, [role, _TIME], {role.name: column, "time": time}, remembered, **options)
+    split_column = split if isinstance(split, str | int) else None
+    given = {role.name: column, "time": time, "split": split_column}
+    columns = read_columns(source, [role, _TIME, SPLIT], given, remembered, **options)
     table, at = columns.table, columns[role.name]
     values, name = table.numbers(at), table.names[at] if table.has_header else quantity.name
     if (wrong := values < 0 if quantity.allows_zero else values <= 0).any():
@@ -134,23 +147,51 @@ def read_history(
     if times is None and is_file:
         table.note("with no dates, the rows are taken as oldest first. --time names a column of dates.")
     dates = times.to_numpy() if isinstance(times, pd.DatetimeIndex) else None
-    history = History(values, name, dates, columns.names())
-    return history if times is None else history[times.argsort()]
+    times = pd.RangeIndex(len(values)) if times is None else times
+    order = times.argsort()
+    marks = read_marks_in_time(columns) if split is split_column else as_marks(split, len(values))
+    first_test = find_cut(None if marks is None else marks[order], times[order])
+    return replace(History(values, name, dates, columns.names())[order], first_test=first_test)
 
 
 def _times(columns: Columns) -> pd.Index | None:
     """Return the dates, or the periods' numbers, if they put the rows in order."""
-    if "time" not in columns:
+    table, at = columns.table, columns["time"] if "time" in columns else _unreadable_time(columns)
+    if at is None:
         return None
-    table, times = columns.table, columns.table.times(columns["time"])
+    times = table.times(at)
     if isinstance(times, pd.DatetimeIndex):
         if times.has_duplicates:
             row = int(times.duplicated().argmax())
             raise table.error(f"{times[row]} comes twice. Give one row per period, for one product.", row)
-    elif times.has_duplicates or np.count_nonzero(np.diff(times) < 0) == 1:  # Weeks that start again at 1.
-        note_unused(table, [columns["time"]])
+        return times
+    if times.is_unique and are_year_and_period(times.to_numpy()):
+        return times
+    falls, rises = np.count_nonzero(np.diff(times) < 0), np.count_nonzero(np.diff(times) > 0)
+    if falls > 2 * rises > 0 and (times.has_duplicates or rises == 1):
+        raise table.error(
+            f"the numbers in column {table.names[at]!r} mostly fall, but start again. "
+            "Write dates like 2024-01-31, or put the oldest row first."
+        )
+    if times.has_duplicates or (falls == 1 and rises):  # Weeks that start again at 1.
+        note_unused(table, [at])
         return None
+    check_sortable(table, at, times)
     return times
+
+
+def _unreadable_time(columns: Columns) -> int | None:
+    """Return a column that is meant to give the order, so that reading it names the cell that is no date.
+
+    Text under a name such as "week" is only a label, unless it holds years that go back.
+    """
+    table = columns.table
+    for at in table.find_all(*_TIME.aliases):
+        if at in columns.rest and not table.is_empty(at):
+            years = pd.Series(table.text(at)).str.extract(r"((?:19|20)\d\d)")[0].dropna()
+            if at in table.find_all(*names.TIME) or not years.is_monotonic_increasing:
+                return at
+    return None
 
 
 def learned_periods(history: History, learned: History) -> NDArray[np.bool_]:

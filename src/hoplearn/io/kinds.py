@@ -4,11 +4,12 @@ import re
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from hoplearn.core.errors import InputError
 from hoplearn.graph import names
 from hoplearn.io.tables import Table
-from hoplearn.io.times import number_form
+from hoplearn.io.times import are_steps, number_form
 from hoplearn.io.values import MISSING
 
 #: An "id" is any value, and a "key" differs in every row. A "category" repeats.
@@ -60,11 +61,34 @@ def is_time(table: Table, column: int) -> bool:
     numbers = _first_numbers(table, column)
     form = number_form(numbers)
     if form not in _PER_SECOND:
-        return form == "calendar"
+        return form == "calendar" or (form == "year last" and bool(np.ptp(numbers)))
     seconds, steps = numbers / _PER_SECOND[form], np.diff(numbers)
     is_sorted = steps.any() and ((steps >= 0).all() or (steps <= 0).all())
     is_likely = _LIKELY_SECONDS[0] < seconds.min() and seconds.max() < _LIKELY_SECONDS[1]
     return bool(is_likely and (is_sorted or not table.has_header))
+
+
+def check_sortable(table: Table, column: int, times: pd.Index) -> None:
+    """Refuse bare numbers that would reorder a series, unless they are steps or start with the year.
+
+    Sorting dates such as 310124 or 012024 as numbers would scramble the rows.
+    """
+    if isinstance(times, pd.DatetimeIndex) or times.is_monotonic_increasing or times.is_monotonic_decreasing:
+        return
+    if not are_steps(times.to_numpy()) and not are_year_and_period(times.to_numpy()):
+        directions = np.sign(np.diff(times))
+        row = int((directions == -directions[directions != 0][0]).argmax()) + 1
+        raise table.error(
+            f"{table.text(column)[row]!r} in column {table.names[column]!r} is out of order, and is neither "
+            "a step number nor a full date. Write dates like 2024-01-31, or number the steps.",
+            row,
+        )
+
+
+def are_year_and_period(numbers: np.ndarray) -> bool:
+    """Tell whether numbers are a year and then its month or week, such as 202401."""
+    year, period = np.divmod(numbers, 100)
+    return bool(((year >= 1900) & (year < 2100) & (period <= 53)).all())
 
 
 def is_row_numbers(table: Table, column: int) -> bool:

@@ -3,10 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from hoplearn.core.errors import InputError
+from hoplearn.core.notes import note
 from hoplearn.core.wording import shown
 from hoplearn.graph import names
 from hoplearn.io.kinds import split_part
-from hoplearn.io.schema import Columns, Role, first
+from hoplearn.io.schema import Columns, Role, first, note_unused
 from hoplearn.io.tables import Table
 
 
@@ -41,3 +43,28 @@ def read_marks(columns: Columns) -> np.ndarray | None:
             f"the split {shown(words[codes[0, row]])} is not train, validation, test or none.", row
         )
     return parts
+
+
+def read_marks_in_time(columns: Columns) -> np.ndarray | None:
+    """Like `read_marks`, but pass over a column without such words: it may hold a stock's splits."""
+    if "split" in columns and not {"train", "test"} & {
+        *map(split_part, columns.table.codes([columns["split"]])[1])
+    }:
+        note_unused(columns.table, [columns["split"]])
+        return None
+    return read_marks(columns)
+
+
+def find_cut(marks: np.ndarray | None, times: pd.Index) -> int | None:
+    """Return the row at which a series' test part starts, if it has one. Any split but a cut is refused."""
+    if marks is None or not (is_test := marks == "test").any():
+        return None
+    first_test = int(np.flatnonzero(is_test)[times[is_test].argmin()])
+    if n_later := np.count_nonzero(times[~is_test] >= times[first_test]):
+        raise InputError(
+            f"The split is not a cut in time: {n_later:,} other rows are as late as the first test row, or "
+            "later. Mark only the latest rows as test, or leave out the split."
+        )
+    if len(set(marks[~is_test])) > 1:
+        note("All rows before the test rows count as training rows. The model picks its own validation data.")
+    return first_test

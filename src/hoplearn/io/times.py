@@ -11,15 +11,20 @@ import pyarrow.compute as pc
 
 from hoplearn.io.codes import CellError, is_text
 
-NumberForm = Literal["calendar", "serial", "s", "ms", "us", "ns"]
+NumberForm = Literal["calendar", "year last", "serial", "s", "ms", "us", "ns"]
 
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _WEEKDAY = r"(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +"
-_CHINESE = r"(\d{4}) ?年 ?(\d\d?) ?月(?: ?(\d\d?) ?[日号])?"
+# A year, a month and perhaps a day: Chinese and Korean dates, 2023. 7. 14., 2023_07_14 and 2012M01.
+_OTHER_YEAR_FIRST = (
+    r"\d{4} ?[年년] ?\d\d? ?[月월](?: ?\d\d? ?[日号일])?|\d{4}\. \d\d?\. \d\d?\.?"
+    r"|(?:19|20)\d\d(?:_[01]\d_[0-3]\d|M(?:1[0-2]|0?[1-9]))"
+)
 _DATE = re.compile(
     rf"(?:{_WEEKDAY})?(?:\d{{1,4}}([-/.])\d\d?\1\d{{1,4}}|\d{{4}}-\d\d|\d\d?[- ]{_MONTH}[-, ]+\d{{2,4}}"
-    rf"|{_MONTH} +(?:\d\d?,? (?:[\d:]+ (?:\S+ )?)?)?\d{{4}}|{_CHINESE}|\d{{8}}(?=[T ]\d\d:?\d\d))"
-    r"(?:(?:[T ,]+|(?<=日))\d.*)?"
+    rf"|{_MONTH} +(?:\d\d?,? (?:[\d:]+ (?:\S+ )?)?)?\d{{4}}|{_OTHER_YEAR_FIRST}"
+    rf"|\d\d{_MONTH}\d{{4}}(?::[\d:]+)?|\d{{8}}(?=[T ]\d\d:?\d\d))"
+    r"(?:(?:[T ,]+|(?<=[日일]))\d.*)?"
 )
 _DAY_AND_MONTH = r"^(\d\d?)([-/.])(\d\d?)[-/.](\d{4}|\d\d)\b(.*)$"
 _ZONE = r"(:\d\d(?:[.,]\d+)?) ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)( \d{4})?$"
@@ -32,6 +37,8 @@ _RANGES: dict[NumberForm, tuple[float, float]] = {
     "us": (1e14, 4.2e15),
     "ns": (1e17, 4.2e18),
 }
+# Step numbers fill at least this share of their range. Dates such as 310124 leave most of it empty.
+_MIN_STEPS_FILLED = 0.5
 _NOT_A_DATE = "is not a date. Write it like 2024-01-31"
 
 
@@ -43,16 +50,24 @@ def looks_like_date(cell: str) -> bool:
 def number_form(numbers: np.ndarray) -> NumberForm | None:
     """Tell how bare numbers spell times, if the first thousand all fit one form.
 
-    They are "calendar" dates such as 20231201, perhaps with hours, minutes and seconds; a spreadsheet's
-    "serial" days; or Unix times in some unit.
+    They are "calendar" dates such as 20231201, perhaps with hours, minutes and seconds; the same with the
+    "year last", such as 01122023; a spreadsheet's "serial" days; or Unix times in some unit.
     """
     first = numbers[:1000]
     if not len(first):
         return None
     if first.min() > 19_000_000 and _calendar_dates(first).notna().all():
         return "calendar"
+    if _has_year_last(first):
+        return "year last"
     fitting = (form for form, (low, high) in _RANGES.items() if low <= first.min() and first.max() <= high)
     return next(fitting, None)
+
+
+def are_steps(numbers: np.ndarray) -> bool:
+    """Tell whether numbers, in any order, count even steps of which most are present."""
+    gaps = np.diff(np.unique(numbers))
+    return not len(gaps) or bool(len(gaps) * gaps.min() >= _MIN_STEPS_FILLED * gaps.sum())
 
 
 def parse_times(
@@ -84,7 +99,7 @@ def parse_times(
         )
         times = written.iloc[np.asarray(pc.index_in(texts, pa.array(distinct)))]
     else:
-        times = _numbered_times(np.asarray(cells, dtype=np.float64))
+        times = _numbered_times(np.asarray(cells, dtype=np.float64), day_first)
     if times.isna().any():
         raise CellError(int(times.isna().argmax()), _NOT_A_DATE)
     return pd.DatetimeIndex(times).tz_localize(None).rename(None)
@@ -98,7 +113,23 @@ def _calendar_dates(numbers: np.ndarray) -> pd.DatetimeIndex:
     return pd.to_datetime(texts, format=_CALENDAR.get(digits, _CALENDAR[8]), errors="coerce")
 
 
-def _numbered_times(numbers: np.ndarray) -> pd.DatetimeIndex:
+def _date_digits(numbers: np.ndarray) -> int:
+    """Return how many digits some dates have. A spreadsheet drops the zero at the start of 03012022."""
+    digits = len(f"{numbers[:1000].max():.0f}")
+    return digits + digits % 2
+
+
+def _has_year_last(numbers: np.ndarray) -> bool:
+    if (digits := _date_digits(numbers)) not in _CALENDAR or (numbers % 1).any():
+        return False
+    day_and_month, year = np.divmod(numbers // 10 ** (digits - 8), 10_000)
+    low, high = np.sort(np.divmod(day_and_month, 100), axis=0)
+    fitting = (low >= 1) & (low <= 12) & (high <= 31) & (year >= 1900) & (year < 2100)
+    # Numbers that differ only in their last digits are counting.
+    return bool(fitting.all() and (np.ptp(day_and_month) or (digits == 8 and not np.ptp(year))))
+
+
+def _numbered_times(numbers: np.ndarray, day_first: bool | None) -> pd.DatetimeIndex:
     form = number_form(numbers)
     if form is None:
         # The cell to name is the first that does not fit the form of those above it.
@@ -106,6 +137,10 @@ def _numbered_times(numbers: np.ndarray) -> pd.DatetimeIndex:
         raise CellError(next((size - 1 for size in sizes if not number_form(numbers[:size])), 0), _NOT_A_DATE)
     if form == "calendar":
         return _calendar_dates(numbers)
+    if form == "year last":
+        texts = pd.Series(numbers.astype(np.int64)).astype("str").str.zfill(_date_digits(numbers))
+        texts = texts.str.replace(r"^(\d\d)(\d\d)(\d{4})", r"\1/\2/\3 ", regex=True).str.strip()
+        return pd.DatetimeIndex(_written_times(texts, day_first))
     if (wrong := ~((numbers >= 0) & (numbers <= _RANGES[form][1]))).any():
         raise CellError(int(wrong.argmax()), _NOT_A_DATE)
     if form == "serial":
@@ -114,9 +149,11 @@ def _numbered_times(numbers: np.ndarray) -> pd.DatetimeIndex:
 
 
 def _written_times(texts: pd.Series, day_first: bool | None) -> pd.Series:
-    if texts.str.contains("年").any():
-        texts = texts.str.replace(_CHINESE, lambda it: f"{it[1]}-{it[2]:0>2}-{it[3] or 1:0>2} ", regex=True)
+    if texts.str.match(_OTHER_YEAR_FIRST).any():
+        texts = texts.str.replace(_OTHER_YEAR_FIRST, _with_dashes, regex=True)
         texts = texts.str.replace(r" +", " ", regex=True).str.strip()
+    texts = texts.str.replace(r"^(\d\d)([A-Za-z]{3})(\d{4}):", r"\1 \2 \3 ", regex=True)  # As SAS writes it.
+    texts = texts.str.replace(r"^(\d\d)(\d\d)((?:19|20)\d\d)[T ]", r"\1/\2/\3 ", regex=True)
     if texts.str.match(_DAY_AND_MONTH).any():
         texts = _year_first(texts, day_first)
     texts = texts.str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)  # A comma before the milliseconds.
@@ -128,6 +165,11 @@ def _written_times(texts: pd.Series, day_first: bool | None) -> pd.Series:
         with warnings.catch_warnings(action="ignore"):
             times = times.fillna(pd.to_datetime(others, format="mixed", utc=True, errors="coerce"))
     return times
+
+
+def _with_dashes(date: re.Match[str]) -> str:
+    year, month, day = [*re.findall(r"\d+", date[0]), "1"][:3]
+    return f"{year}-{month:0>2}-{day:0>2} "
 
 
 def _year_first(texts: pd.Series, day_first: bool | None) -> pd.Series:

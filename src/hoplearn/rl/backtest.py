@@ -18,7 +18,7 @@ from hoplearn.rl.rollout import Policy
 
 H = TypeVar("H", bound=HistoryEnv)
 
-_READING = ("column", "time", *ReadOptions.__annotations__)
+_READING = ("column", "time", "split", *ReadOptions.__annotations__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,10 +45,12 @@ class Backtest(Benchmark[H]):
         if len(history) <= first:
             raise InputError(f"A back-test needs over {first} periods: those only fill the agent's windows.")
         rows, learned = np.arange(len(history)), np.zeros(len(history), bool)
-        if agent is None:
-            learned[: len(own.earlier)] = True
+        if agent is not None:
+            marks = np.where(rows >= max(first, history.first_test or 0), "test", "none")
         else:
-            marks = np.where(rows >= first, "test", "none")
+            learned[: len(own.earlier)] = True
+            if history.first_test is not None:
+                marks = np.where(learned, "train", "test")
         if isinstance(agent, Agent) and benchmark_of(agent) is cls:  # Its record holds its history.
             learned = learned_periods(
                 history, cast(HistoryEnv, agent.environment_.rebuild().unwrapped).earlier

@@ -89,3 +89,36 @@ def test_without_timestamps(tmp_path):
 def test_faults_are_named(tmp_path, content, message):
     with pytest.raises(hl.InputError, match=message):
         read(tmp_path, content)
+
+
+def hourly_readings():
+    times = pd.date_range("2024-01-28", periods=200, freq="h")
+    return pd.DataFrame(np.random.default_rng(0).normal(50, 5, (200, 2)), times, ["a", "b"])
+
+
+@pytest.mark.parametrize(
+    ("step", "spelling"), [("5min", "%H%M"), ("h", "%H%M"), ("MS", "%Y%m"), ("D", "%d%m%y")]
+)
+def test_times_without_separators_are_not_taken_for_steps(step, spelling):
+    times = pd.date_range("2024-01-01", periods=200, freq=step).strftime(spelling)
+    with pytest.raises(hl.InputError, match="number the steps"):
+        hl.read_series(hourly_readings().reset_index(drop=True).assign(time=times))
+
+
+def test_parts_of_the_time_are_not_sensors():
+    rows = hourly_readings()
+    at = rows.index
+    rows = rows.assign(h=at.hour, wave=np.sin(at.hour), wd=at.day_of_week, m=at.month, doy=at.day_of_year)
+    assert hl.TrafficForecaster().prepare(rows, None)[0].sensors.tolist() == ["a", "b"]
+    assert hl.read_series(pd.DataFrame({"a": [1, 2], "Hour": [0, 1]})).columns.tolist() == ["a"]
+
+
+def test_a_split_that_cuts_the_time_is_followed():
+    rows, marks = hourly_readings(), np.repeat(["train", "test"], [170, 30])
+    long = rows.assign(split=marks).rename_axis("time").reset_index().melt(["time", "split"])
+    model = hl.TrafficForecaster(epochs=1, hidden=4, layers=1, random_state=0)
+    for history, split in ((rows, marks), (long[::-1], None)):
+        fitted, report = hl.train(model, history, split=split)
+        assert report.details["scored_rows"] == hl.evaluate(fitted, rows).details["scored_rows"] == 30
+    with pytest.raises(hl.InputError, match="not a cut in time"):
+        hl.train(model, rows, split=marks[::-1])

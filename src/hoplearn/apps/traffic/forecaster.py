@@ -1,7 +1,7 @@
 """The traffic forecaster: a ridge regression, corrected by a network that convolves over the roads."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self, TypeAlias
 
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 import torch
+from numpy.typing import ArrayLike
 
 from hoplearn.apps.traffic import seasonality
 from hoplearn.apps.traffic.grid import Readings, as_readings
@@ -117,23 +118,34 @@ class TrafficForecaster(Model):
         """Learn from time x sensor readings, with NaN in the gaps, and the road graph.
 
         A DataFrame may have timestamps, and may be long. Its constant columns are not sensors. A graph joins
-        the sensors by id, and an adjacency matrix without names by position.
+        the sensors by id, and an adjacency matrix without names by position. Rows that a split marks
+        as test are left out.
         """
-        return self.fit_readings(*self.prepare(history, graph))
+        readings, roads = self.prepare(history, graph)
+        if readings.first_test is not None:
+            readings = readings.spanning(np.arange(readings.first_test))
+        return self.fit_readings(readings, roads)
 
-    def prepare(self, history: object, graph: object, test_share: float = 0) -> tuple[Readings, sp.csr_array]:
+    def prepare(
+        self, history: object, graph: object, test_share: float = 0, split: ArrayLike | None = None
+    ) -> tuple[Readings, sp.csr_array]:
         """Check the settings and the arguments of `fit`; return the sensors' readings and their roads."""
         self._check_settings()
-        readings = as_readings(history, self.missing)
-        self._check_length(len(readings.filled_rows()), test_share)
+        readings = as_readings(history, self.missing, split=split)
+        if readings.first_test is None:
+            self._check_length(len(readings.filled_rows()), test_share)
+        elif readings.first_test == 0:
+            raise InputError("The split marks every row as test. Mark the earlier rows as train.")
+        if readings.named and (calendar := readings.calendar_columns()).any():
+            note(f"Columns that follow the calendar, left out: {examples(readings.sensors[calendar], 12)}.")
+            readings = readings.with_columns(~calendar)
         roads, constant = join_roads(graph, readings, self.distances), readings.constant_sensors()
         if len(dead := readings.sensors[np.isnan(readings.values).all(axis=0)]):
             note(f"Sensors without any reading: {examples(dead)}.")
         if readings.named and constant.any():  # Without names, the positions of the others must not move.
             note(f"Columns that never change, left out: {examples(readings.sensors[constant], 12)}.")
             kept = np.flatnonzero(~constant)
-            readings = replace(readings, values=readings.values[:, kept], sensors=readings.sensors[kept])
-            roads = roads[kept][:, kept]
+            readings, roads = readings.with_columns(kept), roads[kept][:, kept]
         return readings, roads
 
     @fitting
@@ -206,10 +218,10 @@ class TrafficForecaster(Model):
         parts = {"forecast": forecast, "lower": lower, "upper": upper}
         return pd.DataFrame(places | {name: part.to_numpy().ravel() for name, part in parts.items()})
 
-    def align(self, history: object) -> Readings:
+    def align(self, history: object, split: ArrayLike | None = None) -> Readings:
         """Return a history on this model's grid of time, and with its sensors."""
         self._check_fitted()
-        readings = as_readings(history, self.missing, self.timeline_.step)
+        readings = as_readings(history, self.missing, self.timeline_.step, split)
         if len(readings) < self.window:
             raise InputError(
                 f"Too few rows: a forecast looks back {self.window} steps, and there are {len(readings)}."

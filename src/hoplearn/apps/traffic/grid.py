@@ -6,15 +6,17 @@ from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from hoplearn.apps.traffic.reading import TIME, read_series
 from hoplearn.core.errors import InputError
 from hoplearn.core.memory import require_memory
 from hoplearn.core.notes import note
 from hoplearn.core.wording import examples
-from hoplearn.evaluation.dataset import Rows
+from hoplearn.evaluation.dataset import Rows, as_marks
 from hoplearn.graph.ids import locate
 from hoplearn.graph.names import bare_key
+from hoplearn.io.roles import find_cut
 from hoplearn.io.schema import Names
 
 #: The time between rows or, where there are no timestamps, the difference between their numbers.
@@ -24,6 +26,7 @@ _MAX_READING = 1e15
 _MAX_STEP = pd.Timedelta(days=7)
 _MAX_STEPS_PER_ROW = 20
 _TIME_NAMES = set(map(bare_key, TIME.aliases))
+_SCREENED_ROWS = 200
 _MONDAY = pd.Timestamp("1970-01-05")
 
 
@@ -43,6 +46,8 @@ class Readings:
         The names of the columns that the readings came from, by role.
     complete
         Whether every sensor had a column.
+    first_test
+        The row at which the test part of the user's split starts.
     """
 
     values: np.ndarray
@@ -54,6 +59,7 @@ class Readings:
     utc_offset: pd.Timedelta | None
     columns: Names
     complete: bool = True
+    first_test: int | None = None
 
     def __len__(self) -> int:
         return len(self.values)
@@ -80,10 +86,34 @@ class Readings:
         low, high = np.fmin.reduce(self.values), np.fmax.reduce(self.values)
         return (low == high) & (low < high).any()
 
+    def calendar_columns(self) -> np.ndarray:
+        """Mark the columns that vary with a part of the time alone, such as the hour, unless all do."""
+        found, rows = np.zeros(len(self.sensors), bool), self.filled_rows()
+        if not isinstance(self.start, pd.Timestamp):
+            return found
+        at = self.start + pd.Index(rows) * self.step
+        clock, week = at - at.normalize(), at.isocalendar().week.to_numpy(int)
+        of_week = at.day_of_week * 24 + at.hour
+        for part in (clock, at.minute, at.hour, of_week, at.day_of_week, at.day, week, at.month, at.year):
+            _, firsts, groups = np.unique(part, return_index=True, return_inverse=True)
+            if 2 * len(firsts) <= len(rows):  # The last rows rule out most columns cheaply.
+                twins, last = rows[firsts[groups]], slice(-_SCREENED_ROWS, None)
+                for column in np.flatnonzero(
+                    (self.values[rows[last]] == self.values[twins[last]]).all(axis=0)
+                ):
+                    found[column] |= np.array_equal(self.values[rows, column], self.values[twins, column])
+        found |= (self.values[rows] == at.day_of_year.to_numpy()[:, None]).all(axis=0)
+        return found & ~self.constant_sensors() & ~found.all()
+
+    def with_columns(self, kept: np.ndarray) -> "Readings":
+        """Return the readings of some sensors."""
+        return replace(self, values=self.values[:, kept], sensors=self.sensors[kept])
+
     def spanning(self, rows: Rows) -> "Readings":
         """Return the stretch of time from the first of some rows to the last."""
         first, last = int(rows.min()), int(rows.max())
-        return replace(self, values=self.values[first : last + 1], start=self.start + first * self.step)
+        values, start = self.values[first : last + 1], self.start + first * self.step
+        return replace(self, values=values, start=start, first_test=None)
 
     def origins(self, targets: Rows, window: int, horizon: int) -> Rows:
         """Return the rows to forecast from, so that every reading forecast lies in the rows `targets`."""
@@ -116,12 +146,16 @@ class Readings:
         return replace(self, values=values, sensors=sensors, complete=absent.empty)
 
 
-def as_readings(history: object, missing: float | None = None, step: Step | None = None) -> Readings:
+def as_readings(
+    history: object, missing: float | None = None, step: Step | None = None, split: ArrayLike | None = None
+) -> Readings:
     """Return readings for an array or a DataFrame, wide or long. `step` is a fitted model's."""
     if isinstance(history, pd.Series):
         history = history.to_frame()
     if isinstance(history, pd.DataFrame) and _needs_reading(history):
-        history = read_series(history if isinstance(history.index, pd.RangeIndex) else history.reset_index())
+        flat = history if isinstance(history.index, pd.RangeIndex) else history.reset_index()
+        marked = flat if split is None else flat.assign(split=as_marks(split, len(flat)))
+        history, split = read_series(marked), None
     try:
         table = history if isinstance(history, pd.DataFrame) else pd.DataFrame(np.asarray(history, float))
         values = table.to_numpy(np.float64, na_value=np.nan)
@@ -143,7 +177,20 @@ def as_readings(history: object, missing: float | None = None, step: Step | None
         seconds = table.index.max().utcoffset().total_seconds()
     offset = pd.Timedelta(seconds=seconds) if seconds is not None and isinstance(step, pd.Timedelta) else None
     columns = table.attrs.get("columns", {})
-    return Readings(_place(values, rows), sensors, named, start, step, zone, offset, columns)
+    marks = as_marks(split, len(rows))
+    if marks is None and "first_test" in table.attrs:
+        marks = _marks_from(table.index, table.attrs["first_test"])
+    cut = find_cut(marks, pd.Index(rows))
+    readings = Readings(_place(values, rows), sensors, named, start, step, zone, offset, columns)
+    return readings if cut is None else replace(readings, first_test=int(rows[cut]))
+
+
+def _marks_from(index: pd.Index, first_test: pd.Timestamp | float) -> np.ndarray | None:
+    """Return the split that `read_series` found, unless the times have been replaced since."""
+    if isinstance(index, pd.DatetimeIndex) != isinstance(first_test, pd.Timestamp):
+        return None
+    times = index.tz_localize(None) if isinstance(index, pd.DatetimeIndex) else index
+    return np.where(times >= first_test, "test", "train")
 
 
 def _needs_reading(table: pd.DataFrame) -> bool:

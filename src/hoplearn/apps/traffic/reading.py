@@ -13,16 +13,20 @@ from hoplearn.core.notes import note
 from hoplearn.core.wording import count, examples
 from hoplearn.graph import names
 from hoplearn.io import roles
-from hoplearn.io.kinds import is_time
+from hoplearn.io.kinds import are_year_and_period, check_sortable, is_time
 from hoplearn.io.matrices import is_numpy, read_arrays
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.schema import Columns, Given, Names, Role, expected_names, find_columns, note_unused, only
 from hoplearn.io.sources import Source, open_source
 from hoplearn.io.tables import Column, Table, TableSource, read_table
-from hoplearn.io.times import number_form
+from hoplearn.io.times import are_steps, number_form
 
 _PLACES = ("station", "detector", "site", "location", "segment", "link", "road", "junction", "node")
 _MEASURES = ("reading", "speed", "flow", "count", "volume", "vehicles", "traffic", "occupancy", "y")
+_TIME_PARTS = (
+    *("hour", "hr", "minute", "second", "weekday", "dow", "weekend", "is weekend", "quarter", "time of day"),
+    *("hour of day", "day of week", "day of month", "day of year", "week of year"),
+)
 _CLOCK = r"\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[AaPp][Mm])?"
 _ZONE = re.compile(r":\d\d(?:[.,]\d+)? ?(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$")
 # Of a wide table, this many columns at each end may hold something other than readings.
@@ -54,6 +58,7 @@ def read_series(
     time: Column | None = None,
     sensor: Column | None = None,
     value: Column | None = None,
+    split: Column | None = None,
     missing: float | None = None,
     columns: Names | None = None,
     **options: Unpack[ReadOptions],
@@ -69,6 +74,8 @@ def read_series(
         Columns, by name or by number from 1. A table is long if it has a column of sensors, or if its times
         repeat. Without times, rows are taken to be evenly spaced. In a NumPy file of time x sensor x
         channel, `value` is the channel's number.
+    split
+        The column that says "test" for the latest rows. ``attrs["first_test"]`` is the first one's time.
     missing
         A reading that stands for a gap, such as 0 or -1. Empty cells always do.
     columns
@@ -84,8 +91,8 @@ def read_series(
         name, frame = source.name, _from_array(source, value or (columns or {}).get("value", [None])[0])
         frame = frame.mask(frame == missing)
     else:
-        given = {"time": time, "sensor": sensor, "value": value}
-        expected = [*expected_names([TIME, SENSOR, VALUE], given, columns), *_MEASURES]
+        given = {"time": time, "sensor": sensor, "value": value, "split": split}
+        expected = [*expected_names([TIME, SENSOR, VALUE, roles.SPLIT], given, columns), *_MEASURES]
         table = read_table(source, expected, numeric_header=True, **options)
         name, frame = table.name, _from_table(table, given, columns, missing)
     if gaps := int(frame.isna().to_numpy().sum()):
@@ -108,7 +115,7 @@ def _from_array(source: Source, channel: Column | None) -> pd.DataFrame:
 
 
 def _from_table(table: Table, given: Given, remembered: Names | None, missing: float | None) -> pd.DataFrame:
-    schema = [TIME, *(replace(role, required=False, choose=None) for role in (SENSOR, VALUE))]
+    schema = [TIME, roles.SPLIT, *(replace(role, required=False, choose=None) for role in (SENSOR, VALUE))]
     found = find_columns(table, schema, given, remembered, uses_rest=True)
     times, used = _times(found)
     named, rest = found.names(), [at for at in found.rest if at not in used]
@@ -120,12 +127,16 @@ def _from_table(table: Table, given: Given, remembered: Names | None, missing: f
         known = [role for role in ("sensor", "value") if role in found]
         others = table.select([found[role] for role in known] + rest)
         long = find_columns(others, [SENSOR, VALUE], settled={role: at for at, role in enumerate(known)})
+        times = _count_rows(long) if times is None else times
         frame, named = _long(long, times, missing), named | long.names()
     else:
         sensors = found.positions.get("value") or _without_labels(table, rest)
         note_unused(table, sorted({*rest} - {*sensors}))
         frame = _wide(table, sensors, times, missing)
     frame.attrs["columns"] = named
+    times = pd.RangeIndex(len(table)) if times is None else times
+    if (row := roles.find_cut(roles.read_marks_in_time(found), times)) is not None:
+        frame.attrs["first_test"] = times[row]
     if isinstance(times, pd.DatetimeIndex):
         frame.attrs["utc_offset"] = _utc_offset(table.take([times.argmax()]), used[0])
     return frame
@@ -142,6 +153,8 @@ def _times(found: Columns) -> tuple[pd.Index | None, list[int]]:
         day = next((at for at in outer if table.kind(at) == "date"), None)
     days = [] if day is None else [day]
     times = table.times(days[0], local=True) if days else None
+    if times is not None and not isinstance(times, pd.DatetimeIndex):
+        _check_steps(table, days[0], times)
     if not clocks or (times is not None and not isinstance(times, pd.DatetimeIndex)):
         return times, days
     elapsed = _clock_times(table, clocks[0])
@@ -149,6 +162,19 @@ def _times(found: Columns) -> tuple[pd.Index | None, list[int]]:
         return times.normalize() + elapsed, days + clocks
     midnights = np.append(0, elapsed[1:] < elapsed[:-1]).cumsum()  # Each step back of the clock starts a day.
     return pd.Index((elapsed.total_seconds().to_numpy() + 86_400 * midnights).astype(np.int64)), clocks
+
+
+def _check_steps(table: Table, column: int, times: pd.Index) -> None:
+    """Refuse numbers such as 0830 and 202401, whose differences are not spans of time."""
+    numbers, gaps = times.to_numpy(), np.diff(np.unique(times))
+    fit_clock = numbers.max() <= 2400 and gaps.sum() > 100 and (numbers % 100 < 60).all()
+    is_clock = fit_clock and (gaps.min() < 40 or (np.abs(np.diff(numbers)) == 2300).any())
+    if is_clock or (are_year_and_period(numbers) and not are_steps(numbers)):
+        raise table.error(
+            f"the numbers in column {table.names[column]!r} are times without separators, and not steps. "
+            "Write them like 08:30 or 2024-01-31, or number the steps."
+        )
+    check_sortable(table, column, times)
 
 
 def _clock_times(table: Table, column: int) -> pd.TimedeltaIndex:
@@ -165,14 +191,15 @@ def _clock_times(table: Table, column: int) -> pd.TimedeltaIndex:
 def _utc_offset(row: Table, column: int) -> float | None:
     """Return the seconds by which a time is ahead of UTC, or None if it does not say. Unix times are UTC."""
     if row.kind(column) == "number":
-        return None if number_form(row.numbers(column)) in ("calendar", "serial") else 0.0
+        return 0.0 if number_form(row.numbers(column)) in ("s", "ms", "us", "ns") else None
     zone = _ZONE.search(row.text(column)[0])
     return None if zone is None else pd.Timestamp(f"2000-01-01 00:00:00{zone[1]}").utcoffset().total_seconds()
 
 
 def _without_labels(table: Table, columns: list[int]) -> list[int]:
     """Leave out further columns of times, and columns without any number, such as the day of the week."""
-    outer, usual = {*columns[:_OUTER_COLUMNS], *columns[-_OUTER_COLUMNS:]}, (*TIME.aliases, *names.PERIOD)
+    outer = {*columns[:_OUTER_COLUMNS], *columns[-_OUTER_COLUMNS:]}
+    usual = (*TIME.aliases, *names.PERIOD, *_TIME_PARTS)
 
     def is_label(at: int) -> bool:
         if is_time(table, at) or names.find_name([table.names[at]], usual) is not None:
@@ -200,13 +227,17 @@ def _wide(table: Table, columns: list[int], times: pd.Index | None, missing: flo
     return frame.sort_index()
 
 
-def _long(found: Columns, times: pd.Index | None, missing: float | None) -> pd.DataFrame:
+def _count_rows(found: Columns) -> pd.Index:
+    """Return each row's number among those of its sensor, in place of a time."""
+    sensors = found.table.ids(found["sensor"]).factorize()[0]
+    if np.ptp(np.bincount(sensors)):
+        raise found.table.error("the sensors differ in their numbers of rows. Name the times with --time.")
+    return pd.Index(pd.Series(sensors).groupby(sensors).cumcount())
+
+
+def _long(found: Columns, times: pd.Index, missing: float | None) -> pd.DataFrame:
     table = found.table
     columns, sensors = table.ids(found["sensor"]).factorize()
-    if times is None:
-        times = pd.Index(pd.Series(columns).groupby(columns).cumcount())
-        if np.ptp(np.bincount(columns)):
-            raise table.error("the sensors differ in their numbers of rows. Name the times with --time.")
     rows, distinct = times.factorize(sort=True)
     size = len(distinct) * len(sensors)
     require_memory(24 * size, f"{len(distinct):,} times x {len(sensors):,} sensors", "Round the times first.")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from hoplearn.apps.traffic.forecaster import TrafficForecaster
@@ -65,12 +66,16 @@ class TrafficTask(Task[TrafficForecaster, TimeSteps]):
         if self.folds is not None:
             raise InputError("Forecasts are scored on the latest times, and not in folds. Set test_share.")
 
-    def dataset(self, model: TrafficForecaster, history: object, graph: object = None) -> TimeSteps:
+    def dataset(
+        self, model: TrafficForecaster, history: object, graph: object = None, split: ArrayLike | None = None
+    ) -> TimeSteps:
         if not model.__sklearn_is_fitted__():
-            readings, roads = model.prepare(history, graph, self.test_share)
+            readings, roads = model.prepare(history, graph, self.test_share, split)
             rows, keys = readings.filled_rows(), Timeline.of(readings).keys(readings.time_index())
-            return TimeSteps(rows, keys[rows], readings, roads, columns=readings.columns)
-        readings = model.align(history)
+            return TimeSteps(
+                rows, keys[rows], readings, roads, marks=_marks(readings, rows), columns=readings.columns
+            )
+        readings = model.align(history, split)
         if (start := model.timeline_.place(readings)) is None and not readings.complete:
             raise InputError(
                 "Without times that compare with those of training, only the readings of all the sensors "
@@ -81,7 +86,9 @@ class TrafficTask(Task[TrafficForecaster, TimeSteps]):
         note(f"The first {count(model.window, 'step')} served only as history.")
         rows = readings.filled_rows()
         rows = rows[rows >= model.window]
-        return TimeSteps(rows, Timeline.of(readings).keys(start)[rows], readings)
+        return TimeSteps(
+            rows, Timeline.of(readings).keys(start)[rows], readings, marks=_marks(readings, rows)
+        )
 
     def split(self, data: TimeSteps) -> list[Split]:
         return [split_by_time(len(data), self.test_share)]
@@ -140,6 +147,10 @@ class TrafficTask(Task[TrafficForecaster, TimeSteps]):
 
     def trained_keys(self, model: TrafficForecaster) -> Keys:
         return model.timeline_.keys(model.timeline_.start)
+
+
+def _marks(readings: Readings, rows: Rows) -> np.ndarray | None:
+    return None if readings.first_test is None else np.where(rows >= readings.first_test, "test", "train")
 
 
 def _origins(model: TrafficForecaster, test: TimeSteps) -> Rows:

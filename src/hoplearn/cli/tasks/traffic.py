@@ -34,6 +34,8 @@ class _Series(Command):
         The column of readings in such a table, or the channel of a NumPy file.
     missing
         A reading that stands for a gap, such as 0 or -1.
+    split
+        The column that marks the latest rows as test.
     shown
         A sensor to draw in --plot. May be repeated. Default: the three that vary most.
     """
@@ -42,6 +44,7 @@ class _Series(Command):
     sensor: str | None = None
     value: str | None = None
     missing: Annotated[float | None, Parameter(allow_leading_hyphen=True)] = None
+    split: str | None = None
     shown: Annotated[list[str] | None, Parameter(name="--show")] = None
     reading: Reading = field(default_factory=Reading)
 
@@ -55,6 +58,7 @@ class _Series(Command):
             time=self.time,
             sensor=self.sensor,
             value=self.value,
+            split=self.split,
             missing=model.missing if self.missing is None else self.missing,
             columns=model.columns_,
             **self.reading.options(),
