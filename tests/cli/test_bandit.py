@@ -128,6 +128,35 @@ def test_later_files_are_searched_for_the_columns_of_training(cli, log, tmp_path
     assert cli("info", "b.hop", "--json").json["context_numbers"] == ["age"]
 
 
+@pytest.mark.parametrize(("name", "option"), [("split", []), ("part", ["--split", "part"])])
+def test_a_split_is_followed_and_is_no_context(cli, log, name, option):
+    marked = log.assign(**{name: ["test", "train", "train", "train"] * 500})
+    marked.sample(frac=1, random_state=0).to_csv("marked.csv", index=False)
+    report = cli("train", "bandit", "marked.csv", *option, "-o", "b.hop", "--json").json
+    assert report["baselines"]["logging policy"]["value"] == pytest.approx(log["click"][::4].mean())
+    facts = cli("info", "b.hop", "--json").json
+    assert (facts["rounds"], facts["context_categories"]) == (1500, ["device"])
+    assert cli("evaluate", "b.hop", "marked.csv", "--json").json["metrics"] == report["metrics"]
+
+
+@pytest.mark.parametrize("time", [None, "time", "date"])
+def test_a_date_and_a_time_of_day_are_joined(log, time):
+    stamps = log.pop("timestamp")
+    apart = log.assign(time=stamps.dt.strftime("%H:%M"), date=stamps.dt.strftime("%Y-%m-%d"))
+    read = hl.read_log(apart.sample(frac=1, random_state=0), time=time)
+    assert read.times.tolist() == stamps.tolist()
+    assert list(read.contexts) == ["device", "age"]
+
+
+def test_equal_times_are_ordered_by_neither_the_file_nor_the_reward(log):
+    days = log[["ad", "click"]].assign(date=np.repeat(["2024-01-13", "2024-01-14"], 1000))
+    assert hl.read_log(days).rewards.tolist() == log["click"].tolist()
+    shuffled, by_reward = days.sample(frac=1, random_state=0), days.sort_values(["date", "click"])
+    one, other = hl.read_log(shuffled), hl.read_log(by_reward)
+    assert (one.arms.tolist(), one.rewards.tolist()) == (other.arms.tolist(), other.rewards.tolist())
+    assert one.rewards[-400:].mean() == pytest.approx(log["click"].mean(), abs=0.06)
+
+
 def test_unnamed_dates_order_the_rows_only_if_they_are_sorted(log):
     newest_first = log[::-1].rename(columns={"timestamp": "at"})
     assert hl.read_log(newest_first).rewards.tolist() == log["click"].tolist()

@@ -66,6 +66,26 @@ def test_equal_rounds_on_one_day_are_counted():
     assert recognised(fitted(log[:450]), log[np.random.default_rng(0).permutation(600)]) == 450
 
 
+@pytest.mark.parametrize("per_time", [None, 1, 100])
+def test_an_export_with_rounded_contexts_is_recognised(per_time):
+    log = coin_flips(0)
+    if per_time:
+        log.times = pd.date_range("2024-01-01", periods=600 // per_time).repeat(per_time)
+    bandit = fitted(log[:450])
+    log.contexts = log.contexts.round(6 if per_time == 100 else 1)
+    assert recognised(bandit, log) == 450
+    assert recognised(bandit, log[450:]) == 0
+    if per_time:
+        assert 448 <= recognised(bandit, log[np.random.default_rng(0).permutation(600)]) <= 450
+
+
+def test_equal_rounds_marked_test_are_not_taken_for_those_marked_train():
+    log = coin_flips(0, context="category")
+    log.times = pd.date_range("2024-01-01", periods=6).repeat(100)
+    _, report = hl.train(hl.LinUCB(), log, split=["test", "train", "train"] * 200)
+    assert report.details["scored_rows"] == 200
+
+
 def test_a_very_regular_log_is_not_taken_for_an_old_one():
     old, new = (coin_flips(seed, 20_000, 0.01, context="none", in_turn=True) for seed in (0, 1))
     assert recognised(fitted(old), new) == 0
@@ -107,7 +127,7 @@ def test_a_bandit_that_learns_for_ever_forgets_and_says_so(monkeypatch):
     bandit = fitted(log[:300])
     assert not cannot_tell(bandit, log)
     bandit.update_many(log.contexts[300:400], log.arms[300:400], log.rewards[300:400])
-    assert recognised(bandit, log) == len(bandit.row_keys_) == 100
+    assert recognised(bandit, log) == 100
     assert cannot_tell(bandit, log)
 
 

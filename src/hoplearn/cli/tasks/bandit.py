@@ -34,6 +34,8 @@ class LogColumns:
         When. The rows are sorted by it.
     available
         The arms on offer, like a|b|c.
+    split
+        Your own split: train, validation or test. Default: the end of the log is the test.
     """
 
     arm: str | None = None
@@ -41,6 +43,7 @@ class LogColumns:
     propensity: str | None = None
     time: str | None = None
     available: str | None = None
+    split: str | None = None
 
 
 @dataclass
@@ -52,7 +55,7 @@ class Train(commands.Train):
     log
         A table with a row for each round: its context, the arm shown and the reward.
     output
-        Save the bandit, trained on the whole log, to this file.
+        Save the bandit, trained on all but the rows marked test, to this file.
     context
         The columns known before the decision, separated by commas, or none. Default: all that may be.
     categorical

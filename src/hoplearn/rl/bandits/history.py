@@ -1,9 +1,9 @@
 """Keys that tell whether a bandit has learned from a round.
 
-A round is known in three ways: by its context, arm and reward; by those and its time; and by the rounds
-around it. With few arms, categories and rare clicks, a new round may well equal an old one. So a bandit
-remembers only the kinds of key that do not recur by chance in its log. Where none is left, it remembers
-the checksum of the whole log.
+A round is known in three ways: by its context, arm and reward; by its time; and by the rounds around it.
+The last two survive an export that rounds the numbers. With few arms, categories and rare clicks, a new
+round may well equal an old one. So a bandit remembers only the kinds of key that do not recur by chance
+in its log. Where none is left, it remembers the checksum of the whole log.
 
 Model files hold these keys, so the functions here are part of the file format.
 """
@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from hoplearn.core.compiled import kernel
-from hoplearn.evaluation.keys import Keys, combine, id_keys, text_keys, window_keys
+from hoplearn.evaluation.keys import Keys, combine, id_keys, number_keys, text_keys, window_keys
 from hoplearn.rl.bandits.contexts import distinct_words
 from hoplearn.rl.bandits.log import Log
 
@@ -24,22 +24,33 @@ _MIN_DISTINCT_KEYS = 32
 # About the chance that a new round is taken for an old one.
 _MAX_RECURRING_SHARE = 0.001
 _MIN_COPIED_ROUNDS = 16
+# An export is taken to keep this many decimals.
+_KEPT_DECIMALS = 2
 
 
 def round_keys(log: Log) -> Keys:
     """Return rounds x keys, with every key by which a bandit may know a round."""
-    own = _own_keys(log)
-    return np.column_stack([own, *_timed_keys(own, log), window_keys(own, _CHANGES_PER_WINDOW)])
+    own, outcomes = _own_keys(log), _outcome_keys(log)
+    timed = [] if log.times is None else _timed_keys(outcomes, log)
+    windows = [window_keys(keys, _CHANGES_PER_WINDOW) for keys in (outcomes, own)]
+    return np.column_stack([own, *timed, *windows])
 
 
 def keys_to_remember(log: Log) -> Keys:
     """Return those of the `round_keys` that tell these rounds from new ones. There may be none."""
-    own = _own_keys(log)
-    if _identify(own):
-        return own
-    starting, ending = window_keys(own, _CHANGES_PER_WINDOW).T
-    windows = [starting, ending] if _identify(starting[starting != ending]) else []
-    return pd.unique(np.concatenate([own[:0], *windows, *_timed_keys(own, log)]))
+    own, outcomes = _own_keys(log), _outcome_keys(log)
+    kept = [own if _identify(own) else _telling_windows(own), _telling_windows(outcomes)]
+    if log.times is not None:
+        alone, among_others = _timed_keys(outcomes, log)
+        kept.append(np.where(log.times.duplicated(keep=False), among_others, alone))
+    return np.concatenate(kept)
+
+
+def random_order(log: Log, times: pd.Index) -> np.ndarray:
+    """Sort rounds by time, and those of one time by a hash that neither their order nor reward predicts."""
+    ranks = times.factorize(sort=True)[0]
+    chances = 0 if log.propensities is None else number_keys(log.propensities)
+    return np.lexsort((_numbered(combine(ranks, _own_keys(log), chances), log), ranks))
 
 
 def checksum(log: Log) -> int:
@@ -64,22 +75,49 @@ def _identify(keys: Keys) -> bool:
     return bool(n_keys >= max(_MIN_DISTINCT_KEYS, (1 - _MAX_RECURRING_SHARE) * n_pairs))
 
 
-def _timed_keys(own: Keys, log: Log) -> list[Keys]:
-    """Also hash the time, if there is one. Equal rounds at one time are numbered, so each has its own key."""
-    if log.times is None:
-        return []
-    timed = combine(log.times.as_unit("us").asi8, own)
-    return [combine(timed, pd.Series(timed).groupby(timed, sort=False).cumcount())]
+def _telling_windows(keys: Keys) -> Keys:
+    """Return the keys of the windows over some rounds, or none if they recur by chance."""
+    starting, ending = window_keys(keys, _CHANGES_PER_WINDOW).T
+    return pd.unique(np.append(starting, ending)) if _identify(starting[starting != ending]) else keys[:0]
+
+
+def _timed_keys(outcomes: Keys, log: Log) -> list[Keys]:
+    """Return a key for a round that has its time to itself, and a key for one that shares it.
+
+    A date, arm and reward would also fit the new rounds of that day, so the second has the rounded context.
+    """
+    alone = combine(log.times.as_unit("us").asi8, outcomes)
+    return [alone, _numbered(combine(alone, _context_keys(log, _KEPT_DECIMALS)), log)]
+
+
+def _numbered(keys: Keys, log: Log) -> Keys:
+    """Make equal keys differ by counting them. Rounds that are trained on are counted first."""
+    rounds = pd.Series(keys)
+    if log.split is not None:
+        rounds = rounds.iloc[np.lexsort((log.split != "train", log.split == "test"))]
+    return combine(keys, rounds.groupby(rounds, sort=False).cumcount().sort_index())
 
 
 def _own_keys(log: Log) -> Keys:
+    return combine(_context_keys(log) + _arm_keys(log) + _hash_rows(log.rewards[:, None], combine(0)))
+
+
+def _outcome_keys(log: Log) -> Keys:
+    return combine(_arm_keys(log), number_keys(log.rewards.round(_KEPT_DECIMALS)))
+
+
+def _arm_keys(log: Log) -> Keys:
+    codes, arms = log.arms.factorize(use_na_sentinel=False)
+    return id_keys(arms)[codes]
+
+
+def _context_keys(log: Log, decimals: int | None = None) -> Keys:
     frame = log.contexts.rename(columns=str)
     for name, dtype in frame.dtypes.items():
         if dtype.kind not in "biuf":
             frame[name] = _as_numbers(frame[name])
-    contexts = _hash_rows(frame.to_numpy(float), text_keys(frame.columns))
-    codes, arms = log.arms.factorize(use_na_sentinel=False)
-    return combine(contexts + id_keys(arms)[codes] + _hash_rows(log.rewards[:, None], combine(0)))
+    values = frame.to_numpy(float)
+    return _hash_rows(values if decimals is None else values.round(decimals), text_keys(frame.columns))
 
 
 def _as_numbers(category: pd.Series) -> np.ndarray:

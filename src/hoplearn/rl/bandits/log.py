@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from hoplearn.core.errors import InputError
+from hoplearn.evaluation.dataset import as_marks
 from hoplearn.graph.ids import as_ids
 from hoplearn.rl.bandits.contexts import as_frame
 from hoplearn.rl.bandits.kernels import LARGEST
@@ -32,6 +33,8 @@ class Log:
     times : DatetimeIndex or None
     columns
         The names of the file's columns, by role.
+    split : ndarray or None
+        Your own split: "train", "validation", "test" or "none" for each round.
     """
 
     contexts: Any
@@ -41,6 +44,7 @@ class Log:
     available: Any = None
     times: Any = None
     columns: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    split: Any = None
 
     def __post_init__(self) -> None:
         self.arms = as_ids(self.arms)
@@ -55,6 +59,7 @@ class Log:
             raise InputError(f"Propensities must be numbers, and times must be dates ({error}).") from None
         if self.available is not None and not isinstance(self.available, np.ndarray):
             self.available = np.fromiter(self.available, object)
+        self.split = as_marks(self.split, len(self))
         for name, part in self._per_round().items():
             if len(part) != len(self):
                 raise InputError(f"There are {len(part):,} {name} for {len(self):,} arms. Give one for each.")

@@ -11,11 +11,14 @@ from hoplearn.core.notes import note
 from hoplearn.core.wording import examples
 from hoplearn.graph import names
 from hoplearn.graph.ids import as_ids
+from hoplearn.io.clock import clock_times, is_clock
 from hoplearn.io.codes import encode, note_near_twins
 from hoplearn.io.options import ReadOptions
+from hoplearn.io.roles import SPLIT, read_marks
 from hoplearn.io.roles import TIME as ANY_TIME
 from hoplearn.io.schema import Columns, Names, Role, expected_names, find_columns, note_unused, only
 from hoplearn.io.tables import Column, Table, TableSource, read_table
+from hoplearn.rl.bandits.history import random_order
 from hoplearn.rl.bandits.linucb import LinUCB
 from hoplearn.rl.bandits.log import Log, are_chances
 
@@ -44,7 +47,7 @@ REWARD = Role("reward", _REWARD_NAMES, "number", choose=None)
 PROPENSITY = Role("propensity", _PROPENSITY_NAMES, "number", required=False, choose=None)
 TIME = replace(ANY_TIME, aliases=_TIME_NAMES, choose=_in_order)
 AVAILABLE = Role("available", ("available arms", "candidates", "eligible"), "id", required=False, choose=None)
-SCHEMA = (ARM, REWARD, PROPENSITY, TIME, AVAILABLE)
+SCHEMA = (ARM, REWARD, PROPENSITY, TIME, AVAILABLE, SPLIT)
 
 _FLAGS = {"yes", "no", "y", "n", "true", "false", "1", "0"}
 # A column's values are judged by this many rows.
@@ -61,6 +64,7 @@ def read_log(
     propensity: Column | None = None,
     time: Column | None = None,
     available: Column | None = None,
+    split: Column | None = None,
     context: Sequence[Column] | None = None,
     categorical: Sequence[Column] = (),
     columns: Names | None = None,
@@ -70,8 +74,9 @@ def read_log(
 
     Parameters
     ----------
-    arm, reward, propensity, time, available
-        Columns, by name or by number from 1. `available` holds lists such as ``a|b|c``.
+    arm, reward, propensity, time, available, split
+        Columns, by name or by number from 1. `available` holds lists such as ``a|b|c``, and `split`
+        words such as train and test. A time of day is added to a `time` that is only a date.
     context
         The columns that were known before the decision. By default, all others except dates, row
         numbers, other outcomes, columns that vary only where there is a reward, and those that only
@@ -82,12 +87,14 @@ def read_log(
         Names to look for first: the ``columns_`` of a bandit.
     """
     given = {"arm": arm, "reward": reward, "propensity": propensity, "time": time, "available": available}
+    given["split"] = split
     table = read_table(source, expected_names(SCHEMA, given, columns), **options)
     found = find_columns(table, SCHEMA, given, columns, uses_rest=True)
     arms, rewards = table.ids(found["arm"]), table.numbers(found["reward"])
     if available is None:
         _release_flags(found, arms)
     note_near_twins(arms.unique(), table.name)
+    times = _times(found)
     if context is None:
         used = _likely_context(found, arms, rewards)
     else:
@@ -99,11 +106,11 @@ def read_log(
     note(f"{roles}; context {examples([table.names[at] for at in used], 8) or 'none'}.", file=table.name)
     codes = {table.column(column) for column in categorical} | {at for at in used if _is_id(table.names[at])}
     numeric = [at for at in used if at not in codes and table.kind(at) == "number"]
-    times = table.times(found["time"]) if "time" in found else None
     dates = times if isinstance(times, pd.DatetimeIndex) else None  # Step numbers identify no round.
     contexts = _contexts(table, used, numeric)
-    log = Log(contexts, arms, rewards, _propensities(found), _offers(found), dates, found.names())
-    return log[_time_order(table, times, rewards)]
+    marks = read_marks(found)
+    log = Log(contexts, arms, rewards, _propensities(found), _offers(found), dates, found.names(), marks)
+    return log[_order_without_times(table, rewards) if times is None else _time_order(log, times)]
 
 
 def decisions_for(
@@ -135,9 +142,39 @@ def decisions_for(
     return passed_on.join(bandit.decisions(contexts, _offers(found), explore))
 
 
-def _time_order(table: Table, times: pd.Index | None, rewards: np.ndarray) -> np.ndarray:
-    if times is not None:
-        return np.argsort(times.to_numpy(), kind="stable")
+def _times(found: Columns) -> pd.Index | None:
+    """Return each row's time. Plain dates are joined with a column of times of day, which leaves the rest."""
+    table, day = found.table, found.positions.get("time", [None])[0]
+    if day is not None and is_clock(table, day):
+        found.rest.extend(found.positions.pop("time"))
+        clock, day = day, None
+    else:
+        clocks = [at for at in found.rest if table.kind(at) != "number" and is_clock(table, at)]
+        clock = next((at for at in table.find_all(*_TIME_NAMES) if at in clocks), only(table, clocks))
+    if day is None and clock is not None:
+        dates = [at for at in found.rest if at != clock and table.kind(at) == "date"]
+        if (day := next((at for at in table.find_all(*_TIME_NAMES, "day") if at in dates), None)) is not None:
+            found.rest.remove(day)
+            found.positions["time"] = [day]
+    times = None if day is None else table.times(day)
+    if clock is None or not isinstance(times, pd.DatetimeIndex) or not times.is_normalized:
+        return times
+    found.rest.remove(clock)
+    table.note(f"took the column {table.names[clock]!r} as the time of day.")
+    return times + clock_times(table, clock)
+
+
+def _time_order(log: Log, times: pd.Index) -> np.ndarray:
+    """Keep the order of a file that is sorted by time, either way, unless its ties are sorted by reward."""
+    values, rows = times.to_numpy(), np.arange(len(log))
+    steps = np.diff(log.rewards)[values[1:] == values[:-1]]
+    by_reward = (steps > 0).any() != (steps < 0).any()
+    if by_reward or not _is_monotonic(values):
+        return random_order(log, times)
+    return rows if times.is_monotonic_increasing else rows[::-1]
+
+
+def _order_without_times(table: Table, rewards: np.ndarray) -> np.ndarray:
     unusual = min(np.count_nonzero(rewards != rewards[0]), np.count_nonzero(rewards != rewards[-1]))
     if len(rewards) >= _MIN_ROWS and unusual >= _MIN_UNUSUAL_ROWS and _is_monotonic(rewards):
         note("rows are sorted by reward, and not by time. They are taken in a random order.", file=table.name)

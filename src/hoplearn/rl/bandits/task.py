@@ -15,7 +15,7 @@ from hoplearn.core.report import Predictions, Report
 from hoplearn.core.wording import count, examples
 from hoplearn.evaluation import protocol
 from hoplearn.evaluation.comparison import Comparison, compare
-from hoplearn.evaluation.dataset import Dataset, as_marks
+from hoplearn.evaluation.dataset import Dataset
 from hoplearn.evaluation.keys import Keys
 from hoplearn.evaluation.splits import Split, split_by_time
 from hoplearn.evaluation.task import Task
@@ -96,6 +96,7 @@ class BanditTask(Task[LinUCB, Rounds]):
             log := contexts if isinstance(contexts, Log) else Log(contexts, arms, rewards, **more_data)
         ):
             raise InputError("The log is empty.")
+        log = log if split is None else replace(log, split=split)
         fitted, n_unknown = model.__sklearn_is_fitted__(), 0
         log = _with_known_context(log, model) if fitted else log
         keys = round_keys(log)
@@ -109,8 +110,8 @@ class BanditTask(Task[LinUCB, Rounds]):
                 "log holds them, the value is too good, and learning from it counts them twice."
             )
         rewards = np.array([0.0, 1.0]) if np.isin(log.rewards, (0, 1)).all() else log.rewards
-        lowest, highest, marks = float(rewards.min()), float(rewards.max()), as_marks(split, len(log))
-        return Rounds(log, keys, lowest, highest, n_unknown > 0, marks=marks, columns=log.columns)
+        lowest, highest = float(rewards.min()), float(rewards.max())
+        return Rounds(log, keys, lowest, highest, n_unknown > 0, marks=log.split, columns=log.columns)
 
     def split(self, data: Rounds) -> list[Split]:
         if self.folds is not None:
