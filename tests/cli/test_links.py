@@ -3,6 +3,7 @@ import io
 import pandas as pd
 import pytest
 
+import hoplearn as hl
 from tests.gcn.made_up import write_network
 
 
@@ -48,14 +49,25 @@ def test_later_files_are_searched_for_the_columns_of_training(cli, tmp_path):
     assert table(cli("predict", "links.hop", "pairs.csv")).iloc[0, :2].tolist() == ["n1", "n2"]
 
 
-def test_a_column_that_marks_a_split_is_reported_as_unused(cli, tmp_path):
-    edges = write_network(tmp_path)[0].to_edges().iloc[:, :2]
-    edges.assign(split=["test" if row % 5 == 0 else "train" for row in edges.index]).to_csv(
-        "a.csv", index=False
-    )
-    trained = cli("train", "links", "a.csv", "--epochs", 1, "-o", "links.hop", "--json").json
-    assert "a.csv: columns not used: 'split'." in trained["notes"]
-    assert "was trained on all" in cli("evaluate", "links.hop", "a.csv", "--json").json["notes"][-1]
+@pytest.mark.parametrize(("name", "option"), [("split", []), ("part", ["--split", "part"])])
+def test_edges_marked_test_are_scored_and_never_trained_on(cli, tmp_path, name, option):
+    edges = write_network(tmp_path)[0].to_edges().query("source != target").iloc[:, :2]
+    marks = ["test"] * 50 + ["train"] * (len(edges) - 50)
+    mirrored = edges[:5].set_axis(["target", "source"], axis=1).assign(**{name: "train"})
+    pd.concat([edges.assign(**{name: marks}), mirrored]).to_csv("a.csv", index=False)
+    trained = cli("train", "links", "a.csv", *option, "--epochs", 1, "-o", "links.hop", "--json").json
+    later = cli("evaluate", "links.hop", "a.csv", "--json").json
+    assert trained["test_edges"] == later["test_edges"] == 50
+    model = hl.LinkPredictor(epochs=1, random_state=0)
+    for report in (hl.train(model, edges, split=marks)[1], hl.train(model, edges.assign(split=marks))[1]):
+        assert report.details["test_edges"] == 50
+
+
+def test_a_split_that_cannot_be_followed_is_refused(cli, tmp_path):
+    graph = write_network(tmp_path)[0]
+    assert "no column 'part'" in cli("train", "links", "edges.csv", "--split", "part").err
+    with pytest.raises(hl.InputError, match="DataFrame of edges"):
+        hl.train(hl.LinkPredictor(), graph, split=["train"] * graph.n_edges)
 
 
 def test_the_ids_of_the_features_can_be_named(cli, tmp_path):

@@ -6,21 +6,26 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from hoplearn.core.errors import InputError
 from hoplearn.core.notes import note
 from hoplearn.core.report import Predictions, Report
 from hoplearn.core.wording import count, examples
 from hoplearn.evaluation.comparison import compare
+from hoplearn.evaluation.dataset import as_marks
 from hoplearn.evaluation.edges import Edges, LabelledPairs, pair_matrix
 from hoplearn.evaluation.features import FeaturesLike
 from hoplearn.evaluation.keys import Keys
 from hoplearn.evaluation.metrics import AVERAGE_PRECISION, ROC_AUC
 from hoplearn.evaluation.splits import Split
 from hoplearn.evaluation.task import M, Task
+from hoplearn.graph import names
 from hoplearn.graph.graph import Graph, as_graph
 from hoplearn.graph.ids import as_ids, locate
+from hoplearn.io.edges import MarkedGraph
 from hoplearn.io.graphs import read_pairs
+from hoplearn.io.kinds import split_part
 from hoplearn.io.schema import Names
 
 _TEST_SHARE = 0.1
@@ -41,10 +46,17 @@ class EdgeTask(Task[M, Edges]):
     def predict_pairs(self, model: M, test: LabelledPairs) -> Predictions:
         """Score pairs of positions in `known_graph`, by the model and by the baselines."""
 
-    def dataset(self, model: M, graph: object, features: FeaturesLike | None = None) -> Edges:
-        """Return a graph's edges. For a fitted model, `graph` may also be a list or table of pairs of ids."""
+    def dataset(
+        self, model: M, graph: object, features: FeaturesLike | None = None, split: ArrayLike | None = None
+    ) -> Edges:
+        """Return a graph's edges. For a fitted model, `graph` may also be a list or table of pairs of ids.
+
+        `split` marks the rows of a DataFrame of edges, as a column of that name does.
+        """
         if not model.__sklearn_is_fitted__():
-            return replace(Edges.of(as_graph(graph)), features=features)
+            return replace(_marked_edges(graph, split), features=features)
+        if split is not None:
+            raise InputError("A fitted model takes no split of edges. Give it only the edges to score.")
         if features is not None:
             note("The features are not used, as edges are scored between the nodes that the model knows.")
         return _edges_among(self.known_graph(model), graph, model.columns_)
@@ -83,6 +95,44 @@ def pair_ends(pairs: object, columns: Names) -> tuple[pd.Index, pd.Index]:
     if any(isinstance(row, str) or not isinstance(row, Sized) or len(row) != 2 for row in rows):
         raise InputError("pairs must have two node ids in each row, such as [('a', 'b'), ('a', 'c')].")
     return as_ids([first for first, _ in rows]), as_ids([second for _, second in rows])
+
+
+def _marked_edges(given: object, split: ArrayLike | None) -> Edges:
+    """Return a graph's edges with the user's split. Of a pair's several marks, the most guarded counts."""
+    if isinstance(given, pd.DataFrame) and _lists_pairs(given):
+        given = _frame_graph(given, split)
+    elif split is not None:
+        raise InputError(
+            "A graph's edges have no order, so split cannot mark them. Give a DataFrame of edges, or read "
+            "the graph from a table with a column named split."
+        )
+    edges = Edges.of(as_graph(given))
+    if not isinstance(given, MarkedGraph):
+        return edges
+    sources, targets = (locate(given.nodes, as_ids(given.marks[end])) for end in ("source", "target"))
+    listed = edges.node_keys[sources] + edges.node_keys[targets]
+    keys, marks, n_marks = pd.Index(edges.keys()), np.full(len(edges), "none", object), np.zeros(len(edges))
+    for mark in ("train", "validation", "test"):
+        rows = keys.isin(listed[given.marks["split"].to_numpy() == mark])
+        marks[rows] = mark
+        n_marks += rows
+    if n_mixed := np.count_nonzero(n_marks > 1):
+        note(f"Pairs in several parts of the split, taken as test, or else as validation: {n_mixed:,}.")
+    return replace(edges, marks=marks.astype(str))
+
+
+def _frame_graph(frame: pd.DataFrame, split: ArrayLike | None) -> Graph:
+    """Return the graph of a DataFrame of edges, marked by `split` or else by a column that holds a split."""
+    if split is None and (at := names.find_name(list(frame.columns), names.SPLIT)) is not None:
+        codes, words = frame.iloc[:, at].factorize()
+        if None not in (parts := [*map(split_part, words), "none"]):
+            frame, split = frame.drop(columns=frame.columns[at]), np.array(parts)[codes]
+    graph = as_graph(frame)
+    if split is None:
+        return graph
+    ends = [graph.columns[end][0] for end in ("source", "target")] if graph.columns else ["0", "1"]
+    pairs = frame.rename(columns=str)[ends].set_axis(["source", "target"], axis=1)
+    return MarkedGraph(graph, pairs.assign(split=as_marks(split, len(frame))))
 
 
 def _lists_pairs(given: object) -> bool:

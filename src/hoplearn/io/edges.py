@@ -16,7 +16,7 @@ from hoplearn.graph.ids import in_node_order
 from hoplearn.io import notations, roles, sheets
 from hoplearn.io.adjacency import MAX_UNNAMED_COLUMNS, matrix_edges
 from hoplearn.io.codes import note_damaged_numbers, note_near_twins
-from hoplearn.io.kinds import is_row_numbers
+from hoplearn.io.kinds import is_row_numbers, is_split
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.records import Edges, Request
 from hoplearn.io.schema import Columns, expected_names, find_columns
@@ -24,6 +24,14 @@ from hoplearn.io.sources import Source
 from hoplearn.io.tables import Table, read_table
 
 _MAX_CANDIDATES = 8
+
+
+class MarkedGraph(Graph):
+    """A graph of all of a table's edges. `marks` has each row's ``source``, ``target`` and ``split``."""
+
+    def __init__(self, graph: Graph, marks: pd.DataFrame) -> None:
+        vars(self).update(vars(graph))
+        self.marks = marks
 
 
 def _read_edge_table(source: Source | pd.DataFrame, request: Request, options: ReadOptions) -> Table:
@@ -53,8 +61,8 @@ def table_graph(source: Source | pd.DataFrame, request: Request, options: ReadOp
             f"{count(len(table), 'row')} of {table.width:,} cells are neither a square matrix nor a "
             "usual list of edges. If the first two columns are edges, pass --format edges."
         )
-    found = _edge_columns(table, request)
-    edges = _listed_edges(found)
+    found = _edge_columns(table, request, with_split=True)
+    edges, marks = _listed_edges(found), _marks(found)
     if may_be_other and table.width > 2:
         _refuse_neighbours(table, edges.nodes)
     # The file's bytes and cells are several times the size of the graph.
@@ -63,7 +71,7 @@ def table_graph(source: Source | pd.DataFrame, request: Request, options: ReadOp
         source.data = b""
     graph = edges.build(table.name, request)
     graph.columns = found.names()
-    return graph
+    return graph if marks is None else MarkedGraph(graph, marks)
 
 
 def table_pairs(source: Source | pd.DataFrame, request: Request, options: ReadOptions) -> pd.DataFrame:
@@ -72,7 +80,18 @@ def table_pairs(source: Source | pd.DataFrame, request: Request, options: ReadOp
     return pd.DataFrame({role: found.table.ids(found[role]) for role in ("source", "target")})
 
 
-def _edge_columns(table: Table, request: Request) -> Columns:
+def _marks(found: Columns) -> pd.DataFrame | None:
+    if (parts := roles.read_marks(found)) is None:
+        return None
+    table = found.table
+    table.note(f"the column {table.names[found['split']]!r} is a split. Only links and embed follow it.")
+    codes, ids = table.codes([found["source"], found["target"]])
+    whole = codes.min(axis=0) >= 0
+    sources, targets = codes[:, whole]
+    return pd.DataFrame({"source": ids[sources], "target": ids[targets], "split": parts[whole]})
+
+
+def _edge_columns(table: Table, request: Request, with_split: bool = False) -> Columns:
     """Find the "source" and the "target", and the "weight" and each edge's "direction" if there are any."""
     if table.width < 2:
         raise table.error("an edge needs two columns, and only one was found. Check the separator.")
@@ -102,9 +121,18 @@ def _edge_columns(table: Table, request: Request) -> Columns:
         given["weight"] = request.weight
     if request.costs and request.weight is None and (cost := table.find(*names.COST)) is not None:
         earlier.setdefault("weight", [table.names[cost]])
+    if with_split and table.width > 2 and _has_split(table, request):
+        schema.append(replace(roles.SPLIT, choose=None))
     direction = next((at for at in table.find_all("type", "direction") if _holds_directions(table, at)), None)
     settled = {} if direction is None else {"direction": direction}
     return find_columns(table, schema, given, earlier, settled=settled)
+
+
+def _has_split(table: Table, request: Request) -> bool:
+    """Under its usual names, a split must have a split's words. Other values may describe the edges."""
+    if table.find_all(*(request.columns or {}).get("split", ())):
+        return True
+    return any(is_split(table, at) for at in table.find_all(*names.SPLIT))
 
 
 def _likely_ends(table: Table) -> list[int]:

@@ -49,12 +49,14 @@ class Train(_Reading, commands.Train):
         The column of ids in --features, by name or number.
     attribute
         Use this node attribute as a feature. May be repeated.
+    split
+        The name of the column that marks edges as train or test. Default: split, if there is one.
     model
         An MLP over features of pairs, or a graph autoencoder (GAE): a two-layer GCN with dot products.
     epochs
         Train for at most this many epochs.
     output
-        Save the model, refitted on all edges, to this file.
+        Save the model, refitted on all but the edges marked test, to this file.
     """
 
     name = "links"
@@ -63,6 +65,7 @@ class Train(_Reading, commands.Train):
     features: str | None = None
     features_node: str | None = None
     attribute: list[str] | None = None
+    split: str | None = None
     model: Literal["pairs", "gcn"] = "pairs"
     epochs: int | None = None
 
@@ -70,7 +73,11 @@ class Train(_Reading, commands.Train):
         return configure(hl.LinkPredictor(self.model), self.options, epochs=self.epochs)
 
     def read(self, model: "hl.LinkPredictor", task: "LinkTask") -> "Edges":
-        network = self.reading.graph(self.graph)
+        from hoplearn.graph.names import key
+
+        network = self.reading.graph(self.graph, columns={"split": [self.split]} if self.split else None)
+        if self.split and key(self.split) not in map(key, network.columns.get("split", ())):
+            raise InputError(f"there is no column {self.split!r} for --split.", file=self.graph)
         features = read_node_features(
             network, self.features, self.attribute, self.reading, node=self.features_node
         )

@@ -78,7 +78,10 @@ def _identify(keys: Keys) -> bool:
 def _telling_windows(keys: Keys) -> Keys:
     """Return the keys of the windows over some rounds, or none if they recur by chance."""
     starting, ending = window_keys(keys, _CHANGES_PER_WINDOW).T
-    return pd.unique(np.append(starting, ending)) if _identify(starting[starting != ending]) else keys[:0]
+    if not _identify(starting[starting != ending]):
+        return keys[:0]
+    windows = np.sort(np.append(starting, ending))
+    return windows[np.append(True, windows[1:] != windows[:-1])]  # Faster than hashing them.
 
 
 def _timed_keys(outcomes: Keys, log: Log) -> list[Keys]:

@@ -144,7 +144,8 @@ def decisions_for(
 
 def _times(found: Columns) -> pd.Index | None:
     """Return each row's time. Plain dates are joined with a column of times of day, which leaves the rest."""
-    table, day = found.table, found.positions.get("time", [None])[0]
+    table, day = found.table, next(iter(found.positions.get("time", ())), None)
+    clock: int | None
     if day is not None and is_clock(table, day):
         found.rest.extend(found.positions.pop("time"))
         clock, day = day, None
