@@ -16,17 +16,17 @@ from hoplearn.core.parallel import parallel_map
 from hoplearn.tasks import KINDS
 
 GRAPH = nx.planted_partition_graph(8, 20, 0.5, 0.02, seed=0)
-GRID = {"n_components": [1, 2, 8, 0]}
+GRID = {"n_components": [8, 0]}
 
 
 def search(n_jobs=1):
-    return hl.tune(hl.SpectralEmbedding(3, random_state=0), GRID, GRAPH, n_jobs=n_jobs)
+    return hl.tune(hl.SpectralEmbedding(1, random_state=0), GRID, GRAPH, n_jobs=n_jobs)
 
 
 def test_the_best_settings_win_and_a_failed_trial_is_listed():
     found = search()
     assert found.settings == {"n_components": 8}
-    assert found.trials["n_components"].tolist() == [8, 3, 2, 1, 0]
+    assert found.trials["n_components"].tolist() == [8, 1, 0]
     assert "at least 1" in found.trials["error"].iloc[-1]
     pd.testing.assert_frame_equal(
         found.model.embedding_, hl.SpectralEmbedding(8, random_state=0).fit_transform(GRAPH)

@@ -6,12 +6,12 @@ import pandas as pd
 
 from hoplearn.core.report import Report
 
-_MOST_POINTS = 1000
+_MAX_POINTS = 1000
 
 
 def line_chart(series: pd.DataFrame, title: str, x: str, y: str) -> alt.Chart:
     """Draw each column of ``series`` against its index, such as losses by epoch."""
-    rows = np.unique(np.linspace(0, len(series) - 1, min(len(series), _MOST_POINTS)).astype(int))
+    rows = np.unique(np.linspace(0, len(series) - 1, min(len(series), _MAX_POINTS)).astype(int))
     wide = series.iloc[rows].rename(columns=str).rename_axis(index="x", columns="line")
     long = wide.stack().rename("y").reset_index().dropna()
     return (

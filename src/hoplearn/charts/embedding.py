@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 
 from hoplearn.charts.curves import panels, score_bars
-from hoplearn.charts.naming import HEIGHT, MARGIN, MOST_NAMES, WIDTH, name_layers
+from hoplearn.charts.naming import HEIGHT, MARGIN, MAX_NAMES, WIDTH, name_layers
 from hoplearn.core.progress import printable
 from hoplearn.core.report import Report
 from hoplearn.embed.base import Embedding
@@ -57,7 +57,7 @@ def embedding_chart(
     )
     size = float(np.clip(20_000 / len(rows), 10, 90))
     layers = [base.mark_circle(size=size, opacity=0.85).encode(*channels, tooltip=tooltip).interactive()]
-    if len(rows) <= MOST_NAMES and not small:
+    if len(rows) <= MAX_NAMES and not small:
         layers += name_layers(base, points)
     return alt.LayerChart(layer=layers, title=alt.Title(printable(title), subtitle=subtitle))
 

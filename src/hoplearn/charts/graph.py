@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 
 from hoplearn.charts.embedding import color_channel
-from hoplearn.charts.naming import HEIGHT, MARGIN, MOST_NAMES, WIDTH, name_layers
+from hoplearn.charts.naming import HEIGHT, MARGIN, MAX_NAMES, WIDTH, name_layers
 from hoplearn.core.progress import printable
 from hoplearn.graph.graph import Graph
 from hoplearn.graph.layout import central_nodes, stress_layout
@@ -53,7 +53,7 @@ def graph_chart(graph: Graph, color: pd.Series | None = None, title: str = "Grap
     nodes = alt.Chart(points)
     circles = nodes.mark_circle(opacity=1, stroke="white", strokeWidth=0.7)
     layers.append(circles.encode(*channels, tooltip=tooltip).interactive())
-    if len(points) <= MOST_NAMES:
+    if len(points) <= MAX_NAMES:
         hubs_first = points.sort_values("degree", ascending=False, kind="stable")
         layers += name_layers(nodes.encode(*axes), hubs_first)
     subtitle = f"{graph.n_nodes:,} nodes, {graph.n_edges:,} {'directed edges' if graph.directed else 'edges'}"

@@ -7,7 +7,7 @@ from rich.cells import cell_len
 
 #: The size of a chart of named points, and the padding of its scales, in pixels.
 WIDTH, HEIGHT, MARGIN = 760, 600, 44
-MOST_NAMES = 200
+MAX_NAMES = 200
 
 _FONT_SIZE, _LONGEST = 9, 120
 # Alignment and offset in pixels, in order of preference.
