@@ -85,3 +85,14 @@ def test_a_copy_in_a_bare_matrix_counts_for_nothing_then_and_later(form):
     model = hl.NodeClassifier(epochs=2, random_state=0).fit(GRAPH, LABELS, matrix)
     assert model.notes_ == ["Features not used, as they are a copy of the classes: 'column 7'."]
     np.testing.assert_array_equal(model.predict_proba(features=other), model.predict_proba())
+
+
+def test_an_honest_feature_that_gives_the_class_can_be_kept():
+    graph, labels, features = network(100)
+    features = features.assign(shelf=labels)
+    dropped, kept = (
+        hl.NodeClassifier("gcn", epochs=2, keep_copies=keep).fit(graph, labels, features)
+        for keep in (False, True)
+    )
+    assert "shelf" in kept.summary()["features"]
+    assert "shelf" not in dropped.summary()["features"]

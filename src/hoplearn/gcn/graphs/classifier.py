@@ -51,6 +51,8 @@ class GraphClassifier(ClassifierMixin, Model):
     hidden, dropout
     layers, learning_rate, weight_decay, epochs, patience, batch_size
         The network's settings. With None, they are chosen for the model and the number of graphs.
+    keep_copies : bool
+        Keep the features that give the classes away. Set it if they are known before the class is.
     device : {"cpu", "cuda", "cuda:N", "auto"}
 
     Attributes
@@ -89,6 +91,7 @@ class GraphClassifier(ClassifierMixin, Model):
     epochs: int | None = None
     patience: int | None = None
     batch_size: int | None = None
+    keep_copies: bool = False
     device: str | None = None
     n_jobs: int | None = None
     verbose: bool = False
@@ -113,7 +116,8 @@ class GraphClassifier(ClassifierMixin, Model):
         if validation is None:
             folds = stratified_folds(parts[0].keys(), targets.strata(), _FOLDS, seed)[:1]
             folds = [fold for fold in folds if len(fold.test) >= _MIN_VALIDATION_GRAPHS]
-        table = collection.attributes.drop(columns=_copies(collection, targets)).dropna(axis=1, how="all")
+        copies = [] if self.keep_copies else _copies(collection, targets)
+        table = collection.attributes.drop(columns=copies).dropna(axis=1, how="all")
         self.encoder_ = FeatureEncoder.fit(table) if table.shape[1] else None
         self.optional_attributes_ = table.columns[table.isna().any()].tolist()  # Later graphs may lack them.
         architecture: Architecture = "GCN" if self.model == "gcn" else "GraphSAGE"

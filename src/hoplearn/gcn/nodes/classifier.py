@@ -54,6 +54,8 @@ class NodeClassifier(Model):
     dropout : float
     batch_size : int, optional
         Train on sampled neighbourhoods of this many nodes per step, whatever the graph's size.
+    keep_copies : bool
+        Keep the features that give the classes away. Set it if they are known before the class is.
     device : {"cpu", "cuda", "cuda:N", "auto"}
 
     Attributes
@@ -96,6 +98,7 @@ class NodeClassifier(Model):
     epochs: int | None = None
     patience: int | None = None
     batch_size: int | None = None
+    keep_copies: bool = False
     device: str | None = None
     n_jobs: int | None = None
     verbose: bool = False
@@ -122,7 +125,7 @@ class NodeClassifier(Model):
             Labels that choose epochs and weights, and are never trained on. Without them a fifth of
             `labels` does that (several fifths in turn, if they are few), and the model is refitted on all.
         """
-        data = LabelledNodes.for_training(graph, labels, features, validation)
+        data = LabelledNodes.for_training(graph, labels, features, validation, keep_copies=self.keep_copies)
         checked = None if validation is None else data.take(data.marked("validation"))
         return self.fit_nodes(data.take(data.marked("train")), checked)
 

@@ -46,6 +46,7 @@ class LabelledNodes(Dataset):
         features: FeaturesLike | None = None,
         validation: LabelsLike | None = None,
         split: pd.Series | dict | None = None,
+        keep_copies: bool = False,
     ) -> "LabelledNodes":
         """Join labels and features to a graph, without the features that give the classes away."""
         given = as_graph(graph)
@@ -65,7 +66,8 @@ class LabelledNodes(Dataset):
             return data
         table, rows = match_features(joined.nodes, given, features)
         table = plain_table(table) if isinstance(table, pd.DataFrame) else table
-        return replace(data, graph=joined.with_features(table, rows, data._copies(table, rows[data.rows])))
+        copies = [] if keep_copies else data._copies(table, rows[data.rows])
+        return replace(data, graph=joined.with_features(table, rows, copies))
 
     def for_scoring(
         self,

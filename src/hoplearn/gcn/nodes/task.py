@@ -56,7 +56,7 @@ class NodeTask(Task[NodeClassifier, LabelledNodes]):
             note("The validation labels are not scored.")
         if fitted:
             return model.known_labels().for_scoring(graph, labels, features, split)
-        return LabelledNodes.for_training(graph, labels, features, validation, split)
+        return LabelledNodes.for_training(graph, labels, features, validation, split, model.keep_copies)
 
     def split(self, data: LabelledNodes) -> list[Split]:
         splits = super().split(data)
