@@ -1,6 +1,6 @@
+import contextlib
 import copy
 import tempfile
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -17,8 +17,8 @@ SMALL = {"n_components": 4, "rank": 2, "hidden": 4, "epochs": 10, "random_state"
 
 def trained_by_command():
     """With both graphs, users known only from a graph, held-out scores and unusual column names."""
-    with tempfile.TemporaryDirectory() as folder:
-        rows, users, items, model = (str(Path(folder, name)) for name in ("r.csv", "u.csv", "i.csv", "m.hop"))
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        rows, users, items, model = "r.csv", "u.csv", "i.csv", "m.hop"
         TABLE[:-30].set_axis(["reader", "title", "mark"], axis=1).to_csv(rows, index=False)
         FRIENDS.to_csv(users, index=False)
         SIMILAR.to_csv(items, index=False)

@@ -1,5 +1,5 @@
+import contextlib
 import tempfile
-from pathlib import Path
 
 import numpy as np
 
@@ -15,8 +15,8 @@ SMALL = {"hidden": 4, "layers": 2, "epochs": 2, "random_state": 0}
 
 def trained_by_command():
     """From a long table with a zone and marked gaps, with a weekly profile and held-out scores."""
-    with tempfile.TemporaryDirectory() as folder:
-        rows, roads, model = (str(Path(folder, name)) for name in ("speeds.csv", "roads.csv", "m.hop"))
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        rows, roads, model = "speeds.csv", "roads.csv", "m.hop"
         marked = ZONED[:360].mask(ZONED[:360] > 66, -1)
         marked.stack().rename_axis(["time", "sensor"]).to_frame("mph").assign(flow=1).to_csv(rows)
         ROADS.to_csv(roads, index=False)

@@ -13,6 +13,7 @@ from hoplearn.core.notes import note
 from hoplearn.core.wording import count, examples
 from hoplearn.graph import names
 from hoplearn.io import roles
+from hoplearn.io.clock import clock_times, is_clock
 from hoplearn.io.kinds import are_year_and_period, check_sortable, is_time
 from hoplearn.io.matrices import is_numpy, read_arrays
 from hoplearn.io.options import ReadOptions
@@ -27,7 +28,6 @@ _TIME_PARTS = (
     *("hour", "hr", "minute", "second", "weekday", "dow", "weekend", "is weekend", "quarter", "time of day"),
     *("hour of day", "day of week", "day of month", "day of year", "week of year"),
 )
-_CLOCK = r"\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[AaPp][Mm])?"
 _ZONE = re.compile(r":\d\d(?:[.,]\d+)? ?(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)$")
 # Of a wide table, this many columns at each end may hold something other than readings.
 _OUTER_COLUMNS = 8
@@ -145,8 +145,7 @@ def _from_table(table: Table, given: Given, remembered: Names | None, missing: f
 def _times(found: Columns) -> tuple[pd.Index | None, list[int]]:
     """Return each row's time, and the columns that gave it: a date may have its clock time beside it."""
     table, outer = found.table, range(min(found.table.width, _OUTER_COLUMNS))
-    head = table.head(5)
-    clocks = [at for at in outer if all(re.fullmatch(_CLOCK, cell) for cell in head.text(at))][:1]
+    clocks = [at for at in outer if is_clock(table, at)][:1]
     # A column with a time's name and other values is read too, so that the error names the cell.
     day = found["time"] if "time" in found else table.find(*TIME.aliases)
     if day in clocks:
@@ -157,7 +156,7 @@ def _times(found: Columns) -> tuple[pd.Index | None, list[int]]:
         _check_steps(table, days[0], times)
     if not clocks or (times is not None and not isinstance(times, pd.DatetimeIndex)):
         return times, days
-    elapsed = _clock_times(table, clocks[0])
+    elapsed = clock_times(table, clocks[0])
     if times is not None:
         return times.normalize() + elapsed, days + clocks
     midnights = np.append(0, elapsed[1:] < elapsed[:-1]).cumsum()  # Each step back of the clock starts a day.
@@ -168,24 +167,13 @@ def _check_steps(table: Table, column: int, times: pd.Index) -> None:
     """Refuse numbers such as 0830 and 202401, whose differences are not spans of time."""
     numbers, gaps = times.to_numpy(), np.diff(np.unique(times))
     fit_clock = numbers.max() <= 2400 and gaps.sum() > 100 and (numbers % 100 < 60).all()
-    is_clock = fit_clock and (gaps.min() < 40 or (np.abs(np.diff(numbers)) == 2300).any())
-    if is_clock or (are_year_and_period(numbers) and not are_steps(numbers)):
+    are_clock_times = fit_clock and (gaps.min() < 40 or (np.abs(np.diff(numbers)) == 2300).any())
+    if are_clock_times or (are_year_and_period(numbers) and not are_steps(numbers)):
         raise table.error(
             f"the numbers in column {table.names[column]!r} are times without separators, and not steps. "
             "Write them like 08:30 or 2024-01-31, or number the steps."
         )
     check_sortable(table, column, times)
-
-
-def _clock_times(table: Table, column: int) -> pd.TimedeltaIndex:
-    codes, written = pd.factorize(table.text(column))
-    clock = pd.Series(written, dtype="str")
-    dated = ("2000-01-01 " + clock).str.replace(r"^2000-01-01 24:", "2000-01-02 00:", regex=True)
-    times = pd.to_datetime(dated.where(clock.str.fullmatch(_CLOCK)), format="mixed", errors="coerce")
-    if times.isna().any():
-        row = int(times.isna().to_numpy()[codes].argmax())
-        raise table.error(f"{written[codes[row]]!r} is not a time of day. Write it like 08:30.", row)
-    return pd.TimedeltaIndex(times - pd.Timestamp("2000-01-01"))[codes]
 
 
 def _utc_offset(row: Table, column: int) -> float | None:
