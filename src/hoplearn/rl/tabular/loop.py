@@ -86,12 +86,11 @@ def choose(
             met += visits[0, row, action]
         if epsilon * epsilon * met < epsilon_decay:
             epsilon = np.sqrt(epsilon_decay / met)
-    action_values = values[0, row]
-    if len(values) == 2:
-        for action in range(len(legal)):
-            scratch[action] = values[0, row, action] + values[1, row, action]
-        action_values = scratch
-    return epsilon_greedy(action_values, legal, epsilon, tie_break_action, rng)
+    if len(values) == 1:
+        return epsilon_greedy(values[0, row], legal, epsilon, tie_break_action, rng)
+    for action in range(len(legal)):
+        scratch[action] = values[0, row, action] + values[1, row, action]
+    return epsilon_greedy(scratch, legal, epsilon, tie_break_action, rng)
 
 
 @kernel(inline="always")
