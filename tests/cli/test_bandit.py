@@ -171,3 +171,10 @@ def test_any_order_of_rows_and_columns_reads_as_the_same_log(rows, columns):
     log = hl.read_log(frame.loc[rows, columns])
     read = [log.arms, log.rewards, log.contexts["age"], map("|".join, log.available), log.propensities]
     assert list(map(list, read)) == frame.iloc[:, 1:].T.to_numpy().tolist()
+
+
+@pytest.mark.parametrize("spelling", ["day %j of %Y", "%d%m%y"])
+def test_dates_that_cannot_give_the_order_are_refused(spelling):
+    dates = pd.date_range("2022-01-03", periods=90)[::-1].strftime(spelling)
+    with pytest.raises(hl.InputError, match="column 'date'"):
+        hl.read_log(pd.DataFrame({"date": dates, "arm": ["a", "b"] * 45, "reward": [0, 1, 1] * 30}))

@@ -64,3 +64,13 @@ def test_a_later_file_is_searched_for_the_training_column(cli):
     cli("train", "agent", "inventory", "--data", "old.csv", "--steps", 100, "-o", "a.hop")
     pd.DataFrame({"sales": 99, "fish": [4] * 33}).to_csv("new.csv", index=False)
     assert cli("evaluate", "a.hop", "new.csv", "--json").json["title"].startswith("Inventory of fish")
+
+
+def test_resuming_keeps_the_users_test_periods_out_of_the_refit(cli):
+    demand = np.random.default_rng(0).poisson(5, 300)
+    pd.DataFrame({"demand": demand, "split": ["train"] * 240 + ["test"] * 60}).to_csv("d.csv", index=False)
+    assert cli("train", "agent", "inventory", "--data", "d.csv", "--steps", 2000, "-o", "a.hop").status == 0
+    assert cli("train", "agent", "inventory", "--steps", 4000, "-o", "a.hop", "--resume").status == 0
+    report = cli("evaluate", "a.hop", "d.csv", "--json").json
+    assert report["scored_rows"] == 60
+    assert not any("trained on all" in note for note in report["notes"])

@@ -194,6 +194,10 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
         refitted._run, refitted._before_refit = replace(refitted._run, checkpoint=None), before
         return refitted
 
+    def was_saved_as_scored(self) -> bool:
+        """Tell whether this agent has a held-out report, and was not refitted after it."""
+        return self.report_ is not None and self._before_refit is None
+
     def env_to_resume(self, env: Any, **options: Any) -> gym.Env:
         """Return the environment in which training would go on, once ``env`` is known to be the same."""
         return (self._before_refit or self._run).environment.rebuild_to_resume(env, **options)

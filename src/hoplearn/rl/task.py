@@ -79,6 +79,10 @@ class AgentTask(Task[Agent, Benchmark]):
             made = make_env(env, **{**taught, **env_options})
         training = Training(steps, target_return, checkpoint, resume, log_dir)
         benchmark = benchmark_of(made).on(made, None, self.episodes)
+        if resume and benchmark.marks is None and model.was_saved_as_scored():
+            held_out = np.isin(np.arange(len(benchmark)), benchmark.split().train, invert=True)
+            if held_out.any():  # The user's split kept these periods out of the refit, and it still does.
+                benchmark = replace(benchmark, marks=np.where(held_out, "test", "train"))
         return replace(benchmark, seed=self.seed, max_steps=self.max_steps, training=training)
 
     def test_set(

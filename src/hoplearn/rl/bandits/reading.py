@@ -13,6 +13,7 @@ from hoplearn.graph import names
 from hoplearn.graph.ids import as_ids
 from hoplearn.io.clock import clock_times, is_clock
 from hoplearn.io.codes import encode, note_near_twins
+from hoplearn.io.kinds import check_sortable
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.roles import SPLIT, read_marks
 from hoplearn.io.roles import TIME as ANY_TIME
@@ -152,12 +153,17 @@ def _times(found: Columns) -> pd.Index | None:
     else:
         clocks = [at for at in found.rest if table.kind(at) != "number" and is_clock(table, at)]
         clock = next((at for at in table.find_all(*_TIME_NAMES) if at in clocks), only(table, clocks))
+    dated = table.find("date", "datetime")
     if day is None and clock is not None:
         dates = [at for at in found.rest if at != clock and table.kind(at) == "date"]
         if (day := next((at for at in table.find_all(*_TIME_NAMES, "day") if at in dates), None)) is not None:
             found.rest.remove(day)
             found.positions["time"] = [day]
+    if day is None and dated is not None and dated in found.rest and not table.is_empty(dated):
+        day = dated  # Reading it names the cell that is no date.
     times = None if day is None else table.times(day)
+    if day is not None and day == dated:
+        check_sortable(table, day, times)
     if clock is None or not isinstance(times, pd.DatetimeIndex) or not times.is_normalized:
         return times
     found.rest.remove(clock)
