@@ -12,6 +12,7 @@ from .apps.text import TextClassifier as TextClassifier
 from .apps.text import text_graph as text_graph
 from .apps.text.reading import read_texts as read_texts
 from .apps.traffic import TrafficForecaster as TrafficForecaster
+from .apps.traffic.reading import read_series as read_series
 from .core.errors import InputError as InputError
 from .core.notes import collect_notes as collect_notes
 from .core.parallel import cluster as cluster
@@ -33,7 +34,6 @@ from .io.features import read_features as read_features
 from .io.graphs import read_graph as read_graph
 from .io.graphs import read_graphs as read_graphs
 from .io.labels import read_labels as read_labels
-from .apps.traffic.reading import read_series as read_series
 from .io.tables import read_table as read_table
 from .io.vectors import read_vectors as read_vectors
 from .io.vectors import write_vectors as write_vectors
