@@ -1,7 +1,7 @@
 """What a task tells the contract tests about itself."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 
 @dataclass(kw_only=True)
@@ -38,3 +38,10 @@ class Case:
         tables = self.tables if rows is None else self.tables | {next(iter(self.tables)): rows}
         for name, table in tables.items():
             change(table).to_csv(name, index=False)
+
+
+def shift_classes(data, rows):
+    """Give each of these rows the next class."""
+    values = data.targets.values.copy()
+    values[rows] = (values[rows] + 1) % len(data.targets.classes)
+    return replace(data, targets=replace(data.targets, values=values))

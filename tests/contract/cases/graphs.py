@@ -1,12 +1,11 @@
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import networkx as nx
 import pandas as pd
 
 import hoplearn as hl
-from tests.contract.case import Case
+from tests.contract.case import Case, shift_classes
 
 # Trees with two or four more edges: no two are isomorphic, and the classes overlap.
 SHAPES = [nx.random_labeled_tree(12 + number % 5, seed=number) for number in range(40)]
@@ -27,12 +26,6 @@ class FolderCase(Case):
         super().write(rows, change)
 
 
-def scramble(data, rows):
-    values = data.targets.values.copy()
-    values[rows] = 1 - values[rows]
-    return replace(data, targets=replace(data.targets, values=values))
-
-
 CASES = {
     "graphs": FolderCase(
         task="graphs",
@@ -42,7 +35,7 @@ CASES = {
         train=["shapes", "--epochs", 3],
         evaluate=["shapes"],
         answers=lambda model: model.predict_proba(SHAPES[:10]),
-        scramble=scramble,
+        scramble=shift_classes,
         near_copies=[lambda rows: rows.assign(file="copy" + rows["file"])],
     )
 }

@@ -1,7 +1,5 @@
-from dataclasses import replace
-
 import hoplearn as hl
-from tests.contract.case import Case
+from tests.contract.case import Case, shift_classes
 from tests.gcn.made_up import network
 
 GRAPH, LABELS, FEATURES = network(150)
@@ -11,12 +9,6 @@ def read():
     graph = hl.read_graph("edges.csv")
     labels = hl.read_labels("labels.csv", graph.nodes).classes
     return (graph, labels, hl.read_features("features.csv", graph.nodes)), {}
-
-
-def scramble(data, rows):
-    values = data.targets.values.copy()
-    values[rows] = (values[rows] + 1) % 3
-    return replace(data, targets=replace(data.targets, values=values))
 
 
 CASES = {
@@ -32,7 +24,7 @@ CASES = {
         train=["edges.csv", "--labels", "labels.csv", "--features", "features.csv", "--epochs", 10],
         evaluate=["labels.csv"],
         answers=lambda model: model.predict_proba(GRAPH.nodes),
-        scramble=scramble,
+        scramble=shift_classes,
         spoil=lambda rows: (rows.assign(id=rows["id"].mask(rows.index < 3, "0" + rows["id"])), "3 of 150"),
         feature_files=("features.csv",),
     )

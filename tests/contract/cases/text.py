@@ -1,10 +1,8 @@
-from dataclasses import replace
-
 import pandas as pd
 
 import hoplearn as hl
 from tests.apps.text.made_up import documents
-from tests.contract.case import Case
+from tests.contract.case import Case, shift_classes
 
 TEXTS, LABELS = documents(150, length=6)
 
@@ -12,12 +10,6 @@ TEXTS, LABELS = documents(150, length=6)
 def read():
     rows = hl.read_texts("texts.csv")
     return (rows["text"], rows["label"]), {}
-
-
-def scramble(data, rows):
-    values = data.targets.values.copy()
-    values[rows] = (values[rows] + 1) % 3
-    return replace(data, targets=replace(data.targets, values=values))
 
 
 CASES = {
@@ -33,7 +25,7 @@ CASES = {
         train=["texts.csv"],
         evaluate=["texts.csv"],
         answers=lambda model: model.predict_proba(documents(20, seed=1)[0]),
-        scramble=scramble,
+        scramble=shift_classes,
         near_copies=[
             lambda rows: rows.assign(text=rows["text"].str.upper()),
             lambda rows: rows.assign(text=rows["text"].str.replace("ticket ", "ticket #A-90")),
