@@ -33,3 +33,15 @@ def replacing(path: PathLike) -> Iterator[Path]:
         raise
     except OSError as error:
         raise InputError(f"cannot be written: {error.strerror or error}.", file=path) from error
+
+
+def checkpoint_path(output: PathLike) -> Path:
+    """Return where an unfinished run is kept, so that it never replaces a finished model at ``output``.
+
+    Examples
+    --------
+    >>> checkpoint_path("pole.hop").name
+    'pole.checkpoint.hop'
+    """
+    output = Path(output)
+    return output.with_name(f"{output.stem}.checkpoint{output.suffix}")
