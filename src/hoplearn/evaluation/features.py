@@ -1,5 +1,6 @@
 """The one feature encoder: from numbers, categories, gaps and word counts to a model's input."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
@@ -14,8 +15,10 @@ from hoplearn.core.errors import InputError
 from hoplearn.core.notes import note
 from hoplearn.core.packing import record
 from hoplearn.core.wording import examples
+from hoplearn.evaluation.ranges import TrainingRanges, known_as_column
 from hoplearn.evaluation.scaling import Standardizer
 from hoplearn.graph.operators import id_order
+from hoplearn.io.wild import find_wild
 
 Matrix: TypeAlias = np.ndarray | sp.csr_array
 #: Features as a user gives them: a table, or a dense or sparse matrix.
@@ -61,7 +64,8 @@ class FeatureEncoder:
 
     Categories become flags. Many sparse counts or flags are a bag of words, which is weighted as TF-IDF and
     stays sparse. The other columns are measurements, which are standardised: a gap is put at the mean and
-    flagged in a column of its own, and a long tail goes on a logarithmic scale first.
+    flagged in a column of its own, and a long tail goes on a logarithmic scale first. Wild values do not
+    count towards a scale, and no value ends up more than 8 deviations from the mean.
 
     Attributes
     ----------
@@ -74,6 +78,8 @@ class FeatureEncoder:
         The positions of the bag's columns in that matrix, and their weights. The rest are the measurements.
     log_scales, scaler, gaps
         By position among the measurements: their scales, and which of them had gaps.
+    ranges
+        What the measurements and categories held in training. A model of format 1 has None.
 
     Examples
     --------
@@ -90,6 +96,7 @@ class FeatureEncoder:
     log_scales: dict[int, LogScale]
     scaler: Standardizer
     gaps: np.ndarray
+    ranges: TrainingRanges | None = None
 
     @classmethod
     def fit(cls, features: FeaturesLike) -> "FeatureEncoder":
@@ -113,7 +120,7 @@ class FeatureEncoder:
             names = numbers + [f"{name}={one}" for name, values in categories.items() for one in values]
             labels = np.array(names)[constant] if columns else [f"column {at + 1}" for at in constant]
             note(f"Features not used, as they have one value in every row: {examples(labels, 8)}.")
-        return encoder
+        return replace(encoder, ranges=TrainingRanges.fit(encoder._named_columns(matrix)))
 
     def without(self, positions: list[int]) -> "FeatureEncoder":
         """Return an encoder for which these columns of a bare matrix count for nothing."""
@@ -132,8 +139,14 @@ class FeatureEncoder:
         return self.columns or (f"{self._matrix_width:,} columns" if self.width else "none")
 
     def transform(self, features: FeaturesLike) -> Matrix:
-        """Return float32 rows: sparse if there is a bag, else dense. A new category sets no flag."""
+        """Return float32 rows: sparse if there is a bag, else dense. A new category sets no flag.
+
+        Columns and cells that are far from the training data are named in a note.
+        """
         matrix = self._matrix(features)
+        if self.ranges is not None:
+            rows_named = features.index if isinstance(features, pd.DataFrame) else None
+            self.ranges.check(self._named_columns(matrix), rows_named)
         measured = np.delete(np.arange(matrix.shape[1]), self.bag)
         dense = np.empty((matrix.shape[0], len(measured) + len(self.gaps)), np.float32)
         for rows in _batches(*dense.shape):
@@ -162,6 +175,21 @@ class FeatureEncoder:
         if self.columns is None:
             return matrix
         return self._matrix(pd.DataFrame(_dense(matrix), columns=self.columns))
+
+    def _named_columns(self, matrix: Matrix) -> Iterator[tuple[str, np.ndarray]]:
+        """Yield each numeric measurement that is used, and then where each category's value is known."""
+        matrix = matrix.tocsc() if isinstance(matrix, sp.csr_array) else matrix
+        used = np.delete(np.arange(matrix.shape[1]), self.bag)[self.scaler.scales > 0]
+        used = used if self.columns is None else used[used < len(self.numbers)]
+        for part in _batches(len(used), matrix.shape[0]):
+            for at, column in zip(
+                used[part], np.asfortranarray(_dense(matrix[:, used[part]])).T, strict=True
+            ):
+                yield f"column {at + 1}" if self.columns is None else self.numbers[at], column
+        start = len(self.numbers)
+        for name, values in self.categories.items():
+            yield name, known_as_column(matrix[:, start : start + len(values)].sum(axis=1) > 0)
+            start += len(values)
 
     def _standardize(self, block: np.ndarray) -> np.ndarray:
         for at, scale in self.log_scales.items():
@@ -198,11 +226,13 @@ def _fit_measurements(matrix: Matrix, measured: np.ndarray) -> _Measurements:
     matrix = matrix.tocsc() if isinstance(matrix, sp.csr_array) else matrix
     for part in _batches(len(measured), matrix.shape[0]):
         block = np.asfortranarray(_dense(matrix[:, measured[part]]))
+        has_gaps[part] = np.isnan(block).any(axis=0)
         for at, column in enumerate(block.T, part.start):
+            column[find_wild(column)] = np.nan
             if (scale := LogScale.fit(column)) is not None:
                 log_scales[at], column[:] = scale, scale.transform(column)
         scaler = Standardizer.fit(block)
-        centers[part], has_gaps[part] = scaler.centers, np.isnan(block).any(axis=0)
+        centers[part] = scaler.centers
         # The mean of a constant can be off by rounding, which is no variance.
         scales[part] = np.where(np.fmax.reduce(block) > np.fmin.reduce(block), scaler.scales, 0)
     return _Measurements(log_scales, Standardizer(centers, scales), np.flatnonzero(has_gaps))
