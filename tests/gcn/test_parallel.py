@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
 
 import hoplearn as hl
 from hoplearn.gcn.devices import running
+from hoplearn.gcn.randomness import SeededLinear, normal
 from hoplearn.gcn.training import Schedule, train
 from tests.gcn.made_up import network
 
@@ -27,7 +27,7 @@ torch.distributed.destroy_process_group()
 def results():
     rows_seen = []
     with running(seed=0):
-        inputs, line = torch.randn(21, 3), torch.nn.Linear(3, 1)
+        inputs, line = normal(21, 3), SeededLinear(3, 1)
 
         def loss(batch):
             rows_seen.extend(batch.tolist())

@@ -8,6 +8,7 @@ import torch
 import hoplearn as hl
 from hoplearn.gcn.devices import resolve_device, running
 from hoplearn.gcn.optimiser import Adam
+from hoplearn.gcn.randomness import normal
 from hoplearn.gcn.training import Schedule, load_weights, train, weights_of
 
 
@@ -54,7 +55,7 @@ def test_running_is_seeded_and_leaves_the_caller_alone():
     draws = []
     for _ in range(2):
         with running(n_jobs=threads + 1, seed=3):
-            draws.append(torch.rand(3))
+            draws.append(normal(3))
     assert torch.equal(*draws)
     assert torch.equal(state, torch.get_rng_state())
     assert torch.get_num_threads() == threads

@@ -12,11 +12,11 @@ from typing import TypeVar
 
 import numpy as np
 import scipy.sparse as sp
-from threadpoolctl import threadpool_limits
 
 from hoplearn.core.compiled import kernel
 from hoplearn.core.lanes import aligned_zeros
 from hoplearn.core.memory import require_memory
+from hoplearn.core.native import one_blas_thread
 from hoplearn.core.products import multiply
 from hoplearn.core.progress import Bar, progress
 from hoplearn.core.threads import resolve_jobs, run_ranges
@@ -90,7 +90,7 @@ def spectral_vectors(
     if directed:
         products += _PROBE_STEPS + _FLOW_STEPS + 1
     # The threads here are ours: BLAS's own would spin beside them, and make sums depend on their number.
-    with threadpool_limits(1, "blas"), progress("Embedding", products, verbose) as bar:
+    with one_blas_thread, progress("Embedding", products, verbose) as bar:
         subspace = _Subspace(edges, n_components, seed, threads, bar)
         for _ in range(_ROUNDS):
             subspace.filter()

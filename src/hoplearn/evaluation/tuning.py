@@ -9,10 +9,10 @@ from typing import Generic
 
 import pandas as pd
 from sklearn.base import clone
-from threadpoolctl import threadpool_limits
 
 from hoplearn.core.errors import InputError, check_choice, check_count
 from hoplearn.core.model import Grid
+from hoplearn.core.native import one_blas_thread, openmp_threads
 from hoplearn.core.parallel import parallel_map
 from hoplearn.core.seeds import resolve_seed
 from hoplearn.evaluation.task import M
@@ -77,7 +77,7 @@ def search_settings(
 def on_one_thread(model: M) -> Iterator[M]:
     """Make a model work quietly on one thread, so that its result does not depend on where it runs."""
     quiet = {name: value for name, value in (("n_jobs", 1), ("verbose", False)) if hasattr(model, name)}
-    with threadpool_limits(1):
+    with one_blas_thread, openmp_threads(1):
         yield model.set_params(**quiet)
 
 

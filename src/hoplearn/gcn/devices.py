@@ -8,10 +8,15 @@ from contextvars import ContextVar
 import torch
 
 from hoplearn.core.errors import InputError
+from hoplearn.core.native import SharedContext
 from hoplearn.core.threads import resolve_jobs
+from hoplearn.gcn.randomness import seeded
 
 #: The device of the innermost `running` block.
 DEVICE: ContextVar[torch.device] = ContextVar("device", default=torch.device("cpu"))  # noqa: B039
+_THREADS: ContextVar[int | None] = ContextVar("threads", default=None)
+# A new thread inherits the count that was set last, which may be another fit's and not the caller's.
+_CALLERS_THREADS = SharedContext(lambda: contextlib.nullcontext(torch.get_num_threads()))
 
 
 def resolve_device(device: str | torch.device | None) -> torch.device:
@@ -36,28 +41,26 @@ def resolve_device(device: str | torch.device | None) -> torch.device:
 def running(
     device: str | torch.device | None = None, n_jobs: int | None = None, seed: int | None = None
 ) -> Iterator[torch.device]:
-    """Yield the device, with PyTorch on `n_jobs` threads and its generators seeded.
+    """Yield the device, with PyTorch on `n_jobs` threads and `hoplearn.gcn.randomness` seeded.
 
-    The caller's thread count and random state are as before when the block ends.
+    The caller's thread count is as before when the block ends.
 
     Examples
     --------
+    >>> from hoplearn.gcn.layers import Linear
     >>> with running("cpu", n_jobs=1, seed=0) as device:
-    ...     network = torch.nn.Linear(3, 2).to(device)
+    ...     network = Linear(3, 2).to(device)
     """
-    chosen, threads = resolve_device(device), torch.get_num_threads()
-    cards = [chosen.index] if chosen.type == "cuda" else []
-    with torch.random.fork_rng(cards, enabled=seed is not None, device_type="cuda"):
+    chosen, threads = resolve_device(device), resolve_jobs(n_jobs)
+    with _CALLERS_THREADS as callers_threads, contextlib.ExitStack() as stack:
         if seed is not None:
-            torch.default_generator.manual_seed(seed)
-            for card in cards:
-                torch.cuda.default_generators[card].manual_seed(seed)
-        torch.set_num_threads(resolve_jobs(n_jobs))
-        token = DEVICE.set(chosen)
+            stack.enter_context(seeded(seed))
+        torch.get_num_threads()  # A thread's first such call overwrites its count.
+        stack.callback(torch.set_num_threads, _THREADS.get() or callers_threads)
+        torch.set_num_threads(threads)
+        stack.callback(_THREADS.reset, _THREADS.set(threads))
+        stack.callback(DEVICE.reset, DEVICE.set(chosen))
         try:
             yield chosen
         except torch.OutOfMemoryError as error:
             raise InputError(f"This job does not fit in the memory of {chosen}. Use cpu.") from error
-        finally:
-            DEVICE.reset(token)
-            torch.set_num_threads(threads)

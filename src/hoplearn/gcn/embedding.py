@@ -20,6 +20,7 @@ from hoplearn.evaluation.features import FeaturesLike
 from hoplearn.gcn.attributed import AttributedGraph, default_hops
 from hoplearn.gcn.devices import running
 from hoplearn.gcn.networks import Encoder
+from hoplearn.gcn.randomness import draw_seed, normal
 from hoplearn.gcn.sampling import FANOUTS, NeighbourSampler, fits_full_batch
 from hoplearn.gcn.settings import check_settings, shared_seed
 from hoplearn.gcn.training import Schedule, rebuild_network, train, weights_of
@@ -141,7 +142,7 @@ class GCNEmbedding(Embedding):
     ) -> None:
         """Draw edges by weight, and have each source pick its own target from those of the batch."""
         cumulative = adjacency.data.cumsum(dtype=np.float64)
-        random = np.random.default_rng(int(torch.randint(2**31, ())))
+        random = np.random.default_rng(draw_seed())
 
         def loss(_: np.ndarray) -> Tensor:
             drawn = random.random(min(_EDGES_PER_STEP, 2 * adjacency.shape[0])) * cumulative[-1]
@@ -161,7 +162,7 @@ class GCNEmbedding(Embedding):
         outputs = self.n_components or _TAUGHT_OUTPUTS
         hidden, operator = max(_TAUGHT_HIDDEN, outputs), normalized_adjacency(graph, "random-walk")
         with running(seed=seed):
-            first, last = torch.randn(graph.n_nodes, hidden).numpy(), torch.randn(hidden, outputs).numpy()
+            first, last = normal(graph.n_nodes, hidden).numpy(), normal(hidden, outputs).numpy()
         floor = 0 if self.relu else -np.inf
         return np.maximum(operator @ np.maximum(operator @ first, floor) @ last, floor)
 

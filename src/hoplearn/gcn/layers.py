@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from hoplearn.core.errors import check_choice, check_number
 from hoplearn.gcn.propagation import Features, SparseMatrix, dropout_mask, restart_weights
+from hoplearn.gcn.randomness import generator
 
 POOLINGS = ("sum", "mean", "max")
 
@@ -22,7 +23,9 @@ class Linear(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, bias: bool = True) -> None:
         super().__init__()
-        self.weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(inputs, outputs)))
+        self.weight = nn.Parameter(
+            nn.init.xavier_uniform_(torch.empty(inputs, outputs), generator=generator())
+        )
         self.bias = nn.Parameter(torch.zeros(outputs)) if bias else None
 
     def forward(self, features: Features) -> Tensor:
@@ -63,7 +66,9 @@ class GraphConvolution(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, bias: bool = True) -> None:
         super().__init__()
-        self.weight = nn.Parameter(nn.init.xavier_uniform_(torch.empty(inputs, outputs)))
+        self.weight = nn.Parameter(
+            nn.init.xavier_uniform_(torch.empty(inputs, outputs), generator=generator())
+        )
         self.bias = nn.Parameter(torch.zeros(outputs)) if bias else None
 
     def forward(self, features: Features, operator: SparseMatrix | Tensor) -> Tensor:

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from hoplearn.gcn.layers import Diffusion, Dropout, GraphConvolution, Linear
 from hoplearn.gcn.propagation import Features, SparseMatrix, dropout_mask
+from hoplearn.gcn.randomness import generator
 from hoplearn.gcn.sampling import NodeBatch
 
 # Each of a few dense features counts for more than one word in a bag.
@@ -110,7 +111,7 @@ class Encoder(nn.Module):
         super().__init__()
         self.projection, self.diffusion = Linear(inputs, outputs), Diffusion(hops, restart=0.15)
         self.input_dropout = _InputDropout(0.5)
-        nn.init.orthogonal_(self.projection.weight)
+        nn.init.orthogonal_(self.projection.weight, generator=generator())
 
     def forward(self, batch: NodeBatch) -> Tensor:
         """Return the vectors of the batch's rows."""

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from hoplearn.core.compiled import kernel
 from hoplearn.core.products import multiply_arrays, multiply_transposed
+from hoplearn.gcn.randomness import draw_seed, generator
 
 _USES_BEFORE_TRANSPOSING = 10
 
@@ -187,11 +188,11 @@ def restart_weights(hops: int, restart: float) -> list[float]:
 
 
 def dropout_mask(like: Tensor, rate: float) -> Tensor:
-    """Return zeros with chance `rate` and 1 / (1 - rate) elsewhere, from PyTorch's generator."""
+    """Return zeros with chance `rate` and 1 / (1 - rate) elsewhere."""
     if not like.is_cpu or like.dtype != torch.float32:
-        return torch.empty_like(like).bernoulli_(1 - rate).div_(1 - rate)
+        return torch.empty_like(like).bernoulli_(1 - rate, generator=generator(like.device)).div_(1 - rate)
     mask = torch.empty(like.shape, dtype=torch.float32)
-    _fill_mask(mask.numpy().reshape(-1), rate, int(torch.randint(2**32, ())))
+    _fill_mask(mask.numpy().reshape(-1), rate, draw_seed(32))
     return mask
 
 

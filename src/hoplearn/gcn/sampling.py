@@ -11,6 +11,7 @@ from hoplearn.core.compiled import kernel
 from hoplearn.core.streams import new_stream, random_below
 from hoplearn.evaluation.features import Matrix
 from hoplearn.gcn.propagation import Features, SparseMatrix, as_features
+from hoplearn.gcn.randomness import draw_seed
 
 #: Neighbours drawn for each node, at the first hop and the second.
 FANOUTS = (10, 5)
@@ -63,7 +64,7 @@ class NeighbourSampler:
 
     def sample(self, rows: np.ndarray) -> NodeBatch:
         """Return a random batch of these distinct nodes, on which two hops of propagation are unbiased."""
-        operator, seed = self._operator, int(torch.randint(2**31, ()))
+        operator, seed = self._operator, draw_seed()
         arrays = operator.indptr, operator.indices, operator.data
         nodes, *sampled = _sample(*arrays, rows.astype(np.int64), np.array(FANOUTS), self._places, seed)
         subgraph = SparseMatrix(sp.csr_array(tuple(sampled), shape=(len(nodes), len(nodes))))

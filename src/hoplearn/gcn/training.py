@@ -14,6 +14,7 @@ from hoplearn.core.errors import InputError, check_count, check_number
 from hoplearn.core.progress import progress
 from hoplearn.gcn import parallel
 from hoplearn.gcn.optimiser import Adam
+from hoplearn.gcn.randomness import draw_seed, seeded
 
 Network = TypeVar("Network", bound=nn.Module)
 
@@ -102,7 +103,7 @@ def train(
 ) -> History:
     """Train a network, and leave it in evaluation mode with the weights that validated best.
 
-    Randomness comes from PyTorch's generator: see `hoplearn.gcn.devices.running`. Under `torchrun`,
+    Batches follow PyTorch's seed, or that of `hoplearn.gcn.devices.running`. Under `torchrun`,
     the processes share each mini-batch and end with the same weights.
 
     Parameters
@@ -173,7 +174,7 @@ def rebuild_network(
     build: Callable[[], Network], weights: Mapping[str, np.ndarray], device: torch.device | str = "cpu"
 ) -> Network:
     """Build a network and give it saved weights, without moving the caller's random generator."""
-    with torch.random.fork_rng([]):
+    with seeded(0):
         network = build()
     load_weights(network, weights)
     return network.to(device)
@@ -186,7 +187,7 @@ def _epochs(rows: int, schedule: Schedule, shared: bool) -> Iterator[list[np.nda
         while True:
             yield everything
     check_count("The number of training rows", rows)
-    seed = int(torch.randint(2**31, ()))
+    seed = draw_seed()
     generator = np.random.default_rng(int(parallel.agree(seed)) if shared else seed)
     while True:
         batches = np.array_split(generator.permutation(rows), math.ceil(rows / schedule.batch_size))

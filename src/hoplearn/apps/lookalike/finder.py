@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from hoplearn.apps.lookalike.baselines import baseline_scores
 from hoplearn.core.errors import InputError, check_count
+from hoplearn.core.native import one_blas_thread
 from hoplearn.core.notes import collect_notes, note
 from hoplearn.core.report import Predictions, Report
 from hoplearn.core.seeds import RandomState, resolve_seed
@@ -179,7 +179,7 @@ class AudienceFinder:
             return scores, nearest, products[np.arange(stop - start), nearest] * scales
 
         size = max(64, _COSINES_AT_ONCE // len(rows))
-        with threadpool_limits(1, "blas"):
+        with one_blas_thread:
             parts = run_ranges(resemblance, len(allowed), self._threads, size)
         scores, nearest, cosines = map(np.concatenate, zip(*parts, strict=True))
         groups = _group(seeds)

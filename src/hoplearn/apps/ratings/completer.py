@@ -9,7 +9,6 @@ import pandas as pd
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
-from threadpoolctl import ThreadpoolController
 
 from hoplearn.apps.ratings import matrices
 from hoplearn.apps.ratings.dataset import Ratings, as_pairs, side_graph
@@ -19,6 +18,7 @@ from hoplearn.apps.ratings.perceptron import Perceptron
 from hoplearn.core.errors import InputError, check_count
 from hoplearn.core.memory import require_memory
 from hoplearn.core.model import Model, fitting
+from hoplearn.core.native import one_blas_thread
 from hoplearn.core.notes import note
 from hoplearn.core.progress import progress
 from hoplearn.core.seeds import RandomState
@@ -32,7 +32,6 @@ _LEVELS = 5
 _SHORTLIST = 3000
 _PAIRS_PER_JOB = 4096
 _SCORES_PER_BATCH = 262_144
-_THREAD_POOLS = ThreadpoolController()  # Finding the libraries takes longer than a small prediction.
 # By the evidence on the user, and on the item.
 _FALLBACKS = np.array(
     [
@@ -125,7 +124,7 @@ class RatingCompleter(RegressorMixin, Model):
         sides = (data.user_graph, self.users_), (data.item_graph, self.items_)
         edges = [matrices.edge_matrix(graph, ids) for graph, ids in sides]
         # BLAS's own threads would spin beside ours, and make sums depend on their number.
-        with running(self.device, threads, seed) as device, _THREAD_POOLS.limit(limits=1, user_api="blas"):
+        with running(self.device, threads, seed) as device, one_blas_thread:
             users, items = (SideGraph.of(side, self.n_components, seed, threads) for side in edges)
             levels = np.linspace(ratings.data.min(), ratings.data.max() + 1e-6, _LEVELS)
             fitter = FeatureFitter(
@@ -243,7 +242,7 @@ class RatingCompleter(RegressorMixin, Model):
             for part in parts:
                 outputs[part][pairs] = self.parts_[part].predict(features)
 
-        with _THREAD_POOLS.limit(limits=1, user_api="blas"):
+        with one_blas_thread:
             run_ranges(work, len(users), resolve_jobs(self.n_jobs), _PAIRS_PER_JOB)
         return {part: self.standardizer_.inverse_transform(values) for part, values in outputs.items()}
 

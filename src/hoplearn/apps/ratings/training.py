@@ -22,6 +22,7 @@ from hoplearn.evaluation.linear import LinearModel
 from hoplearn.evaluation.scaling import Standardizer
 from hoplearn.evaluation.stack import fit_weights
 from hoplearn.evaluation.targets import Numbers
+from hoplearn.gcn.randomness import generator, normal
 from hoplearn.gcn.training import Schedule, train, weights_of
 
 _TENTHS = 10
@@ -93,8 +94,8 @@ class Perceptrons(nn.Module):
         super().__init__()
         shape, inputs = (len(visible), _FOLDS), visible.shape[1]
         self.register_buffer("visible", torch.tensor(visible[:, None, :, None]).float())
-        self.hidden = nn.Parameter(torch.randn(*shape, inputs, hidden) * (3 * inputs) ** -0.5)
-        self.hidden_bias = nn.Parameter(torch.randn(*shape, 1, hidden) * 0.1)
+        self.hidden = nn.Parameter(normal(*shape, inputs, hidden) * (3 * inputs) ** -0.5)
+        self.hidden_bias = nn.Parameter(normal(*shape, 1, hidden) * 0.1)
         self.output = nn.Parameter(torch.zeros(*shape, hidden, 1))
         self.skip = nn.Parameter(torch.zeros(*shape, inputs, 1))
         self.bias = nn.Parameter(torch.zeros(*shape, 1, 1))
@@ -152,7 +153,7 @@ def _cross_fit(
     """Train, and return parts x rows of corrections, each from the fold that left its row out."""
     device, rows = network.visible.device, len(features)
     inputs, targets = torch.tensor(features, device=device), torch.tensor(residuals, device=device)
-    fold = (torch.randperm(rows) % _FOLDS).to(device)
+    fold = (torch.randperm(rows, generator=generator()) % _FOLDS).to(device)
     learns = (fold != torch.arange(_FOLDS, device=device)[:, None]).float()
 
     def loss(batch: np.ndarray) -> Tensor:

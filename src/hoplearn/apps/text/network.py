@@ -20,6 +20,7 @@ from hoplearn.gcn import training
 from hoplearn.gcn.devices import running
 from hoplearn.gcn.layers import Dropout, Linear
 from hoplearn.gcn.propagation import SparseMatrix
+from hoplearn.gcn.randomness import normal
 from hoplearn.graph.operators import normalize
 
 _DROPOUT = 0.7
@@ -38,7 +39,7 @@ class WordNetwork(nn.Module):
     def __init__(self, operator: SparseMatrix, vectors: Tensor, hidden: int, classes: int) -> None:
         super().__init__()
         self.operator, self.vectors = operator, vectors
-        self.own = nn.Parameter(0.01 * torch.randn(len(vectors), hidden))
+        self.own = nn.Parameter(0.01 * normal(len(vectors), hidden))
         self.spectral = Linear(vectors.shape[1], hidden, bias=False)
         self.dropout = Dropout(_DROPOUT)
         self.output = Linear(hidden, classes, bias=False)

@@ -12,6 +12,7 @@ from torch.nn.functional import embedding_bag, softplus
 
 from hoplearn.gcn.layers import Linear
 from hoplearn.gcn.propagation import SparseMatrix
+from hoplearn.gcn.randomness import SeededLinear, normal
 
 Array = TypeVar("Array", Tensor, np.ndarray)
 
@@ -112,7 +113,7 @@ class RoadConvolution(nn.Module):
         self.register_buffer("sources", torch.tensor(edges.indices).long(), persistent=False)
         self.register_buffer("targets", torch.tensor(edges.tocoo().row).long(), persistent=False)
         self.register_buffer("prior", torch.tensor(edges.data).float(), persistent=False)
-        self.log_weights = nn.Parameter(torch.randn(_HEADS, edges.nnz) * 0.1 / _EDGE_SPEED)
+        self.log_weights = nn.Parameter(normal(_HEADS, edges.nnz) * 0.1 / _EDGE_SPEED)
 
     def weights(self) -> Tensor:
         """Return heads x edges; those into one sensor add up to 1."""
@@ -145,18 +146,18 @@ class TrafficNetwork(nn.Module):
         self.convolution = RoadConvolution(roads) if roads.nnz else None
         around = _HEADS * self.shared if roads.nnz else 0
         self.register_buffer("ridge", torch.zeros(own + window + 1, horizon))
-        self.embeddings = nn.Parameter(0.05 * torch.randn(roads.shape[0], 1, _EMBEDDING))
-        self.input = nn.Linear(own + around, hidden)
+        self.embeddings = nn.Parameter(0.05 * normal(roads.shape[0], 1, _EMBEDDING))
+        self.input = SeededLinear(own + around, hidden)
         self.sensor_input = Linear(_EMBEDDING, hidden, bias=False)
-        self.time_input = nn.Linear(2 * _HARMONICS, hidden, bias=False)
+        self.time_input = SeededLinear(2 * _HARMONICS, hidden, bias=False)
         self.blocks = nn.ModuleList(
-            nn.Sequential(nn.Linear(hidden, hidden), nn.SiLU(), nn.Linear(hidden, hidden))
+            nn.Sequential(SeededLinear(hidden, hidden), nn.SiLU(), SeededLinear(hidden, hidden))
             for _ in range(layers)
         )
         if roads.nnz:
-            self.send = nn.Linear(hidden, _HEADS * _MESSAGE)
-            self.receive = nn.Linear(_HEADS * _MESSAGE, hidden)
-        self.output = nn.Linear(hidden, 3 * horizon)
+            self.send = SeededLinear(hidden, _HEADS * _MESSAGE)
+            self.receive = SeededLinear(_HEADS * _MESSAGE, hidden)
+        self.output = SeededLinear(hidden, 3 * horizon)
         nn.init.zeros_(self.output.weight)
         nn.init.zeros_(self.output.bias)
 

@@ -9,10 +9,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.base import ClassifierMixin
-from threadpoolctl import threadpool_limits
 
 from hoplearn.core.errors import check_choice
 from hoplearn.core.model import Model, fitting
+from hoplearn.core.native import one_blas_thread
 from hoplearn.core.notes import note
 from hoplearn.core.seeds import RandomState
 from hoplearn.core.wording import examples
@@ -125,7 +125,7 @@ class GraphClassifier(ClassifierMixin, Model):
         estimators: dict[str, Estimator[EncodedGraphs, Multiclass]] = {"network": network}
         if self.model in _STACKS:
             network.prior, estimators["kernel"] = 0.3, KernelEstimator(0.7)
-        with running(self.device, self.n_jobs, seed), threadpool_limits(1, "blas"):
+        with running(self.device, self.n_jobs, seed), one_blas_thread:
             encoded = Examples(self._encode(collection), rows, targets)
             fit = fit_stack(estimators, encoded, folds, refit=validation is None, keep=["network"])
             known = encoded.take(rows[: len(train)])

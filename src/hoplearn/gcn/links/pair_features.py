@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from sklearn.utils.extmath import randomized_svd
-from threadpoolctl import threadpool_limits
 
+from hoplearn.core.native import one_blas_thread
 from hoplearn.core.products import dot_rows, multiply
 from hoplearn.core.progress import progress
 from hoplearn.embed.base import row_lengths, unit_rows
@@ -31,7 +31,7 @@ def feature_basis(features: Matrix | None, seed: int) -> np.ndarray | None:
     if features is None or features.shape[1] <= (width := _width(features.shape[0])):
         return None
     rows = features[:: math.ceil(features.shape[0] / _MAX_ROWS_FOR_BASIS)]
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread:
         directions = randomized_svd(rows, min(width, rows.shape[0]), n_iter=2, random_state=seed)[2]
     return np.ascontiguousarray(directions.T, np.float32)
 

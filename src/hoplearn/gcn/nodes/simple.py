@@ -11,8 +11,8 @@ import torch
 from scipy.special import logit
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
-from threadpoolctl import threadpool_limits
 
+from hoplearn.core.native import one_blas_thread
 from hoplearn.core.packing import record
 from hoplearn.core.products import multiply
 from hoplearn.evaluation.dataset import Rows
@@ -74,7 +74,7 @@ class RegressionEstimator(Estimator[LabelledNodes, Classes]):
         features = getattr(train.inputs.graph, self.reads)[train.rows]
         # NumPy and SciPy each bring a BLAS, whose threads compete: 50 times slower on two cores.
         with (
-            threadpool_limits(1, "blas"),
+            one_blas_thread,
             warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
         ):
             warnings.filterwarnings("ignore", "The number of unique classes")

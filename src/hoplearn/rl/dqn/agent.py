@@ -23,6 +23,7 @@ from hoplearn.envs.defaults import DQNConfig
 from hoplearn.envs.record import EnvironmentRecord
 from hoplearn.envs.resolve import defaults_for
 from hoplearn.gcn.devices import resolve_device, running
+from hoplearn.gcn.randomness import seeded
 from hoplearn.gcn.training import rebuild_network
 from hoplearn.rl.agent import Agent, Run
 from hoplearn.rl.dqn.graphs import GraphObserver
@@ -184,7 +185,7 @@ class DQN(Agent[DQNSetup, Weights, DQNState]):
             self._ready()  # Refuses a network that is missing or does not fit.
         observer, config = kind(recorded, setup.layout), setup.config
         threads = 1 if self.n_jobs is None and self.network is None else self.n_jobs
-        with running(self.device, threads, seed) as device:
+        with running(self.device, threads) as device, seeded(seed, device, globally=setup.own_network):
             network = self._make_network(observer, config.hidden).to(device).eval()
             scaling = Scaling(np.zeros((3, observer.n_statistics())), unit=config.value_unit)
             online = QFunction(network, scaling, observer.layout.shape, device)
@@ -232,7 +233,8 @@ class DQN(Agent[DQNSetup, Weights, DQNState]):
             weights, device = self._run.best.policy, resolve_device(self.device)
             make = partial(self._make_network, observer, setup.config.hidden)
             try:
-                network = rebuild_network(make, weights.network, device)
+                with seeded(0, globally=setup.own_network):
+                    network = rebuild_network(make, weights.network, device)
             except RuntimeError as error:
                 raise InputError(
                     "The saved weights do not fit this network. Give the one that was trained."

@@ -16,6 +16,7 @@ from hoplearn.core.streams import new_stream
 from hoplearn.envs.batch import VectorEnv
 from hoplearn.envs.defaults import DQNConfig
 from hoplearn.gcn.optimiser import Adam
+from hoplearn.gcn.randomness import reseed
 from hoplearn.rl.dqn.exploration import Exploration
 from hoplearn.rl.dqn.networks import QFunction
 from hoplearn.rl.dqn.replay import Replay, Transitions
@@ -81,7 +82,7 @@ class DeepQLearning:
         n_steps = round(config.n_steps[1]), round(config.at(config.n_steps, self.steps))
         # Returns that run through exploring actions teach faster at first, but end in a timid policy.
         trace_cut_probability = 1 - 1 / (1 + (self.steps / (2 * config.schedule_half_life)) ** 2)
-        self.online.seed_dropout(self.seed + self.steps)
+        reseed(self.seed + self.steps, self.online.device)  # Dropout must not depend on when a run resumed.
         block = min(
             max(_NUMBERS_PER_BLOCK // (size * self.envs.features.shape[1]), 1), _MAX_BATCHES_PER_BLOCK
         )

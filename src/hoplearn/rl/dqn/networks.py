@@ -13,6 +13,7 @@ from torch.nn.functional import layer_norm, linear
 from hoplearn.core.errors import InputError
 from hoplearn.core.packing import record
 from hoplearn.gcn.layers import Linear, SAGEConvolution
+from hoplearn.gcn.randomness import SeededLinear, normal
 from hoplearn.rl.dqn.scaling import Scaling
 from hoplearn.rl.updates import greedy_actions
 
@@ -25,10 +26,10 @@ class DenseQNetwork(nn.Module):
 
     def __init__(self, n_features: int, n_actions: int, hidden: int) -> None:
         super().__init__()
-        self.first = nn.Linear(n_features, hidden)
-        self.second = nn.Linear(hidden, hidden)
+        self.first = SeededLinear(n_features, hidden)
+        self.second = SeededLinear(hidden, hidden)
         self.value = nn.Parameter(torch.zeros(1, hidden))
-        self.advantages = nn.Parameter(torch.randn(n_actions, hidden) * 0.05 / hidden**0.5)
+        self.advantages = nn.Parameter(normal(n_actions, hidden) * 0.05 / hidden**0.5)
 
     def forward(self, features: Tensor) -> Tensor:
         """Map batch x features to batch x actions."""
@@ -58,7 +59,7 @@ class GraphQNetwork(nn.Module):
         self.contexts = nn.ModuleList(Linear(hidden, hidden, bias=False) for _ in range(layers))
         self.summary = Linear(hidden, hidden)
         self.value = nn.Parameter(torch.zeros(hidden, n_actions or 1))
-        self.advantage = None if n_actions else nn.Parameter(torch.randn(hidden) * 0.1 / hidden**0.5)
+        self.advantage = None if n_actions else nn.Parameter(normal(hidden) * 0.1 / hidden**0.5)
 
     def forward(self, graphs: Tensor) -> Tensor:
         """Map batch x nodes x (1 + features + nodes) to batch x actions."""
@@ -103,11 +104,6 @@ class QFunction:
     def greedy(self, features: np.ndarray, masks: np.ndarray) -> np.ndarray:
         """Return the best legal action for each row of features."""
         return greedy_actions(self.outputs(self.scaling.inputs(features)), masks)
-
-    def seed_dropout(self, seed: int) -> None:
-        """Seed dropout and the like, whose draws would otherwise depend on when training was resumed."""
-        index = self.device.index
-        (torch.default_generator if index is None else torch.cuda.default_generators[index]).manual_seed(seed)
 
 
 def own_network(given: Any, shape: tuple[int, ...], n_actions: int) -> nn.Module:
