@@ -89,3 +89,14 @@ def test_training_loads_neither_the_graph_compiler_nor_scikit_learn():
         "assert not {'torch._dynamo', 'sklearn'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_batch_with_an_outlier_is_not_divergence():
+    network, values = torch.nn.Linear(1, 1), torch.tensor([0.0] * 99 + [1e4])
+
+    def loss(batch):
+        return (network.bias - values[batch]).square().mean()
+
+    with running(seed=0):
+        history = train(network, loss, schedule=Schedule(epochs=5, batch_size=10), rows=100)
+    assert min(history.losses) > 1e5

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import expit, log_softmax, softmax
+from scipy.special import expit, log_softmax, logit, softmax
 
 from hoplearn.core.errors import InputError
 from hoplearn.core.packing import record
@@ -22,6 +22,8 @@ from hoplearn.graph.ids import locate
 
 MAX_CLASSES = 5000
 _MAX_FRACTIONS = 50
+#: A class is rare if it has less than this part of an even share: under 10% of the rows, for two classes.
+RARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,19 @@ class Targets(ABC):
 
     def __getitem__(self, rows: Rows) -> Self:
         return replace(self, values=self.values[rows])
+
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """The number of raw outputs for each row."""
+
+    @abstractmethod
+    def matrix(self) -> np.ndarray:
+        """Return the truth as rows x `width`: the numbers, or a flag for each class."""
+
+    @abstractmethod
+    def constant(self) -> np.ndarray:
+        """Return the `width` raw outputs that are best for a row about which nothing is known."""
 
     @abstractmethod
     def link(self, outputs: np.ndarray) -> np.ndarray:
@@ -61,6 +76,16 @@ class Targets(ABC):
 @dataclass(frozen=True)
 class Numbers(Targets):
     """One number per row. The loss is Gaussian with the errors' own variance, so it has no unit."""
+
+    @property
+    def width(self) -> int:
+        return 1
+
+    def matrix(self) -> np.ndarray:
+        return self.values.reshape(-1, 1)
+
+    def constant(self) -> np.ndarray:
+        return self.matrix().mean(axis=0)
 
     def link(self, outputs: np.ndarray) -> np.ndarray:
         return outputs
@@ -97,6 +122,13 @@ class Classes(Targets):
     def strata(self) -> np.ndarray:
         """Return one class for each row."""
 
+    @property
+    def width(self) -> int:
+        return len(self.classes)
+
+    def matrix(self) -> np.ndarray:
+        return self.flags()
+
     def gradient(self, outputs: np.ndarray) -> np.ndarray:
         return self.link(outputs) - self.flags()
 
@@ -130,6 +162,10 @@ class Classes(Targets):
 class Multiclass(Classes):
     """One class per row: `values` holds its position in `classes`."""
 
+    def constant(self) -> np.ndarray:
+        logs = np.log(self.shares())
+        return logs - logs.mean()
+
     def link(self, outputs: np.ndarray) -> np.ndarray:
         return softmax(outputs, axis=1)
 
@@ -148,6 +184,10 @@ class Multiclass(Classes):
     def counts(self) -> np.ndarray:
         return np.bincount(self.values, minlength=len(self.classes))
 
+    def rare(self) -> np.ndarray:
+        """Tell for each class whether it is so rare that accuracy would not notice its loss."""
+        return self.shares() < RARE / self.width
+
     def labels(self) -> np.ndarray:
         """Return each row's class by name."""
         return self.classes[self.values]
@@ -157,6 +197,9 @@ class Multiclass(Classes):
 @dataclass(frozen=True)
 class Multilabel(Classes):
     """Any number of classes per row: `values` is boolean rows x classes. Metrics take `decide`'s flags."""
+
+    def constant(self) -> np.ndarray:
+        return logit(self.shares())
 
     def link(self, outputs: np.ndarray) -> np.ndarray:
         return expit(outputs)

@@ -19,6 +19,7 @@ from hoplearn.gcn.randomness import draw_seed, seeded
 Network = TypeVar("Network", bound=nn.Module)
 
 _USER_SETTINGS = ("epochs", "patience", "learning_rate", "weight_decay", "batch_size")
+_MAX_WEIGHT = 1e6  # No sound network has a weight this large.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,7 +120,7 @@ def train(
     Raises
     ------
     InputError
-        If the loss or the weights stop being finite.
+        If training diverges: the loss or the weights explode, and the network does not recover.
     """
     optimiser = Adam(network.parameters(), schedule.learning_rate, schedule.weight_decay, schedule.decoupled)
     shared = schedule.batch_size is not None and parallel.ranks()[1] > 1
@@ -127,6 +128,7 @@ def train(
         parallel.share_weights(network)
     epochs = _epochs(rows, schedule, shared)
     history, best = History(), None
+    steps: list[float] = []
     with progress(description, schedule.epochs, verbose) as bar, torch.enable_grad():
         network.zero_grad()
         network.train()
@@ -134,11 +136,10 @@ def train(
             if schedule.anneal:
                 fraction = (1 + math.cos(math.pi * (epoch - 1) / schedule.epochs)) / 2
                 optimiser.learning_rate = schedule.learning_rate * fraction
-            total = 0.0
             for batch in batches:
-                total += _step(optimiser, loss, batch, schedule.clip, shared)
+                steps.append(_step(optimiser, loss, batch, schedule.clip, shared))
                 bar.advance(1 / len(batches))
-            history.losses.append(total / len(batches))
+            history.losses.append(sum(steps[-len(batches) :]) / len(batches))
             history.scores.append(math.nan)
             if score is None or (epoch % schedule.check_every and epoch < schedule.epochs):
                 continue
@@ -153,7 +154,8 @@ def train(
         history.best_epoch = len(history.losses)
     else:
         network.load_state_dict(best)
-    if not all(parameter.isfinite().all() for parameter in optimiser.parameters):
+    bounded = all((parameter.abs() < _MAX_WEIGHT).all() for parameter in optimiser.parameters)
+    if not bounded or _collapsed(steps, history.losses[history.best_epoch - 1]):
         raise _diverged()
     network.eval()
     return history
@@ -224,7 +226,18 @@ def _validate(network: nn.Module, score: Callable[[], float], shared: bool) -> f
     return parallel.agree(value) if shared else value
 
 
+def _collapsed(steps: list[float], kept: float) -> bool:
+    """Tell whether the steps' losses exploded, and the kept epoch's is hardly better than the first step's.
+
+    Steps that are far too long leave dead units, and the same answer for every row. The median keeps one
+    batch with an outlier from counting as an explosion.
+    """
+    exploded = pd.Series(steps).rolling(5, min_periods=3).median().max() > 3 * max(abs(steps[0]), 1)
+    return exploded and kept > 0.8 * steps[0]
+
+
 def _diverged() -> InputError:
     return InputError(
-        "Training diverged: the loss is no longer finite. Lower learning_rate, or scale very large inputs."
+        "Training diverged: the loss grew, and the network learned nothing. Lower learning_rate, or scale "
+        "very large inputs."
     )

@@ -1,13 +1,17 @@
 """The losses that a node network trains on."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hoplearn.evaluation.targets import Multilabel
+from hoplearn.evaluation.dataset import Rows
+from hoplearn.evaluation.splits import stratified_sample
+from hoplearn.evaluation.targets import RARE, Classes, Multiclass, Multilabel, Targets
 from hoplearn.gcn.devices import DEVICE
 from hoplearn.gcn.nodes.dataset import Nodes
 from hoplearn.gcn.sampling import NodeBatch
@@ -20,43 +24,86 @@ _EPOCHS_PER_TARGET = 5
 _WARM_UP_EPOCHS = 30
 
 
-def supervised_loss(network: nn.Module, train: Nodes, batch_of: Callable[[np.ndarray], NodeBatch]) -> Loss:
-    """Return the mean negative log-likelihood of the labels."""
-    truth = torch.tensor(train.targets.values, device=DEVICE.get())
+@dataclass(frozen=True)
+class Labels:
+    """The labelled nodes that a loss is taken over. Their `weights` average 1."""
 
-    def loss(batch: np.ndarray) -> Tensor:
-        logits, wanted = network(batch_of(train.rows[batch])), truth[torch.from_numpy(batch)]
-        if not isinstance(train.targets, Multilabel):
-            return functional.cross_entropy(logits, wanted)
-        total = functional.binary_cross_entropy_with_logits(logits, wanted.float(), reduction="sum")
-        return total / len(batch)
+    rows: Rows
+    targets: Targets
+    truth: Tensor
+    weights: Tensor
 
-    return loss
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @classmethod
+    def of(cls, nodes: Nodes, weights: np.ndarray | None = None) -> Self:
+        """Put the nodes' labels on the device."""
+        targets, device = nodes.targets, DEVICE.get()
+        truth = torch.tensor(
+            targets.values if isinstance(targets, Classes) else targets.matrix(), device=device
+        )
+        weights = np.ones(len(nodes)) if weights is None else weights * len(weights) / weights.sum()
+        return cls(nodes.rows, targets, truth, torch.tensor(weights, dtype=torch.float32, device=device))
+
+    @classmethod
+    def oversampled(cls, nodes: Nodes, size: int | None = None) -> Self:
+        """Repeat the nodes of rare classes until they are not rare, and then take at most `size` nodes.
+
+        Each copy weighs less, so the loss has the same mean, and probabilities stay calibrated.
+        """
+        strata = nodes.targets.strata()
+        strata = np.zeros(len(nodes), np.intp) if strata is None else strata
+        copies = np.ceil(RARE * len(nodes) / nodes.targets.width / np.bincount(strata)[strata])
+        positions = np.repeat(np.arange(len(nodes)), copies.astype(np.intp))
+        positions = positions[stratified_sample(strata[positions], size or len(positions))]
+        return cls.of(nodes.take(positions), 1 / copies[positions])
+
+    def loss(self, outputs: Tensor, positions: Tensor | slice = slice(None)) -> Tensor:
+        """Return the mean negative log-likelihood of some of these labels. For numbers, it is Gaussian."""
+        truth = self.truth[positions]
+        if isinstance(self.targets, Multiclass):
+            # Classes run down the first axis: PyTorch's softmax is slow along a short last one.
+            losses = -outputs.T.contiguous().log_softmax(dim=0).gather(0, truth[None].long())[0]
+        elif isinstance(self.targets, Multilabel):
+            losses = functional.binary_cross_entropy_with_logits(
+                outputs, truth.float(), reduction="none"
+            ).sum(1)
+        else:
+            losses = (outputs - truth).square().sum(dim=1) / 2
+        return (losses * self.weights[positions]).mean()
 
 
-def consistency_loss(network: nn.Module, train: Nodes, graph: NodeBatch) -> Loss:
+def supervised_loss(network: nn.Module, labels: Labels, batch_of: Callable[[Rows], NodeBatch]) -> Loss:
+    """Return the loss of the network's outputs for a batch of the labels."""
+    return lambda batch: labels.loss(network(batch_of(labels.rows[batch])), torch.from_numpy(batch))
+
+
+def consistency_loss(network: nn.Module, labelled: Rows, targets: Multiclass, graph: NodeBatch) -> Loss:
     """Return the cross-entropy plus the consistency loss of GRAND (Feng et al., 2020).
 
     Every node's answer under dropout should match its sharpened answer without dropout. With few labels, one
     class would swallow the rest. So the fewer there are, the less this term weighs, and the less a class's
-    share of the answers may drift from its share of the labels.
+    share of the answers may drift from its share of the labels. Sharpening would wipe out a rare class, which
+    is seldom the likeliest, so its probability is left as it is.
     """
-    targets, device = train.targets, DEVICE.get()
-    rows, truth = torch.tensor(train.rows, device=device), torch.tensor(targets.values, device=device)
-    shares = torch.from_numpy(targets.shares()).to(device)[:, None]
+    device = DEVICE.get()
+    rows, truth = torch.tensor(labelled, device=device), torch.tensor(targets.values, device=device)
+    shares, rare = (torch.from_numpy(one).to(device)[:, None] for one in (targets.shares(), targets.rare()))
     labels_per_class = len(targets) / len(targets.classes)
     max_weight, max_drift = min(1, labels_per_class / 8), 1 + labels_per_class / 10
     epoch, sharpened = 0, torch.empty(0)
 
     def loss(_: np.ndarray) -> Tensor:
         nonlocal epoch, sharpened
-        # Classes run down the first axis: PyTorch's softmax is slow along a short last one.
         if epoch % _EPOCHS_PER_TARGET == 0:
             with torch.no_grad():
-                sharpened = (network.eval()(graph) * _SHARPNESS).T.contiguous().softmax(dim=0)
+                logits = network.eval()(graph).T.contiguous()
+                kept = logits.softmax(dim=0) * rare
+                sharpened = (logits * _SHARPNESS).masked_fill_(rare, -torch.inf).softmax(dim=0)
                 excess = sharpened.mean(dim=1, keepdim=True).clamp(min=1e-6) / shares
                 sharpened *= (excess.clamp(1 / max_drift, max_drift) / excess) ** 2
-                sharpened /= sharpened.sum(dim=0)
+                sharpened = kept + sharpened / sharpened.sum(dim=0) * (1 - kept.sum(dim=0))
             network.train()
         logs = network(graph).T.contiguous().log_softmax(dim=0)
         disagreement = functional.mse_loss(logs.exp(), sharpened) * len(logs)

@@ -12,15 +12,13 @@ import torch
 from hoplearn.core.packing import record
 from hoplearn.core.products import multiply
 from hoplearn.evaluation.metrics import accuracy
-from hoplearn.evaluation.splits import stratified_sample
 from hoplearn.evaluation.stack import Estimator, Fit, Predictor
-from hoplearn.evaluation.targets import Classes, Multilabel
+from hoplearn.evaluation.targets import Multiclass, Targets
 from hoplearn.gcn.attributed import default_hops
 from hoplearn.gcn.devices import DEVICE
 from hoplearn.gcn.networks import APPNP, GCN, H2GCN, NodeNetwork
 from hoplearn.gcn.nodes.dataset import LabelledNodes, Nodes, visible
-from hoplearn.gcn.nodes.losses import consistency_loss, supervised_loss
-from hoplearn.gcn.nodes.simple import as_logits, label_seeds
+from hoplearn.gcn.nodes.losses import Labels, consistency_loss, supervised_loss
 from hoplearn.gcn.sampling import FANOUTS, NeighbourSampler, fits_full_batch
 from hoplearn.gcn.settings import NetworkSettings
 from hoplearn.gcn.training import History, Schedule, rebuild_network, train, weights_of
@@ -61,12 +59,12 @@ class Network:
 
     def build(self, known: LabelledNodes, dropout: float) -> NodeNetwork:
         """Return the module, with fresh weights."""
-        width, n_classes = known.graph.matrix.shape[1], len(known.targets.classes)
+        inputs, outputs = known.graph.matrix.shape[1], known.targets.width
         if self.architecture == "GCN":
-            return GCN(width, self.hidden, n_classes, dropout)
+            return GCN(inputs, self.hidden, outputs, dropout)
         if self.architecture == "APPNP":
-            return APPNP(width, self.hidden, n_classes, dropout, self.hops)
-        return H2GCN(width, self.hidden, n_classes, dropout, context=2 * n_classes + 1)
+            return APPNP(inputs, self.hidden, outputs, dropout, self.hops)
+        return H2GCN(inputs, self.hidden, outputs, dropout, context=2 * outputs + 1)
 
     def rebuild(self, known: LabelledNodes) -> NodeNetwork:
         """Return the module, with its trained weights."""
@@ -82,7 +80,7 @@ class Network:
 
 
 @dataclass
-class NetworkEstimator(Estimator[LabelledNodes, Classes]):
+class NetworkEstimator(Estimator[LabelledNodes, Targets]):
     """Trains a network: on the whole graph or, where that is too large, on sampled neighbourhoods."""
 
     prior: float
@@ -92,8 +90,8 @@ class NetworkEstimator(Estimator[LabelledNodes, Classes]):
     histories: list[History] = field(default_factory=list)
 
     def fit(self, train: Nodes, validation: Nodes) -> Fit[LabelledNodes]:
-        n_classes, graph = len(train.targets.classes), train.inputs.graph
-        hidden = (16 if self.architecture == "GCN" else 32) * (1 if n_classes <= 10 else 2)
+        outputs, graph = train.targets.width, train.inputs.graph
+        hidden = (16 if self.architecture == "GCN" else 32) * (1 if outputs <= 10 else 2)
         hidden, hops = self.settings.hidden or hidden, self.settings.hops or default_hops(graph.adjacency)
         return self._train(Network(self.architecture, hidden, hops, 0, {}), train, validation)
 
@@ -109,36 +107,45 @@ class NetworkEstimator(Estimator[LabelledNodes, Classes]):
         # Samples reach two hops. The diffusion has no weights, so predictions can still take all of theirs.
         shallow = replace(network, hops=min(network.hops, len(FANOUTS))) if sampled else network
         module, sampler = shallow.build(inputs, self.settings.dropout).to(device), network.sampler(inputs)
-        if isinstance(targets, Multilabel):  # Else the first epochs only learn that most classes are rare.
-            assert module.last.bias is not None
-            module.last.bias.data.copy_(torch.from_numpy(as_logits(targets.shares(), targets)))
+        assert module.last.bias is not None
+        module.last.bias.data.copy_(torch.from_numpy(targets.constant()))  # Else the first epochs learn this.
         if sampled:
-            checked = validation.take(stratified_sample(validation.targets.strata(), _MAX_SAMPLED_VALIDATION))
-            batch, loss = sampler.sample(checked.rows), supervised_loss(module, known, sampler.sample)
+            labels, checked = (
+                Labels.oversampled(known),
+                Labels.oversampled(validation, _MAX_SAMPLED_VALIDATION),
+            )
+            batch, loss = sampler.sample(checked.rows), supervised_loss(module, labels, sampler.sample)
         else:
-            checked, batch, labelled = validation, sampler.whole(validation.rows), sampler.whole(known.rows)
-            loss = supervised_loss(module, known, lambda _: labelled)
-            if self.architecture == "APPNP" and not isinstance(targets, Multilabel):
-                loss = consistency_loss(module, known, sampler.whole())
+            labels, checked = Labels.of(known), Labels.of(validation)
+            batch, labelled = sampler.whole(checked.rows), sampler.whole(labels.rows)
+            loss = supervised_loss(module, labels, lambda _: labelled)
+            if self.architecture == "APPNP" and isinstance(targets, Multiclass) and sum(~targets.rare()) > 1:
+                loss = consistency_loss(module, known.rows, targets, sampler.whole())
 
         def score() -> float:
-            return _validation_score(module(batch).cpu().numpy(), checked.targets)
+            """Accuracy alone moves in jumps, and the loss alone favours timid networks."""
+            outputs = module(batch)
+            if not isinstance(targets, Multiclass) or targets.rare().any():
+                return -checked.loss(outputs).item()
+            return (
+                accuracy(checked.targets.values, outputs.cpu().numpy()) - 0.2 * checked.loss(outputs).item()
+            )
 
-        schedule = self._schedule(len(known), sp.issparse(graph.matrix), sampled)
-        steps_per_epoch = schedule.steps_per_epoch(len(known))
+        schedule = self._schedule(len(labels), sp.issparse(graph.matrix), sampled)
+        steps_per_epoch = schedule.steps_per_epoch(len(labels))
         history = train(
             module,
             loss,
-            score if len(checked) >= _MIN_VALIDATION else None,
+            score if len(validation) >= _MIN_VALIDATION else None,
             replace(schedule, epochs=math.ceil(network.steps / steps_per_epoch) or schedule.epochs),
-            rows=len(known),
+            rows=len(labels),
             description=f"Training {self.architecture}" + (" on sampled neighbourhoods" if sampled else ""),
             verbose=self.settings.verbose,
         )
         self.histories.append(history)
         network = replace(network, steps=history.best_epoch * steps_per_epoch, weights=weights_of(module))
         if not len(validation):
-            return Fit(network, np.empty((0, len(targets.classes)), np.float32))
+            return Fit(network, np.empty((0, targets.width), np.float32))
         with torch.no_grad():
             return Fit(network, network.rebuild(inputs)(sampler.whole(validation.rows)).cpu().numpy())
 
@@ -158,33 +165,28 @@ class NetworkEstimator(Estimator[LabelledNodes, Classes]):
 
 
 def label_context(adjacency: sp.csr_array, known: LabelledNodes) -> np.ndarray:
-    """Return each node's class shares among labelled nodes one hop away and two, and its log degree.
+    """Return the mean label one hop from each node and two hops from it, and its log degree.
 
     A node's own label is taken out of what walks bring back to it, so training nodes look like new ones.
     """
-    mean, seeds, threads = mean_adjacency(adjacency), label_seeds(known.targets), torch.get_num_threads()
-    n_nodes, n_classes = adjacency.shape[0], len(known.targets.classes)
+    mean, threads = mean_adjacency(adjacency), torch.get_num_threads()
+    n_nodes, width = adjacency.shape[0], known.targets.width
+    # The last column measures how much label arrives.
+    seeds = np.column_stack([known.targets.matrix(), np.ones(len(known), bool)])
     degrees = np.diff(adjacency.indptr).astype(np.float32)[:, None]
-    context = np.empty((n_nodes, 2 * n_classes + 1), np.float32)
+    context = np.empty((n_nodes, 2 * width + 1), np.float32)
     context[:, -1:] = np.log1p(degrees) / 4
-    labels = np.zeros((n_nodes, n_classes + 1), np.float32)
+    labels = np.zeros((n_nodes, width + 1), np.float32)
     labels[known.rows] = seeds
     near = multiply(mean, labels, threads)
     far = multiply(mean, near, threads, out=labels)
     strengths = np.maximum(adjacency.sum(axis=1), 1e-30)
     mean.data *= adjacency.data
     echo = (mean @ (1 / strengths))[known.rows]
-    rows, classes = np.nonzero(seeds)
-    far[known.rows[rows], classes] = np.maximum(far[known.rows[rows], classes] - echo[rows], 0)
+    rows, columns = np.nonzero(seeds)
+    far[known.rows[rows], columns] -= echo[rows] * seeds[rows, columns]
+    far[far[:, -1] <= 0] = 0
     for hop, ring in enumerate((near, far)):
         one_more = 1 / (degrees + 1) ** (hop + 1)  # A single label counts for about half.
-        columns = slice(hop * n_classes, (hop + 1) * n_classes)
-        np.divide(ring[:, :-1], ring[:, -1:] + one_more, out=context[:, columns])
+        np.divide(ring[:, :-1], ring[:, -1:] + one_more, out=context[:, hop * width : (hop + 1) * width])
     return context
-
-
-def _validation_score(logits: np.ndarray, targets: Classes) -> float:
-    """Score an epoch. Accuracy alone moves in jumps, and the loss alone favours timid networks."""
-    if isinstance(targets, Multilabel):
-        return -targets.loss(logits)
-    return accuracy(targets.values, logits) - 0.2 * targets.loss(logits)
