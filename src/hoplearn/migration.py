@@ -289,7 +289,7 @@ def _migrate_traffic(contents: Contents) -> None:
     state |= {new: state.pop(old) for old, new in _TRAFFIC_NAMES.items()}
     state["sensor_order"], state["non_negative"] = np.arange(n_sensors), state.pop("floor") is not None
     scaling = {"centers": state.pop("centre"), "scales": 1 / state.pop("scale")}
-    state["standardizer"] = Record("standardizer", scaling)
+    state["standardizer"], state["ranges"] = Record("standardizer", scaling), None
     state["weights"] = {
         ".".join(_TRAFFIC_LAYERS.get(word, word) for word in name.split(".")): array
         for name, array in state.pop("network").items()

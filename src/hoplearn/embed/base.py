@@ -18,9 +18,10 @@ from hoplearn.evaluation.features import FeaturesLike
 from hoplearn.evaluation.metrics import roc_auc
 from hoplearn.graph.graph import Graph, as_graph
 from hoplearn.graph.ids import locate
-from hoplearn.graph.operators import id_order, normalize, reordered
+from hoplearn.graph.operators import id_order, normalize, reordered, with_values
 
 MAX_COMPONENTS = 4096
+_MAX_WEIGHT_RATIO = 1e12
 _VALIDATION_SHARE = 0.1
 _MAX_VALIDATION_EDGES = 20_000
 
@@ -88,7 +89,8 @@ class Embedding(Model):
             )
         vectors = self.vectors_[rows]
         vectors[~known] = 0
-        fill_from_neighbours(vectors, known, graph.adjacency + graph.adjacency.T)
+        edges = relative_weights(graph.adjacency)
+        fill_from_neighbours(vectors, known, edges + edges.T)
         _note_zeros(vectors)
         return pd.DataFrame(vectors, index=graph.nodes, copy=False)
 
@@ -139,6 +141,21 @@ def _note_zeros(vectors: np.ndarray) -> None:
 def default_dimension(n_nodes: int) -> int:
     """Return the first power of two from an eighth of the nodes, but from 4 to 128."""
     return min(128, 2 ** math.ceil(math.log2(max(4, n_nodes / 8))))
+
+
+def relative_weights(adjacency: sp.csr_array) -> sp.csr_array:
+    """Divide the weights by their median, and bound them, so that no sum or inverse of them overflows.
+
+    Examples
+    --------
+    >>> relative_weights(sp.csr_array([[1e-310, 2.0], [2.0, 1e308]])).data.tolist()
+    [1e-12, 1.0, 1.0, 1000000000000.0]
+    """
+    if (adjacency.data == 1).all():
+        return adjacency
+    with np.errstate(over="ignore"):
+        ratios = adjacency.data / np.quantile(adjacency.data, 0.5, method="lower")
+    return with_values(adjacency, ratios.clip(1 / _MAX_WEIGHT_RATIO, _MAX_WEIGHT_RATIO, out=ratios))
 
 
 def row_lengths(vectors: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ from hoplearn.core.native import one_blas_thread
 from hoplearn.core.products import multiply
 from hoplearn.core.progress import Bar, progress
 from hoplearn.core.threads import resolve_jobs, run_ranges
-from hoplearn.embed.base import Embedding, row_lengths, unit_rows
+from hoplearn.embed.base import Embedding, relative_weights, row_lengths, unit_rows
 from hoplearn.graph.graph import Graph
 from hoplearn.graph.operators import normalize
 
@@ -37,6 +37,9 @@ _WALK_STEPS = 40
 _SMOOTHING_STEPS = 3
 _FLOW_STEPS = 12
 _OWN_SHARE = 0.3
+_MAX_MEAN_WEIGHT = (
+    1e4  # Of a node's edges, where it sets the node's weight: one edge must not outweigh the graph.
+)
 _ROWS_PER_RANGE = 2048
 
 
@@ -85,6 +88,7 @@ def spectral_vectors(
         f"Embedding {size:,} nodes in {n_components} dimensions",
         "Ask for fewer dimensions.",
     )
+    adjacency = relative_weights(adjacency)
     edges = adjacency + adjacency.T if directed else adjacency
     products = _PROBE_STEPS + _ROUNDS * _DEGREE + 1 + _SMOOTHING_STEPS
     if directed:
@@ -132,7 +136,7 @@ class _Subspace:
             self.vectors, self._product = self._product, self.vectors
         # Noise that is averaged over k nodes keeps a length of about 1 / sqrt(k).
         confinement = np.maximum(row_lengths(self.vectors), 1e-12)
-        degrees = edges.sum(axis=1)[:, None]
+        degrees = np.minimum(edges.sum(axis=1), _MAX_MEAN_WEIGHT * np.diff(edges.indptr))[:, None]
         self._joined = degrees > 0
         usual = np.quantile(confinement[self._joined], 0.35) if edges.nnz else 1
         weights = np.sqrt(degrees) * np.minimum(1, usual / confinement)

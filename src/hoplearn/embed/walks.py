@@ -13,6 +13,7 @@ from hoplearn.core.memory import require_memory
 from hoplearn.core.seeds import RandomState, resolve_seed
 from hoplearn.core.streams import random_below, random_uniform, seed_stream
 from hoplearn.core.threads import resolve_jobs, run_ranges
+from hoplearn.embed.base import relative_weights
 from hoplearn.graph.graph import Graph, as_graph
 from hoplearn.graph.operators import normalize
 
@@ -46,7 +47,7 @@ class Walker:
         check_count("walk_length", length, at_least=2, at_most=MAX_WALK_LENGTH)
         check_number("p", p, at_least=1e-12, at_most=1e12)
         check_number("q", q, at_least=1e-12, at_most=1e12)
-        matrix = graph.adjacency
+        matrix = relative_weights(graph.adjacency)
         uniform = matrix.nnz == 0 or matrix.data.min() == matrix.data.max()
         totals = np.empty(0) if uniform else np.append(0, normalize(matrix, "random-walk").data).cumsum()
         self._chain = _Chain(matrix.indptr, matrix.indices, totals, 1 / p, 1 / q)

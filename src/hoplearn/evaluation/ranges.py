@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -10,12 +11,13 @@ from scipy.special import bdtrc
 from hoplearn.core.notes import note
 from hoplearn.core.packing import record
 from hoplearn.core.wording import examples, shown
-from hoplearn.io.wild import find_wild, row_label
+from hoplearn.io.wild import find_wild, row_label, row_unit
 
 #: Each column's name and values, with NaN for a gap. A category is given as `known_as_column`.
 NamedColumns = Iterable[tuple[str, np.ndarray]]
 
 _FAR_SPANS = 4
+_STAND_IN_ROWS = 200
 _MIN_RATE = 0.05
 _FALSE_ALARM_RATE = 1e-3
 
@@ -29,6 +31,7 @@ class TrainingRanges:
     ----------
     limits, usual
         Each column's min and max, apart from wild values, and the bounds of most values other than 0.
+        They are NaN for a column that was all blank.
     gap_rates
         The share of each column that was blank.
 
@@ -49,15 +52,37 @@ class TrainingRanges:
 
     @classmethod
     def fit(cls, columns: NamedColumns, tail: float = 0.025) -> "TrainingRanges":
-        """Measure the columns. A share `tail` at each end is unusual; for a series, give 0."""
+        """Measure the columns. A share `tail` at each end is unusual.
+
+        The rows of a series pass a record together, so give 0: then only a quarter beyond it is unusual.
+        """
         names, rows = [], []
         for name, values in columns:
-            if len(known := values[~np.isnan(values) & ~find_wild(values)]):
-                usual = np.quantile(known[known != 0] if known.any() else known, [tail, 1 - tail])
-                names.append(name)
-                rows.append([known.min(), known.max(), *usual, np.isnan(values).mean()])
+            known = values[~np.isnan(values) & ~find_wild(values)]
+            known = known if len(known) else np.array([np.nan])
+            usual = np.quantile(known[known != 0] if known.any() else known, [tail, 1 - tail])
+            usual = usual if tail else usual + abs(usual) * [-0.25, 0.25]
+            names.append(name)
+            rows.append([known.min(), known.max(), *usual, np.isnan(values).mean()])
         table = np.array(rows, np.float64).reshape(-1, 5)
         return cls(names, table[:, :2], table[:, 2:4], table[:, 4])
+
+    @cached_property
+    def far_limits(self) -> np.ndarray:
+        """The bounds beyond which a value is far from its column. A column that was constant has none."""
+        spans = np.diff(self.limits)
+        return self.limits + np.where(spans > 0, _FAR_SPANS * spans, np.inf) * [-1, 1]
+
+    def bring_near(self, matrix: np.ndarray) -> np.ndarray:
+        """Return rows of all the columns, with each far value moved to the nearer end of its range."""
+        far = (matrix < self.far_limits[:, 0]) | (matrix > self.far_limits[:, 1])
+        return np.where(far, matrix.clip(*self.limits.T), matrix) if far.any() else matrix
+
+    def find_wild(self, column: int, values: np.ndarray) -> np.ndarray:
+        """Mark the new values of a column, however few, that would be wild among those of training."""
+        low, high = self.limits[column]
+        stand_in = np.linspace(low, high, _STAND_IN_ROWS)
+        return find_wild(np.append(stand_in, values))[_STAND_IN_ROWS:]
 
     def check(self, columns: NamedColumns, rows: pd.Index | None = None) -> None:
         """Note the columns that are unlike the training data. `rows` are the labels of their rows."""
@@ -68,13 +93,13 @@ class TrainingRanges:
             (low, high), (usual_low, usual_high), gaps = self.limits[at], self.usual[at], np.isnan(values)
             # Zero is the same in any unit.
             telling = values[~gaps & (values != 0)] if low <= 0 <= high else values[~gaps]
-            margin, was = _FAR_SPANS * (high - low or abs(high)), f"{low:.4g} to {high:.4g}"
+            (far_low, far_high), was = self.far_limits[at], f"{low:.4g} to {high:.4g}"
             if self._are_most(gaps, self.gap_rates[at]):
                 empty.append(name)
             elif self._are_most(telling < usual_low) or self._are_most(telling > usual_high):
                 moved[name] = f"{shown(name)} is about {np.median(telling):.4g}, and was {was}"
-            elif (far := (values < low - margin) | (values > high + margin)).any():
-                where = "" if rows is None else f" in row {row_label(rows[far.argmax()])}"
+            elif (far := (values < far_low) | (values > far_high)).any():
+                where = "" if rows is None else f" in {row_unit(rows)} {row_label(rows[far.argmax()])}"
                 stray[name] = f"{shown(name)} is {values[far.argmax()]:g}{where}, and its range is {was}"
         if empty:
             note(f"Mostly blank, or with values not seen in training: {examples(empty, 8)}.")

@@ -17,6 +17,7 @@ _TAIL_ODDS = 10  # A Pareto tail passes for wild about once in 3,000 columns.
 _MAX_SLIPS = 3
 _MAX_SLIP_SHARE = 0.002
 _SENTINEL_RATIO = 2
+_SENTINEL_STEPS = 50  # So that 10 after 1, 2, 3 and 5 is a step of the scale, and 99 is not.
 _SENTINEL_RATIO_OF_AMOUNTS = 500
 
 
@@ -24,11 +25,12 @@ def find_wild(values: np.ndarray, amounts: bool = False) -> np.ndarray:
     """Mark the wild values of a column, passing over NaN. They are:
 
     - A few values that would stretch the range fivefold, or more where the tail is long.
-    - One repeated value, other than 0, that doubles the range.
+    - One repeated value that doubles the range, or more where the others are few.
     - -1, where nothing else is negative and it is not the next step of a short scale.
 
-    Among `amounts`, such as rewards, a rare large payment and a fixed cost are ordinary. There, three
-    values at most are slips, and a sentinel must stretch the range 500-fold.
+    No value between 0 and the others is wild: traffic does stop. Among `amounts`, such as rewards, a rare
+    large payment and a fixed cost are ordinary. There, three values at most are slips, and a sentinel must
+    stretch the range 500-fold.
 
     Examples
     --------
@@ -37,18 +39,19 @@ def find_wild(values: np.ndarray, amounts: bool = False) -> np.ndarray:
     [999, -1]
     """
     rest = np.sort(values[~np.isnan(values)]).astype(np.float64, copy=False)
-    if len(rest) <= _MIN_TAIL_ROWS:
-        return np.zeros(len(values), bool)
     max_slips = _MAX_SLIPS if amounts else max(_MAX_SLIPS, int(_MAX_SLIP_SHARE * len(rest)))
     sentinel_ratio = _SENTINEL_RATIO_OF_AMOUNTS if amounts else _SENTINEL_RATIO
-    while True:  # One wild value can hide another.
+    lowest, highest = -np.inf, np.inf
+    while len(rest) > max_slips + _MIN_TAIL_ROWS:  # One wild value can hide another.
         n_low = _n_wild_at_end(rest[::-1], max_slips, sentinel_ratio)
         n_high = _n_wild_at_end(rest, max_slips, sentinel_ratio)
         if not (n_low or n_high or amounts):
             n_low = _n_minus_ones(rest)
         if not n_low + n_high:
-            return (values < rest[0]) | (values > rest[-1])
+            break
         rest = rest[n_low : len(rest) - n_high]
+        lowest, highest = min(rest[0], 0), max(rest[-1], 0)
+    return (values < lowest) | (values > highest)
 
 
 def describe_wild(
@@ -74,6 +77,11 @@ def describe_wild(
     )
 
 
+def row_unit(rows: pd.Index) -> str:
+    """Return "line" for an index that a reader has named so, and else "row"."""
+    return "line" if rows.name == "line" else "row"
+
+
 def row_label(label: object) -> str:
     """Write a row's number as it is, and quote any other label."""
     return str(label) if isinstance(label, int | np.integer) else shown(label)
@@ -83,9 +91,10 @@ def _n_wild_at_end(ordered: np.ndarray, max_slips: int, sentinel_ratio: float) -
     """Count the wild values at the end of a sorted column, by their distances from its other end."""
     n_rows, origin = len(ordered), ordered[max_slips]
     n_repeats = int(np.count_nonzero(ordered == ordered[-1]))
-    if _MAX_SLIPS < n_repeats < n_rows / 2 and ordered[-1] != 0:
-        reach = abs(ordered[-n_repeats - 1] - origin)
-        if 0 < sentinel_ratio * reach < abs(ordered[-1] - origin):
+    reach, distance = abs(ordered[-min(n_repeats + 1, n_rows)] - origin), abs(ordered[-1] - origin)
+    if _MAX_SLIPS < n_repeats < n_rows / 2 and 0 < sentinel_ratio * reach < distance:
+        n_steps = np.count_nonzero(np.diff(ordered[:-n_repeats]))
+        if n_steps * distance > _SENTINEL_STEPS * reach:
             return n_repeats
     distances = abs(ordered[max_slips:][::-1][: max_slips + _TAIL_ROWS + 1] - origin)
     logs = np.log(distances[distances > 0])

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hoplearn.core.products import multiply
+from hoplearn.embed.base import relative_weights
 from hoplearn.graph.graph import Graph
 from hoplearn.graph.operators import normalize
 
@@ -14,7 +15,8 @@ _STEPS = 30
 
 def baseline_scores(graph: Graph, seed_sets: Sequence[np.ndarray], threads: int) -> dict[str, np.ndarray]:
     """Return each baseline's scores, as nodes x sets of seeds. The direction of edges is ignored."""
-    edges = graph.adjacency + graph.adjacency.T if graph.directed else graph.adjacency
+    edges = relative_weights(graph.adjacency)
+    edges = edges + edges.T if graph.directed else edges
     degrees = edges.sum(axis=1)
     restart = np.zeros((graph.n_nodes, len(seed_sets)), np.float32)
     for column, seeds in enumerate(seed_sets):

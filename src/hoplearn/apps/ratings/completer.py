@@ -190,13 +190,10 @@ class RatingCompleter(RegressorMixin, Model):
         ``skipped_`` counts them. The edges of ``user_graph`` join those already known.
         """
         self._check_fitted()
-        data, (low, high) = Ratings.of(X, y), self.range_
-        values, known = data.targets.values, rows_of(self.items_, data.item_ids)[data.items] > 0
-        if high > low and (stray := (values < 2 * low - high) | (values > 2 * high - low)).any():
-            raise InputError(
-                f"Rating {stray.argmax() + 1:,} is {values[stray][0]:g}, and the model's run from {low:g} to "
-                f"{high:g}. Put the new ratings on that scale."
-            )
+        data = Ratings.of(X, y)
+        if stray := self.describe_stray(data.targets.values):
+            raise InputError(f"{stray} Put the new ratings on that scale.")
+        known = rows_of(self.items_, data.item_ids)[data.items] > 0
         if len(data) and not known.any():
             raise InputError(
                 f"None of these items is known: {examples(data.item_ids)}. The model's items look like "
@@ -217,6 +214,14 @@ class RatingCompleter(RegressorMixin, Model):
         if self.skipped_:
             note(f"Ratings of unknown items, skipped: {self.skipped_:,}.")
         return self
+
+    def describe_stray(self, ratings: np.ndarray) -> str | None:
+        """Name the first rating that is far off the model's scale, if there is one."""
+        low, high = self.range_
+        if high == low or not (stray := (ratings < 2 * low - high) | (ratings > 2 * high - low)).any():
+            return None
+        row = int(stray.argmax())
+        return f"Rating {row + 1:,} is {ratings[row]:g}, and the model's run from {low:g} to {high:g}."
 
     def _rating_matrix(self, data: Ratings) -> sp.csr_array:
         users, items = rows_of(self.users_, data.user_ids), rows_of(self.items_, data.item_ids)

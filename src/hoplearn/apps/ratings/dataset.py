@@ -9,12 +9,13 @@ from numpy.typing import ArrayLike
 from hoplearn.core.errors import InputError
 from hoplearn.core.notes import note
 from hoplearn.core.wording import examples
-from hoplearn.evaluation.dataset import Dataset
+from hoplearn.evaluation.dataset import Dataset, as_marks
 from hoplearn.evaluation.keys import Keys, combine, id_keys
 from hoplearn.evaluation.targets import Numbers
 from hoplearn.graph import names
 from hoplearn.graph.graph import Graph, as_graph
 from hoplearn.graph.ids import as_ids, locate
+from hoplearn.io.wild import describe_wild, find_wild
 
 _MAX_RATING = 1e15
 
@@ -40,12 +41,17 @@ class Ratings(Dataset):
     item_graph: Graph | None = None
 
     @classmethod
-    def of(cls, pairs: ArrayLike, ratings: ArrayLike) -> "Ratings":
-        """Check pairs and their ratings."""
+    def of(cls, pairs: ArrayLike, ratings: ArrayLike, split: ArrayLike | None = None) -> "Ratings":
+        """Check pairs and their ratings, and leave out the rows whose rating is wild."""
         (users, user_ids), (items, item_ids) = (ids.factorize() for ids in as_pairs(pairs))
-        targets = Numbers(_as_numbers(ratings, len(users)))
+        values, marks = _as_numbers(ratings, len(users)), as_marks(split, len(users))
         columns = getattr(pairs, "attrs", {}).get("columns", {})  # As `read_ratings` leaves them.
-        return cls(users, items, targets, user_ids, item_ids, columns=columns)
+        data = cls(users, items, Numbers(values), user_ids, item_ids, marks=marks, columns=columns)
+        if (wild := find_wild(values)).any():
+            rows = ratings.index if isinstance(ratings, pd.Series | pd.DataFrame) else range(len(values))
+            note(f"Left out as wild: {describe_wild('rating', values, wild, rows, 'row')}.")
+            return data.take(np.flatnonzero(~wild))
+        return data
 
     def for_training(self, user_graph: object, item_graph: object) -> "Ratings":
         """Add the graphs, and note how the rows will be trained on."""

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from hoplearn.embed.base import relative_weights
 from hoplearn.graph.graph import Graph
 from hoplearn.graph.ids import locate
 from hoplearn.graph.operators import id_order
@@ -32,7 +33,10 @@ def edge_matrix(graph: Graph | None, ids: pd.Index) -> sp.csr_array:
     shape = len(ids) + 1, len(ids) + 1
     if graph is None:
         return sp.csr_array(shape, dtype=np.float32)
-    edges, rows = graph.adjacency.maximum(graph.adjacency.T).tocoo(), rows_of(ids, graph.nodes)
+    edges, rows = (
+        relative_weights(graph.adjacency.maximum(graph.adjacency.T)).tocoo(),
+        rows_of(ids, graph.nodes),
+    )
     between = edges.row != edges.col
     weights = edges.data[between] / (edges.data[between].mean() if between.any() else 1)
     return sp.csr_array((weights, (rows[edges.row[between]], rows[edges.col[between]])), shape, np.float32)

@@ -12,6 +12,7 @@ from hoplearn.io.options import ReadOptions
 from hoplearn.io.roles import ITEM, SPLIT, USER, read_marks
 from hoplearn.io.schema import Names, Role, read_columns
 from hoplearn.io.tables import Column, Table, TableSource
+from hoplearn.io.wild import describe_wild, find_wild
 
 # A wider table whose ratings have no usual name probably has a column for each item.
 _MAX_UNNAMED_COLUMNS = 8
@@ -42,7 +43,9 @@ def read_ratings(
     columns: Names | None = None,
     **options: Unpack[ReadOptions],
 ) -> pd.DataFrame:
-    """Read the columns ``user``, ``item``, ``rating`` and ``split``. Rows without a rating are left out.
+    """Read the columns ``user``, ``item``, ``rating`` and ``split``.
+
+    Rows without a rating are left out, and so are those with a wild one, such as 999 among 1 to 5.
 
     Parameters
     ----------
@@ -77,7 +80,11 @@ def read_ratings(
         raise table.error(f"the column {table.names[found['rating']]!r} holds no ratings.")
     if blank.any():
         note(f"left out {count(int(blank.sum()), 'row')} without a rating.", file=table.name)
-        found, values = replace(found, table=table.take(~blank)), values[~blank]
+    if (wild := find_wild(values)).any():
+        cells = describe_wild(table.names[found["rating"]], values, wild, table.lines, "line")
+        note(f"left out as wild: {cells}.", file=table.name)
+    if not (kept := ~blank & ~wild).all():
+        found, values = replace(found, table=table.take(kept)), values[kept]
     ids, marks = {role: found.table.ids(found[role]) for role in ("user", "item")}, read_marks(found)
     rows = pd.DataFrame({**ids, "rating": values, "split": "train" if marks is None else marks})
     rows.attrs["columns"] = found.names()

@@ -1,7 +1,5 @@
 """Predicting ratings, beside user and item biases by ridge regression, and the mean."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -13,7 +11,6 @@ from hoplearn.core.notes import note
 from hoplearn.core.report import Predictions, Report
 from hoplearn.core.wording import examples
 from hoplearn.evaluation.comparison import compare
-from hoplearn.evaluation.dataset import as_marks
 from hoplearn.evaluation.keys import Keys
 from hoplearn.evaluation.metrics import rmse
 from hoplearn.evaluation.splits import Split
@@ -36,14 +33,21 @@ class RatingTask(Task[RatingCompleter, Ratings]):
         item_graph: object = None,
         split: ArrayLike | None = None,
     ) -> Ratings:
-        data = Ratings.of(X, y)
+        data = Ratings.of(X, y, split)
         if not model.__sklearn_is_fitted__():
+            if len(values := np.unique(data.targets.values)) == 1:
+                raise InputError(
+                    f"Every rating is {values[0]:g}, so there is nothing to predict. Check which column "
+                    "holds the ratings. For clicks or purchases, use link prediction (train links)."
+                )
             data = data.for_training(user_graph, item_graph)
         else:
             _check_ids(model, data)
+            if stray := model.describe_stray(data.targets.values):
+                note(f"{stray} The scores mean little unless both are on one scale.")
             if user_graph is not None or item_graph is not None:
                 note("A fitted model uses the graphs that it holds, and not those given.")
-        return replace(data, marks=as_marks(split, len(data)))
+        return data
 
     def split(self, data: Ratings) -> list[Split]:
         data.check_size(2 * MIN_PAIRS)

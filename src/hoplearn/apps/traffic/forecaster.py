@@ -23,6 +23,7 @@ from hoplearn.core.model import Model, fitting
 from hoplearn.core.notes import collect_notes, note
 from hoplearn.core.seeds import RandomState
 from hoplearn.core.wording import examples
+from hoplearn.evaluation.ranges import TrainingRanges
 from hoplearn.evaluation.scaling import Standardizer
 from hoplearn.gcn.devices import running
 from hoplearn.gcn.settings import check_settings, shared_seed
@@ -67,7 +68,8 @@ class TrafficForecaster(Model):
     distances
         Whether the graph's weights are lengths, so that a small one means close.
     missing
-        A reading that stands for a gap, such as 0 or -1, in training and afterwards.
+        A reading that stands for a gap, such as 0 or -1, in training and afterwards. Wild readings, such
+        as 65535 among speeds, are gaps anyway.
     hidden, layers, epochs, learning_rate
         Of the network. An epoch has 400 steps at most; by default there are enough for six passes.
     random_state, n_jobs, device, verbose
@@ -91,11 +93,11 @@ class TrafficForecaster(Model):
 
     kind = "traffic"
     default_grid = {"window": [12, 24], "hidden": [48, 96], "learning_rate": [0.002, 0.004, 0.008]}
-    # All but the sensors and the timeline have their sensors in `sensor_order_`.
+    # All but the sensors, the timeline and the ranges have their sensors in `sensor_order_`.
     _saved = (
         *("sensors_", "named_sensors_", "timeline_", "sensor_order_", "roads_", "standardizer_"),
         *("non_negative_", "period_", "seasonal_profile_", "weights_", "shrinkage_", "conformal_scale_"),
-        "validation_score_",
+        *("ranges_", "validation_score_"),
     )
 
     horizon: int = 3
@@ -139,6 +141,7 @@ class TrafficForecaster(Model):
         if readings.named and (calendar := readings.calendar_columns()).any():
             note(f"Columns that follow the calendar, left out: {examples(readings.sensors[calendar], 12)}.")
             readings = readings.with_columns(~calendar)
+        readings = readings.without_wild(readings.wild_cells())
         roads, constant = join_roads(graph, readings, self.distances), readings.constant_sensors()
         if len(dead := readings.sensors[np.isnan(readings.values).all(axis=0)]):
             note(f"Sensors without any reading: {examples(dead)}.")
@@ -163,6 +166,9 @@ class TrafficForecaster(Model):
         roads = join_roads(None, readings, self.distances) if roads is None else roads
         self.roads_ = closest_neighbors(reordered(roads, self.sensor_order_))
         self.standardizer_ = _fit_standardizer(readings.values[:, self.sensor_order_], late[0])
+        self.ranges_: TrainingRanges | None = TrainingRanges.fit(
+            zip(self.sensors_.astype(str), readings.values.T, strict=True), tail=0
+        )
         self.non_negative_ = bool(np.nanmin(readings.values) >= 0)
         values = self._standardize(readings.values)
         self.period_ = self._choose_period(values[: late[0]])
@@ -219,19 +225,30 @@ class TrafficForecaster(Model):
         return pd.DataFrame(places | {name: part.to_numpy().ravel() for name, part in parts.items()})
 
     def align(self, history: object, split: ArrayLike | None = None) -> Readings:
-        """Return a history on this model's grid of time, and with its sensors."""
+        """Return a history on this model's grid of time, with its sensors, and without wild readings."""
         self._check_fitted()
         readings = as_readings(history, self.missing, self.timeline_.step, split)
         if len(readings) < self.window:
             raise InputError(
                 f"Too few rows: a forecast looks back {self.window} steps, and there are {len(readings)}."
             )
-        return readings.for_sensors(self.sensors_, self.named_sensors_)
+        readings, ranges = readings.for_sensors(self.sensors_, self.named_sensors_), self.ranges_
+        if ranges is None:  # Format 1 did not record them.
+            return readings
+        (low, high), wild = ranges.limits.T, np.zeros(readings.values.shape, bool)
+        outside = np.flatnonzero(((readings.values < low) | (readings.values > high)).any(axis=0)).tolist()
+        for at in outside:
+            wild[:, at] = ranges.find_wild(at, readings.values[:, at])
+        readings = readings.without_wild(wild)
+        ranges.check((ranges.names[at], readings.values[-self.window :, at]) for at in outside)
+        return readings
 
     def backtest(self, readings: Readings, origins: np.ndarray) -> Forecasts:
         """Forecast from each of the ascending rows `origins`, with the readings up to that row."""
         start, profile, stop = self.timeline_.place(readings), self.seasonal_profile_, origins[-1] + 1
-        if start is None:
+        if start is not None:
+            start += self.timeline_.zone_shift(readings)
+        else:
             first = max(0, stop - 7 * len(profile))
             start = seasonality.match_phase(self._standardize(readings.values[first:stop]), profile) - first
             if self.period_ > 1:

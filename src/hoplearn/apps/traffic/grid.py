@@ -18,6 +18,7 @@ from hoplearn.graph.ids import locate
 from hoplearn.graph.names import bare_key
 from hoplearn.io.roles import find_cut
 from hoplearn.io.schema import Names
+from hoplearn.io.wild import describe_wild, find_wild
 
 #: The time between rows or, where there are no timestamps, the difference between their numbers.
 Step: TypeAlias = pd.Timedelta | float
@@ -104,6 +105,22 @@ class Readings:
                     found[column] |= np.array_equal(self.values[rows, column], self.values[twins, column])
         found |= (self.values[rows] == at.day_of_year.to_numpy()[:, None]).all(axis=0)
         return found & ~self.constant_sensors() & ~found.all()
+
+    def wild_cells(self) -> np.ndarray:
+        """Mark each sensor's wild readings. Whether -1 is a sentinel, the sensors show together too."""
+        wild = np.apply_along_axis(find_wild, 0, self.values)
+        if (minus_one := self.values == -1).any():
+            wild |= minus_one & find_wild(self.values.ravel()).reshape(wild.shape)
+        return wild
+
+    def without_wild(self, wild: np.ndarray) -> "Readings":
+        """Return the readings with gaps in place of the marked ones, of which a note names the first."""
+        if not wild.any():
+            return self
+        at, rows = int(wild.any(axis=0).argmax()), self.times(np.arange(len(self)))
+        cells = describe_wild(self.sensors[at], self.values[:, at], wild[:, at], rows, "time")
+        note(f"Wild readings, taken as gaps: {wild.sum():,}, such as {cells}.")
+        return replace(self, values=np.where(wild, np.nan, self.values))
 
     def with_columns(self, kept: np.ndarray) -> "Readings":
         """Return the readings of some sensors."""

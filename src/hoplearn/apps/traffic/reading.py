@@ -21,6 +21,7 @@ from hoplearn.io.schema import Columns, Given, Names, Role, expected_names, find
 from hoplearn.io.sources import Source, open_source
 from hoplearn.io.tables import Column, Table, TableSource, read_table
 from hoplearn.io.times import are_steps, number_form
+from hoplearn.io.wild import describe_wild, find_wild
 
 _PLACES = ("station", "detector", "site", "location", "segment", "link", "road", "junction", "node")
 _MEASURES = ("reading", "speed", "flow", "count", "volume", "vehicles", "traffic", "occupancy", "y")
@@ -208,6 +209,7 @@ def _wide(table: Table, columns: list[int], times: pd.Index | None, missing: flo
     if len(twice := sensors[sensors.duplicated()].unique()):
         raise table.error(f"the sensors {examples(twice)} have two columns each.")
     values = _with_gaps(table.matrix(columns, missing=True), missing)
+    _note_wild(table, values, sensors, np.broadcast_to(table.lines[:, None], values.shape))
     frame = pd.DataFrame(values, times, sensors if table.has_header else None, copy=False)
     if repeats := int(frame.index.duplicated().sum()):
         note(f"averaged {count(repeats, 'row')} of a time already listed.", file=table.name)
@@ -236,10 +238,23 @@ def _long(found: Columns, times: pd.Index, missing: float | None) -> pd.DataFram
     if repeats := len(cells) - int(np.count_nonzero(counts)):
         note(f"averaged {count(repeats, 'reading')} of a sensor and time already listed.", file=table.name)
     frame = pd.DataFrame(means.reshape(len(distinct), -1), distinct, sensors, copy=False)
+    lines = np.zeros(frame.shape, table.lines.dtype)
+    lines[rows, columns] = table.lines
+    _note_wild(table, frame.to_numpy(), sensors, lines)
     # Numbered sensors go in their order, which an adjacency matrix without names follows.
     numbers = pd.to_numeric(sensors, errors="coerce")
     counted = numbers.min() in (0, 1) and numbers.max() - numbers.min() == len(sensors) - 1
     return frame.iloc[:, np.argsort(numbers)] if counted else frame
+
+
+def _note_wild(table: Table, values: np.ndarray, sensors: pd.Index, lines: np.ndarray) -> None:
+    """Give the line of the first wild reading. The forecaster decides what becomes of it."""
+    for at, sensor in enumerate(sensors):
+        if (wild := find_wild(values[:, at])).any():
+            table.note(
+                f"this looks wild: {describe_wild(sensor, values[:, at], wild, lines[:, at], 'line')}."
+            )
+            return
 
 
 def _with_gaps(values: np.ndarray, missing: float | None) -> np.ndarray:

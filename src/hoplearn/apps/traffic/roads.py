@@ -7,6 +7,7 @@ from hoplearn.apps.traffic.grid import Readings
 from hoplearn.core.errors import InputError
 from hoplearn.core.notes import note
 from hoplearn.core.wording import examples
+from hoplearn.embed.base import relative_weights
 from hoplearn.graph.graph import Graph, as_graph
 from hoplearn.graph.ids import locate
 
@@ -26,7 +27,7 @@ def join_roads(graph: object, readings: Readings, distances: bool) -> sp.csr_arr
         note(f"Sensors not in the graph: {examples(readings.sensors[nodes < 0])}.")
     if len(found) < graph.n_nodes:
         note(f"Nodes of the graph that are not sensors, left out: {graph.n_nodes - len(found):,}.")
-    edges = graph.adjacency[nodes[found]][:, nodes[found]].tocoo()
+    edges = relative_weights(graph.adjacency)[nodes[found]][:, nodes[found]].tocoo()
     between = edges.row != edges.col
     weights = edges.data[between]
     if distances and len(weights):

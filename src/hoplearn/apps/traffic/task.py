@@ -71,6 +71,10 @@ class TrafficTask(Task[TrafficForecaster, TimeSteps]):
     ) -> TimeSteps:
         if not model.__sklearn_is_fitted__():
             readings, roads = model.prepare(history, graph, self.test_share, split)
+            if not (np.fmin.reduce(readings.values) < np.fmax.reduce(readings.values)).any():
+                raise InputError(
+                    "No reading ever changes, so there is nothing to forecast. Check the columns."
+                )
             rows, keys = readings.filled_rows(), Timeline.of(readings).keys(readings.time_index())
             return TimeSteps(
                 rows, keys[rows], readings, roads, marks=_marks(readings, rows), columns=readings.columns

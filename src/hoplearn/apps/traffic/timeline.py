@@ -13,6 +13,7 @@ from hoplearn.evaluation.keys import Keys, combine, window_keys
 _CHANGES_PER_WINDOW = 12
 _MIN_SHARED_ROWS = 4
 _MAX_CANDIDATES = 200
+_SUMMER_TIME = pd.Timedelta(hours=1)
 
 
 @record("traffic timeline")
@@ -45,11 +46,6 @@ class Timeline:
 
     def place(self, readings: Readings) -> int | None:
         """Return the first row's time index: by its date, else by rows in common, else by its number."""
-        if len({self.utc_offset, readings.utc_offset} - {None}) > 1:
-            note(
-                "These times are in another zone than the training data's, and are taken as written. "
-                "Convert them, unless the difference is summer time."
-            )
         # Rows numbered from 0 or 1 may be any file's; other numbers carry on those of the training data.
         by_time = (
             readings.time_index() if readings.step == self.step and readings.start not in (0, 1) else None
@@ -60,6 +56,19 @@ class Timeline:
         if (offset := shared_offset(known, given)) is None:  # The first shared rows may have been corrected.
             offset = shared_offset(known[_MIN_SHARED_ROWS:], given[_MIN_SHARED_ROWS:])
         return by_time if offset is None else self.start + offset
+
+    def zone_shift(self, readings: Readings) -> int:
+        """Return the steps that put some readings' times on the clock of the training data."""
+        if self.utc_offset is None or readings.utc_offset is None or self.utc_offset == readings.utc_offset:
+            return 0
+        if abs(shift := self.utc_offset - readings.utc_offset) == _SUMMER_TIME:
+            note(
+                "These times are in another zone than the training data's, by one hour. That is taken as "
+                "summer time; if it is not, convert them."
+            )
+            return 0
+        note("These times are in another zone than the training data's, and were converted to it.")
+        return round(shift / self.step)
 
 
 def shared_offset(known: np.ndarray, given: np.ndarray) -> int | None:

@@ -100,7 +100,7 @@ class Evaluate(commands.Evaluate):
     log
         A table of contexts, arms and rewards. Default: the scores from training.
     save
-        Also learn from those rounds, and save the bandit that results to this file.
+        Also learn from those rounds, except any marked test, and save the bandit to this file.
     """
 
     name = "bandit"
@@ -131,7 +131,9 @@ class Evaluate(commands.Evaluate):
         from hoplearn.evaluation.keys import is_known
 
         if self.save is not None:
-            new = self._rounds.log[~is_known(self._rounds.keys(), model.row_keys_)]
+            learned = ~is_known(self._rounds.keys(), model.row_keys_)
+            learned[self._rounds.marked("test")] = False
+            new = self._rounds.log[learned]
             model.update_many(new.contexts, new.arms, new.rewards, new.times)
             save_model(model, self.save, self.options)
         super().show(model, report)

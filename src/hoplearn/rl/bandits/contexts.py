@@ -13,6 +13,7 @@ from hoplearn.core.memory import require_memory
 from hoplearn.core.notes import note
 from hoplearn.core.packing import record
 from hoplearn.core.wording import examples, shown
+from hoplearn.evaluation.ranges import TrainingRanges
 from hoplearn.evaluation.scaling import Standardizer
 from hoplearn.graph.names import key
 from hoplearn.rl.bandits.kernels import LARGEST
@@ -29,8 +30,9 @@ class ContextEncoder:
     """Where each number, and each value of a category, goes in the vector.
 
     Built online, it takes numbers as they are, and grows with each new name or value. Built by `fit`, it
-    is fixed: it standardises numbers, reads a gap as the mean, and ignores rare and unseen values. The
-    shared `FeatureEncoder` cannot grow, and takes a millisecond per call: too long for one `choose`.
+    is fixed: it standardises numbers, reads a gap as the mean, and ignores rare and unseen values. A number
+    far outside its range in training counts as the nearer end of that range. The shared `FeatureEncoder`
+    cannot grow, and takes a millisecond per call: too long for one `choose`.
 
     Attributes
     ----------
@@ -38,14 +40,15 @@ class ContextEncoder:
         The position of each number, and of each value of each category.
     intercept
         Whether position 0 is a constant 1.
-    standardizer
-        For the numbers in their order, if the encoder is fixed.
+    standardizer, ranges
+        For the numbers in their order, if the encoder is fixed. Format 1 has no ranges.
     """
 
     numbers: dict[str, int] = field(default_factory=dict)
     categories: dict[str, dict[str, int]] = field(default_factory=dict)
     intercept: bool = False
     standardizer: Standardizer | None = None
+    ranges: TrainingRanges | None = None
 
     def __post_init__(self) -> None:
         self.size = self.intercept + len(self.numbers) + sum(map(len, self.categories.values()))
@@ -59,6 +62,8 @@ class ContextEncoder:
             if not encoder._is_number(str(name), column):
                 encoder.categories[str(name)] = {word: encoder._take() for word in _common_words(column)}
         numbers = _numbers(frame[list(encoder.numbers)], gaps=True)
+        encoder.ranges = TrainingRanges.fit(zip(encoder.numbers, numbers.T, strict=True))
+        numbers = encoder.ranges.bring_near(numbers)
         fitted = Standardizer.fit(numbers)
         # A flag that is seldom set must not become a huge number, and a constant may vary later.
         unscaled = ((numbers == 0) | (numbers == 1) | np.isnan(numbers)).all(axis=0) | (fitted.scales == 0)
@@ -116,7 +121,7 @@ class ContextEncoder:
                 entries[self.numbers[name]] = _float(name, value)
             elif not pd.isna(value):
                 center, scale = self.standardizer.centers[order], self.standardizer.scales[order]
-                entries[self.numbers[name]] = (_float(name, value) - center) * scale
+                entries[self.numbers[name]] = (self._near(order, name, _float(name, value)) - center) * scale
         vector = np.zeros(self.size)
         for position, value in entries.items():
             vector[position] = value
@@ -141,6 +146,9 @@ class ContextEncoder:
                 flags.append(np.array([*map(known.get, words), -1])[codes])
         numeric = {name: position for name, position in self.numbers.items() if name in frame}
         numbers = _numbers(frame[list(numeric)], gaps=self.standardizer is not None)
+        if self.ranges is not None:
+            self.ranges.check(zip(numeric, numbers.T, strict=True), frame.index)
+            numbers = self.ranges.bring_near(numbers)
         require_memory(8 * len(frame) * self.size, "Encoding the contexts", "Use fewer rows or columns.")
         matrix = np.zeros((len(frame), self.size))
         matrix[:, : int(self.intercept)] = 1
@@ -154,6 +162,14 @@ class ContextEncoder:
             rows = np.flatnonzero(positions >= 0)
             matrix[rows, positions[rows]] = 1
         return matrix
+
+    def _near(self, order: int, name: str, value: float) -> float:
+        """Do for one number what `TrainingRanges.bring_near` does for a table."""
+        ranges = self.ranges
+        if ranges is None or not (value < ranges.far_limits[order, 0] or value > ranges.far_limits[order, 1]):
+            return value
+        ranges.check([(name, np.array([value]))])
+        return float(np.clip(value, *ranges.limits[order]))
 
     def _match(self, labels: pd.Index | range | list[Any]) -> dict[str, int]:
         """Return each name to use, with its place among the labels of a row, a sequence or a dict."""

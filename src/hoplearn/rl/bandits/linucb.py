@@ -163,7 +163,7 @@ class LinUCB(Model):
         Unlike updates from nothing, this standardises the numbers, adds an intercept, and pulls each
         arm towards what all arms share, as hard as the log's last fifth says is best.
         """
-        if not len(log := Log(contexts, arms, rewards, times=times)):
+        if not len(log := Log(contexts, arms, rewards, times=times).without_wild()):
             raise InputError("The log is empty.")
         regressions, encoder = self._new_regressions(), ContextEncoder.fit(log.contexts)
         positions = regressions.locate(log.arms)

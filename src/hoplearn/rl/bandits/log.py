@@ -9,10 +9,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from hoplearn.core.errors import InputError
+from hoplearn.core.notes import note
 from hoplearn.evaluation.dataset import as_marks
 from hoplearn.graph.ids import as_ids
+from hoplearn.io.wild import describe_wild, find_wild, row_unit
 from hoplearn.rl.bandits.contexts import as_frame
 from hoplearn.rl.bandits.kernels import LARGEST
+
+_RARE = 1e-3  # Of the usual propensity.
 
 
 @dataclass
@@ -22,7 +26,8 @@ class Log:
     Attributes
     ----------
     contexts : DataFrame
-        What was known before each decision: columns of numbers and of text.
+        What was known before each decision: columns of numbers and of text. Notes name a round by this
+        table's index, which `read_log` fills with the file's lines.
     arms : Index
         What was shown.
     rewards : ndarray
@@ -76,6 +81,20 @@ class Log:
                 rows = slice(rows[0], rows[-1] + 1)  # A slice copies nothing.
         parts = self._per_round() | {"contexts": self.contexts.iloc}
         return Log(**{name: part[rows] for name, part in parts.items()}, columns=self.columns)
+
+    def without_wild(self) -> "Log":
+        """Leave out, and name, the rounds with a wild reward or propensity, which would swamp the others."""
+        found = {"reward": (self.rewards, find_wild(self.rewards, amounts=True))}
+        if (chances := self.propensities) is not None and len(self):
+            # A rare choice is exploration, unless it is too rare to come up once in a log of this length.
+            found["propensity"] = chances, chances < min(1 / len(self), _RARE * np.median(chances))
+        kept, rows = np.ones(len(self), bool), self.contexts.index
+        for role, (values, wild) in found.items():
+            if wild.any():
+                name = self.columns.get(role, [role])[0]
+                note(f"Left out as wild: {describe_wild(name, values, wild, rows, row_unit(rows))}.")
+                kept &= ~wild
+        return self if kept.all() else self[kept]
 
     def _per_round(self) -> dict[str, Any]:
         return {name: part for name, part in vars(self).items() if name != "columns" and part is not None}

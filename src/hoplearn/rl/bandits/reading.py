@@ -139,7 +139,7 @@ def decisions_for(
     ids = [at for at in found.rest if _is_id(table.names[at])]
     note_unused(table, [at for at in (*found.positions.get("arm", ()), *found.rest) if at not in used + ids])
     contexts = _contexts(table, used, used[: len(encoder.numbers)]).set_axis(encoder.names, axis=1)
-    passed_on = pd.DataFrame({table.names[at]: table.text(at) for at in ids}, contexts.index)
+    passed_on = pd.DataFrame({table.names[at]: table.text(at) for at in ids}, range(len(table)))
     return passed_on.join(bandit.decisions(contexts, _offers(found), explore))
 
 
@@ -247,7 +247,8 @@ def _contexts(table: Table, columns: list[int], numeric: list[int]) -> pd.DataFr
     values = {
         at: numbers[at] if at in numbers else table.ids(at, missing=True).astype("category") for at in columns
     }
-    return pd.DataFrame(values, range(len(table))).set_axis([table.names[at] for at in values], axis=1)
+    frame = pd.DataFrame(values, pd.Index(table.lines, name="line"))
+    return frame.set_axis([table.names[at] for at in values], axis=1)
 
 
 def _propensities(found: Columns) -> np.ndarray | None:

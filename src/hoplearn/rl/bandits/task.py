@@ -96,8 +96,13 @@ class BanditTask(Task[LinUCB, Rounds]):
             log := contexts if isinstance(contexts, Log) else Log(contexts, arms, rewards, **more_data)
         ):
             raise InputError("The log is empty.")
-        log = log if split is None else replace(log, split=split)
+        log = (log if split is None else replace(log, split=split)).without_wild()
         fitted, n_unknown = model.__sklearn_is_fitted__(), 0
+        if not fitted and len(log) >= _MIN_ROUNDS and not np.ptp(log.rewards):
+            raise InputError(
+                f"Every reward is {log.rewards[0]:g}, so no arm is better than another. Check which column "
+                "holds the reward, and that the log has the rounds without one too."
+            )
         log = _with_known_context(log, model) if fitted else log
         keys = round_keys(log)
         if fitted:
