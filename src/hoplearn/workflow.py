@@ -3,13 +3,12 @@
 import dataclasses
 from functools import partial
 from numbers import Integral
-from pathlib import Path
 from typing import Any
 
 from sklearn.base import clone
 
 from hoplearn.core.errors import InputError
-from hoplearn.core.files import PathLike
+from hoplearn.core.files import PathLike, real_path
 from hoplearn.core.model import Grid, Model
 from hoplearn.core.modelfile import FORMAT, read_model_file, read_version
 from hoplearn.core.names import resolve
@@ -156,7 +155,7 @@ def describe(path: PathLike) -> dict[str, object]:
         **({} if report is None else {"held_out_scores": report.metrics, "verdict": report.verdict}),
         "parameters": {name: _brief(value) for name, value in contents.parameters.items()},
         "format": version.format,
-        "bytes": Path(path).stat().st_size,
+        "bytes": real_path(path).stat().st_size,
         "notes": list(contents.training.get("notes", ())),
     }
 

@@ -125,3 +125,9 @@ def test_a_failed_save_leaves_the_old_file(tmp_path):
     with pytest.raises(NotFittedError):
         Box().save(tmp_path / "box.hop")
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [before]
+
+
+def test_a_long_value_stays_out_of_the_header_whose_size_is_limited(path):
+    ids = pd.Index([("user", number) for number in range(30_000)], tupleize_cols=False)
+    pd.testing.assert_index_equal(load(saved(ids, path)).content_, ids)
+    assert int.from_bytes(path.read_bytes()[:8], "little") < 2000

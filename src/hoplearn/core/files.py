@@ -1,38 +1,58 @@
-"""Writing a file whole or not at all."""
+"""Writing a file whole or not at all, and never over one that was read."""
 
 import contextlib
+import functools
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from hoplearn.core.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
 
-@contextlib.contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
-    """Yield a temporary path with the same ending, which takes the place of ``path`` on success."""
-    target = Path(path)
-    try:
-        if target.is_char_device() or target.is_fifo():  # /dev/null or a pipe: nothing to replace.
-            yield target
-            return
-        target = target.resolve()  # A link keeps pointing at the file.
-        temporary = target.with_name(f".{secrets.token_hex(6)}{''.join(Path(path).suffixes[-2:])}")
-        try:
-            yield temporary
-            if target.exists():
-                shutil.copymode(target, temporary)
-            temporary.replace(target)
-        finally:
-            temporary.unlink(missing_ok=True)
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise InputError(f"cannot be written: {error.strerror or error}.", file=path) from error
+class Identity(NamedTuple):
+    """What tells a file from others under any of its names, and from a later one in its place."""
+
+    device: int
+    inode: int
+    size: int
+    modified: int
+
+
+@dataclass
+class _Guard:
+    """The existing files that a command is going to replace, and those of them that it tried to read."""
+
+    outputs: dict[Identity | None, Path] = field(default_factory=dict)
+    read: set[Identity | None] = field(default_factory=set)
+
+
+_guards = [_Guard()]  # The last is in force. It is no context variable, as threads read files too.
+
+
+def identity(path: PathLike | int) -> Identity | None:
+    """Return the identity of a regular file, or None if there is none at this path or descriptor."""
+    if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises on an overlong name.
+        return None
+    found = os.stat(path)  # noqa: PTH116
+    return Identity(found.st_dev, found.st_ino, found.st_size, found.st_mtime_ns)
+
+
+def real_path(path: PathLike) -> Path:
+    """Return the place that a name stands for, through ``~`` and links."""
+    return Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111 - Path raises on ~nobody and loops.
+
+
+def is_stream(path: PathLike) -> bool:
+    """Tell a pipe or a device such as /dev/null, which is written to and never replaced."""
+    return Path(path).is_char_device() or Path(path).is_fifo()
 
 
 def checkpoint_path(output: PathLike) -> Path:
@@ -45,3 +65,93 @@ def checkpoint_path(output: PathLike) -> Path:
     """
     output = Path(output)
     return output.with_name(f"{output.stem}.checkpoint{output.suffix}")
+
+
+@contextlib.contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a temporary path with the same ending, which takes the place of ``path`` on success."""
+    with _reporting_failure(path):
+        if is_stream(path):
+            yield Path(path)
+            return
+        target = real_path(path)
+        if identity(target) in _guards[-1].read:  # The reader was refused, and went on without the file.
+            raise _is_input(path)
+        temporary = target.with_name(f".{secrets.token_hex(6)}{''.join(Path(path).suffixes[-2:])}")
+        try:
+            yield temporary
+            if target.exists():
+                shutil.copymode(target, temporary)
+            temporary.replace(target)
+        finally:
+            temporary.unlink(missing_ok=True)
+
+
+def check_writable(path: PathLike) -> None:
+    """Refuse now a path that `replacing` would refuse after the work."""
+    target = real_path(path)
+    with _reporting_failure(path):
+        if is_stream(path):
+            return
+        if target.is_dir():
+            raise InputError("is a folder. Name a file to write.", file=path)
+        if not target.parent.is_dir():
+            raise InputError(f"the folder {str(target.parent)!r} does not exist. Create it first.", file=path)
+        if target.exists() and not os.access(target, os.W_OK):
+            raise InputError("cannot be written: it is read-only.", file=path)
+        tempfile.TemporaryFile(dir=target.parent).close()
+
+
+@contextlib.contextmanager
+def guarding(outputs: Iterable[Path]) -> Iterator[None]:
+    """Inside this block, refuse to read any of the files that are about to be replaced.
+
+    Python reports every file that it opens to an audit hook, so this holds for any reader, also one in a
+    user's environment. Inputs are read before the work starts, so the refusal comes early.
+    """
+    existing = {identity(real_path(path)): path for path in outputs}
+    existing.pop(None, None)
+    if existing:
+        _watch_opened_files()
+    _guards.append(_Guard(existing))
+    try:
+        yield
+    finally:
+        _guards.pop()
+
+
+def check_input(path: PathLike | int) -> None:
+    """Refuse a guarded file. Call this where a library's native code or another process will open it."""
+    guard = _guards[-1]
+    if guard.outputs and (found := identity(path)) in guard.outputs:
+        guard.read.add(found)
+        raise _is_input(guard.outputs[found])
+
+
+def check_piped_input(data: bytes) -> None:
+    """Refuse the bytes of a guarded file. Through a pipe, they come without its name."""
+    for found, output in _guards[-1].outputs.items():
+        with guarding([]):
+            if found and found.size == len(data) and real_path(output).read_bytes() == data:
+                raise _is_input(output)
+
+
+@functools.cache  # A hook cannot be removed, so there is only ever one.
+def _watch_opened_files() -> None:
+    def audit(event: str, arguments: tuple) -> None:
+        if event == "sqlite3.connect" or (event == "open" and not arguments[2] & os.O_WRONLY):
+            check_input(arguments[0])
+
+    sys.addaudithook(audit)
+
+
+def _is_input(output: PathLike) -> InputError:
+    return InputError("is an input of this command. Write to another file.", file=output)
+
+
+@contextlib.contextmanager
+def _reporting_failure(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot be written: {error.strerror or error}.", file=path) from error

@@ -2,10 +2,10 @@
 
 import contextlib
 import json
+import os
 import zlib
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, fields
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +13,8 @@ import safetensors
 import safetensors.numpy
 
 from hoplearn.core.errors import InputError
-from hoplearn.core.files import PathLike, replacing
-from hoplearn.core.packing import Arrays, pack, unpack
+from hoplearn.core.files import PathLike, check_input, real_path, replacing
+from hoplearn.core.packing import Arrays, pack_apart, unpack
 
 FORMAT = 2
 
@@ -50,7 +50,7 @@ class Contents:
         header: dict[str, Any] = {"kind": self.kind}
         for section in SECTIONS:
             items = getattr(self, section).items()
-            header[section] = {name: pack(value, f"{section}.{name}", arrays) for name, value in items}
+            header[section] = {name: pack_apart(value, f"{section}.{name}", arrays) for name, value in items}
         return header, arrays
 
     @classmethod
@@ -85,11 +85,11 @@ def write_model_file(path: PathLike, contents: Contents) -> None:
 
 def is_model_file(path: PathLike) -> bool:
     """Tell a model file, even a damaged one, from any other by its name or its first bytes."""
-    path = Path(path)
-    if not path.is_file():
+    file = real_path(path)
+    if not os.path.isfile(file):  # noqa: PTH113 - Path.is_file raises on an overlong name.
         return False
-    with path.open("rb") as stream:
-        return path.suffix.lower() == ".hop" or stream.read(64)[8:].startswith(b'{"__metadata__"')
+    with file.open("rb") as stream:
+        return os.fspath(path).lower().endswith(".hop") or stream.read(64)[8:].startswith(b'{"__metadata__"')
 
 
 def read_version(path: PathLike) -> Version:
@@ -102,7 +102,7 @@ def read_model_file(path: PathLike, sections: Collection[str] = SECTIONS) -> Con
     """Return a file's contents as they were written, once its checksum holds."""
     header = _read_header(path)
     with refusing_damage(path):
-        arrays = safetensors.numpy.load_file(path)
+        arrays = safetensors.numpy.load_file(real_path(path))
         if header.pop("checksum") != _checksum(header, arrays):
             raise ValueError("the checksum does not hold")
         return Contents.unpacked(header, arrays, sections)
@@ -121,9 +121,11 @@ def refusing_damage(path: PathLike) -> Iterator[None]:
 
 
 def _read_header(path: PathLike) -> dict[str, Any]:
-    if not Path(path).is_file():
+    file = real_path(path)
+    if not os.path.isfile(file):  # noqa: PTH113
         raise InputError("no such model file.", file=path)
-    with refusing_damage(path), safetensors.safe_open(path, framework="numpy") as stored:
+    check_input(file)
+    with refusing_damage(path), safetensors.safe_open(file, framework="numpy") as stored:
         header: dict[str, Any] = json.loads(stored.metadata()[_KEY])
         if header["format"] > FORMAT:
             raise InputError(

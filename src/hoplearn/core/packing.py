@@ -5,6 +5,7 @@ into arrays named after their place in the state. docs/model-files.md lists the 
 """
 
 import dataclasses
+import json
 import os
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
@@ -22,8 +23,8 @@ Class = TypeVar("Class", bound=type)
 #: The dataclasses that a model file can hold, by the names that they have there.
 RECORDS: dict[str, type[Any]] = {}
 
-# Longer lists of ids go into arrays: they load faster, and a safetensors header holds 100 MB at most.
-_MAX_IDS_IN_HEADER = 10_000
+_MAX_IDS_IN_HEADER = 10_000  # More load faster from arrays.
+_MAX_BYTES_IN_HEADER = 2**20  # For one value. A whole safetensors header holds 100 MB at most.
 
 
 class Record(NamedTuple):
@@ -109,14 +110,25 @@ def pack(value: Any, name: str, arrays: Arrays) -> Any:
     )
 
 
+def pack_apart(value: object, name: str, arrays: Arrays) -> object:
+    """Do as `pack`, and move the JSON too into an array if it is long."""
+    packed = pack(value, name, arrays)
+    if len(text := json.dumps(packed, separators=(",", ":"))) <= _MAX_BYTES_IN_HEADER:
+        return packed
+    arrays[f"{name}:json"] = np.frombuffer(text.encode(), np.uint8)
+    return {"type": "json", "name": f"{name}:json"}
+
+
 def unpack(packed: Any, arrays: Arrays) -> Any:
-    """Undo `pack`."""
+    """Undo `pack` and `pack_apart`."""
     if isinstance(packed, list):
         return [unpack(item, arrays) for item in packed]
     if not isinstance(packed, dict):
         return packed
     if packed["type"] == "array":
         return arrays[packed["name"]]
+    if packed["type"] == "json":
+        return unpack(json.loads(arrays[packed["name"]].tobytes()), arrays)
     if packed["type"] == "dict":
         return {key: unpack(item, arrays) for key, item in packed["items"].items()}
     parts = {key: unpack(part, arrays) for key, part in packed.items()}
