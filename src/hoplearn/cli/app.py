@@ -3,7 +3,6 @@
 import gc
 import inspect
 import io
-import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -12,6 +11,7 @@ from typing import Any
 from cyclopts import App, CycloptsError, Parameter
 
 import hoplearn
+from hoplearn.cli.standard_streams import unfailing_stderr, unfailing_stdout
 from hoplearn.core.errors import InputError
 from hoplearn.core.progress import announce
 from hoplearn.tasks import TASKS
@@ -112,22 +112,22 @@ def main(arguments: Sequence[str] | None = None) -> int:
     from hoplearn.cli.running import run
 
     tokens = list(sys.argv[1:] if arguments is None else arguments)
-    try:
-        run(build_app(tokens), tokens)
-    except CycloptsError as error:
-        announce(f"Error: {error} See --help.")
-        return 2
-    except InputError as error:
-        announce(f"Error: {error}")
-        return 2
-    except MemoryError:
-        announce("Error: This job ran out of memory. Use a smaller input or a larger machine.")
-        return 2
-    except KeyboardInterrupt:
-        announce("Interrupted.")
-        return 130
-    except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    with unfailing_stderr():
+        try:
+            with unfailing_stdout():
+                run(build_app(tokens), tokens)
+        except CycloptsError as error:
+            announce(f"Error: {error} See --help.")
+            return 2
+        except InputError as error:
+            announce(f"Error: {error}")
+            return 2
+        except MemoryError:
+            announce("Error: This job ran out of memory. Use a smaller input or a larger machine.")
+            return 2
+        except KeyboardInterrupt:
+            announce("Interrupted.")
+            return 130
     return 0
 
 

@@ -14,6 +14,7 @@ from hoplearn.cli.options import Options, Output, TrainingOptions
 from hoplearn.cli.printing import draw, show_report, show_rows
 from hoplearn.cli.running import Command
 from hoplearn.cli.settings import open_model, save_model
+from hoplearn.core.errors import InputError
 from hoplearn.core.names import resolve
 from hoplearn.core.notes import collect_notes
 from hoplearn.tasks import TASKS
@@ -72,6 +73,10 @@ class Train(_Scoring):
         """Return the search that ``tune`` adds."""
         return None
 
+    def model_file(self) -> Path | None:
+        """Return the file for the model, beside which an unfinished run is kept."""
+        return self.output
+
     def write_outputs(self, result: "Result") -> None:
         """Save the model, and write the task's other files."""
         save_model(result.model, self.output, self.options)
@@ -79,6 +84,8 @@ class Train(_Scoring):
     def run(self) -> None:
         from hoplearn.evaluation.protocol import run
 
+        if str(self.output) == "-":
+            raise InputError("A model cannot go to standard output. Name a file, such as -o model.hop.")
         task, model = self.task(), self.estimator()
         result = run(task, model, self.read(model, task), refit=self.output is not None, search=self.search())
         self.write_outputs(result)
@@ -142,11 +149,18 @@ class Predict(_OnSavedModel, ABC):
     def answer(self, model: Any) -> Answers:
         """Read the inputs, and apply the model to them."""
 
+    def check_output(self) -> None:
+        """Refuse a file that `write` has no format for."""
+        from hoplearn.io.writing import check_table_path
+
+        check_table_path(self.output)
+
     def write(self, answers: Answers) -> None:
         """Write the table, or print it."""
         show_rows(answers.rows, self.output, self.options, **answers.facts)
 
     def run(self) -> None:
+        self.check_output()
         with collect_notes() as notes:
             answers = self.answer(self.open())
         answers.facts["notes"] = notes

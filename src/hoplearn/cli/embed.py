@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from hoplearn.cli.tasks.embed import Train, show_vectors
+from hoplearn.cli.tasks.embed import Train
 
 
 @dataclass
@@ -12,7 +12,5 @@ class Embed(Train):
     def run(self) -> None:
         model, network = self.estimator(), self.read_graph()
         model.fit(network, self.read_features(model, network))
-        self.save_and_draw(model)
-        kept = any((self.output, self.save, self.options.plot))
-        facts = {"method": self.method, "notes": model.notes_}
-        show_vectors(model.embedding_, self.vector_output, self.options, kept, facts)
+        self.save_model(model)
+        self.show_embedding(model, None)

@@ -8,7 +8,7 @@ from cyclopts import Group, Parameter
 
 _SHARED = Group("Shared options", sort_key=9)
 
-#: A file of results. Parameters with the names in ``running.OUTPUTS`` are checked before a command starts.
+#: A file of results. `running.Command.output_files` says which fields are checked as outputs.
 Output = Annotated[Path | None, Parameter(name=("--output", "-o"), allow_leading_hyphen=True)]
 #: A file to read, or "-" for standard input.
 Input = Annotated[str, Parameter(allow_leading_hyphen=True)]

@@ -88,6 +88,7 @@ def draw(make_chart: Callable[[], "alt.TopLevelMixin"] | None, options: Options)
         raise InputError("These results have no picture. Leave out --plot.")
     from hoplearn.charts.saving import save_chart
 
+    sys.stdout.flush()  # The renderer is native code, which ends the process if it fails.
     save_chart(make_chart(), options.plot)
     announce(f"Drew {options.plot}", options.verbose)
 
@@ -106,7 +107,7 @@ def print_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> N
     for row in rows:
         table.add_row(*map(_cell, row))
     console = Console(width=sys.maxsize, markup=False, emoji=False, highlight=False)
-    with console.capture() as capture:  # Printed by rich, a closed pipe would end the process.
+    with console.capture() as capture:
         console.print(table)
     print(*map(str.rstrip, capture.get().splitlines()), sep="\n")
 

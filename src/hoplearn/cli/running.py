@@ -1,25 +1,20 @@
-"""Running a parsed command, once its outputs are known to be safe to write."""
+"""Running a parsed command, so that it loses no input and writes every output."""
 
 import contextlib
-import dataclasses
 import io
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from cyclopts import App
 
 from hoplearn.cli.options import Options
 from hoplearn.core.errors import InputError
+from hoplearn.core.files import Identity, check_writable, guarding, identity, is_stream, real_path
 from hoplearn.core.notes import collect_notes
 
-#: Parameters with these names, or ending in "_output", are files that the command writes.
-OUTPUTS = ("output", "plot", "record", "save")
 _PICTURES = (".png", ".svg", ".html")
-# What commands read from a folder that they are given.
-_READ_FROM_FOLDERS = (".txt", ".json", ".gz")
 
 
 class Command(ABC):
@@ -29,21 +24,35 @@ class Command(ABC):
 
     @abstractmethod
     def run(self) -> None:
-        """Do the work."""
+        """Do the work: save the model first, then write and print the results, and draw last."""
+
+    def output_files(self) -> list[Path]:
+        """Return the files to write: the fields ``plot``, ``record``, ``save`` and any ``*output``."""
+        fields = (vars(self) | vars(self.options)).items()
+        paths = (
+            path for name, path in fields if name in ("plot", "record", "save") or name.endswith("output")
+        )
+        return [path for path in paths if path is not None and str(path) != "-"]
+
+    def updated_files(self) -> list[Path]:
+        """Return the outputs that the user asked to go on from, which may therefore be read."""
+        return []
 
 
 def run(app: App, tokens: list[str]) -> None:
-    """Parse the tokens, check the outputs and run the command."""
+    """Parse the tokens and run the command."""
     function, bound, _ = app.parse_args(tokens, print_error=False, exit_on_error=False)
     command = function(*bound.args, **bound.kwargs)
     if not isinstance(command, Command):  # It was --help or --version.
         return
-    check_outputs(vars(command))
     options = command.options
     with contextlib.ExitStack() as surroundings:
+        surroundings.enter_context(guarding(set(command.output_files()) - set(command.updated_files())))
         if is_helping_rank():
             options.quiet, options.plot = True, None
             surroundings.enter_context(contextlib.redirect_stdout(io.StringIO()))
+        else:
+            surroundings.enter_context(_expecting_outputs(command))
         if options.cluster is not None:
             from hoplearn.core.parallel import cluster
 
@@ -54,44 +63,24 @@ def run(app: App, tokens: list[str]) -> None:
 
 def is_helping_rank() -> bool:
     """Under torchrun every process runs the command, and only the first reports and saves."""
-    return "WORLD_SIZE" in os.environ and os.environ.get("RANK", "0") != "0"
+    return "TORCHELASTIC_RUN_ID" in os.environ and os.environ.get("RANK", "0") != "0"
 
 
-def check_outputs(arguments: Mapping[str, Any]) -> None:
-    """Refuse, before any work is done, an output that cannot be written or would replace an input."""
-    outputs: dict[Path, str] = {}
-    inputs = []
-    for name, path in _paths(arguments):
-        if name in OUTPUTS or name.endswith("_output"):
-            if str(path) == "-":
-                continue
-            _check_writable(name, path)
-            if outputs.setdefault(path.resolve(), name) != name:
+@contextlib.contextmanager
+def _expecting_outputs(command: Command) -> Iterator[None]:
+    """Check before the work that each output can be written, and after it that it was."""
+    if (plot := command.options.plot) is not None and plot.suffix.lower() not in _PICTURES:
+        raise InputError("a plot's name must end in .png, .svg or .html.", file=plot)
+    files: dict[str, tuple[Path, Identity | None]] = {}
+    for path in command.output_files():
+        check_writable(path)
+        if not is_stream(path):
+            file = real_path(path)
+            name = str(file).casefold()  # As the file systems of macOS and Windows compare names.
+            if name in files:
                 raise InputError("is named for two outputs. Give each a file of its own.", file=path)
-        elif name != "resume":  # Going on from a checkpoint may replace it.
-            inputs.append(Path("/dev/stdin") if str(path) == "-" else path)
-    for output in filter(Path.is_file, outputs):
-        for source in filter(os.path.exists, inputs):
-            inside = output.is_relative_to(source.resolve()) and output.suffix in _READ_FROM_FOLDERS
-            if inside or output.samefile(source):
-                raise InputError("is an input of this command. Write to another file.", file=output)
-
-
-def _paths(arguments: Mapping[str, Any]) -> Iterator[tuple[str, Path]]:
-    for name, value in arguments.items():
-        if dataclasses.is_dataclass(value):
-            yield from _paths(vars(value))
-        for item in value if isinstance(value, list | tuple) else [value]:
-            if isinstance(item, str | Path) and item:
-                yield name, Path(item)
-
-
-def _check_writable(name: str, path: Path) -> None:
-    if name == "plot" and path.suffix.lower() not in _PICTURES:
-        raise InputError("a plot's name must end in .png, .svg or .html.", file=path)
-    if not os.path.isdir(path.parent):  # noqa: PTH112 - Path.is_dir raises on an overlong name.
-        raise InputError(f"the folder {str(path.parent)!r} does not exist. Create it first.", file=path)
-    if os.path.isdir(path):  # noqa: PTH112
-        raise InputError("is a folder. Name a file to write.", file=path)
-    if not os.access(path if os.path.lexists(path) else path.parent, os.W_OK):
-        raise InputError("cannot be written: permission denied.", file=path)
+            files[name] = file, identity(file)
+    yield
+    for file, before in files.values():
+        if identity(file) in (None, before):
+            raise InputError("was not written, as this command has nothing for it. Leave it out.", file=file)

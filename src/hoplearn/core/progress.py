@@ -5,8 +5,9 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 
-# Control characters, and the marks that reverse the direction of the text after them.
-_UNSAFE = [*range(0x20), *range(0x7F, 0xA0), *range(0x202A, 0x202F), *range(0x2066, 0x206A)]
+# Control characters, marks that break a line or reverse the text after them, and codes that are no character.
+_UNSAFE = [*range(0x20), *range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A)]
+_UNSAFE += [*range(0xD800, 0xE000), 0xFFFE, 0xFFFF]
 _ESCAPES = {code: repr(chr(code))[1:-1] for code in _UNSAFE}
 _SECONDS_BETWEEN_LINES = 10
 

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 from hoplearn.core.errors import InputError
-from hoplearn.core.files import PathLike
+from hoplearn.core.files import PathLike, check_piped_input
 from hoplearn.core.memory import require_memory
 from hoplearn.core.notes import note
 from hoplearn.io.options import MAX_BYTES, MAX_PACKING
@@ -96,7 +96,8 @@ def open_source(path: PathLike | Source) -> Source:
         raise InputError(f"Expected the path of a file, not a {type(path).__name__}.")
     name = os.fspath(path)
     if name == "-":
-        return _unpack(Source("standard input", "", sys.stdin.buffer.read()))
+        check_piped_input(data := sys.stdin.buffer.read())
+        return _unpack(Source("standard input", "", data))
     file = Path(name)
     try:
         file = file.expanduser()
@@ -106,6 +107,8 @@ def open_source(path: PathLike | Source) -> Source:
             raise InputError(f"the file is over the limit of {MAX_BYTES >> 30} GB.", file=name)
         _require_room(name, 3 * file.stat().st_size)  # The bytes, their cells and the result.
         data = file.read_bytes()
+        if file.is_fifo():
+            check_piped_input(data)
     except FileNotFoundError:
         raise InputError("there is no such file. Check the name and the folder.", file=name) from None
     except OSError as error:

@@ -22,6 +22,7 @@ from hoplearn.tasks import KINDS
 if TYPE_CHECKING:
     import pandas as pd
 
+    from hoplearn.core.report import Report
     from hoplearn.embed.base import Embedding
     from hoplearn.embed.task import EmbeddingTask
     from hoplearn.evaluation.edges import Edges
@@ -125,15 +126,15 @@ class Train(_Features, commands.Train):
         task, model = EmbeddingTask(seed=self.options.seed), self.estimator()
         result = run(task, model, self.read(model, task), search=self.search())
         self.write_outputs(result)
-        if str(self.output) == "-":
-            show_vectors(result.model.embedding_, self.output, self.options, False, result.report.to_dict())
-            return
-        if self.vector_output is not None:
-            hl.write_vectors(result.model.embedding_, self.vector_output)
-        show_report(result.report, self.options)
+        self.show_embedding(result.model, result.report)
+
+    def model_file(self) -> Path | None:
+        if self.save is None and self.output is not None and str(self.output) != "-":
+            return self.output.with_suffix(".hop")
+        return self.save
 
     def write_outputs(self, result: "Result") -> None:
-        self.save_and_draw(result.model)
+        self.save_model(result.model)
         result.report.details |= {"method": self.method, **result.model.summary()}
 
     @property
@@ -151,11 +152,22 @@ class Train(_Features, commands.Train):
         self._colors = self._read_colors(network)
         return network
 
-    def save_and_draw(self, model: "Embedding") -> None:
-        """Write the model files and the plot that were asked for."""
+    def save_model(self, model: "Embedding") -> None:
+        """Write the model files that were asked for."""
         for path in (self.save, self.output):
             if path not in (None, self.vector_output):
                 save_model(model, path, self.options)
+
+    def show_embedding(self, model: "Embedding", report: "Report | None") -> None:
+        """Write the vectors, print the report if there is one and standard output is free, and draw."""
+        if report is None or str(self.output) == "-":
+            kept = any((self.output, self.save, self.options.plot))
+            facts = {"method": self.method, "notes": model.notes_} if report is None else report.to_dict()
+            show_vectors(model.embedding_, self.vector_output, self.options, kept, facts)
+        else:
+            if self.vector_output is not None:
+                hl.write_vectors(model.embedding_, self.vector_output)
+            show_report(report, self.options)
         title = f"{Path(self.graph).name}: {self.method}"
         draw(chart("embedding:embedding_chart", model.embedding_, self._colors, title), self.options)
 
@@ -223,6 +235,12 @@ class Predict(_Features, commands.Predict):
             vectors = model.transform(network, self.read_features(model, network))
         title = Path(self.graph or self.model).name
         return Answers(vectors, chart("embedding:embedding_chart", vectors, None, title))
+
+    def check_output(self) -> None:
+        from hoplearn.io.vectors import WORD2VEC_ENDINGS
+
+        if self.output is None or self.output.suffix.lower() not in WORD2VEC_ENDINGS:
+            super().check_output()
 
     def write(self, answers: Answers) -> None:
         show_vectors(answers.rows, self.output, self.options, bool(self.options.plot), answers.facts)
