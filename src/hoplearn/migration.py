@@ -45,10 +45,13 @@ def _feature_encoder_record(encoder: dict | None) -> Record | None:
         return None
     bag, names, categories = encoder["bag"], encoder["columns"], encoder["categories"]
     measured = np.delete(np.arange(len(encoder["scales"])), bag)
-    fields = {
-        "columns": None if names is None else [name for name in names if categories.get(name) != []],
+    table = {
+        "columns": [name for name in names or () if categories.get(name) != []],
         "numbers": [name for name in names or () if name not in categories],
         "categories": {name: values for name, values in categories.items() if values},
+    }
+    fields = {
+        "table": None if names is None else Record("table encoder", table),
         "bag": bag,
         "bag_weights": encoder["scales"][bag],
         "log_scales": {

@@ -32,7 +32,7 @@ def read_node_features(
         raise InputError("--features-node names a column of --features. Give that file too.")
     if features is not None:
         ids = next((one.nodes for one in (graph, fitted) if one is not None), None)
-        categorical = fitted.encoder.categories if fitted and fitted.encoder else ()
+        categorical = fitted.encoder.table.texts if fitted and fitted.encoder and fitted.encoder.table else ()
         return hl.read_features(
             features, ids, node=node, exclude=answers, categorical=categorical, **reading.side_options()
         )

@@ -15,19 +15,18 @@ from hoplearn.core.errors import InputError
 from hoplearn.core.notes import note
 from hoplearn.core.packing import record
 from hoplearn.core.wording import examples
-from hoplearn.evaluation.ranges import TrainingRanges, known_as_column
+from hoplearn.evaluation.columns import TableEncoder, Variable, plain_table
+from hoplearn.evaluation.ranges import TrainingRanges
 from hoplearn.evaluation.scaling import Standardizer
-from hoplearn.graph.operators import id_order
 from hoplearn.io.wild import find_wild
 
 Matrix: TypeAlias = np.ndarray | sp.csr_array
 #: Features as a user gives them: a table, or a dense or sparse matrix.
 FeaturesLike: TypeAlias = pd.DataFrame | pd.Series | sp.sparray | sp.spmatrix | ArrayLike
 
-MAX_CATEGORIES = 1000
+MAX_FLOAT32 = float(np.finfo(np.float32).max)
 # This many columns that are mostly zero and never negative are a bag of words, tags or categories.
 _MIN_BAG_COLUMNS = 100
-_BOXED_NUMBERS = ("integer", "floating", "mixed-integer-float", "boolean", "decimal", "empty")
 _MAX_VALUE = np.float64(1e100)
 _MAX_DEVIATIONS = 8
 _CELLS_AT_ONCE = 2_000_000
@@ -62,18 +61,15 @@ class LogScale:
 class FeatureEncoder:
     """Scales features so that a row's length is about 1, whatever the order of the rows and columns.
 
-    Categories become flags. Many sparse counts or flags are a bag of words, which is weighted as TF-IDF and
-    stays sparse. The other columns are measurements, which are standardised: a gap is put at the mean and
-    flagged in a column of its own, and a long tail goes on a logarithmic scale first. Wild values do not
-    count towards a scale, and no value ends up more than 8 deviations from the mean.
+    Categories and words become flags. Many sparse counts or flags are a bag of words, which is weighted as
+    TF-IDF and stays sparse. The other columns are measurements, which are standardised: a gap is put at the
+    mean and flagged in a column of its own, and a long tail goes on a logarithmic scale first. Wild values do
+    not count towards a scale, and no value ends up more than 8 deviations from the mean.
 
     Attributes
     ----------
-    columns
-        The names of a table's columns that are used, in the table's order. None for a bare matrix.
-    numbers, categories
-        The numeric columns, and the values of each other one. Their numbers and flags, in this order,
-        make one matrix.
+    table
+        Turns a table into one matrix of its numbers and then its flags. None for a bare matrix.
     bag, bag_weights
         The positions of the bag's columns in that matrix, and their weights. The rest are the measurements.
     log_scales, scaler, gaps
@@ -88,9 +84,7 @@ class FeatureEncoder:
     [-0.5, 0.5, 0.5, -0.5]
     """
 
-    columns: list[str] | None
-    numbers: list[str]
-    categories: dict[str, list[str]]
+    table: TableEncoder | None
     bag: np.ndarray
     bag_weights: np.ndarray
     log_scales: dict[int, LogScale]
@@ -101,26 +95,25 @@ class FeatureEncoder:
     @classmethod
     def fit(cls, features: FeaturesLike) -> "FeatureEncoder":
         """Measure all the rows, and note the columns that are of no use."""
-        columns, numbers, categories = None, [], {}
+        table = None
         if isinstance(features, pd.DataFrame):
-            table = plain_table(features)
-            ordered, texts = table.columns[id_order(table.columns)], set(_text_columns(table))
-            found = {name: _categories(table[name]) for name in ordered if name in texts}
-            if unused := [name for name, values in found.items() if not values]:
-                note(f"Features not used, as their texts never repeat: {examples(unused, 8)}.")
-            columns = table.columns.drop(unused).tolist()
-            numbers = [name for name in ordered if name not in texts]
-            categories = {name: values for name, values in found.items() if values}
-            features = _table_matrix(table, numbers, categories)
+            table = TableEncoder.fit(features := plain_table(features))
+            features = _table_matrix(features, table)
         matrix = _checked_matrix(features)
-        bag, bag_weights = _fit_bag(matrix)
-        measured = np.delete(np.arange(matrix.shape[1]), bag)
-        encoder = cls(columns, numbers, categories, bag, bag_weights, *_fit_measurements(matrix, measured))
-        if len(constant := measured[encoder.scaler.scales == 0]):
-            names = numbers + [f"{name}={one}" for name, values in categories.items() for one in values]
-            labels = np.array(names)[constant] if columns else [f"column {at + 1}" for at in constant]
-            note(f"Features not used, as they have one value in every row: {examples(labels, 8)}.")
+        encoder = cls.fit_matrix(matrix, table)
+        if len(constant := encoder._measured[encoder.scaler.scales == 0]):
+            labels = [f"{column}={value}" if value else column for column, value, _ in encoder.inputs]
+            listed = examples([labels[at] for at in constant], 8)
+            note(f"Features not used, as they have one value in every row: {listed}.")
         return replace(encoder, ranges=TrainingRanges.fit(encoder._named_columns(matrix)))
+
+    @classmethod
+    def fit_matrix(cls, matrix: Matrix, table: TableEncoder | None = None) -> "FeatureEncoder":
+        """Measure a matrix that a model has computed itself, and that needs no checks or notes."""
+        bag, bag_weights = _fit_bag(matrix)
+        return cls(
+            table, bag, bag_weights, *_fit_measurements(matrix, np.delete(np.arange(matrix.shape[1]), bag))
+        )
 
     def without(self, positions: list[int]) -> "FeatureEncoder":
         """Return an encoder for which these columns of a bare matrix count for nothing."""
@@ -134,9 +127,39 @@ class FeatureEncoder:
         """The number of columns that `transform` returns."""
         return self._matrix_width + len(self.gaps)
 
+    @property
+    def columns(self) -> list[str] | None:
+        """The names of a table's columns that are used. None for a bare matrix."""
+        return None if self.table is None else self.table.columns
+
+    @property
+    def inputs(self) -> list[Variable]:
+        """What each column of the matrix stands for, before scaling. A number has no `value`."""
+        if self.table is None:
+            return [Variable(f"column {at + 1}") for at in range(self._matrix_width)]
+        return [*(Variable(name) for name in self.table.numbers), *self.table.flags]
+
+    @property
+    def sources(self) -> np.ndarray:
+        """For each column that `transform` returns, the position among `inputs` that it comes from."""
+        return np.concatenate([self.bag, self._measured, self._measured[self.gaps]])
+
     def describe(self) -> list[str] | str:
         """Return the columns' names, or their number, for a model's summary."""
         return self.columns or (f"{self._matrix_width:,} columns" if self.width else "none")
+
+    def measurements(self, encoded: Matrix) -> np.ndarray:
+        """Undo `transform` for the columns that are not in the bag, with NaN for a gap."""
+        width = len(self.scaler.scales)
+        values = np.empty((encoded.shape[0], width), np.float32)
+        for rows in _batches(*values.shape):
+            block = _dense(encoded[rows][:, len(self.bag) :]) * self._divisor
+            measured = self.scaler.inverse_transform(block[:, :width])
+            for at, scale in self.log_scales.items():
+                measured[:, at] = scale.origin + scale.unit * np.sinh(measured[:, at])
+            measured[:, self.gaps] = np.where(block[:, width:] > 0.5, np.nan, measured[:, self.gaps])
+            values[rows] = measured.clip(-MAX_FLOAT32, MAX_FLOAT32)
+        return values
 
     def transform(self, features: FeaturesLike) -> Matrix:
         """Return float32 rows: sparse if there is a bag, else dense. A new category sets no flag.
@@ -147,7 +170,7 @@ class FeatureEncoder:
         if self.ranges is not None:
             rows_named = features.index if isinstance(features, pd.DataFrame) else None
             self.ranges.check(self._named_columns(matrix), rows_named)
-        measured = np.delete(np.arange(matrix.shape[1]), self.bag)
+        measured = self._measured
         dense = np.empty((matrix.shape[0], len(measured) + len(self.gaps)), np.float32)
         for rows in _batches(*dense.shape):
             dense[rows] = self._standardize(_dense(matrix[rows][:, measured]))
@@ -161,10 +184,19 @@ class FeatureEncoder:
     def _matrix_width(self) -> int:
         return len(self.bag) + len(self.scaler.scales)
 
+    @property
+    def _measured(self) -> np.ndarray:
+        return np.delete(np.arange(self._matrix_width), self.bag)
+
+    @property
+    def _divisor(self) -> float:
+        """Beside a bag, a few measurements must not drown the words."""
+        return np.sqrt(max(len(self.scaler.scales), 16 if len(self.bag) else 1))
+
     def _matrix(self, features: FeaturesLike) -> Matrix:
         """Match a table's columns by name, and a bare matrix's by position."""
-        if self.columns is not None and isinstance(features, pd.DataFrame):
-            return _checked_matrix(_table_matrix(plain_table(features), self.numbers, self.categories))
+        if self.table is not None and isinstance(features, pd.DataFrame):
+            return _checked_matrix(_table_matrix(plain_table(features), self.table))
         matrix = _checked_matrix(features)
         expected = self._matrix_width if self.columns is None else len(self.columns)
         if matrix.shape[1] != expected:
@@ -179,17 +211,14 @@ class FeatureEncoder:
     def _named_columns(self, matrix: Matrix) -> Iterator[tuple[str, np.ndarray]]:
         """Yield each numeric measurement that is used, and then where each category's value is known."""
         matrix = matrix.tocsc() if isinstance(matrix, sp.csr_array) else matrix
-        used = np.delete(np.arange(matrix.shape[1]), self.bag)[self.scaler.scales > 0]
-        used = used if self.columns is None else used[used < len(self.numbers)]
+        table, inputs, used = self.table, self.inputs, self._measured[self.scaler.scales > 0]
+        if table is not None:  # New rows are expected to have new dates.
+            used = used[np.isin(used, np.flatnonzero(~np.isin(table.numbers, table.dates)))]
         for part in _batches(len(used), matrix.shape[0]):
-            for at, column in zip(
-                used[part], np.asfortranarray(_dense(matrix[:, used[part]])).T, strict=True
-            ):
-                yield f"column {at + 1}" if self.columns is None else self.numbers[at], column
-        start = len(self.numbers)
-        for name, values in self.categories.items():
-            yield name, known_as_column(matrix[:, start : start + len(values)].sum(axis=1) > 0)
-            start += len(values)
+            block = np.asfortranarray(_dense(matrix[:, used[part]]))
+            yield from zip((inputs[at].column for at in used[part]), block.T, strict=True)
+        if table is not None:
+            yield from table.known_categories(matrix[:, len(table.numbers) :])
 
     def _standardize(self, block: np.ndarray) -> np.ndarray:
         for at, scale in self.log_scales.items():
@@ -197,8 +226,7 @@ class FeatureEncoder:
         flags = np.isnan(block[:, self.gaps])
         block = np.nan_to_num(self.scaler.transform(block), copy=False)
         block = block.clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS)
-        # Beside a bag, a few measurements must not drown the words.
-        return np.hstack([block, flags]) / np.sqrt(max(block.shape[1], 16 if len(self.bag) else 1))
+        return np.hstack([block, flags]) / self._divisor
 
 
 class _Measurements(NamedTuple):
@@ -253,57 +281,11 @@ def _kurtosis(values: np.ndarray) -> float:
     return float(np.square(squares).mean() / squares.mean() ** 2)
 
 
-def plain_table(table: pd.DataFrame) -> pd.DataFrame:
-    """Name columns by text, spread vectors over columns, and turn dates and boxed numbers into numbers."""
-    table = table.rename(columns=str)
-    if not table.columns.is_unique:
-        raise InputError(f"Feature names must differ: {examples(table.columns[table.columns.duplicated()])}.")
-    for name in _text_columns(table):
-        column, filled = table[name], table[name].dropna()
-        if column.dtype.kind in "mM":
-            elapsed = column - pd.Timestamp(0, tz=column.dt.tz) if column.dtype.kind == "M" else column
-            table[name] = elapsed.dt.total_seconds()
-        elif len(filled) and np.ndim(filled.iloc[0]) == 1:
-            vectors = pd.DataFrame([list(cell) if np.ndim(cell) else [] for cell in column], table.index)
-            table = pd.concat([table.drop(columns=name), vectors.add_prefix(f"{name}_")], axis=1)
-        elif column.dtype == object and pd.api.types.infer_dtype(filled) in _BOXED_NUMBERS:
-            table[name] = pd.to_numeric(column).astype(float)
-    return table
-
-
-def _text_columns(table: pd.DataFrame) -> list[str]:
-    return [str(name) for name, dtype in table.dtypes.items() if dtype.kind not in "biuf"]
-
-
-def _spelled(column: pd.Series) -> pd.Series:
-    """Return categories as text, with 7 and 7.0 alike."""
-    codes, values = pd.factorize(column)
-    return pd.Series(np.asarray(values, object)).convert_dtypes().astype(str).reindex(codes)
-
-
-def _categories(column: pd.Series) -> list[str]:
-    """Return the commonest values. One that occurs once is a name, and teaches nothing."""
-    counts = _spelled(column).value_counts().sort_index()
-    counts = counts[counts > 1]
-    if len(counts) > MAX_CATEGORIES:
-        note(f"The feature {column.name!r} keeps its {MAX_CATEGORIES:,} commonest of {len(counts):,} values.")
-    return sorted(counts.nlargest(MAX_CATEGORIES).index)
-
-
-def _table_matrix(table: pd.DataFrame, numbers: list[str], categories: dict[str, list[str]]) -> Matrix:
-    """Return the numbers, with NaN for gaps, and then a flag for each value of each category."""
-    if absent := [name for name in (*numbers, *categories) if name not in table.columns]:
-        raise InputError(f"The features lack {examples(absent)}, which the model was trained on.")
-    numeric = table[numbers]
-    if text := _text_columns(numeric):
-        raise InputError(f"The feature {examples(text)} holds text, and held numbers in training.")
-    exact = np.float32 if all(dtype == np.float32 for dtype in set(numeric.dtypes)) else np.float64
-    parts = [numeric.to_numpy(exact, na_value=np.nan)]
-    for name, values in categories.items():
-        codes = pd.Index(values, dtype=object).get_indexer(_spelled(table[name]))
-        rows = np.flatnonzero(codes >= 0)
-        parts.append(sp.csr_array((np.ones(len(rows)), (rows, codes[rows])), shape=(len(table), len(values))))
-    return sp.hstack([sp.csr_array(part) for part in parts], format="csr") if categories else parts[0]
+def _table_matrix(table: pd.DataFrame, encoder: TableEncoder) -> Matrix:
+    numbers = encoder.numbers_of(table)
+    if not encoder.categories and not encoder.words:
+        return numbers
+    return sp.hstack([sp.csr_array(numbers), encoder.flags_of(table)], format="csr")
 
 
 def _checked_matrix(features: FeaturesLike) -> Matrix:

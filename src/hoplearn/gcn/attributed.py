@@ -14,7 +14,8 @@ from hoplearn.core.packing import record
 from hoplearn.core.wording import count, examples
 from hoplearn.embed.base import default_dimension, fill_from_neighbours
 from hoplearn.embed.spectral import spectral_vectors
-from hoplearn.evaluation.features import FeatureEncoder, FeaturesLike, Matrix, plain_table
+from hoplearn.evaluation.columns import plain_table
+from hoplearn.evaluation.features import FeatureEncoder, FeaturesLike, Matrix
 from hoplearn.graph.graph import Graph, as_graph
 from hoplearn.graph.ids import as_ids, indexed_by_id, locate
 from hoplearn.graph.operators import id_order, reordered, with_values

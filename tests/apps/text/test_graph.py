@@ -14,9 +14,9 @@ from sklearn.svm import LinearSVC
 import hoplearn as hl
 from hoplearn.apps.text.features import Vocabulary
 from hoplearn.apps.text.svm import fit_svm
-from hoplearn.apps.text.tokens import Corpus, tokenize
 from hoplearn.apps.text.wordgraph import word_edges
 from hoplearn.evaluation.targets import Multiclass
+from hoplearn.io.tokens import Corpus, tokenize
 from tests.apps.text.made_up import documents
 
 

@@ -15,7 +15,6 @@ from sklearn.utils import Tags
 from hoplearn.apps.text.dataset import Documents, as_texts
 from hoplearn.apps.text.features import Views, Vocabulary
 from hoplearn.apps.text.svm import SVM, Member
-from hoplearn.apps.text.tokens import Corpus, tokenize
 from hoplearn.apps.text.wordgraph import spectral_view, word_edges, word_vectors
 from hoplearn.core.errors import InputError, check_count
 from hoplearn.core.memory import require_memory
@@ -26,6 +25,7 @@ from hoplearn.core.threads import resolve_jobs, run_threads
 from hoplearn.evaluation.splits import Split, key_order, stratified_folds
 from hoplearn.evaluation.stack import Estimator, Examples, Fit, Job, fit_stack, fit_weights, weighted_sum
 from hoplearn.evaluation.targets import Multiclass
+from hoplearn.io.tokens import Corpus, tokenize
 
 MAX_CLASSES = 1000
 _FOLDS = 5

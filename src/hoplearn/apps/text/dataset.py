@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 
-from hoplearn.apps.text.tokens import as_arrow
 from hoplearn.core.errors import InputError
 from hoplearn.evaluation.dataset import Dataset
 from hoplearn.evaluation.keys import Keys, text_keys
 from hoplearn.evaluation.targets import Multiclass, encode_labels
+from hoplearn.io.tokens import as_arrow
 
 # A number in any script's digits, with the lower-case letters and the marks that cling to it.
 _ADDRESS = r"(?:https?://|www\.)[!-~]+|[-+.\w]+@[-.\w]+"

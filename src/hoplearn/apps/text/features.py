@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from hoplearn.apps.text.tokens import Corpus
 from hoplearn.core.packing import record
 from hoplearn.graph.operators import with_values
+from hoplearn.io.tokens import Corpus
 
 Views = dict[str, sp.csr_array]
 

@@ -11,13 +11,13 @@ from sklearn.utils.extmath import randomized_svd
 
 from hoplearn.apps.text.dataset import as_texts
 from hoplearn.apps.text.features import Vocabulary
-from hoplearn.apps.text.tokens import Corpus, tokenize
 from hoplearn.core.compiled import kernel
 from hoplearn.core.errors import check_count
 from hoplearn.core.products import multiply
 from hoplearn.core.selection import largest
 from hoplearn.core.threads import resolve_jobs, run_ranges
 from hoplearn.graph.graph import Graph
+from hoplearn.io.tokens import Corpus, tokenize
 
 MAX_NEIGHBOURS = 128
 _WORDS_AT_A_TIME = 1024

@@ -10,8 +10,8 @@ import scipy.sparse as sp
 
 from hoplearn.core.compiled import kernel
 from hoplearn.core.errors import InputError
+from hoplearn.evaluation.columns import plain_table
 from hoplearn.evaluation.dataset import Rows
-from hoplearn.evaluation.features import plain_table
 from hoplearn.evaluation.keys import Keys, combine, id_keys, number_keys, text_keys
 from hoplearn.graph.graph import Graph, as_graph
 from hoplearn.graph.operators import normalize, reordered

@@ -8,9 +8,10 @@ import pandas as pd
 from hoplearn.core.errors import InputError
 from hoplearn.core.notes import note
 from hoplearn.core.wording import examples
+from hoplearn.evaluation.columns import plain_table
 from hoplearn.evaluation.copies import find_copies
 from hoplearn.evaluation.dataset import Dataset, Rows, as_marks
-from hoplearn.evaluation.features import FeaturesLike, Matrix, plain_table
+from hoplearn.evaluation.features import FeaturesLike, Matrix
 from hoplearn.evaluation.keys import Keys, combine, id_keys
 from hoplearn.evaluation.splits import Split, stratified_folds, stratified_sample
 from hoplearn.evaluation.stack import Examples
