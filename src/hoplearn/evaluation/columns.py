@@ -200,9 +200,8 @@ def _categories(column: pd.Series) -> list[str]:
 def _holds_codes(column: pd.Series) -> bool:
     """Tell whole numbers that repeat and are named as codes, or leave most of their range unused."""
     values = column.to_numpy(float, na_value=np.nan)
-    if (values % 1 > 0).any() or not 2 < len(
-        distinct := pd.unique(values[np.isfinite(values)])
-    ) <= MAX_CATEGORIES:
+    distinct = pd.unique(values[np.isfinite(values)])
+    if not 2 < len(distinct) <= MAX_CATEGORIES or (distinct % 1).any():
         return False
     steps = np.diff(np.sort(distinct)).clip(max=2**53).astype(np.int64)
     scattered = np.median(steps) >= 3 * np.gcd.reduce(steps)
