@@ -23,7 +23,7 @@ Class = TypeVar("Class", bound=type)
 #: The dataclasses that a model file can hold, by the names that they have there.
 RECORDS: dict[str, type[Any]] = {}
 
-_MAX_IDS_IN_HEADER = 10_000  # More load faster from arrays.
+_MAX_IDS_IN_HEADER = 100  # More load faster from arrays.
 _MAX_BYTES_IN_HEADER = 2**20  # For one value. A whole safetensors header holds 100 MB at most.
 
 
@@ -37,7 +37,8 @@ class Record(NamedTuple):
 def record(name: str) -> Callable[[Class], Class]:
     """Let model files hold a dataclass of plain data, under a name that outlasts the class's own.
 
-    The name and the fields are part of the file format: a change to them needs a migration.
+    The name and the fields are part of the file format: a change to them needs a migration. A class whose
+    constructor does more than keep its fields is opened by its class method ``from_fields``.
     """
 
     def declare(cls: Class) -> Class:
@@ -84,17 +85,29 @@ def pack(value: Any, name: str, arrays: Arrays) -> Any:
             return typed(
                 "objects", items=value.ravel().tolist(), shape=value.shape, text=value.dtype.kind == "U"
             )
-        case pd.Index() if len(value) > _MAX_IDS_IN_HEADER and value.inferred_type == "string":
-            texts = pa.array(value.to_numpy(object), pa.large_string())
-            _, offsets, data = texts.buffers()
+        case pd.RangeIndex():
+            return typed("range", start=value.start, stop=value.stop, step=value.step, label=value.name)
+        case pd.CategoricalIndex():
+            parts = {"codes": value.codes, "categories": value.categories, "ordered": value.ordered}
+            return typed("categorical", **parts, label=value.name)
+        case pd.DatetimeIndex() if value.tz is not None:
+            return typed("zoned", utc=value.tz_convert(None), zone=str(value.tz))
+        case pd.Index() if _is_compact_text(value):
+            texts = (
+                pa.chunked_array(value.astype("str").to_series(index=range(len(value))))
+                .cast(pa.large_string())
+                .fill_null("")
+            )
+            _, offsets, data = pa.concat_arrays([pa.array([], texts.type), *texts.chunks]).buffers()
             starts = np.frombuffer(offsets, np.int64, len(value) + 1)
-            return typed("texts", starts=starts, utf8=np.frombuffer(data, np.uint8), label=value.name)
+            gaps = {"filled": np.packbits(value.notna(), bitorder="little")} if value.hasnans else {}
+            return typed("texts", starts=starts, utf8=np.frombuffer(data, np.uint8), label=value.name, **gaps)
         case pd.Index():
             return typed("index", values=value.to_numpy(), label=value.name)
         case pd.Series():
             return typed("series", values=pd.Index(value.to_numpy()), index=value.index, label=value.name)
         case pd.DataFrame():
-            columns = [pd.Index(column.to_numpy()) for _, column in value.items()]
+            columns = [pd.Index(column.array, copy=False, tupleize_cols=False) for _, column in value.items()]
             return typed("frame", values=columns, index=value.index, columns=value.columns)
         case _ if sp.issparse(value):
             rows = sp.csr_array(value)
@@ -119,6 +132,13 @@ def pack_apart(value: object, name: str, arrays: Arrays) -> object:
     return {"type": "json", "name": f"{name}:json"}
 
 
+def _is_compact_text(values: pd.Index) -> bool:
+    """Tell whether texts go into arrays. In a JSON list, blank or no values would lose their type."""
+    if values.dtype == "str" and values.isna().all():
+        return True
+    return len(values) > _MAX_IDS_IN_HEADER and values.inferred_type == "string"
+
+
 def unpack(packed: Any, arrays: Arrays) -> Any:
     """Undo `pack` and `pack_apart`."""
     if isinstance(packed, list):
@@ -139,14 +159,15 @@ def _objects(items: list[Any], shape: tuple[int, ...], text: bool) -> np.ndarray
     return (np.array(items, str) if text else np.fromiter(items, object, len(items))).reshape(shape)
 
 
-def _texts(starts: np.ndarray, utf8: np.ndarray, label: Any) -> pd.Index:
-    texts = pa.LargeStringArray.from_buffers(len(starts) - 1, pa.py_buffer(starts), pa.py_buffer(utf8))
+def _texts(starts: np.ndarray, utf8: np.ndarray, label: Any, filled: np.ndarray | None = None) -> pd.Index:
+    buffers = (pa.py_buffer(array) for array in (starts, utf8, filled) if array is not None)
+    texts = pa.LargeStringArray.from_buffers(len(starts) - 1, *buffers)
     texts.validate(full=True)
     return pd.Index(pd.array(texts, dtype="str"), name=label)
 
 
 def _frame(values: list[pd.Index], index: pd.Index, columns: pd.Index) -> pd.DataFrame:
-    return pd.DataFrame(dict(enumerate(values)), index=index).set_axis(columns, axis=1)
+    return pd.DataFrame(dict(enumerate(values)), index=index, copy=False).set_axis(columns, axis=1)
 
 
 def _csr(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, shape: tuple[int, int]) -> sp.csr_array:
@@ -156,7 +177,7 @@ def _csr(data: np.ndarray, indices: np.ndarray, indptr: np.ndarray, shape: tuple
 
 
 _BUILDERS: dict[str, Callable[..., object]] = {
-    "record": lambda record, fields: RECORDS[record](**fields),
+    "record": lambda record, fields: getattr(RECORDS[record], "from_fields", RECORDS[record])(**fields),
     "tuple": lambda items: tuple(items),
     "pairs": lambda keys, values: dict(zip(keys, values, strict=True)),
     "timestamp": lambda text: pd.Timestamp(text),
@@ -164,6 +185,11 @@ _BUILDERS: dict[str, Callable[..., object]] = {
     "times": lambda ticks, dtype: ticks.view(dtype),
     "objects": _objects,
     "texts": _texts,
+    "range": lambda start, stop, step, label: pd.RangeIndex(start, stop, step, name=label),
+    "categorical": lambda codes, categories, ordered, label: pd.CategoricalIndex(
+        pd.Categorical.from_codes(codes, categories, ordered), name=label
+    ),
+    "zoned": lambda utc, zone: utc.tz_localize("UTC").tz_convert(zone),
     "index": lambda values, label: pd.Index(values, name=label, tupleize_cols=False),
     "series": lambda values, index, label: pd.Series(values, index=index, name=label),
     "frame": _frame,

@@ -1,0 +1,330 @@
+"""Reading a database: a folder of tables, a workbook or a SQLite file, and what is stated beside it."""
+
+import contextlib
+import contextvars
+import io
+import itertools
+import json
+import re
+import sqlite3
+import tomllib
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Unpack
+
+import pandas as pd
+
+from hoplearn.core.errors import InputError, check_choice
+from hoplearn.core.files import PathLike
+from hoplearn.core.notes import note
+from hoplearn.core.wording import examples
+from hoplearn.graph import names
+from hoplearn.io import sheets
+from hoplearn.io.database import Database
+from hoplearn.io.database_columns import RawColumn, as_table
+from hoplearn.io.database_schema import nouns
+from hoplearn.io.datasets import dataset_name
+from hoplearn.io.options import ReadOptions
+from hoplearn.io.sources import PACKED_ENDINGS, Source, ending_of, open_source, read_text
+from hoplearn.io.tables import Table, read_table
+
+Statements = dict[str, dict[str, str | None]]
+
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_TABLES = ("", ".csv", ".tsv", ".tab", ".psv", ".txt", ".dat", ".parquet", ".pq", *_WORKBOOKS)
+_PROSE = re.compile(r"(?i)read ?me|licen[cs]e(?!s)|changelog|copying|citation(?!s)|makefile")
+_GRAPH_SHEETS = {"edge", "link", "node", "vertice"}
+
+
+def read_database(
+    path: PathLike,
+    *,
+    like: Database | None = None,
+    leave_out: Collection[PathLike] = (),
+    **options: Unpack[ReadOptions],
+) -> Database:
+    """Read a folder of tables, a workbook or a SQLite file, and find its keys, links and times.
+
+    They can be stated in ``hoplearn.toml`` in the folder, or beside the source in a file of the same name
+    that ends in ``.toml``. A SQLite file's primary and foreign keys count as stated.
+
+    Parameters
+    ----------
+    path
+        The folder or file. A file of one table is a database too.
+    like
+        A database whose keys, links, times and types of column apply: see `Database.like`.
+    leave_out
+        Files in the folder that are not to be read, such as one of labels.
+    **options
+        See `hoplearn.io.options.ReadOptions`. They apply to every table.
+    """
+    path = Path(path).expanduser()
+    stated = _read_statements(path)
+    tables, declared = _read_tables(path, leave_out, like, options)
+    if like is not None:
+        return like.like(_named_like(tables, like))
+    _name_columns(tables)
+    mentioned = {name.split(".")[0].casefold() for section in stated.values() for name in section}
+    for name in [name for name in tables if name.casefold() not in mentioned and _holds_labels(name, tables)]:
+        note(
+            'left out, since its name says that it holds labels. To read it, state its key, or "none".',
+            file=tables.pop(name).name,
+        )
+    known = {*tables, *(f"{name}.{column}" for name, table in tables.items() for column in table.names)}
+    for section, entries in declared.items():
+        stated[section] = {name: one for name, one in entries.items() if name in known} | stated.get(
+            section, {}
+        )
+    return Database(tables, **stated)
+
+
+def is_database(path: PathLike) -> bool:
+    """Tell whether a path holds a database, and not one graph.
+
+    A SQLite file and a folder with tables do. So does a workbook whose sheets refer to each other, unless
+    they are named as the parts of a graph, such as Nodes and Edges.
+    """
+    if dataset_name(path):
+        return False
+    path = Path(path).expanduser()
+    try:
+        if path.is_dir():
+            return any(map(_is_table_file, path.iterdir()))
+        return _is_sqlite(path) or (ending_of(path) in _WORKBOOKS and has_linked_tables(path))
+    except OSError:
+        return False  # Reading it as a graph gives the cause.
+
+
+def has_linked_tables(path: Path, **options: Unpack[ReadOptions]) -> bool:
+    """Tell related tables from a folder of graphs, or from a graph's workbook with further sheets."""
+
+    def are_linked() -> bool:
+        try:
+            tables, _ = _read_tables(path, (), None, options)
+        except InputError:
+            return False
+        _name_columns(tables)
+        if len({tuple(table.names) for table in tables.values()}) < 2:
+            return False
+        if not path.is_dir() and any(nouns(name)[-1:] in zip(_GRAPH_SHEETS) for name in tables):
+            return False
+        try:
+            edges = Database(
+                {n: t for n, t in tables.items() if not _holds_labels(n, tables)}, times="none"
+            ).edges
+        except InputError:
+            return any(table.has_header for table in tables.values())
+        return any(link.kind != link.table and link.kind in tables for link in edges) or any(
+            one.kind == other.kind != "node" and one.table != other.table for one in edges for other in edges
+        )
+
+    return any(file.is_file() for file in _statement_files(path)) or contextvars.Context().run(are_linked)
+
+
+def as_statements(database: Database) -> str:
+    """Return a database's keys, links and times as the TOML that `read_database` reads."""
+
+    def line(name: str, value: object) -> str:
+        name = name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else json.dumps(name, ensure_ascii=False)
+        return f"{name} = {json.dumps(value, ensure_ascii=False)}"
+
+    times = database.times | {
+        table: [database.times[table], clock] for table, clock in database.clocks.items()
+    }
+    lines = ["[keys]", *(line(table, database.keys.get(table, "none")) for table in database.tables)]
+    lines += ["", "[links]", *(line(f"{table}.{column}", kind) for table, column, kind in database.edges)]
+    lines += ["", "[times]", *(line(table, times.get(table, "none")) for table in database.tables)]
+    return "\n".join(lines)
+
+
+def _statement_files(path: Path) -> list[Path]:
+    path = path.absolute()
+    return [path / "hoplearn.toml", path.parent / f"{path.name if path.is_dir() else path.stem}.toml"]
+
+
+def _read_statements(path: Path) -> Statements:
+    file = next((file for file in _statement_files(path) if file.is_file()), None)
+    if file is None:
+        return {}
+    try:
+        stated = tomllib.loads(read_text(file))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"this is not TOML ({error}). `hoplearn info` prints the form.", file=file) from None
+    for section, entries in stated.items():
+        check_choice(f"Each section of {file}", section, ("keys", "links", "times"))
+        if not isinstance(entries, dict):
+            raise InputError(f"{section} must be a section, [{section}], with a line for each.", file=file)
+        for table in [name for name, value in entries.items() if isinstance(value, dict)]:
+            entries |= {
+                f"{table}.{column}": kind for column, kind in entries.pop(table).items()
+            }  # No quotes.
+    note("read the keys, links and times that it states.", file=file)
+    return stated
+
+
+def _read_tables(
+    path: Path, leave_out: Collection[PathLike], like: Database | None, options: ReadOptions
+) -> tuple[dict[str, Table], Statements]:
+    """Return the tables by name, and the keys and links that the source declares."""
+    if path.is_file() and _is_sqlite(path):
+        return _read_sqlite(path)
+    files = [path]
+    if path.is_dir():
+        unwanted = {Path(file).expanduser().resolve() for file in leave_out}
+        files = sorted(
+            one for one in path.iterdir() if one.is_file() and not one.name.startswith((".", "~$"))
+        )
+        files = [file for file in files if file.resolve() not in unwanted and file.name != "hoplearn.toml"]
+        if others := [file.name for file in files if not _is_table_file(file)]:
+            note(f"left out what is no table: {examples(others)}.", file=path)
+        files = list(filter(_is_table_file, files))
+    expected = [column for table in like.tables.values() for column in table] if like else []
+    tables: dict[str, Table] = {}
+    for file in files:
+        for name, table in _read_file(file, expected, options):
+            if tables.setdefault(name, table) is not table:
+                raise InputError(f"two tables are named {name!r}. Rename or remove one.", file=path)
+    if not tables:
+        raise InputError("there is no table with rows here. Subfolders are not read.", file=path)
+    return tables, {}
+
+
+def _is_table_file(file: Path) -> bool:
+    return (
+        file.is_file() and ending_of(file) in _TABLES and not _PROSE.match(file.name) and file.name[0] != "."
+    )
+
+
+def _read_file(file: Path, expected: list[str], options: ReadOptions) -> Iterable[tuple[str, Table]]:
+    """Yield a file's table under the file's name, or a workbook's tables under those of their sheets."""
+    source = open_source(file)
+    stem = Path(file.stem).stem if file.suffix.lower() in PACKED_ENDINGS else file.stem
+    titles = _sheet_names(source) if sheets.is_workbook(source) and options.get("sheet") is None else []
+    first_line = source.data[:4096].decode(errors="ignore").partition("\n")[0]
+    expected = [*expected, "id", *re.findall(r"\w+(?:_id|Id|_ID)\b", first_line)]  # They show a header.
+    for title in titles if len(titles) > 1 else [None]:
+        own: ReadOptions = {"assume_header": True, **options, "sheet": title or options.get("sheet")}
+        part = (
+            source if title is None else Source(f"{source.name}, sheet {title!r}", source.ending, source.data)
+        )
+        if title is not None and _PROSE.match(title):
+            part.note("left out, since it is no table.")
+            continue
+        try:
+            yield title or stem, read_table(part, expected, **own)
+        except InputError as error:
+            if "no rows" not in str(error):
+                raise
+            part.note("left out, since it has no rows.")
+
+
+def _sheet_names(source: Source) -> list[str]:
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    with contextlib.suppress(CalamineError):  # Reading the sheet then gives the cause.
+        found = CalamineWorkbook.from_filelike(io.BytesIO(source.data)).sheets_metadata
+        return [sheet.name for sheet in found if sheet.visible == SheetVisibleEnum.Visible]
+    return []
+
+
+def _is_sqlite(path: Path) -> bool:
+    if not path.is_file():  # Looking into a pipe would use up its first bytes.
+        return False
+    with path.open("rb") as file:
+        return file.read(16) == b"SQLite format 3\0"
+
+
+def _read_sqlite(path: Path) -> tuple[dict[str, Table], Statements]:
+    tables: dict[str, Table] = {}
+    keys: dict[str, str | None] = {}
+    links: dict[str, str | None] = {}
+    try:
+        with contextlib.closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as file:
+            listed = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*'"
+            titles = {name.casefold(): name for [name] in file.execute(listed)}
+            for name in titles.values():
+                tables[name] = as_table(_sqlite_rows(file, name), f"{path}, table {name!r}")
+                primary = file.execute("SELECT name FROM pragma_table_info(?) WHERE pk", [name]).fetchall()
+                if primary:
+                    keys[name] = primary[0][0] if len(primary) == 1 else None
+            foreign = (
+                'SELECT "from", "table", "to" FROM pragma_foreign_key_list(?) GROUP BY id HAVING count(*) = 1'
+            )
+            for name in titles.values():
+                for column, table, key in file.execute(foreign, [name]):
+                    table = titles.get(table.casefold(), table)
+                    if (
+                        key
+                        and table in tables
+                        and str(keys.setdefault(table, key)).casefold() != key.casefold()
+                    ):
+                        note(
+                            f"{name}.{column} refers to {table}.{key}, which is not that table's key.",
+                            file=path,
+                        )
+                        table = key
+                    links[f"{name}.{column}"] = table
+    except sqlite3.Error as error:
+        raise InputError(f"the SQLite file cannot be read ({error}).", file=path) from None
+    return tables, {"keys": keys, "links": links}
+
+
+def _sqlite_rows(file: sqlite3.Connection, table: str) -> pd.DataFrame:
+    """Return a table's rows. Whole numbers stay whole beside a gap, and bytes become hexadecimal text."""
+    cursor = file.execute('SELECT * FROM "{}"'.format(table.replace('"', '""')))
+    titles = [column[0] for column in cursor.description]
+    parts = [
+        pd.DataFrame(rows, columns=titles, dtype=object) for rows in iter(lambda: cursor.fetchmany(2**17), [])
+    ]
+    return pd.concat([part.convert_dtypes() for part in parts]) if parts else pd.DataFrame(columns=titles)
+
+
+def _name_columns(tables: dict[str, Table]) -> None:
+    """Name the columns of tables without a header: paper_author holds ids of paper and of author."""
+    for name, table in tables.items():
+        if table.has_header:
+            continue
+        words = f" {' '.join(nouns(name))} "
+        mentioned = [one for one in sorted(tables) if one != name and f" {' '.join(nouns(one))} " in words]
+        mentioned.sort(key=lambda one: words.index(f" {' '.join(nouns(one))} "))
+        if len(mentioned) == 1 and words.count(" ".join(nouns(mentioned[0]))) > 1:
+            mentioned *= 2
+        mentioned = mentioned[: min(3, table.width)]
+        first = {one: RawColumn(tables[one], 0) for one in mentioned}
+        columns = [RawColumn(table, position) for position in range(len(mentioned))]
+        fit = {
+            order: sum(column.share_in(first[one]) for column, one in zip(columns, order, strict=True))
+            for order in itertools.permutations(mentioned)
+        }
+        titles = [f"{one}_id" for one in max(fit, key=fit.__getitem__)]
+        if len(set(titles)) < len(titles):
+            titles = [f"from_{titles[0]}", f"to_{titles[0]}"]
+        if not titles and RawColumn(table, 0).is_unique:
+            titles = ["id"]
+        table.names = titles + [f"column_{position + 1}" for position in range(len(titles), table.width)]
+
+
+def _named_like(tables: dict[str, Table], like: Database) -> dict[str, Table]:
+    """Name a file of any name by its columns, and the columns of a file without a header by their places."""
+    known, named = {names.key(name): name for name in like.tables}, {}
+    for name, table in tables.items():
+        titles = set(map(names.key, table.names))
+        fitting = [
+            one for one, rows in like.tables.items() if titles.issuperset(map(names.key, rows.columns))
+        ]
+        free = [one for one in fitting if names.key(one) not in map(names.key, [*tables, *named])]
+        name = known.get(names.key(name)) or (free[0] if len(free) == len(fitting) == 1 else name)
+        if not table.has_header and name in like.tables and table.width == like.tables[name].shape[1]:
+            table.names = list(like.tables[name].columns)
+        named[name] = table
+    return named
+
+
+def _holds_labels(name: str, tables: dict[str, Table]) -> bool:
+    """Tell answers, which a model must not see, from record labels or tags, to which other tables refer."""
+    columns = {nouns(column) for other, table in tables.items() if other != name for column in table.names}
+    is_named_so = bool({"label", "truth"}.intersection(nouns(name)))
+    return (
+        is_named_so and len(tables) > 1 and ("label", "id") not in columns | {*map(nouns, tables[name].names)}
+    )
