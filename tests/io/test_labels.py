@@ -183,3 +183,11 @@ def test_minus_one_is_a_class_or_a_gap(written, meaning, kept):
 def test_minus_one_beside_zero_and_one_is_asked_about():
     with pytest.raises(hl.InputError, match="--minus-one"):
         hl.read_labels(file("id,label\na,-1\nb,0\nc,1\n"))
+
+
+def test_features_keep_the_dates_that_can_be_read():
+    with collect_notes() as notes:
+        features = hl.read_features(file("id,x,joined,born\na,1,2024-01-31,01/02/2024\nb,2,\\N,02/02/2024\n"))
+    assert list(features) == ["x", "joined"]
+    assert features["joined"].tolist() == [pd.Timestamp("2024-01-31"), pd.NaT]
+    assert "--day-first" in notes[0] and "not used as features: 'born'" in notes[1]

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from hoplearn.core.errors import InputError
+from hoplearn.core.notes import note
 from hoplearn.core.wording import examples, shown
 from hoplearn.graph.names import words
 from hoplearn.io import datasets, matrices
@@ -18,6 +20,7 @@ from hoplearn.io.roles import SPLIT
 from hoplearn.io.schema import find_columns
 from hoplearn.io.sources import open_source
 from hoplearn.io.tables import Column, Table, TableSource
+from hoplearn.io.values import MISSING
 
 
 def read_features(
@@ -47,7 +50,7 @@ def read_features(
     Returns
     -------
     DataFrame, CSR array or ndarray
-        A table gives columns by id: float32 or text, with NaN for a gap. A file without ids gives
+        A table gives columns by id: float32, text or dates, with NaN for a gap. A file without ids gives
         the bare matrix.
     """
     source = datasets.node_file(source)
@@ -67,7 +70,9 @@ def read_features(
     found = find_columns(table, [SPLIT], uses_rest=True, settled=settled)
     if _ends_with_class(table, [kinds[at] for at in found.rest]):
         answers.append(found.rest[-1])
-    columns = [at for at in found.rest if at not in answers and kinds[at] != "date" and table.names[at]]
+    columns = [at for at in found.rest if at not in answers and table.names[at]]
+    dates = {at: _dates(table, at) for at in columns if kinds[at] == "date"}
+    columns = [at for at in columns if at not in dates or (dates[at] is not None and "node" in found)]
     if left_out := sorted({*found.rest, *found.positions.get("split", ())} - {*columns}):
         table.note(f"not used as features: {examples([table.names[at] for at in left_out], 8)}.")
     if not columns:
@@ -77,8 +82,9 @@ def read_features(
     if not (ids := table.ids(found["node"])).is_unique:
         row = int(ids.duplicated().argmax())
         raise table.error(f"the id {shown(ids[row])} has a second row of features. Keep one.", row)
-    blocks = [_measurements(table, [at for at in columns if kinds[at] != "text"])]
+    blocks = [_measurements(table, [at for at in columns if kinds[at] not in ("text", "date")])]
     blocks += [_categories(table, at) for at in columns if kinds[at] == "text"]
+    blocks += [block for block in dates.values() if block is not None]
     return (pd.concat(blocks, axis=1) if len(blocks) > 1 else blocks[0]).set_axis(ids)
 
 
@@ -111,6 +117,17 @@ def _measurements(table: Table, columns: list[int]) -> pd.DataFrame:
     if (too_large := np.isinf(values).any(axis=1)).any():
         raise table.error("a feature is too large. Rescale it.", int(too_large.argmax()))
     return pd.DataFrame(values, columns=[table.names[at] for at in columns], copy=False)
+
+
+def _dates(table: Table, column: int) -> pd.DataFrame | None:
+    """Return a column of dates with gaps, or None if it cannot be read. No model needs it."""
+    rows = np.flatnonzero(~pd.Series(table.text(column), dtype="str").str.lower().isin(MISSING))
+    try:
+        dates = table.take(rows).dates(column)
+    except InputError as error:
+        note(str(error))
+        return None
+    return pd.DataFrame({table.names[column]: dates}, rows).reindex(range(len(table)))
 
 
 def _categories(table: Table, column: int) -> pd.DataFrame:

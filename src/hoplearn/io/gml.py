@@ -33,6 +33,7 @@ def read_gml(source: Source, request: Request) -> Graph:
     path: list[str] = []
     record: Attributes = {}
     repeats: dict[str, list[str]] = {}
+    renamed: dict[str, str] = {}
     graphs, line, counted = 0, 1, 0
     for token in (_GEPHI_TOKEN if gephi else _TOKEN).finditer(text):
         close, key, opened, value, stray = token.groups()
@@ -45,6 +46,8 @@ def read_gml(source: Source, request: Request) -> Graph:
                 record[name] = value
             elif path == ["graph"] and key == "directed":
                 records.directed = value.strip(' "').lower() in ("1", "true")
+            elif path == ["graph"] and key.startswith("nameOf_"):  # A name that GML cannot spell.
+                renamed[key.removeprefix("nameOf_")] = str(_value(value, is_id=True))
             continue
         line, counted = line + text.count("\n", counted, token.end()), token.end()
         if opened:
@@ -73,7 +76,9 @@ def read_gml(source: Source, request: Request) -> Graph:
     if path or not graphs:
         cause = "a bracket is never closed: the file is cut short" if path else "there is no `graph [` block"
         raise source.error(f"{cause}. Export it again.")
-    return records.build("GML", by_label=True)
+    graph = records.build("GML", by_label=True)
+    graph.node_data = graph.node_data.rename(columns=renamed)
+    return graph
 
 
 def _value(written: str, is_id: bool) -> int | float | str:

@@ -1,7 +1,7 @@
 """Dates and times from cells, as people and programs write them. What could mean two things is refused."""
 
+import contextlib
 import re
-import warnings
 from typing import Literal
 
 import numpy as np
@@ -87,6 +87,9 @@ def parse_times(
     >>> parse_times(pa.chunked_array([["2008年10月14日", "Tue, 14 Oct 2008 02:00 +0200"]])).unique().tolist()
     [Timestamp('2008-10-14 00:00:00')]
     """
+    if is_text(cells):
+        with contextlib.suppress(pa.ArrowInvalid):  # Arrow reads plain ISO times many times faster.
+            cells = cells.cast(pa.timestamp("us"))
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
         cells = pc.local_timestamp(cells) if local and pa.types.is_timestamp(cells.type) else cells
         times = pd.to_datetime(cells.to_pandas(date_as_object=False), utc=True)
@@ -162,8 +165,7 @@ def _written_times(texts: pd.Series, day_first: bool | None) -> pd.Series:
         # Without these checks the lenient parser would make a date of "may", and swap day and month.
         others = texts[times.isna()]
         others = others[others.map(looks_like_date) & ~others.str.match(r"\d{4}\D(?:1[3-9]|[2-9]\d)\D")]
-        with warnings.catch_warnings(action="ignore"):
-            times = times.fillna(pd.to_datetime(others, format="mixed", utc=True, errors="coerce"))
+        times = times.fillna(pd.to_datetime(others, format="mixed", utc=True, errors="coerce"))
     return times
 
 

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from hoplearn.io.codes import CellError, is_text, matches
 from hoplearn.io.times import looks_like_date
 
-#: The cells that stand for a missing value, in lower case.
-MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "-", "?")
+#: The cells that stand for a missing value, in lower case. Databases write \N.
+MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "none", "-", "?")
 _TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 _NUMBER = r"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
