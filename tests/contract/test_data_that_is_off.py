@@ -92,6 +92,7 @@ def test_a_forecaster_judges_a_short_history_by_its_training(tmp_path):
     for value in (65535, -1):
         found, notes = forecast(ending_in(value))
         assert found.equals(forecast(ending_in(np.nan))[0]) and "'s1'" in notes[0]
+    assert "blank" in forecast(latest.assign(s0=np.nan))[1][0]
     for factor in (100, 0.01):
         assert "may be wrong: 's2'." in forecast(latest.assign(s2=factor * latest["s2"]))[1][0]
 

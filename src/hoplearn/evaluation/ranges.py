@@ -11,7 +11,7 @@ from scipy.special import bdtrc
 from hoplearn.core.notes import note
 from hoplearn.core.packing import record
 from hoplearn.core.wording import examples, shown
-from hoplearn.io.wild import find_wild, row_label, row_unit
+from hoplearn.io.wild import find_wild, ordinary_values, row_label, row_unit
 
 #: Each column's name and values, with NaN for a gap. A category is given as `known_as_column`.
 NamedColumns = Iterable[tuple[str, np.ndarray]]
@@ -58,12 +58,14 @@ class TrainingRanges:
         """
         names, rows = [], []
         for name, values in columns:
-            known = values[~np.isnan(values) & ~find_wild(values)]
-            known = known if len(known) else np.array([np.nan])
-            usual = np.quantile(known[known != 0] if known.any() else known, [tail, 1 - tail])
+            if not len(known := ordinary_values(values)):
+                known = np.array([np.nan])
+            nonzero = known[known != 0] if known[0] or known[-1] else known
+            n_unusual = int(tail * len(nonzero))
+            usual = nonzero[[n_unusual, -1 - n_unusual]]
             usual = usual if tail else usual + abs(usual) * [-0.25, 0.25]
             names.append(name)
-            rows.append([known.min(), known.max(), *usual, np.isnan(values).mean()])
+            rows.append([known[0], known[-1], *usual, np.isnan(values).mean()])
         table = np.array(rows, np.float64).reshape(-1, 5)
         return cls(names, table[:, :2], table[:, 2:4], table[:, 4])
 

@@ -38,7 +38,14 @@ def find_wild(values: np.ndarray, amounts: bool = False) -> np.ndarray:
     >>> ratings[find_wild(ratings)].tolist()
     [999, -1]
     """
-    rest = np.sort(values[~np.isnan(values)]).astype(np.float64, copy=False)
+    ordinary = ordinary_values(values, amounts)
+    return (values < ordinary[0]) | (values > ordinary[-1]) if len(ordinary) else np.zeros(len(values), bool)
+
+
+def ordinary_values(values: np.ndarray, amounts: bool = False) -> np.ndarray:
+    """Return a column's values in ascending order, without NaN and without those that `find_wild` marks."""
+    ordered = np.sort(values).astype(np.float64, copy=False)
+    rest = ordered = ordered[: np.searchsorted(ordered, np.nan)]
     max_slips = _MAX_SLIPS if amounts else max(_MAX_SLIPS, int(_MAX_SLIP_SHARE * len(rest)))
     sentinel_ratio = _SENTINEL_RATIO_OF_AMOUNTS if amounts else _SENTINEL_RATIO
     lowest, highest = -np.inf, np.inf
@@ -51,7 +58,7 @@ def find_wild(values: np.ndarray, amounts: bool = False) -> np.ndarray:
             break
         rest = rest[n_low : len(rest) - n_high]
         lowest, highest = min(rest[0], 0), max(rest[-1], 0)
-    return (values < lowest) | (values > highest)
+    return ordered[np.searchsorted(ordered, lowest) : np.searchsorted(ordered, highest, "right")]
 
 
 def describe_wild(

@@ -236,11 +236,12 @@ class TrafficForecaster(Model):
         if ranges is None:  # Format 1 did not record them.
             return readings
         (low, high), wild = ranges.limits.T, np.zeros(readings.values.shape, bool)
-        outside = np.flatnonzero(((readings.values < low) | (readings.values > high)).any(axis=0)).tolist()
-        for at in outside:
+        for at in np.flatnonzero(((readings.values < low) | (readings.values > high)).any(axis=0)).tolist():
             wild[:, at] = ranges.find_wild(at, readings.values[:, at])
         readings = readings.without_wild(wild)
-        ranges.check((ranges.names[at], readings.values[-self.window :, at]) for at in outside)
+        latest = readings.values[-self.window :]
+        unusual = np.flatnonzero(~((low <= latest) & (latest <= high)).all(axis=0))
+        ranges.check((ranges.names[at], latest[:, at]) for at in unusual)
         return readings
 
     def backtest(self, readings: Readings, origins: np.ndarray) -> Forecasts:

@@ -117,9 +117,10 @@ class Readings:
         """Return the readings with gaps in place of the marked ones, of which a note names the first."""
         if not wild.any():
             return self
-        at, rows = int(wild.any(axis=0).argmax()), self.times(np.arange(len(self)))
-        cells = describe_wild(self.sensors[at], self.values[:, at], wild[:, at], rows, "time")
-        note(f"Wild readings, taken as gaps: {wild.sum():,}, such as {cells}.")
+        columns, times = np.flatnonzero(wild.any(axis=0)), self.times(np.arange(len(self)))
+        at, sensors = columns[0], examples(self.sensors[columns], 8)
+        cells = describe_wild(self.sensors[at], self.values[:, at], wild[:, at], times, "time")
+        note(f"Wild readings at {sensors}, taken as gaps: {wild.sum():,}, such as {cells}.")
         return replace(self, values=np.where(wild, np.nan, self.values))
 
     def with_columns(self, kept: np.ndarray) -> "Readings":

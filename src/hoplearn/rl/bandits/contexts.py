@@ -120,7 +120,7 @@ class ContextEncoder:
             elif self.standardizer is None:
                 entries[self.numbers[name]] = _float(name, value)
             elif not pd.isna(value):
-                center, scale = self.standardizer.centers[order], self.standardizer.scales[order]
+                center, scale = self.standardizer.centers.item(order), self.standardizer.scales.item(order)
                 entries[self.numbers[name]] = (self._near(order, name, _float(name, value)) - center) * scale
         vector = np.zeros(self.size)
         for position, value in entries.items():
@@ -165,8 +165,9 @@ class ContextEncoder:
 
     def _near(self, order: int, name: str, value: float) -> float:
         """Do for one number what `TrainingRanges.bring_near` does for a table."""
-        ranges = self.ranges
-        if ranges is None or not (value < ranges.far_limits[order, 0] or value > ranges.far_limits[order, 1]):
+        if (ranges := self.ranges) is None:
+            return value
+        if not (value < ranges.far_limits.item(order, 0) or value > ranges.far_limits.item(order, 1)):
             return value
         ranges.check([(name, np.array([value]))])
         return float(np.clip(value, *ranges.limits[order]))
