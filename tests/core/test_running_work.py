@@ -1,7 +1,12 @@
+import contextlib
+import importlib
 import multiprocessing
 import os
 import subprocess
 import sys
+import threading
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +14,9 @@ import pytest
 import hoplearn as hl
 from hoplearn.core.files import replacing
 from hoplearn.core.memory import require_memory
+from hoplearn.core.native import SharedContext
+from hoplearn.core.notes import collect_notes, note
+from hoplearn.core.parallel import as_finished, parallel_map
 from hoplearn.core.progress import printable
 from hoplearn.core.streams import new_stream, random_below
 from hoplearn.core.threads import resolve_jobs, run_ranges, run_threads
@@ -35,6 +43,58 @@ def test_threads_work_after_a_fork():
     run_threads(abs, [-1, -2], 2)
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(run_threads, (abs, [-1, -2], 2)).get(timeout=60) == [1, 2]
+
+
+def squares_and_threads():
+    return parallel_map(np.square, [2, 3], n_jobs=2), resolve_jobs(None), resolve_jobs(3)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_worker_does_its_own_jobs_on_one_thread(monkeypatch):
+    monkeypatch.setattr("hoplearn.core.threads._cores", lambda: 8)
+    assert squares_and_threads() == ([4, 9], 8, 3)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+        assert pool.submit(squares_and_threads).result(timeout=60) == ([4, 9], 1, 3)
+
+
+def test_finished_jobs_come_with_their_positions():
+    assert sorted(as_finished(abs, [-5, -7, -6], n_jobs=2)) == [(0, 5), (1, 7), (2, 6)]
+
+
+def test_a_worker_that_dies_is_a_clear_error():
+    with pytest.raises(hl.InputError, match="worker process died"):
+        parallel_map(os._exit, [1, 1], n_jobs=2)
+
+
+def test_a_shared_context_lasts_from_the_first_entry_to_the_last_exit():
+    events = []
+
+    @contextlib.contextmanager
+    def setting():
+        events.append("set")
+        yield
+        events.append("restored")
+
+    shared = SharedContext(setting)
+    with contextlib.ExitStack() as later:
+        with shared:
+            later.enter_context(shared)
+        assert events == ["set"]
+    assert events == ["set", "restored"]
+
+
+def test_notes_do_not_cross_threads():
+    both_collecting = threading.Barrier(2, timeout=60)
+
+    def collect(sentence):
+        with collect_notes() as notes:
+            both_collecting.wait()
+            note(sentence)
+            both_collecting.wait()
+        return notes
+
+    assert run_threads(collect, ["one", "two"], 2) == [["one"], ["two"]]
 
 
 @pytest.mark.parametrize("jobs", [0, 1.5, "2", 10**6])
@@ -103,3 +163,44 @@ def test_a_cache_that_names_a_removed_type_is_compiled_again(tmp_path):
     for name in ("Old", "Newer"):
         (tmp_path / "upgraded.py").write_text(source.format(name))
         assert subprocess.check_output([sys.executable, "upgraded.py"], cwd=tmp_path, text=True) == "7\n"
+
+
+@pytest.mark.parametrize("ending", ["nbi", "nbc"])
+@pytest.mark.parametrize("damage", ["empty", "cut", "zeroed", "one bit", "swapped", "a folder"])
+def test_a_damaged_cache_is_compiled_again(ending, damage, tmp_path, monkeypatch):
+    (tmp_path / "cached.py").write_text(
+        "from hoplearn.core.compiled import kernel\n@kernel\ndef twice(x): return 2 * x\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def run():
+        twice = importlib.import_module("cached").twice
+        del sys.modules["cached"]
+        assert (twice(3), twice(0.25)) == (6, 0.5)
+        return Path(twice.stats.cache_path), sum(twice.stats.cache_hits.values())
+
+    files = sorted(run()[0].glob(f"cached.*.{ending}"))
+    data = files[0].read_bytes()
+    half = len(data) // 2
+    files[0].unlink()
+    if damage == "a folder":  # It can be neither read nor replaced.
+        files[0].mkdir()
+        assert run()[1] < 2
+        return
+    changes = {
+        "empty": b"",
+        "cut": data[:half],
+        "zeroed": data[:half] + bytes(len(data) - half),
+        "one bit": data[:half] + bytes([data[half] ^ 1]) + data[half + 1 :],
+        "swapped": next(files[0].parent.glob("cached.*.2.nbc")).read_bytes(),
+    }
+    files[0].write_bytes(changes[damage])
+    run()
+    assert run()[1] == 2
+
+
+def test_a_disabled_compiler_is_named():
+    script = "import hoplearn; hoplearn.DeepWalk"
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    outcome = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
+    assert outcome.stderr.strip().endswith("Unset NUMBA_DISABLE_JIT.")

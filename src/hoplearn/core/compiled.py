@@ -1,5 +1,10 @@
-"""Compiling hot loops with Numba, once, and loading them from disk afterwards."""
+"""Compiling hot loops with Numba, once, and loading them from disk afterwards.
 
+Numba has no public way to say when a cache is stale, or to go on when it is damaged. This module is the only
+one that extends its cache classes, and ``pyproject.toml`` admits only the versions that the tests run on.
+"""
+
+import contextlib
 import functools
 import hashlib
 import pickle
@@ -10,6 +15,12 @@ from types import ModuleType
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+
+from hoplearn.core.errors import InputError
+
+if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+    raise InputError("hoplearn's kernels cannot run without Numba's compiler. Unset NUMBA_DISABLE_JIT.")
 
 _fingerprints: dict[str, bytes] = {}
 
@@ -21,16 +32,9 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """
     if function is None:
         return functools.partial(kernel, **options)
-    jit = numba.njit(nogil=True, error_model="numpy", **options)
-    compiled = jit(function)
-    try:
-        compiled.enable_caching()
-        index = compiled._cache._cache_file  # Numba has no public way to say when a cache is stale.
-        del index._source_stamp  # This fails if a later Numba keeps its stamp elsewhere.
-        index._source_stamp = _fingerprint(function.__module__)
-        index._load_index = functools.partial(_read_or_empty, index._load_index)
-    except (RuntimeError, AttributeError):  # No writable folder, or such a Numba: compile in each process.
-        compiled = jit(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    with contextlib.suppress(RuntimeError):  # No folder is writable: compile in each process.
+        compiled._cache = _Cache(function)
     return compiled
 
 
@@ -38,11 +42,39 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
 lean_kernel = functools.partial(kernel, _nrt=False)
 
 
-def _read_or_empty(read_index: Callable[[], dict]) -> dict:
-    """Take a cache as empty if it is damaged, or names a type that an upgrade has removed."""
-    try:
-        return read_index()
-    except (AttributeError, ImportError, EOFError, pickle.UnpicklingError):
+class _Cache(FunctionCache):
+    def __init__(self, function: Callable[..., object]) -> None:
+        super().__init__(function)
+        stamp = _fingerprint(function.__module__)
+        self._cache_file = _CacheFiles(self.cache_path, self._impl.filename_base, stamp)
+
+    def save_overload(self, signature: object, compiled: object) -> None:
+        with contextlib.suppress(OSError):  # A full disk, say. The kernel is compiled all the same.
+            super().save_overload(signature, compiled)
+
+
+class _CacheFiles(IndexDataCacheFile):
+    """A kernel's files. One that is damaged counts as absent, so the kernel is compiled and saved again.
+
+    Machine code is saved with a checksum, since running damaged code could crash or give wrong numbers. It
+    is saved with its key too: two processes that compile at once can both choose the same file name.
+    """
+
+    def save(self, key: object, data: object) -> None:
+        payload = self._dump((self._source_stamp, key, data))
+        super().save(key, (hashlib.sha256(payload).digest(), payload))
+
+    def load(self, key: object) -> object:
+        with contextlib.suppress(Exception):  # Unpickling can raise any error.
+            checksum, payload = super().load(key)
+            if checksum == hashlib.sha256(payload).digest():
+                stamp, saved_key, data = pickle.loads(payload)
+                return data if (stamp, saved_key) == (self._source_stamp, key) else None
+        return None
+
+    def _load_index(self) -> dict[object, str]:
+        with contextlib.suppress(Exception):  # Also one that names a type that an upgrade has removed.
+            return super()._load_index()
         return {}
 
 

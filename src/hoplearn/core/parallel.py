@@ -1,20 +1,28 @@
-"""Spreading independent jobs over local processes or a Dask cluster, through joblib."""
+"""Spreading independent jobs over local processes or a Dask cluster."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator
+import multiprocessing
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
-from typing import TypeVar
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
 
 import joblib
+from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from hoplearn.core.errors import InputError
 from hoplearn.core.progress import progress
 from hoplearn.core.threads import resolve_jobs
 
+if TYPE_CHECKING:
+    from hoplearn.core.clusters import Cluster
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_on_cluster: ContextVar[bool] = ContextVar("on_cluster", default=False)
+_cluster: ContextVar["Cluster | None"] = ContextVar("cluster", default=None)
+_IMPORTING_PROCESS = os.getpid()
 
 
 @contextlib.contextmanager
@@ -26,23 +34,35 @@ def cluster(address: str | None) -> Iterator[None]:
     address
         The scheduler, such as ``"tcp://127.0.0.1:8786"``. None keeps the work on this machine.
     """
-    if address is None:
+    with contextlib.ExitStack() as stack:
+        if address is not None:
+            try:
+                from hoplearn.core.clusters import Cluster
+            except ImportError:
+                raise InputError('A cluster needs Dask. Install hoplearn with its "cluster" extra.') from None
+            connected = stack.enter_context(contextlib.closing(Cluster(address)))
+            stack.callback(_cluster.reset, _cluster.set(connected))
         yield
-        return
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError('A cluster needs Dask. Install hoplearn with its "cluster" extra.') from None
-    try:
-        client = Client(address, timeout=10)
-    except (OSError, ValueError) as error:
-        raise InputError(f"No Dask scheduler answers at {address!r}. Check the address.") from error
-    token = _on_cluster.set(True)
-    try:
-        with client, joblib.parallel_config(backend="dask"):
-            yield
-    finally:
-        _on_cluster.reset(token)
+
+
+def as_finished(
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
+    *,
+    n_jobs: int | None = None,
+    description: str = "Working",
+    verbose: bool = False,
+) -> Iterator[tuple[int, Result]]:
+    """Yield each item's position and ``work(item)``, as other processes finish them.
+
+    For results that do not depend on where they ran, ``work`` should use one thread and a fixed seed.
+    """
+    jobs = [partial(_numbered, position, work, item) for position, item in enumerate(items)]
+    remote = _cluster.get()
+    with progress(description, len(jobs), verbose) as bar:
+        for result in remote.run(jobs) if remote else _run_locally(jobs, resolve_jobs(n_jobs)):
+            bar.advance()
+            yield result
 
 
 def parallel_map(
@@ -53,27 +73,22 @@ def parallel_map(
     description: str = "Working",
     verbose: bool = False,
 ) -> list[Result]:
-    """Return ``[work(item) for item in items]``, computed by other processes where that is allowed.
-
-    For results that do not depend on where they ran, ``work`` should use one thread and a fixed seed.
-    """
-    items = list(items)
-    workers = -1 if _on_cluster.get() else max(1, min(resolve_jobs(n_jobs), len(items)))
-    # joblib scatters large arguments to one Dask worker, and they are lost if it dies. A job that
-    # carries its own data can be run again by any other.
-    jobs: Iterator[tuple] = ((_Job(work, item), (), {}) for item in items)
-    results = []
-    with progress(description, len(items), verbose) as bar:
-        for result in joblib.Parallel(n_jobs=workers, return_as="generator")(jobs):
-            results.append(result)
-            bar.advance()
-    return results
+    """Return ``[work(item) for item in items]``, computed as by `as_finished`."""
+    results = dict(as_finished(work, items, n_jobs=n_jobs, description=description, verbose=verbose))
+    return [results[position] for position in range(len(results))]
 
 
-class _Job:
-    def __init__(self, work: Callable[..., object], item: object) -> None:
-        self.work = work
-        self.item = item
+def _numbered(position: int, work: Callable[[Item], Result], item: Item) -> tuple[int, Result]:
+    return position, work(item)
 
-    def __call__(self) -> object:
-        return self.work(self.item)
+
+def _run_locally(jobs: Sequence[Callable[[], Result]], processes: int) -> Iterator[Result]:
+    # A daemon may have no children, and a forked process would wait for ever for its parent's workers.
+    alone = multiprocessing.current_process().daemon or os.getpid() != _IMPORTING_PROCESS
+    processes = 1 if alone else max(1, min(processes, len(jobs)))
+    try:
+        yield from joblib.Parallel(processes, return_as="generator_unordered")((job, (), {}) for job in jobs)
+    except TerminatedWorkerError as error:
+        raise InputError(
+            "A worker process died, perhaps for lack of memory. Lower n_jobs (--jobs)."
+        ) from error

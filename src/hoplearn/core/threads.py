@@ -6,6 +6,7 @@ PyTorch's thread count and break after a fork.
 
 import functools
 import itertools
+import multiprocessing
 import os
 import threading
 from collections.abc import Callable, Iterable
@@ -30,9 +31,13 @@ def _cores() -> int:
 
 
 def resolve_jobs(n_jobs: int | None) -> int:
-    """Return the number of threads: every core for None or -1, all but one for -2, and so on."""
+    """Return the number of threads: every core for None or -1, all but one for -2, and so on.
+
+    In a process that `multiprocessing` started, None is one thread. If each worker of a pool took every
+    core, OpenMP's threads would spin while waiting for each other, and a fit would take many times as long.
+    """
     if n_jobs is None:
-        return _cores()
+        return 1 if multiprocessing.parent_process() else _cores()
     check_count("n_jobs (--jobs)", n_jobs, at_least=-MAX_THREADS, at_most=MAX_THREADS)
     if n_jobs == 0:
         raise InputError("n_jobs (--jobs) cannot be 0. Give a number of threads, or -1 for every core.")
