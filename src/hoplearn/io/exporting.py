@@ -1,7 +1,8 @@
-"""Graphs as GML (by networkx), Matrix Market (by SciPy), npz, GraphML, GEXF and Pajek.
+"""Graphs as Matrix Market (by SciPy), npz, GML, GraphML, GEXF and Pajek.
 
-The last three are written here. For 88,000 edges each takes 0.05 s, where networkx takes 1.25 s (GraphML)
-and 0.75 s (GEXF). Its GEXF also misreads attributes such as "start", and its Pajek escapes no quotes.
+The last four are written here. For 88,000 edges networkx takes 1.25 s (GraphML) and 0.75 s (GEXF), against
+0.05 s. Its GML also turns large integers into text, its GEXF misreads attributes such as "start", and its
+Pajek escapes no quotes.
 """
 
 import json
@@ -20,25 +21,45 @@ from hoplearn.io.matrices import IDS_COMMENT
 
 Writer = Callable[[Graph, IO[bytes]], None]
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+# Few programs undo references in Pajek, so only what would be misread becomes one.
+_NOT_PAJEK = r'["\x00-\x1f]|\\(?=\\|$)|&(?=#?\w+;)'
 _XML_TYPES = {"b": "boolean", "i": "long", "u": "long", "f": "double"}
 _MAX_COMMENT_LENGTH = 1000  # Matrix Market allows lines of 1,024 characters.
 
 
-def _gml(graph: Graph, stream: IO[bytes]) -> None:
-    import networkx
-
-    columns: dict[str, pd.Series] = {}
-    for name, values in graph.node_data.items():
-        # A key holds only ASCII letters, digits and underscores. The id is kept as the label.
-        key = re.sub(r"(?a)\W", lambda it: "_" if it[0].isascii() else f"u{ord(it[0]):04x}", str(name))
-        key = key if key[:1].isalpha() and key not in ("id", "label") else f"node_{key}"
-        while key in columns:
-            key += "_"
+def _gml(graph: Graph) -> Iterator[str]:
+    keys = _gml_keys(list(map(str, graph.node_data)))
+    yield f"graph [\n  directed {graph.directed:d}"
+    for key, name in zip(keys, map(str, graph.node_data), strict=True):
         if key != name:
-            note(f"GML does not allow the attribute {shown(name)}, so it is written as {key!r}.")
-        columns[key] = values if values.dtype.kind in "biuf" else values.map(str, na_action="ignore")
-    ids, data = pd.Index(map(str, graph.nodes)), pd.DataFrame(columns, graph.nodes)
-    networkx.write_gml(Graph.trusted(graph.adjacency, ids, graph.directed, data).to_networkx(), stream)
+            note(f"GML does not allow the attribute {shown(name)}, so other programs will see it as {key!r}.")
+            yield f"  nameOf_{key} {_gml_value(name)}"
+    for number, (node, values) in enumerate(zip(graph.nodes, _values(graph, _gml_value), strict=True)):
+        data = "".join(f"    {keys[at]} {value}\n" for at, value in values.items())
+        yield f"  node [\n    id {number}\n    label {_gml_value(str(node))}\n{data}  ]"
+    for source, target, weight in _edges(graph):
+        yield f"  edge [\n    source {source}\n    target {target}\n    weight {_gml_value(weight)}\n  ]"
+    yield "]"
+
+
+def _gml_keys(names: list[str]) -> list[str]:
+    """Return distinct keys of ASCII letters, digits and underscores. The node's id has taken two."""
+    keys: list[str] = []
+    for name in names:
+        key = re.sub(r"(?a)\W", lambda it: "_" if it[0].isascii() else f"u{ord(it[0]):04x}", name)
+        key = key if key[:1].isalpha() and key not in ("id", "label") else f"node_{key}"
+        while key in keys or (key != name and key in names):
+            key += "_"
+        keys.append(key)
+    return keys
+
+
+def _gml_value(value: object) -> str:
+    if isinstance(value, int):
+        return f"{value:d}"
+    if isinstance(value, float):  # A real number needs a point, also before an exponent.
+        return re.sub(r"^(-?\d+)E", r"\1.E", str(value).upper())
+    return '"' + _escaped(str(value), r'["&]|[^ -~]') + '"'
 
 
 def _graphml(graph: Graph) -> Iterator[str]:
@@ -48,7 +69,7 @@ def _graphml(graph: Graph) -> Iterator[str]:
         yield f'<key id="d{at}" for="node" attr.name="{name}" attr.type="{kind}"/>'
     yield f'<graph edgedefault="{"directed" if graph.directed else "undirected"}">'
     ids = list(map(_xml, graph.nodes))
-    for node, values in zip(ids, _values(graph), strict=True):
+    for node, values in zip(ids, _values(graph, _xml), strict=True):
         data = "".join(f'<data key="d{at}">{value}</data>' for at, value in values.items())
         yield f'<node id="{node}">{data}</node>'
     for source, target, weight in _edges(graph):
@@ -65,7 +86,7 @@ def _gexf(graph: Graph) -> Iterator[str]:
     yield "</attributes>\n<nodes>"
     ids = list(map(_xml, graph.nodes))
     label_at = next((at for at, name in enumerate(graph.node_data) if name == "label"), -1)
-    for node, values in zip(ids, _values(graph), strict=True):
+    for node, values in zip(ids, _values(graph, _xml), strict=True):
         label = f' label="{values[label_at]}"' if label_at in values else ""
         data = "".join(f'<attvalue for="{at}" value="{value}"/>' for at, value in values.items())
         yield f'<node id="{node}"{label}><attvalues>{data}</attvalues></node>'
@@ -77,7 +98,8 @@ def _gexf(graph: Graph) -> Iterator[str]:
 
 def _pajek(graph: Graph) -> Iterator[str]:
     yield f"*Vertices {graph.n_nodes}"
-    yield from (f'{number} "{_escaped(str(node))}"' for number, node in enumerate(graph.nodes, 1))
+    for number, node in enumerate(graph.nodes, 1):
+        yield f'{number} "{_escaped(str(node), _NOT_PAJEK)}"'
     yield "*Arcs" if graph.directed else "*Edges"
     yield from (f"{source + 1} {target + 1} {weight}" for source, target, weight in _edges(graph))
 
@@ -91,20 +113,20 @@ def _attributes(graph: Graph) -> list[tuple[str, str]]:
     return [(_xml(name), _XML_TYPES.get(one.dtype.kind, "string")) for name, one in graph.node_data.items()]
 
 
-def _values(graph: Graph) -> Iterator[dict[int, str]]:
+def _values(graph: Graph, spell: Callable[[object], str]) -> Iterator[dict[int, str]]:
     """Yield the attributes that each node has, by number."""
     for _, *values in graph.node_data.astype(object).itertuples(name=None):
-        yield {at: _xml(value) for at, value in enumerate(values) if pd.isna(value) is not True}
+        yield {at: spell(value) for at, value in enumerate(values) if pd.isna(value) is not True}
 
 
-def _escaped(text: str) -> str:
-    return re.sub(r'["&<>\\\x00-\x1f]', lambda match: f"&#{ord(match[0])};", text)
+def _escaped(text: str, unsafe: str) -> str:
+    return re.sub(unsafe, lambda match: f"&#{ord(match[0])};", text)
 
 
 def _xml(value: object) -> str:
     if _NOT_XML.search(str(value)):
         raise InputError(f"XML cannot hold the control character in {shown(value)}. Write GML or CSV.")
-    return str(value).lower() if isinstance(value, bool) else _escaped(str(value))
+    return str(value).lower() if isinstance(value, bool) else _escaped(str(value), '["&<>\t\r\n]')
 
 
 def _lines(spell: Callable[[Graph], Iterable[str]]) -> Writer:
@@ -127,8 +149,9 @@ def _npz(graph: Graph, stream: IO[bytes]) -> None:
     np.savez(stream, format=b"csr", _is_array=True, nodes=nodes, directed=graph.directed, **parts)
 
 
+KEEP_ATTRIBUTES = (".gml", ".graphml", ".gexf")
 WRITERS: dict[str, Writer] = {
-    ".gml": _gml,
+    ".gml": _lines(_gml),
     ".graphml": _lines(_graphml),
     ".gexf": _lines(_gexf),
     ".net": _lines(_pajek),

@@ -28,6 +28,8 @@ _WORD2VEC_START = re.compile(rb"(\d+) (\d+) ?\r?\n([^\n]*)")
 
 def vector_table(vectors: pd.DataFrame) -> pd.DataFrame:
     """Return vectors as the columns ``id``, ``dim_0``, ``dim_1`` and so on."""
+    if len(broken := vectors.index[~np.isfinite(vectors).all(axis=1)]):
+        raise InputError(f"The vectors of {examples(broken)} are not finite numbers, so none was written.")
     names = [f"dim_{number}" for number in range(vectors.shape[1])]
     return vectors.set_axis(names, axis=1).rename_axis("id").reset_index()
 
@@ -35,7 +37,7 @@ def vector_table(vectors: pd.DataFrame) -> pd.DataFrame:
 def check_vector_path(path: PathLike, ids: pd.Index) -> None:
     """Refuse a file whose format is unknown, or cannot hold these ids."""
     if Path(path).suffix.lower() not in WORD2VEC_ENDINGS:
-        check_table_path(path)
+        check_table_path(path, (len(ids), 0))
     elif len(spaced := ids[ids.astype("str").str.contains(r"\s|^$")]):
         raise InputError(
             f"word2vec text cannot hold ids with spaces, such as {examples(spaced)}. Write .csv or .parquet.",
@@ -46,13 +48,18 @@ def check_vector_path(path: PathLike, ids: pd.Index) -> None:
 def write_vectors(vectors: pd.DataFrame, path: PathLike) -> None:
     """Write vectors indexed by id: as word2vec text to .txt, .emb, .vec or .w2v, and otherwise as a table."""
     check_vector_path(path, vectors.index)
+    table = vector_table(vectors)
     if Path(path).suffix.lower() not in WORD2VEC_ENDINGS:
-        write_table(vector_table(vectors), path)
+        write_table(table, path)
         return
     with replacing(path) as temporary, temporary.open("wb") as stream:
         stream.write(f"{len(vectors)} {vectors.shape[1]}\n".encode())
         plain = pyarrow.csv.WriteOptions(include_header=False, delimiter=" ")
-        for start in range(0, len(vectors), 8192):
+        # Arrow spells 1.0 as 1, and a first row of whole numbers could pass for an edge.
+        for name, first in zip(vectors.index[:1], vectors.head(1).to_numpy(), strict=True):
+            spelled = " ".join(np.format_float_positional(number, trim="0") for number in first)
+            stream.write(f"{name} {spelled}\n".encode())
+        for start in range(1, len(vectors), 8192):
             part, numbers = vectors.iloc[start : start + 8192], io.BytesIO()
             pyarrow.csv.write_csv(
                 pa.table(list(part.to_numpy().T), names=list(map(str, part))), numbers, plain

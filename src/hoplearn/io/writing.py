@@ -16,26 +16,32 @@ from pyarrow import csv
 
 from hoplearn.core.errors import InputError
 from hoplearn.core.files import PathLike, replacing
+from hoplearn.core.notes import note
 from hoplearn.core.threads import resolve_jobs, run_threads
+from hoplearn.core.wording import examples
 from hoplearn.graph.graph import as_graph
 from hoplearn.graph.names import key
 from hoplearn.io.codes import is_text
-from hoplearn.io.exporting import WRITERS
+from hoplearn.io.exporting import KEEP_ATTRIBUTES, WRITERS
 from hoplearn.io.headers import TOTALS
 from hoplearn.io.sheets import as_cells
 from hoplearn.io.sources import ending_of
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t", "": ","}
+_ONLY_READ = (".zip", ".bz2", ".xz")
 _CELLS_AT_ONCE = 2**19
 _MAX_SHEET_ROWS, _MAX_SHEET_COLUMNS, _MAX_SHEET_TEXT = 1_048_575, 16_384, 32_767
 
 
-def check_table_path(path: PathLike | None) -> None:
-    """Refuse a name whose ending is not that of a table."""
+def check_table_path(path: PathLike | None, shape: tuple[int, int] = (0, 0)) -> None:
+    """Refuse a name whose ending is not that of a table, or of one that holds this many rows and columns."""
     name = "" if path is None else os.fspath(path).lower()
-    is_text_file = ending_of(name) in _SEPARATORS and not name.endswith((".zip", ".bz2", ".xz"))
+    is_text_file = ending_of(name) in _SEPARATORS and not name.endswith(_ONLY_READ)
     if not is_text_file and not name.endswith((".parquet", ".xlsx")):
         raise InputError("a table's name must end in .csv, .tsv, .csv.gz, .parquet or .xlsx.", file=path)
+    if name.endswith(".xlsx") and (shape[0] > _MAX_SHEET_ROWS or shape[1] > _MAX_SHEET_COLUMNS):
+        limit = f"{_MAX_SHEET_ROWS:,} rows and {_MAX_SHEET_COLUMNS:,} columns"
+        raise InputError(f"a sheet holds at most {limit}. Write CSV or Parquet.", file=path)
 
 
 def write_table(
@@ -53,8 +59,8 @@ def write_table(
     index
         Whether the index is the first column. By default it is, unless it only numbers the rows.
     """
-    check_table_path(path)
     table = _as_arrow(pd.DataFrame(frame), index)
+    check_table_path(path, table.shape)
     if path is None or os.fspath(path) == "-":
         _write_text(table, _print, ",", n_jobs)
     elif ending_of(path) == ".xlsx":
@@ -83,14 +89,17 @@ def write_graph(graph: object, path: PathLike) -> None:
         raise InputError(
             "some ids are empty, or the same as others, once they are written as text.", file=path
         )
-    if writer := WRITERS.get(ending_of(path)):
-        with _writing(path) as stream:
-            writer(graph, stream)
-        return
-    if ending_of(path) not in (*_SEPARATORS, ".parquet", ".xlsx"):
+    ending = ending_of(path)
+    if ending not in (*WRITERS, *_SEPARATORS, ".parquet", ".xlsx") or str(path).lower().endswith(_ONLY_READ):
         raise InputError(
             f"a graph's name must end in .csv, .tsv, .parquet, .xlsx, {', '.join(WRITERS)}.", file=path
         )
+    if len(names := graph.node_data.columns) and ending not in KEEP_ATTRIBUTES:
+        note(f"left out the nodes' attributes ({examples(names)}). GraphML would keep them.", file=path)
+    if ending in WRITERS:
+        with _writing(path) as stream:
+            WRITERS[ending](graph, stream)
+        return
     edges = graph.to_edges().astype({"source": "str", "target": "str"})
     edges = edges if graph.weighted else edges.drop(columns="weight")
     linked = np.diff(graph.adjacency.indptr) + np.bincount(graph.adjacency.indices, minlength=graph.n_nodes)
@@ -167,9 +176,6 @@ def _write_sheet(table: pa.Table, path: PathLike) -> None:
     from xlsxwriter.exceptions import XlsxFileError
     from xlsxwriter.worksheet import Worksheet
 
-    if len(table) > _MAX_SHEET_ROWS or table.num_columns > _MAX_SHEET_COLUMNS:
-        limit = f"{_MAX_SHEET_ROWS:,} rows and {_MAX_SHEET_COLUMNS:,} columns"
-        raise InputError(f"a sheet holds at most {limit}. Write CSV or Parquet.", file=path)
     lengths = (pc.max(pc.utf8_length(column)).as_py() or 0 for column in table.columns if is_text(column))
     if max(lengths, default=0) > _MAX_SHEET_TEXT:
         raise InputError(f"a cell holds at most {_MAX_SHEET_TEXT:,} characters. Write CSV.", file=path)
