@@ -1,5 +1,6 @@
 """What every task promises. Each has a case in cases/."""
 
+import pickle
 import runpy
 from dataclasses import replace
 from pathlib import Path
@@ -10,6 +11,7 @@ import pytest
 
 import hoplearn as hl
 from hoplearn.core.names import resolve
+from hoplearn.core.parallel import as_finished
 from hoplearn.evaluation.protocol import run
 from hoplearn.tasks import TASKS
 
@@ -128,3 +130,18 @@ def test_every_report_ends_with_a_verdict_that_the_model_keeps(case, cli):
     assert hl.load("model.hop").report_.verdict == verdict
     assert cli("evaluate", "model.hop", "--plot", "b.svg").out.splitlines()[-1] == verdict
     assert all(Path(name).stat().st_size for name in ("a.svg", "b.svg"))
+
+
+def test_an_interrupted_search_keeps_its_best_trial_beside_the_output(case, cli, monkeypatch):
+    def interrupted(*arguments, **options):
+        yield pickle.loads(pickle.dumps(next(as_finished(*arguments, **options))))  # As from a worker.
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("hoplearn.evaluation.tuning.as_finished", interrupted)
+    case.write()
+    Path("model.hop").write_text("finished")
+    assert cli("tune", case.task, *case.train, "--jobs", 1, "-o", "model.hop").status == 130
+    assert Path("model.hop").read_text() == "finished"
+    kept = hl.load("model.checkpoint.hop")
+    assert "unfinished search" in kept.notes_[-1]
+    assert np.size(case.answers(kept))

@@ -1,6 +1,7 @@
 """Standard output and error that cannot end a command: its files matter more than what it prints."""
 
 import contextlib
+import errno
 import io
 import os
 import sys
@@ -10,6 +11,9 @@ from typing import IO, Generic, TextIO, TypeVar, cast
 from hoplearn.core.errors import InputError
 
 Content = TypeVar("Content", str, bytes)
+
+# A reader such as `head` has all that it wants. Windows reports that as an invalid argument.
+_CLOSED_PIPE = (errno.EPIPE, errno.EINVAL)
 
 
 class _Unfailing(Generic[Content]):
@@ -55,9 +59,7 @@ def unfailing_stdout() -> Iterator[None]:
             yield
         finally:
             stream.flush()
-    if errors and not isinstance(
-        errors[0], BrokenPipeError
-    ):  # A reader such as `head` has all that it wants.
+    if errors and errors[0].errno not in _CLOSED_PIPE:
         raise InputError(f"cannot be written: {errors[0].strerror}.", file="standard output")
 
 

@@ -63,7 +63,7 @@ def checkpoint_path(output: PathLike) -> Path:
     >>> checkpoint_path("pole.hop").name
     'pole.checkpoint.hop'
     """
-    output = Path(output)
+    output = Path(os.path.expanduser(output))  # noqa: PTH111
     return output.with_name(f"{output.stem}.checkpoint{output.suffix}")
 
 

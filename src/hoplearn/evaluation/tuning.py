@@ -13,7 +13,7 @@ from sklearn.base import clone
 from hoplearn.core.errors import InputError, check_choice, check_count
 from hoplearn.core.model import Grid
 from hoplearn.core.native import one_blas_thread, openmp_threads
-from hoplearn.core.parallel import parallel_map
+from hoplearn.core.parallel import as_finished
 from hoplearn.core.seeds import resolve_seed
 from hoplearn.evaluation.task import M
 
@@ -44,8 +44,12 @@ def search_settings(
     trials: int,
     n_jobs: int | None,
     verbose: bool,
+    keep: Callable[[M], None] | None = None,
 ) -> Search[M]:
-    """Try the model's own settings and others from a grid, all under one seed. The model's own win ties."""
+    """Try the model's own settings and others from a grid, all under one seed. The model's own win ties.
+
+    `keep` is given the fitted model of each trial that is the best so far.
+    """
     from sklearn.model_selection import ParameterGrid, ParameterSampler  # Slow, and only a search needs it.
 
     check_count("trials", trials, at_least=2)
@@ -60,9 +64,16 @@ def search_settings(
     first = {name: own[name] for name in grid}
     drawn = ParameterSampler(dict(grid), count, random_state=model.random_state)
     candidates = [first, *(settings for settings in drawn if settings != first)][:trials]
-    trial = partial(_trial, model, validate)
-    outcomes = parallel_map(trial, candidates, n_jobs=n_jobs, description="Trying settings", verbose=verbose)
-    table = pd.DataFrame(candidates, dtype=object).join(pd.DataFrame(outcomes))
+    trial = partial(_trial, model, validate, keep is not None)
+    outcomes, leader = {}, (-math.inf, 0)
+    for position, (score, error, fitted) in as_finished(
+        trial, candidates, n_jobs=n_jobs, description="Trying settings", verbose=verbose
+    ):
+        outcomes[position] = {"validation_score": score} | ({"error": error} if error else {})
+        if keep is not None and fitted is not None and (score, -position) > leader:
+            leader = score, -position
+            keep(fitted)
+    table = pd.DataFrame(candidates, dtype=object).join(pd.DataFrame(list(outcomes.values()), list(outcomes)))
     table = table.sort_values("validation_score", ascending=False, kind="stable")
     if table["validation_score"].isna().all():
         errors = table.get("error", pd.Series()).dropna()
@@ -81,9 +92,12 @@ def on_one_thread(model: M) -> Iterator[M]:
         yield model.set_params(**quiet)
 
 
-def _trial(model: M, validate: Callable[[M], float], settings: dict[str, object]) -> dict[str, object]:
+def _trial(
+    model: M, validate: Callable[[M], float], return_model: bool, settings: dict[str, object]
+) -> tuple[float, str | None, M | None]:
+    """Return the score or the error, and the fitted model."""
     try:
         with on_one_thread(clone(model).set_params(**settings)) as copy:
-            return {"validation_score": validate(copy)}
+            return validate(copy), None, copy if return_model else None
     except InputError as error:  # A setting that diverges, say. The other trials still count.
-        return {"validation_score": math.nan, "error": str(error)}
+        return math.nan, str(error), None
