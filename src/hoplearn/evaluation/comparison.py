@@ -11,7 +11,8 @@ from scipy.special import stdtrit
 from hoplearn.core.notes import note
 from hoplearn.core.report import Predictions, Report, Scores
 from hoplearn.core.wording import count, examples
-from hoplearn.evaluation.metrics import Metric
+from hoplearn.evaluation.intervals import Intervals
+from hoplearn.evaluation.metrics import MAE, R2, RMSE, Metric
 from hoplearn.evaluation.targets import Classes
 from hoplearn.graph.ids import locate
 
@@ -76,7 +77,7 @@ def compare(
 
 
 def compare_classes(
-    title: str, predictions: Predictions, targets: Classes, known: np.ndarray
+    title: str, predictions: Predictions, targets: Classes, known: np.ndarray, metrics: Sequence[Metric] = ()
 ) -> ClassComparison:
     """Like `compare`, for classifiers that were trained on the `known` classes."""
     unknown = (locate(pd.Index(known), targets.classes) < 0) & (targets.counts() > 0)
@@ -85,8 +86,22 @@ def compare_classes(
         note(
             f"Classes not seen in training count as wrong: {examples(targets.classes[unknown])}, with {rows}."
         )
-    report = ClassComparison(**vars(compare(title, predictions, targets.metrics())), classes=targets.classes)
+    report = ClassComparison(
+        **vars(compare(title, predictions, metrics or targets.metrics())), classes=targets.classes
+    )
     report.details["classes"] = len(known)
+    return report
+
+
+def compare_numbers(title: str, predictions: Predictions, intervals: Intervals) -> Comparison:
+    """Like `compare`, for regressors. The details say how many true values the 90% intervals held."""
+    report = compare(title, predictions, [R2, RMSE, MAE])
+    if intervals.errors:
+        _, lower, upper = intervals.around(predictions.model).to_numpy().T
+        report.details["coverage"] = float(
+            np.mean((lower <= predictions.truth) & (predictions.truth <= upper))
+        )
+        note(f"The 90% intervals hold {report.details['coverage']:.1%} of the true values.")
     return report
 
 

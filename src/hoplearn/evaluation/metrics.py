@@ -72,6 +72,12 @@ def mae(truth: np.ndarray, predicted: np.ndarray) -> float:
     return _mean(np.abs(np.subtract(predicted, truth, dtype=np.float64)), truth)
 
 
+def r2(truth: np.ndarray, predicted: np.ndarray) -> float:
+    """Return the share of the truth's variance that the predictions explain; NaN if it has none."""
+    variance = float(np.var(truth, dtype=np.float64))
+    return 1 - rmse(truth, predicted) ** 2 / variance if variance else math.nan
+
+
 def _mean(errors: np.ndarray, truth: np.ndarray) -> float:
     known = ~np.isnan(truth)
     return float(errors.mean(where=known)) if known.any() else math.nan
@@ -88,3 +94,4 @@ ROC_AUC = Metric("roc_auc", roc_auc)
 AVERAGE_PRECISION = Metric("average_precision", average_precision)
 RMSE = Metric("rmse", rmse, higher_is_better=False)
 MAE = Metric("mae", mae, higher_is_better=False)
+R2 = Metric("r2", r2)

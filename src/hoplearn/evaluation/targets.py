@@ -14,14 +14,18 @@ from numpy.typing import ArrayLike
 from scipy.special import expit, log_softmax, logit, softmax
 
 from hoplearn.core.errors import InputError
+from hoplearn.core.notes import note
 from hoplearn.core.packing import record
-from hoplearn.core.wording import examples
+from hoplearn.core.wording import examples, shown
 from hoplearn.evaluation.dataset import Rows
 from hoplearn.evaluation.metrics import ACCURACY, MACRO_F1, MAE, MICRO_F1, RMSE, ROC_AUC, Metric, micro_f1
+from hoplearn.evaluation.ranking import DEFAULT_BUDGET, ranking_metrics
 from hoplearn.graph.ids import locate
+from hoplearn.io.wild import describe_wild, find_wild
 
 MAX_CLASSES = 5000
 _MAX_FRACTIONS = 50
+_MAX_NUMBER = 1e100
 #: A class is rare if it has less than this part of an even share: under 10% of the rows, for two classes.
 RARE = 0.2
 
@@ -173,7 +177,18 @@ class Multiclass(Classes):
         return float(-log_softmax(outputs, axis=1)[np.arange(len(self)), self.values].mean())
 
     def metrics(self) -> list[Metric]:
+        return self.metrics_for(self.common())
+
+    def metrics_for(self, common: int | None, budget: float = DEFAULT_BUDGET) -> list[Metric]:
+        """Return the metrics for a model whose training labels had this `common` class."""
+        if common is not None:
+            return [*ranking_metrics(common, budget), ACCURACY, MACRO_F1]
         return [ACCURACY, MACRO_F1, ROC_AUC] if len(self.classes) == 2 else [ACCURACY, MACRO_F1]
+
+    def common(self) -> int | None:
+        """Return the class with over 90% of the rows, if there is one. Only a ranking finds the rest."""
+        counts = self.counts()
+        return int(counts.argmax()) if (1 - RARE / 2) * len(self) < counts.max() < len(self) else None
 
     def strata(self) -> np.ndarray:
         return self.values
@@ -263,6 +278,20 @@ def encode_labels(labels: ArrayLike, n_rows: int, known: np.ndarray | None = Non
             )
         classes = pd.Index(known).append(classes[new]) if new.any() else pd.Index(known)
     return Multiclass(locate(classes, column), classes.to_numpy())
+
+
+def encode_numbers(values: ArrayLike, ids: pd.Index) -> np.ndarray:
+    """Return one finite number for each of the `ids`, or NaN for a wild one, which would spoil a model."""
+    column = pd.Series(np.asarray(values, object).ravel())
+    if len(column) != len(ids):
+        raise InputError(f"There are {len(ids):,} rows, and {len(column):,} values. Give one per row.")
+    numbers = pd.to_numeric(column, errors="coerce").to_numpy(float)
+    if (bad := ~(abs(numbers) < _MAX_NUMBER)).any():
+        at = bad.argmax()
+        raise InputError(f"The value of {examples(ids[[at]])} is {shown(column[at])}. Give a finite number.")
+    if (wild := find_wild(numbers, amounts=True)).any():
+        note(f"Left out as wild: {describe_wild('label', numbers, wild, ids, 'row')}.")
+    return np.where(wild, np.nan, numbers)
 
 
 def encode_label_sets(
