@@ -72,7 +72,7 @@ RESAVED = {
     "details": "Exported:,2024-01-31\nBy:,Ann\n\n" + CLEAN,
     "comments": '# a "note, with; marks\n%another\n' + CLEAN.replace("007,NA", "# middle\n007,NA"),
     "title and spaces": "A list of all my friends\n" + ROWS.replace(",", " "),
-    "remarks after cells": ROWS.replace(",", " ").replace("2\n", "2 # checked\n"),
+    "remarks after cells": ROWS.replace(",", " ").replace("2\n", '2 # "checked"\n'),
     "closing remark": CLEAN + "\nExported by Ann\nPage 1 of 1\n",
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "code fence": f"```csv\n{CLEAN}```\n",
@@ -292,6 +292,18 @@ def test_numbers_along_both_margins_are_names_or_distances():
     assert read("\n".join(",".join(map(str, row)) for row in named)).nodes.tolist() == list("12345678")
 
 
+@pytest.mark.parametrize("ids", ["abc", "789"])
+def test_a_small_symmetric_matrix_with_names_at_the_side(ids):
+    rows = zip(ids, ["1,0.5,0", "0.5,1,0.2", "0,0.2,1"], strict=True)
+    graph = read("".join(f"{node},{cells}\n" for node, cells in rows))
+    assert (graph.nodes.tolist(), edges(graph)[ids[1], ids[2]]) == (list(ids), 0.2)
+
+
+def test_a_wild_weight_is_named_with_its_line():
+    rows = "".join(f"{n},{n + 1},{1 + n % 5}\n" for n in range(40))
+    assert "99999 in column 'weight' (line 42)" in read(f"{HEADER}{rows}0,9,99999\n").reading["notes"][0]
+
+
 def test_a_matrix_cut_short_is_no_list_of_edges():
     with pytest.raises(hl.InputError, match="neither a square matrix"):
         read("0,1,0,0,1,0,0,1\n" * 5)
@@ -419,6 +431,21 @@ def test_a_first_edge_is_not_dropped_as_a_title_or_a_header(content):
 
 
 @pytest.mark.parametrize(
+    "content",
+    [
+        "Employee Name,Reports To\nAnn Lee,Bob Ray\nBob Ray,Cy Dee\n",
+        "source,river\nlake,river\nlake,sea\n",
+        "Kunde,Lieferant\n"
+        + "".join(f"{a}{b}x,{b}{a}y\n".title() for a in "abcdefghijkl" for b in "mnopqrstuv") * 2,
+    ],
+    ids=["two words", "a word comes again", "ids come again late"],
+)
+def test_a_header_is_not_kept_as_an_edge(content):
+    with pytest.raises(hl.InputError, match="line 1.*--header"):
+        read(content)
+
+
+@pytest.mark.parametrize(
     ("content", "quoted"),
     [
         (f"wer,wen\n{FRIENDS}", "'wer, wen'"),
@@ -471,6 +498,7 @@ def test_sif_has_the_kind_of_edge_between_the_ends():
 def test_double_colons_separate_unless_they_are_in_the_ids():
     assert edges(read("1::1193::5::978300760\n1::661::3::978302109\n")) == {("1", "1193"): 5, ("1", "661"): 3}
     assert read("std::a,std::b\nstd::b,std::c\n").nodes.tolist() == ["std::a", "std::b", "std::c"]
+    assert read("1 std::a\n2 std::b\n").nodes.tolist() == ["1", "std::a", "2", "std::b"]
 
 
 @pytest.mark.parametrize("header", ["dst:token,src:token,weight:float", "终点,起点,权重"])

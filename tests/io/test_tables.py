@@ -132,6 +132,14 @@ def test_quoted_rows_of_any_length_come_back(cells, separator):
     assert found.to_pylist() == expected
 
 
+def test_blocks_of_irregular_text_read_as_one(monkeypatch):
+    content = "id x\n" + "".join(f'"a {n}" "b\n{n}" # remark\n# comment\n' for n in range(9))
+    monkeypatch.setattr("hoplearn.io.cells._BLOCK", 20)
+    table = text(content, header=True, separator="space")
+    assert rows(table) == [[f"a {n}", f"b\n{n}"] for n in range(9)]
+    assert table.lines.tolist() == list(range(2, 29, 3))
+
+
 def test_free_text_stays_whole():
     story = 'He said "no", twice;\tthen\nleft. ' * 5000
     table = text('label,text\nsad,"' + story.replace('"', '""') + '"\n', "label", "text")

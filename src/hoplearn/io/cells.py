@@ -133,7 +133,10 @@ class _Text:
 
     def rows(self) -> tuple[pa.ChunkedArray, Lines]:
         """Return rows of any width, and the line of each."""
-        data, quoted = self._without_quoted() if self.quoting else (self.data[self.start :], [])
+        data = self.data[self.start :]
+        if self.separator == BLANKS and b" # " in data:  # A remark after the cells.
+            data = re.sub(rb'("[^"]*+")|(?<=[^\s#]) ++# [^\r\n]*', rb"\1", data)
+        data, quoted = self._without_quoted(data) if self.quoting else (data, [])
         blocks, kept, lines, line = [], [], [], self.line
         for rows in self._split(data):
             kept.append(~self._are_comments(rows))
@@ -157,13 +160,13 @@ class _Text:
         self._note_comments(sum(int((~mask).sum()) for mask in kept))
         return pa.chunked_array(blocks), np.concatenate(lines)
 
-    def _without_quoted(self) -> tuple[bytes, list[str]]:
+    def _without_quoted(self, data: bytes) -> tuple[bytes, list[str]]:
         """Return the text with a stand-in for each cell that quotes wholly enclose, and those cells."""
         ends, padding = (
             (r"\s", "") if self.separator == BLANKS else (rf"\r\n{re.escape(self.separator)}", " *+")
         )
         cell = rf'(?<![^{ends}]){padding}"([^"]*+(?:""[^"]*+)*+)"{padding}(?![^{ends}])'
-        parts = re.split(cell, self.data[self.start :].decode().replace(_QUOTED, "\ufffd"))
+        parts = re.split(cell, data.decode().replace(_QUOTED, "\ufffd"))
         return _QUOTED.join(parts[::2]).encode(), [part.replace('""', '"') for part in parts[1::2]]
 
     def _split(self, data: bytes) -> Iterator[pa.ListArray]:
@@ -172,12 +175,10 @@ class _Text:
             end = data.find(b"\n", start + _BLOCK) + 1 or len(data)
             block, start = data[start:end].replace(b"\r\n", b"\n").replace(b"\r", b"\n"), end
             lines = pc.split_pattern(pa.array([block.removesuffix(b"\n")], pa.string()), "\n").values
-            if self.separator != BLANKS:
+            if self.separator == BLANKS:
+                yield pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines))
+            else:
                 yield pc.split_pattern(lines, self.separator)
-                continue
-            if b" # " in block:  # A remark after the cells.
-                lines = pc.replace_substring_regex(lines, rf"([^\s#]) +# [^{_QUOTED}]*$", r"\1")
-            yield pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines))
 
     def _are_comments(self, rows: pa.ListArray) -> NDArray[np.bool_]:
         """Mark the comment lines among the rows. A full row is data, whatever it starts with."""

@@ -1,6 +1,5 @@
 """Graphs from tables: lists of edges and adjacency matrices."""
 
-import itertools
 import re
 from dataclasses import replace
 
@@ -14,16 +13,16 @@ from hoplearn.graph import names
 from hoplearn.graph.graph import Graph
 from hoplearn.graph.ids import in_node_order
 from hoplearn.io import notations, roles, sheets
-from hoplearn.io.adjacency import MAX_UNNAMED_COLUMNS, matrix_edges
+from hoplearn.io.adjacency import matrix_edges
 from hoplearn.io.codes import note_damaged_numbers, note_near_twins
-from hoplearn.io.kinds import is_row_numbers, is_split
+from hoplearn.io.ends import edge_columns
+from hoplearn.io.first_row import MAX_EDGE_COLUMNS
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.records import Edges, Request
-from hoplearn.io.schema import Columns, expected_names, find_columns
+from hoplearn.io.schema import Columns, expected_names
 from hoplearn.io.sources import Source
 from hoplearn.io.tables import Table, read_table
-
-_MAX_CANDIDATES = 8
+from hoplearn.io.wild import describe_wild, find_wild
 
 
 class MarkedGraph(Graph):
@@ -38,7 +37,7 @@ def _read_edge_table(source: Source | pd.DataFrame, request: Request, options: R
     """Read the table that holds a graph, or pairs of its nodes."""
     schema = [roles.SOURCE, roles.TARGET, roles.WEIGHT.also(*names.COST) if request.costs else roles.WEIGHT]
     given = {"source": request.source, "target": request.target, "weight": request.weight}
-    if isinstance(source, Source) and not (sheets.is_workbook(source) or sheets.is_parquet(source)):
+    if isinstance(source, Source) and not sheets.is_binary(source):
         source.to_utf8(options.get("encoding"))
         source = notations.plain_edges(source)
     table = read_table(source, expected_names(schema, given, request.columns), **options)
@@ -56,12 +55,12 @@ def table_graph(source: Source | pd.DataFrame, request: Request, options: ReadOp
     if is_bare_file and options.get("header", options.get("assume_header")) is None:
         _refuse_sizes(table)
     may_be_other = is_bare_file and not is_listed and request.weight is None
-    if may_be_other and table.width > MAX_UNNAMED_COLUMNS:
+    if may_be_other and table.width > MAX_EDGE_COLUMNS:
         raise table.error(
             f"{count(len(table), 'row')} of {table.width:,} cells are neither a square matrix nor a "
             "usual list of edges. If the first two columns are edges, pass --format edges."
         )
-    found = _edge_columns(table, request, with_split=True)
+    found = edge_columns(table, request, with_split=True)
     edges, marks = _listed_edges(found), _marks(found)
     if may_be_other and table.width > 2:
         _refuse_neighbours(table, edges.nodes)
@@ -76,7 +75,7 @@ def table_graph(source: Source | pd.DataFrame, request: Request, options: ReadOp
 
 def table_pairs(source: Source | pd.DataFrame, request: Request, options: ReadOptions) -> pd.DataFrame:
     """Read the two ends of each row, as the columns source and target."""
-    found = _edge_columns(_read_edge_table(source, request, options), request)
+    found = edge_columns(_read_edge_table(source, request, options), request)
     return pd.DataFrame({role: found.table.ids(found[role]) for role in ("source", "target")})
 
 
@@ -89,94 +88,6 @@ def _marks(found: Columns) -> pd.DataFrame | None:
     whole = codes.min(axis=0) >= 0
     sources, targets = codes[:, whole]
     return pd.DataFrame({"source": ids[sources], "target": ids[targets], "split": parts[whole]})
-
-
-def _edge_columns(table: Table, request: Request, with_split: bool = False) -> Columns:
-    """Find the "source" and the "target", and the "weight" and each edge's "direction" if there are any."""
-    if table.width < 2:
-        raise table.error("an edge needs two columns, and only one was found. Check the separator.")
-    given = {"source": request.source, "target": request.target}
-    usual = names.find_ends(table.names) if table.has_header else (None, None)
-    earlier = {role: [table.names[at]] for role, at in zip(given, usual, strict=True) if at is not None}
-    earlier |= {role: list(own) for role, own in (request.columns or {}).items() if table.find_all(*own)}
-    order = [table.column(one) for one in given.values() if one is not None]
-    if None in usual:
-        order = list(dict.fromkeys([*order, *_likely_ends(table)]))
-
-    def choose_end(table: Table, candidates: list[int]) -> int | None:
-        about_edges = table.find_all(*names.NOT_ENDS) if table.width > 2 else []
-        return next((at for at in (*order, *candidates) if at in candidates and at not in about_edges), None)
-
-    def choose_weight(table: Table, candidates: list[int]) -> int | None:
-        """Take the column after the ends. A header in usual English would name its weights so too."""
-        third = max(order[:2], default=0) + 1
-        is_usual = any(at is not None and table.names[at].isascii() for at in usual)
-        is_other = is_usual or third in table.find_all(*names.NOT_ENDS, "id", "label")
-        return third if third in candidates and not is_other and not _are_large(table, third) else None
-
-    schema = [replace(role, aliases=(), choose=choose_end) for role in (roles.SOURCE, roles.TARGET)]
-    if not request.unweighted:
-        aliases = (*names.COST, *names.WEIGHT) if request.costs else names.WEIGHT
-        schema.append(replace(roles.WEIGHT, aliases=aliases, choose=choose_weight))
-        given["weight"] = request.weight
-    if request.costs and request.weight is None and (cost := table.find(*names.COST)) is not None:
-        earlier.setdefault("weight", [table.names[cost]])
-    if with_split and table.width > 2 and _has_split(table, request):
-        schema.append(replace(roles.SPLIT, choose=None))
-    direction = next((at for at in table.find_all("type", "direction") if _holds_directions(table, at)), None)
-    settled = {} if direction is None else {"direction": direction}
-    return find_columns(table, schema, given, earlier, settled=settled)
-
-
-def _has_split(table: Table, request: Request) -> bool:
-    """Under its usual names, a split must have a split's words. Other values may describe the edges."""
-    if table.find_all(*(request.columns or {}).get("split", ())):
-        return True
-    return any(is_split(table, at) for at in table.find_all(*names.SPLIT))
-
-
-def _likely_ends(table: Table) -> list[int]:
-    """Return the first two columns, unless they share no id and another pair plainly holds the ends.
-
-    Amounts can equal ids by chance, so numbers count only under a name that ends in "id".
-    """
-    if table.width == 2:
-        return [0, 1]
-    head, other = table.head(5000), table.find_all(*names.NOT_ENDS, *names.WEIGHT)
-    columns = [at for at in range(min(table.width, _MAX_CANDIDATES)) if at not in other]
-    plain = [at for at in columns if not is_row_numbers(table, at) and table.kind(at) != "date"]
-    columns = plain if len(plain) > 1 else columns
-    cells = {at: head.text(at) for at in columns}
-    ids = {at: set(texts) - {""} for at, texts in cells.items()}
-    first = columns[:2]
-    if len(columns) < 3 or ids[first[0]] & ids[first[1]]:
-        return first
-    usable = [at for at in columns if table.kind(at) == "text" or names.key(table.names[at]).endswith("id")]
-
-    def describes(column: int, pair: tuple[int, int]) -> bool:
-        """Tell an amount, a kind of edge as in ``Ann knows Bob``, or a second name for the first end."""
-        is_kind = len(ids[column]) < min(len(ids[end]) for end in pair)
-        together = len(set(zip(cells[column], cells[pair[0]], strict=True)))
-        is_alias = table.has_header and together == len(ids[column]) == len(ids[pair[0]])
-        return column not in usable or is_kind or is_alias
-
-    for pair in itertools.combinations(usable, 2):
-        replaced = [at for at in first if at not in pair]
-        if len(replaced) == 1 and ids[pair[0]] & ids[pair[1]] and describes(replaced[0], pair):
-            return list(pair)
-    # One word in every row, between two columns of words, is the kind of edge.
-    are_words = all(table.kind(at) == "text" for at in columns[:3]) and len(ids[columns[2]]) > 1
-    return [first[0], columns[2]] if are_words and len(table.codes([first[1]])[1]) == 1 else first
-
-
-def _are_large(table: Table, column: int) -> bool:
-    """Tell whole numbers of nine digits or more, which are the times of edges, from weights."""
-    return all(cell.isdecimal() and len(cell) > 8 for cell in table.head(200).text(column))
-
-
-def _holds_directions(table: Table, column: int) -> bool:
-    words = table.codes([column])[1]
-    return len(words) > 0 and bool(words.astype(str).str.lower().isin(["directed", "undirected"]).all())
 
 
 def _listed_edges(found: Columns) -> Edges:
@@ -244,13 +155,18 @@ def _account_for_gaps(found: Columns, ends: np.ndarray) -> None:
 
 def _weights(table: Table, column: int, nodes: pd.Index, ends: np.ndarray) -> np.ndarray:
     try:
-        return table.numbers(column)
+        weights = table.numbers(column)
     except InputError as error:
         source, target = nodes[ends[:, int(np.argmax(table.lines == error.line))]]
         cause = str(error).partition(f"line {error.line}: ")[2]
         edge = f"It is the weight of the edge from {str(source)!r} to {str(target)!r}"
         message = f"{cause} {edge}; --weight none ignores weights."
         raise InputError(message, file=error.file, line=error.line) from None
+    if (wild := find_wild(weights, amounts=True)).any():
+        table.note(
+            f"a weight looks wild: {describe_wild(table.names[column], weights, wild, table.lines, 'line')}."
+        )
+    return weights
 
 
 def _two_modes(edges: Edges) -> Edges:

@@ -2,7 +2,8 @@
 
 1. Two usual names, or an empty corner, make a header. A known id at the start makes data.
 2. A word above numbers or dates is a sign of a header, and so is one usual name. A number among numbers, and
-   a word that comes again below, are signs of data. Signs of both leave it in doubt.
+   a word that comes again below, are signs of data. Signs of both leave it in doubt, unless the numbers
+   name columns (id,0,1) or two signs of a header outweigh a word that comes again.
 3. Words that appear nowhere else are a header if they name things, as "person" does, or are written unlike
    the cells below. They are data if they are written alike, and are as rare as most other rows' cells.
 """
@@ -57,40 +58,45 @@ def holds(table: Table, words: Sequence[str], rows: slice = slice(1, None)) -> b
     return any(pc.any(pc.is_in(pc.utf8_trim_whitespace(chunk), pa.array(words))).as_py() for chunk in chunks)
 
 
-def usual_names(row: Sequence[str], expected: Set[str], below: Sequence[Sequence[str]] = ()) -> int:
-    """Count the expected names in a row. One letter is none, nor is node1,node2 above node7,node8."""
-    row = row[2:] if _are_numbered_like(list(zip(row[:2], zip(*below, strict=True), strict=False))) else row
-    cells = (cell for cell in row if 1 < len(cell) <= _MAX_NAME_LENGTH)
-    return len({names.key(cell) for cell in cells if {names.key(cell), names.bare_key(cell)} & expected})
+def usual_names(row: Sequence[str], expected: Set[str], below: Sequence[Sequence[str]] = ()) -> list[str]:
+    """Return the expected names in a row. One letter is none, nor is node1,node2 above node7,node8."""
+    cells = {names.key(cell): cell for cell in row if 1 < len(cell) <= _MAX_NAME_LENGTH}
+    found = [cell for key, cell in cells.items() if {key, names.bare_key(cell)} & expected]
+    if found and _are_numbered_like(list(zip(row[:2], zip(*below, strict=True), strict=False))):
+        return [cell for cell in found if cell not in row[:2]]
+    return found
 
 
 def judge_first_row(table: Table, hints: Hints) -> Verdict:
     """Apply the rules above."""
     first, *rest = sample(table)
     columns: _Columns = [(cell, below) for cell, *below in zip(first, *rest, strict=True) if cell]
-    n_names = usual_names(first, hints.expected, rest)
-    if n_names > 1:
+    named = usual_names(first, hints.expected, rest)
+    if len(named) > 1:
         return "likely header" if _could_be_nouns(columns, table) else "header"
-    if not rest or (hints.ids is not None and first[0] in hints.ids.astype(str)):
-        return "header" if n_names and not rest else "data"
+    if hints.ids is not None and first[0] in hints.ids.astype(str):
+        return "data"
+    if not rest:
+        return "header" if named else "data"
     if not first[0] and all(row[0] for row in rest) and all(first[1 : table.widths[0] - 1]):
         return "header"
-    recurs = holds(table, [cell for cell, _ in columns if not looks_numeric(cell)][:8])
+
     misfits = [cell for cell, below in columns if _is_word_above_numbers(cell, below)]
-    misfits = [] if recurs and len(misfits) == 1 and holds(table, misfits) else misfits
-    numbers = [cell for cell, below in columns if "text" != kind_of([cell]) == kind_of(below)]
-    numbers = [cell for cell in numbers if cell not in misfits]
-    letters = {cell.lower() for cell in first if len(cell) == 1 and not recurs} & hints.expected
-    header: Verdict = "header" if n_names else "likely header"
-    if _numbers_are_names(first, rest, hints, bool(n_names), misfits):
+    has_numbers = any(
+        cell not in misfits and "text" != kind_of([cell]) == kind_of(below) for cell, below in columns
+    )
+    recurs = holds(table, [cell for cell, _ in columns if not looks_numeric(cell)][:8])
+    if recurs and len(signs := named + misfits) == 1 and holds(table, signs):
+        named = misfits = []  # The only sign of a header is itself a value.
+    header: Verdict = "header" if named else "likely header"
+    if _numbers_are_names(first, rest, hints, bool(named), bool(misfits)):
         return header
-    if misfits:
-        return "in doubt" if numbers or (recurs and n_names + len(misfits) < 2) else header
-    if recurs or numbers:
-        return "in doubt" if n_names and not recurs else "data"
-    if n_names + len(letters) >= min(2, len(first)):
+    if has_numbers or (recurs and len(named + misfits) < 2):
+        return "in doubt" if named or misfits else "data"
+    letters = {cell.lower() for cell in first if len(cell) == 1} & hints.expected  # Such as u and v.
+    if misfits or len(named) + len(letters) >= min(2, len(first)):
         return header
-    return _judge_words(columns, table, bool(n_names), hints.ids)
+    return _judge_words(columns, table, bool(named), hints.ids)
 
 
 def _judge_words(columns: _Columns, table: Table, has_name: bool, ids: pd.Index | None) -> Verdict:
@@ -148,10 +154,10 @@ def _is_word_above_numbers(cell: str, below: Sequence[str]) -> bool:
 
 
 def _numbers_are_names(
-    first: list[str], rest: list[list[str]], hints: Hints, named: bool, misfits: list[str]
+    first: list[str], rest: list[list[str]], hints: Hints, named: bool, has_misfit: bool
 ) -> bool:
     """Recognise columns that are named by numbers: sensors, years, or pandas' 0, 1, 2."""
-    if misfits:
+    if has_misfit:
         is_series = hints.numeric_header or kind_of(rest[0][:1]) == "date"
         return named or is_series or len(first) > MAX_EDGE_COLUMNS
     cells = [cell for cell in first if looks_numeric(cell)]

@@ -120,7 +120,7 @@ def _load(path: TableSource, request: Request, options: ReadOptions) -> Graph:
     file = open_source(path)
     if request.format == "npz" or matrices.is_numpy(file):
         return matrices.matrix_graph(file, request)
-    if sheets.is_workbook(file) or sheets.is_parquet(file):
+    if sheets.is_binary(file):
         return table_graph(file, request, options)
     file.to_utf8(options.get("encoding"))
     kind = request.format or _format_of(file)

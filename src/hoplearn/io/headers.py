@@ -36,8 +36,8 @@ def split_header(table: Table, hints: Hints, options: ReadOptions) -> Table:
         table, names = _with_further_header_rows(_without_repeats(table.take(slice(1, None)), names), names)
         if _has_row_names(table, names[:width]):
             names, width = ["", *names[:-1]], width + 1
-    else:
-        width = usual_width(table.widths[1000::-1].tolist())
+    else:  # Of two widths that are as common, the smaller: a longer row is refused, not padded.
+        width = int(np.bincount(table.widths)[2:].argmax()) + 2 if table.widths.max() > 1 else 1
         names = _commented_names(table, hints.expected)
     table = _without_remarks(table)
     if not hints.ragged or (header and hints.ragged == "headerless"):
@@ -68,7 +68,7 @@ def _count_titles(table: Table, hints: Hints, header: bool | None) -> int:
     # One phrase at the left edge is a title wherever it stands. Blanks may have cut it into words.
     is_phrase = [size == 1 < usual and bool(row[left]) for size, row in zip(sizes, rows, strict=True)]
     n_names = [
-        0 if header is False or is_phrase[at] else usual_names(row, hints.expected, rows[at + 1 :])
+        0 if header is False or is_phrase[at] else len(usual_names(row, hints.expected, rows[at + 1 :]))
         for at, row in enumerate(rows[:_MAX_TITLE_ROWS])
     ]
     is_phrase[0] |= table.separator == BLANKS and not hints.ragged and n_names[0] < 2 and _is_sentence(table)

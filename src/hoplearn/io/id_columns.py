@@ -70,7 +70,7 @@ def read_ids(source: TableSource, known: pd.Index | None = None, **options: Unpa
 
 def _has_whole_lines(source: Source, known: pd.Index | None, encoding: str | None) -> bool:
     """Tell whether lines such as ``New York`` are ids as they stand, and not rows of cells."""
-    if sheets.is_workbook(source) or sheets.is_parquet(source):
+    if sheets.is_binary(source):
         return False
     lines = pd.Index(source.text(encoding).splitlines(), dtype="str").str.strip()
     if known is None:

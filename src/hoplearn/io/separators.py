@@ -14,9 +14,10 @@ from hoplearn.graph.names import bare_key
 BLANKS = " "
 NONE = "\n"
 _WORDS = {"tab": "\t", "semicolon": ";", "comma": ",", "bar": "|", "::": "::", "space": BLANKS, "none": NONE}
-_MARKS = ("\t", ";", ",", "|", "::")
+_MARKS = "\t;,|"
+_EVEN = 2
 _QUOTED = re.compile(r'(?<![^\s,;|])"[^"]*+(?:""[^"]*+)*+"(?![^\s,;|])')
-_NUMBER = re.compile(r"[-+]?[\d.,]+(?:[eE][-+]?\d+)?")
+_DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+(?:[eE][-+]?\d+)?")
 
 
 def named_separator(word: str) -> str:
@@ -54,28 +55,22 @@ def usual_width(widths: list[int]) -> int:
 
 def find_separator(lines: list[str], expected: Set[str]) -> str:
     """Return the separator of some `sample_lines`, above which `expected` names may stand."""
-    rows = {mark: [split(line, mark) for line in lines] for mark in (*_MARKS, BLANKS)}
+    has_one_name = not lines or (bare_key(lines[0]) in expected and not re.search(r"[\t;,|]", lines[0]))
+    if has_one_name and all(re.fullmatch(r"[-+]?[\d.,]+", line.strip()) for line in lines[1:]):
+        return NONE  # Such as demand above 12,5.
+    rows = {mark: [split(line, mark) for line in lines] for mark in (*_MARKS, BLANKS, "::")}
     evenness = {mark: _evenness(list(map(len, cells))) for mark, cells in rows.items()}
-    has_one_name = bool(lines) and bare_key(lines[0]) in expected and not re.search(r"[\t;,|]", lines[0])
-    if not any(evenness.values()) or (
-        has_one_name and all(map(_NUMBER.fullmatch, map(str.strip, lines[1:])))
-    ):
-        return NONE
-    best = max(_MARKS, key=evenness.__getitem__)
-    if not evenness[best] or (best == "::" and evenness[best] < 2):
+    if max(rows, key=evenness.__getitem__) == "::" and evenness["::"] == _EVEN:
+        return "::"
+    if not evenness[best := max(_MARKS, key=evenness.__getitem__)]:
         return BLANKS if evenness[BLANKS] else NONE
     if rival := next((mark for mark in rows if evenness[mark] and _is_in_every_id(best, rows[mark])), None):
         return rival
-    words = [word for row in rows[BLANKS] for word in row]
-    is_decimal = best == "," and all(
-        re.fullmatch(r"[-+]?\d+,\d+(?:[eE][-+]?\d+)?", word) for word in words if "," in word
-    )
-    is_blank = best == "\t" and evenness[best] < 2
-    # Blanks must give more columns than a number and its decimals would, and no more than the tabs do.
-    width, tabbed = len(rows[BLANKS][0]), usual_width(list(map(len, rows[best])))
-    if evenness[BLANKS] == 2 and ((is_decimal and width > 2) or (is_blank and width <= tabbed)):
-        return BLANKS
-    return best
+    width = len(rows[BLANKS][0])
+    with_commas = (word for row in rows[BLANKS] for word in row if "," in word)
+    is_decimal = best == "," and width > 2 and all(map(_DECIMAL_COMMA.fullmatch, with_commas))
+    is_blank = best == "\t" and evenness[best] < _EVEN and width <= usual_width(list(map(len, rows[best])))
+    return BLANKS if evenness[BLANKS] == _EVEN and (is_decimal or is_blank) else best
 
 
 def _evenness(widths: list[int]) -> float:

@@ -21,6 +21,11 @@ from hoplearn.io.table import Table
 _MAX_SHEET_CELLS = 50_000_000
 
 
+def is_binary(source: Source) -> bool:
+    """Tell whether a table is a workbook or a Parquet file, and so no text."""
+    return is_workbook(source) or is_parquet(source)
+
+
 def is_workbook(source: Source) -> bool:
     """Tell whether the bytes are those of an xlsx, ods or xls file."""
     return source.data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
@@ -37,7 +42,7 @@ def read_sheet(source: Source, expected: Set[str], options: ReadOptions) -> Tabl
 
     def promise(name: str) -> tuple[int, int]:
         rows = sheets[name]
-        known = max((usual_names(list(map(str, row)), expected) for row in rows[:30]), default=0)
+        known = max((len(usual_names(list(map(str, row)), expected)) for row in rows[:30]), default=0)
         return known, 0 if known else sum(map(len, rows))
 
     name = max(sheets, key=promise)

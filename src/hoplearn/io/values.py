@@ -97,18 +97,13 @@ def _spelled(cells: pa.ChunkedArray, decimal: str | None, likely: str | None) ->
             raise CellError(int(wrong[codes].argmax()), cause)
 
     refuse(~(point | comma | absent), "is not a number. Give a plain, finite number there")
-    if decimal is None and (point != comma).any():
-        decimal = "." if point[(point != comma).argmax()] else ","
-    elif decimal is None and likely in (".", ","):
-        decimal = likely
-    elif decimal is None:
-        dotted, with_comma = matches(texts, r".*\..*"), matches(texts, ".*,.*")
-        decimal = "," if with_comma.any() else "."
-        if likely == ";" and not dotted.any():
-            doubtful = dotted
-        else:
-            beside_whole = likely == ";" and bool((point & ~dotted).any())
-            doubtful = with_comma | (dotted & beside_whole)
+    if decimal is None:
+        decimal = ("." if point[(point != comma).argmax()] else ",") if (point != comma).any() else likely
+    if decimal not in (".", ","):  # Nothing proves the mark, so each number is whole or is like 1,250.
+        dotted = matches(texts, r".*\..*")
+        decimal = "," if likely == ";" and not dotted.any() else "."
+        beside_whole = likely == ";" and bool((point & ~dotted).any())
+        doubtful = (matches(texts, ".*,.*") & (decimal == ".")) | (dotted & beside_whole)
         refuse(doubtful, "may hold thousands or decimals. Name the decimal mark with --decimal")
     fits = point if decimal == "." else comma
     refuse(~(fits | absent), f"does not fit the decimal mark {decimal!r} of the other numbers")
