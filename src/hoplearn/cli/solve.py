@@ -44,9 +44,11 @@ class Solve(Command):
 
     def run(self) -> None:
         from hoplearn.envs.resolve import make_env
+        from hoplearn.io.writing import check_table_path
         from hoplearn.rl.policies import solution_table
         from hoplearn.rl.solvers import solve, with_model
 
+        check_table_path(self.output)
         settings = self.problem.options(self.env, self.reading)
         if self.as_taught:
             settings["as_taught"] = True
