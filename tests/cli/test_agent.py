@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 
@@ -6,6 +7,7 @@ import pytest
 from PIL import Image
 
 import hoplearn as hl
+from hoplearn.rl.tabular.learner import TabularLearner
 
 BUILDING = "from,to,cost\nlobby,hall,4\nhall,exit,2\nlobby,exit,9\n"
 OWN_ENVIRONMENT = """
@@ -167,3 +169,56 @@ def test_bad_commands_exit_with_one_message(cli, words):
 def test_tables_never_load_pytorch():
     code = "import sys; from hoplearn.cli.app import main; main('train agent maze -q'.split()); "
     subprocess.run([sys.executable, "-c", code + "assert 'torch' not in sys.modules"], check=True)
+
+
+@pytest.fixture
+def interrupt_after(monkeypatch):
+    """Press Ctrl-C once, when so many runs have each taken so many steps."""
+    before, learn = signal.signal(signal.SIGINT, signal.default_int_handler), TabularLearner.learn
+
+    def arrange(steps, runs=1):
+        passed = []
+
+        def learn_then_interrupt(learner, *arguments):
+            learn(learner, *arguments)
+            if learner.steps >= steps and learner not in passed:
+                passed.append(learner)
+                if len(passed) == runs:
+                    monkeypatch.setattr(TabularLearner, "learn", learn)
+                    signal.raise_signal(signal.SIGINT)
+
+        monkeypatch.setattr(TabularLearner, "learn", learn_then_interrupt)
+
+    yield arrange
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.parametrize(
+    ("seeds", "again", "kept"),
+    [
+        ((), (), ["a.checkpoint.hop"]),
+        (("--seeds", 2), (), ["a.checkpoint-seed-0.hop", "a.checkpoint-seed-1.hop"]),
+        (("--seeds", 3), ("--seeds", 3), ["a.checkpoint-seed-0.hop", "a.checkpoint-seed-1.hop"]),
+    ],
+)
+def test_an_unfinished_run_is_kept_beside_the_finished_agent(cli, tmp_path, interrupt_after, seeds, again, kept):
+    train = ("train", "agent", "FrozenLake-v1", "--jobs", 1, "--json", "--steps")
+    cli(*train, 1_000, "-o", "a.hop")
+    finished = (tmp_path / "a.hop").read_bytes()
+    interrupt_after(50_000, runs=len(kept))
+    stopped = cli(*train, 200_000, *seeds, "-o", "a.hop")
+    assert stopped.status == 130 and "--resume" in stopped.err
+    assert (tmp_path / "a.hop").read_bytes() == finished
+    assert sorted(path.name for path in tmp_path.iterdir()) == [*kept, "a.hop"]
+    resumed = cli(*train, 200_000, *again, "-o", "a.hop", "--resume").json
+    assert [path.name for path in tmp_path.iterdir()] == ["a.hop"]
+    unbroken = cli(*train, 200_000, *seeds).json
+    assert [resumed[key] for key in ("gap", "metrics", "parts")] == [
+        unbroken[key] for key in ("gap", "metrics", "parts")
+    ]
+
+
+def test_a_diverged_network_is_not_saved(cli, tmp_path):
+    options = ("--algorithm", "dqn", "--learning-rate", 1e8, "--steps", 3_000, "-o", "a.hop")
+    outcome = cli("train", "agent", "corridor", *options)
+    assert (outcome.status, list(tmp_path.iterdir())) == (2, []) and "diverged" in outcome.err

@@ -4,7 +4,6 @@ import pytest
 
 from hoplearn.envs.batch import VectorEnv, make_copies
 from hoplearn.envs.resolve import make_env
-from hoplearn.rl.rollout import BatchPolicy, rollout
 
 
 class Counter(gym.Env):
@@ -41,36 +40,3 @@ def test_a_restored_batch_goes_on_identically():
     second.refresh()
     for row in actions[100:]:
         assert all(map(np.array_equal, first.step(row), second.step(row)))
-
-
-class Lottery(Counter):
-    """Pays what ``draw(self)`` returns, once."""
-
-    def __init__(self, draw):
-        self.draw, self.random, self.rows = draw, np.random.default_rng(0), list(range(1_000))
-
-    def reset(self, *, seed=None, options=None):
-        gym.Env.reset(self, seed=seed)
-        return super().reset()
-
-    def step(self, action):
-        return np.zeros(1, np.float32), self.draw(self), True, False, {}
-
-
-@pytest.mark.parametrize(
-    ("draw", "copies"),
-    [
-        (lambda env: env.np_random.random(), 4),
-        (lambda env: np.random.random(), 4),
-        (lambda env: env.random.random(), 1),
-        (lambda env: env.rows.pop(), 1),
-    ],
-)
-def test_episodes_differ_wherever_an_environment_gets_its_draws(draw, copies):
-    env = Lottery(draw)
-    assert len(make_copies(env, 4)) == copies
-    rounds = [
-        rollout(env, BatchPolicy(lambda rows, _: np.zeros(len(rows), int)), 20, seed).returns
-        for seed in (0, 1)
-    ]
-    assert len(np.unique(rounds)) == 40

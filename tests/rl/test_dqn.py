@@ -137,16 +137,17 @@ def test_exploration_finds_the_top_of_the_mountain():
 
 def test_the_best_agent_is_kept_not_the_last():
     class Turning(OneState):
-        """Its rewards swap places after many steps. Copies that validate never live that long."""
+        """After many steps, the other action is the better one, but pays less."""
 
         age = 0
 
         def step(self, action):
             self.age += 1
-            return super().step(action if self.age < 4_200 else 1 - action)
+            self.rewards = self.rewards if self.age < 4_300 else (0.5, 0.0)
+            return super().step(action)
 
     agent = small(n_envs=1, memory=500, n_steps=1).fit(Turning((0.0, 1.0), terminal=True), 6_144)
-    assert agent.history_["evaluation_score"].tolist() == [1, 0]
+    assert agent.history_["evaluation_score"].tolist() == [1, 0.5]
     assert (agent.predict(ONE), agent.validation_score_) == (1, 1)
 
 

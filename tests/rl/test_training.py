@@ -61,6 +61,18 @@ def test_the_best_policy_is_kept_and_of_equals_the_latest():
     assert [row["evaluation_score"] for row in progress.history] == [1, 5, 5, 2]
 
 
+def test_a_glitch_in_validation_does_not_choose_the_policy():
+    glitches = [1e9]
+
+    class Glitching(Scripted):
+        def play(self, policy, episodes, seed):
+            played = super().play(policy, episodes, seed)
+            played.scores[0] += glitches.pop() if glitches else 0
+            return played
+
+    assert train(Glitching(lambda policy, _: policy), Goal(20))[0].best.policy == 20
+
+
 def test_an_exact_gap_outranks_sampled_scores():
     progress, _ = train(Scripted(lambda policy, _: policy, gaps={10: np.inf, 20: 0.1, 30: 0.2}), Goal(30))
     assert (progress.best.policy, progress.best.gap) == (20, 0.1)

@@ -1,14 +1,9 @@
 """Anyone's Gymnasium environment behind the interface of a compiled one."""
 
-import copy
-import hashlib
 import itertools
-import math
-import pickle
-import weakref
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol
 
 import gymnasium as gym
 import numpy as np
@@ -17,13 +12,15 @@ from hoplearn.core.errors import InputError
 from hoplearn.core.streams import new_stream, random_legal
 from hoplearn.envs.discretizer import discretize
 from hoplearn.envs.kernels import Functions, Outcome
+from hoplearn.envs.masks import MaskReader
 from hoplearn.envs.simulator import Simulator
-from hoplearn.envs.spaces import ObservationChecker
-from hoplearn.envs.wrappers import env_name, time_limit
+from hoplearn.envs.spaces import ObservationChecker, numbers
+from hoplearn.envs.wrappers import env_name, time_limits
 
-_TRACED_STEPS = 100
-# By the id of each living environment, so that it is traced only once.
-_copies_differ: dict[int, bool] = {}
+#: A reward beyond this is a sentinel or an overflow: beside it, a float cannot tell 0 from 0.1.
+_MAX_REWARD = 1e15
+#: Each gap between two sampled observations is this much longer than the last.
+_SAMPLE_THINNING = 1.005
 
 
 class Policy(Protocol):
@@ -45,7 +42,8 @@ class Step(NamedTuple):
 class GymAdapter(Simulator):
     """Plain Python in place of the four kernels, so that the same loops run uncompiled.
 
-    Every call to a user's environment goes through here, and whatever it returns is checked.
+    Every call to a user's environment goes through here, and whatever it returns is checked. It has no
+    `time_limit`: only the environment's own ``terminated`` and ``truncated`` end an episode before the cap.
 
     Attributes
     ----------
@@ -53,6 +51,8 @@ class GymAdapter(Simulator):
         The latest one, as the environment gave it.
     next_seed : int or None
         For the next episode that a loop starts. With None, the environment's random stream goes on.
+    sample : list or None
+        Set it to a list, to gather the `numbers` of some of the observations that are acted on.
     """
 
     data = np.empty(0)
@@ -63,50 +63,49 @@ class GymAdapter(Simulator):
         self.env, self.observation_space = env, env.observation_space
         self.functions = Functions(self._reset, self._step, self._observe, discretize)
         self.n_actions, self.first_action = int(actions.n), int(actions.start)
-        self.time_limit = time_limit(env)
+        self.cap = max([self.cap, *time_limits(env)])
         self.next_seed: int | None = None
-        self._ended = False
-
-    def for_validation(self) -> Self:
-        """Return a copy, so that validation does not break into a training episode, if there can be one."""
-        spare = copy_env(self.env)
-        return self if spare is None else type(self)(spare)
+        self.sample: list[np.ndarray] | None = None
+        self._until_sampled = 0.0
+        self._masks = MaskReader(env, self.n_actions)
+        self._terminated = self._ended = False
 
     def start(self, seed: int | None) -> None:
         """Begin an episode."""
-        first = self.env.reset(seed=seed)
+        first = self._masks.reset(seed=seed)
         if not (isinstance(first, tuple | list) and len(first) == 2 and isinstance(first[1], dict)):
             raise InputError(
                 f"The reset of {env_name(self.env)} gave {first!r:.80}. In Gymnasium, reset returns "
                 "(observation, info), and step returns (observation, reward, terminated, truncated, info)."
             )
         self.observation, self._info = first
-        self._ended = False
+        self._terminated = self._ended = False
 
     def act(self, action: int) -> tuple[float, bool, bool]:
         """Take one of the environment's own actions. Return the reward, terminated and truncated."""
-        self.observation, reward, terminated, truncated, self._info = self.env.step(action)
+        if self.sample is not None:
+            self._until_sampled -= 1
+            if self._until_sampled < 0:
+                self.sample.append(numbers(self.observation_space, self.observation))
+                self._until_sampled += _SAMPLE_THINNING ** len(self.sample)
+        self.observation, reward, terminated, truncated, self._info = self._masks.step(action)
         try:
-            if not math.isfinite(reward := float(reward)):
+            if not abs(reward := float(reward)) < _MAX_REWARD:
                 raise ValueError
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             raise InputError(
-                f"{env_name(self.env)} gave the reward {reward!r:.80}. Rewards must be finite numbers."
+                f"{env_name(self.env)} gave the reward {reward!r:.80} for action {action}. Rewards must be "
+                f"finite numbers, smaller than {_MAX_REWARD:.0e}."
             ) from None
-        self._ended = bool(terminated or truncated)
-        return reward, bool(terminated), bool(truncated)
+        self._terminated, self._ended = bool(terminated), bool(terminated or truncated)
+        return reward, self._terminated, bool(truncated)
 
-    def action_mask(self) -> Any:
-        """Return the legal actions as the environment marks them, or None if all are."""
-        given = self._info.get("action_mask")
+    def action_mask(self) -> np.ndarray | None:
+        """Return the legal actions, or None if all are or if no action can follow."""
+        given = None if self._terminated else self._masks.read(self.observation, self._info)
         if given is None:
             return None
         self.masked = True
-        if np.shape(given) != (self.n_actions,):
-            raise InputError(
-                f"{env_name(self.env)} has {self.n_actions} actions, "
-                f"but action_mask of shape {np.shape(given)}."
-            )
         if np.count_nonzero(given):
             return given
         if not self._ended:
@@ -171,28 +170,3 @@ class GymAdapter(Simulator):
     ) -> None:
         observation[:] = self.numbers(self.observation)
         self.write_mask(mask)
-
-
-def copy_env(env: gym.Env) -> gym.Env | None:
-    """Return an independent copy, or None if there can be none. Nothing else copies a user's environment.
-
-    An environment may hold a lock or a socket. Or it may ignore its seed, and draw from a generator or a
-    list of its own: then every copy would play the same episodes.
-    """
-    try:
-        made = copy.deepcopy(env)
-    except (TypeError, AttributeError, RuntimeError, ValueError, copy.Error):
-        return None
-    inner = env.unwrapped
-    if id(inner) not in _copies_differ:
-        one, other = copy.deepcopy(env), copy.deepcopy(env)
-        first = _trace(one)
-        _copies_differ[id(inner)] = first == _trace(one) or first != _trace(other)
-        weakref.finalize(inner, _copies_differ.pop, id(inner))
-    return made if _copies_differ[id(inner)] else None
-
-
-def _trace(env: gym.Env) -> list[bytes]:
-    """Return what some steps of random play see and earn, under fixed seeds."""
-    steps = GymAdapter(env).random_steps(_TRACED_STEPS, seed=0)
-    return [hashlib.sha256(pickle.dumps(step)).digest() for step in steps]

@@ -2,6 +2,7 @@
 
 import contextlib
 from abc import ABC, abstractmethod
+from copy import deepcopy
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -9,8 +10,9 @@ import numpy as np
 
 from hoplearn.core.compiled import kernel
 from hoplearn.core.streams import seed_stream
-from hoplearn.envs.adapter import GymAdapter, copy_env
+from hoplearn.envs.adapter import GymAdapter
 from hoplearn.envs.base import CompiledEnv
+from hoplearn.envs.copying import copies_play_alike
 from hoplearn.envs.resolve import as_compiled
 from hoplearn.envs.simulator import Simulator
 from hoplearn.envs.spaces import bounds, flatten
@@ -114,18 +116,20 @@ class CompiledCopies(Copies):
 
 
 class GymCopies(Copies):
-    """Copies of anyone's environment, or the environment alone if `copy_env` gives none."""
+    """Copies of anyone's environment, made as they are needed. Unless they play alike, the original alone."""
 
     def __init__(self, env: gym.Env, size: int) -> None:
         bounds(env.observation_space)  # Refuses a space that has no flat form.
-        copies = [made for _ in range(size) if (made := copy_env(env)) is not None]
-        self._adapters = [GymAdapter(one) for one in copies or [env]]
+        size = size if size > 1 and copies_play_alike(env) else 1
+        self._env, self._adapters = env, [GymAdapter(env if size == 1 else deepcopy(env))]
         self.simulator, self.arrays = self._adapters[0], {}
-        self.masks = np.ones((len(self._adapters), self.simulator.n_actions), dtype=bool)
+        self.masks = np.ones((size, self.simulator.n_actions), dtype=bool)
         self._width = gym.spaces.flatdim(env.observation_space)
 
     def start(self, copies: np.ndarray, seeds: np.ndarray | None) -> None:
         for position, copy in enumerate(copies.tolist()):
+            while len(self._adapters) <= copy:
+                self._adapters.append(GymAdapter(deepcopy(self._env)))
             self._adapters[copy].start(None if seeds is None else int(seeds[position]))
             self._adapters[copy].write_mask(self.masks[copy])
 
@@ -141,7 +145,7 @@ class GymCopies(Copies):
     def features(self, copies: np.ndarray) -> np.ndarray:
         adapters, space = [self._adapters[copy] for copy in copies.tolist()], self.simulator.observation_space
         rows = [adapter.observation for adapter in adapters]
-        with contextlib.suppress(TypeError, ValueError, LookupError):
+        with contextlib.suppress(TypeError, ValueError, LookupError), np.errstate(over="ignore"):
             if not isinstance(space, gym.spaces.Box):
                 rows = [gym.spaces.flatten(space, row) for row in rows]
             features = np.array(rows, np.float32).reshape(len(rows), self._width)

@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 from hoplearn.core.compiled import kernel
 from hoplearn.core.errors import InputError
-from hoplearn.envs.spaces import bounds
+from hoplearn.envs.spaces import bounds, tamed
 
 #: The most values that a Q-table may hold.
 MAX_TABLE_VALUES = 50_000_000
@@ -89,7 +89,7 @@ def from_space(
             continue
         ends = np.array([low[field], high[field]])
         if sample is not None and (abs(ends) >= _HUGE).any():
-            seen = sample() if seen is None else seen
+            seen = tamed(sample()) if seen is None else seen
             ends = np.where(abs(ends) < _HUGE, ends, np.quantile(seen[:, field], [0.002, 0.998]))
         fields[field] = np.linspace(ends[0], ends[1], choice + 1)[1:-1]
     return from_fields(fields)

@@ -1,6 +1,7 @@
 """One quantity over time, such as demand or a price: reading it, and recognising its periods again."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple, Self, Unpack
 
@@ -17,7 +18,7 @@ from hoplearn.io.kinds import are_year_and_period, check_sortable
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.roles import SPLIT, TIME, find_cut, read_marks_in_time
 from hoplearn.io.schema import Columns, Names, Role, note_unused, read_columns
-from hoplearn.io.tables import Column
+from hoplearn.io.tables import Column, Table
 
 _TIME = TIME.also(*names.PERIOD)
 # Prices that are rounded to cents after an adjustment move by up to this share.
@@ -29,11 +30,15 @@ _MAX_CHANCE = 1e-5
 
 
 class Quantity(NamedTuple):
-    """What a history measures: its name, the role of its column, and whether it may be zero."""
+    """What a history measures: its name, the role of its column, and whether it may be zero.
+
+    ``check(table, name, values, rows, keep_wild)`` names its wild values. `rows` has each one's place.
+    """
 
     name: str
     role: Role
     allows_zero: bool
+    check: Callable[[Table, str, np.ndarray, np.ndarray, bool], None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +78,7 @@ class HistoryEnv(CompiledEnv):
     quantity: ClassVar[Quantity]
     #: The first periods of a history only fill the agent's observation.
     warm_up: ClassVar[int] = 0
-    reader_options = ("time", "split")
+    reader_options = ("time", "split", "keep_wild")
 
     history: History
     earlier: History
@@ -115,6 +120,7 @@ def read_history(
     time: Column | None = None,
     remembered: Names | None = None,
     split: Column | ArrayLike | None = None,
+    keep_wild: bool = False,
     **options: Unpack[ReadOptions],
 ) -> History:
     """Return a column of a file or a DataFrame, or a sequence of numbers, in order of time.
@@ -127,6 +133,8 @@ def read_history(
         The `History.columns` of the file that an agent was trained on.
     split
         A column, or a mark for each row, that says "test" for the latest rows.
+    keep_wild
+        Whether values that look like slips are true, and so are not to be refused.
     """
     if isinstance(source, dict) and set(source) == {"values", "name", "dates"}:
         return History(**source)
@@ -149,6 +157,7 @@ def read_history(
     dates = times.to_numpy() if isinstance(times, pd.DatetimeIndex) else None
     times = pd.RangeIndex(len(values)) if times is None else times
     order = times.argsort()
+    quantity.check(table, name, values[order], order, keep_wild)
     marks = read_marks_in_time(columns) if split is split_column else as_marks(split, len(values))
     first_test = find_cut(None if marks is None else marks[order], times[order])
     return replace(History(values, name, dates, columns.names())[order], first_test=first_test)

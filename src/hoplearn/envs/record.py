@@ -11,10 +11,11 @@ from hoplearn.core.errors import InputError
 from hoplearn.core.packing import Arrays, pack, record
 from hoplearn.core.wording import examples
 from hoplearn.envs.base import BuiltInEnv, CompiledEnv
+from hoplearn.envs.copying import is_as_made
 from hoplearn.envs.defaults import AgentDefaults
 from hoplearn.envs.resolve import built_in_class, is_built_in, make_env
 from hoplearn.envs.spaces import SpaceRecord
-from hoplearn.envs.wrappers import env_name, is_plain, published_table, time_limit
+from hoplearn.envs.wrappers import env_name, has_table, is_plain, published_table, time_limit
 
 Origin = Literal["built-in", "gymnasium", "user"]
 
@@ -144,6 +145,9 @@ class EnvironmentRecord:
                 "the agent was trained on, or has them in another order. Use the agent's own, or train a "
                 "new agent."
             )
+        if self.observation_space.key_order() != given.observation_space.key_order():
+            env = gym.Wrapper(env)  # Equal Dict spaces may list their keys in another order.
+            env.observation_space = self.observation_space.build()
         return env
 
 
@@ -154,7 +158,9 @@ def _origin_and_options(env: gym.Env) -> tuple[Origin, dict[str, Any]]:
     if inner.spec is None:
         return "user", {}
     options = {name: value for name, value in inner.spec.kwargs.items() if name != "render_mode"}
-    if is_plain(env) and _ships_with_gymnasium(inner.spec.id) and _is_plain_data(options):
+    is_stock = is_plain(env) and _ships_with_gymnasium(inner.spec.id) and _is_plain_data(options)
+    # A published table is known by its checksum. Any other attribute may have been set since it was made.
+    if is_stock and (has_table(env) or is_as_made(env, make_env(inner.spec.id, **options))):
         return "gymnasium", options
     texts = {name: repr(value) for name, value in options.items() if _is_plain_data(value)}
     return "user", {name: zlib.crc32(text.encode()) for name, text in texts.items()}

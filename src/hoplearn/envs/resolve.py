@@ -11,6 +11,7 @@ import numpy as np
 
 from hoplearn.core.errors import InputError
 from hoplearn.core.names import resolve
+from hoplearn.core.notes import note
 from hoplearn.envs import BUILT_IN
 from hoplearn.envs.adapter import GymAdapter
 from hoplearn.envs.base import BuiltInEnv, CompiledEnv
@@ -22,6 +23,8 @@ from hoplearn.envs.spaces import bounds
 from hoplearn.envs.table import TableEnv
 from hoplearn.envs.wrappers import env_name, has_table, is_plain, published_table, time_limit
 
+# The default budget tries each value of such a table 20 times. A network also serves states that are rare.
+_MAX_DEFAULT_TABLE = 25_000
 _GRAPH_DQN = DQNConfig(steps=200_000, hidden=48, batch_size=64, updates_per_step=(1 / 16, 1 / 16))
 
 
@@ -101,7 +104,9 @@ def defaults_for(env: gym.Env) -> AgentDefaults:
         return AgentDefaults("dqn", dqn=_GRAPH_DQN)
     low, high, whole = bounds(env.observation_space)
     log_values = np.log(high - low + 1).sum() + np.log(gym.spaces.flatdim(env.action_space))
-    fits_table = whole.all() and log_values <= np.log(MAX_TABLE_VALUES)
+    # States that are only numbered have nothing in common for a network to learn.
+    most = MAX_TABLE_VALUES if isinstance(env.observation_space, gym.spaces.Discrete) else _MAX_DEFAULT_TABLE
+    fits_table = whole.all() and log_values <= np.log(most + 0.5)
     return AgentDefaults("q" if fits_table else "dqn", dqn=COMPILED_DQN if has_table(env) else DQNConfig())
 
 
@@ -118,11 +123,11 @@ def default_discount(env: gym.Env) -> float:
 
 def _one_of(batch: gym.vector.VectorEnv) -> Any:
     # Episodes are restarted here, so that no reset mode can join two of them.
-    if isinstance(batch, gym.vector.SyncVectorEnv):
-        return batch.envs[0]
-    if isinstance(batch, gym.vector.AsyncVectorEnv):
-        return batch.env_fns[0]()
-    raise InputError("This vector environment cannot be taken apart. Pass a single environment or its id.")
+    if not isinstance(batch, gym.vector.SyncVectorEnv | gym.vector.AsyncVectorEnv):
+        raise InputError("This vector environment cannot be taken apart. Pass one environment, or its id.")
+    if batch.num_envs > 1:
+        note(f"Only the first of the vector's {batch.num_envs} environments is played.")
+    return batch.envs[0] if isinstance(batch, gym.vector.SyncVectorEnv) else batch.env_fns[0]()
 
 
 def _construct(built_in: type[BuiltInEnv], options: dict[str, Any]) -> gym.Env:

@@ -65,6 +65,10 @@ class SpaceRecord:
                 return spaces.Dict(list(zip(self.keys, parts, strict=True)))
         raise _unsupported(self.type)
 
+    def key_order(self) -> list[str]:
+        """Return the keys of every Dict in it, which decide the order of an observation's `numbers`."""
+        return [*self.keys, *(key for part in self.parts for key in part.key_order())]
+
     def __str__(self) -> str:
         """Return the type and the sizes, which are all that an agent depends on."""
         sizes = [str(part) for part in self.parts]
@@ -128,6 +132,17 @@ def flatten(space: spaces.Space, row: np.ndarray) -> np.ndarray:
     return np.asarray(spaces.flatten(space, from_numbers(space, row)), np.float32)
 
 
+def tamed(rows: np.ndarray) -> np.ndarray:
+    """Return observations with each wild number, such as a sensor's glitch, at its field's median.
+
+    A number is wild if it lies 100 times as far from the median as 95% of its field's do.
+    """
+    middle = np.median(rows, axis=0)
+    distances = np.abs(rows - middle)
+    usual = np.quantile(distances, 0.95, axis=0)
+    return np.where((distances > 100 * usual) & (usual > 0), middle, rows)
+
+
 def field_names(space: spaces.Space, name: str = "") -> list[str]:
     """Name each of the `numbers`: by a Dict's keys, and otherwise by position."""
     if isinstance(space, spaces.Dict):
@@ -168,7 +183,7 @@ class ObservationChecker:
         low, high, whole = bounds(space)
         self._whole = whole
         # Many environments overshoot the bounds of their continuous fields, so those may.
-        largest = np.finfo(float).max
+        largest = float(np.finfo(np.float32).max)
         self._low, self._high = np.where(whole, low, -largest), np.where(whole, high, largest)
 
     def __call__(self, observation: Any) -> np.ndarray:

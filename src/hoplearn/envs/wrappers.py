@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.toy_text import CliffWalkingEnv, FrozenLakeEnv, TaxiEnv
 
-from hoplearn.envs.base import BuiltInEnv
+from hoplearn.envs.base import BuiltInEnv, CompiledEnv
 from hoplearn.envs.mdp import MDP
 
 _PLAIN_WRAPPERS = (gym.wrappers.OrderEnforcing, gym.wrappers.PassiveEnvChecker, gym.wrappers.TimeLimit)
@@ -28,13 +28,20 @@ def env_name(env: gym.Env) -> str:
 def is_plain(env: gym.Env) -> bool:
     """Tell whether nothing but a time limit stands between an agent and the environment's own code."""
     patched = any({"step", "reset"} & set(vars(layer)) for layer in [*layers(env), env.unwrapped])
-    return not patched and all(type(layer) in _PLAIN_WRAPPERS for layer in layers(env))
+    masked = env.has_wrapper_attr("action_masks")
+    return not (patched or masked) and all(type(layer) in _PLAIN_WRAPPERS for layer in layers(env))
+
+
+def time_limits(env: gym.Env) -> list[int]:
+    """Return the limits of Gymnasium's wrappers and of a built-in. Each counts the steps of its own layer."""
+    limits = [layer._max_episode_steps for layer in layers(env) if isinstance(layer, gym.wrappers.TimeLimit)]
+    inner = env.unwrapped
+    return [*limits, inner.time_limit] if isinstance(inner, CompiledEnv) and inner.time_limit else limits
 
 
 def time_limit(env: gym.Env) -> int | None:
-    """Return the shortest time limit of an environment and its wrappers."""
-    limits = [layer._max_episode_steps for layer in layers(env) if isinstance(layer, gym.wrappers.TimeLimit)]
-    return min(filter(None, [*limits, getattr(env.unwrapped, "time_limit", None)]), default=None)
+    """Return the shortest of the `time_limits`. Episodes have it only if the environment `is_plain`."""
+    return min(time_limits(env), default=None)
 
 
 def has_table(env: gym.Env) -> bool:
@@ -48,7 +55,7 @@ def has_table(env: gym.Env) -> bool:
         type(inner).step is base.step and type(inner).reset is base.reset
         for base in (CliffWalkingEnv, FrozenLakeEnv, TaxiEnv)
     )
-    return known and is_plain(env) and not getattr(inner, "fickle_passenger", False)
+    return known and "P" in vars(inner) and is_plain(env) and not getattr(inner, "fickle_passenger", False)
 
 
 def published_table(env: gym.Env) -> MDP | None:

@@ -20,9 +20,14 @@ from hoplearn.core.notes import note
 from hoplearn.core.packing import record
 from hoplearn.core.progress import announce
 from hoplearn.core.seeds import RandomState, resolve_seed
-from hoplearn.envs.adapter import Policy
+from hoplearn.envs.adapter import GymAdapter, Policy
+from hoplearn.envs.copying import plays_alike_in_workers
 from hoplearn.envs.record import EnvironmentRecord
-from hoplearn.envs.resolve import default_discount, defaults_for, is_built_in, make_env
+from hoplearn.envs.resolve import as_compiled, default_discount, defaults_for, is_built_in, make_env
+from hoplearn.envs.simulator import Simulator
+from hoplearn.envs.spaces import bounds, field_names
+from hoplearn.envs.wrappers import env_name
+from hoplearn.evaluation.ranges import TrainingRanges
 from hoplearn.loading import load_as
 from hoplearn.rl.monitor import monitoring
 from hoplearn.rl.rollout import BatchPolicy
@@ -42,6 +47,8 @@ from hoplearn.rl.training import (
 # A refit goes on from the scored agent, for this share of its steps. On three products of a restaurant, that
 # cut the gap to the whole history's optimum from 0.4-1.0% to 0.1-0.3%. A full training reached 0.02-0.1%.
 _REFIT_SHARE = 0.2
+# An observation with more fields is an image or the like, which no table of observations holds.
+_MAX_RANGED_FIELDS = 256
 
 
 #: What a kind of agent settles before it learns, such as a table's bins.
@@ -61,6 +68,9 @@ class Run(Generic[Setup, Snapshot, State]):
     steps: int
     progress: Progress[Snapshot]
     checkpoint: Checkpoint[Snapshot, State] | None
+    #: Of an environment that runs in Python: whether it had masks, and what its observations held.
+    masked: bool = False
+    ranges: TrainingRanges | None = None
 
     @property
     def best(self) -> Candidate[Snapshot]:
@@ -144,8 +154,8 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
         checkpoint
             A file to save the whole state of training in: every minute, on Ctrl-C and at the end.
         resume
-            Go on from ``checkpoint``, with its settings, or without one from where this agent stands. In
-            compiled environments the result equals that of an unbroken run.
+            Go on from ``checkpoint``, with its settings, or if there is none from where this agent stands.
+            In compiled environments the result equals that of an unbroken run.
         log_dir
             A folder for TensorBoard logs.
         **env_options
@@ -194,6 +204,13 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
         refitted._run, refitted._before_refit = replace(refitted._run, checkpoint=None), before
         return refitted
 
+    def trains_in_workers(self, env: Any, *data: Any, **more_data: Any) -> bool:
+        """Tell whether other processes can be given an environment, and would play it as this one does."""
+        if not isinstance(env, gym.Env) or as_compiled(env) is not None or plays_alike_in_workers(env):
+            return True
+        note(f"Other processes may not play {env_name(env)} as this one does, so agents train here in turn.")
+        return False
+
     def was_saved_as_scored(self) -> bool:
         """Tell whether this agent has a held-out report, and was not refitted after it."""
         return self.report_ is not None and self._before_refit is None
@@ -227,6 +244,10 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_acting": None}
+
+    @abstractmethod
+    def description(self) -> tuple[str, str]:
+        """Return the algorithm as ``--algorithm`` names it, and what was trained, in words."""
 
     @abstractmethod
     def _check_parameters(self) -> None:
@@ -271,7 +292,12 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
 
         def keep(progress: Progress[Snapshot], resumable: Checkpoint[Snapshot, State]) -> None:
             progress = replace(progress, best=progress.best or Candidate(learner.policy(), np.nan))
-            self._run = Run(recorded, discount, seed, goal, setup, learner.steps, progress, resumable)
+            run = Run(recorded, discount, seed, goal, setup, learner.steps, progress, resumable)
+            # A short resumption sees less than the run before it did.
+            is_short = earlier is not None and learner.steps < 2 * earlier.steps
+            ranges = earlier.ranges if earlier and is_short else _sampled_ranges(learner.simulator)
+            masked = learner.simulator.masked or (earlier is not None and earlier.masked)
+            self._run = replace(run, masked=masked, ranges=ranges)
             self._before_refit = self._acting = None
             if self._run.best.gap is not None:
                 note("The policy was chosen by its exact gap to the optimum, so that gap is not held out.")
@@ -289,6 +315,8 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
                     ) from error
                 # A policy that was best on other data may not be best on these.
                 progress = replace(start.progress, best=None) if new_data else start.progress
+            if isinstance(learner.simulator, GymAdapter) and _has_few_fields(env.observation_space):
+                learner.simulator.sample = []
             total = None if goal.steps == UNLIMITED else goal.steps
             with monitoring(f"Training on {recorded.name}", total, self.verbose, log_dir) as monitor:
                 keep(*train_agent(learner, goal, seed, progress, monitor, keep if checkpoint else None))
@@ -298,7 +326,7 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
 
     def _take_up(self, checkpoint: PathLike | None) -> None:
         """Become the agent in a checkpoint, settings included. Without one, be fitted already."""
-        if checkpoint is None:
+        if checkpoint is None or (self.__sklearn_is_fitted__() and not Path(checkpoint).exists()):
             if not self.__sklearn_is_fitted__():
                 raise InputError(
                     "There is nothing to resume. Load a saved agent, or give its file as checkpoint."
@@ -324,6 +352,17 @@ def environment_for(agent: object, env: Any = None, **options: Any) -> gym.Env:
             f"Expected a trained agent, not a {type(agent).__name__}. Open a file with hoplearn.load."
         )
     return make_env(env, **options)
+
+
+def _has_few_fields(space: gym.Space) -> bool:
+    return space.is_np_flattenable and len(bounds(space).low) <= _MAX_RANGED_FIELDS
+
+
+def _sampled_ranges(simulator: Simulator) -> TrainingRanges | None:
+    if not isinstance(simulator, GymAdapter) or not simulator.sample:
+        return None
+    columns = zip(field_names(simulator.observation_space), np.transpose(simulator.sample), strict=True)
+    return TrainingRanges.fit(columns, tail=0)
 
 
 def _check_training(

@@ -18,7 +18,7 @@ from hoplearn.rl.rollout import Policy
 
 H = TypeVar("H", bound=HistoryEnv)
 
-_READING = ("column", "time", "split", *ReadOptions.__annotations__)
+_READING = ("column", "time", "split", "keep_wild", *ReadOptions.__annotations__)
 
 
 @dataclass(frozen=True, kw_only=True)

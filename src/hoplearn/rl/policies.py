@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 
 from hoplearn.core.errors import InputError
+from hoplearn.core.notes import note
 from hoplearn.envs.adapter import Policy
 from hoplearn.envs.base import CompiledEnv
+from hoplearn.envs.masks import KEY, observes_mask
 from hoplearn.envs.resolve import as_compiled
-from hoplearn.envs.spaces import field_names, from_numbers, listed_observations, read_fields
+from hoplearn.envs.spaces import bounds, field_names, from_numbers, listed_observations, read_fields
 from hoplearn.envs.wrappers import env_name
 from hoplearn.rl.rollout import HasPolicy, TablePolicy
 from hoplearn.rl.solvers import Solution
@@ -58,6 +60,9 @@ def policy_table(agent: "Agent", env: Any = None) -> pd.DataFrame:
     if (table := listed_observations(space)) is None:
         name = agent.environment_.name
         raise InputError(f"The states of {name} cannot be listed. Give a table of observations.")
+    if observes_mask(space):
+        table = table[table.filter(regex=f"^{KEY}").any(axis=1)]  # Where no action is legal, none is taken.
+    _note_missing_masks(agent)
     return table.assign(action=[agent.predict(from_numbers(space, row)) for row in table.to_numpy()])
 
 
@@ -77,7 +82,9 @@ def actions_for(agent: "Agent", source: "TableSource", **options: Unpack["ReadOp
 
     For a built-in environment the columns are found by name, and states may be given by name, as in
     `policy_table`. For any other, they are the observation's numbers: a Dict's by key, or else in order.
+    The columns ``action_mask_0``, ``action_mask_1`` and so on mark the legal actions.
     """
+    from hoplearn.evaluation.ranges import TrainingRanges
     from hoplearn.io.tables import read_table
 
     env, space = _compiled_form(agent), agent.environment_.observation_space.build()
@@ -85,9 +92,18 @@ def actions_for(agent: "Agent", source: "TableSource", **options: Unpack["ReadOp
     table = read_table(source, expect=names, **options)
     masks: Any = [None] * len(table)
     if env is None:
+        fields, ranges = table, agent._run.ranges
+        mask_names = [f"{KEY}_{action}" for action in range(agent.environment_.n_actions)]
+        if mask_names[0] not in names and (marks := table.find_all(*mask_names)):
+            masks = read_fields(table.select(marks), mask_names)
+            fields = table.select([column for column in range(table.width) if column not in marks])
+        else:
+            _note_missing_masks(agent)
         by_name = isinstance(space, gym.spaces.Dict) or table.find(names[0]) is not None
-        observations = read_fields(table, names, by_name)
+        observations = read_fields(fields, names, by_name)
     else:
+        names, (low, high, _) = env.observation_names, bounds(space)
+        ranges = TrainingRanges.fit(zip(names, np.linspace(low, high, 1_000).T, strict=True), tail=0)
         observations, bins = np.ascontiguousarray(env.observations_in(table)), env.discretizer().bins
         rows = np.array([env.functions.discretize(bins, numbers) for numbers in observations], int)
         if env.masked:
@@ -98,10 +114,20 @@ def actions_for(agent: "Agent", source: "TableSource", **options: Unpack["ReadOp
             actions[at] = agent.predict(from_numbers(space, numbers), masks[at])
         except InputError as error:
             raise table.error(str(error), at) from error
+    if ranges is not None:
+        ranges.check(zip(names, observations.T, strict=True), pd.RangeIndex(1, len(table) + 1))
     frame = pd.DataFrame({str(name): table.text(column) for column, name in enumerate(table.names)})
     if env is None:
         return frame.assign(action=actions)
     return frame.assign(**{env.action_title: env.name_actions(rows, actions).tolist()})
+
+
+def _note_missing_masks(agent: "Agent") -> None:
+    if agent._run.masked and not observes_mask(agent.environment_.observation_space.build()):
+        note(
+            "The environment forbids some actions, and only it knows which. To keep to the legal ones, give "
+            f"a table of observations with the columns {KEY}_0, {KEY}_1 and so on."
+        )
 
 
 def _compiled_form(agent: "Agent", env: Any = None) -> CompiledEnv | None:

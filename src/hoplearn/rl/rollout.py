@@ -11,12 +11,12 @@ import gymnasium as gym
 import numpy as np
 
 from hoplearn.core.compiled import kernel, lean_kernel
-from hoplearn.core.errors import InputError
 from hoplearn.core.streams import new_stream, random_legal
 from hoplearn.core.threads import run_ranges
 from hoplearn.envs.adapter import GymAdapter, Policy
 from hoplearn.envs.base import CompiledEnv
 from hoplearn.envs.batch import Copies, episode_seeds, make_copies
+from hoplearn.envs.masks import legal_mask
 from hoplearn.envs.resolve import simulator_for
 from hoplearn.envs.simulator import Simulator
 from hoplearn.envs.spaces import ObservationChecker
@@ -69,7 +69,7 @@ class TablePolicy:
     def predict(self, observation: Any, action_mask: Any = None) -> int:
         """Return the best legal action for one observation."""
         row = min(self.discretize(self.bins, self._check(observation)), len(self.values) - 1)
-        legal = legal_mask(action_mask, self.values.shape[1])
+        legal = legal_mask(action_mask, self.values.shape[1], observation)
         return self.first_action + masked_argmax(self.values[row], legal, self.tie_break_action)
 
     @cached_property
@@ -143,18 +143,6 @@ def rollout(
     if isinstance(simulator, CompiledEnv) and isinstance(policy, TablePolicy | None):
         return _play_compiled(simulator, policy, seeds, max_steps, trajectories)
     return _play_stepwise(env, simulator, policy, seeds, max_steps, trajectories)
-
-
-def legal_mask(action_mask: Any, n_actions: int) -> np.ndarray:
-    """Return a caller's mask as booleans, refusing one of another size or with no legal action."""
-    if action_mask is None:
-        return np.ones(n_actions, dtype=bool)
-    mask = np.array(action_mask, dtype=bool)
-    if mask.shape != (n_actions,) or not np.count_nonzero(mask):
-        raise InputError(
-            f"action_mask must mark at least one of {n_actions} actions as legal: {action_mask!r:.80}"
-        )
-    return mask
 
 
 @lean_kernel

@@ -1,25 +1,21 @@
 """Agents on the shared protocol. The environment's `Benchmark` says what the rows and the baselines are."""
 
 from dataclasses import dataclass, replace
-from functools import partial
-from pathlib import Path
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
-from sklearn.base import clone
 
 from hoplearn.core.errors import InputError, check_count
 from hoplearn.core.files import PathLike
-from hoplearn.core.parallel import parallel_map
-from hoplearn.core.seeds import resolve_seed
 from hoplearn.core.wording import examples
 from hoplearn.envs.resolve import make_env, taught_options
 from hoplearn.evaluation.keys import Keys
+from hoplearn.evaluation.metrics import Metric
 from hoplearn.evaluation.splits import Split
 from hoplearn.evaluation.task import Task
 from hoplearn.rl.agent import Agent
 from hoplearn.rl.benchmark import LEARNED, AgentReport, Benchmark, Outcomes, Training, benchmark_of
+from hoplearn.rl.seeds import train_seeds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +29,7 @@ class AgentTask(Task[Agent, Benchmark]):
     max_steps
         Where to stop a scored episode. By default its time limit, or else a cap that the report states.
     seeds
-        Train under this many seeds side by side, and keep the agent with the best validation score.
+        Train under this many seeds side by side, and keep the agent that does best on validation episodes.
     """
 
     # Episodes are never left out or refitted on, so only periods are named in the protocol's notes.
@@ -70,8 +66,6 @@ class AgentTask(Task[Agent, Benchmark]):
         **env_options: Any,
     ) -> Benchmark:
         """Take the arguments of the agent's ``fit``."""
-        if resume and self.seeds is not None:
-            raise InputError("Only one agent can be resumed. Leave out seeds (--seeds).")
         if resume and model.__sklearn_is_fitted__():
             made = model.env_to_resume(env, **env_options)
         else:
@@ -107,16 +101,7 @@ class AgentTask(Task[Agent, Benchmark]):
         if self.seeds is None:
             train.trained[:] = [model.fit(train.env, **train.training._asdict())]
             return model
-        first = resolve_seed(model.random_state)
-        copies = [
-            clone(model).set_params(random_state=(first + step) % 2**32, n_jobs=1, verbose=False)
-            for step in range(self.seeds)
-        ]
-        work = partial(_fit_one_seed, train.training, train.env)
-        train.trained[:] = parallel_map(
-            work, copies, n_jobs=model.n_jobs, description="Seeds", verbose=model.verbose
-        )
-        best = max(train.trained, key=lambda agent: agent.validation_score_)
+        best, train.trained[:] = train_seeds(model, train, self.seeds)
         model.set_params(random_state=best.random_state)  # The protocol gives the result these settings.
         return best
 
@@ -133,25 +118,30 @@ class AgentTask(Task[Agent, Benchmark]):
     def score(self, model: Agent, test: Benchmark, predictions: Any, title: str) -> AgentReport:
         report = test.score(model, predictions, title)
         if test.trained:
-            _describe_training(report, model, test.training.target_return, len(test.trained))
+            _describe_training(report, model, test.training.target_return)
         elif isinstance(model, Agent) and (changed := model.environment_.changed_options(test.env)):
             report.notes.append(f"The agent was trained with another {examples(changed)}.")
+        _note_loss_to_random(report, test.metrics()[0])
         return report
 
     def trained_keys(self, model: Agent) -> Keys:
         return np.array([LEARNED])
 
 
-def _fit_one_seed(training: Training, env: gym.Env, model: Agent) -> Agent:
-    log_dir = None if training.log_dir is None else Path(training.log_dir) / f"seed-{model.random_state}"
-    return model.fit(env, training.steps, training.target_return, log_dir=log_dir)
-
-
-def _describe_training(report: AgentReport, model: Agent, target: float | None, n_seeds: int) -> None:
-    if n_seeds > 1:
-        report.notes.append(f"Seed {model.random_state} did best on validation episodes, and was kept.")
+def _describe_training(report: AgentReport, model: Agent, target: float | None) -> None:
+    report.details["algorithm"], trained = model.description()
     report.details["steps"], ending = model.steps_, ""
     if target is not None:
         report.details["reached_target"] = model.reached_target_
         ending = f", and {'reached' if model.reached_target_ else 'did not reach'} the target of {target:g}"
-    report.notes.append(f"Trained for {model.steps_:,} steps{ending}.")
+    report.notes.append(f"Trained {trained} for {model.steps_:,} steps{ending}.")
+
+
+def _note_loss_to_random(report: AgentReport, metric: Metric) -> None:
+    """The verdict names only the best baseline, which may be another."""
+    own, random = report.metrics[metric.name], report.baselines.get("random", {}).get(metric.name, np.nan)
+    if own < random if metric.higher_is_better else own > random:
+        report.notes.append(
+            f"The agent does worse than random actions: its {metric.name.replace('_', ' ')} is {own:.4g}, "
+            f"and theirs {random:.4g}. Try more steps (--steps), or another algorithm (--algorithm)."
+        )

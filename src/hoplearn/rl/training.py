@@ -8,6 +8,7 @@ from typing import Generic, Protocol, TypeVar
 import numpy as np
 
 from hoplearn.core.packing import record
+from hoplearn.envs.simulator import Simulator
 from hoplearn.rl.monitor import Monitor
 from hoplearn.rl.rollout import Episodes
 
@@ -25,6 +26,8 @@ UNLIMITED = 2**62
 # and the standard errors by which their mean must clear the target to go on.
 _STAGES = ((0.25, 0.0), (1, 1.5), (4, 4.0))
 _CERTAIN_MARGIN = 6.0
+# An episode that scores this many times any other is played again.
+_WILD_RATIO = 1_000
 
 
 @record("training goal")
@@ -73,12 +76,15 @@ class Learner(Protocol[Snapshot, State]):
 
     Attributes
     ----------
+    simulator
+        What it trains on.
     steps, episodes, total_return
         Steps taken, episodes finished, and the sum of their returns.
     stride
         Training resumes exactly only after a multiple of this many steps.
     """
 
+    simulator: Simulator
     steps: int
     episodes: int
     total_return: float
@@ -218,7 +224,11 @@ def screen(
     """Score a policy. The episodes are always the same, which makes policies comparable."""
     scores, played_steps = np.empty(0), 0
     while validation.wants_more(len(scores), played_steps, steps):
-        played = play(max(len(scores), validation.min_episodes), validation_seed(seed, len(scores)))
+        batch = max(len(scores), validation.min_episodes), validation_seed(seed, len(scores))
+        played = play(*batch)
+        second, largest = np.sort(np.abs(np.append(0, played.scores)))[-2:]
+        if largest > _WILD_RATIO * second > 0:  # A glitch must not choose the policy.
+            played = play(*batch)
         scores, played_steps = np.append(scores, played.scores), played_steps + int(played.lengths.sum())
     return Candidate(policy, float(scores.mean()), None, len(scores), played_steps)
 

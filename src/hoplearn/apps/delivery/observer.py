@@ -14,9 +14,9 @@ from hoplearn.apps.delivery.features import N_FEATURES, SLOTS, WIDTH
 from hoplearn.apps.delivery.stops import Stops
 from hoplearn.core.errors import InputError
 from hoplearn.envs.batch import Copies
+from hoplearn.envs.masks import legal_mask
 from hoplearn.rl.dqn.networks import GraphQNetwork, QFunction
 from hoplearn.rl.dqn.observers import Encoded, Layout, Observer
-from hoplearn.rl.rollout import legal_mask
 
 
 class DeliveryObserver(Observer):

@@ -5,10 +5,12 @@ import pandas as pd
 from scipy import special
 
 from hoplearn.envs.histories import History, Quantity
+from hoplearn.envs.slips import check_amounts
 from hoplearn.io.schema import Role
 
 _NAMES = ("sales", "quantity", "qty", "units", "units sold", "sold", "orders")
-DEMAND = Quantity("demand", Role("demand", _NAMES, "number", option="--column"), allows_zero=True)
+_ROLE = Role("demand", _NAMES, "number", option="--column")
+DEMAND = Quantity("demand", _ROLE, allows_zero=True, check=check_amounts)
 
 # Working weeks of five, six and seven days, and the months of a year.
 _USUAL_CYCLES = (5, 6, 7, 12)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.special import xlogy
 
 from hoplearn.core.errors import InputError
+from hoplearn.envs.slips import check_amounts, check_prices
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.schema import Names, Role, expected_names, find_columns, first
 from hoplearn.io.tables import Column, TableSource, read_table
@@ -62,6 +63,7 @@ def fitted_curve(
     price_column: Column | None = None,
     column: Column | None = None,
     remembered: Names | None = None,
+    keep_wild: bool = False,
     **options: Unpack[ReadOptions],
 ) -> DemandCurve:
     """Fit exponential, constant-elasticity and linear demand to Poisson sales, and keep the likeliest."""
@@ -78,6 +80,8 @@ def fitted_curve(
         )
     if np.ptp(prices) == 0 or not sales.any():
         raise table.error("A demand curve needs some sales, and at least two different prices.")
+    check_prices(table, prices, keep_wild)
+    check_amounts(table, "the sales figure", sales, np.arange(len(table)), keep_wild)
     line = np.polynomial.Polynomial.fit(prices, sales, 1)
     curves = [_poisson_regression(transform, prices, sales) for transform in (np.positive, np.log)]
     curves.append(lambda at: np.maximum(line(at), 0))

@@ -95,7 +95,7 @@ class Pricing(CompiledEnv):
     )
     fitted_options = ("curve",)
     observation_names = ["periods_left", "stock"]
-    reader_options = ("price_column", "column", "remembered")
+    reader_options = ("price_column", "column", "remembered", "keep_wild")
     action_title = "price"
     discount = 1.0
     score_name = "revenue"

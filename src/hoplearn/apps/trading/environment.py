@@ -15,12 +15,14 @@ from hoplearn.envs.defaults import AgentDefaults, TabularConfig
 from hoplearn.envs.discretizer import Discretizer, discretize, from_fields
 from hoplearn.envs.histories import History, HistoryEnv, Quantity
 from hoplearn.envs.kernels import Functions, Outcome
+from hoplearn.envs.slips import check_jumps
 from hoplearn.io.schema import Role
 from hoplearn.io.tables import Column
 
 # Only adjusted prices allow for splits and dividends, so they come first.
 _NAMES = ("adj close", "adjusted close", "close", "close/last", "closing price", "last", "price")
-PRICE = Quantity("price", Role("asset_price", _NAMES, "number", option="--column"), allows_zero=False)
+_ROLE = Role("asset_price", _NAMES, "number", option="--column")
+PRICE = Quantity("price", _ROLE, allows_zero=False, check=check_jumps)
 #: The periods over which returns are observed. The longest is also the wait before the first trade.
 WINDOWS = (1, 5, 20)
 # A third of normal returns lie below minus this many deviations, and a third above it.

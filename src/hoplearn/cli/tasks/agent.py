@@ -18,7 +18,9 @@ from hoplearn.cli.printing import chart, print_table, show_report
 from hoplearn.cli.reading import GraphReading
 from hoplearn.cli.settings import configure, open_model, parse_value, split_setting
 from hoplearn.core.errors import InputError
+from hoplearn.core.files import checkpoint_path
 from hoplearn.core.progress import announce
+from hoplearn.rl.checkpoints import seed_checkpoints
 
 if TYPE_CHECKING:
     import gymnasium as gym
@@ -73,9 +75,9 @@ class Train(_ScoredAgent, commands.Train):
     env
         corridor, maze, flappy, mdp, inventory, pricing, trading, delivery, a Gymnasium id, or package:Id.
     output
-        Save the agent here: every minute, on Ctrl-C, and at the end, refitted on the whole of any history.
+        Save the finished agent here, refitted on the whole of any history. Checkpoints go beside it.
     algorithm
-        Default: q for the built-in problems and for discrete observations, and otherwise dqn.
+        Default: q for the built-in problems and where a small table holds every state; otherwise dqn.
     steps
         Steps of training in all. Default: what suits the problem.
     target_return
@@ -91,7 +93,7 @@ class Train(_ScoredAgent, commands.Train):
     as_taught
         Use the tutorials' settings for corridor, maze or flappy.
     resume
-        Go on training the agent in the output file.
+        Go on from the checkpoint beside the output file, or else from the agent in that file.
     seeds
         Train under this many seeds at once, show their spread, and keep the best on validation episodes.
     tensorboard
@@ -117,20 +119,30 @@ class Train(_ScoredAgent, commands.Train):
     policy_output: Annotated[Path | None, Parameter(name="--policy")] = None
 
     def task_settings(self) -> dict[str, object]:
-        return super().task_settings() | {"seeds": self.seeds}
+        saved = self._resumed_seeds
+        return super().task_settings() | {
+            "seeds": self.seeds or (max(saved) - min(saved) + 1 if saved else None)
+        }
+
+    def updated_files(self) -> list[Path]:
+        return [self.output] if self.resume and self.output else []
 
     def estimator(self) -> "Agent":
+        from sklearn.base import clone
+
         from hoplearn.envs.resolve import defaults_for
 
-        if self.resume + (self.seeds is not None) + (self.search() is not None) > 1:
-            raise InputError("Use only one of --resume, --seeds and tune at a time.")
+        if self.search() is not None and (self.resume or self.seeds is not None):
+            raise InputError("tune takes neither --resume nor --seeds.")
         chosen = {name: getattr(self, name) for name in _SETTINGS}
         if self.resume:
-            if self.output is None:
-                raise InputError("--resume needs the agent's file as -o.")
-            model = open_agent(self.output, self.network, self.options)
+            model = open_agent(self._resumed_file(), self.network, self.options)
             self._check_unchanged(model, chosen | {"algorithm": self.algorithm})
-            return model
+            if not self._resumed_seeds:
+                return model
+            return clone(model).set_params(
+                random_state=self.options.seed if self.seeds else model.random_state
+            )
         algorithm = self.algorithm or ("q" if self.bins else defaults_for(self._new_env).algorithm)
         model = hl.DQN() if algorithm == "dqn" else hl.QLearning(algorithm=algorithm)
         return configure(model, self.options, **chosen, network=_named(self.network))
@@ -139,7 +151,7 @@ class Train(_ScoredAgent, commands.Train):
         from hoplearn.io.writing import check_table_path
 
         env, options = (self.env, self._env_options()) if self.resume else (self._new_env, {})
-        checkpoint = self.output if self.search() is None else None
+        checkpoint = self._checkpoint if self.search() is None else None
         options |= {"checkpoint": checkpoint, "resume": self.resume, "log_dir": self.tensorboard}
         benchmark = task.training_set(model, env, self.steps, self.target_return, **options)
         if self.policy_output is not None:
@@ -151,6 +163,9 @@ class Train(_ScoredAgent, commands.Train):
         from hoplearn.io.writing import write_table
 
         super().write_outputs(result)
+        if self._checkpoint is not None:
+            for path in (self._checkpoint, *seed_checkpoints(self._checkpoint).values()):
+                path.unlink(missing_ok=True)
         if self.policy_output is not None:
             write_table(result.report.benchmark.policy_table(result.model, result.report), self.policy_output)
             announce(f"Wrote {self.policy_output}", self.options.verbose)
@@ -166,6 +181,31 @@ class Train(_ScoredAgent, commands.Train):
                 print_table(["", *frame.columns], ([str(state), *row] for state, *row in frame.itertuples()))
                 print()
         super().show(model, report)
+
+    @property
+    def _checkpoint(self) -> Path | None:
+        """Where the run is kept until it has finished. A device, such as /dev/null, has nothing beside it."""
+        if self.output is None or (self.output.exists() and not self.output.is_file()):
+            return None
+        return checkpoint_path(self.output)
+
+    @cached_property
+    def _resumed_seeds(self) -> dict[int, Path]:
+        """The checkpoints to go on from, if the latest unfinished run had several seeds."""
+        if not self.resume or (single := self._checkpoint) is None:
+            return {}
+        saved, since = seed_checkpoints(single), single.stat().st_mtime if single.exists() else 0
+        return saved if self.seeds or any(path.stat().st_mtime > since for path in saved.values()) else {}
+
+    def _resumed_file(self) -> Path:
+        if self.output is None or self._checkpoint is None:
+            raise InputError("--resume needs the agent's file as -o.")
+        if self.seeds and not self._resumed_seeds:
+            raise InputError(
+                "has no unfinished run with several seeds beside it. Leave out --seeds or --resume.",
+                file=self.output,
+            )
+        return next(filter(Path.exists, [*self._resumed_seeds.values(), self._checkpoint]), self.output)
 
     @cached_property
     def _new_env(self) -> "gym.Env":

@@ -157,6 +157,9 @@ class DQN(Agent[DQNSetup, Weights, DQNState]):
             agent._run, agent._before_refit = replace(self._run, checkpoint=None), None
         Model.save(agent, path)
 
+    def description(self) -> tuple[str, str]:
+        return "dqn", "a deep Q-network (DQN)"
+
     def _check_parameters(self) -> None:
         for name, most in (_COUNTS | {"n_steps": 1000}).items():
             if (count := getattr(self, name)) is not None:

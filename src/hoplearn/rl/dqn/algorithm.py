@@ -24,6 +24,8 @@ from hoplearn.rl.updates import double_dqn_targets, greedy_actions, polyak_avera
 
 # Targets are computed for many batches at once, in blocks of about this many input numbers.
 _NUMBERS_PER_BLOCK, _MAX_BATCHES_PER_BLOCK = 2**18, 16
+# In a network's units, a reward is of order one.
+_MAX_VALUE = 1e6
 
 
 class DeepQLearning:
@@ -51,8 +53,8 @@ class DeepQLearning:
             return
         if not online.scaling.unit:
             online.scaling = online.scaling.with_first_rewards(*self.replay.outcomes(), self.discount)
-        elif not config.value_unit:
-            online.scaling = online.scaling.with_rewards(rewards, terminated, self.discount)
+        elif not config.value_unit and online.scaling.is_surprised(rewards, terminated, self.discount):
+            online.scaling = online.scaling.with_rewards(*self.replay.outcomes(), self.discount)
         if online.scaling.unit:  # It stays 0 until a reward is seen, and there is nothing to learn before.
             self.update(max(1, round(steps * config.at(config.updates_per_step, self.steps))))
             polyak_update(self.target_network, online.network, config.target_rate)
@@ -92,12 +94,12 @@ class DeepQLearning:
             batches = zip(*(column.split(size) for column in self.examples(sample)), strict=True)
             network.train()
             for inputs, actions, targets in batches:
-                loss = huber_loss(network(inputs).gather(1, actions), targets)
-                loss.backward()
+                huber_loss(network(inputs).gather(1, actions), targets).backward()
                 self.optimiser.step()
             network.eval()
-        if not loss.isfinite():
-            raise InputError("Training diverged: values are no longer finite. Lower the learning rate.")
+        values = self.online.outputs(self.online.scaling.inputs(self.envs.features))
+        if not np.abs(values).max() < _MAX_VALUE:
+            raise InputError("Training diverged: values are far beyond any return. Lower the learning rate.")
 
     def examples(self, sample: Transitions) -> tuple[Tensor, Tensor, Tensor]:
         """Return inputs, actions and the values wanted for them, in the network's units."""

@@ -9,9 +9,10 @@ from torch import nn
 
 from hoplearn.core.errors import InputError
 from hoplearn.envs.batch import Copies, make_copies
+from hoplearn.envs.masks import legal_mask
 from hoplearn.rl.dqn.networks import GraphQNetwork, QFunction
 from hoplearn.rl.dqn.observers import Encoded, Layout, Observer
-from hoplearn.rl.rollout import BatchPolicy, legal_mask
+from hoplearn.rl.rollout import BatchPolicy
 
 MAX_NODES = 500
 _SAMPLED_GRAPHS = 20

@@ -2,16 +2,17 @@
 
 import copy
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 import gymnasium as gym
 import numpy as np
 import torch
 
+from hoplearn.core.notes import note
 from hoplearn.core.packing import record
 from hoplearn.envs.batch import VectorEnv
 from hoplearn.envs.defaults import DQNConfig
 from hoplearn.envs.resolve import simulator_for
+from hoplearn.envs.wrappers import env_name
 from hoplearn.gcn.training import load_weights, weights_of
 from hoplearn.rl.dqn.algorithm import DeepQLearning
 from hoplearn.rl.dqn.networks import QFunction, Weights
@@ -54,9 +55,13 @@ class DQNLearner(DeepQLearning):
     ) -> None:
         envs = VectorEnv(observer.practice_copies(env, config.n_envs, training=True), seed)
         super().__init__(envs, online, config, discount, seed)
-        self._env, self._validation_copies = env, partial(observer.practice_copies, training=False)
+        self.simulator = envs.copies.simulator
         self.stride = max(config.train_frequency // self.envs.size, 1) * self.envs.size
         self.validation = validation_for(config)
+        if plays_alone := self.envs.size < config.n_envs:
+            note(f"Copies of {env_name(env)} may not play as it does, so it plays alone, which is slower.")
+        size = 1 if plays_alone else self.validation.max_episodes
+        self._env, self._validation_copies = env, observer.practice_copies(env, size, training=False)
         self._judged = copy.deepcopy(online.network)
         # Where the score only measures survival, episodes stop at the usual target, or past a higher one.
         enough = config.target or 0
@@ -76,12 +81,11 @@ class DQNLearner(DeepQLearning):
 
     def play(self, policy: Weights, episodes: int, seed: int) -> Episodes:
         # An environment that cannot be copied is the training one, whose episode is now lost.
-        self._needs_reset |= self.envs.size == 1 and not self.envs.arrays()
+        self._needs_reset |= len(self._validation_copies) == 1
         load_weights(self._judged, policy.network)
         agent = replace(self.online, network=self._judged, scaling=policy.scaling)
-        return rollout(
-            self._env, BatchPolicy(agent.greedy, self._validation_copies), episodes, seed, self._cap
-        )
+        batched = BatchPolicy(agent.greedy, lambda env, size: self._validation_copies)
+        return rollout(self._env, batched, episodes, seed, self._cap)
 
     def gap(self, policy: Weights) -> None:
         return None

@@ -13,11 +13,12 @@ from torch import nn
 from hoplearn.core.packing import record
 from hoplearn.envs.base import CompiledEnv
 from hoplearn.envs.batch import CompiledCopies, Copies, make_copies
+from hoplearn.envs.masks import legal_mask
 from hoplearn.envs.record import EnvironmentRecord
 from hoplearn.envs.resolve import as_compiled, is_built_in
 from hoplearn.envs.spaces import ObservationChecker, flatten
 from hoplearn.rl.dqn.networks import DenseQNetwork, QFunction
-from hoplearn.rl.rollout import BatchPolicy, legal_mask
+from hoplearn.rl.rollout import BatchPolicy
 
 
 @record("network layout")
@@ -79,7 +80,8 @@ class Observer:
     def encode(self, observation: Any, action_mask: Any) -> Encoded:
         """Check and encode one of the environment's own observations."""
         actions = self.environment.first_action + np.arange(self.layout.n_actions)
-        return Encoded(self._featurize(observation), legal_mask(action_mask, len(actions)), actions)
+        features = self._featurize(observation)
+        return Encoded(features, legal_mask(action_mask, len(actions), observation), actions)
 
     def batch_policy(self, env: gym.Env, function: QFunction) -> BatchPolicy | None:
         """Return a policy that plays the environment itself in many copies, if there can be one."""

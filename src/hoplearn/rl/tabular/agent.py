@@ -29,6 +29,7 @@ from hoplearn.rl.training import Goal
 
 # Random steps that give unbounded fields a range.
 _SAMPLED_STEPS = 5_000
+_NAMES = {"q": "Q-learning", "sarsa": "SARSA", "double-q": "double Q-learning"}
 
 
 @record("table setup")
@@ -131,6 +132,11 @@ class QLearning(Agent[TableSetup, SparseRows, TabularState]):
     def summary(self) -> dict[str, object]:
         optimum = self._run.setup.optimal_value
         return super().summary() | ({} if optimum is None else {"optimal_value": optimum})
+
+    def description(self) -> tuple[str, str]:
+        table = self._run.best.policy
+        size = table.n_rows * self.environment_.n_actions
+        return self.algorithm, f"a table of {size:,} values by {_NAMES[self.algorithm]}"
 
     def _check_parameters(self) -> None:
         check_choice("algorithm", self.algorithm, ALGORITHMS)

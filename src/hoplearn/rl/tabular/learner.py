@@ -16,6 +16,7 @@ from hoplearn.envs.defaults import TabularConfig
 from hoplearn.envs.discretizer import Discretizer
 from hoplearn.envs.simulator import Simulator
 from hoplearn.envs.spaces import bounds
+from hoplearn.envs.wrappers import time_limit
 from hoplearn.rl.rollout import Episodes, TablePolicy, rollout
 from hoplearn.rl.solvers import solve
 from hoplearn.rl.tabular.loop import ALGORITHMS, DOUBLE_Q, Cursor, Memory, Settings, learn
@@ -27,8 +28,7 @@ _PYTHON_STEPS, _PILOT_STEPS, _EVALUATIONS = 500_000, 500, 20
 _TRIES, _SARSA_TRIES, _MIN_EPSILON = 10.0, 0.5, 0.1
 # Steps between looks at Ctrl-C and the progress bar: about a twentieth of a second.
 _COMPILED_STRETCH, _PYTHON_STRETCH = 1_000_000, 5_000
-# Where episodes have no limit, validation in Python cannot afford the full cap.
-_PYTHON_VALIDATION_CAP = 1_000
+_MIN_VALIDATION_CAP = 1_000
 
 
 @record("sparse rows")
@@ -90,10 +90,10 @@ class TabularLearner:
         threads: int = 1,
     ) -> None:
         self.bins, self.settings, self._threads = discretizer.bins, settings, threads
-        self._simulator, self._judge = simulator.for_training(), simulator.for_validation()
+        self.simulator, self._judge = simulator.for_training(), simulator.for_validation()
         compiled, model = isinstance(simulator, CompiledEnv), simulator.model()
         self._stretch = _COMPILED_STRETCH if compiled else _PYTHON_STRETCH
-        self._cap = None if compiled or in_full or simulator.time_limit else _PYTHON_VALIDATION_CAP
+        self._cap = None if compiled or in_full else _validation_cap(_env_of(simulator), seed)
         self.optimum = None if model is None else solve(model, settings.discount)
         self._legal = None if model is None else model.mask | model.terminal[:, None]
         # The cheaper the episodes, the more of them confirm a target, which can then lie closer to the best.
@@ -129,11 +129,11 @@ class TabularLearner:
     def learn(self, steps: int, episodes: int) -> None:
         if self._needs_reset:
             self._cursor, self._needs_reset = self._cursor._replace(length=0), False
-            if isinstance(self._simulator, GymAdapter):
-                self._simulator.next_seed = random_below(self.memory.rng, 2**31)
+            if isinstance(self.simulator, GymAdapter):
+                self.simulator.next_seed = random_below(self.memory.rng, 2**31)
         stop = self.steps + min(steps, self._stretch)
         self._move_to(
-            learn(self._simulator, self.bins, self.memory, self.settings, self._cursor, stop, episodes)
+            learn(self.simulator, self.bins, self.memory, self.settings, self._cursor, stop, episodes)
         )
 
     def policy(self) -> SparseRows:
@@ -146,14 +146,14 @@ class TabularLearner:
         table[~met[:, 0]] = 0  # Such as the states that end an episode, wherever the table started.
         if self._legal is not None:
             table[~self._legal] = -np.inf
-        elif self._simulator.masked:  # All that is known of the masks is which actions were taken.
+        elif self.simulator.masked:  # All that is known of the masks is which actions were taken.
             table[~tried & met] = -np.inf
         return SparseRows.of(table)
 
     def play(self, policy: SparseRows, episodes: int, seed: int) -> Episodes:
         judge = self._judge
-        # An environment that cannot be copied is the training one, whose episode is now lost.
-        self._needs_reset |= judge is self._simulator and isinstance(judge, GymAdapter)
+        # A user's environment is the training one, whose episode is now lost.
+        self._needs_reset |= isinstance(judge, GymAdapter)
         table = TablePolicy(
             policy.dense,
             self.bins,
@@ -187,6 +187,14 @@ class TabularLearner:
 
 def _env_of(simulator: Simulator) -> gym.Env:
     return simulator.env if isinstance(simulator, GymAdapter) else simulator  # type: ignore[return-value]
+
+
+def _validation_cap(env: gym.Env, seed: int) -> int | None:
+    """Return where validation stops an episode. In Python, the full cap is too slow for endless ones."""
+    if time_limit(env):
+        return None
+    random = rollout(env, None, 1, seed)
+    return _MIN_VALIDATION_CAP if random.capped[0] else max(_MIN_VALIDATION_CAP, int(random.lengths[0]))
 
 
 def optimistic_initial_value(env: gym.Env, discount: float, seed: int) -> float:
