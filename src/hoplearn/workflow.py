@@ -134,6 +134,7 @@ def tune(
     >>> len(search.trials)
     3
     """
+    n_jobs = n_jobs if n_jobs == 1 or model.trains_in_workers(*data, **more_data) else 1
     search = search_settings(model, grid, partial(_validate, data, more_data), trials, n_jobs, verbose)
     search.model.fit(*data, **more_data)
     return search

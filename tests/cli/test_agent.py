@@ -201,7 +201,9 @@ def interrupt_after(monkeypatch):
         (("--seeds", 3), ("--seeds", 3), ["a.checkpoint-seed-0.hop", "a.checkpoint-seed-1.hop"]),
     ],
 )
-def test_an_unfinished_run_is_kept_beside_the_finished_agent(cli, tmp_path, interrupt_after, seeds, again, kept):
+def test_an_unfinished_run_is_kept_beside_the_finished_agent(
+    cli, tmp_path, interrupt_after, seeds, again, kept
+):
     train = ("train", "agent", "FrozenLake-v1", "--jobs", 1, "--json", "--steps")
     cli(*train, 1_000, "-o", "a.hop")
     finished = (tmp_path / "a.hop").read_bytes()

@@ -180,11 +180,13 @@ def test_a_network_trains_on_the_original_where_copies_would_differ():
     assert hl.evaluate(agent, env, episodes=2).metrics["mean_return"] == 78
 
 
-def test_seeds_stay_in_this_process_if_another_would_import_other_values(monkeypatch):
+def test_seeds_and_trials_stay_in_this_process_if_another_would_import_other_values(monkeypatch):
     assert plays_alike_in_workers(Walk())
     monkeypatch.setattr(Walk, "fee", 100)
     agent, report = hl.train(hl.QLearning(random_state=0, n_jobs=2), Walk(), 200, seeds=2, episodes=2)
     assert agent.validation_score_ < -1_000 and any("in turn" in note for note in report.notes)
+    locked = changed(Walk(), lock=threading.Lock())
+    assert len(hl.tune(hl.QLearning(), {"epsilon": [0.5]}, locked, 100, n_jobs=2).trials) == 2
 
 
 @pytest.mark.parametrize("attributes", [{"gravity": 30.0}, {"close": print}])

@@ -9,6 +9,7 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete
 from sklearn.base import clone
 
 import hoplearn as hl
+from hoplearn.envs.batch import VectorEnv, make_copies
 from hoplearn.envs.resolve import as_compiled, defaults_for
 from hoplearn.rl.policies import actions_for, policy_table
 from hoplearn.rl.rollout import rollout
@@ -70,6 +71,12 @@ def test_training_and_validation_play_whole_episodes(agent):
     assert agent.history_[["training_return", "evaluation_score"]].iloc[-1].tolist() == [32, 32]
 
 
+def test_no_cap_cuts_a_training_episode():
+    batch = VectorEnv(make_copies(Shift(10_001), 1), 0)
+    ends = [batch.step(np.zeros(1, int)).finished_returns for _ in range(10_001)]
+    assert np.concatenate(ends).tolist() == [10_001]
+
+
 def test_a_table_is_validated_on_the_whole_of_a_long_episode():
     assert clone(TABLE).fit(Shift(1_100), 10).validation_score_ == 1_100
 
@@ -94,7 +101,9 @@ class Doors(gym.Env):
         super().reset(seed=seed)
         self.locked = self.np_random.integers(3)
         mask = {"action_mask": np.array(self.open_doors(), np.int8)}
-        return {"room": 0} | (mask if self.place == "observation" else {}), mask if self.place == "info" else {}
+        return {"room": 0} | (
+            mask if self.place == "observation" else {}
+        ), mask if self.place == "info" else {}
 
     def step(self, action):
         assert action != self.locked
@@ -128,7 +137,9 @@ def test_predict_follows_the_mask_of_an_observation(agent):
 
 def test_a_table_of_observations_may_bring_masks():
     agent = clone(TABLE).fit(gym.wrappers.TimeLimit(Doors("method"), 5), 500)
-    rows = pd.DataFrame({"room": 0, "action_mask_0": 1, "action_mask_1": [1, 1, 0], "action_mask_2": [1, 0, 0]})
+    rows = pd.DataFrame(
+        {"room": 0, "action_mask_0": 1, "action_mask_1": [1, 1, 0], "action_mask_2": [1, 0, 0]}
+    )
     assert actions_for(agent, rows)["action"].tolist() == [2, 1, 0]
     with hl.collect_notes() as notes:
         actions_for(agent, rows[["room"]])

@@ -61,6 +61,10 @@ class Model(BaseEstimator):
         """Fit on the arguments of ``fit``, and return the validation score. Higher is better."""
         return float(self.fit(*data, **more_data).validation_score_)
 
+    def trains_in_workers(self, *data: Any, **more_data: Any) -> bool:
+        """Tell whether the arguments of ``fit`` would be the same in another process."""
+        return True
+
     def summary(self) -> dict[str, object]:
         """Return a few facts about what the model was trained on, as ``hoplearn info`` shows them."""
         return {}

@@ -1,6 +1,7 @@
 """Anyone's Gymnasium environment behind the interface of a compiled one."""
 
 import itertools
+import sys
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
@@ -43,7 +44,7 @@ class GymAdapter(Simulator):
     """Plain Python in place of the four kernels, so that the same loops run uncompiled.
 
     Every call to a user's environment goes through here, and whatever it returns is checked. It has no
-    `time_limit`: only the environment's own ``terminated`` and ``truncated`` end an episode before the cap.
+    `time_limit`: only the environment's own ``terminated`` and ``truncated`` end an episode, but for the cap in scoring.
 
     Attributes
     ----------
@@ -69,6 +70,10 @@ class GymAdapter(Simulator):
         self._until_sampled = 0.0
         self._masks = MaskReader(env, self.n_actions)
         self._terminated = self._ended = False
+
+    def max_training_steps(self) -> int:
+        """Return no limit. A cap in training would hide the rest of a long episode, and no report counts it."""
+        return sys.maxsize
 
     def start(self, seed: int | None) -> None:
         """Begin an episode."""

@@ -64,7 +64,9 @@ class MaskReader:
             return call_and_keep
 
         attributes = vars(inner)
-        patched: dict[str, object] = {name: attributes[name] for name in ("reset", "step") if name in attributes}
+        patched: dict[str, object] = {
+            name: attributes[name] for name in ("reset", "step") if name in attributes
+        }
         attributes.update(reset=keeping(inner.reset), step=keeping(inner.step))
         try:
             yield

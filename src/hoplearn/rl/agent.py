@@ -204,7 +204,7 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
         refitted._run, refitted._before_refit = replace(refitted._run, checkpoint=None), before
         return refitted
 
-    def trains_in_workers(self, env: Any, *data: Any, **more_data: Any) -> bool:
+    def trains_in_workers(self, env: Any = None, *data: Any, **more_data: Any) -> bool:
         """Tell whether other processes can be given an environment, and would play it as this one does."""
         if not isinstance(env, gym.Env) or as_compiled(env) is not None or plays_alike_in_workers(env):
             return True

@@ -18,7 +18,7 @@ from hoplearn.cli.printing import chart, print_table, show_report
 from hoplearn.cli.reading import GraphReading
 from hoplearn.cli.settings import configure, open_model, parse_value, split_setting
 from hoplearn.core.errors import InputError
-from hoplearn.core.files import checkpoint_path
+from hoplearn.core.files import checkpoint_path, is_stream, real_path
 from hoplearn.core.progress import announce
 from hoplearn.rl.checkpoints import seed_checkpoints
 
@@ -154,6 +154,12 @@ class Train(_ScoredAgent, commands.Train):
         checkpoint = self._checkpoint if self.search() is None else None
         options |= {"checkpoint": checkpoint, "resume": self.resume, "log_dir": self.tensorboard}
         benchmark = task.training_set(model, env, self.steps, self.target_return, **options)
+        if (
+            self.search() is not None
+            and self.options.jobs != 1
+            and not model.trains_in_workers(benchmark.env)
+        ):
+            self.options.jobs = 1
         if self.policy_output is not None:
             check_table_path(self.policy_output)
             benchmark.check_policy_table()
@@ -185,9 +191,9 @@ class Train(_ScoredAgent, commands.Train):
     @property
     def _checkpoint(self) -> Path | None:
         """Where the run is kept until it has finished. A device, such as /dev/null, has nothing beside it."""
-        if self.output is None or (self.output.exists() and not self.output.is_file()):
+        if self.output is None or is_stream(self.output):
             return None
-        return checkpoint_path(self.output)
+        return real_path(checkpoint_path(self.output))
 
     @cached_property
     def _resumed_seeds(self) -> dict[int, Path]:

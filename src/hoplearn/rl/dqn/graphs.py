@@ -1,13 +1,14 @@
 """Environments that observe a `gymnasium.spaces.Graph`, for a DQN with graph convolutions."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import gymnasium as gym
 import numpy as np
 from torch import nn
 
 from hoplearn.core.errors import InputError
+from hoplearn.core.notes import note
 from hoplearn.envs.batch import Copies, make_copies
 from hoplearn.envs.masks import legal_mask
 from hoplearn.rl.dqn.networks import GraphQNetwork, QFunction
@@ -30,7 +31,10 @@ class GraphObserver(Observer):
         most = max(len(env.reset(seed=draw)[0].nodes) for draw in range(_SAMPLED_GRAPHS))
         if most > MAX_NODES:
             raise InputError(f"Graphs of {most:,} nodes are too large to train on. The limit is {MAX_NODES}.")
-        nodes = env.observation_space.node_space  # type: ignore[attr-defined]
+        space = cast(gym.spaces.Graph, env.observation_space)
+        if space.edge_space is not None:
+            note("The network sees which nodes are linked, but not the features of the edges.")
+        nodes = space.node_space
         slots = n_actions if most == n_actions else 2 * most
         first_category = int(nodes.start) if isinstance(nodes, gym.spaces.Discrete) else None
         shape = slots, 1 + gym.spaces.flatdim(nodes) + slots
