@@ -3,9 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import hoplearn as hl
+from hoplearn.apps.trading.environment import PRICE
+from hoplearn.envs.histories import read_history
 from hoplearn.envs.resolve import make_env
+from hoplearn.io.tables import read_table
 
 RANDOM, DAYS = np.random.default_rng(0), pd.date_range("2024-01-01", periods=200)
 PRICES = RANDOM.choice([10.0, 12, 15, 25], 200)
@@ -42,6 +47,15 @@ def test_a_wild_value_is_refused_with_its_line_unless_it_is_kept(name, column, r
     with hl.collect_notes() as notes:
         make_env(name, data=path, keep_wild=True)
     assert any(f"line {rows[0] + 2}," in note for note in notes)
+
+
+@given(st.integers(0, 199), st.sampled_from([1e-6, 0.01, 0.1, 10, 100, 1e9]))
+def test_a_slip_in_any_price_is_traced_to_its_own_row(row, factor):
+    prices = TABLES["trading"].reset_index(drop=True)
+    prices.loc[row, "close"] *= factor
+    with pytest.raises(hl.InputError) as refusal:
+        read_history(prices, PRICE)
+    assert refusal.value.line == read_table(prices).lines[row]
 
 
 def test_a_bulk_order_is_named_and_kept(tmp_path):

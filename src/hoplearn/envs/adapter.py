@@ -44,7 +44,8 @@ class GymAdapter(Simulator):
     """Plain Python in place of the four kernels, so that the same loops run uncompiled.
 
     Every call to a user's environment goes through here, and whatever it returns is checked. It has no
-    `time_limit`: only the environment's own ``terminated`` and ``truncated`` end an episode, but for the cap in scoring.
+    `time_limit`: only the environment's own ``terminated`` and ``truncated`` end an episode, but for
+    the cap in scoring.
 
     Attributes
     ----------
@@ -72,7 +73,7 @@ class GymAdapter(Simulator):
         self._terminated = self._ended = False
 
     def max_training_steps(self) -> int:
-        """Return no limit. A cap in training would hide the rest of a long episode, and no report counts it."""
+        """Return no limit. A cap would hide the rest of a long episode, and no report would count it."""
         return sys.maxsize
 
     def start(self, seed: int | None) -> None:
