@@ -151,6 +151,9 @@ def _migrate_malware(contents: Contents) -> None:
     contents.training["row_keys"] = state.pop("seen")
     state["ngrams"] = state.pop("features")
     state["thresholds"]["model"] = state["thresholds"].pop("whole")
+    # Nothing was calibrated for later windows, so they can make a trace suspicious but not malicious.
+    state["later_thresholds"] = dict.fromkeys(state["thresholds"], 1.0)
+    state |= {"profile": _call_profile(state), "block_keys": np.empty(0, np.uint64)}
     parts, recipe, members = state.pop("parts"), state.pop("recipe"), {}
     if "network" in parts:
         networks = {
@@ -168,6 +171,23 @@ def _migrate_malware(contents: Contents) -> None:
     if "trees" in parts:
         members["trees"] = Record("extra trees", parts["trees"] | {"n_features": len(state["ngrams"])})
     state["stack"] = Record("stack", {"members": members, "weights": state.pop("weights")})
+
+
+def _call_profile(state: dict) -> Record:
+    """Return what the n-grams tell of the training traces. A key is a kind and three numbers of 20 bits."""
+    n_apis, keys = len(state["vocabulary"]), np.asarray(state["ngrams"], np.int64)
+    kinds, first, second = keys >> 60, keys >> 40 & 0xFFFFF, keys >> 20 & 0xFFFFF
+    never_repeats = len(keys) and not second[kinds == 0].any()
+    fields = {
+        "n_apis": n_apis,
+        "transitions": (first * n_apis + second)[kinds == 2],
+        "min_calls": int(np.clip(min(n_apis, state["max_calls"] or n_apis) // 4, 2, 10)),
+        "max_unknown": 0,
+        "max_new_share": 0.25 if len(keys) else 1,
+        "max_repeats": 5 if never_repeats else math.inf,
+        "max_unrepeated": math.inf if never_repeats else 15,
+    }
+    return Record("call profile", fields)
 
 
 _TEXT_VIEWS = {
