@@ -41,9 +41,7 @@ def check_jumps(table: Table, name: str, prices: np.ndarray, rows: np.ndarray, k
     refused = not keep_wild and bool((ratios > _MAX_JUMP).any())
     if (jumps := ratios > (_MAX_JUMP if refused else _NOTED_JUMP)).any():
         at = int(jumps.argmax()) + 1
-        finding = (
-            f"{name} jumps from {prices[at - 1]:g} to {prices[at]:g}. Prices must be adjusted for splits."
-        )
+        finding = f"{name} jumps from {prices[at - 1]:g} to {prices[at]:g}. A split needs adjusted prices."
         is_first = at == 1 and not jumps[1:2].any()  # Then the others all agree with the second.
         _report(table, finding, rows[0 if is_first else at], refused)
 

@@ -16,7 +16,7 @@ WALK = 100 * np.exp(np.random.default_rng(0).normal(0, 0.01, 4_000).cumsum())
 
 
 def trade(prices, actions, **options):
-    env = Trading(prices, short=True, **options)
+    env = Trading(prices, short=True, keep_wild=True, **options)
     return [env.reset(seed=0), *map(env.step, actions)]
 
 
