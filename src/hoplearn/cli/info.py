@@ -1,7 +1,8 @@
-"""``hoplearn info``: what a graph or a saved model is, and how its file was read."""
+"""``hoplearn info``: what a graph, a database or a saved model is, and how its file was read."""
 
 import contextvars
 import os
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +10,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from hoplearn.cli.options import Input, Options
-from hoplearn.cli.printing import chart, draw, show_facts
+from hoplearn.cli.printing import chart, draw, print_table, show_facts
 from hoplearn.cli.reading import GraphReading
 from hoplearn.cli.running import Command
 from hoplearn.core.errors import InputError, check_choice
@@ -22,12 +23,13 @@ _MAX_LISTED = 20
 
 @dataclass
 class Info(Command):
-    """Describe a graph or a saved model, and show how the file was read.
+    """Describe a graph, a database or a saved model, and show how the file was read.
 
     Parameters
     ----------
     file
-        A graph's file, - for standard input, a folder of graphs, a saved model, or a name such as karate.
+        A graph's file, - for standard input, a folder of graphs, a database (a folder of tables, a
+        workbook or SQLite), a saved model, or a name such as karate.
     color
         The attribute of nodes that colours the --plot.
     output
@@ -43,17 +45,42 @@ class Info(Command):
 
     def run(self) -> None:
         """Print the facts, and then the notes."""
+        # Here the notes are part of the result. A context of its own keeps them off standard error.
         if os.access(self.file, os.R_OK) and is_model_file(self.file):
             from hoplearn.workflow import describe
 
             self._refuse_graph_options()
-            facts = describe(self.file)
-        else:
-            # Here the notes are part of the result. A context of its own keeps them off standard error.
-            facts = contextvars.Context().run(self._describe_graphs)
-        self._show({"file": self.file} | facts)
+            self._show(describe(self.file))
+        elif not contextvars.Context().run(self._show_database):
+            contextvars.Context().run(self._show_graphs)
 
-    def _describe_graphs(self) -> dict[str, object]:
+    def _show_database(self) -> bool:
+        """Describe the file if it is a database, and tell whether it is."""
+        reading = self.reading
+        about_graph = (reading.sheet, reading.source, reading.target, reading.weight, reading.directed)
+        wants_graph = self.output or self.options.plot or any(one is not None for one in about_graph)
+        if wants_graph and Path(self.file).suffix.lower().startswith((".xls", ".ods")):
+            return False
+        from hoplearn.io.database_files import as_statements, read_if_related
+
+        with collect_notes() as notes:
+            database = read_if_related(self.file, **reading.options())
+        if database is None:
+            return False
+        self._refuse_graph_options()
+        facts, statements = database.describe(), as_statements(database)
+        notes = [one for one in notes if f"\n  {one[:-1]}\n" not in f"{database}\n"]
+        if self.options.json:
+            self._show(facts | {"statements": statements, "notes": notes})
+            return True
+        for rows in filter(None, facts.values()):
+            print_table([name.replace("_", " ") for name in rows[0]], (list(row.values()) for row in rows))
+            print()
+        print("# To change any of this, put it in hoplearn.toml in the folder, or in NAME.toml beside NAME.")
+        print(*map(printable, [*statements.split("\n"), *(f"# Note: {one}" for one in notes)]), sep="\n")
+        return True
+
+    def _show_graphs(self) -> None:
         from hoplearn.graph.summary import describe, describe_many
         from hoplearn.io.folders import is_collection
         from hoplearn.io.graphs import read_graph_set
@@ -63,16 +90,17 @@ class Info(Command):
             if is_collection(self.file):
                 self._refuse_graph_options()
                 found = read_graph_set(self.file, **self.reading.options())
-                return describe_many(found.graphs, found.classes) | {"notes": notes}
+                self._show(describe_many(found.graphs, found.classes) | {"notes": notes})
+                return
             graph = self.reading.graph(self.file)
             if self.color is not None:
                 check_choice("--color", self.color, graph.node_data.columns)
             if self.output is not None:
                 write_graph(graph, self.output)
                 announce(f"Wrote {self.output}", self.options.verbose)
+        self._show(describe(graph) | {"notes": [one.removeprefix(f"{graph.source}: ") for one in notes]})
         color = None if self.color is None else graph.node_data[self.color]
         draw(chart("graph:graph_chart", graph, color, Path(self.file).name), self.options)
-        return describe(graph) | {"notes": [one.removeprefix(f"{graph.source}: ") for one in notes]}
 
     def _refuse_graph_options(self) -> None:
         if self.options.plot or self.output:
@@ -80,7 +108,8 @@ class Info(Command):
                 "--plot and --output apply to a single graph, and this is not one.", file=self.file
             )
 
-    def _show(self, facts: dict[str, object]) -> None:
+    def _show(self, facts: Mapping[str, object]) -> None:
+        facts = {"file": self.file, **facts}
         if self.options.json:
             show_facts(facts, self.options)
             return

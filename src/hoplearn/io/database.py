@@ -3,23 +3,32 @@
 import functools
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import NamedTuple, Self, TypeVar, cast
+from typing import Literal, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 
-from hoplearn.core.errors import InputError
+from hoplearn.core.errors import InputError, check_choice
 from hoplearn.core.notes import note
 from hoplearn.core.packing import record
 from hoplearn.core.wording import count, examples
 from hoplearn.graph.ids import as_ids, locate
-from hoplearn.io.database_columns import RawColumn, as_table, hash_values
-from hoplearn.io.database_rows import build_frame, conformed, hash_rows, merged, raw_columns
-from hoplearn.io.database_schema import Schema, Stated, find_schema
-from hoplearn.io.tables import Table
+from hoplearn.io.database_columns import (
+    RawColumn,
+    RawTables,
+    Tables,
+    as_table,
+    hash_ids,
+    raw_tables,
+    settle_day_first,
+)
+from hoplearn.io.database_links import find_keys_and_links
+from hoplearn.io.database_rows import Roles, build_frame, hash_rows, known_name, merged, renamed_like
+from hoplearn.io.database_times import find_times
 from hoplearn.io.values import MISSING
 
-Tables = Mapping[str, pd.DataFrame | Table]
+Value = TypeVar("Value")
+Stated = Mapping[str, Value | None] | Literal["none"] | None
 Subject = TypeVar("Subject")
 Result = TypeVar("Result")
 
@@ -69,6 +78,8 @@ class Database:
     ----------
     clocks
         The column with the time of day, for the tables whose time is in two columns.
+    day_first
+        Whether 01/02/2024 is the first of February, if the tables' dates showed that.
 
     Examples
     --------
@@ -85,6 +96,7 @@ class Database:
     links: dict[str, str]
     times: dict[str, str]
     clocks: dict[str, str]
+    day_first: bool | None
 
     def __init__(
         self,
@@ -93,22 +105,63 @@ class Database:
         links: Stated[str] = None,
         times: Stated[str | Sequence[str]] = None,
     ) -> None:
-        columns = raw_columns(tables)
-        if not columns:
-            raise InputError("A database needs at least one table.")
-        schema = find_schema(columns, keys, links, times)
-        vars(self).update(vars(schema))
-        self.tables = {
-            name: build_frame(name, columns.pop(name), schema, tables[name]) for name in sorted(tables)
-        }
+        raw = raw_tables(tables)
+        self.day_first = settle_day_first(raw, None)
+        self._find_roles(raw, keys, links, times)
+        self.tables = {name: self._build(name, raw[name], tables) for name in sorted(raw)}
+        del raw  # The cells may take more memory than what follows.
         for name in self.tables:
             note(f"{self._summary(name)}.")
-        for kind in self.tables.keys() & set(self.links.values()):
+        for kind in sorted(self.tables.keys() & self.links.values()):
             if len(unlisted := self.ids(kind)[len(self.tables[kind]) :]):
                 note(
                     f"Links mention {count(len(unlisted), 'id')} that {kind} lacks, such as "
                     f"{examples(unlisted[:3])}. They are nodes without columns."
                 )
+
+    def _find_roles(
+        self, raw: RawTables, keys: Stated[str], links: Stated[str], times: Stated[str | Sequence[str]]
+    ) -> None:
+        """Check what is stated, and find the rest."""
+        columns = {str(column): column for own in raw.values() for column in own.values()}
+        found_keys, found_links = find_keys_and_links(
+            raw,
+            {
+                table: None if name is None else _chosen(name, raw[table], f"The key of {table}")
+                for table, name in _stated(keys, raw, "keys").items()
+            },
+            {columns[name]: kind for name, kind in _stated(links, columns, "links").items()},
+        )
+        stated_times = {}
+        for table, given in _stated(times, raw, "times").items():
+            parts = given if isinstance(given, list | tuple) else [] if given is None else [given]
+            if len(parts) > 2:
+                raise InputError(
+                    f"The time of {table} is one column, or a date and a time of day, not {given}."
+                )
+            stated_times[table] = [_chosen(name, raw[table], f"The time of {table}") for name in parts]
+        ids = {*found_keys.values(), *found_links}
+        if both := [column for parts in stated_times.values() for column in parts if column in ids]:
+            raise InputError(f'{both[0]} cannot be a time as well as a key or a link. State "none" for one.')
+        plain = {table: [one for one in raw[table].values() if one not in ids] for table in sorted(raw)}
+        found_times = find_times(plain, stated_times, set(found_links.values()))
+        self.keys = {table: key.name for table, key in sorted(found_keys.items())}
+        self.links = dict(sorted((str(column), kind) for column, kind in found_links.items()))
+        self.times = {table: parts[0].name for table, parts in found_times.items()}
+        self.clocks = {table: parts[1].name for table, parts in found_times.items() if parts[1:]}
+
+    def _roles(self, table: str, columns: Collection[str]) -> Roles:
+        links = [column for column in columns if f"{table}.{column}" in self.links]
+        return Roles(self.keys.get(table), links, self.times.get(table), self.clocks.get(table))
+
+    def _build(
+        self, name: str, columns: dict[str, RawColumn], given: Tables, like: pd.DataFrame | None = None
+    ) -> pd.DataFrame:
+        """Return a table. Without a key, it keeps the numbers that the rows of a given DataFrame have."""
+        frame = build_frame(columns, self._roles(name, columns), like)
+        index = getattr(given[next(iter(columns.values())).owner], "index", frame.index)
+        are_numbers = index.name is None and index.dtype.kind in "iu" and index.is_unique
+        return frame.set_axis(index) if are_numbers and name not in self.keys else frame
 
     @classmethod
     def from_fields(cls, **values: object) -> Self:
@@ -116,6 +169,9 @@ class Database:
         database = cls.__new__(cls)
         vars(database).update({field.name: values[field.name] for field in fields(cls)})
         return database
+
+    def _with(self, **changes: object) -> "Database":
+        return Database.from_fields(**vars(self) | changes)
 
     def __repr__(self) -> str:
         return "\n  ".join(
@@ -128,6 +184,29 @@ class Database:
         parts += [time and f"time {time}"]
         parts += [f"{link.column} -> {link.kind}" for link in self.edges if link.table == table]
         return f"{table}: {'; '.join(part for part in parts if isinstance(part, str) and part)}"
+
+    def describe(self) -> dict[str, list[dict[str, object]]]:
+        """Return facts about each table, and about each link: how many of its ids are found in their table."""
+        tables: list[dict[str, object]] = [
+            {
+                "table": name,
+                "rows": len(rows),
+                "columns": rows.shape[1],
+                "key": self.keys.get(name),
+                "time": self.times.get(name),
+            }
+            for name, rows in self.tables.items()
+        ]
+        links: list[dict[str, object]] = []
+        for link in self.edges:
+            ends = self.references(link)[self.references(link) >= 0]
+            has_table = link.kind in self.tables and len(ends)
+            rate = float((ends < len(self.tables[link.kind])).mean()) if has_table else None
+            name, n_nodes = f"{link.table}.{link.column}", len(self.ids(link.kind))
+            links.append(
+                {"link": name, "to": link.kind, "nodes": n_nodes, "edges": len(ends), "match_rate": rate}
+            )
+        return {"tables": tables, "links": links}
 
     @property
     def kinds(self) -> list[str]:
@@ -196,9 +275,10 @@ class Database:
         if kind not in self.times:
             return self._inherited_times(kind, {kind})
         values = self.columns(kind)[self.times[kind]]
-        if self.has_dates and values.dtype.kind != "M":  # Among dates, a year counts once it is over.
-            return self.as_times(values + 1) - 1
-        return self.as_times(values)
+        if not self.has_dates:
+            return values.to_numpy(float)
+        # Among dates, a year counts once it is over.
+        return _seconds(values) if values.dtype.kind == "M" else _seconds(_years(values + 1)) - 1
 
     def _inherited_times(self, kind: str, passed: set[str]) -> np.ndarray | None:
         latest = None
@@ -221,25 +301,20 @@ class Database:
 
     def as_times(self, values: pd.Series | pd.Index) -> np.ndarray:
         """Return float64 seconds since 1970, or steps if these tables count time so. A blank is NaN."""
-        column = RawColumn(as_table(pd.DataFrame({"time": as_ids(values).array}), "The times"), 0)
-        is_counted = column.form in ("whole", "number")
-        if not self.has_dates and (self.times or is_counted):
-            return column.read("number", strict=True).to_numpy(float)
-        if is_counted and column.values.dropna().between(1000, 2200).all():
-            dates = pd.to_datetime(column.values, format="%Y")
-        else:
-            dates = (
-                column.values
-                if column.form == "date" and not column.values.hasnans
-                else column.read("date", True)
-            )
-        return np.asarray((dates.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
+        table = as_table(pd.DataFrame({"time": as_ids(values).array}), "The times")
+        table.options = {"day_first": self.day_first}
+        column = RawColumn(table, 0)
+        are_numbers = column.form in ("whole", "number")
+        if not self.has_dates and (self.times or are_numbers):
+            return column.read("number").to_numpy(float)
+        are_years = are_numbers and column.values.dropna().between(1000, 2200).all()
+        return _seconds(_years(column.values) if are_years else column.read("date"))
 
     @_once
     def order(self, kind: str) -> np.ndarray:
         """Return the positions of `ids` by rising time (blanks last). Ties depend on the rows' contents only."""
         has_ids = kind in self.keys or kind not in self.tables
-        order = np.argsort(hash_values(self.ids(kind)) if has_ids else hash_rows(self.tables[kind]))
+        order = np.argsort(hash_ids(self.ids(kind)) if has_ids else hash_rows(self.tables[kind]))
         times = self.row_times(kind)
         return order if times is None else order[np.argsort(times[order], kind="stable")]
 
@@ -251,7 +326,7 @@ class Database:
         links = {f"{table}.{column}": kind for table, column, kind in self.edges if column in tables[table]}
         times = {table: column for table, column in self.times.items() if column in tables[table]}
         clocks = {table: one for table, one in self.clocks.items() if table in times and one in tables[table]}
-        return Database.from_fields(tables=tables, keys=self.keys, links=links, times=times, clocks=clocks)
+        return self._with(tables=tables, links=links, times=times, clocks=clocks)
 
     def like(self, newer: "Database | Tables") -> "Database":
         """Return other rows under these keys, links, times and types of column. Nothing is guessed.
@@ -259,8 +334,11 @@ class Database:
         A table that `newer` lacks is empty. Its further columns are kept, and its further tables are not.
         """
         given = newer.tables if isinstance(newer, Database) else newer
-        tables = conformed(given, self.tables, Schema(self.keys, self.links, self.times, self.clocks))
-        return Database.from_fields(**vars(self) | {"tables": tables})
+        tables = {name: rows.iloc[:0] for name, rows in self.tables.items()}
+        raw = renamed_like(raw_tables(given), self.tables)
+        settle_day_first(raw, self.day_first)
+        built = {name: self._build(name, columns, given, self.tables[name]) for name, columns in raw.items()}
+        return self._with(tables=tables | built)
 
     def updated(self, newer: "Database | Tables", replace: bool = False) -> "Database":
         """Return these tables with further rows. A row with a known key replaces the old one.
@@ -276,11 +354,35 @@ class Database:
         for name, rows in self.like(newer).tables.items():
             if further := [column for column in rows if column not in tables[name]]:
                 note(f"Left out {examples(further)} of the new {name}: the earlier rows have no such column.")
-            rows, links = (
-                rows.drop(columns=further),
-                [link.column for link in self.edges if link.table == name],
-            )
             if len(rows):
                 old = tables[name].iloc[:0] if replace else tables[name]
-                tables[name] = merged(old, rows, self.keys.get(name), links, self.times.get(name))
-        return Database.from_fields(**vars(self) | {"tables": tables})
+                tables[name] = merged(old, rows.drop(columns=further), self._roles(name, old.columns))
+        return self._with(tables=tables)
+
+
+def _stated(stated: Stated[Value], known: Collection[str], what: str) -> dict[str, Value | None]:
+    """Return what is stated under the known names, with None for "none"."""
+    if not isinstance(stated, Mapping | None):
+        if stated != "none":
+            raise InputError(f"{what} must be a dictionary or 'none', not {stated!r}.")
+        return dict.fromkeys(known)
+    return {
+        _chosen(name, {one: one for one in known}, f"Each name in {what}"): None
+        if value in ("none", False)
+        else value
+        for name, value in (stated or {}).items()
+    }
+
+
+def _chosen(name: object, choices: Mapping[str, Value], what: str) -> Value:
+    name = known_name(str(name), choices)
+    check_choice(what, name, choices)
+    return choices[name]
+
+
+def _years(years: pd.Series) -> pd.Series:
+    return pd.to_datetime(years // 1, format="%Y")
+
+
+def _seconds(dates: pd.Series) -> np.ndarray:
+    return np.asarray((dates.to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s"))

@@ -5,9 +5,11 @@ import contextvars
 import io
 import itertools
 import json
+import os
 import re
 import sqlite3
 import tomllib
+from collections import Counter
 from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Unpack
@@ -15,15 +17,16 @@ from typing import Unpack
 import pandas as pd
 
 from hoplearn.core.errors import InputError, check_choice
-from hoplearn.core.files import PathLike
+from hoplearn.core.files import PathLike, identity, real_path
 from hoplearn.core.notes import note
 from hoplearn.core.wording import examples
 from hoplearn.graph import names
 from hoplearn.io import sheets
 from hoplearn.io.database import Database
 from hoplearn.io.database_columns import RawColumn, as_table
-from hoplearn.io.database_schema import nouns
+from hoplearn.io.database_names import mention, nouns
 from hoplearn.io.datasets import dataset_name
+from hoplearn.io.graphs import read_graph_set
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.sources import PACKED_ENDINGS, Source, ending_of, open_source, read_text
 from hoplearn.io.tables import Table, read_table
@@ -33,7 +36,6 @@ Statements = dict[str, dict[str, str | None]]
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _TABLES = ("", ".csv", ".tsv", ".tab", ".psv", ".txt", ".dat", ".parquet", ".pq", *_WORKBOOKS)
 _PROSE = re.compile(r"(?i)read ?me|licen[cs]e(?!s)|changelog|copying|citation(?!s)|makefile")
-_GRAPH_SHEETS = {"edge", "link", "node", "vertice"}
 
 
 def read_database(
@@ -60,66 +62,70 @@ def read_database(
         See `hoplearn.io.options.ReadOptions`. They apply to every table.
     """
     path = Path(path).expanduser()
-    stated = _read_statements(path)
     tables, declared = _read_tables(path, leave_out, like, options)
-    if like is not None:
-        return like.like(_named_like(tables, like))
-    _name_columns(tables)
-    mentioned = {name.split(".")[0].casefold() for section in stated.values() for name in section}
-    for name in [name for name in tables if name.casefold() not in mentioned and _holds_labels(name, tables)]:
-        note(
-            'left out, since its name says that it holds labels. To read it, state its key, or "none".',
-            file=tables.pop(name).name,
-        )
-    known = {*tables, *(f"{name}.{column}" for name, table in tables.items() for column in table.names)}
-    for section, entries in declared.items():
-        stated[section] = {name: one for name, one in entries.items() if name in known} | stated.get(
-            section, {}
-        )
-    return Database(tables, **stated)
+    return _as_database(path, tables, declared) if like is None else like.like(_named_like(tables, like))
 
 
 def is_database(path: PathLike) -> bool:
     """Tell whether a path holds a database, and not one graph.
 
-    A SQLite file and a folder with tables do. So does a workbook whose sheets refer to each other, unless
-    they are named as the parts of a graph, such as Nodes and Edges.
+    A SQLite file and a folder with tables do, and so does a workbook that `read_if_related` reads.
     """
-    if dataset_name(path):
-        return False
-    path = Path(path).expanduser()
+    place = real_path(path)
+    if not dataset_name(path) and os.path.isdir(place):  # noqa: PTH112 - Path raises on an overlong name.
+        return any(map(_is_table_file, place.iterdir()))
+    return _is_sqlite(place) or contextvars.Context().run(read_if_related, path) is not None
+
+
+def read_if_related(path: PathLike, **options: Unpack[ReadOptions]) -> Database | None:
+    """Return the database in a SQLite file, or in a folder or workbook whose tables refer to each other.
+
+    Anything else gives None: a folder of graphs, say, or a workbook with the sheets Nodes and Edges.
+    """
+    if dataset_name(path) or not os.access(path := Path(path), os.R_OK):
+        return None
+    is_folder = path.is_dir()
+    if _is_sqlite(path) or ((is_folder or ending_of(path) in _WORKBOOKS) and _statement_file(path)):
+        return read_database(path, **options)
+    stems = (
+        {re.sub(r"\d+", "", file.stem) for file in path.iterdir() if _is_table_file(file)}
+        if is_folder
+        else set()
+    )
+    if ending_of(path) not in _WORKBOOKS and (
+        len(stems) < 2 or any("graph_indicator" in stem for stem in stems)
+    ):
+        return None
     try:
-        if path.is_dir():
-            return any(map(_is_table_file, path.iterdir()))
-        return _is_sqlite(path) or (ending_of(path) in _WORKBOOKS and has_linked_tables(path))
-    except OSError:
-        return False  # Reading it as a graph gives the cause.
+        tables, declared = _read_tables(path, (), None, options)
+    except InputError:
+        with contextlib.suppress(InputError):
+            read_graph_set(path, **options)
+            return None
+        raise
+    is_graph = not is_folder and any(nouns(name)[-1:] in [("edge",), ("node",)] for name in tables)
+    if (
+        is_graph
+        or len({tuple(table.names) for name, table in tables.items() if not _holds_labels(name, tables)}) < 2
+    ):
+        return None
+    database = _as_database(path, tables, declared)
+    users = Counter(kind for _, kind in {(table, kind) for table, _, kind in database.edges if table != kind})
+    return database if any(kind in tables or (kind != "node" and users[kind] > 1) for kind in users) else None
 
 
-def has_linked_tables(path: Path, **options: Unpack[ReadOptions]) -> bool:
-    """Tell related tables from a folder of graphs, or from a graph's workbook with further sheets."""
-
-    def are_linked() -> bool:
-        try:
-            tables, _ = _read_tables(path, (), None, options)
-        except InputError:
-            return False
-        _name_columns(tables)
-        if len({tuple(table.names) for table in tables.values()}) < 2:
-            return False
-        if not path.is_dir() and any(nouns(name)[-1:] in zip(_GRAPH_SHEETS) for name in tables):
-            return False
-        try:
-            edges = Database(
-                {n: t for n, t in tables.items() if not _holds_labels(n, tables)}, times="none"
-            ).edges
-        except InputError:
-            return any(table.has_header for table in tables.values())
-        return any(link.kind != link.table and link.kind in tables for link in edges) or any(
-            one.kind == other.kind != "node" and one.table != other.table for one in edges for other in edges
-        )
-
-    return any(file.is_file() for file in _statement_files(path)) or contextvars.Context().run(are_linked)
+def _as_database(path: Path, tables: dict[str, Table], declared: Statements) -> Database:
+    stated = _read_statements(path)
+    mentioned = {names.key(name.split(".")[0]) for section in stated.values() for name in section}
+    for name in [name for name in tables if names.key(name) not in mentioned and _holds_labels(name, tables)]:
+        if name not in declared.get("links", {}).values():
+            tables.pop(name).note(
+                'left out, as it seems to hold labels. To read it, state its key, or "none".'
+            )
+    known = {*tables, *(f"{name}.{column}" for name, table in tables.items() for column in table.names)}
+    for section, entries in declared.items():
+        stated[section] = {name: entries[name] for name in entries if name in known} | stated.get(section, {})
+    return Database(tables, **stated)
 
 
 def as_statements(database: Database) -> str:
@@ -138,14 +144,14 @@ def as_statements(database: Database) -> str:
     return "\n".join(lines)
 
 
-def _statement_files(path: Path) -> list[Path]:
-    path = path.absolute()
-    return [path / "hoplearn.toml", path.parent / f"{path.name if path.is_dir() else path.stem}.toml"]
+def _statement_file(path: Path) -> Path | None:
+    whole = real_path(path)
+    beside = whole.parent / f"{whole.name if whole.is_dir() else whole.stem}.toml"
+    return next((file for file in (path / "hoplearn.toml", beside) if file.is_file()), None)
 
 
 def _read_statements(path: Path) -> Statements:
-    file = next((file for file in _statement_files(path) if file.is_file()), None)
-    if file is None:
+    if (file := _statement_file(path)) is None:
         return {}
     try:
         stated = tomllib.loads(read_text(file))
@@ -167,15 +173,15 @@ def _read_tables(
     path: Path, leave_out: Collection[PathLike], like: Database | None, options: ReadOptions
 ) -> tuple[dict[str, Table], Statements]:
     """Return the tables by name, and the keys and links that the source declares."""
-    if path.is_file() and _is_sqlite(path):
+    if _is_sqlite(path):
         return _read_sqlite(path)
     files = [path]
     if path.is_dir():
-        unwanted = {Path(file).expanduser().resolve() for file in leave_out}
+        unwanted = set(map(real_path, leave_out))
         files = sorted(
             one for one in path.iterdir() if one.is_file() and not one.name.startswith((".", "~$"))
         )
-        files = [file for file in files if file.resolve() not in unwanted and file.name != "hoplearn.toml"]
+        files = [file for file in files if real_path(file) not in unwanted and file.name != "hoplearn.toml"]
         if others := [file.name for file in files if not _is_table_file(file)]:
             note(f"left out what is no table: {examples(others)}.", file=path)
         files = list(filter(_is_table_file, files))
@@ -187,6 +193,8 @@ def _read_tables(
                 raise InputError(f"two tables are named {name!r}. Rename or remove one.", file=path)
     if not tables:
         raise InputError("there is no table with rows here. Subfolders are not read.", file=path)
+    if like is None:
+        _name_columns(tables)
     return tables, {}
 
 
@@ -229,7 +237,7 @@ def _sheet_names(source: Source) -> list[str]:
 
 
 def _is_sqlite(path: Path) -> bool:
-    if not path.is_file():  # Looking into a pipe would use up its first bytes.
+    if identity(path) is None or not os.access(path, os.R_OK):  # Looking into a pipe would use up its start.
         return False
     with path.open("rb") as file:
         return file.read(16) == b"SQLite format 3\0"
@@ -241,7 +249,7 @@ def _read_sqlite(path: Path) -> tuple[dict[str, Table], Statements]:
     links: dict[str, str | None] = {}
     try:
         with contextlib.closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as file:
-            listed = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*'"
+            listed = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*' AND rootpage"
             titles = {name.casefold(): name for [name] in file.execute(listed)}
             for name in titles.values():
                 tables[name] = as_table(_sqlite_rows(file, name), f"{path}, table {name!r}")
@@ -272,12 +280,15 @@ def _read_sqlite(path: Path) -> tuple[dict[str, Table], Statements]:
 
 def _sqlite_rows(file: sqlite3.Connection, table: str) -> pd.DataFrame:
     """Return a table's rows. Whole numbers stay whole beside a gap, and bytes become hexadecimal text."""
-    cursor = file.execute('SELECT * FROM "{}"'.format(table.replace('"', '""')))
-    titles = [column[0] for column in cursor.description]
+    titles = [name for [name] in file.execute("SELECT name FROM pragma_table_xinfo(?)", [table])]
+    *columns, source = ('"{}"'.format(name.replace('"', '""')) for name in (*titles, table))
+    cells = ", ".join(f"CASE typeof({one}) WHEN 'blob' THEN hex({one}) ELSE {one} END" for one in columns)
+    cursor = file.execute(f"SELECT {cells} FROM {source}")
     parts = [
-        pd.DataFrame(rows, columns=titles, dtype=object) for rows in iter(lambda: cursor.fetchmany(2**17), [])
+        pd.DataFrame(rows, columns=titles, dtype=object).convert_dtypes()
+        for rows in iter(lambda: cursor.fetchmany(2**17), [])
     ]
-    return pd.concat([part.convert_dtypes() for part in parts]) if parts else pd.DataFrame(columns=titles)
+    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=titles)
 
 
 def _name_columns(tables: dict[str, Table]) -> None:
@@ -285,10 +296,9 @@ def _name_columns(tables: dict[str, Table]) -> None:
     for name, table in tables.items():
         if table.has_header:
             continue
-        words = f" {' '.join(nouns(name))} "
-        mentioned = [one for one in sorted(tables) if one != name and f" {' '.join(nouns(one))} " in words]
-        mentioned.sort(key=lambda one: words.index(f" {' '.join(nouns(one))} "))
-        if len(mentioned) == 1 and words.count(" ".join(nouns(mentioned[0]))) > 1:
+        places = {one: mention(nouns(one), nouns(name)) for one in tables if one != name}
+        mentioned = [one for _, one in sorted((at, one) for one, at in places.items() if at is not None)]
+        if len(mentioned) == 1 and nouns(name) == 2 * nouns(mentioned[0]):
             mentioned *= 2
         mentioned = mentioned[: min(3, table.width)]
         first = {one: RawColumn(tables[one], 0) for one in mentioned}

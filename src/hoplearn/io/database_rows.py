@@ -1,6 +1,7 @@
 """A database's tables: building them under a schema, and adding further rows."""
 
-from collections.abc import Mapping
+from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,79 +13,47 @@ from hoplearn.core.notes import note
 from hoplearn.core.wording import count, examples, shown
 from hoplearn.graph import names
 from hoplearn.graph.ids import locate, spelled
-from hoplearn.io.clock import clock_times
-from hoplearn.io.database_columns import Form, RawColumn, as_table, hash_values
-from hoplearn.io.database_schema import Columns, Schema
-from hoplearn.io.tables import Table
+from hoplearn.io.database_columns import Form, RawColumn, RawTables, hash_ids
 
-Tables = Mapping[str, pd.DataFrame | Table]
-_FORMS: dict[str, Form] = {"i": "number", "f": "number", "M": "date", "O": "text"}
+_FORMS: dict[str, Form] = {"i": "number", "f": "number", "M": "date", "m": "clock", "O": "text"}
 
 
-def raw_columns(tables: Tables) -> dict[str, Columns]:
-    """Return each table's columns by name."""
-    if not isinstance(tables, Mapping):
-        raise InputError("Give the tables as a dictionary of DataFrames by name. read_database reads files.")
-    columns: dict[str, Columns] = {}
-    for name, given in tables.items():
-        if not isinstance(name, str) or not name or not isinstance(given, pd.DataFrame | Table):
-            raise InputError(
-                f"A table is a DataFrame with a name in text, not {name!r}: {type(given).__name__}."
-            )
-        table, columns[name] = as_table(given, name) if isinstance(given, pd.DataFrame) else given, {}
-        for position in range(table.width):
-            column = RawColumn(table, position)
-            if not column.name and column.form == "whole" and column.is_unique:
-                note("left out the column without a name, which numbers the rows.", file=table.name)
-                continue
-            column.name = column.name or ("id" if position == 0 else f"column_{position + 1}")
-            if columns[name].setdefault(column.name, column) is not column:
-                raise table.error(f"two columns are named {column.name!r}. Rename one.")
-    return columns
+class Roles(NamedTuple):
+    """The columns of one table that do more than describe its rows."""
+
+    key: str | None
+    links: list[str]
+    time: str | None
+    clock: str | None
 
 
 def build_frame(
-    name: str, columns: Columns, schema: Schema, given: pd.DataFrame | Table, like: pd.DataFrame | None = None
+    columns: dict[str, RawColumn], roles: Roles, like: pd.DataFrame | None = None
 ) -> pd.DataFrame:
     """Return a table with its key as ids, its links as categoricals, and the rest as values."""
     values: dict[str, object] = {}
-    for title, column in columns.items():
-        is_time = title == schema.times.get(name)
-        if f"{name}.{title}" in schema.links:
-            values[title] = column.coded
-        elif title == schema.keys.get(name):
-            values[title] = column.ids
-        elif title == schema.clocks.get(name):
-            values[title] = _times_of_day(column)
-        elif like is not None and title in like and like[title].notna().any():
-            values[title] = column.read(_FORMS[like[title].dtype.kind], strict=is_time)
-        elif is_time and (column.form in ("text", "empty") or column.values.hasnans):
-            values[title] = column.read(
-                "number" if column.form in ("whole", "number") else "date", strict=True
-            )
+    for name, column in columns.items():
+        if name in roles.links:
+            values[name] = column.coded
+        elif name == roles.key:
+            values[name] = column.ids
+        elif name == roles.clock:
+            values[name] = column.read("clock")
+        elif like is not None and name in like and like[name].notna().any():
+            values[name] = column.read(_FORMS[like[name].dtype.kind], 0 if name == roles.time else 0.5)
+        elif name == roles.time and (column.form in ("text", "empty") or column.values.hasnans):
+            values[name] = column.read("number" if column.values.dtype.kind in "if" else "date")
         else:
-            values[title] = column.values
+            values[name] = column.values
     frame = pd.DataFrame(values, copy=False)
-    if name in schema.keys:
-        return _with_unique_key(frame, columns[schema.keys[name]], name)
-    is_numbered = isinstance(given, pd.DataFrame) and given.index.dtype.kind in "iu" and given.index.is_unique
-    return frame.set_axis(given.index) if is_numbered and given.index.name is None else frame
+    return frame if roles.key is None else _with_unique_key(frame, columns[roles.key])
 
 
-def _times_of_day(column: RawColumn) -> np.ndarray:
-    times = np.full(len(column.gaps), None, "m8[us]")
-    if not column.gaps.all():
-        filled = column.table.take(~column.gaps)
-        is_typed = pa.types.is_duration(filled.columns[0].type)
-        times[~column.gaps] = np.asarray(filled.columns[0]) if is_typed else clock_times(filled, 0)
-    return times
-
-
-def _with_unique_key(frame: pd.DataFrame, key: RawColumn, table: str) -> pd.DataFrame:
+def _with_unique_key(frame: pd.DataFrame, key: RawColumn) -> pd.DataFrame:
     """Drop rows that repeat others in full, and refuse any other gap or repeat in the key."""
     if key.is_unique:
         return frame
-    remedy = f'state another key for {table}, or "none"'
+    remedy = f'state another key for {key.owner}, or "none"'
     if key.gaps.any():
         raise key.table.error(
             f"the key {key.name!r} is empty here. Fill it in, or {remedy}.", int(key.gaps.argmax())
@@ -98,32 +67,31 @@ def _with_unique_key(frame: pd.DataFrame, key: RawColumn, table: str) -> pd.Data
     return frame[~copies].reset_index(drop=True)
 
 
-def conformed(tables: Tables, known: dict[str, pd.DataFrame], schema: Schema) -> dict[str, pd.DataFrame]:
-    """Return tables under the names and types of known ones. Letter case does not count."""
-    frames, found = {name: frame.iloc[:0] for name, frame in known.items()}, {}
-    for given, columns in raw_columns(tables).items():
-        name = _known_name(given, list(known))
-        if name not in known:
+def renamed_like(tables: RawTables, known: dict[str, pd.DataFrame]) -> RawTables:
+    """Return new tables under the names of known ones and of their columns. Letter case does not count."""
+    renamed: RawTables = {}
+    for given, columns in tables.items():
+        table = known_name(given, known)
+        if table not in known:
             note(f"Left out the table {given}: the earlier data has only {examples(known, 12)}.")
             continue
-        if found.setdefault(name, given) != given:
-            raise InputError(f"Both {found[name]!r} and {given!r} hold rows of {name}. Join them.")
-        like = known[name]
-        columns = {_known_name(title, list(like)): column for title, column in columns.items()}
-        if missing := [title for title in like if title not in columns]:
+        if table in renamed:
+            raise InputError(f"Two of the tables {examples(tables, 12)} hold rows of {table}. Join them.")
+        titles = list(known[table].columns)
+        columns = {known_name(name, titles): column for name, column in columns.items()}
+        if missing := [name for name in titles if name not in columns]:
             raise InputError(
-                f"The new rows of {name} lack {examples(missing, 12)}. Add what the earlier rows had, even if blank."
+                f"The new rows of {table} lack {examples(missing, 12)}. They need every column that the "
+                "earlier rows have, even if it is blank."
             )
-        columns = {title: columns[title] for title in like} | columns
-        frames[name] = build_frame(name, columns, schema, tables[given], like)
-    if tables and not found:
-        raise InputError(
-            f"None of the tables {examples(tables)} is among the earlier ones: {examples(known, 12)}."
-        )
-    return frames
+        renamed[table] = {name: columns[name] for name in titles} | columns
+    if not renamed:
+        raise InputError(f"None of {examples(tables)} is one of the earlier tables, {examples(known, 12)}.")
+    return renamed
 
 
-def _known_name(name: str, known: list[str]) -> str:
+def known_name(name: str, known: Collection[str]) -> str:
+    """Return the known name that differs from this one only in case and punctuation, or else this one."""
     return name if name in known else next((one for one in known if names.key(one) == names.key(name)), name)
 
 
@@ -136,15 +104,14 @@ def hash_rows(frame: pd.DataFrame) -> np.ndarray:
             numbers = column.to_numpy(np.int64 if column.dtype.kind in "mM" else float) + 0
             own = np.where(column.isna(), np.uint64(0), pd.util.hash_array(numbers))
         else:
-            own = hash_values(column)
+            own = hash_ids(column)
         hashes = pd.util.hash_array(hashes + own)
     return hashes
 
 
-def merged(
-    old: pd.DataFrame, new: pd.DataFrame, key: str | None, links: list[str], time: str | None
-) -> pd.DataFrame:
+def merged(old: pd.DataFrame, new: pd.DataFrame, roles: Roles) -> pd.DataFrame:
     """Return a table's old rows and its new ones, with none counted twice."""
+    key, links, time, _ = roles
     if key is not None:
         old_ids, new_ids = (
             pa.array(spelled(pd.Index(one[key].array)), pa.large_string()) for one in (old, new)
