@@ -103,7 +103,7 @@ def bank(m):
     """Every id is a small whole number, so only names tell links from counts."""
     tables = frames(
         accounts={"account_id": ids(80), "branch_id": m.pick(ids(6), 80), "target": m.pick([0, 1], 80)},
-        branches={"id": ids(6), "staff": m.pick(ids(6), 6)},
+        branches={"id": ids(6), "staff": m.pick(ids(6), 6), "altitude": [1, 3, 8, 20, 70, 9000]},
         transfers={
             "txn_id": ids(300),
             "sender": m.pick(ids(80), 300),
@@ -152,6 +152,17 @@ def marketplace(m):
     return tables, keys, links, {"shop_orders_data": "purchased"}
 
 
+def cards(m):
+    """Clients are users, half of the payees are elsewhere, and no device has been shared yet."""
+    tables = frames(
+        users={"id": ids(50), "num_cards": m.pick(ids(5), 50)},
+        cards={"id": ids(120), "client_id": m.pick(ids(50), 120), "expires": m.dates(120)},
+        charges={"card": m.pick(ids(120), 200), "payee": m.pick(ids(70), 200), "device_id": ids(200, "d")},
+    )
+    links = {"cards.client_id": "users", "charges.card": "cards", "charges.device_id": "device"}
+    return tables, {"users": "id", "cards": "id"}, links | {"charges.payee": "users"}, {}
+
+
 def flights(m):
     """Only values show the key, and the links to it."""
     codes = ids(30, "AP")
@@ -163,7 +174,7 @@ def flights(m):
     return tables, {"airports": "iata"}, links, {"flights": "departure"}
 
 
-SHAPES = [shop, forum, payments, bank, company, marketplace, flights]
+SHAPES = [shop, forum, payments, bank, company, marketplace, cards, flights]
 
 
 def shuffled(tables, rng):
@@ -268,7 +279,7 @@ def test_ids_join_however_pandas_typed_them():
     forms = [
         ["1", "2", None],
         [1.0, 2.0, np.nan],
-        ["1.0", "2.0", "NA"][:2] + [""],
+        ["1.0", "2.0", ""],
         [1, "2", "NULL"],
         ["1", "2", "NA"],
     ]
@@ -290,6 +301,7 @@ def test_columns_as_they_come():
         "expiry": ["31/12/2030", "0000-00-00"] * 20,
         "born": ["01/02/1990"] * 40,
         "wait": pd.to_timedelta([1, 2] * 20, "h"),
+        "tags": [["a", "b"], []] * 20,
         "blank": [None] * 40,
     }
     with hl.collect_notes() as notes:
@@ -341,7 +353,7 @@ def test_what_is_stated_wins(small):
     [
         ({"keys": {"acounts": "id"}}, "Did you mean 'accounts'"),
         ({"keys": {"accounts": "nr"}}, "The key of accounts must be one of"),
-        ({"keys": {"transfers": "sender"}}, "repeats 'NA'"),
+        ({"keys": {"transfers": "sender"}, "links": "none"}, "repeats 'NA'"),
         ({"keys": {"transfers": "receiver"}}, "'receiver' is empty"),
         ({"keys": ["account_id"]}, "must be a dictionary"),
         ({"links": {"sender": "accounts"}}, "transfers.sender"),

@@ -30,7 +30,7 @@ def write_workbook(path, **sheets):
 @pytest.fixture
 def folder(tmp_path):
     folder = write(
-        tmp_path / "shop", README_txt="Hello, world\n", empty_csv="a,b\n", labels_csv="id,label\n1,a\n"
+        tmp_path / "shop", README_txt="Hello, world\n", empty_csv="id,user_id\n", labels_csv="id,label\n1,a\n"
     )
     write(folder / "tasks", churn_csv="id,y\n1,0\n")
     TABLES["customers"].to_csv(folder / "customers.csv")

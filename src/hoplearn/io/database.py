@@ -186,7 +186,7 @@ class Database:
         return f"{table}: {'; '.join(part for part in parts if isinstance(part, str) and part)}"
 
     def describe(self) -> dict[str, list[dict[str, object]]]:
-        """Return facts about each table, and about each link: how many of its ids are found in their table."""
+        """Return facts about the tables and links. A match rate is the share of edges that find a row."""
         tables: list[dict[str, object]] = [
             {
                 "table": name,
@@ -312,7 +312,7 @@ class Database:
 
     @_once
     def order(self, kind: str) -> np.ndarray:
-        """Return the positions of `ids` by rising time (blanks last). Ties depend on the rows' contents only."""
+        """Return the positions of `ids` by rising time (blanks last). Only their contents break ties."""
         has_ids = kind in self.keys or kind not in self.tables
         order = np.argsort(hash_ids(self.ids(kind)) if has_ids else hash_rows(self.tables[kind]))
         times = self.row_times(kind)
@@ -381,7 +381,7 @@ def _chosen(name: object, choices: Mapping[str, Value], what: str) -> Value:
 
 
 def _years(years: pd.Series) -> pd.Series:
-    return pd.to_datetime(years // 1, format="%Y")
+    return pd.to_datetime(years.astype("Int64").astype("str"), format="%Y")
 
 
 def _seconds(dates: pd.Series) -> np.ndarray:

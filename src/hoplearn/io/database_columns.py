@@ -72,7 +72,7 @@ def settle_day_first(tables: RawTables, default: bool | None) -> bool | None:
 
 
 def hash_ids(ids: pd.Series | pd.Index) -> np.ndarray:
-    """Return a uint64 for each id or text, and 0 for a gap. Ids that join, such as 7 and "7", have the same."""
+    """Return a uint64 for each id or text, and 0 for a gap. 7 and "7" have the same."""
     if isinstance(ids.array, pd.Categorical):
         return np.append(hash_ids(ids.array.categories), np.uint64(0))[ids.array.codes]
     ids, hashes = pd.Index(ids, copy=False), np.zeros(len(ids), np.uint64)
@@ -89,6 +89,8 @@ class RawColumn:
     def __init__(self, table: Table, position: int, owner: str = "") -> None:
         self.table, self.name, self.owner = table.select([position]), table.names[position], owner
         self.cells = table.columns[position]
+        if table.frame_columns and table.frame_columns[position].inferred_type == "mixed":
+            self.table.frame_columns = None  # Lists and other objects are read as their text.
 
     def __str__(self) -> str:
         return f"{self.owner}.{self.name}"
@@ -113,7 +115,8 @@ class RawColumn:
     def coded(self) -> pd.Categorical:
         """The cells as ids that repeat, for a link."""
         [codes], ids = self.table.codes([0])
-        used = np.bincount(codes[~self.gaps], minlength=len(ids)) > 0
+        used = np.ones(len(ids), bool)
+        used[codes[self.gaps & (codes >= 0)]] = False
         ids, places = _as_given(ids[used]), np.arange(used.sum())
         if ids.dtype == object:  # 1 and "1" are one id.
             places = spelled(ids).factorize()[0]
@@ -157,6 +160,8 @@ class RawColumn:
         """What the `values` are."""
         if self.gaps.all():
             return "empty"
+        if self._likely_form == "text":  # This spares a link the copy that its values would be.
+            return "text"
         if self.values.dtype.kind in "if":
             return "number" if (self.values % 1 > 0).any() else "whole"
         return "date" if self.values.dtype.kind == "M" else "text"
@@ -165,7 +170,7 @@ class RawColumn:
     def values(self) -> pd.Series:
         """The cells as numbers or dates if nearly all are such, and otherwise as text."""
         with contextlib.suppress(_MixedError):
-            return self.read(self._likely_form(), _MAX_STRAY_SHARE)
+            return self.read(self._likely_form, _MAX_STRAY_SHARE)
         return self.read("text")
 
     def read(self, form: Form, max_stray_share: float = 0) -> pd.Series:
@@ -202,6 +207,7 @@ class RawColumn:
             return np.zeros(len(self), bool)
         return np.asarray(pc.is_in(self.cells, pa.array(texts, self.cells.type)), bool)
 
+    @cached_property
     def _likely_form(self) -> Form:
         kind, sample = self._sample.kind(0), self._sample.cells(0)
         is_named_time = not _TIME_WORDS.isdisjoint(words(self.name))
@@ -241,9 +247,6 @@ def _times(table: Table, form: Form) -> np.ndarray:
     cells = table.columns[0]
     if form == "clock":
         return np.asarray(cells if pa.types.is_duration(cells.type) else clock_times(table, 0))
-    if is_text(cells):
-        with contextlib.suppress(pa.ArrowInvalid):
-            return np.asarray(cells.cast(pa.timestamp("us")))
     return table.dates(0).to_numpy()
 
 

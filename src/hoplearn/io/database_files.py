@@ -7,35 +7,33 @@ import itertools
 import json
 import os
 import re
-import sqlite3
 import tomllib
 from collections import Counter
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
-import pandas as pd
-
 from hoplearn.core.errors import InputError, check_choice
-from hoplearn.core.files import PathLike, identity, real_path
+from hoplearn.core.files import PathLike, real_path
 from hoplearn.core.notes import note
 from hoplearn.core.wording import examples
 from hoplearn.graph import names
 from hoplearn.io import sheets
 from hoplearn.io.database import Database
-from hoplearn.io.database_columns import RawColumn, as_table
+from hoplearn.io.database_columns import RawColumn
 from hoplearn.io.database_names import mention, nouns
+from hoplearn.io.database_rows import known_name
+from hoplearn.io.database_sqlite import Statements, is_sqlite, read_sqlite
 from hoplearn.io.datasets import dataset_name
 from hoplearn.io.graphs import read_graph_set
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.sources import PACKED_ENDINGS, Source, ending_of, open_source, read_text
 from hoplearn.io.tables import Table, read_table
 
-Statements = dict[str, dict[str, str | None]]
-
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_TABLES = ("", ".csv", ".tsv", ".tab", ".psv", ".txt", ".dat", ".parquet", ".pq", *_WORKBOOKS)
-_PROSE = re.compile(r"(?i)read ?me|licen[cs]e(?!s)|changelog|copying|citation(?!s)|makefile")
+_TABLES = ("", ".csv", ".tsv", ".tab", ".psv", ".tbl", ".txt", ".dat", ".data", ".parquet", *_WORKBOOKS)
+_PROSE = re.compile(r"(?i)read ?me|(licen[cs]e|changelog|copying|citation|makefile)(\.txt)?$")
 
 
 def read_database(
@@ -74,7 +72,7 @@ def is_database(path: PathLike) -> bool:
     place = real_path(path)
     if not dataset_name(path) and os.path.isdir(place):  # noqa: PTH112 - Path raises on an overlong name.
         return any(map(_is_table_file, place.iterdir()))
-    return _is_sqlite(place) or contextvars.Context().run(read_if_related, path) is not None
+    return is_sqlite(place) or contextvars.Context().run(read_if_related, path) is not None
 
 
 def read_if_related(path: PathLike, **options: Unpack[ReadOptions]) -> Database | None:
@@ -82,19 +80,12 @@ def read_if_related(path: PathLike, **options: Unpack[ReadOptions]) -> Database 
 
     Anything else gives None: a folder of graphs, say, or a workbook with the sheets Nodes and Edges.
     """
-    if dataset_name(path) or not os.access(path := Path(path), os.R_OK):
+    if dataset_name(path) or not os.access(path, os.R_OK):
         return None
-    is_folder = path.is_dir()
-    if _is_sqlite(path) or ((is_folder or ending_of(path) in _WORKBOOKS) and _statement_file(path)):
+    path = Path(path)
+    if is_sqlite(path) or (_may_hold_tables(path) and _statement_file(path)):
         return read_database(path, **options)
-    stems = (
-        {re.sub(r"\d+", "", file.stem) for file in path.iterdir() if _is_table_file(file)}
-        if is_folder
-        else set()
-    )
-    if ending_of(path) not in _WORKBOOKS and (
-        len(stems) < 2 or any("graph_indicator" in stem for stem in stems)
-    ):
+    if not _may_hold_tables(path):
         return None
     try:
         tables, declared = _read_tables(path, (), None, options)
@@ -103,25 +94,31 @@ def read_if_related(path: PathLike, **options: Unpack[ReadOptions]) -> Database 
             read_graph_set(path, **options)
             return None
         raise
-    is_graph = not is_folder and any(nouns(name)[-1:] in [("edge",), ("node",)] for name in tables)
-    if (
-        is_graph
-        or len({tuple(table.names) for name, table in tables.items() if not _holds_labels(name, tables)}) < 2
-    ):
+    layouts = {tuple(table.names) for name, table in tables.items() if not _holds_labels(name, tables)}
+    if len(layouts) < 2 or (path.is_file() and {("edge",), ("node",)} & {nouns(one)[-1:] for one in tables}):
         return None
     database = _as_database(path, tables, declared)
-    users = Counter(kind for _, kind in {(table, kind) for table, _, kind in database.edges if table != kind})
-    return database if any(kind in tables or (kind != "node" and users[kind] > 1) for kind in users) else None
+    pairs = {(link.table, link.kind) for link in database.edges if link.kind not in (link.table, "node")}
+    n_tables = Counter(kind for _, kind in pairs)
+    return database if any(kind in tables or n_tables[kind] > 1 for kind in n_tables) else None
+
+
+def _may_hold_tables(path: Path) -> bool:
+    """Rule out, without reading them, a TU set and files that differ only in a number: g1.csv, g2.csv."""
+    if not path.is_dir():
+        return ending_of(path) in _WORKBOOKS
+    stems = {re.sub(r"\d+", "", file.stem) for file in path.iterdir() if _is_table_file(file)}
+    return bool(_statement_file(path)) or (
+        len(stems) > 1 and not any("graph_indicator" in one for one in stems)
+    )
 
 
 def _as_database(path: Path, tables: dict[str, Table], declared: Statements) -> Database:
     stated = _read_statements(path)
     mentioned = {names.key(name.split(".")[0]) for section in stated.values() for name in section}
+    mentioned |= {names.key(kind) for kind in declared.get("links", {}).values()}
     for name in [name for name in tables if names.key(name) not in mentioned and _holds_labels(name, tables)]:
-        if name not in declared.get("links", {}).values():
-            tables.pop(name).note(
-                'left out, as it seems to hold labels. To read it, state its key, or "none".'
-            )
+        tables.pop(name).note('left out, as it seems to hold labels. To read it, state its key, or "none".')
     known = {*tables, *(f"{name}.{column}" for name, table in tables.items() for column in table.names)}
     for section, entries in declared.items():
         stated[section] = {name: entries[name] for name in entries if name in known} | stated.get(section, {})
@@ -162,9 +159,8 @@ def _read_statements(path: Path) -> Statements:
         if not isinstance(entries, dict):
             raise InputError(f"{section} must be a section, [{section}], with a line for each.", file=file)
         for table in [name for name, value in entries.items() if isinstance(value, dict)]:
-            entries |= {
-                f"{table}.{column}": kind for column, kind in entries.pop(table).items()
-            }  # No quotes.
+            by_column = entries.pop(table)  # Without quotes, TOML reads orders.customer as two levels.
+            entries |= {f"{table}.{column}": kind for column, kind in by_column.items()}
     note("read the keys, links and times that it states.", file=file)
     return stated
 
@@ -173,15 +169,14 @@ def _read_tables(
     path: Path, leave_out: Collection[PathLike], like: Database | None, options: ReadOptions
 ) -> tuple[dict[str, Table], Statements]:
     """Return the tables by name, and the keys and links that the source declares."""
-    if _is_sqlite(path):
-        return _read_sqlite(path)
+    if is_sqlite(path):
+        return read_sqlite(path)
     files = [path]
     if path.is_dir():
-        unwanted = set(map(real_path, leave_out))
-        files = sorted(
-            one for one in path.iterdir() if one.is_file() and not one.name.startswith((".", "~$"))
-        )
-        files = [file for file in files if real_path(file) not in unwanted and file.name != "hoplearn.toml"]
+        unwanted = set(map(real_path, [*leave_out, path / "hoplearn.toml"]))
+        files = [
+            file for file in sorted(path.glob("[!.~]*")) if file.is_file() and real_path(file) not in unwanted
+        ]
         if others := [file.name for file in files if not _is_table_file(file)]:
             note(f"left out what is no table: {examples(others)}.", file=path)
         files = list(filter(_is_table_file, files))
@@ -199,9 +194,8 @@ def _read_tables(
 
 
 def _is_table_file(file: Path) -> bool:
-    return (
-        file.is_file() and ending_of(file) in _TABLES and not _PROSE.match(file.name) and file.name[0] != "."
-    )
+    is_hidden = file.name.startswith((".", "~"))
+    return file.is_file() and ending_of(file) in _TABLES and not (is_hidden or _PROSE.match(file.name))
 
 
 def _read_file(file: Path, expected: list[str], options: ReadOptions) -> Iterable[tuple[str, Table]]:
@@ -213,9 +207,7 @@ def _read_file(file: Path, expected: list[str], options: ReadOptions) -> Iterabl
     expected = [*expected, "id", *re.findall(r"\w+(?:_id|Id|_ID)\b", first_line)]  # They show a header.
     for title in titles if len(titles) > 1 else [None]:
         own: ReadOptions = {"assume_header": True, **options, "sheet": title or options.get("sheet")}
-        part = (
-            source if title is None else Source(f"{source.name}, sheet {title!r}", source.ending, source.data)
-        )
+        part = source if title is None else replace(source, name=f"{source.name}, sheet {title!r}")
         if title is not None and _PROSE.match(title):
             part.note("left out, since it is no table.")
             continue
@@ -234,61 +226,6 @@ def _sheet_names(source: Source) -> list[str]:
         found = CalamineWorkbook.from_filelike(io.BytesIO(source.data)).sheets_metadata
         return [sheet.name for sheet in found if sheet.visible == SheetVisibleEnum.Visible]
     return []
-
-
-def _is_sqlite(path: Path) -> bool:
-    if identity(path) is None or not os.access(path, os.R_OK):  # Looking into a pipe would use up its start.
-        return False
-    with path.open("rb") as file:
-        return file.read(16) == b"SQLite format 3\0"
-
-
-def _read_sqlite(path: Path) -> tuple[dict[str, Table], Statements]:
-    tables: dict[str, Table] = {}
-    keys: dict[str, str | None] = {}
-    links: dict[str, str | None] = {}
-    try:
-        with contextlib.closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as file:
-            listed = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*' AND rootpage"
-            titles = {name.casefold(): name for [name] in file.execute(listed)}
-            for name in titles.values():
-                tables[name] = as_table(_sqlite_rows(file, name), f"{path}, table {name!r}")
-                primary = file.execute("SELECT name FROM pragma_table_info(?) WHERE pk", [name]).fetchall()
-                if primary:
-                    keys[name] = primary[0][0] if len(primary) == 1 else None
-            foreign = (
-                'SELECT "from", "table", "to" FROM pragma_foreign_key_list(?) GROUP BY id HAVING count(*) = 1'
-            )
-            for name in titles.values():
-                for column, table, key in file.execute(foreign, [name]):
-                    table = titles.get(table.casefold(), table)
-                    if (
-                        key
-                        and table in tables
-                        and str(keys.setdefault(table, key)).casefold() != key.casefold()
-                    ):
-                        note(
-                            f"{name}.{column} refers to {table}.{key}, which is not that table's key.",
-                            file=path,
-                        )
-                        table = key
-                    links[f"{name}.{column}"] = table
-    except sqlite3.Error as error:
-        raise InputError(f"the SQLite file cannot be read ({error}).", file=path) from None
-    return tables, {"keys": keys, "links": links}
-
-
-def _sqlite_rows(file: sqlite3.Connection, table: str) -> pd.DataFrame:
-    """Return a table's rows. Whole numbers stay whole beside a gap, and bytes become hexadecimal text."""
-    titles = [name for [name] in file.execute("SELECT name FROM pragma_table_xinfo(?)", [table])]
-    *columns, source = ('"{}"'.format(name.replace('"', '""')) for name in (*titles, table))
-    cells = ", ".join(f"CASE typeof({one}) WHEN 'blob' THEN hex({one}) ELSE {one} END" for one in columns)
-    cursor = file.execute(f"SELECT {cells} FROM {source}")
-    parts = [
-        pd.DataFrame(rows, columns=titles, dtype=object).convert_dtypes()
-        for rows in iter(lambda: cursor.fetchmany(2**17), [])
-    ]
-    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=titles)
 
 
 def _name_columns(tables: dict[str, Table]) -> None:
@@ -317,24 +254,23 @@ def _name_columns(tables: dict[str, Table]) -> None:
 
 def _named_like(tables: dict[str, Table], like: Database) -> dict[str, Table]:
     """Name a file of any name by its columns, and the columns of a file without a header by their places."""
-    known, named = {names.key(name): name for name in like.tables}, {}
-    for name, table in tables.items():
-        titles = set(map(names.key, table.names))
-        fitting = [
-            one for one, rows in like.tables.items() if titles.issuperset(map(names.key, rows.columns))
-        ]
-        free = [one for one in fitting if names.key(one) not in map(names.key, [*tables, *named])]
-        name = known.get(names.key(name)) or (free[0] if len(free) == len(fitting) == 1 else name)
-        if not table.has_header and name in like.tables and table.width == like.tables[name].shape[1]:
+    needed = {name: set(map(names.key, rows.columns)) for name, rows in like.tables.items()}
+    named: dict[str, Table] = {}
+    for given, table in tables.items():
+        name = known_name(given, needed)
+        fitting = [one for one in needed if needed[one] <= set(map(names.key, table.names))]
+        taken = {known_name(one, needed) for one in (*tables, *named)}
+        if name not in needed and len(fitting) == 1 and fitting[0] not in taken:
+            [name] = fitting
+            table.note(f"read as rows of {name}, whose columns it has.")
+        if not table.has_header and name in needed and table.width == len(needed[name]):
             table.names = list(like.tables[name].columns)
-        named[name] = table
+        named[given if name in named else name] = table
     return named
 
 
 def _holds_labels(name: str, tables: dict[str, Table]) -> bool:
-    """Tell answers, which a model must not see, from record labels or tags, to which other tables refer."""
-    columns = {nouns(column) for other, table in tables.items() if other != name for column in table.names}
-    is_named_so = bool({"label", "truth"}.intersection(nouns(name)))
-    return (
-        is_named_so and len(tables) > 1 and ("label", "id") not in columns | {*map(nouns, tables[name].names)}
-    )
+    """Tell answers, which a model must not see, from record labels or tags, to which a label_id refers."""
+    if len(tables) < 2 or {"label", "truth"}.isdisjoint(nouns(name)):
+        return False
+    return all(nouns(column) != ("label", "id") for table in tables.values() for column in table.names)

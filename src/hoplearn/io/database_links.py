@@ -8,16 +8,19 @@ import enum
 import math
 from collections import defaultdict
 
+import numpy as np
+
 from hoplearn.core.errors import InputError
 from hoplearn.core.wording import examples
 from hoplearn.graph import names
 from hoplearn.io.database_columns import RawColumn, RawTables
-from hoplearn.io.database_names import PEOPLE, RELATIVES, affinity, nouns, parse
+from hoplearn.io.database_names import PEOPLE, RELATIVES, USERS, affinity, nouns, parse
 
 #: What rows share even where no column calls it an id, and what is a category even where one does.
 _SHARED = PEOPLE | {"device", "ip", "address", "email", "phone", "card", "merchant", "item", "product"}
-_CATEGORIES = {"type", "status", "category", "kind", "class", "level", "gender", "reason", "method"}
+_CATEGORIES = {"type", "status", "category", "kind", "class", "level", "gender", "method", "channel"}
 _MIN_SHARED_IDS = 50
+_MIN_LONG_NUMBER = 10**6
 _MIN_ODDS = 20
 
 
@@ -59,11 +62,12 @@ def find_keys_and_links(
     for column in unused:
         if len(targets := finder.targets(column)) > 1:
             raise InputError(
-                f"{column} may refer to any of {examples(targets, 8)}: its name and its values fit them alike. "
+                f"{column} may refer to any of {examples(targets, 8)}: its name and values fit them alike. "
                 f'State which under links, as "{column}" = "{targets[0]}", or "none".'
             )
-        found |= {column: table for table in targets}
-    for kind, columns in _shared_ids([column for column in unused if column not in found], found).items():
+        if targets:
+            found[column] = targets[0]
+    for kind, columns in _shared_ids([column for column in unused if column not in found]).items():
         found |= dict.fromkeys(columns, f"{kind}_id" if kind in tables else kind)
     return finder.keys, found
 
@@ -105,7 +109,7 @@ class _Finder:
             return _Rank.NEVER
         if name.is_id and not name.stem:
             return _Rank.PLAIN
-        if name.is_id:
+        if name.is_id and not _SHARED.intersection(name.thing[-1:]):
             return _Rank.SAME_INITIAL if name.stem[0][0] == column.owner[0].lower() else _Rank.OTHER_ID
         return _Rank.OTHER_ID if own == 3 and "name" not in nouns(column.name) else _Rank.IF_REFERRED
 
@@ -183,30 +187,41 @@ def _evidence(column: RawColumn, key: RawColumn) -> tuple[_Evidence, float]:
     if named >= 2.9 and name.is_id and _are_alike(column, key):
         return _Evidence.NAME_ALONE, named
     if are_numbers:
-        return (_evidence_of_numbers(column, key) if share >= 0.8 else _Evidence.NONE), 0
+        return _evidence_of_numbers(column, key, share), 0
     is_enough = share >= 0.1 if is_marked else share >= 0.8 and len(column.distinct) > 2
     return (_Evidence.VALUES if is_enough else _Evidence.NONE), 0
 
 
-def _evidence_of_numbers(column: RawColumn, key: RawColumn) -> _Evidence:
+def _evidence_of_numbers(column: RawColumn, key: RawColumn, share: float) -> _Evidence:
     """Judge whole numbers that lie among a table's keys, as any small numbers do among 1, 2, 3 and so on."""
-    if column.form != key.form:
+    if column.form != key.form or share < 0.5:
         return _Evidence.NONE
-    name, low, high = parse(column.name), column.values.min(), column.values.max()
-    are_rare = key.values.min() >= 1e5 or key.values.between(low, high).sum() < 0.2 * (high - low)
-    if are_rare and len(column.distinct) >= 5 and (name.stem or not name.is_id):
+    name, numbers = parse(column.name), column.values.dropna().unique()
+    low, high = numbers.min(), numbers.max()
+    # Numbers are keys by chance if those next to them, or the next round ones, are keys too.
+    chance = max(np.isin(numbers + step, key.values).mean() for step in (1, 10, 100, 1000))
+    are_rare = chance < 0.2 * share or min(low, key.values.min()) >= _MIN_LONG_NUMBER
+    if are_rare and len(numbers) >= 5 and (name.stem or not name.is_id):
         return _Evidence.VALUES
     is_spread = high > 1 and high >= key.values.median()  # A flag or a code lies among the lowest keys.
-    if not (name.has_role if name.is_id else name.is_only_role and is_spread and not name.is_plural):
-        return _Evidence.NONE
-    if RELATIVES.intersection(name.stem) and column.owner == key.owner:
+    is_likely, is_own = is_spread and not name.is_plural, column.owner == key.owner
+    has_role = name.has_role if name.is_id else name.is_only_role and is_likely
+    if has_role and is_own and RELATIVES.intersection(name.stem) and share >= 0.8:
         return _Evidence.RELATIVE
-    if PEOPLE.intersection(nouns(key.owner)):
+    is_user = is_likely and not is_own and len(name.thing) == 1 and name.thing[0] in USERS
+    if (has_role or is_user) and PEOPLE.intersection(nouns(key.owner)):
         return _Evidence.ROLE_OF_PEOPLE
-    return _Evidence.ROLE if column.owner != key.owner else _Evidence.NONE
+    return _Evidence.ROLE if has_role and not is_own and share >= 0.8 else _Evidence.NONE
 
 
-def _shared_ids(columns: list[RawColumn], links: dict[RawColumn, str]) -> dict[str, list[RawColumn]]:
+def _is_shared(kind: str, column: RawColumn) -> bool:
+    """Tell whether a column's ids repeat, or are of a kind that later rows may well share."""
+    return (kind in _SHARED - PEOPLE and parse(column.name).is_id) or len(column.distinct) < (
+        ~column.gaps
+    ).sum()
+
+
+def _shared_ids(columns: list[RawColumn]) -> dict[str, list[RawColumn]]:
     """Group the columns of ids that have no table, such as device_id, or sender and receiver, by kind."""
     kinds, ends = defaultdict(list), defaultdict(list)
     for column in columns:
@@ -230,8 +245,4 @@ def _shared_ids(columns: list[RawColumn], links: dict[RawColumn, str]) -> dict[s
             if any(column.share_in(one) >= 0.5 for column in texts for one in kinds[other]):
                 kinds[other] += kinds.pop(kind)
                 break
-    return {
-        kind: group
-        for kind, group in kinds.items()
-        if len(group) > 1 or kind in links.values() or len(group[0].distinct) < (~group[0].gaps).sum()
-    }
+    return {kind: group for kind, group in kinds.items() if len(group) > 1 or _is_shared(kind, group[0])}

@@ -13,7 +13,7 @@ _PLURALS = {"ies?": "y", "(ss|us|x|ch|sh)es?": r"\1", "(?<![su])s": ""}
 _ENDS = {
     *("from", "to", "source", "target", "src", "dst", "orig", "origin", "dest", "destination", "sender"),
     *("receiver", "recipient", "payer", "payee", "beneficiary", "caller", "callee", "follower", "followee"),
-    *("followed", "citing", "cited", "home", "away", "winner", "loser"),
+    *("followed", "citing", "cited", "home", "away", "winner", "loser", "counterparty"),
 }
 _MARKS = {"1", "2", "a", "b"}
 #: Other rows of the same table.
@@ -31,7 +31,9 @@ _ROLES = {
     "assignee",
     "rep",
 }
-PEOPLE = {"user", "account", "customer", "client", "member", "person", "employee", "player", "node"}
+#: Names for one and the same thing, and the tables that a column such as sender is likeliest to mean.
+USERS = {"user", "customer", "client", "member", "person"}
+PEOPLE = {*USERS, "account", "employee", "player", "node"}
 
 
 class Name(NamedTuple):
@@ -68,7 +70,8 @@ def nouns(name: str) -> tuple[str, ...]:
     (('order', 'category'), ('customer', 'id'), ('user', '2'))
     """
     text = " ".join(names.words(name)).replace("people", "person")
-    text = re.sub(r"(?<=[^\W\d])(?=\d)|(?<=\w{3})(?<!val)(?<!pa)(?<!hybr)(?<!andro)(?=id\b)", " ", text)
+    text = re.sub(r"(?<=[^\W\d])(?=\d)|(?<=\w{3})(?<!val)(?<!pa)(?<!hybr)(?<!andro)(?=(id|key)\b)", " ", text)
+    text = re.sub(r"^[c-z] (?=\w+ key$)", "", text)  # The initial of the table, as in o_custkey.
     for plural, singular in _PLURALS.items():
         text = re.sub(rf"(?<=\w\w){plural}\b", singular, text)
     return tuple(text.split())

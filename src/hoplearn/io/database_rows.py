@@ -61,8 +61,8 @@ def _with_unique_key(frame: pd.DataFrame, key: RawColumn) -> pd.DataFrame:
     copies = pd.Index(hash_rows(frame)).duplicated()
     if (repeated := pd.Index(key.coded.codes).duplicated() & ~copies).any():
         row = int(repeated.argmax())
-        message = f"the key {key.name!r} repeats {shown(key.ids[row])} with other values. Keep one row, or {remedy}."
-        raise key.table.error(message, row)
+        cause = f"the key {key.name!r} repeats {shown(key.ids[row])} with other values"
+        raise key.table.error(f"{cause}. Keep one row, or {remedy}.", row)
     key.table.note(f"left out {count(int(copies.sum()), 'copy', 'copies')} of other rows.")
     return frame[~copies].reset_index(drop=True)
 

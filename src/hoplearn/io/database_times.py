@@ -14,10 +14,12 @@ from hoplearn.io.database_names import nouns
 _PLAIN = {"date", "time", "timestamp", "datetime", "ts", "at", "on", "event", "utc"}
 # The starts of words that date a row's creation; its end; a change to it; and none of these.
 _CREATION = r"creat|sign ?up|signed up|regist|join|open|insert|added|posted|placed|purchase"
-_END = r"clos|end|delet|cancel|churn|ship|deliver|resol|return|finish|complet|paid|terminat"
+_END = r"clos|end|delet|cancel|churn|ship|deliver|resol|return|finish|complet|paid|settl|termin"
 _CHANGE = r"last|updat|modif|edit"
-_NEVER = r"birth|born|dob|death|expir|exp\b|due|valid|until|deadline|matur|next|planned|estimat|renew"
-_STEPS = ("timestamp", "timestep", "step", "time", "ts", "t", "tick", "year", "period", "day", "week")
+_NEVER = (
+    r"birth|born|dob|geburt|出生|death|expir|exp\b|due|valid|until|deadline|matur|next|planned|estimat|renew"
+)
+_STEPS = ("timestamp", "timestep", "step", "time", "ts", "t", "tick", "year", "period", "day", "week", "date")
 
 
 def find_times(
