@@ -4,14 +4,16 @@ from collections.abc import Iterable
 from typing import cast
 
 from torch import Tensor, nn
+from torch.nn import functional
 
-from hoplearn.gcn.layers import Diffusion, Dropout, GraphConvolution, Linear
+from hoplearn.gcn.layers import Diffusion, Dropout, GraphConvolution, Linear, SAGEConvolution
 from hoplearn.gcn.propagation import Features, SparseMatrix, dropout_mask
 from hoplearn.gcn.randomness import generator
 from hoplearn.gcn.sampling import NodeBatch
 
 # Each of a few dense features counts for more than one word in a bag.
 _DENSE_SHARE_OF_DROPOUT = 0.2
+_INPUTS_AT_FULL_DROPOUT = 300
 
 
 class _InputDropout(nn.Module):
@@ -24,7 +26,7 @@ class _InputDropout(nn.Module):
 
 
 class NodeNetwork(nn.Module):
-    """One hidden layer, which `embed` returns, and a `last` layer over it."""
+    """Hidden layers, of which `embed` returns the top one, and a `last` layer over that."""
 
     dropout: Dropout
     last: Linear | GraphConvolution
@@ -104,6 +106,39 @@ class H2GCN(NodeNetwork):
         return _add_product(total, context, self.context.weight).add_(self.context.bias).relu_()
 
 
+class ResidualSAGE(NodeNetwork):
+    """For many labels: GraphSAGE layers with residual connections, H + SAGE(dropout(relu(norm(H)))).
+
+    The order is that of DeeperGCN (Li et al., 2020). The normalisation is over each node's own values, so
+    no answer depends on a node that is more than `layers` hops away.
+
+    Known labels are inputs, as in UniMP (Shi et al., 2021). Those of the nodes that a batch asks about are
+    hidden, so the network learns to predict some labels from the others. The last column of the batch's
+    `labels` is never hidden: it holds the degree.
+    """
+
+    def __init__(self, inputs: int, hidden: int, outputs: int, dropout: float, layers: int) -> None:
+        super().__init__()
+        self.first, self.labels = Linear(inputs, hidden), Linear(outputs + 2, hidden, bias=False)
+        self.layers = nn.ModuleList(SAGEConvolution(hidden, hidden) for _ in range(layers))
+        self.last = Linear(hidden, outputs)
+        # The fewer the features, the more each counts, and the less there is to overfit.
+        share = min(1, inputs / _INPUTS_AT_FULL_DROPOUT)
+        self.input_dropout, self.dropout = Dropout(dropout * share), Dropout(dropout * max(share, 0.1))
+        for weight in self.layers.parameters():  # Each layer starts close to the identity.
+            weight.data *= 0.3
+        self.last.weight.data *= 0.1
+
+    def embed(self, batch: NodeBatch) -> Tensor:
+        assert batch.labels is not None
+        labels = batch.labels.clone()
+        labels[batch.rows, :-1] = 0
+        hidden = _add_product(self.first(self.input_dropout(batch.features)), labels, self.labels.weight)
+        for layer in self.layers:
+            hidden = hidden + layer(self.dropout(_activate(hidden)), batch.operator)
+        return _activate(hidden[batch.rows])
+
+
 class Encoder(nn.Module):
     """One trained projection and a diffusion. Deeper encoders lose more than they learn without labels."""
 
@@ -116,6 +151,10 @@ class Encoder(nn.Module):
     def forward(self, batch: NodeBatch) -> Tensor:
         """Return the vectors of the batch's rows."""
         return self.diffusion(self.projection(self.input_dropout(batch.features)), batch.operator)[batch.rows]
+
+
+def _activate(hidden: Tensor) -> Tensor:
+    return functional.layer_norm(hidden, hidden.shape[1:]).relu_()
 
 
 def _add_product(total: Tensor, features: Features, weight: Tensor) -> Tensor:

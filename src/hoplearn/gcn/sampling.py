@@ -20,12 +20,16 @@ _MAX_FULL_BATCH = {"cpu": 3_000_000, "cuda": 300_000_000}
 
 
 class NodeBatch(NamedTuple):
-    """A network's arguments. It answers for `rows` of the features; `context` has a row for each."""
+    """A network's arguments. It answers for `rows` of the features.
+
+    `context` has a row for each of those, and `labels` has one for every row of the features.
+    """
 
     features: Features
     operator: SparseMatrix
     rows: Tensor | slice
     context: Tensor | None = None
+    labels: Tensor | None = None
 
 
 def fits_full_batch(adjacency: sp.csr_array, features: Matrix, device: torch.device) -> bool:
@@ -43,6 +47,8 @@ class NeighbourSampler:
         A normalised adjacency matrix.
     context
         Further dense inputs that are not propagated, one row per node.
+    labels
+        Further dense inputs that are propagated.
     """
 
     def __init__(
@@ -52,15 +58,18 @@ class NeighbourSampler:
         device: torch.device,
         symmetric: bool = False,
         context: np.ndarray | None = None,
+        labels: np.ndarray | None = None,
     ) -> None:
-        self._operator, self._features, self._context, self.device = operator, features, context, device
+        self._operator, self._features, self.device = operator, features, device
+        self._context, self._labels = context, labels
         self._whole = as_features(features, device), SparseMatrix(operator, symmetric).to(device)
         self._places = np.full(operator.shape[0], -1, np.int32)
 
     def whole(self, rows: np.ndarray | None = None) -> NodeBatch:
         """Return the exact batch for some nodes, or for all."""
         chosen = slice(None) if rows is None else torch.tensor(rows, dtype=torch.int64, device=self.device)
-        return NodeBatch(*self._whole, chosen, self._context_of(slice(None) if rows is None else rows))
+        context = self._take(self._context, slice(None) if rows is None else rows)
+        return NodeBatch(*self._whole, chosen, context, self._take(self._labels, slice(None)))
 
     def sample(self, rows: np.ndarray) -> NodeBatch:
         """Return a random batch of these distinct nodes, on which two hops of propagation are unbiased."""
@@ -73,10 +82,11 @@ class NeighbourSampler:
             features: Features = everything.index_select(0, torch.from_numpy(nodes).to(self.device))
         else:
             features = as_features(self._features[nodes], self.device)
-        return NodeBatch(features, subgraph.to(self.device), slice(len(rows)), self._context_of(rows))
+        context, labels = self._take(self._context, rows), self._take(self._labels, nodes)
+        return NodeBatch(features, subgraph.to(self.device), slice(len(rows)), context, labels)
 
-    def _context_of(self, rows: np.ndarray | slice) -> Tensor | None:
-        return None if self._context is None else torch.from_numpy(self._context[rows]).to(self.device)
+    def _take(self, inputs: np.ndarray | None, rows: np.ndarray | slice) -> Tensor | None:
+        return None if inputs is None else torch.from_numpy(inputs[rows]).to(self.device)
 
 
 @kernel

@@ -36,6 +36,9 @@ class Schedule:
         As for `Adam`.
     anneal
         Let the learning rate fall along a cosine, to zero at the last epoch.
+    warm_up
+        The share of the epochs over which it first rises in a straight line. With `anneal`, this is the
+        one-cycle schedule (Smith and Topin, 2019).
     clip
         The largest norm of a gradient.
     batch_size
@@ -52,6 +55,7 @@ class Schedule:
     weight_decay: float = 0.0
     decoupled: bool = False
     anneal: bool = False
+    warm_up: float = 0.0
     clip: float | None = None
     batch_size: int | None = None
     max_batches: int | None = None
@@ -65,6 +69,14 @@ class Schedule:
                 check_count(name, getattr(self, name))
         check_number("learning_rate", self.learning_rate, above=0, at_most=1e30)
         check_number("weight_decay", self.weight_decay, at_least=0, at_most=1e30)
+
+    def rate(self, epoch: int) -> float:
+        """Return the learning rate of an epoch, counted from 1."""
+        rising = self.warm_up * self.epochs
+        if epoch < rising + 1:
+            return self.learning_rate * min(1, epoch / rising)
+        done = (epoch - 1 - rising) / (self.epochs - rising) if self.anneal else 0
+        return self.learning_rate * ((1 + math.cos(math.pi * done)) / 2)
 
     def steps_per_epoch(self, rows: int) -> int:
         """Return the number of batches in an epoch over this many rows."""
@@ -133,9 +145,7 @@ def train(
         network.zero_grad()
         network.train()
         for epoch, batches in zip(range(1, schedule.epochs + 1), epochs, strict=False):
-            if schedule.anneal:
-                fraction = (1 + math.cos(math.pi * (epoch - 1) / schedule.epochs)) / 2
-                optimiser.learning_rate = schedule.learning_rate * fraction
+            optimiser.learning_rate = schedule.rate(epoch)
             for batch in batches:
                 steps.append(_step(optimiser, loss, batch, schedule.clip, shared))
                 bar.advance(1 / len(batches))

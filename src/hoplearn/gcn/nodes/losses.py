@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, TypeGuard
 
 import numpy as np
 import torch
@@ -77,6 +77,11 @@ class Labels:
 def supervised_loss(network: nn.Module, labels: Labels, batch_of: Callable[[Rows], NodeBatch]) -> Loss:
     """Return the loss of the network's outputs for a batch of the labels."""
     return lambda batch: labels.loss(network(batch_of(labels.rows[batch])), torch.from_numpy(batch))
+
+
+def can_be_sharpened(targets: Targets) -> TypeGuard[Multiclass]:
+    """Tell whether `consistency_loss` has common classes to choose between."""
+    return isinstance(targets, Multiclass) and sum(~targets.rare()) > 1
 
 
 def consistency_loss(network: nn.Module, labelled: Rows, targets: Multiclass, graph: NodeBatch) -> Loss:

@@ -1,38 +1,30 @@
 """The graph networks of `hoplearn.gcn.networks`, as members of a node stack."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
 
 import numpy as np
 import scipy.sparse as sp
 import torch
+from torch import Tensor
 
 from hoplearn.core.packing import record
 from hoplearn.core.products import multiply
+from hoplearn.evaluation.keys import id_keys
 from hoplearn.evaluation.metrics import accuracy
 from hoplearn.evaluation.stack import Estimator, Fit, Predictor
 from hoplearn.evaluation.targets import Multiclass, Targets
-from hoplearn.gcn.attributed import default_hops
 from hoplearn.gcn.devices import DEVICE
-from hoplearn.gcn.networks import APPNP, GCN, H2GCN, NodeNetwork
+from hoplearn.gcn.networks import APPNP, GCN, H2GCN, NodeNetwork, ResidualSAGE
 from hoplearn.gcn.nodes.dataset import LabelledNodes, Nodes, visible
-from hoplearn.gcn.nodes.losses import Labels, consistency_loss, supervised_loss
-from hoplearn.gcn.sampling import FANOUTS, NeighbourSampler, fits_full_batch
+from hoplearn.gcn.nodes.losses import Labels, can_be_sharpened, consistency_loss, supervised_loss
+from hoplearn.gcn.nodes.plans import LABEL_PARTS, Architecture, Plan
+from hoplearn.gcn.sampling import FANOUTS, NeighbourSampler, NodeBatch
 from hoplearn.gcn.settings import NetworkSettings
-from hoplearn.gcn.training import History, Schedule, rebuild_network, train, weights_of
-from hoplearn.graph.operators import mean_adjacency, normalized_adjacency
+from hoplearn.gcn.training import History, rebuild_network, train, weights_of
+from hoplearn.graph.operators import mean_adjacency, normalize, normalized_adjacency
 
-Architecture = Literal["GCN", "APPNP", "H2GCN"]
-
-_SCHEDULES = {
-    "GCN": Schedule(epochs=200, patience=50, learning_rate=0.01, check_every=5),
-    "APPNP": Schedule(epochs=250, patience=80, learning_rate=0.03, check_every=5),
-    "H2GCN": Schedule(epochs=250, patience=20, learning_rate=0.02, check_every=5),
-}
-_BATCH_SIZE = 512
-_BATCHES_PER_CHECK = 20
 _MAX_SAMPLED_VALIDATION = 2000
 _MIN_VALIDATION = 10
 
@@ -48,14 +40,12 @@ class Network:
     steps: int
     weights: dict[str, np.ndarray]
 
-    @torch.no_grad()
     def decision_function(self, known: LabelledNodes) -> np.ndarray:
-        return self.rebuild(known)(self.sampler(known).whole()).cpu().numpy()
+        return self._for_every_node(self.rebuild(known), known)
 
-    @torch.no_grad()
     def embed(self, known: LabelledNodes) -> np.ndarray:
-        """Return each node's hidden layer."""
-        return self.rebuild(known).embed(self.sampler(known).whole()).cpu().numpy()
+        """Return each node's top hidden layer."""
+        return self._for_every_node(self.rebuild(known).embed, known)
 
     def build(self, known: LabelledNodes, dropout: float) -> NodeNetwork:
         """Return the module, with fresh weights."""
@@ -64,7 +54,9 @@ class Network:
             return GCN(inputs, self.hidden, outputs, dropout)
         if self.architecture == "APPNP":
             return APPNP(inputs, self.hidden, outputs, dropout, self.hops)
-        return H2GCN(inputs, self.hidden, outputs, dropout, context=2 * outputs + 1)
+        if self.architecture == "H2GCN":
+            return H2GCN(inputs, self.hidden, outputs, dropout, context=2 * outputs + 1)
+        return ResidualSAGE(inputs, self.hidden, outputs, dropout, self.hops)
 
     def rebuild(self, known: LabelledNodes) -> NodeNetwork:
         """Return the module, with its trained weights."""
@@ -73,10 +65,27 @@ class Network:
     def sampler(self, known: LabelledNodes) -> NeighbourSampler:
         """Return the graph in the form that the module reads."""
         adjacency, features, device = known.graph.undirected(), known.graph.matrix, DEVICE.get()
-        if self.architecture != "H2GCN":
-            return NeighbourSampler(normalized_adjacency(adjacency), features, device, symmetric=True)
-        context = label_context(adjacency, known)
-        return NeighbourSampler(mean_adjacency(adjacency), features, device, context=context)
+        if self.architecture == "H2GCN":
+            context = label_context(adjacency, known)
+            return NeighbourSampler(mean_adjacency(adjacency), features, device, context=context)
+        if self.architecture == "ResidualSAGE":
+            operator, labels = normalize(adjacency, "symmetric"), _label_inputs(adjacency, known)
+            return NeighbourSampler(
+                operator.astype(np.float32), features, device, symmetric=True, labels=labels
+            )
+        return NeighbourSampler(normalized_adjacency(adjacency), features, device, symmetric=True)
+
+    @torch.no_grad()
+    def _for_every_node(self, answer: Callable[[NodeBatch], Tensor], known: LabelledNodes) -> np.ndarray:
+        """A network that reads labels answers for each part of the labelled nodes without that part's."""
+        sampler = self.sampler(known)
+        if self.architecture != "ResidualSAGE":
+            return answer(sampler.whole()).cpu().numpy()
+        parts = np.full(len(known.graph.nodes), LABEL_PARTS)
+        parts[known.rows] = id_keys(known.graph.nodes[known.rows]) % LABEL_PARTS
+        groups = [np.flatnonzero(parts == part) for part in np.unique(parts)]
+        answers = np.concatenate([answer(sampler.whole(rows)).cpu().numpy() for rows in groups])
+        return answers[np.argsort(np.concatenate(groups))]
 
 
 @dataclass
@@ -90,78 +99,53 @@ class NetworkEstimator(Estimator[LabelledNodes, Targets]):
     histories: list[History] = field(default_factory=list)
 
     def fit(self, train: Nodes, validation: Nodes) -> Fit[LabelledNodes]:
-        outputs, graph = train.targets.width, train.inputs.graph
-        hidden = (16 if self.architecture == "GCN" else 32) * (1 if outputs <= 10 else 2)
-        hidden, hops = self.settings.hidden or hidden, self.settings.hops or default_hops(graph.adjacency)
-        return self._train(Network(self.architecture, hidden, hops, 0, {}), train, validation)
+        return self._train(Plan.of(self.architecture, train, self.settings), train, validation)
 
     def refit(self, train: Nodes, folds: Sequence[Predictor[LabelledNodes]]) -> Predictor[LabelledNodes]:
         networks = [fold for fold in folds if isinstance(fold, Network)]
+        plan = replace(Plan.of(self.architecture, train, self.settings), hops=networks[0].hops)
         steps = int(np.mean([network.steps for network in networks]))
-        return self._train(replace(networks[0], steps=steps), train, train.none()).predictor
+        return self._train(replace(plan, hidden=networks[0].hidden), train, train.none(), steps).predictor
 
-    def _train(self, network: Network, known: Nodes, validation: Nodes) -> Fit[LabelledNodes]:
-        """Train for the network's `steps` or, if there are none yet, until validation says to stop."""
-        inputs, targets, graph, device = visible(known), known.targets, known.inputs.graph, DEVICE.get()
-        sampled = bool(self.settings.batch_size) or not fits_full_batch(graph.adjacency, graph.matrix, device)
+    def _train(self, plan: Plan, known: Nodes, validation: Nodes, steps: int = 0) -> Fit[LabelledNodes]:
+        """Train for some `steps` or, without them, until validation says to stop."""
+        network, inputs = Network(self.architecture, plan.hidden, plan.hops, steps, {}), visible(known)
         # Samples reach two hops. The diffusion has no weights, so predictions can still take all of theirs.
-        shallow = replace(network, hops=min(network.hops, len(FANOUTS))) if sampled else network
-        module, sampler = shallow.build(inputs, self.settings.dropout).to(device), network.sampler(inputs)
+        shallow = replace(network, hops=min(plan.hops, len(FANOUTS))) if plan.sampled else network
+        module, sampler = (
+            shallow.build(inputs, self.settings.dropout).to(DEVICE.get()),
+            network.sampler(inputs),
+        )
         assert module.last.bias is not None
-        module.last.bias.data.copy_(torch.from_numpy(targets.constant()))  # Else the first epochs learn this.
-        if sampled:
-            labels, checked = (
-                Labels.oversampled(known),
-                Labels.oversampled(validation, _MAX_SAMPLED_VALIDATION),
-            )
-            batch, loss = sampler.sample(checked.rows), supervised_loss(module, labels, sampler.sample)
-        else:
-            labels, checked = Labels.of(known), Labels.of(validation)
-            batch, labelled = sampler.whole(checked.rows), sampler.whole(labels.rows)
-            loss = supervised_loss(module, labels, lambda _: labelled)
-            if self.architecture == "APPNP" and isinstance(targets, Multiclass) and sum(~targets.rare()) > 1:
-                loss = consistency_loss(module, known.rows, targets, sampler.whole())
-
-        def score() -> float:
-            """Accuracy alone moves in jumps, and the loss alone favours timid networks."""
-            outputs = module(batch)
-            if not isinstance(targets, Multiclass) or targets.rare().any():
-                return -checked.loss(outputs).item()
-            return (
-                accuracy(checked.targets.values, outputs.cpu().numpy()) - 0.2 * checked.loss(outputs).item()
-            )
-
-        schedule = self._schedule(len(labels), sp.issparse(graph.matrix), sampled)
+        module.last.bias.data.copy_(torch.from_numpy(known.targets.constant()))  # Else it is learned first.
+        labels = Labels.oversampled(known) if plan.sampled else Labels.of(known)
+        checked = (
+            Labels.oversampled(validation, _MAX_SAMPLED_VALIDATION) if plan.sampled else Labels.of(validation)
+        )
+        batch_of = sampler.sample if plan.sampled else sampler.whole
+        loss, batch = supervised_loss(module, labels, batch_of), batch_of(checked.rows)
+        if self.architecture == "APPNP" and not plan.sampled and can_be_sharpened(known.targets):
+            loss = consistency_loss(module, known.rows, known.targets, sampler.whole())
+        schedule = plan.schedule(inputs.graph, len(labels), self.settings)
         steps_per_epoch = schedule.steps_per_epoch(len(labels))
         history = train(
             module,
             loss,
-            score if len(validation) >= _MIN_VALIDATION else None,
-            replace(schedule, epochs=math.ceil(network.steps / steps_per_epoch) or schedule.epochs),
+            (lambda: _score(module(batch), checked, known.targets))
+            if len(validation) >= _MIN_VALIDATION
+            else None,
+            replace(schedule, epochs=math.ceil(steps / steps_per_epoch) or schedule.epochs),
             rows=len(labels),
-            description=f"Training {self.architecture}" + (" on sampled neighbourhoods" if sampled else ""),
+            description=f"Training {self.architecture}"
+            + (" on sampled neighbourhoods" if plan.sampled else ""),
             verbose=self.settings.verbose,
         )
         self.histories.append(history)
         network = replace(network, steps=history.best_epoch * steps_per_epoch, weights=weights_of(module))
         if not len(validation):
-            return Fit(network, np.empty((0, targets.width), np.float32))
+            return Fit(network, np.empty((0, known.targets.width), np.float32))
         with torch.no_grad():
             return Fit(network, network.rebuild(inputs)(sampler.whole(validation.rows)).cpu().numpy())
-
-    def _schedule(self, n_labels: int, sparse: bool, sampled: bool) -> Schedule:
-        # The penalty acts as a prior, so it fades as labels accumulate.
-        penalty = (0.4 if sparse else 0.1) / max(n_labels, 100)
-        if self.architecture == "GCN":
-            penalty = 5e-4 * min(1, 500 / n_labels)
-        schedule = replace(_SCHEDULES[self.architecture], weight_decay=penalty)
-        if sampled:
-            batch_size = self.settings.batch_size or _BATCH_SIZE
-            schedule = replace(schedule, batch_size=batch_size, max_batches=_BATCHES_PER_CHECK, anneal=True)
-            length, steps = schedule.steps_per_epoch(n_labels), int(np.clip(n_labels / 250, 300, 2000))
-            between = _BATCHES_PER_CHECK // length
-            schedule = replace(schedule, epochs=steps // length, check_every=between, patience=8 * between)
-        return schedule.overridden_by(self.settings)
 
 
 def label_context(adjacency: sp.csr_array, known: LabelledNodes) -> np.ndarray:
@@ -190,3 +174,22 @@ def label_context(adjacency: sp.csr_array, known: LabelledNodes) -> np.ndarray:
         one_more = 1 / (degrees + 1) ** (hop + 1)  # A single label counts for about half.
         np.divide(ring[:, :-1], ring[:, -1:] + one_more, out=context[:, hop * width : (hop + 1) * width])
     return context
+
+
+def _label_inputs(adjacency: sp.csr_array, known: LabelledNodes) -> np.ndarray:
+    """Return each node's label or zeros, whether it has one, and its log degree."""
+    inputs = np.zeros((adjacency.shape[0], known.targets.width + 2), np.float32)
+    inputs[known.rows, :-2], inputs[known.rows, -2] = known.targets.matrix(), 1
+    inputs[:, -1] = np.log1p(np.diff(adjacency.indptr)) - 2
+    return inputs
+
+
+def _score(outputs: Tensor, checked: Labels, trained_on: Targets) -> float:
+    """Score an epoch by its loss and, for several classes of which none is rare, by its accuracy.
+
+    Accuracy alone moves in jumps, and the loss alone favours timid networks.
+    """
+    loss = checked.loss(outputs).item()
+    if isinstance(trained_on, Multiclass) and trained_on.width > 2 and not trained_on.rare().any():
+        return accuracy(checked.targets.values, outputs.cpu().numpy()) - 0.2 * loss
+    return -loss
