@@ -52,7 +52,7 @@ def raw_tables(tables: Tables) -> RawTables:
         table, raw[owner] = as_table(given, owner) if isinstance(given, pd.DataFrame) else given, {}
         for position in range(table.width):
             column = RawColumn(table, position, owner)
-            if not column.name and column.form == "whole" and column.is_unique:
+            if not column.name and table.width > 1 and column.form == "whole" and column.is_unique:
                 table.note("left out the column without a name, which numbers the rows.")
                 continue
             column.name = column.name or (f"column_{position + 1}" if position else "id")

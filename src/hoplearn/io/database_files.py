@@ -203,8 +203,8 @@ def _read_file(file: Path, expected: list[str], options: ReadOptions) -> Iterabl
     source = open_source(file)
     stem = Path(file.stem).stem if file.suffix.lower() in PACKED_ENDINGS else file.stem
     titles = _sheet_names(source) if sheets.is_workbook(source) and options.get("sheet") is None else []
-    first_line = source.data[:4096].decode(errors="ignore").partition("\n")[0]
-    expected = [*expected, "id", *re.findall(r"\w+(?:_id|Id|_ID)\b", first_line)]  # They show a header.
+    top = source.data[:1000].decode(errors="ignore")
+    expected = [*expected, "id", *re.findall(r"\w+(?:_id|Id|_ID)\b", top)]  # They show a header.
     for title in titles if len(titles) > 1 else [None]:
         own: ReadOptions = {"assume_header": True, **options, "sheet": title or options.get("sheet")}
         part = source if title is None else replace(source, name=f"{source.name}, sheet {title!r}")
