@@ -1,0 +1,91 @@
+"""Set up a virtual environment and run a job in it, on any system: `python run.py demo`.
+
+install, demo, test [PYTEST ARGUMENTS], lint
+test-lowest     The tests, with each dependency at its declared lower bound.
+bench [AREAS], quality [AREAS]
+
+The environment is .venv, or the folder that the variable VENV names.
+"""
+
+import os
+import re
+import subprocess
+import sys
+import tomllib
+import venv
+from itertools import chain
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+VENV = ROOT / os.environ.get("VENV", ".venv")
+BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
+
+TEST = "python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal --quiet"
+#: Each job's extra, and its commands.
+JOBS = {
+    "demo": (
+        None,
+        [
+            "hoplearn embed karate --color club -o demo/karate.csv --plot demo/karate.png",
+            "hoplearn embed les-miserables --method node2vec --plot demo/les-miserables.html",
+            "hoplearn train agent flappy -o demo/bird.hop --plot demo/learning.png",
+            "hoplearn play demo/bird.hop --record demo/bird.gif",
+        ],
+    ),
+    "test": ("test", [TEST]),
+    "test-lowest": ("test", [TEST]),
+    "install": (None, []),
+    "lint": ("dev", ["ruff check .", "ruff format --check .", "mypy", "lint-imports"]),
+    "bench": ("bench", ["python -m benchmarks speed"]),
+    "quality": ("bench", ["python -m benchmarks quality"]),
+}
+
+
+def call(command: str, *arguments: object) -> None:
+    """Run one of the environment's programs, and stop if it fails."""
+    program, *words = command.split()
+    if status := subprocess.call([BIN / program, *words, *map(str, arguments)], cwd=ROOT):
+        sys.exit(status)
+
+
+def lowest_versions() -> str:
+    """Return the lower bounds of pyproject.toml as pip's constraints."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    requirements = chain(project["dependencies"], *project["optional-dependencies"].values())
+    bounds = (re.match(r"([\w.-]+).*>=([\w.]+)", requirement) for requirement in requirements)
+    return "".join(f"{bound[1]}=={bound[2]}\n" for bound in bounds if bound)
+
+
+def install(extra: str | None, constraints: str) -> None:
+    """Install the project, unless it was last installed in just this way."""
+    if not (VENV / "pyvenv.cfg").exists():
+        venv.create(VENV, symlinks=os.name != "nt", with_pip=True)
+    target, stamp, pins = f".[{extra}]" if extra else ".", VENV / "last-install", VENV / "constraints.txt"
+    wanted = target + constraints + (ROOT / "pyproject.toml").read_text("utf-8")
+    if not stamp.exists() or stamp.read_text("utf-8") != wanted:
+        print(f"Installing into {VENV}", flush=True)
+        stamp.unlink(missing_ok=True)
+        pins.write_text(constraints, "utf-8")
+        call("python -m pip install --quiet --editable", target, "--constraint", pins)
+        stamp.write_text(wanted, "utf-8")
+
+
+def main(job: str = "", *arguments: str) -> None:
+    if job not in JOBS:
+        sys.exit(__doc__)
+    extra, commands = JOBS[job]
+    install(
+        extra, lowest_versions() if job == "test-lowest" else (ROOT / "constraints.txt").read_text("utf-8")
+    )
+    if job == "demo":
+        (ROOT / "demo").mkdir(exist_ok=True)
+    for command in commands:
+        call(command, *arguments)
+    if job == "demo":
+        print(
+            f"The pictures are in {ROOT / 'demo'}: karate.png, les-miserables.html, learning.png and bird.gif"
+        )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
