@@ -9,12 +9,17 @@ The environment is .venv, or the folder that the variable VENV names.
 
 import os
 import re
+import shutil
 import subprocess
 import sys
-import tomllib
 import venv
 from itertools import chain
 from pathlib import Path
+
+if sys.version_info < (3, 11):  # noqa: UP036
+    sys.exit("hoplearn needs Python 3.11 or later.")
+
+import tomllib
 
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / os.environ.get("VENV", ".venv")
@@ -44,7 +49,8 @@ JOBS = {
 def call(command: str, *arguments: object) -> None:
     """Run one of the environment's programs, and stop if it fails."""
     program, *words = command.split()
-    if status := subprocess.call([BIN / program, *words, *map(str, arguments)], cwd=ROOT):
+    path = shutil.which(program, path=BIN) or BIN / program  # On Windows its name ends in .exe.
+    if status := subprocess.call([path, *words, *map(str, arguments)], cwd=ROOT):
         sys.exit(status)
 
 
@@ -58,7 +64,7 @@ def lowest_versions() -> str:
 
 def install(extra: str | None, constraints: str) -> None:
     """Install the project, unless it was last installed in just this way."""
-    if not (VENV / "pyvenv.cfg").exists():
+    if not shutil.which("pip", path=BIN):
         venv.create(VENV, symlinks=os.name != "nt", with_pip=True)
     target, stamp, pins = f".[{extra}]" if extra else ".", VENV / "last-install", VENV / "constraints.txt"
     wanted = target + constraints + (ROOT / "pyproject.toml").read_text("utf-8")
@@ -73,6 +79,8 @@ def install(extra: str | None, constraints: str) -> None:
 def main(job: str = "", *arguments: str) -> None:
     if job not in JOBS:
         sys.exit(__doc__)
+    if os.name == "nt":
+        os.environ["PYTHONUTF8"] = "1"  # The tests write their sample files in the default encoding.
     extra, commands = JOBS[job]
     install(
         extra, lowest_versions() if job == "test-lowest" else (ROOT / "constraints.txt").read_text("utf-8")

@@ -2,7 +2,6 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -58,10 +57,6 @@ def test_a_cluster_gives_the_same_results_though_a_worker_dies(tmp_path, cli):
     start = [sys.executable, "-m", "distributed.cli.dask_worker", address, *options.split()]
     workers = [subprocess.Popen(start, cwd=tmp_path) for _ in range(2)]
 
-    # With no worker left, jobs would wait for ever.
-    watchdog = threading.Timer(150, scheduler.close)
-    watchdog.start()
-
     def held_until_the_kill(number):
         (tmp_path / f"{os.getpid()}.pid").touch()
         while not (tmp_path / "killed").exists():
@@ -73,7 +68,7 @@ def test_a_cluster_gives_the_same_results_though_a_worker_dies(tmp_path, cli):
         while not (busy := list(tmp_path.glob("*.pid"))) and time.monotonic() < deadline:
             time.sleep(0.02)
         try:
-            os.kill(int(busy[0].stem), signal.SIGKILL)
+            os.kill(int(busy[0].stem), signal.SIGTERM if os.name == "nt" else signal.SIGKILL)
         finally:
             (tmp_path / "killed").touch()
 
@@ -84,13 +79,12 @@ def test_a_cluster_gives_the_same_results_though_a_worker_dies(tmp_path, cli):
             results = parallel_map(held_until_the_kill, range(4))
             killing.result()
             trials = search().trials
-        assert sorted(worker.poll() or 0 for worker in workers) == [-signal.SIGKILL, 0]
+        assert sorted(bool(worker.poll()) for worker in workers) == [False, True]
         assert results == [0, 1, 4, 9]
         pd.testing.assert_frame_equal(trials, search().trials)
         command = ["tune", "embed", "les-miserables", "--try", "n_components=2,4", "--jobs", "1", "--json"]
         assert cli(*command, "--cluster", address).json == cli(*command).json
     finally:
-        watchdog.cancel()
         for worker in workers:
             worker.kill()
             worker.wait()

@@ -2,7 +2,6 @@
 
 import io
 import os
-import resource
 import sqlite3
 import subprocess
 import sys
@@ -137,6 +136,8 @@ def test_a_full_standard_output_loses_no_file_and_is_reported(cli, monkeypatch, 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit")
 def test_a_plot_that_cannot_be_drawn_loses_no_score_and_no_file(tmp_path):
+    import resource  # Windows has none.
+
     def limit():
         resource.setrlimit(resource.RLIMIT_AS, (2**34, 2**34))
 

@@ -120,6 +120,7 @@ def test_an_interrupted_write_changes_nothing(tmp_path):
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such modes")
 def test_a_private_file_stays_private(tmp_path):
     target = tmp_path / "out.csv"
     target.touch(mode=0o600)
