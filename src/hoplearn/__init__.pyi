@@ -24,6 +24,7 @@ from .embed.walks import random_walks as random_walks
 from .envs.mdp import MDP as MDP
 from .gcn.embedding import GCNEmbedding as GCNEmbedding
 from .gcn.graphs import GraphClassifier as GraphClassifier
+from .gcn.graphs import GraphRegressor as GraphRegressor
 from .gcn.links import LinkPredictor as LinkPredictor
 from .gcn.nodes import NodeClassifier as NodeClassifier
 from .graph.graph import Graph as Graph

@@ -126,7 +126,7 @@ def _migrate_graphs(contents: Contents) -> None:
         "architecture": "GCN" if plain else "GraphSAGE",
         "hidden": parameters["hidden"] or 32,
         "layers": parameters["layers"] or (2 if plain else 3),
-        "classes": len(state["classes"]),
+        "outputs": len(state["classes"]),
         "epochs": len(state["history"]),
         "weights": state.pop("network"),
     }
@@ -134,10 +134,11 @@ def _migrate_graphs(contents: Contents) -> None:
     if (kernel := state.pop("kernel")) is not None:
         members["kernel"] = _graph_kernel(kernel, edges=True)
     state["stack"] = Record("stack", {"members": members, "weights": state.pop("weights")})
-    state["majority"] = baselines["majority"]
+    state.update(majority=baselines["majority"], threshold=None)
     state["no_edges"] = _graph_kernel(baselines["no_edges"], edges=False)
-    state["encoder"] = _feature_encoder_record(state["encoder"])
-    state["optional_attributes"] = state.pop("optional")
+    nodes = {"features": _feature_encoder_record(state.pop("encoder")), "optional": state.pop("optional")}
+    state["node_encoder"] = Record("attribute encoder", nodes)
+    state["edge_encoder"] = Record("attribute encoder", {"features": None, "optional": []})
 
 
 def _graph_kernel(kernel: dict, edges: bool) -> Record:

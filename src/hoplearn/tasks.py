@@ -41,7 +41,7 @@ TASKS = {
         "charts.links:report_chart",
     ),
     "graphs": TaskEntry(
-        "Classify whole graphs.",
+        "Predict a class or a number for whole graphs.",
         "gcn.graphs.task:GraphTask",
         "charts.graphs:report_chart",
     ),
@@ -90,6 +90,7 @@ KINDS = {
     "nodes": KindEntry("gcn.nodes:NodeClassifier", "nodes"),
     "links": KindEntry("gcn.links:LinkPredictor", "links"),
     "graphs": KindEntry("gcn.graphs:GraphClassifier", "graphs"),
+    "graph-regressor": KindEntry("gcn.graphs:GraphRegressor", "graphs"),
     "malware": KindEntry("apps.malware:MalwareDetector", "malware"),
     "text": KindEntry("apps.text:TextClassifier", "text"),
     "ratings": KindEntry("apps.ratings:RatingCompleter", "ratings"),

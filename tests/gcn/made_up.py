@@ -43,6 +43,24 @@ def rings(count=40):
     return graphs, np.array(["ring", "triangles"] * (count // 2))
 
 
+MASSES = {"C": 12.011, "N": 14.007, "O": 15.999, "Cl": 35.45}
+
+
+def molecules(count=40, sizes=(6, 16), seed=0):
+    """Return trees of atoms with single and double bonds, and their weights."""
+    random = np.random.default_rng(seed)
+    graphs = [
+        nx.random_labeled_tree(int(size), seed=seed + at)
+        for at, size in enumerate(random.integers(*sizes, count))
+    ]
+    for graph in graphs:
+        nx.set_node_attributes(
+            graph, dict(enumerate(random.choice(list(MASSES), len(graph)).tolist())), "element"
+        )
+        nx.set_edge_attributes(graph, {edge: int(random.integers(1, 3)) for edge in graph.edges}, "label")
+    return graphs, np.array([sum(MASSES[one] for _, one in graph.nodes(data="element")) for graph in graphs])
+
+
 def write_network(folder, nodes=120):
     """Write edges.csv, features.csv and labels.csv, in which a third of the nodes is blank."""
     graph, labels, features = network(nodes, signal=1.5)

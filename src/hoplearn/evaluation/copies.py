@@ -1,4 +1,4 @@
-"""Recognising, by their values, the features that are only a copy of the classes."""
+"""Recognising, by their values, the features that are only a copy of the labels."""
 
 import math
 from collections import Counter
@@ -15,6 +15,7 @@ _MAX_CHANCE = 0.001
 _ROWS_TO_SCREEN = 1000
 _MIN_ROWS_FOR_NEAR_COPY = 30
 _MIN_ROWS_PER_VALUE = 5
+_MIN_CORRELATION = 0.9995
 # With more values per class, texts are the ids of groups, and numbers are measurements.
 _MAX_TEXTS_PER_CLASS, _MAX_NUMBERS_PER_CLASS = 10, 2
 
@@ -53,6 +54,25 @@ def find_copies(features: pd.DataFrame | Matrix, targets: Classes, exact: bool =
         return sorted({*copies, *find_copies(features, as_one, exact)})
     marks_most_classes = len(set().union(*marked.values())) > np.count_nonzero(counts) / 2
     return sorted({*near, *copies}) if marks_most_classes else near
+
+
+def find_equal_numbers(features: pd.DataFrame | Matrix, targets: np.ndarray) -> list[int]:
+    """Return the positions of the columns that put numeric targets in their order, as a copy in any unit does.
+
+    Examples
+    --------
+    >>> income = np.arange(1.0, 41)
+    >>> find_equal_numbers(pd.DataFrame({"age": income % 7, "log_income": np.log(income)}), income)
+    [1]
+    """
+    copies = []
+    for at in range(features.shape[1]):
+        if pd.api.types.is_numeric_dtype(values := _column(features, at)):
+            pairs = pd.DataFrame({"feature": values, "target": targets}, dtype=float).dropna()
+            enough = len(pairs) >= _MIN_ROWS_FOR_NEAR_COPY and pairs.nunique().min() > 1
+            if enough and abs(pairs.corr("spearman").iloc[0, 1]) > _MIN_CORRELATION:
+                copies.append(at)
+    return copies
 
 
 def _candidates(features: pd.DataFrame | Matrix, counts: np.ndarray) -> np.ndarray:

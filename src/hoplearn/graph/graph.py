@@ -26,6 +26,14 @@ class EdgeCounts:
     skipped: int
 
 
+@dataclass(frozen=True)
+class EdgeData:
+    """Attributes of edges: a `table` with a row per record, and their `ends` as 2 x records positions."""
+
+    ends: np.ndarray
+    table: pd.DataFrame
+
+
 class BadWeight(InputError):
     """A weight that cannot be used. `edge` is the position of its record."""
 
@@ -53,6 +61,8 @@ class Graph:
         float64 with sorted indices; symmetric unless directed.
     directed : bool
     node_data : pandas.DataFrame
+    edge_data : EdgeData or None
+        The edges' attributes other than the weight. Only models of whole graphs read them.
     source : str or None
         The file that the graph was read from.
     counts : EdgeCounts or None
@@ -70,6 +80,7 @@ class Graph:
     Graph(3 nodes, 2 edges, undirected)
     """
 
+    edge_data: EdgeData | None = None
     source: str | None = None
     counts: EdgeCounts | None = None
     positional = False
@@ -281,19 +292,20 @@ def _check_weights(
         raise error
 
 
-def as_graph(graph: Any, costs: bool = False) -> Graph:
+def as_graph(graph: Any, costs: bool = False, uses_rest: bool = False) -> Graph:
     """Return a `Graph` for a Graph, a networkx graph, a square matrix or a DataFrame of edges.
 
     A DataFrame whose rows and columns have the same names is an adjacency matrix. In any other, the ends
     are found by their usual names, else by position. Weights need a usual name, unless the columns have no
-    names: then they are the third. See `Graph.from_positions` for ``costs``.
+    names: then they are the third. Other columns are noted as unused or, with ``uses_rest``, become
+    ``edge_data``. See `Graph.from_positions` for ``costs``.
     """
     if isinstance(graph, Graph):
         return graph
     if sp.issparse(graph) or isinstance(graph, np.ndarray):
         return Graph(graph)
     if isinstance(graph, pd.DataFrame) and graph.shape[1] >= 2:
-        return _from_matrix_frame(graph) if _is_matrix(graph) else _from_edge_frame(graph, costs)
+        return _from_matrix_frame(graph) if _is_matrix(graph) else _from_edge_frame(graph, costs, uses_rest)
     if hasattr(graph, "is_multigraph"):
         return _from_networkx(graph, costs)
     raise InputError(
@@ -329,7 +341,7 @@ def _from_matrix_frame(frame: pd.DataFrame) -> Graph:
     return Graph(cells, frame.index)
 
 
-def _from_edge_frame(frame: pd.DataFrame, costs: bool) -> Graph:
+def _from_edge_frame(frame: pd.DataFrame, costs: bool, uses_rest: bool) -> Graph:
     header = list(frame.columns)
     ends = names.find_ends(header)
     weight = names.find_name(header, (*names.COST, *names.WEIGHT) if costs else names.WEIGHT)
@@ -343,10 +355,13 @@ def _from_edge_frame(frame: pd.DataFrame, costs: bool) -> Graph:
     source, target = (next(spare, None) if at is None else at for at in ends)
     if source is None or target is None:
         raise InputError(f"Edges need two columns of ids, such as source and target, not {examples(header)}.")
-    if unused := [header[at] for at in spare]:
-        note(f"columns not used: {examples(unused, 12)}.", file="the DataFrame")
     sources, targets = spelled_alike([as_ids(frame.iloc[:, at]) for at in (source, target)])
     graph = Graph.from_edges(sources, targets, None if weight is None else frame.iloc[:, weight], costs=costs)
+    if (rest := list(spare)) and uses_rest:
+        positions = np.stack([locate_all(graph.nodes, end) for end in (sources, targets)])
+        graph.edge_data = EdgeData(positions, frame.iloc[:, rest])
+    elif rest:
+        note(f"columns not used: {examples([header[at] for at in rest], 12)}.", file="the DataFrame")
     if not isinstance(frame.columns, pd.RangeIndex):
         found = {"source": source, "target": target, "weight": weight}
         graph.columns = {role: [str(header[at])] for role, at in found.items() if at is not None}
@@ -361,6 +376,10 @@ def _from_networkx(graph: Any, costs: bool) -> Graph:
     positions = {node: at for at, node in enumerate(graph)}
     rows, columns = (np.array([positions[edge[end]] for edge in edges], np.int64) for end in (0, 1))
     data = pd.DataFrame([attributes for _, attributes in graph.nodes(data=True)])
-    return Graph.from_positions(
+    built = Graph.from_positions(
         list(graph), rows, columns, weights, directed=graph.is_directed(), node_data=data, costs=costs
     )
+    if others := sorted(present - {name}, key=str):
+        table = pd.DataFrame({other: [edge[2].get(other) for edge in edges] for other in others})
+        built.edge_data = EdgeData(np.stack([rows, columns]), table)
+    return built

@@ -43,12 +43,16 @@ def describe(graph: Graph) -> dict[str, object]:
 
 
 def describe_many(graphs: list[Graph], classes: np.ndarray | None) -> dict[str, object]:
-    """Return the sizes of a collection's graphs, and how many are in each class."""
+    """Return the sizes of a collection's graphs, and the sizes of their classes or their range of values."""
     nodes, edges = np.array([(graph.n_nodes, graph.n_edges) for graph in graphs]).T
     facts: dict[str, object] = {"graphs": len(graphs), "nodes": int(nodes.sum()), "edges": int(edges.sum())}
     facts["nodes_per_graph"] = {"least": int(nodes.min()), "mean": nodes.mean(), "most": int(nodes.max())}
     facts["node_attributes"] = list(map(str, graphs[0].node_data.columns))
-    if classes is not None:
+    names = (name for graph in graphs if graph.edge_data for name in graph.edge_data.table)
+    facts["edge_attributes"] = list(map(str, dict.fromkeys(names)))
+    if classes is not None and classes.dtype.kind == "f":
+        facts["values"] = {"least": classes.min(), "mean": classes.mean(), "most": classes.max()}
+    elif classes is not None:
         facts["classes"] = dict(
             zip(*(part.tolist() for part in np.unique(classes, return_counts=True)), strict=True)
         )

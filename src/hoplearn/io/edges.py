@@ -61,7 +61,7 @@ def table_graph(source: Source | pd.DataFrame, request: Request, options: ReadOp
             "usual list of edges. If the first two columns are edges, pass --format edges."
         )
     found = edge_columns(table, request, with_split=True)
-    edges, marks = _listed_edges(found), _marks(found)
+    edges, marks = _listed_edges(found, request), _marks(found)
     if may_be_other and table.width > 2:
         _refuse_neighbours(table, edges.nodes)
     # The file's bytes and cells are several times the size of the graph.
@@ -90,7 +90,7 @@ def _marks(found: Columns) -> pd.DataFrame | None:
     return pd.DataFrame({"source": ids[sources], "target": ids[targets], "split": parts[whole]})
 
 
-def _listed_edges(found: Columns) -> Edges:
+def _listed_edges(found: Columns, request: Request) -> Edges:
     table = rows = found.table
     ends, nodes = in_node_order(*table.codes([found["source"], found["target"]]))
     note_near_twins(nodes, table.name)
@@ -102,6 +102,8 @@ def _listed_edges(found: Columns) -> Edges:
         rows, ends = table.take(whole), ends[:, whole]
     weights = _weights(rows, found["weight"], nodes, ends) if weighted else None
     edges = Edges(nodes, ends[0], ends[1], weights, lines=rows.lines, skipped=len(table) - len(rows))
+    if request.edge_data and found.rest:
+        edges.edge_data = pd.DataFrame({table.names[at]: _attribute(rows, at) for at in found.rest})
     edges.layout = f"list of edges, {table.layout}"
     edges.roles = {role: table.names[at] for role, (at,) in sorted(found.positions.items())}
     comments = "\n".join(table.comments)
@@ -112,6 +114,13 @@ def _listed_edges(found: Columns) -> Edges:
         codes, words = rows.codes([found["direction"]])
         edges.directed = np.append(words.astype(str).str.lower() == "directed", False)[codes[0]]
     return edges
+
+
+def _attribute(table: Table, column: int) -> pd.Series:
+    """Return numbers or text. Whole numbers stay whole, to match the same category in a file with text."""
+    if table.kind(column) == "number":
+        return pd.Series(table.numbers(column, missing=True)).convert_dtypes()
+    return pd.Series(table.text(column), dtype=object).mask(table.blank(column))
 
 
 def _refuse_neighbours(table: Table, nodes: pd.Index) -> None:

@@ -55,7 +55,7 @@ def edge_columns(table: Table, request: Request, with_split: bool = False) -> Co
         schema.append(replace(roles.SPLIT, choose=None))
     direction = next((at for at in table.find_all("type", "direction") if _holds_directions(table, at)), None)
     settled = {} if direction is None else {"direction": direction}
-    return find_columns(table, schema, given, earlier, settled=settled)
+    return find_columns(table, schema, given, earlier, uses_rest=request.edge_data, settled=settled)
 
 
 def _likely_ends(table: Table) -> list[int]:

@@ -1,13 +1,11 @@
 """Many graphs at once: the TU format, or a folder of graph files."""
 
 import contextvars
-import io
-import itertools
 import os
-import zipfile
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path, PurePath, PurePosixPath
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePath
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -16,18 +14,29 @@ from hoplearn.core.errors import InputError
 from hoplearn.core.notes import note
 from hoplearn.core.wording import count, examples
 from hoplearn.graph.graph import Graph
-from hoplearn.io.codes import numbered
 from hoplearn.io.datasets import dataset_name
-from hoplearn.io.joining import join_labels
-from hoplearn.io.kinds import split_part
+from hoplearn.io.joining import JoinedLabels, join_labels
+from hoplearn.io.kinds import fits, holds_numbers, split_part
+from hoplearn.io.labels import read_classes
 from hoplearn.io.options import ReadOptions
-from hoplearn.io.schema import Given, Names
-from hoplearn.io.sources import DAMAGED_ARCHIVE, Source, open_source
-from hoplearn.io.tables import Table, read_table
+from hoplearn.io.roles import LABEL
+from hoplearn.io.schema import Names, only
+from hoplearn.io.tables import Column, Table
+from hoplearn.io.tu import read_tu, tu_files
 
-_PARTS = ("A", "graph_indicator", "graph_labels", "node_labels", "node_attributes")
+LabelsAs = Literal["classes", "numbers", "nothing"] | None
+
 _NOT_GRAPHS = (".md", ".png", ".svg", ".html", ".hop", ".pdf", ".py")
 _MAX_FILES_NOTED = 3
+
+
+@dataclass(frozen=True)
+class LabelRequest:
+    """The columns that a user has `given`, those that a model has `known`, and how to read the labels."""
+
+    given: Mapping[str, Column | None]
+    known: Names
+    labels_as: LabelsAs
 
 
 @dataclass(frozen=True)
@@ -37,7 +46,8 @@ class GraphSet:
     Attributes
     ----------
     classes, split
-        Each graph's class, and its part of the user's split. None if the folder does not say.
+        Each graph's class or, as a float, its number; and its part of the user's split. None if the folder
+        does not say.
     columns
         The names of the columns that were read from a table of labels, by role.
     """
@@ -46,6 +56,11 @@ class GraphSet:
     classes: np.ndarray | None = None
     split: np.ndarray | None = None
     columns: dict[str, list[str]] = field(default_factory=dict)
+
+    @property
+    def has_numbers(self) -> bool:
+        """Whether the labels are numbers to predict, and not classes."""
+        return self.classes is not None and self.classes.dtype.kind == "f"
 
 
 def folder_marks(paths: Sequence[PurePath]) -> np.ndarray | None:
@@ -69,17 +84,20 @@ def is_collection(path: str | Path) -> bool:
     """Tell whether a path is a folder, or a zip of a TU folder. A dataset's name is neither."""
     if dataset_name(path):
         return False
-    return os.path.isdir(path) or (str(path).lower().endswith(".zip") and bool(_tu_files(Path(path))))  # noqa: PTH112
+    return os.path.isdir(path) or (str(path).lower().endswith(".zip") and bool(tu_files(Path(path))))  # noqa: PTH112
 
 
 def read_collection(
-    path: Path, read: Callable[[Path], Graph], given: Given, remembered: Names | None, options: ReadOptions
+    path: Path, read: Callable[[Path], Graph], wanted: LabelRequest, options: ReadOptions
 ) -> GraphSet:
-    """Return the graphs at a path; `read` reads one graph's file. The columns are those of labels.csv."""
-    if any(column is not None for column in given.values()) and not any(map(_is_table, path.rglob("*"))):
+    """Return the graphs at a path; `read` reads one graph's file."""
+    files, named = tu_files(path), {role for role, column in wanted.given.items() if column is not None}
+    if "graph_attributes" in files:
+        named.discard("label")
+    if named and (files or not any(map(_is_table, path.rglob("*")))):
         raise InputError("a column is named, but there is no labels.csv. Add one.", file=path)
-    if files := _tu_files(path):
-        return _read_tu(path, files)
+    if files:
+        return _tu_set(*read_tu(path, files), wanted)
     if not path.is_dir():
         return GraphSet([read(path)])
     found = sorted(
@@ -106,16 +124,13 @@ def read_collection(
         note(f"`info` shows the notes on {count(more, 'more file')}.", file=path)
     inside = [file.relative_to(path) for file in members]
     marks = folder_marks(inside)
+    if wanted.labels_as == "nothing":
+        return GraphSet(graphs)
     if not tables:
         folders = [file.parts[0 if marks is None else 1 : -1] for file in inside]
         classes = np.array([parts[0] for parts in folders], object) if all(folders) else None
         return GraphSet(graphs, classes, marks)
-    names = [[file.as_posix()] for file in inside]
-    joined = join_labels(tables[0], names, "graph", given=given, remembered=remembered, **options)
-    if missing := [own[0] for own, found in zip(names, joined.classes, strict=True) if found is None]:
-        raise InputError(
-            f"no class is given for {examples(missing)}. Add a row of file and class.", file=tables[0]
-        )
+    joined = _listed_labels(tables[0], [[file.as_posix()] for file in inside], wanted, options)
     return GraphSet(graphs, joined.classes, marks if joined.split is None else joined.split, joined.columns)
 
 
@@ -123,88 +138,64 @@ def _is_table(file: Path) -> bool:
     return file.name.lower().split(".")[0] in ("labels", "classes")
 
 
-def _tu_files(path: Path) -> dict[str, Source]:
-    """Return the parts of a TU set in a folder or a zip, or nothing if it holds none."""
-    try:
-        if path.is_dir():
-            names = [str(file) for pattern in ("*", "*/*") for file in sorted(path.glob(f"{pattern}.txt*"))]
-        elif path.suffix.lower() == ".zip" and (whole := open_source(path)).data.startswith(b"PK"):
-            archive = zipfile.ZipFile(io.BytesIO(whole.data))
-            names = [name for name in archive.namelist() if not name.startswith("__MACOSX")]
-        else:
-            return {}
-        plain = {name.lower().removesuffix(".gz"): name for name in names}
-        stems = [
-            name.removesuffix("graph_indicator.txt") for name in plain if name.endswith("graph_indicator.txt")
-        ]
-        if len(stems) > 1:
-            sets = examples(PurePosixPath(stem).name.rstrip("_") for stem in stems)
-            raise InputError(f"it holds several TU sets ({sets}). Name the folder of one.", file=path)
-        found = {part: plain.get(f"{stem}{part.lower()}.txt") for stem in stems for part in _PARTS}
-        return {
-            part: open_source(name) if path.is_dir() else Source(f"{path}/{name}", ".txt", archive.read(name))
-            for part, name in found.items()
-            if name is not None
-        }
-    except InputError:
-        raise
-    except DAMAGED_ARCHIVE as error:
-        raise InputError(f"it cannot be read ({error}).", file=path) from None
+def _listed_labels(
+    file: Path, names: list[list[str]], wanted: LabelRequest, options: ReadOptions
+) -> JoinedLabels:
+    """Read a table with a row for each graph's file."""
+
+    def choose(table: Table, candidates: list[int]) -> int | None:
+        classes = [at for at in candidates if fits(table, at, "category")]
+        return only(table, classes or [at for at in candidates if fits(table, at, "number")])
+
+    def read(table: Table, column: int) -> np.ndarray:
+        as_numbers = _are_numbers(table, column, wanted.labels_as)
+        return table.numbers(column, missing=True) if as_numbers else read_classes(table, column)
+
+    role = replace(LABEL, aliases=(*LABEL.aliases, "value"), kind="id", choose=choose)
+    if wanted.labels_as == "numbers":
+        role = replace(LABEL.also("value"), kind="number")
+    joined = join_labels(
+        file,
+        names,
+        "graph",
+        label_role=role,
+        read=read,
+        given=wanted.given,
+        remembered=wanted.known,
+        **options,
+    )
+    if missing := [own[0] for own, label in zip(names, joined.classes, strict=True) if pd.isna(label)]:
+        raise InputError(
+            f"no label is given for {examples(missing)}. Add a row of file and label.", file=file
+        )
+    return replace(joined, classes=pd.Series(joined.classes).infer_objects().to_numpy())
 
 
-def _read_tu(path: Path, files: dict[str, Source]) -> GraphSet:
-    if "A" not in files:
-        raise InputError("the TU set lacks its edges, NAME_A.txt.", file=path)
-    tables = {part: read_table(file, header=False, totals=False) for part, file in files.items()}
-    owners = _whole_numbers(tables["graph_indicator"], 1, len(tables["graph_indicator"]))[:, 0]
-    ends = _whole_numbers(tables["A"], 2, len(owners))
-    if (across := owners[ends[:, 0]] != owners[ends[:, 1]]).any():
-        raise tables["A"].error("this edge joins nodes of two different graphs.", int(across.argmax()))
-    sizes = np.bincount(owners)
-    if not sizes.all():
-        raise tables["graph_indicator"].error(f"graph {sizes.argmin() + 1:,} has no nodes.")
-    for part, table in tables.items():
-        expected, each = (len(sizes), "graph") if part == "graph_labels" else (len(owners), "node")
-        if part != "A" and len(table) != expected:
-            raise table.error(f"it has {count(len(table), 'row')} for {count(expected, each)}.")
-    order = np.argsort(owners, kind="stable")
-    place = np.argsort(order)
-    whole = Graph.from_positions(numbered(len(owners), 1)[order], *place[ends.T])
-    data = _node_data(tables).iloc[order].set_axis(whole.nodes)
-    assert whole.counts is not None
-    if whole.counts.merged not in (0, whole.counts.kept):
-        note(f"{count(whole.counts.read, 'edge')} read: {whole.counts.merged:,} merged.", file=path)
-    graphs = _blocks(whole, data, np.cumsum(sizes).tolist())
-    if "graph_labels" not in tables:
+def _tu_set(graphs: list[Graph], tables: dict[str, Table], wanted: LabelRequest) -> GraphSet:
+    """Take the graphs' labels or, if there are none or numbers are asked for, their attributes."""
+    labels, attributes = tables.get("graph_labels"), tables.get("graph_attributes")
+    column = wanted.given["label"] or wanted.known.get("attribute", [None])[0]
+    table = labels or attributes
+    if attributes and (wanted.labels_as == "numbers" or column):
+        table = attributes
+    elif labels and attributes and wanted.labels_as is None:
+        attributes.note("not used, as the graphs have classes. --as numbers learns these instead.")
+    if table is None or wanted.labels_as == "nothing":
         return GraphSet(graphs)
-    classes = tables["graph_labels"].text(0)
-    whole_numbers = pd.Series(classes).str.fullmatch(r"-?\d{1,18}").all()
-    return GraphSet(graphs, classes.astype(np.int64) if whole_numbers else classes)
+    if table is attributes and table.width > 1 and not column:
+        return GraphSet(graphs, table.matrix())
+    at = table.column(column) if column and table is attributes else 0
+    read = {"attribute": [str(at + 1)]} if table is attributes else {}
+    texts = table.text(at)
+    whole = pd.Series(texts).str.fullmatch(r"-?\d{1,18}").all()
+    by_format: LabelsAs = "numbers" if table is attributes else "classes" if whole else None
+    if _are_numbers(table, at, wanted.labels_as or by_format):
+        return GraphSet(graphs, table.numbers(at), columns=read)
+    return GraphSet(graphs, texts.astype(np.int64) if whole else texts, columns=read)
 
 
-def _whole_numbers(table: Table, width: int, highest: int) -> np.ndarray:
-    """Return a TU file's numbers, counted from 0."""
-    if table.width != width:
-        raise table.error(f"it should have {count(width, 'column')}, not {table.width}.")
-    numbers = table.matrix()
-    if (wrong := ((numbers < 1) | (numbers > highest) | (numbers % 1 != 0)).any(axis=1)).any():
-        raise table.error(f"expected whole numbers from 1 to {highest:,}.", int(wrong.argmax()))
-    return numbers.astype(np.int64) - 1
-
-
-def _node_data(tables: dict[str, Table]) -> pd.DataFrame:
-    data = pd.DataFrame(index=range(len(tables["graph_indicator"])))
-    if "node_attributes" in tables:
-        data = pd.DataFrame(tables["node_attributes"].matrix()).add_prefix("attribute_")
-    for column in range(tables["node_labels"].width) if "node_labels" in tables else ():
-        data.insert(column, f"label_{column}" if column else "label", tables["node_labels"].ids(column))
-    return data
-
-
-def _blocks(whole: Graph, data: pd.DataFrame, stops: list[int]) -> list[Graph]:
-    """Cut a graph whose parts lie one after another into those parts."""
-    graphs = []
-    for start, stop in itertools.pairwise([0, *stops]):
-        rows = data.iloc[start:stop]
-        graphs.append(Graph.trusted(whole.adjacency[start:stop, start:stop], rows.index, False, rows))
-    return graphs
+def _are_numbers(table: Table, column: int, labels_as: LabelsAs) -> bool:
+    if labels_as is not None or table.kind(column) != "number":
+        return labels_as == "numbers"
+    cells = pd.Series(table.text(column)).str.replace(",", ".")  # A decimal comma is read later, with care.
+    return holds_numbers(pd.to_numeric(cells, errors="coerce").dropna())

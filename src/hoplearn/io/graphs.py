@@ -1,6 +1,7 @@
 """Reading a graph, whatever its format."""
 
 import re
+from functools import partial
 from pathlib import Path
 from typing import Unpack
 
@@ -15,7 +16,7 @@ from hoplearn.core.wording import count
 from hoplearn.graph.graph import Graph
 from hoplearn.io import datasets, matrices, notations, sheets
 from hoplearn.io.edges import table_graph, table_pairs
-from hoplearn.io.folders import GraphSet, read_collection
+from hoplearn.io.folders import GraphSet, LabelRequest, LabelsAs, read_collection
 from hoplearn.io.gml import read_gml
 from hoplearn.io.labels import read_labels
 from hoplearn.io.markup import read_markup
@@ -56,6 +57,7 @@ def read_graph(
     format: str | None = None,
     node_id: str | None = None,
     costs: bool = False,
+    edge_data: bool = False,
     columns: Names | None = None,
     **options: Unpack[ReadOptions],
 ) -> Graph:
@@ -76,6 +78,8 @@ def read_graph(
         The attribute of nodes to take as their id; ``"id"`` for the file's own.
     costs
         Weights are lengths: of repeated edges the shortest counts, and 0 is refused.
+    edge_data
+        Keep the edges' other attributes, which only models of whole graphs read.
     columns
         Names to look for first: an earlier graph's ``columns``.
     **options
@@ -93,7 +97,7 @@ def read_graph(
     """
     if format is not None:
         check_choice("format (--format)", format, FORMATS)
-    request = Request(directed, source, target, weight, format, node_id, costs, columns)
+    request = Request(directed, source, target, weight, format, node_id, costs, columns, edge_data)
     with collect_notes() as notes:
         graph = _load(path, request, options)
         if (counts := graph.counts) and counts.kept != counts.read:
@@ -132,19 +136,20 @@ def _load(path: TableSource, request: Request, options: ReadOptions) -> Graph:
 
 
 def read_graphs(path: PathLike, **options: Unpack[ReadOptions]) -> tuple[list[Graph], np.ndarray | None]:
-    """Read many graphs, and their classes if they have any.
+    """Read many graphs, and their classes or numbers if they have any.
 
     Parameters
     ----------
     path
         A folder in the TU format (``NAME_A.txt``, ``NAME_graph_indicator.txt`` and so on), or a zip of
-        one; a folder of graph files, with a table ``labels.csv`` of file and class, or with a subfolder
+        one; a folder of graph files, with a table ``labels.csv`` of file and label, or with a subfolder
         for each class; or a single graph file.
 
     Returns
     -------
     graphs : list of Graph
-    classes : numpy.ndarray or None
+    labels : numpy.ndarray or None
+        Classes, or floats where the folder holds numbers: a column for each, if there are several.
     """
     found = read_graph_set(path, **options)
     if found.split is not None:
@@ -158,6 +163,7 @@ def read_graph_set(
     file: Column | None = None,
     label: Column | None = None,
     split: Column | None = None,
+    labels_as: LabelsAs = None,
     columns: Names | None = None,
     **options: Unpack[ReadOptions],
 ) -> GraphSet:
@@ -166,12 +172,16 @@ def read_graph_set(
     Parameters
     ----------
     file, label, split
-        The columns of ``labels.csv``, by name or by number from 1.
+        The columns of ``labels.csv``, by name or by number from 1. `label` may also number a column of
+        ``NAME_graph_attributes.txt``.
+    labels_as
+        "classes", "numbers" or "nothing". By default, the folder's files and their values decide.
     columns
         Names to look for first: a model's ``columns_``.
     """
-    given = {"id": file, "label": label, "split": split}
-    return read_collection(Path(path), lambda one: read_graph(one, **options), given, columns, options)
+    check_choice("labels_as", labels_as, (None, "classes", "numbers", "nothing"))
+    wanted = LabelRequest({"id": file, "label": label, "split": split}, columns or {}, labels_as)
+    return read_collection(Path(path), partial(read_graph, edge_data=True, **options), wanted, options)
 
 
 def read_pairs(

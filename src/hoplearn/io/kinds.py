@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from hoplearn.core.errors import InputError
 from hoplearn.graph import names
@@ -24,6 +25,7 @@ _SPLIT_WORDS = {
 # In fewer rows than this, a category may well not repeat.
 _MIN_ROWS_TO_REPEAT = 20
 _MAX_ROWS_TO_REPEAT = 100_000
+_MAX_FRACTIONS, _MAX_WHOLE_NUMBERS = 10, 20
 # From 1990 to 2040, in seconds since 1970.
 _LIKELY_SECONDS = (6.3e8, 2.2e9)
 _SMALL_NUMBER = re.compile(r"-?\d{1,7}(?:[.,]\d*)?")
@@ -46,6 +48,28 @@ def fits(table: Table, column: int, kind: Kind) -> bool:
             repeats = len(head) < _MIN_ROWS_TO_REPEAT or len(head.codes([column])[1]) <= 0.9 * len(head)
             return repeats and not table.is_empty(column)
     return not table.is_empty(column)
+
+
+def holds_numbers(labels: ArrayLike) -> bool:
+    """Tell whether labels, as numbers or as text, are measurements and not classes.
+
+    Measurements take over 10 values with fractions, or over 20 whole ones. Those are still classes if they
+    count up from 0 or 1 without a gap, or are scattered codes that nearly all repeat.
+
+    Examples
+    --------
+    >>> holds_numbers(np.arange(40)), holds_numbers(np.arange(18, 80)), holds_numbers(np.arange(40) ** 2)
+    (False, True, True)
+    """
+    counts = pd.Series(np.asarray(labels, object).ravel()).value_counts()
+    values = np.asarray(pd.to_numeric(counts.index.astype(str), errors="coerce"), float)
+    if len(values) <= _MAX_FRACTIONS or not np.isfinite(values).all():
+        return False
+    if (values % 1).any():
+        return True
+    if len(values) <= _MAX_WHOLE_NUMBERS:
+        return False
+    return bool(values.min() not in (0, 1) if np.ptp(values) < len(values) else (counts == 1).mean() >= 0.1)
 
 
 def is_time(table: Table, column: int) -> bool:

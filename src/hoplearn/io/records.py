@@ -15,11 +15,13 @@ from hoplearn.core.memory import require_memory
 from hoplearn.core.notes import note
 from hoplearn.core.wording import count, examples, shown
 from hoplearn.graph import names
-from hoplearn.graph.graph import BadWeight, Graph
+from hoplearn.graph.graph import BadWeight, EdgeData, Graph
 from hoplearn.io.options import MAX_EDGES, MAX_NODES, MAX_UNLISTED_NODES
 from hoplearn.io.sources import Source
 
 Attributes = dict[str, Any]
+
+_EDGE_IDS = ("id", "key")  # networkx numbers the parallel edges of a multigraph by "key".
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Request:
     node_id: str | None = None
     costs: bool = False
     columns: Mapping[str, Sequence[str]] | None = None
+    edge_data: bool = False
 
     @property
     def unweighted(self) -> bool:
@@ -55,6 +58,7 @@ class Edges:
     weights: np.ndarray | None
     directed: bool | np.ndarray | None = False
     node_data: pd.DataFrame | None = None
+    edge_data: pd.DataFrame | None = None
     lines: np.ndarray | None = None
     skipped: int = 0
     positional: bool = False
@@ -103,6 +107,8 @@ class Edges:
         graph.counts = replace(counts, read=counts.read + self.skipped, skipped=counts.skipped + self.skipped)
         if counts.skipped:
             note(f"left out {count(counts.skipped, 'edge')} of weight 0.", file=name)
+        if self.edge_data is not None:
+            graph.edge_data = EdgeData(np.stack([self.rows, self.columns]), self.edge_data)
         graph.source, graph.positional = name, self.positional
         graph.reading = {"read_as": self.layout, "columns": self.roles}
         return graph
@@ -147,12 +153,13 @@ class Records:
         if declared and len(positions) > declared:
             missing = examples(edges.nodes[declared:])
             self.source.note(f"edges name nodes that are not declared, which were added: {missing}.")
-        self._weigh(edges)
+        self._read_attributes(edges)
         edges.node_data = attribute_frame(attributes)
         name_nodes(edges, self.source, self.request.node_id, by_label)
         return edges.build(self.source.name, self.request)
 
-    def _weigh(self, edges: Edges) -> None:
+    def _read_attributes(self, edges: Edges) -> None:
+        """Give the edges their weights and, if they are asked for, their other attributes."""
         request = self.request
         present = list(dict.fromkeys(name for edge in self.edges for name in edge[2]))
         usual = ["weight", *names.COST, "value"] if request.costs else ["weight", "value"]
@@ -161,8 +168,12 @@ class Records:
             message = f"no edge has the attribute {request.weight!r}. They have: {examples(present, 12)}."
             raise self.source.error(message)
         # Drawing programs give every edge a dozen attributes, such as graphics.fill.
-        if unused := [one for place, one in enumerate(present) if place != at and "." not in one]:
-            self.source.note(f"attributes of edges not used: {examples(unused, 8)}.")
+        rest = [one for place, one in enumerate(present) if place != at and "." not in one]
+        if request.edge_data and (kept := [one for one in rest if one not in _EDGE_IDS]):
+            edges.edge_data = attribute_frame([edge[2] for edge in self.edges])[kept]
+            rest = [one for one in rest if one in _EDGE_IDS]
+        if rest:
+            self.source.note(f"attributes of edges not used: {examples(rest, 8)}.")
         if at is None or request.unweighted:
             return
         name, weights = present[at], []
@@ -178,9 +189,9 @@ class Records:
 
 
 def attribute_frame(attributes: list[Attributes]) -> pd.DataFrame:
-    """Return one row per node. Whole numbers stay whole beside gaps, and mixed columns become text."""
+    """Return a row per node or edge. Whole numbers stay whole beside gaps, and mixed columns become text."""
     present = list(dict.fromkeys(name for node in attributes for name in node))
-    require_memory(8 * len(present) * len(attributes), "Holding the nodes' attributes", "Export fewer.")
+    require_memory(8 * len(present) * len(attributes), "Holding the attributes", "Export fewer.")
     columns = {}
     for name in present:
         values = [node.get(name) for node in attributes]

@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import networkx as nx
@@ -26,6 +27,12 @@ class FolderCase(Case):
         super().write(rows, change)
 
 
+def shift_numbers(data, rows):
+    values = data.targets.values.copy()
+    values[rows] += 1
+    return replace(data, targets=replace(data.targets, values=values))
+
+
 CASES = {
     "graphs": FolderCase(
         task="graphs",
@@ -39,3 +46,11 @@ CASES = {
         near_copies=[lambda rows: rows.assign(file="copy" + rows["file"])],
     )
 }
+CASES["graph numbers"] = replace(
+    CASES["graphs"],
+    tables={"shapes/labels.csv": ROWS.assign(label=[nx.wiener_index(shape) / 7 for shape in SHAPES])},
+    model=lambda: hl.GraphRegressor(epochs=2, random_state=0),
+    train=["shapes", "--epochs", 2],
+    answers=lambda model: model.predict_interval(SHAPES[:10]).to_numpy(),
+    scramble=shift_numbers,
+)

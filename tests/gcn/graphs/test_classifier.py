@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 from sklearn.model_selection import cross_val_score
 
 import hoplearn as hl
-from hoplearn.evaluation.targets import Multiclass
 from hoplearn.gcn.graphs import kernel
 from hoplearn.gcn.graphs.collection import Collection, as_graphs
 from tests.gcn.made_up import rings
@@ -89,7 +88,7 @@ def test_return_chances_are_the_diagonals_of_the_walks_powers():
 def test_left_out_scores_do_not_see_their_own_label():
     random = np.random.default_rng(0)
     truth = random.integers(2, size=200)
-    _, left_out = kernel.fit_kernel(random.normal(size=(200, 30)), Multiclass(truth, np.arange(2)))
+    _, left_out = kernel.fit_kernel([random.normal(size=(200, 30))], [(None, np.eye(2)[truth] - 0.5)])
     assert np.mean(left_out.argmax(axis=1) == truth) == pytest.approx(0.5, abs=0.1)
 
 
@@ -146,7 +145,24 @@ def test_an_attribute_that_copies_the_class_is_left_out():
     graphs = [nx.path_graph(3 + number) for number in range(30)]
     for number, graph in enumerate(graphs):
         nx.set_node_attributes(graph, f"k{number % 2}", "category")
+        nx.set_edge_attributes(graph, number % 2, "kind")
         nx.set_node_attributes(graph, {node: node * (number % 2) for node in graph}, "charge")
     model = quick(epochs=1).fit(graphs, ["a", "b"] * 15)
-    assert model.encoder_.columns == ["charge"]
-    assert "Features not used, as they are a copy of the classes: 'category'." in model.notes_
+    assert model.summary()["features"] == ["charge"]
+    assert "Features not used, as they are a copy of the classes: 'category', 'edge kind'." in model.notes_
+
+
+def test_a_rare_class_is_ranked_and_flagged():
+    """Sizes overlap, so the rare class is never the likeliest, and accuracy is best if it is never named."""
+    graphs = [nx.random_labeled_tree(10 + number % 20, seed=number) for number in range(200)]
+    y = np.where(
+        [len(graph) >= 27 and number % 100 < 40 for number, graph in enumerate(graphs)], "toxic", "safe"
+    )
+    model, report = hl.train(quick(epochs=2), graphs, y, budget=0.2)
+    assert next(iter(report.metrics)) == "average_precision" and report.metrics["recall_at_budget"] == 1
+    assert 0.2 < model.validation_score_ < 0.8
+    queue = model.predictions(graphs)
+    assert queue["probability_toxic"].is_monotonic_decreasing
+    assert queue["probability_toxic"].mean() == pytest.approx(0.06, abs=0.03)
+    assert (model.predict(graphs)[y == "toxic"] == "toxic").mean() > 0.5
+    assert queue.sort_values("id")["class"].tolist() == model.predict(graphs).tolist()

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 import hoplearn as hl
 from hoplearn.cli.app import main
-from tests.gcn.made_up import network, rings, write_network
+from tests.gcn.made_up import molecules, network, rings, write_network
 
 GRAPH, LABELS, FEATURES = network(60, signal=1.5)
 OLD = hl.Graph(GRAPH.adjacency[:50, :50], GRAPH.nodes[:50])
@@ -30,6 +30,7 @@ MOLECULES = [graph.copy() for graph in RINGS]
 for number, molecule in enumerate(MOLECULES):
     nx.set_node_attributes(molecule, {node: (node + number) % 3 for node in molecule}, "label")
     nx.set_node_attributes(molecule, {node: node / 7 for node in molecule if number % 3}, "charge")
+BONDED, WEIGHTS = molecules(12)
 SMALL = {"hidden": 4, "epochs": 10, "random_state": 0}
 
 
@@ -79,6 +80,14 @@ MODELS = {
     "graphs-network": (
         lambda: hl.GraphClassifier("network", layers=2, **SMALL).fit(MOLECULES, CLASSES),
         lambda model: model.predict_proba(MOLECULES[::3]),
+    ),
+    "graphs-edges": (
+        lambda: hl.GraphClassifier(**SMALL).fit(BONDED, WEIGHTS > 200),
+        lambda model: model.predict_proba(BONDED),
+    ),
+    "graph-regressor": (
+        lambda: hl.GraphRegressor(**SMALL | {"epochs": 3}).fit(BONDED, WEIGHTS + np.arange(12)),
+        lambda model: model.predict_interval(BONDED).to_numpy(),
     ),
     "graphs-gcn": (
         lambda: hl.GraphClassifier("gcn", **SMALL).fit(MOLECULES, CLASSES),

@@ -1,8 +1,11 @@
-"""The commands' arguments for graph classification."""
+"""The commands' arguments for whole graphs."""
 
 from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import Parameter
 
 import hoplearn as hl
 from hoplearn.cli import commands
@@ -14,61 +17,66 @@ from hoplearn.core.errors import InputError
 
 if TYPE_CHECKING:
     from hoplearn.gcn.graphs.dataset import LabelledGraphs
-    from hoplearn.gcn.graphs.task import GraphTask
-    from hoplearn.io.folders import GraphSet
+    from hoplearn.gcn.graphs.task import GraphEstimator, GraphTask
+    from hoplearn.io.folders import GraphSet, LabelsAs
+    from hoplearn.io.schema import Names
 
 
 @dataclass(kw_only=True)
-class _Graphs:
+class _Labelled:
     """
     Parameters
     ----------
     file
         The column of labels.csv that names the graphs' files.
     label
-        Its column of classes.
+        Its column of classes or numbers, or the number of a column in NAME_graph_attributes.txt.
     split
         Its column that says train, validation or test.
+    budget
+        With a rare class, the share of the graphs that can be reviewed.
     """
 
     file: str | None = None
     label: str | None = None
     split: str | None = None
+    budget: float = 0.05
     reading: Reading = field(default_factory=Reading)
 
-    def _graphs(self, path: Path, model: "hl.GraphClassifier") -> "GraphSet":
+    def _read(self, folder: Path, labels_as: "LabelsAs", known: "Names") -> "GraphSet":
         from hoplearn.io.graphs import read_graph_set
 
-        return read_graph_set(
-            path,
-            file=self.file,
-            label=self.label,
-            split=self.split,
-            columns=model.columns_,
-            **self.reading.options(),
+        columns = {"file": self.file, "label": self.label, "split": self.split}
+        found = read_graph_set(
+            folder, **columns, labels_as=labels_as, columns=known, **self.reading.options()
         )
-
-    def _read(self, folder: Path, model: "hl.GraphClassifier", task: "GraphTask") -> "LabelledGraphs":
-        found = self._graphs(folder, model)
         if found.classes is None:
-            message = "the graphs have no classes. Add NAME_graph_labels.txt, labels.csv or class subfolders."
+            raise InputError(
+                "the graphs have no labels. Add labels.csv, a subfolder for each class, "
+                "NAME_graph_labels.txt or NAME_graph_attributes.txt.",
+                file=folder,
+            )
+        if found.classes.ndim == 2:
+            message = f"each graph has {found.classes.shape[1]} numbers. Choose one, such as --label 1."
             raise InputError(message, file=folder)
-        return replace(task.dataset(model, found.graphs, found.classes, found.split), columns=found.columns)
+        return found
 
 
 @dataclass
-class Train(_Graphs, commands.Train):
-    """Classify whole graphs.
+class Train(_Labelled, commands.Train):
+    """Predict a class or a number for whole graphs.
 
     Parameters
     ----------
     folder
         Graphs in the TU format, or graph files with a labels.csv or in one subfolder per class, perhaps
         under train and test.
+    labels_as
+        Whether the labels are classes or numbers. Default: as the files and their values show.
     folds
         Score by cross-validation in this many folds. Default: on one held-out fifth.
     model
-        The stack (blend) of GraphSAGE and a kernel classifier, GraphSAGE (network) alone, or a plain GCN.
+        The stack (blend) of GraphSAGE and kernel regression, GraphSAGE (network) alone, or a plain GCN.
     epochs
         The max number of epochs.
     """
@@ -76,23 +84,30 @@ class Train(_Graphs, commands.Train):
     name = "graphs"
     folder: Path
     _: KW_ONLY
+    labels_as: Annotated[Literal["classes", "numbers"] | None, Parameter(name="--as")] = None
     folds: int | None = None
     model: Literal["stack", "graphsage", "gcn", "blend", "network"] = "blend"
     epochs: int | None = None
 
     def task_settings(self) -> dict[str, object]:
-        return {"folds": self.folds}
+        return {"folds": self.folds, "budget": self.budget}
 
-    def estimator(self) -> "hl.GraphClassifier":
-        return configure(hl.GraphClassifier(self.model), self.options, epochs=self.epochs)
+    def estimator(self) -> "GraphEstimator":
+        numbers = self.labels_as == "numbers" or self._graphs.has_numbers
+        model = hl.GraphRegressor(self.model) if numbers else hl.GraphClassifier(self.model)
+        return configure(model, self.options, epochs=self.epochs)
 
-    def read(self, model: "hl.GraphClassifier", task: "GraphTask") -> "LabelledGraphs":
-        return self._read(self.folder, model, task)
+    def read(self, model: "GraphEstimator", task: "GraphTask") -> "LabelledGraphs":
+        return _dataset(self._graphs, model, task)
+
+    @cached_property
+    def _graphs(self) -> "GraphSet":
+        return self._read(self.folder, self.labels_as, {})
 
 
 @dataclass
-class Evaluate(_Graphs, commands.Evaluate):
-    """Score a graph classifier on graphs that it has not seen, beside the baselines.
+class Evaluate(_Labelled, commands.Evaluate):
+    """Score a model of whole graphs on graphs that it has not seen, beside the baselines.
 
     Parameters
     ----------
@@ -103,13 +118,19 @@ class Evaluate(_Graphs, commands.Evaluate):
     name = "graphs"
     folder: Path | None = None
 
-    def read(self, model: "hl.GraphClassifier", task: "GraphTask") -> "LabelledGraphs | None":
-        return None if self.folder is None else self._read(self.folder, model, task)
+    def task_settings(self) -> dict[str, object]:
+        return {"budget": self.budget}
+
+    def read(self, model: "GraphEstimator", task: "GraphTask") -> "LabelledGraphs | None":
+        if self.folder is None:
+            return None
+        labels_as: LabelsAs = "numbers" if isinstance(model, hl.GraphRegressor) else "classes"
+        return _dataset(self._read(self.folder, labels_as, model.columns_), model, task)
 
 
 @dataclass
-class Predict(_Graphs, commands.Predict):
-    """Give each graph its likeliest class, and that class's probability.
+class Predict(commands.Predict):
+    """Give each graph a class and its probability, or a value and its 90% interval.
 
     Parameters
     ----------
@@ -118,7 +139,18 @@ class Predict(_Graphs, commands.Predict):
     """
 
     graphs: Path
+    reading: Reading = field(default_factory=Reading, kw_only=True)
 
-    def answer(self, model: "hl.GraphClassifier") -> Answers:
-        rows = model.predictions(self._graphs(self.graphs, model).graphs)
-        return Answers(rows, chart("classification:predictions_chart", rows))
+    def answer(self, model: "GraphEstimator") -> Answers:
+        from hoplearn.io.graphs import read_graph_set
+
+        rows = model.predictions(
+            read_graph_set(self.graphs, labels_as="nothing", **self.reading.options()).graphs
+        )
+        drawing = "regression:values_chart" if "value" in rows else "classification:predictions_chart"
+        return Answers(rows, chart(drawing, rows))
+
+
+def _dataset(found: "GraphSet", model: "GraphEstimator", task: "GraphTask") -> "LabelledGraphs":
+    assert found.classes is not None
+    return replace(task.dataset(model, found.graphs, found.classes, found.split), columns=found.columns)

@@ -1,5 +1,6 @@
-"""Graph classification: the estimator, its network and kernel classifier, and its held-out protocol."""
+"""Classes and numbers for whole graphs: the estimators, their network and kernel, and their task."""
 
 from hoplearn.gcn.graphs.classifier import GraphClassifier
+from hoplearn.gcn.graphs.regressor import GraphRegressor
 
-__all__ = ["GraphClassifier"]
+__all__ = ["GraphClassifier", "GraphRegressor"]

@@ -1,5 +1,6 @@
 """Many graphs laid out as one disjoint graph, and the keys by which each is recognised."""
 
+import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +14,7 @@ from hoplearn.core.errors import InputError
 from hoplearn.evaluation.columns import plain_table
 from hoplearn.evaluation.dataset import Rows
 from hoplearn.evaluation.keys import Keys, combine, id_keys, number_keys, text_keys
-from hoplearn.graph.graph import Graph, as_graph
+from hoplearn.graph.graph import EdgeData, Graph, as_graph
 from hoplearn.graph.operators import normalize, reordered
 
 _WALK_STEPS = 4  # Out and back: closed walks of up to twice this length.
@@ -34,12 +35,16 @@ class Collection:
     structure
         Each node's degree, and the chances that a random walk is back at it after 2 to 8 steps: the
         random-walk encoding of Dwivedi et al. (2022).
+    edges
+        The edges that have attributes, once each and in the order of their ends. The columns are named like
+        "edge label". Two nodes may be joined by several edges that differ.
     """
 
     adjacency: sp.csr_array
     sizes: np.ndarray
     attributes: pd.DataFrame
     structure: np.ndarray
+    edges: EdgeData
 
     @classmethod
     def of(cls, graphs: object) -> "Collection":
@@ -48,15 +53,15 @@ class Collection:
         adjacency = sp.csr_array(sp.block_diag([graph.adjacency for graph in listed], format="csr"))
         adjacency = (adjacency - sp.diags_array(adjacency.diagonal())).tocsr()
         adjacency = adjacency.maximum(adjacency.T).tocsr()
-        table = plain_table(pd.concat([graph.node_data for graph in listed], ignore_index=True))
         walk = normalize(adjacency, "symmetric")
         returns = _return_chances(walk.indptr, walk.indices, walk.data)
         degrees = np.log1p(np.column_stack([np.diff(adjacency.indptr), adjacency.sum(axis=1)]))
         return cls(
             adjacency.astype(np.float32),
             np.array([graph.n_nodes for graph in listed]),
-            table.astype({"label": "category"}) if "label" in table else table,
+            _joined_table([graph.node_data for graph in listed]),
             np.hstack([degrees / 2, 2 * returns]).astype(np.float32),
+            _joined_edges(listed),
         )
 
     @cached_property
@@ -64,51 +69,64 @@ class Collection:
         """Each graph's first node."""
         return self.sizes.cumsum() - self.sizes
 
+    @cached_property
+    def owners(self) -> np.ndarray:
+        """Each node's graph."""
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
     def blocks(self, matrix: sp.csr_array, chosen: Rows) -> tuple[Rows, sp.csr_array]:
         """Return some graphs' nodes, and their part of a matrix that is laid out like `adjacency`."""
         sizes = self.sizes[chosen]
-        shifts = np.repeat(self.starts[chosen] - (sizes.cumsum() - sizes), sizes)
+        shifts = np.repeat(_shifts(self.starts[chosen], sizes), sizes)
         nodes = np.arange(len(shifts)) + shifts
         rows = matrix[nodes]
         columns = (rows.indices - np.repeat(shifts, np.diff(rows.indptr))).astype(rows.indices.dtype)
         return nodes, sp.csr_array((rows.data, columns, rows.indptr), shape=(len(nodes), len(nodes)))
 
+    def edges_of(self, chosen: Rows) -> tuple[Rows, np.ndarray]:
+        """Return some graphs' rows in `edges`, and their ends among the nodes that `blocks` returns."""
+        starts, sizes, ends = self.starts[chosen], self.sizes[chosen], self.edges.ends
+        firsts = np.searchsorted(ends[0], starts)
+        counts = np.searchsorted(ends[0], starts + sizes) - firsts
+        rows = np.arange(counts.sum()) + np.repeat(_shifts(firsts, counts), counts)
+        return rows, ends.take(rows, axis=1) - np.repeat(_shifts(starts, sizes), counts)
+
     def take(self, chosen: Rows) -> "Collection":
         """Return some of the graphs."""
-        nodes, adjacency = self.blocks(self.adjacency, chosen)
-        return Collection(adjacency, self.sizes[chosen], self.attributes.iloc[nodes], self.structure[nodes])
+        (nodes, adjacency), (rows, ends) = self.blocks(self.adjacency, chosen), self.edges_of(chosen)
+        attributes, edges = self.attributes.iloc[nodes], EdgeData(ends, self.edges.table.iloc[rows])
+        return Collection(adjacency, self.sizes[chosen], attributes, self.structure[nodes], edges)
 
     def graph_attributes(self) -> pd.DataFrame:
-        """Return a row per graph, of the attributes that are constant within each graph."""
-        firsts, constant = np.repeat(self.starts, self.sizes), []
-        for name, column in self.attributes.items():
-            codes = pd.factorize(column)[0]
-            if (codes == codes[firsts]).all():
-                constant.append(name)
-        return self.attributes[constant].iloc[self.starts]
+        """Return a row per graph, of the nodes' and edges' attributes that are constant within each graph."""
+        constant = {}
+        for table, rows in ((self.attributes, slice(None)), (self.edges.table, self.edges.ends[0])):
+            graphs, firsts, counts = np.unique(self.owners[rows], return_index=True, return_counts=True)
+            for name, column in table.items():
+                codes = pd.factorize(column)[0]
+                if (codes == np.repeat(codes[firsts], counts)).all():
+                    constant[name] = column.iloc[firsts].set_axis(graphs)
+        return pd.DataFrame(constant, index=range(len(self.sizes)))
 
     def canonical(self) -> tuple["Collection", Keys]:
         """Return the graphs with their nodes sorted by colour, and a key for each graph.
 
-        Colours start from a node's attributes and structure, and take in its neighbours' colours as in the
-        Weisfeiler-Lehman test. So isomorphic graphs have the same key, whatever the order of their nodes.
+        Colours start from a node's attributes and structure, and take in its edges and its neighbours'
+        colours as in the Weisfeiler-Lehman test. So isomorphic graphs have the same key, whatever the order
+        of their nodes and edges.
         """
-        colours = number_keys(self.structure)
-        for name, column in self.attributes.items():
-            if column.dtype.kind in "biuf":
-                values = number_keys(column.to_numpy(float, na_value=np.nan))
-            else:
-                codes, words = pd.factorize(column)
-                values = np.append(id_keys(pd.Index(np.asarray(words))), np.uint64(0))[codes]
-            colours += combine(text_keys([str(name)]), values) * column.notna().to_numpy()
-        weights = number_keys(self.adjacency.data)
+        colours = number_keys(self.structure) + _row_keys(self.attributes)
+        weights, ends, kinds = number_keys(self.adjacency.data), self.edges.ends, _row_keys(self.edges.table)
         for _ in range(_REFINEMENTS):
             sums = np.append(np.uint64(0), np.cumsum(combine(weights, colours[self.adjacency.indices])))
-            colours = combine(colours, np.diff(sums[self.adjacency.indptr]))
-        order = np.lexsort((colours, np.repeat(self.starts, self.sizes)))
+            around = np.diff(sums[self.adjacency.indptr])
+            np.add.at(around, ends, combine(kinds, colours[ends[::-1]]))
+            colours = combine(colours, around)
+        order = np.lexsort((colours, self.owners))
         adjacency, attributes = reordered(self.adjacency, order), self.attributes.iloc[order]
+        edges = _in_order(np.argsort(order)[ends], self.edges.table)
         keys = np.add.reduceat(colours, self.starts)
-        return Collection(adjacency, self.sizes, attributes, self.structure[order]), keys
+        return Collection(adjacency, self.sizes, attributes, self.structure[order], edges), keys
 
 
 def as_graphs(graphs: object) -> list[Graph]:
@@ -121,11 +139,53 @@ def as_graphs(graphs: object) -> list[Graph]:
         raise InputError(
             "Expected a list of graphs. Put one graph in a list; read a folder with read_graphs."
         )
-    if not (listed := [as_graph(graph) for graph in graphs]):
+    if not (listed := [as_graph(graph, uses_rest=True) for graph in graphs]):
         raise InputError("The list of graphs is empty.")
     if empty := [number for number, graph in enumerate(listed, 1) if not graph.n_nodes]:
         raise InputError(f"Graph {empty[0]:,} has no nodes. Leave it out.")
     return listed
+
+
+def _joined_table(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    table = plain_table(pd.concat(tables, ignore_index=True))
+    return table.astype({"label": "category"}) if "label" in table else table
+
+
+def _joined_edges(graphs: list[Graph]) -> EdgeData:
+    starts = itertools.accumulate((graph.n_nodes for graph in graphs), initial=0)
+    parts = [(graph.edge_data, at) for graph, at in zip(graphs, starts, strict=False) if graph.edge_data]
+    if not parts:
+        return EdgeData(np.empty((2, 0), np.intp), pd.DataFrame())
+    ends = np.hstack([edges.ends.astype(np.intp) + start for edges, start in parts])
+    table = _joined_table([edges.table for edges, _ in parts]).add_prefix("edge ")
+    return _in_order(ends, table)
+
+
+def _in_order(ends: np.ndarray, table: pd.DataFrame) -> EdgeData:
+    """Sort edges, and leave out loops, blank rows and repeats, such as an edge that is listed both ways."""
+    records = np.vstack([np.sort(ends, axis=0), _row_keys(table).view(np.int64)])
+    rows = np.lexsort(records[::-1])
+    is_new = np.diff(records[:, rows], prepend=-1).any(axis=0)
+    rows = rows[is_new & ((ends[0] != ends[1]) & table.notna().to_numpy().any(axis=1))[rows]]
+    return EdgeData(records[:2].take(rows, axis=1), table.iloc[rows])
+
+
+def _row_keys(table: pd.DataFrame) -> Keys:
+    """Return a key for each row, to which a gap adds nothing."""
+    keys = np.zeros(len(table), np.uint64)
+    for name, column in table.items():
+        if column.dtype.kind in "biuf":
+            values = number_keys(column.to_numpy(float, na_value=np.nan))
+        else:
+            codes, words = pd.factorize(column)
+            values = np.append(id_keys(pd.Index(np.asarray(words))), np.uint64(0))[codes]
+        keys += combine(text_keys([str(name)]), values) * column.notna().to_numpy()
+    return keys
+
+
+def _shifts(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Return how far each of some ranges moves back when they are laid end to end."""
+    return starts - (lengths.cumsum() - lengths)
 
 
 @kernel

@@ -1,5 +1,6 @@
 """Kernel ridge regression on pooled, untrained convolutions. It needs fewer examples than a network."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -9,15 +10,19 @@ from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.utils import gen_batches
 
 from hoplearn.core.packing import record
+from hoplearn.evaluation.dataset import Rows
+from hoplearn.evaluation.linear import LinearModel
 from hoplearn.evaluation.scaling import Standardizer
 from hoplearn.evaluation.splits import stratified_sample
 from hoplearn.evaluation.stack import Estimator, Fit, Predictor, fit_weights
-from hoplearn.evaluation.targets import Multiclass
-from hoplearn.gcn.graphs.dataset import EncodedGraphs, Graphs
+from hoplearn.evaluation.targets import Numbers, Targets
+from hoplearn.gcn.graphs.encoding import EncodedGraphs, Graphs
 
 MAX_EXAMPLES = 2000
 _BANDWIDTHS = (0.1, 0.4)
 _PENALTIES = (0.02, 0.06, 0.2, 0.6, 2.0)
+_PENALTIES_FOR_NUMBERS = (0.002, 0.006, *_PENALTIES, 20.0)
+_TREND_PENALTIES = np.logspace(-6, 4, 11)
 _MIN_DEVIATION = 1e-3  # Less is rounding.
 _ROWS_AT_ONCE = 1000
 
@@ -25,72 +30,110 @@ _ROWS_AT_ONCE = 1000
 @record("graph kernel")
 @dataclass(frozen=True)
 class KernelRidge:
-    """Similarities to the `examples`, times `weights`. Without `edges`, only attributes count."""
+    """Similarities to the `examples`, times `weights`. Without `edges`, only the nodes' attributes count.
+
+    Similarities cannot reach beyond the examples. So a number may also have a `trend`, which is linear in the
+    graph's totals, as a molecule's weight is in its atoms.
+    """
 
     edges: bool
     scaler: Standardizer
     examples: np.ndarray
     bandwidth: float
     weights: np.ndarray
+    trend: LinearModel | None = None
 
-    def decision_function(self, inputs: EncodedGraphs) -> np.ndarray:
-        return self.logits(_summaries(inputs, self.edges))
-
-    def logits(self, summaries: np.ndarray) -> np.ndarray:
-        """Return the logits for some graphs' summaries."""
-        rows = _standardized(self.scaler, summaries)
-        logits = np.empty((len(rows), self.weights.shape[1]))
+    def decision_function(self, inputs: EncodedGraphs, chosen: Rows | slice = slice(None)) -> np.ndarray:
+        rows = _standardized(self.scaler, _summaries(inputs, self.edges)[chosen])
+        outputs = np.empty((len(rows), self.weights.shape[1]))
         for at in gen_batches(len(rows), _ROWS_AT_ONCE) if len(rows) else ():
             distances = _distances(rows[at], self.examples, self.scaler)
-            logits[at] = _similarity(distances, self.bandwidth) @ self.weights
-        return logits
+            outputs[at] = _similarity(distances, self.bandwidth) @ self.weights
+        if self.trend is not None:
+            outputs += self.trend.decision_function(inputs.totals(self.edges)[chosen])
+        return outputs
 
 
 @dataclass
-class KernelEstimator(Estimator[EncodedGraphs, Multiclass]):
-    """Fits `KernelRidge` to class flags, on at most `MAX_EXAMPLES` graphs."""
+class KernelEstimator(Estimator[EncodedGraphs, Targets]):
+    """Fits `KernelRidge` to class flags or numbers, on at most `MAX_EXAMPLES` graphs."""
 
     prior: float
     edges: bool = True
 
     def fit(self, train: Graphs, validation: Graphs) -> Fit[EncodedGraphs]:
-        summaries = _summaries(train.inputs, self.edges)
-        fitted = self._fit(summaries, train, _BANDWIDTHS)
-        return Fit(fitted, fitted.logits(summaries[validation.rows]))
+        fitted = self._fit(train, _BANDWIDTHS)
+        return Fit(fitted, fitted.decision_function(train.inputs, validation.rows))
 
     def refit(self, train: Graphs, folds: Sequence[Predictor[EncodedGraphs]]) -> KernelRidge:
         assert isinstance(folds[0], KernelRidge)
-        return self._fit(_summaries(train.inputs, self.edges), train, [folds[0].bandwidth])
+        return self._fit(train, [folds[0].bandwidth])
 
-    def _fit(self, summaries: np.ndarray, train: Graphs, bandwidths: Sequence[float]) -> KernelRidge:
-        train = train.take(stratified_sample(train.targets.strata(), MAX_EXAMPLES))
-        fitted, left_out = fit_kernel(summaries[train.rows], train.targets, bandwidths)
-        (scale,) = fit_weights({"only": left_out}, train.targets, {"only": 3.0}).values()  # Calibrates it.
+    def _fit(self, train: Graphs, bandwidths: Sequence[float]) -> KernelRidge:
+        strata, truth = train.targets.strata(), train.targets.matrix()
+        kept = stratified_sample(np.zeros(len(train)) if strata is None else strata, MAX_EXAMPLES)
+        rows = _summaries(train.inputs, self.edges)[train.rows[kept]]
+        views = [rows]
+        if self.edges and train.inputs.edge_features.size:  # They may be only noise, so try without them too.
+            views.insert(0, rows * (np.arange(rows.shape[1]) < train.inputs.summaries.shape[1]))
+        if isinstance(train.targets, Numbers):
+            trend, errors = fit_trend(train.inputs.totals(self.edges)[train.rows], truth)
+            options = [(None, truth[kept]), (trend, errors[kept])]
+            return replace(
+                fit_kernel(views, options, bandwidths, _PENALTIES_FOR_NUMBERS)[0], edges=self.edges
+            )
+        # With the class shares taken from all rows, a left-out row would lower its own class's score.
+        fitted, left_out = fit_kernel(views, [(None, truth[kept] - 1 / train.targets.width)], bandwidths)
+        (scale,) = fit_weights({"only": left_out}, train.targets[kept], {"only": 3.0}).values()  # Calibrates.
         return replace(fitted, edges=self.edges, weights=fitted.weights * max(scale, 0.1))
 
 
 def fit_kernel(
-    rows: np.ndarray, targets: Multiclass, bandwidths: Sequence[float] = _BANDWIDTHS
+    views: Sequence[np.ndarray],
+    options: Sequence[tuple[LinearModel | None, np.ndarray]],
+    bandwidths: Sequence[float] = _BANDWIDTHS,
+    penalties: Sequence[float] = _PENALTIES,
 ) -> tuple[KernelRidge, np.ndarray]:
-    """Return the fit with the least leave-one-out error, which has a closed form, and those scores."""
-    scaler = Standardizer.fit(rows)
-    scaler = replace(scaler, scales=np.where(scaler.scales < 1 / _MIN_DEVIATION, scaler.scales, 0))
-    examples = _standardized(scaler, rows)
-    distances = _distances(examples, examples, scaler)
-    # With the class shares taken from all rows, a left-out row would lower its own class's score.
-    flags, fits = targets.flags() - 1 / len(targets.classes), []
-    for bandwidth in bandwidths:
-        values, vectors = np.linalg.eigh(_similarity(distances, bandwidth))
-        projected, squares = vectors.T @ flags, vectors**2
-        for penalty in _PENALTIES:
-            weights = vectors @ (projected / (values + penalty)[:, None])
-            errors = weights / (squares @ (1 / (values + penalty)))[:, None]
-            fits.append((KernelRidge(True, scaler, examples, bandwidth, weights), flags - errors))
-    return min(fits, key=lambda fit: float(np.mean((fit[1] - flags) ** 2)))
+    """Return the fit with the least leave-one-out error, which has a closed form, and those outputs.
+
+    Each view has a row per graph. Each option is a trend or None, and what that leaves to fit.
+    """
+    fits = []
+    for rows in views:
+        scaler = Standardizer.fit(rows)
+        scaler = replace(scaler, scales=np.where(scaler.scales < 1 / _MIN_DEVIATION, scaler.scales, 0))
+        examples = _standardized(scaler, rows)
+        distances = _distances(examples, examples, scaler)
+        for bandwidth in bandwidths:
+            values, vectors = np.linalg.eigh(_similarity(distances, bandwidth))
+            squares = vectors**2
+            for (trend, truth), penalty in itertools.product(options, penalties):
+                weights = vectors @ (vectors.T @ truth / (values + penalty)[:, None])
+                errors = weights / (squares @ (1 / (values + penalty)))[:, None]
+                fitted = KernelRidge(True, scaler, examples, bandwidth, weights, trend)
+                fits.append((float(np.mean(errors**2)), fitted, truth - errors))
+    return min(fits, key=lambda fit: fit[0])[1:]
+
+
+def fit_trend(totals: np.ndarray, truth: np.ndarray) -> tuple[LinearModel, np.ndarray]:
+    """Return the ridge regression with the least absolute leave-one-out error, and those errors."""
+    scaler = Standardizer.fit(totals.astype(np.float32))  # So that the rounding of a sum is no variance.
+    left, values, right = np.linalg.svd(scaler.transform(totals), full_matrices=False)
+    mean, fits = truth.mean(axis=0), []
+    for penalty in _TREND_PENALTIES:
+        gains = values / (values**2 + penalty)
+        weights = gains[:, None] * (left.T @ (truth - mean))
+        leverages = left**2 @ (gains * values) + 1 / len(truth)
+        errors = (truth - mean - left * values @ weights) / np.maximum(1 - leverages, 1e-12)[:, None]
+        coefficients = scaler.scales[:, None] * (right.T @ weights)
+        fits.append((LinearModel(coefficients, mean - scaler.centers @ coefficients), errors))
+    return min(fits, key=lambda fit: abs(fit[1]).mean())
 
 
 def _summaries(inputs: EncodedGraphs, edges: bool) -> np.ndarray:
-    return inputs.summaries if edges else inputs.pooled(inputs.features)
+    return (
+        np.hstack([inputs.summaries, inputs.edge_summaries]) if edges else inputs.pooled(inputs.node_features)
+    )
 
 
 def _standardized(scaler: Standardizer, rows: np.ndarray) -> np.ndarray:

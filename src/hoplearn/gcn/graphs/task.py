@@ -1,52 +1,73 @@
-"""Graph classification, beside the majority class and the same node attributes with no edges."""
+"""Classes or numbers for whole graphs, beside a constant and the same node attributes with no edges."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
+import pandas as pd
 from numpy.typing import ArrayLike
 
+from hoplearn.core.errors import check_number
 from hoplearn.core.notes import note
 from hoplearn.core.report import Predictions, Report
-from hoplearn.evaluation.comparison import ClassComparison, compare_classes
-from hoplearn.evaluation.dataset import as_marks
+from hoplearn.evaluation.comparison import ClassComparison, compare_classes, compare_numbers
+from hoplearn.evaluation.ranking import DEFAULT_BUDGET
 from hoplearn.evaluation.task import Task
 from hoplearn.gcn.graphs.classifier import GraphClassifier
 from hoplearn.gcn.graphs.dataset import LabelledGraphs
+from hoplearn.gcn.graphs.regressor import GraphRegressor
+from hoplearn.graph.ids import locate
+
+GraphEstimator = GraphClassifier | GraphRegressor
 
 
 @dataclass(kw_only=True)
 class GraphComparison(ClassComparison):
-    """A comparison with the graphs that were scored."""
+    """A comparison of classifiers, with the graphs that were scored."""
 
     graphs: LabelledGraphs = field(repr=False)
 
 
-class GraphTask(Task[GraphClassifier, LabelledGraphs]):
-    """A fifth of each class is held out, with isomorphic graphs kept together."""
+@dataclass(frozen=True, kw_only=True)
+class GraphTask(Task[GraphEstimator, LabelledGraphs]):
+    """A fifth of the graphs is held out, evenly from each class, with isomorphic graphs kept together.
 
-    subject, unit = "Graph classes", "graphs"
+    Attributes
+    ----------
+    budget
+        With a rare class, the share of the graphs that can be reviewed.
+    """
+
+    subject, unit = "Graph labels", "graphs"
+
+    budget: float = DEFAULT_BUDGET
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("budget", self.budget, above=0, at_most=1)
 
     def dataset(
-        self, model: GraphClassifier, graphs: object, y: ArrayLike, split: ArrayLike | None = None
+        self, model: GraphEstimator, graphs: object, y: ArrayLike, split: ArrayLike | None = None
     ) -> LabelledGraphs:
-        data = LabelledGraphs.of(graphs, y, getattr(model, "classes_", None))
-        return replace(data, marks=as_marks(split, len(data)))
+        return model.labelled(graphs, y, split, fitted=model.__sklearn_is_fitted__())
 
     def fit(
-        self, model: GraphClassifier, train: LabelledGraphs, validation: LabelledGraphs | None
-    ) -> GraphClassifier:
+        self, model: GraphEstimator, train: LabelledGraphs, validation: LabelledGraphs | None
+    ) -> GraphEstimator:
         return model.fit_graphs(train, validation)
 
-    def predict(self, model: GraphClassifier, test: LabelledGraphs) -> Predictions:
+    def predict(self, model: GraphEstimator, test: LabelledGraphs) -> Predictions:
         if not len(model.row_keys_):
             note("This model does not know its training graphs. If any are here, the scores are too good.")
-        answers = model.compare(test.collection.take(test.rows))
-        answers = {name: test.targets.align(answer, model.classes_) for name, answer in answers.items()}
-        own = answers.pop("model")
-        return Predictions(test.targets.values, own, answers)
+        return model.compare(test)
 
     def score(
-        self, model: GraphClassifier, test: LabelledGraphs, predictions: Predictions, title: str
+        self, model: GraphEstimator, test: LabelledGraphs, predictions: Predictions, title: str
     ) -> Report:
-        report = compare_classes(title, predictions, test.targets, model.classes_)
+        if isinstance(model, GraphRegressor):
+            report = compare_numbers(title, predictions, model.intervals_)
+        else:
+            majority = int(locate(pd.Index(test.targets.classes), model.classes_)[model.majority_])
+            metrics = test.targets.metrics_for(None if model.threshold_ is None else majority, self.budget)
+            compared = compare_classes(title, predictions, test.targets, model.classes_, metrics)
+            report = GraphComparison(**vars(compared), graphs=test)
         report.details["test_graphs"] = len(test)
-        return GraphComparison(**vars(report), graphs=test)
+        return report
