@@ -27,6 +27,7 @@ from .gcn.graphs import GraphClassifier as GraphClassifier
 from .gcn.graphs import GraphRegressor as GraphRegressor
 from .gcn.links import LinkPredictor as LinkPredictor
 from .gcn.nodes import NodeClassifier as NodeClassifier
+from .gcn.nodes import NodeRegressor as NodeRegressor
 from .graph.graph import Graph as Graph
 from .graph.graph import as_graph as as_graph
 from .graph.operators import laplacian as laplacian

@@ -31,7 +31,7 @@ class KindEntry(NamedTuple):
 
 TASKS = {
     "nodes": TaskEntry(
-        "Classify the nodes of a graph from a few labels.",
+        "Predict classes, risks or numbers for the nodes of a graph or database.",
         "gcn.nodes.task:NodeTask",
         "charts.nodes:report_chart",
     ),
@@ -88,6 +88,7 @@ KINDS = {
     "node2vec": KindEntry("embed.node2vec:Node2Vec", "embed"),
     "gcn-embedding": KindEntry("gcn.embedding:GCNEmbedding", "embed"),
     "nodes": KindEntry("gcn.nodes:NodeClassifier", "nodes"),
+    "node-regressor": KindEntry("gcn.nodes:NodeRegressor", "nodes"),
     "links": KindEntry("gcn.links:LinkPredictor", "links"),
     "graphs": KindEntry("gcn.graphs:GraphClassifier", "graphs"),
     "graph-regressor": KindEntry("gcn.graphs:GraphRegressor", "graphs"),

@@ -70,7 +70,7 @@ class TableEncoder:
     words: dict[str, list[str]] = field(default_factory=dict)
 
     @classmethod
-    def fit(cls, table: pd.DataFrame) -> "TableEncoder":
+    def fit(cls, table: pd.DataFrame, title: str | None = None) -> "TableEncoder":
         """Find out what each column of a `plain_table` holds, and note those that are of no use."""
         encoder, unused = cls([], [], {}), []
         for name in table.columns[id_order(table.columns)]:
@@ -90,7 +90,7 @@ class TableEncoder:
             if values:
                 encoder.categories[name] = values
         if unused:
-            note(f"Features not used, as their texts never repeat: {examples(unused, 8)}.")
+            note(f"Features not used, as their texts never repeat: {examples(unused, 8)}.", file=title)
         encoder.columns.extend(table.columns.drop(unused))
         return encoder
 

@@ -115,6 +115,11 @@ class FeatureEncoder:
             table, bag, bag_weights, *_fit_measurements(matrix, np.delete(np.arange(matrix.shape[1]), bag))
         )
 
+    @classmethod
+    def fit_table(cls, rows: pd.DataFrame, table: TableEncoder) -> "FeatureEncoder":
+        """Like `fit_matrix`, for a table whose columns are known."""
+        return cls.fit_matrix(_table_matrix(rows, table), table)
+
     def without(self, positions: list[int]) -> "FeatureEncoder":
         """Return an encoder for which these columns of a bare matrix count for nothing."""
         used = ~np.isin(np.arange(self._matrix_width), positions)

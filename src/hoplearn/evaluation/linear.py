@@ -1,16 +1,26 @@
-"""A fitted linear model, as plain arrays."""
+"""Logistic and ridge regression, kept as plain arrays."""
 
+import warnings
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 import scipy.sparse as sp
 
+from hoplearn.core.native import one_blas_thread
 from hoplearn.core.packing import record
 from hoplearn.core.products import multiply
+from hoplearn.evaluation.features import Matrix
+from hoplearn.evaluation.splits import balanced_sample
+from hoplearn.evaluation.stack import fit_weights
+from hoplearn.evaluation.targets import Multiclass, Multilabel, Targets
 
 if TYPE_CHECKING:
     from sklearn.linear_model import LogisticRegression
+
+_C_VALUES = (1.0, 10.0, 100.0)
+DEFAULT_C = 10.0
+_MAX_CELLS = 1_000_000  # Rows times classes.
 
 
 @record("linear")
@@ -39,3 +49,53 @@ class LinearModel:
         outputs = multiply(features, self.coefficients) if sparse else features @ self.coefficients
         outputs += self.intercepts
         return outputs
+
+
+def fit_linear(
+    features: Matrix,
+    targets: Targets,
+    validation: tuple[Matrix, Targets] | None = None,
+    C: float = DEFAULT_C,
+) -> tuple[LinearModel, float]:
+    """Return a regression on rows of length about 1, and its inverse penalty: the best on `validation`, or `C`."""
+    rows, weights = balanced_sample(targets.strata(), len(targets), max(5000, _MAX_CELLS // targets.width))
+    features, targets, weights = features[rows], targets[rows], weights / weights.mean()
+    if validation is None:
+        return _regress(features, targets, weights, C), C
+    (held_out, truth), fits, losses = validation, [], [np.inf]
+    for C in _C_VALUES:
+        model = _regress(features, targets, weights, C)
+        outputs = model.decision_function(held_out)
+        (scale,) = fit_weights({"only": outputs}, truth, {"only": 1.0}).values()
+        losses.append(truth.loss(scale * outputs))
+        if losses[-1] >= losses[-2]:
+            break
+        fits.append((model, C))
+    return fits[-1]
+
+
+def _regress(features: Matrix, targets: Targets, weights: np.ndarray, C: float) -> LinearModel:
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression, Ridge
+
+    model = LogisticRegression(C=C, tol=1e-4 if len(targets) > 1000 else 1e-3)
+    # NumPy and SciPy each bring a BLAS, whose threads compete: 50 times slower on two cores.
+    with one_blas_thread, warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        if isinstance(targets, Multiclass):
+            return LinearModel.from_sklearn(
+                model.fit(features, targets.values, weights), np.log(targets.shares())
+            )
+        if not isinstance(targets, Multilabel):
+            ridge = Ridge(1 / C).fit(features, targets.values, weights)
+            coefficients = np.ascontiguousarray(np.atleast_2d(ridge.coef_).T, np.float32)
+            return LinearModel(coefficients, np.atleast_1d(ridge.intercept_).astype(np.float32))
+        coefficients, intercepts = (
+            np.zeros((features.shape[1], targets.width), np.float32),
+            targets.constant(),
+        )
+        counts = targets.counts()
+        for column in np.flatnonzero((counts > 0) & (counts < len(targets))):
+            model.fit(features, targets.values[:, column], weights)
+            coefficients[:, column], intercepts[column] = model.coef_[0], model.intercept_[0]
+        return LinearModel(coefficients, intercepts)

@@ -1,5 +1,6 @@
 """Holding out rows. A split depends on the rows' keys and the seed, and never on the rows' order."""
 
+import bisect
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -57,6 +58,47 @@ def stratified_sample(strata: np.ndarray, size: int) -> Rows:
         return positions
     order = np.lexsort((combine(positions), strata))
     return np.sort(order[np.linspace(0, len(order) - 1, size).astype(np.intp)])
+
+
+def balanced_sample(strata: np.ndarray | None, n_rows: int, size: int) -> tuple[Rows, np.ndarray]:
+    """Return about `size` positions at most, thinning the large strata first, and weights that make up for it.
+
+    Examples
+    --------
+    >>> rows, weights = balanced_sample(np.repeat([0, 1], [98, 2]), 100, size=9)
+    >>> rows[-2:].tolist(), weights[-3:].tolist()
+    ([98, 99], [14.0, 1.0, 1.0])
+    """
+    if n_rows <= size:
+        return np.arange(n_rows), np.ones(n_rows)
+    strata = np.zeros(n_rows, np.intp) if strata is None else strata
+    counts = np.bincount(strata)
+    quota = bisect.bisect(range(size + 1), size, key=lambda most: np.minimum(counts, most).sum()) - 1
+    members = (np.flatnonzero(strata == stratum) for stratum in np.flatnonzero(counts))
+    rows = np.sort(np.concatenate([one[stratified_sample(strata[one], max(quota, 1))] for one in members]))
+    return rows, counts[strata[rows]] / np.bincount(strata[rows])[strata[rows]]
+
+
+def folds_in_time(times: np.ndarray, test_share: float, n_folds: int) -> list[Split]:
+    """Hold out the latest rows, and for each further fold those before. Rows of one time stay together.
+
+    Each fold trains on all that came earlier. Folds that would lack either side are left out.
+
+    Examples
+    --------
+    >>> folds_in_time(np.array([1, 2, 2, 3, 3]), 0.2, 1)[0].test.tolist()
+    [3, 4]
+    """
+    order = np.argsort(times, kind="stable")
+    ordered = times[order]
+    starts = np.flatnonzero(ordered[1:] > ordered[:-1]) + 1
+    wanted = len(times) * (1 - test_share * np.arange(1, n_folds + 1))
+    cuts = (
+        sorted({int(starts[abs(starts - one).argmin()]) for one in wanted}, reverse=True)
+        if len(starts)
+        else []
+    )
+    return [Split(order[:cut], order[cut:stop]) for cut, stop in zip(cuts, [len(times), *cuts], strict=False)]
 
 
 def split_by_time(n_rows: int, test_share: float) -> Split:

@@ -19,6 +19,8 @@ Inputs = TypeVar("Inputs")
 Read = TypeVar("Read", contravariant=True)
 Truth = TypeVar("Truth", bound=Targets, covariant=True)
 
+#: The name of a member whose outputs are the same for every row. Its weight may be negative.
+INTERCEPT = "intercept"
 # Departing from the prior by 1 costs as much as this much loss, summed over the held-out rows.
 _PRIOR_STRENGTH = 1.0
 # A member with less than this share of the largest weight is not worth its time in every prediction.
@@ -27,22 +29,25 @@ _MIN_SHARE = 0.04
 _MIN_WEIGHT = 0.01
 # A smaller gain in a row's loss may only be better calibration.
 _CLEAR_GAIN = 0.1
+_MIN_ROWS_TO_SCREEN = 400
 
 
 @dataclass(frozen=True)
 class Examples(Generic[Inputs, Truth]):
-    """Some rows of the inputs, with their targets. The inputs are shared, and never copied."""
+    """Some rows of the inputs, with their targets and perhaps times. The inputs are never copied."""
 
     inputs: Inputs
     rows: Rows
     targets: Truth
+    times: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def take(self, positions: Rows) -> Self:
         """Return some of these examples."""
-        return replace(self, rows=self.rows[positions], targets=self.targets[positions])
+        times = None if self.times is None else self.times[positions]
+        return replace(self, rows=self.rows[positions], targets=self.targets[positions], times=times)
 
     def none(self) -> Self:
         """Return no examples, to stand for a missing validation set."""
@@ -149,6 +154,7 @@ def fit_stack(
     refit: bool = True,
     keep: Collection[str] = (),
     prefer: Sequence[str] = (),
+    screen: bool = False,
     run: Callable[[list[Job]], Iterable[Fit]] = lambda jobs: map(Job.run, jobs),
 ) -> StackFit[Inputs, Truth]:
     """Fit every estimator on every fold, weigh them on the held-out rows, and refit those that count.
@@ -164,19 +170,28 @@ def fit_stack(
     prefer
         Simple members. The first that the stack does not beat by the Bayesian information criterion
         decides alone. For classes, a stack with a small gain must also get more rows right.
+    screen
+        After a first fold of many rows, give up on the members that are far behind the best.
     run
         Runs jobs and returns their results in order: on threads or processes, if the estimators allow.
     """
     folds = folds or [Split(np.arange(len(examples)), np.empty(0, np.intp))]
     held_out = examples.take(np.concatenate([fold.test for fold in folds]))
-    done = iter(run([Job(name, one, examples, fold) for name, one in estimators.items() for fold in folds]))
-    fits = {name: [next(done) for _ in folds] for name in estimators}
+    fits: dict[str, list[Fit[Inputs]]] = {name: [] for name in estimators}
+    for group in (folds[:1], folds[1:]) if screen and len(folds[0].test) >= _MIN_ROWS_TO_SCREEN else (folds,):
+        if all(fits.values()) and group:
+            contenders = _contenders(
+                {name: fits[name][0].outputs for name in fits}, examples.targets[folds[0].test]
+            )
+            fits = {name: fits[name] for name in fits if name in contenders or name in keep}
+        done = iter(run([Job(name, estimators[name], examples, fold) for name in fits for fold in group]))
+        fits = {name: fits[name] + [next(done) for _ in group] for name in fits}
     outputs = {name: np.concatenate([fit.outputs for fit in fits[name]]) for name in fits}
     predictors = {name: [fit.predictor for fit in fits[name]] for name in fits}
-    weights = fit_weights(outputs, held_out.targets, {name: one.prior for name, one in estimators.items()})
+    weights = fit_weights(outputs, held_out.targets, {name: estimators[name].prior for name in fits})
     if len(held_out):
         weights = _simplest(outputs, held_out.targets, weights, prefer)
-    members = {name: predictors[name][0] for name in estimators if name in weights or name in keep}
+    members = {name: predictors[name][0] for name in fits if name in weights or name in keep}
     if refit and len(held_out):
         refits = run([Job(name, estimators[name], examples, earlier=predictors[name]) for name in members])
         members = {name: fit.predictor for name, fit in zip(members, refits, strict=True)}
@@ -201,15 +216,27 @@ def fit_weights(
             targets.gradient(total), stacked, total.ndim
         ) + 2 * _PRIOR_STRENGTH * distance
 
-    weights = (
-        minimize(objective, start, jac=True, bounds=[(0, None)] * len(start)).x if len(targets) else start
-    )
-    if not weights.any():
+    is_signed = np.array([name == INTERCEPT for name in prior])
+    bounds = [(None if signed else 0, None) for signed in is_signed]
+    weights = minimize(objective, start, jac=True, bounds=bounds).x if len(targets) else start
+    if not weights[~is_signed].any():
         weights[start.argmax()] = _MIN_WEIGHT
-    kept = weights >= _MIN_SHARE * weights.max()
+    kept = is_signed | (weights >= _MIN_SHARE * weights[~is_signed].max())
     if weights[~kept].any():  # The others take over what the small ones did.
         return fit_weights(outputs, targets, dict(itertools.compress(prior.items(), kept)))
     return dict(itertools.compress(zip(prior, weights.tolist(), strict=True), kept))
+
+
+def _contenders(outputs: Mapping[str, np.ndarray], targets: Targets) -> list[str]:
+    """Return the members that alone gain over a constant at least two thirds of what the best one does."""
+    constant = np.broadcast_to(targets.constant(), (len(targets), targets.width))
+    gains = {}
+    for name, own in outputs.items():
+        pair = {"alone": own, INTERCEPT: constant}
+        weights = fit_weights(pair, targets, {"alone": 1.0, INTERCEPT: 0.0})
+        gains[name] = targets.loss(constant) - targets.loss(weighted_sum(pair, weights))
+    best = max(gains.values())
+    return [name for name, gain in gains.items() if gain >= best - abs(best) / 3 or name == INTERCEPT]
 
 
 def _simplest(

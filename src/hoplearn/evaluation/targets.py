@@ -71,6 +71,14 @@ class Targets(ABC):
     def metrics(self) -> list[Metric]:
         """Return the metrics that suit these targets, the main one first."""
 
+    @abstractmethod
+    def followed_by(self, *others: Self) -> Self:
+        """Join these targets with others."""
+
+    @abstractmethod
+    def check_trainable(self) -> None:
+        """Refuse targets from which nothing can be learned."""
+
     def strata(self) -> np.ndarray | None:
         """Return the groups whose proportions a split should keep."""
         return None
@@ -103,6 +111,15 @@ class Numbers(Targets):
 
     def metrics(self) -> list[Metric]:
         return [RMSE, MAE]
+
+    def followed_by(self, *others: Self) -> Self:
+        return replace(self, values=np.concatenate([part.values for part in (self, *others)]))
+
+    def check_trainable(self) -> None:
+        if not np.ptp(self.values):
+            raise InputError(
+                f"Every training label is {self.values.flat[0]:g}, so there is nothing to learn."
+            )
 
     def _variance(self, outputs: np.ndarray) -> float:
         return float(np.mean(np.square(outputs - self.values))) + 1e-30
@@ -154,7 +171,6 @@ class Classes(Targets):
         return replace(self, values=values, classes=self.classes[present])
 
     def check_trainable(self) -> None:
-        """Refuse labels from which nothing can be learned."""
         present = self.classes[self.counts() > 0]
         if len(present) < 2:
             found = f"one class only ({examples(present)})" if len(present) else "no class"

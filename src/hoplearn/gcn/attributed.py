@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -11,17 +12,30 @@ import scipy.sparse as sp
 from hoplearn.core.errors import InputError
 from hoplearn.core.notes import note
 from hoplearn.core.packing import record
-from hoplearn.core.wording import count, examples
+from hoplearn.core.wording import examples
 from hoplearn.embed.base import default_dimension, fill_from_neighbours
 from hoplearn.embed.spectral import spectral_vectors
 from hoplearn.evaluation.columns import plain_table
 from hoplearn.evaluation.features import FeatureEncoder, FeaturesLike, Matrix
+from hoplearn.gcn.matching import match_features, require_features, take_rows
+from hoplearn.gcn.relational.typed import TypedGraph
 from hoplearn.graph.graph import Graph, as_graph
-from hoplearn.graph.ids import as_ids, indexed_by_id, locate
+from hoplearn.graph.ids import locate
 from hoplearn.graph.operators import id_order, reordered, with_values
 
 # A larger graph gets a narrower spectral embedding.
 _MAX_NODES_AT_FULL_WIDTH = 200_000
+
+
+class Cases(NamedTuple):
+    """Some `rows` of a graph. With `times`, each is judged by what came before its own."""
+
+    rows: np.ndarray
+    times: np.ndarray | None = None
+
+    def take(self, positions: np.ndarray | slice) -> "Cases":
+        """Return some of these cases."""
+        return Cases(self.rows[positions], None if self.times is None else self.times[positions])
 
 
 @record("attributed graph")
@@ -32,11 +46,12 @@ class AttributedGraph:
     Attributes
     ----------
     positions
-        Where each node of the user's graph is in `nodes`: ``rows[positions]`` is in the user's order.
+        Where each node of the user's graph is in `nodes`: ``rows[positions]`` is in the user's order. If that
+        graph was added to a model's, the nodes that only the model's has are not among them.
     adjacency
         float32, without self-loops.
     weight_unit
-        What the weights were divided by: their mean in training. None divides each graph by its own mean.
+        What the weights were divided by: their median in training. None divides each graph by its own mean.
     features
         Encoded rows. Without an `encoder` they are None, or vectors that stand in for features.
     structure
@@ -55,7 +70,8 @@ class AttributedGraph:
     @classmethod
     def join(cls, graph: Graph, features: FeaturesLike | None = None) -> "AttributedGraph":
         """Match features to nodes, and learn how to encode them."""
-        joined = cls._sorted(graph, None)
+        weights = graph.adjacency.data
+        joined = cls._sorted(graph, float(np.quantile(weights, 0.5, method="lower")) if len(weights) else 1.0)
         if features is None:
             return joined
         return joined.with_features(*match_features(joined.nodes, graph, features))
@@ -64,13 +80,20 @@ class AttributedGraph:
         self, features: pd.DataFrame | Matrix, rows: np.ndarray, unused: Sequence[int] = ()
     ) -> "AttributedGraph":
         """Encode the result of `match_features`, without the columns at the `unused` positions."""
-        _require_features(self.nodes, rows >= 0)
+        require_features(self.nodes, rows >= 0)
         if isinstance(features, pd.DataFrame):
             features, unused = features.drop(columns=features.columns[list(unused)]), ()
         encoder = FeatureEncoder.fit(features).without(list(unused))
         if not encoder.width:
             raise InputError("The features have no usable column. Give numbers, or categories that repeat.")
-        return replace(self, encoder=encoder, features=_take(encoder.transform(features), rows))
+        return replace(self, encoder=encoder, features=take_rows(encoder.transform(features), rows))
+
+    def with_vectors(self, features: Matrix | None, structure: np.ndarray | None) -> Self:
+        """Return a copy with a spectral embedding as its `features` or `structure`, or without one."""
+        copy = replace(self, features=features, structure=structure)
+        if "typed" in vars(self):  # It does not read the embedding, and can be slow to build.
+            vars(copy)["typed"] = self.typed
+        return copy
 
     @property
     def matrix(self) -> Matrix:
@@ -83,8 +106,27 @@ class AttributedGraph:
         """The ids in the order of the user's graph."""
         return self.nodes[self.positions]
 
+    @cached_property
+    def typed(self) -> TypedGraph:
+        """This graph in the form that aggregates are taken over."""
+        edges = {"neighbours": self.undirected(), "targets": self.adjacency}
+        edges["sources"] = self.adjacency.T.tocsr() if self.directed else self.adjacency
+        return TypedGraph.of_one_kind(self.nodes, edges, self.directed, self.encoder, self.features)
+
+    def locate(self, ids: pd.Index) -> Cases:
+        """Return the rows of some ids, with -1 for those that are not here."""
+        return Cases(locate(self.nodes, ids))
+
+    def as_given(self) -> Graph:
+        """Return the graph with its nodes in the user's order, and its weights in their unit."""
+        adjacency = reordered(self.adjacency, self.positions).astype(float) * (self.weight_unit or 1)
+        return Graph.trusted(adjacency, self.given_nodes, self.directed)
+
     def changed(self, graph: object = None, features: FeaturesLike | None = None) -> "AttributedGraph":
-        """Return another graph or other features, encoded alike. Known nodes keep features not given."""
+        """Return another graph or other features, encoded alike. Known nodes keep features not given.
+
+        A graph of only further edges is added to this one.
+        """
         if graph is None and features is None:
             return self
         if features is not None and self.encoder is None:
@@ -93,6 +135,24 @@ class AttributedGraph:
             other, named = self, Graph.trusted(sp.csr_array(self.adjacency.shape), self.given_nodes, False)
         else:
             other = self._sorted(named := as_graph(graph), self.weight_unit)
+        given, new = None, np.full(len(other.nodes), -1)
+        if features is not None and self.encoder is not None:
+            table, new = match_features(other.nodes, named, features)
+            if isinstance(table, pd.DataFrame) and self.encoder.columns is not None:
+                table = plain_table(table)
+                if len(unused := table.columns.difference(self.encoder.columns)):
+                    note(f"Features that the model does not use: {examples(unused, 8)}.")
+            given = self.encoder.transform(table)
+        if graph is not None and self._is_continued_by(other, given, new):
+            note("This graph lacks most of the model's edges, so it was added to the model's graph.")
+            both = self._with_edges_of(other)
+            other, new = both, np.append(new, -1)[locate(other.nodes, both.nodes)]
+        return self._carried_to(other, given, new)
+
+    def _carried_to(
+        self, other: "AttributedGraph", given: Matrix | None, new: np.ndarray
+    ) -> "AttributedGraph":
+        """Give another graph's nodes the `new` rows of the `given` features or, for -1, those they had here."""
         if self.features is None:
             return other
         old = locate(self.nodes, other.nodes)
@@ -103,22 +163,42 @@ class AttributedGraph:
                     "by. Add edges that join the new nodes to known ones, or train on this graph."
                 )
             return replace(other, features=other._carry_over(self.features, old))
-        source, rows = self.features, old
-        if features is not None:
-            given, new = match_features(other.nodes, named, features)
-            if isinstance(given, pd.DataFrame) and self.encoder.columns is not None:
-                given = plain_table(given)
-                if len(unused := given.columns.difference(self.encoder.columns)):
-                    note(f"Features that the model does not use: {examples(unused, 8)}.")
-            both = [source, self.encoder.transform(given)]
-            source = sp.vstack(both, "csr") if sp.issparse(source) else np.vstack(both)
-            rows = np.where(new >= 0, new + len(self.nodes), old)
-        _require_features(other.nodes, rows >= 0)
-        other = replace(other, encoder=self.encoder, features=_take(source, rows))
+        source, rows = self.features, np.where(new >= 0, new + len(self.nodes), old)
+        if given is not None:
+            source = sp.vstack([source, given], "csr") if sp.issparse(source) else np.vstack([source, given])
+        require_features(other.nodes, rows >= 0)
+        other = replace(other, encoder=self.encoder, features=take_rows(source, rows))
         if self.structure is None:
             return other
         same = np.append(self.find_in(other) >= 0, False)[old]
         return replace(other, structure=other._carry_over(self.structure, np.where(same, old, -1)))
+
+    def _is_continued_by(self, other: "AttributedGraph", given: Matrix | None, new: np.ndarray) -> bool:
+        """Tell whether a graph holds further edges at some of these nodes, and under half of those here.
+
+        With the very same nodes it is another version, and with other features it only shares their ids.
+        """
+        old = locate(self.nodes, other.nodes)
+        there = np.flatnonzero(old >= 0)
+        if not len(there) or len(there) == len(self.nodes) == len(other.nodes):
+            return False
+        if given is not None and len(both := there[new[there] >= 0]):
+            differences = abs(self.matrix[old[both]] - given[new[both]]).sum(axis=1)
+            if np.count_nonzero(differences) > len(there) / 2:
+                return False
+        before, after = self.undirected(), other.undirected()
+        n_kept = before[old[there]][:, old[there]].multiply(after[there][:, there]).nnz
+        return n_kept < min(before.nnz / 2, after.nnz)
+
+    def _with_edges_of(self, other: "AttributedGraph") -> "AttributedGraph":
+        """Return the union of two graphs, whose `given_nodes` are the other's."""
+        nodes = self.nodes.append(other.nodes[locate(self.nodes, other.nodes) < 0])
+        rows, shape = locate(nodes, other.nodes), (len(nodes), len(nodes))
+        old, new = self.adjacency.tocoo(), (other.adjacency if self.directed else other.undirected()).tocoo()
+        edges = sp.csr_array((new.data, (rows[new.row], rows[new.col])), shape)
+        edges = edges.maximum(sp.csr_array((old.data, old.coords), shape))
+        both = self._sorted(Graph.trusted(edges, nodes, self.directed), 1.0)
+        return replace(both, positions=both.positions[rows[other.positions]], weight_unit=other.weight_unit)
 
     def find_in(self, other: "AttributedGraph") -> np.ndarray:
         """Return each node's position in another graph, or -1.
@@ -170,8 +250,8 @@ class AttributedGraph:
             "features": "none" if self.encoder is None else self.encoder.describe(),
         }
 
-    @classmethod
-    def _sorted(cls, graph: Graph, weight_unit: float | None) -> "AttributedGraph":
+    @staticmethod
+    def _sorted(graph: Graph, weight_unit: float | None) -> "AttributedGraph":
         order, adjacency = id_order(graph.nodes), graph.adjacency
         if (loops := adjacency.diagonal()).any():
             adjacency = adjacency - sp.diags_array(loops, format="csr")
@@ -179,13 +259,14 @@ class AttributedGraph:
         if weight_unit is None:
             largest = adjacency.data.max(initial=0)  # Dividing first keeps the sum finite.
             weight_unit = float(largest * np.mean(adjacency.data / largest)) if largest else 1.0
-        weights = (adjacency.data / weight_unit).clip(1e-12, 1e12)  # The faintest edge is still an edge.
+        with np.errstate(over="ignore"):
+            weights = (adjacency.data / weight_unit).clip(1e-12, 1e12)  # The faintest edge is still an edge.
         adjacency = with_values(adjacency, weights.astype(np.float32))
-        return cls(graph.nodes[order], np.argsort(order), adjacency, graph.directed, weight_unit)
+        return AttributedGraph(graph.nodes[order], np.argsort(order), adjacency, graph.directed, weight_unit)
 
     def _carry_over(self, vectors: Matrix, rows: np.ndarray) -> np.ndarray:
         """Take these rows of another graph's vectors. For -1, take the mean of the neighbours'."""
-        taken = _take(vectors, rows)
+        taken = take_rows(vectors, rows)
         fill_from_neighbours(taken, rows >= 0, self.undirected())
         return taken
 
@@ -193,68 +274,3 @@ class AttributedGraph:
 def default_hops(adjacency: sp.csr_array) -> int:
     """Return how far to propagate: 8 hops on a sparse graph, down to 2 on a dense one, which blurs fast."""
     return int(np.clip(round(16 / np.sqrt(max(adjacency.nnz / adjacency.shape[0], 1))), 2, 8))
-
-
-def match_features(
-    nodes: pd.Index, graph: Graph, features: FeaturesLike
-) -> tuple[pd.DataFrame | Matrix, np.ndarray]:
-    """Return the features of a user's graph in the order of `nodes`, and each node's row in them or -1."""
-    if not isinstance(features, pd.DataFrame | pd.Series):
-        matrix = sp.csr_array(features) if sp.issparse(features) else np.asarray(features)
-        rows = _rows_without_ids(graph, matrix.shape[0] if matrix.ndim else 0)
-        return _take(matrix, rows[graph.nodes.get_indexer(nodes)]), np.arange(len(nodes))
-    table = indexed_by_id(pd.DataFrame(features), graph.nodes)
-    ids = as_ids(table.index)
-    if not ids.is_unique:
-        raise InputError(f"The features have several rows for {examples(ids[ids.duplicated()].unique())}.")
-    rows = locate(ids, nodes)
-    if (rows < 0).all():
-        raise InputError(
-            f"The features do not match the graph: their ids look like {examples(ids[:3])}, and the "
-            f"graph's like {examples(graph.nodes[:3])}. Index the features by node id."
-        )
-    if len(strangers := ids.delete(rows[rows >= 0]).astype(str).sort_values()):
-        rows_left = count(len(strangers), "row")
-        note(f"Left out {rows_left} of features, whose ids match no node: {examples(strangers[:3])}.")
-    found = rows >= 0
-    return table.iloc[rows[found]], np.where(found, found.cumsum() - 1, -1)
-
-
-def _rows_without_ids(graph: Graph, n_rows: int) -> np.ndarray:
-    if n_rows != graph.n_nodes:
-        raise InputError(
-            f"The features do not match the graph: they have {n_rows:,} rows for {graph.n_nodes:,} nodes. "
-            "Give one row per node, or a table with node ids."
-        )
-    in_order, by_id = np.arange(n_rows), locate(pd.RangeIndex(n_rows), graph.nodes)
-    if graph.positional:
-        return in_order
-    if (by_id >= 0).all() and (graph.source is not None or (by_id == in_order).all()):
-        return by_id
-    if (by_id < 0).any() and graph.source is None:
-        return in_order
-    cause = "are in another order" if (by_id >= 0).all() else f"begin {examples(graph.nodes[:3])}"
-    raise InputError(
-        f"A feature matrix has no ids, and it is unclear which row belongs to which node: the graph's ids "
-        f"are not 0 to {n_rows - 1:,} in turn, but {cause}. Give a table with node ids."
-    )
-
-
-def _require_features(nodes: pd.Index, found: np.ndarray) -> None:
-    if found.all():
-        return
-    lacking = f"{(~found).sum():,} of {len(found):,} nodes have no features ({examples(nodes[~found][:3])})"
-    if found.mean() < 0.5:
-        raise InputError(f"{lacking}. Give a row of features for each node; its cells may be blank.")
-    note(f"{lacking}, so they are judged by their neighbours.")
-
-
-def _take(matrix: Matrix, rows: np.ndarray) -> Matrix:
-    """Return these rows, with zeros for -1."""
-    if np.array_equal(rows, np.arange(matrix.shape[0])):
-        return matrix
-    if sp.issparse(matrix):
-        return sp.vstack([matrix, sp.csr_array((1, matrix.shape[1]), dtype=matrix.dtype)], "csr")[rows]
-    taken = matrix[rows]
-    taken[rows < 0] = 0
-    return taken

@@ -1,4 +1,4 @@
-"""The classes of nodes, by id."""
+"""The classes or numbers of nodes, by id or by id and time."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -13,12 +13,13 @@ from hoplearn.graph import names
 from hoplearn.io import datasets
 from hoplearn.io.codes import note_near_twins
 from hoplearn.io.id_columns import ID_NAMES, id_column
-from hoplearn.io.kinds import fits
+from hoplearn.io.kinds import fits, holds_numbers
 from hoplearn.io.options import ReadOptions
-from hoplearn.io.roles import LABEL, NODE, SPLIT, read_marks
+from hoplearn.io.roles import LABEL, NODE, SPLIT, TIME, read_marks
 from hoplearn.io.schema import Columns, Given, Names, expected_names, find_columns, note_unused
 from hoplearn.io.tables import Column, Table, TableSource, read_table
 from hoplearn.io.values import MISSING, looks_numeric
+from hoplearn.io.wild import describe_wild, find_wild
 
 _NODE = replace(NODE, aliases=ID_NAMES)
 _LABEL = replace(LABEL, kind="id", required=False, choose=None)
@@ -36,7 +37,7 @@ class Labels:
     Attributes
     ----------
     classes
-        Each labelled id's class, as text; a tuple of classes if `multilabel`.
+        Each labelled id's class, as text; a tuple of classes if `multilabel`; or its number.
     split
         Each id's part ("train", "validation", "test" or "none"), if the table has such a column.
     multilabel
@@ -61,6 +62,8 @@ def read_labels(
     node: Column | None = None,
     label: Column | None = None,
     split: Column | None = None,
+    time: Column | bool = False,
+    numbers: bool | None = False,
     minus_one: Literal["class", "unlabelled"] | None = None,
     columns: Names | None = None,
     uses_rest: bool = False,
@@ -79,6 +82,10 @@ def read_labels(
         The graph's ids. They only help to tell the header and the column of ids.
     node, label, split
         Columns, by name or by number from 1.
+    time
+        A column of times, or True to take one if there is one. The labels are then by (id, time).
+    numbers
+        Whether the labels are numbers, such as amounts, and not classes. With None, their values tell.
     minus_one
         What -1 means. By default it is unlabelled beside classes such as 0, 1, 2, and a class beside 1
         alone. Beside just 0 and 1 it may be either, so that is refused.
@@ -94,31 +101,65 @@ def read_labels(
     """
     if minus_one is not None:
         check_choice("minus_one", minus_one, ("class", "unlabelled"))
-    given = {"node": node, "label": label, "split": split}
+    given = {"node": node, "label": label, "split": split, "time": None if isinstance(time, bool) else time}
     table = read_node_table(source, nodes, given, columns, ragged="headerless", **options)
     if table.width < 2:
         raise table.error("labels need a column of ids and a column of classes, and only one was found.")
-    found = _node_columns(table, nodes, given, columns)
+    found = node_columns(table, nodes, given, columns, with_time=time is not False and table.width > 2)
     used, free = found.positions.get("label", []), found.rest
     if label is None and len(used) == 1 and free and _holds_names(table, used[0]):
         used, free = [], [*used, *free]  # In Gephi's tables, the label is the node's name.
     used = used or _class_columns(table, free)
     note_unused(table, [at for at in free if at not in used and not uses_rest])
-    ids, (rows, classes) = table.ids(found["node"]), _listed_classes(table, used)
-    pairs = _without_minus_one(table, pd.DataFrame({"id": ids[rows], "class": classes}), minus_one)
-    if pairs.empty:
-        raise table.error(f"the column {table.names[used[0]]!r} holds no classes.")
-    if len(several := pairs["id"][pairs["id"].duplicated()].unique()):
-        table.note(f"several classes are given for {count(len(several), 'id')}: {examples(several)}.")
-    note_near_twins(pd.Index(pairs["class"].unique()), table.name)
-    by_id = _grouped(pairs) if len(several) else pairs.set_index("id")["class"]
+    ids, are_numbers = ids_with_times(found), len(used) == 1 and _are_numbers(table, used[0], numbers)
+    by_id = (
+        _numbers_by_id(table, used[0], ids) if are_numbers else _classes_by_id(table, used, ids, minus_one)
+    )
     return Labels(
-        by_id.rename_axis(None).rename("label"),
+        by_id.rename("label"),
         _split_by_id(found, ids),
-        len(several) > 0,
+        not are_numbers and isinstance(by_id.iloc[0], tuple),
         tuple(table.names[at] for at in used),
         replace(found, positions=found.positions | {"label": used}).names(),
     )
+
+
+def ids_with_times(found: Columns) -> pd.Index:
+    """Return each row's id or, where a table has times, its id and time."""
+    ids = found.table.ids(found["node"]).rename(None)
+    return pd.MultiIndex.from_arrays([ids, found.table.times(found["time"])]) if "time" in found else ids
+
+
+def _are_numbers(table: Table, column: int, stated: bool | None) -> bool:
+    if stated is not None or table.kind(column) != "number":
+        return bool(stated)
+    values = table.numbers(column, missing=True)
+    if found := holds_numbers(values[~np.isnan(values)]):
+        table.note(f"took {table.names[column]!r} as numbers. If they are classes, say --as classes.")
+    return found
+
+
+def _numbers_by_id(table: Table, column: int, ids: pd.Index) -> pd.Series:
+    values = table.numbers(column, missing=True)
+    if (wild := find_wild(values, amounts=True)).any():
+        table.note(
+            f"left out as wild: {describe_wild(table.names[column], values, wild, table.lines, 'line')}."
+        )
+    if not (known := ~np.isnan(values) & ~wild).any():
+        raise table.error(f"the column {table.names[column]!r} holds no numbers.")
+    return pd.Series(values, ids)[known]
+
+
+def _classes_by_id(table: Table, columns: list[int], ids: pd.Index, minus_one: str | None) -> pd.Series:
+    (codes, distinct), (rows, classes) = ids.factorize(), _listed_classes(table, columns)
+    pairs = _without_minus_one(table, pd.DataFrame({"id": codes[rows], "class": classes}), minus_one)
+    if pairs.empty:
+        raise table.error(f"the column {table.names[columns[0]]!r} holds no classes.")
+    if len(several := distinct[pairs["id"][pairs["id"].duplicated()].unique()]):
+        table.note(f"several classes are given for {count(len(several), 'id')}: {examples(several)}.")
+    note_near_twins(pd.Index(pairs["class"].unique()), table.name)
+    by_code = _grouped(pairs) if len(several) else pairs.set_index("id")["class"]
+    return by_code.set_axis(distinct[by_code.index])
 
 
 def read_node_table(
@@ -136,8 +177,10 @@ def read_node_table(
     return read_table(file, expected, ids=nodes, numeric_header=numeric_header, ragged=ragged, **options)
 
 
-def _node_columns(table: Table, nodes: pd.Index | None, given: Given, remembered: Names | None) -> Columns:
-    """Find the column of ids by the nodes that it holds, and those of the class and the split if any."""
+def node_columns(
+    table: Table, nodes: pd.Index | None, given: Given, remembered: Names | None, with_time: bool
+) -> Columns:
+    """Find the column of ids by the nodes that it holds, and those of the class, split and time if any."""
     label = replace(_LABEL, aliases=label_names(table))
     earlier = table.find(*(remembered or {}).get("node", ()))
     settled = {}
@@ -145,7 +188,8 @@ def _node_columns(table: Table, nodes: pd.Index | None, given: Given, remembered
         taken = {table.column(one) for one in given.values() if isinstance(one, str | int)}
         taken |= {*table.find_all(*label.aliases)[:1]} if given.get("label") is None else set()
         settled["node"] = id_column(table, nodes, taken) if earlier is None else earlier
-    return find_columns(table, [_NODE, SPLIT, label], given, remembered, uses_rest=True, settled=settled)
+    roles = [_NODE, SPLIT, label, TIME] if with_time else [_NODE, SPLIT, label]
+    return find_columns(table, roles, given, remembered, uses_rest=True, settled=settled)
 
 
 def label_names(table: Table) -> tuple[str, ...]:
@@ -266,11 +310,11 @@ def _without_minus_one(table: Table, pairs: pd.DataFrame, meaning: str | None) -
 def _split_by_id(found: Columns, ids: pd.Index) -> pd.Series | None:
     if (marks := read_marks(found)) is None:
         return None
-    distinct = pd.DataFrame({"id": ids, "split": marks}).drop_duplicates()
+    distinct = pd.DataFrame({"id": ids.factorize()[0], "split": marks}).drop_duplicates()
     if not distinct["id"].is_unique:
         row = int(distinct["id"].duplicated().idxmax())
         raise found.table.error(f"the id {shown(ids[row])} is in two parts of the split. Choose one.", row)
-    return distinct.set_index("id")["split"].rename_axis(None)
+    return distinct["split"].set_axis(ids[distinct.index])
 
 
 def _grouped(pairs: pd.DataFrame) -> pd.Series:

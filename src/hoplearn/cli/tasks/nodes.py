@@ -1,9 +1,7 @@
-"""The commands' arguments for node classification."""
+"""The commands' arguments for the classes, risks and numbers of nodes."""
 
-from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import partial
-from os.path import isfile, lexists, realpath
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
@@ -11,114 +9,43 @@ from cyclopts import Parameter
 import hoplearn as hl
 from hoplearn.cli import commands
 from hoplearn.cli.commands import Answers
-from hoplearn.cli.node_features import read_node_features
+from hoplearn.cli.node_inputs import MinusOne, NodeInputs, NodeLabels, database_of
 from hoplearn.cli.options import Input
 from hoplearn.cli.printing import chart
-from hoplearn.cli.reading import GraphReading
 from hoplearn.cli.settings import configure
-from hoplearn.core.errors import InputError
 from hoplearn.core.notes import note
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from hoplearn.evaluation.features import FeaturesLike
     from hoplearn.gcn.nodes.dataset import LabelledNodes
+    from hoplearn.gcn.nodes.model import NodeModel
     from hoplearn.gcn.nodes.task import NodeTask
     from hoplearn.io.labels import Labels
 
-MinusOne = Literal["class", "unlabelled"] | None
-
-
-@dataclass(kw_only=True)
-class _Features:
-    """
-    Parameters
-    ----------
-    features
-        A table of node features, or a matrix (mtx, npz, npy) for the ids 0 to n-1.
-    features_node
-        The column of ids in --features, by name or number.
-    attribute
-        Use this node attribute of the graph as a feature. May be repeated.
-    """
-
-    features: str | None = None
-    features_node: str | None = None
-    attribute: list[str] | None = None
-    reading: GraphReading = field(default_factory=GraphReading)
-
-    def _features(
-        self, graph: "hl.Graph | None", model: "hl.NodeClassifier", answers: Sequence[str] = ()
-    ) -> "FeaturesLike | None":
-        fitted = getattr(model, "graph_", None)
-        return read_node_features(
-            graph, self.features, self.attribute, self.reading, answers, fitted, self.features_node
-        )
-
-
-@dataclass(kw_only=True)
-class _Labels(_Features):
-    """
-    Parameters
-    ----------
-    node
-        The column of ids in the labels, by name or number.
-    label
-        The column of classes.
-    split
-        The column or attribute that says train, validation or test. Default: found by its name or values.
-    """
-
-    node: str | None = None
-    label: str | None = None
-    split: str | None = None
-
-    def _labels(
-        self, source: str | None, graph: "hl.Graph | None", model: "hl.NodeClassifier", minus_one: MinusOne
-    ) -> "Labels":
-        from hoplearn.gcn.nodes.labels import list_attributes
-
-        offer = list_attributes(graph)
-        if source is None:
-            raise InputError(f"Give --labels: a table of ids and classes, or a node attribute.{offer}")
-        table: str | pd.DataFrame = source
-        # Unlike these functions, Path raises on a long name.
-        if graph is not None and source in graph.node_data and not isfile(source):  # noqa: PTH113
-            columns = dict.fromkeys([source, self.split or "split"])
-            table = graph.node_data.filter(columns).reset_index(names="node id")
-        elif offer and source.isidentifier() and source != "cora" and not lexists(source):
-            raise InputError(f"--labels {source!r} is neither a file nor a node attribute.{offer}")
-        return hl.read_labels(
-            table,
-            model.nodes_ if graph is None else graph.nodes,
-            node=self.node,
-            label=self.label if isinstance(table, str) else source,
-            split=self.split,
-            minus_one=minus_one,
-            columns=model.columns_,
-            uses_rest=self._holds_features(source),
-            **(self.reading.options() if graph is None else self.reading.side_options()),
-        )
-
-    def _holds_features(self, source: str | None) -> bool:
-        return bool(source and self.features and realpath(source) == realpath(self.features))
+_USUAL_REASONS = 1000
 
 
 @dataclass
-class Train(_Labels, commands.Train):
-    """Classify the nodes of a graph from a few labels.
+class Train(NodeLabels, commands.Train):
+    """Predict a class, a risk or a number for the nodes of a graph, or the rows of linked tables.
 
     Parameters
     ----------
     graph
-        A graph file, "-" for standard input, or a name such as karate.
+        A graph file, "-" for standard input, or a name such as karate. Or a database: a folder of tables, a
+        workbook or a SQLite file.
     labels
-        A table of ids and classes, or the name of a node attribute. Blanks are unlabelled.
+        A table of ids and labels, or the name of a node attribute. Blanks are unlabelled. In a database,
+        --label TABLE.COLUMN is enough.
+    table
+        The table of a database that --labels is about. Default: the one that has its ids.
+    labels_as
+        Whether the labels are classes or numbers. Default: as their values show.
     minus_one
         What the label -1 means. Default: unlabelled beside classes such as 0, 1, 2.
     model
-        The stack (blend) of five classifiers, its APPNP (smoothed) or H2GCN (separate) alone, or a plain GCN.
+        The stack (blend), one of its networks or its trees alone, or a plain GCN.
     epochs
         The max number of epochs for each network.
     batch_size
@@ -129,38 +56,60 @@ class Train(_Labels, commands.Train):
     graph: Input
     _: KW_ONLY
     labels: str | None = None
+    table: str | None = None
+    labels_as: Annotated[Literal["classes", "numbers"] | None, Parameter(name="--as")] = None
     minus_one: MinusOne = None
-    model: Literal["stack", "appnp", "h2gcn", "gcn", "blend", "smoothed", "separate"] = "blend"
+    model: Literal["stack", "appnp", "h2gcn", "residual", "trees", "gcn", "blend", "smoothed", "separate"] = (
+        "blend"
+    )
     epochs: int | None = None
     batch_size: int | None = None
 
-    def estimator(self) -> "hl.NodeClassifier":
-        model = hl.NodeClassifier(self.model)
+    def estimator(self) -> "NodeModel":
+        are_numbers = self._labels[1].classes.dtype.kind == "f"
+        model = hl.NodeRegressor(self.model) if are_numbers else hl.NodeClassifier(self.model)
         return configure(model, self.options, epochs=self.epochs, batch_size=self.batch_size)
 
-    def read(self, model: "hl.NodeClassifier", task: "NodeTask") -> "LabelledNodes":
-        graph = self.reading.graph(self.graph)
-        labels = self._labels(self.labels or self.label, graph, model, self.minus_one)
+    def read(self, model: "NodeModel", task: "NodeTask") -> "LabelledNodes":
+        graph, (table, labels) = self._graph, self._labels
         answers = [*labels.columns, *labels.roles.get("split", ())]  # These must not be features.
-        if self.features is not None and not self._holds_features(self.labels):
+        if self.features is not None and not self.holds_features(self.labels):
             # In another table, a number names another column.
             answers = [*(name for name in answers if not name.isdecimal()), "class"]
-        features = self._features(graph, model, answers)
-        data = task.dataset(model, graph, labels.classes, features, split=labels.split)
-        return replace(data, columns={**graph.columns, **labels.roles})
+        features = self.read_features(graph, None, answers)
+        data = task.dataset(model, graph, labels.classes, features, split=labels.split, table=table)
+        return replace(
+            data, columns={**(graph.columns if isinstance(graph, hl.Graph) else {}), **labels.roles}
+        )
+
+    @cached_property
+    def _graph(self) -> "hl.Graph | hl.Database":
+        return self.read_graph(self.graph, None, beside=self.labels)
+
+    @cached_property
+    def _labels(self) -> "tuple[str | None, Labels]":
+        numbers = None if self.labels_as is None else self.labels_as == "numbers"
+        if isinstance(self._graph, hl.Graph):
+            source = self.labels or self.label
+            return self.table, self.read_labels(
+                source, self._graph, None, numbers=numbers, minus_one=self.minus_one
+            )
+        return self.read_database_labels(
+            self.labels, self._graph, self.table, None, numbers=numbers, minus_one=self.minus_one
+        )
 
 
 @dataclass
-class Evaluate(_Labels, commands.Evaluate):
-    """Score a node classifier on labels that it has not seen, beside the baselines.
+class Evaluate(NodeLabels, commands.Evaluate):
+    """Score a node model on labels that it has not seen, beside the baselines.
 
     Parameters
     ----------
     labels
-        A table of ids and classes, or an attribute of --graph. If a test part is marked, only that is scored.
-        Default: the scores from training.
+        A table of ids and labels, an attribute of --graph, or a newer database that has the model's column of
+        labels. If a test part is marked, only that is scored. Default: the scores from training.
     graph
-        A changed or larger graph.
+        A changed or larger graph, further edges, or further rows of the database.
     """
 
     name = "nodes"
@@ -168,32 +117,49 @@ class Evaluate(_Labels, commands.Evaluate):
     _: KW_ONLY
     graph: str | None = None
 
-    def read(self, model: "hl.NodeClassifier", task: "NodeTask") -> "LabelledNodes | None":
-        if self.labels is None:
+    def read(self, model: "NodeModel", task: "NodeTask") -> "LabelledNodes | None":
+        from hoplearn.io.database_files import is_database
+
+        known, source, path = database_of(model), self.labels, self.graph
+        if source is None and (known is None or path is None):
             return None
-        graph = self.reading.graph(self.graph, side=True, columns=model.columns_) if self.graph else None
-        minus_one: MinusOne = "class" if "-1" in map(str, model.classes_) else "unlabelled"
-        labels = self._labels(self.labels, graph, model, minus_one)
-        features = self._features(graph, model)
-        return task.dataset(model, graph, labels.classes, features, split=labels.split)
+        if known is not None and path is None and source is not None and is_database(source):
+            source, path = None, source
+        graph = None if path is None else self.read_graph(path, model, beside=source, side=True)
+        numbers = isinstance(model, hl.NodeRegressor)
+        minus_one: MinusOne = "class" if "-1" in map(str, getattr(model, "classes_", ())) else "unlabelled"
+        if known is None:
+            assert not isinstance(graph, hl.Database)
+            labels = self.read_labels(source, graph, model, numbers=numbers, minus_one=minus_one)
+        else:
+            tables = graph if source is None and isinstance(graph, hl.Database) else known.database
+            _, labels = self.read_database_labels(
+                source, tables, known.kind, model, numbers=numbers, minus_one=minus_one
+            )
+        return task.dataset(
+            model, graph, labels.classes, self.read_features(graph, model), split=labels.split
+        )
 
 
 @dataclass
-class Predict(_Features, commands.Predict):
-    """Give each unlabelled node its likeliest class, and that class's probability.
+class Predict(NodeInputs, commands.Predict):
+    """Give each unlabelled node its class and that class's probability, or its number and an interval.
 
-    Only new or changed nodes need --features.
+    With a rare class, the riskiest nodes come first. Only new or changed nodes need --features.
 
     Parameters
     ----------
     graph
-        A changed or larger graph. Default: the one that the model was trained on.
+        A changed or larger graph, further edges, or further rows of the database. The nodes that it mentions are
+        answered for. Default: what the model was trained on.
     nodes
-        A file of the ids to classify.
+        A file of the ids to answer for. If the model learned from labels with times, it may have times too.
     every_node
-        Classify the labelled nodes too.
+        Answer for the labelled nodes too.
     probabilities
         Add a column for every class's probability.
+    reasons
+        Say what moved the scores of this many of the first nodes. Default: 1,000 for a rare class or a database.
     """
 
     graph: Input | None = None
@@ -201,17 +167,36 @@ class Predict(_Features, commands.Predict):
     nodes: str | None = None
     every_node: Annotated[bool, Parameter(name="--all")] = False
     probabilities: bool = False
+    reasons: int | None = None
 
-    def answer(self, model: "hl.NodeClassifier") -> Answers:
-        from hoplearn.io.id_columns import read_ids
-
-        graph = None if self.graph is None else self.reading.graph(self.graph, columns=model.columns_)
-        features = self._features(graph, model)
-        known = model.nodes_ if graph is None else graph.nodes
-        ids = None if self.nodes is None else read_ids(self.nodes, known, **self.reading.side_options())
-        predict = partial(model.predictions, ids, graph, features, every_class=self.probabilities)
-        rows = predict(labelled=self.every_node or ids is not None)
+    def answer(self, model: "hl.NodeClassifier | hl.NodeRegressor") -> Answers:
+        graph = None if self.graph is None else self.read_graph(self.graph, model, beside=self.nodes)
+        ids = None if self.nodes is None else self._ids(self.nodes, graph, model)
+        is_queue = getattr(model, "common_", None) is not None
+        usual = _USUAL_REASONS if is_queue or database_of(model) else 0
+        settings = {"every_class": self.probabilities} if isinstance(model, hl.NodeClassifier) else {}
+        predict = partial(model.predictions, ids, graph, self.read_features(graph, model), **settings)
+        reasons = usual if self.reasons is None else self.reasons
+        rows = predict(labelled=self.every_node or ids is not None, reasons=reasons)
         if rows.empty and ids is None:
             note("Every node has a label, so all are classified.")
-            rows = predict()
-        return Answers(rows, chart("classification:predictions_chart", rows))
+            rows = predict(reasons=reasons)
+        if 0 < reasons < rows["id"].nunique():
+            note(f"The first {reasons:,} nodes have reasons. --reasons gives another number.")
+        return Answers(
+            rows,
+            chart("classification:predictions_chart" if "class" in rows else "regression:values_chart", rows),
+        )
+
+    def _ids(self, path: str, graph: "hl.Graph | hl.Database | None", model: "NodeModel") -> "pd.Index":
+        from hoplearn.io.id_columns import read_ids
+        from hoplearn.io.labels import ids_with_times, node_columns, read_node_table
+
+        known, options = (
+            graph.nodes if isinstance(graph, hl.Graph) else model.nodes_,
+            self.reading.side_options(),
+        )
+        if (tables := database_of(model)) is None or tables.timing != "given":
+            return read_ids(path, known, **options)
+        table = read_node_table(path, known, {}, model.columns_, **options)
+        return ids_with_times(node_columns(table, known, {}, model.columns_, with_time=True))

@@ -41,7 +41,7 @@ class Network:
     weights: dict[str, np.ndarray]
 
     def decision_function(self, known: LabelledNodes) -> np.ndarray:
-        return self._for_every_node(self.rebuild(known), known)
+        return self._for_every_node(self.rebuild(known), known)[known.asked_rows]
 
     def embed(self, known: LabelledNodes) -> np.ndarray:
         """Return each node's top hidden layer."""

@@ -1,25 +1,30 @@
-"""Node classification, beside the majority class, logistic regression and label propagation."""
+"""Node classes and numbers, beside a constant, the features alone, trees on them, and label propagation."""
 
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
-from hoplearn.core.errors import InputError
+from hoplearn.core.errors import InputError, check_number
 from hoplearn.core.notes import note
 from hoplearn.core.report import Predictions, Report
-from hoplearn.evaluation.comparison import ClassComparison, compare_classes
+from hoplearn.evaluation.comparison import ClassComparison, compare_classes, compare_numbers
 from hoplearn.evaluation.features import FeaturesLike
 from hoplearn.evaluation.keys import is_known
-from hoplearn.evaluation.splits import Split, stratified_folds
-from hoplearn.evaluation.stack import Estimator, fit_stack
+from hoplearn.evaluation.ranking import DEFAULT_BUDGET
+from hoplearn.evaluation.splits import Split, folds_in_time, stratified_folds
+from hoplearn.evaluation.stack import fit_stack
 from hoplearn.evaluation.targets import Classes, decide
 from hoplearn.evaluation.task import Task
 from hoplearn.gcn.devices import running
+from hoplearn.gcn.nodes import members
 from hoplearn.gcn.nodes.classifier import NodeClassifier, threshold_of
 from hoplearn.gcn.nodes.dataset import LabelledNodes
+from hoplearn.gcn.nodes.joining import Given
 from hoplearn.gcn.nodes.labels import LabelsLike
-from hoplearn.gcn.nodes.simple import PropagationEstimator, RegressionEstimator
+from hoplearn.gcn.nodes.model import NodeModel
+from hoplearn.gcn.nodes.regressor import NodeRegressor
+from hoplearn.gcn.nodes.simple import PropagationEstimator
 
 # With this many labels, those that validate are not missed, and scoring needs no refit before it.
 _PLENTY = 5000
@@ -32,19 +37,33 @@ class NodeComparison(ClassComparison):
     nodes: pd.Index | None = field(repr=False)
 
 
-class NodeTask(Task[NodeClassifier, LabelledNodes]):
-    """A fifth of each class is held out. The whole graph stays in sight, without those labels."""
+@dataclass(frozen=True, kw_only=True)
+class NodeTask(Task[NodeModel, LabelledNodes]):
+    """A fifth of each class is held out or, with times, the latest fifth. The graph stays in sight.
+
+    Attributes
+    ----------
+    budget
+        With a rare class, the share of the nodes that reviewers can look at.
+    """
 
     subject, unit = "Node classes", "nodes"
 
+    budget: float = DEFAULT_BUDGET
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("budget", self.budget, above=0, below=1)
+
     def dataset(
         self,
-        model: NodeClassifier,
+        model: NodeModel,
         graph: object = None,
         labels: LabelsLike | None = None,
         features: FeaturesLike | None = None,
         validation: LabelsLike | None = None,
         split: pd.Series | dict | None = None,
+        table: str | None = None,
     ) -> LabelledNodes:
         """Take the arguments of ``fit``, and a split by id. A fitted model also takes labels alone."""
         fitted = model.__sklearn_is_fitted__()
@@ -54,74 +73,102 @@ class NodeTask(Task[NodeClassifier, LabelledNodes]):
             raise InputError("Give the labels: a Series or dict by node id, or the name of a node attribute.")
         if fitted and validation is not None:
             note("The validation labels are not scored.")
-        if fitted:
-            return model.known_labels().for_scoring(graph, labels, features, split)
-        return LabelledNodes.for_training(graph, labels, features, validation, split, model.keep_copies)
+        given = Given(graph, labels, features, validation, table, split)
+        return (
+            given.for_scoring(model.known_labels())
+            if fitted
+            else given.for_training(model.target, model.keep_copies)
+        )
 
     def split(self, data: LabelledNodes) -> list[Split]:
+        if data.times is not None:
+            return folds_in_time(data.times, 1 / max(self.parts, (self.folds or 0) + 1), self.folds or 1)
         splits = super().split(data)
         for at, split in enumerate(splits):
-            if len(train := data.take(split.train)) >= _PLENTY:
+            if (train := data.take(split.train)).evidence >= _PLENTY:
                 inner = stratified_folds(train.keys(), train.strata(), 8, self.seed)[0]
                 splits[at] = Split(split.train[inner.train], split.test, split.train[inner.test])
         return splits
 
-    def fit(
-        self, model: NodeClassifier, train: LabelledNodes, validation: LabelledNodes | None
-    ) -> NodeClassifier:
+    def fit(self, model: NodeModel, train: LabelledNodes, validation: LabelledNodes | None) -> NodeModel:
         return model.fit_nodes(train, validation)
 
-    def refit(self, model: NodeClassifier, data: LabelledNodes) -> NodeClassifier:
+    def refit(self, model: NodeModel, data: LabelledNodes) -> NodeModel:
         return model.refitted(data)
 
-    def predict(self, model: NodeClassifier, test: LabelledNodes) -> Predictions:
+    def predict(self, model: NodeModel, test: LabelledNodes) -> Predictions:
         if _is_own_graph(model, test):
             test = replace(test, graph=model.graph_)
-        validation = model.known_labels(validation=True).take(np.arange(-model.n_validation_, 0))
-        if n_used := is_known(test.keys(), validation.keys()).sum():
-            note(f"Scored nodes that were validation labels, and so may score a little higher: {n_used:,}.")
-        majority = np.tile(model.known_labels().targets.shares(), (len(test), 1))
-        regression = "spectral embedding" if model.graph_.encoder is None else "features alone"
+        _note_overlap(model, test)
+        known = model.known_labels()
+        constant = np.tile(known.targets.constant(), (len(test), 1))
         baselines = {
-            "majority": _answer(model, test, majority, 0.5),
-            regression: _baseline(RegressionEstimator(1, "features"), model, test),
-            "label propagation": _baseline(PropagationEstimator(1), model, test),
+            "mean" if isinstance(model, NodeRegressor) else "majority": _answer(model, test, constant, 0.5)
         }
-        own = _answer(model, test, model.probabilities_in(test.graph)[test.rows], model.threshold_)
-        return Predictions(test.targets.values, own, baselines)
+        baselines |= {name: _baseline(one, model, test) for name, one in members.baselines(known).items()}
+        own = _answer(model, test, model.outputs_in(test.graph, test.cases, once=True), None)
+        truth = test.targets.values
+        return Predictions(truth.ravel() if isinstance(model, NodeRegressor) else truth, own, baselines)
 
-    def score(
-        self, model: NodeClassifier, test: LabelledNodes, predictions: Predictions, title: str
-    ) -> Report:
-        report = compare_classes(title, predictions, test.targets, model.classes_)
-        report.details.update(
-            training_nodes=len(model.row_keys_), test_nodes=len(test), weights=model.weights_
-        )
-        nodes = test.graph.nodes[test.rows] if _is_own_graph(model, test) else None
-        return NodeComparison(**vars(report), nodes=nodes)
+    def score(self, model: NodeModel, test: LabelledNodes, predictions: Predictions, title: str) -> Report:
+        details = {"training_nodes": len(model.row_keys_), "test_nodes": len(test), "weights": model.weights_}
+        if isinstance(model, NodeRegressor):
+            report = compare_numbers(
+                title.replace(self.subject, "Node values"), predictions, model.intervals_
+            )
+            report.details |= details
+            return report
+        assert isinstance(model, NodeClassifier) and isinstance(test.targets, Classes)
+        metrics = model.metrics(test.targets, self.budget)
+        classes = compare_classes(title, predictions, test.targets, model.classes_, metrics)
+        classes.details |= details
+        if model.common_ is not None:
+            classes.details |= {"budget": self.budget, "threshold": model.threshold_}
+            n_rare = np.count_nonzero(predictions.truth != model.common_)
+            note(
+                f"Nodes of a rare class among those scored: {n_rare:,}. The budget is the riskiest {self.budget:.1%}."
+            )
+        nodes = test.graph.nodes[test.rows] if _is_own_graph(model, test) and test.times is None else None
+        return NodeComparison(**vars(classes), nodes=nodes)
 
 
-def _is_own_graph(model: NodeClassifier, data: LabelledNodes) -> bool:
+def _is_own_graph(model: NodeModel, data: LabelledNodes) -> bool:
     """Tell whether this is the model's own graph, to which it may have added a spectral embedding."""
     own, given = model.graph_, data.graph
     return given.adjacency is own.adjacency and (given.encoder is None or given.features is own.features)
 
 
-def _baseline(
-    estimator: Estimator[LabelledNodes, Classes], model: NodeClassifier, test: LabelledNodes
-) -> np.ndarray:
+def _note_overlap(model: NodeModel, test: LabelledNodes) -> None:
+    labels = model.known_labels(validation=True)
+    if n_used := is_known(test.keys(), labels.take(np.arange(-model.n_validation_, 0)).keys()).sum():
+        note(f"Scored nodes that were validation labels, and so may score a little higher: {n_used:,}.")
+    if test.times is not None and (
+        n_early := np.count_nonzero(test.times < np.max(np.asarray(labels.times)))
+    ):
+        note(
+            f"Scored rows that are earlier than some training labels, and so may score too high: {n_early:,}."
+        )
+
+
+def _baseline(estimator: members.NodeEstimator, model: NodeModel, test: LabelledNodes) -> np.ndarray:
     """Return a baseline's answers. It too takes its settings from the validation labels or a fold."""
-    has_settings = model.multilabel_ or isinstance(estimator, RegressionEstimator)
+    has_settings = getattr(model, "multilabel_", False) or not isinstance(estimator, PropagationEstimator)
     labels = model.known_labels(validation=has_settings)
     folds = labels.folds(0, model.n_validation_)[:1] if has_settings else []
-    with running(n_jobs=model.n_jobs):
+    with running(n_jobs=model.n_jobs, seed=0):
         fit = fit_stack({"baseline": estimator}, labels.examples(), folds, refit=not model.n_validation_)
-        logits = fit.stack.decision_function(model.known_labels().moved_to(test.graph))[test.rows]
-    return _answer(model, test, labels.targets.link(logits), threshold_of(fit))
+        outputs = fit.stack.decision_function(
+            replace(model.known_labels().moved_to(test.graph), asked=test.cases)
+        )
+    return _answer(model, test, outputs, threshold_of(fit.stacked_outputs(), fit.held_out.targets))
 
 
 def _answer(
-    model: NodeClassifier, test: LabelledNodes, probabilities: np.ndarray, threshold: float
+    model: NodeModel, test: LabelledNodes, outputs: np.ndarray, threshold: float | None
 ) -> np.ndarray:
-    aligned = test.targets.align(probabilities, model.classes_)
-    return decide(aligned, threshold) if model.multilabel_ else aligned
+    """Turn raw outputs into what the metrics take. Without a `threshold`, the model's own applies."""
+    if isinstance(model, NodeRegressor):
+        return model.values_of(outputs)
+    assert isinstance(model, NodeClassifier) and isinstance(test.targets, Classes)
+    aligned = test.targets.align(model.targets_.link(outputs), model.classes_)
+    return decide(aligned, threshold or model.threshold_) if model.multilabel_ else aligned

@@ -1,0 +1,195 @@
+"""The options that give a node model its graph or database, features and labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from os.path import isfile, lexists, realpath
+from typing import TYPE_CHECKING, Literal
+
+import hoplearn as hl
+from hoplearn.cli.node_features import read_node_features
+from hoplearn.cli.reading import GraphReading
+from hoplearn.core.errors import InputError, check_choice
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from hoplearn.evaluation.features import FeaturesLike
+    from hoplearn.gcn.nodes.model import NodeModel
+    from hoplearn.gcn.relational.graph import RelationalGraph
+    from hoplearn.io.labels import Labels
+
+MinusOne = Literal["class", "unlabelled"] | None
+
+
+def database_of(model: "NodeModel") -> "RelationalGraph | None":
+    """Return a fitted model's graph, if it is that of a database."""
+    from hoplearn.gcn.relational.graph import RelationalGraph
+
+    return model.graph_ if isinstance(model.graph_, RelationalGraph) else None
+
+
+@dataclass(kw_only=True)
+class NodeInputs:
+    """
+    Parameters
+    ----------
+    features
+        A table of node features, or a matrix (mtx, npz, npy) for the ids 0 to n-1.
+    features_node
+        The column of ids in --features, by name or number.
+    attribute
+        Use this node attribute of the graph as a feature. May be repeated.
+    """
+
+    features: str | None = None
+    features_node: str | None = None
+    attribute: list[str] | None = None
+    reading: GraphReading = field(default_factory=GraphReading)
+
+    def read_graph(
+        self, path: str, model: "NodeModel | None", beside: str | None, side: bool = False
+    ) -> "hl.Graph | hl.Database":
+        """Read a graph or a database, to train on or for a `model`. The file `beside` it is not one of its tables."""
+        from hoplearn.io.database_files import is_database
+
+        known = None if model is None else database_of(model)
+        if known is None and (model is not None or self.reading.sheet is not None or not is_database(path)):
+            return self.reading.graph(path, side, columns=None if model is None else model.columns_)
+        options = self.reading.side_options() if side else self.reading.options()
+        like = None if known is None else known.database
+        return hl.read_database(path, like=like, leave_out=[beside] if beside else [], **options)
+
+    def read_features(
+        self, graph: "hl.Graph | hl.Database | None", model: "NodeModel | None", answers: Sequence[str] = ()
+    ) -> "FeaturesLike | None":
+        """Return what ``--features`` or ``--attribute`` names, without the columns that hold `answers`."""
+        if isinstance(graph, hl.Graph) or (graph is None and (model is None or not database_of(model))):
+            fitted = None if model is None else model.graph_
+            return read_node_features(
+                graph, self.features, self.attribute, self.reading, answers, fitted, self.features_node
+            )
+        if self.features or self.attribute:
+            raise InputError(
+                "A database holds its own features. Put the table in it, and leave out --features."
+            )
+        return None
+
+
+@dataclass(kw_only=True)
+class NodeLabels(NodeInputs):
+    """
+    Parameters
+    ----------
+    node
+        The column of ids in the labels, by name or number.
+    label
+        The column of labels.
+    split
+        The column or attribute that says train, validation or test. Default: found by its name or values.
+    time
+        With a database, the column of times in the labels, or none. Each row then sees only what came before it.
+    budget
+        With a rare class, the share of the nodes that reviewers can look at.
+    """
+
+    node: str | None = None
+    label: str | None = None
+    split: str | None = None
+    time: str | None = None
+    budget: float = 0.05
+
+    def task_settings(self) -> dict[str, object]:
+        return {"budget": self.budget}
+
+    def read_labels(
+        self,
+        source: str | None,
+        graph: "hl.Graph | None",
+        model: "NodeModel | None",
+        numbers: bool | None,
+        minus_one: MinusOne,
+    ) -> "Labels":
+        """Read the labels of a plain graph, from a file or from its attributes."""
+        from hoplearn.gcn.nodes.labels import list_attributes
+
+        offer = list_attributes(graph)
+        if source is None:
+            raise InputError(f"Give --labels: a table of ids and classes, or a node attribute.{offer}")
+        if self.time not in (None, "none"):
+            raise InputError(
+                "--time needs a database with times. Put the edges and the nodes' table in a folder."
+            )
+        table: str | pd.DataFrame = source
+        # Unlike these functions, Path raises on a long name.
+        if graph is not None and source in graph.node_data and not isfile(source):  # noqa: PTH113
+            columns = dict.fromkeys([source, self.split or "split"])
+            table = graph.node_data.filter(columns).reset_index(names="node id")
+        elif offer and source.isidentifier() and source != "cora" and not lexists(source):
+            raise InputError(f"--labels {source!r} is neither a file nor a node attribute.{offer}")
+        return hl.read_labels(
+            table,
+            graph.nodes if graph is not None else None if model is None else model.nodes_,
+            node=self.node,
+            label=self.label if isinstance(table, str) else source,
+            split=self.split,
+            numbers=numbers,
+            minus_one=minus_one,
+            columns=None if model is None else model.columns_,
+            uses_rest=self.holds_features(source),
+            **(self.reading.options() if graph is None else self.reading.side_options()),
+        )
+
+    def read_database_labels(
+        self,
+        source: str | None,
+        database: "hl.Database",
+        kind: str | None,
+        model: "NodeModel | None",
+        numbers: bool | None,
+        minus_one: MinusOne,
+    ) -> "tuple[str | None, Labels]":
+        """Return the kind of node, if it is known, and its labels from a file or from a column of the database."""
+        from hoplearn.gcn.nodes.joining import column_by_id
+
+        remembered = {} if model is None else model.columns_
+        read = partial(
+            hl.read_labels, split=self.split, numbers=numbers, minus_one=minus_one, columns=remembered
+        )
+        if source is None or not lexists(source):
+            if (name := source or self.label or next(iter(remembered.get("label", ())), None)) is None:
+                raise InputError("Give --label TABLE.COLUMN, or --labels with a table of ids and labels.")
+            if source is None or "." not in source or source.partition(".")[0] in database.tables:
+                kind, values = column_by_id(database, name, kind)
+                key, column = database.keys.get(kind, "row"), str(values.name)
+                table = database.columns(kind).filter(dict.fromkeys([column, self.split or "split"]))
+                labels = read(table.set_axis(values.index).reset_index(names=key), node=key, label=column)
+                return kind, replace(labels, classes=labels.classes.rename(column))
+        if kind is not None:
+            check_choice("--table", kind, database.kinds)
+        known = None if model is None else database_of(model)
+        may_have_times = (
+            bool(database.times) and self.time != "none" and (known is None or known.timing == "given")
+        )
+        time = (self.time or True) if may_have_times else False
+        # A column that is named as a key or a kind is the one with the ids.
+        kinds = database.kinds if kind is None else [kind]
+        usual = {
+            "node": [*remembered.get("node", ()), *(database.keys.get(one, one) for one in kinds), *kinds]
+        }
+        labels = read(
+            source,
+            node=self.node,
+            label=self.label,
+            time=time,
+            columns={**remembered, **usual},
+            **self.reading.side_options(),
+        )
+        named = labels.classes.rename_axis(
+            [*labels.roles.get("node", [None]), None][: labels.classes.index.nlevels]
+        )
+        return kind, replace(labels, classes=named)
+
+    def holds_features(self, source: str | None) -> bool:
+        """Tell whether a file of labels is also that of the features."""
+        return bool(source and self.features and realpath(source) == realpath(self.features))

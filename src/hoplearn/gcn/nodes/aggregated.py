@@ -1,0 +1,183 @@
+"""Boosted trees and a linear model on neighbour aggregates, as members of a node stack."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+
+from hoplearn.core.packing import record
+from hoplearn.core.progress import announce
+from hoplearn.evaluation.features import FeatureEncoder
+from hoplearn.evaluation.keys import combine
+from hoplearn.evaluation.linear import DEFAULT_C, LinearModel, fit_linear
+from hoplearn.evaluation.scaling import Standardizer
+from hoplearn.evaluation.splits import balanced_sample, stratified_sample
+from hoplearn.evaluation.stack import Estimator, Fit, Predictor
+from hoplearn.evaluation.targets import Classes, Multiclass, Targets
+from hoplearn.evaluation.trees import BoostedTrees, Sample
+from hoplearn.gcn.attributed import Cases
+from hoplearn.gcn.nodes.dataset import LabelledNodes, Nodes, visible
+from hoplearn.gcn.randomness import draw_seed
+from hoplearn.gcn.relational.aggregates import Aggregate, Aggregator, KnownLabels
+from hoplearn.gcn.relational.planning import Appetite, plan
+from hoplearn.gcn.training import History
+
+FOR_TREES = Appetite(statistics=(1, 4, 3), flags=(256, 16, 8), columns=800)
+FOR_REGRESSION = Appetite(statistics=(1, 1, 1, 1), flags=(4000, 2000, 200, 20), columns=6000)
+OWN_COLUMNS = Appetite(statistics=(1,), flags=(2000,), columns=4000)
+
+_LABEL_GROUPS = 8
+_MAX_TRAINING_ROWS = 150_000
+_CELLS_AT_ONCE = 20_000_000
+
+
+@record("scaled regression")
+@dataclass(frozen=True)
+class ScaledRegression:
+    """A linear model on encoded aggregates. A refit keeps scikit-learn's `C`."""
+
+    encoder: FeatureEncoder
+    linear: LinearModel
+    C: float
+
+    @classmethod
+    def fit(
+        cls, table: np.ndarray, targets: Targets, validation: Sample | None, C: float = DEFAULT_C
+    ) -> "ScaledRegression":
+        """Fit with the penalty that does best on the `validation` rows, or else with `C`."""
+        encoder = FeatureEncoder.fit_matrix(table)
+        held_out = (
+            None if validation is None else (encoder.transform(validation.features), validation.targets)
+        )
+        return cls(encoder, *fit_linear(encoder.transform(table), targets, held_out, C))
+
+    def decision_function(self, table: np.ndarray, threads: int) -> np.ndarray:
+        """Return rows x outputs."""
+        return self.linear.decision_function(self.encoder.transform(table))
+
+    def contributions(self, table: np.ndarray, threads: int) -> np.ndarray:
+        """Return rows x outputs x aggregates: how far each moves the outputs from those of an average row."""
+        encoded, sources = sp.csr_array(self.encoder.transform(table)), self.encoder.sources
+        origins = sp.csr_array((np.ones(len(sources), np.float32), (np.arange(len(sources)), sources)))
+        terms = [(encoded * weights @ origins).toarray() for weights in self.linear.coefficients.T]
+        return np.stack(terms, axis=1)
+
+
+@record("aggregate model")
+@dataclass(frozen=True)
+class AggregateModel:
+    """A model that reads a node's aggregates.
+
+    Attributes
+    ----------
+    usual
+        Each aggregate's mean in training, for reasons to compare with.
+    """
+
+    aggregator: Aggregator
+    model: BoostedTrees | ScaledRegression
+    usual: np.ndarray
+
+    def decision_function(self, known: LabelledNodes) -> np.ndarray:
+        graph, labels, threads = known.graph.typed, known_labels(known), torch.get_num_threads()
+        cases, size = (
+            known.asked or known.graph.locate(known.graph.nodes),
+            1 + _CELLS_AT_ONCE // len(self.usual),
+        )
+        outputs = np.empty((len(cases.rows), known.targets.width), np.float32)
+        for start in range(0, len(outputs), size):
+            table = self.aggregator.transform(graph, labels, *cases.take(slice(start, start + size)), threads)
+            outputs[start : start + size] = self.model.decision_function(table, threads)
+        return outputs
+
+    def describe(self, known: LabelledNodes) -> list[Aggregate]:
+        """Return what each aggregate is."""
+        return self.aggregator.describe(known.graph.typed, known_labels(known))
+
+
+@dataclass
+class AggregateEstimator(Estimator[LabelledNodes, Targets]):
+    """Trains boosted trees or, if `linear`, a logistic or ridge regression."""
+
+    prior: float
+    appetite: Appetite
+    linear: bool = False
+    verbose: bool = False
+    #: One for each fit of trees so far.
+    histories: list[History] = field(default_factory=list)
+
+    def fit(self, train: Nodes, validation: Nodes) -> Fit[LabelledNodes]:
+        return self._train(train, validation, [])
+
+    def refit(self, train: Nodes, folds: Sequence[Predictor[LabelledNodes]]) -> Predictor[LabelledNodes]:
+        earlier = [fold.model for fold in folds if isinstance(fold, AggregateModel)]
+        return self._train(train, train.none(), earlier).predictor
+
+    def _train(
+        self, train: Nodes, validation: Nodes, earlier: Sequence[BoostedTrees | ScaledRegression]
+    ) -> Fit[LabelledNodes]:
+        known, threads = visible(train), torch.get_num_threads()
+        rows, weights = balanced_sample(
+            None if self.linear else known.strata(), len(known), _MAX_TRAINING_ROWS
+        )
+        aggregator, table = aggregate(known, self.appetite, known.cases.take(rows))
+        announce(
+            f"Training {'a regression' if self.linear else 'trees'} on {table.shape[1]:,} aggregates",
+            self.verbose,
+        )
+        held_out = aggregator.transform(
+            known.graph.typed, known_labels(known), *visible(validation).cases, threads
+        )
+        sample = Sample(table, train.targets[rows], weights)
+        checked = Sample(held_out, validation.targets, np.ones(len(validation))) if len(validation) else None
+        if self.linear:
+            chosen = [one.C for one in earlier if isinstance(one, ScaledRegression)][:1]
+            model: BoostedTrees | ScaledRegression = ScaledRegression.fit(
+                table, sample.targets, checked, *chosen
+            )
+        else:
+            model = self._boost(sample, checked, earlier)
+        member = AggregateModel(aggregator, model, usual_values(table))
+        empty = np.empty((0, train.targets.width), np.float32)
+        return Fit(member, empty if checked is None else model.decision_function(held_out, threads))
+
+    def _boost(self, train: Sample, validation: Sample | None, earlier: Sequence[object]) -> BoostedTrees:
+        chosen = [trees.rounds for trees in earlier if isinstance(trees, BoostedTrees)]
+        # More rows bear more rounds.
+        rounds = round(1.15 * np.mean(chosen)) if chosen else None
+        trees, curves = BoostedTrees.fit(train, validation, draw_seed(), torch.get_num_threads(), rounds)
+        self.histories.append(History(curves.training, [-loss for loss in curves.validation], trees.rounds))
+        return trees
+
+
+def aggregate(known: LabelledNodes, appetite: Appetite, cases: Cases) -> tuple[Aggregator, np.ndarray]:
+    """Choose the aggregates for a model that learns from these cases, and return them with their values."""
+    graph, limit = known.graph.typed, np.inf if cases.times is None else cases.times.max()
+    aggregator = plan(graph, appetite, len(cases.rows), limit)
+    return aggregator, aggregator.transform(graph, known_labels(known), *cases, torch.get_num_threads())
+
+
+def usual_values(table: np.ndarray) -> np.ndarray:
+    """Return each aggregate's mean."""
+    return Standardizer.fit(table[stratified_sample(np.zeros(len(table)), 10_000)]).centers
+
+
+def known_labels(known: LabelledNodes) -> KnownLabels | None:
+    """Return the labels for neighbours to read. Those with times are not: when each became known is not."""
+    if known.times is not None:
+        return None
+    targets, places = known.targets, known.graph.typed.places
+    values, prior = targets.matrix(), targets.matrix().sum(axis=0) / max(len(targets), 1)
+    names = targets.classes.astype(str).tolist() if isinstance(targets, Classes) else [""]
+    if isinstance(targets, Multiclass) and len(names) == 2:  # The one class is what the other is not.
+        kept = [0 if prior[0] < 0.1 else 1]
+        values, prior, names = values[:, kept], prior[kept], [names[kept[0]]]
+    entries = sp.coo_array(np.column_stack([values, np.ones(len(known), bool)]), dtype=np.float32)
+    matrix = sp.csr_array(
+        (entries.data, (places[known.rows][entries.row], entries.col)), (len(places), len(names) + 1)
+    )
+    groups = np.full(len(places), -1, np.int8)
+    groups[places[known.rows]] = combine(np.arange(len(known))) % np.uint64(_LABEL_GROUPS)
+    return KnownLabels(matrix, groups, prior, names)

@@ -1,0 +1,1 @@
+"""Graphs with several kinds of node, and the aggregates along their paths that trees learn from."""
