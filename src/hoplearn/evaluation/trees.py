@@ -10,6 +10,7 @@ import numpy as np
 
 from hoplearn.core.native import openmp_threads
 from hoplearn.core.packing import record
+from hoplearn.core.progress import progress
 from hoplearn.evaluation.targets import Classes, Multiclass, Multilabel, Targets
 
 if TYPE_CHECKING:
@@ -64,29 +65,24 @@ class BoostedTrees:
 
     @classmethod
     def fit(
-        cls, train: Sample, validation: Sample | None, seed: int, threads: int, rounds: int | None = None
+        cls, train: Sample, validation: Sample | None, seed: int, threads: int, rounds: int | None = None, verbose: bool = False
     ) -> tuple["BoostedTrees", Curves]:
         """Boost until the `validation` loss stops falling, or else for so many `rounds`."""
         import lightgbm
 
-        settings, boosters = _settings(train.targets, train.features.shape[1], seed), []
+        settings = _settings(train.targets, train.features.shape[1], seed)
+        boosters: list[Booster] = []
         losses: dict[str, dict[str, list[float]]] = {}
-        for column in range(train.targets.width if isinstance(train.targets, Multilabel) else 1):
-            with openmp_threads(threads):
+        with openmp_threads(threads), progress("Growing trees", rounds or _MAX_ROUNDS, verbose) as bar:
+            for column in range(train.targets.width if isinstance(train.targets, Multilabel) else 1):
                 rows = lightgbm.Dataset(train.features, _labels(train, column), weight=train.weights)
-                if validation is None:
-                    boosters.append(lightgbm.train(settings, rows, rounds or _ROUNDS_WITHOUT_VALIDATION))
-                    continue
-                checked = rows.create_valid(
-                    validation.features, _labels(validation, column), validation.weights
-                )
-                callbacks: list[Callable] = [
-                    lightgbm.early_stopping(_PATIENCE, verbose=False),
-                    lightgbm.record_evaluation(losses),
-                ]
-                boosters.append(
-                    lightgbm.train(settings, rows, _MAX_ROUNDS, [rows, checked], callbacks=callbacks)
-                )
+                callbacks: list[Callable] = [lambda _: bar.advance(0 if boosters else 1)]
+                watched, length = None, rounds or _ROUNDS_WITHOUT_VALIDATION
+                if validation is not None:
+                    checked = rows.create_valid(validation.features, _labels(validation, column), validation.weights)
+                    watched, length = [rows, checked], _MAX_ROUNDS
+                    callbacks += [lightgbm.early_stopping(_PATIENCE, verbose=False), lightgbm.record_evaluation(losses)]
+                boosters.append(lightgbm.train(settings, rows, length, watched, callbacks=callbacks))
         texts = [
             np.frombuffer(zlib.compress(one.model_to_string().encode(), 1), np.uint8) for one in boosters
         ]

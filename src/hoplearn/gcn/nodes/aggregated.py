@@ -123,10 +123,6 @@ class AggregateEstimator(Estimator[LabelledNodes, Targets]):
             None if self.linear else known.strata(), len(known), _MAX_TRAINING_ROWS
         )
         aggregator, table = aggregate(known, self.appetite, known.cases.take(rows))
-        announce(
-            f"Training {'a regression' if self.linear else 'trees'} on {table.shape[1]:,} aggregates",
-            self.verbose,
-        )
         held_out = aggregator.transform(
             known.graph.typed, known_labels(known), *visible(validation).cases, threads
         )
@@ -147,7 +143,7 @@ class AggregateEstimator(Estimator[LabelledNodes, Targets]):
         chosen = [trees.rounds for trees in earlier if isinstance(trees, BoostedTrees)]
         # More rows bear more rounds.
         rounds = round(1.15 * np.mean(chosen)) if chosen else None
-        trees, curves = BoostedTrees.fit(train, validation, draw_seed(), torch.get_num_threads(), rounds)
+        trees, curves = BoostedTrees.fit(train, validation, draw_seed(), torch.get_num_threads(), rounds, self.verbose)
         self.histories.append(History(curves.training, [-loss for loss in curves.validation], trees.rounds))
         return trees
 

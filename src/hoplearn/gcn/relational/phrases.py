@@ -13,21 +13,32 @@ from hoplearn.gcn.relational.typed import Path, TypedGraph
 from hoplearn.gcn.relational.walks import Walker, Walks
 
 _NAMED_NEIGHBOURS = 3
-_DATE_STATISTICS = {"mean": "mean", "min": "earliest", "max": "latest"}
+_ADJECTIVES = {"mean": "mean", "min": "min", "max": "max", "spread": "spread of"}
+_DATE_ADJECTIVES = _ADJECTIVES | {"min": "earliest", "max": "latest"}
 _TIME_UNITS = {"years": 365.25 * 86400, "days": 86400, "hours": 3600, "minutes": 60}
+
+
+def route(graph: TypedGraph, path: Path) -> str:
+    """Name the nodes at the end of a path: "its logins > device", or "the users with the same device"."""
+    steps = [graph.relations[name] for name in path]
+    for length in (2, 4):
+        there, back = path[: length // 2], path[length // 2 : length]
+        retraces = [*map(graph.opposite, there)] == [*reversed(back)] and len(back) == len(there)
+        if retraces and not steps[length // 2 - 1].to_many:
+            peers = f"the {graph.subject} with the same {steps[length // 2 - 1].words}"
+            return " > ".join([peers, *(step.words for step in steps[length:])])
+    return "its " + " > ".join(step.words for step in steps)
 
 
 def topic(graph: TypedGraph, aggregate: Aggregate) -> str:
     """Name what an aggregate is about: a column along a path, the labels there, or the number of nodes."""
-    if aggregate.variable is None:
-        return f"number of {_route(graph, aggregate.path)}"
-    name = aggregate.variable.column or "labels"
-    return f"{name} of {_route(graph, aggregate.path)}" if aggregate.path else name
+    name = "number" if aggregate.variable is None else aggregate.variable.column or "labels"
+    return f"{name} of {route(graph, aggregate.path)}" if aggregate.path else name
 
 
 @dataclass
 class Narrator:
-    """Says what the aggregates of a walker's origins are. A `scaler` turns labels back into the user's numbers."""
+    """Says what the aggregates of a walker's origins are. A `scaler` gives labels the user's unit again."""
 
     graph: TypedGraph
     walker: Walker
@@ -41,88 +52,68 @@ class Narrator:
         if aggregate.variable is None:
             return self._count(aggregate, value, usual)
         if not aggregate.variable.column:
-            return self._label(origin, aggregate)
+            return self._label(origin, aggregate.path, aggregate.variable.value)
         if aggregate.variable.value:
             return self._flag(aggregate, aggregate.variable, value, usual)
         return self._number(origin, aggregate, aggregate.variable, value, usual)
 
     def _count(self, aggregate: Aggregate, value: float, usual: float) -> str:
-        path, route = aggregate.path, _route(self.graph, aggregate.path)
+        path, nodes = aggregate.path, route(self.graph, aggregate.path)
         if aggregate.statistic == "returns":
-            return f"{value:.0%} of the paths through its {route} lead back to it (usually {usual:.0%})"
-        what = {"count": "number", "max count": "max number", "distinct": "number"}[aggregate.statistic]
-        if aggregate.statistic == "distinct":
-            route = f"different {route}"
-        elif len(path) > 1:
-            route = f"{self.graph.relations[path[-1]].words} of its {_route(self.graph, path[:-1])}"
-        return f"{'recent ' if aggregate.fade else ''}{what} of {route} is {_figure(value)} (usually {_figure(usual)})"
+            return f"{value:.0%} of the ways to {nodes} lead back to itself (usually {usual:.0%})"
+        subject = f"number of {nodes}"
+        if aggregate.statistic != "distinct" and self.graph.hops(path) > 1:
+            adjective = "max" if aggregate.statistic == "max count" else "mean"
+            subject = f"{adjective} number of {self.graph.relations[path[-1]].words} of {route(self.graph, path[:-1])}"
+        return f"{_recent(aggregate)}{subject} is {_figure(value)} (usually {_figure(usual)})"
 
     def _flag(self, aggregate: Aggregate, flag: Variable, value: float, usual: float) -> str:
-        route = _route(self.graph, aggregate.path)
-        verbs = ("has the word", "lacks the word") if flag.is_word else ("is", "is not")
+        nodes = route(self.graph, aggregate.path)
+        holds, lacks = ("has the word", "lacks the word") if flag.is_word else ("is", "is not")
         if self.graph.hops(aggregate.path):
-            among = f"its {'recent ' if aggregate.fade else ''}{route}"
-            return f"{flag.column} {verbs[0]} {flag.value!r} in {value:.0%} of {among} (usually {usual:.0%})"
-        return f"{flag.column}{f' of its {route}' if route else ''} {verbs[not value]} {flag.value!r}"
+            when = "lately " if aggregate.fade else ""
+            return f"{when}{flag.column} {holds} {flag.value!r} in {value:.0%} of {nodes} (usually {usual:.0%})"
+        subject = f"{flag.column} of {nodes}" if aggregate.path else flag.column
+        return f"{subject} {holds if value else lacks} {flag.value!r}"
 
-    def _number(
-        self, origin: int, aggregate: Aggregate, variable: Variable, value: float, usual: float
-    ) -> str:
-        path, statistic, kind = (
-            aggregate.path,
-            aggregate.statistic,
-            self.graph.kinds[self.graph.end_of(aggregate.path)],
-        )
-        subject = f"{variable.column} of its {_route(self.graph, path)}" if path else variable.column
+    def _number(self, origin: int, aggregate: Aggregate, variable: Variable, value: float, usual: float) -> str:
+        path, statistic, subject = aggregate.path, aggregate.statistic, topic(self.graph, aggregate)
         if np.isnan(value):
             return f"there is no {subject}" if path else f"{subject} is blank"
+        kind = self.graph.kinds[self.graph.end_of(path)]
         is_date = variable.column in kind.dates
         if self.graph.hops(path):
-            adjective = (
-                _DATE_STATISTICS.get(statistic, "spread of")
-                if is_date
-                else statistic.replace("spread", "spread of")
-            )
-            subject = f"{'recent ' if aggregate.fade else ''}{adjective} {subject}"
+            subject = f"{_recent(aggregate)}{(_DATE_ADJECTIVES if is_date else _ADJECTIVES)[statistic]} {subject}"
         if is_date:
             ago = "" if statistic == "spread" else " ago"
             return f"{subject} is {self._duration(value)}{ago} (usually {self._duration(usual)})"
-        clause = f"{subject} is {_figure(value)} (usually {_figure(usual)})"
-        ends, at = self._ends(origin, path), kind.variables.index(variable)
-        if not path or kind.ids is None or statistic == "spread" or at >= kind.numbers.shape[1]:
+        clause, at = f"{subject} is {_figure(value)} (usually {_figure(usual)})", kind.variables.index(variable)
+        ends = self._ends(origin, path)
+        if not path or not len(ends) or kind.ids is None or statistic == "spread" or at >= kind.numbers.shape[1]:
             return clause
-        is_high = statistic == "max" or (statistic == "mean" and value > usual)
-        return (
-            f"{clause}, {'highest' if is_high else 'lowest'} at {_leading(kind.ids, ends, kind.numbers[ends, at], is_high, 1)}"
-            if len(ends) > 1
-            else f"{clause}, at {kind.ids[ends[0]]}"
-        )
+        sign = 1 if statistic == "max" or (statistic == "mean" and value > usual) else -1
+        return f"{clause}, led by {_leading(kind.ids[ends], sign * kind.numbers[ends, at], 1)}"
 
-    def _label(self, origin: int, aggregate: Aggregate) -> str:
-        labels, path, ids = self.labels, aggregate.path, self.graph.kinds[self.graph.subject].ids
-        assert labels is not None and ids is not None and aggregate.variable is not None
+    def _label(self, origin: int, path: Path, name: str) -> str:
+        labels, ids, nodes = self.labels, self.graph.kinds[self.graph.subject].ids, route(self.graph, path)
+        assert labels is not None and ids is not None
         if path not in self._seen_labels:
             self._seen_labels[path] = labels.seen_from(self.walker, self._follow(path))
-        seen, route = self._seen_labels[path], _route(self.graph, path)
+        seen = self._seen_labels[path]
         entries = slice(*seen.indptr[origin : origin + 2])
-        ends, weights = seen.indices[entries], seen.data[entries]
-        known = (weights > 0) & (labels.groups[ends] >= 0)
+        known = (seen.data[entries] > 0) & (labels.groups[seen.indices[entries]] >= 0)
         if not known.any():
-            return f"none of its {route} has a label"
-        ends, weights = ends[known], weights[known]
+            return f"none of {nodes} has a label"
+        ends, weights = seen.indices[entries][known], seen.data[entries][known]
         values = labels.values[ends].toarray()[:, :-1]
         if self.scaler is not None:
-            numbers, mean = self.scaler.inverse_transform(values).ravel(), self.scaler.centers[0]
-            leading = _leading(ids, ends, numbers, numbers.mean() > mean, _NAMED_NEIGHBOURS)
-            return f"mean label of its {route} is {_figure(numbers.mean())} (usually {_figure(mean)}), led by {leading}"
-        name = aggregate.variable.value or labels.names[values.sum(axis=0).argmax()]
-        has_class = values[:, labels.names.index(name)] > 0
-        clause = f"class {name} is known for {has_class.sum():,} of {len(ends):,} labelled among its {route}"
-        return (
-            f"{clause}: {_leading(ids, ends[has_class], weights[has_class], True, _NAMED_NEIGHBOURS)}"
-            if has_class.any()
-            else clause
-        )
+            numbers, usual = self.scaler.inverse_transform(values).ravel(), self.scaler.centers[0]
+            leading = _leading(ids[ends], numbers * np.sign(numbers.mean() - usual), _NAMED_NEIGHBOURS)
+            return f"mean label of {nodes} is {_figure(numbers.mean())} (usually {_figure(usual)}), led by {leading}"
+        name = name or labels.names[values.sum(axis=0).argmax()]
+        hits = values[:, labels.names.index(name)] > 0
+        clause = f"among {nodes}, {hits.sum():,} of {len(ends):,} with a label have the class {name}"
+        return f"{clause}: {_leading(ids[ends[hits]], weights[hits], _NAMED_NEIGHBOURS)}" if hits.any() else clause
 
     def _follow(self, path: Path) -> Walks:
         if path not in self._walks:
@@ -140,14 +131,12 @@ class Narrator:
         return f"{length / _TIME_UNITS[unit]:,.0f} {unit}"
 
 
-def _route(graph: TypedGraph, path: Path) -> str:
-    return " > ".join(graph.relations[name].words for name in path)
+def _recent(aggregate: Aggregate) -> str:
+    return "recent " if aggregate.fade else ""
 
 
-def _leading(ids: pd.Index, ends: np.ndarray, values: np.ndarray, highest: bool, size: int) -> str:
-    return ", ".join(
-        str(ids[end]) for end in ends[np.argsort(-values if highest else values, kind="stable")[:size]]
-    )
+def _leading(ids: pd.Index, values: np.ndarray, size: int) -> str:
+    return ", ".join(map(str, ids[np.argsort(-values, kind="stable")[:size]]))
 
 
 def _figure(value: float) -> str:

@@ -111,13 +111,13 @@ def _relations(
     starts = np.append(0, filled.cumsum()).astype(np.int32)
     shape = len(parents), len(parent.numbers)
     up = sp.csr_array((np.ones(starts[-1], np.float32), parents[filled], starts), shape)
-    name = f"{link.table}.{link.column}"
+    name, back = f"{link.table}.{link.column}", f"{link.table}.{link.column} reversed"
     has_twin = sum((other.table, other.kind) == (link.table, link.kind) for other in database.edges) > 1
     words = f"{link.table} (as {link.column})" if has_twin or link.table == link.kind else link.table
     # That a row is referred to shows that it exists, even if its time is blank.
     born = None if parent.times is None else np.where(parent.times < _UNKNOWN_TIME, parent.times, -np.inf)
-    down = Relation(link.kind, link.table, words, up.T.tocsr(), kinds[link.table].times, undone_by=name)
+    down = Relation(link.kind, link.table, words, up.T.tocsr(), kinds[link.table].times, opposite=name)
     return {
-        name: Relation(link.table, link.kind, link.column, up, born, to_many=False),
-        f"{name} reversed": down,
+        name: Relation(link.table, link.kind, link.column, up, born, to_many=False, opposite=back),
+        back: down,
     }

@@ -103,13 +103,17 @@ class TypedGraph:
         """Return the kind of node at which a path ends."""
         return self.relations[path[-1]].target if path else self.subject
 
+    def opposite(self, name: str) -> str | None:
+        """Return the name of a relation's other direction, if it is a link between tables."""
+        return self.relations[name].opposite
+
     def hops(self, path: Path) -> int:
         """Return how many of a path's steps can lead to several nodes."""
         return sum(self.relations[name].to_many for name in path)
 
     def extensions(self, path: Path) -> list[Path]:
         """Return the paths that are one step longer, and do not merely undo the last step."""
-        useless = {*self.spare, self.relations[path[-1]].undone_by if path else None}
+        useless = {*self.spare, *(self.opposite(name) for name in path[-1:] if self.relations[name].to_many)}
         end = self.end_of(path)
         return [
             (*path, name) for name, one in self.relations.items() if one.source == end and name not in useless

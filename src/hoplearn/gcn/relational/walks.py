@@ -26,8 +26,8 @@ class Relation:
         When each target came to be, if targets have times. Within a row of the matrix they must rise.
     to_many
         Whether a source can have several targets.
-    undone_by
-        The name of the relation that leads nowhere but back, if there is one.
+    opposite
+        For a link between tables, the name of its other direction.
     """
 
     source: str
@@ -36,7 +36,7 @@ class Relation:
     matrix: sp.csr_array
     times: np.ndarray | None = None
     to_many: bool = True
-    undone_by: str | None = None
+    opposite: str | None = None
 
 
 @dataclass(frozen=True)
