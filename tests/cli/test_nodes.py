@@ -54,7 +54,7 @@ def test_a_new_node_is_read_alike_whatever_else_is_in_its_file(cli, data, tmp_pa
     features = data[2][["u"]].assign(type=data[1].map(codes).mask(data[2]["z"] > 1, "no"))
     features.to_csv(tmp_path / "features.csv", index_label="id")
     assert cli(*NODES, "--labels", "labels.csv", "--features", "features.csv", "-o", "model.hop").status == 0
-    (tmp_path / "new.csv").write_text("source,target\nnew,n1\nother,n2\n")
+    (tmp_path / "new.csv").write_text("source,target\nnew,n1\nother,far\n")
     answers = []
     for rows in ("new,,yes\n", "new,,yes\nother,9,maybe\n"):
         (tmp_path / "more.csv").write_text("id,u,type\n" + rows)

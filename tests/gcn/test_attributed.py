@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 
 import hoplearn as hl
 from hoplearn.evaluation.features import FeatureEncoder
+from hoplearn.evaluation.targets import Classes
 from hoplearn.gcn.attributed import AttributedGraph
 from hoplearn.gcn.devices import running
-from hoplearn.gcn.nodes.dataset import LabelledNodes
+from hoplearn.gcn.nodes.joining import Given
 from hoplearn.gcn.sampling import NeighbourSampler
 from hoplearn.graph.operators import normalized_adjacency
 from tests.gcn.made_up import network
@@ -72,7 +73,7 @@ def test_a_table_with_a_column_of_ids_does_not_join_by_row_number():
     table = pd.DataFrame({"id": [3, 2, 1, 0], "size": [40.0, 30, 20, 10]})
     inputs = AttributedGraph.join(graph, table)
     assert inputs.encoder.columns == ["size"] and (np.diff(inputs.features[:, 0]) > 0).all()
-    labels = LabelledNodes.for_training(graph, pd.DataFrame({"id": [3, 0], "class": ["x", "y"]}))
+    labels = Given(graph, pd.DataFrame({"id": [3, 0], "class": ["x", "y"]})).for_training(Classes)
     assert (labels.rows.tolist(), labels.targets.values.tolist()) == ([0, 3], [1, 0])
 
 

@@ -48,9 +48,9 @@ def importances_chart(importances: pd.Series) -> alt.Chart:
     """Draw the largest of a model's `importances`."""
     largest = importances.head(_MAX_IMPORTANCES).rename(index=printable).rename_axis("topic").reset_index()
     bars = alt.Chart(largest, title="What moves the scores most", height=24 * len(largest)).mark_bar()
-    topics = alt.Y("topic:N", title=None, sort=None, axis=alt.Axis(labelLimit=340))
+    topics = alt.Y("topic:N", title=None, sort=None, axis=alt.Axis(labelLimit=520))
     return bars.encode(
-        alt.X("importance:Q", title="mean size of the contribution"), topics, tooltip=["topic:N"]
+        alt.X("importance:Q", title="mean size of the contribution", axis=alt.Axis(tickCount=5)), topics, tooltip=["topic:N"]
     )
 
 

@@ -154,7 +154,7 @@ def fit_stack(
     refit: bool = True,
     keep: Collection[str] = (),
     prefer: Sequence[str] = (),
-    screen: bool = False,
+    screen: Collection[str] = (),
     run: Callable[[list[Job]], Iterable[Fit]] = lambda jobs: map(Job.run, jobs),
 ) -> StackFit[Inputs, Truth]:
     """Fit every estimator on every fold, weigh them on the held-out rows, and refit those that count.
@@ -171,7 +171,7 @@ def fit_stack(
         Simple members. The first that the stack does not beat by the Bayesian information criterion
         decides alone. For classes, a stack with a small gain must also get more rows right.
     screen
-        After a first fold of many rows, give up on the members that are far behind the best.
+        Slow members, which are given up if they are far behind the best after a first fold of many rows.
     run
         Runs jobs and returns their results in order: on threads or processes, if the estimators allow.
     """
@@ -183,7 +183,7 @@ def fit_stack(
             contenders = _contenders(
                 {name: fits[name][0].outputs for name in fits}, examples.targets[folds[0].test]
             )
-            fits = {name: fits[name] for name in fits if name in contenders or name in keep}
+            fits = {name: fits[name] for name in fits if name in contenders or name not in screen}
         done = iter(run([Job(name, estimators[name], examples, fold) for name in fits for fold in group]))
         fits = {name: fits[name] + [next(done) for _ in group] for name in fits}
     outputs = {name: np.concatenate([fit.outputs for fit in fits[name]]) for name in fits}
@@ -236,7 +236,7 @@ def _contenders(outputs: Mapping[str, np.ndarray], targets: Targets) -> list[str
         weights = fit_weights(pair, targets, {"alone": 1.0, INTERCEPT: 0.0})
         gains[name] = targets.loss(constant) - targets.loss(weighted_sum(pair, weights))
     best = max(gains.values())
-    return [name for name, gain in gains.items() if gain >= best - abs(best) / 3 or name == INTERCEPT]
+    return [name for name, gain in gains.items() if gain >= best - abs(best) / 3]
 
 
 def _simplest(

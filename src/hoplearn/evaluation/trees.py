@@ -65,7 +65,13 @@ class BoostedTrees:
 
     @classmethod
     def fit(
-        cls, train: Sample, validation: Sample | None, seed: int, threads: int, rounds: int | None = None, verbose: bool = False
+        cls,
+        train: Sample,
+        validation: Sample | None,
+        seed: int,
+        threads: int,
+        rounds: int | None = None,
+        verbose: bool = False,
     ) -> tuple["BoostedTrees", Curves]:
         """Boost until the `validation` loss stops falling, or else for so many `rounds`."""
         import lightgbm
@@ -79,9 +85,14 @@ class BoostedTrees:
                 callbacks: list[Callable] = [lambda _: bar.advance(0 if boosters else 1)]
                 watched, length = None, rounds or _ROUNDS_WITHOUT_VALIDATION
                 if validation is not None:
-                    checked = rows.create_valid(validation.features, _labels(validation, column), validation.weights)
+                    checked = rows.create_valid(
+                        validation.features, _labels(validation, column), validation.weights
+                    )
                     watched, length = [rows, checked], _MAX_ROUNDS
-                    callbacks += [lightgbm.early_stopping(_PATIENCE, verbose=False), lightgbm.record_evaluation(losses)]
+                    callbacks += [
+                        lightgbm.early_stopping(_PATIENCE, verbose=False),
+                        lightgbm.record_evaluation(losses),
+                    ]
                 boosters.append(lightgbm.train(settings, rows, length, watched, callbacks=callbacks))
         texts = [
             np.frombuffer(zlib.compress(one.model_to_string().encode(), 1), np.uint8) for one in boosters

@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 import hoplearn as hl
 from tests.contract.case import Case, shift_classes
 from tests.gcn.made_up import network
+from tests.gcn.made_up_bank import bank, shop
 
 GRAPH, LABELS, FEATURES = network(150)
 
@@ -29,3 +32,56 @@ CASES = {
         feature_files=("features.csv",),
     )
 }
+
+
+def read_values():
+    graph = hl.read_graph("edges.csv")
+    values = hl.read_labels("labels.csv", graph.nodes, numbers=True).classes
+    return (graph, values, hl.read_features("features.csv", graph.nodes)), {}
+
+
+def read_bank():
+    labels = hl.read_labels("labels.csv").classes
+    return (hl.read_database(".", leave_out=["labels.csv"]), labels), {}
+
+
+def read_shop():
+    labels = hl.read_labels("labels.csv", time=True).classes
+    return (hl.read_database(".", leave_out=["labels.csv"]), labels), {}
+
+
+def negate(data, rows):
+    values = data.targets.values.copy()
+    values[rows] *= -1
+    return replace(data, targets=replace(data.targets, values=values))
+
+
+VALUES = (FEATURES.sum(axis=1) + LABELS.str.len()).round(3)
+BANK, _ = bank(300)
+SHOP, ORDERS_SOON = shop(30)
+IN_FOLDER = {"task": "nodes", "model": lambda: hl.NodeClassifier("trees", random_state=0), "scramble": shift_classes}
+IN_FOLDER |= {"train": [".", "--labels", "labels.csv", "--model", "trees"], "evaluate": ["labels.csv"]}
+
+CASES["node-regressor"] = replace(
+    CASES["nodes"],
+    tables=CASES["nodes"].tables | {"labels.csv": VALUES.rename_axis("id").reset_index(name="label")},
+    model=lambda: hl.NodeRegressor(epochs=10, random_state=0),
+    read=read_values,
+    answers=lambda model: model.predict(GRAPH.nodes),
+    scramble=negate,
+)
+CASES["nodes-database"] = Case(
+    tables={"labels.csv": BANK["accounts"][["account_id", "is_fraud"]]}
+    | {f"{name}.csv": table.drop(columns="is_fraud", errors="ignore") for name, table in BANK.items()},
+    read=read_bank,
+    answers=lambda model: model.predict_proba(BANK["accounts"]["account_id"]),
+    feature_files=("accounts.csv", "transfers.csv", "logins.csv"),
+    **IN_FOLDER,
+)
+CASES["nodes-times"] = Case(
+    tables={"labels.csv": ORDERS_SOON.reset_index(name="label")} | {f"{name}.csv": table for name, table in SHOP.items()},
+    read=read_shop,
+    answers=lambda model: model.predict_proba(ORDERS_SOON.index),
+    feature_files=("customers.csv", "orders.csv"),
+    **IN_FOLDER,
+)

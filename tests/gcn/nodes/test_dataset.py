@@ -4,7 +4,8 @@ import pytest
 import scipy.sparse as sp
 
 import hoplearn as hl
-from hoplearn.gcn.nodes.dataset import LabelledNodes
+from hoplearn.evaluation.targets import Classes
+from hoplearn.gcn.nodes.joining import Given
 from tests.gcn.made_up import network
 
 GRAPH, LABELS, FEATURES = network(120)
@@ -14,10 +15,10 @@ IS_RED = (LABELS == "red").map({True: "yes", False: "no"})
 SETS = LABELS.map(lambda name: [name, "warm"] if name == "red" else [name])
 
 
-def used(labels, extra, **more):
+def used(labels, extra, split=None, keep_copies=False):
     """Return the extra columns that stay among the features, and the notes."""
     with hl.collect_notes() as notes:
-        data = LabelledNodes.for_training(GRAPH, labels, FEATURES.join(extra), **more)
+        data = Given(GRAPH, labels, FEATURES.join(extra), split=split).for_training(Classes, keep_copies)
     return data.graph.encoder.columns[6:], " ".join(notes)
 
 

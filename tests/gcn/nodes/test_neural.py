@@ -7,16 +7,17 @@ import torch
 
 import hoplearn as hl
 from hoplearn.evaluation.metrics import roc_auc
-from hoplearn.evaluation.targets import Multiclass, Numbers
+from hoplearn.evaluation.targets import Classes, Multiclass, Numbers
 from hoplearn.gcn.devices import running
-from hoplearn.gcn.nodes.dataset import LabelledNodes, visible
+from hoplearn.gcn.nodes.dataset import visible
+from hoplearn.gcn.nodes.joining import Given
 from hoplearn.gcn.nodes.losses import Labels
 from hoplearn.gcn.nodes.neural import NetworkEstimator, label_context
 from hoplearn.gcn.nodes.plans import Architecture
 from hoplearn.gcn.settings import NetworkSettings
 from tests.gcn.made_up import network
 
-DATA = LabelledNodes.for_training(*network(1500))
+DATA = Given(*network(1500)).for_training(Classes)
 NEARBY = DATA.graph.adjacency @ DATA.graph.matrix[:, 0] / DATA.graph.adjacency.sum(axis=1)
 CAUSE = (NEARBY - NEARBY.mean()) / NEARBY.std()
 NUMBERS = Numbers(CAUSE.astype(np.float32)[:, None])

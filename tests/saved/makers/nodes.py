@@ -8,6 +8,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 import hoplearn as hl
+from tests.gcn.made_up_bank import bank, shop
 from hoplearn.cli.app import main
 from tests.gcn.made_up import molecules, network, rings, write_network
 
@@ -71,6 +72,18 @@ MODELS = {
     "nodes-gcn": (
         lambda: hl.NodeClassifier("gcn", **SMALL).fit(GRAPH, LABELS[:30], BAG),
         on_both(None, BAG[::-1]),
+    ),
+    "nodes-database": (
+        lambda: hl.NodeClassifier(**SMALL).fit(hl.Database(bank(200)[0]), "accounts.is_fraud"),
+        lambda model: model.predict_proba(graph=bank(20, seed=1, prefix="B")[0]),
+    ),
+    "nodes-times": (
+        lambda: hl.NodeClassifier(**SMALL).fit(hl.Database(shop(20)[0]), shop(20)[1]),
+        lambda model: model.predict_proba(shop(20)[1].index[::7]),
+    ),
+    "node-regressor": (
+        lambda: hl.NodeRegressor(**SMALL).fit(OLD, FEATURES.iloc[:40, 0], FEATURES.iloc[:50, 1:]),
+        lambda model: model.predict_interval(graph=GRAPH, features=FEATURES.iloc[:, 1:]),
     ),
     "nodes-command": (by_command, lambda model: model.predict_proba(model.unlabelled())),
     "graphs": (

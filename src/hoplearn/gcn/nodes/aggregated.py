@@ -8,7 +8,6 @@ import scipy.sparse as sp
 import torch
 
 from hoplearn.core.packing import record
-from hoplearn.core.progress import announce
 from hoplearn.evaluation.features import FeatureEncoder
 from hoplearn.evaluation.keys import combine
 from hoplearn.evaluation.linear import DEFAULT_C, LinearModel, fit_linear
@@ -143,7 +142,9 @@ class AggregateEstimator(Estimator[LabelledNodes, Targets]):
         chosen = [trees.rounds for trees in earlier if isinstance(trees, BoostedTrees)]
         # More rows bear more rounds.
         rounds = round(1.15 * np.mean(chosen)) if chosen else None
-        trees, curves = BoostedTrees.fit(train, validation, draw_seed(), torch.get_num_threads(), rounds, self.verbose)
+        trees, curves = BoostedTrees.fit(
+            train, validation, draw_seed(), torch.get_num_threads(), rounds, self.verbose
+        )
         self.histories.append(History(curves.training, [-loss for loss in curves.validation], trees.rounds))
         return trees
 

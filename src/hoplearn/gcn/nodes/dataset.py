@@ -13,9 +13,9 @@ from hoplearn.gcn.attributed import AttributedGraph, Cases
 
 _FOLDS = 5
 _MIN_HELD_OUT = 5
-_ENOUGH_HELD_OUT = 60
+_ENOUGH_RARE = 100
 # Quantiles of the errors need more rows than a few weights do.
-_ENOUGH_HELD_OUT_NUMBERS = 1000
+_ENOUGH_NUMBERS = 1000
 _MAX_HELD_OUT_CELLS = 200_000  # Nodes times classes.
 
 
@@ -81,8 +81,8 @@ class LabelledNodes(Dataset):
         """Return these nodes as a stack takes them. `visible` undoes this for a part of them."""
         return Examples(self, self.rows, self.targets, self.times)
 
-    def folds(self, seed: int, n_validation: int) -> list[Split]:
-        """Hold out the last `n_validation`, or else a fifth: several fifths in turn where one is too few."""
+    def folds(self, seed: int, n_validation: int, enough: int = 1) -> list[Split]:
+        """Hold out the last `n_validation`, or else a fifth: several in turn, until there are `enough`."""
         strata = self.strata()
         if n_validation:
             folds = [Split(*np.split(np.arange(len(self)), [-n_validation]))]
@@ -90,9 +90,12 @@ class LabelledNodes(Dataset):
             folds = folds_in_time(self.times, 1 / _FOLDS, 1)
         else:
             folds = stratified_folds(combine(self.rows), strata, _FOLDS, seed)
-            enough = _ENOUGH_HELD_OUT_NUMBERS if strata is None else _ENOUGH_HELD_OUT
+            if strata is None or self.is_rare:
+                enough = max(
+                    enough, _ENOUGH_NUMBERS if strata is None else _ENOUGH_RARE * len(self) // self.evidence
+                )
             totals = np.cumsum([0, *(len(fold.test) for fold in folds)])
-            needed = np.searchsorted(totals, enough * len(self) / max(self.evidence, 1))
+            needed = np.searchsorted(totals, enough)
             folds = folds[:needed] if totals[-1] >= _MIN_HELD_OUT else []
         size = max(5000, _MAX_HELD_OUT_CELLS // self.targets.width)  # Enough for a few weights.
         return [replace(fold, test=fold.test[self.take(fold.test).sample(size)]) for fold in folds]

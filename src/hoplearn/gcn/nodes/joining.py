@@ -71,7 +71,9 @@ class Given:
             kind, labels = column_by_id(database, labels, kind)
         labels = list_labels(labels, None, database.ids(kind) if kind in database.kinds else pd.Index([]))
         check_choice("table", kind := kind or _labelled_kind(database, labels.index), database.kinds)
-        if labels.name in database.columns(kind) and not isinstance(labels.index, pd.MultiIndex):
+        is_column = labels.name in database.columns(kind) and labels.name != database.times.get(kind)
+        if is_column and not isinstance(labels.index, pd.MultiIndex):
+            note(f"The labels are named for {kind}.{labels.name}, so that column is not a feature.")
             database = database.without({kind: [str(labels.name)]})
         if (timing := timing_of(database, kind, labels.index)) == "own":
             note(f"Each row of {kind} is an event, so it is judged at its own time, without later rows.")

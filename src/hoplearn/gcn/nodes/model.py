@@ -17,6 +17,7 @@ from hoplearn.core.model import Model, fitting
 from hoplearn.core.seeds import RandomState
 from hoplearn.core.threads import resolve_jobs
 from hoplearn.evaluation.features import FeaturesLike
+from hoplearn.evaluation.splits import balanced_sample
 from hoplearn.evaluation.stack import INTERCEPT, Stack, fit_stack
 from hoplearn.evaluation.targets import Targets
 from hoplearn.gcn.attributed import AttributedGraph, Cases
@@ -33,8 +34,9 @@ from hoplearn.gcn.settings import NetworkSettings, check_settings, shared_seed
 from hoplearn.gcn.training import History
 from hoplearn.graph.ids import as_ids, locate_all
 
-# Networks stop early on the validation labels, and so look better there than they are.
+# Networks stop early on the validation labels, and where those are few, look better there than they are.
 _SIMPLEST = ("regression", "smoothed")
+_FEW_HELD_OUT, _ENOUGH_HELD_OUT = 60, 500
 _NODES_FOR_IMPORTANCES = 1000
 
 
@@ -118,15 +120,19 @@ class NodeModel(Model):
         labels = replace(
             labels, targets=self._learn_targets(labels.targets[np.arange(len(train))], labels.targets)
         )
-        folds, priors = labels.folds(seed, len(labels) - len(train)), members.priors(self.model, labels)
+        priors = members.priors(self.model, labels)
+        is_small = not labels.is_rare and priors.keys().isdisjoint({"trees", "residual"})
+        folds = labels.folds(seed, len(labels) - len(train), _FEW_HELD_OUT if is_small else _ENOUGH_HELD_OUT)
         self._require_memory(labels)
         estimators = self._estimators(
             {name: prior for name, prior in priors.items() if folds or prior}, train.graph
         )
         graph = self._with_embedding(train.graph, set(estimators), seed)
         with running(self.device, self.n_jobs, seed):
-            examples, prefer = replace(labels, graph=graph).examples(), () if labels.is_rare else _SIMPLEST
-            fit = fit_stack(estimators, examples, folds, refit=validation is None, prefer=prefer, screen=True)
+            examples, prefer = replace(labels, graph=graph).examples(), _SIMPLEST if is_small else ()
+            fit = fit_stack(
+                estimators, examples, folds, refit=validation is None, prefer=prefer, screen=["residual"]
+            )
         self.graph_ = graph if "structure" in fit.stack.weights else graph.with_vectors(graph.features, None)
         self._keep(train, labels, fit.stack)
         trained = {
@@ -185,7 +191,10 @@ class NodeModel(Model):
     def importances(self) -> pd.Series:
         """Return the mean size of each column's, path's or neighbourhood's contribution, the largest first."""
         known = self.known_labels()
-        cases = known.cases.take(known.sample(_NODES_FOR_IMPORTANCES))
+        size = min(
+            _NODES_FOR_IMPORTANCES, 2 * known.evidence
+        )  # Half of them of a rare class, if there is one.
+        cases = known.cases.take(balanced_sample(known.strata(), len(known), size)[0])
         with running(self.device, self.n_jobs):
             return self._explainer(self.graph_).importances(
                 cases, self._directions(self.outputs_in(self.graph_, cases))

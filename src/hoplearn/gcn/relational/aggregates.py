@@ -162,7 +162,9 @@ def _counts(graph: TypedGraph, wanted: PathAggregates, before: Walks, walks: Wal
             yield [Aggregate(path, "max count")], largest
         for fade in wanted.fades:
             yield [Aggregate(path, "count", fade=fade)], mean * walks.total(fade)[:, None]
-    if graph.hops(path) and not (relation.to_many and relation.opposite):  # The rows that refer to nodes differ.
+    if graph.hops(path) and not (
+        relation.to_many and relation.opposite
+    ):  # The rows that refer to nodes differ.
         yield [Aggregate(path, "distinct")], np.diff(walks.starts)[:, None]
     if relation.target == graph.subject and not is_first_hop:
         yield [Aggregate(path, "returns")], walks.returns[:, None]

@@ -21,12 +21,11 @@ _TIME_UNITS = {"years": 365.25 * 86400, "days": 86400, "hours": 3600, "minutes":
 def route(graph: TypedGraph, path: Path) -> str:
     """Name the nodes at the end of a path: "its logins > device", or "the users with the same device"."""
     steps = [graph.relations[name] for name in path]
-    for length in (2, 4):
-        there, back = path[: length // 2], path[length // 2 : length]
-        retraces = [*map(graph.opposite, there)] == [*reversed(back)] and len(back) == len(there)
-        if retraces and not steps[length // 2 - 1].to_many:
-            peers = f"the {graph.subject} with the same {steps[length // 2 - 1].words}"
-            return " > ".join([peers, *(step.words for step in steps[length:])])
+    for half in (1, 2):
+        there, back = path[:half], path[half : 2 * half]
+        if len(back) == half and [*map(graph.opposite, there)] == [*reversed(back)] and not steps[half - 1].to_many:
+            peers = f"the {graph.subject} with the same {steps[half - 1].words}"
+            return " > ".join([peers, *(step.words for step in steps[2 * half :])])
     return "its " + " > ".join(step.words for step in steps)
 
 
@@ -72,24 +71,39 @@ class Narrator:
         holds, lacks = ("has the word", "lacks the word") if flag.is_word else ("is", "is not")
         if self.graph.hops(aggregate.path):
             when = "lately " if aggregate.fade else ""
-            return f"{when}{flag.column} {holds} {flag.value!r} in {value:.0%} of {nodes} (usually {usual:.0%})"
+            return (
+                f"{when}{flag.column} {holds} {flag.value!r} in {value:.0%} of {nodes} (usually {usual:.0%})"
+            )
         subject = f"{flag.column} of {nodes}" if aggregate.path else flag.column
         return f"{subject} {holds if value else lacks} {flag.value!r}"
 
-    def _number(self, origin: int, aggregate: Aggregate, variable: Variable, value: float, usual: float) -> str:
+    def _number(
+        self, origin: int, aggregate: Aggregate, variable: Variable, value: float, usual: float
+    ) -> str:
         path, statistic, subject = aggregate.path, aggregate.statistic, topic(self.graph, aggregate)
         if np.isnan(value):
             return f"there is no {subject}" if path else f"{subject} is blank"
         kind = self.graph.kinds[self.graph.end_of(path)]
         is_date = variable.column in kind.dates
         if self.graph.hops(path):
-            subject = f"{_recent(aggregate)}{(_DATE_ADJECTIVES if is_date else _ADJECTIVES)[statistic]} {subject}"
+            subject = (
+                f"{_recent(aggregate)}{(_DATE_ADJECTIVES if is_date else _ADJECTIVES)[statistic]} {subject}"
+            )
         if is_date:
             ago = "" if statistic == "spread" else " ago"
             return f"{subject} is {self._duration(value)}{ago} (usually {self._duration(usual)})"
-        clause, at = f"{subject} is {_figure(value)} (usually {_figure(usual)})", kind.variables.index(variable)
+        clause, at = (
+            f"{subject} is {_figure(value)} (usually {_figure(usual)})",
+            kind.variables.index(variable),
+        )
         ends = self._ends(origin, path)
-        if not path or not len(ends) or kind.ids is None or statistic == "spread" or at >= kind.numbers.shape[1]:
+        if (
+            not path
+            or not len(ends)
+            or kind.ids is None
+            or statistic == "spread"
+            or at >= kind.numbers.shape[1]
+        ):
             return clause
         sign = 1 if statistic == "max" or (statistic == "mean" and value > usual) else -1
         return f"{clause}, led by {_leading(kind.ids[ends], sign * kind.numbers[ends, at], 1)}"
@@ -113,7 +127,11 @@ class Narrator:
         name = name or labels.names[values.sum(axis=0).argmax()]
         hits = values[:, labels.names.index(name)] > 0
         clause = f"among {nodes}, {hits.sum():,} of {len(ends):,} with a label have the class {name}"
-        return f"{clause}: {_leading(ids[ends[hits]], weights[hits], _NAMED_NEIGHBOURS)}" if hits.any() else clause
+        return (
+            f"{clause}: {_leading(ids[ends[hits]], weights[hits], _NAMED_NEIGHBOURS)}"
+            if hits.any()
+            else clause
+        )
 
     def _follow(self, path: Path) -> Walks:
         if path not in self._walks:
