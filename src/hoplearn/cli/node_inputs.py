@@ -168,27 +168,9 @@ class NodeLabels(NodeInputs):
         if kind is not None:
             check_choice("--table", kind, database.kinds)
         known = None if model is None else database_of(model)
-        may_have_times = (
-            bool(database.times) and self.time != "none" and (known is None or known.timing == "given")
-        )
-        time = (self.time or True) if may_have_times else False
-        # A column that is named as a key or a kind is the one with the ids.
-        kinds = database.kinds if kind is None else [kind]
-        usual = {
-            "node": [*remembered.get("node", ()), *(database.keys.get(one, one) for one in kinds), *kinds]
-        }
-        labels = read(
-            source,
-            node=self.node,
-            label=self.label,
-            time=time,
-            columns={**remembered, **usual},
-            **self.reading.side_options(),
-        )
-        named = labels.classes.rename_axis(
-            [*labels.roles.get("node", [None]), None][: labels.classes.index.nlevels]
-        )
-        return kind, replace(labels, classes=named)
+        is_timeless = self.time == "none" or (known is not None and known.timing != "given")
+        time = False if is_timeless else self.time
+        return kind, read(source, database, node=self.node, label=self.label, time=time, **self.reading.side_options())
 
     def holds_features(self, source: str | None) -> bool:
         """Tell whether a file of labels is also that of the features."""

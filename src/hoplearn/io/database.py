@@ -12,7 +12,7 @@ from hoplearn.core.errors import InputError, check_choice
 from hoplearn.core.notes import note
 from hoplearn.core.packing import record
 from hoplearn.core.wording import count, examples
-from hoplearn.graph.ids import as_ids, locate
+from hoplearn.graph.ids import as_ids, locate, spelled
 from hoplearn.io.database_columns import (
     RawColumn,
     RawTables,
@@ -227,6 +227,11 @@ class Database:
         The rows of a table without a key have their DataFrame's index, or are numbered from 0.
         """
         return self._nodes(kind)[0]
+
+    def referred_ids(self) -> pd.Index:
+        """Return, as text, the ids of all the kinds that links lead to."""
+        kinds = sorted({*self.links.values()} or self.keys)
+        return pd.Index([], dtype="str").append([spelled(self.ids(kind)) for kind in kinds]).unique()
 
     @_once
     def _nodes(self, kind: str) -> tuple[pd.Index, dict[Link, np.ndarray]]:

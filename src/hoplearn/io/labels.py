@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, replace
-from typing import Literal, Unpack
+from typing import TYPE_CHECKING, Literal, Unpack
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,9 @@ from hoplearn.io.schema import Columns, Given, Names, expected_names, find_colum
 from hoplearn.io.tables import Column, Table, TableSource, read_table
 from hoplearn.io.values import MISSING, looks_numeric
 from hoplearn.io.wild import describe_wild, find_wild
+
+if TYPE_CHECKING:
+    from hoplearn.io.database import Database
 
 _NODE = replace(NODE, aliases=ID_NAMES)
 _LABEL = replace(LABEL, kind="id", required=False, choose=None)
@@ -57,12 +60,12 @@ class Labels:
 
 def read_labels(
     source: TableSource,
-    nodes: pd.Index | None = None,
+    nodes: "pd.Index | Database | None" = None,
     *,
     node: Column | None = None,
     label: Column | None = None,
     split: Column | None = None,
-    time: Column | bool = False,
+    time: Column | bool | None = None,
     numbers: bool | None = False,
     minus_one: Literal["class", "unlabelled"] | None = None,
     columns: Names | None = None,
@@ -79,11 +82,12 @@ def read_labels(
     source
         A path, ``"-"``, a DataFrame, or ``"cora"``.
     nodes
-        The graph's ids. They only help to tell the header and the column of ids.
+        The graph's ids, or a database. They only help to tell the header and the column of ids.
     node, label, split
         Columns, by name or by number from 1.
     time
-        A column of times, or True to take one if there is one. The labels are then by (id, time).
+        A column of times, or whether to look for one: by default, only for a database with times. The labels
+        are then by (id, time).
     numbers
         Whether the labels are numbers, such as amounts, and not classes. With None, their values tell.
     minus_one
@@ -101,6 +105,11 @@ def read_labels(
     """
     if minus_one is not None:
         check_choice("minus_one", minus_one, ("class", "unlabelled"))
+    database, nodes = (None, nodes) if nodes is None or isinstance(nodes, pd.Index) else (nodes, None)
+    if database is not None:
+        nodes, columns = database.referred_ids(), {"node": [*database.keys.values(), *database.kinds], **(columns or {})}
+    if time is None:
+        time = database is not None and bool(database.times)
     given = {"node": node, "label": label, "split": split, "time": None if isinstance(time, bool) else time}
     table = read_node_table(source, nodes, given, columns, ragged="headerless", **options)
     if table.width < 2:
@@ -115,6 +124,8 @@ def read_labels(
     by_id = (
         _numbers_by_id(table, used[0], ids) if are_numbers else _classes_by_id(table, used, ids, minus_one)
     )
+    if database is not None:  # The name tells a model which kind of node these are.
+        by_id.index.names = [table.names[found["node"]], "time"][: ids.nlevels]
     return Labels(
         by_id.rename("label"),
         _split_by_id(found, ids),

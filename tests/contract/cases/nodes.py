@@ -36,18 +36,13 @@ CASES = {
 
 def read_values():
     graph = hl.read_graph("edges.csv")
-    values = hl.read_labels("labels.csv", graph.nodes, numbers=True).classes
+    values = hl.read_labels("labels.csv", graph.nodes, numbers=None).classes
     return (graph, values, hl.read_features("features.csv", graph.nodes)), {}
 
 
-def read_bank():
-    labels = hl.read_labels("labels.csv").classes
-    return (hl.read_database(".", leave_out=["labels.csv"]), labels), {}
-
-
-def read_shop():
-    labels = hl.read_labels("labels.csv", time=True).classes
-    return (hl.read_database(".", leave_out=["labels.csv"]), labels), {}
+def read_tables():
+    database = hl.read_database(".", leave_out=["labels.csv"])
+    return (database, hl.read_labels("labels.csv", database).classes), {}
 
 
 def negate(data, rows):
@@ -59,7 +54,11 @@ def negate(data, rows):
 VALUES = (FEATURES.sum(axis=1) + LABELS.str.len()).round(3)
 BANK, _ = bank(300)
 SHOP, ORDERS_SOON = shop(30)
-IN_FOLDER = {"task": "nodes", "model": lambda: hl.NodeClassifier("trees", random_state=0), "scramble": shift_classes}
+IN_FOLDER = {
+    "task": "nodes",
+    "model": lambda: hl.NodeClassifier("trees", random_state=0),
+    "scramble": shift_classes,
+}
 IN_FOLDER |= {"train": [".", "--labels", "labels.csv", "--model", "trees"], "evaluate": ["labels.csv"]}
 
 CASES["node-regressor"] = replace(
@@ -71,16 +70,17 @@ CASES["node-regressor"] = replace(
     scramble=negate,
 )
 CASES["nodes-database"] = Case(
-    tables={"labels.csv": BANK["accounts"][["account_id", "is_fraud"]]}
+    tables={"labels.csv": BANK["accounts"][["account_id"]].assign(label=BANK["accounts"]["is_fraud"])}
     | {f"{name}.csv": table.drop(columns="is_fraud", errors="ignore") for name, table in BANK.items()},
-    read=read_bank,
+    read=read_tables,
     answers=lambda model: model.predict_proba(BANK["accounts"]["account_id"]),
     feature_files=("accounts.csv", "transfers.csv", "logins.csv"),
     **IN_FOLDER,
 )
 CASES["nodes-times"] = Case(
-    tables={"labels.csv": ORDERS_SOON.reset_index(name="label")} | {f"{name}.csv": table for name, table in SHOP.items()},
-    read=read_shop,
+    tables={"labels.csv": ORDERS_SOON.reset_index(name="label")}
+    | {f"{name}.csv": table for name, table in SHOP.items()},
+    read=read_tables,
     answers=lambda model: model.predict_proba(ORDERS_SOON.index),
     feature_files=("customers.csv", "orders.csv"),
     **IN_FOLDER,

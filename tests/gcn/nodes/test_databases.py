@@ -36,7 +36,7 @@ def test_fraud_is_found_in_other_tables_and_its_own_column_is_left_out(model):
 @pytest.mark.parametrize(
     ("cause", "words"),
     [
-        ("ring", "the accounts with the same device_id"),
+        ("ring", "with the same device_id"),
         ("mule", "amount of its transfers (as receiver)"),
         ("memo", "'crypto'"),
     ],

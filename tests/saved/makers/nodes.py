@@ -8,9 +8,9 @@ import pandas as pd
 import scipy.sparse as sp
 
 import hoplearn as hl
-from tests.gcn.made_up_bank import bank, shop
 from hoplearn.cli.app import main
 from tests.gcn.made_up import molecules, network, rings, write_network
+from tests.gcn.made_up_bank import bank, shop
 
 GRAPH, LABELS, FEATURES = network(60, signal=1.5)
 OLD = hl.Graph(GRAPH.adjacency[:50, :50], GRAPH.nodes[:50])

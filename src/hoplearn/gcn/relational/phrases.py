@@ -20,13 +20,19 @@ _TIME_UNITS = {"years": 365.25 * 86400, "days": 86400, "hours": 3600, "minutes":
 
 def route(graph: TypedGraph, path: Path) -> str:
     """Name the nodes at the end of a path: "its logins > device", or "the users with the same device"."""
-    steps = [graph.relations[name] for name in path]
-    for half in (1, 2):
-        there, back = path[:half], path[half : 2 * half]
-        if len(back) == half and [*map(graph.opposite, there)] == [*reversed(back)] and not steps[half - 1].to_many:
-            peers = f"the {graph.subject} with the same {steps[half - 1].words}"
-            return " > ".join([peers, *(step.words for step in steps[2 * half :])])
-    return "its " + " > ".join(step.words for step in steps)
+    words = [graph.relations[name].words for name in path]
+    if (length := _length_to_peers(graph, path)) == 0:
+        return "its " + " > ".join(words)
+    peers = f"the {graph.end_of(path[:length])} with the same {words[(length - 1) // 2]}"
+    return " > ".join([peers, *words[length:]])
+
+
+def _length_to_peers(graph: TypedGraph, path: Path) -> int:
+    """Return how many steps go out to something that a node or its rows refer to, and come straight back."""
+    for turn in (1, 2):
+        if len(path) > turn and not graph.relations[path[turn - 1]].to_many and graph.opposite(path[turn - 1]) == path[turn]:
+            return 4 if turn == 2 and path[3:4] == (graph.opposite(path[0]),) else turn + 1
+    return 0
 
 
 def topic(graph: TypedGraph, aggregate: Aggregate) -> str:
@@ -63,7 +69,9 @@ class Narrator:
         subject = f"number of {nodes}"
         if aggregate.statistic != "distinct" and self.graph.hops(path) > 1:
             adjective = "max" if aggregate.statistic == "max count" else "mean"
-            subject = f"{adjective} number of {self.graph.relations[path[-1]].words} of {route(self.graph, path[:-1])}"
+            if _length_to_peers(self.graph, path) < len(path):
+                nodes = f"{self.graph.relations[path[-1]].words} of {route(self.graph, path[:-1])}"
+            subject = f"{adjective} number of {nodes}"
         return f"{_recent(aggregate)}{subject} is {_figure(value)} (usually {_figure(usual)})"
 
     def _flag(self, aggregate: Aggregate, flag: Variable, value: float, usual: float) -> str:
