@@ -170,7 +170,9 @@ class NodeLabels(NodeInputs):
         known = None if model is None else database_of(model)
         is_timeless = self.time == "none" or (known is not None and known.timing != "given")
         time = False if is_timeless else self.time
-        return kind, read(source, database, node=self.node, label=self.label, time=time, **self.reading.side_options())
+        return kind, read(
+            source, database, node=self.node, label=self.label, time=time, **self.reading.side_options()
+        )
 
     def holds_features(self, source: str | None) -> bool:
         """Tell whether a file of labels is also that of the features."""

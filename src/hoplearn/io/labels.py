@@ -107,7 +107,10 @@ def read_labels(
         check_choice("minus_one", minus_one, ("class", "unlabelled"))
     database, nodes = (None, nodes) if nodes is None or isinstance(nodes, pd.Index) else (nodes, None)
     if database is not None:
-        nodes, columns = database.referred_ids(), {"node": [*database.keys.values(), *database.kinds], **(columns or {})}
+        nodes, columns = (
+            database.referred_ids(),
+            {"node": [*database.keys.values(), *database.kinds], **(columns or {})},
+        )
     if time is None:
         time = database is not None and bool(database.times)
     given = {"node": node, "label": label, "split": split, "time": None if isinstance(time, bool) else time}

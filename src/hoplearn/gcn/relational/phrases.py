@@ -30,7 +30,11 @@ def route(graph: TypedGraph, path: Path) -> str:
 def _length_to_peers(graph: TypedGraph, path: Path) -> int:
     """Return how many steps go out to something that a node or its rows refer to, and come straight back."""
     for turn in (1, 2):
-        if len(path) > turn and not graph.relations[path[turn - 1]].to_many and graph.opposite(path[turn - 1]) == path[turn]:
+        if (
+            len(path) > turn
+            and not graph.relations[path[turn - 1]].to_many
+            and graph.opposite(path[turn - 1]) == path[turn]
+        ):
             return 4 if turn == 2 and path[3:4] == (graph.opposite(path[0]),) else turn + 1
     return 0
 
