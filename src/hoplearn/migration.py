@@ -79,7 +79,8 @@ def _migrate_nodes(contents: Contents) -> None:
     inputs, known, members = state.pop("inputs"), state.pop("known"), state.pop("members")
     kind = "multilabel" if known["truth"].ndim == 2 else "multiclass"
     state["targets"] = Record(kind, {"values": known["truth"], "classes": known["classes"]})
-    state.update(graph=_attributed_graph_record(inputs), rows=known["rows"], times=None, n_validation=0, common=None)
+    state.update(graph=_attributed_graph_record(inputs), rows=known["rows"])
+    state.update(times=None, n_validation=0, common=None)
     stack = {
         "members": {member["name"]: _node_member(member, inputs) for member in members},
         "weights": {member["name"]: member["weight"] for member in members},

@@ -25,7 +25,7 @@ _MAX_IMPORTANCES = 12
 
 
 def report_chart(model: NodeModel, report: Report) -> alt.ConcatChart:
-    """Draw learning curves, errors, the embedding or the importances, and the scores, as far as there are any."""
+    """Draw learning curves, errors, the embedding or the importances, and the scores."""
     charts: list[alt.TopLevelMixin] = [learning_chart(model.history_)] if len(model.history_) else []
     if not isinstance(model, NodeClassifier):
         charts += [fit_chart(report)] if isinstance(report, Comparison) else []
@@ -50,7 +50,9 @@ def importances_chart(importances: pd.Series) -> alt.Chart:
     bars = alt.Chart(largest, title="What moves the scores most", height=24 * len(largest)).mark_bar()
     topics = alt.Y("topic:N", title=None, sort=None, axis=alt.Axis(labelLimit=520))
     return bars.encode(
-        alt.X("importance:Q", title="mean size of the contribution", axis=alt.Axis(tickCount=5)), topics, tooltip=["topic:N"]
+        alt.X("importance:Q", title="mean size of the contribution", axis=alt.Axis(tickCount=5)),
+        topics,
+        tooltip=["topic:N"],
     )
 
 

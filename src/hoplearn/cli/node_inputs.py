@@ -50,7 +50,7 @@ class NodeInputs:
     def read_graph(
         self, path: str, model: "NodeModel | None", beside: str | None, side: bool = False
     ) -> "hl.Graph | hl.Database":
-        """Read a graph or a database, to train on or for a `model`. The file `beside` it is not one of its tables."""
+        """Read a graph or a database, to train on or for a `model`. The file `beside` it is no table."""
         from hoplearn.io.database_files import is_database
 
         known = None if model is None else database_of(model)
@@ -88,7 +88,7 @@ class NodeLabels(NodeInputs):
     split
         The column or attribute that says train, validation or test. Default: found by its name or values.
     time
-        With a database, the column of times in the labels, or none. Each row then sees only what came before it.
+        With a database, the labels' column of times, or none. Each row sees only what came before it.
     budget
         With a rare class, the share of the nodes that reviewers can look at.
     """
@@ -149,7 +149,7 @@ class NodeLabels(NodeInputs):
         numbers: bool | None,
         minus_one: MinusOne,
     ) -> "tuple[str | None, Labels]":
-        """Return the kind of node, if it is known, and its labels from a file or from a column of the database."""
+        """Return the kind of node, if it is known, and its labels from a file or from a column."""
         from hoplearn.gcn.nodes.joining import column_by_id
 
         remembered = {} if model is None else model.columns_

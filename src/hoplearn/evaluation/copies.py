@@ -57,7 +57,7 @@ def find_copies(features: pd.DataFrame | Matrix, targets: Classes, exact: bool =
 
 
 def find_equal_numbers(features: pd.DataFrame | Matrix, targets: np.ndarray) -> list[int]:
-    """Return the positions of the columns that put numeric targets in their order, as a copy in any unit does.
+    """Return the positions of the columns that sort as numeric targets do, like a copy in any unit.
 
     Examples
     --------

@@ -17,8 +17,8 @@ _MAX_BINS = 10
 class Intervals:
     """Split conformal prediction (Lei et al., 2018), in bins of the predicted value.
 
-    Errors often grow with the value, as for amounts, and are seldom symmetric. So each bin has its own errors,
-    and each end of an interval its own quantile of them.
+    Errors often grow with the value, as for amounts, and are seldom symmetric. So each bin has its own
+    errors, and each end of an interval its own quantile of them.
 
     Attributes
     ----------

@@ -57,7 +57,7 @@ def fit_linear(
     validation: tuple[Matrix, Targets] | None = None,
     C: float = DEFAULT_C,
 ) -> tuple[LinearModel, float]:
-    """Return a regression on rows of length about 1, and its inverse penalty: the best on `validation`, or `C`."""
+    """Fit on rows of length about 1. Return the model and its `C`, which `validation` chooses if given."""
     rows, weights = balanced_sample(targets.strata(), len(targets), max(5000, _MAX_CELLS // targets.width))
     features, targets, weights = features[rows], targets[rows], weights / weights.mean()
     if validation is None:

@@ -61,7 +61,7 @@ def stratified_sample(strata: np.ndarray, size: int) -> Rows:
 
 
 def balanced_sample(strata: np.ndarray | None, n_rows: int, size: int) -> tuple[Rows, np.ndarray]:
-    """Return about `size` positions at most, thinning the large strata first, and weights that make up for it.
+    """Return about `size` positions, thinning the large strata first, and weights that make up for it.
 
     Examples
     --------

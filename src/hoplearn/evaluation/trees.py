@@ -106,7 +106,7 @@ class BoostedTrees:
         return self._predict(features, threads, raw_score=True)[:, :, 0]
 
     def contributions(self, features: np.ndarray, threads: int) -> np.ndarray:
-        """Return rows x `width` x features: each one's share of the outputs (TreeSHAP; Lundberg et al., 2020)."""
+        """Return rows x `width` x features: their shares of the outputs (TreeSHAP; Lundberg et al., 2020)."""
         return self._predict(features, threads, pred_contrib=True)[:, :, :-1]
 
     def _predict(self, features: np.ndarray, threads: int, **options: bool) -> np.ndarray:

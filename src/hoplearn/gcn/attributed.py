@@ -152,7 +152,7 @@ class AttributedGraph:
     def _carried_to(
         self, other: "AttributedGraph", given: Matrix | None, new: np.ndarray
     ) -> "AttributedGraph":
-        """Give another graph's nodes the `new` rows of the `given` features or, for -1, those they had here."""
+        """Give another graph's nodes the `new` rows of the `given` features or, for -1, their own."""
         if self.features is None:
             return other
         old = locate(self.nodes, other.nodes)

@@ -150,8 +150,8 @@ class Predict(NodeInputs, commands.Predict):
     Parameters
     ----------
     graph
-        A changed or larger graph, further edges, or further rows of the database. The nodes that it mentions are
-        answered for. Default: what the model was trained on.
+        A changed or larger graph, further edges, or further rows of the database. The nodes that it
+        mentions are answered for. Default: what the model was trained on.
     nodes
         A file of the ids to answer for. If the model learned from labels with times, it may have times too.
     every_node
@@ -159,7 +159,7 @@ class Predict(NodeInputs, commands.Predict):
     probabilities
         Add a column for every class's probability.
     reasons
-        Say what moved the scores of this many of the first nodes. Default: 1,000 for a rare class or a database.
+        Give reasons for this many of the first nodes. Default: 1,000 for a rare class or a database.
     """
 
     graph: Input | None = None

@@ -24,12 +24,12 @@ class NodeClassifier(NodeModel):
     """Classify nodes from their features, their neighbours and the labels nearby.
 
     The default is a stack, weighted on validation labels. Its members suit the data: APPNP with GRAND's
-    consistency loss ("smoothed"); an H2GCN ("separate") or, with many labels, a residual network; boosted trees
-    on neighbour aggregates; logistic regression on the features, on a spectral embedding and, in a database,
-    along its "paths"; and label propagation. Without features, the embedding stands in.
+    consistency loss ("smoothed"); an H2GCN ("separate") or, with many labels, a residual network; boosted
+    trees on neighbour aggregates; logistic regression on the features, on a spectral embedding and, in a
+    database, along its "paths"; and label propagation. Without features, the embedding stands in.
 
-    Where one class has over 90% of the labels, the others are rare. The model is then chosen and scored by how
-    it ranks them, and it flags a node from the probability that had the best F1 in validation.
+    Where one class has over 90% of the labels, the others are rare. The model is then tuned and scored by
+    how it ranks them, and it flags a node from the probability that had the best F1 in validation.
 
     Parameters
     ----------
@@ -117,7 +117,7 @@ class NodeClassifier(NodeModel):
     ) -> pd.DataFrame:
         """Return a table of ``id``, ``class`` and ``probability``, with a row for each class predicted.
 
-        With rare classes it is a queue: it has their columns ``probability_CLASS``, and the riskiest come first.
+        With rare classes it is a queue, the riskiest first, and has their ``probability_CLASS``.
 
         Parameters
         ----------
@@ -181,7 +181,7 @@ class NodeClassifier(NodeModel):
     def _learn_targets(self, train: Targets, everything: Targets) -> Targets:
         self.common_ = everything.common() if isinstance(everything, Multiclass) else None
         if isinstance(train, Multiclass) and holds_numbers(train.labels()):
-            found = f"The labels take {train.width:,} values ({examples(train.classes[:3])}), which look like measurements"
+            found = f"The {train.width:,} labels ({examples(train.classes[:3])}) look like measurements"
             if train.classes.dtype.kind in "iuf":
                 raise InputError(f"{found}. Use NodeRegressor or, if they are classes, give them as text.")
             note(f"{found}. They are taken as classes; NodeRegressor predicts numbers.")

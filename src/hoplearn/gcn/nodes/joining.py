@@ -51,7 +51,7 @@ class Given:
         return replace(data, graph=data.graph.with_features(table, rows, copies))
 
     def for_scoring(self, known: LabelledNodes) -> LabelledNodes:
-        """Join the labels to a model's graph, or to another. A node that only shares an id gets another key."""
+        """Join the labels to a model's graph, or to another. A node that only shares an id is new."""
         given, plain = replace(self, validation=None), None
         if isinstance(known.graph, RelationalGraph):
             if isinstance(self.labels, str) and isinstance(self.graph, Database):

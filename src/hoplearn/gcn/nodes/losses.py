@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self, TypeGuard
+from typing import Any, Self, TypeGuard
 
 import numpy as np
 import torch
@@ -11,9 +11,9 @@ from torch.nn import functional
 
 from hoplearn.evaluation.dataset import Rows
 from hoplearn.evaluation.splits import stratified_sample
+from hoplearn.evaluation.stack import Examples
 from hoplearn.evaluation.targets import RARE, Classes, Multiclass, Multilabel, Targets
 from hoplearn.gcn.devices import DEVICE
-from hoplearn.gcn.nodes.dataset import Nodes
 from hoplearn.gcn.sampling import NodeBatch
 
 #: Takes the positions of a batch among the training nodes.
@@ -37,7 +37,7 @@ class Labels:
         return len(self.rows)
 
     @classmethod
-    def of(cls, nodes: Nodes, weights: np.ndarray | None = None) -> Self:
+    def of(cls, nodes: Examples[Any, Targets], weights: np.ndarray | None = None) -> Self:
         """Put the nodes' labels on the device."""
         targets, device = nodes.targets, DEVICE.get()
         truth = torch.tensor(
@@ -47,7 +47,7 @@ class Labels:
         return cls(nodes.rows, targets, truth, torch.tensor(weights, dtype=torch.float32, device=device))
 
     @classmethod
-    def oversampled(cls, nodes: Nodes, size: int | None = None) -> Self:
+    def oversampled(cls, nodes: Examples[Any, Targets], size: int | None = None) -> Self:
         """Repeat the nodes of rare classes until they are not rare, and then take at most `size` nodes.
 
         Each copy weighs less, so the loss has the same mean, and probabilities stay calibrated.

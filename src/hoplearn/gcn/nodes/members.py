@@ -36,7 +36,7 @@ def priors(model: str, labels: LabelledNodes) -> dict[str, float]:
     graph, model = labels.graph, _SYNONYMS.get(model, model)
     if model in NETWORKS and not has_plain_graph(graph):
         raise InputError(
-            f"The model {model!r} needs a graph among the labelled nodes, without times and of moderate size. "
+            f"The model {model!r} needs a graph of moderate size among the nodes, without times. "
             "Use the default, or trees."
         )
     chosen = _stack(labels) if model == "blend" else {model: 1.0}

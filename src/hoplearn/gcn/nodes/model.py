@@ -101,7 +101,7 @@ class NodeModel(Model):
             A DataFrame by id, or a dense or sparse matrix in node order. A copy of the labels is left out.
         validation
             Labels that choose epochs and weights, and are never trained on. Without them a fifth of `labels`
-            does that (the latest, or several fifths in turn if they are few), and the model is refitted on all.
+            does that (the latest, or several fifths in turn if they are few), and then all are trained on.
         table
             The kind of node in a database that the labels are for. By default, the one that has their ids.
         """
@@ -159,7 +159,7 @@ class NodeModel(Model):
         return model
 
     def embed(self, nodes: ArrayLike | None = None) -> pd.DataFrame:
-        """Return the hidden layer of the network that weighs most, by id; without a network, the raw outputs."""
+        """Return the hidden layer of the network that weighs most, by id, or else the raw outputs."""
         known, fitted = self.known_labels(), self.stack_.members
         ids, cases = self._cases(self.graph_, nodes)
         main = fitted[
@@ -189,7 +189,7 @@ class NodeModel(Model):
         return pd.concat([id_columns(ids[reasons.index]), reasons.reset_index(drop=True)], axis=1)
 
     def importances(self) -> pd.Series:
-        """Return the mean size of each column's, path's or neighbourhood's contribution, the largest first."""
+        """Return the mean size of each column's, path's or neighbourhood's contribution, largest first."""
         known = self.known_labels()
         size = min(
             _NODES_FOR_IMPORTANCES, 2 * known.evidence
@@ -214,7 +214,7 @@ class NodeModel(Model):
     def outputs_in(self, graph: AttributedGraph, cases: Cases | None, once: bool = False) -> np.ndarray:
         """Return the stack's raw outputs for some cases of a joined graph, or for all its nodes.
 
-        A network answers for all nodes at one cost, so those of the model's own graph are kept, unless `once`.
+        A network answers for all nodes at one cost, so those of the model's graph are kept, unless `once`.
         """
         if graph is self.graph_ and cases is not None and not once and not isinstance(graph, RelationalGraph):
             self._outputs = self.outputs_in(graph, None) if self._outputs is None else self._outputs
@@ -249,7 +249,7 @@ class NodeModel(Model):
 
     @abstractmethod
     def _calibrate(self, outputs: np.ndarray, truth: Targets) -> None:
-        """Choose a threshold or intervals from the outputs for held-out labels, of which there may be none."""
+        """Choose a threshold or intervals from the outputs for held-out labels, if there are any."""
 
     @abstractmethod
     def _validation_score(self, outputs: np.ndarray, truth: Targets) -> float:
@@ -283,7 +283,7 @@ class NodeModel(Model):
         return {name: members.estimator(name, prior, graph, settings) for name, prior in priors.items()}
 
     def _with_embedding(self, graph: AttributedGraph, names: set[str], seed: int) -> AttributedGraph:
-        """Add a spectral embedding: in place of features if there are none, or else beside them if it is read."""
+        """Add a spectral embedding: in place of features, or else beside them if a member reads it."""
         if not members.has_plain_graph(graph) or (graph.encoder is not None and "structure" not in names):
             return graph
         vectors = graph.spectral_features(seed, resolve_jobs(self.n_jobs), self.verbose, direction=True)

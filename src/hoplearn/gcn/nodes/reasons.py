@@ -46,7 +46,7 @@ class _Part(NamedTuple):
 
 @dataclass(frozen=True)
 class Explainer:
-    """Explains a stack, given the labels that it reads. A `scaler` turns them back into the user's numbers."""
+    """Explains a stack, given the labels that it reads. A `scaler` gives them the user's unit again."""
 
     stack: Stack[LabelledNodes]
     known: LabelledNodes
@@ -100,7 +100,7 @@ class Explainer:
 
     @cached_property
     def _models(self) -> list[tuple[float, AggregateModel]]:
-        """The members that read aggregates, with their weights, and then one that stands in for the others."""
+        """The members that read aggregates, with their weights, and one that stands in for the rest."""
         members, weights = self.stack.members, self.stack.weights
         models = [
             (weights[name], one) for name in weights if isinstance(one := members[name], AggregateModel)

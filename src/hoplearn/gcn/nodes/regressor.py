@@ -59,7 +59,7 @@ class NodeRegressor(NodeModel):
         features: FeaturesLike | None = None,
         coverage: float = 0.9,
     ) -> pd.DataFrame:
-        """Return ``value``, ``lower`` and ``upper`` by id. That share of the true values lies between the two."""
+        """Return ``value``, ``lower`` and ``upper`` by id. The ends hold this share of the true values."""
         joined = self._graph(graph, features)
         ids, cases = self._cases(joined, nodes)
         return self.intervals_.around(self.values_of(self.outputs_in(joined, cases)), coverage).set_axis(ids)
@@ -77,7 +77,7 @@ class NodeRegressor(NodeModel):
         labelled: bool = True,
         reasons: int = 0,
     ) -> pd.DataFrame:
-        """Return a table of ``id``, ``value``, ``lower`` and ``upper``, as `NodeClassifier.predictions` does."""
+        """Return a table of ``id``, ``value``, ``lower`` and ``upper``. See `NodeClassifier.predictions`."""
         joined = self._graph(graph, features)
         ids, cases = self._cases(joined, nodes, labelled)
         values = self.values_of(self.outputs_in(joined, cases))

@@ -91,7 +91,7 @@ class LabelPropagation:
 @record("intercept")
 @dataclass(frozen=True)
 class Intercept:
-    """The same outputs for every node. It lets a stack sharpen the odds of a rare class, and keep its rate."""
+    """The same outputs for every node. With it, a stack can sharpen a rare class and keep its rate."""
 
     outputs: np.ndarray
 

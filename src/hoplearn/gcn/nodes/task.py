@@ -125,9 +125,7 @@ class NodeTask(Task[NodeModel, LabelledNodes]):
         if model.common_ is not None:
             classes.details |= {"budget": self.budget, "threshold": model.threshold_}
             n_rare = np.count_nonzero(predictions.truth != model.common_)
-            note(
-                f"Nodes of a rare class among those scored: {n_rare:,}. The budget is the riskiest {self.budget:.1%}."
-            )
+            note(f"Scored nodes of a rare class: {n_rare:,}. The budget is the riskiest {self.budget:.1%}.")
         nodes = test.graph.nodes[test.rows] if _is_own_graph(model, test) and test.times is None else None
         return NodeComparison(**vars(classes), nodes=nodes)
 

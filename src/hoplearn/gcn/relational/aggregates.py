@@ -1,7 +1,7 @@
 """Neighbour aggregates: counts and statistics of the columns at the end of each path from a node.
 
-They are graph convolutions without weights, as in Deep Feature Synthesis (Kanter and Veeramachaneni, 2015) and
-SeHGNN (Yang et al., 2023). Recent rows also count apart, with weights that halve as the rows age.
+They are graph convolutions without weights, as in Deep Feature Synthesis (Kanter and Veeramachaneni, 2015)
+and SeHGNN (Yang et al., 2023). Recent rows also count apart, with weights that halve as the rows age.
 """
 
 from collections.abc import Iterator
@@ -46,8 +46,8 @@ class KnownLabels(NamedTuple):
     values
         Nodes x `names`, with a last column that is 1 where there is a label.
     groups
-        A node sees no label of its own group, and the unlabelled nodes are one group. Leaving out only its own
-        label would leak it: among nodes with the same neighbours, the mean is lower where that label is higher.
+        A node sees no label of its own group, and the unlabelled nodes are one group. Leaving out only its
+        own would leak it: among nodes with the same neighbours, the mean is lower where that label is higher.
     prior
         The mean of the labels.
     """

@@ -1,4 +1,4 @@
-"""A database as a node model keeps it: the graph of the kind that has labels, with all the tables behind it."""
+"""A database as a node model keeps it: the kind that has labels, with all the tables behind it."""
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -108,7 +108,7 @@ class RelationalGraph(AttributedGraph):
         return Cases(rows, np.nextafter(np.nan_to_num(own, nan=np.inf), np.inf))
 
     def changed(self, graph: object = None, features: FeaturesLike | None = None) -> "RelationalGraph":
-        """Return the database with further or newer rows. Its `given_nodes` are those that the rows mention."""
+        """Return the database with further or newer rows. Its `given_nodes` are those that they mention."""
         if features is not None:
             raise InputError(f"This model reads its features from the table {self.kind!r}. Give them there.")
         if graph is None:
@@ -173,7 +173,7 @@ class RelationalGraph(AttributedGraph):
 
 
 def timing_of(database: Database, kind: str, ids: pd.Index) -> Timing:
-    """Tell when to judge labelled nodes. Events have a time and refer to others, and nothing later refers to them."""
+    """Tell when to judge labelled nodes. Events have a time, refer to others, and have no history."""
     if isinstance(ids, pd.MultiIndex):
         if not database.times:
             raise InputError(

@@ -135,7 +135,8 @@ class Narrator:
         if self.scaler is not None:
             numbers, usual = self.scaler.inverse_transform(values).ravel(), self.scaler.centers[0]
             leading = _leading(ids[ends], numbers * np.sign(numbers.mean() - usual), _NAMED_NEIGHBOURS)
-            return f"mean label of {nodes} is {_figure(numbers.mean())} (usually {_figure(usual)}), led by {leading}"
+            clause = f"mean label of {nodes} is {_figure(numbers.mean())} (usually {_figure(usual)})"
+            return f"{clause}, led by {leading}"
         name = name or labels.names[values.sum(axis=0).argmax()]
         hits = values[:, labels.names.index(name)] > 0
         clause = f"among {nodes}, {hits.sum():,} of {len(ends):,} with a label have the class {name}"
