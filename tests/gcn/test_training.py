@@ -100,3 +100,11 @@ def test_a_batch_with_an_outlier_is_not_divergence():
     with running(seed=0):
         history = train(network, loss, schedule=Schedule(epochs=5, batch_size=10), rows=100)
     assert min(history.losses) > 1e5
+
+
+def test_one_cycle_rises_in_a_line_and_falls_along_a_cosine():
+    schedule = Schedule(epochs=6, learning_rate=2, anneal=True, warm_up=1 / 3)
+    assert [schedule.rate(epoch) for epoch in range(1, 7)] == pytest.approx(
+        [1, 2, 2, 1.707, 1, 0.293], abs=1e-3
+    )
+    assert Schedule(learning_rate=2).rate(200) == 2

@@ -94,7 +94,7 @@ class SAGEConvolution(nn.Module):
 
     def forward(self, features: Features, operator: SparseMatrix | Tensor) -> Tensor:
         """Map nodes x inputs to nodes x outputs, for a square operator."""
-        return self.own(features) + self.neighbours(features, operator)
+        return self.own(features).add_(self.neighbours(features, operator))
 
 
 #: Another name for the same layer.

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import cast
 
 from torch import Tensor, nn
-from torch.nn import functional
 
+from hoplearn.gcn.activation import activate
 from hoplearn.gcn.layers import Diffusion, Dropout, GraphConvolution, Linear, SAGEConvolution
 from hoplearn.gcn.propagation import Features, SparseMatrix, dropout_mask
 from hoplearn.gcn.randomness import generator
@@ -13,7 +13,6 @@ from hoplearn.gcn.sampling import NodeBatch
 
 # Each of a few dense features counts for more than one word in a bag.
 _DENSE_SHARE_OF_DROPOUT = 0.2
-_INPUTS_AT_FULL_DROPOUT = 300
 
 
 class _InputDropout(nn.Module):
@@ -110,21 +109,21 @@ class ResidualSAGE(NodeNetwork):
     """For many labels: GraphSAGE layers with residual connections, H + SAGE(dropout(relu(norm(H)))).
 
     The order is that of DeeperGCN (Li et al., 2020). The normalisation is over each node's own values, so
-    no answer depends on a node that is more than `layers` hops away.
+    no answer depends on nodes that the layers do not reach.
 
     Known labels are inputs, as in UniMP (Shi et al., 2021). Those of the nodes that a batch asks about are
     hidden, so the network learns to predict some labels from the others. The last column of the batch's
     `labels` is never hidden: it holds the degree.
     """
 
-    def __init__(self, inputs: int, hidden: int, outputs: int, dropout: float, layers: int) -> None:
+    def __init__(
+        self, inputs: int, hidden: int, outputs: int, dropout: float, layers: int, input_dropout: float
+    ) -> None:
         super().__init__()
         self.first, self.labels = Linear(inputs, hidden), Linear(outputs + 2, hidden, bias=False)
         self.layers = nn.ModuleList(SAGEConvolution(hidden, hidden) for _ in range(layers))
         self.last = Linear(hidden, outputs)
-        # The fewer the features, the more each counts, and the less there is to overfit.
-        share = min(1, inputs / _INPUTS_AT_FULL_DROPOUT)
-        self.input_dropout, self.dropout = Dropout(dropout * share), Dropout(dropout * max(share, 0.1))
+        self.input_dropout, self.dropout = Dropout(input_dropout), Dropout(dropout)
         for weight in self.layers.parameters():  # Each layer starts close to the identity.
             weight.data *= 0.3
         self.last.weight.data *= 0.1
@@ -135,8 +134,9 @@ class ResidualSAGE(NodeNetwork):
         labels[batch.rows, :-1] = 0
         hidden = _add_product(self.first(self.input_dropout(batch.features)), labels, self.labels.weight)
         for layer in self.layers:
-            hidden = hidden + layer(self.dropout(_activate(hidden)), batch.operator)
-        return _activate(hidden[batch.rows])
+            hidden = hidden + layer(activate(hidden, self.dropout.rate * self.training), batch.operator)
+        is_number = self.last.weight.shape[1] == 1  # Normalising would lose its size.
+        return hidden[batch.rows] if is_number else activate(hidden[batch.rows], 0)
 
 
 class Encoder(nn.Module):
@@ -151,10 +151,6 @@ class Encoder(nn.Module):
     def forward(self, batch: NodeBatch) -> Tensor:
         """Return the vectors of the batch's rows."""
         return self.diffusion(self.projection(self.input_dropout(batch.features)), batch.operator)[batch.rows]
-
-
-def _activate(hidden: Tensor) -> Tensor:
-    return functional.layer_norm(hidden, hidden.shape[1:]).relu_()
 
 
 def _add_product(total: Tensor, features: Features, weight: Tensor) -> Tensor:

@@ -1,19 +1,23 @@
 from dataclasses import replace
 from typing import get_args
 
+import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
+import scipy.sparse as sp
 import torch
 
 import hoplearn as hl
 from hoplearn.evaluation.metrics import roc_auc
 from hoplearn.evaluation.targets import Classes, Multiclass, Numbers
+from hoplearn.gcn.attributed import AttributedGraph
 from hoplearn.gcn.devices import running
-from hoplearn.gcn.nodes.dataset import visible
+from hoplearn.gcn.losses import Labels
+from hoplearn.gcn.nodes.dataset import LabelledNodes, visible
 from hoplearn.gcn.nodes.joining import Given
-from hoplearn.gcn.nodes.losses import Labels
-from hoplearn.gcn.nodes.neural import NetworkEstimator, label_context
-from hoplearn.gcn.nodes.plans import Architecture
+from hoplearn.gcn.nodes.neural import Network, NetworkEstimator, label_context
+from hoplearn.gcn.nodes.plans import Architecture, Plan, networks_for
 from hoplearn.gcn.settings import NetworkSettings
 from tests.gcn.made_up import network
 
@@ -82,3 +86,82 @@ def test_a_node_does_not_see_its_own_number():
 def test_a_collapsed_network_is_an_error(architecture, learning_rate, epochs):
     with pytest.raises(hl.InputError, match="diverged.*learning_rate"):
         fit(architecture, DATA.targets, learning_rate=learning_rate, epochs=epochs)
+
+
+def labelled(graph, n_labels, n_features=4):
+    """Return some nodes of a networkx graph, with random features and two random classes."""
+    graph, random = nx.convert_node_labels_to_integers(graph), np.random.default_rng(0)
+    joined = AttributedGraph.join(
+        hl.Graph(nx.to_scipy_sparse_array(graph)), random.random((len(graph), n_features))
+    )
+    return LabelledNodes(
+        joined, np.arange(n_labels), Multiclass(random.integers(2, size=n_labels), np.arange(2))
+    )
+
+
+def test_depth_follows_the_graph_and_its_labels():
+    grid, settings = nx.grid_2d_graph(60, 60), NetworkSettings.of(hl.NodeClassifier())
+    deep = labelled(grid, 3600)
+    ring = sp.diags_array([1.0] * 400, offsets=range(1, 401), shape=(3600, 3600), dtype=np.float32)
+    dense = replace(deep, graph=replace(deep.graph, adjacency=(ring + ring.T).tocsr()))
+    cases = deep, dense, labelled(grid, 500), labelled(grid, 3600, n_features=400)
+    assert [Plan.of("ResidualSAGE", one.examples(), settings).hops for one in cases] == [9, 2, 2, 2]
+    assert "ResidualSAGE" in networks_for(deep.graph, 3600)
+    assert "ResidualSAGE" not in networks_for(deep.graph, 500)
+    assert "ResidualSAGE" not in networks_for(deep.graph, 3600, n_outputs=50)
+
+
+def test_the_residual_network_sees_further_than_two_hops():
+    nodes = labelled(nx.cycle_graph(2000), 2000, n_features=1)
+    distant = np.roll(nodes.graph.matrix, 3, axis=0) + np.roll(nodes.graph.matrix, -3, axis=0)
+    nodes = replace(nodes, targets=Numbers(distant / distant.std())).examples()
+    train, validation = (
+        nodes.take(one) for one in np.split(np.random.default_rng(0).permutation(2000), [1700])
+    )
+    estimator = NetworkEstimator(
+        1.0, "ResidualSAGE", NetworkSettings.of(hl.NodeClassifier(epochs=150, hops=6))
+    )
+    with running(n_jobs=1, seed=0):
+        outputs = estimator.fit(train, validation).outputs
+    assert np.mean((outputs - validation.targets.values) ** 2) < 0.4
+
+
+@pytest.fixture(scope="module")
+def residual():
+    estimator = NetworkEstimator(1.0, "ResidualSAGE", NetworkSettings.of(hl.NodeClassifier(epochs=40)))
+    with running(n_jobs=1, seed=0):
+        return estimator.refit(
+            DATA.examples().take(np.arange(1000)), [Network("ResidualSAGE", 16, 3, 40, {})]
+        )
+
+
+def test_the_residual_network_reads_the_labels_of_other_nodes_only(residual):
+    known = DATA.take(np.arange(1000))
+    values = known.targets.values.copy()
+    values[7] = (values[7] + 1) % 3
+    before, after = (
+        residual.decision_function(one)
+        for one in (known, replace(known, targets=replace(known.targets, values=values)))
+    )
+    np.testing.assert_array_equal(before[7], after[7])
+    assert not np.array_equal(before, after)
+    assert np.mean(before.argmax(axis=1) == DATA.targets.values) > 0.85
+    assert residual.embed(known).shape == (1500, 16)
+
+
+def test_the_residual_network_answers_without_labels(residual):
+    outputs = residual.decision_function(DATA.take(np.arange(0)))
+    assert np.mean(outputs.argmax(axis=1) == DATA.targets.values) > 0.8
+
+
+def test_unrelated_nodes_change_no_answer_of_the_residual_network(residual):
+    graph = DATA.graph
+    larger = replace(
+        graph,
+        nodes=graph.nodes.append(pd.Index([f"other {number}" for number in range(50)])),
+        adjacency=sp.block_diag([graph.adjacency, 1 - np.eye(50)], "csr", np.float32),
+        features=np.vstack([graph.matrix, np.full((50, 6), 30, np.float32)]),
+    )
+    known = LabelledNodes(larger, np.arange(50, 1550), DATA.targets[np.arange(50, 1550) % 1500])
+    alone = residual.decision_function(DATA.take(np.arange(50, 1500)))
+    np.testing.assert_allclose(residual.decision_function(known)[:1500], alone, atol=1e-5)

@@ -18,7 +18,7 @@ from hoplearn.evaluation.targets import Multiclass, Numbers, Targets
 from hoplearn.gcn.devices import DEVICE
 from hoplearn.gcn.graphs.encoding import EncodedGraphs, Graphs
 from hoplearn.gcn.layers import Dropout, GraphConvolution, Linear, Pooling, SAGEConvolution
-from hoplearn.gcn.nodes.losses import Labels
+from hoplearn.gcn.losses import Labels
 from hoplearn.gcn.propagation import SparseMatrix
 from hoplearn.gcn.settings import NetworkSettings
 from hoplearn.gcn.training import History, Schedule, rebuild_network, train, weights_of

@@ -1,8 +1,7 @@
 """The losses that a node network trains on."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Self, TypeGuard
+from typing import TypeGuard
 
 import numpy as np
 import torch
@@ -10,10 +9,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hoplearn.evaluation.dataset import Rows
-from hoplearn.evaluation.splits import stratified_sample
-from hoplearn.evaluation.stack import Examples
-from hoplearn.evaluation.targets import RARE, Classes, Multiclass, Multilabel, Targets
+from hoplearn.evaluation.targets import Multiclass, Targets
 from hoplearn.gcn.devices import DEVICE
+from hoplearn.gcn.losses import Labels
 from hoplearn.gcn.sampling import NodeBatch
 
 #: Takes the positions of a batch among the training nodes.
@@ -22,56 +20,6 @@ Loss = Callable[[np.ndarray], Tensor]
 _SHARPNESS = 2.5  # One over GRAND's temperature.
 _EPOCHS_PER_TARGET = 5
 _WARM_UP_EPOCHS = 30
-
-
-@dataclass(frozen=True)
-class Labels:
-    """The labelled nodes that a loss is taken over. Their `weights` average 1."""
-
-    rows: Rows
-    targets: Targets
-    truth: Tensor
-    weights: Tensor
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    @classmethod
-    def of(cls, nodes: Examples[Any, Targets], weights: np.ndarray | None = None) -> Self:
-        """Put the nodes' labels on the device."""
-        targets, device = nodes.targets, DEVICE.get()
-        truth = torch.tensor(
-            targets.values if isinstance(targets, Classes) else targets.matrix(), device=device
-        )
-        weights = np.ones(len(nodes)) if weights is None else weights * len(weights) / weights.sum()
-        return cls(nodes.rows, targets, truth, torch.tensor(weights, dtype=torch.float32, device=device))
-
-    @classmethod
-    def oversampled(cls, nodes: Examples[Any, Targets], size: int | None = None) -> Self:
-        """Repeat the nodes of rare classes until they are not rare, and then take at most `size` nodes.
-
-        Each copy weighs less, so the loss has the same mean, and probabilities stay calibrated.
-        """
-        strata = nodes.targets.strata()
-        strata = np.zeros(len(nodes), np.intp) if strata is None else strata
-        copies = np.ceil(RARE * len(nodes) / nodes.targets.width / np.bincount(strata)[strata])
-        positions = np.repeat(np.arange(len(nodes)), copies.astype(np.intp))
-        positions = positions[stratified_sample(strata[positions], size or len(positions))]
-        return cls.of(nodes.take(positions), 1 / copies[positions])
-
-    def loss(self, outputs: Tensor, positions: Tensor | slice = slice(None)) -> Tensor:
-        """Return the mean negative log-likelihood of some of these labels. For numbers, it is Gaussian."""
-        truth = self.truth[positions]
-        if isinstance(self.targets, Multiclass):
-            # Classes run down the first axis: PyTorch's softmax is slow along a short last one.
-            losses = -outputs.T.contiguous().log_softmax(dim=0).gather(0, truth[None].long())[0]
-        elif isinstance(self.targets, Multilabel):
-            losses = functional.binary_cross_entropy_with_logits(
-                outputs, truth.float(), reduction="none"
-            ).sum(1)
-        else:
-            losses = (outputs - truth).square().sum(dim=1) / 2
-        return (losses * self.weights[positions]).mean()
 
 
 def supervised_loss(network: nn.Module, labels: Labels, batch_of: Callable[[Rows], NodeBatch]) -> Loss:

@@ -16,16 +16,17 @@ from hoplearn.evaluation.metrics import accuracy
 from hoplearn.evaluation.stack import Estimator, Fit, Predictor
 from hoplearn.evaluation.targets import Multiclass, Targets
 from hoplearn.gcn.devices import DEVICE
+from hoplearn.gcn.losses import Labels
 from hoplearn.gcn.networks import APPNP, GCN, H2GCN, NodeNetwork, ResidualSAGE
 from hoplearn.gcn.nodes.dataset import LabelledNodes, Nodes, visible
-from hoplearn.gcn.nodes.losses import Labels, can_be_sharpened, consistency_loss, supervised_loss
-from hoplearn.gcn.nodes.plans import LABEL_PARTS, Architecture, Plan
+from hoplearn.gcn.nodes.losses import can_be_sharpened, consistency_loss, supervised_loss
+from hoplearn.gcn.nodes.plans import LABEL_PARTS, Architecture, Plan, residual_dropouts
 from hoplearn.gcn.sampling import FANOUTS, NeighbourSampler, NodeBatch
 from hoplearn.gcn.settings import NetworkSettings
 from hoplearn.gcn.training import History, rebuild_network, train, weights_of
 from hoplearn.graph.operators import mean_adjacency, normalize, normalized_adjacency
 
-_MAX_SAMPLED_VALIDATION = 2000
+_MAX_SAMPLED_CHECKS = 2000
 _MIN_VALIDATION = 10
 
 
@@ -56,7 +57,8 @@ class Network:
             return APPNP(inputs, self.hidden, outputs, dropout, self.hops)
         if self.architecture == "H2GCN":
             return H2GCN(inputs, self.hidden, outputs, dropout, context=2 * outputs + 1)
-        return ResidualSAGE(inputs, self.hidden, outputs, dropout, self.hops)
+        first, later = residual_dropouts(dropout, inputs, len(known))
+        return ResidualSAGE(inputs, self.hidden, outputs, later, self.hops, first)
 
     def rebuild(self, known: LabelledNodes) -> NodeNetwork:
         """Return the module, with its trained weights."""
@@ -112,32 +114,32 @@ class NetworkEstimator(Estimator[LabelledNodes, Targets]):
         network, inputs = Network(self.architecture, plan.hidden, plan.hops, steps, {}), visible(known)
         # Samples reach two hops. The diffusion has no weights, so predictions can still take all of theirs.
         shallow = replace(network, hops=min(plan.hops, len(FANOUTS))) if plan.sampled else network
-        module, sampler = (
-            shallow.build(inputs, self.settings.dropout).to(DEVICE.get()),
-            network.sampler(inputs),
-        )
+        module = shallow.build(inputs, self.settings.dropout).to(DEVICE.get())
         assert module.last.bias is not None
         module.last.bias.data.copy_(torch.from_numpy(known.targets.constant()))  # Else it is learned first.
-        labels = Labels.oversampled(known) if plan.sampled else Labels.of(known)
-        checked = (
-            Labels.oversampled(validation, _MAX_SAMPLED_VALIDATION) if plan.sampled else Labels.of(validation)
-        )
-        batch_of = sampler.sample if plan.sampled else sampler.whole
-        loss, batch = supervised_loss(module, labels, batch_of), batch_of(checked.rows)
-        if self.architecture == "APPNP" and not plan.sampled and can_be_sharpened(known.targets):
-            loss = consistency_loss(module, known.rows, known.targets, sampler.whole())
+        sampler, description = network.sampler(inputs), f"Training {self.architecture}"
+        if plan.sampled:
+            labels, checked = Labels.oversampled(known), Labels.oversampled(validation, _MAX_SAMPLED_CHECKS)
+            loss, batch = supervised_loss(module, labels, sampler.sample), sampler.sample(checked.rows)
+            description += " on sampled neighbourhoods"
+        else:
+            labels, checked = Labels.of(known), Labels.of(validation)
+            loss, batch = supervised_loss(module, labels, sampler.whole), sampler.whole(checked.rows)
+            if self.architecture == "APPNP" and can_be_sharpened(known.targets):
+                loss = consistency_loss(module, known.rows, known.targets, sampler.whole())
+
+        def score() -> float:
+            return _score(module(batch), checked, known.targets)
+
         schedule = plan.schedule(inputs.graph, len(labels), self.settings)
         steps_per_epoch = schedule.steps_per_epoch(len(labels))
         history = train(
             module,
             loss,
-            (lambda: _score(module(batch), checked, known.targets))
-            if len(validation) >= _MIN_VALIDATION
-            else None,
+            score if len(validation) >= _MIN_VALIDATION else None,
             replace(schedule, epochs=math.ceil(steps / steps_per_epoch) or schedule.epochs),
             rows=len(labels),
-            description=f"Training {self.architecture}"
-            + (" on sampled neighbourhoods" if plan.sampled else ""),
+            description=description,
             verbose=self.settings.verbose,
         )
         self.histories.append(history)
