@@ -49,6 +49,9 @@ class Scripted:
     def gap(self, policy):
         return self.gaps.get(policy)
 
+    def diagnostics(self):
+        return {}
+
 
 def train(learner, goal, progress=Progress()):
     with monitoring("", None, False, None) as monitor:

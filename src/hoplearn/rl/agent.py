@@ -3,9 +3,10 @@
 import contextlib
 import copy
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import gymnasium as gym
 import numpy as np
@@ -41,6 +42,7 @@ from hoplearn.rl.training import (
     Progress,
     Snapshot,
     State,
+    Watcher,
     train_agent,
 )
 
@@ -79,6 +81,15 @@ class Run(Generic[Setup, Snapshot, State]):
         return self.progress.best
 
 
+class _Reporting(NamedTuple):
+    """Who hears of a run as it goes. See `Agent.fit`."""
+
+    checkpoint: PathLike | None = None
+    log_dir: PathLike | None = None
+    callback: Callable[[Any], object] | None = None
+    callback_every: int | None = None
+
+
 class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
     """An estimator that learns to act. It is evaluated as it learns, and keeps the best policy."""
 
@@ -109,8 +120,17 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
         return self._run.steps
 
     @property
+    def episodes_(self) -> int:
+        """Episodes of training finished."""
+        return self._run.progress.episodes
+
+    @property
     def history_(self) -> pd.DataFrame:
-        """A row per evaluation: ``steps``, ``episodes``, ``training_return`` and ``evaluation_score``."""
+        """A row per evaluation.
+
+        Its columns are ``steps``, ``episodes``, ``training_return``, ``evaluation_score``, ``loss``,
+        ``mean_value``, ``epsilon`` and, where the model is known, ``gap``.
+        """
         rows = self._run.progress.history
         return pd.DataFrame(rows, columns=None if rows else HISTORY)
 
@@ -135,6 +155,8 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
         checkpoint: PathLike | None = None,
         resume: bool = False,
         log_dir: PathLike | None = None,
+        callback: Callable[[Self], object] | None = None,
+        callback_every: int | None = None,
         **env_options: Any,
     ) -> Self:
         """Learn to act in an environment.
@@ -158,10 +180,16 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
             In compiled environments the result equals that of an unbroken run.
         log_dir
             A folder for TensorBoard logs.
+        callback
+            Called after each evaluation with a fitted copy of the agent, which holds the latest policy
+            and not the best one. Return True to stop training.
+        callback_every
+            Call it after every so many training episodes instead.
         **env_options
             For the environment's constructor, such as ``data``.
         """
         _check_training(steps, episodes, target_return, checkpoint)
+        _check_callback(callback, callback_every)
         if resume:
             self._take_up(checkpoint)
             made = self.env_to_resume(env, **env_options)
@@ -183,7 +211,8 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
                     "This environment is not validated by its returns, so it takes no target. Set steps."
                 )
             goal = replace(goal, target=float(target_return))
-        return self._train(made, float(discount), seed, goal, earlier, checkpoint=checkpoint, log_dir=log_dir)
+        reporting = _Reporting(checkpoint, log_dir, callback, callback_every)
+        return self._train(made, float(discount), seed, goal, earlier, reporting)
 
     def refitted(self, env: gym.Env, steps: int | None = None) -> Self:
         """Return a copy that has also learned in an environment with more data, such as a whole history.
@@ -272,7 +301,9 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
         """Return the kept policy in a faster form than ``predict``, if it has one."""
 
     def _resumable(self, run: Run[Setup, Snapshot, State]) -> Run[Setup, Snapshot, State]:
-        """Return the run with a checkpoint. Only some kinds of agent are ever saved without one."""
+        """Return the run with a checkpoint."""
+        if run.checkpoint is None:
+            raise InputError("This agent came from a callback, and cannot go on. Use checkpoint= for that.")
         return run
 
     def _train(
@@ -282,23 +313,37 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
         seed: int,
         goal: Goal,
         earlier: Run[Setup, Snapshot, State] | None,
-        *,
+        reporting: _Reporting = _Reporting(),
         new_data: bool = False,
-        checkpoint: PathLike | None = None,
-        log_dir: PathLike | None = None,
     ) -> Self:
-        recorded = EnvironmentRecord.of(env)
+        recorded, (checkpoint, log_dir, callback, callback_every) = EnvironmentRecord.of(env), reporting
         progress: Progress[Snapshot] = Progress()
 
-        def keep(progress: Progress[Snapshot], resumable: Checkpoint[Snapshot, State]) -> None:
-            progress = replace(progress, best=progress.best or Candidate(learner.policy(), np.nan))
+        def hold(
+            agent: Self, progress: Progress[Snapshot], resumable: Checkpoint[Snapshot, State] | None
+        ) -> None:
+            best = progress.best or Candidate(learner.policy(), np.nan)
+            progress = replace(progress, best=best, episodes=learner.episodes)
             run = Run(recorded, discount, seed, goal, setup, learner.steps, progress, resumable)
             # A short resumption sees less than the run before it did.
             is_short = earlier is not None and learner.steps < 2 * earlier.steps
             ranges = earlier.ranges if earlier and is_short else _sampled_ranges(learner.simulator)
             masked = learner.simulator.masked or (earlier is not None and earlier.masked)
-            self._run = replace(run, masked=masked, ranges=ranges)
-            self._before_refit = self._acting = None
+            agent._run = replace(run, masked=masked, ranges=ranges)
+            agent._before_refit = agent._acting = None
+
+        def watch(progress: Progress[Snapshot]) -> bool:
+            if callback is None:
+                return False
+            is_scored, latest = progress.steps == learner.steps, copy.copy(self)
+            row = progress.history[-1] if is_scored else {}
+            policy = Candidate(learner.policy(), row.get("evaluation_score", np.nan), row.get("gap"))
+            hold(latest, replace(progress, best=policy), None)
+            # Only a real True stops it, not whatever the last call in a lambda happened to return.
+            return isinstance(answer := callback(latest), bool | np.bool_) and bool(answer)
+
+        def keep(progress: Progress[Snapshot], resumable: Checkpoint[Snapshot, State]) -> None:
+            hold(self, progress, resumable)
             if self._run.best.gap is not None:
                 note("The policy was chosen by its exact gap to the optimum, so that gap is not held out.")
             if checkpoint is not None:
@@ -319,7 +364,8 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
                 learner.simulator.sample = []
             total = None if goal.steps == UNLIMITED else goal.steps
             with monitoring(f"Training on {recorded.name}", total, self.verbose, log_dir) as monitor:
-                keep(*train_agent(learner, goal, seed, progress, monitor, keep if checkpoint else None))
+                save, watcher = keep if checkpoint else None, Watcher(watch, callback_every)
+                keep(*train_agent(learner, goal, seed, progress, monitor, save, watcher))
                 if monitor.interrupted and checkpoint is not None:
                     announce(f"Saved {checkpoint} after {self.steps_:,} steps. To go on, add --resume.")
         return self
@@ -363,6 +409,13 @@ def _sampled_ranges(simulator: Simulator) -> TrainingRanges | None:
         return None
     columns = zip(field_names(simulator.observation_space), np.transpose(simulator.sample), strict=True)
     return TrainingRanges.fit(columns, tail=0)
+
+
+def _check_callback(callback: object, every: int | None) -> None:
+    if every is not None:
+        check_count("callback_every", every, at_most=UNLIMITED)
+    if not callable(callback) and (callback is not None or every is not None):
+        raise InputError(f"callback must be a function that takes the agent, not {callback!r:.60}.")
 
 
 def _check_training(

@@ -45,6 +45,8 @@ class Training(NamedTuple):
     checkpoint: PathLike | None = None
     resume: bool = False
     log_dir: PathLike | None = None
+    callback: Callable[[Agent], object] | None = None
+    callback_every: int | None = None
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """Agents on the shared protocol. The environment's `Benchmark` says what the rows and the baselines are."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -63,6 +64,8 @@ class AgentTask(Task[Agent, Benchmark]):
         checkpoint: PathLike | None = None,
         resume: bool = False,
         log_dir: PathLike | None = None,
+        callback: Callable[[Agent], object] | None = None,
+        callback_every: int | None = None,
         **env_options: Any,
     ) -> Benchmark:
         """Take the arguments of the agent's ``fit``."""
@@ -71,7 +74,7 @@ class AgentTask(Task[Agent, Benchmark]):
         else:
             taught = taught_options(env) if getattr(model, "as_taught", False) else {}
             made = make_env(env, **{**taught, **env_options})
-        training = Training(steps, target_return, checkpoint, resume, log_dir)
+        training = Training(steps, target_return, checkpoint, resume, log_dir, callback, callback_every)
         benchmark = benchmark_of(made).on(made, None, self.episodes)
         if resume and benchmark.marks is None and model.was_saved_as_scored():
             held_out = np.isin(np.arange(len(benchmark)), benchmark.split().train, invert=True)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -18,7 +18,7 @@ State = TypeVar("State")
 #: ``play(episodes, seed)`` plays one policy.
 Play = Callable[[int, int], Episodes]
 
-#: The columns of ``history_``. Where the model is known, there is also a ``gap``.
+#: The first columns of ``history_``. The learner's `diagnostics` follow, and any exact ``gap``.
 HISTORY = ("steps", "episodes", "training_return", "evaluation_score")
 #: A count of steps or episodes that is never reached.
 UNLIMITED = 2**62
@@ -103,6 +103,9 @@ class Learner(Protocol[Snapshot, State]):
     def gap(self, policy: Snapshot) -> float | None:
         """Return exactly how far a policy falls short of the optimum, where that can be computed."""
 
+    def diagnostics(self) -> dict[str, float]:
+        """Return ``loss``, ``mean_value`` and ``epsilon`` as they stand. Asking changes nothing."""
+
     def state(self) -> State:
         """Return all that is needed to go on."""
 
@@ -150,6 +153,17 @@ class Checkpoint(Generic[Snapshot, State]):
     learner: State
 
 
+class Watcher(NamedTuple, Generic[Snapshot]):
+    """A function to call after each evaluation, or else ``every`` so many episodes. True stops training."""
+
+    call: Callable[[Progress[Snapshot]], bool]
+    every: int | None = None
+
+    def next_episode(self, episodes: int) -> int:
+        """Return the count of episodes at which the next call is due."""
+        return UNLIMITED if self.every is None else (episodes // self.every + 1) * self.every
+
+
 def train_agent(
     learner: Learner[Snapshot, State],
     goal: Goal,
@@ -157,24 +171,28 @@ def train_agent(
     progress: Progress[Snapshot],
     monitor: Monitor,
     save: Callable[[Progress[Snapshot], Checkpoint[Snapshot, State]], None] | None = None,
+    watcher: Watcher[Snapshot] = Watcher(lambda progress: False),
 ) -> tuple[Progress[Snapshot], Checkpoint[Snapshot, State]]:
-    """Train until the goal or Ctrl-C. Return the progress at the end, and the point to resume from.
+    """Train until the goal, the watcher or Ctrl-C ends it. Return the progress, and a point to resume from.
 
     ``save`` is called with the same two, once per minute.
     """
-    progress = replace(progress, reached_target=False)
+    progress, stopped = replace(progress, reached_target=False), False
 
     def goes_on(steps: int) -> bool:
         within_budget = learner.steps + steps <= goal.steps and learner.episodes < goal.episodes
-        return within_budget and not (progress.reached_target or monitor.interrupted)
+        return within_budget and not (progress.reached_target or stopped or monitor.interrupted)
 
     monitor.advance(learner.steps)
     while goes_on(learner.stride):
         before, due = learner.steps, learner.validation.next_after(progress.steps)
-        learner.learn(max(min(due, goal.steps) - before, learner.stride), goal.episodes)
+        watched = watcher.next_episode(learner.episodes)
+        learner.learn(max(min(due, goal.steps) - before, learner.stride), min(goal.episodes, watched))
         monitor.advance(learner.steps - before)
         if learner.steps >= due:
             progress = _evaluate(learner, progress, goal.target, seed, monitor)
+        if learner.episodes >= watched or (learner.steps >= due and watcher.every is None):
+            stopped = watcher.call(progress)
         if save is not None and monitor.checkpoint_due():
             save(progress, Checkpoint(progress, learner.state()))
 
@@ -184,6 +202,8 @@ def train_agent(
         learner.learn(goal.steps - learner.steps, goal.episodes)
     if progress.steps < learner.steps and not monitor.interrupted:
         progress = _evaluate(learner, progress, goal.target, seed, monitor)
+        if watcher.every is None and not stopped:
+            watcher.call(progress)
     return progress, checkpoint
 
 
@@ -211,6 +231,7 @@ def _evaluate(
     finished, gained = learner.episodes - progress.episodes, learner.total_return - progress.total_return
     training_return = gained / finished if finished else np.nan
     row = dict(zip(HISTORY, (learner.steps, learner.episodes, training_return, latest.score), strict=True))
+    row |= getattr(learner, "diagnostics", dict)()
     if latest.gap is not None:
         row["gap"] = latest.gap
     monitor.log(row)

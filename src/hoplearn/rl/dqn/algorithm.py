@@ -81,25 +81,33 @@ class DeepQLearning:
         """Take gradient steps on the Huber loss between the values of stored actions and their targets."""
         config, network, size = self.config, self.online.network, self.config.batch_size
         self.optimiser.learning_rate = config.at(config.learning_rate, self.steps)
-        n_steps = round(config.n_steps[1]), round(config.at(config.n_steps, self.steps))
-        # Returns that run through exploring actions teach faster at first, but end in a timid policy.
-        trace_cut_probability = 1 - 1 / (1 + (self.steps / (2 * config.schedule_half_life)) ** 2)
         reseed(self.seed + self.steps, self.online.device)  # Dropout must not depend on when a run resumed.
         block = min(
             max(_NUMBERS_PER_BLOCK // (size * self.envs.features.shape[1]), 1), _MAX_BATCHES_PER_BLOCK
         )
         for done in range(0, updates, block):
-            count = size * min(block, updates - done)
-            sample = self.replay.sample(count, n_steps, self.discount, self.rng, trace_cut_probability)
+            sample = self.sample(size * min(block, updates - done), self.rng)
             batches = zip(*(column.split(size) for column in self.examples(sample)), strict=True)
             network.train()
             for inputs, actions, targets in batches:
-                huber_loss(network(inputs).gather(1, actions), targets).backward()
+                huber_loss(self.values(inputs, actions), targets).backward()
                 self.optimiser.step()
             network.eval()
         values = self.online.outputs(self.online.scaling.inputs(self.envs.features))
         if not np.abs(values).max() < _MAX_VALUE:
             raise InputError("Training diverged: values are far beyond any return. Lower the learning rate.")
+
+    def sample(self, count: int, rng: np.ndarray) -> Transitions:
+        """Draw stored steps, with returns as long as suits this point of training."""
+        config = self.config
+        n_steps = round(config.n_steps[1]), round(config.at(config.n_steps, self.steps))
+        # Returns that run through exploring actions teach faster at first, but end in a timid policy.
+        trace_cut_probability = 1 - 1 / (1 + (self.steps / (2 * config.schedule_half_life)) ** 2)
+        return self.replay.sample(count, n_steps, self.discount, rng, trace_cut_probability)
+
+    def values(self, inputs: Tensor, actions: Tensor) -> Tensor:
+        """Return the online network's value of each row's action, as a column."""
+        return self.online.network(inputs).gather(1, actions)
 
     def examples(self, sample: Transitions) -> tuple[Tensor, Tensor, Tensor]:
         """Return inputs, actions and the values wanted for them, in the network's units."""
