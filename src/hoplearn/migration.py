@@ -28,7 +28,7 @@ def migrate(contents: Contents) -> Contents:
 def _migrate_embedding(contents: Contents) -> None:
     """Convert any embedding. Format 1 did not record the edges that it was fitted on."""
     state = contents.state
-    state |= {"nodes": state.pop("ids"), "vectors": state.pop("embedding"), "edges": None}
+    state |= {"nodes": state.pop("ids"), "vectors": state.pop("embedding"), "edges": None, "kinds": None}
 
 
 def _attributed_graph_record(inputs: dict | None) -> Record | None:

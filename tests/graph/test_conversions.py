@@ -38,7 +38,7 @@ def test_dataframes_of_edges_and_of_adjacency():
     matrix = pd.DataFrame([[2, 0], [0, 2]], index=["a", "b"], columns=["b", "a"])
     for frame in (matrix, pd.DataFrame([("a", "b", 2)])):
         assert hl.as_graph(frame).to_edges().to_numpy().tolist() == [["a", "b", 2]]
-    with pytest.raises(hl.InputError, match="Weights must be numbers.*'x'"):
+    with pytest.raises(hl.InputError, match="'x' in column 'weight'"):
         hl.as_graph(pd.DataFrame({"source": [1], "target": [2], "weight": ["x"]}))
 
 
@@ -46,7 +46,7 @@ def test_a_dataframes_weights_need_a_usual_name_or_no_names_at_all():
     frame = pd.DataFrame({"payer": ["a", "b"], "payee": ["b", "c"], "amount": [2, -3]})
     with collect_notes() as notes:
         assert not hl.as_graph(frame).weighted
-    assert notes == ["the DataFrame: columns not used: 'amount'."]
+    assert notes[-1] == "the DataFrame: columns not used: 'amount'."
     for named in (frame.assign(weight=[4, 5]), pd.DataFrame([("a", "b", 4), ("b", "c", 5)])):
         assert hl.as_graph(named).to_edges()["weight"].tolist() == [4, 5]
 

@@ -36,12 +36,14 @@ def embedding_chart(
         Draw it at the size of one panel among several, which leaves no room for names.
     """
     rows = np.arange(len(vectors))
+    if isinstance(vectors.index, pd.MultiIndex) and color is None:
+        color = vectors.index.get_level_values(0).to_series()
     subtitle = f"{len(vectors):,} vectors of {vectors.shape[1]} dimensions, projected by PCA"
     if len(rows) > MAX_POINTS:
         rows = np.sort(np.random.default_rng(0).choice(rows, MAX_POINTS, replace=False))
         subtitle += f"; a random {MAX_POINTS:,} are shown"
     plane, shares = _project(vectors.iloc[rows].to_numpy(float))
-    points = pd.DataFrame({"id": [printable(one) for one in vectors.index[rows]]})
+    points = pd.DataFrame({"id": [printable(one) for one in vectors.index.get_level_values(-1)[rows]]})
     points[["x", "y"]] = plane.round(4)
     channels: list[alt.Color] = []
     tooltip = [alt.Tooltip("id:N")]

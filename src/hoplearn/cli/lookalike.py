@@ -17,6 +17,8 @@ from hoplearn.core.progress import announce
 if TYPE_CHECKING:
     import pandas as pd
 
+    from hoplearn.embed.base import Embedding
+
 
 @dataclass
 class Lookalike(Command):
@@ -32,6 +34,8 @@ class Lookalike(Command):
         The size of the audience.
     exclude
         A file of ids that must not be chosen.
+    kind
+        In a two-mode graph, the kind of node that the seeds are, such as user.
     output
         Write the audience to this .csv, .tsv, .parquet or .xlsx file.
     vectors
@@ -43,6 +47,7 @@ class Lookalike(Command):
     seeds: Input
     k: Annotated[int, Parameter(name=("-k", "--top"))] = 10
     exclude: str | None = None
+    kind: str | None = None
     output: Output = None
     vectors: bool = False
     reading: GraphReading = field(default_factory=GraphReading)
@@ -54,13 +59,19 @@ class Lookalike(Command):
 
         check_table_path(self.output)
         source, options, reading = self._open(), self.options, self.reading.side_options()
-        known = source.nodes if isinstance(source, hl.Graph) else source.index
-        seeds = read_ids(self.seeds, known, **reading)
-        excluded = None if self.exclude is None else read_ids(self.exclude, known, **reading)
         finder = hl.AudienceFinder(
             source, random_state=options.seed, n_jobs=options.jobs, verbose=options.verbose
         )
-        audience, report = finder.find(seeds, self.k, excluded), finder.report(seeds, self.k, excluded)
+        vectors, kinds = finder.vectors, finder.kinds
+        known = vectors.index if kinds is None else kinds.ids.unique()
+        seeds = read_ids(self.seeds, known, **reading)
+        excluded = None if self.exclude is None else read_ids(self.exclude, known, **reading)
+        query = seeds, self.k, excluded, self.kind
+        audience, report = finder.find(*query), finder.report(*query)
+        if kinds is not None:
+            side = kinds.side_of(seeds, self.kind)
+            vectors = vectors.iloc[kinds.rows(side)].set_axis(kinds.ids_of(side))
+            report.details["kind"] = kinds.names[side]
         show_rows(audience.reset_index(), self.output, options, **report.to_dict())
         if self.output is not None and str(self.output) != "-" and not options.json:
             show_report(report, options)
@@ -68,9 +79,9 @@ class Lookalike(Command):
             scores = {"hoplearn": report.metrics} | report.baselines
             recalls = ", ".join(f"{name} {one['recall']:.0%}" for name, one in scores.items() if one)
             announce(f"{report.title}: {recalls or 'not counted'}\n{report.verdict}", options.verbose)
-        draw(chart("embedding:audience_chart", finder.vectors, seeds, audience.index), options)
+        draw(chart("embedding:audience_chart", vectors, seeds, audience.index), options)
 
-    def _open(self) -> "hl.Graph | pd.DataFrame":
+    def _open(self) -> "hl.Graph | pd.DataFrame | Embedding":
         from hoplearn.core.modelfile import is_model_file
         from hoplearn.io.vectors import holds_vectors
         from hoplearn.workflow import kind_of
@@ -79,7 +90,8 @@ class Lookalike(Command):
             if (kind := kind_of(self.graph)).task != "embed":
                 advice = "Give a graph, or an embedding from `embed --save`."
                 raise InputError(f"holds a {kind.model.partition(':')[2]}. {advice}", file=self.graph)
-            return open_model(self.graph, self.options).embedding_.rename_axis("id")
+            return open_model(self.graph, self.options)
         if self.vectors or holds_vectors(self.graph):
-            return hl.read_vectors(self.graph, **self.reading.options()).rename_axis("id")
+            vectors = hl.read_vectors(self.graph, **self.reading.options())
+            return vectors if vectors.index.nlevels > 1 else vectors.rename_axis("id")
         return self.reading.graph(self.graph)

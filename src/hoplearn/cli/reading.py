@@ -85,6 +85,10 @@ class GraphReading(Reading):
         The column that edges lead to.
     weight
         The column or attribute of weights, or none.
+    time
+        The column that says when each edge came to be, or none.
+    two_mode
+        Whether the two columns hold different kinds of node, such as users and items.
     format
         edges, matrix, neighbours, sif, gml, graphml, gexf, pajek, json, mtx or npz.
     node_id
@@ -95,6 +99,8 @@ class GraphReading(Reading):
     source: str | None = None
     target: str | None = None
     weight: str | None = None
+    time: str | None = None
+    two_mode: Annotated[bool | None, Parameter(negative="--one-mode")] = None
     format: str | None = None
     node_id: str | None = None
 
@@ -106,6 +112,8 @@ class GraphReading(Reading):
             "source": self.source,
             "target": self.target,
             "weight": self.weight,
+            "time": self.time,
+            "two_mode": self.two_mode,
             "format": self.format,
             "node_id": self.node_id,
         }

@@ -13,11 +13,12 @@ from hoplearn.core.model import Model, fitting
 from hoplearn.core.notes import note
 from hoplearn.core.products import dot_rows
 from hoplearn.core.seeds import RandomState, resolve_seed
+from hoplearn.evaluation.edge_task import locate_nodes
 from hoplearn.evaluation.edges import Edges, upper_triangle
 from hoplearn.evaluation.features import FeaturesLike
 from hoplearn.evaluation.metrics import roc_auc
 from hoplearn.graph.graph import Graph, as_graph
-from hoplearn.graph.ids import locate
+from hoplearn.graph.kinds import node_index
 from hoplearn.graph.operators import id_order, normalize, reordered, with_values
 
 MAX_COMPONENTS = 4096
@@ -33,9 +34,10 @@ class Embedding(Model):
     Attributes
     ----------
     embedding_ : pandas.DataFrame
-        float32, one row per node, indexed by id in the order of ``graph.nodes``.
-    nodes_, vectors_
-        Its index and its values.
+        float32, one row per node, indexed by id in the order of ``graph.nodes``. Where two kinds of node
+        share ids, the index is ``kind`` and ``id``.
+    nodes_, kinds_, vectors_
+        The graph's `nodes` and `kinds`, and the values.
     edges_ : scipy.sparse.csr_array or None
         The pairs of nodes that were joined, which `hoplearn.evaluate` never scores as unseen. None if the
         model's file did not record them.
@@ -47,7 +49,7 @@ class Embedding(Model):
     n_jobs: int | None = None
     verbose: bool = False
 
-    _saved: ClassVar[tuple[str, ...]] = ("nodes_", "vectors_", "edges_")
+    _saved: ClassVar[tuple[str, ...]] = ("nodes_", "kinds_", "vectors_", "edges_")
 
     @fitting
     def fit(self, graph: object, y: object = None) -> Self:
@@ -80,7 +82,7 @@ class Embedding(Model):
         if features is not None:
             raise InputError("This embedding was fitted without features. Leave them out, or fit with them.")
         graph = as_graph(graph)
-        rows = locate(self.nodes_, graph.nodes)
+        rows = locate_nodes(self.nodes_, self.kinds_, graph)
         known = rows >= 0
         if not known.any():
             raise InputError(
@@ -92,11 +94,11 @@ class Embedding(Model):
         edges = relative_weights(graph.adjacency)
         fill_from_neighbours(vectors, known, edges + edges.T)
         _note_zeros(vectors)
-        return pd.DataFrame(vectors, index=graph.nodes, copy=False)
+        return pd.DataFrame(vectors, index=node_index(graph.nodes, graph.kinds), copy=False)
 
     @property
     def embedding_(self) -> pd.DataFrame:
-        return pd.DataFrame(self.vectors_, index=self.nodes_, copy=False)
+        return pd.DataFrame(self.vectors_, index=node_index(self.nodes_, self.kinds_), copy=False)
 
     def cosines(self, pairs: np.ndarray) -> np.ndarray:
         """Return the cosine of each pair of positions in `nodes_`."""
@@ -128,7 +130,7 @@ class Embedding(Model):
 
     def _keep(self, graph: Graph, vectors: np.ndarray) -> None:
         self.nodes_, self.vectors_ = graph.nodes, np.ascontiguousarray(vectors, np.float32)
-        self.columns_ = dict(graph.columns)
+        self.kinds_, self.columns_ = graph.kinds, dict(graph.columns)
         self.edges_: sp.csr_array | None = upper_triangle(graph)
 
 

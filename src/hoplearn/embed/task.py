@@ -9,6 +9,7 @@ from hoplearn.core.report import Predictions, Report
 from hoplearn.embed.base import Embedding
 from hoplearn.evaluation.edge_task import EdgeTask
 from hoplearn.evaluation.edges import Edges, LabelledPairs
+from hoplearn.evaluation.keys import Keys
 from hoplearn.graph.graph import Graph
 
 
@@ -27,7 +28,14 @@ class EmbeddingTask(EdgeTask[Embedding]):
     def known_graph(self, model: Embedding) -> Graph:
         """Return the upper triangle alone, which is all that `Edges` reads of an undirected graph."""
         edges = sp.csr_array((len(model.nodes_),) * 2, dtype=bool) if model.edges_ is None else model.edges_
-        return Graph.trusted(edges, model.nodes_, directed=False)
+        graph = Graph.trusted(edges, model.nodes_, directed=False)
+        graph.kinds = model.kinds_
+        return graph
+
+    def trained_keys(self, model: Embedding) -> Keys:
+        graph = self.known_graph(model)
+        graph.kinds = None  # In the triangle, an edge may start at either kind.
+        return Edges.of(graph).keys()
 
     def predict_pairs(self, model: Embedding, test: LabelledPairs) -> Predictions:
         baselines = {}

@@ -20,12 +20,10 @@ from hoplearn.evaluation.keys import Keys
 from hoplearn.evaluation.metrics import AVERAGE_PRECISION, ROC_AUC
 from hoplearn.evaluation.splits import Split
 from hoplearn.evaluation.task import M, Task
-from hoplearn.graph import names
-from hoplearn.graph.graph import Graph, as_graph
+from hoplearn.graph.graph import Graph, as_graph, is_matrix
 from hoplearn.graph.ids import as_ids, locate
-from hoplearn.io.edges import MarkedGraph
+from hoplearn.graph.kinds import Kinds
 from hoplearn.io.graphs import read_pairs
-from hoplearn.io.kinds import split_part
 from hoplearn.io.schema import Names
 
 _TEST_SHARE = 0.1
@@ -54,7 +52,7 @@ class EdgeTask(Task[M, Edges]):
         `split` marks the rows of a DataFrame of edges, as a column of that name does.
         """
         if not model.__sklearn_is_fitted__():
-            return replace(_marked_edges(graph, split), features=features)
+            return replace(marked_edges(marked_graph(graph, split)), features=features)
         if split is not None:
             raise InputError("A fitted model takes no split of edges. Give it only the edges to score.")
         if features is not None:
@@ -97,57 +95,59 @@ def pair_ends(pairs: object, columns: Names) -> tuple[pd.Index, pd.Index]:
     return as_ids([first for first, _ in rows]), as_ids([second for _, second in rows])
 
 
-def _marked_edges(given: object, split: ArrayLike | None) -> Edges:
-    """Return a graph's edges with the user's split. Of a pair's several marks, the most guarded counts."""
-    if isinstance(given, pd.DataFrame) and _lists_pairs(given):
-        given = _frame_graph(given, split)
-    elif split is not None:
+def marked_graph(given: object, split: ArrayLike | None) -> Graph:
+    """Return a graph, with `split` in the place of a DataFrame's column of that name."""
+    if split is None:
+        return as_graph(given)
+    if not isinstance(given, pd.DataFrame) or is_matrix(given):
         raise InputError(
             "A graph's edges have no order, so split cannot mark them. Give a DataFrame of edges, or read "
             "the graph from a table with a column named split."
         )
-    edges = Edges.of(as_graph(given))
-    if not isinstance(given, MarkedGraph):
+    named = given.rename(columns={0: "source", 1: "target", 2: "weight"})
+    return as_graph(named.assign(split=as_marks(split, len(named))))
+
+
+def marked_edges(graph: Graph) -> Edges:
+    """Return a graph's edges with the user's split."""
+    edges = Edges.of(graph)
+    if graph.log is None or graph.log.marks is None:
         return edges
-    sources, targets = (locate(given.nodes, as_ids(given.marks[end])) for end in ("source", "target"))
-    listed = edges.node_keys[sources] + edges.node_keys[targets]
-    keys, marks, n_marks = pd.Index(edges.keys()), np.full(len(edges), "none", object), np.zeros(len(edges))
+    listed = edges.node_keys[graph.log.ends].sum(axis=0)
+    return replace(edges, marks=strictest_marks(edges.keys(), listed, graph.log.marks))
+
+
+def strictest_marks(keys: Keys, listed: Keys, marks: np.ndarray) -> np.ndarray:
+    """Return a mark for each key, from those of the `listed` keys. Of several, the most guarded counts."""
+    strictest, n_marks = np.full(len(keys), "none", object), np.zeros(len(keys))
     for mark in ("train", "validation", "test"):
-        rows = keys.isin(listed[given.marks["split"].to_numpy() == mark])
-        marks[rows] = mark
+        rows = pd.Index(keys).isin(listed[marks == mark])
+        strictest[rows] = mark
         n_marks += rows
-    if n_mixed := np.count_nonzero(n_marks > 1):
+    if n_mixed := len(pd.unique(keys[n_marks > 1])):
         note(f"Pairs in several parts of the split, taken as test, or else as validation: {n_mixed:,}.")
-    return replace(edges, marks=marks.astype(str))
+    return strictest.astype(str)
 
 
-def _frame_graph(frame: pd.DataFrame, split: ArrayLike | None) -> Graph:
-    """Return the graph of a DataFrame of edges, marked by `split` or else by a column that holds a split."""
-    if split is None and (at := names.find_name(list(frame.columns), names.SPLIT)) is not None:
-        codes, words = frame.iloc[:, at].factorize()
-        if None not in (parts := [*map(split_part, words), "none"]):
-            frame, split = frame.drop(columns=frame.columns[at]), np.array(parts)[codes]
-    graph = as_graph(frame)
-    if split is None:
-        return graph
-    ends = [graph.columns[end][0] for end in ("source", "target")] if graph.columns else ["0", "1"]
-    pairs = frame.rename(columns=str)[ends].set_axis(["source", "target"], axis=1)
-    return MarkedGraph(graph, pairs.assign(split=as_marks(split, len(frame))))
-
-
-def _lists_pairs(given: object) -> bool:
+def lists_pairs(given: object) -> bool:
     """Tell pairs of ids from a graph, which may come as an adjacency matrix."""
     if isinstance(given, np.ndarray | pd.DataFrame) and given.shape[1:] == (2,):
         return True
-    if isinstance(given, pd.DataFrame):
-        return len(given) != given.shape[1] or set(given.index) != set(given.columns)
-    return isinstance(given, list | tuple)
+    return not is_matrix(given) if isinstance(given, pd.DataFrame) else isinstance(given, list | tuple)
+
+
+def locate_nodes(nodes: pd.Index, kinds: Kinds | None, graph: Graph) -> np.ndarray:
+    """Return the position of each of a graph's nodes among a model's, or -1."""
+    return locate(nodes, graph.nodes) if kinds is None or graph.kinds is None else kinds.find(graph.kinds)
 
 
 def _edges_among(known: Graph, given: object, columns: Names) -> Edges:
     """Return the given edges that join two nodes of the known graph, within the union of both."""
-    if _lists_pairs(given):
-        pairs = np.column_stack([locate(known.nodes, ids) for ids in pair_ends(given, columns)])
+    if lists_pairs(given):
+        kinds, ends = known.kinds, enumerate(pair_ends(given, columns))
+        pairs = np.column_stack(
+            [kinds.locate(ids, side) if kinds else locate(known.nodes, ids) for side, ids in ends]
+        )
         directed = True
     else:
         graph = as_graph(given)
@@ -155,7 +155,7 @@ def _edges_among(known: Graph, given: object, columns: Names) -> Edges:
             raise InputError(
                 "The model's graph is directed, and this one is not. Read it with directed=True."
             )
-        pairs = locate(known.nodes, graph.nodes)[np.column_stack(graph.edge_arrays()[:2])]
+        pairs = locate_nodes(known.nodes, known.kinds, graph)[np.column_stack(graph.edge_arrays()[:2])]
         directed = graph.directed
     located = pairs[pairs.min(axis=1) >= 0]
     if not len(located):
@@ -168,4 +168,6 @@ def _edges_among(known: Graph, given: object, columns: Names) -> Edges:
     edges = Edges.of(Graph.trusted(matrix if directed else matrix + matrix.T, known.nodes, directed))
     if repeats := len(located) - len(edges):
         note(f"Left out {count(repeats, 'edge')} that repeat a pair or join a node to itself.")
-    return replace(edges, graph=Graph.trusted(known.adjacency + matrix, known.nodes, directed=True))
+    union = Graph.trusted(known.adjacency + matrix, known.nodes, directed=True)
+    union.kinds = known.kinds
+    return replace(edges, graph=union)

@@ -68,7 +68,9 @@ class Edges(Dataset):
         """Return all of a graph's edges."""
         node_keys = combine(np.argsort(id_order(graph.nodes)))
         sources, targets = _sources(graph.adjacency), graph.adjacency.indices
-        if graph.directed:  # The keys choose which of two mutual edges gives the pair its direction.
+        if graph.kinds is not None:
+            chosen = graph.kinds.sides[sources] == 0
+        elif graph.directed:  # The keys choose which of two mutual edges gives the pair its direction.
             chosen = node_keys[sources] < node_keys[targets]
             chosen[~chosen] = ~are_edges(graph.adjacency, targets[~chosen], sources[~chosen])
         else:
@@ -107,6 +109,7 @@ class Edges(Dataset):
     def to_graph(self) -> Graph:
         """Return the graph without the edges that are not in this subset. It keeps every node."""
         graph = copy.copy(self.graph)
+        graph.log = None
         if len(left_out := self.all_pairs[np.delete(np.arange(len(self.all_pairs)), self.rows)]):
             removed = pair_matrix(np.concatenate([left_out, left_out[:, ::-1]]), graph.n_nodes)
             graph.adjacency = graph.adjacency - graph.adjacency.multiply(removed)
@@ -126,20 +129,26 @@ class Edges(Dataset):
         return LabelledPairs(np.concatenate([self.pairs, non_edges])[order], order < len(self))
 
     def _draw_non_edges(self, count: int, random: np.random.Generator) -> np.ndarray:
-        """Draw up to `count` distinct pairs of different nodes with no edge either way."""
-        adjacency, nodes = self.graph.adjacency, np.argsort(self.node_keys).astype(np.int32)
+        """Draw up to `count` distinct pairs of nodes with no edge either way: of two kinds, if there are."""
+        adjacency, kinds = self.graph.adjacency, self.graph.kinds
+        nodes = np.argsort(self.node_keys).astype(np.int32)
 
         def unjoined(pairs: np.ndarray) -> np.ndarray:
             first, second = pairs.T
             joined = are_edges(adjacency, first, second) | are_edges(adjacency, second, first)
             return pairs[~joined & (first != second)]
 
-        if len(nodes) ** 2 <= 4 * (adjacency.nnz + count):  # Random draws would mostly miss.
+        sides = [nodes] * 2 if kinds is None else [nodes[kinds.sides[nodes] == side] for side in (0, 1)]
+        if len(sides[0]) * len(sides[1]) <= 4 * (adjacency.nnz + count):  # Random draws would mostly miss.
+            if kinds is not None:
+                return random.permutation(unjoined(np.dstack(np.meshgrid(*sides)).reshape(-1, 2)))[:count]
             every_pair = nodes[np.column_stack(np.triu_indices(len(nodes), 1))]
             return random.permuted(random.permutation(unjoined(every_pair))[:count], axis=1)
         pairs = np.empty((0, 2), np.int32)
         while len(pairs) < count:
-            pairs = np.concatenate([pairs, unjoined(random.choice(nodes, (count + 16, 2)))])
+            places = random.integers([len(side) for side in sides], size=(count + 16, 2))
+            drawn = np.column_stack([sides[0][places[:, 0]], sides[1][places[:, 1]]])
+            pairs = np.concatenate([pairs, unjoined(drawn)])
             pairs = pairs[~pd.Index(self.node_keys[pairs].sum(axis=1)).duplicated()][:count]
         return pairs
 

@@ -3,17 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
 from hoplearn.core.errors import InputError
-from hoplearn.core.notes import note
 from hoplearn.core.wording import examples
 from hoplearn.graph import merging, names
-from hoplearn.graph.ids import as_ids, in_node_order, locate_all, spelled_alike
+from hoplearn.graph.ids import as_ids, in_node_order, locate_all
+from hoplearn.graph.kinds import UNNAMED, Kinds
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,30 @@ class EdgeData:
 
     ends: np.ndarray
     table: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class EdgeLog:
+    """The rows of a table of edges with times or a split, in which a pair may come again and again.
+
+    Attributes
+    ----------
+    ends
+        2 x rows positions of nodes.
+    times
+        Seconds since 1970, or the table's own steps or years. NaN where a row has none.
+    marks
+        Each row's part of the user's split.
+    """
+
+    ends: np.ndarray
+    weights: np.ndarray | None = None
+    times: np.ndarray | None = None
+    marks: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray) -> "EdgeLog":
+        """Return the rows that a mask or some positions select."""
+        return EdgeLog(**{name: part[..., rows] for name, part in vars(self).items() if part is not None})
 
 
 class BadWeight(InputError):
@@ -63,6 +87,13 @@ class Graph:
     node_data : pandas.DataFrame
     edge_data : EdgeData or None
         The edges' attributes other than the weight. Only models of whole graphs read them.
+    kinds : Kinds or None
+        In a two-mode graph, each node's kind and its id as given. Where the two kinds share ids, `nodes`
+        tells them apart, as in ``user:7`` and ``item:7``.
+    log : EdgeLog or None
+        The table's rows, if they have times or a split.
+    time_error : InputError or None
+        Why a column of times could not be read. Only what needs the times raises it.
     source : str or None
         The file that the graph was read from.
     counts : EdgeCounts or None
@@ -81,6 +112,9 @@ class Graph:
     """
 
     edge_data: EdgeData | None = None
+    kinds: Kinds | None = None
+    log: EdgeLog | None = None
+    time_error: InputError | None = None
     source: str | None = None
     counts: EdgeCounts | None = None
     positional = False
@@ -222,10 +256,24 @@ class Graph:
         return bool((self.adjacency.data != 1).any())
 
     def edge_arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the positions of each edge's ends, and its weight. An undirected edge comes once."""
+        """Return the positions of each edge's ends, and its weight.
+
+        An undirected edge comes once: in a two-mode graph, from the first kind to the second.
+        """
         edges = self.adjacency.tocoo()
-        once = slice(None) if self.directed else edges.row <= edges.col
+        forward = edges.row <= edges.col if self.kinds is None else self.kinds.sides[edges.row] == 0
+        once = slice(None) if self.directed else forward
         return edges.row[once], edges.col[once], edges.data[once]
+
+    def find_kinds(self) -> Self:
+        """Take the kinds from the nodes' attribute ``mode`` or ``bipartite``, if every edge crosses it."""
+        for name in self.node_data.columns.intersection(["mode", "bipartite"]):
+            values, (rows, columns) = self.node_data[name], self.adjacency.nonzero()
+            if values.dtype.kind in "iub" and values.nunique() == 2 and not values.hasnans:
+                sides = (values > values.min()).to_numpy(np.int8)
+                if not self.directed and (sides[rows] != sides[columns]).all():
+                    self.kinds = Kinds(UNNAMED, sides, self.nodes)
+        return self
 
     def to_edges(self) -> pd.DataFrame:
         """Return a table of source, target and weight. An undirected edge comes once."""
@@ -264,6 +312,7 @@ class Graph:
 
     def __repr__(self) -> str:
         kind = "directed" if self.directed else "undirected"
+        kind = kind if self.kinds is None else " to ".join(self.kinds.names)
         return f"Graph({self.n_nodes:,} nodes, {self.n_edges:,} edges, {kind})"
 
 
@@ -295,17 +344,18 @@ def _check_weights(
 def as_graph(graph: Any, costs: bool = False, uses_rest: bool = False) -> Graph:
     """Return a `Graph` for a Graph, a networkx graph, a square matrix or a DataFrame of edges.
 
-    A DataFrame whose rows and columns have the same names is an adjacency matrix. In any other, the ends
-    are found by their usual names, else by position. Weights need a usual name, unless the columns have no
-    names: then they are the third. Other columns are noted as unused or, with ``uses_rest``, become
-    ``edge_data``. See `Graph.from_positions` for ``costs``.
+    A DataFrame whose rows and columns have the same names is an adjacency matrix. Any other is read as a file
+    of edges is, except that weights need a usual name unless the columns have none. Other columns are noted
+    as unused or, with ``uses_rest``, become ``edge_data``. See `Graph.from_positions` for ``costs``.
     """
     if isinstance(graph, Graph):
         return graph
     if sp.issparse(graph) or isinstance(graph, np.ndarray):
         return Graph(graph)
     if isinstance(graph, pd.DataFrame) and graph.shape[1] >= 2:
-        return _from_matrix_frame(graph) if _is_matrix(graph) else _from_edge_frame(graph, costs, uses_rest)
+        from hoplearn.io.edges import frame_graph  # The one reader of tables, which builds on this module.
+
+        return _from_matrix_frame(graph) if is_matrix(graph) else frame_graph(graph, costs, uses_rest)
     if hasattr(graph, "is_multigraph"):
         return _from_networkx(graph, costs)
     raise InputError(
@@ -314,7 +364,8 @@ def as_graph(graph: Any, costs: bool = False, uses_rest: bool = False) -> Graph:
     )
 
 
-def _is_matrix(frame: pd.DataFrame) -> bool:
+def is_matrix(frame: pd.DataFrame) -> bool:
+    """Tell an adjacency matrix from a table of edges, or refuse a table that could be either."""
     if len(frame) != frame.shape[1] or set(frame.index) != set(frame.columns):
         return False
     if len(frame) > 3 or not isinstance(frame.columns, pd.RangeIndex):
@@ -341,33 +392,6 @@ def _from_matrix_frame(frame: pd.DataFrame) -> Graph:
     return Graph(cells, frame.index)
 
 
-def _from_edge_frame(frame: pd.DataFrame, costs: bool, uses_rest: bool) -> Graph:
-    header = list(frame.columns)
-    ends = names.find_ends(header)
-    weight = names.find_name(header, (*names.COST, *names.WEIGHT) if costs else names.WEIGHT)
-    if isinstance(frame.columns, pd.RangeIndex) and len(header) > 2 and frame.dtypes.iloc[2].kind in "iuf":
-        weight = 2
-    free = [at for at in range(len(header)) if at not in (*ends, weight)]
-    about_edges = set(map(names.key, names.NOT_ENDS))
-    if len(free) > 2 and all(dtype.kind == "O" for dtype in frame.dtypes.iloc[free[1:3]]):
-        about_edges.add("id")  # Before two columns of names, it numbers the edges.
-    spare = iter(sorted(free, key=lambda at: names.key(header[at]) in about_edges))
-    source, target = (next(spare, None) if at is None else at for at in ends)
-    if source is None or target is None:
-        raise InputError(f"Edges need two columns of ids, such as source and target, not {examples(header)}.")
-    sources, targets = spelled_alike([as_ids(frame.iloc[:, at]) for at in (source, target)])
-    graph = Graph.from_edges(sources, targets, None if weight is None else frame.iloc[:, weight], costs=costs)
-    if (rest := list(spare)) and uses_rest:
-        positions = np.stack([locate_all(graph.nodes, end) for end in (sources, targets)])
-        graph.edge_data = EdgeData(positions, frame.iloc[:, rest])
-    elif rest:
-        note(f"columns not used: {examples([header[at] for at in rest], 12)}.", file="the DataFrame")
-    if not isinstance(frame.columns, pd.RangeIndex):
-        found = {"source": source, "target": target, "weight": weight}
-        graph.columns = {role: [str(header[at])] for role, at in found.items() if at is not None}
-    return graph
-
-
 def _from_networkx(graph: Any, costs: bool) -> Graph:
     edges = list(graph.edges(data=True))
     present = {name for edge in edges for name in edge[2]}
@@ -382,4 +406,4 @@ def _from_networkx(graph: Any, costs: bool) -> Graph:
     if others := sorted(present - {name}, key=str):
         table = pd.DataFrame({other: [edge[2].get(other) for edge in edges] for other in others})
         built.edge_data = EdgeData(np.stack([rows, columns]), table)
-    return built
+    return built.find_kinds()

@@ -49,13 +49,19 @@ TIME = (
 )
 #: Names of a time that may be a plain count, and may as well be a feature.
 PERIOD = ("step", "timestep", "period", "day", "week", "month", "year")
-USER = (
-    *("user id", "user", "customer id", "customer", "reviewer id", "reviewer", "member id", "member"),
-    *("client id", "client", "uid", "username"),
+_USERS = (
+    *("user", "customer", "reviewer", "member", "client", "visitor", "shopper", "household", "listener"),
+    *("viewer", "reader", "subscriber", "cust", "session"),
 )
+_ITEMS = (
+    *("item", "movie", "product", "book", "track", "song", "business", "article", "artist", "album", "film"),
+    *("video", "game", "anime", "recipe", "course", "venue", "merchant", "listing", "prod"),
+)
+_ID_ENDINGS = (" id", "", " code", " no", " key", " name")
+USER = (*(noun + ending for ending in _ID_ENDINGS for noun in _USERS), "uid")
 ITEM = (
-    *("item id", "item", "movie id", "movie", "product id", "product", "book id", "book", "track id"),
-    *("track", "song id", "song", "business id", "business", "iid", "isbn", "asin", "sku"),
+    *(noun + ending for ending in _ID_ENDINGS for noun in _ITEMS),
+    *("iid", "isbn", "asin", "sku", "sku id", "stock code"),
 )
 LATITUDE = ("latitude", "lat", "* latitude", "* lat")
 LONGITUDE = ("longitude", "lon", "lng", "long", "* longitude", "* lon", "* lng", "* long")
@@ -171,7 +177,7 @@ def find_name(columns: Sequence[object], usual: Iterable[str]) -> int | None:
     return next(find_names(columns, usual), None)
 
 
-def find_ends(columns: Sequence[object]) -> tuple[int | None, int | None]:
+def find_ends(columns: Sequence[object], loosely: bool = True) -> tuple[int | None, int | None]:
     """Return the columns of source and target: by usual names, or as a pair such as Author A, Author B."""
     ends = find_name(columns, _PLAIN_SOURCE), find_name(columns, _PLAIN_TARGET)
     if None not in ends:
@@ -185,7 +191,7 @@ def find_ends(columns: Sequence[object]) -> tuple[int | None, int | None]:
         if len(rest) > 1 and rest != name and not rest.isdecimal()
         for pair in ((name, second + rest), (name, rest + second))
     ]
-    for first, second in (*marked, *(_LOOSE_ENDS if ends[0] is None else ())):
+    for first, second in (*marked, *(_LOOSE_ENDS if loosely and ends[0] is None else ())):
         if first in keys and second in keys:
             return keys.index(first), keys.index(second)
     return ends

@@ -25,6 +25,13 @@ def describe(graph: Graph) -> dict[str, object]:
     facts: dict[str, object] = {"file": graph.source}
     facts |= {name: value for name, value in graph.reading.items() if name != "notes"}
     facts |= {"nodes": graph.n_nodes, "edges": graph.n_edges, "directed": graph.directed}
+    if (kinds := graph.kinds) is not None:
+        facts["kinds"] = {name: len(kinds.rows(side)) for side, name in enumerate(kinds.names)}
+    if graph.log is not None and graph.log.times is not None:
+        facts["times"] = {
+            "first": _shown(np.nanmin(graph.log.times)),
+            "last": _shown(np.nanmax(graph.log.times)),
+        }
     facts["weighted"] = graph.weighted
     if graph.weighted:
         facts["weights"] = {"least": matrix.data.min(), "most": matrix.data.max()}
@@ -35,11 +42,16 @@ def describe(graph: Graph) -> dict[str, object]:
         "components": parts,
         "largest_component": int(np.bincount(components).max()),
         "degree": {"least": int(degrees.min()), "mean": degrees.mean(), "most": int(degrees.max())},
-        "first_ids": graph.nodes[:5].tolist(),
+        "first_ids": (graph.nodes if kinds is None else kinds.ids)[:5].tolist(),
         "node_attributes": list(map(str, graph.node_data.columns)),
         "notes": graph.reading.get("notes", []),
     }
     return facts
+
+
+def _shown(time: float) -> str:
+    """Return a date, or a number that is too small to be the seconds since 1970."""
+    return str(np.datetime64(int(time), "s")).replace("T", " ") if 1e7 < abs(time) < 1e11 else f"{time:.15g}"
 
 
 def describe_many(graphs: list[Graph], classes: np.ndarray | None) -> dict[str, object]:

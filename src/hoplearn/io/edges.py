@@ -10,11 +10,13 @@ import pyarrow.compute as pc
 from hoplearn.core.errors import InputError
 from hoplearn.core.wording import count
 from hoplearn.graph import names
-from hoplearn.graph.graph import Graph
+from hoplearn.graph.graph import EdgeLog, Graph
 from hoplearn.graph.ids import in_node_order
+from hoplearn.graph.kinds import Kinds
 from hoplearn.io import notations, roles, sheets
 from hoplearn.io.adjacency import matrix_edges
 from hoplearn.io.codes import note_damaged_numbers, note_near_twins
+from hoplearn.io.edge_times import read_times
 from hoplearn.io.ends import edge_columns
 from hoplearn.io.first_row import MAX_EDGE_COLUMNS
 from hoplearn.io.options import ReadOptions
@@ -22,20 +24,14 @@ from hoplearn.io.records import Edges, Request
 from hoplearn.io.schema import Columns, expected_names
 from hoplearn.io.sources import Source
 from hoplearn.io.tables import Table, read_table
+from hoplearn.io.two_mode import find_user_and_item, is_two_mode, two_mode_ends
 from hoplearn.io.wild import describe_wild, find_wild
-
-
-class MarkedGraph(Graph):
-    """A graph of all of a table's edges. `marks` has each row's ``source``, ``target`` and ``split``."""
-
-    def __init__(self, graph: Graph, marks: pd.DataFrame) -> None:
-        vars(self).update(vars(graph))
-        self.marks = marks
 
 
 def _read_edge_table(source: Source | pd.DataFrame, request: Request, options: ReadOptions) -> Table:
     """Read the table that holds a graph, or pairs of its nodes."""
     schema = [roles.SOURCE, roles.TARGET, roles.WEIGHT.also(*names.COST) if request.costs else roles.WEIGHT]
+    schema += [roles.USER, roles.ITEM]
     given = {"source": request.source, "target": request.target, "weight": request.weight}
     if isinstance(source, Source) and not sheets.is_binary(source):
         source.to_utf8(options.get("encoding"))
@@ -60,17 +56,67 @@ def table_graph(source: Source | pd.DataFrame, request: Request, options: ReadOp
             f"{count(len(table), 'row')} of {table.width:,} cells are neither a square matrix nor a "
             "usual list of edges. If the first two columns are edges, pass --format edges."
         )
-    found = edge_columns(table, request, with_split=True)
-    edges, marks = _listed_edges(found, request), _marks(found)
-    if may_be_other and table.width > 2:
-        _refuse_neighbours(table, edges.nodes)
+    may_list_neighbours = may_be_other and table.width > 2
+    return _listed_graph(table, request, source if isinstance(source, Source) else None, may_list_neighbours)
+
+
+def frame_graph(frame: pd.DataFrame, costs: bool, edge_data: bool) -> Graph:
+    """Read a DataFrame that is known to list edges. An index without a name is no column."""
+    if frame.empty:
+        return Graph.from_edges([], [])
+    table = read_table(frame if any(frame.index.names) else frame.reset_index(drop=True))
+    graph = _listed_graph(table, Request(costs=costs, edge_data=edge_data, guesses_weights=False))
+    graph.source = None
+    return graph
+
+
+def _listed_graph(
+    table: Table, request: Request, file: Source | None = None, may_list_neighbours: bool = False
+) -> Graph:
+    try:
+        time, times, time_error = *read_times(table, request), None
+    except InputError as error:
+        if request.time is not None:
+            raise
+        time, times, time_error = [], None, InputError(f"{error} To go without times, pass --time none.")
+    found = edge_columns(table, request, with_split=True, time=time)
+    if (marks := roles.read_marks(found)) is not None:
+        table.note(f"the column {table.names[found['split']]!r} is a split. Only links and embed follow it.")
+    ends, nodes, kinds = _ends(found, request)
+    edges = _listed_edges(found, request, ends, nodes)
+    if may_list_neighbours:
+        _refuse_neighbours(table, nodes)
     # The file's bytes and cells are several times the size of the graph.
     table.columns = []
-    if isinstance(source, Source):
-        source.data = b""
+    if file is not None:
+        file.data = b""
     graph = edges.build(table.name, request)
-    graph.columns = found.names()
-    return graph if marks is None else MarkedGraph(graph, marks)
+    graph.columns, graph.kinds, graph.time_error = found.names(), kinds, time_error
+    if times is not None or marks is not None:
+        log = EdgeLog(ends, None, times, marks)
+        log = replace(log.take(ends.min(axis=0) >= 0) if edges.skipped else log, weights=edges.weights)
+        graph.log = log if log.weights is None or log.weights.all() else log.take(log.weights > 0)
+    return graph
+
+
+def _ends(found: Columns, request: Request) -> tuple[np.ndarray, pd.Index, Kinds | None]:
+    """Return the positions of each row's two nodes, or -1; the nodes; and their kinds, if there are two."""
+    table, columns, two_mode = found.table, [found["source"], found["target"]], request.two_mode
+    if two_mode is None and (
+        _is_konect_two_mode(table) or {*columns} == {*(find_user_and_item(table) or ())}
+    ):
+        two_mode = True
+    if not two_mode:
+        ends, nodes = in_node_order(*table.codes(columns))
+        is_open = two_mode is None and not (request.costs or request.edge_data)
+        if not (is_open and is_two_mode(table, columns, ends, nodes)):
+            return ends, nodes, None
+    ends, kinds = two_mode_ends(table, columns)
+    return ends, kinds.nodes, kinds
+
+
+def _is_konect_two_mode(table: Table) -> bool:
+    return bool(re.match(r"% bip\b", "\n".join(table.comments)))
 
 
 def table_pairs(source: Source | pd.DataFrame, request: Request, options: ReadOptions) -> pd.DataFrame:
@@ -79,20 +125,8 @@ def table_pairs(source: Source | pd.DataFrame, request: Request, options: ReadOp
     return pd.DataFrame({role: found.table.ids(found[role]) for role in ("source", "target")})
 
 
-def _marks(found: Columns) -> pd.DataFrame | None:
-    if (parts := roles.read_marks(found)) is None:
-        return None
-    table = found.table
-    table.note(f"the column {table.names[found['split']]!r} is a split. Only links and embed follow it.")
-    codes, ids = table.codes([found["source"], found["target"]])
-    whole = codes.min(axis=0) >= 0
-    sources, targets = codes[:, whole]
-    return pd.DataFrame({"source": ids[sources], "target": ids[targets], "split": parts[whole]})
-
-
-def _listed_edges(found: Columns, request: Request) -> Edges:
+def _listed_edges(found: Columns, request: Request, ends: np.ndarray, nodes: pd.Index) -> Edges:
     table = rows = found.table
-    ends, nodes = in_node_order(*table.codes([found["source"], found["target"]]))
     note_near_twins(nodes, table.name)
     note_damaged_numbers(nodes, table.name)
     weighted = "weight" in found and not table.is_empty(found["weight"])
@@ -106,10 +140,9 @@ def _listed_edges(found: Columns, request: Request) -> Edges:
         edges.edge_data = pd.DataFrame({table.names[at]: _attribute(rows, at) for at in found.rest})
     edges.layout = f"list of edges, {table.layout}"
     edges.roles = {role: table.names[at] for role, (at,) in sorted(found.positions.items())}
-    comments = "\n".join(table.comments)
-    if re.match(r"% bip\b", comments):
-        return _two_modes(edges)
-    edges.directed = bool(re.search(r"(?m)^(% asym\b|# Directed graph)", comments))
+    if _is_konect_two_mode(table):  # As in a two-mode Pajek file.
+        edges.node_data = pd.DataFrame({"mode": 1 + np.isin(np.arange(len(nodes)), ends[1])})
+    edges.directed = bool(re.search(r"(?m)^(% asym\b|# Directed graph)", "\n".join(table.comments)))
     if "direction" in found:
         codes, words = rows.codes([found["direction"]])
         edges.directed = np.append(words.astype(str).str.lower() == "directed", False)[codes[0]]
@@ -176,10 +209,3 @@ def _weights(table: Table, column: int, nodes: pd.Index, ends: np.ndarray) -> np
             f"a weight looks wild: {describe_wild(table.names[column], weights, wild, table.lines, 'line')}."
         )
     return weights
-
-
-def _two_modes(edges: Edges) -> Edges:
-    """KONECT numbers each side of a two-mode graph from 1, so the same id is two nodes."""
-    (rows, left), (columns, right) = pd.factorize(edges.rows), pd.factorize(edges.columns)
-    nodes = ("left:" + edges.nodes[left]).append("right:" + edges.nodes[right])
-    return replace(edges, nodes=nodes, rows=rows, columns=columns + len(left)).in_two_modes(len(left))

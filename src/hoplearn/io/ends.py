@@ -1,4 +1,4 @@
-"""Which columns of a list of edges hold the ends and the weights.
+"""Which columns of a list of edges hold the ends, the weights and the times.
 
 Usual names decide where there are any. Otherwise the ends are the first two columns that do not number or
 date the rows. If those share no id, one gives way to a later column that shares ids with the other, provided
@@ -6,6 +6,7 @@ that it only describes the edge, as "knows" does in ``Ann knows Bob``. The weigh
 """
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import replace
 
 from hoplearn.graph import names
@@ -14,16 +15,24 @@ from hoplearn.io.kinds import is_row_numbers, is_split
 from hoplearn.io.records import Request
 from hoplearn.io.schema import Columns, find_columns
 from hoplearn.io.tables import Table
+from hoplearn.io.two_mode import find_user_and_item
 
 _MAX_CANDIDATES = 8
 
 
-def edge_columns(table: Table, request: Request, with_split: bool = False) -> Columns:
-    """Find the "source" and the "target", and the "weight", "split" and "direction" if there are any."""
+def edge_columns(
+    table: Table, request: Request, with_split: bool = False, time: Sequence[int] = ()
+) -> Columns:
+    """Find the "source" and the "target", and the "weight", "split" and "direction" if there are any.
+
+    The columns in `time` have been taken already.
+    """
     if table.width < 2:
         raise table.error("an edge needs two columns, and only one was found. Check the separator.")
     given = {"source": request.source, "target": request.target}
-    usual = names.find_ends(table.names) if table.has_header else (None, None)
+    usual = names.find_ends(table.names, loosely=False) if table.has_header else (None, None)
+    if table.has_header and None in usual:
+        usual = find_user_and_item(table) or names.find_ends(table.names)
     earlier = {role: [table.names[at]] for role, at in zip(given, usual, strict=True) if at is not None}
     if request.costs and not request.unweighted and (cost := table.find(*names.COST)) is not None:
         earlier["weight"] = [table.names[cost]]
@@ -39,6 +48,7 @@ def edge_columns(table: Table, request: Request, with_split: bool = False) -> Co
         """Pass over Unix times. A header in usual English would name its weights so too."""
         after = max(ends[:2], default=0) + 1
         is_usual = any(at is not None and table.names[at].isascii() for at in usual)
+        is_usual |= table.has_header and not request.guesses_weights
         if is_usual or after not in candidates or after in (*about_edges, *table.find_all("id", "label")):
             return None
         return (
@@ -54,7 +64,8 @@ def edge_columns(table: Table, request: Request, with_split: bool = False) -> Co
     if with_split and table.width > 2 and has_split:
         schema.append(replace(roles.SPLIT, choose=None))
     direction = next((at for at in table.find_all("type", "direction") if _holds_directions(table, at)), None)
-    settled = {} if direction is None else {"direction": direction}
+    settled = dict(zip(("time", "clock"), time, strict=False))
+    settled |= {} if direction is None else {"direction": direction}
     return find_columns(table, schema, given, earlier, uses_rest=request.edge_data, settled=settled)
 
 

@@ -54,6 +54,8 @@ def read_graph(
     source: Column | None = None,
     target: Column | None = None,
     weight: Column | None = None,
+    time: Column | None = None,
+    two_mode: bool | None = None,
     format: str | None = None,
     node_id: str | None = None,
     costs: bool = False,
@@ -70,8 +72,11 @@ def read_graph(
         ``football``, ``dolphins`` or ``cora``.
     directed
         By default, as the file says. A list of edges that does not say is undirected.
-    source, target, weight
-        Columns, by name or by number from 1. `weight` may be an attribute of edges, or ``"none"``.
+    source, target, weight, time
+        Columns, by name or by number from 1. `weight` may be an attribute of edges, and it and `time` may
+        be ``"none"``.
+    two_mode
+        Whether the two columns of a list of edges hold different kinds of node, such as users and items.
     format
         One of `FORMATS`, where the content leaves it open.
     node_id
@@ -97,7 +102,9 @@ def read_graph(
     """
     if format is not None:
         check_choice("format (--format)", format, FORMATS)
-    request = Request(directed, source, target, weight, format, node_id, costs, columns, edge_data)
+    request = Request(
+        directed, source, target, weight, format, node_id, costs, columns, edge_data, time, two_mode
+    )
     with collect_notes() as notes:
         graph = _load(path, request, options)
         if (counts := graph.counts) and counts.kept != counts.read:

@@ -65,7 +65,7 @@ def read_ids(source: TableSource, known: pd.Index | None = None, **options: Unpa
         return pd.Index(table.to_frame().iloc[0].tolist())
     at = id_column(table, known) if table.width > 1 else 0
     note_unused(table, [other for other in range(table.width) if other != at])
-    return table.ids(at, missing=True)[~table.blank(at)]
+    return table.ids(at, missing=True)[~table.blank(at)].rename(table.names[at] if table.has_header else None)
 
 
 def _has_whole_lines(source: Source, known: pd.Index | None, encoding: str | None) -> bool:

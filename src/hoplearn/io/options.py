@@ -54,5 +54,7 @@ class GraphOptions(ReadOptions, total=False):
     source: str | int | None
     target: str | int | None
     weight: str | int | None
+    time: str | int | None
+    two_mode: bool | None
     format: str | None
     node_id: str | None

@@ -67,8 +67,8 @@ def read_pajek(source: Source, request: Request) -> Graph:
     rows, columns, _, directed, lines = np.array(listed, float).reshape(-1, 5).T
     weighted = any(edge[2] is not None for edge in listed)
     given = np.array([1 if edge[2] is None else edge[2] for edge in listed]) if weighted else None
-    edges = Edges(numbered(size, 1), rows.astype(int), columns.astype(int), given, directed > 0, data, lines)
-    edges.layout = "Pajek"
+    edges = Edges(numbered(size, 1), rows.astype(int), columns.astype(int), given, directed > 0, data)
+    edges.layout, edges.lines = "Pajek", lines
     records.name_nodes(edges, source, request.node_id, by_label=True)
     return edges.build(source.name, request)
 

@@ -37,6 +37,10 @@ class Request:
     costs: bool = False
     columns: Mapping[str, Sequence[str]] | None = None
     edge_data: bool = False
+    time: str | int | None = None
+    two_mode: bool | None = None
+    #: Whether a column under an unusual name may be taken as the weights.
+    guesses_weights: bool = True
 
     @property
     def unweighted(self) -> bool:
@@ -111,7 +115,7 @@ class Edges:
             graph.edge_data = EdgeData(np.stack([self.rows, self.columns]), self.edge_data)
         graph.source, graph.positional = name, self.positional
         graph.reading = {"read_as": self.layout, "columns": self.roles}
-        return graph
+        return graph.find_kinds() if request.two_mode is not False else graph
 
 
 class Records:

@@ -13,6 +13,7 @@ import pyarrow.csv
 from hoplearn.core.errors import InputError
 from hoplearn.core.files import PathLike, replacing
 from hoplearn.core.wording import examples
+from hoplearn.graph.kinds import Kinds
 from hoplearn.io.id_columns import id_column
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.schema import find_columns, note_unused
@@ -27,11 +28,13 @@ _WORD2VEC_START = re.compile(rb"(\d+) (\d+) ?\r?\n([^\n]*)")
 
 
 def vector_table(vectors: pd.DataFrame) -> pd.DataFrame:
-    """Return vectors as the columns ``id``, ``dim_0``, ``dim_1`` and so on."""
+    """Return vectors as the columns ``id``, ``dim_0``, ``dim_1`` and so on, and any ``kind``."""
     if len(broken := vectors.index[~np.isfinite(vectors).all(axis=1)]):
         raise InputError(f"The vectors of {examples(broken)} are not finite numbers, so none was written.")
     names = [f"dim_{number}" for number in range(vectors.shape[1])]
-    return vectors.set_axis(names, axis=1).rename_axis("id").reset_index()
+    if Kinds.from_index(vectors.index) is None:
+        return vectors.set_axis(names, axis=1).rename_axis("id").reset_index()
+    return vectors.set_axis(names, axis=1).reset_index()[["id", *names, "kind"]]
 
 
 def check_vector_path(path: PathLike, ids: pd.Index) -> None:
@@ -47,7 +50,9 @@ def check_vector_path(path: PathLike, ids: pd.Index) -> None:
 
 def write_vectors(vectors: pd.DataFrame, path: PathLike) -> None:
     """Write vectors indexed by id: as word2vec text to .txt, .emb, .vec or .w2v, and otherwise as a table."""
-    check_vector_path(path, vectors.index)
+    kinds = Kinds.from_index(vectors.index)
+    ids = vectors.index if kinds is None else kinds.nodes
+    check_vector_path(path, ids)
     table = vector_table(vectors)
     if Path(path).suffix.lower() not in WORD2VEC_ENDINGS:
         write_table(table, path)
@@ -56,7 +61,7 @@ def write_vectors(vectors: pd.DataFrame, path: PathLike) -> None:
         stream.write(f"{len(vectors)} {vectors.shape[1]}\n".encode())
         plain = pyarrow.csv.WriteOptions(include_header=False, delimiter=" ")
         # Arrow spells 1.0 as 1, and a first row of whole numbers could pass for an edge.
-        for name, first in zip(vectors.index[:1], vectors.head(1).to_numpy(), strict=True):
+        for name, first in zip(ids[:1], vectors.head(1).to_numpy(), strict=True):
             spelled = " ".join(np.format_float_positional(number, trim="0") for number in first)
             stream.write(f"{name} {spelled}\n".encode())
         for start in range(1, len(vectors), 8192):
@@ -64,7 +69,7 @@ def write_vectors(vectors: pd.DataFrame, path: PathLike) -> None:
             pyarrow.csv.write_csv(
                 pa.table(list(part.to_numpy().T), names=list(map(str, part))), numbers, plain
             )
-            lines = zip(part.index, numbers.getvalue().splitlines(keepends=True), strict=True)
+            lines = zip(ids[start : start + 8192], numbers.getvalue().splitlines(keepends=True), strict=True)
             stream.writelines(f"{name} ".encode() + line for name, line in lines)
 
 
@@ -111,9 +116,12 @@ def _read_vector_table(source: Source, options: ReadOptions) -> pd.DataFrame:
     table = read_table(source, expect=("id", "node", "dim_0"), numeric_header=True, **options)
     named = table.find_all(*(f"dim_{number}" for number in range(table.width)))
     key = id_column(table, None, named)
-    rest = find_columns(table, [], uses_rest=True, settled={"node": key}).rest
+    settled, ids = {"node": key}, table.ids(key)
+    if named and (kind := table.find("kind")) is not None and len(table.codes([kind])[1]) == 2:
+        settled["kind"], ids = kind, pd.MultiIndex.from_arrays([table.ids(kind), ids], names=["kind", "id"])
+    rest = find_columns(table, [], uses_rest=True, settled=settled).rest
     note_unused(table, sorted({*rest} - {*named}) if named else [])
-    return pd.DataFrame(table.matrix(named or rest, dtype=np.float32), index=table.ids(key), copy=False)
+    return pd.DataFrame(table.matrix(named or rest, dtype=np.float32), index=ids, copy=False)
 
 
 def _word2vec_shape(content: bytes) -> tuple[int, int] | None:

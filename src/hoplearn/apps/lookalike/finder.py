@@ -1,5 +1,6 @@
 """Choosing an audience by cosine to the seeds, and scoring that choice on hidden seeds."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from hoplearn.evaluation.metrics import Metric
 from hoplearn.evaluation.splits import stratified_folds
 from hoplearn.graph.graph import Graph, as_graph
 from hoplearn.graph.ids import as_ids, locate
+from hoplearn.graph.kinds import Kinds
 from hoplearn.graph.names import find_ends
 from hoplearn.graph.operators import id_order
 
@@ -48,7 +50,7 @@ class AudienceFinder:
 
     A node's score is the mean, over the seeds, of its squared cosine to each (negative cosines count
     as 0). Seeds that are alike form a group, and each group is sure of most of its share of the audience.
-    Ties are settled by id.
+    Ties are settled by id. In a two-mode graph, the audience is of the seeds' kind.
 
     Parameters
     ----------
@@ -59,6 +61,7 @@ class AudienceFinder:
     ----------
     vectors : pandas.DataFrame
     graph : Graph or None
+    kinds : Kinds or None
     """
 
     def __init__(
@@ -73,16 +76,16 @@ class AudienceFinder:
         self.graph: Graph | None = None
         if isinstance(source, Embedding):
             source._check_fitted()
-            self.vectors = source.embedding_
+            self.vectors, self.kinds = source.embedding_, source.kinds_
         elif isinstance(source, pd.DataFrame) and _is_vectors(source):
-            self.vectors = source
+            self.vectors, self.kinds = source, Kinds.from_index(source.index)
         else:
             self.graph = as_graph(source)
             size = min(_MAX_DIMENSIONS, default_dimension(self.graph.n_nodes))
             embedding = SpectralEmbedding(size, random_state=self._seed, n_jobs=n_jobs, verbose=verbose)
-            self.vectors = embedding.fit_transform(self.graph)
-        self._ids = ids = self.vectors.index
-        if not ids.is_unique:
+            self.vectors, self.kinds = embedding.fit_transform(self.graph), self.graph.kinds
+        self._ids = self.vectors.index if self.kinds is None else self.kinds.ids
+        if not (ids := self.vectors.index).is_unique:
             raise InputError(f"Each id needs one vector, but {examples(ids[ids.duplicated()])} repeat.")
         self._matrix = self.vectors.to_numpy(np.float32)
         lengths = row_lengths(self._matrix)[:, 0]
@@ -90,24 +93,27 @@ class AudienceFinder:
             raise InputError(f"The vectors of {examples(ids[~np.isfinite(lengths)])} are not finite.")
         self._scales = np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 0)
 
-    def find(self, seeds: object, k: int = 10, exclude: object = None) -> pd.DataFrame:
+    def find(
+        self, seeds: object, k: int = 10, exclude: object = None, kind: str | None = None
+    ) -> pd.DataFrame:
         """Return exactly ``k`` ids, best first, with ``score``, ``nearest_seed`` and ``similarity`` to it.
 
-        ``attrs`` counts the ``unknown_seeds`` and ``unknown_exclusions``, which are passed over.
+        ``attrs`` counts the ``unknown_seeds`` and ``unknown_exclusions``, which are passed over. `kind` says
+        which kind of node the seeds are, where neither their ids nor the name of their column do.
         """
         with collect_notes(self._verbose):
-            query = self._query(seeds, k, exclude)
+            query = self._query(seeds, k, exclude, kind)
             audience = self._choose(query.seeds, query.allowed, k)
             if fillers := np.count_nonzero(audience["score"] == 0):
                 note(f"Ids that are like no seed, and only fill the audience: {fillers:,}.")
-        audience.index = self._ids[audience.index].rename("id")
+        audience.index = self._ids[audience.index].infer_objects().rename("id")
         audience.attrs = query.counts
         return audience
 
-    def report(self, seeds: object, k: int = 10, exclude: object = None) -> Report:
+    def report(self, seeds: object, k: int = 10, exclude: object = None, kind: str | None = None) -> Report:
         """Hide a fifth of the seeds at a time, and count how many come back in an audience of ``k``."""
         with collect_notes(self._verbose) as notes:
-            query = self._query(seeds, k, exclude)
+            query = self._query(seeds, k, exclude, kind)
             title = f"Held-out seeds found in an audience of {k:,}"
             if len(query.seeds) < _MIN_SEEDS_TO_SCORE:
                 reason = f"it takes {_MIN_SEEDS_TO_SCORE} seeds or more to hold some out"
@@ -137,17 +143,23 @@ class AudienceFinder:
             predictions.append(Predictions(hidden, np.isin(hidden, audience), found))
         return Predictions.concatenate(predictions)
 
-    def _query(self, seeds: object, k: int, exclude: object) -> _Query:
+    def _query(self, seeds: object, k: int, exclude: object, kind: str | None) -> _Query:
         check_count("k", k)
         ids, given = self._ids, as_ids(seeds).unique()
         if not len(given):
             raise InputError("There are no seeds.")
-        rows = locate(ids, given)
+        find, allowed = partial(locate, ids), np.ones(len(ids), bool)
+        if self.kinds is not None:
+            side = self.kinds.side_of(given, kind)
+            find, allowed = partial(self.kinds.locate, side=side), self.kinds.sides == side
+        elif kind is not None:
+            raise InputError("These nodes are all of one kind. Leave out kind (--kind), or pass --two-mode.")
+        rows = find(given)
         if (rows < 0).all():
             raise InputError(
                 f"None of the seeds ({examples(given)}) is known. The ids look like {examples(ids[:3])}."
             )
-        excluded = np.empty(0, int) if exclude is None else locate(ids, as_ids(exclude).unique())
+        excluded = np.empty(0, int) if exclude is None else find(as_ids(exclude).unique())
         if len(excluded) > _MAX_UNMATCHED_EXCLUSIONS and (excluded < 0).all():
             raise InputError(
                 f"None of the {len(excluded):,} exclusions is known, so none would be kept out. Check their "
@@ -160,7 +172,6 @@ class AudienceFinder:
         rows = np.unique(rows[rows >= 0])
         if not self._scales[rows].any():
             raise InputError("None of the seeds has an edge, so nothing resembles them. Add other seeds.")
-        allowed = np.ones(len(ids), bool)
         allowed[rows] = allowed[excluded[excluded >= 0]] = False
         if k > allowed.sum():
             raise InputError(
@@ -211,7 +222,12 @@ class AudienceFinder:
 
 
 def lookalikes(
-    source: object, seeds: object, k: int = 10, exclude: object = None, **settings: Any
+    source: object,
+    seeds: object,
+    k: int = 10,
+    exclude: object = None,
+    kind: str | None = None,
+    **settings: Any,
 ) -> pd.Series:
     """Return the scores of the ``k`` ids most like the seeds, best first.
 
@@ -223,7 +239,7 @@ def lookalikes(
     >>> len(hl.lookalikes(hl.read_graph("les-miserables"), seeds=["Enjolras"], k=5))
     5
     """
-    return AudienceFinder(source, **settings).find(seeds, k, exclude)["score"]
+    return AudienceFinder(source, **settings).find(seeds, k, exclude, kind)["score"]
 
 
 def _is_vectors(frame: pd.DataFrame) -> bool:

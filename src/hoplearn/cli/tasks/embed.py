@@ -1,7 +1,7 @@
 """The commands' arguments for embeddings."""
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from hoplearn.evaluation.edges import Edges
     from hoplearn.evaluation.features import FeaturesLike
     from hoplearn.evaluation.protocol import Result
+    from hoplearn.graph.kinds import Kinds
 
 
 @dataclass(kw_only=True)
@@ -160,16 +161,17 @@ class Train(_Features, commands.Train):
 
     def show_embedding(self, model: "Embedding", report: "Report | None") -> None:
         """Write the vectors, print the report if there is one and standard output is free, and draw."""
+        vectors = with_kinds(model.embedding_, model.kinds_)
         if report is None or str(self.output) == "-":
             kept = any((self.output, self.save, self.options.plot))
             facts = {"method": self.method, "notes": model.notes_} if report is None else report.to_dict()
-            show_vectors(model.embedding_, self.vector_output, self.options, kept, facts)
+            show_vectors(vectors, self.vector_output, self.options, kept, facts)
         else:
             if self.vector_output is not None:
-                hl.write_vectors(model.embedding_, self.vector_output)
+                hl.write_vectors(vectors, self.vector_output)
             show_report(report, self.options)
         title = f"{Path(self.graph).name}: {self.method}"
-        draw(chart("embedding:embedding_chart", model.embedding_, self._colors, title), self.options)
+        draw(chart("embedding:embedding_chart", vectors, self._colors, title), self.options)
 
     def _read_colors(self, network: "hl.Graph") -> "pd.Series | None":
         import pandas as pd
@@ -178,8 +180,12 @@ class Train(_Features, commands.Train):
 
         if self.labels is not None:
             options = self.reading.side_options()
-            table = hl.read_labels(self.labels, network.nodes, label=self.color, minus_one="class", **options)
-            rows = locate(table.classes.index, network.nodes)
+            ids = network.nodes if network.kinds is None else network.kinds.ids.unique()
+            table = hl.read_labels(self.labels, ids, label=self.color, minus_one="class", **options)
+            kinds, labelled = network.kinds, table.classes.index
+            rows = locate(labelled, network.nodes if kinds is None else kinds.ids)
+            if kinds is not None and kinds.share_ids:
+                rows[kinds.sides != kinds.side_of(labelled)] = -1
             if (rows < 0).all():
                 raise InputError("none of its ids is a node of the graph.", file=self.labels)
             names = table.classes.map(lambda one: ", ".join(one) if isinstance(one, tuple) else one)
@@ -209,7 +215,7 @@ class Evaluate(commands.Evaluate):
     def read(self, model: "Embedding", task: "EmbeddingTask") -> "Edges | None":
         if self.graph is None:
             return None
-        return task.dataset(model, self.reading.graph(self.graph, columns=model.columns_))
+        return task.dataset(model, _read_like(self.reading, self.graph, model))
 
 
 @dataclass
@@ -229,10 +235,10 @@ class Predict(_Features, commands.Predict):
     def answer(self, model: "Embedding") -> Answers:
         if self.graph is None and (self.features or self.attribute):
             raise InputError("Features are for new nodes. Also give the graph that joins them to known ones.")
-        vectors = model.embedding_
+        vectors = with_kinds(model.embedding_, model.kinds_)
         if self.graph is not None:
-            network = self.reading.graph(self.graph, columns=model.columns_)
-            vectors = model.transform(network, self.read_features(model, network))
+            network = _read_like(self.reading, self.graph, model)
+            vectors = with_kinds(model.transform(network, self.read_features(model, network)), network.kinds)
         title = Path(self.graph or self.model).name
         return Answers(vectors, chart("embedding:embedding_chart", vectors, None, title))
 
@@ -244,6 +250,16 @@ class Predict(_Features, commands.Predict):
 
     def write(self, answers: Answers) -> None:
         show_vectors(answers.rows, self.output, self.options, bool(self.options.plot), answers.facts)
+
+
+def with_kinds(vectors: "pd.DataFrame", kinds: "Kinds | None") -> "pd.DataFrame":
+    """Index the vectors of a two-mode graph by kind and id, even where the ids alone would do."""
+    return vectors if kinds is None else vectors.set_axis(kinds.index())
+
+
+def _read_like(reading: GraphReading, path: str, model: "Embedding") -> "hl.Graph":
+    """Read further edges as those of training were. A few rows need not show that they are of two kinds."""
+    return replace(reading, two_mode=model.kinds_ is not None).graph(path, columns=model.columns_)
 
 
 def show_vectors(
