@@ -33,7 +33,7 @@ from .graph.graph import as_graph as as_graph
 from .graph.operators import laplacian as laplacian
 from .graph.operators import normalized_adjacency as normalized_adjacency
 from .io.database import Database as Database
-from .io.database_files import read_database as read_database
+from .io.database.files import read_database as read_database
 from .io.features import read_features as read_features
 from .io.graphs import read_graph as read_graph
 from .io.graphs import read_graphs as read_graphs

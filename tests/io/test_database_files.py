@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import hoplearn as hl
-from hoplearn.io.database_files import is_database
+from hoplearn.io.database.files import is_database
 from tests.io.test_database import Maker, contents, shop
 
 TABLES, *SCHEMA = shop(Maker())

@@ -61,7 +61,7 @@ class Info(Command):
         wants_graph = self.output or self.options.plot or any(one is not None for one in about_graph)
         if wants_graph and Path(self.file).suffix.lower().startswith((".xls", ".ods")):
             return False
-        from hoplearn.io.database_files import as_statements, read_if_related
+        from hoplearn.io.database.files import as_statements, read_if_related
 
         with collect_notes() as notes:
             database = read_if_related(self.file, **reading.options())

@@ -51,7 +51,7 @@ class NodeInputs:
         self, path: str, model: "NodeModel | None", beside: str | None, side: bool = False
     ) -> "hl.Graph | hl.Database":
         """Read a graph or a database, to train on or for a `model`. The file `beside` it is no table."""
-        from hoplearn.io.database_files import is_database
+        from hoplearn.io.database.files import is_database
 
         known = None if model is None else database_of(model)
         if known is None and (model is not None or self.reading.sheet is not None or not is_database(path)):

@@ -6,8 +6,8 @@ import pandas as pd
 from hoplearn.core.wording import count, examples
 from hoplearn.graph import names
 from hoplearn.io.clock import is_clock
-from hoplearn.io.database_columns import RawColumn
-from hoplearn.io.database_times import find_times
+from hoplearn.io.database.columns import RawColumn
+from hoplearn.io.database.times import find_times
 from hoplearn.io.kinds import is_time
 from hoplearn.io.records import Request
 from hoplearn.io.tables import Table

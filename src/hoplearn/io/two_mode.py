@@ -15,7 +15,7 @@ import pandas as pd
 from hoplearn.graph import names
 from hoplearn.graph.ids import in_node_order, spelled
 from hoplearn.graph.kinds import UNNAMED, Kinds
-from hoplearn.io.database_names import RELATIVES, nouns, parse
+from hoplearn.io.database.names import RELATIVES, nouns, parse
 from hoplearn.io.tables import Table
 
 _THINGS = {*names.USER, *names.ITEM, "author", "paper", "actor", "student", "gene", "drug", "disease"}

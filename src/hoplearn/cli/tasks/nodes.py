@@ -118,7 +118,7 @@ class Evaluate(NodeLabels, commands.Evaluate):
     graph: str | None = None
 
     def read(self, model: "NodeModel", task: "NodeTask") -> "LabelledNodes | None":
-        from hoplearn.io.database_files import is_database
+        from hoplearn.io.database.files import is_database
 
         known, source, path = database_of(model), self.labels, self.graph
         if source is None and (known is None or path is None):

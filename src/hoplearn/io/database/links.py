@@ -13,8 +13,8 @@ import numpy as np
 from hoplearn.core.errors import InputError
 from hoplearn.core.wording import examples
 from hoplearn.graph import names
-from hoplearn.io.database_columns import RawColumn, RawTables
-from hoplearn.io.database_names import PEOPLE, RELATIVES, USERS, affinity, nouns, parse
+from hoplearn.io.database.columns import RawColumn, RawTables
+from hoplearn.io.database.names import PEOPLE, RELATIVES, USERS, affinity, nouns, parse
 
 #: What rows share even where no column calls it an id, and what is a category even where one does.
 _SHARED = PEOPLE | {"device", "ip", "address", "email", "phone", "card", "merchant", "item", "product"}

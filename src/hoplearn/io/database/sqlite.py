@@ -10,8 +10,8 @@ import pandas as pd
 from hoplearn.core.errors import InputError
 from hoplearn.core.files import identity
 from hoplearn.core.notes import note
-from hoplearn.io.database_columns import as_table
-from hoplearn.io.database_rows import known_name
+from hoplearn.io.database.columns import as_table
+from hoplearn.io.database.rows import known_name
 from hoplearn.io.tables import Table
 
 #: The arguments keys, links and times of a `Database`.

@@ -13,7 +13,7 @@ from hoplearn.core.notes import note
 from hoplearn.core.wording import count, examples, shown
 from hoplearn.graph import names
 from hoplearn.graph.ids import locate, spelled
-from hoplearn.io.database_columns import Form, RawColumn, RawTables, hash_ids
+from hoplearn.io.database.columns import Form, RawColumn, RawTables, hash_ids
 
 _FORMS: dict[str, Form] = {"i": "number", "f": "number", "M": "date", "m": "clock", "O": "text"}
 

@@ -20,11 +20,11 @@ from hoplearn.core.notes import note
 from hoplearn.core.wording import examples
 from hoplearn.graph import names
 from hoplearn.io import sheets
-from hoplearn.io.database import Database
-from hoplearn.io.database_columns import RawColumn
-from hoplearn.io.database_names import mention, nouns
-from hoplearn.io.database_rows import known_name
-from hoplearn.io.database_sqlite import Statements, is_sqlite, read_sqlite
+from hoplearn.io.database.columns import RawColumn
+from hoplearn.io.database.database import Database
+from hoplearn.io.database.names import mention, nouns
+from hoplearn.io.database.rows import known_name
+from hoplearn.io.database.sqlite import Statements, is_sqlite, read_sqlite
 from hoplearn.io.datasets import dataset_name
 from hoplearn.io.graphs import read_graph_set
 from hoplearn.io.options import ReadOptions

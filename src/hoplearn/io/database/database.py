@@ -13,7 +13,7 @@ from hoplearn.core.notes import note
 from hoplearn.core.packing import record
 from hoplearn.core.wording import count, examples
 from hoplearn.graph.ids import as_ids, locate, spelled
-from hoplearn.io.database_columns import (
+from hoplearn.io.database.columns import (
     RawColumn,
     RawTables,
     Tables,
@@ -22,9 +22,9 @@ from hoplearn.io.database_columns import (
     raw_tables,
     settle_day_first,
 )
-from hoplearn.io.database_links import find_keys_and_links
-from hoplearn.io.database_rows import Roles, build_frame, hash_rows, known_name, merged, renamed_like
-from hoplearn.io.database_times import find_times
+from hoplearn.io.database.links import find_keys_and_links
+from hoplearn.io.database.rows import Roles, build_frame, hash_rows, known_name, merged, renamed_like
+from hoplearn.io.database.times import find_times
 from hoplearn.io.values import MISSING
 
 Value = TypeVar("Value")

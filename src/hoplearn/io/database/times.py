@@ -8,8 +8,8 @@ from hoplearn.core.notes import note
 from hoplearn.core.wording import examples
 from hoplearn.graph import names
 from hoplearn.io.clock import is_clock
-from hoplearn.io.database_columns import RawColumn
-from hoplearn.io.database_names import nouns
+from hoplearn.io.database.columns import RawColumn
+from hoplearn.io.database.names import nouns
 
 _PLAIN = {"date", "time", "timestamp", "datetime", "ts", "at", "on", "event", "utc"}
 # The starts of words that date a row's creation; its end; a change to it; and none of these.
