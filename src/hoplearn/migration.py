@@ -135,7 +135,7 @@ def _migrate_graphs(contents: Contents) -> None:
     if (kernel := state.pop("kernel")) is not None:
         members["kernel"] = _graph_kernel(kernel, edges=True)
     state["stack"] = Record("stack", {"members": members, "weights": state.pop("weights")})
-    state.update(majority=baselines["majority"], threshold=None)
+    state.update(majority=baselines["majority"], threshold=None, reads_arrows=False)
     state["no_edges"] = _graph_kernel(baselines["no_edges"], edges=False)
     nodes = {"features": _feature_encoder_record(state.pop("encoder")), "optional": state.pop("optional")}
     state["node_encoder"] = Record("attribute encoder", nodes)

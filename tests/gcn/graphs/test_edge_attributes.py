@@ -30,11 +30,16 @@ def joined_elements(size, y):
     return ring(4 * size, "CCOO", lambda node: node % 2 == y)
 
 
-@pytest.mark.parametrize("make", [neighbouring_bonds, joined_elements])
-def test_both_members_learn_a_class_from_where_the_edge_labels_lie(make):
+def arrows(size, y):
+    """The edges of a ring all point one way, or every other one is turned round."""
+    return nx.DiGraph((node, (node + 1) % size)[:: -1 if y and node % 2 else 1] for node in range(size))
+
+
+@pytest.mark.parametrize("make", [neighbouring_bonds, joined_elements, arrows])
+def test_both_members_learn_a_class_from_where_edge_labels_lie_or_edges_point(make):
     train = [make(size, y) for size in range(5, 25, 2) for y in (0, 1)]
     test = [make(size, y) for size in range(6, 24, 2) for y in (0, 1)]
-    for name, member, epochs in (("network", "network", 60), ("stack", "kernel", 1)):
+    for name, member, epochs in (("network", "network", 40), ("stack", "kernel", 1)):
         model = hl.GraphClassifier(name, epochs=epochs, random_state=0).fit(train, [0, 1] * 10)
         outputs = model.stack_.members[member].decision_function(model._encode(Collection.of(test)))
         assert outputs.argmax(axis=1).tolist() == model.predict(test).tolist() == [0, 1] * 9
@@ -42,8 +47,8 @@ def test_both_members_learn_a_class_from_where_the_edge_labels_lie(make):
 
 
 def reordered(graph, seed):
-    """Return the graph with its edges shuffled, some turned round and some listed both ways."""
-    random, edges, other = np.random.default_rng(seed), list(graph.edges(data=True)), nx.DiGraph()
+    """Return the graph with its edges shuffled, some turned round and some listed twice."""
+    random, edges, other = np.random.default_rng(seed), list(graph.edges(data=True)), nx.MultiGraph()
     for at in random.permutation(len(edges)):
         first, second, attributes = edges[at]
         for ends in [(first, second), (second, first)][at % 2 : 1 + at % 2 + at % 3]:

@@ -25,7 +25,9 @@ def double_bonds(graphs):
 def test_a_sum_holds_for_larger_graphs_than_any_in_training():
     large, weights = molecules(5, sizes=(60, 90), seed=100)
     model = quick().fit(GRAPHS, WEIGHTS - 2 * double_bonds(GRAPHS))
-    np.testing.assert_allclose(model.predict(large), weights - 2 * double_bonds(large), rtol=1e-3)
+    with hl.collect_notes() as notes:
+        np.testing.assert_allclose(model.predict(large), weights - 2 * double_bonds(large), rtol=1e-3)
+    assert "too narrow: 5." in notes[0]
 
 
 def test_a_sum_of_numbers_with_a_long_tail_is_taken_in_their_own_unit():

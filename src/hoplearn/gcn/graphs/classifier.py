@@ -113,10 +113,8 @@ class GraphClassifier(ClassifierMixin, GraphModel[Multiclass]):
     def _targets(self, y: ArrayLike, n_graphs: int, fitted: bool) -> Multiclass:
         return encode_labels(y, n_graphs, self.classes_ if fitted else None)
 
-    def _fit_targets(self, train: Multiclass, *validation: Multiclass) -> Multiclass:
-        train.check_trainable()
-        targets = train.followed_by(*validation)
-        self.classes_, self.majority_ = targets.classes, int(targets[np.arange(len(train))].counts().argmax())
+    def _fit_targets(self, targets: Multiclass) -> Multiclass:
+        self.classes_, self.majority_ = targets.classes, int(targets.counts().argmax())
         self.threshold_ = None if targets.common() is None else 0.5
         return targets
 

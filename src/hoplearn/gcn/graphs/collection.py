@@ -24,7 +24,7 @@ _REFINEMENTS = 3
 
 @dataclass(frozen=True)
 class Collection:
-    """Graphs without direction or self-loops, as the blocks of one adjacency matrix.
+    """Graphs as the blocks of one adjacency matrix, which is symmetric and has no self-loops.
 
     Attributes
     ----------
@@ -35,6 +35,8 @@ class Collection:
     structure
         Each node's degree, and the chances that a random walk is back at it after 2 to 8 steps: the
         random-walk encoding of Dwivedi et al. (2022).
+    arrows
+        What that matrix leaves out: each node's one-way edges out and in, counted, and its self-loop.
     edges
         The edges that have attributes, once each and in the order of their ends. The columns are named like
         "edge label". Two nodes may be joined by several edges that differ.
@@ -44,15 +46,20 @@ class Collection:
     sizes: np.ndarray
     attributes: pd.DataFrame
     structure: np.ndarray
+    arrows: np.ndarray
     edges: EdgeData
 
     @classmethod
     def of(cls, graphs: object) -> "Collection":
         """Join a list of graphs in any form."""
         listed = as_graphs(graphs)
-        adjacency = sp.csr_array(sp.block_diag([graph.adjacency for graph in listed], format="csr"))
-        adjacency = (adjacency - sp.diags_array(adjacency.diagonal())).tocsr()
-        adjacency = adjacency.maximum(adjacency.T).tocsr()
+        directed = sp.csr_array(sp.block_diag([graph.adjacency for graph in listed], format="csr"))
+        loops = directed.diagonal()
+        directed = (directed - sp.diags_array(loops)).tocsr()
+        adjacency = directed.maximum(directed.T).tocsr()
+        # Of a node's neighbours, those without an edge to it, and those without one from it.
+        counts = np.bincount(directed.indices, minlength=len(loops)), np.diff(directed.indptr)
+        one_way = [np.diff(adjacency.indptr) - count for count in counts]
         walk = normalize(adjacency, "symmetric")
         returns = _return_chances(walk.indptr, walk.indices, walk.data)
         degrees = np.log1p(np.column_stack([np.diff(adjacency.indptr), adjacency.sum(axis=1)]))
@@ -61,6 +68,7 @@ class Collection:
             np.array([graph.n_nodes for graph in listed]),
             _joined_table([graph.node_data for graph in listed]),
             np.hstack([degrees / 2, 2 * returns]).astype(np.float32),
+            np.log1p(np.column_stack([*one_way, loops > 0]), dtype=np.float32),
             _joined_edges(listed),
         )
 
@@ -94,8 +102,8 @@ class Collection:
     def take(self, chosen: Rows) -> "Collection":
         """Return some of the graphs."""
         (nodes, adjacency), (rows, ends) = self.blocks(self.adjacency, chosen), self.edges_of(chosen)
-        attributes, edges = self.attributes.iloc[nodes], EdgeData(ends, self.edges.table.iloc[rows])
-        return Collection(adjacency, self.sizes[chosen], attributes, self.structure[nodes], edges)
+        edges = EdgeData(ends, self.edges.table.iloc[rows])
+        return Collection(adjacency, self.sizes[chosen], *self._of_nodes(nodes), edges)
 
     def graph_attributes(self) -> pd.DataFrame:
         """Return a row per graph, of the nodes' and edges' attributes that are constant within each graph."""
@@ -116,6 +124,7 @@ class Collection:
         of their nodes and edges.
         """
         colours = number_keys(self.structure) + _row_keys(self.attributes)
+        colours += number_keys(self.arrows) * self.arrows.any(axis=1)
         weights, ends, kinds = number_keys(self.adjacency.data), self.edges.ends, _row_keys(self.edges.table)
         for _ in range(_REFINEMENTS):
             sums = np.append(np.uint64(0), np.cumsum(combine(weights, colours[self.adjacency.indices])))
@@ -123,10 +132,12 @@ class Collection:
             np.add.at(around, ends, combine(kinds, colours[ends[::-1]]))
             colours = combine(colours, around)
         order = np.lexsort((colours, self.owners))
-        adjacency, attributes = reordered(self.adjacency, order), self.attributes.iloc[order]
         edges = _in_order(np.argsort(order)[ends], self.edges.table)
         keys = np.add.reduceat(colours, self.starts)
-        return Collection(adjacency, self.sizes, attributes, self.structure[order], edges), keys
+        return Collection(reordered(self.adjacency, order), self.sizes, *self._of_nodes(order), edges), keys
+
+    def _of_nodes(self, nodes: Rows) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+        return self.attributes.iloc[nodes], self.structure[nodes], self.arrows[nodes]
 
 
 def as_graphs(graphs: object) -> list[Graph]:

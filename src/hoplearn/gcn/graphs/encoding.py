@@ -76,10 +76,12 @@ class EncodedGraphs:
     edge_features
         A row for each of the collection's `edges`. It has no columns if the model reads none of theirs.
     edges_at_nodes
-        The damped sum of the `edge_features` at each node.
+        The damped sum of the `edge_features` at each node, and the collection's `arrows` if they are read.
     """
 
-    def __init__(self, collection: Collection, nodes: AttributeEncoder, edges: AttributeEncoder) -> None:
+    def __init__(
+        self, collection: Collection, nodes: AttributeEncoder, edges: AttributeEncoder, arrows: bool
+    ) -> None:
         n_nodes, table = len(collection.attributes), collection.edges.table
         width = collection.structure.shape[1] + nodes.width + edges.width
         require_memory(
@@ -97,7 +99,9 @@ class EncodedGraphs:
         if edges.features:  # An edge counts for having attributes, whatever their values.
             self.edge_features = np.column_stack([self.edge_features, np.full(len(table), 0.5, np.float32)])
         first, second = (_grouping(end, n_nodes) @ self.edge_features for end in collection.edges.ends)
-        self.edges_at_nodes = np.arcsinh(first + second)
+        self.edges_at_nodes = np.hstack(
+            [np.arcsinh(first + second), collection.arrows[:, : None if arrows else 0]]
+        )
 
     @cached_property
     def summaries(self) -> np.ndarray:
@@ -111,7 +115,7 @@ class EncodedGraphs:
         For the latter, many features are added together in a few channels, as in feature hashing.
         """
         (first, second), edges = self.collection.edges.ends, self.edge_features
-        if not edges.shape[1]:
+        if not self.edges_at_nodes.shape[1]:
             return np.empty((len(self.collection.sizes), 0))
         joined = self.node_features[first] * self.node_features[second]
         channels = [edges[:, at::_MAX_EDGE_CHANNELS] for at in range(min(edges.shape[1], _MAX_EDGE_CHANNELS))]

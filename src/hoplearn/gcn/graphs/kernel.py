@@ -74,7 +74,9 @@ class KernelEstimator(Estimator[EncodedGraphs, Targets]):
         kept = stratified_sample(np.zeros(len(train)) if strata is None else strata, MAX_EXAMPLES)
         rows = _summaries(train.inputs, self.edges)[train.rows[kept]]
         views = [rows]
-        if self.edges and train.inputs.edge_features.size:  # They may be only noise, so try without them too.
+        if (
+            self.edges and train.inputs.edges_at_nodes.size
+        ):  # They may be only noise, so try without them too.
             views.insert(0, rows * (np.arange(rows.shape[1]) < train.inputs.summaries.shape[1]))
         if isinstance(train.targets, Numbers):
             trend, errors = fit_trend(train.inputs.totals(self.edges)[train.rows], truth)

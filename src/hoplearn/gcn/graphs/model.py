@@ -34,6 +34,8 @@ T = TypeVar("T", Multiclass, Numbers)
 FOLDS = 5
 _STACKS = ("stack", "blend")
 _MIN_VALIDATION_GRAPHS = 4
+# So few flatter the network, whose epoch they chose. It then counts only if it clearly adds to the kernel.
+_FEW_VALIDATION_GRAPHS = 100
 
 
 @dataclass(repr=False, eq=False)
@@ -44,6 +46,7 @@ class GraphModel(Model, ABC, Generic[T]):
     _saved: ClassVar[tuple[str, ...]] = (
         "node_encoder_",
         "edge_encoder_",
+        "reads_arrows_",
         "stack_",
         "no_edges_",
         "history_",
@@ -87,9 +90,10 @@ class GraphModel(Model, ABC, Generic[T]):
         """Do the work of `fit`. Both arguments are rows of one collection."""
         check_choice("model", self.model, (*_STACKS, "graphsage", "network", "gcn"))
         check_settings(self)
+        train.targets.check_trainable()
         parts = [part.sorted() for part in (train, validation) if part is not None]
         collection = train.collection.take(np.concatenate([part.rows for part in parts]))
-        targets = self._fit_targets(*(part.targets for part in parts))
+        targets = self._fit_targets(parts[0].targets.followed_by(*(part.targets for part in parts[1:])))
         rows, seed = np.arange(len(targets)), shared_seed(self.random_state)
         folds = [Split(rows[: len(train)], rows[len(train) :])]
         if validation is None:
@@ -100,14 +104,18 @@ class GraphModel(Model, ABC, Generic[T]):
         self.edge_encoder_ = AttributeEncoder.fit(
             collection.edges.table, collection.adjacency.nnz // 2, copies
         )
+        self.reads_arrows_ = bool(collection.arrows.any())
         architecture: Architecture = "GCN" if self.model == "gcn" else "GraphSAGE"
         network = NetworkEstimator(1.0, architecture, NetworkSettings.of(self))
         estimators: dict[str, Estimator[EncodedGraphs, Targets]] = {"network": network}
         if self.model in _STACKS:
             network.prior, estimators["kernel"] = 0.3, KernelEstimator(0.7)
+        prefer = ["kernel"] if sum(len(fold.test) for fold in folds) < _FEW_VALIDATION_GRAPHS else []
         with running(self.device, self.n_jobs, seed), one_blas_thread:
             encoded = Examples[EncodedGraphs, Targets](self._encode(collection), rows, targets)
-            fit = fit_stack(estimators, encoded, folds, refit=validation is None, keep=["network"])
+            fit = fit_stack(
+                estimators, encoded, folds, refit=validation is None, keep=["network"], prefer=prefer
+            )
             known = encoded.take(rows[: len(train)])
             self.no_edges_ = KernelEstimator(1.0, edges=False).fit(known, known.none()).predictor
         self.stack_, self.history_ = fit.stack, network.histories[0].to_frame()
@@ -149,7 +157,7 @@ class GraphModel(Model, ABC, Generic[T]):
         """Check the labels. One that cannot be used becomes NaN."""
 
     @abstractmethod
-    def _fit_targets(self, train: T, *validation: T) -> T:
+    def _fit_targets(self, targets: T) -> T:
         """Keep what turns raw outputs into answers, and return the targets that the members learn."""
 
     @abstractmethod
@@ -171,7 +179,7 @@ class GraphModel(Model, ABC, Generic[T]):
             return [one.decision_function(inputs).astype(float) for one in (self.stack_, self.no_edges_)]
 
     def _encode(self, collection: Collection) -> EncodedGraphs:
-        return EncodedGraphs(collection, self.node_encoder_, self.edge_encoder_)
+        return EncodedGraphs(collection, self.node_encoder_, self.edge_encoder_, self.reads_arrows_)
 
 
 def graph_ids(graphs: list[Graph]) -> list[str | None] | range:

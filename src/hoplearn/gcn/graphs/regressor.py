@@ -1,13 +1,14 @@
 """Predicting a number for each whole graph, with an interval."""
 
 import math
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
-from hoplearn.core.errors import InputError
+from hoplearn.core.notes import note
 from hoplearn.core.report import Predictions
 from hoplearn.evaluation.intervals import Intervals
 from hoplearn.evaluation.metrics import r2
@@ -19,6 +20,7 @@ from hoplearn.gcn.graphs.model import FOLDS, GraphModel, graph_ids
 
 # The share of the values that intervals from this many errors hold has a standard deviation of 1.3 points.
 _GRAPHS_TO_HOLD_OUT = 500
+_FAR_SIZE = 1.25
 
 
 class GraphRegressor(RegressorMixin, GraphModel[Numbers]):
@@ -46,11 +48,22 @@ class GraphRegressor(RegressorMixin, GraphModel[Numbers]):
     """
 
     kind = "graph-regressor"
-    _saved = ("standardizer_", "intervals_", *GraphModel._saved)
+    _saved = ("standardizer_", "intervals_", "max_size_", *GraphModel._saved)
+
+    def fit_graphs(self, train: LabelledGraphs[Numbers], validation: LabelledGraphs[Numbers] | None) -> Self:
+        self.max_size_ = int(train.collection.sizes[train.rows].max())
+        return super().fit_graphs(train, validation)
 
     def predict(self, graphs: object) -> np.ndarray:
         """Return each graph's value. It does not depend on the other graphs."""
-        return self._values(self._outputs(graphs))
+        self._check_fitted()
+        listed = as_graphs(graphs)
+        if larger := sum(graph.n_nodes > _FAR_SIZE * self.max_size_ for graph in listed):
+            note(
+                f"Graphs far larger than the {self.max_size_:,} nodes of the largest in training, whose "
+                f"intervals may be too narrow: {larger:,}."
+            )
+        return self._values(self._outputs(listed))
 
     def predict_interval(self, graphs: object, coverage: float = 0.9) -> pd.DataFrame:
         """Return a table of ``value``, ``lower`` and ``upper``, which hold that share of the true values."""
@@ -73,13 +86,9 @@ class GraphRegressor(RegressorMixin, GraphModel[Numbers]):
     def _targets(self, y: ArrayLike, n_graphs: int, fitted: bool) -> Numbers:
         return Numbers(encode_numbers(y, pd.RangeIndex(1, n_graphs + 1)))
 
-    def _fit_targets(self, train: Numbers, *validation: Numbers) -> Numbers:
-        self.standardizer_ = Standardizer.fit(train.matrix())
-        if not np.ptp(train.values):
-            raise InputError(f"Every training graph has the value {train.values[0]:g}. Check the labels.")
-        return Numbers(
-            self.standardizer_.transform(np.vstack([part.matrix() for part in (train, *validation)]))
-        )
+    def _fit_targets(self, targets: Numbers) -> Numbers:
+        self.standardizer_ = Standardizer.fit(targets.matrix())
+        return Numbers(self.standardizer_.transform(targets.matrix()))
 
     def _n_folds(self, targets: Numbers) -> int:
         return math.ceil(FOLDS * _GRAPHS_TO_HOLD_OUT / len(targets))
