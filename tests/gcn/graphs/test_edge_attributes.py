@@ -95,3 +95,12 @@ def test_edges_must_have_the_attributes_that_all_had_in_training():
         model.predict([bare])
     model.fit([bare, *GRAPHS[1:]], WEIGHTS)
     assert model.predict([bare]) == pytest.approx(model.predict([bare, GRAPHS[1]])[0], rel=1e-4)
+
+
+def test_a_nested_attribute_is_left_out_with_a_note():
+    drawn = [graph.copy() for graph in GRAPHS]
+    for graph in drawn:
+        for *_, attributes in (*graph.edges(data=True), *graph.nodes(data=True)):
+            attributes["graphics"] = {"width": 2}
+    model = hl.GraphRegressor(epochs=1, random_state=0).fit(drawn, WEIGHTS)
+    assert model.summary()["edge_features"] == ["edge label"] and "'graphics'" in model.notes_[0]

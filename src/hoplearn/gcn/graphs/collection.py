@@ -8,9 +8,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+from pandas.api.types import is_hashable
 
 from hoplearn.core.compiled import kernel
 from hoplearn.core.errors import InputError
+from hoplearn.core.notes import note
+from hoplearn.core.wording import examples
 from hoplearn.evaluation.columns import plain_table
 from hoplearn.evaluation.dataset import Rows
 from hoplearn.evaluation.keys import Keys, combine, id_keys, number_keys, text_keys
@@ -159,6 +162,10 @@ def as_graphs(graphs: object) -> list[Graph]:
 
 def _joined_table(tables: list[pd.DataFrame]) -> pd.DataFrame:
     table = plain_table(pd.concat(tables, ignore_index=True))
+    boxed = [name for name, dtype in table.dtypes.items() if dtype == np.dtype(object)]
+    if nested := [name for name in boxed if not table[name].map(is_hashable).all()]:
+        note(f"Attributes not used, as they are not numbers, text or vectors: {examples(nested, 8)}.")
+        table = table.drop(columns=nested)
     return table.astype({"label": "category"}) if "label" in table else table
 
 
