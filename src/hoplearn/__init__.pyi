@@ -13,6 +13,7 @@ from .apps.text import text_graph as text_graph
 from .apps.text.reading import read_texts as read_texts
 from .apps.traffic import TrafficForecaster as TrafficForecaster
 from .apps.traffic.reading import read_series as read_series
+from .charts.lesson import Lesson as Lesson
 from .core.errors import InputError as InputError
 from .core.notes import collect_notes as collect_notes
 from .core.parallel import cluster as cluster

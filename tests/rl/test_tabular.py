@@ -282,3 +282,17 @@ def test_a_ruinous_ending_keeps_the_start_and_is_itself_worth_nothing():
     mdp = hl.MDP([[1, 0], [1, 0], [0, 1]] + [[0, 1]] * 3, [[-101, -100, -5e4], [0, 0, 0]], terminal=[1])
     agent = hl.QLearning(0.99, random_state=0).fit(mdp, 300_000)
     np.testing.assert_allclose(agent.q_table_, [[-10_001, -10_000, -5e4], [0, 0, 0]], atol=0.5)
+
+
+def test_the_history_has_exact_steps_per_episode_and_diagnostics():
+    totals = [0]
+    agent = hl.QLearning(as_taught=True, random_state=0)
+    history = agent.fit("corridor", callback=lambda now: totals.append(now.steps_), callback_every=1).history_
+    ended = history.dropna(subset="steps_per_episode")
+    counts = [0, *ended["episodes"]]
+    assert (
+        ended["steps_per_episode"].tolist() == (np.diff(np.take(totals, counts)) / np.diff(counts)).tolist()
+    )
+    assert history["epsilon"].to_numpy() == pytest.approx(0.1)
+    first, last = hl.QLearning(random_state=0).fit("corridor").history_.iloc[[0, -1]].itertuples()
+    assert last.loss < 1e-12 < first.loss and last.epsilon < first.epsilon and 0.6 < last.mean_value < 1

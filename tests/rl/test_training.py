@@ -29,7 +29,7 @@ def episodes_of(scores):
 class Scripted:
     """Its policy is the number of steps taken, and scores ``score(policy, episodes, seed)``."""
 
-    episodes, total_return = 0, 0.0
+    episodes, total_return, unfinished_steps = 0, 0.0, 0
 
     def __init__(self, score, gaps=None, stride=1, budget_share=0.0):
         self.score, self.gaps, self.stride, self.steps = score, gaps or {}, stride, 0

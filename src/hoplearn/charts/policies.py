@@ -1,27 +1,52 @@
-"""Pictures of exact solutions: values by state, and a maze with an arrow out of each room."""
+"""Pictures of values and policies: by state, on a grid, and in a maze with an arrow out of each room."""
 
 import math
 
 import altair as alt
 import numpy as np
 import pandas as pd
+from scipy.sparse.csgraph import dijkstra
 
 from hoplearn.core.names import resolve
 from hoplearn.envs.base import CompiledEnv
 from hoplearn.envs.maze import Maze
+from hoplearn.envs.table import TableEnv
 from hoplearn.graph.layout import stress_layout
+from hoplearn.rl.board import MAX_STATES, Board, decimals_for
 from hoplearn.rl.policies import policy_frame
 from hoplearn.rl.solvers import Solution
 
 _MAX_BARS, _MAX_DOTS, _MAX_NAMED, _MAX_ROOMS = 40, 5_000, 60, 400
 _SIDE = 520
+_MIN_CELL, _LETTER_WIDTH = 56, 9
 
 
 def solution_chart(env: CompiledEnv, solution: Solution) -> alt.TopLevelMixin:
     """Draw a solution in the way that suits its environment."""
     if env.defaults.solution_chart is not None:
         return resolve(env.defaults.solution_chart)(env, solution)
+    if isinstance(env, TableEnv) and env.mdp.n_states <= MAX_STATES:
+        board = Board(env)
+        if board.grid is not None and board.grid.size == env.mdp.n_states:
+            cells = board.cells(solution.q_table, decimals_for(solution.values))
+            return cells_chart(cells).properties(title="Value and best action of each state")
     return values_chart(policy_frame(env, solution.policy, solution.values))
+
+
+def cells_chart(cells: pd.DataFrame) -> alt.TopLevelMixin:
+    """Draw the `Board.cells`, coloured by value."""
+    lines = cells["lines"].explode()
+    width = max(_MIN_CELL, _LETTER_WIDTH * (lines.str.len().max() + 1))
+    base = alt.Chart(cells).encode(alt.X("column:O", axis=None), alt.Y("row:O", axis=None))
+    color = alt.Color(
+        "value:Q", scale=alt.Scale(range=["#dfebf7", "#5fa8dc"], interpolate="rgb"), legend=None
+    )
+    layers = (
+        base.mark_rect(color="#c9c4bd", stroke="white"),
+        base.mark_rect(stroke="white", invalid="filter").encode(color),
+        base.mark_text(fontSize=15, lineHeight=16, dy=8 - 8 * len(lines) / len(cells)).encode(text="lines:N"),
+    )
+    return alt.layer(*layers).properties(width=alt.Step(width), height=alt.Step(_MIN_CELL))
 
 
 def values_chart(table: pd.DataFrame) -> alt.Chart:
@@ -40,9 +65,13 @@ def values_chart(table: pd.DataFrame) -> alt.Chart:
 
 
 def maze_chart(maze: Maze, solution: Solution) -> alt.TopLevelMixin:
-    """Draw the rooms, coloured by value, with the best door of each. Of a large maze, the best rooms."""
+    """Draw the rooms, coloured by value, with the best door of each. Of a large maze, those nearest a goal.
+
+    A room whose action is -1 gets no arrow.
+    """
     is_goal = np.isin(np.arange(maze.graph.n_nodes), maze.goals)
-    shown = np.lexsort((-solution.values, ~is_goal))[:_MAX_ROOMS]
+    distances = dijkstra(maze.graph.adjacency.T, indices=maze.goals, min_only=True)
+    shown = np.lexsort((distances, ~is_goal))[:_MAX_ROOMS]
     doors = maze.graph.adjacency[shown][:, shown].tocoo()
     places = stress_layout((doors + doors.T).tocsr())
     places -= (places.min(axis=0) + places.max(axis=0)) / 2
@@ -51,7 +80,7 @@ def maze_chart(maze: Maze, solution: Solution) -> alt.TopLevelMixin:
         room=maze.graph.nodes[shown].astype(str), value=solution.values[shown], goal=is_goal[shown]
     )
     following = maze.next_rooms(shown, solution.policy[shown])
-    moves = np.isin(following, shown) & (following != shown)
+    moves = np.isin(following, shown) & (following != shown) & (solution.policy[shown] >= 0)
     routes = _segments(places[moves], rooms.loc[following[moves], ["x", "y"]].to_numpy())
     across, up = routes["x2"] - routes["x"], routes["y2"] - routes["y"]
     angles = np.degrees(np.arctan2(across, up)) % 360
@@ -62,7 +91,7 @@ def maze_chart(maze: Maze, solution: Solution) -> alt.TopLevelMixin:
     x, y = alt.X("x:Q", axis=None, scale=scale), alt.Y("y:Q", axis=None, scale=scale)
     size = min(420, 16_000 / len(shown))
     angle = alt.Angle("angle:Q", scale=None)
-    color = alt.Color("value:Q", scale=alt.Scale(scheme="viridis"))
+    color = alt.Color("value:Q", scale=alt.Scale(scheme="viridis"), legend=alt.Legend(offset=60))
     layers = [
         alt.Chart(_segments(places[doors.row], places[doors.col])).mark_rule(color="#ddd"),
         alt.Chart(routes).mark_rule(color="#444", strokeWidth=1.5),
@@ -79,9 +108,9 @@ def maze_chart(maze: Maze, solution: Solution) -> alt.TopLevelMixin:
     ]
     named = rooms if len(shown) <= _MAX_NAMED else rooms[rooms["goal"]]
     layers.append(
-        alt.Chart(named)
+        alt.Chart(named.assign(label=named["room"] + named["value"].map(" ({:z,.5g})".format)))
         .mark_text(dx=6, dy=-(size**0.5), align="left", fontSize=12)
-        .encode(x, y, text="room:N")
+        .encode(x, y, text="label:N")
     )
     part = (
         ""

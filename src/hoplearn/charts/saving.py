@@ -1,5 +1,6 @@
 """Writing a chart as PNG, SVG or an interactive page that needs no network."""
 
+import io
 import json
 import re
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TypeVar, cast
 import altair as alt
 import psutil
 import vl_convert
+from PIL import Image
 
 from hoplearn.core.errors import InputError, check_choice
 from hoplearn.core.files import PathLike, replacing
@@ -48,10 +50,7 @@ def save_chart(chart: alt.TopLevelMixin, path: PathLike) -> None:
     """Write an Altair chart in the format that the file's ending names."""
     ending = Path(path).suffix.lower()
     check_choice("A plot's ending", ending, (".png", ".svg", ".html"))
-    _check_address_space(path)
-    with alt.data_transformers.enable("default", max_rows=None):
-        specification = _drawable(chart.to_dict(validate=False))
-    specification["config"] = specification.get("config", {}) | _STYLE
+    specification = _specification(chart, path)
     if ending == ".png":
         content = vl_convert.vegalite_to_png(specification, scale=2, allowed_base_urls=[])
     elif ending == ".svg":
@@ -63,6 +62,19 @@ def save_chart(chart: alt.TopLevelMixin, path: PathLike) -> None:
         content = _PAGE.format(library=library, chart=inert).encode()
     with replacing(path) as temporary:
         temporary.write_bytes(content)
+
+
+def chart_image(chart: alt.TopLevelMixin, path: PathLike) -> Image.Image:
+    """Return a chart as pixels, to become part of the file at ``path``."""
+    content = vl_convert.vegalite_to_png(_specification(chart, path), allowed_base_urls=[])
+    return Image.open(io.BytesIO(content)).convert("RGB")
+
+
+def _specification(chart: alt.TopLevelMixin, path: PathLike) -> dict[str, object]:
+    _check_address_space(path)
+    with alt.data_transformers.enable("default", max_rows=None):
+        specification = _drawable(chart.to_dict(validate=False))
+    return specification | {"config": specification.get("config", {}) | _STYLE}
 
 
 def _drawable(part: Part) -> Part:

@@ -183,6 +183,11 @@ class VectorEnv:
         self._lengths, self._returns = np.zeros(self.size, np.int64), np.zeros(self.size)
         self.reset(seed)
 
+    @property
+    def unfinished_steps(self) -> int:
+        """The steps of the episodes under way."""
+        return int(self._lengths.sum())
+
     def reset(self, seed: int) -> None:
         """Begin a new episode in every copy."""
         self.copies.start(self._all, episode_seeds(seed, self.size))

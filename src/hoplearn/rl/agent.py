@@ -128,8 +128,8 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
     def history_(self) -> pd.DataFrame:
         """A row per evaluation.
 
-        Its columns are ``steps``, ``episodes``, ``training_return``, ``evaluation_score``, ``loss``,
-        ``mean_value``, ``epsilon`` and, where the model is known, ``gap``.
+        Its columns are ``steps``, ``episodes``, ``training_return``, ``evaluation_score``,
+        ``steps_per_episode``, ``loss``, ``mean_value``, ``epsilon`` and, where the model is known, ``gap``.
         """
         rows = self._run.progress.history
         return pd.DataFrame(rows, columns=None if rows else HISTORY)
@@ -184,7 +184,8 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
             Called after each evaluation with a fitted copy of the agent, which holds the latest policy
             and not the best one. Return True to stop training.
         callback_every
-            Call it after every so many training episodes instead.
+            Call it after every so many training episodes instead. By default, a callback with a method
+            ``every(episodes)`` says by it how many more are to pass, as `hoplearn.Lesson` does.
         **env_options
             For the environment's constructor, such as ``data``.
         """
@@ -364,7 +365,8 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
                 learner.simulator.sample = []
             total = None if goal.steps == UNLIMITED else goal.steps
             with monitoring(f"Training on {recorded.name}", total, self.verbose, log_dir) as monitor:
-                save, watcher = keep if checkpoint else None, Watcher(watch, callback_every)
+                every = callback_every or getattr(callback, "every", None)
+                save, watcher = keep if checkpoint else None, Watcher(watch, every)
                 keep(*train_agent(learner, goal, seed, progress, monitor, save, watcher))
                 if monitor.interrupted and checkpoint is not None:
                     announce(f"Saved {checkpoint} after {self.steps_:,} steps. To go on, add --resume.")

@@ -11,6 +11,9 @@ from typing import Any, TextIO
 import gymnasium as gym
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
 
 from hoplearn.core.errors import InputError, check_count
 from hoplearn.core.files import PathLike, replacing
@@ -94,36 +97,15 @@ class Game:
             raise InputError(f"{env_name(self.env)} cannot be drawn: {error}") from error
 
     def record(self, path: PathLike) -> None:
-        """Write the episode as a GIF, which rests a moment on its last frame."""
+        """Write the episode as a GIF."""
         frames = iter(_text_images(list(self)) if self.is_text else map(Image.fromarray, self))
         first = next(frames)
         require_memory(2 * first.width * first.height * self.max_steps, "This GIF", "Lower --max-steps.")
-        images = [
-            frame.quantize(method=Image.Quantize.FASTOCTREE) for frame in itertools.chain([first], frames)
-        ]
-        # Viewers slow down any frame that is shorter than 20 ms.
-        durations = [max(round(1000 / self.fps), 20)] * (len(images) - 1) + [1000]
-        with replacing(path) as file:
-            images[0].save(
-                file,
-                "GIF",
-                append_images=images[1:],
-                duration=durations,
-                loop=0,
-                optimize=False,
-                save_all=True,
-            )
+        write_gif(itertools.chain([first], frames), path, self.fps)
 
     def print(self, file: TextIO) -> None:
-        """Animate text frames in place on a terminal. Anywhere else, print one after another."""
-        height = 0
-        for frame in self:
-            lines = _lines(frame, keep_colours=file.isatty())
-            if file.isatty() and height:
-                time.sleep(1 / self.fps)
-                file.write(f"\x1b[{height}F\x1b[J")
-            print(*lines, sep="\n", file=file, flush=True)
-            height = len(lines)
+        """Show the episode as text."""
+        print_frames(self, file, self.fps)
 
     def show(self) -> None:
         """Play in a window, until the episode ends or the window is closed."""
@@ -165,6 +147,30 @@ class Game:
             f"The render of {env_name(self.env)} gave {frame!r:.60}. In the mode {self.env.render_mode!r} it "
             f"must return {'text' if self.is_text else 'an array of pixels'}."
         )
+
+
+def write_gif(frames: Iterable[Image.Image], path: PathLike, fps: float) -> None:
+    """Write pictures of one size as a GIF, which rests a moment on the last."""
+    first, *rest = (frame.quantize(method=Image.Quantize.FASTOCTREE) for frame in frames)
+    # Viewers slow down any frame that is shorter than 20 ms.
+    durations = [max(round(1000 / fps), 20)] * len(rest) + [1000]
+    with replacing(path) as file:
+        first.save(file, "GIF", append_images=rest, duration=durations, loop=0, optimize=False, save_all=True)
+
+
+def print_frames(frames: Iterable[str], file: TextIO, fps: float, wrap: bool = True) -> None:
+    """Animate text in place on a terminal. Anywhere else, print one frame after another, without colours."""
+    if not file.isatty():
+        for frame in frames:
+            print(*map(str.rstrip, _lines(frame, keep_colours=False)), sep="\n", file=file, flush=True)
+        return
+    with Live(console=Console(file=file), auto_refresh=False) as screen:
+        for frame in frames:
+            text = "\n".join(_lines(frame, keep_colours=True))
+            screen.update(
+                Text.from_ansi(text, no_wrap=not wrap, overflow="fold" if wrap else "ellipsis"), refresh=True
+            )
+            time.sleep(1 / fps)
 
 
 def has_display() -> bool:

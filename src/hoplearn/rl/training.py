@@ -19,7 +19,7 @@ State = TypeVar("State")
 Play = Callable[[int, int], Episodes]
 
 #: The first columns of ``history_``. The learner's `diagnostics` follow, and any exact ``gap``.
-HISTORY = ("steps", "episodes", "training_return", "evaluation_score")
+HISTORY = ("steps", "episodes", "training_return", "evaluation_score", "steps_per_episode")
 #: A count of steps or episodes that is never reached.
 UNLIMITED = 2**62
 # The stages of confirming a target: episodes so far, as a multiple of `Validation.confirming_episodes`,
@@ -80,6 +80,8 @@ class Learner(Protocol[Snapshot, State]):
         What it trains on.
     steps, episodes, total_return
         Steps taken, episodes finished, and the sum of their returns.
+    unfinished_steps
+        Those of the episodes under way.
     stride
         Training resumes exactly only after a multiple of this many steps.
     """
@@ -90,6 +92,9 @@ class Learner(Protocol[Snapshot, State]):
     total_return: float
     stride: int
     validation: Validation
+
+    @property
+    def unfinished_steps(self) -> int: ...
 
     def learn(self, steps: int, episodes: int) -> None:
         """Take up to ``steps`` more steps, or until ``episodes`` have finished in all. Return soon."""
@@ -142,6 +147,7 @@ class Progress(Generic[Snapshot]):
     steps: int = 0
     episodes: int = 0
     total_return: float = 0.0
+    unfinished_steps: int = 0
 
 
 @record("training checkpoint")
@@ -157,10 +163,13 @@ class Watcher(NamedTuple, Generic[Snapshot]):
     """A function to call after each evaluation, or else ``every`` so many episodes. True stops training."""
 
     call: Callable[[Progress[Snapshot]], bool]
-    every: int | None = None
+    #: A count, or a function from the episodes so far to those until the next call.
+    every: int | Callable[[int], int] | None = None
 
     def next_episode(self, episodes: int) -> int:
         """Return the count of episodes at which the next call is due."""
+        if callable(self.every):
+            return episodes + max(self.every(episodes), 1)
         return UNLIMITED if self.every is None else (episodes // self.every + 1) * self.every
 
 
@@ -229,14 +238,18 @@ def _evaluate(
         best = latest
 
     finished, gained = learner.episodes - progress.episodes, learner.total_return - progress.total_return
-    training_return = gained / finished if finished else np.nan
-    row = dict(zip(HISTORY, (learner.steps, learner.episodes, training_return, latest.score), strict=True))
-    row |= getattr(learner, "diagnostics", dict)()
+    spent = learner.steps - learner.unfinished_steps - (progress.steps - progress.unfinished_steps)
+    mean_return, mean_steps = (gained / finished, spent / finished) if finished else (np.nan, np.nan)
+    row = dict(
+        zip(HISTORY, (learner.steps, learner.episodes, mean_return, latest.score, mean_steps), strict=True)
+    )
+    row |= learner.diagnostics()
     if latest.gap is not None:
         row["gap"] = latest.gap
     monitor.log(row)
     history = [*progress.history, row]
-    return Progress(history, best, reached, learner.steps, learner.episodes, learner.total_return)
+    totals = learner.steps, learner.episodes, learner.total_return, learner.unfinished_steps
+    return Progress(history, best, reached, *totals)
 
 
 def screen(

@@ -2,7 +2,7 @@
 
 import pkgutil
 import sys
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -13,6 +13,7 @@ import hoplearn as hl
 from hoplearn.cli import commands
 from hoplearn.cli.commands import Answers
 from hoplearn.cli.environment import Planning, Problem
+from hoplearn.cli.lesson import new_lesson, show_lesson
 from hoplearn.cli.options import Input, Options
 from hoplearn.cli.printing import chart, print_table, show_report
 from hoplearn.cli.reading import GraphReading
@@ -98,6 +99,10 @@ class Train(_ScoredAgent, commands.Train):
         Train under this many seeds at once, show their spread, and keep the best on validation episodes.
     tensorboard
         Write TensorBoard logs to this folder.
+    watch
+        Show the table as it was learned, episode by episode, in the terminal.
+    record
+        Write that to this .gif file.
     policy_output
         Write the action for each state to this table; for delivery, the routes.
     """
@@ -116,6 +121,8 @@ class Train(_ScoredAgent, commands.Train):
     resume: bool = False
     seeds: int | None = None
     tensorboard: Path | None = None
+    watch: bool = False
+    record: Path | None = None
     policy_output: Annotated[Path | None, Parameter(name="--policy")] = None
 
     def task_settings(self) -> dict[str, object]:
@@ -163,6 +170,9 @@ class Train(_ScoredAgent, commands.Train):
         if self.policy_output is not None:
             check_table_path(self.policy_output)
             benchmark.check_policy_table()
+        if self.watch or self.record:
+            self._lesson = new_lesson(model, benchmark.env, self.record, not (task.seeds or self.search()))
+            benchmark = replace(benchmark, training=benchmark.training._replace(callback=self._lesson))
         return benchmark
 
     def write_outputs(self, result: Any) -> None:
@@ -178,6 +188,8 @@ class Train(_ScoredAgent, commands.Train):
 
     def show(self, model: Any, report: "Report") -> None:
         """Put a Q-table that is small enough to read above the report, or in the JSON object."""
+        if self.watch or self.record:
+            show_lesson(self._lesson, model, self.watch, self.record, self.options)
         shape = model.q_table_.shape if isinstance(model, hl.QLearning) else None
         if shape and shape[0] <= _MAX_STATES_PRINTED and shape[1] <= _MAX_ACTIONS_PRINTED:
             frame = model.q_frame()

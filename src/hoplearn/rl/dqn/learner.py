@@ -73,6 +73,10 @@ class DQNLearner(DeepQLearning):
         self._cap = simulator_for(env).steps_for_score(enough) if enough else None
         self._needs_reset = False
 
+    @property
+    def unfinished_steps(self) -> int:
+        return self.envs.unfinished_steps
+
     def learn(self, steps: int, episodes: int) -> None:
         if self._needs_reset:
             self.envs.reset(self.seed + (self.steps << 32))

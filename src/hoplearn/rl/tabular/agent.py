@@ -110,11 +110,11 @@ class QLearning(Agent[TableSetup, SparseRows, TabularState]):
         """
         return self._run.best.gap
 
-    def predict(self, observation: Any, action_mask: Any = None) -> int:
-        """Return the best legal action for one observation, as the environment gives it."""
+    def predict(self, observation: Any, action_mask: Any = None) -> Any:
+        """Return the best legal action for one observation, or for each of a batch."""
         if self._acting is None:
             self._acting = self._fast_policy()
-        return int(self._acting.predict(observation, action_mask))
+        return self._acting.predict(observation, action_mask)
 
     def q_frame(self) -> pd.DataFrame:
         """Return `q_table_` with named states and actions, and NaN for illegal actions."""

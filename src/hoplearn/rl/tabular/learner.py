@@ -19,7 +19,7 @@ from hoplearn.envs.spaces import bounds
 from hoplearn.envs.wrappers import time_limit
 from hoplearn.rl.rollout import Episodes, TablePolicy, rollout
 from hoplearn.rl.solvers import solve
-from hoplearn.rl.tabular.loop import ALGORITHMS, DOUBLE_Q, Cursor, Memory, Settings, learn
+from hoplearn.rl.tabular.loop import ALGORITHMS, DOUBLE_Q, LOSS_RATE, Cursor, Memory, Settings, learn
 from hoplearn.rl.training import Validation
 from hoplearn.rl.updates import reward_offset
 
@@ -126,6 +126,10 @@ class TabularLearner:
             self.memory.values[:] = initial_value
         self._needs_reset = not compiled
 
+    @property
+    def unfinished_steps(self) -> int:
+        return self._cursor.length
+
     def learn(self, steps: int, episodes: int) -> None:
         if self._needs_reset:
             self._cursor, self._needs_reset = self._cursor._replace(length=0), False
@@ -167,6 +171,19 @@ class TabularLearner:
 
     def gap(self, policy: SparseRows) -> float | None:
         return None if self.optimum is None else self.optimum.gap(policy.dense.argmax(axis=1))
+
+    def diagnostics(self) -> dict[str, float]:
+        """Return the recent mean squared TD error, and values and exploration as weighted by visits."""
+        values, visits, settings = self.memory.values, self.memory.visits, self.settings
+        if not (met := visits[0].sum(axis=1)).any():
+            return dict.fromkeys(("loss", "mean_value", "epsilon"), np.nan)
+        met = met[met > 0]
+        epsilons = np.clip(np.sqrt(settings.epsilon_decay / met), settings.epsilon, 1)
+        return {
+            "loss": self._cursor.loss / (1 - (1 - LOSS_RATE) ** int(visits.sum())),  # Its average began at 0.
+            "mean_value": float(np.average(values, weights=visits)),
+            "epsilon": float(np.average(epsilons, weights=met)),
+        }
 
     def state(self) -> TabularState:
         arrays = self.memory._asdict()

@@ -17,6 +17,8 @@ from hoplearn.rl.updates import double_q_target, epsilon_greedy, q_learning_targ
 
 ALGORITHMS = ("q", "sarsa", "double-q")
 Q, SARSA, DOUBLE_Q = range(3)
+#: The weight of the latest update in `Cursor.loss`.
+LOSS_RATE = 0.001
 
 
 class Settings(NamedTuple):
@@ -64,6 +66,8 @@ class Cursor(NamedTuple):
     episode_return: float = 0.0
     state_index: int = 0
     action: int = -1
+    #: A moving average of the squared TD error.
+    loss: float = 0.0
 
 
 # The two helpers take plain numbers: from Python, a named tuple takes ten times as long to reach a kernel.
@@ -101,8 +105,8 @@ def update(
     legal: np.ndarray,
     rng: np.ndarray,
     rule: tuple[int, float, float, float],
-) -> None:
-    """Move one value towards its target. ``legal`` marks the actions of the next state."""
+) -> float:
+    """Move one value towards its target, and return the TD error. ``legal`` is the next state's mask."""
     state_index, action, reward, next_index, next_action, terminated = transition
     algorithm, discount, step_size, step_size_decay = rule
     table = random_below(rng, 2) if algorithm == DOUBLE_Q else 0
@@ -119,14 +123,16 @@ def update(
     if step_size_decay < np.inf:
         step_size *= step_size_decay / (step_size_decay + visits[entry])
     visits[entry] += 1
-    values[entry] += step_size * (target - values[entry])
+    error = target - values[entry]
+    values[entry] += step_size * error
+    return error
 
 
 @lean_kernel
 def _learn(reset: Any, step: Any, observe: Any, discretize: Any, job: Any) -> Cursor:
     data, bins, scratch, memory, settings, cursor, max_steps, max_episodes = job
     values, visits, state, observation, mask, rng, exploration_rng, trajectory = memory
-    steps, episodes, total_return, length, episode_return, state_index, action = cursor
+    steps, episodes, total_return, length, episode_return, state_index, action, loss = cursor
     exploration = settings.epsilon, settings.epsilon_decay, settings.tie_break_action
     rule = settings.algorithm, settings.discount, settings.learning_rate, settings.step_size_decay
 
@@ -151,7 +157,8 @@ def _learn(reset: Any, step: Any, observe: Any, discretize: Any, job: Any) -> Cu
             trajectory[length, 2] = shaped_reward
         else:
             transition = state_index, action, shaped_reward, next_index, next_action, terminated
-            update(values, visits, transition, mask, exploration_rng, rule)
+            error = update(values, visits, transition, mask, exploration_rng, rule)
+            loss += LOSS_RATE * (error * error - loss)
         steps, length, episode_return = steps + 1, length + 1, episode_return + reward
         state_index, action = next_index, next_action
 
@@ -159,10 +166,11 @@ def _learn(reset: Any, step: Any, observe: Any, discretize: Any, job: Any) -> Cu
             for at in range(length - 1 if settings.backward else -1, -1, -1):
                 earlier, taken = int(trajectory[at, 0]), int(trajectory[at, 1])
                 transition = earlier, taken, trajectory[at, 2], next_index, next_action, terminated
-                update(values, visits, transition, mask, exploration_rng, rule)
+                error = update(values, visits, transition, mask, exploration_rng, rule)
+                loss += LOSS_RATE * (error * error - loss)
                 next_index, next_action, terminated = earlier, taken, False
             length, episodes, total_return = 0, episodes + 1, total_return + episode_return
-    return Cursor(steps, episodes, total_return, length, episode_return, state_index, action)
+    return Cursor(steps, episodes, total_return, length, episode_return, state_index, action, loss)
 
 
 def learn(
