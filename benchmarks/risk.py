@@ -53,7 +53,7 @@ def banks():
 
 
 def databases():
-    """The given splits. The validation rows of Formula 1 are trained on too, as they precede the test rows."""
+    """The given splits. In Formula 1, the validation rows are trained on too."""
     races = pd.read_csv(
         DATA / "ergast-f1/tasks/driver-dnf.csv", parse_dates=["date"], index_col=["driverId", "date"]
     )

@@ -12,7 +12,7 @@ from hoplearn.core.packing import record
 from hoplearn.core.products import multiply
 from hoplearn.evaluation.features import Matrix
 from hoplearn.evaluation.splits import balanced_sample
-from hoplearn.evaluation.stack import fit_weights
+from hoplearn.evaluation.stack import calibrated_loss
 from hoplearn.evaluation.targets import Multiclass, Multilabel, Targets
 
 if TYPE_CHECKING:
@@ -65,9 +65,7 @@ def fit_linear(
     (held_out, truth), fits, losses = validation, [], [np.inf]
     for C in _C_VALUES:
         model = _regress(features, targets, weights, C)
-        outputs = model.decision_function(held_out)
-        (scale,) = fit_weights({"only": outputs}, truth, {"only": 1.0}).values()
-        losses.append(truth.loss(scale * outputs))
+        losses.append(calibrated_loss(model.decision_function(held_out), truth))
         if losses[-1] >= losses[-2]:
             break
         fits.append((model, C))

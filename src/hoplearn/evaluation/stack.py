@@ -227,14 +227,16 @@ def fit_weights(
     return dict(itertools.compress(zip(prior, weights.tolist(), strict=True), kept))
 
 
+def calibrated_loss(outputs: np.ndarray, targets: Targets) -> float:
+    """Return the loss of some outputs at their best scale and intercept: what a stack could make of them."""
+    pair = {"alone": outputs, INTERCEPT: np.broadcast_to(targets.constant(), outputs.shape)}
+    return targets.loss(weighted_sum(pair, fit_weights(pair, targets, {"alone": 1.0, INTERCEPT: 0.0})))
+
+
 def _contenders(outputs: Mapping[str, np.ndarray], targets: Targets) -> list[str]:
     """Return the members that alone gain over a constant at least two thirds of what the best one does."""
-    constant = np.broadcast_to(targets.constant(), (len(targets), targets.width))
-    gains = {}
-    for name, own in outputs.items():
-        pair = {"alone": own, INTERCEPT: constant}
-        weights = fit_weights(pair, targets, {"alone": 1.0, INTERCEPT: 0.0})
-        gains[name] = targets.loss(constant) - targets.loss(weighted_sum(pair, weights))
+    constant = targets.loss(np.broadcast_to(targets.constant(), (len(targets), targets.width)))
+    gains = {name: constant - calibrated_loss(own, targets) for name, own in outputs.items()}
     best = max(gains.values())
     return [name for name, gain in gains.items() if gain >= best - abs(best) / 3]
 

@@ -8,12 +8,11 @@ import scipy.sparse as sp
 import torch
 
 from hoplearn.core.packing import record
-from hoplearn.evaluation.features import FeatureEncoder
 from hoplearn.evaluation.keys import combine
-from hoplearn.evaluation.linear import DEFAULT_C, LinearModel, fit_linear
+from hoplearn.evaluation.scaled_regression import ScaledRegression
 from hoplearn.evaluation.scaling import Standardizer
 from hoplearn.evaluation.splits import balanced_sample, stratified_sample
-from hoplearn.evaluation.stack import Estimator, Fit, Predictor
+from hoplearn.evaluation.stack import Estimator, Fit, Predictor, calibrated_loss
 from hoplearn.evaluation.targets import Classes, Multiclass, Targets
 from hoplearn.evaluation.trees import BoostedTrees, Sample
 from hoplearn.gcn.attributed import Cases
@@ -24,44 +23,12 @@ from hoplearn.gcn.relational.planning import Appetite, plan
 from hoplearn.gcn.training import History
 
 FOR_TREES = Appetite(statistics=(1, 4, 3), flags=(256, 16, 8), columns=800)
-FOR_REGRESSION = Appetite(statistics=(1, 1, 1, 1), flags=(4000, 2000, 200, 20), columns=6000)
+FOR_REGRESSION = Appetite(statistics=(1,) * 5, flags=(1000, 300, 100, 50, 20), columns=2500)
 OWN_COLUMNS = Appetite(statistics=(1,), flags=(2000,), columns=4000)
 
 _LABEL_GROUPS = 8
 _MAX_TRAINING_ROWS = 150_000
 _CELLS_AT_ONCE = 20_000_000
-
-
-@record("scaled regression")
-@dataclass(frozen=True)
-class ScaledRegression:
-    """A linear model on encoded aggregates. A refit keeps scikit-learn's `C`."""
-
-    encoder: FeatureEncoder
-    linear: LinearModel
-    C: float
-
-    @classmethod
-    def fit(
-        cls, table: np.ndarray, targets: Targets, validation: Sample | None, C: float = DEFAULT_C
-    ) -> "ScaledRegression":
-        """Fit with the penalty that does best on the `validation` rows, or else with `C`."""
-        encoder = FeatureEncoder.fit_matrix(table)
-        held_out = (
-            None if validation is None else (encoder.transform(validation.features), validation.targets)
-        )
-        return cls(encoder, *fit_linear(encoder.transform(table), targets, held_out, C))
-
-    def decision_function(self, table: np.ndarray, threads: int) -> np.ndarray:
-        """Return rows x outputs."""
-        return self.linear.decision_function(self.encoder.transform(table))
-
-    def contributions(self, table: np.ndarray, threads: int) -> np.ndarray:
-        """Return rows x outputs x aggregates: how far each moves the outputs from those of an average row."""
-        encoded, sources = sp.csr_array(self.encoder.transform(table)), self.encoder.sources
-        origins = sp.csr_array((np.ones(len(sources), np.float32), (np.arange(len(sources)), sources)))
-        terms = [(encoded * weights @ origins).toarray() for weights in self.linear.coefficients.T]
-        return np.stack(terms, axis=1)
 
 
 @record("aggregate model")
@@ -127,11 +94,9 @@ class AggregateEstimator(Estimator[LabelledNodes, Targets]):
         )
         sample = Sample(table, train.targets[rows], weights)
         checked = Sample(held_out, validation.targets, np.ones(len(validation))) if len(validation) else None
+        model: BoostedTrees | ScaledRegression
         if self.linear:
-            chosen = [one.C for one in earlier if isinstance(one, ScaledRegression)][:1]
-            model: BoostedTrees | ScaledRegression = ScaledRegression.fit(
-                table, sample.targets, checked, *chosen
-            )
+            model = _regress(sample, checked, earlier, _distances(aggregator, known))
         else:
             model = self._boost(sample, checked, earlier)
         member = AggregateModel(aggregator, model, usual_values(table))
@@ -147,6 +112,30 @@ class AggregateEstimator(Estimator[LabelledNodes, Targets]):
         )
         self.histories.append(History(curves.training, [-loss for loss in curves.validation], trees.rounds))
         return trees
+
+
+def _distances(aggregator: Aggregator, known: LabelledNodes) -> np.ndarray:
+    """Return the hops to each aggregate, or -1 for labels."""
+    graph, described = known.graph.typed, aggregator.describe(known.graph.typed, known_labels(known))
+    return np.array([-1 if one.statistic == "label" else graph.hops(one.path) for one in described])
+
+
+def _regress(
+    train: Sample, validation: Sample | None, earlier: Sequence[object], distances: np.ndarray
+) -> ScaledRegression:
+    """Scale all aggregates alike, or those at each distance apart, so that many far ones drown no near one."""
+    if chosen := [one for one in earlier if isinstance(one, ScaledRegression)]:
+        apart = np.mean([len(one.encoders) > 1 for one in chosen]) >= 0.5
+        return ScaledRegression.fit(
+            train, distances * apart, None, float(np.median([one.C for one in chosen]))
+        )
+    if validation is None or not np.ptp(distances):
+        return ScaledRegression.fit(train, distances, validation)
+    fits = [ScaledRegression.fit(train, groups, validation) for groups in (distances, 0 * distances)]
+    return min(
+        fits,
+        key=lambda fit: calibrated_loss(fit.decision_function(validation.features, 1), validation.targets),
+    )
 
 
 def aggregate(known: LabelledNodes, appetite: Appetite, cases: Cases) -> tuple[Aggregator, np.ndarray]:

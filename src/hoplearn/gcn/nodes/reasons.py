@@ -14,17 +14,13 @@ import pandas as pd
 import scipy.sparse as sp
 import torch
 
+from hoplearn.evaluation.scaled_regression import ScaledRegression
 from hoplearn.evaluation.scaling import Standardizer
 from hoplearn.evaluation.stack import INTERCEPT, Stack
 from hoplearn.evaluation.targets import Numbers
+from hoplearn.evaluation.trees import Sample
 from hoplearn.gcn.attributed import Cases
-from hoplearn.gcn.nodes.aggregated import (
-    AggregateModel,
-    ScaledRegression,
-    aggregate,
-    known_labels,
-    usual_values,
-)
+from hoplearn.gcn.nodes.aggregated import AggregateModel, aggregate, known_labels, usual_values
 from hoplearn.gcn.nodes.dataset import LabelledNodes
 from hoplearn.gcn.relational.aggregates import Aggregate
 from hoplearn.gcn.relational.phrases import Narrator, topic
@@ -112,7 +108,8 @@ class Explainer:
         cases = Cases(np.linspace(0, n_nodes - 1, min(n_nodes, _NODES_FOR_SURROGATE)).astype(np.intp))
         outputs = Stack(members, others).decision_function(replace(self.known, asked=cases))
         aggregator, table = aggregate(self.known, _FOR_SURROGATE, cases)
-        surrogate = ScaledRegression.fit(table, Numbers(outputs), None, C=1.0)
+        sample = Sample(table, Numbers(outputs), np.ones(len(table)))
+        surrogate = ScaledRegression.fit(sample, np.zeros(table.shape[1]), None, C=1.0)
         return [*models, (1.0, AggregateModel(aggregator, surrogate, usual_values(table)))]
 
     @cached_property
