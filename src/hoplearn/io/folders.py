@@ -144,8 +144,11 @@ def _listed_labels(
     """Read a table with a row for each graph's file."""
 
     def choose(table: Table, candidates: list[int]) -> int | None:
-        classes = [at for at in candidates if fits(table, at, "category")]
-        return only(table, classes or [at for at in candidates if fits(table, at, "number")])
+        varied = [at for at in candidates if len(table.codes([at])[1]) > 1] or candidates
+        usable = (
+            at for at in varied if fits(table, at, "category") or _are_numbers(table, at, wanted.labels_as)
+        )
+        return only(table, list(usable))
 
     def read(table: Table, column: int) -> np.ndarray:
         as_numbers = _are_numbers(table, column, wanted.labels_as)

@@ -147,12 +147,15 @@ def test_graph_files_give_their_edges_attributes_and_a_table_gives_numbers(tmp_p
     for number, graph in enumerate(GRAPHS[:25]):
         write(graph, tmp_path / f"m{number:02}.{ending}")
     table = pd.DataFrame({"file": [f"m{number:02}" for number in range(25)], "mass": WEIGHTS[:25]})
-    table[::-1].to_csv(tmp_path / "labels.csv", index=False, sep=";", decimal=",")
+    table.assign(remark="checked")[::-1].to_csv(tmp_path / "labels.csv", index=False, sep=";", decimal=",")
     graphs, y = hl.read_graphs(tmp_path)
     np.testing.assert_allclose(y, WEIGHTS[:25])
     assert [(graph.edge_data.table["label"].astype(int) == 2).sum() for graph in graphs] == double_bonds(
         GRAPHS[:25]
     ).tolist()
+    table.assign(lab=np.resize(["a", "b"], 25)).to_csv(tmp_path / "labels.csv", index=False)
+    with pytest.raises(hl.InputError, match="any of the columns 'mass', 'lab'"):
+        hl.read_graphs(tmp_path)
 
 
 @pytest.mark.parametrize(("words", "metric"), [((), "accuracy"), (("--as", "numbers"), "r2")])
