@@ -26,6 +26,8 @@ class Intervals:
         The median prediction in each bin. Between them, the quantiles are interpolated.
     errors
         For each bin, the truth less the prediction, sorted.
+    lowest
+        0 if no true value was negative, as for amounts. No value or interval then goes below it.
 
     Examples
     --------
@@ -36,6 +38,7 @@ class Intervals:
 
     centers: np.ndarray
     errors: list[np.ndarray]
+    lowest: float
 
     @classmethod
     def fit(cls, predicted: np.ndarray, truth: np.ndarray) -> "Intervals":
@@ -46,8 +49,9 @@ class Intervals:
             if len(order)
             else []
         )
+        lowest = 0.0 if len(truth) and truth.min() >= -1e-6 * abs(truth).max() else -np.inf
         errors = [np.sort(truth[rows] - predicted[rows]) for rows in bins]
-        return cls(np.array([np.median(predicted[rows]) for rows in bins]), errors)
+        return cls(np.array([np.median(predicted[rows]) for rows in bins]), errors, lowest)
 
     def around(self, values: np.ndarray, coverage: float = 0.9) -> pd.DataFrame:
         """Return the columns ``value``, ``lower`` and ``upper``."""
@@ -58,6 +62,7 @@ class Intervals:
         # Weibull's positions, k / (n + 1), are those at which a new error is as likely to fall as any other.
         ends = np.array([np.quantile(errors, tails, method="weibull") for errors in self.errors])
         lower, upper = (np.interp(values, self.centers, end) for end in ends.T)
-        return pd.DataFrame(
+        table = pd.DataFrame(
             {"value": values, "lower": values + lower.clip(max=0), "upper": values + upper.clip(0)}
         )
+        return table.clip(lower=self.lowest)

@@ -174,7 +174,10 @@ class Classes(Targets):
         present = self.classes[self.counts() > 0]
         if len(present) < 2:
             found = f"one class only ({examples(present)})" if len(present) else "no class"
-            raise InputError(f"The training labels have {found}. Training needs two classes or more.")
+            raise InputError(
+                f"The training labels have {found}. "
+                "Training needs two classes or more, so label some of the other rows too."
+            )
 
 
 @record("multiclass")

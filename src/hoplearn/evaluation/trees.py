@@ -71,12 +71,14 @@ class BoostedTrees:
         seed: int,
         threads: int,
         rounds: int | None = None,
+        leaves: int | None = None,
         verbose: bool = False,
     ) -> tuple["BoostedTrees", Curves]:
         """Boost until the `validation` loss stops falling, or else for so many `rounds`."""
         import lightgbm
 
         settings = _settings(train.targets, train.features.shape[1], seed)
+        settings["num_leaves"] = max(leaves, 2) if leaves else settings["num_leaves"]
         boosters: list[Booster] = []
         losses: dict[str, dict[str, list[float]]] = {}
         with openmp_threads(threads), progress("Growing trees", rounds or _MAX_ROUNDS, verbose) as bar:

@@ -10,18 +10,19 @@ from hoplearn.gcn import parallel
 from hoplearn.gcn.devices import resolve_device
 from hoplearn.gcn.training import Schedule
 
-_MAX_SIZES = {"hidden": 4096, "hops": 64, "layers": 16}
+_MAX_SIZES = {"hidden": 4096, "hops": 64, "layers": 16, "leaves": 4096}
 
 
 @dataclass(frozen=True)
 class NetworkSettings:
-    """What a user has set for a model's networks. None stands for a default."""
+    """What a user has set for a model's networks and trees. None stands for a default."""
 
     dropout: float
     verbose: bool
     hidden: int | None
     hops: int | None
     layers: int | None
+    leaves: int | None
     epochs: int | None
     patience: int | None
     learning_rate: float | None

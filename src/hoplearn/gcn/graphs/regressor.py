@@ -63,7 +63,7 @@ class GraphRegressor(RegressorMixin, GraphModel[Numbers]):
                 f"Graphs far larger than the {self.max_size_:,} nodes of the largest in training, whose "
                 f"intervals may be too narrow: {larger:,}."
             )
-        return self._values(self._outputs(listed))
+        return self._values(self._outputs(listed)).clip(self.intervals_.lowest)
 
     def predict_interval(self, graphs: object, coverage: float = 0.9) -> pd.DataFrame:
         """Return a table of ``value``, ``lower`` and ``upper``, which hold that share of the true values."""

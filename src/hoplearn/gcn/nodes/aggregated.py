@@ -70,6 +70,7 @@ class AggregateEstimator(Estimator[LabelledNodes, Targets]):
     prior: float
     appetite: Appetite
     linear: bool = False
+    leaves: int | None = None
     verbose: bool = False
     #: One for each fit of trees so far.
     histories: list[History] = field(default_factory=list)
@@ -108,7 +109,7 @@ class AggregateEstimator(Estimator[LabelledNodes, Targets]):
         # More rows bear more rounds.
         rounds = round(1.15 * np.mean(chosen)) if chosen else None
         trees, curves = BoostedTrees.fit(
-            train, validation, draw_seed(), torch.get_num_threads(), rounds, self.verbose
+            train, validation, draw_seed(), torch.get_num_threads(), rounds, self.leaves, self.verbose
         )
         self.histories.append(History(curves.training, [-loss for loss in curves.validation], trees.rounds))
         return trees
@@ -123,7 +124,7 @@ def _distances(aggregator: Aggregator, known: LabelledNodes) -> np.ndarray:
 def _regress(
     train: Sample, validation: Sample | None, earlier: Sequence[object], distances: np.ndarray
 ) -> ScaledRegression:
-    """Scale all aggregates alike, or those at each distance apart, so that many far ones drown no near one."""
+    """Scale all aggregates alike, or those at each distance apart, so that far ones drown no near one."""
     if chosen := [one for one in earlier if isinstance(one, ScaledRegression)]:
         apart = np.mean([len(one.encoders) > 1 for one in chosen]) >= 0.5
         return ScaledRegression.fit(

@@ -10,7 +10,7 @@ from hoplearn.core.errors import InputError
 from hoplearn.core.notes import note
 from hoplearn.core.wording import examples
 from hoplearn.evaluation.features import FeaturesLike
-from hoplearn.evaluation.metrics import ACCURACY, MICRO_F1, Metric
+from hoplearn.evaluation.metrics import ACCURACY, MACRO_F1, MICRO_F1, Metric
 from hoplearn.evaluation.ranking import DEFAULT_BUDGET, best_threshold, risk
 from hoplearn.evaluation.targets import Classes, Multiclass, Multilabel, Targets, decide
 from hoplearn.gcn.nodes.joining import Given
@@ -41,6 +41,8 @@ class NodeClassifier(NodeModel):
     dropout : float
     batch_size : int, optional
         Train on sampled neighbourhoods of this many nodes per step, whatever the graph's size.
+    leaves : int, optional
+        Per tree. By default they follow the number of labels.
     keep_copies : bool
         Keep the features that give the classes away. Set it if they are known before the class is.
     device : {"cpu", "cuda", "cuda:N", "auto"}
@@ -160,7 +162,17 @@ class NodeClassifier(NodeModel):
 
     def metrics(self, truth: Classes, budget: float = DEFAULT_BUDGET) -> list[Metric]:
         """Return the metrics that this model is judged by, whatever the shares of the classes in `truth`."""
-        return truth.metrics_for(self.common_, budget) if isinstance(truth, Multiclass) else truth.metrics()
+        if not isinstance(truth, Multiclass):
+            return truth.metrics()
+
+        def as_flagged(metric: Metric) -> Metric:
+            return Metric(metric.name, lambda values, scores: metric.function(values, self.decide(scores)))
+
+        metrics = truth.metrics_for(self.common_, budget)
+        return [
+            as_flagged(one) if self.common_ is not None and one in (ACCURACY, MACRO_F1) else one
+            for one in metrics
+        ]
 
     def summary(self) -> dict[str, object]:
         return {

@@ -24,6 +24,7 @@ NETWORKS: dict[str, Architecture] = {
     "residual": "ResidualSAGE",
     "gcn": "GCN",
 }
+_APPETITES = {"trees": FOR_TREES, "own trees": OWN_COLUMNS, "paths": FOR_REGRESSION}
 _SYNONYMS = {"stack": "blend", "appnp": "smoothed", "h2gcn": "separate"}
 # Trees need many labels to pick among words, or to make do with degrees and labels.
 _MIN_LABELS_FOR_TREES = {"measurements": 100, "words": 800}
@@ -47,10 +48,8 @@ def estimator(name: str, prior: float, graph: AttributedGraph, settings: Network
     """Return the way to train a member."""
     if name in NETWORKS:
         return NetworkEstimator(prior, NETWORKS[name], settings)
-    if name in ("trees", "paths"):
-        return AggregateEstimator(
-            prior, FOR_TREES if name == "trees" else FOR_REGRESSION, name == "paths", settings.verbose
-        )
+    if name in _APPETITES:
+        return AggregateEstimator(prior, _APPETITES[name], name == "paths", settings.leaves, settings.verbose)
     if name in ("regression", "structure"):
         return RegressionEstimator(
             prior, "structure" if name == "structure" and graph.encoder else "features"
@@ -88,6 +87,8 @@ def _stack(labels: LabelledNodes) -> dict[str, float]:
     few_classes = labels.targets.width <= MAX_CLASSES
     if isinstance(graph, RelationalGraph):  # The other tables count for more than the plain graph.
         chosen = dict.fromkeys(chosen, 0.0) | ({"trees": 0.7} if few_classes else {})
+        if few_classes and graph.encoders[graph.kind].columns:  # In case the other tables are only noise.
+            chosen["own trees"] = 0.0
         return (
             chosen | {"paths": 0.3}
             if not few_classes or len(labels) <= _MAX_LABELS_FOR_REGRESSION

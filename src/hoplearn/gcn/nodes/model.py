@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from hoplearn.core.errors import InputError, check_count
 from hoplearn.core.memory import require_memory
-from hoplearn.core.model import Model, fitting
+from hoplearn.core.model import Grid, Model, fitting
 from hoplearn.core.seeds import RandomState
 from hoplearn.core.threads import resolve_jobs
 from hoplearn.evaluation.features import FeaturesLike
@@ -44,7 +44,6 @@ _NODES_FOR_IMPORTANCES = 1000
 class NodeModel(Model):
     """A stack of networks, trees and regressions over a graph or a database. See `NodeClassifier`."""
 
-    default_grid = {"dropout": [0.2, 0.5], "hidden": [32, 128], "hops": [2, 4, 10]}
     _saved: ClassVar[tuple[str, ...]] = (
         *(
             "graph_",
@@ -70,6 +69,7 @@ class NodeModel(Model):
     epochs: int | None = None
     patience: int | None = None
     batch_size: int | None = None
+    leaves: int | None = None
     keep_copies: bool = False
     device: str | None = None
     n_jobs: int | None = None
@@ -234,6 +234,14 @@ class NodeModel(Model):
             "networks": {name: members.NETWORKS[name] for name in self.weights_ if name in members.NETWORKS},
             "validation_score": self.validation_score_,
         }
+
+    @property
+    def default_grid(self) -> Grid:  # type: ignore[override]
+        networks: Grid = {"dropout": [0.2, 0.5], "hidden": [32, 128], "hops": [2, 4, 10]}
+        trees: Grid = {"leaves": [4, 12, 40]}
+        return {"trees": trees, "blend": {**networks, **trees}, "stack": {**networks, **trees}}.get(
+            self.model, networks
+        )
 
     @property
     def nodes_(self) -> pd.Index:

@@ -92,7 +92,7 @@ class NodeRegressor(NodeModel):
 
     def values_of(self, outputs: np.ndarray) -> np.ndarray:
         """Turn raw outputs into numbers in the labels' own unit."""
-        return self.scaler_.inverse_transform(outputs).ravel()
+        return self.scaler_.inverse_transform(outputs).ravel().clip(self.intervals_.lowest)
 
     def as_learned(self, targets: Targets) -> Targets:
         return Numbers(self.scaler_.transform(targets.values).astype(np.float32))
@@ -102,7 +102,9 @@ class NodeRegressor(NodeModel):
         return self.as_learned(everything)
 
     def _calibrate(self, outputs: np.ndarray, truth: Targets) -> None:
-        self.intervals_ = Intervals.fit(self.values_of(outputs), self.values_of(truth.values))
+        self.intervals_ = Intervals.fit(
+            *(self.scaler_.inverse_transform(one).ravel() for one in (outputs, truth.values))
+        )
 
     def _validation_score(self, outputs: np.ndarray, truth: Targets) -> float:
         return r2(truth.values, outputs)

@@ -112,6 +112,11 @@ class NodeTask(Task[NodeModel, LabelledNodes]):
 
     def score(self, model: NodeModel, test: LabelledNodes, predictions: Predictions, title: str) -> Report:
         details = {"training_nodes": len(model.row_keys_), "test_nodes": len(test), "weights": model.weights_}
+        if test.times is not None and np.isfinite(start := test.times.min()):
+            since = (
+                pd.Timestamp(start, unit="s").round("s") if test.graph.typed.has_dates else f"step {start:g}"
+            )
+            note(f"The scored rows are from {since} on. Each saw only what came before its own time.")
         if isinstance(model, NodeRegressor):
             report = compare_numbers(
                 title.replace(self.subject, "Node values"), predictions, model.intervals_

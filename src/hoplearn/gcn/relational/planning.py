@@ -50,6 +50,7 @@ def plan(graph: TypedGraph, appetite: Appetite, n_rows: int, limit: float = np.i
     while queue and len(paths) < _MAX_PATHS and (room > 0 or queue[0][0] <= 1):
         hops, _, path = heapq.heappop(queue)
         numbers, flags = useful[graph.end_of(path)]
+        flags = flags[~_is_calendar(graph.kinds[graph.end_of(path)], flags, hops, limit)]
         fades = _fades(graph, path, len(half_lives))
         flags = np.sort(flags[: min(appetite.flags[hops], max(room // 2, 8))])
         paths.append(PathAggregates(path, numbers, flags, appetite.statistics[hops], fades))
@@ -67,11 +68,19 @@ def _useful_columns(kind: Kind, limit: float) -> tuple[np.ndarray, np.ndarray]:
     numbers = kind.numbers[:size]
     varies = np.fmax.reduce(numbers, initial=-np.inf) > np.fmin.reduce(numbers, initial=np.inf)
     counts = np.bincount(kind.flags.indices[: kind.flags.indptr[size]], minlength=kind.flags.shape[1])
-    if np.isfinite(limit):  # The weekday of a date that is yet to come would tell that it will.
-        later = {*kind.dates} - {kind.time}
-        counts[[flag.column in later for flag in kind.variables[numbers.shape[1] :]]] = 0
     flags = np.argsort(-counts, kind="stable")
     return np.flatnonzero(varies), flags[counts[flags] >= _MIN_ROWS_PER_FLAG]
+
+
+def _is_calendar(kind: Kind, flags: np.ndarray, hops: int, limit: float) -> np.ndarray:
+    """Mark the weekdays and hours that are not to be read. Those of a node's own history tell most.
+
+    Further out they are noise. With times, the weekday of a date that is yet to come would tell that it will.
+    """
+    unread = set(kind.dates)
+    if hops <= 1:
+        unread = unread - {kind.time} if hops or np.isfinite(limit) else set()
+    return np.array([kind.variables[at].column in unread for at in kind.numbers.shape[1] + flags], bool)
 
 
 def _fades(graph: TypedGraph, path: Path, n_half_lives: int) -> list[int]:

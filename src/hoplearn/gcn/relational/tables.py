@@ -73,9 +73,14 @@ def typed_graph(
 
 
 def present(database: Database, limit: float, default: float = 0.0) -> float:
-    """Return the time of the latest rows before a limit. A few mistyped years do not move it."""
-    times = (one[one < limit] for table in database.times if (one := database.row_times(table)) is not None)
-    return float(max((np.quantile(one, 0.999, method="lower") for one in times if len(one)), default=default))
+    """Return the time of the latest row before a limit, apart from a few slips that lie far beyond."""
+    latest = []
+    for table in database.times:
+        times = np.asarray(database.row_times(table))
+        if len(times := times[times < limit]):
+            middle, late = np.quantile(times, [0.5, 0.999], method="lower")
+            latest.append(times[times <= late + (late - middle)].max())
+    return float(max(latest, default=default))
 
 
 def _inverse(order: np.ndarray) -> np.ndarray:
