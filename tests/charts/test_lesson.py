@@ -73,7 +73,7 @@ def test_rooms_are_named_as_text_and_only_real_doors_count():
     rooms = hl.Graph.from_edges(["\x1b[31m[b]a", "hall"], ["hall", "exit"])
     lesson = hl.Lesson(gym.make("hoplearn/Maze-v0", data=rooms, goal="exit"), fps=1_000)
     lesson.add(np.where(hl.solve(lesson._board.simulator).mdp.mask, -1, 5))
-    assert sorted(printed(lesson)[1]) == ["\\x1b[31m[b]a:", "exit:", "hall:"]
+    assert sorted(printed(lesson)[1]) == ["\\x1b[31m[b]a", "exit", "hall"]
     assert "5.00" not in printed(lesson)[3]
     lesson.print(terminal := Terminal())
     assert "\x1b[31m" not in terminal.getvalue() and "[b]a" in terminal.getvalue()
@@ -81,12 +81,12 @@ def test_rooms_are_named_as_text_and_only_real_doors_count():
 
 @pytest.mark.parametrize("make", [lambda: gym.make("FrozenLake-v1"), lambda: Field(slip=0.3)])
 def test_watching_changes_nothing(make):
-    plain = hl.QLearning(random_state=0).fit(make(), episodes=200)
+    plain = hl.QLearning(random_state=0).fit(make(), episodes=60)
     lesson = hl.Lesson(env := make())
-    watched = hl.QLearning(random_state=0).fit(env, episodes=200, callback=lesson)
+    watched = hl.QLearning(random_state=0).fit(env, episodes=60, callback=lesson)
     assert np.array_equal(plain.q_table_, watched.q_table_) and plain.history_.equals(watched.history_)
     shown = [int(line[1][:-1]) for line in printed(lesson) if line[:1] == ["Episode"]]
-    assert shown[:20] == [*range(1, 21)] and 20 < len(shown) < 35
+    assert shown[:20] == [*range(1, 21)] and 20 <= len(shown) <= 25
 
 
 def test_the_command_shows_each_episode_and_saves_the_same_agent(cli, tmp_path):

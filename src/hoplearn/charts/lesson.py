@@ -68,13 +68,12 @@ class Lesson:
         """Keep the table of an agent in training."""
         if not isinstance(agent, QLearning):
             raise InputError("A lesson shows a table, and a network has none. Use QLearning.")
-        first, last, steps = self._episodes + 1, agent.episodes_, agent.steps_ - self._steps
-        if last == first:
-            self.add(agent.q_table_, f"Episode {last:,}: {count(steps, 'step')}")
-        elif last > first:
-            self.add(agent.q_table_, f"Episode {last:,}: {steps / (last - first + 1):,.1f} steps on average")
-        if last >= first:
-            self._episodes, self._steps = last, agent.steps_
+        if agent.episodes_ <= self._episodes:  # Another run has begun.
+            self._episodes = self._steps = 0
+        episodes, steps = agent.episodes_ - self._episodes, agent.steps_ - self._steps
+        length = count(steps, "step") if episodes == 1 else f"{steps / episodes:,.1f} steps on average"
+        self.add(agent.q_table_, f"Episode {agent.episodes_:,}: {length}")
+        self._episodes, self._steps = agent.episodes_, agent.steps_
 
     def add(self, table: ArrayLike, caption: str = "") -> None:
         """Keep a copy of a table, states x actions, as the next frame."""

@@ -61,7 +61,7 @@ class Board:
                 lines = [self._mark(table[state]), f"{value:z.{decimals}f}"]
             elif state in prizes.index:
                 lines = ["end", f"{prizes[state]:z.3g}" if on_grid else ""]
-            name = [] if on_grid else [f"{printable(self.states[state])}:"]
+            name = [] if on_grid else [self._name(state)]
             cells.append((*divmod(place, self._columns), value, name + lines))
         return pd.DataFrame(cells, columns=["row", "column", "value", "lines"])
 
@@ -103,8 +103,14 @@ class Board:
     @cached_property
     def _columns(self) -> int:
         if self.grid is None:
-            return max(_LIST_WIDTH // (5 + max(len(str(name)) for name in [*self.states, *self.actions])), 1)
+            texts = [*map(self._name, self._shown), *(f"→ {action}" for action in self.actions)]
+            return max(_LIST_WIDTH // (1 + max(map(len, texts))), 1)
         return _CORRIDOR_COLUMNS if len(self.grid) == 1 else self.grid.shape[1]
+
+    def _name(self, state: int) -> str:
+        """A bare number would look like a value."""
+        name, noun = self.states[state], getattr(self.simulator, "observation_names", ["state"])[0]
+        return printable(f"{noun} {name}" if str(name).isdigit() else name)
 
     def _mark(self, values: np.ndarray) -> str:
         """Return the best actions, or a dot while nothing is learned."""
