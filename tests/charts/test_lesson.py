@@ -69,6 +69,11 @@ def test_any_grid_is_found_from_its_moves(height, width, order, slip):
     assert [board.cells(table, 0)["lines"][0][0] for table in tables] == order
 
 
+def test_a_world_without_a_grid_is_listed():
+    names, *_ = drawn("Blackjack-v1", np.ones((704, 2)))
+    assert re.fullmatch(r"(\(\d+, \d+, \d\) ?)+", " ".join(names))
+
+
 def test_rooms_are_named_as_text_and_only_real_doors_count():
     rooms = hl.Graph.from_edges(["\x1b[31m[b]a", "hall"], ["hall", "exit"])
     lesson = hl.Lesson(gym.make("hoplearn/Maze-v0", data=rooms, goal="exit"), fps=1_000)

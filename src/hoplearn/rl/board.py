@@ -41,11 +41,11 @@ class Board:
             self.states, self.actions = simulator.mdp.states, simulator.mdp.actions
         elif isinstance(simulator, GymAdapter):
             listed = listed_observations(env.observation_space)
-            self.states = self.states if listed is None else listed.set_index(list(listed)).index
+            self.states = self.states if listed is None else listed.set_index(list(listed)).index.to_flat_index()
         if not 0 < len(self.states) <= MAX_STATES:
             raise InputError(
-                f"The table of {env_name(env)} cannot be drawn. That takes a world of at most {MAX_STATES:,} "
-                "discrete states, such as corridor, maze or FrozenLake-v1."
+                f"The table of {env_name(env)} cannot be watched. That works for corridor, maze, mdp and "
+                f"Gymnasium environments such as FrozenLake-v1, with at most {MAX_STATES:,} discrete states."
             )
 
     def cells(self, table: np.ndarray, decimals: int) -> pd.DataFrame:
