@@ -49,8 +49,9 @@ class Lesson:
     >>> lesson.add([[0, 0], [0, 0], [0, 0], [0, 0.9], [0, 1], [0, 0]], "Two episodes")
     >>> lesson.print()
     Two episodes
-     ·    ·    ·    →    →   end
-    0.00 0.00 0.00 0.90 1.00  +1
+      ·    ·    ·    →    →   end
+    0.00 0.00 0.00 0.90 1.00   1
+    <BLANKLINE>
     """
 
     def __init__(self, env: str | gym.Env | MDP, fps: float = 3) -> None:

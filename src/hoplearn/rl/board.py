@@ -41,7 +41,9 @@ class Board:
             self.states, self.actions = simulator.mdp.states, simulator.mdp.actions
         elif isinstance(simulator, GymAdapter):
             listed = listed_observations(env.observation_space)
-            self.states = self.states if listed is None else listed.set_index(list(listed)).index.to_flat_index()
+            self.states = (
+                self.states if listed is None else listed.set_index(list(listed)).index.to_flat_index()
+            )
         if not 0 < len(self.states) <= MAX_STATES:
             raise InputError(
                 f"The table of {env_name(env)} cannot be watched. That works for corridor, maze, mdp and "
