@@ -48,17 +48,13 @@ class NodeInputs:
     reading: GraphReading = field(default_factory=GraphReading)
 
     def read_graph(
-        self, path: str, model: "NodeModel | None", beside: str | None, side: bool = False
+        self, path: str, model: "NodeModel", beside: str | None, side: bool = False
     ) -> "hl.Graph | hl.Database":
-        """Read a graph or a database, to train on or for a `model`. The file `beside` it is no table."""
-        from hoplearn.io.database.files import is_database
-
-        known = None if model is None else database_of(model)
-        if known is None and (model is not None or self.reading.sheet is not None or not is_database(path)):
-            return self.reading.graph(path, side, columns=None if model is None else model.columns_)
+        """Read a graph or a database, whichever a model was trained on. The file `beside` it is no table."""
+        if (known := database_of(model)) is None:
+            return self.reading.graph(path, side, columns=model.columns_)
         options = self.reading.side_options() if side else self.reading.options()
-        like = None if known is None else known.database
-        return hl.read_database(path, like=like, leave_out=[beside] if beside else [], **options)
+        return hl.read_database(path, like=known.database, leave_out=[beside] if beside else [], **options)
 
     def read_features(
         self, graph: "hl.Graph | hl.Database | None", model: "NodeModel | None", answers: Sequence[str] = ()
@@ -117,9 +113,7 @@ class NodeLabels(NodeInputs):
         if source is None:
             raise InputError(f"Give --labels: a table of ids and classes, or a node attribute.{offer}")
         if self.time not in (None, "none"):
-            raise InputError(
-                "--time needs a database with times. Put the edges and the nodes' table in a folder."
-            )
+            raise InputError("--time needs a database with times. Pass --database, or a folder of tables.")
         table: str | pd.DataFrame = source
         # Unlike these functions, Path raises on a long name.
         if graph is not None and source in graph.node_data and not isfile(source):  # noqa: PTH113
@@ -150,25 +144,27 @@ class NodeLabels(NodeInputs):
         minus_one: MinusOne,
     ) -> "tuple[str | None, Labels]":
         """Return the kind of node, if it is known, and its labels from a file or from a column."""
-        from hoplearn.gcn.nodes.joining import column_by_id
+        from hoplearn.gcn.nodes.subjects import label_column
 
-        remembered = {} if model is None else model.columns_
+        remembered, known = ({}, None) if model is None else (model.columns_, database_of(model))
+        is_timeless = self.time == "none" or (known is not None and known.timing != "given")
         read = partial(
             hl.read_labels, split=self.split, numbers=numbers, minus_one=minus_one, columns=remembered
         )
-        if source is None or not lexists(source):
+        names_column = source is None or "." not in source or source.partition(".")[0] in database.tables
+        if names_column and not (source and lexists(source)):
             if (name := source or self.label or next(iter(remembered.get("label", ())), None)) is None:
                 raise InputError("Give --label TABLE.COLUMN, or --labels with a table of ids and labels.")
-            if source is None or "." not in source or source.partition(".")[0] in database.tables:
-                kind, values = column_by_id(database, name, kind)
-                key, column = database.keys.get(kind, "row"), str(values.name)
-                table = database.columns(kind).filter(dict.fromkeys([column, self.split or "split"]))
-                labels = read(table.set_axis(values.index).reset_index(names=key), node=key, label=column)
-                return kind, replace(labels, classes=labels.classes.rename(column))
+            found = label_column(database, name, kind)
+            if known is not None and database is not known.database:
+                found = found.added_to(known.database, database)
+            table = found.rows.filter(dict.fromkeys([found.column, self.split or "split"])).reset_index()
+            table.attrs["name"], (node, *times) = found.table, found.rows.index.names
+            time = times[0] if times and not is_timeless else False
+            labels = read(table, node=node, label=found.column, time=time)
+            return found.kind, replace(labels, classes=labels.classes.rename(str(found)))
         if kind is not None:
             check_choice("--table", kind, database.kinds)
-        known = None if model is None else database_of(model)
-        is_timeless = self.time == "none" or (known is not None and known.timing != "given")
         time = False if is_timeless else self.time
         return kind, read(
             source, database, node=self.node, label=self.label, time=time, **self.reading.side_options()

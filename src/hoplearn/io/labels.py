@@ -107,16 +107,16 @@ def read_labels(
         check_choice("minus_one", minus_one, ("class", "unlabelled"))
     database, nodes = (None, nodes) if nodes is None or isinstance(nodes, pd.Index) else (nodes, None)
     if database is not None:
-        nodes, columns = (
-            database.referred_ids(),
-            {"node": [*database.keys.values(), *database.kinds], **(columns or {})},
-        )
+        nodes, columns = database.referred_ids(), usual_columns(database, columns)
     if time is None:
         time = database is not None and bool(database.times)
     given = {"node": node, "label": label, "split": split, "time": None if isinstance(time, bool) else time}
     table = read_node_table(source, nodes, given, columns, ragged="headerless", **options)
     if table.width < 2:
-        raise table.error("labels need a column of ids and a column of classes, and only one was found.")
+        raise table.error(
+            "labels need a column of ids and a column of classes, and only one was found. If these ids "
+            "are one class, list those of the other too."
+        )
     found = node_columns(table, nodes, given, columns, with_time=time is not False and table.width > 2)
     used, free = found.positions.get("label", []), found.rest
     if label is None and len(used) == 1 and free and _holds_names(table, used[0]):
@@ -127,15 +127,27 @@ def read_labels(
     by_id = (
         _numbers_by_id(table, used[0], ids) if are_numbers else _classes_by_id(table, used, ids, minus_one)
     )
-    if database is not None:  # The name tells a model which kind of node these are.
+    by_id = by_id.rename("label")
+    if database is not None:  # The names tell a model the kind of node, and which column is no feature.
+        by_id = by_id.rename(table.names[used[0]])
         by_id.index.names = [table.names[found["node"]], "time"][: ids.nlevels]
     return Labels(
-        by_id.rename("label"),
+        by_id,
         _split_by_id(found, ids),
         not are_numbers and isinstance(by_id.iloc[0], tuple),
         tuple(table.names[at] for at in used),
         replace(found, positions=found.positions | {"label": used}).names(),
     )
+
+
+def usual_columns(database: "Database", remembered: Names | None) -> Names:
+    """Return the names that ids and times have in a database, after those that a model remembers."""
+    links = [link.column for link in database.edges]
+    usual = {
+        "node": [*database.keys.values(), *database.kinds, *links],
+        "time": [] if database.has_dates else [*database.times.values()],
+    }
+    return {**usual, **(remembered or {})}
 
 
 def ids_with_times(found: Columns) -> pd.Index:
@@ -188,7 +200,10 @@ def read_node_table(
     """Read a table with a row per node, or that of a named dataset."""
     expected = expected_names([_NODE, _LABEL, SPLIT], given, remembered)
     file = datasets.node_file(source)
-    return read_table(file, expected, ids=nodes, numeric_header=numeric_header, ragged=ragged, **options)
+    table = read_table(file, expected, ids=nodes, numeric_header=numeric_header, ragged=ragged, **options)
+    if isinstance(source, pd.DataFrame):
+        table.name = source.attrs.get("name", table.name)
+    return table
 
 
 def node_columns(

@@ -1,7 +1,10 @@
 """The commands' arguments for the classes, risks and numbers of nodes."""
 
+from contextvars import Context
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property, partial
+from os.path import isfile, lexists
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
@@ -13,7 +16,8 @@ from hoplearn.cli.node_inputs import MinusOne, NodeInputs, NodeLabels, database_
 from hoplearn.cli.options import Input
 from hoplearn.cli.printing import chart
 from hoplearn.cli.settings import configure
-from hoplearn.core.notes import note
+from hoplearn.core.errors import InputError
+from hoplearn.core.notes import collect_notes, note
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,6 +25,7 @@ if TYPE_CHECKING:
     from hoplearn.gcn.nodes.dataset import LabelledNodes
     from hoplearn.gcn.nodes.model import NodeModel
     from hoplearn.gcn.nodes.task import NodeTask
+    from hoplearn.gcn.relational.graph import RelationalGraph
     from hoplearn.io.labels import Labels
 
 _USUAL_REASONS = 1000
@@ -40,6 +45,10 @@ class Train(NodeLabels, commands.Train):
         --label TABLE.COLUMN is enough.
     table
         The table of a database that --labels is about. Default: the one that has its ids.
+    database
+        Read one table as a database, so that all its columns, its times and negative weights are used.
+    leave_out
+        A database's TABLE.COLUMN or TABLE that the model must not read. May be repeated.
     labels_as
         Whether the labels are classes or numbers. Default: as their values show.
     minus_one
@@ -57,6 +66,8 @@ class Train(NodeLabels, commands.Train):
     _: KW_ONLY
     labels: str | None = None
     table: str | None = None
+    database: bool = False
+    leave_out: list[str] | None = None
     labels_as: Annotated[Literal["classes", "numbers"] | None, Parameter(name="--as")] = None
     minus_one: MinusOne = None
     model: Literal["stack", "appnp", "h2gcn", "residual", "trees", "gcn", "blend", "smoothed", "separate"] = (
@@ -84,7 +95,37 @@ class Train(NodeLabels, commands.Train):
 
     @cached_property
     def _graph(self) -> "hl.Graph | hl.Database":
-        return self.read_graph(self.graph, None, beside=self.labels)
+        from hoplearn.gcn.nodes.subjects import label_column
+        from hoplearn.io.database.files import is_database, is_table_file
+
+        column = None if self.labels or self.features or lexists(self.label or "") else self.label
+        holds_labels = column is not None and isfile(self.graph) and is_table_file(Path(self.graph))  # noqa: PTH113
+        if not (self.database or holds_labels or (self.reading.sheet is None and is_database(self.graph))):
+            return self._plain_graph()
+        beside, keep = [self.labels] if self.labels else [], (column or "").split(".")[:-1]
+        database = hl.read_database(self.graph, leave_out=beside, keep=keep, **self.reading.options())
+        for name in self.leave_out or ():
+            if name in database.tables:
+                unwanted = {name: database.tables[name].columns.difference([database.keys.get(name)])}
+            else:
+                unwanted = {(found := label_column(database, name)).table: [found.column]}
+            database = database.without(unwanted)
+        return database
+
+    def _plain_graph(self) -> "hl.Graph":
+        """Read a graph, and say how to use what it cannot hold."""
+        if self.leave_out:
+            raise InputError("--leave-out names columns of a database, and this is a plain graph.")
+        with collect_notes() as notes:
+            try:
+                graph = self.reading.graph(self.graph)
+            except InputError as error:
+                if "not negative" not in str(error):
+                    raise
+                raise InputError(f"{error} To learn from their signs, pass --database.") from None
+        if "time" in graph.columns or any(one.startswith(f"{self.graph}: columns not used") for one in notes):
+            note("To learn from all the columns of the edges, pass --database.")
+        return graph
 
     @cached_property
     def _labels(self) -> "tuple[str | None, Labels]":
@@ -118,12 +159,10 @@ class Evaluate(NodeLabels, commands.Evaluate):
     graph: str | None = None
 
     def read(self, model: "NodeModel", task: "NodeTask") -> "LabelledNodes | None":
-        from hoplearn.io.database.files import is_database
-
         known, source, path = database_of(model), self.labels, self.graph
         if source is None and (known is None or path is None):
             return None
-        if known is not None and path is None and source is not None and is_database(source):
+        if known is not None and path is None and source is not None and _holds_rows(source, known):
             source, path = None, source
         graph = None if path is None else self.read_graph(path, model, beside=source, side=True)
         numbers = isinstance(model, hl.NodeRegressor)
@@ -139,6 +178,20 @@ class Evaluate(NodeLabels, commands.Evaluate):
         return task.dataset(
             model, graph, labels.classes, self.read_features(graph, model), split=labels.split
         )
+
+
+def _holds_rows(path: str, known: "RelationalGraph") -> bool:
+    """Tell a newer database, or further rows of the model's own table, from a table of labels."""
+    from hoplearn.graph.names import key
+    from hoplearn.io.database.files import is_database
+    from hoplearn.io.tables import read_table
+
+    if is_database(path):
+        return True
+    needed = {*map(key, known.database.tables.get(known.kind, ()))}
+    if len(needed) < 2 or not isfile(path):  # noqa: PTH113
+        return False
+    return needed <= {*map(key, Context().run(read_table, path, needed, assume_header=True).names)}
 
 
 @dataclass
@@ -181,6 +234,9 @@ class Predict(NodeInputs, commands.Predict):
         if rows.empty and ids is None:
             note("Every node has a label, so all are classified.")
             rows = predict(reasons=reasons)
+        known = database_of(model)
+        if known is not None and known.kind in known.database.tables.keys() - known.database.keys.keys():
+            note(f"{known.kind} has no key, so ids number its rows from 0, and new rows after the old ones.")
         if 0 < reasons < rows["id"].nunique():
             note(f"The first {reasons:,} nodes have reasons. --reasons gives another number.")
         return Answers(
@@ -190,7 +246,7 @@ class Predict(NodeInputs, commands.Predict):
 
     def _ids(self, path: str, graph: "hl.Graph | hl.Database | None", model: "NodeModel") -> "pd.Index":
         from hoplearn.io.id_columns import read_ids
-        from hoplearn.io.labels import ids_with_times, node_columns, read_node_table
+        from hoplearn.io.labels import ids_with_times, node_columns, read_node_table, usual_columns
 
         known, options = (
             graph.nodes if isinstance(graph, hl.Graph) else model.nodes_,
@@ -198,5 +254,6 @@ class Predict(NodeInputs, commands.Predict):
         )
         if (tables := database_of(model)) is None or tables.timing != "given":
             return read_ids(path, known, **options)
-        table = read_node_table(path, known, {}, model.columns_, **options)
-        return ids_with_times(node_columns(table, known, {}, model.columns_, with_time=True))
+        columns = usual_columns(tables.database, model.columns_)
+        table = read_node_table(path, known, {}, columns, **options)
+        return ids_with_times(node_columns(table, known, {}, columns, with_time=True))

@@ -18,9 +18,10 @@ from hoplearn.gcn.matching import match_features, with_isolated_nodes
 from hoplearn.gcn.nodes.dataset import LabelledNodes, case_keys
 from hoplearn.gcn.nodes.labels import LabelsLike, list_labels, locate_labels
 from hoplearn.gcn.nodes.leaks import leaking_columns, leaking_features
+from hoplearn.gcn.nodes.snapshots import snapshot_columns
+from hoplearn.gcn.nodes.subjects import label_column, labelled_kind, without_labels
 from hoplearn.gcn.relational.graph import RelationalGraph, timing_of
 from hoplearn.graph.graph import Graph, as_graph
-from hoplearn.graph.ids import locate
 from hoplearn.io.database import Database
 
 
@@ -55,7 +56,8 @@ class Given:
         given, plain = replace(self, validation=None), None
         if isinstance(known.graph, RelationalGraph):
             if isinstance(self.labels, str) and isinstance(self.graph, Database):
-                given = replace(given, labels=column_by_id(self.graph, self.labels, known.graph.kind)[1])
+                found = label_column(self.graph, self.labels, known.graph.kind)
+                given = replace(given, labels=found.added_to(known.graph.database, self.graph).labels)
         elif self.graph is not None:
             plain = as_graph(self.graph)
         graph = changed_graph(known.graph, self.graph if plain is None else plain, self.features)
@@ -68,19 +70,24 @@ class Given:
             raise InputError("A database holds its own features. Add these columns to their table.")
         kind, labels = self.table, self.labels
         if isinstance(labels, str):
-            kind, labels = column_by_id(database, labels, kind)
+            found = label_column(database, labels, kind)
+            kind, labels = found.kind, found.labels
         labels = list_labels(labels, None, database.ids(kind) if kind in database.kinds else pd.Index([]))
-        check_choice("table", kind := kind or _labelled_kind(database, labels.index), database.kinds)
-        is_column = labels.name in database.columns(kind) and labels.name != database.times.get(kind)
-        if is_column and not isinstance(labels.index, pd.MultiIndex):
-            note(f"The labels are named for {kind}.{labels.name}, so that column is not a feature.")
-            database = database.without({kind: [str(labels.name)]})
+        check_choice("table", kind := kind or labelled_kind(database, labels.index), database.kinds)
+        database = without_labels(database, kind, labels.name)
         if (timing := timing_of(database, kind, labels.index)) == "own":
             note(f"Each row of {kind} is an event, so it is judged at its own time, without later rows.")
+        elif timing == "given":
+            note("The labels have times, so each is judged from the rows before its time.")
         bare = RelationalGraph.unencoded(database, kind, timing)
         data = replace(self, labels=labels)._labelled(bare, None, target)
         if not keep_copies:
-            bare = replace(bare, database=database.without(leaking_columns(data, database, kind)))
+            leaks = [leaking_columns(data, bare)]
+            leaks += [] if data.times is None else [snapshot_columns(database, data.times.min())]
+            columns = {
+                name: {one for found in leaks for one in found.get(name, ())} for name in database.tables
+            }
+            bare = replace(bare, database=database.without(columns))
         learned = np.delete(np.arange(len(data)), data.marked("test"))
         limit = np.inf if data.times is None else data.times[learned].max(initial=-np.inf)
         return replace(data, graph=bare.encoded(limit))
@@ -104,40 +111,6 @@ def changed_graph(fitted: AttributedGraph, graph: object, features: FeaturesLike
     given = fitted.as_given() if graph is None else as_graph(graph)
     larger = with_isolated_nodes(given, features, fitted.nodes)
     return fitted.changed(None if graph is None and larger is given else larger, features)
-
-
-def column_by_id(database: Database, name: str, table: str | None = None) -> tuple[str, pd.Series]:
-    """Return the table and the values of ``"table.column"``, or of a column that only one table has."""
-    columns = {
-        (kind, str(column)): f"{kind}.{column}"
-        for kind in database.tables
-        for column in database.columns(kind)
-    }
-    found = [
-        pair
-        for pair, full in columns.items()
-        if name.casefold() in (full.casefold(), pair[1].casefold()) and table in (None, pair[0])
-    ]
-    if len(found) != 1:
-        choices = examples([columns[pair] for pair in found or columns], 12)
-        raise InputError(
-            f"{name!r} is {'in several tables' if found else 'no column of labels'}. Choose from {choices}."
-        )
-    ((kind, column),) = found
-    return kind, database.columns(kind)[column].set_axis(database.ids(kind))
-
-
-def _labelled_kind(database: Database, index: pd.Index) -> str:
-    """Return the kind that the ids are named for, or else the only one that holds most of them."""
-    ids = index.get_level_values(0).unique()
-    with_ids = [kind for kind in database.kinds if kind in database.keys or kind not in database.tables]
-    holding = [kind for kind in with_ids if (locate(database.ids(kind), ids) >= 0).mean() > 0.5]
-    names = {kind: {kind, database.keys.get(kind, kind)} for kind in holding}
-    named = [kind for kind in holding if str(ids.name).casefold() in map(str.casefold, names[kind])]
-    if len(found := named or holding) != 1:
-        cause = f"may be those of {examples(found)}" if found else f"({examples(ids[:3])}) are in no table"
-        raise InputError(f"The labels' ids {cause}. Name the kind of node with table= (--table).")
-    return found[0]
 
 
 def _marks(split: pd.Series | dict | None, graph: AttributedGraph, cases: Cases) -> np.ndarray | None:

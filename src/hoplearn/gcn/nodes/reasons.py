@@ -4,6 +4,7 @@ Trees and regressions on aggregates account for their outputs exactly. The other
 are stood in for by a regression on aggregates that is fitted to their outputs.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -29,6 +30,7 @@ from hoplearn.gcn.relational.planning import Appetite
 _FOR_SURROGATE = Appetite(statistics=(1, 1, 1), flags=(4000, 2000, 0), columns=6000)
 _NODES_FOR_SURROGATE = 3000
 _CELLS_AT_ONCE = 20_000_000
+_MIN_SHARE_OF_STRONGEST = 0.1
 
 
 class _Part(NamedTuple):
@@ -56,7 +58,7 @@ class Explainer:
         directions
             Cases x outputs: the weights that make the raw outputs one score.
         only_for
-            Leave out what lowered the score.
+            Leave out what lowered the score, or raised it by little beside the strongest reason.
         """
         graph, rows = self.known.graph.typed, []
         usual, members = np.concatenate([model.usual for _, model in self._models]), self._topics[1].T.tocsr()
@@ -64,12 +66,17 @@ class Explainer:
             walker = self._models[0][1].aggregator.walker(graph, *part)
             narrator = Narrator(graph, walker, known_labels(self.known), self.scaler)
             for row, totals in enumerate(contributions @ self._topics[1]):
-                strengths = totals if only_for else abs(totals)
-                for at in np.argsort(-strengths, kind="stable")[: min(top, np.count_nonzero(strengths > 0))]:
+                strengths, told = totals if only_for else abs(totals), defaultdict[str, float](float)
+                floor = max(strengths.max(initial=0) * _MIN_SHARE_OF_STRONGEST * only_for, 0)
+                for at in np.argsort(-strengths, kind="stable")[: np.count_nonzero(strengths > floor)]:
                     columns = members.indices[members.indptr[at] : members.indptr[at + 1]]
                     lead = columns[np.argmax(contributions[row, columns] * np.sign(totals[at]))]
                     words = narrator.tell(row, self._aggregates[lead], values[row, lead], usual[lead])
-                    rows.append((start + row, words, float(totals[at])))
+                    if words not in told and len(told) == top:
+                        break
+                    told[words] += totals[at]  # Several topics can be empty for one and the same cause.
+                ranked = sorted(told, key=lambda words: -abs(told[words]))
+                rows += [(start + row, words, float(told[words])) for words in ranked]
         return (
             pd.DataFrame(rows, columns=["case", "reason", "contribution"])
             .astype({"case": int})

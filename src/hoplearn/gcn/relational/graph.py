@@ -19,7 +19,7 @@ from hoplearn.gcn.relational.typed import Path, TypedGraph
 from hoplearn.gcn.relational.walks import Walker
 from hoplearn.graph.graph import Graph
 from hoplearn.graph.ids import locate
-from hoplearn.io.database import Database
+from hoplearn.io.database import Database, Link
 
 #: When a node is judged: now, at the time given beside its id, or at its own time, as an event is.
 Timing = Literal["present", "given", "own"]
@@ -28,6 +28,7 @@ Timing = Literal["present", "given", "own"]
 _MAX_PROJECTED_NODES = 100_000
 _MAX_NEIGHBOURS = {1: 1024, 2: 16}
 _NODES_AT_ONCE = 2000
+_MAX_SHARE_WITH_SEQUELS = 0.05
 
 
 @record("relational graph")
@@ -87,6 +88,11 @@ class RelationalGraph(AttributedGraph):
     @cached_property
     def typed(self) -> TypedGraph:
         return tables.typed_graph(self.database, self.encoders, self.kind, self._in_database, self.epoch)
+
+    @property
+    def links_in(self) -> list[Link]:
+        """The links that lead to these nodes."""
+        return [link for link in self.database.edges if link.kind == self.kind]
 
     def locate(self, ids: pd.Index) -> Cases:
         """Return the rows and times of some ids, or of pairs of an id and a time."""
@@ -181,8 +187,16 @@ def timing_of(database: Database, kind: str, ids: pd.Index) -> Timing:
             )
         return "given"
     refers = any(link.table == kind for link in database.edges)
-    has_history = any(link.kind == kind and link.table in database.times for link in database.edges)
-    return "own" if kind in database.times and refers and not has_history else "present"
+    if kind not in database.times or not refers:
+        return "present"
+    later = (link for link in database.edges if link.kind == kind and link.table in database.times)
+    return "present" if any(_is_history(database.references(link)) for link in later) else "own"
+
+
+def _is_history(ends: np.ndarray) -> bool:
+    """Tell rows that go on referring to a node, as transfers do, from one sequel, such as a chargeback."""
+    counts = np.bincount(ends[ends >= 0])
+    return bool(np.count_nonzero(counts > 1) > _MAX_SHARE_WITH_SEQUELS * np.count_nonzero(counts))
 
 
 def _without_edges(ids: pd.Index) -> AttributedGraph:

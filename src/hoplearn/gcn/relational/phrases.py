@@ -58,6 +58,8 @@ class Narrator:
 
     def tell(self, origin: int, aggregate: Aggregate, value: float, usual: float) -> str:
         """Return a clause such as "max amount of its transfers is 950 (usually 80)"."""
+        if absent := self._absence(origin, aggregate):
+            return absent
         if aggregate.variable is None:
             return self._count(aggregate, value, usual)
         if not aggregate.variable.column:
@@ -65,6 +67,15 @@ class Narrator:
         if aggregate.variable.value:
             return self._flag(aggregate, aggregate.variable, value, usual)
         return self._number(origin, aggregate, aggregate.variable, value, usual)
+
+    def _absence(self, origin: int, aggregate: Aggregate) -> str | None:
+        """Say where a path first leads nowhere, if it does."""
+        path = aggregate.path
+        for length in range(1, len(path) + 1):
+            if not len(self._ends(origin, path[:length])) and aggregate.statistic != "returns":
+                article, nodes = route(self.graph, path[:length]).split(" ", 1)
+                return f"it has no {nodes}" if article == "its" else f"there are no other {nodes}"
+        return None
 
     def _count(self, aggregate: Aggregate, value: float, usual: float) -> str:
         path, nodes = aggregate.path, route(self.graph, aggregate.path)
@@ -81,6 +92,8 @@ class Narrator:
     def _flag(self, aggregate: Aggregate, flag: Variable, value: float, usual: float) -> str:
         nodes = route(self.graph, aggregate.path)
         holds, lacks = ("has the word", "lacks the word") if flag.is_word else ("is", "is not")
+        if flag.column in self.graph.kinds[self.graph.end_of(aggregate.path)].dates:
+            holds, lacks = ("is on", "is not on") if flag.value.isalpha() else ("is at", "is not at")
         if self.graph.hops(aggregate.path):
             when = "lately " if aggregate.fade else ""
             return (
@@ -102,8 +115,9 @@ class Narrator:
                 f"{_recent(aggregate)}{(_DATE_ADJECTIVES if is_date else _ADJECTIVES)[statistic]} {subject}"
             )
         if is_date:
-            ago = "" if statistic == "spread" else " ago"
-            return f"{subject} is {self._duration(value)}{ago} (usually {self._duration(usual)})"
+            if statistic == "spread":
+                return f"{subject} is {self._duration(value)} (usually {self._duration(usual)})"
+            return f"{subject} is {self._age(value)} (usually {self._age(usual)})"
         clause, at = (
             f"{subject} is {_figure(value)} (usually {_figure(usual)})",
             kind.variables.index(variable),
@@ -155,11 +169,14 @@ class Narrator:
         walks = self._follow(path)
         return walks.ends[walks.starts[origin] : walks.starts[origin + 1]]
 
+    def _age(self, length: float) -> str:
+        return f"{self._duration(abs(length))} {'ahead' if length < 0 else 'ago'}"
+
     def _duration(self, length: float) -> str:
         if not self.graph.has_dates:
             return f"{_figure(length)} steps"
         unit = next((name for name, size in _TIME_UNITS.items() if abs(length) >= 2 * size), "minutes")
-        return f"{length / _TIME_UNITS[unit]:,.0f} {unit}"
+        return f"{_figure(round(length / _TIME_UNITS[unit], unit == 'years'))} {unit}"
 
 
 def _recent(aggregate: Aggregate) -> str:
@@ -171,4 +188,4 @@ def _leading(ids: pd.Index, values: np.ndarray, size: int) -> str:
 
 
 def _figure(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{round(float(value), 6) + 0:.3g}"
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{round(float(value), 4) + 0:.3g}"

@@ -285,6 +285,13 @@ class Database:
         # Among dates, a year counts once it is over.
         return _seconds(values) if values.dtype.kind == "M" else _seconds(_years(values + 1)) - 1
 
+    def link_times(self, link: Link) -> np.ndarray | None:
+        """Return the times of a link's rows, unless they only have those of the nodes that they refer to."""
+        times, ends = self.row_times(link.table), self.row_times(link.kind)
+        if times is None or ends is None or link.table in self.times:
+            return times
+        return None if np.array_equal(times, np.append(ends, np.nan)[self.references(link)], True) else times
+
     def _inherited_times(self, kind: str, passed: set[str]) -> np.ndarray | None:
         latest = None
         for link in (link for link in self.edges if link.table == kind and link.kind not in passed):
@@ -324,14 +331,19 @@ class Database:
         return order if times is None else order[np.argsort(times[order], kind="stable")]
 
     def without(self, columns: Mapping[str, Collection[str]]) -> "Database":
-        """Return a copy without some columns, by table. A link or a time goes with its column."""
+        """Return a copy without some columns, by table. A link, a time or a table goes with its columns."""
         tables = {name: one.drop(columns=list(columns.get(name, ()))) for name, one in self.tables.items()}
         if lost := [f"{table}.{key}" for table, key in self.keys.items() if key not in tables[table]]:
             raise InputError(f"{lost[0]} is the key of its table, and cannot be left out.")
         links = {f"{table}.{column}": kind for table, column, kind in self.edges if column in tables[table]}
         times = {table: column for table, column in self.times.items() if column in tables[table]}
         clocks = {table: one for table, one in self.clocks.items() if table in times and one in tables[table]}
+        tables = {name: rows for name, rows in tables.items() if rows.shape[1]}
         return self._with(tables=tables, links=links, times=times, clocks=clocks)
+
+    def emptied(self, table: str) -> "Database":
+        """Return a copy in which a table has no rows."""
+        return self._with(tables=self.tables | {table: self.tables[table].iloc[:0]})
 
     def like(self, newer: "Database | Tables") -> "Database":
         """Return other rows under these keys, links, times and types of column. Nothing is guessed.
@@ -358,7 +370,7 @@ class Database:
         tables = dict(self.tables)
         for name, rows in self.like(newer).tables.items():
             if further := [column for column in rows if column not in tables[name]]:
-                note(f"Left out {examples(further)} of the new {name}: the earlier rows have no such column.")
+                note(f"Left out {examples(further)} of the new {name}: the earlier rows do without.")
             if len(rows):
                 old = tables[name].iloc[:0] if replace else tables[name]
                 tables[name] = merged(old, rows.drop(columns=further), self._roles(name, old.columns))

@@ -41,6 +41,7 @@ def read_database(
     *,
     like: Database | None = None,
     leave_out: Collection[PathLike] = (),
+    keep: Collection[str] = (),
     **options: Unpack[ReadOptions],
 ) -> Database:
     """Read a folder of tables, a workbook or a SQLite file, and find its keys, links and times.
@@ -56,12 +57,16 @@ def read_database(
         A database whose keys, links, times and types of column apply: see `Database.like`.
     leave_out
         Files in the folder that are not to be read, such as one of labels.
+    keep
+        Tables to read even though they are named for labels.
     **options
         See `hoplearn.io.options.ReadOptions`. They apply to every table.
     """
     path = Path(path).expanduser()
     tables, declared = _read_tables(path, leave_out, like, options)
-    return _as_database(path, tables, declared) if like is None else like.like(_named_like(tables, like))
+    if like is not None:
+        return like.like(_named_like(tables, like))
+    return _as_database(path, tables, declared, keep)
 
 
 def is_database(path: PathLike) -> bool:
@@ -71,7 +76,7 @@ def is_database(path: PathLike) -> bool:
     """
     place = real_path(path)
     if not dataset_name(path) and os.path.isdir(place):  # noqa: PTH112 - Path raises on an overlong name.
-        return any(map(_is_table_file, place.iterdir()))
+        return any(map(is_table_file, place.iterdir()))
     return is_sqlite(place) or contextvars.Context().run(read_if_related, path) is not None
 
 
@@ -95,9 +100,11 @@ def read_if_related(path: PathLike, **options: Unpack[ReadOptions]) -> Database 
             return None
         raise
     layouts = {tuple(table.names) for name, table in tables.items() if not _holds_labels(name, tables)}
+    if path.is_dir() and len(tables) == 1:
+        return _as_database(path, tables, declared, ())
     if len(layouts) < 2 or (path.is_file() and {("edge",), ("node",)} & {nouns(one)[-1:] for one in tables}):
         return None
-    database = _as_database(path, tables, declared)
+    database = _as_database(path, tables, declared, ())
     pairs = {(link.table, link.kind) for link in database.edges if link.kind not in (link.table, "node")}
     n_tables = Counter(kind for _, kind in pairs)
     return database if any(kind in tables or n_tables[kind] > 1 for kind in n_tables) else None
@@ -107,18 +114,19 @@ def _may_hold_tables(path: Path) -> bool:
     """Rule out, without reading them, a TU set and files that differ only in a number: g1.csv, g2.csv."""
     if not path.is_dir():
         return ending_of(path) in _WORKBOOKS
-    stems = {re.sub(r"\d+", "", file.stem) for file in path.iterdir() if _is_table_file(file)}
-    return bool(_statement_file(path)) or (
-        len(stems) > 1 and not any("graph_indicator" in one for one in stems)
-    )
+    stems = [re.sub(r"\d+", "", file.stem) for file in path.iterdir() if is_table_file(file)]
+    are_named = len(stems) == 1 or len({*stems}) > 1
+    return bool(_statement_file(path)) or (are_named and not any("graph_indicator" in one for one in stems))
 
 
-def _as_database(path: Path, tables: dict[str, Table], declared: Statements) -> Database:
+def _as_database(
+    path: Path, tables: dict[str, Table], declared: Statements, keep: Collection[str]
+) -> Database:
     stated = _read_statements(path)
     mentioned = {names.key(name.split(".")[0]) for section in stated.values() for name in section}
-    mentioned |= {names.key(kind) for kind in declared.get("links", {}).values()}
+    mentioned |= {names.key(name) for name in (*keep, *declared.get("links", {}).values())}
     for name in [name for name in tables if names.key(name) not in mentioned and _holds_labels(name, tables)]:
-        tables.pop(name).note('left out, as it seems to hold labels. To read it, state its key, or "none".')
+        tables.pop(name).note(f"left out, as it seems to hold labels. --label {name}.COLUMN learns them.")
     known = {*tables, *(f"{name}.{column}" for name, table in tables.items() for column in table.names)}
     for section, entries in declared.items():
         stated[section] = {name: entries[name] for name in entries if name in known} | stated.get(section, {})
@@ -177,9 +185,9 @@ def _read_tables(
         files = [
             file for file in sorted(path.glob("[!.~]*")) if file.is_file() and real_path(file) not in unwanted
         ]
-        if others := [file.name for file in files if not _is_table_file(file)]:
+        if others := [file.name for file in files if not is_table_file(file)]:
             note(f"left out what is no table: {examples(others)}.", file=path)
-        files = list(filter(_is_table_file, files))
+        files = list(filter(is_table_file, files))
     expected = [column for table in like.tables.values() for column in table] if like else []
     tables: dict[str, Table] = {}
     for file in files:
@@ -193,7 +201,8 @@ def _read_tables(
     return tables, {}
 
 
-def _is_table_file(file: Path) -> bool:
+def is_table_file(file: Path) -> bool:
+    """Tell by its name whether a file holds a table or a workbook."""
     is_hidden = file.name.startswith((".", "~"))
     return file.is_file() and ending_of(file) in _TABLES and not (is_hidden or _PROSE.match(file.name))
 
@@ -204,7 +213,8 @@ def _read_file(file: Path, expected: list[str], options: ReadOptions) -> Iterabl
     stem = Path(file.stem).stem if file.suffix.lower() in PACKED_ENDINGS else file.stem
     titles = _sheet_names(source) if sheets.is_workbook(source) and options.get("sheet") is None else []
     top = source.data[:1000].decode(errors="ignore")
-    expected = [*expected, "id", *re.findall(r"\w+(?:_id|Id|_ID)\b", top)]  # They show a header.
+    expected = [*expected, "id", *names.SOURCE, *names.TARGET, *names.TIME]
+    expected += re.findall(r"\w+(?:_id|Id|_ID)\b", top)  # These show a header.
     for title in titles if len(titles) > 1 else [None]:
         own: ReadOptions = {"assume_header": True, **options, "sheet": title or options.get("sheet")}
         part = source if title is None else replace(source, name=f"{source.name}, sheet {title!r}")
@@ -249,6 +259,8 @@ def _name_columns(tables: dict[str, Table]) -> None:
             titles = [f"from_{titles[0]}", f"to_{titles[0]}"]
         if not titles and RawColumn(table, 0).is_unique:
             titles = ["id"]
+        elif not titles and table.width > 1 and RawColumn(table, 0).share_in(RawColumn(table, 1)) > 0.5:
+            titles = ["source", "target"]
         table.names = titles + [f"column_{position + 1}" for position in range(len(titles), table.width)]
 
 

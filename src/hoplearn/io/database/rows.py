@@ -109,6 +109,16 @@ def hash_rows(frame: pd.DataFrame) -> np.ndarray:
     return hashes
 
 
+def find_rows(rows: pd.DataFrame, table: pd.DataFrame) -> np.ndarray:
+    """Return the position of each row in a table that holds them all. Repeats take the last of their like."""
+
+    def numbered(frame: pd.DataFrame) -> pd.MultiIndex:
+        hashes = pd.Series(hash_rows(frame))
+        return pd.MultiIndex.from_arrays([hashes, hashes.groupby(hashes).cumcount(ascending=False)])
+
+    return np.asarray(numbered(table).get_indexer(numbered(rows)))
+
+
 def merged(old: pd.DataFrame, new: pd.DataFrame, roles: Roles) -> pd.DataFrame:
     """Return a table's old rows and its new ones, with none counted twice."""
     key, links, time, _ = roles

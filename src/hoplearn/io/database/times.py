@@ -69,21 +69,27 @@ def _date(columns: list[RawColumn], is_referred: bool) -> list[RawColumn]:
     return [date]
 
 
+def dates_a_change(name: str) -> bool:
+    """Tell whether a date is named like last_login or updated_at, and so is written again and again."""
+    return _says(name, _CHANGE)
+
+
+def _says(name: str, starts: str) -> bool:
+    return bool(re.search(rf"\b({starts})", " ".join(names.words(name))))
+
+
 def _rank(column: RawColumn, is_referred: bool) -> int | None:
     """Say how well a column of dates suits its table's time, from 0 up. None is not at all."""
-
-    def says(starts: str) -> bool:
-        return bool(re.search(rf"\b({starts})", " ".join(names.words(column.name))))
-
-    if {*_PLAIN, *nouns(column.owner)}.issuperset(nouns(column.name)):
+    name, is_change = column.name, dates_a_change(column.name)
+    if {*_PLAIN, *nouns(column.owner)}.issuperset(nouns(name)):
         return 2
-    if says(_NEVER) or (says(_CHANGE) and is_referred):
+    if _says(name, _NEVER) or (is_change and is_referred):
         return None
-    if says(_CREATION) and not says(_CHANGE):
+    if _says(name, _CREATION) and not is_change:
         return 2
     if column.values.notna().mean() < 0.9:
         return None
-    return 0 if says(_END) or says(_CHANGE) else 1
+    return 0 if _says(name, _END) or is_change else 1
 
 
 def _counter(columns: list[RawColumn]) -> RawColumn | None:
