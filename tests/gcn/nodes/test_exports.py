@@ -10,7 +10,7 @@ from tests.gcn.made_up_bank import START, bank, shop
 
 TABLES, CAUSE = bank(500)
 IS_FRAUD = CAUSE.notna().to_numpy()
-ACCOUNTS, RANDOM = TABLES["accounts"], np.random.default_rng(0).random(500)
+ACCOUNTS, RANDOM = TABLES["accounts"], np.random.default_rng(1).random(500)
 SHOP, ORDERS_SOON = shop(60)
 LABEL_ROWS = ORDERS_SOON.reset_index(name="orders_soon")
 
