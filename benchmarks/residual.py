@@ -18,7 +18,7 @@ FILES = {
 }
 FLOOR = 0.96
 # Width, peak learning rate, dropout and epochs.
-PEER_SETTINGS = ((32, 0.03, 0.2, 400), (32, 0.03, 0.2, 550), (32, 0.03, 0.2, 800), (64, 0.02, 0.2, 800))
+PEER_SETTINGS = ((32, 0.03, 0.2, 300), (32, 0.03, 0.2, 400), (32, 0.03, 0.2, 600), (64, 0.02, 0.2, 800))
 
 
 def official(name, split):

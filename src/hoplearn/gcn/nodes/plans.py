@@ -40,6 +40,7 @@ _SCHEDULES = {
 _BATCH_SIZE = 512
 _BATCHES_PER_CHECK = 20
 _FEW_OUTPUTS = 10
+_FEW_FEATURES = 32
 
 #: The residual network predicts one of this many parts of the labels from the other parts.
 LABEL_PARTS = 3
@@ -48,7 +49,7 @@ _MIN_LAYERS, _MAX_LAYERS = 2, 12
 _MIN_LABELS = _MIN_LAYERS * _LABELS_PER_LAYER
 _MIN_LABELLED_EDGES = 15_000
 _MIN_EPOCHS = 150
-_MAX_LAYER_STEPS = 2400  # A deep network learns more in each step.
+_MAX_LAYER_STEPS = 1800  # A deep network learns more in each step.
 # What its fit may cost, in hidden values times steps: under 20 s on one core. Fewer labels earn less.
 _MAX_WORK = {"cpu": 1.5e9, "cuda": 2e10}
 _LABELS_FOR_MAX_WORK = 5000
@@ -57,11 +58,14 @@ _LABELS_FOR_MAX_WORK = 5000
 def networks_for(graph: AttributedGraph, n_labels: int, n_outputs: int = 2) -> dict[Architecture, float]:
     """Return the networks that are worth their time in a stack, each with its prior weight.
 
-    Beside the residual network, H2GCN adds nothing. But it is much quicker, and as good where labels are few.
+    Where labels are few, H2GCN is as good as the residual network, and much quicker. Beside that network it
+    adds nothing, and APPNP adds only where there are many features to smooth.
     """
-    if _pays_for_depth(graph, n_labels, n_outputs):
-        return {"APPNP": 0.5, "ResidualSAGE": 0.5}
-    return {"APPNP": 1.0, "H2GCN": 0.0}
+    if not _pays_for_depth(graph, n_labels, n_outputs):
+        return {"APPNP": 1.0, "H2GCN": 0.0}
+    if graph.matrix.shape[1] <= _FEW_FEATURES:
+        return {"ResidualSAGE": 1.0}
+    return {"APPNP": 0.5, "ResidualSAGE": 0.5}
 
 
 @dataclass(frozen=True)
