@@ -63,6 +63,14 @@ def test_a_period_is_not_rounded_to_a_usual_one(period):
     assert seasonality.find_period(waves + 0.1 * random.normal(size=waves.shape)) == period
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_three_noisy_cycles_are_not_rounded_either(seed):
+    assert (
+        abs(seasonality.find_period(traffic(420, period=140, seed=seed, dated=False)[0].to_numpy()) - 140)
+        <= 2
+    )
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_four_noisy_days_of_five_minute_steps(seed):
     assert seasonality.find_period(traffic(4 * 288, period=288, seed=seed)[0].to_numpy()) == 288

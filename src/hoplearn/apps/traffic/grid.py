@@ -185,7 +185,10 @@ def as_readings(
         values = np.where(values.astype(np.float32) == np.float32(missing), np.nan, values)
     if (huge := np.abs(values) > _MAX_READING).any():
         row, column = np.argwhere(huge)[0]
-        raise InputError(f"Sensor {table.columns[column]} reads {values[row, column]} in row {row + 1:,}.")
+        raise InputError(
+            f"Sensor {table.columns[column]} reads {values[row, column]} in row {row + 1:,}. "
+            "Correct it or, if it stands for a gap, name it with --missing."
+        )
     sensors, named = table.columns.to_flat_index(), not isinstance(table.columns, pd.RangeIndex)
     if not sensors.is_unique:
         raise InputError(f"Sensors must differ: {examples(sensors[sensors.duplicated()])} repeat.")

@@ -15,7 +15,7 @@ _MIN_CORRELATION = 0.1
 _MAX_CORRECTION = 10
 _MINUTES_PER_DAY = 1440
 _TIE = 1.01
-_HARMONICS = 24
+_HARMONICS = (1, 2, 4, 8, 16, 24)
 _BLOCKS = 6
 _MIN_WEEKS = 2
 _PRIOR_COUNTS = (0.25, 2.0)  # The mean over all days counts as this many readings of one day of the week.
@@ -96,12 +96,20 @@ def match_phase(values: np.ndarray, profile: np.ndarray) -> int:
 
 
 def _unexplained(values: np.ndarray, period: int) -> float:
-    """Return the sum of squares that a trend and a period's harmonics leave."""
-    times = np.arange(len(values))
-    angles = np.outer(times, np.arange(1, _HARMONICS + 1)) * (2 * np.pi / period)
-    inputs = np.column_stack([np.ones(len(times)), times / len(times), np.sin(angles), np.cos(angles)])
-    moments = inputs.T @ values
-    return float(np.sum(values**2) - np.sum(moments * np.linalg.lstsq(inputs.T @ inputs, moments)[0]))
+    """Return the sum of squares that a trend and a period's harmonics leave, with the penalty of BIC.
+
+    Harmonics that a smooth cycle lacks would only fit noise, which blurs the period.
+    """
+    steps = len(values)
+    angles = np.outer(np.arange(steps), np.arange(1, _HARMONICS[-1] + 1)) * (2 * np.pi / period)
+    waves = np.stack([np.sin(angles), np.cos(angles)], axis=2).reshape(steps, -1)
+    inputs = np.column_stack([np.ones(steps), np.arange(steps) / steps, waves])
+    gram, moments, total = inputs.T @ inputs, inputs.T @ values, np.sum(values**2)
+    errors = []
+    for width in (2 + 2 * count for count in _HARMONICS):
+        explained = np.sum(moments[:width] * np.linalg.lstsq(gram[:width, :width], moments[:width])[0])
+        errors.append((total - explained) * steps ** (width / steps))
+    return float(min(errors))
 
 
 def _profile(values: np.ndarray, time_index: int, period: int, cycle: int, prior_count: float) -> Profile:
