@@ -180,6 +180,15 @@ def test_a_network_trains_on_the_original_where_copies_would_differ():
     assert hl.evaluate(agent, env, episodes=2).metrics["mean_return"] == 78
 
 
+def test_an_environment_that_can_be_copied_only_before_play_plays_alone():
+    class Simulated(Walk):
+        def reset(self, **arguments):
+            self.events = (event for event in range(12))
+            return super().reset(**arguments)
+
+    assert len(make_copies(Simulated(), 4)) == 1
+
+
 def test_seeds_and_trials_stay_in_this_process_if_another_would_import_other_values(monkeypatch):
     assert plays_alike_in_workers(Walk())
     monkeypatch.setattr(Walk, "fee", 100)

@@ -46,7 +46,9 @@ def copies_play_alike(env: gym.Env) -> bool:
             if isinstance(item, np.random.Generator | np.random.RandomState | random.Random):
                 item.random()  # This shows later, unless a seed resets the generator.
         _trace(second, seed=_TRACED_STEPS)
-        return _signature(second, rival=first) == expected and _signature(env) == expected
+        alike = _signature(second, rival=first) == expected and _signature(env) == expected
+        # The copies that train are made after play, which may have left a generator or an open file behind.
+        return alike and _signature(copy.deepcopy(env)) == expected
     except Exception:  # A broken copy can raise anything. The original's own faults show when it plays.
         return False
 
