@@ -51,7 +51,7 @@ class AttributedGraph:
     adjacency
         float32, without self-loops.
     weight_unit
-        What the weights were divided by: their median in training. None divides each graph by its own mean.
+        What the weights were divided by: their median in training. Format 1 did not save it, and has None.
     features
         Encoded rows. Without an `encoder` they are None, or vectors that stand in for features.
     structure
@@ -134,7 +134,7 @@ class AttributedGraph:
         if graph is None:
             other, named = self, Graph.trusted(sp.csr_array(self.adjacency.shape), self.given_nodes, False)
         else:
-            other = self._sorted(named := as_graph(graph), self.weight_unit)
+            other = self._sorted(named := as_graph(graph), self.weight_unit or self._unit_in(named))
         given, new = None, np.full(len(other.nodes), -1)
         if features is not None and self.encoder is not None:
             table, new = match_features(other.nodes, named, features)
@@ -148,6 +148,15 @@ class AttributedGraph:
             both = self._with_edges_of(other)
             other, new = both, np.append(new, -1)[locate(other.nodes, both.nodes)]
         return self._carried_to(other, given, new)
+
+    def _unit_in(self, graph: Graph) -> float | None:
+        """Recover the `weight_unit` from the edges that a graph shares with this one. None takes its mean."""
+        edges, rows = self.adjacency.tocoo(), locate(graph.nodes, self.nodes)
+        there = np.flatnonzero((rows[edges.row] >= 0) & (rows[edges.col] >= 0))
+        if not len(there):
+            return None
+        ratios = graph.adjacency[rows[edges.row[there]], rows[edges.col[there]]] / edges.data[there]
+        return float(np.median(ratios[ratios > 0])) if ratios.any() else None
 
     def _carried_to(
         self, other: "AttributedGraph", given: Matrix | None, new: np.ndarray
