@@ -62,6 +62,26 @@ def test_a_file_that_is_not_read_is_replaced(cli, edges, monkeypatch):
     assert hl.read_vectors(edges).index.tolist() == hl.load("~/e.hop").embedding_.index.tolist() == [*"ABCD"]
 
 
+def test_a_saved_model_guards_the_files_that_it_was_trained_on(cli, edges):
+    cli("embed", edges, "-o", "e.hop")
+    moved = edges.rename("moved.csv")
+    Path("seeds.csv").write_text("a\n")
+    for words in (["predict", "e.hop"], ["lookalike", "e.hop", "--seeds", "seeds.csv", "-k", 1]):
+        status, _, err = cli(*words, "-o", moved)
+        assert (status, "was trained on" in err, moved.read_text()) == (2, True, EDGES)
+    assert [cli("predict", "e.hop", "-o", "v.csv").status for _ in range(2)] == [0, 0]
+    cli("embed", "karate", "-o", "other.hop")
+    assert cli("predict", "e.hop", "-o", "other.hop").status == 2
+    assert len(hl.load("other.hop").embedding_) == 34
+
+
+def test_a_model_and_a_table_never_replace_each_other(cli, edges):
+    assert "other than a model" in cli("train", "agent", "corridor", "-o", edges).err
+    assert [cli("train", "agent", "corridor", "-o", name).status for name in ("a.hop", "b.csv")] == [0, 0]
+    assert "holds a saved model" in cli("predict", "a.hop", "-o", "b.csv").err
+    assert (edges.read_text(), hl.load("b.csv").kind) == (EDGES, "q-learning")
+
+
 def test_files_in_a_folder_and_models_are_inputs_too(cli):
     Path("set").mkdir()
     for number in range(10):

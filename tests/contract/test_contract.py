@@ -132,6 +132,22 @@ def test_every_report_ends_with_a_verdict_that_the_model_keeps(case, cli):
     assert all(Path(name).stat().st_size for name in ("a.svg", "b.svg"))
 
 
+def test_an_interrupted_refit_keeps_the_scored_model_beside_the_output(case, cli, monkeypatch):
+    def interrupted(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(resolve(TASKS[case.task].task), "refit", interrupted)
+    case.write()
+    Path("model.hop").write_text("finished")
+    if case.task == "embed":
+        pytest.skip("its command does not keep the scored embedding")
+    assert cli("train", case.task, *case.train, "-o", "model.hop").status == 130
+    assert Path("model.hop").read_text() == "finished"
+    kept = hl.load("model.checkpoint.hop")
+    assert "not refitted" in kept.notes_[-1] and "the best baseline" in kept.report_.verdict
+    assert np.size(case.answers(kept))
+
+
 def test_an_interrupted_search_keeps_its_best_trial_beside_the_output(case, cli, monkeypatch):
     def interrupted(*arguments, **options):
         yield pickle.loads(pickle.dumps(next(as_finished(*arguments, **options))))  # As from a worker.

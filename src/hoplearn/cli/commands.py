@@ -12,11 +12,13 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from hoplearn.cli.options import Options, Output, TrainingOptions
 from hoplearn.cli.printing import draw, show_report, show_rows
-from hoplearn.cli.running import Command
+from hoplearn.cli.running import Command, check_same_sort
 from hoplearn.cli.settings import open_model, save_model
 from hoplearn.core.errors import InputError
+from hoplearn.core.files import checkpoint_path, is_stream
 from hoplearn.core.names import resolve
 from hoplearn.core.notes import collect_notes
+from hoplearn.core.progress import announce
 from hoplearn.tasks import TASKS
 
 if TYPE_CHECKING:
@@ -60,6 +62,7 @@ class Train(_Scoring):
 
     output: Output = None
     options: TrainingOptions = field(default_factory=TrainingOptions)
+    _unfinished = None
 
     @abstractmethod
     def estimator(self) -> Any:
@@ -81,13 +84,28 @@ class Train(_Scoring):
         """Save the model, and write the task's other files."""
         save_model(result.model, self.output, self.options)
 
+    def keep(self, model: Any, state: str = "scored, but not refitted") -> None:
+        """Hold a model, to save it if the run gets no further. None lets go of it."""
+        self._unfinished = None if model is None else (model, state)
+
+    def save_unfinished(self) -> None:
+        if self._unfinished is None or (output := self.model_file()) is None or is_stream(output):
+            return
+        model, state = self._unfinished
+        model.notes_ = [*model.notes_, f"This model is {state}."]
+        model.save(checkpoint_path(output))
+        announce(f"Saved {checkpoint_path(output)}, which is {state}.")
+
     def run(self) -> None:
         from hoplearn.evaluation.protocol import run
 
         if str(self.output) == "-":
             raise InputError("A model cannot go to standard output. Name a file, such as -o model.hop.")
         task, model = self.task(), self.estimator()
-        result = run(task, model, self.read(model, task), refit=self.output is not None, search=self.search())
+        data, refit = self.read(model, task), self.output is not None
+        check_same_sort(self.output, is_model=True)
+        result = run(task, model, data, refit=refit, search=self.search(), keep=self.keep)
+        self.keep(None)
         self.write_outputs(result)
         self.show(result.scored, result.report)
 
@@ -162,7 +180,9 @@ class Predict(_OnSavedModel, ABC):
     def run(self) -> None:
         self.check_output()
         with collect_notes() as notes:
-            answers = self.answer(self.open())
+            model = self.open()
+            check_same_sort(self.output, is_model=False)
+            answers = self.answer(model)
         answers.facts["notes"] = notes
         self.write(answers)
         draw(answers.chart, self.options)

@@ -38,6 +38,9 @@ class Command(ABC):
         """Return the outputs that the user asked to go on from, which may therefore be read."""
         return []
 
+    def save_unfinished(self) -> None:  # noqa: B027 - Most commands have nothing.
+        """Save what there is after Ctrl-C or a failure."""
+
 
 def run(app: App, tokens: list[str]) -> None:
     """Parse the tokens and run the command."""
@@ -53,6 +56,7 @@ def run(app: App, tokens: list[str]) -> None:
             surroundings.enter_context(contextlib.redirect_stdout(io.StringIO()))
         else:
             surroundings.enter_context(_expecting_outputs(command))
+            surroundings.callback(command.save_unfinished)
         if options.cluster is not None:
             from hoplearn.core.parallel import cluster
 
@@ -64,6 +68,17 @@ def run(app: App, tokens: list[str]) -> None:
 def is_helping_rank() -> bool:
     """Under torchrun every process runs the command, and only the first reports and saves."""
     return "TORCHELASTIC_RUN_ID" in os.environ and os.environ.get("RANK", "0") != "0"
+
+
+def check_same_sort(output: Path | None, is_model: bool) -> None:
+    """Refuse to put a model in the place of data, or a table in the place of a model."""
+    from hoplearn.core.modelfile import is_model_file
+
+    if output is not None and (found := identity(real_path(output))) and found.size:
+        with guarding([]), contextlib.suppress(OSError):
+            if is_model_file(output) != is_model:
+                holds = "something other than a model" if is_model else "a saved model"
+                raise InputError(f"holds {holds}. Write to another file, or delete it first.", file=output)
 
 
 @contextlib.contextmanager

@@ -7,6 +7,7 @@ from typing import Any
 from hoplearn.cli.options import Options
 from hoplearn.cli.running import is_helping_rank
 from hoplearn.core.errors import InputError, check_choice
+from hoplearn.core.files import check_training_files, input_keys
 from hoplearn.core.progress import announce
 
 
@@ -33,6 +34,7 @@ def open_model(path: Path | str, options: Options, **settings: Any) -> Any:
     from hoplearn.workflow import load
 
     model = load(path, **settings)
+    check_training_files(model.file_keys_)
     known = model.get_params(deep=False)
     return model.set_params(**{k: value for k, value in _machine_settings(options).items() if k in known})
 
@@ -42,6 +44,7 @@ def save_model(model: Any, output: Path | None, options: Options) -> None:
     if output is None:
         announce("The model was not saved. Add -o model.hop to keep it.", options.verbose)
     elif not is_helping_rank():
+        model.file_keys_ = tuple(sorted({*model.file_keys_, *input_keys()}))
         model.save(output)
         announce(f"Saved {output}", options.verbose)
 

@@ -8,9 +8,7 @@ from cyclopts import Group, Parameter
 
 from hoplearn.cli.commands import Train
 from hoplearn.cli.printing import print_table
-from hoplearn.cli.running import is_helping_rank
 from hoplearn.cli.settings import parse_value, split_setting
-from hoplearn.core.files import checkpoint_path, is_stream
 from hoplearn.core.progress import announce
 
 if TYPE_CHECKING:
@@ -38,13 +36,6 @@ class Tune(Train):
     values: Annotated[list[str] | None, Parameter(name="--try", group=_SEARCH)] = None
     trials: Annotated[int, Parameter(group=_SEARCH)] = 20
 
-    def run(self) -> None:
-        self._best_trial: Model | None = None
-        try:
-            super().run()
-        finally:  # After Ctrl-C, or a failure of the last fit.
-            self._save_best_trial()
-
     def read(self, model: "Model", task: "Task") -> "Dataset":
         data = super().read(model, task)  # type: ignore[safe-super]  # That of the task's own class.
         self._columns = dict(data.columns)
@@ -55,20 +46,12 @@ class Tune(Train):
 
     def write_outputs(self, result: "Result") -> None:
         result.report.details["search"] = self._summary
-        self._best_trial = None
+        self.keep(None)
         super().write_outputs(result)
 
-    def _keep(self, trial: "Model") -> None:
-        self._best_trial = trial
-
-    def _save_best_trial(self) -> None:
-        trial, output = self._best_trial, self.model_file()
-        if trial is None or output is None or is_stream(output) or is_helping_rank():
-            return
+    def _keep_trial(self, trial: "Model") -> None:
         trial.columns_ = self._columns
-        trial.notes_ = [*trial.notes_, "The best trial of an unfinished search: neither tested nor refitted."]
-        trial.save(checkpoint_path(output))
-        announce(f"Saved the best trial so far as {checkpoint_path(output)}")
+        self.keep(trial, "the best trial of an unfinished search: neither tested nor refitted")
 
     def _search(self, model: Any, fit: Callable[[Any], Any]) -> Any:
         from hoplearn.evaluation.tuning import search_settings
@@ -82,7 +65,7 @@ class Tune(Train):
             self.trials,
             options.jobs,
             options.verbose,
-            keep=None if self.model_file() is None else self._keep,
+            keep=None if self.model_file() is None else self._keep_trial,
         )
         self._summary = {"best": search.settings, "trials": search.trials.to_dict("records")}
         if not options.json:

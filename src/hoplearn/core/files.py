@@ -7,7 +7,8 @@ import secrets
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+import zlib
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +16,8 @@ from typing import NamedTuple
 from hoplearn.core.errors import InputError
 
 PathLike = str | os.PathLike[str]
+
+_KEYED_BYTES = 2**20
 
 
 class Identity(NamedTuple):
@@ -28,10 +31,11 @@ class Identity(NamedTuple):
 
 @dataclass
 class _Guard:
-    """The existing files that a command is going to replace, and those of them that it tried to read."""
+    """The existing files that a command will replace, those that it tried to read, and its inputs' keys."""
 
     outputs: dict[Identity | None, Path] = field(default_factory=dict)
     read: set[Identity | None] = field(default_factory=set)
+    input_keys: set[int] = field(default_factory=set)
 
 
 _guards = [_Guard()]  # The last is in force. It is no context variable, as threads read files too.
@@ -134,6 +138,32 @@ def check_piped_input(data: bytes) -> None:
         with guarding([]):
             if found and found.size == len(data) and real_path(output).read_bytes() == data:
                 raise _is_input(output)
+
+
+def record_input(data: bytes) -> None:
+    """Remember the content of a file that a command read, for `input_keys`."""
+    if len(_guards) > 1 and data:
+        _guards[-1].input_keys.add(_content_key(len(data), data[:_KEYED_BYTES]))
+
+
+def input_keys() -> set[int]:
+    """Return a key for each file that the command has read. It stays the same if the file is moved."""
+    return _guards[-1].input_keys
+
+
+def check_training_files(keys: Collection[int]) -> None:
+    """Refuse to replace a file that has one of the `input_keys` from a model's training."""
+    for found, output in _guards[-1].outputs.items():
+        with guarding([]), contextlib.suppress(OSError), real_path(output).open("rb") as file:
+            if found and _content_key(found.size, file.read(_KEYED_BYTES)) in keys:
+                message = (
+                    "holds data that the model was trained on. Write to another file, or delete it first."
+                )
+                raise InputError(message, file=output)
+
+
+def _content_key(size: int, start: bytes) -> int:
+    return size % 2**31 << 32 | zlib.crc32(start)
 
 
 @functools.cache  # A hook cannot be removed, so there is only ever one.

@@ -20,7 +20,7 @@ Method = TypeVar("Method", bound=Callable[..., object])
 
 # These describe the machine and not the model, so a loaded model has their defaults.
 _MACHINE_SETTINGS = ("n_jobs", "device", "verbose")
-_TRAINING = ("row_keys_", "columns_", "notes_", "report_")
+_TRAINING = ("row_keys_", "file_keys_", "columns_", "notes_", "report_")
 
 
 class Model(BaseEstimator):
@@ -34,6 +34,8 @@ class Model(BaseEstimator):
     ----------
     row_keys_ : numpy.ndarray
         The keys of the rows that the model was trained on.
+    file_keys_ : tuple of int
+        The keys of the files that a command trained it on. No later command on the model replaces those.
     columns_ : dict
         The names of the training file's columns, by role. Later files are searched for these first.
     notes_ : list of str
@@ -52,6 +54,7 @@ class Model(BaseEstimator):
     _code_parameters: ClassVar[tuple[str, ...]] = ()
 
     row_keys_: np.ndarray = np.empty(0, np.uint64)
+    file_keys_: Sequence[int] = ()
     columns_: Mapping[str, Sequence[str]] = {}
     notes_: Sequence[str] = ()
     report_: Report | None = None

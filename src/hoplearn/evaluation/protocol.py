@@ -13,7 +13,7 @@ from hoplearn.core.notes import collect_notes, note
 from hoplearn.core.parallel import parallel_map
 from hoplearn.core.progress import announce
 from hoplearn.core.report import Predictions, Report
-from hoplearn.evaluation.dataset import Rows
+from hoplearn.evaluation.dataset import Dataset, Rows
 from hoplearn.evaluation.keys import is_known
 from hoplearn.evaluation.splits import Split, key_order
 from hoplearn.evaluation.task import D, M, Task
@@ -55,6 +55,7 @@ def run(
     *,
     refit: bool = True,
     search: Callable[[M, Callable[[M], M]], M] | None = None,
+    keep: Callable[[M], None] = lambda scored: None,
 ) -> Result[M]:
     """Train a model, score it on held-out rows, and refit it on all but the rows marked ``test``.
 
@@ -62,6 +63,8 @@ def run(
     ----------
     search
         ``search(model, fit)`` returns the model with better settings. `fit` never sees the test rows.
+    keep
+        Is given the scored model before the refit, which may fail or be interrupted.
     """
     verbose, n_jobs = getattr(model, "verbose", False), getattr(model, "n_jobs", None)
     with collect_notes(verbose) as notes:
@@ -83,11 +86,10 @@ def run(
         report = _report(task, data, folds, "held-out ")
         rows = np.delete(np.arange(len(data)), data.marked("test"))
         if refit and len(rows) > len(splits[0].train):
+            keep(_with_report(scored, report, notes, data))
             announce(f"Refitting on {len(rows):,} {task.unit}", verbose)
             kept = task.refit(scored, data.take(rows))
-    report.notes = list(dict.fromkeys([*notes, *report.notes]))
-    kept.notes_, kept.report_, kept.columns_ = report.notes, report.summary(), dict(data.columns)
-    return Result(kept, report, scored)
+    return Result(_with_report(kept, report, notes, data), report, scored)
 
 
 def evaluate(task: Task[M, D], model: M, data: D | None = None) -> Report:
@@ -111,6 +113,12 @@ def evaluate(task: Task[M, D], model: M, data: D | None = None) -> Report:
                 report = _report(task, data, [scored], "held-out " if len(marked) else "")
     report.notes = list(dict.fromkeys([*notes, *report.notes]))
     return report
+
+
+def _with_report(model: M, report: Report, notes: list[str], data: Dataset) -> M:
+    report.notes = list(dict.fromkeys([*notes, *report.notes]))
+    model.notes_, model.report_, model.columns_ = report.notes, report.summary(), dict(data.columns)
+    return model
 
 
 def _splits(task: Task[M, D], data: D) -> list[Split]:

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 from hoplearn.core.errors import InputError
-from hoplearn.core.files import PathLike, check_piped_input
+from hoplearn.core.files import PathLike, check_piped_input, record_input
 from hoplearn.core.memory import require_memory
 from hoplearn.core.notes import note
 from hoplearn.io.options import MAX_BYTES, MAX_PACKING
@@ -123,6 +123,7 @@ def read_text(path: PathLike, encoding: str | None = None) -> str:
 
 def _unpack(source: Source) -> Source:
     """Unpack gzip, bzip2, xz or a zip of one file. Workbooks and npz files are only measured."""
+    record_input(source.data)
     packed = io.BytesIO(source.data)
     try:
         if source.data.startswith(b"PK\x03\x04"):
