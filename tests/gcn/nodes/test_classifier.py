@@ -261,7 +261,7 @@ def test_cora(shared, name, floor):
 
 def real_case(data, member):
     """Return real data on which a member is needed: as it is, or with its edges or features made useless."""
-    if member == "separate":
+    if member in ("separate", "residual"):
         mines = np.load(data / "minesweeper" / "minesweeper.npz")
         graph = hl.Graph.from_edges(*mines["edges"].T)
         return graph, pd.Series(mines["node_labels"]), mines["node_features"]
@@ -275,10 +275,12 @@ def real_case(data, member):
     return graph, hl.read_labels(folder / "labels.csv").classes, features
 
 
-@pytest.mark.parametrize("member", ["smoothed", "separate", "regression", "structure", "propagation"])
+@pytest.mark.parametrize(
+    "member", ["smoothed", "separate", "residual", "regression", "structure", "propagation"]
+)
 def test_every_member_earns_its_place(shared, member, monkeypatch):
     graph, labels, features = real_case(shared / "data", member)
-    labels, size = labels.sample(frac=1, random_state=0), 140 if member == "smoothed" else 500
+    labels, size = labels.sample(frac=1, random_state=0), {"smoothed": 140, "separate": 250}.get(member, 500)
 
     def test_loss(*left_out):
         monkeypatch.setattr(

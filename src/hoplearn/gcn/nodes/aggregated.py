@@ -22,12 +22,13 @@ from hoplearn.gcn.relational.aggregates import Aggregate, Aggregator, KnownLabel
 from hoplearn.gcn.relational.planning import Appetite, plan
 from hoplearn.gcn.training import History
 
-FOR_TREES = Appetite(statistics=(1, 4, 3), flags=(256, 16, 8), columns=800)
+FOR_TREES = Appetite(statistics=(1, 4, 3), flags=(256, 16, 8), columns=800, walks=4_000_000)
 FOR_REGRESSION = Appetite(statistics=(1,) * 5, flags=(1000, 300, 100, 50, 20), columns=2500)
 OWN_COLUMNS = Appetite(statistics=(1,), flags=(2000,), columns=4000)
 
 _LABEL_GROUPS = 8
-_MAX_TRAINING_ROWS = 150_000
+_MIN_TRAINING_ROWS, _MAX_TRAINING_ROWS = 30_000, 150_000
+_ROWS_PER_RARE_ROW = 15
 _CELLS_AT_ONCE = 20_000_000
 
 
@@ -86,9 +87,8 @@ class AggregateEstimator(Estimator[LabelledNodes, Targets]):
         self, train: Nodes, validation: Nodes, earlier: Sequence[BoostedTrees | ScaledRegression]
     ) -> Fit[LabelledNodes]:
         known, threads = visible(train), torch.get_num_threads()
-        rows, weights = balanced_sample(
-            None if self.linear else known.strata(), len(known), _MAX_TRAINING_ROWS
-        )
+        size = int(np.clip(_ROWS_PER_RARE_ROW * known.evidence, _MIN_TRAINING_ROWS, _MAX_TRAINING_ROWS))
+        rows, weights = balanced_sample(None if self.linear else known.strata(), len(known), size)
         aggregator, table = aggregate(known, self.appetite, known.cases.take(rows))
         held_out = aggregator.transform(
             known.graph.typed, known_labels(known), *visible(validation).cases, threads

@@ -28,7 +28,7 @@ _APPETITES = {"trees": FOR_TREES, "own trees": OWN_COLUMNS, "paths": FOR_REGRESS
 _SYNONYMS = {"stack": "blend", "appnp": "smoothed", "h2gcn": "separate"}
 # Trees need many labels to pick among words, or to make do with degrees and labels.
 _MIN_LABELS_FOR_TREES = {"measurements": 100, "words": 800}
-_MAX_LABELS_FOR_REGRESSION = 50_000
+_MAX_LABELS_FOR_REGRESSION = 20_000
 
 
 def priors(model: str, labels: LabelledNodes) -> dict[str, float]:
@@ -81,7 +81,9 @@ def _stack(labels: LabelledNodes) -> dict[str, float]:
     graph, chosen = labels.graph, {}
     if has_plain_graph(graph):
         names = {architecture: name for name, architecture in NETWORKS.items()}
-        chosen = {names[one]: prior for one, prior in networks_for(graph, len(labels)).items()}
+        chosen = {
+            names[one]: prior for one, prior in networks_for(graph, len(labels), labels.targets.width).items()
+        }
         chosen |= {"regression": 0.0} if graph.encoder else {}
         chosen |= {"structure": 0.5, "propagation": 0.1}
     few_classes = labels.targets.width <= MAX_CLASSES

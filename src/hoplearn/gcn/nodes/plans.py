@@ -55,7 +55,7 @@ _MAX_WORK = {"cpu": 1.5e9, "cuda": 2e10}
 _LABELS_FOR_MAX_WORK = 5000
 
 
-def networks_for(graph: AttributedGraph, n_labels: int, n_outputs: int = 2) -> dict[Architecture, float]:
+def networks_for(graph: AttributedGraph, n_labels: int, n_outputs: int) -> dict[Architecture, float]:
     """Return the networks that are worth their time in a stack, each with its prior weight.
 
     Where labels are few, H2GCN is as good as the residual network, and much quicker. Beside that network it

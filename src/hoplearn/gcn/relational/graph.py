@@ -25,7 +25,7 @@ from hoplearn.io.database import Database, Link
 Timing = Literal["present", "given", "own"]
 
 # Beyond this many nodes, trees alone are nearly as good, and a network would take most of the time.
-_MAX_PROJECTED_NODES = 100_000
+_MAX_PROJECTED_NODES = 30_000
 _MAX_NEIGHBOURS = {1: 1024, 2: 16}
 _NODES_AT_ONCE = 2000
 _MAX_SHARE_WITH_SEQUELS = 0.05

@@ -12,7 +12,6 @@ _MAX_STEPS = 8
 _MAX_PATHS = 40
 _MAX_CELLS = 100_000_000
 _MIN_COLUMNS = 200
-_ALL_WALKS = 5_000_000
 _MIN_WALKS, _MAX_WALKS = 32, 512
 _MIN_ROWS_PER_FLAG = 3
 #: In units of the usual time between a node's rows.
@@ -30,11 +29,14 @@ class Appetite:
         have no more hops than these have entries.
     columns
         No path is added once there are this many.
+    walks
+        How many ends of a path to read for all the training rows together.
     """
 
     statistics: tuple[int, ...]
     flags: tuple[int, ...]
     columns: int
+    walks: int = 1_000_000
 
 
 def plan(graph: TypedGraph, appetite: Appetite, n_rows: int, limit: float = np.inf) -> Aggregator:
@@ -58,7 +60,7 @@ def plan(graph: TypedGraph, appetite: Appetite, n_rows: int, limit: float = np.i
         for longer in graph.extensions(path):
             if graph.hops(longer) < len(appetite.statistics) and len(longer) <= _MAX_STEPS:
                 heapq.heappush(queue, (graph.hops(longer), len(longer), longer))
-    max_walks = int(np.clip(_ALL_WALKS // n_rows, _MIN_WALKS, _MAX_WALKS))
+    max_walks = int(np.clip(appetite.walks // n_rows, _MIN_WALKS, _MAX_WALKS))
     return Aggregator(sorted(paths, key=lambda one: one.path), half_lives, max_walks)
 
 

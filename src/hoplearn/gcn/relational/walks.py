@@ -62,10 +62,8 @@ class Walks:
 
     def matrix(self, n_targets: int, fade: int = 0) -> sp.csr_array:
         """Return origins x targets, with one column of the weights, each row adding up to 1 or empty."""
-        weights, sizes = self.weights[:, fade], np.diff(self.starts)
-        totals = np.repeat(self.total(fade), sizes)
-        shares = np.divide(weights, totals, out=np.zeros(len(weights), np.float32), where=totals > 0)
-        return sp.csr_array((shares, self.ends, self.starts), shape=(len(sizes), n_targets))
+        shares = _shares(self.starts, self.weights, fade)
+        return sp.csr_array((shares, self.ends, self.starts), shape=(len(self.starts) - 1, n_targets))
 
     def total(self, fade: int = 0) -> np.ndarray:
         """Return the sum of one column of the weights, for each origin."""
@@ -146,36 +144,38 @@ def _step(
     indptr, targets, strengths, times = relation
     homes, limits, now = origins
     new_starts, new_ends, new_weights, degrees, returns = longer
-    places = np.full(
-        4 * max_walks + 1, -1, np.int64
-    )  # A hash table. Places of earlier origins count as free.
-    used = 0
+    # A hash table of the ends so far. The places of earlier origins count as free.
+    mask = 2 ** int(np.log2(4 * max_walks)) - 1
+    places, entries, used = np.full(mask + 1, -1, np.int64), np.empty(max_walks, np.int64), 0
     for origin in range(len(homes)):
         first, quota = used, max_walks // max(starts[origin + 1] - starts[origin], 1)
         for at in range(starts[origin], starts[origin + 1]):
             begin = np.int64(indptr[ends[at]])
             stop = _first_unseen(targets, times, begin, np.int64(indptr[ends[at] + 1]), limits[origin])
-            taken = min(stop - begin, quota)
-            span = taken if len(times) else stop - begin
-            total = 0.0
+            taken, total = min(stop - begin, quota), 0.0
+            stride = 1.0 if len(times) or not taken else (stop - begin) / taken
             for draw in range(taken):
-                total += strengths[stop - 1 - draw * span // taken]
+                entries[draw] = stop - 1 - np.int64(draw * stride)
+                total += strengths[entries[draw]]
             degrees[at] = total * (stop - begin) / max(taken, 1)
             for draw in range(taken):
-                entry = stop - 1 - draw * span // taken
-                target, share = targets[entry], strengths[entry] / total
+                target, share = targets[entries[draw]], strengths[entries[draw]] / total
                 if target == homes[origin]:
                     returns[origin] += share * weights[at, 0]
                     continue
-                slot = np.int64(target) * 2654435761 % len(places)
+                slot = (np.int64(target) * 2654435761 >> 12) & mask
                 while places[slot] >= first and new_ends[places[slot]] != target:
-                    slot = (slot + 1) % len(places)
-                if places[slot] < first:
-                    places[slot], new_ends[used], new_weights[used] = used, target, 0
+                    slot = (slot + 1) & mask
+                if is_new := places[slot] < first:
+                    places[slot], new_ends[used] = used, target
                     used += 1
-                for fade, rate in enumerate(rates):
-                    faded = np.exp(-rate * max(now[origin] - times[target], 0)) if rate else 1.0
-                    new_weights[places[slot], fade] += weights[at, fade] * share * faded
+                for fade in range(len(rates)):
+                    weight = weights[at, fade] * share
+                    if rates[fade]:
+                        weight *= np.exp(-rates[fade] * max(now[origin] - times[target], 0))
+                    new_weights[places[slot], fade] = (
+                        weight if is_new else weight + new_weights[places[slot], fade]
+                    )
         new_starts[origin + 1] = used
 
 
@@ -191,6 +191,18 @@ def _first_unseen(targets: np.ndarray, times: np.ndarray, begin: int, stop: int,
         else:
             stop = middle
     return stop
+
+
+@kernel
+def _shares(starts: np.ndarray, weights: np.ndarray, column: int) -> np.ndarray:
+    shares = np.zeros(len(weights), np.float32)
+    for origin in range(len(starts) - 1):
+        total = 0.0
+        for at in range(starts[origin], starts[origin + 1]):
+            total += weights[at, column]
+        for at in range(starts[origin], starts[origin + 1] if total else 0):
+            shares[at] = weights[at, column] / total
+    return shares
 
 
 def moments(matrix: sp.csr_array, values: np.ndarray, ceilings: np.ndarray | None = None) -> np.ndarray:
