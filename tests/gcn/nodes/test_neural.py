@@ -106,8 +106,8 @@ def test_depth_follows_the_graph_and_its_labels():
     dense = replace(deep, graph=replace(deep.graph, adjacency=(ring + ring.T).tocsr()))
     cases = deep, dense, labelled(grid, 500), labelled(grid, 3600, n_features=400)
     assert [Plan.of("ResidualSAGE", one.examples(), settings).hops for one in cases] == [9, 2, 2, 2]
-    assert "ResidualSAGE" in networks_for(deep.graph, 3600)
-    assert "ResidualSAGE" not in networks_for(deep.graph, 500)
+    assert "ResidualSAGE" in networks_for(deep.graph, 3600, 2)
+    assert "ResidualSAGE" not in networks_for(deep.graph, 500, 2)
     assert "ResidualSAGE" not in networks_for(deep.graph, 3600, n_outputs=50)
 
 

@@ -166,7 +166,8 @@ def _step(
                 slot = (np.int64(target) * 2654435761 >> 12) & mask
                 while places[slot] >= first and new_ends[places[slot]] != target:
                     slot = (slot + 1) & mask
-                if is_new := places[slot] < first:
+                is_new = places[slot] < first
+                if is_new:
                     places[slot], new_ends[used] = used, target
                     used += 1
                 for fade in range(len(rates)):
