@@ -51,8 +51,12 @@ class NodeInputs:
         self, path: str, model: "NodeModel", beside: str | None, side: bool = False
     ) -> "hl.Graph | hl.Database":
         """Read a graph or a database, whichever a model was trained on. The file `beside` it is no table."""
+        from hoplearn.gcn.nodes.sides import marked_kind
+
         if (known := database_of(model)) is None:
-            return self.reading.graph(path, side, columns=model.columns_)
+            # A few further rows need not show that they are of two kinds.
+            reading = replace(self.reading, two_mode=True) if marked_kind(model.graph_) else self.reading
+            return reading.graph(path, side, columns=model.columns_)
         options = self.reading.side_options() if side else self.reading.options()
         return hl.read_database(path, like=known.database, leave_out=[beside] if beside else [], **options)
 
@@ -83,8 +87,6 @@ class NodeLabels(NodeInputs):
         The column of labels.
     split
         The column or attribute that says train, validation or test. Default: found by its name or values.
-    time
-        With a database, the labels' column of times, or none. Each row sees only what came before it.
     budget
         With a rare class, the share of the nodes that reviewers can look at.
     """
@@ -92,7 +94,6 @@ class NodeLabels(NodeInputs):
     node: str | None = None
     label: str | None = None
     split: str | None = None
-    time: str | None = None
     budget: float = 0.05
 
     def task_settings(self) -> dict[str, object]:
@@ -112,8 +113,6 @@ class NodeLabels(NodeInputs):
         offer = list_attributes(graph)
         if source is None:
             raise InputError(f"Give --labels: a table of ids and classes, or a node attribute.{offer}")
-        if self.time not in (None, "none"):
-            raise InputError("--time needs a database with times. Pass --database, or a folder of tables.")
         table: str | pd.DataFrame = source
         # Unlike these functions, Path raises on a long name.
         if graph is not None and source in graph.node_data and not isfile(source):  # noqa: PTH113
@@ -121,9 +120,11 @@ class NodeLabels(NodeInputs):
             table = graph.node_data.filter(columns).reset_index(names="node id")
         elif offer and source.isidentifier() and source != "cora" and not lexists(source):
             raise InputError(f"--labels {source!r} is neither a file nor a node attribute.{offer}")
-        return hl.read_labels(
+        nodes = graph.nodes if graph is not None else None if model is None else model.nodes_
+        kinds = None if graph is None else graph.kinds
+        labels = hl.read_labels(
             table,
-            graph.nodes if graph is not None else None if model is None else model.nodes_,
+            nodes if kinds is None else kinds.nodes.append(kinds.ids).unique(),
             node=self.node,
             label=self.label if isinstance(table, str) else source,
             split=self.split,
@@ -133,6 +134,8 @@ class NodeLabels(NodeInputs):
             uses_rest=self.holds_features(source),
             **(self.reading.options() if graph is None else self.reading.side_options()),
         )
+        [title] = labels.roles.get("node", [None])  # It may tell which of two kinds the ids are.
+        return replace(labels, classes=labels.classes.rename_axis(title))
 
     def read_database_labels(
         self,
@@ -147,7 +150,7 @@ class NodeLabels(NodeInputs):
         from hoplearn.gcn.nodes.subjects import label_column
 
         remembered, known = ({}, None) if model is None else (model.columns_, database_of(model))
-        is_timeless = self.time == "none" or (known is not None and known.timing != "given")
+        is_timeless = self.reading.time == "none" or (known is not None and known.timing != "given")
         read = partial(
             hl.read_labels, split=self.split, numbers=numbers, minus_one=minus_one, columns=remembered
         )
@@ -165,7 +168,7 @@ class NodeLabels(NodeInputs):
             return found.kind, replace(labels, classes=labels.classes.rename(str(found)))
         if kind is not None:
             check_choice("--table", kind, database.kinds)
-        time = False if is_timeless else self.time
+        time = False if is_timeless else self.reading.time
         return kind, read(
             source, database, node=self.node, label=self.label, time=time, **self.reading.side_options()
         )

@@ -137,3 +137,23 @@ def test_an_edge_list_says_how_to_use_its_signs_and_columns(cli):
     lone = pd.DataFrame({"sender": ["new"], "receiver": ["A00001"], "weight": [5], "timestamp": [START]})
     reasons = model.explain(["new"], {"edges": lone}, top=20)["reason"]
     assert reasons.is_unique and "it has no edges (as receiver)" in reasons.tolist()
+
+
+def test_labels_on_users_do_not_meet_the_movies_with_their_ids(cli):
+    rng, users = np.random.default_rng(0), np.arange(60)
+    edges = pd.DataFrame({"user": users.repeat(6)})
+    edges["movie"] = 40 * (edges["user"] % 2) + rng.integers(0, 40, len(edges))
+    labels, features = pd.Series(users % 2).rename_axis("user"), pd.DataFrame({"age": rng.random(60)})
+    model = hl.NodeClassifier(epochs=10, random_state=0).fit(edges, labels[:40], features)
+    assert sorted(model.nodes_) == users.tolist() and model.score(labels[40:]) > 0.9
+    assert model.explain([50])["id"].tolist()[0] == 50
+    further, age = (
+        pd.DataFrame({"user": 99, "movie": edges["movie"][6:9]}),
+        pd.DataFrame({"age": [0.5]}, [99]),
+    )
+    assert model.predictions(graph=further, features=age)[["id", "class"]].to_numpy().tolist() == [[99, 1]]
+    edges.to_csv("edges.csv", index=False)
+    labels[:40].rename("label").to_csv("labels.csv")
+    cli("train", "nodes", "edges.csv", "--labels", "labels.csv", "--epochs", 10, "-o", "m.hop")
+    cli("predict", "m.hop", "-o", "rest.csv")
+    assert sorted(pd.read_csv("rest.csv")["id"]) == users[40:].tolist()

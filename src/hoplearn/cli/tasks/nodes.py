@@ -44,7 +44,7 @@ class Train(NodeLabels, commands.Train):
         A table of ids and labels, or the name of a node attribute. Blanks are unlabelled. In a database,
         --label TABLE.COLUMN is enough.
     table
-        The table of a database that --labels is about. Default: the one that has its ids.
+        The table, or the kind of node, that --labels is about. Default: the one that has its ids.
     database
         Read one table as a database, so that all its columns, its times and negative weights are used.
     leave_out

@@ -15,6 +15,7 @@ from hoplearn.evaluation.keys import combine
 from hoplearn.evaluation.targets import Targets
 from hoplearn.gcn.attributed import AttributedGraph, Cases
 from hoplearn.gcn.matching import match_features, with_isolated_nodes
+from hoplearn.gcn.nodes import sides
 from hoplearn.gcn.nodes.dataset import LabelledNodes, case_keys
 from hoplearn.gcn.nodes.labels import LabelsLike, list_labels, locate_labels
 from hoplearn.gcn.nodes.leaks import leaking_columns, leaking_features
@@ -22,6 +23,7 @@ from hoplearn.gcn.nodes.snapshots import snapshot_columns
 from hoplearn.gcn.nodes.subjects import label_column, labelled_kind, without_labels
 from hoplearn.gcn.relational.graph import RelationalGraph, timing_of
 from hoplearn.graph.graph import Graph, as_graph
+from hoplearn.graph.ids import indexed_by_id
 from hoplearn.io.database import Database
 
 
@@ -40,13 +42,18 @@ class Given:
         """Join the labels to the graph, without the features that give them away."""
         if isinstance(self.graph, Database):
             return self._in_database(self.graph, target, keep_copies)
-        if self.table is not None:
-            raise InputError("table names a kind of node in a Database, and this is a plain graph.")
-        given = with_isolated_nodes(as_graph(self.graph), self.features)
-        data = self._labelled(AttributedGraph.join(given), given, target)
-        if self.features is None:
+        given = as_graph(self.graph)
+        other = sides.unlabelled_kind(given, list_labels(self.labels, given, given.nodes).index, self.table)
+        given = with_isolated_nodes(sides.with_marked_kind(given, other), self.features)
+        data = self._labelled(sides.not_answering_for(AttributedGraph.join(given), other), given, target)
+        if (features := self.features) is None:
             return data
-        table, rows = match_features(data.graph.nodes, given, self.features)
+        if other is not None and isinstance(features, pd.DataFrame):  # The other kind has blanks.
+            features = indexed_by_id(features, given.nodes)
+            features = pd.concat(
+                [features, pd.DataFrame(index=data.graph.nodes.delete(data.graph.positions))]
+            )
+        table, rows = match_features(data.graph.nodes, given, features)
         table = plain_table(table) if isinstance(table, pd.DataFrame) else table
         copies = [] if keep_copies else leaking_features(data, table, rows[data.rows])
         return replace(data, graph=data.graph.with_features(table, rows, copies))
@@ -106,7 +113,13 @@ class Given:
 
 def changed_graph(fitted: AttributedGraph, graph: object, features: FeaturesLike | None) -> AttributedGraph:
     """Return a model's graph with other edges or features. New ids among the features are nodes too."""
-    if isinstance(fitted, RelationalGraph) or fitted.encoder is None or features is None:
+    if isinstance(fitted, RelationalGraph) or (graph is None and features is None):
+        return fitted.changed(graph, features)
+    if (other := sides.marked_kind(fitted)) is not None:
+        whole = replace(fitted, positions=np.arange(len(fitted.nodes)))
+        graph = None if graph is None else sides.with_marked_kind(as_graph(graph), other)
+        return sides.not_answering_for(changed_graph(whole, graph, features), other)
+    if fitted.encoder is None or features is None:
         return fitted.changed(graph, features)
     given = fitted.as_given() if graph is None else as_graph(graph)
     larger = with_isolated_nodes(given, features, fitted.nodes)
