@@ -174,7 +174,16 @@ def flights(m):
     return tables, {"airports": "iata"}, links, {"flights": "departure"}
 
 
-SHAPES = [shop, forum, payments, bank, company, marketplace, cards, flights]
+def chinese(m):
+    """Names have no spaces."""
+    transfers = {name: m.pick(ids(50), 90) for name in ("付款账户", "收款账户", "金额")}
+    tables = frames(
+        账户={"账户编号": ids(50), "年龄": m.pick(ids(50), 50)}, 转账=transfers | {"时间": m.dates(90)}
+    )
+    return tables, {"账户": "账户编号"}, {"转账.付款账户": "账户", "转账.收款账户": "账户"}, {"转账": "时间"}
+
+
+SHAPES = [chinese, shop, forum, payments, bank, company, marketplace, cards, flights]
 
 
 def shuffled(tables, rng):
@@ -418,11 +427,10 @@ def test_honest_repeats_stay_and_known_rows_are_not_counted_twice():
     assert n_rows("abc", "cd") == 4  # A set of pairs.
 
 
-def test_a_whole_export_brings_changed_values_and_replace_drops_the_old(small):
+def test_a_whole_export_brings_changed_values(small):
     db, changed = hl.Database(small), small["transfers"].assign(amount=[-1.5, 2, 3, 9])
     assert db.updated({"transfers": changed}).tables["transfers"]["amount"].tolist() == [-1.5, 2, 3, 9]
-    db = db.updated({"transfers": changed[:1]}, replace=True)
-    assert (len(db.ids("transfers")), db.ids("accounts").tolist()) == (1, ["007", "NA", "7"])
+    assert len(db.emptied("transfers").updated({"transfers": changed[:1]}).ids("transfers")) == 1
 
 
 def test_the_earlier_schema_wins_over_new_rows(small):

@@ -121,7 +121,8 @@ def read_labels(
     used, free = found.positions.get("label", []), found.rest
     if label is None and len(used) == 1 and free and _holds_names(table, used[0]):
         used, free = [], [*used, *free]  # In Gephi's tables, the label is the node's name.
-    used = used or _class_columns(table, free)
+    undated = [at for at in free if database is None or table.kind(at) != "date"]
+    used = used or _class_columns(table, undated)
     note_unused(table, [at for at in free if at not in used and not uses_rest])
     ids, are_numbers = ids_with_times(found), len(used) == 1 and _are_numbers(table, used[0], numbers)
     by_id = (

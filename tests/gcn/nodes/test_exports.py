@@ -157,3 +157,8 @@ def test_labels_on_users_do_not_meet_the_movies_with_their_ids(cli):
     cli("train", "nodes", "edges.csv", "--labels", "labels.csv", "--epochs", 10, "-o", "m.hop")
     cli("predict", "m.hop", "-o", "rest.csv")
     assert sorted(pd.read_csv("rest.csv")["id"]) == users[40:].tolist()
+
+
+def test_dictionaries_of_tables_and_of_pairs_are_taken():
+    data = NodeTask().dataset(hl.NodeClassifier(), SHOP, ORDERS_SOON.to_dict())
+    assert (data.graph.kind, data.graph.timing, len(data)) == ("customers", "given", len(ORDERS_SOON))

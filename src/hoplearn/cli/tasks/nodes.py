@@ -42,7 +42,7 @@ class Train(NodeLabels, commands.Train):
         workbook or a SQLite file.
     labels
         A table of ids and labels, or the name of a node attribute. Blanks are unlabelled. In a database,
-        --label TABLE.COLUMN is enough.
+        --label TABLE.COLUMN is enough, and --time names the times in a table of labels.
     table
         The table, or the kind of node, that --labels is about. Default: the one that has its ids.
     database
@@ -255,5 +255,6 @@ class Predict(NodeInputs, commands.Predict):
         if (tables := database_of(model)) is None or tables.timing != "given":
             return read_ids(path, known, **options)
         columns = usual_columns(tables.database, model.columns_)
-        table = read_node_table(path, known, {}, columns, **options)
-        return ids_with_times(node_columns(table, known, {}, columns, with_time=True))
+        table, time = read_node_table(path, known, {}, columns, **options), self.reading.time
+        given = {} if time == "none" else {"time": time}
+        return ids_with_times(node_columns(table, known, given, columns, with_time=time != "none"))

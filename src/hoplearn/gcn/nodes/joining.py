@@ -42,6 +42,8 @@ class Given:
         """Join the labels to the graph, without the features that give them away."""
         if isinstance(self.graph, Database):
             return self._in_database(self.graph, target, keep_copies)
+        if isinstance(self.graph, dict) and all(isinstance(one, pd.DataFrame) for one in self.graph.values()):
+            return self._in_database(Database(self.graph), target, keep_copies)
         given = as_graph(self.graph)
         other = sides.unlabelled_kind(given, list_labels(self.labels, given, given.nodes).index, self.table)
         given = with_isolated_nodes(sides.with_marked_kind(given, other), self.features)
@@ -79,6 +81,7 @@ class Given:
         if isinstance(labels, str):
             found = label_column(database, labels, kind)
             kind, labels = found.kind, found.labels
+        labels = pd.Series(labels) if isinstance(labels, dict) else labels  # Pairs become (id, time).
         labels = list_labels(labels, None, database.ids(kind) if kind in database.kinds else pd.Index([]))
         check_choice("table", kind := kind or labelled_kind(database, labels.index), database.kinds)
         database = without_labels(database, kind, labels.name)

@@ -49,7 +49,8 @@ def list_labels(labels: LabelsLike, graph: Graph | None, nodes: pd.Index) -> pd.
     if not isinstance(labels, pd.Series):
         raise InputError(
             f"Labels must be a Series or dict by node id, or a DataFrame of 0 and 1 with a column per class; "
-            f"this {type(labels).__name__} is none of them. Use pandas.Series(labels, index=graph.nodes)."
+            f"this {type(labels).__name__} is none of them. Use pandas.Series(labels, index=graph.nodes), "
+            "or table.set_index([id, time])[label]."
         )
     if labels.dtype == object:
         labels = labels.map(lambda cell: list(cell) if isinstance(cell, frozenset) else cell).explode()

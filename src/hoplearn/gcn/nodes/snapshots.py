@@ -28,8 +28,9 @@ def snapshot_columns(database: Database, start: float) -> dict[str, set[str]]:
         links = [link for link in database.edges if link.kind == name]
         found[name] = {date for date in dates if links and dates_a_change(date)}
         found[name] |= {column for link in links for column in _totals(database, link, table, dates)}
-        first = table.iloc[database.order(name)[:_MAX_ROWS]]
-        for date in (date for date in dates if first[date].median() > start):
+        rows, times = database.order(name)[:_MAX_ROWS], database.row_times(name)
+        first, born = table.iloc[rows], start if times is None else np.fmax(times[rows], start)
+        for date in (date for date in dates if (first[date] - born).median() > 0):
             found[name] |= {*_set_with(first.drop(columns=dates), first[date].notna().to_numpy())}
     if named := sorted(f"{table}.{column}" for table, columns in found.items() for column in columns):
         note(f"Features not used, as they tell what happened after a label's time: {examples(named, 8)}.")

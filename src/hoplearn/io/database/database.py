@@ -357,23 +357,14 @@ class Database:
         built = {name: self._build(name, columns, given, self.tables[name]) for name, columns in raw.items()}
         return self._with(tables=tables | built)
 
-    def updated(self, newer: "Database | Tables", replace: bool = False) -> "Database":
-        """Return these tables with further rows. A row with a known key replaces the old one.
-
-        Parameters
-        ----------
-        newer
-            Only the new rows, or a whole newer export, of some or all of the tables.
-        replace
-            Drop all the old rows of each table for which `newer` has rows.
-        """
+    def updated(self, newer: "Database | Tables") -> "Database":
+        """Return these tables with new rows, or a whole newer export. A row with a known key is replaced."""
         tables = dict(self.tables)
         for name, rows in self.like(newer).tables.items():
             if further := [column for column in rows if column not in tables[name]]:
                 note(f"Left out {examples(further)} of the new {name}: the earlier rows do without.")
             if len(rows):
-                old = tables[name].iloc[:0] if replace else tables[name]
-                tables[name] = merged(old, rows.drop(columns=further), self._roles(name, old.columns))
+                tables[name] = merged(tables[name], rows.drop(columns=further), self._roles(name, rows))
         return self._with(tables=tables)
 
 

@@ -102,6 +102,8 @@ def affinity(column: str, table: str) -> float:
         return 3 * (bool(own) and name.stem == own)
     if "".join(name.stem) == "".join(own):
         return 3
+    if not column.isascii() and "".join(name.thing).endswith("".join(own)):
+        return 2.9  # Chinese and Japanese put a role before the thing, without a space.
     if name.thing[-len(own) :] == own:
         return 3 - 1 / (1 + len(own))
     return 1 + len(name.thing) / (1 + len(own)) if mention(name.thing, own) is not None else 0
