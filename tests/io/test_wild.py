@@ -58,3 +58,9 @@ def test_the_order_of_rows_does_not_count_and_something_is_left(cells):
     wild = find_wild(values)
     assert (find_wild(values[::-1]) == wild[::-1]).all()
     assert not wild.any() or np.isfinite(values[~wild]).any()
+
+
+@pytest.mark.parametrize(("value", "n_wild"), [(-999, 7), (9999, 7), (999, 0), (-1000, 0)])
+def test_a_usual_code_is_a_sentinel_among_amounts_too(value, n_wild):
+    amounts = np.append(np.random.default_rng(0).uniform(-4, 30, 93), [value] * 7)
+    assert find_wild(amounts, amounts=True).sum() == n_wild

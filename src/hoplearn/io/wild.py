@@ -19,6 +19,8 @@ _MAX_SLIP_SHARE = 0.002
 _SENTINEL_RATIO = 2
 _SENTINEL_STEPS = 50  # So that 10 after 1, 2, 3 and 5 is a step of the scale, and 99 is not.
 _SENTINEL_RATIO_OF_AMOUNTS = 500
+_NINES = {-999, *(sign * (10**digits - 1) for digits in range(4, 11) for sign in (-1, 1))}
+_SENTINEL_RATIO_OF_NINES = 20
 
 
 def find_wild(values: np.ndarray, amounts: bool = False) -> np.ndarray:
@@ -30,7 +32,7 @@ def find_wild(values: np.ndarray, amounts: bool = False) -> np.ndarray:
 
     No value between 0 and the others is wild: traffic does stop. Among `amounts`, such as rewards, a rare
     large payment and a fixed cost are ordinary. There, three values at most are slips, and a sentinel must
-    stretch the range 500-fold.
+    stretch the range 500-fold, or 20-fold if it is a usual code such as -999 or 9999.
 
     Examples
     --------
@@ -99,6 +101,8 @@ def _n_wild_at_end(ordered: np.ndarray, max_slips: int, sentinel_ratio: float) -
     n_rows, origin = len(ordered), ordered[max_slips]
     n_repeats = int(np.count_nonzero(ordered == ordered[-1]))
     reach, distance = abs(ordered[-min(n_repeats + 1, n_rows)] - origin), abs(ordered[-1] - origin)
+    if ordered[-1] in _NINES:
+        sentinel_ratio = min(sentinel_ratio, _SENTINEL_RATIO_OF_NINES)
     if _MAX_SLIPS < n_repeats < n_rows / 2 and 0 < sentinel_ratio * reach < distance:
         n_steps = np.count_nonzero(np.diff(ordered[:-n_repeats]))
         if n_steps * distance > _SENTINEL_STEPS * reach:
