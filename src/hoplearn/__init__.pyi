@@ -26,7 +26,7 @@ from .envs.mdp import MDP as MDP
 from .gcn.embedding import GCNEmbedding as GCNEmbedding
 from .gcn.graphs import GraphClassifier as GraphClassifier
 from .gcn.graphs import GraphRegressor as GraphRegressor
-from .gcn.links import LinkPredictor as LinkPredictor
+from .gcn.links.predictor import LinkPredictor as LinkPredictor
 from .gcn.nodes import NodeClassifier as NodeClassifier
 from .gcn.nodes import NodeRegressor as NodeRegressor
 from .graph.graph import Graph as Graph

@@ -103,6 +103,7 @@ def _node_member(member: dict, inputs: dict) -> Record:
 def _migrate_links(contents: Contents) -> None:
     state = contents.state
     fitted = state.pop("fitted")
+    state.update(item_weights=None, sizes=None)
     state["inputs"] = _attributed_graph_record(state["inputs"])
     state["network"] = _pair_mlp_record(fitted) if "basis" in fitted else _gae_record(fitted["weights"])
 
@@ -249,7 +250,7 @@ def _migrate_ratings(contents: Contents) -> None:
     tables, network = state.pop("convolutions"), state.pop("network")
     centers, scales = np.array([state.pop("mean")]), 1 / np.array([state.pop("scale")])
     state["standardizer"] = Record("standardizer", {"centers": centers, "scales": scales})
-    state["features"] = _rating_features(tables)
+    state["features"], state["choices"] = _rating_features(tables), None
     parts = ("model", "without the side graphs", "without any graph")
     state["parts"] = {part: _rating_perceptron(network, number) for number, part in enumerate(parts)}
     if not tables["links"]["user graph"].nnz and not tables["links"]["item graph"].nnz:

@@ -89,7 +89,7 @@ KINDS = {
     "gcn-embedding": KindEntry("gcn.embedding:GCNEmbedding", "embed"),
     "nodes": KindEntry("gcn.nodes:NodeClassifier", "nodes"),
     "node-regressor": KindEntry("gcn.nodes:NodeRegressor", "nodes"),
-    "links": KindEntry("gcn.links:LinkPredictor", "links"),
+    "links": KindEntry("gcn.links.predictor:LinkPredictor", "links"),
     "graphs": KindEntry("gcn.graphs:GraphClassifier", "graphs"),
     "graph-regressor": KindEntry("gcn.graphs:GraphRegressor", "graphs"),
     "malware": KindEntry("apps.malware:MalwareDetector", "malware"),

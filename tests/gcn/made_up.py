@@ -77,3 +77,13 @@ def write_rings(folder, count=24):
     for number, (graph, name) in enumerate(zip(*rings(count), strict=True)):
         (folder / name).mkdir(parents=True, exist_ok=True)
         nx.to_pandas_edgelist(graph).to_csv(folder / name / f"{number}.csv", index=False)
+
+
+def purchases(n_users=300, n_items=120, n_rows=4000, seed=0):
+    """A log in which each user mostly takes the item after their last, and otherwise any."""
+    random = np.random.default_rng(seed)
+    users, last, items = random.integers(n_users, size=n_rows), random.integers(n_items, size=n_users), []
+    for user in users:
+        last[user] = (last[user] + 1) % n_items if random.random() < 0.8 else random.integers(n_items)
+        items.append(last[user])
+    return pd.DataFrame({"user": users, "item": items, "time": 1_700_000_000 + 60 * np.arange(n_rows)})

@@ -6,21 +6,21 @@ import pandas as pd
 
 from hoplearn.charts.classification import learning_chart, precision_recall_chart, roc_chart
 from hoplearn.charts.curves import panels, score_bars
-from hoplearn.charts.embedding import embedding_chart
 from hoplearn.core.report import Report
 from hoplearn.evaluation.comparison import Comparison
-from hoplearn.gcn.links import LinkPredictor
+from hoplearn.gcn.links.predictor import LinkPredictor
+from hoplearn.gcn.links.task import SOURCE_ROW
 
 
 def report_chart(model: LinkPredictor, report: Report) -> alt.ConcatChart:
-    """Draw learning curves, ROC and precision-recall curves beside the baselines', and the node vectors."""
-    learning = learning_chart(model.history_)
+    """Draw the main score and the ROC and precision-recall curves beside the baselines', and the training."""
+    bars, learning = score_bars(report, next(iter(report.metrics))), learning_chart(model.history_)
     if not isinstance(report, Comparison):
-        return panels(learning, score_bars(report, "roc_auc"))
-    truth = report.predictions.truth
-    scores = {"hoplearn": report.predictions.model} | report.predictions.baselines
-    vectors = embedding_chart(model.embed(), title="Convolved node vectors", small=True)
-    return panels(learning, roc_chart(truth, scores), vectors, precision_recall_chart(truth, scores))
+        return panels(bars, learning)
+    is_pair = report.predictions.truth < SOURCE_ROW
+    truth, contenders = report.predictions.truth[is_pair], {"hoplearn": report.predictions.model}
+    scores = {name: rows[is_pair, 0] for name, rows in (contenders | report.predictions.baselines).items()}
+    return panels(bars, roc_chart(truth, scores), learning, precision_recall_chart(truth, scores))
 
 
 def scores_histogram(rows: pd.DataFrame) -> alt.Chart:

@@ -14,8 +14,8 @@ _BINS = 30
 
 def report_chart(model: object, report: Report) -> alt.ConcatChart:
     """Draw what users gave at each level of prediction, beside the errors of the model and its rivals."""
-    if not isinstance(report, Comparison):
-        return panels(score_bars(report, "rmse"))
+    if not isinstance(report, Comparison) or "rmse" not in report.metrics:
+        return panels(score_bars(report, next(iter(report.metrics))))
     rows = report.predictions
     return panels(_calibration(rows.truth, rows.model), score_bars(report, "rmse"))
 

@@ -29,7 +29,7 @@ def read_times(table: Table, request: Request) -> tuple[list[int], np.ndarray | 
         raise table.error(f"the column {first.name!r} holds no times, but {examples(first.ids[:3])}.")
     values = first.values + clock[0].read("clock").fillna(pd.Timedelta(0)) if clock else first.values
     seconds = (values - pd.Timestamp(0)).dt.total_seconds() if first.form == "date" else values
-    table.note(f"took the column {first.name!r} as the time, which link prediction follows.")
+    table.note(f"took the column {first.name!r} as the time. --time names another, or none.")
     if blank := int(seconds.isna().sum()):
         table.note(f"{count(blank, 'row')} without a time, taken as the earliest.")
     return list(columns), seconds.to_numpy(float)

@@ -21,7 +21,7 @@ from hoplearn.io.ends import edge_columns
 from hoplearn.io.first_row import MAX_EDGE_COLUMNS
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.records import Edges, Request
-from hoplearn.io.schema import Columns, expected_names
+from hoplearn.io.schema import Columns, Names, expected_names
 from hoplearn.io.sources import Source
 from hoplearn.io.tables import Table, read_table
 from hoplearn.io.two_mode import find_user_and_item, is_two_mode, two_mode_ends
@@ -60,12 +60,21 @@ def table_graph(source: Source | pd.DataFrame, request: Request, options: ReadOp
     return _listed_graph(table, request, source if isinstance(source, Source) else None, may_list_neighbours)
 
 
-def frame_graph(frame: pd.DataFrame, costs: bool, edge_data: bool) -> Graph:
+def frame_graph(
+    frame: pd.DataFrame,
+    costs: bool = False,
+    edge_data: bool = False,
+    two_mode: bool | None = None,
+    columns: Names | None = None,
+) -> Graph:
     """Read a DataFrame that is known to list edges. An index without a name is no column."""
     if frame.empty:
         return Graph.from_edges([], [])
     table = read_table(frame if any(frame.index.names) else frame.reset_index(drop=True))
-    graph = _listed_graph(table, Request(costs=costs, edge_data=edge_data, guesses_weights=False))
+    graph = _listed_graph(
+        table,
+        Request(costs=costs, columns=columns, edge_data=edge_data, two_mode=two_mode, guesses_weights=False),
+    )
     graph.source = None
     return graph
 

@@ -14,6 +14,7 @@ import hoplearn as hl
 from hoplearn.apps.ratings import completer
 from hoplearn.apps.ratings.task import RatingTask
 from tests.apps.ratings.made_up import ratings
+from tests.gcn.made_up import purchases
 
 TABLE, TRUTH, FRIENDS, SIMILAR = ratings()
 ABSENT = [f"u{n}" for n in range(135, 150)]
@@ -85,7 +86,7 @@ def test_folding_in_equals_having_been_there(model):
 
 
 def test_recommendations_are_the_best_unseen_items(model, monkeypatch):
-    best = model.recommend(["u0", "u149", "stranger"], k=5)
+    best = model.recommend(["u0", "u149", "stranger"], k=5, by="rating")
     for user, rows in best.groupby("user"):
         unseen = [item for item in model.items_ if item not in set(SEEN["item"][SEEN["user"] == user])]
         scores = pd.Series(model.predict([(user, item) for item in unseen]), unseen).nlargest(5)
@@ -94,7 +95,17 @@ def test_recommendations_are_the_best_unseen_items(model, monkeypatch):
     assert len(model.recommend("u0", k=1000)) == 80 - (SEEN["user"] == "u0").sum()
     assert len(model.recommend(k=2)) == 300
     monkeypatch.setattr(completer, "_SHORTLIST", 20)
-    assert model.recommend("u0", k=3)["item"].tolist() == best["item"][:3].tolist()
+    assert model.recommend("u0", k=3, by="rating")["item"].tolist() == best["item"][:3].tolist()
+
+
+def test_recommendations_beat_popularity_on_later_well_rated_items():
+    log = purchases(300, 120, 5000).drop_duplicates(["user", "item"])
+    with hl.collect_notes() as notes:
+        report = hl.evaluate(quick(), log, 1 + log["item"] % 5, top=10)
+    assert any("latest 10%" in note for note in notes)
+    assert report.metrics["recall_at_10"] > 2 * report.baselines["popularity"]["recall_at_10"]
+    best = quick().fit(log, 1 + log["item"] % 5).recommend(k=3)
+    assert (1 + best["item"] % 5 >= 3).mean() > 0.95
 
 
 def test_saved_equals_loaded(model, tmp_path):

@@ -5,7 +5,7 @@ import numpy as np
 import hoplearn as hl
 from hoplearn.evaluation.edges import Edges, pair_matrix
 from tests.contract.case import Case
-from tests.gcn.made_up import network
+from tests.gcn.made_up import network, purchases
 
 GRAPH, _, FEATURES = network(80, alike=0.95, signal=2)
 EDGES = GRAPH.to_edges().query("source != target").iloc[:, :2].sample(frac=1, random_state=0)
@@ -27,6 +27,13 @@ def read_with_features():
     return (graph, hl.read_features("features.csv", graph.nodes)), {}
 
 
+def scramble_items(data, rows):
+    log = data.inputs.log
+    targets = log.targets.copy()
+    targets[rows] = (targets[rows] + 7) % log.shape[1]
+    return replace(data, inputs=replace(data.inputs, log=replace(log, targets=targets)))
+
+
 SHARED = {
     "evaluate": ["edges.csv"],
     "scramble": scramble,
@@ -42,6 +49,17 @@ CASES = {
         train=["edges.csv", "--features", "features.csv", "--epochs", 3],
         answers=lambda model: model.decision_function(PAIRS),
         **SHARED,
+    ),
+    "purchases": Case(
+        task="links",
+        tables={"log.csv": purchases(40, 60, 500)},
+        model=lambda: hl.LinkPredictor(epochs=2, random_state=0),
+        read=lambda: ((hl.read_graph("log.csv"),), {}),
+        train=["log.csv", "--epochs", 2],
+        evaluate=["log.csv"],
+        answers=lambda model: model.decision_function([(1, 1), (2, 40), (7, 9)]),
+        scramble=scramble_items,
+        near_copies=[lambda rows: rows.assign(time=rows["time"] + 10**6)],
     ),
     "embed": Case(
         task="embed",

@@ -14,6 +14,7 @@ OLD = hl.Graph(GRAPH.adjacency[:50, :50], GRAPH.nodes[:50])
 BACKWARDS = hl.Graph(GRAPH.adjacency[::-1, ::-1], GRAPH.nodes[::-1])
 DIRECTED = hl.Graph(sp.triu(GRAPH.adjacency), GRAPH.nodes)
 WORDS = pd.DataFrame(np.random.default_rng(0).random((60, 110)) < 0.1, GRAPH.nodes)
+LOG = pd.DataFrame(np.random.default_rng(0).integers(20, size=(150, 3)), columns=["user", "item", "time"])
 SMALL = {"epochs": 10, "random_state": 0}
 PAIRS = [("n0", "n1"), ("n2", "n40"), ("n7", "n9")]
 
@@ -45,6 +46,10 @@ MODELS = {
     "links-plain": (lambda: hl.LinkPredictor(hidden=4, **SMALL).fit(OLD), scores_in_a_larger_graph),
     "links-directed-words": (lambda: hl.LinkPredictor(hidden=4, **SMALL).fit(DIRECTED, WORDS), scores),
     "links-scored": (train_by_command, scores_and_held_out_scores),
+    "links-log": (
+        lambda: hl.LinkPredictor(hidden=4, **SMALL).fit(LOG),
+        lambda model: np.append(model.suggest([1, 99], 3)["score"], model.suggest_from([2, 5], 3)["score"]),
+    ),
     "links-gae": (lambda: hl.LinkPredictor("gcn", hidden=4, **SMALL).fit(BACKWARDS, FEATURES), scores),
     "links-gae-plain": (
         lambda: hl.LinkPredictor("gcn", hidden=4, **SMALL).fit(OLD),

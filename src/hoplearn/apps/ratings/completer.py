@@ -2,20 +2,23 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
+from scipy.special import log_expit
 from sklearn.base import RegressorMixin
 
 from hoplearn.apps.ratings import matrices
+from hoplearn.apps.ratings.choices import ChoiceModel, rating_log
 from hoplearn.apps.ratings.dataset import Ratings, as_pairs, side_graph
 from hoplearn.apps.ratings.features import FeatureFitter, SideGraph
 from hoplearn.apps.ratings.matrices import rows_of
 from hoplearn.apps.ratings.perceptron import Perceptron
-from hoplearn.core.errors import InputError, check_count
+from hoplearn.core.errors import InputError, check_choice, check_count
 from hoplearn.core.memory import require_memory
 from hoplearn.core.model import Model, fitting
 from hoplearn.core.native import one_blas_thread
@@ -25,11 +28,14 @@ from hoplearn.core.seeds import RandomState
 from hoplearn.core.threads import resolve_jobs, run_ranges
 from hoplearn.core.wording import examples
 from hoplearn.evaluation.scaling import Standardizer
+from hoplearn.gcn.links.log import Log
 from hoplearn.graph.ids import as_ids
 
 MIN_PAIRS = 10
 _LEVELS = 5
 _SHORTLIST = 3000
+_MIN_CHOICES = 60
+_LOGISTIC_SCALE = 0.55  # The logistic distribution of this scale has a variance of 1.
 _PAIRS_PER_JOB = 4096
 _SCORES_PER_BATCH = 262_144
 # By the evidence on the user, and on the item.
@@ -83,7 +89,16 @@ class RatingCompleter(RegressorMixin, Model):
 
     kind = "ratings"
     default_grid = {"n_components": [32, 64, 128], "rank": [8, 16, 48], "epochs": [15, 30, 60]}
-    _saved = ("users_", "items_", "range_", "standardizer_", "features_", "parts_", "validation_score_")
+    _saved = (
+        "users_",
+        "items_",
+        "range_",
+        "standardizer_",
+        "features_",
+        "parts_",
+        "choices_",
+        "validation_score_",
+    )
 
     n_components: int = 64
     rank: int = 16
@@ -97,7 +112,7 @@ class RatingCompleter(RegressorMixin, Model):
 
     @fitting
     def fit(self, X: ArrayLike, y: ArrayLike, user_graph: object = None, item_graph: object = None) -> Self:
-        """Learn from the pairs ``X`` (n x 2 ids of user and item) and their ratings, on any scale."""
+        """Learn from the pairs ``X`` and their ratings, on any scale. A DataFrame may have times too."""
         return self.fit_dataset(Ratings.of(X, y).for_training(user_graph, item_graph))
 
     @fitting
@@ -136,6 +151,7 @@ class RatingCompleter(RegressorMixin, Model):
                 hidden, any(side.nnz for side in edges), self.hidden, self.epochs, device, self.verbose
             )
             self.features_ = fitter.fit(ratings)
+        self.choices_ = ChoiceModel.fit(self.rating_log(data), seed, threads, self.device, self.verbose)
         self.validation_score_ = -float(np.sqrt(np.mean(errors[hidden.typical] ** 2)) * values.std())
         return self
 
@@ -163,20 +179,33 @@ class RatingCompleter(RegressorMixin, Model):
         """
         return self._fallbacks(*self._rows(X))
 
-    def recommend(self, users: object = None, k: int = 10) -> pd.DataFrame:
+    def recommend(self, users: object = None, k: int = 10, by: str = "choice") -> pd.DataFrame:
         """Return the ``k`` best items that each user has not rated: by default every user, sorted by id.
 
-        The columns are ``user``, ``rank``, ``item``, ``rating`` and ``fallback``. In a catalogue of over
-        3,000 items, a linear score chooses that many for the model to rank.
+        The columns are ``user``, ``rank``, ``item``, ``rating`` and ``fallback``.
+
+        Parameters
+        ----------
+        by : {"choice", "rating"}
+            The chance that the user takes the item next and rates it above the mean, or the predicted rating
+            alone. For that, in a catalogue of over 3,000 items, a linear score shortlists so many.
         """
+        check_choice("by (--by)", by, ("choice", "rating"))
         self._check_fitted()
         check_count("k", k)
         ids, k = self.users_ if users is None else as_ids(users), min(k, len(self.items_))
         rows, step = rows_of(self.users_, ids), max(1, _SCORES_PER_BATCH // len(self.items_))
-        items, ratings = np.empty((len(rows), k), np.int32), np.empty((len(rows), k))
+        items, ratings = np.zeros((len(rows), k), np.int32), np.full((len(rows), k), -np.inf)
+        best = self._best_items
+        if by == "choice" and self.choices_ is not None:
+            best, step = (
+                partial(self._best_choices, self.choices_),
+                max(1, _SCORES_PER_BATCH // max(3 * k, _MIN_CHOICES)),
+            )
         with progress("Recommending", len(rows), self.verbose) as bar:
             for batch in (slice(start, start + step) for start in range(0, len(rows), step)):
-                items[batch], ratings[batch] = self._best_items(rows[batch], k)
+                chosen, rated = best(rows[batch], k)
+                items[batch, : chosen.shape[1]], ratings[batch, : chosen.shape[1]] = chosen, rated
                 bar.advance(step)
         asker, rank = found = np.nonzero(np.isfinite(ratings))
         table = pd.DataFrame({"user": ids[asker], "rank": rank + 1, "item": self.items_[items[found] - 1]})
@@ -210,6 +239,8 @@ class RatingCompleter(RegressorMixin, Model):
             edges.maximum(matrices.edge_matrix(graph, self.users_)),
             resolve_jobs(self.n_jobs),
         )
+        if self.choices_ is not None:
+            self.choices_ = self.choices_.with_ratings(self.rating_log(data.take(np.flatnonzero(known))))
         self.skipped_ = int((~known).sum())
         if self.skipped_:
             note(f"Ratings of unknown items, skipped: {self.skipped_:,}.")
@@ -223,11 +254,15 @@ class RatingCompleter(RegressorMixin, Model):
         row = int(stray.argmax())
         return f"Rating {row + 1:,} is {ratings[row]:g}, and the model's run from {low:g} to {high:g}."
 
-    def _rating_matrix(self, data: Ratings) -> sp.csr_array:
+    def rating_log(self, data: Ratings) -> Log:
+        """Return who rated what, by the model's rows, in which 0 is any unknown id."""
         users, items = rows_of(self.users_, data.user_ids), rows_of(self.items_, data.item_ids)
-        values = self.standardizer_.transform(data.targets.values)
         shape = len(self.users_) + 1, len(self.items_) + 1
-        return matrices.rating_matrix(users[data.users], items[data.items], values, shape)
+        return rating_log(users[data.users], items[data.items], data.times, shape)
+
+    def _rating_matrix(self, data: Ratings) -> sp.csr_array:
+        log, values = self.rating_log(data), self.standardizer_.transform(data.targets.values)
+        return matrices.rating_matrix(log.sources, log.targets, values, log.shape)
 
     def _rows(self, pairs: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         self._check_fitted()
@@ -250,6 +285,18 @@ class RatingCompleter(RegressorMixin, Model):
         with one_blas_thread:
             run_ranges(work, len(users), resolve_jobs(self.n_jobs), _PAIRS_PER_JOB)
         return {part: self.standardizer_.inverse_transform(values) for part, values in outputs.items()}
+
+    def _best_choices(self, model: ChoiceModel, users: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """Like `_best_items`, by the chance of being taken times that of being rated above the mean."""
+        model.ranker.threads = resolve_jobs(self.n_jobs)
+        items, scores = model.ranker.best(users, max(3 * k, _MIN_CHOICES))[:2]
+        ratings = self._rate(users.repeat(items.shape[1]), items.clip(0).ravel(), ["model"])["model"]
+        ratings = np.where(items >= 0, ratings.reshape(items.shape), -np.inf)
+        spread = _LOGISTIC_SCALE * max(-self.validation_score_, 1e-9)
+        best = np.argsort(
+            -(scores + log_expit((ratings - self.standardizer_.centers) / spread)), kind="stable"
+        )[:, :k]
+        return np.take_along_axis(items, best, axis=1), np.take_along_axis(ratings, best, axis=1)
 
     def _best_items(self, users: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Return users x `k` items and their ratings, which are -inf where no item is left."""

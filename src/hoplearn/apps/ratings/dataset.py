@@ -15,6 +15,9 @@ from hoplearn.evaluation.targets import Numbers
 from hoplearn.graph import names
 from hoplearn.graph.graph import Graph, as_graph
 from hoplearn.graph.ids import as_ids, locate
+from hoplearn.io.edge_times import read_times
+from hoplearn.io.records import Request
+from hoplearn.io.tables import read_table
 from hoplearn.io.wild import describe_wild, find_wild
 
 _MAX_RATING = 1e15
@@ -28,15 +31,18 @@ class Ratings(Dataset):
     ----------
     users, items
         Each row's position in `user_ids` and in `item_ids`.
+    times
+        From a DataFrame's column of times, if it has one beside the user and the item.
     """
 
-    per_row = ("users", "items", "targets")
+    per_row = ("users", "items", "targets", "times")
 
     users: np.ndarray
     items: np.ndarray
     targets: Numbers
     user_ids: pd.Index
     item_ids: pd.Index
+    times: np.ndarray | None = None
     user_graph: Graph | None = None
     item_graph: Graph | None = None
 
@@ -46,7 +52,9 @@ class Ratings(Dataset):
         (users, user_ids), (items, item_ids) = (ids.factorize() for ids in as_pairs(pairs))
         values, marks = _as_numbers(ratings, len(users)), as_marks(split, len(users))
         columns = getattr(pairs, "attrs", {}).get("columns", {})  # As `read_ratings` leaves them.
-        data = cls(users, items, Numbers(values), user_ids, item_ids, marks=marks, columns=columns)
+        data = cls(
+            users, items, Numbers(values), user_ids, item_ids, _times(pairs), marks=marks, columns=columns
+        )
         if (wild := find_wild(values)).any():
             rows = ratings.index if isinstance(ratings, pd.Series | pd.DataFrame) else range(len(values))
             note(f"Left out as wild: {describe_wild('rating', values, wild, rows, 'row')}.")
@@ -115,6 +123,16 @@ def side_graph(graph: object, ids: pd.Index, side: str) -> Graph | None:
     others = graph.n_nodes - shared
     note(f"The {side} graph joins {shared:,} of the {len(ids):,} {side}s, and {others:,} without ratings.")
     return graph
+
+
+def _times(pairs: ArrayLike) -> np.ndarray | None:
+    if not isinstance(pairs, pd.DataFrame) or pairs.shape[1] < 3 or pairs.empty:
+        return None
+    if list(pairs.columns) == ["user", "item", "time"] and pairs["time"].dtype == float:  # As they were read.
+        times = pairs["time"].to_numpy()
+    else:
+        times = read_times(read_table(pairs.reset_index(drop=True)), Request())[1]
+    return times if times is not None and np.nanmin(times) < np.nanmax(times) else None
 
 
 def _as_numbers(ratings: ArrayLike, n_pairs: int) -> np.ndarray:

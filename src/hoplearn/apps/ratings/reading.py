@@ -8,10 +8,12 @@ import pandas as pd
 
 from hoplearn.core.notes import note
 from hoplearn.core.wording import count
+from hoplearn.io.edge_times import read_times
 from hoplearn.io.options import ReadOptions
+from hoplearn.io.records import Request
 from hoplearn.io.roles import ITEM, SPLIT, USER, read_marks
-from hoplearn.io.schema import Names, Role, read_columns
-from hoplearn.io.tables import Column, Table, TableSource
+from hoplearn.io.schema import Names, Role, expected_names, find_columns
+from hoplearn.io.tables import Column, Table, TableSource, read_table
 from hoplearn.io.wild import describe_wild, find_wild
 
 # A wider table whose ratings have no usual name probably has a column for each item.
@@ -38,12 +40,13 @@ def read_ratings(
     item: Column | None = None,
     rating: Column | None = None,
     split: Column | None = None,
+    time: Column | None = None,
     rated: bool = True,
     known: pd.Index | None = None,
     columns: Names | None = None,
     **options: Unpack[ReadOptions],
 ) -> pd.DataFrame:
-    """Read the columns ``user``, ``item``, ``rating`` and ``split``.
+    """Read the columns ``user``, ``item``, ``rating`` and ``split``, and ``time`` if there is one.
 
     Rows without a rating are left out, and so are those with a wild one, such as 999 among 1 to 5.
 
@@ -51,6 +54,8 @@ def read_ratings(
     ----------
     user, item, rating, split
         Columns, by name or by number from 1. By default by their usual names, else in this order.
+    time
+        The column of times, or ``"none"``.
     rated
         Whether ratings are needed. If not, the result has ``user``, and ``item`` if the table does.
     known
@@ -65,8 +70,11 @@ def read_ratings(
     """
     schema = [USER, ITEM, RATING, SPLIT] if rated else [USER, replace(ITEM, required=False)]
     given = {"user": user, "item": item} | ({"rating": rating, "split": split} if rated else {})
-    found = read_columns(source, schema, given, columns, ids=known, **options)
-    table = found.table
+    table = read_table(source, expected_names(schema, given, columns), ids=known, **options)
+    request = Request(source=user, target=item, weight=rating, time=time, columns=columns)
+    time_columns, times = read_times(table, request) if rated and table.width > 3 else ([], None)
+    settled = dict(zip(("time", "clock"), time_columns, strict=False))
+    found = find_columns(table, schema, given, columns, settled=settled)
     if not rated:
         return pd.DataFrame({role: table.ids(found[role]) for role in ("user", "item") if role in found})
     usual = ("rating", *RATING.aliases, *(columns or {}).get("rating", ()))
@@ -87,5 +95,7 @@ def read_ratings(
         found, values = replace(found, table=table.take(kept)), values[kept]
     ids, marks = {role: found.table.ids(found[role]) for role in ("user", "item")}, read_marks(found)
     rows = pd.DataFrame({**ids, "rating": values, "split": "train" if marks is None else marks})
+    if times is not None:
+        rows["time"] = times[kept]
     rows.attrs["columns"] = found.names()
     return rows

@@ -1,28 +1,54 @@
 """Predicting ratings, beside user and item biases by ridge regression, and the mean."""
 
+from dataclasses import dataclass, replace
+from functools import partial
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from hoplearn.apps.ratings.choices import rating_log
 from hoplearn.apps.ratings.completer import MIN_PAIRS, RatingCompleter
 from hoplearn.apps.ratings.dataset import Ratings
-from hoplearn.core.errors import InputError
+from hoplearn.apps.ratings.matrices import rows_of
+from hoplearn.core.errors import InputError, check_count
 from hoplearn.core.notes import note
 from hoplearn.core.report import Predictions, Report
 from hoplearn.core.wording import examples
 from hoplearn.evaluation.comparison import compare
 from hoplearn.evaluation.keys import Keys
-from hoplearn.evaluation.metrics import rmse
+from hoplearn.evaluation.metrics import Metric, rmse
 from hoplearn.evaluation.splits import Split
 from hoplearn.evaluation.targets import Numbers
 from hoplearn.evaluation.task import Task
+from hoplearn.evaluation.top_k import DEFAULT_K, top_k_names, top_k_scores
+from hoplearn.gcn.links.baselines import ease, popularity_baselines
+from hoplearn.gcn.links.rounds import draws, hold_out
 from hoplearn.graph.ids import locate
+from hoplearn.graph.operators import id_order
+
+_MAX_USERS = 2000
 
 
+@dataclass(frozen=True, kw_only=True)
 class RatingTask(Task[RatingCompleter, Ratings]):
-    """A tenth of the pairs is held out, with all the ratings of a pair kept together."""
+    """A tenth of the pairs is held out: the latest, if there are times.
+
+    Attributes
+    ----------
+    top
+        Report on this many recommendations per user, in the place of the predicted ratings.
+    """
 
     subject, unit, parts = "Ratings", "ratings", 10
+    top: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.top is not None:
+            check_count("top (--top)", self.top)
+            if self.folds:
+                raise InputError("Recommendations are scored on one split. Leave out folds or top.")
 
     def dataset(
         self,
@@ -51,7 +77,16 @@ class RatingTask(Task[RatingCompleter, Ratings]):
 
     def split(self, data: Ratings) -> list[Split]:
         data.check_size(2 * MIN_PAIRS)
-        return super().split(data)
+        if data.times is None or self.folds:
+            if data.times is not None:
+                note("Folds ignore the times, so later ratings help to predict earlier ones.")
+            return super().split(data)
+        users, items = (np.argsort(id_order(ids)) for ids in (data.user_ids, data.item_ids))
+        log, order = rating_log(
+            users[data.users], items[data.items], data.times, (len(users), len(items))
+        ).in_order()
+        split = hold_out(log, data.keys()[order], self.seed)
+        return [Split(order[split.train], order[split.test])]
 
     def fit(self, model: RatingCompleter, train: Ratings, validation: Ratings | None) -> RatingCompleter:
         model.fit_dataset(train)
@@ -69,7 +104,44 @@ class RatingTask(Task[RatingCompleter, Ratings]):
         report.details |= {"ratings": len(test), "users": len(model.users_), "items": len(model.items_)}
         if self.folds is None:  # With folds, this model was trained on most of the rows.
             report.details["fallbacks"] = count_fallbacks(model.fallbacks(test.pairs()))
+            if (ranking := self._score_recommendations(model, test)) is not None and self.top is not None:
+                return replace(ranking, details=report.details | report.metrics)
+            if ranking is not None:
+                name, scores = next(iter(ranking.metrics)), ranking.baselines["popularity"]
+                report.details["recommendations"] = {
+                    "metrics": ranking.metrics,
+                    "baselines": ranking.baselines,
+                }
+                note(
+                    f"The top {DEFAULT_K} recommendations hold {ranking.metrics[name]:.1%} of the well-rated "
+                    f"held-out items, and the most popular items {scores[name]:.1%}. --top says more."
+                )
+            elif self.top is not None:
+                raise InputError("No recommendation can be scored: too few users have several ratings.")
         return report
+
+    def _score_recommendations(self, model: RatingCompleter, test: Ratings) -> Report | None:
+        """Count how many of a user's held-out items with at least the mean rating are recommended."""
+        later, k = model.rating_log(test), self.top or DEFAULT_K
+        liked = (
+            (test.targets.values >= model.standardizer_.centers) & (later.sources > 0) & (later.targets > 0)
+        )
+        if model.choices_ is None or not liked.any():
+            return None
+        users, log = np.unique(later.sources[liked]), model.choices_.log
+        users, taken = users[np.argsort(draws(self.seed + 1, users))[:_MAX_USERS]], log.matrix()
+        wanted, table = later.take(liked).matrix()[users], model.recommend(model.users_[users - 1], k)
+        own = np.full((len(users), table["rank"].max()), -1)
+        own[
+            pd.Index(users).get_indexer(rows_of(model.users_, pd.Index(table["user"]))), table["rank"] - 1
+        ] = rows_of(model.items_, pd.Index(table["item"]))
+        rivals = popularity_baselines(log) | ({"EASE": ease(taken)} if self.top else {})
+        scores = {
+            name: top_k_scores(rival.best(users, k, log, taken), wanted, k) for name, rival in rivals.items()
+        }
+        metrics = [Metric(name, partial(_mean_column, at)) for at, name in enumerate(top_k_names(k))]
+        title = f"Top {k} recommendations to {len(users):,} users, against their well-rated held-out items"
+        return compare(title, Predictions(users, top_k_scores(own, wanted, k), scores), metrics)
 
     def trained_keys(self, model: RatingCompleter) -> Keys:
         held = model.features_.ratings.tocoo()
@@ -82,6 +154,10 @@ def count_fallbacks(flags: ArrayLike) -> dict[str, int]:
     for flag, number in counts.items():
         note(f"Fallbacks ({flag}): {number:,} of {np.size(flags):,} rows.")
     return counts
+
+
+def _mean_column(column: int, truth: np.ndarray, values: np.ndarray) -> float:
+    return float(values[:, column].mean())
 
 
 def _check_ids(model: RatingCompleter, data: Ratings) -> None:

@@ -1,6 +1,6 @@
 """The commands' arguments for link prediction."""
 
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
@@ -19,7 +19,10 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from hoplearn.evaluation.edges import Edges
+    from hoplearn.evaluation.features import FeaturesLike
+    from hoplearn.gcn.links.events import Events
     from hoplearn.gcn.links.task import LinkTask
+    from hoplearn.graph.kinds import Kinds
 
 
 @dataclass(kw_only=True)
@@ -34,21 +37,47 @@ class _Reading:
             path, source=reading.source, target=reading.target, columns=model.columns_, **reading.options()
         )
 
+    def _read_like(self, path: str, model: "hl.LinkPredictor", side: bool) -> "hl.Graph":
+        """Read further edges as those of training were. A few rows need not show their kinds."""
+        reading = replace(self.reading, two_mode=bool(getattr(model.inputs_, "kinds", None)))
+        return reading.graph(path, side=side, columns=model.columns_)
+
+
+@dataclass(kw_only=True)
+class _Scoring(_Reading):
+    """
+    Parameters
+    ----------
+    k
+        Score this many suggestions for each node.
+    """
+
+    k: Annotated[int, Parameter(name=("-k", "--top"))] = 20
+
+    def task_settings(self) -> dict[str, object]:
+        return {"k": self.k}
+
 
 @dataclass
-class Train(_Reading, commands.Train):
-    """Predict missing edges.
+class Train(_Scoring, commands.Train):
+    """Recommend items from a log of purchases or clicks, or predict the missing or next edges of a graph.
 
     Parameters
     ----------
     graph
-        A graph file, "-" for standard input, or a name such as karate.
+        A table of user, item and perhaps time, a graph file, "-" for standard input, or a dataset's name.
     features
-        A table of node features, or a matrix (mtx, npz, npy) for the ids 0 to n-1.
+        A table of the features of nodes, items or users, or a matrix (mtx, npz, npy) for the ids 0 to n-1.
     features_node
         The column of ids in --features, by name or number.
     attribute
         Use this node attribute as a feature. May be repeated.
+    user_graph
+        A graph of users, such as who is friends with whom.
+    item_graph
+        A graph of items, such as which are alike.
+    repeats
+        Let items that were already taken be suggested again.
     split
         The name of the column that marks edges as train or test. Default: split, if there is one.
     model
@@ -65,27 +94,35 @@ class Train(_Reading, commands.Train):
     features: str | None = None
     features_node: str | None = None
     attribute: list[str] | None = None
+    user_graph: str | None = None
+    item_graph: str | None = None
+    repeats: bool = False
     split: str | None = None
     model: Literal["pairs", "gcn"] = "pairs"
     epochs: int | None = None
 
     def estimator(self) -> "hl.LinkPredictor":
-        return configure(hl.LinkPredictor(self.model), self.options, epochs=self.epochs)
+        return configure(hl.LinkPredictor(self.model, repeats=self.repeats), self.options, epochs=self.epochs)
 
-    def read(self, model: "hl.LinkPredictor", task: "LinkTask") -> "Edges":
+    def read(self, model: "hl.LinkPredictor", task: "LinkTask") -> "Edges | Events":
         from hoplearn.graph.names import key
 
         network = self.reading.graph(self.graph, columns={"split": [self.split]} if self.split else None)
         if self.split and key(self.split) not in map(key, network.columns.get("split", ())):
             raise InputError(f"there is no column {self.split!r} for --split.", file=self.graph)
-        features = read_node_features(
-            network, self.features, self.attribute, self.reading, node=self.features_node
-        )
-        return task.dataset(model, network, features)
+        if network.kinds is None or self.features is None:
+            features = read_node_features(
+                network, self.features, self.attribute, self.reading, node=self.features_node
+            )
+        else:
+            features = _kind_features(self.features, network.kinds, self.features_node, self.reading)
+        plain = GraphReading(encoding=self.reading.encoding, time="none", two_mode=False)
+        users, items = (path and plain.graph(path) for path in (self.user_graph, self.item_graph))
+        return task.dataset(model, network, features, user_graph=users, item_graph=items)
 
 
 @dataclass
-class Evaluate(_Reading, commands.Evaluate):
+class Evaluate(_Scoring, commands.Evaluate):
     """Score a link predictor on edges that it has not seen, beside the baselines.
 
     Parameters
@@ -97,26 +134,40 @@ class Evaluate(_Reading, commands.Evaluate):
     name = "links"
     edges: Input | None = None
 
-    def read(self, model: "hl.LinkPredictor", task: "LinkTask") -> "Edges | None":
-        return None if self.edges is None else task.dataset(model, self._read_pairs(self.edges, model))
+    def read(self, model: "hl.LinkPredictor", task: "LinkTask") -> "Edges | Events | None":
+        if self.edges is None:
+            return None
+        if model.sizes_ is None:
+            return task.dataset(model, self._read_pairs(self.edges, model))
+        return task.dataset(model, self._read_like(self.edges, model, side=False))
 
 
 @dataclass
 class Predict(_Reading, commands.Predict):
-    """Score the pairs in a file, or suggest new edges.
+    """Score the pairs in a file, suggest items or new edges, or find similar items.
 
     Parameters
     ----------
     pairs
         A table with two ids in each row. Without it, new edges are suggested.
     node
-        Suggest edges for this node. May be repeated. Default: for every node.
+        Suggest for this user or node. May be repeated. Default: for every node.
     nodes
         Suggest edges for the ids in this file.
+    taken
+        Suggest for someone new who has taken this item. May be repeated, the latest last.
+    similar
+        Find what is like this item or node. May be repeated.
+    repeats
+        Whether items that were already taken may be suggested again. Default: as in training.
+    allow
+        Suggest only the ids in this file.
+    exclude
+        Suggest none of the ids in this file.
     k
         How many to suggest for each node.
     graph
-        A changed or larger graph. Default: the one that the model was trained on.
+        Further rows or edges, such as those of new users, to add to the model's; or a whole changed graph.
     features
         Features of new or changed nodes.
     features_node
@@ -129,6 +180,11 @@ class Predict(_Reading, commands.Predict):
     _: KW_ONLY
     node: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None
     nodes: str | None = None
+    taken: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None
+    similar: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None
+    repeats: Annotated[bool | None, Parameter(negative="--no-repeats")] = None
+    allow: str | None = None
+    exclude: str | None = None
     k: Annotated[int, Parameter(name=("-k", "--top"))] = 10
     graph: str | None = None
     features: str | None = None
@@ -138,18 +194,58 @@ class Predict(_Reading, commands.Predict):
     def answer(self, model: "hl.LinkPredictor") -> Answers:
         from hoplearn.io.id_columns import read_ids
 
-        if sum(given is not None for given in (self.pairs, self.node, self.nodes)) > 1:
-            raise InputError("Give only one of a file of pairs, --node and --nodes.")
-        reading = self.reading
-        network = None if self.graph is None else reading.graph(self.graph, side=True, columns=model.columns_)
-        features = read_node_features(
-            network, self.features, self.attribute, reading, fitted=model.inputs_, node=self.features_node
+        if (
+            sum(given is not None for given in (self.pairs, self.node, self.nodes, self.taken, self.similar))
+            > 1
+        ):
+            raise InputError("Give only one of a file of pairs, --node, --nodes, --taken and --similar.")
+        if (self.taken or self.similar) and (self.graph or self.features or self.attribute):
+            raise InputError(
+                "--taken and --similar use the saved model alone. Leave out --graph and the features."
+            )
+        if self.pairs is not None and (self.allow or self.exclude):
+            raise InputError("--allow and --exclude limit suggestions, and every pair in a file is scored.")
+        reading, network = self.reading, self._read_like(self.graph, model, side=True) if self.graph else None
+        features = self._read_features(model, network)
+        allowed, excluded = (
+            path and read_ids(path, model.targets_, **reading.side_options())
+            for path in (self.allow, self.exclude)
         )
         if self.pairs is not None:
             rows = self._read_pairs(self.pairs, model)
             rows["score"] = model.decision_function(rows, network, features)
+        elif self.similar:
+            rows = model.similar(self.similar, self.k, allowed=allowed, excluded=excluded)
+        elif self.taken:
+            rows = model.suggest_from(
+                self.taken, self.k, repeats=self.repeats, allowed=allowed, excluded=excluded
+            )
         else:
-            known = model.nodes_ if network is None else network.nodes
+            known = model.nodes_ if network is None or network.kinds else network.nodes
             sources = self.node if self.nodes is None else read_ids(self.nodes, known, **reading.options())
-            rows = model.suggest(sources, self.k, network, features)
+            rows = model.suggest(
+                sources, self.k, network, features, repeats=self.repeats, allowed=allowed, excluded=excluded
+            )
         return Answers(rows, chart("links:scores_histogram", rows))
+
+    def _read_features(self, model: "hl.LinkPredictor", network: "hl.Graph | None") -> "FeaturesLike | None":
+        sides = getattr(model.inputs_, "sides", [model.inputs_])
+        fitted = next((side for side in sides if side.encoder is not None), sides[-1])
+        network = None if network is None or network.kinds else network
+        return read_node_features(
+            network, self.features, self.attribute, self.reading, fitted=fitted, node=self.features_node
+        )
+
+
+def _kind_features(path: str, kinds: "Kinds", node: str | None, reading: GraphReading) -> "FeaturesLike":
+    """Read the features of one kind of node. The name of their column of ids may be what tells which."""
+    from hoplearn.io.id_columns import id_column
+    from hoplearn.io.tables import read_table
+
+    ids, options = kinds.ids.unique(), reading.side_options()
+    features = hl.read_features(path, ids, node=node, exclude=(), **options)
+    if not hasattr(features, "rename_axis"):
+        return features
+    options.setdefault("assume_header", True)
+    table = read_table(path, ids=ids, **options)
+    return features.rename_axis(table.names[id_column(table, ids) if node is None else table.column(node)])

@@ -1,8 +1,8 @@
 """The commands' arguments for ratings."""
 
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from hoplearn.apps.ratings.dataset import Ratings
     from hoplearn.apps.ratings.task import RatingTask
 
-_PAIR = ["user", "item"]
+_PAIR_AND_TIME = ["user", "item", "time"]
 
 
 @dataclass(kw_only=True)
@@ -47,8 +47,23 @@ class _Columns:
         )
 
 
+@dataclass(kw_only=True)
+class _Scoring(_Columns):
+    """
+    Parameters
+    ----------
+    top
+        Score this many recommendations per user, in the place of the predicted ratings.
+    """
+
+    top: Annotated[int | None, Parameter(name=("-k", "--top"))] = None
+
+    def task_settings(self) -> dict[str, object]:
+        return {"top": self.top}
+
+
 @dataclass
-class Train(_Columns, commands.Train):
+class Train(_Scoring, commands.Train):
     """Predict ratings and recommend items, with optional graphs of users and of items.
 
     Parameters
@@ -60,7 +75,8 @@ class Train(_Columns, commands.Train):
     item_graph
         A graph of items, such as which are alike.
     split
-        The column that says train, validation or test. Without one, a tenth is held out.
+        The column that says train, validation or test. Without one, a tenth is held out, by time if
+        there are times.
     epochs
         Rounds of the perceptron's training. Default: 30.
     """
@@ -78,14 +94,19 @@ class Train(_Columns, commands.Train):
         return configure(hl.RatingCompleter(), self.options, epochs=self.epochs)
 
     def read(self, model: "hl.RatingCompleter", task: "RatingTask") -> "Ratings":
-        rows = self._read(self.ratings, model, split=self.split, **self.reading.options())
-        paths = self.user_graph, self.item_graph
-        users, items = (None if path is None else self.reading.graph(path, side=True) for path in paths)
-        return task.dataset(model, rows[_PAIR], rows["rating"], users, items, rows["split"])
+        rows = self._read(
+            self.ratings, model, split=self.split, time=self.reading.time, **self.reading.options()
+        )
+        paths, reading = (
+            (self.user_graph, self.item_graph),
+            replace(self.reading, time="none", two_mode=False),
+        )
+        users, items = (None if path is None else reading.graph(path, side=True) for path in paths)
+        return task.dataset(model, rows.filter(_PAIR_AND_TIME), rows["rating"], users, items, rows["split"])
 
 
 @dataclass
-class Evaluate(_Columns, commands.Evaluate):
+class Evaluate(_Scoring, commands.Evaluate):
     """Score a rating completer on ratings that it has not seen, beside the baselines.
 
     Parameters
@@ -106,7 +127,7 @@ class Evaluate(_Columns, commands.Evaluate):
         if self.ratings is None:
             return None
         rows = self._read(self.ratings, model, split=self.split, **self.reading.options())
-        return task.dataset(model, rows[_PAIR], rows["rating"], split=rows["split"])
+        return task.dataset(model, rows.filter(_PAIR_AND_TIME), rows["rating"], split=rows["split"])
 
 
 @dataclass
@@ -120,6 +141,8 @@ class Predict(_Columns, commands.Predict):
         --fold-in, else every user.
     top
         Recommend this many items to each user. Default: 10.
+    by
+        Recommend by the chance that an item is taken next and liked, or by its predicted rating alone.
     fold_in
         A table of new users' ratings, or further ones of known users, to take in first.
     user_graph
@@ -131,6 +154,7 @@ class Predict(_Columns, commands.Predict):
     pairs: Input | None = None
     _: KW_ONLY
     top: Annotated[int | None, Parameter(name=("-k", "--top"))] = None
+    by: Literal["choice", "rating"] = "choice"
     fold_in: str | None = None
     user_graph: str | None = None
     save: Path | None = None
@@ -143,7 +167,7 @@ class Predict(_Columns, commands.Predict):
         graph = None if self.user_graph is None else self.reading.graph(self.user_graph, side=True)
         if self.fold_in is not None:
             new = self._read(self.fold_in, model, **self.reading.side_options())
-            model.fold_in(new[_PAIR], new["rating"], graph)
+            model.fold_in(new.filter(_PAIR_AND_TIME), new["rating"], graph)
             asked = new[["user"]]
         elif graph is not None:
             model.fold_in([], [], graph)
@@ -156,7 +180,7 @@ class Predict(_Columns, commands.Predict):
             rows = asked.assign(rating=model.predict(asked), fallback=model.fallbacks(asked))
         else:
             users = None if asked is None else asked["user"].unique()
-            rows = model.recommend(users, 10 if self.top is None else self.top)
+            rows = model.recommend(users, 10 if self.top is None else self.top, self.by)
         if self.save is not None:
             save_model(model, self.save, self.options)
         fallbacks = count_fallbacks(rows["fallback"])

@@ -1,5 +1,1 @@
-"""Link prediction: the estimator, its two models, the features of pairs, and the task."""
-
-from hoplearn.gcn.links.predictor import LinkPredictor
-
-__all__ = ["LinkPredictor"]
+"""Link prediction: the estimator, its models, the features of pairs in graphs and in logs, and the task."""

@@ -1,22 +1,23 @@
-"""The default link model: a multilayer perceptron (MLP) over the features of a pair of nodes."""
+"""Training the default link model on edges that are hidden in turn."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
-from hoplearn.core.packing import record
 from hoplearn.evaluation.edges import Edges, LabelledPairs
 from hoplearn.evaluation.linear import LinearModel
 from hoplearn.evaluation.metrics import roc_auc
 from hoplearn.evaluation.scaling import Standardizer
 from hoplearn.gcn.attributed import AttributedGraph
 from hoplearn.gcn.layers import Linear
+from hoplearn.gcn.links.mlp import PairMLP
 from hoplearn.gcn.links.pair_features import PairFeatures, feature_basis
+from hoplearn.gcn.links.rounds import HITS, RANDOM, Lists, draws
 from hoplearn.gcn.settings import NetworkSettings
 from hoplearn.gcn.training import History, Schedule, train, weights_of
 
@@ -28,24 +29,9 @@ _NON_EDGES_PER_EDGE = 2
 _MAX_SCALE = 100  # A column that hardly varies in training may vary more in another graph.
 _STEPS = 600
 _MAX_EPOCHS = _MAX_BATCHES = 40
-
-
-@record("pair mlp")
-@dataclass(frozen=True)
-class PairMLP:
-    """output(relu(hidden(scaler(pair features)))). `PairFeatures` describes the first three fields."""
-
-    basis: np.ndarray | None
-    directed: bool
-    seed: int
-    scaler: Standardizer
-    hidden: LinearModel
-    output: LinearModel
-
-    def logits(self, rows: np.ndarray) -> np.ndarray:
-        """Return the log-odds for rows of pair features."""
-        hidden = self.hidden.decision_function(self.scaler.transform(rows))
-        return self.output.decision_function(np.maximum(hidden, 0))[:, 0]
+_LISTS_PER_STEP = 96
+_MAX_VALIDATION_LISTS = 1000
+_CALIBRATION = 0.2
 
 
 def fit_pair_mlp(
@@ -75,8 +61,7 @@ def fit_pair_mlp(
         labels.append(is_edge)
     # The last round's graph lacks the validation edges too, which saves convolving another.
     rows, validation_rows = np.concatenate(parts), features.transform(validation.pairs)
-    scaler = Standardizer.fit(rows)
-    scaler = replace(scaler, scales=scaler.scales.clip(max=_MAX_SCALE))
+    scaler = _scaler(rows)
 
     tensor = partial(torch.as_tensor, dtype=torch.float32, device=device)
     examples, truth = tensor(scaler.transform(rows)), tensor(np.concatenate(labels))
@@ -99,6 +84,57 @@ def fit_pair_mlp(
     history = train(network, loss, score, schedule, rows=len(rows), verbose=settings.verbose)
     model = PairMLP(basis, graph.directed, seed, scaler, _as_arrays(hidden), _as_arrays(output))
     return model, history, roc_auc(validation.is_edge, model.logits(validation_rows))
+
+
+def fit_ranking(
+    lists: Lists, settings: NetworkSettings, seed: int, device: torch.device
+) -> tuple[PairMLP, History, float]:
+    """Learn to rank hidden targets first. The last result is their mean discounted gain, as in NDCG.
+
+    The loss is a sampled softmax over all targets (Bengio and Senécal, 2008). A small logistic loss against
+    random targets makes the scores of different sources comparable.
+    """
+    order = np.argsort(draws(seed + 2, lists.sources), kind="stable")
+    checked, learned = np.split(order, [int(np.clip(len(order) // 12, 1, _MAX_VALIDATION_LISTS))])
+    scaler = _scaler(lists.rows[:: math.ceil(len(order) / 2000)].reshape(-1, lists.rows.shape[2]))
+    tensor = partial(torch.as_tensor, dtype=torch.float32, device=device)
+    rows = tensor(lists.rows).sub_(tensor(scaler.centers)).mul_(tensor(scaler.scales))
+    weights, is_non_edge = tensor(lists.weights), tensor(lists.is_non_edge)
+    width, log_weights = settings.hidden or _HIDDEN, (weights + 1e-20).log()
+    hidden, output = Linear(rows.shape[2], width), Linear(width, 1)
+    network = nn.Sequential(nn.Flatten(0, 1), hidden, nn.ReLU(), output).to(device)
+
+    def logits(chosen: Tensor) -> Tensor:
+        return network(rows.index_select(0, chosen)).view(len(chosen), -1)
+
+    def mean_loss(numbers: np.ndarray) -> Tensor:
+        scores = logits(chosen := torch.from_numpy(numbers).to(device))
+        hits, others = scores[:, :HITS], scores[:, HITS : HITS + RANDOM]
+        logistic = softplus(-hits).mean() + (softplus(others) * is_non_edge[chosen]).mean()
+        return torch.logsumexp(scores + log_weights[chosen], 1).mean() - hits.mean() + _CALIBRATION * logistic
+
+    batches = int(np.clip(len(learned) // 250, 6, 25))
+    schedule = Schedule(
+        epochs=20,
+        patience=None,
+        learning_rate=0.02,
+        weight_decay=min(3 / len(learned), 0.01),
+        anneal=True,
+        batch_size=min(_LISTS_PER_STEP, math.ceil(len(learned) / batches)),
+        max_batches=batches,
+        check_every=10,
+    ).overridden_by(settings)
+    loss, score = lambda batch: mean_loss(learned[batch]), lambda: -mean_loss(checked).item()
+    history = train(network, loss, score, schedule, rows=len(learned), verbose=settings.verbose)
+    scores = logits(torch.from_numpy(checked).to(device)).detach().cpu().numpy()
+    above = (scores[:, None, HITS:] > scores[:, :HITS, None]) * lists.weights[checked, None, HITS:]
+    model = PairMLP(None, True, seed, scaler, _as_arrays(hidden), _as_arrays(output))
+    return model, history, float(np.mean(1 / np.log2(2 + above.sum(axis=2))))
+
+
+def _scaler(rows: np.ndarray) -> Standardizer:
+    scaler = Standardizer.fit(rows)
+    return replace(scaler, scales=scaler.scales.clip(max=_MAX_SCALE))
 
 
 def _schedule(n_rows: int) -> Schedule:

@@ -5,11 +5,12 @@ import pandas as pd
 
 from hoplearn.core.products import dot_rows
 from hoplearn.core.progress import progress
+from hoplearn.embed.base import row_lengths
 from hoplearn.gcn.attributed import AttributedGraph
 from hoplearn.gcn.devices import running
 from hoplearn.gcn.links.gae import GAE
+from hoplearn.gcn.links.mlp import PairMLP
 from hoplearn.gcn.links.pair_features import PairFeatures
-from hoplearn.gcn.links.pair_mlp import PairMLP
 
 _PAIRS_AT_ONCE = 100_000
 
@@ -43,24 +44,34 @@ class Scorer:
                 bar.advance(len(rows))
         return scores
 
-    def suggest(self, sources: np.ndarray, k: int) -> pd.DataFrame:
-        """Return the table that `LinkPredictor.suggest` describes."""
-        shape = len(sources), min(k, len(self.vectors))
+    def best(
+        self, sources: np.ndarray, k: int, allowed: np.ndarray | None = None, repeats: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return sources x `k` of the `allowed` nodes, the best first or -1 for none, and their scores."""
+        shape, adjacency = (len(sources), min(k, len(self.vectors))), self.graph.adjacency
         targets, scores = np.full(shape, -1), np.zeros(shape)
         with progress("Suggesting", len(sources), self._verbose) as bar:
             for row, source in enumerate(sources):
-                candidates = self._candidates(source, k)
+                joined = (
+                    []
+                    if repeats
+                    else adjacency.indices[adjacency.indptr[source] : adjacency.indptr[source + 1]]
+                )
+                candidates = np.setdiff1d(self._candidates(source, k, allowed), np.append(joined, source))
                 found = self.score(np.column_stack([np.full(len(candidates), source), candidates]))
                 best = np.argsort(-found, kind="stable")[:k]
                 targets[row, : len(best)], scores[row, : len(best)] = candidates[best], found[best]
                 bar.advance()
-        rows, places = np.nonzero(targets >= 0)
-        ids = {"source": self.graph.nodes[sources[rows]], "target": self.graph.nodes[targets[rows, places]]}
-        return pd.DataFrame({**ids, "rank": places + 1, "score": scores[rows, places]})
+        return targets, scores
 
-    def _candidates(self, source: int, k: int) -> np.ndarray:
+    def similarities(self, node: int) -> np.ndarray:
+        """Return the cosine of each node's vector and one's."""
+        lengths = row_lengths(self.vectors)[:, 0]
+        return self.vectors @ self.vectors[node] / np.maximum(lengths * lengths[node], 1e-12)
+
+    def _candidates(self, source: int, k: int, allowed: np.ndarray | None) -> np.ndarray:
         """Return the nodes to score for one. Dot products are quick enough to score all."""
-        is_gae, adjacency = isinstance(self._model, GAE), self.graph.adjacency
-        nodes = np.arange(len(self.vectors)) if is_gae else self._features.candidates(source, k)
-        joined = adjacency.indices[adjacency.indptr[source] : adjacency.indptr[source + 1]]
-        return np.setdiff1d(nodes, np.append(joined, source), assume_unique=True)
+        if allowed is not None:
+            return np.flatnonzero(allowed)
+        is_gae = isinstance(self._model, GAE)
+        return np.arange(len(self.vectors)) if is_gae else self._features.candidates(source, k)

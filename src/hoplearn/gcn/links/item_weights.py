@@ -1,0 +1,223 @@
+"""What a log says of its targets: which go together, which follow which, and a vector for each.
+
+The weights are co-occurrence counts that are scaled by degree on both sides, as in RP3beta (Paudel et al.,
+2016), and only each row's largest are kept.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse as sp
+
+from hoplearn.core.compiled import kernel
+from hoplearn.core.packing import record
+from hoplearn.core.products import multiply
+from hoplearn.core.selection import largest
+from hoplearn.core.threads import run_ranges
+from hoplearn.embed.base import row_lengths
+from hoplearn.gcn.links.log import Histories, Log, Sequences, grouped
+from hoplearn.graph.operators import with_values
+
+_TARGETS_PER_JOB = 2048
+_MAX_SMALL_EVENTS = 1_500_000
+_MAX_REACH = 200  # Comparing all of a source's targets would cost their number squared.
+_FOLLOWERS, _FOLLOWER_HALF_LIFE, _BACKWARDS = 48, 8, 0.3
+_SHARPNESS = 2.5
+_PEERS = 100
+_ITERATIONS = 3
+
+
+@record("item weights")
+@dataclass(frozen=True)
+class ItemWeights:
+    """Sparse weights that a history is passed through. They may also come from beside a log.
+
+    Attributes
+    ----------
+    of_targets, of_sources
+        Square matrices, by what they mean.
+    vectors
+        A row per target.
+    """
+
+    of_targets: dict[str, sp.csr_array] = field(default_factory=dict)
+    of_sources: dict[str, sp.csr_array] = field(default_factory=dict)
+    vectors: np.ndarray | None = None
+
+
+@record("log sizes")
+@dataclass(frozen=True)
+class Sizes:
+    """How much work a model spends. It stays the same for every log that the model is applied to.
+
+    Attributes
+    ----------
+    neighbours, rank, shortlist
+        The weights kept per target, the length of its vector, and the candidates scored per source.
+    sharpened, peers
+        Whether there are weights that stress the closest targets, and weights between similar sources.
+    rounds, lists
+        Training hides events at most so many times, and stops when it has so many lists of candidates.
+    """
+
+    neighbours: int
+    rank: int
+    shortlist: int
+    sharpened: bool
+    peers: bool
+    rounds: int = 10
+    lists: int = 16_000
+
+    @classmethod
+    def for_log(cls, log: Log) -> "Sizes":
+        """Spend less per source on a large log."""
+        if len(log) > _MAX_SMALL_EVENTS or log.shape[0] > 200_000:
+            return cls(int(np.clip(5 * len(log) / log.shape[0], 48, 200)), 32, 96, False, False)
+        return cls(300, 16 if log.one_mode else 64, 300, True, True)
+
+
+def fit_weights(
+    log: Log,
+    events: Sequences,
+    histories: Histories,
+    side: ItemWeights,
+    sizes: Sizes,
+    seed: int,
+    threads: int,
+) -> ItemWeights:
+    """Learn the weights from a log, and add those from beside it."""
+    matrix = sp.csr_array((np.ones(len(histories.targets), np.float32), *histories[1::-1]), log.shape)
+    lengths, degrees = np.diff(matrix.indptr), np.bincount(matrix.indices, minlength=log.shape[1])
+
+    def weights(lists: Histories | Sequences, window: np.ndarray, scales: np.ndarray) -> sp.csr_array:
+        count = min(sizes.neighbours, log.shape[1])
+        counts = near_counts(
+            lists.indptr, lists.targets, window, scales, (degrees + 2) ** -0.4, count, threads
+        )
+        return _scaled(counts, (degrees + 2) ** -0.5)
+
+    of_targets = {"together": weights(histories, np.ones(2 * _MAX_REACH + 1), (lengths + 1) ** -0.5)}
+    if sizes.sharpened:
+        of_targets["closely together"] = of_targets["together"].power(_SHARPNESS)
+    if log.times is not None:
+        fading = np.exp2(-np.arange(_FOLLOWERS) / _FOLLOWER_HALF_LIFE)
+        window = np.concatenate([_BACKWARDS * fading[::-1], [0], fading])
+        of_targets["follows"] = weights(events, window, np.ones(len(lengths)))
+    of_sources = {}
+    if sizes.peers:
+        mirror, window = matrix.T.tocsr(), np.ones(2 * _MAX_REACH + 1)
+        shared = near_counts(mirror.indptr, mirror.indices, window, *_peer_scales(matrix), _PEERS, threads)
+        of_sources["peers"] = shared.power(_SHARPNESS)
+    normalized = _scaled(matrix, (lengths + 1) ** -0.5)
+    normalized.data *= ((degrees + 1) ** -0.5).astype(np.float32)[matrix.indices]
+    vectors = _singular_vectors(normalized, sizes.rank, seed, threads)
+    if side.vectors is not None:  # Scaled so that neither part swamps the other.
+        vectors = np.hstack([vectors, side.vectors * np.maximum(row_lengths(vectors), 1e-3)])
+    return ItemWeights(of_targets | side.of_targets, of_sources | side.of_sources, vectors)
+
+
+def peers_of(targets: np.ndarray, matrix: sp.csr_array) -> sp.csr_array:
+    """Return the row of "peers" for a source that is not in a matrix of histories, and has these targets."""
+    target_scales, source_scales = _peer_scales(matrix)
+    shared = matrix @ np.bincount(targets, target_scales[targets], matrix.shape[1]) * source_scales
+    shared[np.argsort(-shared, kind="stable")[_PEERS:]] = 0
+    return sp.csr_array(shared[None] ** _SHARPNESS, dtype=np.float32)
+
+
+def _peer_scales(matrix: sp.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    degrees = np.bincount(matrix.indices, minlength=matrix.shape[1])
+    return (degrees + 1) ** -0.3, (np.diff(matrix.indptr) + 1) ** -0.5
+
+
+def _scaled(matrix: sp.csr_array, scales: np.ndarray) -> sp.csr_array:
+    return with_values(matrix, matrix.data * np.repeat(scales.astype(np.float32), np.diff(matrix.indptr)))
+
+
+class _Lists(NamedTuple):
+    """The sources' lists of targets, each entry's source, and each target's entries."""
+
+    indptr: np.ndarray
+    targets: np.ndarray
+    sources: np.ndarray
+    entry_starts: np.ndarray
+    entries: np.ndarray
+
+
+def near_counts(
+    indptr: np.ndarray,
+    targets: np.ndarray,
+    window: np.ndarray,
+    source_scales: np.ndarray,
+    target_scales: np.ndarray,
+    count: int,
+    threads: int,
+) -> sp.csr_array:
+    """Count how often target j is near target i in the sources' lists, and keep each i's `count` largest.
+
+    The middle of `window` stands for i, and its other entries weigh the places before and after. A list
+    counts by its source's scale, and the sum by the scale of j.
+    """
+    size, sources = len(target_scales), np.repeat(np.arange(len(indptr) - 1, dtype=np.int32), np.diff(indptr))
+    lists = _Lists(indptr, targets, sources, *grouped(targets, size))
+    scales = [np.asarray(values, np.float32) for values in (window, source_scales, target_scales)]
+    near, weights = np.zeros((size, count), np.int32), np.zeros((size, count), np.float32)
+    run_ranges(lambda *part: _count(lists, *scales, near, weights, *part), size, threads, _TARGETS_PER_JOB)
+    return from_rows(near, weights)
+
+
+def from_rows(columns: np.ndarray, weights: np.ndarray) -> sp.csr_array:
+    """Return a square matrix with these entries in each row, less the zeros."""
+    kept = weights != 0
+    indptr = np.append(0, kept.sum(axis=1).cumsum()).astype(np.int32)
+    return sp.csr_array((weights[kept], columns[kept].astype(np.int32), indptr), (len(columns),) * 2)
+
+
+def _singular_vectors(matrix: sp.csr_array, rank: int, seed: int, threads: int) -> np.ndarray:
+    """Return the leading right singular vectors as columns, by subspace iteration (Halko et al., 2011).
+
+    Only the side of the columns is made orthonormal, since there may be many times more rows.
+    """
+    shape, mirror = (matrix.shape[1], min(rank, *matrix.shape)), matrix.T.tocsr()
+    images = np.random.default_rng(seed).standard_normal(shape, np.float32)
+    for _ in range(_ITERATIONS + 1):
+        basis = np.ascontiguousarray(scipy.linalg.qr(images, mode="economic", check_finite=False)[0])
+        images = multiply(mirror, multiply(matrix, basis, threads), threads)
+    vectors, values, _ = scipy.linalg.svd(images, full_matrices=False, check_finite=False)
+    return np.ascontiguousarray(np.pad(vectors * (values > 1e-5 * values[0]), [(0, 0), (0, rank - shape[1])]))
+
+
+@kernel(fastmath=True)
+def _count(
+    lists: _Lists,
+    window: np.ndarray,
+    source_scales: np.ndarray,
+    target_scales: np.ndarray,
+    near: np.ndarray,
+    weights: np.ndarray,
+    start: int,
+    stop: int,
+) -> None:
+    sums, met = np.zeros(len(near), np.float32), np.empty(len(near) + 1, np.int32)
+    reach, values = len(window) // 2, np.empty(len(near), np.float32)
+    for target in range(start, stop):
+        found = 0
+        for entry in lists.entries[lists.entry_starts[target] : lists.entry_starts[target + 1]]:
+            source = lists.sources[entry]
+            first, last = (
+                max(lists.indptr[source], entry - reach),
+                min(lists.indptr[source + 1], entry + reach + 1),
+            )
+            for other in range(first, last):
+                partner = np.uint32(lists.targets[np.uint32(other)])
+                weight = source_scales[source] * window[np.uint32(other - entry + reach)]
+                met[found] = partner
+                found += (sums[partner] == 0) & (weight > 0)
+                sums[partner] += weight
+        sums[target] = 0
+        for number in range(found):
+            values[number] = sums[met[number]] * target_scales[met[number]]
+            sums[met[number]] = 0
+        for rank, best in enumerate(largest(values[:found], near.shape[1])):
+            near[target, rank], weights[target, rank] = met[best], values[best]
