@@ -40,7 +40,7 @@ def test_it_beats_the_biases(model):
     report = hl.evaluate(model, unseen.index, unseen)
     assert report.metrics["rmse"] < 0.25 < 0.6 < report.baselines["user and item biases"]["rmse"]
     assert list(report.parts) == ["without the side graphs", "without any graph"]
-    assert not report.notes
+    assert [note[:26] for note in report.notes] == ["The top 20 recommendations"]
     assert "trained on 5 of these" in hl.evaluate(model, SEEN[PAIR][:5], SEEN["rating"][:5]).notes[0]
 
 

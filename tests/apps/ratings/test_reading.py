@@ -24,7 +24,7 @@ import hoplearn as hl
 def test_usual_layouts(tmp_path, content):
     (tmp_path / "r.dat").write_text(content, "utf-8")
     expected = [["007", "NA", 4.5, "train"], ["8", "b", 0, "train"]]
-    assert hl.read_ratings(tmp_path / "r.dat").to_numpy().tolist() == expected
+    assert hl.read_ratings(tmp_path / "r.dat").iloc[:, :4].to_numpy().tolist() == expected
 
 
 @pytest.mark.parametrize(
@@ -50,4 +50,5 @@ def test_faults_are_named(tmp_path, content, message):
 def test_the_order_of_columns_changes_nothing(order):
     table = pd.DataFrame({"userId": [1, 2], "ISBN": [2, 3], "rating": [3, 4], "date": "2024-01-31"})
     rows = hl.read_ratings(table.assign(split=["train", "test"])[order])
-    assert rows.to_numpy().tolist() == [[1, 2, 3, "train"], [2, 3, 4, "test"]]
+    assert "time" in rows
+    assert rows.iloc[:, :4].to_numpy().tolist() == [[1, 2, 3, "train"], [2, 3, 4, "test"]]

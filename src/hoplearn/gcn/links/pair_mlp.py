@@ -30,7 +30,7 @@ _MAX_SCALE = 100  # A column that hardly varies in training may vary more in ano
 _STEPS = 600
 _MAX_EPOCHS = _MAX_BATCHES = 40
 _LISTS_PER_STEP = 96
-_MAX_VALIDATION_LISTS = 1000
+_FEW_LISTS, _MAX_VALIDATION_LISTS = 6000, 1000
 _CALIBRATION = 0.2
 
 
@@ -118,7 +118,7 @@ def fit_ranking(
         epochs=20,
         patience=None,
         learning_rate=0.02,
-        weight_decay=min(3 / len(learned), 0.01),
+        weight_decay=0.01 if len(learned) < _FEW_LISTS else 2e-4,
         anneal=True,
         batch_size=min(_LISTS_PER_STEP, math.ceil(len(learned) / batches)),
         max_batches=batches,

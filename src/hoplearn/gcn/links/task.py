@@ -163,12 +163,18 @@ class LinkTask(EdgeTask[LinkPredictor]):
         def rows(suggested: np.ndarray, scores: np.ndarray) -> np.ndarray:
             return np.concatenate([top_k_scores(suggested, wanted, self.k), np.tile(scores, (2, 1)).T])[order]
 
+        def pair_scores(rival: baselines.Baseline) -> np.ndarray:
+            has_direction = log.directed or log.times is not None
+            return rival.pairs(labelled.pairs) + (
+                0 if has_direction else rival.pairs(labelled.pairs[:, ::-1])
+            )
+
         barred = None if model.repeats else taken
         return Predictions(
             np.append(np.full(len(sources), SOURCE_ROW), labelled.is_edge)[order],
             rows(scorer.best(sources, self.k, None, model.repeats)[0], scorer.score(labelled.pairs)),
             {
-                name: rows(rival.best(sources, self.k, log, barred), rival.pairs(labelled.pairs))
+                name: rows(rival.best(sources, self.k, log, barred), pair_scores(rival))
                 for name, rival in rivals.items()
             },
         )
