@@ -46,6 +46,14 @@ def test_a_column_that_follows_from_the_outcome_is_not_read(traces):
     assert f"accounts.{next(iter(traces))}" in columns(joined(tables, "is_fraud", keep_copies=True))
 
 
+def test_a_copy_in_a_row_that_only_one_node_refers_to_is_not_read():
+    owners = pd.DataFrame({"owner_id": np.arange(500), "is_banned": IS_FRAUD, "size": RANDOM})
+    graph = joined(
+        TABLES | {"accounts": ACCOUNTS.assign(owner_id=owners["owner_id"]), "owners": owners}, "is_fraud"
+    )
+    assert list(graph.database.columns("owners")) == ["size"]
+
+
 def test_gaps_and_strong_features_stay():
     strong = {
         "income": pd.Series(RANDOM).mask(IS_FRAUD),
@@ -122,6 +130,8 @@ def test_one_table_without_a_key_is_trained_on_and_its_next_rows_are_scored(cli)
     cli("train", "nodes", "monday.csv", "--label", "is_bad", "--model", "trees", "-o", "m.hop")
     report = cli("evaluate", "m.hop", "tuesday.csv", "--json").json
     assert report["test_nodes"] == 200 and report["metrics"]["roc_auc"] > 0.99
+    rows[700:900].drop(columns="amount").to_csv("short.csv", index=False)
+    assert "lack 'amount'" in cli("predict", "m.hop", "short.csv").err
     assert "has no key" in cli("predict", "m.hop", "tuesday.csv", "--reasons", 0).err
 
 

@@ -53,7 +53,7 @@ def leaking_features(data: LabelledNodes, table: pd.DataFrame | Matrix, rows: np
 
 
 def leaking_columns(data: LabelledNodes, graph: RelationalGraph) -> dict[str, set[str]]:
-    """Return the copies and traces by table: in the nodes' own rows, and in those that refer to them."""
+    """Return the copies and traces by table: in the nodes' rows, and in those that are about them."""
     found, strata = defaultdict[str, set[str]](set), data.strata()
     for name, rows, cases, are_visible in _rows_about(data, graph):
         table = graph.database.columns(name)
@@ -87,6 +87,11 @@ def _rows_about(data: LabelledNodes, graph: RelationalGraph) -> Iterator[_Rows]:
     yield _Rows(graph.kind, own, labelled["case"].to_numpy())
     if len(last) < len(labelled):
         yield _Rows(graph.kind, last["node"].to_numpy(), last["case"].to_numpy(), are_visible=False)
+    for link in (link for link in database.edges if link.table == graph.kind != link.kind):
+        ends = database.references(link)
+        if pd.Index(ends[ends >= 0]).is_unique:  # A row that belongs to one node alone is a part of it.
+            linked = last[ends[last["node"]] >= 0]
+            yield _Rows(link.kind, ends[linked["node"]], linked["case"].to_numpy(), are_visible=False)
     for link in graph.links_in:
         order, cases = database.order(link.table), last
         referring = pd.DataFrame({"node": database.references(link)[order], "row": order})

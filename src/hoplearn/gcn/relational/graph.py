@@ -67,7 +67,9 @@ class RelationalGraph(AttributedGraph):
         """Learn how to encode the tables, from their rows before a time."""
         database, kind = self.database, self.kind
         samples = {name: tables.sample_before(database, name, kind, limit) for name in database.kinds}
-        encoders = {name: TableEncoder.fit(sample, name) for name, sample in samples.items()}
+        encoders = {
+            name: TableEncoder.fit(rows if len(rows) else rows[[]], name) for name, rows in samples.items()
+        }
         columns = (tables.named_columns(name, encoders[name], sample) for name, sample in samples.items())
         graph = replace(
             self,

@@ -270,11 +270,13 @@ def _named_like(tables: dict[str, Table], like: Database) -> dict[str, Table]:
     named: dict[str, Table] = {}
     for given, table in tables.items():
         name = known_name(given, needed)
-        fitting = [one for one in needed if needed[one] <= set(map(names.key, table.names))]
+        own = {*map(names.key, table.names)}
+        fit = {one: len(needed[one] & own) - len(needed[one] - own) for one in needed}
+        fitting = [one for one in needed if fit[one] == max(fit.values()) > 0]
         taken = {known_name(one, needed) for one in (*tables, *named)}
         if name not in needed and len(fitting) == 1 and fitting[0] not in taken:
             [name] = fitting
-            table.note(f"read as rows of {name}, whose columns it has.")
+            table.note(f"read as rows of {name}, by its columns.")
         if not table.has_header and name in needed and table.width == len(needed[name]):
             table.names = list(like.tables[name].columns)
         named[given if name in named else name] = table

@@ -73,7 +73,6 @@ def renamed_like(tables: RawTables, known: dict[str, pd.DataFrame]) -> RawTables
     for given, columns in tables.items():
         table = known_name(given, known)
         if table not in known:
-            note(f"Left out the table {given}: the earlier data has only {examples(known, 12)}.")
             continue
         if table in renamed:
             raise InputError(f"Two of the tables {examples(tables, 12)} hold rows of {table}. Join them.")
@@ -87,6 +86,8 @@ def renamed_like(tables: RawTables, known: dict[str, pd.DataFrame]) -> RawTables
         renamed[table] = {name: columns[name] for name in titles} | columns
     if not renamed:
         raise InputError(f"None of {examples(tables)} is one of the earlier tables, {examples(known, 12)}.")
+    if others := [given for given in tables if known_name(given, known) not in known]:
+        note(f"Left out {examples(others, 12)}: the earlier tables are only {examples(known, 12)}.")
     return renamed
 
 
