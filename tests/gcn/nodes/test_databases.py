@@ -160,3 +160,8 @@ def test_a_plain_graph_as_two_tables_gets_the_networks():
 def test_bad_input_gets_a_clear_error(fit, message):
     with pytest.raises(hl.InputError, match=message):
         fit(trees())
+
+
+def test_labels_of_one_time_are_still_scored():
+    report = hl.evaluate(trees(), hl.Database(SHOP), ORDERS_SOON[-150:])
+    assert report.details["test_nodes"] == 30 and report.metrics["roc_auc"] > 0.8

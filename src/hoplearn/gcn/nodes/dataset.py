@@ -86,7 +86,7 @@ class LabelledNodes(Dataset):
         strata = self.strata()
         if n_validation:
             folds = [Split(*np.split(np.arange(len(self)), [-n_validation]))]
-        elif self.times is not None:
+        elif self.times is not None and self.times.min() < self.times.max():
             folds = folds_in_time(self.times, 1 / _FOLDS, 1)
         else:
             folds = stratified_folds(combine(self.rows), strata, _FOLDS, seed)

@@ -81,8 +81,10 @@ class NodeTask(Task[NodeModel, LabelledNodes]):
         )
 
     def split(self, data: LabelledNodes) -> list[Split]:
-        if data.times is not None:
+        if data.times is not None and data.times.min() < data.times.max():
             return folds_in_time(data.times, 1 / max(self.parts, (self.folds or 0) + 1), self.folds or 1)
+        if data.times is not None:
+            note("All the labels have one time, so the held-out ones are a random fifth, and not later ones.")
         splits = super().split(data)
         for at, split in enumerate(splits):
             if (train := data.take(split.train)).evidence >= _PLENTY:
