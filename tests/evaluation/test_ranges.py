@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import hoplearn as hl
+from hoplearn.evaluation.ranges import TrainingRanges
 from hoplearn.evaluation.features import FeatureEncoder
 
 
@@ -63,3 +64,15 @@ def test_a_wild_cell_is_named_and_leaves_the_other_rows_as_they_were():
 def test_a_flag_that_alternates_is_kept_in_a_long_table():
     flags = pd.DataFrame({"flag": np.arange(100_002) % 2})
     assert FeatureEncoder.fit(flags).transform(flags[:2]).tolist() == [[-1], [1]]
+
+
+@pytest.mark.parametrize("spread", [0.1, 1, 2])
+def test_a_signed_column_in_larger_units_is_named(spread):
+    random = np.random.default_rng(0)
+    old, new = random.normal(size=(2, 200)) * random.lognormal(0, spread, (2, 200))
+    ranges = TrainingRanges.fit([("balance", old)])
+    with hl.collect_notes() as notes:
+        ranges.check([("balance", new)])
+        assert not any("Check the units" in sentence for sentence in notes)
+        ranges.check([("balance", new / 100)])
+    assert "may be wrong: 'balance'" in notes[-1]

@@ -19,6 +19,7 @@ NamedColumns = Iterable[tuple[str, np.ndarray]]
 _FAR_SPANS = 4
 _STAND_IN_ROWS = 200
 _MIN_RATE = 0.05
+_TINY, _MAX_TINY_RATE = 0.05, 0.75  # Even a very long tail leaves no more of its values so near 0.
 _FALSE_ALARM_RATE = 1e-3
 
 
@@ -96,10 +97,13 @@ class TrainingRanges:
             # Zero is the same in any unit.
             telling = values[~gaps & (values != 0)] if low <= 0 <= high else values[~gaps]
             (far_low, far_high), was = self.far_limits[at], f"{low:.4g} to {high:.4g}"
+            tiny = _TINY * min(-usual_low, usual_high)  # In larger units, a signed column stays in its range.
             if self._are_most(gaps, self.gap_rates[at]):
                 empty.append(name)
             elif self._are_most(telling < usual_low) or self._are_most(telling > usual_high):
                 moved[name] = f"{shown(name)} is about {np.median(telling):.4g}, and was {was}"
+            elif low <= usual_low < 0 < usual_high and self._are_most(abs(telling) < tiny, _MAX_TINY_RATE):
+                moved[name] = f"{shown(name)} is about ±{np.median(abs(telling)):.4g}, and was {was}"
             elif (far := (values < far_low) | (values > far_high)).any():
                 where = "" if rows is None else f" in {row_unit(rows)} {row_label(rows[far.argmax()])}"
                 stray[name] = f"{shown(name)} is {values[far.argmax()]:g}{where}, and its range is {was}"
