@@ -139,8 +139,6 @@ def test_an_interrupted_refit_keeps_the_scored_model_beside_the_output(case, cli
     monkeypatch.setattr(resolve(TASKS[case.task].task), "refit", interrupted)
     case.write()
     Path("model.hop").write_text("finished")
-    if case.task == "embed":
-        pytest.skip("its command does not keep the scored embedding")
     assert cli("train", case.task, *case.train, "-o", "model.hop").status == 130
     assert Path("model.hop").read_text() == "finished"
     kept = hl.load("model.checkpoint.hop")

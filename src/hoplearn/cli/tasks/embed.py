@@ -125,7 +125,8 @@ class Train(_Features, commands.Train):
         from hoplearn.evaluation.protocol import run
 
         task, model = EmbeddingTask(seed=self.options.seed), self.estimator()
-        result = run(task, model, self.read(model, task), search=self.search())
+        result = run(task, model, self.read(model, task), search=self.search(), keep=self.keep)
+        self.keep(None)
         self.write_outputs(result)
         self.show_embedding(result.model, result.report)
 
