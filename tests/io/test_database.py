@@ -183,7 +183,12 @@ def chinese(m):
     return tables, {"账户": "账户编号"}, {"转账.付款账户": "账户", "转账.收款账户": "账户"}, {"转账": "时间"}
 
 
-SHAPES = [chinese, shop, forum, payments, bank, company, marketplace, cards, flights]
+def export(m):
+    """One table, whose name says nothing."""
+    return frames(data={"customer_id": ids(60), "age": m.pick(ids(60), 60)}), {"data": "customer_id"}, {}, {}
+
+
+SHAPES = [export, chinese, shop, forum, payments, bank, company, marketplace, cards, flights]
 
 
 def shuffled(tables, rng):
@@ -289,6 +294,7 @@ def test_ids_join_however_pandas_typed_them():
         ["1", "2", None],
         [1.0, 2.0, np.nan],
         ["1.0", "2.0", ""],
+        ["1,0", "2,0", ""],
         [1, "2", "NULL"],
         ["1", "2", "NA"],
     ]

@@ -258,5 +258,5 @@ def _as_given(ids: pd.Index) -> pd.Index:
     if ids.inferred_type != "string":
         return ids
     ids = ids.astype("str")
-    are_floats = ids[:1].str.endswith(".0").all() and ids.str.fullmatch(r"-?\d+\.0").all()
-    return ids.str.removesuffix(".0") if are_floats else ids
+    are_floats = ids[:1].str.endswith((".0", ",0")).all() and ids.str.fullmatch(r"-?\d+[.,]0").all()
+    return ids.str[:-2] if are_floats else ids

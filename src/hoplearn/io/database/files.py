@@ -195,7 +195,8 @@ def _read_tables(
             if tables.setdefault(name, table) is not table:
                 raise InputError(f"two tables are named {name!r}. Rename or remove one.", file=path)
     if not tables:
-        raise InputError("there is no table with rows here. Subfolders are not read.", file=path)
+        hint = " Subfolders are not read." if path.is_dir() else ""
+        raise InputError(f"there is no table with rows here.{hint}", file=path)
     if like is None:
         _name_columns(tables)
     return tables, {}

@@ -109,7 +109,9 @@ class _Finder:
             return _Rank.NEVER
         if name.is_id and not name.stem:
             return _Rank.PLAIN
-        if name.is_id and not _SHARED.intersection(name.thing[-1:]):
+        # A long table on its own, such as export.csv, lists the customers whose ids do not repeat in it.
+        is_alone = len(self.tables) == 1 and len(column) >= _MIN_SHARED_IDS
+        if name.is_id and not (_SHARED - PEOPLE if is_alone else _SHARED).intersection(name.thing[-1:]):
             return _Rank.SAME_INITIAL if name.stem[0][0] == column.owner[0].lower() else _Rank.OTHER_ID
         return _Rank.OTHER_ID if own == 3 and "name" not in nouns(column.name) else _Rank.IF_REFERRED
 
