@@ -57,7 +57,7 @@ def new_contacts(rows):
         *zip(train["target"], train["source"], strict=True),
     }
     is_new = [pair not in met for pair in zip(test["source"], test["target"], strict=True)]
-    return train, test[is_new & test["source"].isin([*train["source"], *train["target"]])]
+    return train, test[np.array(is_new) & test["source"].isin([*train["source"], *train["target"]])]
 
 
 def quality():

@@ -132,6 +132,17 @@ def test_side_graphs_and_features_help_where_histories_are_short(help_):
     assert helped.metrics["recall_at_20"] > alone.metrics["recall_at_20"] + 0.15
 
 
+def test_a_new_item_is_suggested_by_its_features():
+    random = np.random.default_rng(0)
+    users = random.integers(200, size=800)
+    rows = pd.DataFrame({"user": users, "item": users % 10 + 10 * random.integers(20, size=800)})
+    model = quick().fit(
+        rows, pd.DataFrame({"item": range(200), "shelf": [f"s{one % 10}" for one in range(200)]})
+    )
+    new = pd.DataFrame({"item": [998, 999], "shelf": ["s3", "s4"]})
+    assert model.suggest([3, 4], 1, features=new, allowed=[998, 999])["target"].tolist() == [998, 999]
+
+
 def test_contacts_follow_recent_activity_and_never_the_node_itself():
     random, times = np.random.default_rng(0), np.arange(3000)
     ends = times // 20 + random.integers(40, size=(2, 3000))

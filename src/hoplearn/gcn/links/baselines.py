@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-import scipy.linalg
 import scipy.sparse as sp
 
 from hoplearn.core.notes import note
+from hoplearn.gcn.links.item_weights import ease_inverse
 from hoplearn.gcn.links.log import Log
 from hoplearn.gcn.links.paths import PathCounter
 from hoplearn.gcn.links.signals import best_places
@@ -78,8 +78,7 @@ def ease(matrix: sp.csr_array) -> Baseline:
 
     The smaller side's Gram matrix is inverted. If both sides are large, only popular targets are kept.
     """
-    degrees, lengths = np.bincount(matrix.indices, minlength=matrix.shape[1]), np.diff(matrix.indptr)
-    penalty = np.float32(25 * np.sqrt(lengths[lengths > 0].mean()))
+    degrees = np.bincount(matrix.indices, minlength=matrix.shape[1])
     by_sources = matrix.shape[0] <= _MAX_INVERTED and matrix.shape[0] < matrix.shape[1]
     head = np.sort(
         np.argsort(-degrees, kind="stable")[: _MAX_CELLS // matrix.shape[0] if by_sources else _MAX_INVERTED]
@@ -87,9 +86,7 @@ def ease(matrix: sp.csr_array) -> Baseline:
     if (share := degrees[head].sum() / matrix.nnz) < 0.95:
         note(f"EASE covers the {len(head):,} most popular targets, which have {share:.0%} of the edges.")
     kept = matrix[:, head]
-    gram = (kept @ kept.T if by_sources else kept.T @ kept).toarray()
-    gram.flat[:: len(gram) + 1] += penalty
-    inverse = scipy.linalg.cho_solve(scipy.linalg.cho_factor(gram), np.eye(len(gram), dtype=np.float32))
+    inverse, penalty = ease_inverse((kept @ kept.T if by_sources else kept.T @ kept).toarray(), matrix)
     if by_sources:  # By the Woodbury identity.
         products = (kept.T @ inverse).T
         diagonal = 1 - kept.multiply(products).sum(axis=0)

@@ -13,6 +13,7 @@ from hoplearn.core.notes import note
 from hoplearn.core.packing import record
 from hoplearn.core.wording import count, examples
 from hoplearn.embed.base import unit_rows
+from hoplearn.evaluation.edge_task import lists_pairs, pair_ends
 from hoplearn.evaluation.features import FeaturesLike
 from hoplearn.gcn.attributed import AttributedGraph
 from hoplearn.gcn.links.item_weights import ItemWeights, from_rows
@@ -24,6 +25,8 @@ from hoplearn.graph.ids import as_ids, locate, spelled
 from hoplearn.graph.kinds import Kinds
 from hoplearn.graph.names import find_name
 from hoplearn.graph.operators import normalize
+from hoplearn.io.edges import frame_graph
+from hoplearn.io.schema import Names
 
 _ALIKE = 30
 _MAX_COMPARISONS, _COMPARISONS_AT_ONCE = 2_000_000_000, 4_000_000
@@ -87,7 +90,7 @@ class Interactions:
         sides = []
         for number, (side, ids) in enumerate(zip(self.sides, added, strict=True)):
             given = features if number == featured else None
-            grown = with_isolated_nodes(_grown(side.adjacency, side.nodes, ids), given)
+            grown = with_isolated_nodes(_grown(side.adjacency, side.nodes, ids), given, side.nodes)
             sides.append(side.changed(grown, given))
         shape = len(sides[0].nodes), len(sides[-1].nodes)
         moved = {
@@ -100,6 +103,26 @@ class Interactions:
             log = log.joined(_in_units(_events(graph, positions, shape)[0], self.weight_unit))
             note(f"Added {count(len(log) - len(self.log), 'new row')} to the model's {len(self.log):,}.")
         return replace(self, sides=tuple(sides), log=log.in_order()[0])
+
+    def read(self, given: object, columns: Names) -> Graph:
+        """Return further rows, from a graph or from pairs, which need not show their kinds by themselves."""
+        two_mode = bool(self.kinds)
+        if isinstance(given, pd.DataFrame) and lists_pairs(given):
+            graph = frame_graph(given, two_mode=two_mode, columns=columns)
+        elif lists_pairs(given):
+            graph = frame_graph(pd.DataFrame(dict(enumerate(pair_ends(given, {})))), two_mode=two_mode)
+        else:
+            graph = as_graph(given)
+        if graph.time_error is not None:
+            raise graph.time_error
+        if not graph.n_nodes:
+            raise InputError("There are no rows to add or to score.")
+        if graph.kinds is None if two_mode else graph.kinds is not None and graph.kinds.share_ids:
+            raise InputError(f"Read this graph as the model's was, with two_mode={two_mode}.")
+        if not two_mode:
+            graph = copy.copy(graph)
+            graph.kinds = None
+        return graph
 
     def located(self, graph: Graph) -> Log:
         """Return a graph's events between these nodes, with -1 for any other."""

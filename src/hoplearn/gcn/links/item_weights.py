@@ -12,6 +12,7 @@ import scipy.linalg
 import scipy.sparse as sp
 
 from hoplearn.core.compiled import kernel
+from hoplearn.core.lanes import prefetch_row
 from hoplearn.core.packing import record
 from hoplearn.core.products import multiply
 from hoplearn.core.selection import largest
@@ -26,7 +27,9 @@ _MAX_REACH = 200  # Comparing all of a source's targets would cost their number 
 _FOLLOWERS, _FOLLOWER_HALF_LIFE, _BACKWARDS = 48, 8, 0.3
 _SHARPNESS = 2.5
 _PEERS = 100
+_MAX_REGRESSED = 1500
 _ITERATIONS = 3
+_LOOK_AHEAD = 8
 
 
 @record("item weights")
@@ -57,7 +60,7 @@ class Sizes:
     neighbours, rank, shortlist
         The weights kept per target, the length of its vector, and the candidates scored per source.
     sharpened, peers
-        Whether there are weights that stress the closest targets, and weights between similar sources.
+        Whether there are weights that stress the closest targets, with those of EASE; and weights between similar sources.
     rounds, lists
         Training hides events at most so many times, and stops when it has so many lists of candidates.
     """
@@ -101,6 +104,8 @@ def fit_weights(
     of_targets = {"together": weights(histories, np.ones(2 * _MAX_REACH + 1), (lengths + 1) ** -0.5)}
     if sizes.sharpened:
         of_targets["closely together"] = of_targets["together"].power(_SHARPNESS)
+        if not log.one_mode:
+            of_targets["regression"] = _ease_weights(matrix, sizes.neighbours)
     if log.times is not None:
         fading = np.exp2(-np.arange(_FOLLOWERS) / _FOLLOWER_HALF_LIFE)
         window = np.concatenate([_BACKWARDS * fading[::-1], [0], fading])
@@ -124,6 +129,26 @@ def peers_of(targets: np.ndarray, matrix: sp.csr_array) -> sp.csr_array:
     shared = matrix @ np.bincount(targets, target_scales[targets], matrix.shape[1]) * source_scales
     shared[np.argsort(-shared, kind="stable")[_PEERS:]] = 0
     return sp.csr_array(shared[None] ** _SHARPNESS, dtype=np.float32)
+
+
+def ease_inverse(gram: np.ndarray, matrix: sp.csr_array) -> tuple[np.ndarray, np.float32]:
+    """Return the inverse of a Gram matrix of histories plus a ridge penalty, and that penalty."""
+    lengths = np.diff(matrix.indptr)
+    penalty = np.float32(25 * np.sqrt(lengths[lengths > 0].mean())) if matrix.nnz else np.float32(1)
+    gram.flat[:: len(gram) + 1] += penalty
+    upper = np.triu(scipy.linalg.lapack.spotri(scipy.linalg.cholesky(gram, check_finite=False))[0])
+    return upper + np.triu(upper, 1).T, penalty
+
+
+def _ease_weights(matrix: sp.csr_array, count: int) -> sp.csr_array:
+    """Return each row's largest weights of EASE (Steck, 2019), among the most popular targets."""
+    head = np.argsort(-matrix.sum(axis=0), kind="stable")[:_MAX_REGRESSED]
+    weights = ease_inverse((matrix[:, head].T @ matrix[:, head]).toarray(), matrix)[0]
+    weights = np.eye(len(head), dtype=np.float32) - weights / weights.diagonal()
+    best = np.argpartition(-abs(weights), min(count, len(head)) - 1, axis=1)[:, :count]
+    near, kept = (np.zeros((matrix.shape[1], best.shape[1]), dtype) for dtype in (np.int32, np.float32))
+    near[head], kept[head] = head[best], np.take_along_axis(weights, best, axis=1)
+    return from_rows(near, kept)
 
 
 def _peer_scales(matrix: sp.csr_array) -> tuple[np.ndarray, np.ndarray]:
@@ -160,7 +185,7 @@ def near_counts(
     counts by its source's scale, and the sum by the scale of j.
     """
     size, sources = len(target_scales), np.repeat(np.arange(len(indptr) - 1, dtype=np.int32), np.diff(indptr))
-    lists = _Lists(indptr, targets, sources, *grouped(targets, size))
+    lists = _Lists(indptr, targets.astype(np.int32, copy=False), sources, *grouped(targets, size))
     scales = [np.asarray(values, np.float32) for values in (window, source_scales, target_scales)]
     near, weights = np.zeros((size, count), np.int32), np.zeros((size, count), np.float32)
     run_ranges(lambda *part: _count(lists, *scales, near, weights, *part), size, threads, _TARGETS_PER_JOB)
@@ -201,17 +226,19 @@ def _count(
 ) -> None:
     sums, met = np.zeros(len(near), np.float32), np.empty(len(near) + 1, np.int32)
     reach, values = len(window) // 2, np.empty(len(near), np.float32)
+    # Looking these up in a loop of their own lets the processor wait for many cache misses at once.
+    entries = lists.entries[lists.entry_starts[start] : lists.entry_starts[stop]]
+    sources, cells = lists.sources[entries], lists.targets.view(np.float32).reshape(-1, 1)
+    firsts, lasts, scales = lists.indptr[sources], lists.indptr[sources + 1], source_scales[sources]
     for target in range(start, stop):
-        found = 0
-        for entry in lists.entries[lists.entry_starts[target] : lists.entry_starts[target + 1]]:
-            source = lists.sources[entry]
-            first, last = (
-                max(lists.indptr[source], entry - reach),
-                min(lists.indptr[source + 1], entry + reach + 1),
-            )
-            for other in range(first, last):
+        found, offset = 0, lists.entry_starts[start]
+        for at in range(lists.entry_starts[target] - offset, lists.entry_starts[target + 1] - offset):
+            ahead, entry = min(at + _LOOK_AHEAD, len(entries) - 1), entries[at]
+            prefetch_row(cells, firsts[ahead])
+            prefetch_row(cells, lasts[ahead] - 1)
+            for other in range(max(firsts[at], entry - reach), min(lasts[at], entry + reach + 1)):
                 partner = np.uint32(lists.targets[np.uint32(other)])
-                weight = source_scales[source] * window[np.uint32(other - entry + reach)]
+                weight = scales[at] * window[np.uint32(other - entry + reach)]
                 met[found] = partner
                 found += (sums[partner] == 0) & (weight > 0)
                 sums[partner] += weight

@@ -16,7 +16,7 @@ from hoplearn.core.notes import note
 from hoplearn.core.seeds import RandomState
 from hoplearn.core.threads import resolve_jobs
 from hoplearn.core.wording import examples
-from hoplearn.evaluation.edge_task import lists_pairs, pair_ends
+from hoplearn.evaluation.edge_task import pair_ends
 from hoplearn.evaluation.edges import Edges
 from hoplearn.evaluation.features import FeaturesLike
 from hoplearn.gcn.attributed import AttributedGraph
@@ -37,7 +37,6 @@ from hoplearn.gcn.settings import NetworkSettings, check_settings, shared_seed
 from hoplearn.gcn.training import History
 from hoplearn.graph.graph import Graph, as_graph
 from hoplearn.graph.ids import as_ids, locate, locate_all
-from hoplearn.io.edges import frame_graph
 
 _VALIDATION_SHARE = 5 / 90  # With a tenth held out for testing, the usual 85/5/10.
 _MAX_VALIDATION_EDGES = 10_000
@@ -167,11 +166,8 @@ class LinkPredictor(Model):
             lists = hidden_lists(log, side, sizes, self.repeats, seed, threads, self.verbose)
             network, history, score = fit_ranking(lists, NetworkSettings.of(self), seed, device)
             del lists
-            return (
-                Ranker(LogFeatures.fit(log, side, sizes, seed, threads), network, threads, self.verbose),
-                history,
-                score,
-            )
+            features = LogFeatures.fit(log, side, sizes, seed, threads)
+        return Ranker(features, network, threads, self.verbose), history, score
 
     def reads_as_log(self, graph: Graph, *side_graphs: object) -> bool:
         """Check the settings against a graph, and tell whether it is a log."""
@@ -186,22 +182,6 @@ class LinkPredictor(Model):
                 "with --one-mode and --time none."
             )
         return is_log(graph)
-
-    def read_like(self, given: object) -> Graph:
-        """Return further rows for a model of a log. A few rows need not show their kinds."""
-        assert isinstance(self.inputs_, Interactions)
-        two_mode = bool(self.inputs_.kinds)
-        if lists_pairs(given):
-            ends = (
-                dict(zip(("source", "target"), pair_ends(given, {}), strict=True))
-                if not isinstance(given, pd.DataFrame)
-                else given
-            )
-            return frame_graph(pd.DataFrame(ends), two_mode=two_mode, columns=self.columns_)
-        if ((graph := as_graph(given)).kinds is not None) != two_mode:
-            raise InputError(f"Read this graph as the model's was, with two_mode={two_mode}.")
-        is_log(graph)
-        return graph
 
     def decision_function(
         self, pairs: object, graph: object = None, features: FeaturesLike | None = None
@@ -356,7 +336,9 @@ class LinkPredictor(Model):
             self._scorer = self._scorer or self.new_scorer(self.inputs_)
             return self.inputs_, self._scorer
         if isinstance(self.inputs_, Interactions):
-            log = self.inputs_.changed(None if graph is None else self.read_like(graph), features)
+            log = self.inputs_.changed(
+                None if graph is None else self.inputs_.read(graph, self.columns_), features
+            )
             return log, self.new_scorer(log)
         inputs = self.inputs_.changed(graph, features)
         if self.inputs_.directed and not inputs.directed:

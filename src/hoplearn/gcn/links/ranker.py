@@ -32,7 +32,7 @@ _CODES = {name: code for code, name in enumerate(REASONS)}
 # In powers of two. What followed an item says more than what went with it, and that more than unnamed peers.
 _PREFERENCES = {"follows": 0.5, "peers": -2}
 _MIN_SHARE = 0.1  # A smaller sum, beside the largest of its kind, is no reason.
-_PAIRS_AT_ONCE, _SOURCES_PER_JOB = 8192, 4096
+_PAIRS_AT_ONCE, _SOURCES_PER_JOB = 8192, 512
 
 
 class Ranking(NamedTuple):
@@ -100,7 +100,7 @@ class Ranker:
             bar.advance(stop - start)
 
         with progress("Suggesting", len(known), self.verbose and len(known) > step) as bar, one_blas_thread:
-            run_ranges(work, len(known), self.threads, min(_SOURCES_PER_JOB, 8 * step * size // 100))
+            run_ranges(work, len(known), self.threads, _SOURCES_PER_JOB)
         if not is_known.all():
             popular = self._by_popularity[choices.allowed[self._by_popularity]][: shape[1]]
             cells = ~is_known, slice(len(popular))

@@ -71,7 +71,7 @@ class Scorer:
 
     def _candidates(self, source: int, k: int, allowed: np.ndarray | None) -> np.ndarray:
         """Return the nodes to score for one. Dot products are quick enough to score all."""
-        if allowed is not None:
-            return np.flatnonzero(allowed)
-        is_gae = isinstance(self._model, GAE)
-        return np.arange(len(self.vectors)) if is_gae else self._features.candidates(source, k)
+        if isinstance(self._model, GAE) or (allowed is not None and allowed.sum() <= len(allowed) / 2):
+            return np.arange(len(self.vectors)) if allowed is None else np.flatnonzero(allowed)
+        nodes = self._features.candidates(source, k)
+        return nodes if allowed is None else nodes[allowed[nodes]]

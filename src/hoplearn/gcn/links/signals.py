@@ -295,7 +295,7 @@ def _write_rows(
     for place, target in enumerate(listed):
         values, slot = out[place], scratch.slots[target] if scratch.slots[target] >= 0 else len(scratch.slots)
         for column in range(width):
-            values[column] = _log2(min(scratch.sums[slot, column] * scales[column], np.float32(1e3)) + _FLOOR)
+            values[column] = _log2(max(scratch.sums[slot, column] * scales[column], np.float32(0)) + _FLOOR)
         at = width + width // CHANNELS
         for block in range(width // CHANNELS):
             scale = scales[CHANNELS * block]

@@ -34,25 +34,27 @@ def allowed_mask(
 
 
 def suggestion_table(
-    sources: pd.Index, ids: pd.Index, targets: np.ndarray, scores: np.ndarray
+    sources: pd.Index, ids: pd.Index, targets: np.ndarray, scores: np.ndarray, **more: object
 ) -> pd.DataFrame:
     """Return ``source``, ``target``, ``rank`` and ``score``, from sources x k positions in `ids`, or -1."""
     found = targets >= 0
-    columns = {"source": sources.repeat(found.sum(axis=1)), "target": ids[targets[found]]}
-    return pd.DataFrame(columns | {"rank": found.cumsum(axis=1)[found], "score": scores[found]}, copy=False)
+    ends = {"source": sources.repeat(found.sum(axis=1)), "target": ids[targets[found]]}
+    return pd.DataFrame(
+        {**ends, "rank": found.cumsum(axis=1)[found], "score": scores[found], **more}, copy=False
+    )
 
 
 def explained_table(sources: pd.Index, ids: pd.Index, ranking: Ranking, is_known: np.ndarray) -> pd.DataFrame:
     """Add a ``reason``, and a ``fallback`` that is true for the sources of which nothing is known."""
-    table, found = suggestion_table(sources, ids, ranking.targets, ranking.scores), ranking.targets >= 0
+    found = ranking.targets >= 0
     codes, pairs = pd.factorize((ranking.causes[found] + np.int64(1)) * len(REASONS) + ranking.reasons[found])
     causes, reasons = np.divmod(pairs, len(REASONS))
     forms, names = list(REASONS.values()), spelled(ids[causes - 1]).tolist()
     merged, texts = pd.factorize(
         np.array([forms[at].format(name) for at, name in zip(reasons, names, strict=True)], object)
     )
-    table["reason"] = pd.Categorical.from_codes(merged[codes], texts, validate=False)
-    table["fallback"] = ~is_known.repeat(found.sum(axis=1))
+    reason = pd.Categorical.from_codes(merged[codes], texts, validate=False)
+    fallback = ~is_known.repeat(found.sum(axis=1))
     if unknown := np.count_nonzero(~is_known):
         note(f"Unknown ids, given what is popular now: {unknown:,} ({examples(sources[~is_known][:3])}).")
-    return table
+    return suggestion_table(sources, ids, *ranking[:2], reason=reason, fallback=fallback)

@@ -63,7 +63,7 @@ class LinkTask(EdgeTask[LinkPredictor]):
     ) -> Edges | Events:
         if model.__sklearn_is_fitted__():
             if isinstance(model.inputs_, Interactions):
-                return _later_events(model, model.inputs_, model.read_like(graph), split)
+                return _later_events(model, model.inputs_, model.inputs_.read(graph, model.columns_), split)
             return super().dataset(model, graph, features, split)
         graph = marked_graph(graph, split)
         if not model.reads_as_log(graph, user_graph, item_graph):
