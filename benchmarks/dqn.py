@@ -5,6 +5,7 @@ and a first, short run that warms each library up. A run that fails counts with 
 """
 
 import functools
+import importlib.util
 import multiprocessing
 import os
 import time
@@ -21,6 +22,7 @@ from hoplearn.rl.rollout import BatchPolicy, rollout
 from hoplearn.rl.training import confirm, screen
 
 TARGETS = {"CartPole-v1": 475, "Acrobot-v1": -100, "MountainCar-v0": -110}
+CONTINUOUS = {"Pendulum-v1": -200, "MountainCarContinuous-v0": 90, "LunarLanderContinuous-v3": 200}
 PEER_SEEDS, PEER_SECONDS = int(os.environ.get("PEER_SEEDS", 3)), int(os.environ.get("PEER_SECONDS", 35))
 # RL Zoo's tuned settings, each with its budget.
 ZOO = {
@@ -36,6 +38,7 @@ ZOO = {
         | {"target_update_interval": 250, "train_freq": 4, "gradient_steps": 4}
         | {"exploration_fraction": 0.12, "exploration_final_eps": 0.1},
     ),
+    "Pendulum-v1": (20_000, {"learning_rate": 1e-3, "learning_starts": 100}),  # For SAC.
 }
 
 
@@ -46,12 +49,14 @@ def speed():
 
 def quality():
     yield from seeds()
+    yield from continuous()
     yield from flappy()
 
 
 def solving():
     yield from cartpole()
     yield from acrobot()
+    yield from pendulum()
 
 
 def cartpole():
@@ -60,6 +65,11 @@ def cartpole():
 
 def acrobot():
     return race("Acrobot-v1")
+
+
+def pendulum():
+    """The peers use SAC, which needs longer than the usual limit: set PEER_SECONDS=180."""
+    return race("Pendulum-v1")
 
 
 def race(env):
@@ -96,7 +106,9 @@ def solve(library, env, seed):
     warm_up(library, env)
     if library != "hoplearn":
         return solve_with_peer(library, env, seed)
-    seconds, agent = timed(lambda: hl.DQN(random_state=seed).fit(env, target_return=TARGETS[env]))
+    seconds, agent = timed(
+        lambda: hl.DQN(random_state=seed).fit(env, target_return=(TARGETS | CONTINUOUS)[env])
+    )
     return seconds, agent.steps_, agent.reached_target_
 
 
@@ -111,7 +123,12 @@ def warm_up(library, env):
 def solve_with_peer(library, env, seed, steps=None):
     import torch
 
-    peer, validation, (budget, settings) = __import__(library).DQN, validation_for(DQNConfig()), ZOO[env]
+    peer = getattr(__import__(library), "SAC" if env in CONTINUOUS else "DQN")
+    validation, (budget, settings), target = (
+        validation_for(DQNConfig()),
+        ZOO[env],
+        (TARGETS | CONTINUOUS)[env],
+    )
     torch.set_num_threads(1)
     start, judged = time.perf_counter(), gym.make(env, disable_env_checker=True)
     model = peer("MlpPolicy", gym.make(env), policy_kwargs={"net_arch": [256, 256]}, seed=seed, **settings)
@@ -128,8 +145,8 @@ def solve_with_peer(library, env, seed, steps=None):
     def go_on(*_):
         nonlocal due, solved
         if model.num_timesteps >= due:
-            if screen(None, play, validation, due, seed).score >= TARGETS[env]:
-                solved = confirm(play, TARGETS[env], validation, due, seed)[1]
+            if screen(None, play, validation, due, seed).score >= target:
+                solved = confirm(play, target, validation, due, seed)[1]
             due = validation.next_after(due)
         return not solved and time.perf_counter() - start < PEER_SECONDS
 
@@ -188,6 +205,13 @@ def over_seeds(env, count, floor, target, max_steps=None):
 def seeds():
     for env, target in TARGETS.items():
         yield over_seeds(env, 10, target, target)
+
+
+def continuous():
+    """The lander needs Box2D. The defaults were chosen on seeds from 100."""
+    for env, target in CONTINUOUS.items():
+        if "Lander" not in env or importlib.util.find_spec("Box2D"):
+            yield over_seeds(env, 5, target, target)
 
 
 def flappy():

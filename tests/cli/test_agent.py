@@ -151,10 +151,39 @@ def test_a_saved_agent_is_back_tested_on_a_new_history(cli, tmp_path):
     assert cli("evaluate", "a.hop", "new.csv", "--json").json["periods"] == 33
 
 
+def test_continuous_actions_go_through_every_command(cli, tmp_path):
+    train = ("train", "agent", "Pendulum-v1", "--episodes", 2, "-o", "p.hop", "--steps")
+    assert cli(*train, 2_304, "--resumable").status == 0
+    with_memory = (tmp_path / "p.hop").stat().st_size
+    assert "replay memory" not in cli(*train, 2_560, "--resume").out
+    assert (tmp_path / "p.hop").stat().st_size < with_memory / 4
+    (tmp_path / "seen.csv").write_text("cos,sin,speed\n1,0,0.5\n")
+    action = cli("predict", "p.hop", "seen.csv", "--json").json["results"][0]["action"]
+    assert action == hl.load(tmp_path / "p.hop").predict([1, 0, 0.5])[0]
+    assert cli("play", "p.hop", "--record", "p.gif", "--max-steps", 2).status == 0
+    assert "Name a .onnx file" in cli("export", "p.hop", "-o", "p.csv").err
+
+
+def test_a_policy_is_exported_as_a_table(cli, tmp_path):
+    cli("train", "agent", "corridor", "-o", "c.hop")
+    assert cli("export", "c.hop", "-o", "c.csv", "--json").json == {"output": "c.csv"}
+    assert pd.read_csv(tmp_path / "c.csv")["action"].dropna().tolist() == ["right"] * 5
+
+
+def test_several_agents_are_scored_on_the_same_episodes(cli):
+    for name, steps in (("good.hop", 200_000), ("poor.hop", 10)):
+        cli("train", "agent", "FrozenLake-v1", "--steps", steps, "-o", name)
+    both = cli("evaluate", "poor.hop", "good.hop", "--seed", 3, "--json").json
+    assert both["baselines"]["good.hop"] == cli("evaluate", "good.hop", "--seed", 3, "--json").json["metrics"]
+    assert "(good.hop) beats the agent" in both["verdict"]
+    cli("train", "agent", "corridor", "-o", "c.hop")
+    assert "c.hop cannot play these episodes" in cli("evaluate", "good.hop", "c.hop").err
+
+
 @pytest.mark.parametrize(
     "words",
     [
-        "train agent Pendulum-v1",
+        "train agent Pendulum-v1 --algorithm q",
         "train agent maze --resume",
         "train agent maze --steps 0",
         "solve mdp",

@@ -25,7 +25,6 @@ def test_registered_environments_pass_the_checker_and_are_rebuilt(name):
 @pytest.mark.parametrize(
     ("env", "options", "message"),
     [
-        ("Pendulum-v1", {}, "continuous actions"),
         ("flapy", {}, "Did you mean 'flappy'"),
         ("no_such_package:Thing-v0", {}, "no_such_package"),
         ("corridor", {"goal": "a"}, "no option 'goal'"),
@@ -40,7 +39,7 @@ def test_bad_environments_are_named(env, options, message):
 
 
 def test_the_default_algorithm_follows_the_observations():
-    names = ["flappy", "Taxi-v4", "Blackjack-v1", "CartPole-v1", "delivery"]
+    names = ["flappy", "Taxi-v4", "Blackjack-v1", "Pendulum-v1", "delivery"]
     assert [defaults_for(make_env(name)).algorithm for name in names] == ["q", "q", "q", "dqn", "dqn"]
 
 

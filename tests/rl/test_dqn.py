@@ -117,7 +117,7 @@ def test_no_reset_mode_joins_two_episodes(mode):
 
     agent = small().fit(gym.vector.SyncVectorEnv([Counter] * 2, autoreset_mode=mode), steps=512)
     replay = replay_of(agent)
-    acted = replay["actions"][:-1] >= 0
+    acted = replay["actions"][:-1, :, 0] >= 0
     assert acted.sum() == 512
     assert (np.diff(replay["features"][..., 0], axis=0)[acted] == 1).all()
 
@@ -151,11 +151,12 @@ def test_the_best_agent_is_kept_not_the_last():
     assert (agent.predict(ONE), agent.validation_score_) == (1, 1)
 
 
-@pytest.mark.parametrize("env", ["maze", "flappy"])
-def test_an_extended_run_equals_an_unbroken_one(env, tmp_path):
+@pytest.mark.parametrize(("env", "resumable"), [("maze", None), ("maze", True), ("flappy", True)])
+def test_an_extended_run_equals_an_unbroken_one(env, resumable, tmp_path):
     first, last = (2_777, 5_001) if env == "maze" else (9_001, 12_345)
     unbroken = small(memory=1_000).fit(env, steps=last)
-    small(memory=1_000).fit(env, steps=first).save(tmp_path / "agent.hop")
+    small(memory=1_000).fit(env, steps=first).save(tmp_path / "agent.hop", resumable)
+    assert (hl.load(tmp_path / "agent.hop")._run.checkpoint is not None) == bool(resumable)
     resumed = hl.load(tmp_path / "agent.hop").fit(env, steps=last, resume=True)
     assert resumed.steps_ == last
     np.testing.assert_equal(packed(resumed._run.checkpoint), packed(unbroken._run.checkpoint))
@@ -188,16 +189,18 @@ def test_ctrl_c_saves_and_resuming_equals_an_unbroken_run(tmp_path, request, cap
     with pytest.raises(KeyboardInterrupt):
         small(network=lambda *sizes: Interrupting(*with_dropout(*sizes))).fit("maze", 3_500, checkpoint=path)
     assert 2_048 < hl.load(path).steps_ < 3_500 and "add --resume" in capsys.readouterr().err
+    hl.load(path).save(path)  # An unfinished agent keeps its memory unasked.
+    assert hl.load(path)._run.checkpoint is not None
     resumed = hl.DQN(network=with_dropout).fit("maze", checkpoint=path, resume=True)
     np.testing.assert_equal(weights(resumed), weights(unbroken))
 
 
-@pytest.mark.parametrize("resumable", [True, False])
+@pytest.mark.parametrize("resumable", [True, None])
 def test_a_foreign_environment_resumes_with_or_without_its_memory(resumable, tmp_path):
     small().fit("CartPole-v1", steps=2_304).save(tmp_path / "agent.hop", resumable=resumable)
     agent = hl.load(tmp_path / "agent.hop").fit("CartPole-v1", steps=2_560, resume=True)
     stored = (replay_of(agent)["features"].any(axis=2)).sum()
-    assert agent.steps_ == 2_560 and (stored > 2_560) == resumable
+    assert agent.steps_ == 2_560 and (stored > 2_560) == bool(resumable)
 
 
 def test_an_own_network_is_copied_and_named_again(tmp_path):
@@ -251,7 +254,6 @@ def test_scaling_standardises_measurements_and_leaves_flags():
 @pytest.mark.parametrize(
     ("settings", "arguments", "message"),
     [
-        ({}, {"env": "Pendulum-v1"}, "continuous"),
         ({}, {"env": OneState((np.nan,))}, "finite"),
         ({}, {"steps": 0}, "steps"),
         ({}, {"target_return": np.nan}, "target_return"),
@@ -284,7 +286,7 @@ def test_the_wrong_environment_or_observation_is_refused():
 @pytest.mark.parametrize("env", ["maze", "delivery"])
 def test_an_agent_trained_on_a_gpu_resumes_there_and_runs_on_a_cpu(env, tmp_path):
     unbroken = small(device="cuda").fit(env, steps=8_192)
-    small(device="cuda").fit(env, steps=6_000).save(path := tmp_path / "agent.hop")
+    small(device="cuda").fit(env, steps=6_000).save(path := tmp_path / "agent.hop", resumable=True)
     resumed = hl.load(path, device="cuda").fit(env, steps=8_192, resume=True)
     np.testing.assert_equal(weights(resumed), weights(unbroken))
     resumed.save(path)

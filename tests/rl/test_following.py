@@ -56,3 +56,15 @@ def test_the_history_shows_loss_values_and_exploration():
     first, last = agent.history_.iloc[0], agent.history_.iloc[-1]
     assert last["mean_value"] == pytest.approx(2, abs=0.2) and 0 < last["loss"] < 0.1
     assert first["epsilon"] >= last["epsilon"] == pytest.approx(np.geomspace(0.01, 0.3, 16).mean())
+
+
+def test_agents_are_compared_only_on_periods_that_none_has_learned_from():
+    demand = np.random.default_rng(0).poisson(4, 300).astype(float)
+    fixed = {"capacity": 20, "unit": 1, "season": 1}
+    early, late = (
+        hl.QLearning(random_state=0).fit("inventory", 20_000, data=demand[:end], **fixed)
+        for end in (100, 200)
+    )
+    both = hl.evaluate(early, data=demand, against={"late": late})
+    assert both.baselines["late"] == hl.evaluate(late, data=demand).metrics
+    assert both.details["periods"] == 150

@@ -22,8 +22,8 @@ def fill(script, capacity=1000):
         ends = np.array([ending == "terminated"]), np.array([ending == "truncated"])
         outcome = Steps(np.array([float(reward)]), *ends, following, MASKS, np.empty(0))
         replay.add(
-            np.array([1]),
-            np.array([int(reward >= 0)]),
+            np.array([[1]]),
+            np.array([[int(reward >= 0)]]),
             outcome,
             np.array([[episode, step]], np.float32),
             MASKS,

@@ -26,7 +26,8 @@ def test_n_step_returns_by_hand():
 def test_double_dqn_targets_by_hand():
     online, target = np.array([[9.0, -2, -1]] * 2), np.array([[7.0, 6, -4], [7, 6, np.nan]])
     legal, returns, weights = np.array([[False, True, True]] * 2), np.array([3.0, 3]), np.array([0.25, 0])
-    assert updates.double_dqn_targets(returns, weights, online, target, legal).tolist() == [2, 3]
+    one_head = np.zeros(1, int)
+    assert updates.double_dqn_targets(returns, weights, online, target, legal, one_head).tolist() == [2, 3]
 
 
 def test_polyak_averaging_by_hand():

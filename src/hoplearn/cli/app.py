@@ -22,6 +22,7 @@ COMMANDS = {
     "lookalike": "Find the nodes most like a list of seeds.",
     "solve": "Solve a maze or a decision process exactly.",
     "play": "Watch or record a saved agent.",
+    "export": "Write an agent's policy as an ONNX model or a table.",
 }
 # These take their arguments from the task that is named after them, or from the model's task.
 _ON_A_TASK = {

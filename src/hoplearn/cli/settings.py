@@ -39,13 +39,13 @@ def open_model(path: Path | str, options: Options, **settings: Any) -> Any:
     return model.set_params(**{k: value for k, value in _machine_settings(options).items() if k in known})
 
 
-def save_model(model: Any, output: Path | None, options: Options) -> None:
+def save_model(model: Any, output: Path | None, options: Options, **how: bool) -> None:
     """Save a model where ``-o`` says, and tell the user."""
     if output is None:
         announce("The model was not saved. Add -o model.hop to keep it.", options.verbose)
     elif not is_helping_rank():
         model.file_keys_ = tuple(sorted({*model.file_keys_, *input_keys()}))
-        model.save(output)
+        model.save(output, **how)
         announce(f"Saved {output}", options.verbose)
 
 

@@ -10,10 +10,11 @@ import gymnasium as gym
 import numpy as np
 
 from hoplearn.core.errors import InputError
-from hoplearn.core.streams import new_stream, random_legal
+from hoplearn.core.streams import new_stream
+from hoplearn.envs.actions import ActionHeads
 from hoplearn.envs.discretizer import discretize
 from hoplearn.envs.kernels import Functions, Outcome
-from hoplearn.envs.masks import MaskReader
+from hoplearn.envs.masks import MaskReader, allows_action
 from hoplearn.envs.simulator import Simulator
 from hoplearn.envs.spaces import ObservationChecker, numbers
 from hoplearn.envs.wrappers import env_name, time_limits
@@ -34,7 +35,7 @@ class Step(NamedTuple):
     """What a policy saw and did, and what came of it. The environment may reuse the observation's array."""
 
     observation: Any
-    action: int
+    action: Any
     reward: float
     terminated: bool
     truncated: bool
@@ -61,10 +62,10 @@ class GymAdapter(Simulator):
     state = np.zeros(1)
 
     def __init__(self, env: gym.Env) -> None:
-        actions: Any = env.action_space
         self.env, self.observation_space = env, env.observation_space
+        self.heads = ActionHeads(env.action_space)
         self.functions = Functions(self._reset, self._step, self._observe, discretize)
-        self.n_actions, self.first_action = int(actions.n), int(actions.start)
+        self.n_actions, self.first_action = len(self.heads.values), self.heads.first_action
         self.cap = max([self.cap, *time_limits(env)])
         self.next_seed: int | None = None
         self.sample: list[np.ndarray] | None = None
@@ -87,7 +88,7 @@ class GymAdapter(Simulator):
         self.observation, self._info = first
         self._terminated = self._ended = False
 
-    def act(self, action: int) -> tuple[float, bool, bool]:
+    def act(self, action: Any) -> tuple[float, bool, bool]:
         """Take one of the environment's own actions. Return the reward, terminated and truncated."""
         if self.sample is not None:
             self._until_sampled -= 1
@@ -112,7 +113,7 @@ class GymAdapter(Simulator):
         if given is None:
             return None
         self.masked = True
-        if np.count_nonzero(given):
+        if allows_action(given, self.heads.starts):
             return given
         if not self._ended:
             raise InputError(f"{env_name(self.env)} allows no action, though its episode has not ended.")
@@ -131,7 +132,7 @@ class GymAdapter(Simulator):
             observation = self.observation
             if policy is None:
                 self.write_mask(mask)
-                action = self.first_action + random_legal(mask, rng)
+                action = self.heads.sample(mask, rng)
             else:
                 action = policy.predict(observation, action_mask=self.action_mask())
             reward, terminated, truncated = self.act(action)

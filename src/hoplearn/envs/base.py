@@ -9,7 +9,7 @@ import numpy as np
 from hoplearn.core.errors import InputError
 from hoplearn.core.streams import new_stream
 from hoplearn.envs.defaults import AgentDefaults
-from hoplearn.envs.discretizer import Discretizer, from_space
+from hoplearn.envs.discretizer import Binning, Discretizer, from_space, to_fields
 from hoplearn.envs.kernels import Kernels, bind
 from hoplearn.envs.simulator import Simulator
 from hoplearn.envs.spaces import bounds, read_fields
@@ -124,8 +124,15 @@ class CompiledEnv(BuiltInEnv, Simulator):
         """Return the bins through which a table sees this environment."""
         return from_space(self.observation_space)
 
+    def binning(self, bins: np.ndarray) -> Binning:
+        """Return what a discretizer's ``bins`` stand for."""
+        return Binning(self.observation_names, to_fields(bins))
+
     def features(self, observations: np.ndarray) -> np.ndarray:
-        """Return a network's float32 inputs, of order one, for observations given as rows."""
+        """Return a network's float32 inputs, of order one, for observations given as rows.
+
+        They are one-hot for a Discrete space, and otherwise an affine function, which export relies on.
+        """
         if isinstance(self.observation_space, gym.spaces.Discrete):
             return (observations == np.arange(self.observation_space.n)).astype(np.float32)
         low, high, _ = bounds(self.observation_space)

@@ -10,12 +10,13 @@ import numpy as np
 
 from hoplearn.core.compiled import kernel
 from hoplearn.core.streams import seed_stream
+from hoplearn.envs.actions import ActionHeads
 from hoplearn.envs.adapter import GymAdapter
 from hoplearn.envs.base import CompiledEnv
 from hoplearn.envs.copying import copies_play_alike
 from hoplearn.envs.resolve import as_compiled
 from hoplearn.envs.simulator import Simulator
-from hoplearn.envs.spaces import bounds, flatten
+from hoplearn.envs.spaces import Flattener, bounds
 
 
 class Outcomes(NamedTuple):
@@ -58,7 +59,7 @@ class Copies(ABC):
 
     @abstractmethod
     def step(self, copies: np.ndarray, actions: np.ndarray) -> Outcomes:
-        """Take actions, counted from 0."""
+        """Take actions. Discrete ones are counted from 0."""
 
     @abstractmethod
     def features(self, copies: np.ndarray) -> np.ndarray:
@@ -118,12 +119,12 @@ class CompiledCopies(Copies):
 class GymCopies(Copies):
     """Copies of anyone's environment, made as they are needed. Unless they play alike, the original alone."""
 
-    def __init__(self, env: gym.Env, size: int) -> None:
+    def __init__(self, env: gym.Env, size: int, levels: int = 0) -> None:
         bounds(env.observation_space)  # Refuses a space that has no flat form.
         size = size if size > 1 and copies_play_alike(env) else 1
         self._env, self._adapters = env, [GymAdapter(env if size == 1 else deepcopy(env))]
         self.simulator, self.arrays = self._adapters[0], {}
-        self.masks = np.ones((size, self.simulator.n_actions), dtype=bool)
+        self.masks = np.ones((size, len(ActionHeads(env.action_space, levels).values)), dtype=bool)
         self._width = gym.spaces.flatdim(env.observation_space)
 
     def start(self, copies: np.ndarray, seeds: np.ndarray | None) -> None:
@@ -135,9 +136,11 @@ class GymCopies(Copies):
 
     def step(self, copies: np.ndarray, actions: np.ndarray) -> Outcomes:
         outcomes = []
-        for copy, action in zip(copies.tolist(), actions.tolist(), strict=True):
+        heads = self._adapters[0].heads
+        own = (heads.first_action + actions).tolist() if heads.is_discrete else actions
+        for copy, action in zip(copies.tolist(), own, strict=True):
             adapter = self._adapters[copy]
-            outcomes.append(adapter.act(adapter.first_action + action))
+            outcomes.append(adapter.act(action))
             adapter.write_mask(self.masks[copy])
         rewards, terminated, truncated = map(np.array, zip(*outcomes, strict=True))
         return Outcomes(rewards, rewards, terminated, truncated)
@@ -152,13 +155,13 @@ class GymCopies(Copies):
             if np.isfinite(features).all():
                 return features
         # Checking each observation is slower, so it only serves to name a faulty one.
-        return np.array([flatten(space, adapter.numbers(adapter.observation)) for adapter in adapters])
+        return Flattener(space)(np.array([adapter.numbers(adapter.observation) for adapter in adapters]))
 
 
-def make_copies(env: gym.Env, size: int) -> Copies:
-    """Return up to ``size`` copies of an environment, compiled if possible."""
+def make_copies(env: gym.Env, size: int, levels: int = 0) -> Copies:
+    """Return up to ``size`` copies, compiled if possible. Their masks suit `ActionHeads` with ``levels``."""
     compiled = as_compiled(env)
-    return GymCopies(env, size) if compiled is None else CompiledCopies(compiled, size)
+    return GymCopies(env, size, levels) if compiled is None else CompiledCopies(compiled, size)
 
 
 class Steps(NamedTuple):

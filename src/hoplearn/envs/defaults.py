@@ -69,6 +69,8 @@ class DQNConfig:
     min_evaluation_gap: int = 2_048
     min_episodes: int = 4
     confirming_episodes: int = 32
+    #: The evenly spaced values that stand for each dimension of a continuous action.
+    action_levels: int = 5
 
     def at(self, schedule: tuple[float, float], steps: int) -> float:
         """Return a schedule's value after some steps."""

@@ -31,6 +31,15 @@ class Discretizer(NamedTuple):
     n_states: int
 
 
+class Binning(NamedTuple):
+    """A table's bins in plain terms, for export. The ``fields`` are those that `from_fields` takes."""
+
+    names: Sequence[str]
+    fields: Sequence[range | np.ndarray]
+    #: An observation's numbers x the fields, unless those are the numbers themselves.
+    weights: np.ndarray | None = None
+
+
 @kernel
 def discretize(bins: np.ndarray, observation: np.ndarray) -> int:
     """Return the row of an observation; the last field varies fastest.
@@ -60,6 +69,17 @@ def from_fields(fields: Sequence[range | np.ndarray]) -> Discretizer:
         for field in fields
     ]
     return Discretizer(np.concatenate(parts, dtype=float), math.prod(int(part[0]) for part in parts))
+
+
+def to_fields(bins: np.ndarray) -> list[range | np.ndarray]:
+    """Undo `from_fields`."""
+    fields: list[range | np.ndarray] = []
+    while len(bins):
+        count, lowest = int(bins[0]), bins[1]
+        end = count + 1 if np.isnan(lowest) else 2
+        fields.append(bins[2:end] if np.isnan(lowest) else range(int(lowest), int(lowest) + count))
+        bins = bins[end:]
+    return fields
 
 
 def from_space(

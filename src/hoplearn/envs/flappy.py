@@ -11,7 +11,7 @@ from hoplearn.core.errors import InputError
 from hoplearn.core.streams import random_below, random_uniform
 from hoplearn.envs.base import CompiledEnv
 from hoplearn.envs.defaults import AgentDefaults, DQNConfig, TabularConfig
-from hoplearn.envs.discretizer import Discretizer
+from hoplearn.envs.discretizer import Binning, Discretizer
 from hoplearn.envs.kernels import Functions, Outcome
 
 IDLE, FLAP = 0, 1
@@ -198,6 +198,17 @@ class FlappyBird(CompiledEnv):
     def discretizer(self) -> Discretizer:
         """Return the 4-pixel bins."""
         return Discretizer(np.zeros(1), _OFFSETS * _DISTANCES * _VELOCITIES)
+
+    def binning(self, bins: np.ndarray) -> Binning:
+        """Return the edges that the kernel applies."""
+        y, velocity, distance, top = np.eye(self.observation_size)[:4]
+        if bins[0]:
+            pixels, speeds = np.array(_TAUGHT_PIXELS, float), np.array(_TAUGHT_VELOCITIES, float)
+            weights = np.column_stack([y - top, distance, velocity])
+            return Binning(["below_gap_top", "distance", "velocity"], [pixels, pixels, speeds], weights)
+        distances, offsets = _BIN * np.arange(1.0, _DISTANCES), 1 + _HIGHEST + _BIN * np.arange(1.0, _OFFSETS)
+        weights, speeds = np.column_stack([distance, y - top, velocity]), np.arange(1.0, _VELOCITIES) - 8
+        return Binning(["distance", "below_gap_top", "velocity"], [distances, offsets, speeds], weights)
 
     def features(self, observations: np.ndarray) -> np.ndarray:
         """Return height in each of the two gaps, velocity, distance and altitude, scaled."""

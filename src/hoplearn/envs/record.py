@@ -10,6 +10,7 @@ import numpy as np
 from hoplearn.core.errors import InputError
 from hoplearn.core.packing import Arrays, pack, record
 from hoplearn.core.wording import examples
+from hoplearn.envs.actions import ActionHeads
 from hoplearn.envs.base import BuiltInEnv, CompiledEnv
 from hoplearn.envs.copying import is_as_made
 from hoplearn.envs.defaults import AgentDefaults
@@ -31,6 +32,10 @@ class EnvironmentRecord:
         "built-in" or "gymnasium" where `rebuild` can make it, and "user" where its owner names it again.
     options
         The constructor's arguments. A user's may be private, so only their checksums are kept.
+    n_actions, first_action
+        As in a `hoplearn.envs.simulator.Simulator`.
+    action_space
+        Unless it is Discrete, which those two describe.
     table_checksum
         Of the names of a built-in's states and actions, or of a published transition table.
     """
@@ -44,11 +49,12 @@ class EnvironmentRecord:
     n_actions: int
     first_action: int
     table_checksum: int | None
+    action_space: SpaceRecord | None = None
 
     @staticmethod
     def of(env: gym.Env) -> "EnvironmentRecord":
         """Describe an environment."""
-        actions: Any = env.action_space
+        heads = ActionHeads(env.action_space)
         origin, options = _origin_and_options(env)
         return EnvironmentRecord(
             name=env_name(env),
@@ -57,10 +63,26 @@ class EnvironmentRecord:
             options=options,
             time_limit=time_limit(env),
             observation_space=SpaceRecord.of(env.observation_space),
-            n_actions=int(actions.n),
-            first_action=int(actions.start),
+            n_actions=len(heads.values),
+            first_action=heads.first_action,
             table_checksum=_table_checksum(env),
+            action_space=None if heads.is_discrete else SpaceRecord.of(env.action_space),
         )
+
+    def heads(self, levels: int = 0) -> ActionHeads:
+        """Return the heads of its actions."""
+        if self.action_space is None:
+            return ActionHeads(gym.spaces.Discrete(self.n_actions, start=self.first_action))
+        return ActionHeads(self.action_space.build(), levels)
+
+    def actions_in_words(self) -> str:
+        """Return all that an agent depends on in its actions."""
+        if (space := self.action_space) is None:
+            return f"{self.n_actions} actions" + (f" from {self.first_action}" if self.first_action else "")
+        if space.type != "Box":
+            return f"{space} actions"
+        low, high = (", ".join(f"{end:g}" for end in ends.ravel()) for ends in (space.low, space.high))
+        return f"{space} actions from [{low}] to [{high}]"
 
     @property
     def built_in(self) -> type[BuiltInEnv] | None:
@@ -123,8 +145,7 @@ class EnvironmentRecord:
         return [name for name in before | now if _packed(before.get(name)) != _packed(now.get(name))]
 
     def _spaces(self) -> str:
-        start = f" from {self.first_action}" if self.first_action else ""
-        return f"{self.observation_space} observations and {self.n_actions} actions{start}"
+        return f"{self.observation_space} observations and {self.actions_in_words()}"
 
     def _check_suits(self, env: gym.Env) -> gym.Env:
         given = EnvironmentRecord.of(env)
@@ -132,6 +153,7 @@ class EnvironmentRecord:
         same_sort = self.defaults.describes_others == given.defaults.describes_others
         known = same_sort and "user" not in (self.origin, given.origin)
         any_size = self.observation_space.type == given.observation_space.type == "Graph"
+        any_size &= self.action_space is given.action_space is None
         if (self._spaces() != given._spaces() and not any_size) or (
             known and self.class_name != given.class_name
         ):

@@ -13,6 +13,7 @@ from hoplearn.core.errors import InputError
 from hoplearn.core.names import resolve
 from hoplearn.core.notes import note
 from hoplearn.envs import BUILT_IN
+from hoplearn.envs.actions import check_action_space
 from hoplearn.envs.adapter import GymAdapter
 from hoplearn.envs.base import BuiltInEnv, CompiledEnv
 from hoplearn.envs.defaults import COMPILED_DQN, AgentDefaults, DQNConfig
@@ -53,13 +54,7 @@ def make_env(env: Any, **options: Any) -> gym.Env:
         )
     elif options:
         raise InputError(f"{next(iter(options))!r} cannot be given to an environment that is already made.")
-    if not isinstance(env.action_space, gym.spaces.Discrete):
-        continuous = isinstance(env.action_space, gym.spaces.Box)
-        raise InputError(
-            f"{env_name(env)} has {'continuous' if continuous else 'compound'} actions, {env.action_space}; "
-            "agents here choose among discrete ones. Wrap it so that its action space is Discrete, as "
-            "gymnasium.wrappers.DiscretizeAction does."
-        )
+    check_action_space(env.action_space, env_name(env))
     return env
 
 
@@ -103,6 +98,8 @@ def defaults_for(env: gym.Env) -> AgentDefaults:
     if isinstance(env.observation_space, gym.spaces.Graph):
         return AgentDefaults("dqn", dqn=_GRAPH_DQN)
     low, high, whole = bounds(env.observation_space)
+    if not isinstance(env.action_space, gym.spaces.Discrete):
+        return AgentDefaults("dqn")
     log_values = np.log(high - low + 1).sum() + np.log(gym.spaces.flatdim(env.action_space))
     # States that are only numbered have nothing in common for a network to learn.
     most = MAX_TABLE_VALUES if isinstance(env.observation_space, gym.spaces.Discrete) else _MAX_DEFAULT_TABLE

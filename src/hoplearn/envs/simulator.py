@@ -18,6 +18,8 @@ class Simulator:
     ----------
     data, state : ndarray
         The problem, and one episode of it.
+    n_actions : int
+        The length of a mask: the choices of all dimensions of an action, or 0 for a ``Box``.
     first_action : int
         The environment's own number for action 0.
     masked : bool

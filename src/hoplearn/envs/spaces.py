@@ -1,5 +1,6 @@
 """Gymnasium spaces as plain values, and their observations as flat rows of numbers."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -15,7 +16,7 @@ from hoplearn.core.packing import record
 if TYPE_CHECKING:
     from hoplearn.io.tables import Table
 
-_MAX_LISTED = 1_000_000
+MAX_LISTED = 1_000_000
 
 
 @record("space")
@@ -127,9 +128,49 @@ def from_numbers(space: spaces.Space, row: np.ndarray) -> Any:
     return dict(zip(space.keys(), values, strict=True)) if isinstance(space, spaces.Dict) else values
 
 
-def flatten(space: spaces.Space, row: np.ndarray) -> np.ndarray:
-    """Return an observation's `numbers` as a network's float32 inputs, with discrete parts one-hot."""
-    return np.asarray(spaces.flatten(space, from_numbers(space, row)), np.float32)
+def batch_numbers(space: spaces.Space, given: Any) -> np.ndarray | None:
+    """Return the `numbers` of a batch of observations as rows, or None if this is no batch.
+
+    A batch is a list of observations or an array with one more axis. For a Tuple or a Dict, it may also
+    be a tuple or a dict of batches, as Gymnasium's vector environments give.
+    """
+    if not isinstance(space, spaces.Tuple | spaces.Dict):
+        array, shape = np.asarray(given, float), space.shape or ()
+        is_batch = array.ndim > len(shape) and array.shape[1:] == shape
+        return array.reshape(len(array), math.prod(shape)) if is_batch else None
+    if isinstance(given, list | np.ndarray):
+        return np.array([numbers(space, one) for one in given]).reshape(len(given), len(bounds(space).low))
+    parts = space.items() if isinstance(space, spaces.Dict) else enumerate(space)
+    columns = [rows for key, part in parts if (rows := batch_numbers(part, given[key])) is not None]
+    return np.hstack(columns) if len(columns) == len(space) else None
+
+
+class Flattener:
+    """Turns rows of `numbers` into a network's float32 inputs, as ``gymnasium.spaces.flatten`` would.
+
+    Attributes
+    ----------
+    fields, categories : ndarray
+        For each input: the field that it reads, and the value that it flags, or NaN if it is a copy.
+    """
+
+    def __init__(self, space: spaces.Space) -> None:
+        columns = self._columns(SpaceRecord.of(space))
+        self.fields = np.repeat(np.arange(len(columns)), [*map(len, columns)])
+        self.categories = np.concatenate(columns)
+        self._is_copy = np.isnan(self.categories)
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        read = rows.take(self.fields, axis=1)
+        return np.where(self._is_copy, read, read == self.categories).astype(np.float32)
+
+    @classmethod
+    def _columns(cls, space: SpaceRecord) -> list[np.ndarray]:
+        if space.parts:
+            return [column for part in space.parts for column in cls._columns(part)]
+        if space.type in ("Discrete", "MultiDiscrete"):
+            return [np.arange(low, high + 1) for low, high, _ in zip(*space.bounds(), strict=True)]
+        return [np.full(1, np.nan)] * space.low.size
 
 
 def tamed(rows: np.ndarray) -> np.ndarray:
@@ -169,7 +210,7 @@ def read_fields(table: "Table", names: Sequence[str], by_name: bool = True) -> n
 def listed_observations(space: spaces.Space) -> pd.DataFrame | None:
     """Return the `numbers` of every observation, the last varying fastest, or None if there are too many."""
     low, high, whole = bounds(space)
-    if not whole.all() or np.log(high - low + 1).sum() > np.log(_MAX_LISTED + 0.5):
+    if not whole.all() or np.log(high - low + 1).sum() > np.log(MAX_LISTED + 0.5):
         return None
     rows = np.indices((high - low + 1).astype(int)).reshape(len(low), -1).T + low.astype(int)
     return pd.DataFrame(rows, columns=field_names(space))
@@ -197,6 +238,40 @@ class ObservationChecker:
                 f"and got {observation!r:.80}. Pass what its own environment's reset or step gave."
             )
         return row
+
+    def batch(self, given: Any) -> np.ndarray | None:
+        """Return a row for each observation of a batch, or None if this is no batch. See `batch_numbers`.
+
+        A DataFrame has the `numbers` as columns: by their `field_names` if it has those, or else in order.
+        """
+        rows: np.ndarray | None
+        if isinstance(given, pd.DataFrame):
+            rows = self._from_frame(given)
+        else:
+            try:
+                if (rows := batch_numbers(self.space, given)) is None:
+                    return None
+            except (TypeError, ValueError, LookupError):
+                return None
+        for at, row in enumerate(rows):
+            if not _fits(row, self._low, self._high, self._whole):
+                raise InputError(
+                    f"Observation {at} of the batch is not a finite one from {SpaceRecord.of(self.space)}: "
+                    f"{row.tolist()!r:.80}."
+                )
+        return rows
+
+    def _from_frame(self, frame: pd.DataFrame) -> np.ndarray:
+        names = field_names(self.space)
+        if [*frame] != names and set(names) <= set(frame):
+            frame = frame[names]
+        # A Dict is read by key only.
+        if frame.shape[1] != len(names) or (isinstance(self.space, spaces.Dict) and [*frame] != names):
+            raise InputError(f"A table of observations needs the columns {', '.join(names)}.")
+        try:
+            return np.ascontiguousarray(frame.to_numpy(float, na_value=np.nan))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"A table of observations holds numbers only: {error}.") from error
 
 
 @kernel

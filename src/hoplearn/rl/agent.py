@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
 
 import gymnasium as gym
 import numpy as np
@@ -31,7 +31,7 @@ from hoplearn.envs.wrappers import env_name
 from hoplearn.evaluation.ranges import TrainingRanges
 from hoplearn.loading import load_as
 from hoplearn.rl.monitor import monitoring
-from hoplearn.rl.rollout import BatchPolicy
+from hoplearn.rl.rollout import BatchPolicy, TablePolicy
 from hoplearn.rl.training import (
     HISTORY,
     UNLIMITED,
@@ -73,6 +73,10 @@ class Run(Generic[Setup, Snapshot, State]):
     #: Of an environment that runs in Python: whether it had masks, and what its observations held.
     masked: bool = False
     ranges: TrainingRanges | None = None
+    #: Whether it came to its end, and was neither under way nor interrupted.
+    finished: bool = True
+    #: For a run without its checkpoint: whether to get back there by taking the same steps again.
+    repeats: bool = False
 
     @property
     def best(self) -> Candidate[Snapshot]:
@@ -94,6 +98,7 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
     """An estimator that learns to act. It is evaluated as it learns, and keeps the best policy."""
 
     _saved = ("_run", "_before_refit")
+    _discrete_only: ClassVar[bool] = True
     discount: float | None
     random_state: RandomState
     verbose: bool
@@ -194,12 +199,17 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
         if resume:
             self._take_up(checkpoint)
             made = self.env_to_resume(env, **env_options)
-            earlier = self._resumable(self._before_refit or self._run)
+            earlier = self._before_refit or self._run
             seed, discount = earlier.seed, earlier.discount
             goal = replace(earlier.goal, target=None) if earlier.progress.reached_target else earlier.goal
         else:
             self._check_parameters()
             made = make_env(env, **self._env_options(env) | env_options)
+            if self._discrete_only and not isinstance(made.action_space, gym.spaces.Discrete):
+                raise InputError(
+                    f"{env_name(made)} has {type(made.action_space).__name__} actions, and a table needs "
+                    "Discrete ones. Use a DQN (--algorithm dqn)."
+                )
             earlier, seed = None, resolve_seed(self.random_state)
             discount = default_discount(made) if self.discount is None else self.discount
             check_number("discount", discount, at_least=0, at_most=1)
@@ -229,8 +239,7 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
             refitted = clone(self).fit(env, steps)
         else:
             goal = Goal(before.steps + max(1, round(_REFIT_SHARE * before.steps)))
-            earlier = self._resumable(before)
-            refitted = copy.copy(self)._train(env, before.discount, before.seed, goal, earlier, new_data=True)
+            refitted = copy.copy(self)._train(env, before.discount, before.seed, goal, before, new_data=True)
         refitted._run, refitted._before_refit = replace(refitted._run, checkpoint=None), before
         return refitted
 
@@ -250,8 +259,19 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
         return (self._before_refit or self._run).environment.rebuild_to_resume(env, **options)
 
     @abstractmethod
-    def predict(self, observation: Any, action_mask: Any = None) -> int:
-        """Return the best legal action for one observation, as the environment gives it."""
+    def predict(self, observation: Any, action_mask: Any = None) -> Any:
+        """Return the best legal action for one observation as the environment gives it, or for a batch."""
+
+    def export(self, path: PathLike) -> None:
+        """Write the policy for other programs: as an ONNX model, or as a table with a row per state.
+
+        The name's ending decides: ``.onnx``, or ``.csv``, ``.tsv``, ``.parquet`` or ``.xlsx``. The model
+        maps a batch ``observation`` to ``action``, and does its own scaling or binning.
+        """
+        from hoplearn.rl.export import export
+
+        self._check_fitted()
+        export(self, path)
 
     def policy_for(self, env: gym.Env) -> Policy | BatchPolicy:
         """Return the fastest form in which `hoplearn.rl.rollout.rollout` can play this agent."""
@@ -261,12 +281,12 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
         return (self._fast_policy(env) or self) if sees_alike else self
 
     def summary(self) -> dict[str, object]:
-        options = self.environment_.options
+        options, space = self.environment_.options, self.environment_.action_space
         plain = {name: value for name, value in options.items() if isinstance(value, str | int | float)}
         return {
             "environment": self.environment_.name,
             "environment_options": plain,
-            "actions": self.environment_.n_actions,
+            "actions": self.environment_.n_actions if space is None else str(space),
             "steps_trained": self.steps_,
             "discount": self.discount_,
             "validation_score": self.validation_score_,
@@ -298,8 +318,12 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
         """Return a learner that knows nothing yet, with its setup: an earlier run's, or else a new one."""
 
     @abstractmethod
-    def _fast_policy(self, env: gym.Env) -> Policy | BatchPolicy | None:
-        """Return the kept policy in a faster form than ``predict``, if it has one."""
+    def _fast_policy(self, env: gym.Env | None) -> Policy | BatchPolicy | None:
+        """Return any faster form of the kept policy than ``predict``. Only a table needs no ``env``."""
+
+    def _table_policy(self) -> TablePolicy | None:
+        """Return the kept policy if it is a table."""
+        return policy if isinstance(policy := self._fast_policy(None), TablePolicy) else None
 
     def _resumable(self, run: Run[Setup, Snapshot, State]) -> Run[Setup, Snapshot, State]:
         """Return the run with a checkpoint."""
@@ -343,14 +367,24 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
             # Only a real True stops it, not whatever the last call in a lambda happened to return.
             return isinstance(answer := callback(latest), bool | np.bool_) and bool(answer)
 
-        def keep(progress: Progress[Snapshot], resumable: Checkpoint[Snapshot, State]) -> None:
+        def keep(
+            progress: Progress[Snapshot], resumable: Checkpoint[Snapshot, State], finished: bool = False
+        ) -> None:
             hold(self, progress, resumable)
+            self._run = replace(self._run, finished=finished)
             if self._run.best.gap is not None:
                 note("The policy was chosen by its exact gap to the optimum, so that gap is not held out.")
             if checkpoint is not None:
                 Model.save(self, checkpoint)
 
         earlier_setup = None if earlier is None else earlier.setup
+        if earlier is not None and earlier.repeats and goal.steps > earlier.steps and not new_data:
+            note(
+                f"This agent was saved without its replay memory, so its {earlier.steps:,} steps are taken "
+                "again. Save it as resumable (--resumable) to spare that."
+            )
+        elif earlier is not None:
+            earlier = self._resumable(earlier)
         with self._learner(env, discount, seed, goal.target, earlier_setup) as (learner, setup):
             if earlier is not None and (start := earlier.checkpoint) is not None:
                 try:
@@ -367,7 +401,8 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
             with monitoring(f"Training on {recorded.name}", total, self.verbose, log_dir) as monitor:
                 every = callback_every or getattr(callback, "every", None)
                 save, watcher = keep if checkpoint else None, Watcher(watch, every)
-                keep(*train_agent(learner, goal, seed, progress, monitor, save, watcher))
+                progress, end = train_agent(learner, goal, seed, progress, monitor, save, watcher)
+                keep(progress, end, finished=not monitor.interrupted)
                 if monitor.interrupted and checkpoint is not None:
                     announce(f"Saved {checkpoint} after {self.steps_:,} steps. To go on, add --resume.")
         return self

@@ -1,7 +1,8 @@
 """Scoring an agent that learns from a history, on the periods that it has not learned from."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar, cast
 
 import gymnasium as gym
@@ -51,10 +52,7 @@ class Backtest(Benchmark[H]):
             learned[: len(own.earlier)] = True
             if history.first_test is not None:
                 marks = np.where(learned, "train", "test")
-        if isinstance(agent, Agent) and benchmark_of(agent) is cls:  # Its record holds its history.
-            learned = learned_periods(
-                history, cast(HistoryEnv, agent.environment_.rebuild().unwrapped).earlier
-            )
+        learned |= cls._learned_by(agent, history)
         return cls(env=env, rows=rows, history=history, learned=learned, marks=marks, columns=history.columns)
 
     @classmethod
@@ -72,6 +70,14 @@ class Backtest(Benchmark[H]):
             made, agent, episodes, read_history(source, own.quantity, remembered=remembered, **reading)
         )
 
+    def against(self, agents: Mapping[str, Policy]) -> Benchmark:
+        """Leave out the periods that any of the agents has learned from."""
+        learned = np.any([self.learned, *(self._learned_by(one, self.history) for one in agents.values())], 0)
+        scored = self.marked("test")
+        if agents and learned[scored].all():
+            raise InputError("These agents have learned from all these periods. Give a later history.")
+        return replace(cast(Backtest, super().against(agents)), learned=learned)
+
     def keys(self) -> Keys:
         return np.where(self.learned[self.rows], LEARNED, super().keys())
 
@@ -85,6 +91,13 @@ class Backtest(Benchmark[H]):
     @abstractmethod
     def replay(self, policy: Policy | None, periods: slice) -> np.ndarray:
         """Return a record of the outcome in each of some consecutive periods."""
+
+    @classmethod
+    def _learned_by(cls, agent: Policy | None, history: History) -> np.ndarray:
+        if not (isinstance(agent, Agent) and benchmark_of(agent) is cls):
+            return np.zeros(len(history), bool)
+        own = cast(HistoryEnv, agent.environment_.rebuild().unwrapped)  # Its record holds its history.
+        return learned_periods(history, own.earlier)
 
     def describe(self, report: AgentReport) -> None:
         report.details["periods"] = len(self)

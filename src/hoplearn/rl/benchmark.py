@@ -4,7 +4,7 @@ An environment that has rules of its own to beat, or other metrics, names a subc
 its ``defaults.scoring``.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, cast
 
@@ -66,6 +66,8 @@ class Benchmark(Dataset, Generic[E]):
         Of the scored episodes.
     training, trained
         How agents are to be trained here, and those that were: one for each seed.
+    rivals
+        Other agents by name, which play as baselines, each with the environment as it reads it.
     """
 
     per_row = ("rows",)
@@ -80,6 +82,7 @@ class Benchmark(Dataset, Generic[E]):
     max_steps: int | None = None
     training: Training = field(default_factory=Training)
     trained: list[Agent] = field(default_factory=list)
+    rivals: dict[str, tuple[Policy, gym.Env]] = field(default_factory=dict)
 
     @classmethod
     def on(cls, env: gym.Env, agent: Policy | None, episodes: int | None) -> "Benchmark":
@@ -116,6 +119,16 @@ class Benchmark(Dataset, Generic[E]):
     def score_name(self) -> str:
         """What users count in an episode."""
         return simulator_for(self.env).score_name
+
+    def against(self, agents: Mapping[str, Policy]) -> "Benchmark":
+        """Return this benchmark with other agents as `rivals`, once they are known to suit it."""
+        rivals = {}
+        for name, agent in agents.items():
+            try:
+                rivals[str(name)] = agent, environment_for(agent, self.env)
+            except InputError as error:
+                raise InputError(f"{name} cannot play these episodes. {error}") from error
+        return replace(self, rivals=rivals)
 
     def keys(self) -> Keys:
         return (self.rows + 1).astype(np.uint64)

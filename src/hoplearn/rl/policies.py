@@ -1,5 +1,6 @@
 """Policies as tables for people: an action for each state, or for each row of a file."""
 
+import math
 from typing import TYPE_CHECKING, Any, Unpack
 
 import gymnasium as gym
@@ -10,7 +11,7 @@ from hoplearn.core.errors import InputError
 from hoplearn.core.notes import note
 from hoplearn.envs.adapter import Policy
 from hoplearn.envs.base import CompiledEnv
-from hoplearn.envs.masks import KEY, observes_mask
+from hoplearn.envs.masks import KEY, allows_action, mask_fields, observes_mask
 from hoplearn.envs.resolve import as_compiled
 from hoplearn.envs.spaces import bounds, field_names, from_numbers, listed_observations, read_fields
 from hoplearn.envs.wrappers import env_name
@@ -54,16 +55,26 @@ def solution_table(env: CompiledEnv, solution: Solution, q_table: bool = False) 
 
 def policy_table(agent: "Agent", env: Any = None) -> pd.DataFrame:
     """Return what an agent does in each state, by name: what to order at each stock level, for example."""
+    if (table := listed_policy(agent, env)) is None:
+        name = agent.environment_.name
+        raise InputError(f"The states of {name} cannot be listed. Give a table of observations.")
+    return table
+
+
+def listed_policy(agent: "Agent", env: Any = None) -> pd.DataFrame | None:
+    """Return the `policy_table`, or None if the states cannot be listed."""
     compiled, space = _compiled_form(agent, env), agent.environment_.observation_space.build()
     if compiled is not None and (actions := actions_by_row(agent, compiled)) is not None:
         return policy_frame(compiled, actions)
     if (table := listed_observations(space)) is None:
-        name = agent.environment_.name
-        raise InputError(f"The states of {name} cannot be listed. Give a table of observations.")
+        return None
     if observes_mask(space):
-        table = table[table.filter(regex=f"^{KEY}").any(axis=1)]  # Where no action is legal, none is taken.
+        starts = agent.environment_.heads().starts  # Where no action is legal, none is taken.
+        table = table[
+            [allows_action(legal, starts) for legal in table.to_numpy()[:, mask_fields(space)] != 0]
+        ]
     _note_missing_masks(agent)
-    return table.assign(action=[agent.predict(from_numbers(space, row)) for row in table.to_numpy()])
+    return _with_actions(table, agent.predict(table))
 
 
 def check_listable(env: gym.Env) -> None:
@@ -90,11 +101,11 @@ def actions_for(agent: "Agent", source: "TableSource", **options: Unpack["ReadOp
     env, space = _compiled_form(agent), agent.environment_.observation_space.build()
     names = field_names(space) if env is None else [*env.observation_names, "state"]
     table = read_table(source, expect=names, **options)
-    masks: Any = [None] * len(table)
+    masks = None
     if env is None:
         fields, ranges = table, agent._run.ranges
         mask_names = [f"{KEY}_{action}" for action in range(agent.environment_.n_actions)]
-        if mask_names[0] not in names and (marks := table.find_all(*mask_names)):
+        if mask_names and mask_names[0] not in names and (marks := table.find_all(*mask_names)):
             masks = read_fields(table.select(marks), mask_names)
             fields = table.select([column for column in range(table.width) if column not in marks])
         else:
@@ -108,18 +119,29 @@ def actions_for(agent: "Agent", source: "TableSource", **options: Unpack["ReadOp
         rows = np.array([env.functions.discretize(bins, numbers) for numbers in observations], int)
         if env.masked:
             masks = env.row_masks().take(rows, axis=0, mode="clip")
-    actions = np.empty(len(table), int)
-    for at, numbers in enumerate(observations):
-        try:
-            actions[at] = agent.predict(from_numbers(space, numbers), masks[at])
-        except InputError as error:
-            raise table.error(str(error), at) from error
+    try:
+        actions = agent.predict(pd.DataFrame(observations, columns=field_names(space)), masks)
+    except InputError:
+        for at, numbers in enumerate(observations):  # Asking row by row finds the line to name.
+            try:
+                agent.predict(from_numbers(space, numbers), None if masks is None else masks[at])
+            except InputError as error:
+                raise table.error(str(error), at) from error
+        raise
     if ranges is not None:
         ranges.check(zip(names, observations.T, strict=True), pd.RangeIndex(1, len(table) + 1))
     frame = pd.DataFrame({str(name): table.text(column) for column, name in enumerate(table.names)})
     if env is None:
-        return frame.assign(action=actions)
+        return _with_actions(frame, actions)
     return frame.assign(**{env.action_title: env.name_actions(rows, actions).tolist()})
+
+
+def _with_actions(table: pd.DataFrame, actions: np.ndarray) -> pd.DataFrame:
+    """Add the column ``action`` or, for several dimensions, ``action_0``, ``action_1`` and so on."""
+    columns = actions.reshape(len(actions), math.prod(actions.shape[1:])).T
+    if len(columns) == 1:
+        return table.assign(action=columns[0])
+    return table.assign(**{f"action_{at}": column for at, column in enumerate(columns)})
 
 
 def _note_missing_masks(agent: "Agent") -> None:

@@ -16,11 +16,11 @@ from hoplearn.core.threads import run_ranges
 from hoplearn.envs.adapter import GymAdapter, Policy
 from hoplearn.envs.base import CompiledEnv
 from hoplearn.envs.batch import Copies, episode_seeds, make_copies
-from hoplearn.envs.masks import legal_mask
+from hoplearn.envs.masks import legal_mask, legal_masks
 from hoplearn.envs.resolve import simulator_for
 from hoplearn.envs.simulator import Simulator
 from hoplearn.envs.spaces import ObservationChecker
-from hoplearn.rl.updates import masked_argmax
+from hoplearn.rl.updates import greedy_actions, masked_argmax
 
 _MAX_COPIES = 128
 # Compiled episodes are handed to a thread in groups that can take about this many steps.
@@ -66,11 +66,18 @@ class TablePolicy:
         values[np.arange(len(actions)), actions] = 1
         return TablePolicy(values, env.discretizer().bins, env.functions.discretize, env.observation_space)
 
-    def predict(self, observation: Any, action_mask: Any = None) -> int:
-        """Return the best legal action for one observation."""
-        row = min(self.discretize(self.bins, self._check(observation)), len(self.values) - 1)
-        legal = legal_mask(action_mask, self.values.shape[1], observation)
-        return self.first_action + masked_argmax(self.values[row], legal, self.tie_break_action)
+    def predict(self, observation: Any, action_mask: Any = None) -> Any:
+        """Return the best legal action for one observation, or an array of them for a batch."""
+        if (rows := self._check.batch(observation)) is not None:
+            legal = legal_masks(action_mask, self.values.shape[1], self.observation_space, rows)
+            values = self.values[[self._row(numbers) for numbers in rows]]
+            return self.first_action + greedy_actions(values, legal, self.tie_break_action)
+        values = self.values[self._row(self._check(observation))]
+        legal = legal_mask(action_mask, len(values), observation)
+        return self.first_action + masked_argmax(values, legal, self.tie_break_action)
+
+    def _row(self, numbers: np.ndarray) -> int:
+        return min(self.discretize(self.bins, numbers), len(self.values) - 1)
 
     @cached_property
     def _check(self) -> ObservationChecker:
@@ -84,7 +91,7 @@ class BatchPolicy:
     Attributes
     ----------
     choose
-        Maps rows of features and of masks to actions, counted from 0.
+        Maps rows of features and of masks to actions. Discrete ones are counted from 0.
     make_copies
         Returns up to a number of copies of an environment, with the features that `choose` takes.
     context

@@ -1,6 +1,6 @@
 """Agents on the shared protocol. The environment's `Benchmark` says what the rows and the baselines are."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from hoplearn.evaluation.splits import Split
 from hoplearn.evaluation.task import Task
 from hoplearn.rl.agent import Agent
 from hoplearn.rl.benchmark import LEARNED, AgentReport, Benchmark, Outcomes, Training, benchmark_of
+from hoplearn.rl.rollout import Policy
 from hoplearn.rl.seeds import train_seeds
 
 
@@ -89,13 +90,19 @@ class AgentTask(Task[Agent, Benchmark]):
         episodes: int | None = None,
         seed: int | None = None,
         max_steps: int | None = None,
+        *,
+        against: Mapping[str, Policy] | Sequence[Policy] = (),
         **env_options: Any,
     ) -> Benchmark:
         """Take the arguments of `hoplearn.evaluate`."""
         given = {"episodes": episodes, "seed": seed, "max_steps": max_steps}
         task = replace(self, **{name: value for name, value in given.items() if value is not None})
         benchmark = benchmark_of(model).for_agent(model, env, task.episodes, **env_options)
-        return replace(benchmark, seed=task.seed, max_steps=task.max_steps)
+        benchmark = replace(benchmark, seed=task.seed, max_steps=task.max_steps)
+        if not isinstance(against, Mapping):
+            others = against if isinstance(against, Sequence) else [against]
+            against = {f"agent {number}": rival for number, rival in enumerate(others, 2)}
+        return benchmark.against(against)
 
     def split(self, data: Benchmark) -> list[Split]:
         return [data.split()]
@@ -114,6 +121,10 @@ class AgentTask(Task[Agent, Benchmark]):
 
     def predict(self, model: Agent, test: Benchmark) -> Outcomes:
         outcomes = test.predict(model)
+        for name, (rival, env) in test.rivals.items():
+            if name in outcomes.baselines:
+                raise InputError(f"A baseline is already called {name!r}. Give that agent another name.")
+            outcomes.baselines[name] = replace(test, env=env).play(rival)
         if len(test.trained) > 1:
             outcomes.parts |= {f"seed {agent.random_state}": test.play(agent) for agent in test.trained}
         return outcomes

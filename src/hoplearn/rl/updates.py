@@ -41,9 +41,26 @@ def masked_argmax(values: np.ndarray, legal: np.ndarray, preferred: int) -> int:
 
 
 @kernel
-def greedy_actions(values: np.ndarray, legal: np.ndarray) -> np.ndarray:
+def greedy_actions(values: np.ndarray, legal: np.ndarray, preferred: int = -1) -> np.ndarray:
     """Return `masked_argmax` of each row."""
-    return np.array([masked_argmax(values[row], legal[row], -1) for row in range(len(values))])
+    return np.array([masked_argmax(values[row], legal[row], preferred) for row in range(len(values))])
+
+
+@kernel(inline="always")
+def head_argmax(values: np.ndarray, legal: np.ndarray, starts: np.ndarray, head: int) -> int:
+    """Return the position of one head's best legal choice, in a row whose heads begin at ``starts``."""
+    start, stop = starts[head], starts[head + 1] if head + 1 < len(starts) else len(legal)
+    return start + masked_argmax(values[start:stop], legal[start:stop], -1)
+
+
+@kernel
+def greedy_choices(values: np.ndarray, legal: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Return rows x heads of `head_argmax`."""
+    choices = np.empty((len(values), len(starts)), np.int64)
+    for row in range(len(values)):
+        for head in range(len(starts)):
+            choices[row, head] = head_argmax(values[row], legal[row], starts, head)
+    return choices
 
 
 @kernel(inline="always")
@@ -121,17 +138,24 @@ def n_step_return(rewards: np.ndarray, discount: float, terminated: bool) -> tup
 
 @kernel
 def double_dqn_targets(
-    returns: np.ndarray, weights: np.ndarray, online: np.ndarray, target: np.ndarray, legal: np.ndarray
+    returns: np.ndarray,
+    weights: np.ndarray,
+    online: np.ndarray,
+    target: np.ndarray,
+    legal: np.ndarray,
+    starts: np.ndarray,
 ) -> np.ndarray:
     """Return a target for each row of `n_step_return` and next values (van Hasselt et al., 2016).
 
-    The online network chooses the next action, and the target network says what it is worth.
+    The online network chooses the next action, and the target network says what it is worth. With several
+    heads, that is the mean of their values, so each can choose alone (Seyde et al., 2023).
     """
     targets = np.empty(len(returns), np.float32)
     for row, weight in enumerate(weights):
-        targets[row] = double_q_target(
-            returns[row], online[row], target[row], legal[row], weight, weight == 0
-        )
+        total = np.float32(0)
+        for head in range(len(starts)):
+            total += target[row, head_argmax(online[row], legal[row], starts, head)]
+        targets[row] = td_target(returns[row], np.float32(total / len(starts)), weight, weight == 0)
     return targets
 
 

@@ -1,4 +1,5 @@
 import tempfile
+from functools import partial
 
 import gymnasium as gym
 import numpy as np
@@ -37,7 +38,9 @@ def finished(env, steps):
 
 
 def resumable(env, steps, **settings):
-    return hl.DQN(hidden=4, batch_size=16, memory=128, n_envs=4, random_state=0, **settings).fit(env, steps)
+    agent = hl.DQN(hidden=4, batch_size=16, memory=128, n_envs=4, random_state=0, **settings).fit(env, steps)
+    agent.save = partial(agent.save, resumable=True)
+    return agent
 
 
 def ask_cartpole(agent):
@@ -61,6 +64,7 @@ def asking(env):
 MODELS = {
     "dqn": (lambda: finished("CartPole-v1", 3_000), ask_cartpole),
     "dqn-delivery": (lambda: finished("delivery", 6_000), ask_delivery),
+    "dqn-continuous": (lambda: resumable("Pendulum-v1", 2_400), asking(gym.make("Pendulum-v1"))),
     "dqn-maze": (lambda: resumable("maze", 4_400), asking("Maze")),
     "dqn-flappy": (lambda: resumable("flappy", 9_000), asking("FlappyBird")),
     "dqn-inventory": (lambda: resumable("inventory", 2_400), asking("Inventory")),

@@ -17,7 +17,7 @@ from hoplearn.core.compiled import lean_kernel
 from hoplearn.core.errors import InputError, check_count, check_number
 from hoplearn.core.streams import random_below
 from hoplearn.envs.defaults import AgentDefaults, TabularConfig
-from hoplearn.envs.discretizer import Discretizer
+from hoplearn.envs.discretizer import Binning, Discretizer
 from hoplearn.envs.histories import HistoryEnv
 from hoplearn.envs.kernels import Functions, Outcome
 from hoplearn.envs.mdp import MDP
@@ -225,6 +225,11 @@ class Inventory(HistoryEnv):
         """Return a row for each day of the cycle and each stock level."""
         n_levels = len(self.levels)
         return Discretizer(np.array([self.unit, self._owed, n_levels], float), self.season * n_levels)
+
+    def binning(self, bins: np.ndarray) -> Binning:
+        """Return the days, and the points half way between the stock levels."""
+        edges = (np.arange(1, bins[_LEVELS]) - 0.5 - bins[_OWED]) * bins[_UNIT]
+        return Binning(self.observation_names, [range(self.season), edges])
 
     def row_observations(self) -> np.ndarray:
         """Return the observation of each row of a Q-table."""

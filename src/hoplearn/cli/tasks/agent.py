@@ -17,9 +17,10 @@ from hoplearn.cli.lesson import new_lesson, show_lesson
 from hoplearn.cli.options import Input, Options
 from hoplearn.cli.printing import chart, print_table, show_report
 from hoplearn.cli.reading import GraphReading
-from hoplearn.cli.settings import configure, open_model, parse_value, split_setting
+from hoplearn.cli.settings import configure, open_model, parse_value, save_model, split_setting
 from hoplearn.core.errors import InputError
 from hoplearn.core.files import checkpoint_path, is_stream, real_path
+from hoplearn.core.modelfile import is_model_file
 from hoplearn.core.progress import announce
 from hoplearn.rl.checkpoints import seed_checkpoints
 
@@ -95,6 +96,8 @@ class Train(_ScoredAgent, commands.Train):
         Use the tutorials' settings for corridor, maze or flappy.
     resume
         Go on from the checkpoint beside the output file, or else from the agent in that file.
+    resumable
+        Keep a DQN's replay memory and optimiser in the finished file, for a later --resume.
     seeds
         Train under this many seeds at once, show their spread, and keep the best on validation episodes.
     tensorboard
@@ -119,6 +122,7 @@ class Train(_ScoredAgent, commands.Train):
     bins: int | None = None
     as_taught: bool | None = None
     resume: bool = False
+    resumable: bool = False
     seeds: int | None = None
     tensorboard: Path | None = None
     watch: bool = False
@@ -178,7 +182,10 @@ class Train(_ScoredAgent, commands.Train):
     def write_outputs(self, result: Any) -> None:
         from hoplearn.io.writing import write_table
 
-        super().write_outputs(result)
+        if self.resumable and result.model.kind == "dqn":  # A table is always saved whole.
+            save_model(result.model, self.output, self.options, resumable=True)
+        else:
+            super().write_outputs(result)
         if self._checkpoint is not None:
             for path in (self._checkpoint, *seed_checkpoints(self._checkpoint).values()):
                 path.unlink(missing_ok=True)
@@ -253,14 +260,15 @@ class Evaluate(_ScoredAgent, commands.Evaluate):
 
     Parameters
     ----------
-    input
-        An environment, or a file of new data. For inventory and trading: a history to back-test on.
+    inputs
+        Other saved agents, to score on the same episodes. An environment, or a file of new data; for
+        inventory and trading, a history to back-test on.
     env
         Your own environment, as package:Id. Others are remembered in the file.
     """
 
     name = "agent"
-    input: Input | None = None
+    inputs: list[Input] | None = None
     _: KW_ONLY
     env: str | None = None
 
@@ -268,12 +276,21 @@ class Evaluate(_ScoredAgent, commands.Evaluate):
         return open_agent(self.model, self.network, self.options)
 
     def read(self, model: "Agent", task: "AgentTask") -> "Benchmark":
-        is_file = self.input is not None and _is_file(self.input)
-        env = self.env if is_file else self.input or self.env
+        agents = [name for name in self.inputs or () if is_model_file(name)]
+        others = [name for name in self.inputs or () if name not in agents]
+        if len(others) > 1:
+            raise InputError(f"Give one environment or file of data, not both {others[0]} and {others[1]}.")
+        given = others[0] if others else None
+        is_file = given is not None and _is_file(given)
+        env = self.env if is_file else given or self.env
         options = self.problem.options(env, self.reading, is_file)
         if is_file:
-            options["data"] = self.input
-        return task.test_set(model, env, **options)
+            options["data"] = given
+        rivals = {name: open_agent(Path(name), None, self.options) for name in agents}
+        for rival in rivals.values():
+            if getattr(rival._run.setup, "own_network", False):
+                rival.set_params(network=_named(self.network))
+        return task.test_set(model, env, against=rivals, **options)
 
 
 @dataclass

@@ -20,6 +20,7 @@ from hoplearn.core.notes import note
 from hoplearn.core.packing import record
 from hoplearn.core.seeds import RandomState
 from hoplearn.envs.defaults import DQNConfig
+from hoplearn.envs.masks import legal_masks
 from hoplearn.envs.record import EnvironmentRecord
 from hoplearn.envs.resolve import defaults_for
 from hoplearn.gcn.devices import resolve_device, running
@@ -33,11 +34,12 @@ from hoplearn.rl.dqn.observers import Layout, Observer
 from hoplearn.rl.dqn.scaling import Scaling
 from hoplearn.rl.rollout import BatchPolicy
 from hoplearn.rl.training import Checkpoint, Goal
-from hoplearn.rl.updates import masked_argmax
+from hoplearn.rl.updates import greedy_choices
 
 # Large observations get a shorter replay memory, unless its length was asked for.
 _MAX_MEMORY_BYTES = 500_000_000
-_COUNTS = {"batch_size": 2**16, "hidden": 4096, "memory": None, "n_envs": 4096}
+_NUMBERS_PER_BLOCK = 2**20
+_COUNTS = {"batch_size": 2**16, "hidden": 4096, "memory": None, "n_envs": 4096, "action_levels": 1001}
 _SCHEDULES = ("learning_rate", "updates_per_step", "epsilon", "n_steps")
 
 
@@ -59,7 +61,7 @@ class _Acting(NamedTuple):
 
 @dataclass(repr=False, eq=False)
 class DQN(Agent[DQNSetup, Weights, DQNState]):
-    """A deep Q-network for any environment with discrete actions.
+    """A deep Q-network for discrete, multi-discrete and continuous actions.
 
     It learns Q(s, a) = r_1 + ... + discount^(n-1) r_n + discount^n Q'(s_n, argmax Q(s_n, .)) from a replay
     memory, where Q' is a slower copy of Q and the maximum is over legal actions (Mnih et al., 2015; van
@@ -78,6 +80,8 @@ class DQN(Agent[DQNSetup, Weights, DQNState]):
         Your own ``torch.nn.Module``, which is copied, or a function ``(n_features, n_actions)`` that
         makes one. It maps a batch of standardised observations to a value for each action.
         Name it again when loading: ``hoplearn.load(path, network=...)``.
+    action_levels
+        For continuous actions: how many evenly spaced values each dimension can take.
     n_steps
         Rewards summed before the network's own estimate takes over.
     epsilon
@@ -108,6 +112,7 @@ class DQN(Agent[DQNSetup, Weights, DQNState]):
     kind = "dqn"
     default_grid = {"learning_rate": [0.0003, 0.001, 0.003], "hidden": [64, 128], "n_steps": [1, 3, 8]}
     _code_parameters = ("network",)
+    _discrete_only = False
 
     discount: float | None = None
     _: KW_ONLY
@@ -115,6 +120,7 @@ class DQN(Agent[DQNSetup, Weights, DQNState]):
     batch_size: int | None = None
     hidden: int | None = None
     network: nn.Module | Callable[[int, int], nn.Module] | None = None
+    action_levels: int | None = None
     n_steps: int | None = None
     epsilon: float | None = None
     memory: int | None = None
@@ -125,18 +131,36 @@ class DQN(Agent[DQNSetup, Weights, DQNState]):
     verbose: bool = False
     random_state: RandomState = None
 
-    def predict(self, observation: Any, action_mask: Any = None) -> int:
-        """Return the best legal action for one observation, as the environment gives it."""
+    def predict(self, observation: Any, action_mask: Any = None) -> Any:
+        """Return the best legal action for one observation as the environment gives it, or for a batch."""
+        observer = self._ready().observer
+        if self.environment_.observation_space.type == "Graph":
+            if isinstance(observation, list):  # Graphs differ in size, so each is asked about alone.
+                masks = [None] * len(observation) if action_mask is None else action_mask
+                return np.array([self.predict(*pair) for pair in zip(observation, masks, strict=True)])
+        elif (rows := observer.checker.batch(observation)) is not None:
+            return self._predict_rows(rows, action_mask)
         outputs, legal, actions = self._ask(observation, action_mask)
-        return int(actions[masked_argmax(outputs, legal, -1)])
+        chosen = actions[greedy_choices(outputs[None], legal[None], observer.heads.starts)[0]]
+        return chosen.item() if observer.heads.is_discrete else chosen.reshape(observer.heads.shape)
 
     def q_values(self, observation: Any, action_mask: Any = None) -> pd.Series:
-        """Return the learned value of each legal action in one observation, indexed by action."""
+        """Return the learned value of each legal action in one observation, indexed by action.
+
+        Where an action has dimensions, the index is (dimension, action), and the value is that of acting
+        so in one dimension and greedily in the others.
+        """
         outputs, legal, actions = self._ask(observation, action_mask)
-        return pd.Series(self._run.best.policy.scaling.values(outputs[legal]), actions[legal])
+        values, heads = self._run.best.policy.scaling.values(outputs), self._ready().observer.heads
+        if heads.is_discrete:
+            return pd.Series(values[legal], actions[legal])
+        dimensions = np.searchsorted(heads.starts, np.arange(len(values)), side="right") - 1
+        best = values[greedy_choices(outputs[None], legal[None], heads.starts)[0]]
+        index = pd.MultiIndex.from_arrays([dimensions, actions], names=["dimension", "action"])
+        return pd.Series(best.mean() + (values - best[dimensions]) / len(heads), index)[legal]
 
     def choose(self, features: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        """Return the best legal output, counted from 0, for each row of the network's unscaled inputs."""
+        """Return the best legal action (if discrete, counted from 0) for each row of unscaled features."""
         return self._ready().function.greedy(features, masks)
 
     def save(self, path: PathLike, resumable: bool | None = None) -> None:
@@ -146,15 +170,20 @@ class DQN(Agent[DQNSetup, Weights, DQNState]):
         ----------
         resumable
             Whether to add the replay memory, the optimiser and the random state, which can take many
-            megabytes. By default they are added unless training met its target or used its default budget.
+            megabytes. By default they are added only if training was interrupted.
         """
         self._check_fitted()
-        if resumable is None:
-            run = self._before_refit or self._run
-            resumable = not (self.reached_target_ or run.steps == run.setup.config.steps)
-        agent = copy.copy(self)
-        if not resumable:
-            agent._run, agent._before_refit = replace(self._run, checkpoint=None), None
+        agent, run = copy.copy(self), self._before_refit or self._run
+        if not resumable and (resumable is not None or run.finished):
+            # A run that stopped at given steps can be extended exactly, if its episodes can be repeated.
+            is_cut = not (run.progress.reached_target or run.steps == run.setup.config.steps)
+            is_exact = run.checkpoint is not None and bool(run.checkpoint.learner.arrays.get("environments"))
+            repeats = resumable is None and (run.repeats or (is_cut and is_exact))
+            setattr(
+                agent,
+                "_run" if run is self._run else "_before_refit",
+                replace(run, checkpoint=None, repeats=repeats),
+            )
         Model.save(agent, path)
 
     def description(self) -> tuple[str, str]:
@@ -164,6 +193,8 @@ class DQN(Agent[DQNSetup, Weights, DQNState]):
         for name, most in (_COUNTS | {"n_steps": 1000}).items():
             if (count := getattr(self, name)) is not None:
                 check_count(name, count, at_most=most)
+        if self.action_levels is not None:
+            check_count("action_levels", self.action_levels, at_least=2)
         if self.learning_rate is not None:
             check_number("learning_rate", self.learning_rate, above=0)
         if self.updates_per_step is not None:
@@ -183,15 +214,18 @@ class DQN(Agent[DQNSetup, Weights, DQNState]):
         kind = _observer_class(recorded)
         if setup is None:
             layout = kind.measure(env)
-            setup = DQNSetup(self._chosen(defaults_for(env).dqn, layout), layout, self.network is not None)
+            config = self._chosen(defaults_for(env).dqn, layout)
+            if recorded.action_space is not None:
+                layout = replace(layout, n_actions=len(recorded.heads(config.action_levels).values))
+            setup = DQNSetup(config, layout, self.network is not None)
         else:
             self._ready()  # Refuses a network that is missing or does not fit.
-        observer, config = kind(recorded, setup.layout), setup.config
+        observer, config = kind(recorded, setup.layout, setup.config.action_levels), setup.config
         threads = 1 if self.n_jobs is None and self.network is None else self.n_jobs
         with running(self.device, threads) as device, seeded(seed, device, globally=setup.own_network):
             network = self._make_network(observer, config.hidden).to(device).eval()
             scaling = Scaling(np.zeros((3, observer.n_statistics())), unit=config.value_unit)
-            online = QFunction(network, scaling, observer.layout.shape, device)
+            online = QFunction(network, scaling, observer.layout.shape, observer.heads, device)
             yield DQNLearner(env, observer, online, config, discount, seed, target), setup
 
     def _resumable(self, run: Run[DQNSetup, Weights, DQNState]) -> Run[DQNSetup, Weights, DQNState]:
@@ -203,9 +237,9 @@ class DQN(Agent[DQNSetup, Weights, DQNState]):
         state = DQNState(run.steps, progress.episodes, 0.0, starts, weights.scaling, [weights.network] * 3)
         return replace(run, checkpoint=Checkpoint(progress, state))
 
-    def _fast_policy(self, env: gym.Env) -> BatchPolicy | None:
+    def _fast_policy(self, env: gym.Env | None) -> BatchPolicy | None:
         observer, function, _ = self._ready()
-        if (policy := observer.batch_policy(env, function)) is None:
+        if env is None or (policy := observer.batch_policy(env, function)) is None:
             return None
         return replace(policy, context=partial(running, self.device, self.n_jobs or 1))
 
@@ -232,7 +266,8 @@ class DQN(Agent[DQNSetup, Weights, DQNState]):
                     "This agent has your own network, which a model file cannot hold. Name it again: "
                     "--network package:name, or hoplearn.load(path, network=...)."
                 )
-            observer = _observer_class(self.environment_)(self.environment_, setup.layout)
+            kind = _observer_class(self.environment_)
+            observer = kind(self.environment_, setup.layout, setup.config.action_levels)
             weights, device = self._run.best.policy, resolve_device(self.device)
             make = partial(self._make_network, observer, setup.config.hidden)
             try:
@@ -242,9 +277,19 @@ class DQN(Agent[DQNSetup, Weights, DQNState]):
                 raise InputError(
                     "The saved weights do not fit this network. Give the one that was trained."
                 ) from error
-            function = QFunction(network, weights.scaling, setup.layout.shape, device)
+            function = QFunction(network, weights.scaling, setup.layout.shape, observer.heads, device)
             self._acting = _Acting(observer, function, self.device)
         return self._acting
+
+    def _predict_rows(self, rows: np.ndarray, action_mask: Any) -> np.ndarray:
+        observer, function, _ = self._ready()
+        heads, size = observer.heads, max(_NUMBERS_PER_BLOCK // observer.layout.n_features, 1)
+        legal = legal_masks(action_mask, len(heads.values), observer.checker.space, rows, heads.starts)
+        actions = np.empty((len(rows), *heads.shape), heads.values.dtype)
+        for start in range(0, len(rows), size):
+            block = slice(start, start + size)
+            actions[block] = function.greedy(observer.featurize(rows[block]), legal[block])
+        return heads.first_action + actions
 
     def _ask(self, observation: Any, action_mask: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the network's outputs, which of them are legal, and the action that each stands for."""

@@ -2,6 +2,9 @@
 
 Each round takes a few hundred steps in several copies of the environment, and then makes some updates from
 the replay memory. Its parts are in `exploration`, `replay`, `scaling` and `hoplearn.rl.updates`.
+
+The network has a head for each dimension of an action, and an action's value is the mean of its heads' values
+(decoupled Q-networks; Seyde et al., 2023). A discrete action has one head.
 """
 
 import copy
@@ -20,7 +23,7 @@ from hoplearn.gcn.randomness import reseed
 from hoplearn.rl.dqn.exploration import Exploration
 from hoplearn.rl.dqn.networks import QFunction
 from hoplearn.rl.dqn.replay import Replay, Transitions
-from hoplearn.rl.updates import double_dqn_targets, greedy_actions, polyak_average
+from hoplearn.rl.updates import double_dqn_targets, greedy_choices, polyak_average
 
 # Targets are computed for many batches at once, in blocks of about this many input numbers.
 _NUMBERS_PER_BLOCK, _MAX_BATCHES_PER_BLOCK = 2**18, 16
@@ -38,8 +41,8 @@ class DeepQLearning:
         self.target_network = copy.deepcopy(online.network)
         self.ema_network = copy.deepcopy(online.network)
         self.optimiser = Adam(online.network.parameters())
-        self.replay = Replay(config.memory, envs.features, envs.masks)
-        self.exploration = Exploration(config, envs.masks.shape, envs.features.shape[1], seed)
+        self.replay = Replay(config.memory, envs.features, envs.masks, len(online.heads))
+        self.exploration = Exploration(config, online.heads, envs.size, envs.features.shape[1], seed)
         self.rng = new_stream(seed, 2)
         self.steps, self.episodes, self.total_return = 0, 0, 0.0
         self.learning_starts = config.warm_up
@@ -62,13 +65,13 @@ class DeepQLearning:
 
     def collect(self, steps: int) -> list[np.ndarray]:
         """Act, and store the steps. Return their next features, their rewards and whether they terminated."""
-        envs, seen = self.envs, []
+        envs, heads, seen = self.envs, self.online.heads, []
         self.exploration.schedule(self.steps)
         for taken in range(0, steps, envs.size):
             inputs = self.online.scaling.inputs(envs.features)
-            greedy = greedy_actions(self.online.outputs(inputs), envs.masks)[: steps - taken]
+            greedy = greedy_choices(self.online.outputs(inputs), envs.masks, heads.starts)[: steps - taken]
             actions = self.exploration.perturbed(greedy, inputs, envs.masks)
-            outcome = envs.step(actions)
+            outcome = envs.step(heads.actions(actions))
             self.replay.add(actions, greedy, outcome, envs.features, envs.masks)
             self.steps += len(actions)
             self.episodes += len(outcome.finished_returns)
@@ -107,7 +110,8 @@ class DeepQLearning:
 
     def values(self, inputs: Tensor, actions: Tensor) -> Tensor:
         """Return the online network's value of each row's action, as a column."""
-        return self.online.network(inputs).gather(1, actions)
+        values = self.online.network(inputs).gather(1, actions)
+        return values if values.shape[1] == 1 else values.mean(dim=1, keepdim=True)
 
     def examples(self, sample: Transitions) -> tuple[Tensor, Tensor, Tensor]:
         """Return inputs, actions and the values wanted for them, in the network's units."""
@@ -119,9 +123,10 @@ class DeepQLearning:
             online.outputs(next_inputs),
             online.outputs(next_inputs, self.target_network),
             sample.next_masks,
+            online.heads.starts,
         )
         actions, wanted = (
-            torch.from_numpy(column[:, None]).to(online.device) for column in (sample.actions, targets)
+            torch.from_numpy(columns).to(online.device) for columns in (sample.actions, targets[:, None])
         )
         return online.tensor(scaling.inputs(sample.features)), actions, wanted
 

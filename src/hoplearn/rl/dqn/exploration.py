@@ -8,16 +8,20 @@ others are linear in the observation, which finds rhythms such as rocking a car 
 from typing import NamedTuple
 
 import numpy as np
+from gymnasium.spaces import Box
 
 from hoplearn.core.compiled import kernel
 from hoplearn.core.streams import new_stream, random_below, random_uniform
+from hoplearn.envs.actions import ActionHeads
 from hoplearn.envs.batch import Steps
 from hoplearn.envs.defaults import DQNConfig
-from hoplearn.rl.updates import masked_argmax
+from hoplearn.rl.updates import head_argmax
 
 # A random policy reads this many neighbouring features at most, so that drawing one is cheap.
 _MAX_FEATURES = 16
 _LINEAR_SHARE = 0.7
+# Of the random policies for continuous actions, these use only the bounds. Gentle pushes do not get far.
+_BANG_BANG_SHARE = 0.5
 # While all steps explore, every other copy keeps its policy for this long.
 _SEARCH_LENGTH = 200
 
@@ -46,6 +50,8 @@ def _explore(
     greedy: np.ndarray,
     inputs: np.ndarray,
     masks: np.ndarray,
+    starts: np.ndarray,
+    inner: np.ndarray,
     options: _Options,
     chances: np.ndarray,
     longest: int,
@@ -59,6 +65,9 @@ def _explore(
                 length = _SEARCH_LENGTH
             options.steps_left[copy], options.first_feature[copy] = length, random_below(rng, n_features)
             _draw_policy(weights, length > 1 and random_uniform(rng) < _LINEAR_SHARE, rng)
+            if len(inner) and random_uniform(rng) < _BANG_BANG_SHARE:
+                for choice in inner:
+                    weights[-1, choice] = -np.inf
         if options.steps_left[copy]:
             options.steps_left[copy] -= 1
             values = weights[-1].copy()
@@ -66,7 +75,8 @@ def _explore(
                 feature = inputs[copy, (options.first_feature[copy] + row) % n_features]
                 for action in range(len(values)):
                     values[action] += feature * weights[row, action]
-            actions[copy] = masked_argmax(values, masks[copy], -1)
+            for head in range(len(starts)):
+                actions[copy, head] = head_argmax(values, masks[copy], starts, head)
     return actions
 
 
@@ -77,9 +87,16 @@ class Exploration:
     falls, more slowly the longer that search took, to a level that is each copy's own (Horgan et al., 2018).
     """
 
-    def __init__(self, config: DQNConfig, mask_shape: tuple[int, ...], n_features: int, seed: int) -> None:
-        (copies, n_actions), (least, most) = mask_shape, config.epsilon
-        self._config = config
+    def __init__(
+        self, config: DQNConfig, heads: ActionHeads, copies: int, n_features: int, seed: int
+    ) -> None:
+        n_actions, (least, most) = len(heads.values), config.epsilon
+        self._config, self._starts = config, heads.starts
+        # The levels of a continuous action, but for its two bounds.
+        ordered = heads.slices() if isinstance(heads.space, Box) else []
+        self._inner = np.array(
+            [at for head in ordered for at in range(head.start + 1, head.stop - 1)], np.int64
+        )
         self._floors = np.geomspace(most, least, copies) if least != most else np.full(copies, float(least))
         self._mean_length = (1 / np.arange(1, config.max_exploration_length + 1)).sum()
         weights = np.zeros((copies, min(n_features, _MAX_FEATURES) + 1, n_actions))
@@ -105,7 +122,14 @@ class Exploration:
     def perturbed(self, greedy: np.ndarray, inputs: np.ndarray, masks: np.ndarray) -> np.ndarray:
         """Return the greedy actions, with other legal ones for the copies that explore."""
         return _explore(
-            greedy, inputs, masks, self._options, self._chances, self._config.max_exploration_length
+            greedy,
+            inputs,
+            masks,
+            self._starts,
+            self._inner,
+            self._options,
+            self._chances,
+            self._config.max_exploration_length,
         )
 
     def observe(self, outcome: Steps, steps: int) -> None:

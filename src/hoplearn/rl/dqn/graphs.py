@@ -27,7 +27,7 @@ class GraphObserver(Observer):
 
     @classmethod
     def measure(cls, env: gym.Env) -> Layout:
-        n_actions = gym.spaces.flatdim(env.action_space)
+        n_actions = int(env.action_space.n) if isinstance(env.action_space, gym.spaces.Discrete) else 0
         most = max(len(env.reset(seed=draw)[0].nodes) for draw in range(_SAMPLED_GRAPHS))
         if most > MAX_NODES:
             raise InputError(f"Graphs of {most:,} nodes are too large to train on. The limit is {MAX_NODES}.")
@@ -55,9 +55,10 @@ class GraphObserver(Observer):
 
     def encode(self, observation: Any, action_mask: Any) -> Encoded:
         count = len(getattr(observation, "nodes", ()))
-        slots = max(count, np.size(action_mask)) if self.layout.per_node else count
-        n_actions = slots if self.layout.per_node else self.layout.n_actions
-        actions = self.environment.first_action + np.arange(n_actions)
+        if not self.layout.per_node:
+            return Encoded(self._rows(observation, count), self._legal(action_mask, None), self._actions)
+        slots = max(count, np.size(action_mask))
+        actions = self.environment.first_action + np.arange(slots)
         return Encoded(self._rows(observation, slots), legal_mask(action_mask, len(actions)), actions)
 
     def batch_policy(self, env: gym.Env, function: QFunction) -> BatchPolicy:
@@ -68,7 +69,7 @@ class GraphObserver(Observer):
         as_rows = gym.wrappers.TransformObservation(
             env, lambda graph: self._rows(graph, space.shape[0]), space
         )
-        return make_copies(as_rows, size)
+        return make_copies(as_rows, size, self.levels)
 
     def _shape(self, env: gym.Env) -> tuple[int, int]:
         slots = gym.spaces.flatdim(env.action_space) if self.layout.per_node else self.layout.shape[0]

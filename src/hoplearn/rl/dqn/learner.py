@@ -132,7 +132,7 @@ class DQNLearner(DeepQLearning):
         for part, arrays in self._arrays(len(state.arrays["replay"]["actions"])).items():
             if part != "environments" or not self._needs_reset:
                 for name, array in arrays.items():
-                    array[:] = state.arrays[part][name]
+                    array[:] = state.arrays[part][name].reshape(array.shape)
         self.envs.refresh()
 
     def _networks(self) -> list[torch.nn.Module]:

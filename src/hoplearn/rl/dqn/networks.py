@@ -12,10 +12,11 @@ from torch.nn.functional import layer_norm, linear
 
 from hoplearn.core.errors import InputError
 from hoplearn.core.packing import record
+from hoplearn.envs.actions import ActionHeads
 from hoplearn.gcn.layers import Linear, SAGEConvolution
 from hoplearn.gcn.randomness import SeededLinear, normal
 from hoplearn.rl.dqn.scaling import Scaling
-from hoplearn.rl.updates import greedy_actions
+from hoplearn.rl.updates import greedy_choices
 
 # Actions differ by far less than states do, so their own part of a value moves more slowly.
 _ADVANTAGE_SCALE = 0.25
@@ -89,6 +90,7 @@ class QFunction:
     network: nn.Module
     scaling: Scaling
     shape: tuple[int, ...]
+    heads: ActionHeads
     device: torch.device
 
     def tensor(self, inputs: np.ndarray) -> Tensor:
@@ -102,8 +104,9 @@ class QFunction:
             return (self.network if network is None else network)(self.tensor(inputs)).cpu().numpy()
 
     def greedy(self, features: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        """Return the best legal action for each row of features."""
-        return greedy_actions(self.outputs(self.scaling.inputs(features)), masks)
+        """Return the best legal action for each row of features. Discrete ones are counted from 0."""
+        choices = greedy_choices(self.outputs(self.scaling.inputs(features)), masks, self.heads.starts)
+        return choices[:, 0] if self.heads.is_discrete else self.heads.actions(choices)
 
 
 def own_network(given: Any, shape: tuple[int, ...], n_actions: int) -> nn.Module:

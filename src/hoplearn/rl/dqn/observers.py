@@ -10,13 +10,14 @@ import gymnasium as gym
 import numpy as np
 from torch import nn
 
+from hoplearn.core.errors import InputError
 from hoplearn.core.packing import record
 from hoplearn.envs.base import CompiledEnv
 from hoplearn.envs.batch import CompiledCopies, Copies, make_copies
 from hoplearn.envs.masks import legal_mask
 from hoplearn.envs.record import EnvironmentRecord
 from hoplearn.envs.resolve import as_compiled, is_built_in
-from hoplearn.envs.spaces import ObservationChecker, flatten
+from hoplearn.envs.spaces import Flattener, ObservationChecker
 from hoplearn.rl.dqn.networks import DenseQNetwork, QFunction
 from hoplearn.rl.rollout import BatchPolicy
 
@@ -52,8 +53,9 @@ class Observer:
     Other kinds of observation have a subclass, which an environment can name in its `AgentDefaults`.
     """
 
-    def __init__(self, environment: EnvironmentRecord, layout: Layout) -> None:
-        self.environment, self.layout = environment, layout
+    def __init__(self, environment: EnvironmentRecord, layout: Layout, levels: int) -> None:
+        self.environment, self.layout, self.levels = environment, layout, levels
+        self.heads = environment.heads(levels)
 
     @classmethod
     def measure(cls, env: gym.Env) -> Layout:
@@ -79,9 +81,8 @@ class Observer:
 
     def encode(self, observation: Any, action_mask: Any) -> Encoded:
         """Check and encode one of the environment's own observations."""
-        actions = self.environment.first_action + np.arange(self.layout.n_actions)
-        features = self._featurize(observation)
-        return Encoded(features, legal_mask(action_mask, len(actions), observation), actions)
+        features = self.featurize(self.checker(observation)[None])[0]
+        return Encoded(features, self._legal(action_mask, observation), self._actions)
 
     def batch_policy(self, env: gym.Env, function: QFunction) -> BatchPolicy | None:
         """Return a policy that plays the environment itself in many copies, if there can be one."""
@@ -89,7 +90,7 @@ class Observer:
 
     def copies(self, env: gym.Env, size: int) -> Copies:
         """Return copies of the environment itself."""
-        return make_copies(env, size)
+        return make_copies(env, size, self.levels)
 
     def practice_copies(self, env: gym.Env, size: int, training: bool) -> Copies:
         """Return copies of the problem to learn on, or else of that on which to choose among policies."""
@@ -98,10 +99,21 @@ class Observer:
         return CompiledCopies(own.for_training() if training else own.for_validation(), size)
 
     @cached_property
-    def _featurize(self) -> Callable[[Any], np.ndarray]:
-        space = self.environment.observation_space.build()
-        check = ObservationChecker(space)
+    def checker(self) -> ObservationChecker:
+        """What turns observations into rows of numbers."""
+        return ObservationChecker(self.environment.observation_space.build())
+
+    @cached_property
+    def featurize(self) -> Callable[[np.ndarray], np.ndarray]:
+        """What turns those rows into features."""
         env = self.environment.rebuild().unwrapped if self.environment.is_built_in else None
-        if isinstance(env, CompiledEnv):
-            return lambda observation: env.features(check(observation)[None])[0]
-        return lambda observation: flatten(space, check(observation))
+        return env.features if isinstance(env, CompiledEnv) else Flattener(self.checker.space)
+
+    @cached_property
+    def _actions(self) -> np.ndarray:
+        return self.heads.first_action + self.heads.values
+
+    def _legal(self, action_mask: Any, observation: Any) -> np.ndarray:
+        if action_mask is not None and not self.environment.n_actions:
+            raise InputError("Continuous actions have no action_mask. Leave it out.")
+        return legal_mask(action_mask, self.layout.n_actions, observation, self.heads.starts)

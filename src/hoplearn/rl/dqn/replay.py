@@ -10,7 +10,7 @@ from hoplearn.core.streams import random_below, random_uniform
 from hoplearn.envs.batch import Steps
 from hoplearn.rl.updates import n_step_return
 
-# In place of an action, a row can say that its episode went no further, or that it ended there.
+# In place of an action's first head, a row can say that its episode went no further, or that it ended there.
 _OPEN, _TERMINAL = -1, -2
 
 
@@ -26,7 +26,7 @@ class Transitions(NamedTuple):
 
 
 class _Rings(NamedTuple):
-    """Arrays of rows x copies, and how many rows each copy has written in all."""
+    """Arrays of rows x copies (x heads, for actions), and how many rows each copy has written in all."""
 
     features: np.ndarray
     masks: np.ndarray
@@ -44,7 +44,7 @@ def _append(rings: _Rings, copy: int, features: np.ndarray, mask: np.ndarray, en
         rings.features[row, copy, column] = features[column]
     for action in range(len(mask)):
         rings.masks[row, copy, action] = mask[action]
-    rings.actions[row, copy] = end
+    rings.actions[row, copy, 0] = end
 
 
 @kernel
@@ -56,10 +56,12 @@ def _add(
     features: np.ndarray,
     masks: np.ndarray,
 ) -> None:
-    for copy, action in enumerate(actions):
+    for copy in range(len(actions)):
         row = (rings.written[copy] - 1) % len(rings.actions)
-        rings.actions[row, copy], rings.rewards[row, copy] = action, steps.shaped_rewards[copy]
-        rings.explored[row, copy] = action != greedy[copy]
+        rings.rewards[row, copy], rings.explored[row, copy] = steps.shaped_rewards[copy], False
+        for head in range(actions.shape[1]):
+            rings.actions[row, copy, head] = actions[copy, head]
+            rings.explored[row, copy] |= actions[copy, head] != greedy[copy, head]
         end = _TERMINAL if steps.terminated[copy] else _OPEN
         _append(rings, copy, steps.next_features[copy], steps.next_masks[copy], end)
         if steps.terminated[copy] or steps.truncated[copy]:
@@ -76,14 +78,14 @@ def _sample(
     rng: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Return each transition's first and last row, counted over all copies, and its return and weight."""
-    (length, copies), (min_steps, max_steps) = rings.actions.shape, n_steps
+    (length, copies), (min_steps, max_steps) = rings.rewards.shape, n_steps
     filled, rewards = min(rings.written.max(), length), np.empty(max_steps)
     first, last = np.empty(count, np.int64), np.empty(count, np.int64)
     returns, weights = np.empty(count, np.float32), np.empty(count, np.float32)
     for draw in range(count):
         while True:
             row, copy = random_below(rng, filled), random_below(rng, copies)
-            if row < rings.written[copy] and rings.actions[row, copy] >= 0:
+            if row < rings.written[copy] and rings.actions[row, copy, 0] >= 0:
                 break
         first[draw], changed, cuts = row * copies + copy, False, random_uniform(rng) < cut_probability
         for taken in range(1, max_steps + 1):
@@ -91,9 +93,9 @@ def _sample(
             changed |= rewards[taken - 1] != rewards[0]
             row = row + 1 if row + 1 < length else 0
             is_cut = cuts and rings.explored[row, copy]
-            if rings.actions[row, copy] < 0 or (changed and taken >= min_steps) or is_cut:
+            if rings.actions[row, copy, 0] < 0 or (changed and taken >= min_steps) or is_cut:
                 break
-        last[draw], terminated = row * copies + copy, rings.actions[row, copy] == _TERMINAL
+        last[draw], terminated = row * copies + copy, rings.actions[row, copy, 0] == _TERMINAL
         returns[draw], weights[draw] = n_step_return(rewards[:taken], discount, terminated)
     return first, last, returns, weights
 
@@ -110,15 +112,17 @@ class Replay:
         Rows in all. The oldest are overwritten.
     features, masks
         Each copy's first observation and legal actions.
+    heads
+        The dimensions of an action.
     """
 
-    def __init__(self, capacity: int, features: np.ndarray, masks: np.ndarray) -> None:
+    def __init__(self, capacity: int, features: np.ndarray, masks: np.ndarray, heads: int = 1) -> None:
         require_memory(8 * capacity * features.shape[1], "The replay memory", "Set a smaller memory.")
         shape = (max(capacity // len(features), 4), len(features))
         self._rings = _Rings(
             features=np.zeros((*shape, features.shape[1]), np.float32),
             masks=np.zeros((*shape, masks.shape[1]), bool),
-            actions=np.zeros(shape, np.int32),
+            actions=np.zeros((*shape, heads), np.int32),
             rewards=np.zeros(shape, np.float32),
             explored=np.zeros(shape, bool),
             written=np.zeros(len(features), np.int64),
@@ -152,16 +156,16 @@ class Replay:
         """
         rings = self._rings
         first, last, returns, weights = _sample(rings, count, n_steps, discount, trace_cut_probability, rng)
-        features, masks = (array.reshape(rings.actions.size, -1) for array in (rings.features, rings.masks))
-        actions = rings.actions.take(first).astype(np.int64)
+        features, masks, actions = (array.reshape(rings.rewards.size, -1) for array in rings[:3])
+        actions = actions.take(first, axis=0).astype(np.int64)
         next_features, next_masks = features.take(last, axis=0), masks.take(last, axis=0)
         return Transitions(features.take(first, axis=0), actions, returns, weights, next_features, next_masks)
 
     def outcomes(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the rewards of the stored steps, and whether each terminated an episode."""
-        rings = self._rings
-        is_step = (np.arange(len(rings.actions))[:, None] < rings.written) & (rings.actions >= 0)
-        return rings.rewards[is_step], np.roll(rings.actions, -1, axis=0)[is_step] == _TERMINAL
+        rings, actions = self._rings, self._rings.actions[:, :, 0]
+        is_step = (np.arange(len(actions))[:, None] < rings.written) & (actions >= 0)
+        return rings.rewards[is_step], np.roll(actions, -1, axis=0)[is_step] == _TERMINAL
 
     def rows_in_use(self) -> int:
         """Return how many rows of the rings have been written to."""

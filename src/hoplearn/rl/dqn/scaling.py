@@ -10,7 +10,7 @@ from hoplearn.core.packing import record
 from hoplearn.envs.spaces import tamed
 from hoplearn.rl.updates import reward_offset
 
-_MAX_DEVIATIONS = 10
+MAX_DEVIATIONS = 10
 # A reward of this many units would take too long to learn, so it becomes the unit.
 _MAX_SURPRISE = 5
 # A reward is wild at this many times the usual size. It sets the unit only once it has come this often.
@@ -39,9 +39,10 @@ class Scaling:
         """Standardise features."""
         if not self.moments.size:
             return features
-        centre, factor = self._standardisation
-        scaled = (features - centre) * factor
-        return np.maximum(np.minimum(scaled, _MAX_DEVIATIONS, out=scaled), -_MAX_DEVIATIONS, out=scaled)
+        centre, factor = self.standardisation
+        with np.errstate(over="ignore"):  # Infinity is clipped like any other large number.
+            scaled = (features - centre) * factor
+        return np.maximum(np.minimum(scaled, MAX_DEVIATIONS, out=scaled), -MAX_DEVIATIONS, out=scaled)
 
     def returns(self, returns: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Express returns in a network's units. The value that follows each has the given weight."""
@@ -85,7 +86,8 @@ class Scaling:
         return replace(self, unit=surprise) if surprise > _MAX_SURPRISE * self.unit else self
 
     @cached_property
-    def _standardisation(self) -> tuple[np.ndarray, np.ndarray]:
+    def standardisation(self) -> tuple[np.ndarray, np.ndarray]:
+        """What to subtract from each feature, and what to multiply it by."""
         count, total, squares = self.moments
         mean = total / np.maximum(count, 1)
         variance = squares / np.maximum(count, 1) - mean**2
