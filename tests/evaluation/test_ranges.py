@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import hoplearn as hl
-from hoplearn.evaluation.ranges import TrainingRanges
 from hoplearn.evaluation.features import FeatureEncoder
+from hoplearn.evaluation.ranges import TrainingRanges
 
 
 def customers(n_rows, seed):
