@@ -114,6 +114,18 @@ def test_a_bandit_names_contexts_in_other_units():
     assert bandit.scores({"age": 4000})["expected"].max() == pytest.approx(decisions["expected_reward"][0])
 
 
+@pytest.mark.parametrize("kind", [hl.QLearning, hl.DQN])
+def test_an_agent_names_far_observations(kind):
+    agent = kind(random_state=0).fit("CartPole-v1", 300)
+    with hl.collect_notes() as notes:
+        agent.predict(np.zeros(4))
+        assert not notes
+        for speed in (500, 600):
+            agent.predict([0, speed, 0, 0])
+        agent.predict(np.tile([0, 0, 0, 500], (5, 1)))
+    assert len(notes) == 2 and "'field_1'" in notes[0] and "'field_3'" in notes[1]
+
+
 def test_a_bandit_never_learns_from_rounds_marked_test(cli, tmp_path):
     rows = log().assign(split=np.repeat(["train", "test"], [1000, 500]))
     rows[:400].to_csv(tmp_path / "early.csv", index=False)

@@ -37,6 +37,11 @@ def note(sentence: str, *, file: object = None) -> None:
             collector.notes.append(sentence)
 
 
+def is_collecting() -> bool:
+    """Tell whether notes are being collected, for a check that is too slow to make for nobody."""
+    return bool(_collectors.get())
+
+
 @contextlib.contextmanager
 def collect_notes(show: bool = False) -> Iterator[list[str]]:
     """Collect the notes made inside this block, after those that an enclosing block already has.

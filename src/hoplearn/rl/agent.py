@@ -17,16 +17,17 @@ from hoplearn.core.errors import InputError, check_count, check_number
 from hoplearn.core.files import PathLike
 from hoplearn.core.model import Model, fitting
 from hoplearn.core.modelfile import read_version
-from hoplearn.core.notes import note
+from hoplearn.core.notes import is_collecting, note
 from hoplearn.core.packing import record
 from hoplearn.core.progress import announce
 from hoplearn.core.seeds import RandomState, resolve_seed
+from hoplearn.core.wording import examples
 from hoplearn.envs.adapter import GymAdapter, Policy
 from hoplearn.envs.copying import plays_alike_in_workers
 from hoplearn.envs.record import EnvironmentRecord
 from hoplearn.envs.resolve import as_compiled, default_discount, defaults_for, is_built_in, make_env
 from hoplearn.envs.simulator import Simulator
-from hoplearn.envs.spaces import bounds, field_names
+from hoplearn.envs.spaces import ObservationChecker, bounds, field_names
 from hoplearn.envs.wrappers import env_name
 from hoplearn.evaluation.ranges import TrainingRanges
 from hoplearn.loading import load_as
@@ -291,6 +292,17 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
             "discount": self.discount_,
             "validation_score": self.validation_score_,
         }
+
+    def _note_far(self, observation: Any) -> None:
+        """Name the fields of an observation, or of a batch, that lie far from what training saw."""
+        if not is_collecting() or (ranges := self._run.ranges) is None:
+            return
+        checker = ObservationChecker(self.environment_.observation_space.build())
+        if (rows := checker.batch(observation)) is not None:
+            ranges.check(zip(ranges.names, rows.T, strict=True), pd.RangeIndex(1, len(rows) + 1))
+        elif (far := (row := checker(observation)) != row.clip(*ranges.far_limits.T)).any():
+            # Without the values, a loop over many steps makes the note once.
+            note(f"Observed far outside the usual range: {examples(np.compress(far, ranges.names), 8)}.")
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_acting": None}

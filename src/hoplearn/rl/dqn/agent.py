@@ -134,6 +134,7 @@ class DQN(Agent[DQNSetup, Weights, DQNState]):
     def predict(self, observation: Any, action_mask: Any = None) -> Any:
         """Return the best legal action for one observation as the environment gives it, or for a batch."""
         observer = self._ready().observer
+        self._note_far(observation)
         if self.environment_.observation_space.type == "Graph":
             if isinstance(observation, list):  # Graphs differ in size, so each is asked about alone.
                 masks = [None] * len(observation) if action_mask is None else action_mask
