@@ -165,3 +165,22 @@ def test_bad_input_gets_a_clear_error(fit, message):
 def test_labels_of_one_time_are_still_scored():
     report = hl.evaluate(trees(), hl.Database(SHOP), ORDERS_SOON[-150:])
     assert report.details["test_nodes"] == 30 and report.metrics["roc_auc"] > 0.8
+
+
+def test_a_row_with_only_a_date_is_not_seen_during_its_day():
+    orders = SHOP["orders"].assign(placed=SHOP["orders"]["placed"].dt.normalize())
+    model = trees().fit(hl.Database(SHOP | {"orders": orders}), EARLY)
+    day = START + pd.Timedelta(days=500)
+    today = {"orders": pd.DataFrame({"customer_id": "c0", "placed": day, "total": [5.0, 6.0, 7.0]})}
+    noon, next_day = ([("c0", day + pd.Timedelta(hours=hours))] for hours in (12, 24))
+    np.testing.assert_array_equal(model.predict_proba(noon, today), model.predict_proba(noon))
+    assert model.predict_proba(next_day, today)[0, 1] > model.predict_proba(next_day)[0, 1]
+
+
+def test_new_rows_may_lack_the_label_but_no_feature(model, tmp_path):
+    new, _ = bank(20, seed=1, prefix="B")
+    new["accounts"].drop(columns="is_fraud").to_csv(tmp_path / "accounts.csv", index=False)
+    assert len(model.predict(graph=hl.read_database(tmp_path, like=hl.Database(TABLES)))) == 20
+    new["accounts"].drop(columns="age").to_csv(tmp_path / "accounts.csv", index=False)
+    with pytest.raises(hl.InputError, match="lack 'age'"):
+        model.predict(graph=hl.read_database(tmp_path, like=hl.Database(TABLES)))

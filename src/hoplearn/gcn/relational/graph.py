@@ -89,7 +89,9 @@ class RelationalGraph(AttributedGraph):
 
     @cached_property
     def typed(self) -> TypedGraph:
-        return tables.typed_graph(self.database, self.encoders, self.kind, self._in_database, self.epoch)
+        return tables.typed_graph(
+            self.database, self.encoders, self.kind, self._in_database, self.epoch, self.timing == "given"
+        )
 
     @property
     def links_in(self) -> list[Link]:

@@ -14,6 +14,7 @@ from hoplearn.io.database import Database, Link
 
 # A row whose time is blank is seen only from the present.
 _UNKNOWN_TIME = np.finfo(float).max
+_DAY = 86400
 _ROWS_TO_MEASURE = 100_000
 
 
@@ -50,9 +51,17 @@ def named_columns(kind: str, encoder: TableEncoder, table: pd.DataFrame) -> Iter
 
 
 def typed_graph(
-    database: Database, encoders: Mapping[str, TableEncoder], subject: str, rows: np.ndarray, epoch: float
+    database: Database,
+    encoders: Mapping[str, TableEncoder],
+    subject: str,
+    rows: np.ndarray,
+    epoch: float,
+    whole_days: bool,
 ) -> TypedGraph:
-    """Return each table's rows in order of time. `rows` are the model's nodes among the subject's ids."""
+    """Return each table's rows in order of time. `rows` are the model's nodes among the subject's ids.
+
+    With `whole_days`, the rows of a table that has only dates are seen once their day is over.
+    """
     kinds = {name: _kind(database, name, subject, encoders[name], epoch) for name in database.kinds}
     places = {name: _inverse(database.order(name)) for name in {subject, *database.links.values()}}
     relations: dict[str, Relation] = {}
@@ -60,7 +69,7 @@ def typed_graph(
         parents = np.append(places[link.kind], np.int32(-1))[
             database.references(link)[database.order(link.table)]
         ]
-        relations |= _relations(database, link, parents, kinds)
+        relations |= _relations(database, link, parents, kinds, whole_days and database.has_dates)
     return TypedGraph(
         kinds,
         relations,
@@ -109,7 +118,7 @@ def _kind(database: Database, name: str, subject: str, encoder: TableEncoder, ep
 
 
 def _relations(
-    database: Database, link: Link, parents: np.ndarray, kinds: Mapping[str, Kind]
+    database: Database, link: Link, parents: np.ndarray, kinds: Mapping[str, Kind], whole_days: bool
 ) -> dict[str, Relation]:
     """Return a link in both directions: from a row to what it refers to, and back to all such rows."""
     filled, parent = parents >= 0, kinds[link.kind]
@@ -121,7 +130,10 @@ def _relations(
     words = f"{link.table} (as {link.column})" if has_twin or link.table == link.kind else link.table
     # That a row is referred to shows that it exists, even if its time is blank.
     born = None if parent.times is None else np.where(parent.times < _UNKNOWN_TIME, parent.times, -np.inf)
-    down = Relation(link.kind, link.table, words, up.T.tocsr(), kinds[link.table].times, opposite=name)
+    times = kinds[link.table].times
+    if whole_days and times is not None and not (times[times < _UNKNOWN_TIME] % _DAY).any():
+        times = times + (_DAY - 1)
+    down = Relation(link.kind, link.table, words, up.T.tocsr(), times, opposite=name)
     return {
         name: Relation(link.table, link.kind, link.column, up, born, to_many=False, opposite=back),
         back: down,

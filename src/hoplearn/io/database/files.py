@@ -65,7 +65,8 @@ def read_database(
     path = Path(path).expanduser()
     tables, declared = _read_tables(path, leave_out, like, options)
     if like is not None:
-        return like.like(_named_like(tables, like))
+        tables = _named_like(tables, like)
+        return like.without(_absent_columns(tables, like)).like(tables)
     return _as_database(path, tables, declared, keep)
 
 
@@ -282,6 +283,16 @@ def _named_like(tables: dict[str, Table], like: Database) -> dict[str, Table]:
             table.names = list(like.tables[name].columns)
         named[given if name in named else name] = table
     return named
+
+
+def _absent_columns(tables: dict[str, Table], like: Database) -> dict[str, list[str]]:
+    """Return the plain columns that new rows lack, as they do a label. Whoever needs one says so."""
+    absent = {}
+    for given, table in tables.items():
+        if (name := known_name(given, like.tables)) in like.tables:
+            own = {*map(names.key, table.names), names.key(like.times.get(name, ""))}
+            absent[name] = [column for column in like.columns(name) if names.key(column) not in own]
+    return absent
 
 
 def _holds_labels(name: str, tables: dict[str, Table]) -> bool:
