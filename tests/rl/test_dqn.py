@@ -157,6 +157,7 @@ def test_an_extended_run_equals_an_unbroken_one(env, resumable, tmp_path):
     unbroken = small(memory=1_000).fit(env, steps=last)
     small(memory=1_000).fit(env, steps=first).save(tmp_path / "agent.hop", resumable)
     assert (hl.load(tmp_path / "agent.hop")._run.checkpoint is not None) == bool(resumable)
+    hl.load(tmp_path / "agent.hop").fit(env, resume=True).save(tmp_path / "agent.hop", resumable)  # No steps.
     resumed = hl.load(tmp_path / "agent.hop").fit(env, steps=last, resume=True)
     assert resumed.steps_ == last
     np.testing.assert_equal(packed(resumed._run.checkpoint), packed(unbroken._run.checkpoint))

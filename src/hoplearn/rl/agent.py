@@ -366,7 +366,9 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
             is_short = earlier is not None and learner.steps < 2 * earlier.steps
             ranges = earlier.ranges if earlier and is_short else _sampled_ranges(learner.simulator)
             masked = learner.simulator.masked or (earlier is not None and earlier.masked)
-            agent._run = replace(run, masked=masked, ranges=ranges)
+            # A resumption that had no step to take must not cost a later one its exactness.
+            repeats = bool(earlier and earlier.checkpoint and earlier.repeats and earlier.steps == run.steps)
+            agent._run = replace(run, masked=masked, ranges=ranges, repeats=repeats)
             agent._before_refit = agent._acting = None
 
         def watch(progress: Progress[Snapshot]) -> bool:
@@ -395,6 +397,7 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
                 f"This agent was saved without its replay memory, so its {earlier.steps:,} steps are taken "
                 "again. Save it as resumable (--resumable) to spare that."
             )
+            earlier = replace(earlier, checkpoint=None)
         elif earlier is not None:
             earlier = self._resumable(earlier)
         with self._learner(env, discount, seed, goal.target, earlier_setup) as (learner, setup):

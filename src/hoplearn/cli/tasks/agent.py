@@ -276,7 +276,7 @@ class Evaluate(_ScoredAgent, commands.Evaluate):
         return open_agent(self.model, self.network, self.options)
 
     def read(self, model: "Agent", task: "AgentTask") -> "Benchmark":
-        agents = [name for name in self.inputs or () if is_model_file(name)]
+        agents = [name for name in self.inputs or () if name.endswith(".hop") or is_model_file(name)]
         others = [name for name in self.inputs or () if name not in agents]
         if len(others) > 1:
             raise InputError(f"Give one environment or file of data, not both {others[0]} and {others[1]}.")
