@@ -44,7 +44,7 @@ class ChoiceModel:
             ranker = trainer.train_ranker(log.in_order()[0], ItemWeights(), _SIZES)[0]
         except TooFewEvents:
             return None
-        return cls(ranker.features.log, ranker.features.weights, _SIZES, ranker.network)
+        return cls(ranker.features.log, ranker.features.weights, ranker.features.sizes, ranker.network)
 
     def with_ratings(self, new: Log) -> "ChoiceModel":
         """Add further ratings, perhaps of new users. What was learned of the items stays."""

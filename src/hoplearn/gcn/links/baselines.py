@@ -1,6 +1,7 @@
 """The simple ways to suggest a link: popularity, recent popularity, EASE and short paths."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import scipy.sparse as sp
 from hoplearn.core.notes import note
 from hoplearn.gcn.links.item_weights import ease_inverse
 from hoplearn.gcn.links.log import Log
-from hoplearn.gcn.links.paths import PathCounter
+from hoplearn.gcn.links.paths import PathCounter, PathCounts
 from hoplearn.gcn.links.signals import best_places
 from hoplearn.graph.operators import with_values
 
@@ -60,16 +61,20 @@ def path_baselines(matrix: sp.csr_array, threads: int) -> dict[str, Baseline]:
         two_steps = edges[sources] @ edges
         return (two_steps + _KATZ_DECAY * two_steps @ edges).toarray()
 
-    def path_pairs(pairs: np.ndarray) -> np.ndarray:
-        counts = counter.count(pairs)
-        return counts.common_neighbours + _KATZ_DECAY * counts.three_steps
+    @cache
+    def count_once(pairs: bytes) -> PathCounts:
+        return counter.count(np.frombuffer(pairs, np.int64).reshape(-1, 2))
+
+    def counts(pairs: np.ndarray) -> PathCounts:
+        return count_once(np.sort(pairs, axis=1).astype(np.int64).tobytes())
 
     return {
         "Adamic-Adar": Baseline(
-            lambda sources: (shares[sources] @ edges).toarray(),
-            lambda pairs: counter.count(pairs).adamic_adar,
+            lambda sources: (shares[sources] @ edges).toarray(), lambda pairs: counts(pairs).adamic_adar
         ),
-        "paths of length 2 and 3": Baseline(path_rows, path_pairs),
+        "paths of length 2 and 3": Baseline(
+            path_rows, lambda pairs: counts(pairs).common_neighbours + _KATZ_DECAY * counts(pairs).three_steps
+        ),
     }
 
 

@@ -19,16 +19,18 @@ from hoplearn.core.selection import largest
 from hoplearn.core.threads import run_ranges
 from hoplearn.embed.base import row_lengths
 from hoplearn.gcn.links.log import Histories, Log, Sequences, grouped
+from hoplearn.gcn.links.signals import best_places
 from hoplearn.graph.operators import with_values
 
 _TARGETS_PER_JOB = 2048
 _MAX_SMALL_EVENTS = 1_500_000
 _MAX_REACH = 200  # Comparing all of a source's targets would cost their number squared.
 _FOLLOWERS, _FOLLOWER_HALF_LIFE, _BACKWARDS = 48, 8, 0.3
-_SHARPNESS = 2.5
-_PEERS = 100
-_MAX_REGRESSED = 1500
-_ITERATIONS = 3
+#: Raising similarities to this power stresses the closest neighbours.
+SHARPNESS = 2.5
+_PEERS, _FAVOURITES = 100, 32
+_MAX_REGRESSED, _MAX_FAVOURITES = 1500, 8000
+_ITERATIONS = 4
 _LOOK_AHEAD = 8
 
 
@@ -63,6 +65,8 @@ class Sizes:
         Whether there are weights that stress the closest targets, with those of EASE; and weights between similar sources.
     rounds, lists
         Training hides events at most so many times, and stops when it has so many lists of candidates.
+    trust
+        How much the favourites count towards a shortlist, beside the other weights. Training chooses it.
     """
 
     neighbours: int
@@ -72,6 +76,7 @@ class Sizes:
     peers: bool
     rounds: int = 10
     lists: int = 16_000
+    trust: float = 1
 
     @classmethod
     def for_log(cls, log: Log) -> "Sizes":
@@ -102,10 +107,8 @@ def fit_weights(
         return _scaled(counts, (degrees + 2) ** -0.5)
 
     of_targets = {"together": weights(histories, np.ones(2 * _MAX_REACH + 1), (lengths + 1) ** -0.5)}
-    if sizes.sharpened:
-        of_targets["closely together"] = of_targets["together"].power(_SHARPNESS)
-        if not log.one_mode:
-            of_targets["regression"] = _ease_weights(matrix, sizes.neighbours)
+    if sizes.sharpened and not log.one_mode:
+        of_targets["regression"] = _ease_weights(matrix, sizes.neighbours)
     if log.times is not None:
         fading = np.exp2(-np.arange(_FOLLOWERS) / _FOLLOWER_HALF_LIFE)
         window = np.concatenate([_BACKWARDS * fading[::-1], [0], fading])
@@ -114,10 +117,12 @@ def fit_weights(
     if sizes.peers:
         mirror, window = matrix.T.tocsr(), np.ones(2 * _MAX_REACH + 1)
         shared = near_counts(mirror.indptr, mirror.indices, window, *_peer_scales(matrix), _PEERS, threads)
-        of_sources["peers"] = shared.power(_SHARPNESS)
+        of_sources["peers"] = shared.power(SHARPNESS)
     normalized = _scaled(matrix, (lengths + 1) ** -0.5)
     normalized.data *= ((degrees + 1) ** -0.5).astype(np.float32)[matrix.indices]
     vectors = _singular_vectors(normalized, sizes.rank, seed, threads)
+    if not log.one_mode:
+        of_targets["favourites"] = _favourites(vectors, degrees, _FAVOURITES, threads)
     if side.vectors is not None:  # Scaled so that neither part swamps the other.
         vectors = np.hstack([vectors, side.vectors * np.maximum(row_lengths(vectors), 1e-3)])
     return ItemWeights(of_targets | side.of_targets, of_sources | side.of_sources, vectors)
@@ -128,7 +133,7 @@ def peers_of(targets: np.ndarray, matrix: sp.csr_array) -> sp.csr_array:
     target_scales, source_scales = _peer_scales(matrix)
     shared = matrix @ np.bincount(targets, target_scales[targets], matrix.shape[1]) * source_scales
     shared[np.argsort(-shared, kind="stable")[_PEERS:]] = 0
-    return sp.csr_array(shared[None] ** _SHARPNESS, dtype=np.float32)
+    return sp.csr_array(shared[None] ** SHARPNESS, dtype=np.float32)
 
 
 def ease_inverse(gram: np.ndarray, matrix: sp.csr_array) -> tuple[np.ndarray, np.float32]:
@@ -149,6 +154,23 @@ def _ease_weights(matrix: sp.csr_array, count: int) -> sp.csr_array:
     near, kept = (np.zeros((matrix.shape[1], best.shape[1]), dtype) for dtype in (np.int32, np.float32))
     near[head], kept[head] = head[best], np.take_along_axis(weights, best, axis=1)
     return from_rows(near, kept)
+
+
+def _favourites(vectors: np.ndarray, degrees: np.ndarray, count: int, threads: int) -> sp.csr_array:
+    """Return the popular targets that the vectors expect most with each target.
+
+    In a sparse log, counts of pairs are too noisy to bring these onto a shortlist.
+    """
+    head = np.argsort(-degrees, kind="stable")[:_MAX_FAVOURITES]
+    columns, roots = vectors[head].T * np.sqrt(degrees[head], dtype=np.float32), np.sqrt(degrees + 1.0)
+
+    def work(start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
+        expected = vectors[start:stop] @ columns
+        best = best_places(expected, min(count, len(head)))
+        return head[best], np.take_along_axis(expected, best, axis=1).clip(0)
+
+    near, weights = map(np.concatenate, zip(*run_ranges(work, len(vectors), threads, 128), strict=True))
+    return _scaled(from_rows(near, weights), 1 / roots)
 
 
 def _peer_scales(matrix: sp.csr_array) -> tuple[np.ndarray, np.ndarray]:

@@ -1,5 +1,6 @@
 """Features of a source and a target in a log, from the source's history and the target's activity."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -7,7 +8,7 @@ import scipy.sparse as sp
 
 from hoplearn.embed.base import row_lengths
 from hoplearn.gcn.links import signals
-from hoplearn.gcn.links.item_weights import ItemWeights, Sizes, fit_weights, peers_of
+from hoplearn.gcn.links.item_weights import SHARPNESS, ItemWeights, Sizes, fit_weights, peers_of
 from hoplearn.gcn.links.log import Histories, Log, Sequences, merge_events
 from hoplearn.gcn.links.signals import Askers, Blocks, Choices, Scratch
 
@@ -39,11 +40,13 @@ class LogFeatures:
     def __init__(self, log: Log, histories: Histories, weights: ItemWeights, sizes: Sizes) -> None:
         assert weights.vectors is not None
         self.log, self.weights, self.sizes = log, weights, sizes
-        self._friends = dict(weights.of_sources)
+        self._friends, of_targets = dict(weights.of_sources), dict(weights.of_targets)
+        if sizes.sharpened:
+            of_targets["closely together"] = of_targets["together"].power(SHARPNESS)
         if log.one_mode:  # This counts common neighbours, of which those with few contacts say most.
             shares = histories.weights[:, 1] / np.sqrt(np.diff(histories.indptr)[histories.targets] + 1)
             self._friends["contacts"] = sp.csr_array((shares, histories.targets, histories.indptr), log.shape)
-        self.names = [*weights.of_targets, *self._friends]
+        self.names = [*of_targets, *self._friends]
         self.askers = Askers(histories, Blocks.of(list(self._friends.values())), log.one_mode)
         degrees, lengths = (
             np.bincount(histories.targets, minlength=log.shape[1]),
@@ -53,12 +56,13 @@ class LogFeatures:
         columns = [np.maximum(degrees, 1), lengths[:, 0] + 1e-3, *(one + 0.1 for one in activities[1:])]
         self.tables = signals.Tables(
             histories,
-            Blocks.of(list(weights.of_targets.values())),
+            Blocks.of(list(of_targets.values())),
             weights.vectors / np.maximum(lengths, 1e-9),
             (lengths[:, 0] / np.sqrt(degrees + 1)).astype(np.float32),
             np.unique([*np.minimum(_BANDS, sizes.rank), weights.vectors.shape[1]]),
             np.log(np.column_stack([*columns, *_other_columns(log)])).astype(np.float32),
             _eras(log),
+            self._trust_per_column(),
             log.directed,
         )
         self.width = (signals.CHANNELS + 1) * len(self.names) + signals.OWN_COLUMNS
@@ -80,6 +84,11 @@ class LogFeatures:
     def of(cls, log: Log, weights: ItemWeights, sizes: Sizes) -> "LogFeatures":
         """Use weights that were learned before."""
         return cls(log, merge_events(log.sequences(), log), weights, sizes)
+
+    def trust(self, trust: float) -> None:
+        """Change how much the favourites count towards a shortlist."""
+        self.sizes = replace(self.sizes, trust=trust)
+        self.tables = self.tables._replace(trust=self._trust_per_column())
 
     def choices(self, allowed: np.ndarray | None, repeats: bool) -> Choices:
         """Return what may be suggested, given a mask of the targets or None for all."""
@@ -120,6 +129,10 @@ class LogFeatures:
         out = np.empty((*candidates.shape, self.width), np.float32)
         signals.describe(self.tables, askers, rows.astype(np.int64), choices, scratch, candidates, out)
         return out
+
+    def _trust_per_column(self) -> np.ndarray:
+        per_matrix = [self.sizes.trust if name == "favourites" else 1 for name in self.names]
+        return np.array(per_matrix, np.float32).repeat(signals.CHANNELS)
 
     @cached_property
     def _any_target(self) -> Choices:

@@ -163,7 +163,7 @@ class LinkPredictor(Model):
         needed = 200 * len(log) + 40 * sizes.neighbours * log.shape[1] + 4 * sizes.rank * sum(log.shape)
         require_memory(needed, f"Learning from {len(log):,} rows", "Use fewer rows or a larger machine.")
         with running(self.device, self.n_jobs, seed) as device, one_blas_thread:
-            lists = hidden_lists(log, side, sizes, self.repeats, seed, threads, self.verbose)
+            lists, sizes = hidden_lists(log, side, sizes, self.repeats, seed, threads, self.verbose)
             network, history, score = fit_ranking(lists, NetworkSettings.of(self), seed, device)
             del lists
             features = LogFeatures.fit(log, side, sizes, seed, threads)

@@ -17,6 +17,7 @@ from hoplearn.gcn.links.signals import Askers, Choices, Scratch
 #: What a suggestion may be due to: a matrix of `ItemWeights`, the source's own events, or popularity.
 REASONS = {
     "together": "often taken with {}",
+    "favourites": "popular with those who took {}",
     "follows": "often follows {}",
     "linked": "linked to {}",
     "alike": "like {}",
@@ -30,7 +31,7 @@ REASONS = {
 }
 _CODES = {name: code for code, name in enumerate(REASONS)}
 # In powers of two. What followed an item says more than what went with it, and that more than unnamed peers.
-_PREFERENCES = {"follows": 0.5, "peers": -2}
+_PREFERENCES = {"follows": 0.5, "peers": -2, "favourites": -1}
 _MIN_SHARE = 0.1  # A smaller sum, beside the largest of its kind, is no reason.
 _PAIRS_AT_ONCE, _SOURCES_PER_JOB = 8192, 512
 

@@ -1,6 +1,7 @@
 """Hiding some of a log's events, to test on them or to learn to rank them."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ _LAST_EVENTS = 5
 _MIN_EDGES, _MAX_TEST_EDGES = 6, 50_000
 _EVENTS_IN_ALL_ROUNDS = 800_000
 _LISTS_AT_ONCE = 128
+_TRUSTS, _MAX_TRIED_SOURCES, _BRIEF_SHORTLIST = (1.0, 0.1, 4.0), 3000, 64
 
 
 class TooFewEvents(InputError):
@@ -93,8 +95,11 @@ def hold_out(log: Log, keys: Keys, seed: int) -> Split:
 
 def hidden_lists(
     log: Log, side: ItemWeights, sizes: Sizes, repeats: bool, seed: int, threads: int, verbose: bool
-) -> Lists:
-    """Hide events in several rounds, and describe candidates by weights that were learned without them."""
+) -> tuple[Lists, Sizes]:
+    """Hide events in several rounds, and describe candidates by weights that were learned without them.
+
+    The first round also chooses the `trust` of the sizes.
+    """
     random = np.random.default_rng(seed)
     parts: list[Lists] = []
     n_rounds = int(np.clip(_EVENTS_IN_ALL_ROUNDS // len(log), 1, sizes.rounds))
@@ -104,6 +109,9 @@ def hidden_lists(
             taken = features.log.matrix()
             later = sp.csr_array(log.take(hidden).matrix().multiply(features.is_known))
             new = later - later.multiply(taken)
+            if not parts and "favourites" in features.names:
+                features.trust(max(_TRUSTS, key=partial(_count_shortlisted, features, new)))
+                sizes = features.sizes
             # Where targets are taken again, some lists teach that too.
             shares = (0.1, 1) if repeats else (1, 0.3 if new.nnz < 0.98 * later.count_nonzero() else 0)
             for wanted, share, again in zip((new, later), shares, (False, True), strict=True):
@@ -123,7 +131,21 @@ def hidden_lists(
             "Too few edges: hardly any source has an edge to learn from and another, to a known target, to "
             "predict. Check which columns hold the ends, or give more rows."
         )
-    return Lists._make(map(np.concatenate, zip(*parts, strict=True)))
+    return Lists._make(map(np.concatenate, zip(*parts, strict=True))), sizes
+
+
+def _count_shortlisted(features: LogFeatures, wanted: sp.csr_array, trust: float) -> float:
+    """Return the sum of the recalls of brief shortlists, for a sample of the sources."""
+    counts = wanted.sum(axis=1)
+    sources = np.flatnonzero((counts > 0) & features.has_evidence(features.askers, np.arange(len(counts))))
+    sources = sources[:: 1 + len(sources) // _MAX_TRIED_SOURCES]
+    listed = np.full((len(sources), _BRIEF_SHORTLIST), -1, np.int32)
+    features.trust(trust)
+    features.transform(
+        features.askers, sources, listed, features.choices(None, False), features.new_scratch()
+    )
+    rows = sources.repeat(_BRIEF_SHORTLIST)[listed.ravel() >= 0]
+    return float((are_edges(wanted, rows, listed[listed >= 0]) / counts[rows]).sum())
 
 
 def _rounds(log: Log, n_rounds: int, n_lists: int, seed: int) -> Iterator[tuple[np.ndarray, ...]]:

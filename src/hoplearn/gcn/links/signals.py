@@ -42,6 +42,8 @@ class Tables(NamedTuple):
         A unit vector per target, its weight in a source's mean, and where the runs of its columns start.
     columns, eras
         Features of each target, and its activity in each part of the log.
+    trust
+        How much each sum counts towards the shortlist.
     """
 
     histories: Histories
@@ -51,6 +53,7 @@ class Tables(NamedTuple):
     bands: np.ndarray
     columns: np.ndarray
     eras: np.ndarray
+    trust: np.ndarray
     directed: bool
 
 
@@ -253,8 +256,8 @@ def _shortlist(
     for slot in range(found):
         total = np.float32(1e-9)
         for column in range(len(scales)):
-            total += scratch.sums[slot, column] * scales[column]
-        bucket = min(max(int(16 * _log2(total)) + _BUCKETS - 96, 1), _BUCKETS - 1)
+            total += scratch.sums[slot, column] * scales[column] * tables.trust[column]
+        bucket = min(max(int(16 * _log2(total)) + _BUCKETS - 112, 1), _BUCKETS - 1)
         if slot < own.indptr[row + 1] - first:
             if own.contacts[first + slot, 0] == 0 and tables.directed:  # It may get a reply.
                 bucket = _BUCKETS - 1

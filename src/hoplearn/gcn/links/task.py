@@ -1,7 +1,7 @@
 """Link prediction: recall and NDCG of the suggestions, then ROC AUC of pairs, beside the baselines."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -119,18 +119,12 @@ class LinkTask(EdgeTask[LinkPredictor]):
         return self._compare(model, model.new_scorer(model.inputs_), log, test, pairs)
 
     def score(self, model: LinkPredictor, test: object, predictions: Predictions, title: str) -> Report:
-        def on_sources(column: int) -> Callable[[np.ndarray, np.ndarray], float]:
-            return lambda truth, values: (
-                values[truth == SOURCE_ROW, column].mean() if SOURCE_ROW in truth else np.nan
-            )
-
-        def on_pairs(metric: Metric) -> Callable[[np.ndarray, np.ndarray], float]:
-            return lambda truth, values: metric.function(
-                truth[truth < SOURCE_ROW], values[truth < SOURCE_ROW, 0]
-            )
-
-        metrics = [Metric(name, on_sources(column)) for column, name in enumerate(top_k_names(self.k))]
-        metrics += [replace(metric, function=on_pairs(metric)) for metric in (ROC_AUC, AVERAGE_PRECISION)]
+        metrics = [
+            Metric(name, partial(_mean_of_sources, column)) for column, name in enumerate(top_k_names(self.k))
+        ]
+        metrics += [
+            replace(metric, function=partial(_of_pairs, metric)) for metric in (ROC_AUC, AVERAGE_PRECISION)
+        ]
         non_edges, edges, sources = np.bincount(predictions.truth, minlength=3).tolist()
         title += f" against {non_edges:,} non-edges, and the top {self.k} of {sources:,} sources"
         report = compare(title, predictions, metrics)
@@ -164,9 +158,11 @@ class LinkTask(EdgeTask[LinkPredictor]):
             return np.concatenate([top_k_scores(suggested, wanted, self.k), np.tile(scores, (2, 1)).T])[order]
 
         def pair_scores(rival: baselines.Baseline) -> np.ndarray:
-            has_direction = log.directed or log.times is not None
-            return rival.pairs(labelled.pairs) + (
-                0 if has_direction else rival.pairs(labelled.pairs[:, ::-1])
+            scores = rival.pairs(labelled.pairs)
+            return (
+                scores
+                if log.directed or log.times is not None
+                else scores + rival.pairs(labelled.pairs[:, ::-1])
             )
 
         barred = None if model.repeats else taken
@@ -178,6 +174,14 @@ class LinkTask(EdgeTask[LinkPredictor]):
                 for name, rival in rivals.items()
             },
         )
+
+
+def _mean_of_sources(column: int, truth: np.ndarray, values: np.ndarray) -> float:
+    return float(values[truth == SOURCE_ROW, column].mean()) if SOURCE_ROW in truth else np.nan
+
+
+def _of_pairs(metric: Metric, truth: np.ndarray, values: np.ndarray) -> float:
+    return metric.function(truth[truth < SOURCE_ROW], values[truth < SOURCE_ROW, 0])
 
 
 def _later_events(
