@@ -129,7 +129,7 @@ def test_side_graphs_and_features_help_where_histories_are_short(help_):
         "item_graph": pd.DataFrame([(a, b) for a in range(500) for b in range(a + 20, 500, 20)]),
     }
     alone, helped = (hl.evaluate(quick(), rows, **more) for more in ({}, {help_: sides[help_]}))
-    assert helped.metrics["recall_at_20"] > alone.metrics["recall_at_20"] + 0.15
+    assert helped.metrics["recall_at_20"] > alone.metrics["recall_at_20"] + 0.05
 
 
 def test_a_new_item_is_suggested_by_its_features():

@@ -62,7 +62,8 @@ class Sizes:
     neighbours, rank, shortlist
         The weights kept per target, the length of its vector, and the candidates scored per source.
     sharpened, peers
-        Whether there are weights that stress the closest targets, with those of EASE; and weights between similar sources.
+        Whether there are weights that stress the closest targets, with those of EASE; and weights between
+        similar sources.
     rounds, lists
         Training hides events at most so many times, and stops when it has so many lists of candidates.
     trust
