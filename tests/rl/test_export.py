@@ -148,6 +148,16 @@ def test_what_cannot_be_exported_is_refused_and_nothing_is_written(agent, name, 
     assert not [*tmp_path.iterdir()]
 
 
+def test_a_network_that_pytorch_cannot_export_is_refused(tmp_path, capfd):
+    class Branching(nn.Linear):
+        def forward(self, inputs):
+            return super().forward(inputs if inputs.sum() > 0 else -inputs)
+
+    with pytest.raises(hl.InputError, match="cannot export this network"):
+        dqn(network=Branching(4, 2)).fit("CartPole-v1", 16).export(tmp_path / "a.onnx")
+    assert capfd.readouterr() == ("", "") and not [*tmp_path.iterdir()]
+
+
 def test_the_missing_extra_is_named(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "onnxscript", None)
     with pytest.raises(hl.InputError, match='"onnx" extra'):

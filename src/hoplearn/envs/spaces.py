@@ -159,8 +159,11 @@ class Flattener:
         self.fields = np.repeat(np.arange(len(columns)), [*map(len, columns)])
         self.categories = np.concatenate(columns)
         self._is_copy = np.isnan(self.categories)
+        self.has_categories = not self._is_copy.all()
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
+        if not self.has_categories:
+            return rows.astype(np.float32)
         read = rows.take(self.fields, axis=1)
         return np.where(self._is_copy, read, read == self.categories).astype(np.float32)
 
@@ -220,7 +223,7 @@ class ObservationChecker:
     """Turn a caller's observation into `numbers`, refusing one that the space cannot hold."""
 
     def __init__(self, space: spaces.Space) -> None:
-        self.space = space
+        self.space, self._shape = space, space.shape
         low, high, whole = bounds(space)
         self._whole = whole
         # Many environments overshoot the bounds of their continuous fields, so those may.
@@ -244,6 +247,8 @@ class ObservationChecker:
 
         A DataFrame has the `numbers` as columns: by their `field_names` if it has those, or else in order.
         """
+        if isinstance(given, int) or (isinstance(given, np.ndarray) and given.shape == self._shape):
+            return None
         rows: np.ndarray | None
         if isinstance(given, pd.DataFrame):
             rows = self._from_frame(given)
@@ -253,12 +258,12 @@ class ObservationChecker:
                     return None
             except (TypeError, ValueError, LookupError):
                 return None
-        for at, row in enumerate(rows):
-            if not _fits(row, self._low, self._high, self._whole):
-                raise InputError(
-                    f"Observation {at} of the batch is not a finite one from {SpaceRecord.of(self.space)}: "
-                    f"{row.tolist()!r:.80}."
-                )
+        fits = (self._low <= rows) & (rows <= self._high) & (~self._whole | (rows == np.floor(rows)))
+        for at in np.flatnonzero(~fits.all(axis=1)):
+            raise InputError(
+                f"Observation {at} of the batch is not a finite one from {SpaceRecord.of(self.space)}: "
+                f"{rows[at].tolist()!r:.80}."
+            )
         return rows
 
     def _from_frame(self, frame: pd.DataFrame) -> np.ndarray:

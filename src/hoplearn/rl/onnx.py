@@ -4,11 +4,12 @@ The modules here repeat what ``predict`` does in NumPy, from an observation's nu
 """
 
 import copy
+import io
 import json
 import logging
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
 from typing import TYPE_CHECKING
 
 import gymnasium as gym
@@ -54,7 +55,7 @@ class NetworkValues(nn.Module):
         if self.affine is not None:
             weights, shift = map(torch.tensor, self.affine)
             rows = rows.double() @ weights + shift
-        elif not np.isnan(self.flattener.categories).all():
+        elif self.flattener.has_categories:
             rows = rows.double()[:, torch.tensor(self.flattener.fields)]
             categories = torch.tensor(self.flattener.categories)
             rows = torch.where(categories.isnan(), rows, (rows == categories).double())
@@ -166,12 +167,12 @@ def _dtype(space: SpaceRecord) -> np.dtype:
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """Hold back the exporter's remarks on its own internals, and on libraries that are not installed."""
+    """Hold back the exporter's remarks on its own internals, and the graph that it prints when it fails."""
     logger = logging.getLogger("torch.onnx")
     level = logger.level
     logger.setLevel(logging.ERROR)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), redirect_stderr(io.StringIO()):
             yield
     finally:
         logger.setLevel(level)

@@ -34,7 +34,7 @@ from hoplearn.rl.dqn.observers import Layout, Observer
 from hoplearn.rl.dqn.scaling import Scaling
 from hoplearn.rl.rollout import BatchPolicy
 from hoplearn.rl.training import Checkpoint, Goal
-from hoplearn.rl.updates import greedy_choices
+from hoplearn.rl.updates import greedy_choices, masked_argmax
 
 # Large observations get a shorter replay memory, unless its length was asked for.
 _MAX_MEMORY_BYTES = 500_000_000
@@ -142,8 +142,9 @@ class DQN(Agent[DQNSetup, Weights, DQNState]):
         elif (rows := observer.checker.batch(observation)) is not None:
             return self._predict_rows(rows, action_mask)
         outputs, legal, actions = self._ask(observation, action_mask)
-        chosen = actions[greedy_choices(outputs[None], legal[None], observer.heads.starts)[0]]
-        return chosen.item() if observer.heads.is_discrete else chosen.reshape(observer.heads.shape)
+        if (heads := observer.heads).is_discrete:
+            return int(actions[masked_argmax(outputs, legal, -1)])
+        return actions[greedy_choices(outputs[None], legal[None], heads.starts)].reshape(heads.shape)
 
     def q_values(self, observation: Any, action_mask: Any = None) -> pd.Series:
         """Return the learned value of each legal action in one observation, indexed by action.
