@@ -85,6 +85,8 @@ def test_users_get_new_items_with_the_ids_given_and_a_reason(model):
     assert (
         following["reason"] == "often follows " + (following["target"] - 1).mod(120).astype(str)
     ).mean() > 0.5
+    assert model.suggest([]).empty
+    assert model.decision_function([]).shape == (0,)
     assert len(model.suggest("7", k=10**6)) == 120 - LOG.query("user == 7")["item"].nunique()
 
 
@@ -149,6 +151,15 @@ def test_contacts_follow_recent_activity_and_never_the_node_itself():
     model, report = hl.train(quick(), pd.DataFrame({"source": ends[0], "target": ends[1], "time": times}))
     assert report.metrics["recall_at_20"] > report.baselines["popularity"]["recall_at_20"] + 0.3
     assert model.suggest(k=30).query("source == target").empty
+
+
+def test_citations_whose_later_sources_are_all_new_can_be_scored():
+    papers = np.arange(30, 330).repeat(5)
+    cited = papers - 3 * np.random.default_rng(0).integers(1, 10, len(papers))
+    report = hl.evaluate(
+        quick(), pd.DataFrame({"citing": papers, "cited": cited, "year": 1990 + papers // 30})
+    )
+    assert report.metrics["recall_at_20"] > report.baselines["recent popularity"]["recall_at_20"] + 0.3
 
 
 def test_threads_change_no_suggestion(model):

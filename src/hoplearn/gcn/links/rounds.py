@@ -76,10 +76,7 @@ def hold_out(log: Log, keys: Keys, seed: int) -> Split:
         numbers = draws(seed, keys)
         size = int(np.clip(_SHARE * len(log), 2, _MAX_TEST_EDGES))
         is_test = numbers < np.partition(numbers, size)[size]
-    elif (
-        log.one_mode
-        or (np.bincount(log.sources[:cut], minlength=log.shape[0])[log.sources[cut:]] > 0).mean() >= 0.5
-    ):
+    elif _sources_return(log, cut):
         is_test = np.arange(len(log)) >= cut
         note(f"The latest {is_test.mean():.0%} of the rows are held out.")
     else:
@@ -91,6 +88,14 @@ def hold_out(log: Log, keys: Keys, seed: int) -> Split:
             "instead. Others' later rows are then known, which flatters every score a little."
         )
     return Split(np.flatnonzero(~is_test), np.flatnonzero(is_test))
+
+
+def _sources_return(log: Log, cut: int) -> bool:
+    """Tell whether enough events after a cut are of known sources. Those of citations, say, are not."""
+    is_known = np.zeros(log.shape[0], bool)
+    for ends in [log.sources, log.targets][: 1 + log.one_mode]:
+        is_known[ends[:cut]] = True
+    return bool(is_known[log.sources[cut:]].mean() >= (0.2 if log.one_mode else 0.5))
 
 
 def hidden_lists(
@@ -129,7 +134,7 @@ def hidden_lists(
     if sum(len(part.rows) for part in parts) < 2:
         raise TooFewEvents(
             "Too few edges: hardly any source has an edge to learn from and another, to a known target, to "
-            "predict. Check which columns hold the ends, or give more rows."
+            "predict. Check which columns hold the ends, give more rows, or pass --time none."
         )
     return Lists._make(map(np.concatenate, zip(*parts, strict=True))), sizes
 
@@ -152,7 +157,7 @@ def _rounds(log: Log, n_rounds: int, n_lists: int, seed: int) -> Iterator[tuple[
     """Yield masks of the visible and the hidden events, and the sources that come back after a cut in time.
 
     With times, a round hides what follows a cut, which moves back from round to round. That shows how sources
-    come back, but few may do so. So in a two-mode log, most of the others lose their last few events.
+    come back, but few may do so. So most of the others lose their last few events, except among contacts.
     """
     for number in range(n_rounds):
         end = 1 - number * _SHARE / 3
@@ -163,7 +168,7 @@ def _rounds(log: Log, n_rounds: int, n_lists: int, seed: int) -> Iterator[tuple[
         stop = max(int(end * len(log)), start + 1)
         visible, hidden = np.zeros((2, len(log)), bool)
         visible[:start], hidden[start:stop] = True, True
-        if not log.one_mode:
+        if not log.one_mode or not _sources_return(log.take(slice(stop)), start):
             chosen = draws(seed + number, np.arange(log.shape[0])) < min(0.7, n_lists / log.shape[0])
             chosen[log.sources[start:stop]] = False
             hidden[:start], lost = last_events(log.take(slice(start)), chosen, number % 3)
