@@ -137,7 +137,10 @@ def trees_on_aggregates(graph, labels, features, train, validation):
         starts = edges.indptr[:-1].clip(max=edges.nnz - 1)
         columns += [extreme.reduceat(own[edges.indices], starts) for extreme in (np.minimum, np.maximum)]
     table = np.hstack(columns, dtype=np.float32)
-    model = lightgbm.LGBMClassifier(n_estimators=1000, learning_rate=0.05, colsample_bytree=0.3, verbose=-1)
+    settings = (
+        {"colsample_bytree": 0.3} if table.shape[1] < 1000 else {"colsample_bytree": 0.05, "max_bin": 63}
+    )
+    model = lightgbm.LGBMClassifier(n_estimators=1000, learning_rate=0.05, verbose=-1, **settings)
     stop = lightgbm.early_stopping(50, verbose=False)
     model.fit(
         table[train], labels[train], eval_X=table[validation], eval_y=labels[validation], callbacks=[stop]
