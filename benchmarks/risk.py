@@ -128,6 +128,7 @@ def trees_on_aggregates(graph, labels, features, train, validation):
     they are few, the degree, and the neighbours' known labels.
     """
     edges, own = graph.adjacency.sign(), features.toarray() if sp.issparse(features) else features
+    edges = sp.csr_array(edges - sp.diags_array(edges.diagonal()))  # A loop would show a node its own label.
     degrees = edges.sum(axis=1)[:, None]
     mean = sp.diags_array(1 / degrees.ravel().clip(1)) @ edges
     known = np.zeros((len(labels), labels.nunique()))
