@@ -102,8 +102,9 @@ def test_train_says_plainly_when_the_rule_wins(cli, tmp_path):
     town(12).to_csv(tmp_path / "stops.csv", index=False)
     arguments = ("train", "agent", "delivery", "--data", "stops.csv", "--steps", 1, "--capacity")
     outcome = cli(*arguments, 80, "--policy", "routes.csv")
-    *_, greedy, _, verdict = outcome.out.splitlines()
-    assert greedy.startswith("In cost, the best baseline (savings) leads the agent without local search")
+    *notes, verdict = outcome.out.splitlines()
+    greedy = "In cost, the best baseline (savings) leads the agent without local search"
+    assert any(line.startswith(greedy) for line in notes)
     assert "the polished agent" in verdict and "Vehicle 1: depot > " in outcome.out
     assert len(set(pd.read_csv(tmp_path / "routes.csv")["stop"])) == 12
     refused = cli(*arguments, 3)
