@@ -90,7 +90,10 @@ class TableEncoder:
             if values:
                 encoder.categories[name] = values
         if unused:
-            note(f"Features not used, as their texts never repeat: {examples(unused, 8)}.", file=title)
+            note(
+                f"Features not used, as they are blank or their texts never repeat: {examples(unused, 8)}.",
+                file=title,
+            )
         encoder.columns.extend(table.columns.drop(unused))
         return encoder
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from hoplearn.core.errors import InputError, check_count
 from hoplearn.core.files import PathLike
-from hoplearn.core.wording import examples
+from hoplearn.core.wording import count, examples
 from hoplearn.envs.resolve import make_env, taught_options
 from hoplearn.evaluation.keys import Keys
 from hoplearn.evaluation.metrics import Metric
