@@ -4,6 +4,7 @@ import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 import hoplearn as hl
+from hoplearn.gcn.nodes.task import NodeTask
 from tests.gcn.made_up import network
 from tests.gcn.made_up_bank import START, bank, shop
 
@@ -152,6 +153,10 @@ def test_a_plain_graph_as_two_tables_gets_the_networks():
     [
         (lambda model: model.fit(hl.Database(TABLES), "accounts.fraud"), "accounts.is_fraud"),
         (lambda model: model.fit(hl.Database(TABLES), KNOWN.add_prefix("x")), "in no table"),
+        (
+            lambda model: model.fit({"accounts": TABLES["accounts"][["account_id"]]}, KNOWN),
+            "nothing to learn",
+        ),
         (lambda model: model.fit(hl.Database(TABLES), KNOWN, table="people"), "accounts"),
         (lambda model: model.fit(hl.Database(TABLES), KNOWN, KNOWN.to_frame()), "its own features"),
         (lambda model: model.set_params(model="gcn").fit(hl.Database(SHOP), EARLY), "without times"),
@@ -184,3 +189,17 @@ def test_new_rows_may_lack_the_label_but_no_feature(model, tmp_path):
     new["accounts"].drop(columns="age").to_csv(tmp_path / "accounts.csv", index=False)
     with pytest.raises(hl.InputError, match="lack 'age'"):
         model.predict(graph=hl.read_database(tmp_path, like=hl.Database(TABLES)))
+
+
+@pytest.mark.parametrize("size", range(200, 205))
+def test_a_class_of_three_is_among_the_held_out(size):
+    labels = pd.concat([FRAUD[FRAUD == 0][:size], FRAUD[FRAUD == 1][:3]])
+    task, model = NodeTask(), trees()
+    data = task.dataset(model, hl.Database({"accounts": TABLES["accounts"]}), labels)
+    assert data.take(task.split(data)[0].test).targets.counts()[1] == 1
+
+
+def test_links_are_enough_where_no_own_column_varies():
+    tables = {"accounts": TABLES["accounts"][["account_id"]].assign(bank=1.0), "logins": TABLES["logins"]}
+    report = hl.evaluate(trees(), tables, (CAUSE == "ring").astype(int))
+    assert report.metrics["roc_auc"] > 0.95 and report.baselines["trees on features"]["roc_auc"] == 0.5

@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 
+from hoplearn.core.errors import InputError
 from hoplearn.core.packing import record
 from hoplearn.evaluation.keys import combine
 from hoplearn.evaluation.scaled_regression import ScaledRegression
@@ -17,6 +18,7 @@ from hoplearn.evaluation.targets import Classes, Multiclass, Targets
 from hoplearn.evaluation.trees import BoostedTrees, Sample
 from hoplearn.gcn.attributed import Cases
 from hoplearn.gcn.nodes.dataset import LabelledNodes, Nodes, visible
+from hoplearn.gcn.nodes.simple import InterceptEstimator
 from hoplearn.gcn.randomness import draw_seed
 from hoplearn.gcn.relational.aggregates import Aggregate, Aggregator, KnownLabels
 from hoplearn.gcn.relational.planning import Appetite, plan
@@ -90,6 +92,10 @@ class AggregateEstimator(Estimator[LabelledNodes, Targets]):
         size = int(np.clip(_ROWS_PER_RARE_ROW * known.evidence, _MIN_TRAINING_ROWS, _MAX_TRAINING_ROWS))
         rows, weights = balanced_sample(None if self.linear else known.strata(), len(known), size)
         aggregator, table = aggregate(known, self.appetite, known.cases.take(rows))
+        if not table.shape[1] and self.appetite is OWN_COLUMNS:  # The links may still tell something.
+            return InterceptEstimator(self.prior).fit(train, validation)
+        if not table.shape[1]:
+            raise InputError("There is nothing to learn from: no links, and no column that varies.")
         held_out = aggregator.transform(
             known.graph.typed, known_labels(known), *visible(validation).cases, threads
         )

@@ -86,6 +86,9 @@ class NodeTask(Task[NodeModel, LabelledNodes]):
         if data.times is not None:
             note("All the labels have one time, so the held-out ones are a random fifth, and not later ones.")
         splits = super().split(data)
+        if data.is_rare and self.folds is None:  # With under five of a class, not every fifth has one.
+            fifths = stratified_folds(data.keys(), data.strata(), self.parts, self.seed)
+            splits = [max(fifths, key=lambda one: len(np.unique(data.targets.values[one.test])))]
         for at, split in enumerate(splits):
             if (train := data.take(split.train)).evidence >= _PLENTY:
                 inner = stratified_folds(train.keys(), train.strata(), 8, self.seed)[0]
