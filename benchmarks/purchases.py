@@ -6,11 +6,13 @@ import time
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+from sklearn.model_selection import ParameterGrid
 
 import hoplearn as hl
 from benchmarks.harness import DATA
 
 K = 20
+ALS_GRID = {"factors": [16, 64], "regularization": [3, 20, 100], "alpha": [2, 6, 20]}
 
 
 def made_up(n_users, n_items, n_rows, seed=0):
@@ -60,31 +62,76 @@ def new_contacts(rows):
     return train, test[np.array(is_new) & test["source"].isin([*train["source"], *train["target"]])]
 
 
+def among_known(train, test):
+    """Leave out the test rows whose target is new to the log, which no method can suggest."""
+    return train, test[test["target"].isin([*train["source"], *train["target"]])]
+
+
+def as_log(name):
+    """Who rated what, without the ratings, in the data's own split."""
+    rows = pd.read_csv(DATA / name / "ratings.csv")
+    return [rows.loc[(rows["split"] == "test") == is_test, ["user", "item"]] for is_test in (False, True)]
+
+
+def fit_als(matrix, **settings):
+    from implicit.als import AlternatingLeastSquares
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1, "blas"):
+        model = AlternatingLeastSquares(random_state=0, **settings)
+        model.fit(sp.csr_matrix(matrix), show_progress=False)
+    return model
+
+
+def tuned_als(log):
+    """The iALS of `implicit`, with the settings that best find a random tenth of the training pairs."""
+    from hoplearn.gcn.links.baselines import Baseline
+
+    def scores(matrix, settings):
+        model = fit_als(matrix, **settings)
+        return Baseline(lambda users: model.user_factors[users] @ model.item_factors.T, None)
+
+    is_held = np.random.default_rng(0).random(len(log)) < 0.1
+    kept, held = log.take(~is_held).matrix(), log.take(is_held).matrix()
+    users = np.flatnonzero(held.sum(axis=1))
+
+    def validated(settings):
+        best = scores(kept, settings).best(users, K, log, kept)
+        found = pd.DataFrame({"source": users.repeat(K), "target": best.ravel()})
+        return recall(found, pd.DataFrame(np.column_stack(held.nonzero())))
+
+    return scores(log.matrix(), max(ParameterGrid(ALS_GRID), key=validated))
+
+
 def quality():
     from hoplearn.gcn.links import baselines
 
     friends = hl.read_graph(DATA / "lastfm-lightgcn/trustnetwork.txt")
-    bitcoin = pd.read_csv(DATA / "bitcoin-otc/soc-sign-bitcoinotc.csv").drop(columns="weight")
+    college = new_contacts(pd.read_csv(DATA / "collegemsg/CollegeMsg.txt", sep=" "))
+    bitcoin = new_contacts(pd.read_csv(DATA / "bitcoin-otc/soc-sign-bitcoinotc.csv").drop(columns="weight"))
     for name, (train, test), more in (
+        ("CollegeMsg", college, {}),
+        ("CollegeMsg, known targets", among_known(*college), {}),
+        ("Bitcoin OTC", bitcoin, {}),
+        ("Bitcoin OTC, known targets", among_known(*bitcoin), {}),
+        ("MovieLens, last five", movielens(), {}),
         ("Last.fm", lastfm(), {}),
         ("Last.fm, with friends", lastfm(), {"user_graph": friends}),
-        ("MovieLens, last five", movielens(), {}),
-        ("CollegeMsg", new_contacts(pd.read_csv(DATA / "collegemsg/CollegeMsg.txt", sep=" ")), {}),
-        ("Bitcoin OTC", new_contacts(bitcoin), {}),
+        ("Flixster", as_log("flixster"), {}),
+        ("Douban", as_log("douban"), {}),
     ):
         model, asked = hl.LinkPredictor(random_state=0).fit(train, **more), test.iloc[:, 0].unique()
-        row, inputs = (
-            {"Log": name, "hoplearn": round(recall(model.suggest(asked, K), test), 3)},
-            model.inputs_,
-        )
-        rows, taken = inputs.find(asked, 0), inputs.log.matrix()
-        for rival, scores in (
-            baselines.popularity_baselines(inputs.log) | {"EASE": baselines.ease(taken)}
-        ).items():
-            best = inputs.targets[scores.best(rows[rows >= 0], K, inputs.log, taken).ravel()]
-            row[rival] = round(
-                recall(pd.DataFrame({"source": asked[rows >= 0].repeat(K), "target": best}), test), 3
-            )
+        row = {"Log": name, "hoplearn": round(recall(model.suggest(asked, K), test), 3)}
+        inputs, log = model.inputs_, model.inputs_.log
+        rows, taken = inputs.find(asked, 0), log.matrix()
+        rivals = baselines.popularity_baselines(log) | {"EASE": baselines.ease(taken)}
+        rivals |= {"iALS": tuned_als(log)} if log.times is None and not more else {}
+        for rival, scores in rivals.items():
+            # A user without training rows gets the most popular items from every rival.
+            best = np.tile(np.argsort(-log.degrees)[:K], (len(asked), 1))
+            best[rows >= 0] = scores.best(rows[rows >= 0], K, log, taken)
+            suggested = pd.DataFrame({"source": asked.repeat(K), "target": inputs.targets[best.ravel()]})
+            row[rival] = round(recall(suggested, test), 3)
         yield row
 
 
@@ -121,14 +168,9 @@ def ours(train, test):
 
 def als(train, test):
     """`implicit` at its default size. Its time for every user is scaled up from that for the test users."""
-    from implicit.als import AlternatingLeastSquares
-    from threadpoolctl import threadpool_limits
-
     matrix = sp.csr_matrix((np.ones(len(train), np.float32), (train["user"], train["item"])))
     start, users = time.perf_counter(), test["user"].unique()
-    with threadpool_limits(1, "blas"):
-        model = AlternatingLeastSquares(regularization=10, alpha=10, random_state=0)
-        model.fit(matrix, show_progress=False)
+    model = fit_als(matrix, regularization=10, alpha=10)
     fitted = time.perf_counter()
     items = model.recommend(users, matrix[users], N=K)[0]
     return {

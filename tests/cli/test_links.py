@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import hoplearn as hl
-from tests.gcn.made_up import write_network
+from tests.gcn.made_up import purchases, write_network
 
 
 def table(outcome):
@@ -77,3 +77,10 @@ def test_the_ids_of_the_features_can_be_named(cli, tmp_path):
     assert cli("train", "links", "edges.csv", *options, "who", "--epochs", 1, "-o", "links.hop").status == 0
     assert len(table(cli("predict", "links.hop", *options, "who", "--node", "n3", "-k", 2))) == 2
     assert "nobody" in cli("embed", "edges.csv", "--method", "gcn", *options, "nobody").err
+
+
+def test_the_scores_from_training_are_not_passed_off_as_another_top(cli, tmp_path):
+    purchases().to_csv(tmp_path / "log.csv", index=False)
+    cli("train", "links", "log.csv", "--epochs", 1, "-k", 5, "-o", "m.hop")
+    assert "recall_at_5" in cli("evaluate", "m.hop", "-k", 5, "--json").json["metrics"]
+    assert "not of the top 3" in cli("evaluate", "m.hop", "-k", 3).err

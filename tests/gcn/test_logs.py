@@ -8,8 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hoplearn as hl
+from hoplearn.core.notes import collect_notes
 from hoplearn.gcn.links.baselines import ease
 from hoplearn.gcn.links.item_weights import near_counts
+from hoplearn.gcn.links.log import Log
 from hoplearn.gcn.links.signals import best_places
 from tests.gcn.made_up import purchases
 
@@ -103,6 +105,29 @@ def test_an_unknown_user_gets_what_is_popular_now_and_is_flagged():
     table = quick().fit(craze).suggest(["stranger", 3], k=1)
     assert table["fallback"].tolist() == [True, False]
     assert table.iloc[0][["target", "reason"]].tolist() == [500, "popular now"]
+
+
+def test_recent_popularity_counts_a_pair_once_unless_repeats_are_wanted():
+    users = np.append(np.arange(100), np.zeros(100, int))
+    log = Log((100, 2), False, True, users, np.arange(200) // 100, np.ones(200), np.arange(200.0) % 100)
+    log = log.in_order()[0].take(slice(199))
+    assert log.popular_now().argmax() == 0
+    assert log.popular_now(repeats=True)[1] > 10 * log.popular_now()[1]
+
+
+def test_notes_explain_an_item_asked_as_a_user_and_an_empty_list(model):
+    named = quick().fit(LOG.assign(item="i" + LOG["item"].astype(str)))
+    with collect_notes() as notes:
+        named.suggest(["i1"])
+        assert model.suggest([3], allowed=[LAST[3]]).empty
+        assert model.suggest_from(["nothing"])["fallback"].all()
+    starts = ["Unknown ids", "Known only as items", "Lists that are empty", "Left out what"]
+    assert all(note.startswith(start) for note, start in zip(notes, starts, strict=True))
+
+
+def test_a_log_of_repeats_points_to_the_option():
+    again = LOG[:1000].sample(2000, replace=True, random_state=0).assign(time=np.arange(2000))
+    assert any("unless you pass --repeats" in note for note in hl.evaluate(quick(), again).notes)
 
 
 def test_allowed_and_excluded_items(model):

@@ -3,6 +3,8 @@
 import numpy as np
 import scipy.sparse as sp
 
+from hoplearn.core.errors import InputError
+from hoplearn.core.report import Report
 from hoplearn.evaluation.edges import are_edges
 
 DEFAULT_K = 20
@@ -11,6 +13,15 @@ DEFAULT_K = 20
 def top_k_names(k: int) -> tuple[str, str]:
     """Return the names that reports give the two columns of `top_k_scores`."""
     return f"recall_at_{k}", f"ndcg_at_{k}"
+
+
+def require_scores_at(k: int, report: Report | None) -> None:
+    """Refuse to repeat the scores from training in place of those of another `k`."""
+    if report is not None and top_k_names(k)[0] not in report.metrics:
+        raise InputError(
+            f"The scores from training are not of the top {k}. Give rows that the model has not seen, or "
+            f"train again with --top {k}."
+        )
 
 
 def top_k_scores(suggested: np.ndarray, wanted: sp.csr_array, k: int) -> np.ndarray:

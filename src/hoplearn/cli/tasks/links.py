@@ -135,7 +135,11 @@ class Evaluate(_Scoring, commands.Evaluate):
     edges: Input | None = None
 
     def read(self, model: "hl.LinkPredictor", task: "LinkTask") -> "Edges | Events | None":
+        from hoplearn.evaluation.top_k import DEFAULT_K, require_scores_at
+
         if self.edges is None:
+            if self.k != DEFAULT_K:
+                require_scores_at(self.k, model.report_)
             return None
         if model.sizes_ is None:
             return task.dataset(model, self._read_pairs(self.edges, model))

@@ -124,7 +124,11 @@ class Evaluate(_Scoring, commands.Evaluate):
     reading: Reading = field(default_factory=Reading)
 
     def read(self, model: "hl.RatingCompleter", task: "RatingTask") -> "Ratings | None":
+        from hoplearn.evaluation.top_k import require_scores_at
+
         if self.ratings is None:
+            if self.top is not None:
+                require_scores_at(self.top, model.report_)
             return None
         rows = self._read(self.ratings, model, split=self.split, **self.reading.options())
         return task.dataset(model, rows.filter(_PAIR_AND_TIME), rows["rating"], split=rows["split"])
@@ -163,6 +167,11 @@ class Predict(_Columns, commands.Predict):
     def answer(self, model: "hl.RatingCompleter") -> Answers:
         from hoplearn.apps.ratings.task import count_fallbacks
 
+        if self.pairs is None and self.fold_in is None and (self.user or self.item or self.rating):
+            raise InputError(
+                "--user, --item and --rating name the columns of a file, and none is given. To recommend to "
+                "some users, give a file of their ids."
+            )
         asked = None
         graph = None if self.user_graph is None else self.reading.graph(self.user_graph, side=True)
         if self.fold_in is not None:

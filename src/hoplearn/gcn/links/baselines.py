@@ -41,13 +41,13 @@ class Baseline(NamedTuple):
         return np.concatenate(parts)
 
 
-def popularity_baselines(log: Log) -> dict[str, Baseline]:
+def popularity_baselines(log: Log, repeats: bool = False) -> dict[str, Baseline]:
     """Return the baselines that give every source the same list."""
 
     def ranked_by(values: np.ndarray) -> Baseline:
         return Baseline(lambda sources: values, lambda pairs: values[pairs[:, 1]])
 
-    recent = {} if log.times is None else {"recent popularity": ranked_by(log.popular_now)}
+    recent = {} if log.times is None else {"recent popularity": ranked_by(log.popular_now(repeats))}
     return {"popularity": ranked_by(log.degrees), **recent}
 
 

@@ -127,19 +127,36 @@ class Log:
         """The number of events with each target."""
         return self.activity(np.inf) + (self.activity(np.inf, sent=True) if self.one_mode else 0)
 
-    @cached_property
-    def popular_now(self) -> np.ndarray:
-        """Each target's recent events. They fade at the rate that best foretold the last tenth of the log."""
+    def popular_now(self, repeats: bool = False) -> np.ndarray:
+        """Return each target's recent events. Without `repeats`, only the first of each pair counts.
+
+        They fade at the rate that would have had the best recall on the last tenth of the log.
+        """
         cut = self.cut(0.9)
         if not cut:
             return self.degrees
+        counted = np.ones(len(self), bool) if repeats else self._is_first()
 
         def recent(log: Log, half_life: float) -> np.ndarray:
-            return log.activity(half_life) + (0 if log.directed else log.activity(half_life, sent=True))
+            kept, ends = counted[: len(log)], [log.targets] if log.directed else [log.targets, log.sources]
+            fading = log.fading(half_life)[kept]
+            return np.sum([np.bincount(end[kept], fading, log.shape[1]) for end in ends], axis=0)
 
-        before, after = self.take(slice(cut)), self.take(slice(cut, None)).matrix().sum(axis=0)
-        hits = [after[np.argsort(-recent(before, one))[:_POPULAR_LIST]].sum() for one in _POPULAR_HALF_LIVES]
+        before, after = self.take(slice(cut)), self.take(cut + np.flatnonzero(counted[cut:])).matrix()
+        recalls = 1 / np.maximum(after.sum(axis=1), 1) @ after
+        hits = [
+            recalls[np.argsort(-recent(before, one))[:_POPULAR_LIST]].sum() for one in _POPULAR_HALF_LIVES
+        ]
         return recent(self, _POPULAR_HALF_LIVES[np.argmax(hits)])
+
+    def _is_first(self) -> np.ndarray:
+        """Mark the first event of each pair."""
+        ends = (self.sources, self.targets)
+        sources, targets = ends if self.directed else np.sort(ends, axis=0)
+        starts, order = grouped(sources, self.shape[0])
+        is_first = np.empty(len(self), bool)
+        is_first[order] = _first_in_groups(starts, targets[order], self.shape[1])
+        return is_first
 
     def cut(self, share: float) -> int:
         """Return how many events come before about this share of them, with equal times on one side, or 0."""
@@ -173,10 +190,13 @@ class Log:
             sources, targets = np.append(sources, targets), np.append(targets, sources)
         return sp.csr_array((np.ones(len(sources), bool), (sources, targets)), self.shape).astype(np.float32)
 
+    def fading(self, half_life: float) -> np.ndarray:
+        """Return a weight for each event, which halves while a share `half_life` of the log goes by."""
+        return np.exp2(np.maximum((self.clocks - 1) / np.float32(half_life), -100))
+
     def activity(self, half_life: float, sent: bool = False) -> np.ndarray:
-        """Return each target's events, whose weight halves while a share `half_life` of the log goes by."""
-        fading = np.exp2(np.maximum((self.clocks - 1) / np.float32(half_life), -100))
-        return np.bincount(self.sources if sent else self.targets, fading, self.shape[1])
+        """Return the fading count of each target's events."""
+        return np.bincount(self.sources if sent else self.targets, self.fading(half_life), self.shape[1])
 
 
 def merge_events(events: Sequences, log: Log) -> Histories:
@@ -205,6 +225,15 @@ def grouped(groups: np.ndarray, n_groups: int) -> tuple[np.ndarray, np.ndarray]:
         order[starts[group + 1]] = position
         starts[group + 1] += 1
     return starts[:-1], order
+
+
+@kernel
+def _first_in_groups(starts: np.ndarray, values: np.ndarray, n_values: int) -> np.ndarray:
+    is_first, places = np.empty(len(values), np.bool_), np.full(n_values, -1, np.int32)
+    for group in range(len(starts) - 1):
+        for place in range(starts[group], starts[group + 1]):
+            is_first[place], places[values[place]] = places[values[place]] < starts[group], place
+    return is_first
 
 
 @kernel(fastmath=True)

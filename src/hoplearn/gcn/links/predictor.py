@@ -252,6 +252,10 @@ class LinkPredictor(Model):
         ids = inputs.sources if nodes is None else as_ids(nodes)
         rows = np.arange(len(ids)) if nodes is None else inputs.find(ids, 0)
         is_known = scorer.features.has_evidence(scorer.features.askers, rows)
+        if len(unknown := ids[~is_known]):
+            note(f"Unknown ids, given what is popular now: {len(unknown):,} ({examples(unknown[:3])}).")
+            if inputs.kinds and len(items := unknown[inputs.find(unknown, -1) >= 0]):
+                note(f"Known only as items: {examples(items[:3])}. For items, use --similar or --taken.")
         return explained_table(ids, inputs.targets, scorer.best(rows, k, mask, repeats), is_known)
 
     def suggest_from(

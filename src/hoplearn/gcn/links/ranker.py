@@ -150,7 +150,7 @@ class Ranker:
 
     @cached_property
     def _popular_scores(self) -> np.ndarray:
-        shares = self.features.log.popular_now + 1e-6 * (self.features.log.degrees + 1)
+        shares = self.features.log.popular_now() + 1e-6 * (self.features.log.degrees + 1)
         return np.log(shares / shares.mean())
 
     @cached_property

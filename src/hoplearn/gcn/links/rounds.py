@@ -133,8 +133,9 @@ def hidden_lists(
                 break
     if sum(len(part.rows) for part in parts) < 2:
         raise TooFewEvents(
-            "Too few edges: hardly any source has an edge to learn from and another, to a known target, to "
-            "predict. Check which columns hold the ends, give more rows, or pass --time none."
+            "Too few edges: learning needs users (sources) with two or more different items (targets), which "
+            "others have too. Check --source and --target, or give more rows."
+            + ("" if log.times is None else " With --time none, fewer may do.")
         )
     return Lists._make(map(np.concatenate, zip(*parts, strict=True))), sizes
 

@@ -38,6 +38,8 @@ def suggestion_table(
 ) -> pd.DataFrame:
     """Return ``source``, ``target``, ``rank`` and ``score``, from sources x k positions in `ids`, or -1."""
     found = targets >= 0
+    if empty := np.count_nonzero(~found.any(axis=1)):
+        note(f"Lists that are empty, as everything is already taken or not allowed: {empty:,}.")
     ends = {"source": sources.repeat(found.sum(axis=1)), "target": ids[targets[found]]}
     return pd.DataFrame(
         {**ends, "rank": found.cumsum(axis=1)[found], "score": scores[found], **more}, copy=False
@@ -55,6 +57,4 @@ def explained_table(sources: pd.Index, ids: pd.Index, ranking: Ranking, is_known
     )
     reason = pd.Categorical.from_codes(merged[codes], texts, validate=False)
     fallback = ~is_known.repeat(found.sum(axis=1))
-    if unknown := np.count_nonzero(~is_known):
-        note(f"Unknown ids, given what is popular now: {unknown:,} ({examples(sources[~is_known][:3])}).")
     return suggestion_table(sources, ids, *ranking[:2], reason=reason, fallback=fallback)

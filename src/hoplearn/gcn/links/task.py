@@ -15,7 +15,7 @@ from hoplearn.evaluation.comparison import compare
 from hoplearn.evaluation.edge_task import EdgeTask, marked_graph
 from hoplearn.evaluation.edges import Edges, LabelledPairs, pair_matrix
 from hoplearn.evaluation.features import FeaturesLike
-from hoplearn.evaluation.keys import Keys
+from hoplearn.evaluation.keys import Keys, is_known
 from hoplearn.evaluation.metrics import AVERAGE_PRECISION, ROC_AUC, Metric
 from hoplearn.evaluation.splits import Split
 from hoplearn.evaluation.top_k import DEFAULT_K, top_k_names, top_k_scores
@@ -76,7 +76,13 @@ class LinkTask(EdgeTask[LinkPredictor]):
             return super().split(data)  # type: ignore[arg-type]
         if self.folds:
             raise InputError("Edges with times are split by time. Leave out folds, or pass --time none.")
-        return [hold_out(data.log, data.keys(), self.seed)]
+        split = hold_out(data.log, keys := data.keys(), self.seed)
+        if not data.repeats and (share := is_known(keys[split.test], keys[split.train]).mean()) > 0.5:
+            note(
+                f"{share:.0%} of the held-out rows repeat an earlier pair. Only new pairs are suggested and "
+                "scored, unless you pass --repeats."
+            )
+        return [split]
 
     def fit(self, model: LinkPredictor, train: Edges | Events, validation: object) -> LinkPredictor:
         if isinstance(train, Events):
@@ -126,6 +132,7 @@ class LinkTask(EdgeTask[LinkPredictor]):
             replace(metric, function=partial(_of_pairs, metric)) for metric in (ROC_AUC, AVERAGE_PRECISION)
         ]
         non_edges, edges, sources = np.bincount(predictions.truth, minlength=3).tolist()
+        title += f": {edges:,} pairs" if isinstance(test, Events) else ""
         title += f" against {non_edges:,} non-edges, and the top {self.k} of {sources:,} sources"
         report = compare(title, predictions, metrics)
         report.details |= {"test_edges": edges, "test_sources": sources}
@@ -147,7 +154,7 @@ class LinkTask(EdgeTask[LinkPredictor]):
         """Score the `labelled` pairs, and the suggestions to the sources of the held-out `pairs`."""
         sources, taken = np.unique(pairs[:, 0]), log.matrix()
         wanted = pair_matrix(pairs, max(log.shape))[sources]
-        rivals = baselines.popularity_baselines(log) | {"EASE": baselines.ease(taken)}
+        rivals = baselines.popularity_baselines(log, model.repeats) | {"EASE": baselines.ease(taken)}
         rivals |= baselines.path_baselines(taken, resolve_jobs(model.n_jobs)) if log.one_mode else {}
         # Both kinds of row are spread evenly, as the noise is measured between blocks of rows.
         order = np.argsort(
