@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import pickle
 import random
+import signal
 from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
@@ -83,7 +84,8 @@ def use_every_pool():
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_every_kind_works_in_a_forked_child(two_threads):
     expected, totals = [answers(name) for name in KINDS], use_every_pool()
-    with multiprocessing.get_context("fork").Pool(1) as pool:
+    # An environment that another test drew has left SDL's handler, under which a pool cannot end its worker.
+    with multiprocessing.get_context("fork").Pool(1, signal.signal, (signal.SIGTERM, signal.SIG_DFL)) as pool:
         assert pool.apply_async(use_every_pool).get(timeout=120) == totals
         for name, in_parent in zip(KINDS, expected, strict=True):
             in_child = pool.apply_async(answers, (name,)).get(timeout=120)

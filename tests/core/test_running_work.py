@@ -2,6 +2,7 @@ import contextlib
 import importlib
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -41,7 +42,7 @@ def test_work_on_threads_may_use_threads_itself():
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_threads_work_after_a_fork():
     run_threads(abs, [-1, -2], 2)
-    with multiprocessing.get_context("fork").Pool(1) as pool:
+    with multiprocessing.get_context("fork").Pool(1, signal.signal, (signal.SIGTERM, signal.SIG_DFL)) as pool:
         assert pool.apply_async(run_threads, (abs, [-1, -2], 2)).get(timeout=60) == [1, 2]
 
 
