@@ -220,7 +220,7 @@ def at_scale(count, labels, *features):
     ):
         trained = command("train", task, edges, *options, *features, "-o", "gcn.hop", "--json")
         predicted, report = command("predict", "gcn.hop", *ask, "-o", "gcn.csv"), json.loads(trained.out)
-        metric = next(iter(report["metrics"]))
+        metric = "accuracy" if task == "nodes" else "roc_auc"
         yield {
             "Task": task,
             "Edges": 10 * count,
@@ -228,7 +228,9 @@ def at_scale(count, labels, *features):
             "Peak MB": trained.megabytes,
             "Predict, seconds": predicted.seconds,
             "Accuracy or AUC": report["metrics"][metric],
-            "Baselines": "; ".join(f"{name} {one[metric]:.3f}" for name, one in report["baselines"].items()),
+            "Baselines": "; ".join(
+                f"{name} {one[metric]:.3f}" for name, one in report["baselines"].items() if metric in one
+            ),
         }
 
 
