@@ -90,8 +90,11 @@ class AttributedGraph:
 
     def with_vectors(self, features: Matrix | None, structure: np.ndarray | None) -> Self:
         """Return a copy with a spectral embedding as its `features` or `structure`, or without one."""
-        copy = replace(self, features=features, structure=structure)
-        if "typed" in vars(self):  # It does not read the embedding, and can be slow to build.
+        return self._sharing_typed(replace(self, features=features, structure=structure))
+
+    def _sharing_typed(self, copy: Self) -> Self:
+        """Hand `typed`, which can be slow to build, to a copy that differs in nothing that it reads."""
+        if "typed" in vars(self):
             vars(copy)["typed"] = self.typed
         return copy
 

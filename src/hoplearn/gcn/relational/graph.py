@@ -147,10 +147,8 @@ class RelationalGraph(AttributedGraph):
 
     def with_plain(self, plain: AttributedGraph) -> "RelationalGraph":
         """Return a copy with another plain graph over the same nodes."""
-        copy = replace(self, **{field.name: getattr(plain, field.name) for field in fields(AttributedGraph)})
-        if "typed" in vars(self):
-            vars(copy)["typed"] = self.typed
-        return copy
+        parts = {field.name: getattr(plain, field.name) for field in fields(AttributedGraph)}
+        return self._sharing_typed(replace(self, **parts))
 
     def find_in(self, other: AttributedGraph) -> np.ndarray:
         """Return each node's position in a newer database, where a key makes the same node."""
