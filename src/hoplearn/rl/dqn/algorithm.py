@@ -22,7 +22,7 @@ from hoplearn.gcn.optimiser import Adam
 from hoplearn.gcn.randomness import reseed
 from hoplearn.rl.dqn.exploration import Exploration
 from hoplearn.rl.dqn.networks import QFunction
-from hoplearn.rl.dqn.replay import Replay, Transitions
+from hoplearn.rl.dqn.replay import Replay, Sample
 from hoplearn.rl.updates import double_dqn_targets, greedy_choices, polyak_average
 
 # Targets are computed for many batches at once, in blocks of about this many input numbers.
@@ -100,7 +100,7 @@ class DeepQLearning:
         if not np.abs(values).max() < _MAX_VALUE:
             raise InputError("Training diverged: values are far beyond any return. Lower the learning rate.")
 
-    def sample(self, count: int, rng: np.ndarray) -> Transitions:
+    def sample(self, count: int, rng: np.ndarray) -> Sample:
         """Draw stored steps, with returns as long as suits this point of training."""
         config = self.config
         n_steps = round(config.n_steps[1]), round(config.at(config.n_steps, self.steps))
@@ -113,7 +113,7 @@ class DeepQLearning:
         values = self.online.network(inputs).gather(1, actions)
         return values if values.shape[1] == 1 else values.mean(dim=1, keepdim=True)
 
-    def examples(self, sample: Transitions) -> tuple[Tensor, Tensor, Tensor]:
+    def examples(self, sample: Sample) -> tuple[Tensor, Tensor, Tensor]:
         """Return inputs, actions and the values wanted for them, in the network's units."""
         online, scaling = self.online, self.online.scaling
         next_inputs = scaling.inputs(sample.next_features)

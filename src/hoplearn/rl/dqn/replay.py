@@ -14,8 +14,8 @@ from hoplearn.rl.updates import n_step_return
 _OPEN, _TERMINAL = -1, -2
 
 
-class Transitions(NamedTuple):
-    """A sample. The target of each is ``returns + weights * value(next_features)``."""
+class Sample(NamedTuple):
+    """Stored steps. The target of each is ``returns + weights * value(next_features)``."""
 
     features: np.ndarray
     actions: np.ndarray
@@ -147,7 +147,7 @@ class Replay:
         discount: float,
         rng: np.ndarray,
         trace_cut_probability: float,
-    ) -> Transitions:
+    ) -> Sample:
         """Draw stored steps, each with a return over the following steps of its own episode.
 
         A return covers the first of ``n_steps``, and goes on towards the second for as long as the reward
@@ -159,7 +159,7 @@ class Replay:
         features, masks, actions = (array.reshape(rings.rewards.size, -1) for array in rings[:3])
         actions = actions.take(first, axis=0).astype(np.int64)
         next_features, next_masks = features.take(last, axis=0), masks.take(last, axis=0)
-        return Transitions(features.take(first, axis=0), actions, returns, weights, next_features, next_masks)
+        return Sample(features.take(first, axis=0), actions, returns, weights, next_features, next_masks)
 
     def outcomes(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the rewards of the stored steps, and whether each terminated an episode."""
