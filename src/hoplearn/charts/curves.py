@@ -4,6 +4,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
+from hoplearn.charts.theme import BASELINE, LIGHT, MODEL
 from hoplearn.core.report import Report
 
 _MAX_POINTS = 1000
@@ -38,7 +39,7 @@ def score_bars(report: Report, metric: str) -> alt.LayerChart:
     base = alt.Chart(pd.DataFrame(rows), title=report.title, height=28 * len(rows)).encode(
         alt.X("score:Q", title=metric.replace("_", " ")), alt.Y("name:N", title=None, sort=None)
     )
-    colors = alt.Scale(domain=list(groups), range=["#4c78a8", "#9ecae9", "#bab0ac"])
+    colors = alt.Scale(domain=list(groups), range=[MODEL, LIGHT, BASELINE])
     bars = base.mark_bar().encode(alt.Color("role:N", scale=colors, legend=None))
     return bars + base.mark_text(align="left", dx=4).encode(alt.Text("score:Q", format=",.4~g"))
 
@@ -46,3 +47,12 @@ def score_bars(report: Report, metric: str) -> alt.LayerChart:
 def panels(*charts: alt.TopLevelMixin, columns: int = 2) -> alt.ConcatChart:
     """Lay charts out in a grid, each with its own colours and legend."""
     return alt.concat(*charts, columns=columns).resolve_scale(color="independent", shape="independent")  # type: ignore[arg-type]
+
+
+def separate_panels(chart: alt.TopLevelMixin) -> list[alt.TopLevelMixin]:
+    """Undo `panels`, at any depth. Charts that were joined in another way stay together."""
+    if not isinstance(chart, alt.ConcatChart):
+        return [chart]
+    # Altair moves data that all the parts share to their parent.
+    parts = (one.properties(data=chart.data) if one.data is alt.Undefined else one for one in chart.concat)
+    return [panel for part in parts for panel in separate_panels(part)]

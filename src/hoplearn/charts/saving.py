@@ -11,6 +11,7 @@ import psutil
 import vl_convert
 from PIL import Image
 
+from hoplearn.charts.theme import STYLE
 from hoplearn.core.errors import InputError, check_choice
 from hoplearn.core.files import PathLike, replacing
 from hoplearn.core.progress import printable
@@ -24,16 +25,6 @@ _JAVASCRIPT_MEMBER = re.compile(
     "constructor|hasOwnProperty|isPrototypeOf|propertyIsEnumerable|to(Locale)?String|valueOf"
     "|__proto__|__(define|lookup)[GS]etter__"
 )
-
-_STYLE = {
-    "background": "white",
-    "padding": 16,
-    "view": {"stroke": None, "continuousWidth": 420, "continuousHeight": 300},
-    "title": {"anchor": "start", "fontSize": 15, "subtitleColor": "#555", "offset": 10},
-    "axis": {"gridColor": "#eee", "domainColor": "#bbb", "tickColor": "#bbb", "titleFontWeight": "normal"},
-    "legend": {"titleFontWeight": "normal", "labelLimit": 240},
-    "concat": {"spacing": 36},
-}
 
 _PAGE = """<!DOCTYPE html>
 <html lang="en">
@@ -64,6 +55,11 @@ def save_chart(chart: alt.TopLevelMixin, path: PathLike) -> None:
         temporary.write_bytes(content)
 
 
+def chart_svg(chart: alt.TopLevelMixin, path: PathLike) -> str:
+    """Return a chart as SVG, to become part of the file at ``path``."""
+    return vl_convert.vegalite_to_svg(_specification(chart, path), allowed_base_urls=[])
+
+
 def chart_image(chart: alt.TopLevelMixin, path: PathLike) -> Image.Image:
     """Return a chart as pixels, to become part of the file at ``path``."""
     content = vl_convert.vegalite_to_png(_specification(chart, path), allowed_base_urls=[])
@@ -74,7 +70,7 @@ def _specification(chart: alt.TopLevelMixin, path: PathLike) -> dict[str, object
     _check_address_space(path)
     with alt.data_transformers.enable("default", max_rows=None):
         specification = _drawable(chart.to_dict(validate=False))
-    return specification | {"config": specification.get("config", {}) | _STYLE}
+    return specification | {"config": specification.get("config", {}) | STYLE}
 
 
 def _drawable(part: Part) -> Part:
