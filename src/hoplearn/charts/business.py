@@ -1,4 +1,4 @@
-"""Pictures of what to order, what to charge, and how trading went."""
+"""Pictures of what to charge, and of how trading went."""
 
 import math
 from typing import cast
@@ -7,7 +7,6 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from hoplearn.apps.inventory.environment import Inventory
 from hoplearn.apps.pricing.environment import Pricing
 from hoplearn.charts.curves import line_chart, panels
 from hoplearn.rl.backtest import Backtest
@@ -17,16 +16,6 @@ from hoplearn.rl.rollout import Policy
 from hoplearn.rl.solvers import Solution
 
 _MAX_CELLS_PER_SIDE = 60
-
-
-def order_chart(env: Inventory, actions: np.ndarray) -> alt.Chart:
-    """Draw the order at each stock level, with a line for each day of the cycle."""
-    table = policy_frame(env, actions).astype({"order": float})
-    chart = alt.Chart(table, title="What to order").mark_line(interpolate="step-after")
-    days = [alt.Color("day:N", sort=None, title=None)] if env.season > 1 else []
-    return chart.encode(
-        alt.X("stock:Q", title="in stock and on order"), alt.Y("order:Q"), *days, tooltip=list(table)
-    )
 
 
 def price_chart(env: Pricing, actions: np.ndarray) -> alt.ConcatChart:
@@ -46,20 +35,9 @@ def price_chart(env: Pricing, actions: np.ndarray) -> alt.ConcatChart:
     return panels(prices.encode(x, y, color, tooltip=list(table)), demand)
 
 
-def optimal_orders_chart(env: Inventory, solution: Solution) -> alt.Chart:
-    """Draw the exact solution of an inventory problem."""
-    return order_chart(env, solution.policy)
-
-
 def optimal_prices_chart(env: Pricing, solution: Solution) -> alt.ConcatChart:
     """Draw the exact solution of a pricing problem."""
     return price_chart(env, solution.policy)
-
-
-def inventory_chart(agent: Policy, report: AgentReport) -> alt.ConcatChart:
-    """Draw an agent's orders, and its cost over the back-test beside the rules'."""
-    backtest = _over_time(_by_period(report, "cost").cumsum(), "Back-test", "cost so far")
-    return panels(order_chart(report.benchmark.problem, report.benchmark.actions(agent)), backtest)
 
 
 def pricing_chart(agent: Policy, report: AgentReport) -> alt.ConcatChart:

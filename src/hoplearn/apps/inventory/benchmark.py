@@ -17,7 +17,7 @@ _MAX_GROWTH = 1.25
 class InventoryBacktest(Backtest[Inventory]):
     """Every policy meets the true demands, and pays the true costs."""
 
-    chart = "charts.business:inventory_chart"
+    chart = "charts.inventory:inventory_chart"
     optimum_name = "optimal policy of the model"
 
     def rules(self) -> dict[str, Policy]:

@@ -139,7 +139,7 @@ class Inventory(HistoryEnv):
     functions = Functions(_reset, _step, _observe, _discretize)
     defaults = AgentDefaults(
         scoring="apps.inventory.benchmark:InventoryBacktest",
-        solution_chart="charts.business:optimal_orders_chart",
+        solution_chart="charts.inventory:optimal_orders_chart",
     )
     quantity = DEMAND
     observation_names = ["day", "stock"]

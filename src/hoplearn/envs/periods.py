@@ -1,0 +1,143 @@
+"""From the times of sales to periods, in which a time without sales is zero unless the shop was closed."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from hoplearn.core.errors import check_choice
+from hoplearn.core.notes import note
+from hoplearn.core.wording import count, examples
+from hoplearn.graph import names
+from hoplearn.io.schema import Role
+from hoplearn.io.tables import Table
+
+_FREQUENCIES = {"hour": "h", "day": "D", "week": "W", "month": "M"}
+_DAYS_PER_MONTH = 30.44
+# Times follow a calendar if this share of their gaps does.
+_MIN_REGULAR = 0.8
+# Fewer gaps than this may all be even by chance.
+_MIN_GAPS = 10
+# A shop was closed if chance would explain the missing sales in fewer than this share of all files.
+_MAX_CHANCE = 0.05
+# The periods on each side of a gap that show how busy the shop was.
+_NEIGHBOURS = 28
+
+
+def _one_row_per_time(table: Table, candidates: list[int]) -> int | None:
+    """Choose a column of names that each have one row at most of the table's times."""
+    if (time := next((at for at in range(table.width) if table.kind(at) == "date"), None)) is None:
+        return None
+    (times,), distinct = table.codes([time])
+    for at in (at for at in candidates if table.kind(at) == "text" and len(distinct) < len(table)):
+        (codes,), ids = table.codes([at])
+        if 2 * len(table) > len(ids) * len(distinct) and pd.Index(times * len(ids) + codes).is_unique:
+            return at
+    return None
+
+
+_PRODUCT_NAMES = (*names.ITEM, "* sku", "item number", "item nbr", "part number", "material", "description")
+PRODUCT = Role("product id", _PRODUCT_NAMES, "id", False, _one_row_per_time, option="--product-column")
+
+
+class Periods(NamedTuple):
+    """The periods in which a shop was open: what they are called, and when each starts.
+
+    `positions` has each line's period, or -1 in a first or last period that the file covers only in part.
+    """
+
+    name: str
+    starts: pd.DatetimeIndex
+    positions: np.ndarray
+
+
+def find_periods(times: pd.DatetimeIndex, amounts: np.ndarray, period: str | None = None) -> Periods:
+    """Return the periods of a file's lines, and note those that have none. Give the lines of all products.
+
+    Parameters
+    ----------
+    period
+        "hour", "day", "week" or "month". By default a day, unless the times are spaced like another.
+
+    Examples
+    --------
+    >>> times = pd.DatetimeIndex(["2024-01-01 09:30", "2024-01-01 17:00", "2024-01-04 12:00"])
+    >>> find_periods(times, np.ones(3)).positions.tolist()
+    [0, 0, 3]
+    """
+    distinct = times.unique().sort_values()
+    check_choice("period", name := period or _spacing(distinct), _FREQUENCIES)
+    periods = distinct.to_period(_FREQUENCIES[name])
+    numbers = periods.asi8 - periods.asi8[0]
+    step = np.gcd.reduce(numbers) if periods.is_unique and len(numbers) > _MIN_GAPS else 1
+    starts = pd.period_range(periods[0], periods[-1])[::step].start_time
+    positions = (numbers // step)[distinct.get_indexer(times)]
+    is_absent = np.bincount(positions) == 0
+    if name == "hour" or (len(times) == len(periods.unique()) and not amounts.all()):
+        is_open = ~is_absent  # A file that writes its zeros has no row where there is no reading.
+    else:
+        totals = np.bincount(positions, np.maximum(amounts, 0))
+        is_open = ~_closed(totals, is_absent, starts.day_of_week if name == "day" else 0 * is_absent)
+    if (closed := starts[~is_open]).size:
+        some = examples(closed.strftime("%a %Y-%m-%d"), 3)
+        note(f"The shop counts as closed in {count(len(closed), name)} without a row: {some}.")
+    if n_zeros := np.count_nonzero(is_absent & is_open):
+        note(f"Sales count as 0 in {count(n_zeros, name)} without a row.")
+    if name in ("week", "month") and not periods.is_unique:
+        is_open[[0, -1]] &= _are_whole(distinct, periods)
+    positions = np.where(is_open, is_open.cumsum() - 1, -1)[positions]
+    if n_left := np.count_nonzero(positions < 0):
+        note(f"Left out {count(n_left, 'row')} in a first or last {name} that the file covers only in part.")
+    return Periods(name, starts[is_open], positions)
+
+
+def _spacing(times: pd.DatetimeIndex) -> str:
+    """Return the period by which some distinct, sorted times are spaced."""
+    if len(times) < 2:
+        return "day"
+    hours = np.diff(times.to_numpy()) / np.timedelta64(1, "h")
+    days = np.diff(times.normalize().unique().to_numpy()) / np.timedelta64(1, "D")
+    if hours.min() < 23:
+        is_hourly = (hours % 1 == 0).all() and np.mean(hours == hours.min()) >= _MIN_REGULAR
+        if is_hourly or not len(days):
+            return "hour" if is_hourly else "day"
+    months = days / _DAYS_PER_MONTH
+    if days.min() > 3 and np.mean(days % 7 == 0) >= _MIN_REGULAR:
+        return "week"
+    return (
+        "month" if days.min() > 24 and np.mean(abs(months - months.round()) < 0.15) >= _MIN_REGULAR else "day"
+    )
+
+
+def _are_whole(times: pd.DatetimeIndex, periods: pd.PeriodIndex) -> np.ndarray:
+    """Tell whether the first and the last period lack no more days at their edge than others often do."""
+    days = pd.Series(times.normalize()).groupby(periods)
+    first, last = days.min(), days.max()
+    late, early = first - periods.unique().start_time, periods.unique().end_time - last
+    return np.array([late.iloc[0] <= late.quantile(0.75), early.iloc[-1] <= early.quantile(0.75)])
+
+
+def _closed(totals: np.ndarray, is_absent: np.ndarray, weekdays: np.ndarray) -> np.ndarray:
+    """Mark the weekdays that never have a row, and the gaps in which a shop so busy would have sold."""
+    n_days = np.bincount(weekdays)[weekdays]
+    absent_share = np.bincount(weekdays, is_absent)[weekdays] / n_days
+    usual_share = (is_absent[absent_share < 1].sum() + 1) / (np.count_nonzero(absent_share < 1) + 2)
+    closed = (absent_share == 1) & (7 * usual_share**n_days < _MAX_CHANCE)
+    periods = np.flatnonzero(~closed)
+    sales, edges = totals[periods], np.diff(is_absent[periods], prepend=False, append=False)
+    for start, end in np.flatnonzero(edges).reshape(-1, 2):
+        sides = sales[max(start - _NEIGHBOURS, 0) : start], sales[end : end + _NEIGHBOURS]
+        chance = max(map(_chance_of_zero, sides))
+        # On a weekday that often has no sales, a gap shows nothing.
+        shares = absent_share[periods[start:end]]
+        chances = np.where((shares > 0.25) & (shares > 2 * usual_share), shares, chance)
+        closed[periods[start:end]] = chance < 0.1 and len(sales) * chances.prod() < _MAX_CHANCE
+    return closed
+
+
+def _chance_of_zero(sales: np.ndarray) -> float:
+    """Return that of the negative binomial distribution with the same mean and at least the same variance."""
+    if not (mean := sales.mean()):
+        return 1.0
+    excess = max(sales.var() / mean - 1, 1e-6)
+    return float((1 + excess) ** (-mean / excess))
