@@ -1,14 +1,23 @@
 """``hoplearn solve``."""
 
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field
+from typing import TYPE_CHECKING
 
 from hoplearn.cli.environment import Problem
 from hoplearn.cli.options import Options, Output
-from hoplearn.cli.printing import chart, draw, show_rows
+from hoplearn.cli.printing import chart, draw, show_report, show_rows
 from hoplearn.cli.reading import GraphReading
 from hoplearn.cli.running import Command
 from hoplearn.core.notes import collect_notes
 from hoplearn.core.progress import announce
+
+if TYPE_CHECKING:
+    import altair as alt
+    import pandas as pd
+
+    from hoplearn.core.report import Report
+    from hoplearn.rl.solvers.plans import Plan
 
 
 @dataclass
@@ -43,24 +52,49 @@ class Solve(Command):
     options: Options = field(default_factory=Options)
 
     def run(self) -> None:
-        from hoplearn.envs.resolve import make_env
         from hoplearn.io.writing import check_table_path
-        from hoplearn.rl.policies import solution_table
-        from hoplearn.rl.solvers import solve, with_model
+        from hoplearn.rl.solvers.plans import SearchInterrupted, own_solver
 
         check_table_path(self.output)
         settings = self.problem.options(self.env, self.reading)
-        if self.as_taught:
-            settings["as_taught"] = True
-        with collect_notes() as notes:
-            env = with_model(make_env(self.env, **settings))
-            solution = solve(env.model(), self.discount, tolerance=self.tolerance, n_jobs=self.options.jobs)
-        announce(
-            f"Solved {solution.mdp.n_states:,} states at discount {solution.discount:g}, to within "
-            f"{solution.error_bound:.1g}. The start is worth {solution.start_value:,.6g}.",
-            self.options.verbose or solution.error_bound > self.tolerance,
-        )
-        metrics = {"start_value": solution.start_value, "error_bound": solution.error_bound}
+        settings |= {"as_taught": True} if self.as_taught else {}
+        if (solver := own_solver(self.env)) is None:
+            self._solve_exactly(settings)
+            return
+        settings |= {name: value for name in ("discount", "q_table") if (value := getattr(self, name))}
+        try:
+            self._show_plan(solver(random_state=self.options.seed, verbose=self.options.verbose, **settings))
+        except SearchInterrupted as interruption:
+            self._show_plan(interruption.plan)
+            raise
+
+    def _solve_exactly(self, settings: dict[str, object]) -> None:
+        from hoplearn.envs.resolve import make_env
+        from hoplearn.rl.policies import solution_table
+        from hoplearn.rl.solvers import solve, with_model
+
+        env = with_model(make_env(self.env, **settings))
+        solution = solve(env.model(), self.discount, tolerance=self.tolerance, n_jobs=self.options.jobs)
         rows = solution_table(env, solution, self.q_table)
-        show_rows(rows, self.output, self.options, discount=solution.discount, metrics=metrics, notes=notes)
-        draw(chart("policies:solution_chart", env, solution), self.options)
+        picture = chart("policies:solution_chart", env, solution)
+        self._show(rows, solution.report(), picture, solution.error_bound <= self.tolerance)
+
+    def _show_plan(self, plan: "Plan") -> None:
+        self._show(plan.to_frame(), plan.report(), chart(plan.chart, plan), plan.is_complete)
+
+    def _show(
+        self,
+        rows: "pd.DataFrame",
+        report: "Report",
+        picture: "Callable[[], alt.TopLevelMixin]",
+        complete: bool,
+    ) -> None:
+        """Write the table, and show the report where it does not get mixed up with the table."""
+        with collect_notes() as notes:
+            report.notes = list(dict.fromkeys([*notes, *report.notes]))
+        show_rows(rows, self.output, self.options, **report.to_dict())
+        if report.baselines and not self.options.json and str(self.output or "-") != "-":
+            show_report(report, self.options)
+        else:
+            announce(report.verdict, self.options.verbose or not complete)
+        draw(picture, self.options)

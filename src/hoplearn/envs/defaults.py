@@ -108,5 +108,7 @@ class AgentDefaults:
     scoring_episodes: int = 100
     #: Names a `hoplearn.rl.benchmark.Benchmark`, which brings baselines and a report of its own.
     scoring: str | None = None
+    #: Names a function that ``solve`` calls in place of the exact solver. See `hoplearn.rl.solvers.plans`.
+    solver: str | None = None
     #: Names a function of the environment and its exact solution, which returns a chart.
     solution_chart: str | None = None

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, overload
 
 import gymnasium as gym
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 
 from hoplearn.core.errors import InputError, check_number
 from hoplearn.core.memory import require_memory
+from hoplearn.core.report import Report
 from hoplearn.core.threads import resolve_jobs
 from hoplearn.core.wording import examples
 from hoplearn.envs.mdp import MDP
@@ -17,6 +18,7 @@ from hoplearn.envs.resolve import as_compiled, make_env
 from hoplearn.envs.wrappers import env_name
 from hoplearn.rl.solvers.bellman import SparseMDP, restrict
 from hoplearn.rl.solvers.iteration import Iterate, modified_policy_iteration
+from hoplearn.rl.solvers.plans import Plan, own_solver
 from hoplearn.rl.solvers.undiscounted import DivergenceError, routes, solve_undiscounted, with_stops
 
 
@@ -86,7 +88,22 @@ class Solution:
         actions = np.where(self.mdp.terminal, None, self.mdp.actions.to_numpy(object)[self.policy])
         return pd.DataFrame({"action": actions, "value": self.values}, self.mdp.states)
 
+    def report(self) -> Report:
+        """Return the start's value, and how exact it is."""
+        states = f"{self.mdp.n_states:,} states"
+        return Report(
+            f"The exact solution of {states}",
+            {"start_value": self.start_value, "error_bound": self.error_bound},
+            details={"discount": self.discount},
+            verdict=f"Solved {states} at discount {self.discount:g}, to within {self.error_bound:.1g}. "
+            f"The start is worth {self.start_value:,.6g}.",
+        )
 
+
+@overload
+def solve(problem: MDP | gym.Env, discount: float | None = None, **options: Any) -> Solution: ...
+@overload
+def solve(problem: str, discount: float | None = None, **options: Any) -> Any: ...
 def solve(
     problem: Any,
     discount: float | None = None,
@@ -94,13 +111,14 @@ def solve(
     tolerance: float = 1e-6,
     n_jobs: int | None = None,
     **env_options: Any,
-) -> Solution:
+) -> Solution | Plan:
     """Find the values V(s) = max over a of r(s, a) + discount * E[V(s')], and a policy that attains them.
 
     Parameters
     ----------
     problem
         An `MDP`, a built-in name, or a Gymnasium environment that publishes its transition table.
+        A built-in problem whose states cannot be listed may bring its own solver, whose plan is returned.
     discount
         From 0 to 1. By default the problem's own, which for an MDP is 0.99. With 1, episodes must
         be able to end, and no circle may pay for ever.
@@ -115,6 +133,8 @@ def solve(
     >>> solve("maze").values.round(6).tolist()
     [80.0, 100.0, 64.0, 80.0, 100.0, 0.0]
     """
+    if (solver := own_solver(problem)) is not None:
+        return solver(**env_options | ({} if discount is None else {"discount": discount}))
     as_given = isinstance(problem, MDP) and not env_options
     mdp = problem if as_given else with_model(make_env(problem, **env_options)).model()
     discount = mdp.discount if discount is None else discount
