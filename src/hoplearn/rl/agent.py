@@ -4,12 +4,11 @@ import contextlib
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, Generic, Self
 
 import gymnasium as gym
-import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
@@ -17,82 +16,29 @@ from hoplearn.core.errors import InputError, check_count, check_number
 from hoplearn.core.files import PathLike
 from hoplearn.core.model import Model, fitting
 from hoplearn.core.modelfile import read_version
-from hoplearn.core.notes import is_collecting, note
-from hoplearn.core.packing import record
-from hoplearn.core.progress import announce
+from hoplearn.core.notes import note
 from hoplearn.core.seeds import RandomState, resolve_seed
-from hoplearn.core.wording import examples
-from hoplearn.envs.adapter import GymAdapter, Policy
+from hoplearn.envs.adapter import Policy
 from hoplearn.envs.copying import plays_alike_in_workers
 from hoplearn.envs.record import EnvironmentRecord
 from hoplearn.envs.resolve import as_compiled, default_discount, defaults_for, is_built_in, make_env
-from hoplearn.envs.simulator import Simulator
-from hoplearn.envs.spaces import ObservationChecker, bounds, field_names
 from hoplearn.envs.wrappers import env_name
-from hoplearn.evaluation.ranges import TrainingRanges
 from hoplearn.loading import load_as
-from hoplearn.rl.monitor import monitoring
+from hoplearn.rl.fitting import Fitting, Reporting
 from hoplearn.rl.rollout import BatchPolicy, TablePolicy
+from hoplearn.rl.run import Run, Setup
 from hoplearn.rl.training import (
     HISTORY,
     UNLIMITED,
-    Candidate,
-    Checkpoint,
     Goal,
     Learner,
-    Progress,
     Snapshot,
     State,
-    Watcher,
-    train_agent,
 )
 
 # A refit goes on from the scored agent, for this share of its steps. On three products of a restaurant, that
 # cut the gap to the whole history's optimum from 0.4-1.0% to 0.1-0.3%. A full training reached 0.02-0.1%.
 _REFIT_SHARE = 0.2
-# An observation with more fields is an image or the like, which no table of observations holds.
-_MAX_RANGED_FIELDS = 256
-
-
-#: What a kind of agent settles before it learns, such as a table's bins.
-Setup = TypeVar("Setup")
-
-
-@record("training run")
-@dataclass(frozen=True)
-class Run(Generic[Setup, Snapshot, State]):
-    """What an agent was trained on and how, what came of it, and the point to go on from, if it was kept."""
-
-    environment: EnvironmentRecord
-    discount: float
-    seed: int
-    goal: Goal
-    setup: Setup
-    steps: int
-    progress: Progress[Snapshot]
-    checkpoint: Checkpoint[Snapshot, State] | None
-    #: Of an environment that runs in Python: whether it had masks, and what its observations held.
-    masked: bool = False
-    ranges: TrainingRanges | None = None
-    #: Whether it came to its end, and was neither under way nor interrupted.
-    finished: bool = True
-    #: For a run without its checkpoint: whether to get back there by taking the same steps again.
-    repeats: bool = False
-
-    @property
-    def best(self) -> Candidate[Snapshot]:
-        """The policy that was kept."""
-        assert self.progress.best is not None
-        return self.progress.best
-
-
-class _Reporting(NamedTuple):
-    """Who hears of a run as it goes. See `Agent.fit`."""
-
-    checkpoint: PathLike | None = None
-    log_dir: PathLike | None = None
-    callback: Callable[[Any], object] | None = None
-    callback_every: int | None = None
 
 
 class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
@@ -195,8 +141,10 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
         **env_options
             For the environment's constructor, such as ``data``.
         """
-        _check_training(steps, episodes, target_return, checkpoint)
-        _check_callback(callback, callback_every)
+        reporting = Reporting(checkpoint, log_dir, callback, callback_every)
+        for name, count in (("steps", steps), ("episodes", episodes)):
+            if count is not None:
+                check_count(name, count, at_most=UNLIMITED)
         if resume:
             self._take_up(checkpoint)
             made = self.env_to_resume(env, **env_options)
@@ -218,13 +166,14 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
         if steps or episodes:
             goal = replace(goal, steps=steps or UNLIMITED, episodes=episodes or UNLIMITED)
         if target_return is not None:
+            check_number("target_return", target_return)
             if not defaults_for(made).takes_target:
                 raise InputError(
                     "This environment is not validated by its returns, so it takes no target. Set steps."
                 )
             goal = replace(goal, target=float(target_return))
-        reporting = _Reporting(checkpoint, log_dir, callback, callback_every)
-        return self._train(made, float(discount), seed, goal, earlier, reporting)
+        Fitting(self, made, float(discount), seed, goal, reporting, earlier).run()
+        return self
 
     def refitted(self, env: gym.Env, steps: int | None = None) -> Self:
         """Return a copy that has also learned in an environment with more data, such as a whole history.
@@ -240,7 +189,8 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
             refitted = clone(self).fit(env, steps)
         else:
             goal = Goal(before.steps + max(1, round(_REFIT_SHARE * before.steps)))
-            refitted = copy.copy(self)._train(env, before.discount, before.seed, goal, before, new_data=True)
+            refitted = copy.copy(self)
+            Fitting(refitted, env, before.discount, before.seed, goal, earlier=before, new_data=True).run()
         refitted._run, refitted._before_refit = replace(refitted._run, checkpoint=None), before
         return refitted
 
@@ -293,17 +243,6 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
             "validation_score": self.validation_score_,
         }
 
-    def _note_far(self, observation: Any) -> None:
-        """Name the fields of an observation, or of a batch, that lie far from what training saw."""
-        if not is_collecting() or (ranges := self._run.ranges) is None:
-            return
-        checker = ObservationChecker(self.environment_.observation_space.build())
-        if (rows := checker.batch(observation)) is not None:
-            ranges.check(zip(ranges.names, rows.T, strict=True), pd.RangeIndex(1, len(rows) + 1))
-        elif (far := (row := checker(observation)) != row.clip(*ranges.far_limits.T)).any():
-            # Without the values, a loop over many steps makes the note once.
-            note(f"Observed far outside the usual range: {examples(np.compress(far, ranges.names), 8)}.")
-
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_acting": None}
 
@@ -343,84 +282,8 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
             raise InputError("This agent came from a callback, and cannot go on. Use checkpoint= for that.")
         return run
 
-    def _train(
-        self,
-        env: gym.Env,
-        discount: float,
-        seed: int,
-        goal: Goal,
-        earlier: Run[Setup, Snapshot, State] | None,
-        reporting: _Reporting = _Reporting(),
-        new_data: bool = False,
-    ) -> Self:
-        recorded, (checkpoint, log_dir, callback, callback_every) = EnvironmentRecord.of(env), reporting
-        progress: Progress[Snapshot] = Progress()
-
-        def hold(
-            agent: Self, progress: Progress[Snapshot], resumable: Checkpoint[Snapshot, State] | None
-        ) -> None:
-            best = progress.best or Candidate(learner.policy(), np.nan)
-            progress = replace(progress, best=best, episodes=learner.episodes)
-            run = Run(recorded, discount, seed, goal, setup, learner.steps, progress, resumable)
-            # A short resumption sees less than the run before it did.
-            is_short = earlier is not None and learner.steps < 2 * earlier.steps
-            ranges = earlier.ranges if earlier and is_short else _sampled_ranges(learner.simulator)
-            masked = learner.simulator.masked or (earlier is not None and earlier.masked)
-            # A resumption that had no step to take must not cost a later one its exactness.
-            repeats = bool(earlier and earlier.checkpoint and earlier.repeats and earlier.steps == run.steps)
-            agent._run = replace(run, masked=masked, ranges=ranges, repeats=repeats)
-            agent._before_refit = agent._acting = None
-
-        def watch(progress: Progress[Snapshot]) -> bool:
-            if callback is None:
-                return False
-            is_scored, latest = progress.steps == learner.steps, copy.copy(self)
-            row = progress.history[-1] if is_scored else {}
-            policy = Candidate(learner.policy(), row.get("evaluation_score", np.nan), row.get("gap"))
-            hold(latest, replace(progress, best=policy), None)
-            # Only a real True stops it, not whatever the last call in a lambda happened to return.
-            return isinstance(answer := callback(latest), bool | np.bool_) and bool(answer)
-
-        def keep(
-            progress: Progress[Snapshot], resumable: Checkpoint[Snapshot, State], finished: bool = False
-        ) -> None:
-            hold(self, progress, resumable)
-            self._run = replace(self._run, finished=finished)
-            if self._run.best.gap is not None:
-                note("The policy was chosen by its exact gap to the optimum, so that gap is not held out.")
-            if checkpoint is not None:
-                Model.save(self, checkpoint)
-
-        earlier_setup = None if earlier is None else earlier.setup
-        if earlier is not None and earlier.repeats and goal.steps > earlier.steps and not new_data:
-            note(
-                f"This agent was saved without its replay memory, so its {earlier.steps:,} steps are taken "
-                "again. Save it as resumable (--resumable) to spare that."
-            )
-            earlier = replace(earlier, checkpoint=None)
-        elif earlier is not None:
-            earlier = self._resumable(earlier)
-        with self._learner(env, discount, seed, goal.target, earlier_setup) as (learner, setup):
-            if earlier is not None and (start := earlier.checkpoint) is not None:
-                try:
-                    learner.restore(start.learner, new_episodes=new_data)
-                except (ValueError, RuntimeError) as error:
-                    raise InputError(
-                        "Training can only go on with the settings and in the environment that it began in."
-                    ) from error
-                # A policy that was best on other data may not be best on these.
-                progress = replace(start.progress, best=None) if new_data else start.progress
-            if isinstance(learner.simulator, GymAdapter) and _has_few_fields(env.observation_space):
-                learner.simulator.sample = []
-            total = None if goal.steps == UNLIMITED else goal.steps
-            with monitoring(f"Training on {recorded.name}", total, self.verbose, log_dir) as monitor:
-                every = callback_every or getattr(callback, "every", None)
-                save, watcher = keep if checkpoint else None, Watcher(watch, every)
-                progress, end = train_agent(learner, goal, seed, progress, monitor, save, watcher)
-                keep(progress, end, finished=not monitor.interrupted)
-                if monitor.interrupted and checkpoint is not None:
-                    announce(f"Saved {checkpoint} after {self.steps_:,} steps. To go on, add --resume.")
-        return self
+    def _hold(self, run: Run[Setup, Snapshot, State]) -> None:
+        self._run, self._before_refit, self._acting = run, None, None
 
     def _take_up(self, checkpoint: PathLike | None) -> None:
         """Become the agent in a checkpoint, settings included. Without one, be fitted already."""
@@ -450,34 +313,3 @@ def environment_for(agent: object, env: Any = None, **options: Any) -> gym.Env:
             f"Expected a trained agent, not a {type(agent).__name__}. Open a file with hoplearn.load."
         )
     return make_env(env, **options)
-
-
-def _has_few_fields(space: gym.Space) -> bool:
-    return space.is_np_flattenable and len(bounds(space).low) <= _MAX_RANGED_FIELDS
-
-
-def _sampled_ranges(simulator: Simulator) -> TrainingRanges | None:
-    if not isinstance(simulator, GymAdapter) or not simulator.sample:
-        return None
-    columns = zip(field_names(simulator.observation_space), np.transpose(simulator.sample), strict=True)
-    return TrainingRanges.fit(columns, tail=0)
-
-
-def _check_callback(callback: object, every: int | None) -> None:
-    if every is not None:
-        check_count("callback_every", every, at_most=UNLIMITED)
-    if not callable(callback) and (callback is not None or every is not None):
-        raise InputError(f"callback must be a function that takes the agent, not {callback!r:.60}.")
-
-
-def _check_training(
-    steps: int | None, episodes: int | None, target_return: float | None, checkpoint: PathLike | None
-) -> None:
-    """Refuse bad arguments before any work can be lost to them."""
-    for name, count in (("steps", steps), ("episodes", episodes)):
-        if count is not None:
-            check_count(name, count, at_most=UNLIMITED)
-    if target_return is not None:
-        check_number("target_return", target_return)
-    if checkpoint is not None and not Path(checkpoint).parent.is_dir():
-        raise InputError("its folder does not exist. Create it first.", file=checkpoint)

@@ -26,13 +26,14 @@ from hoplearn.envs.resolve import defaults_for
 from hoplearn.gcn.devices import resolve_device, running
 from hoplearn.gcn.randomness import seeded
 from hoplearn.gcn.training import rebuild_network
-from hoplearn.rl.agent import Agent, Run
+from hoplearn.rl.agent import Agent
 from hoplearn.rl.dqn.graphs import GraphObserver
 from hoplearn.rl.dqn.learner import DQNLearner, DQNState
 from hoplearn.rl.dqn.networks import QFunction, Weights, own_network
 from hoplearn.rl.dqn.observers import Layout, Observer
 from hoplearn.rl.dqn.scaling import Scaling
 from hoplearn.rl.rollout import BatchPolicy
+from hoplearn.rl.run import Run
 from hoplearn.rl.training import Checkpoint, Goal
 from hoplearn.rl.updates import greedy_choices, masked_argmax
 
@@ -134,7 +135,7 @@ class DQN(Agent[DQNSetup, Weights, DQNState]):
     def predict(self, observation: Any, action_mask: Any = None) -> Any:
         """Return the best legal action for one observation as the environment gives it, or for a batch."""
         observer = self._ready().observer
-        self._note_far(observation)
+        self._run.note_far(observation)
         if self.environment_.observation_space.type == "Graph":
             if isinstance(observation, list):  # Graphs differ in size, so each is asked about alone.
                 masks = [None] * len(observation) if action_mask is None else action_mask

@@ -114,7 +114,7 @@ class QLearning(Agent[TableSetup, SparseRows, TabularState]):
         """Return the best legal action for one observation, or for each of a batch."""
         if self._acting is None:
             self._acting = self._fast_policy()
-        self._note_far(observation)
+        self._run.note_far(observation)
         return self._acting.predict(observation, action_mask)
 
     def q_frame(self) -> pd.DataFrame:
