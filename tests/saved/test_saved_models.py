@@ -4,7 +4,6 @@ The files under format-N/ are never written again. Those of new kinds are added 
 `python -m tests.saved.test_saved_models`.
 """
 
-import dataclasses
 import re
 import runpy
 import subprocess
@@ -18,7 +17,7 @@ import safetensors
 import hoplearn as hl
 from hoplearn.core.modelfile import FORMAT, read_version
 from hoplearn.core.names import resolve
-from hoplearn.core.packing import RECORDS
+from hoplearn.core.packing import RECORDS, saved_fields
 from hoplearn.tasks import KINDS
 
 HERE = Path(__file__).parent
@@ -62,7 +61,7 @@ def test_the_manual_declares_the_layout():
     layout = {
         kind: [name.strip("_") for name in resolve(entry.model)._saved] for kind, entry in KINDS.items()
     }
-    layout |= {name: [field.name for field in dataclasses.fields(cls)] for name, cls in RECORDS.items()}
+    layout |= {name: saved_fields(cls) for name, cls in RECORDS.items()}
     page = (HERE.parents[1] / "docs/model-files.md").read_text("utf-8").partition("## Layout")[2]
     assert {
         name: fields.split(", ") for name, fields in re.findall(r"^\| `(.+)` \| (.+) \|$", page, re.M)

@@ -4,18 +4,20 @@ A task's module in `hoplearn.cli.tasks` has a subclass of each, under the same n
 arguments and options, and its methods turn them into a model and a dataset.
 """
 
+import shlex
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from hoplearn.cli.options import Options, Output, TrainingOptions
+from hoplearn.cli.options import Options, Output, PageOutput, TrainingOptions
 from hoplearn.cli.printing import draw, show_report, show_rows
-from hoplearn.cli.running import Command, check_same_sort
+from hoplearn.cli.running import Command, check_same_sort, is_helping_rank
 from hoplearn.cli.settings import open_model, save_model
 from hoplearn.core.errors import InputError
-from hoplearn.core.files import checkpoint_path, is_stream
+from hoplearn.core.files import checkpoint_path, input_files, is_stream
 from hoplearn.core.names import resolve
 from hoplearn.core.notes import collect_notes
 from hoplearn.core.progress import announce
@@ -31,7 +33,29 @@ if TYPE_CHECKING:
     from hoplearn.evaluation.task import Task
 
 
-class _Scoring(Command):
+@dataclass(kw_only=True)
+class Reporting(Command):
+    """
+    Parameters
+    ----------
+    page_output
+        Write a report to this .html file: the verdict, the scores, charts, and the leading cases.
+    """
+
+    page_output: PageOutput = None
+
+    def write_page(self, report: "Report") -> None:
+        """Write the page if ``--report`` asks for one. Call this last, as drawing can fail."""
+        if self.page_output is None or is_helping_rank():
+            return
+        from hoplearn.charts.page import save_page
+
+        sys.stdout.flush()  # The renderer is native code, which ends the process if it fails.
+        save_page(report, self.page_output, shlex.join(["hoplearn", *self.words]), input_files())
+        announce(f"Wrote {self.page_output}", self.options.verbose)
+
+
+class _Scoring(Reporting):
     """What ``train`` and ``evaluate`` share."""
 
     name: ClassVar[str]
@@ -108,6 +132,7 @@ class Train(_Scoring):
         self.keep(None)
         self.write_outputs(result)
         self.show(result.scored, result.report)
+        self.write_page(result.report)
 
 
 @dataclass
@@ -139,7 +164,9 @@ class Evaluate(_OnSavedModel, _Scoring):
         from hoplearn.evaluation.protocol import evaluate
 
         task, model = self.task(), self.open()
-        self.show(model, evaluate(task, model, self.read(model, task)))
+        report = evaluate(task, model, self.read(model, task))
+        self.show(model, report)
+        self.write_page(report)
 
 
 @dataclass

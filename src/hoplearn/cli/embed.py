@@ -1,6 +1,9 @@
 """``hoplearn embed``: the arguments of ``train embed``, without any held-out scoring."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from cyclopts import Parameter
 
 from hoplearn.cli.tasks.embed import Train
 
@@ -8,6 +11,8 @@ from hoplearn.cli.tasks.embed import Train
 @dataclass
 class Embed(Train):
     """Give each node of a graph a vector."""
+
+    page_output: Annotated[None, Parameter(parse=False)] = field(default=None, kw_only=True)  # No scores.
 
     def run(self) -> None:
         model, network = self.estimator(), self.read_graph()

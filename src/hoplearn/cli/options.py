@@ -14,6 +14,15 @@ Output = Annotated[Path | None, Parameter(name=("--output", "-o"), allow_leading
 Input = Annotated[str, Parameter(allow_leading_hyphen=True)]
 
 
+def _check_page_name(_: type, path: Path | None) -> None:
+    if path is not None and path.suffix.lower() not in (".html", ".htm"):
+        raise ValueError("A report's name must end in .html.")
+
+
+#: The file for a report's page.
+PageOutput = Annotated[Path | None, Parameter(name="--report", group=_SHARED, validator=_check_page_name)]
+
+
 @Parameter(name="*", group=_SHARED)
 @dataclass(kw_only=True)
 class Options:

@@ -4,7 +4,7 @@ import json
 import math
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from numbers import Integral, Real
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ from hoplearn.core.errors import InputError
 from hoplearn.core.names import resolve
 from hoplearn.core.notes import collect_notes
 from hoplearn.core.progress import announce, printable
+from hoplearn.core.wording import displayed
 
 if TYPE_CHECKING:
     import altair as alt
@@ -50,7 +51,7 @@ def show_facts(facts: Mapping[str, Any], options: Options) -> None:
         return
     width = max(map(len, facts), default=0)
     for name, value in facts.items():
-        print(f"{printable(name.replace('_', ' ')):<{width}}  {_cell(value)}")
+        print(f"{printable(name.replace('_', ' ')):<{width}}  {displayed(value)}")
 
 
 def show_rows(rows: "pd.DataFrame", output: Path | None, options: Options, **facts: Any) -> None:
@@ -105,7 +106,7 @@ def print_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> N
         numeric = any(isinstance(row[column], Real) for row in rows)
         table.add_column(printable(name), justify="right" if numeric else "left")
     for row in rows:
-        table.add_row(*map(_cell, row))
+        table.add_row(*map(displayed, row))
     console = Console(width=sys.maxsize, markup=False, emoji=False, highlight=False)
     with console.capture() as capture:
         console.print(table)
@@ -125,23 +126,3 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def _cell(value: object) -> str:
-    match value:
-        case None:
-            return "-"
-        case bool():
-            return "yes" if value else "no"
-        case Integral():
-            return f"{value:,}"
-        case Real():
-            size = abs(float(value))
-            if math.isnan(size):
-                return "-"
-            return format(value, ",.1f" if size >= 100 else ".2e" if 0 < size < 1e-4 else ".4f")
-        case Mapping():
-            return ", ".join(f"{printable(key)}: {_cell(item)}" for key, item in value.items())
-        case list() | tuple():
-            return ", ".join(map(_cell, value))
-    return printable(value)

@@ -4,7 +4,7 @@ import contextlib
 import io
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from cyclopts import App
@@ -21,6 +21,8 @@ class Command(ABC):
     """A command's parsed arguments, as a dataclass, and what it does with them."""
 
     options: Options
+    #: The command line, without the program's name.
+    words: Sequence[str] = ()
 
     @abstractmethod
     def run(self) -> None:
@@ -48,7 +50,7 @@ def run(app: App, tokens: list[str]) -> None:
     command = function(*bound.args, **bound.kwargs)
     if not isinstance(command, Command):  # It was --help or --version.
         return
-    options = command.options
+    options, command.words = command.options, tokens
     with contextlib.ExitStack() as surroundings:
         surroundings.enter_context(guarding(set(command.output_files()) - set(command.updated_files())))
         if is_helping_rank():

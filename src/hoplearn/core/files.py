@@ -36,6 +36,7 @@ class _Guard:
     outputs: dict[Identity | None, Path] = field(default_factory=dict)
     read: set[Identity | None] = field(default_factory=set)
     input_keys: set[int] = field(default_factory=set)
+    input_files: dict[str, int] = field(default_factory=dict)
 
 
 _guards = [_Guard()]  # The last is in force. It is no context variable, as threads read files too.
@@ -140,10 +141,22 @@ def check_piped_input(data: bytes) -> None:
                 raise _is_input(output)
 
 
-def record_input(data: bytes) -> None:
-    """Remember the content of a file that a command read, for `input_keys`."""
+def record_input(name: str, data: bytes) -> None:
+    """Remember a file that a command read, for `input_files` and `input_keys`."""
     if len(_guards) > 1 and data:
+        record_file(name, len(data))
         _guards[-1].input_keys.add(_content_key(len(data), data[:_KEYED_BYTES]))
+
+
+def record_file(name: PathLike, size: int) -> None:
+    """Remember the name alone, where a library or another process reads the file."""
+    if len(_guards) > 1:
+        _guards[-1].input_files[os.fspath(name)] = size
+
+
+def input_files() -> dict[str, int]:
+    """Return the size in bytes of each file of data that the command has read, by name."""
+    return _guards[-1].input_files
 
 
 def input_keys() -> set[int]:

@@ -48,6 +48,11 @@ def record(name: str) -> Callable[[Class], Class]:
     return declare
 
 
+def saved_fields(cls: type) -> list[str]:
+    """Return the fields of a record that files hold: all but those declared with ``compare=False``."""
+    return [field.name for field in dataclasses.fields(cls) if field.compare]
+
+
 def pack(value: Any, name: str, arrays: Arrays) -> Any:
     """Return ``value`` as JSON data, adding its arrays to ``arrays`` under names that start with ``name``."""
 
@@ -116,7 +121,7 @@ def pack(value: Any, name: str, arrays: Arrays) -> Any:
             return None
     for declared, cls in RECORDS.items():
         if type(value) is cls:
-            fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(cls)}
+            fields = {field: getattr(value, field) for field in saved_fields(cls)}
             return pack(Record(declared, fields), name, arrays)
     raise InputError(
         f"A model file cannot hold a {type(value).__name__} (in {name}). Use text, numbers or tuples of them."

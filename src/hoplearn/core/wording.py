@@ -1,6 +1,12 @@
 """Counts and quoted values, as messages write them."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
+
+from hoplearn.core.progress import printable
+
+_MAX_LISTED = 20
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
@@ -19,3 +25,36 @@ def examples(values: Iterable[object], most: int = 3) -> str:
     values = list(values)
     first = ", ".join(map(shown, values[:most]))
     return first if len(values) <= most else f"{first} and {len(values) - most:,} more"
+
+
+def brief(value: object) -> object:
+    """Cut a long list or dict short, and leave out a dict's None values, such as unchosen settings."""
+    if isinstance(value, Mapping):
+        known = [(name, one) for name, one in value.items() if one is not None]
+        return dict(known[:_MAX_LISTED]) | (
+            {"others": len(known) - _MAX_LISTED} if known[_MAX_LISTED:] else {}
+        )
+    if isinstance(value, list | tuple) and len(value) > _MAX_LISTED:
+        return [*value[:_MAX_LISTED], f"and {len(value) - _MAX_LISTED:,} more"]
+    return value
+
+
+def displayed(value: object) -> str:
+    """Return a value as a table shows it, in a terminal or on a page."""
+    match value:
+        case None:
+            return "-"
+        case bool():
+            return "yes" if value else "no"
+        case Integral():
+            return f"{value:,}"
+        case Real():
+            size = abs(float(value))
+            if math.isnan(size):
+                return "-"
+            return format(value, ",.1f" if size >= 100 else ".2e" if 0 < size < 1e-4 else ".4f")
+        case Mapping():
+            return ", ".join(f"{printable(key)}: {displayed(item)}" for key, item in value.items())
+        case list() | tuple():
+            return ", ".join(map(displayed, value))
+    return printable(value)

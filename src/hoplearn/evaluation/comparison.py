@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from hoplearn.core.notes import note
-from hoplearn.core.report import Predictions, Report, Scores
+from hoplearn.core.report import OWN, Predictions, Report, Scores
 from hoplearn.core.wording import count, examples
 from hoplearn.evaluation.intervals import Intervals
 from hoplearn.evaluation.metrics import MAE, R2, RMSE, Metric
@@ -72,7 +72,9 @@ def compare(
         parts={name: scores(predicted) for name, predicted in predictions.parts.items()},
         predictions=predictions,
     )
-    report.verdict = _verdict(report, metrics[0], subject, extra_margin)
+    noise = _Noise(metrics[0], predictions, extra_margin)
+    report.verdict, report.page.margin = _verdict(report, noise, subject), noise.of_score
+    report.margins = {name: noise.of_score(name) for name in noise.resampled}  # The verdict paid for these.
     return report
 
 
@@ -105,29 +107,55 @@ def compare_numbers(title: str, predictions: Predictions, intervals: Intervals) 
     return report
 
 
-def margin_of_error(metric: Metric, truth: np.ndarray, first: np.ndarray, second: np.ndarray) -> float:
-    """Return the half-width of a 95% interval for the difference of two contenders' scores.
+@dataclass
+class _Noise:
+    """Half-widths of 95% intervals, from the luck of the test rows. They are NaN for too few rows.
 
-    Both are scored on the same rows, so the luck that they share cancels. The rows are cut into blocks
-    of neighbours, which allows for dependence in time, and each block is left out in turn (the block
-    jackknife of Künsch, 1989). Many rows take the cheaper method of batch means. NaN for too few rows.
+    The rows are cut into blocks of neighbours, which allows for dependence in time, and each block is left
+    out in turn (the block jackknife of Künsch, 1989). Many rows take the cheaper method of batch means.
     """
-    rows, jackknife = np.arange(len(truth)), truth.size <= _MAX_JACKKNIFE_SIZE
-    if len(rows) < _MIN_ROWS:
-        return math.nan
-    blocks = np.array_split(rows, min(_BLOCKS, len(rows)))
-    samples = (np.delete(rows, block) if jackknife else block for block in blocks)
-    differences = np.array(
-        [metric.function(truth[at], first[at]) - metric.function(truth[at], second[at]) for at in samples]
-    )
-    differences = differences[np.isfinite(differences)]
-    if (size := len(differences)) < 2:
-        return math.nan
-    standard_error = differences.std(ddof=1) / math.sqrt(size) * (size - 1 if jackknife else 1)
-    return float(stdtrit(size - 1, 0.975) * standard_error)
+
+    metric: Metric
+    predictions: Predictions
+    extra_margin: float = 0
+    resampled: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def of_score(self, name: str) -> float:
+        """Return the margin of one contender's score."""
+        return self._margin(self._scores(name))
+
+    def of_lead(self, rival: str) -> float:
+        """Return the margin of the model's lead. Both have the same rows, so their shared luck cancels."""
+        return self._margin(self._scores(OWN) - self._scores(rival))
+
+    @property
+    def _is_jackknife(self) -> bool:
+        return self.predictions.truth.size <= _MAX_JACKKNIFE_SIZE
+
+    def _scores(self, name: str) -> np.ndarray:
+        if name not in self.resampled:
+            truth, rows = self.predictions.truth, np.arange(len(self.predictions.truth))
+            said = (self.predictions.parts | self.predictions.baselines | {OWN: self.predictions.model})[name]
+            blocks = np.array_split(rows, min(_BLOCKS, len(rows))) if len(rows) >= _MIN_ROWS else []
+            samples = (np.delete(rows, block) if self._is_jackknife else block for block in blocks)
+            self.resampled[name] = np.array([self.metric.function(truth[at], said[at]) for at in samples])
+        return self.resampled[name]
+
+    def _margin(self, scores: np.ndarray) -> float:
+        scores = scores[np.isfinite(scores)]
+        if (size := len(scores)) < 2:
+            return math.nan
+        standard_error = scores.std(ddof=1) / math.sqrt(size) * (size - 1 if self._is_jackknife else 1)
+        return float(stdtrit(size - 1, 0.975) * standard_error + self.extra_margin)
 
 
-def _verdict(report: Comparison, metric: Metric, subject: str, extra_margin: float) -> str:
+def margin_of_error(metric: Metric, truth: np.ndarray, first: np.ndarray, second: np.ndarray) -> float:
+    """Return the half-width of a 95% interval for the difference of two contenders' scores."""
+    return _Noise(metric, Predictions(truth, first, {"second": second})).of_lead("second")
+
+
+def _verdict(report: Comparison, noise: _Noise, subject: str) -> str:
+    metric = noise.metric
     sign, measure = 1 if metric.higher_is_better else -1, metric.name.replace("_", " ")
     own = report.metrics[metric.name]
     leads = {name: sign * (own - scores[metric.name]) for name, scores in report.baselines.items()}
@@ -135,12 +163,11 @@ def _verdict(report: Comparison, metric: Metric, subject: str, extra_margin: flo
     if not leads:
         return f"No winner can be named, as these rows give no {measure} to compare."
     name = min(leads, key=leads.__getitem__)
-    lead, rival, predictions = leads[name], f"the best baseline ({name})", report.predictions
+    lead, rival = leads[name], f"the best baseline ({name})"
     if abs(lead) <= 1e-9 * abs(own) < math.inf:
         return f"In {measure}, {subject} ties with {rival}, so any difference is within noise."
     winner, loser = (subject, rival) if lead > 0 else (rival, subject)
-    margin = margin_of_error(metric, predictions.truth, predictions.model, predictions.baselines[name])
-    margin += extra_margin
+    margin = noise.of_lead(name)
     if abs(lead) > margin:
         ending = f"beats {loser} by {_size(lead)}, which is more than the noise of {_size(margin)}"
     elif math.isnan(margin):

@@ -1,7 +1,7 @@
 """The one protocol: split, fit, score beside the baselines, and refit."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import Generic
 
@@ -12,7 +12,7 @@ from hoplearn.core.errors import InputError
 from hoplearn.core.notes import collect_notes, note
 from hoplearn.core.parallel import parallel_map
 from hoplearn.core.progress import announce
-from hoplearn.core.report import Predictions, Report
+from hoplearn.core.report import PageSources, Predictions, Report
 from hoplearn.evaluation.dataset import Dataset, Rows
 from hoplearn.evaluation.keys import is_known
 from hoplearn.evaluation.splits import Split, key_order
@@ -84,11 +84,13 @@ def run(
         for sentence in scored.notes_:  # A fold's notes were made in another process.
             note(sentence)
         report = _report(task, data, folds, "held-out ")
+        report.split = report.split or _describe_split(task, data, splits)
         rows = np.delete(np.arange(len(data)), data.marked("test"))
         if refit and len(rows) > len(splits[0].train):
             keep(_with_report(scored, report, notes, data))
             announce(f"Refitting on {len(rows):,} {task.unit}", verbose)
             kept = task.refit(scored, data.take(rows))
+            report.split += f" After the scoring, the model was trained again, on {len(rows):,} {task.unit}."
     return Result(_with_report(kept, report, notes, data), report, scored)
 
 
@@ -111,6 +113,10 @@ def evaluate(task: Task[M, D], model: M, data: D | None = None) -> Report:
                 )
             else:
                 report = _report(task, data, [scored], "held-out " if len(marked) else "")
+                report.split = report.split or (
+                    f"The model was trained earlier. Of the {len(data):,} {task.unit} given now, "
+                    f"{len(scored.rows):,} were scored."
+                )
     report.notes = list(dict.fromkeys([*notes, *report.notes]))
     return report
 
@@ -133,6 +139,25 @@ def _splits(task: Task[M, D], data: D) -> list[Split]:
     splits = task.split(data if len(train) == len(data) else data.take(train))
     inner = [Split(train[s.train], train[s.test], np.append(validation, train[s.validation])) for s in splits]
     return inner or [Split(train, test, validation)]
+
+
+def _describe_split(task: Task[M, D], data: D, splits: list[Split]) -> str:
+    split, every_row = splits[0], f"the {len(data):,} {task.unit}"
+    if not len(split.test):
+        return f"None of {every_row} was held out."
+    if len(data.marked("test")):
+        rule = "Your own split marks the held-out ones."
+    elif task.splits_by_time(data):
+        rule = "The held-out ones are the latest, and each model learned from the earlier ones."
+    else:
+        rule = f"The held-out ones were drawn at random, with the seed {task.seed}."
+    if len(splits) > 1:
+        return f"A new model was trained and scored for each of {len(splits)} folds of {every_row}. {rule}"
+    validation = f", {len(split.validation):,} for validation" if len(split.validation) else ""
+    return (
+        f"Of {every_row}, {len(split.train):,} were for training{validation}, and {len(split.test):,} were "
+        f"held out for scoring. {rule}"
+    )
 
 
 def _fit(task: Task[M, D], data: D, split: Split, model: M) -> M:
@@ -165,9 +190,8 @@ def _score(task: Task[M, D], model: M, data: D, rows: Rows) -> _Scored[M]:
 def _report(task: Task[M, D], data: D, folds: list[_Scored[M]], held_out: str) -> Report:
     predictions = [fold.predictions for fold in folds if fold.predictions is not None]
     if not predictions:
-        return Report(
-            task.subject, {}, verdict=f"No winner can be named: too few {task.unit} to hold any out."
-        )
+        verdict = f"No winner can be named: too few {task.unit} to hold any out."
+        return Report(task.subject, {}, verdict=verdict, page=PageSources(folds[0].model))
     test = data.take(np.concatenate([fold.rows for fold in folds]))
     n_seen, leaks = sum(fold.n_seen for fold in folds), any(fold.leaks for fold in folds)
     if leaks:
@@ -186,6 +210,10 @@ def _report(task: Task[M, D], data: D, folds: list[_Scored[M]], held_out: str) -
         pooled = Predictions.concatenate(predictions)
         report = task.score(folds[0].model, test, pooled, f"{title} in {len(folds)} folds")
     report.details |= {"scored_rows": len(test), "trained_on_rows": n_seen}
+    first = folds[0]  # Its model was trained on the rows of the other folds.
+    report.page.model = first.model
+    report.page.cases = lambda: task.leading_cases(first.model, data.take(first.rows), predictions[0])
+    report.page.settings |= {field.name: getattr(task, field.name) for field in fields(task)}
     if leaks:
         report.verdict = f"No winner can be named, as the model was trained on these {task.unit}."
     return report
@@ -195,4 +223,4 @@ def _from_training(model: M, reason: str) -> Report:
     if model.report_ is None:
         raise InputError("This model holds no scores from training. Give it data that it has not seen.")
     sentence = f"{reason}These scores are from its training, before the refit."
-    return replace(model.report_.summary(), notes=[*model.report_.notes, sentence])
+    return replace(model.report_.summary(), notes=[*model.report_.notes, sentence], page=PageSources(model))

@@ -8,7 +8,7 @@ from sklearn.base import clone
 
 from hoplearn.core.errors import check_count
 from hoplearn.core.model import Model
-from hoplearn.core.report import Predictions, Report
+from hoplearn.core.report import LeadingCases, Predictions, Report
 from hoplearn.evaluation.dataset import Dataset
 from hoplearn.evaluation.keys import Keys
 from hoplearn.evaluation.splits import Split, stratified_folds
@@ -55,6 +55,10 @@ class Task(ABC, Generic[M, D]):
             : self.folds or 1
         ]
 
+    def splits_by_time(self, data: D) -> bool:
+        """Tell whether `split` holds out the latest rows, and not random ones."""
+        return data.ordered
+
     @abstractmethod
     def fit(self, model: M, train: D, validation: D | None) -> M:
         """Fit the model. It may choose settings on the `validation` rows, but never trains on them."""
@@ -70,6 +74,10 @@ class Task(ABC, Generic[M, D]):
     @abstractmethod
     def score(self, model: M, test: D, predictions: Predictions, title: str) -> Report:
         """Return `hoplearn.evaluation.comparison.compare` of the predictions, with the task's details."""
+
+    def leading_cases(self, model: M, test: D, predictions: Predictions) -> LeadingCases | None:
+        """Return the test rows that a reader should see first, with reasons. Only a page asks for them."""
+        return None
 
     def trained_keys(self, model: M) -> Keys:
         """Return the keys of a model's training rows. One that holds the rows need not save their keys."""

@@ -123,7 +123,7 @@ def read_text(path: PathLike, encoding: str | None = None) -> str:
 
 def _unpack(source: Source) -> Source:
     """Unpack gzip, bzip2, xz or a zip of one file. Workbooks and npz files are only measured."""
-    record_input(source.data)
+    record_input(source.name, source.data)
     packed = io.BytesIO(source.data)
     try:
         if source.data.startswith(b"PK\x03\x04"):

@@ -15,7 +15,7 @@ import pandas as pd
 from hoplearn.core.errors import InputError
 from hoplearn.core.files import PathLike
 from hoplearn.core.names import resolve
-from hoplearn.core.report import Predictions
+from hoplearn.core.report import MAX_CASES, LeadingCases, Predictions
 from hoplearn.envs.base import CompiledEnv
 from hoplearn.envs.resolve import as_compiled, defaults_for, is_built_in, simulator_for
 from hoplearn.envs.wrappers import env_name
@@ -188,6 +188,7 @@ class Benchmark(Dataset, Generic[E]):
             report.predictions.baselines["random"],
         )
         report.title = f"{name}, {len(self):,} fresh episodes"
+        report.split = f"Every policy played the same {len(self):,} episodes. None of them was trained on."
         report.details |= {"episodes": len(self), "capped": int(own["capped"].sum())}
         for who, played in (("the agent", own), ("the random policy", random)):
             if played["capped"].any():
@@ -202,6 +203,18 @@ class Benchmark(Dataset, Generic[E]):
                 f"A wrapped {name} is scored on plain episodes, without its own baselines. "
                 "Any history in it is not held out."
             )
+
+    def leading_cases(self, agent: Policy, outcomes: Predictions) -> LeadingCases | None:
+        """Return the rows for a report's page: the agent's main score in each, beside the baselines'."""
+        metric, rows = self.metrics()[0], np.arange(min(len(self), MAX_CASES))[:, None]
+        scores = {
+            name: [metric.function(outcomes.truth[row], played[row]) for row in rows]
+            for name, played in ({"agent": outcomes.model} | outcomes.baselines).items()
+        }
+        table = pd.DataFrame({"episode": rows[:, 0] + 1, **scores})
+        return LeadingCases(
+            f"The {self.score_name} of each policy in the first {len(rows):,} episodes.", table
+        )
 
     def actions(self, agent: Policy) -> np.ndarray:
         """Return an agent's action in each state of an environment that can list them."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from hoplearn.core.errors import InputError, check_count
 from hoplearn.core.files import PathLike
+from hoplearn.core.report import LeadingCases, Predictions
 from hoplearn.core.wording import count, examples
 from hoplearn.envs.resolve import make_env, taught_options
 from hoplearn.evaluation.keys import Keys
@@ -137,6 +138,9 @@ class AgentTask(Task[Agent, Benchmark]):
             report.notes.append(f"The agent was trained with another {examples(changed)}.")
         _note_loss_to_random(report, test.metrics()[0])
         return report
+
+    def leading_cases(self, model: Agent, test: Benchmark, predictions: Predictions) -> LeadingCases | None:
+        return test.leading_cases(model, predictions)
 
     def trained_keys(self, model: Agent) -> Keys:
         return np.array([LEARNED])

@@ -129,6 +129,7 @@ class Train(_Features, commands.Train):
         self.keep(None)
         self.write_outputs(result)
         self.show_embedding(result.model, result.report)
+        self.write_page(result.report)
 
     def model_file(self) -> Path | None:
         if self.save is None and self.output is not None and str(self.output) != "-":

@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from hoplearn.core.errors import InputError
-from hoplearn.core.files import identity
+from hoplearn.core.files import identity, record_file
 from hoplearn.core.notes import note
 from hoplearn.io.database.columns import as_table
 from hoplearn.io.database.rows import known_name
@@ -33,6 +33,7 @@ def is_sqlite(path: Path) -> bool:
 
 def read_sqlite(path: Path) -> tuple[dict[str, Table], Statements]:
     """Return the tables by name, and the primary and foreign keys that have one column."""
+    record_file(path, path.stat().st_size)
     try:
         with contextlib.closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as file:
             names = [name for [name] in file.execute(_TABLES)]

@@ -1,0 +1,156 @@
+"""A report as one HTML page that needs no network, and what a notebook shows of a report, graph or database.
+
+All text passes through Jinja2's autoescape. Charts are images, so nothing in them can run.
+"""
+
+import base64
+import contextvars
+import math
+from collections.abc import Mapping
+from datetime import datetime
+from numbers import Integral, Real
+from pathlib import Path
+from typing import NamedTuple
+
+import jinja2
+import pandas as pd
+from markupsafe import Markup
+
+import hoplearn
+from hoplearn.core.errors import InputError
+from hoplearn.core.files import PathLike, check_writable, replacing
+from hoplearn.core.model import Model
+from hoplearn.core.names import resolve
+from hoplearn.core.progress import announce, printable
+from hoplearn.core.report import MAX_CASES, OWN, Report, Scores
+from hoplearn.core.wording import brief, displayed
+from hoplearn.graph.graph import Graph
+from hoplearn.graph.summary import describe
+from hoplearn.io.database import Database
+from hoplearn.tasks import KINDS, TASKS
+
+_MAX_CHARACTERS = 600
+
+
+class _Contender(NamedTuple):
+    """A row of the table of scores. `role` is "model", "part" or "baseline"."""
+
+    name: str
+    role: str
+    scores: Scores
+    margin: float | None
+
+
+def save_page(
+    report: Report, path: PathLike, command: str = "", files: Mapping[str, int] | None = None
+) -> None:
+    """Write a report's page, with the `command` that made it and the sizes of the `files` that it read."""
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise InputError("a report's name must end in .html.", file=path)
+    check_writable(path)
+    sources, panels, failure = report.page, [], ""
+    model = sources.model if isinstance(sources.model, Model) else None
+    # In a context of its own, as the notes of this work are not about the scores.
+    cases = sources.cases and contextvars.Context().run(sources.cases)
+    try:
+        panels = _panels(report, path)
+    except InputError as error:
+        announce(failure := f"The report has no charts. {error}")
+    page = _TEMPLATES.get_template("page.html").render(
+        report=report,
+        contenders=_contenders(report),
+        files=files or {},
+        model=model,
+        panels=panels,
+        failure=failure,
+        cases=cases and cases._replace(rows=cases.rows.head(MAX_CASES)),
+        command=command,
+        version=hoplearn.__version__,
+        date=datetime.now().astimezone(),
+    )
+    with replacing(path) as temporary:
+        temporary.write_text(page, "utf-8")
+
+
+def report_display(report: Report) -> str:
+    """Return the verdict, the scores and the notes, for a notebook."""
+    return _display(report.title, report=report, contenders=_contenders(report))
+
+
+def graph_display(graph: Graph) -> str:
+    """Return a graph's size and shape, and its first edges, for a notebook."""
+    facts = describe(graph)
+    return _display(repr(graph), facts=facts)
+
+
+def database_display(database: Database) -> str:
+    """Return a database's tables and links, for a notebook."""
+    tables = {name.capitalize(): pd.DataFrame(rows) for name, rows in database.describe().items() if rows}
+    return _display(repr(database).partition("\n")[0], tables=tables)
+
+
+def _display(title: str, **content: object) -> str:
+    return _TEMPLATES.get_template("display.html").render(title=title, **content)
+
+
+def _contenders(report: Report) -> list[_Contender]:
+    def margin(name: str) -> float | None:
+        """Return None also for zero: where a few rows all agree, that is no proof that others would."""
+        if (size := report.margins.get(name)) is None and report.page.margin is not None:
+            size = report.page.margin(name)
+        return size if size is not None and 1e-9 < size < math.inf else None
+
+    roles = {"model": {OWN: report.metrics}, "part": report.parts, "baseline": report.baselines}
+    return [
+        _Contender(name, role, scores, margin(name))
+        for role, group in roles.items()
+        for name, scores in group.items()
+        if scores
+    ]
+
+
+def _panels(report: Report, path: PathLike) -> list[tuple[str, str]]:
+    """Return the title of each panel of the report's chart, and its SVG in base 64."""
+    from hoplearn.charts.curves import separate_panels
+    from hoplearn.charts.saving import chart_svg
+
+    model = report.page.model
+    if report.page.chart is not None:
+        chart = report.page.chart()
+    elif model is not None and report.metrics:
+        task = KINDS[model.kind].task if isinstance(model, Model) else "agent"
+        chart = resolve(TASKS[task].chart)(model, report)
+    else:
+        return []
+    titles = ((getattr(panel.title, "text", panel.title), panel) for panel in separate_panels(chart))
+    return [
+        (
+            title if isinstance(title, str) else "Chart",
+            base64.b64encode(chart_svg(panel, path).encode()).decode(),
+        )
+        for title, panel in titles
+    ]
+
+
+def _as_text(value: object) -> str:
+    """Spell out the control characters in every value that a template prints, before it is escaped."""
+    return value if isinstance(value, Markup) else printable(value)
+
+
+def _cell(value: object) -> str:
+    """Return a cell of a DataFrame. Whole numbers may be ids, so their digits are not grouped."""
+    if pd.isna(value) is True:  # type: ignore[call-overload]
+        return ""
+    text = str(value) if isinstance(value, Integral) and not isinstance(value, bool) else displayed(value)
+    return text if len(text) <= _MAX_CHARACTERS else text[:_MAX_CHARACTERS] + "…"
+
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("hoplearn.charts", "templates"),
+    autoescape=True,
+    finalize=_as_text,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters |= {"cell": _cell, "displayed": displayed, "brief": brief}
+_TEMPLATES.tests["real"] = lambda value: isinstance(value, Real) and not isinstance(value, bool)
