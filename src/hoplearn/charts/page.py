@@ -23,7 +23,7 @@ from hoplearn.core.model import Model
 from hoplearn.core.names import resolve
 from hoplearn.core.progress import announce, printable
 from hoplearn.core.report import MAX_CASES, OWN, Report, Scores
-from hoplearn.core.wording import brief, displayed
+from hoplearn.core.wording import brief, displayed, metric_name
 from hoplearn.graph.graph import Graph
 from hoplearn.graph.summary import describe
 from hoplearn.io.database import Database
@@ -63,7 +63,8 @@ def save_page(
         model=model,
         panels=panels,
         failure=failure,
-        cases=cases and cases._replace(rows=cases.rows.head(MAX_CASES)),
+        cases=cases,
+        max_cases=MAX_CASES,
         command=command,
         version=hoplearn.__version__,
         date=datetime.now().astimezone(),
@@ -152,5 +153,5 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters |= {"cell": _cell, "displayed": displayed, "brief": brief}
+_TEMPLATES.filters |= {"cell": _cell, "displayed": displayed, "brief": brief, "metric": metric_name}
 _TEMPLATES.tests["real"] = lambda value: isinstance(value, Real) and not isinstance(value, bool)

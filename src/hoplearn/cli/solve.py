@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING
 
+from hoplearn.cli.commands import Reporting
 from hoplearn.cli.environment import Problem
 from hoplearn.cli.options import Options, Output
 from hoplearn.cli.printing import chart, draw, show_report, show_rows
 from hoplearn.cli.reading import GraphReading
-from hoplearn.cli.running import Command
 from hoplearn.core.notes import collect_notes
 from hoplearn.core.progress import announce
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class Solve(Command):
+class Solve(Reporting):
     """Find the best action and the exact value of every state.
 
     Parameters
@@ -90,6 +90,8 @@ class Solve(Command):
         complete: bool,
     ) -> None:
         """Write the table, and show the report where it does not get mixed up with the table."""
+        from hoplearn.core.report import LeadingCases
+
         with collect_notes() as notes:
             report.notes = list(dict.fromkeys([*notes, *report.notes]))
         show_rows(rows, self.output, self.options, **report.to_dict())
@@ -98,3 +100,8 @@ class Solve(Command):
         else:
             announce(report.verdict, self.options.verbose or not complete)
         draw(picture, self.options)
+        report.page.chart = picture
+        report.page.cases = report.page.cases or (
+            lambda: LeadingCases("The solution, as -o writes it.", rows)
+        )
+        self.write_page(report)

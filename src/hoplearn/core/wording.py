@@ -7,6 +7,7 @@ from numbers import Integral, Real
 from hoplearn.core.progress import printable
 
 _MAX_LISTED = 20
+_ACRONYMS = ("auc", "f1", "mae", "ndcg", "r2", "rmse", "roc")
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
@@ -25,6 +26,11 @@ def examples(values: Iterable[object], most: int = 3) -> str:
     values = list(values)
     first = ", ".join(map(shown, values[:most]))
     return first if len(values) <= most else f"{first} and {len(values) - most:,} more"
+
+
+def metric_name(name: str) -> str:
+    """Return a score's name as people write it: ``roc_auc`` is "ROC AUC"."""
+    return " ".join(word.upper() if word in _ACRONYMS else word for word in name.split("_"))
 
 
 def brief(value: object) -> object:
