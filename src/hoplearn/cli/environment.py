@@ -102,6 +102,8 @@ class Problem(_Shared):
         The later share of a history to score on. Default: 0.25.
     env_option
         NAME=VALUE: any other argument of the environment, such as is_slippery=false. May be repeated.
+    pixels
+        For flappy: observe small pictures of the game instead of its numbers.
     cells
         The corridor's length. Default: 6.
     goal
@@ -145,6 +147,7 @@ class Problem(_Shared):
     split: Annotated[str | None, Parameter(group=_ANY)] = None
     test_share: Annotated[float | None, Parameter(group=_ANY)] = None
     env_option: Annotated[list[str] | None, Parameter(group=_ANY)] = None
+    pixels: Annotated[bool | None, Parameter(group=_ANY)] = None
     cells: Annotated[int | None, Parameter(group=_MAZE)] = None
     goal: Annotated[list[str] | None, Parameter(group=_MAZE)] = None
     start: Annotated[str | None, Parameter(group=_MAZE)] = None

@@ -26,7 +26,7 @@ _SAMPLE_THINNING = 1.005
 
 
 class Policy(Protocol):
-    """Anything that acts on an environment's own observations."""
+    """Anything that acts on an environment's own observations. A method ``start_episode`` is optional."""
 
     def predict(self, observation: Any, action_mask: Any = None) -> Any: ...
 
@@ -128,6 +128,8 @@ class GymAdapter(Simulator):
     def play(self, policy: Policy | None, max_steps: int, seed: int) -> Iterator[Step]:
         """Play the episode that has been started. None plays at random, with draws from the seed."""
         rng, mask = new_stream(seed, 1), np.ones(self.n_actions, dtype=bool)
+        if start_episode := getattr(policy, "start_episode", None):
+            start_episode()
         for _ in range(max_steps):
             observation = self.observation
             if policy is None:

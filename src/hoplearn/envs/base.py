@@ -175,4 +175,5 @@ class CompiledEnv(BuiltInEnv, Simulator):
         info = {"action_mask": mask.astype(np.int8)} if self.masked else {}
         if isinstance(self.observation_space, gym.spaces.Discrete):
             return int(row[0]), info
-        return row.astype(self.observation_space.dtype, copy=False), info
+        space = self.observation_space
+        return row.astype(space.dtype, copy=False).reshape(space.shape or -1), info

@@ -14,6 +14,7 @@ from hoplearn.envs.actions import ActionHeads
 from hoplearn.envs.adapter import GymAdapter
 from hoplearn.envs.base import CompiledEnv
 from hoplearn.envs.copying import copies_play_alike
+from hoplearn.envs.images import feature_type
 from hoplearn.envs.resolve import as_compiled
 from hoplearn.envs.simulator import Simulator
 from hoplearn.envs.spaces import Flattener, bounds
@@ -63,7 +64,7 @@ class Copies(ABC):
 
     @abstractmethod
     def features(self, copies: np.ndarray) -> np.ndarray:
-        """Return what a network sees, as new float32 rows."""
+        """Return what a network sees, as new rows of float32, or of bytes for an image."""
 
 
 @kernel
@@ -125,7 +126,10 @@ class GymCopies(Copies):
         self._env, self._adapters = env, [GymAdapter(env if size == 1 else deepcopy(env))]
         self.simulator, self.arrays = self._adapters[0], {}
         self.masks = np.ones((size, len(ActionHeads(env.action_space, levels).values)), dtype=bool)
-        self._width = gym.spaces.flatdim(env.observation_space)
+        self._width, self._type = (
+            gym.spaces.flatdim(env.observation_space),
+            feature_type(env.observation_space),
+        )
 
     def start(self, copies: np.ndarray, seeds: np.ndarray | None) -> None:
         for position, copy in enumerate(copies.tolist()):
@@ -151,8 +155,8 @@ class GymCopies(Copies):
         with contextlib.suppress(TypeError, ValueError, LookupError), np.errstate(over="ignore"):
             if not isinstance(space, gym.spaces.Box):
                 rows = [gym.spaces.flatten(space, row) for row in rows]
-            features = np.array(rows, np.float32).reshape(len(rows), self._width)
-            if np.isfinite(features).all():
+            features = np.array(rows, self._type).reshape(len(rows), self._width)
+            if self._type.kind == "u" or np.isfinite(features).all():
                 return features
         # Checking each observation is slower, so it only serves to name a faulty one.
         return Flattener(space)(np.array([adapter.numbers(adapter.observation) for adapter in adapters]))

@@ -25,6 +25,7 @@ from hoplearn.envs.wrappers import layers
 
 _TRACED_STEPS = 100
 _SCALARS = (type(None), int, float, complex, str, bytes, np.generic)
+_GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 #: The modules of plain containers, bound methods and partial functions.
 _CONTAINERS = ("builtins", "collections", "functools", "types")
 #: What an environment's attributes say of how it was made, and not of how it plays.
@@ -43,7 +44,7 @@ def copies_play_alike(env: gym.Env) -> bool:
         first, second = copy.deepcopy(env), copy.deepcopy(env)
         expected = _signature(first)
         for item in _Contents(second).objects:
-            if isinstance(item, np.random.Generator | np.random.RandomState | random.Random):
+            if isinstance(item, _GENERATORS):
                 item.random()  # This shows later, unless a seed resets the generator.
         _trace(second, seed=_TRACED_STEPS)
         alike = _signature(second, rival=first) == expected and _signature(env) == expected
@@ -73,7 +74,9 @@ def is_as_made(env: gym.Env, fresh: gym.Env) -> bool:
 
 def _signature(env: gym.Env, rival: gym.Env | None = None) -> str | None:
     """Return a digest of some random play under fixed seeds, and of what the environment then holds."""
-    trace, contents = _trace(env, 0, rival), _Contents(env)
+    GymAdapter(env).start(0)
+    at_start = _Contents(env)
+    trace, contents = _trace(env, 0, rival), _Contents(env, at_start)
     if contents.writes_globals:  # Perhaps only at a goal that random play never reaches.
         raise copy.Error("It keeps state in global variables.")
     return joblib.hash(repr([trace, contents.values]))
@@ -92,7 +95,9 @@ def _trace(env: gym.Env, seed: int, rival: gym.Env | None = None) -> list[object
 class _Contents:
     """All that can be reached from an object: through attributes, closures, classes and global names.
 
-    The code of Gymnasium and of other libraries is not followed. That of the environment is.
+    The code of Gymnasium and of other libraries is not followed. That of the environment is. A library's
+    object counts as a whole, unless it has changed since ``earlier`` contents: the state of a physics engine
+    holds counters and leftovers that no two copies share, so only play can tell there.
 
     Attributes
     ----------
@@ -102,13 +107,14 @@ class _Contents:
         Every mutable object that was reached.
     """
 
-    def __init__(self, root: object) -> None:
+    def __init__(self, root: object, earlier: "_Contents | None" = None) -> None:
         classes = map(type, [*layers(root), root.unwrapped]) if isinstance(root, gym.Env) else ()
         self._own_packages = {_package(base) for one in classes for base in one.__mro__}
         self._own_packages -= {"gymnasium", *sys.stdlib_module_names}
         self.values: list[object] = []
         self.objects: list[object] = []
         self.writes_globals = False
+        self._digests: dict[int, str | None] = {} if earlier is None else dict(earlier._digests)
         positions: dict[int, int] = {}
         waiting = [root]
         while waiting:
@@ -142,7 +148,9 @@ class _Contents:
         if _package(type(item)) in _CONTAINERS or self._is_own(type(item)):
             return gc.get_referents(item)
         with contextlib.suppress(Exception):  # Of a library's native objects, only play tells.
-            return [joblib.hash(item)]
+            digest = joblib.hash(item)
+            if self._digests.setdefault(id(item), digest) == digest or isinstance(item, _GENERATORS):
+                return [digest]
         return []
 
     def _used_by(self, function: FunctionType) -> Iterator[object]:

@@ -71,6 +71,8 @@ class DQNConfig:
     confirming_episodes: int = 32
     #: The evenly spaced values that stand for each dimension of a continuous action.
     action_levels: int = 5
+    #: The latest images that make one input. With 0, random play decides.
+    frames: int = 0
 
     def at(self, schedule: tuple[float, float], steps: int) -> float:
         """Return a schedule's value after some steps."""

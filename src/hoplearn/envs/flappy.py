@@ -1,6 +1,7 @@
 """FlappyBird, frame for frame as in the PyGame Learning Environment."""
 
 import copy
+from dataclasses import replace
 from typing import Any, Self
 
 import gymnasium as gym
@@ -13,6 +14,7 @@ from hoplearn.envs.base import CompiledEnv
 from hoplearn.envs.defaults import AgentDefaults, DQNConfig, TabularConfig
 from hoplearn.envs.discretizer import Binning, Discretizer
 from hoplearn.envs.kernels import Functions, Outcome
+from hoplearn.envs.spaces import field_names
 
 IDLE, FLAP = 0, 1
 GAP, LOWEST_GAP, HIGHEST_GAP = 100, 25, 192
@@ -25,6 +27,10 @@ _EXTREME_SHARE, _RECORDED = 0, 1
 # The state: the bird, how many gaps were drawn, then the three pipes' centres and gap starts.
 Y, VELOCITY, _MODE, _DRAWN, CENTRES, GAPS = 0, 1, 2, 3, 4, 7
 _FRESH, _THRUST, _FREE = 0, 1, 2
+
+# The pixels: a strip from just behind the bird, as so many rows and columns of cells of this size.
+_ROWS, _COLUMNS, _CELL_HEIGHT, _CELL_WIDTH, _LEFT, _GROUND = 52, 16, 8, 12, 32, 404
+_BIRD_SHADE, _PIPE_SHADE = 170, 85
 
 # The table's bins: height above the gap's start, distance to the pipe, and velocity.
 _BIN, _HIGHEST, _OFFSETS, _DISTANCES, _VELOCITIES = 4, -192, 112, 42, 19
@@ -58,6 +64,24 @@ _DEFAULTS = AgentDefaults(
         min_evaluation_gap=100_000,
         min_episodes=64,
         confirming_episodes=256,
+    ),
+)
+# Frames cost far more than five numbers, so each step is learned from more often.
+_PIXEL_DEFAULTS = AgentDefaults(
+    algorithm="dqn",
+    dqn=replace(
+        _DEFAULTS.dqn,
+        steps=1_000_000,
+        n_envs=32,
+        train_frequency=1_024,
+        schedule_half_life=100_000,
+        hidden=128,
+        batch_size=64,
+        memory=300_000,
+        updates_per_step=(1 / 16, 1 / 16),
+        min_evaluation_gap=40_000,
+        min_episodes=16,
+        confirming_episodes=32,
     ),
 )
 
@@ -127,6 +151,31 @@ def _observe(_: np.ndarray, state: np.ndarray, observation: np.ndarray, mask: np
 
 
 @lean_kernel
+def _paint(frame: np.ndarray, left: float, right: float, top: float, bottom: float, shade: int) -> None:
+    """Brighten each cell by the share of it that a rectangle covers."""
+    left, right = max((left - _LEFT) / _CELL_WIDTH, 0), min((right - _LEFT) / _CELL_WIDTH, _COLUMNS)
+    top, bottom = max(top / _CELL_HEIGHT, 0), min(bottom / _CELL_HEIGHT, _ROWS)
+    for column in range(int(left), int(np.ceil(right))):
+        width = min(column + 1, right) - max(column, left)
+        for row in range(int(top), int(np.ceil(bottom))):
+            frame[row * _COLUMNS + column] += int(shade * width * (min(row + 1, bottom) - max(row, top)))
+
+
+@lean_kernel
+def _observe_pixels(_: np.ndarray, state: np.ndarray, observation: np.ndarray, mask: np.ndarray) -> None:
+    observation[:] = 0
+    for newest in range(2):
+        frame = observation[newest * _ROWS * _COLUMNS :]
+        ago = not newest and state[_MODE] != _FRESH
+        y = state[Y] - ago * state[VELOCITY]
+        _paint(frame, 40, 74, y, y + 24, _BIRD_SHADE)
+        for pipe in range(3):
+            x, gap = state[CENTRES + pipe] + 4 * ago, state[GAPS + pipe]
+            _paint(frame, x - 26, x + 26, 0, gap, _PIPE_SHADE)
+            _paint(frame, x - 26, x + 26, gap + GAP, _GROUND, _PIPE_SHADE)
+
+
+@lean_kernel
 def _discretize(bins: np.ndarray, observation: np.ndarray) -> int:
     offset, velocity, distance = observation[0] - observation[3], observation[1], observation[2]
     if bins[0]:  # As taught.
@@ -154,6 +203,9 @@ class FlappyBird(CompiledEnv):
     The observation is a float array of the fields in `observation_names`, in pixels, with y
     growing downwards. There is no time limit: scoring stops a game at 10,000 pipes.
 
+    With ``pixels=True`` it is the last two frames, oldest first, as bytes of shape (2, 52, 16). A frame shows
+    the 192 pixels from just behind the bird in shades of grey, with the bird brighter than the pipes.
+
     As in the original, the velocity carries over into the next episode, but a seeded reset
     zeroes it. ``reset(options={"gaps": [...], "velocity": v})`` replays a recorded game.
 
@@ -176,18 +228,23 @@ class FlappyBird(CompiledEnv):
     training_limit = 1_000
     score_name = "pipes"
 
-    def __init__(self, render_mode: str | None = None) -> None:
+    def __init__(self, render_mode: str | None = None, pixels: bool = False) -> None:
         pipe_low = [0, LOWEST_GAP, LOWEST_GAP + GAP]
         pipe_high = [453, HIGHEST_GAP, HIGHEST_GAP + GAP]
         low, high = [-512, -512, *pipe_low * 2], [512, 10, *pipe_high * 2]
-        space = gym.spaces.Box(np.array(low), np.array(high), dtype=np.float64)
+        space: gym.Space = gym.spaces.Box(np.array(low), np.array(high), dtype=np.float64)
+        if pixels:
+            space = gym.spaces.Box(0, 255, (2, _ROWS, _COLUMNS), np.uint8)
+            self.functions, self.defaults = self.functions._replace(observe=_observe_pixels), _PIXEL_DEFAULTS
         super().__init__(GAPS + 3, space, ["idle", "flap"], render_mode)
-        self.recipe = {}
+        self.pixels, self.recipe = pixels, {"pixels": True} if pixels else {}
         self.observation_names = ["player_y", "player_vel"] + [
             f"{pipe}_pipe_{field}"
             for pipe in ("next", "next_next")
             for field in ("dist_to_player", "top_y", "bottom_y")
         ]
+        if pixels:
+            self.observation_names = field_names(space)
 
     def for_training(self) -> Self:
         """Return the game with every opening velocity, and many more of the steepest climbs and dives."""
@@ -197,6 +254,8 @@ class FlappyBird(CompiledEnv):
 
     def discretizer(self) -> Discretizer:
         """Return the 4-pixel bins."""
+        if self.pixels:
+            raise InputError("A table cannot learn from pixels. Use a DQN (--algorithm dqn).")
         return Discretizer(np.zeros(1), _OFFSETS * _DISTANCES * _VELOCITIES)
 
     def binning(self, bins: np.ndarray) -> Binning:
@@ -211,7 +270,9 @@ class FlappyBird(CompiledEnv):
         return Binning(["distance", "below_gap_top", "velocity"], [distances, offsets, speeds], weights)
 
     def features(self, observations: np.ndarray) -> np.ndarray:
-        """Return height in each of the two gaps, velocity, distance and altitude, scaled."""
+        """Return height in each of the two gaps, velocity, distance and altitude, scaled; or the pixels."""
+        if self.pixels:
+            return observations.astype(np.uint8)
         return (observations @ _FEATURE_WEIGHTS + _FEATURE_SHIFTS).astype(np.float32)
 
     def scores(self, returns: np.ndarray, terminated: np.ndarray) -> np.ndarray:

@@ -18,6 +18,7 @@ from hoplearn.envs.adapter import GymAdapter
 from hoplearn.envs.base import BuiltInEnv, CompiledEnv
 from hoplearn.envs.defaults import COMPILED_DQN, AgentDefaults, DQNConfig
 from hoplearn.envs.discretizer import MAX_TABLE_VALUES
+from hoplearn.envs.images import image_axes
 from hoplearn.envs.mdp import MDP
 from hoplearn.envs.simulator import Simulator
 from hoplearn.envs.spaces import bounds
@@ -27,6 +28,14 @@ from hoplearn.envs.wrappers import env_name, has_table, is_plain, published_tabl
 # The default budget tries each value of such a table 20 times. A network also serves states that are rare.
 _MAX_DEFAULT_TABLE = 25_000
 _GRAPH_DQN = DQNConfig(steps=200_000, hidden=48, batch_size=64, updates_per_step=(1 / 16, 1 / 16))
+_IMAGE_DQN = DQNConfig(
+    hidden=128,
+    batch_size=64,
+    learning_rate=(2e-3, 2e-4),
+    updates_per_step=(1 / 8, 1 / 12),
+    schedule_half_life=50_000,
+    min_evaluation_gap=8_192,
+)
 
 
 def make_env(env: Any, **options: Any) -> gym.Env:
@@ -97,6 +106,8 @@ def defaults_for(env: gym.Env) -> AgentDefaults:
         return env.unwrapped.defaults
     if isinstance(env.observation_space, gym.spaces.Graph):
         return AgentDefaults("dqn", dqn=_GRAPH_DQN)
+    if image_axes(env.observation_space) is not None:
+        return AgentDefaults("dqn", dqn=_IMAGE_DQN)
     low, high, whole = bounds(env.observation_space)
     if not isinstance(env.action_space, gym.spaces.Discrete):
         return AgentDefaults("dqn")

@@ -70,6 +70,17 @@ class SeededLinear(nn.Linear):  # noqa: TID251
     """`torch.nn.Linear`, with its usual initial weights drawn from `generator`."""
 
     def reset_parameters(self) -> None:
-        bound = 1 / math.sqrt(max(self.in_features, 1))
-        for parameter in self.parameters():
-            nn.init.uniform_(parameter, -bound, bound, generator())
+        _draw_weights(self, self.in_features)
+
+
+class SeededConv2d(nn.Conv2d):  # noqa: TID251
+    """`torch.nn.Conv2d`, with its usual initial weights drawn from `generator`."""
+
+    def reset_parameters(self) -> None:
+        _draw_weights(self, self.weight[0].numel())
+
+
+def _draw_weights(layer: nn.Module, inputs: int) -> None:
+    bound = 1 / math.sqrt(max(inputs, 1))
+    for parameter in layer.parameters():
+        nn.init.uniform_(parameter, -bound, bound, generator())

@@ -42,8 +42,8 @@ class NetworkValues(nn.Module):
         observer, function, _ = agent._ready()
         self.network, self.shape = copy.deepcopy(function.network).cpu(), function.shape
         self.heads, self.scaling, space = observer.heads, function.scaling, observer.checker.space
-        self.flattener, self.affine = Flattener(space), None
-        if agent.environment_.is_built_in and not isinstance(space, gym.spaces.Discrete):
+        self.flattener, self.frames, self.affine = Flattener(space), observer.layout.frames, None
+        if agent.environment_.is_built_in and len(space.shape or ()) == 1:
             # Such features are an affine function, which its values at the corners of the space determine.
             low, high, _ = bounds(space)
             spans = np.maximum(high - low, 1)
@@ -52,7 +52,9 @@ class NetworkValues(nn.Module):
             self.affine = weights, corners[0] - low @ weights
 
     def forward(self, rows: Tensor) -> Tensor:
-        if self.affine is not None:
+        if self.frames is not None:
+            rows = self.frames.in_sequence(self.frames.shrunk(rows))
+        elif self.affine is not None:
             weights, shift = map(torch.tensor, self.affine)
             rows = rows.double() @ weights + shift
         elif self.flattener.has_categories:

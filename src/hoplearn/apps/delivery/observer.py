@@ -14,6 +14,7 @@ from hoplearn.apps.delivery.features import N_FEATURES, SLOTS, WIDTH
 from hoplearn.apps.delivery.stops import Stops
 from hoplearn.core.errors import InputError
 from hoplearn.envs.batch import Copies
+from hoplearn.envs.defaults import DQNConfig
 from hoplearn.envs.masks import legal_mask
 from hoplearn.rl.dqn.networks import GraphQNetwork, QFunction
 from hoplearn.rl.dqn.observers import Encoded, Layout, Observer
@@ -23,7 +24,7 @@ class DeliveryObserver(Observer):
     """Neither training nor validation sees the user's own map, so its routes are a fair test."""
 
     @classmethod
-    def measure(cls, env: gym.Env) -> Layout:
+    def measure(cls, env: gym.Env, config: DQNConfig) -> Layout:
         return Layout((SLOTS, WIDTH), SLOTS)
 
     def network(self, hidden: int) -> nn.Module:

@@ -20,6 +20,7 @@ from hoplearn.core.notes import note
 from hoplearn.core.packing import record
 from hoplearn.core.seeds import RandomState
 from hoplearn.envs.defaults import DQNConfig
+from hoplearn.envs.images import feature_type, image_axes
 from hoplearn.envs.masks import legal_masks
 from hoplearn.envs.record import EnvironmentRecord
 from hoplearn.envs.resolve import defaults_for
@@ -28,9 +29,10 @@ from hoplearn.gcn.randomness import seeded
 from hoplearn.gcn.training import rebuild_network
 from hoplearn.rl.agent import Agent
 from hoplearn.rl.dqn.graphs import GraphObserver
+from hoplearn.rl.dqn.images import ImageObserver
 from hoplearn.rl.dqn.learner import DQNLearner, DQNState
 from hoplearn.rl.dqn.networks import QFunction, Weights, own_network
-from hoplearn.rl.dqn.observers import Layout, Observer
+from hoplearn.rl.dqn.observers import Encoded, Layout, Observer
 from hoplearn.rl.dqn.scaling import Scaling
 from hoplearn.rl.rollout import BatchPolicy
 from hoplearn.rl.run import Run
@@ -40,7 +42,8 @@ from hoplearn.rl.updates import greedy_choices, masked_argmax
 # Large observations get a shorter replay memory, unless its length was asked for.
 _MAX_MEMORY_BYTES = 500_000_000
 _NUMBERS_PER_BLOCK = 2**20
-_COUNTS = {"batch_size": 2**16, "hidden": 4096, "memory": None, "n_envs": 4096, "action_levels": 1001}
+_COUNTS = {"batch_size": 2**16, "hidden": 4096, "memory": None, "n_envs": 4096}
+_COUNTS |= {"action_levels": 1001, "frames": 16}
 _SCHEDULES = ("learning_rate", "updates_per_step", "epsilon", "n_steps")
 
 
@@ -52,6 +55,11 @@ class DQNSetup:
     config: DQNConfig
     layout: Layout
     own_network: bool
+
+    def observer(self, environment: EnvironmentRecord) -> Observer:
+        """Return what stands between the network and an environment."""
+        kind = _observer_class(environment, is_image=self.layout.frames is not None)
+        return kind(environment, self.layout, self.config.action_levels)
 
 
 class _Acting(NamedTuple):
@@ -76,13 +84,16 @@ class DQN(Agent[DQNSetup, Weights, DQNState]):
     learning_rate, batch_size
         Adam's step size, and the transitions in each of its steps.
     hidden
-        The width of the default network: dense layers, or graph convolutions for a graph observation.
+        The width of the default network: of its dense layers, or of its graph convolutions.
     network
         Your own ``torch.nn.Module``, which is copied, or a function ``(n_features, n_actions)`` that
         makes one. It maps a batch of standardised observations to a value for each action.
         Name it again when loading: ``hoplearn.load(path, network=...)``.
     action_levels
         For continuous actions: how many evenly spaced values each dimension can take.
+    frames
+        For images: how many of the latest observations the network sees. Default: 3 for single pictures,
+        unless random play shows that one is enough.
     n_steps
         Rewards summed before the network's own estimate takes over.
     epsilon
@@ -122,6 +133,7 @@ class DQN(Agent[DQNSetup, Weights, DQNState]):
     hidden: int | None = None
     network: nn.Module | Callable[[int, int], nn.Module] | None = None
     action_levels: int | None = None
+    frames: int | None = None
     n_steps: int | None = None
     epsilon: float | None = None
     memory: int | None = None
@@ -133,7 +145,11 @@ class DQN(Agent[DQNSetup, Weights, DQNState]):
     random_state: RandomState = None
 
     def predict(self, observation: Any, action_mask: Any = None) -> Any:
-        """Return the best legal action for one observation as the environment gives it, or for a batch."""
+        """Return the best legal action for one observation as the environment gives it, or for a batch.
+
+        An agent that stacks `frames` remembers single observations until `start_episode`, and takes a
+        batch as consecutive steps of one episode.
+        """
         observer = self._ready().observer
         self._run.note_far(observation)
         if self.environment_.observation_space.type == "Graph":
@@ -142,10 +158,14 @@ class DQN(Agent[DQNSetup, Weights, DQNState]):
                 return np.array([self.predict(*pair) for pair in zip(observation, masks, strict=True)])
         elif (rows := observer.checker.batch(observation)) is not None:
             return self._predict_rows(rows, action_mask)
-        outputs, legal, actions = self._ask(observation, action_mask)
+        outputs, (observer.acted_on, legal, actions) = self._ask(observation, action_mask)
         if (heads := observer.heads).is_discrete:
             return int(actions[masked_argmax(outputs, legal, -1)])
         return actions[greedy_choices(outputs[None], legal[None], heads.starts)].reshape(heads.shape)
+
+    def start_episode(self) -> None:
+        """Forget the earlier observations. Only an agent that stacks `frames` has any."""
+        self._ready().observer.acted_on = None
 
     def q_values(self, observation: Any, action_mask: Any = None) -> pd.Series:
         """Return the learned value of each legal action in one observation, indexed by action.
@@ -153,7 +173,7 @@ class DQN(Agent[DQNSetup, Weights, DQNState]):
         Where an action has dimensions, the index is (dimension, action), and the value is that of acting
         so in one dimension and greedily in the others.
         """
-        outputs, legal, actions = self._ask(observation, action_mask)
+        outputs, (_, legal, actions) = self._ask(observation, action_mask)
         values, heads = self._run.best.policy.scaling.values(outputs), self._ready().observer.heads
         if heads.is_discrete:
             return pd.Series(values[legal], actions[legal])
@@ -214,16 +234,19 @@ class DQN(Agent[DQNSetup, Weights, DQNState]):
         self, env: gym.Env, discount: float, seed: int, target: float | None, setup: DQNSetup | None
     ) -> Iterator[tuple[DQNLearner, DQNSetup]]:
         recorded = EnvironmentRecord.of(env)
-        kind = _observer_class(recorded)
         if setup is None:
-            layout = kind.measure(env)
-            config = self._chosen(defaults_for(env).dqn, layout)
+            config = self._chosen(defaults_for(env).dqn)
+            is_image = self.network is None and image_axes(env.observation_space) is not None
+            layout = _observer_class(recorded, is_image).measure(env, config)
             if recorded.action_space is not None:
                 layout = replace(layout, n_actions=len(recorded.heads(config.action_levels).values))
+            if self.memory is None:
+                stored = _stored_bytes(env.observation_space, layout)
+                config = replace(config, memory=min(config.memory, _MAX_MEMORY_BYTES // stored))
             setup = DQNSetup(config, layout, self.network is not None)
         else:
             self._ready()  # Refuses a network that is missing or does not fit.
-        observer, config = kind(recorded, setup.layout, setup.config.action_levels), setup.config
+        observer, config = setup.observer(recorded), setup.config
         threads = 1 if self.n_jobs is None and self.network is None else self.n_jobs
         with running(self.device, threads) as device, seeded(seed, device, globally=setup.own_network):
             network = self._make_network(observer, config.hidden).to(device).eval()
@@ -246,11 +269,10 @@ class DQN(Agent[DQNSetup, Weights, DQNState]):
             return None
         return replace(policy, context=partial(running, self.device, self.n_jobs or 1))
 
-    def _chosen(self, config: DQNConfig, layout: Layout) -> DQNConfig:
+    def _chosen(self, config: DQNConfig) -> DQNConfig:
         """Put the settings that were given in place of the defaults. A given value has no schedule."""
         given = {name: value for name, value in self.get_params(deep=False).items() if value is not None}
-        changes: dict[str, Any] = {"memory": min(config.memory, _MAX_MEMORY_BYTES // (4 * layout.n_features))}
-        changes |= {name: int(given[name]) for name in _COUNTS if name in given}
+        changes: dict[str, Any] = {name: int(given[name]) for name in _COUNTS if name in given}
         changes |= {name: (float(given[name]), float(given[name])) for name in _SCHEDULES if name in given}
         return replace(config, **changes)
 
@@ -269,8 +291,7 @@ class DQN(Agent[DQNSetup, Weights, DQNState]):
                     "This agent has your own network, which a model file cannot hold. Name it again: "
                     "--network package:name, or hoplearn.load(path, network=...)."
                 )
-            kind = _observer_class(self.environment_)
-            observer = kind(self.environment_, setup.layout, setup.config.action_levels)
+            observer = setup.observer(self.environment_)
             weights, device = self._run.best.policy, resolve_device(self.device)
             make = partial(self._make_network, observer, setup.config.hidden)
             try:
@@ -291,17 +312,26 @@ class DQN(Agent[DQNSetup, Weights, DQNState]):
         actions = np.empty((len(rows), *heads.shape), heads.values.dtype)
         for start in range(0, len(rows), size):
             block = slice(start, start + size)
-            actions[block] = function.greedy(observer.featurize(rows[block]), legal[block])
+            actions[block] = function.greedy(observer.features(rows, block), legal[block])
         return heads.first_action + actions
 
-    def _ask(self, observation: Any, action_mask: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return the network's outputs, which of them are legal, and the action that each stands for."""
+    def _ask(self, observation: Any, action_mask: Any) -> tuple[np.ndarray, Encoded]:
+        """Return the network's outputs for one observation, and how that was encoded."""
         observer, function, _ = self._ready()
-        features, legal, actions = observer.encode(observation, action_mask)
-        return function.outputs(function.scaling.inputs(features[None]))[0], legal, actions
+        encoded = observer.encode(observation, action_mask)
+        return function.outputs(function.scaling.inputs(encoded.features[None]))[0], encoded
 
 
-def _observer_class(environment: EnvironmentRecord) -> type[Observer]:
+def _stored_bytes(space: gym.Space, layout: Layout) -> int:
+    """Return the size of one observation in the replay memory."""
+    if layout.frames is not None:
+        return layout.n_features // layout.frames.count
+    return layout.n_features * feature_type(space).itemsize
+
+
+def _observer_class(environment: EnvironmentRecord, is_image: bool) -> type[Observer]:
     if name := environment.defaults.observer:
         return resolve(name)
+    if is_image:
+        return ImageObserver
     return GraphObserver if environment.observation_space.type == "Graph" else Observer

@@ -35,13 +35,19 @@ class DeepQLearning:
     """An online network that acts and learns, a target network, and a moving average that is the agent."""
 
     def __init__(
-        self, envs: VectorEnv, online: QFunction, config: DQNConfig, discount: float, seed: int
+        self,
+        envs: VectorEnv,
+        online: QFunction,
+        config: DQNConfig,
+        discount: float,
+        seed: int,
+        frames: int = 1,
     ) -> None:
         self.envs, self.online, self.config, self.discount, self.seed = envs, online, config, discount, seed
         self.target_network = copy.deepcopy(online.network)
         self.ema_network = copy.deepcopy(online.network)
         self.optimiser = Adam(online.network.parameters())
-        self.replay = Replay(config.memory, envs.features, envs.masks, len(online.heads))
+        self.replay = Replay(config.memory, envs.features, envs.masks, len(online.heads), frames)
         self.exploration = Exploration(config, online.heads, envs.size, envs.features.shape[1], seed)
         self.rng = new_stream(seed, 2)
         self.steps, self.episodes, self.total_return = 0, 0, 0.0

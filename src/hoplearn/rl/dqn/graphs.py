@@ -10,6 +10,7 @@ from torch import nn
 from hoplearn.core.errors import InputError
 from hoplearn.core.notes import note
 from hoplearn.envs.batch import Copies, make_copies
+from hoplearn.envs.defaults import DQNConfig
 from hoplearn.envs.masks import legal_mask
 from hoplearn.rl.dqn.networks import GraphQNetwork, QFunction
 from hoplearn.rl.dqn.observers import Encoded, Layout, Observer
@@ -26,7 +27,7 @@ class GraphObserver(Observer):
     """
 
     @classmethod
-    def measure(cls, env: gym.Env) -> Layout:
+    def measure(cls, env: gym.Env, config: DQNConfig) -> Layout:
         n_actions = int(env.action_space.n) if isinstance(env.action_space, gym.spaces.Discrete) else 0
         most = max(len(env.reset(seed=draw)[0].nodes) for draw in range(_SAMPLED_GRAPHS))
         if most > MAX_NODES:

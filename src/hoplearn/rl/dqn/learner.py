@@ -58,7 +58,8 @@ class DQNLearner(DeepQLearning):
         target: float | None,
     ) -> None:
         envs = VectorEnv(observer.practice_copies(env, config.n_envs, training=True), seed)
-        super().__init__(envs, online, config, discount, seed)
+        frames = observer.layout.frames
+        super().__init__(envs, online, config, discount, seed, 1 if frames is None else frames.count)
         self.simulator = envs.copies.simulator
         self.stride = max(config.train_frequency // self.envs.size, 1) * self.envs.size
         self.validation = validation_for(config)

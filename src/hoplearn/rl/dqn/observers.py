@@ -14,10 +14,13 @@ from hoplearn.core.errors import InputError
 from hoplearn.core.packing import record
 from hoplearn.envs.base import CompiledEnv
 from hoplearn.envs.batch import CompiledCopies, Copies, make_copies
+from hoplearn.envs.defaults import DQNConfig
+from hoplearn.envs.images import image_axes
 from hoplearn.envs.masks import legal_mask
 from hoplearn.envs.record import EnvironmentRecord
 from hoplearn.envs.resolve import as_compiled, is_built_in
 from hoplearn.envs.spaces import Flattener, ObservationChecker
+from hoplearn.rl.dqn.frames import Frames
 from hoplearn.rl.dqn.networks import DenseQNetwork, QFunction
 from hoplearn.rl.rollout import BatchPolicy
 
@@ -32,6 +35,8 @@ class Layout:
     #: For graphs: whether output i is node i, and the first value of nodes that are Discrete.
     per_node: bool = False
     first_category: int | None = None
+    #: For images.
+    frames: Frames | None = None
 
     @property
     def n_features(self) -> int:
@@ -53,15 +58,18 @@ class Observer:
     Other kinds of observation have a subclass, which an environment can name in its `AgentDefaults`.
     """
 
+    #: The features that the agent last acted on in this episode.
+    acted_on: np.ndarray | None = None
+
     def __init__(self, environment: EnvironmentRecord, layout: Layout, levels: int) -> None:
         self.environment, self.layout, self.levels = environment, layout, levels
         self.heads = environment.heads(levels)
 
     @classmethod
-    def measure(cls, env: gym.Env) -> Layout:
+    def measure(cls, env: gym.Env, config: DQNConfig) -> Layout:
         """Return the layout for an environment. Anyone's Box keeps its shape."""
         copies, space = make_copies(env, 1), env.observation_space
-        if isinstance(copies.simulator, CompiledEnv):
+        if isinstance(copies.simulator, CompiledEnv) and image_axes(space) is None:
             shape = copies.features(np.arange(1)).shape[1:]
         elif isinstance(space, gym.spaces.Box) and space.shape:
             shape = space.shape
@@ -71,9 +79,10 @@ class Observer:
 
     def n_statistics(self) -> int:
         """Return how many columns `Scaling` has: 0 if features are of order one already, 1 for an image."""
-        if self.environment.is_built_in or self.environment.observation_space.type == "Discrete":
-            return 0
-        return 1 if len(self.layout.shape) > 2 else self.layout.n_features
+        if len(self.layout.shape) > 2:
+            return 1
+        is_scaled = self.environment.is_built_in or self.environment.observation_space.type == "Discrete"
+        return 0 if is_scaled else self.layout.n_features
 
     def network(self, hidden: int) -> nn.Module:
         """Return the default network."""
@@ -81,8 +90,12 @@ class Observer:
 
     def encode(self, observation: Any, action_mask: Any) -> Encoded:
         """Check and encode one of the environment's own observations."""
-        features = self.featurize(self.checker(observation)[None])[0]
+        features = self.features(self.checker(observation)[None], slice(0, 1))[0]
         return Encoded(features, self._legal(action_mask, observation), self._actions)
+
+    def features(self, rows: np.ndarray, block: slice) -> np.ndarray:
+        """Return the features of a block of rows of `hoplearn.envs.spaces.numbers`."""
+        return self.featurize(rows[block])
 
     def batch_policy(self, env: gym.Env, function: QFunction) -> BatchPolicy | None:
         """Return a policy that plays the environment itself in many copies, if there can be one."""

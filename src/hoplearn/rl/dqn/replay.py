@@ -40,8 +40,9 @@ class _Rings(NamedTuple):
 def _append(rings: _Rings, copy: int, features: np.ndarray, mask: np.ndarray, end: int) -> None:
     row = rings.written[copy] % len(rings.actions)
     rings.written[copy] += 1
-    for column in range(len(features)):
-        rings.features[row, copy, column] = features[column]
+    latest = features[-rings.features.shape[2] :]
+    for column in range(len(latest)):
+        rings.features[row, copy, column] = latest[column]
     for action in range(len(mask)):
         rings.masks[row, copy, action] = mask[action]
     rings.actions[row, copy, 0] = end
@@ -114,15 +115,21 @@ class Replay:
         Each copy's first observation and legal actions.
     heads
         The dimensions of an action.
+    frames
+        How many frames an observation stacks, oldest first. Only the latest is stored, as the others are
+        in the rows before it.
     """
 
-    def __init__(self, capacity: int, features: np.ndarray, masks: np.ndarray, heads: int = 1) -> None:
-        require_memory(8 * capacity * features.shape[1], "The replay memory", "Set a smaller memory.")
+    def __init__(
+        self, capacity: int, features: np.ndarray, masks: np.ndarray, heads: int = 1, frames: int = 1
+    ) -> None:
+        self._frames, width = frames, features.shape[1] // frames
+        require_memory(2 * capacity * width * features.itemsize, "The replay memory", "Set a smaller memory.")
         shape = (max(capacity // len(features), 4), len(features))
         self._rings = _Rings(
-            features=np.zeros((*shape, features.shape[1]), np.float32),
+            features=np.zeros((*shape, width), features.dtype),
             masks=np.zeros((*shape, masks.shape[1]), bool),
-            actions=np.zeros((*shape, heads), np.int32),
+            actions=np.full((*shape, heads), _OPEN, np.int32),
             rewards=np.zeros(shape, np.float32),
             explored=np.zeros(shape, bool),
             written=np.zeros(len(features), np.int64),
@@ -156,10 +163,19 @@ class Replay:
         """
         rings = self._rings
         first, last, returns, weights = _sample(rings, count, n_steps, discount, trace_cut_probability, rng)
-        features, masks, actions = (array.reshape(rings.rewards.size, -1) for array in rings[:3])
-        actions = actions.take(first, axis=0).astype(np.int64)
-        next_features, next_masks = features.take(last, axis=0), masks.take(last, axis=0)
-        return Sample(features.take(first, axis=0), actions, returns, weights, next_features, next_masks)
+        masks, actions = (array.reshape(rings.rewards.size, -1) for array in (rings.masks, rings.actions))
+        actions, next_masks = actions.take(first, axis=0).astype(np.int64), masks.take(last, axis=0)
+        return Sample(self._features(first), actions, returns, weights, self._features(last), next_masks)
+
+    def _features(self, rows: np.ndarray) -> np.ndarray:
+        """Return the observations in some rows. An episode's first frame stands in for any before it."""
+        rings, stack = self._rings, [rows]
+        for _ in range(self._frames - 1):
+            before = (stack[0] - len(rings.written)) % rings.rewards.size
+            is_step = rings.actions.reshape(rings.rewards.size, -1)[before, 0] >= 0
+            stack.insert(0, np.where(is_step, before, stack[0]))
+        frames = rings.features.reshape(rings.rewards.size, -1).take(np.transpose(stack), axis=0)
+        return frames.reshape(len(rows), -1)
 
     def outcomes(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the rewards of the stored steps, and whether each terminated an episode."""
