@@ -33,6 +33,10 @@ JOBS = {
         [
             "hoplearn embed karate --color club -o demo/karate.csv --plot demo/karate.png",
             "hoplearn embed les-miserables --method node2vec --plot demo/les-miserables.html",
+            "python examples/made_up_bank.py demo/bank",
+            "hoplearn train nodes demo/bank --label accounts.is_fraud -o demo/fraud.hop "
+            "--report demo/fraud.html",
+            "hoplearn predict demo/fraud.hop -o demo/queue.csv",
             "hoplearn train agent flappy -o demo/bird.hop --plot demo/learning.png",
             "hoplearn play demo/bird.hop --record demo/bird.gif",
         ],
@@ -90,9 +94,8 @@ def main(job: str = "", *arguments: str) -> None:
     for command in commands:
         call(command, *arguments)
     if job == "demo":
-        print(
-            f"The pictures are in {ROOT / 'demo'}: karate.png, les-miserables.html, learning.png and bird.gif"
-        )
+        print(f"In {ROOT / 'demo'}, open fraud.html, a report on the risk of the accounts of a made-up bank.")
+        print("The pictures are karate.png, les-miserables.html, learning.png and bird.gif.")
 
 
 if __name__ == "__main__":

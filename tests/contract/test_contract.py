@@ -14,12 +14,15 @@ from hoplearn.core.names import resolve
 from hoplearn.core.parallel import as_finished
 from hoplearn.evaluation.protocol import run
 from hoplearn.tasks import TASKS
+from tests.charts.pages import MARKUP, Page
 
 CASES = {
     name: case
     for file in sorted(Path(__file__).parent.glob("cases/*.py"))
     for name, case in runpy.run_path(str(file))["CASES"].items()
 }
+NAMED = ["id", "source", "target", "user", "item", "hash", "text", "ad"]
+NAMED += ["account_id", "sender", "receiver", "customer_id"]
 
 
 @pytest.fixture(params=CASES)
@@ -48,6 +51,14 @@ def assert_same_answers(case, first, second):
 
 def shuffled(table):
     return table.sample(frac=1, random_state=1).iloc[:, ::-1]
+
+
+def with_markup(table):
+    """Put markup into the ids, classes and texts, and into the name of a column that is not used."""
+    names = [name for name in table if name in NAMED or (name == "label" and table[name].dtype == "str")]
+    table = table.assign(**{name: MARKUP + table[name].astype(str) for name in names})
+    sensors = {name: MARKUP + name for name in table.filter(regex=r"^s\d$")}
+    return table.rename(columns=sensors).assign(**{MARKUP: np.resize(["Ann", "Bo", "Cy"], len(table))})
 
 
 def test_every_task_has_a_case():
@@ -122,14 +133,23 @@ def test_python_and_the_command_agree(case, cli):
     assert_same_answers(case, model, hl.load("model.hop"))
 
 
-def test_every_report_ends_with_a_verdict_that_the_model_keeps(case, cli):
-    case.write()
-    verdict = cli("train", case.task, *case.train, "-o", "model.hop", "--plot", "a.svg").out.splitlines()[-1]
+def test_the_page_is_whole_and_inert_and_the_model_keeps_its_verdict(case, cli):
+    case.write(change=with_markup)
+    outcome = cli("train", case.task, *case.train, "-o", "model.hop", "--report", "a.html")
+    assert outcome.status == 0, outcome.err
+    verdict, page = outcome.out.splitlines()[-1], Page("a.html")
+    assert page.texts("h2") == ["The data", "Scores", "Charts", "Leading cases", "How this was made"]
+    assert page.texts("p")[0] == verdict
+    assert any(MARKUP in text for text in page.texts("li"))
+    assert not page.cases().empty
+    if case.task not in ("agent", "graphs"):  # Their rows are named by dates and by files.
+        assert MARKUP in "".join(map(str, page.cases().to_numpy().ravel()))
+    page.assert_inert()
     assert "the best baseline" in verdict
     assert "noise" in verdict
     assert hl.load("model.hop").report_.verdict == verdict
     assert cli("evaluate", "model.hop", "--plot", "b.svg").out.splitlines()[-1] == verdict
-    assert all(Path(name).stat().st_size for name in ("a.svg", "b.svg"))
+    assert Path("b.svg").stat().st_size
 
 
 def test_an_interrupted_refit_keeps_the_scored_model_beside_the_output(case, cli, monkeypatch):

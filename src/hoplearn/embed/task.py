@@ -1,16 +1,18 @@
 """Scoring an embedding without labels: how well its cosines tell held-out edges from non-edges."""
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 from sklearn.base import clone
 
 from hoplearn.core.notes import note
-from hoplearn.core.report import Predictions, Report
+from hoplearn.core.report import MAX_CASES, LeadingCases, Predictions, Report
 from hoplearn.embed.base import Embedding
 from hoplearn.evaluation.edge_task import EdgeTask
 from hoplearn.evaluation.edges import Edges, LabelledPairs
 from hoplearn.evaluation.keys import Keys
 from hoplearn.graph.graph import Graph
+from hoplearn.graph.ids import locate
 
 
 class EmbeddingTask(EdgeTask[Embedding]):
@@ -53,3 +55,16 @@ class EmbeddingTask(EdgeTask[Embedding]):
             )
             report.verdict = "No winner can be named, as the embedding may have been fitted on these edges."
         return report
+
+    def leading_cases(self, model: Embedding, test: Edges, predictions: Predictions) -> LeadingCases:
+        pairs = locate(model.nodes_, test.graph.nodes[test.pairs.ravel()]).reshape(-1, 2)
+        cosines = pd.Series(model.cosines(pairs)).sort_values(ascending=False, kind="stable")
+        cosines = cosines.drop(cosines.index[MAX_CASES // 2 : -MAX_CASES // 2])
+        pairs, graph = pairs[cosines.index], self.known_graph(model).adjacency
+        ids = model.nodes_ if model.kinds_ is None else model.kinds_.ids
+        table = pd.DataFrame(
+            {"source": ids[pairs[:, 0]], "target": ids[pairs[:, 1]], "cosine": cosines.array}
+        )
+        joined = (graph + graph.T).astype(bool)
+        table["common neighbours"] = (joined[pairs[:, 0]] * joined[pairs[:, 1]]).sum(axis=1)
+        return LeadingCases("The scored edges whose two vectors are most alike, and least alike.", table)

@@ -10,6 +10,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from hoplearn.core.errors import InputError
+from hoplearn.core.names import resolve
 from hoplearn.core.wording import examples
 from hoplearn.graph import merging, names
 from hoplearn.graph.ids import as_ids, in_node_order, locate_all
@@ -314,6 +315,9 @@ class Graph:
         kind = "directed" if self.directed else "undirected"
         kind = kind if self.kinds is None else " to ".join(self.kinds.names)
         return f"Graph({self.n_nodes:,} nodes, {self.n_edges:,} edges, {kind})"
+
+    def _repr_html_(self) -> str:
+        return resolve("charts.page:graph_display")(self)
 
 
 def _as_weights(weights: Any, count: int) -> np.ndarray:

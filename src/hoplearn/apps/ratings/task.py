@@ -13,10 +13,11 @@ from hoplearn.apps.ratings.dataset import Ratings
 from hoplearn.apps.ratings.matrices import rows_of
 from hoplearn.core.errors import InputError, check_count
 from hoplearn.core.notes import note
-from hoplearn.core.report import Predictions, Report
+from hoplearn.core.report import LeadingCases, Predictions, Report
 from hoplearn.core.wording import examples
 from hoplearn.evaluation.comparison import compare
 from hoplearn.evaluation.keys import Keys
+from hoplearn.evaluation.leading import number_cases
 from hoplearn.evaluation.metrics import Metric, rmse
 from hoplearn.evaluation.splits import Split
 from hoplearn.evaluation.targets import Numbers
@@ -88,6 +89,9 @@ class RatingTask(Task[RatingCompleter, Ratings]):
         split = hold_out(log, data.keys()[order], self.seed)
         return [Split(order[split.train], order[split.test])]
 
+    def splits_by_time(self, data: Ratings) -> bool:
+        return data.times is not None and not self.folds and bool(np.ptp(data.times))
+
     def fit(self, model: RatingCompleter, train: Ratings, validation: Ratings | None) -> RatingCompleter:
         model.fit_dataset(train)
         if validation is not None:
@@ -119,6 +123,16 @@ class RatingTask(Task[RatingCompleter, Ratings]):
             elif self.top is not None:
                 raise InputError("No recommendation can be scored: too few users have several ratings.")
         return report
+
+    def leading_cases(self, model: RatingCompleter, test: Ratings, predictions: Predictions) -> LeadingCases:
+        caption, table = number_cases(predictions, self.unit)
+        shown = test.take(table.index.to_numpy())
+        table.insert(0, "user", shown.user_ids[shown.users])
+        table.insert(1, "item", shown.item_ids[shown.items])
+        table["from biases"] = predictions.baselines["user and item biases"][table.index]
+        table["fallback"] = model.fallbacks(shown.pairs())
+        caption += " The biases alone say how this user usually rates, and how this item is usually rated."
+        return LeadingCases(caption, table)
 
     def _score_recommendations(self, model: RatingCompleter, test: Ratings) -> Report | None:
         """Count how many of a user's held-out items with at least the mean rating are recommended."""

@@ -3,21 +3,26 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from hoplearn.apps.text.classifier import TextClassifier
 from hoplearn.apps.text.dataset import Documents
 from hoplearn.core.errors import InputError
 from hoplearn.core.notes import note
-from hoplearn.core.report import Predictions, Report
+from hoplearn.core.report import LeadingCases, Predictions, Report
 from hoplearn.evaluation.comparison import compare_classes
 from hoplearn.evaluation.dataset import as_marks
+from hoplearn.evaluation.leading import class_cases
 from hoplearn.evaluation.splits import Split
 from hoplearn.evaluation.task import Task
+from hoplearn.graph.ids import locate
+from hoplearn.io.tokens import tokenize
 
 _MIN_TEXTS = 10
 _CLASSES_SHOWN = 12
 _WORDS_SHOWN = 8
+_WORDS_PER_TEXT = 4
 
 
 class TextTask(Task[TextClassifier, Documents]):
@@ -57,3 +62,22 @@ class TextTask(Task[TextClassifier, Documents]):
         for name, words in leading.head(_CLASSES_SHOWN).items():
             report.notes.append(f"Leading words of {name}: {', '.join(words[:_WORDS_SHOWN])}")
         return report
+
+    def leading_cases(self, model: TextClassifier, test: Documents, predictions: Predictions) -> LeadingCases:
+        caption, table = class_cases(predictions, test.targets.classes, self.unit)
+        texts = test.texts[table.index].tolist()
+        table.insert(0, "text", [" ".join(text.split()) for text in texts])
+        table["words"] = _strongest_words(model, texts, locate(pd.Index(model.classes_), table["predicted"]))
+        return LeadingCases(f"{caption} The words are those that point most to the predicted class.", table)
+
+
+def _strongest_words(model: TextClassifier, texts: list[str], classes: np.ndarray) -> list[str]:
+    """Return the words of each text that, taken alone, give its class the highest probability."""
+    corpus, found = tokenize(texts), []
+    answers, evidence = model.compare(corpus.words)
+    gains = answers["model"] - model.class_counts_ / model.class_counts_.sum()
+    gains[~(evidence & corpus.words.str.contains(r"\w"))] = 0
+    for tokens, column in zip(np.split(corpus.tokens, corpus.starts[1:-1]), classes, strict=True):
+        own = pd.Series(gains[np.unique(tokens), column], corpus.words[np.unique(tokens)])
+        found.append(", ".join(own[own > 0].nlargest(_WORDS_PER_TEXT).index))
+    return found

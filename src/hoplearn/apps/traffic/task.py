@@ -13,7 +13,7 @@ from hoplearn.apps.traffic.grid import Readings
 from hoplearn.apps.traffic.timeline import Timeline
 from hoplearn.core.errors import InputError, check_number
 from hoplearn.core.notes import note
-from hoplearn.core.report import Predictions, Report
+from hoplearn.core.report import LeadingCases, Predictions, Report
 from hoplearn.core.wording import count, examples
 from hoplearn.evaluation.comparison import compare
 from hoplearn.evaluation.dataset import Dataset, Rows
@@ -148,6 +148,23 @@ class TrafficTask(Task[TrafficForecaster, TimeSteps]):
             "rmse_by_step": [rmse(truth[:, step], predictions.model[:, step]) for step in range(horizon)],
         }
         return report
+
+    def leading_cases(
+        self, model: TrafficForecaster, test: TimeSteps, predictions: Predictions
+    ) -> LeadingCases:
+        assert isinstance(predictions, Backtest)
+        truth, forecasts = predictions.truth[:, -1], predictions.model[:, -1]
+        table = pd.DataFrame({"sensor": predictions.sensors})
+        for name, said in ({"RMSE": predictions.model} | predictions.baselines).items():
+            table[name] = [rmse(predictions.truth[..., at], said[..., at]) for at in table.index]
+        worst = np.nan_to_num(abs(forecasts - truth), nan=-1).argmax(axis=0), table.index
+        table["worst time"] = predictions.times[worst[0]]
+        table["forecast"], table["observed"] = forecasts[worst], truth[worst]
+        return LeadingCases(
+            "The sensors with the largest errors, beside the RMSE of each baseline. The last columns show "
+            f"the worst forecast that was made {count(model.horizon, 'step')} ahead.",
+            table.dropna(subset="RMSE").sort_values("RMSE", ascending=False, kind="stable"),
+        )
 
     def trained_keys(self, model: TrafficForecaster) -> Keys:
         return model.timeline_.keys(model.timeline_.start)

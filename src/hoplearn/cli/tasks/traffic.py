@@ -50,7 +50,8 @@ class _Series(Command):
 
     def show(self, model: "hl.TrafficForecaster", report: "Report") -> None:
         show_report(report, self.options)
-        draw(chart("traffic:report_chart", model, report, self.shown), self.options)
+        report.page.chart = chart("traffic:report_chart", model, report, self.shown)
+        draw(report.page.chart, self.options)
 
     def _read(self, source: str, model: "hl.TrafficForecaster") -> "pd.DataFrame":
         return hl.read_series(

@@ -13,14 +13,15 @@ from hoplearn.gcn.graphs.collection import Collection
 
 @dataclass(frozen=True)
 class LabelledGraphs(Dataset, Generic[Truth]):
-    """Some `rows` of a collection, with one class or number each."""
+    """Some `rows` of a collection, with one class or number each. `ids` are their files or numbers."""
 
-    per_row = ("rows", "targets", "graph_keys")
+    per_row = ("rows", "targets", "graph_keys", "ids")
 
     collection: Collection
     rows: Rows
     targets: Truth
     graph_keys: Keys
+    ids: np.ndarray
 
     def keys(self) -> Keys:
         return self.graph_keys

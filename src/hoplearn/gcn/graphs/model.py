@@ -21,7 +21,7 @@ from hoplearn.evaluation.splits import Split, stratified_folds
 from hoplearn.evaluation.stack import Estimator, Examples, fit_stack
 from hoplearn.evaluation.targets import Multiclass, Numbers, Targets
 from hoplearn.gcn.devices import running
-from hoplearn.gcn.graphs.collection import Collection
+from hoplearn.gcn.graphs.collection import Collection, as_graphs
 from hoplearn.gcn.graphs.dataset import LabelledGraphs
 from hoplearn.gcn.graphs.encoding import AttributeEncoder, EncodedGraphs
 from hoplearn.gcn.graphs.kernel import KernelEstimator
@@ -78,10 +78,11 @@ class GraphModel(Model, ABC, Generic[T]):
         self, graphs: object, y: ArrayLike, split: ArrayLike | None = None, *, fitted: bool
     ) -> LabelledGraphs[T]:
         """Check graphs and their labels, and return those that can be used, to train or score this model."""
-        collection, keys = Collection.of(graphs).canonical()
-        targets = self._targets(y, len(keys), fitted)
+        listed = as_graphs(graphs)
+        collection, keys = Collection.of(listed).canonical()
+        targets, ids = self._targets(y, len(keys), fitted), np.array(graph_ids(listed), object)
         data = LabelledGraphs(
-            collection, np.arange(len(keys)), targets, keys, marks=as_marks(split, len(keys))
+            collection, np.arange(len(keys)), targets, keys, ids, marks=as_marks(split, len(keys))
         )
         return data.take(np.flatnonzero(~np.isnan(targets.values)))
 

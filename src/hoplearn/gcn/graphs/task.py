@@ -7,8 +7,9 @@ from numpy.typing import ArrayLike
 
 from hoplearn.core.errors import check_number
 from hoplearn.core.notes import note
-from hoplearn.core.report import Predictions, Report
+from hoplearn.core.report import LeadingCases, Predictions, Report
 from hoplearn.evaluation.comparison import ClassComparison, compare_classes, compare_numbers
+from hoplearn.evaluation.leading import class_cases, number_cases
 from hoplearn.evaluation.ranking import DEFAULT_BUDGET
 from hoplearn.evaluation.task import Task
 from hoplearn.gcn.graphs.classifier import GraphClassifier
@@ -71,3 +72,18 @@ class GraphTask(Task[GraphEstimator, LabelledGraphs]):
             report = GraphComparison(**vars(compared), graphs=test)
         report.details["test_graphs"] = len(test)
         return report
+
+    def leading_cases(
+        self, model: GraphEstimator, test: LabelledGraphs, predictions: Predictions
+    ) -> LeadingCases:
+        if isinstance(model, GraphRegressor):
+            cases = number_cases(predictions, self.unit)
+        else:
+            known = locate(pd.Index(test.targets.classes), model.classes_)
+            chosen = known[model.decide(predictions.model[:, known])]
+            common = None if model.threshold_ is None else int(known[model.majority_])
+            cases = class_cases(predictions, test.targets.classes, self.unit, chosen, common)
+        shown = test.take(cases.rows.index.to_numpy())
+        cases.rows.insert(0, "graph", shown.ids)
+        cases.rows["nodes"] = shown.collection.sizes[shown.rows]
+        return cases

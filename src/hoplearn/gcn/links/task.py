@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from hoplearn.core.errors import InputError, check_count
 from hoplearn.core.notes import note
-from hoplearn.core.report import Predictions, Report
+from hoplearn.core.report import MAX_CASES, LeadingCases, Predictions, Report
 from hoplearn.core.threads import resolve_jobs
 from hoplearn.core.wording import examples
 from hoplearn.evaluation.comparison import compare
@@ -28,10 +29,12 @@ from hoplearn.gcn.links.ranker import Ranker
 from hoplearn.gcn.links.rounds import draws, hold_out
 from hoplearn.gcn.links.scorer import Scorer
 from hoplearn.graph.graph import Graph
+from hoplearn.graph.ids import locate
 
 #: In predictions, a row with this truth holds a source's recall and NDCG. The others hold a pair's score.
 SOURCE_ROW = 2
 _MAX_SOURCES, _MAX_SOURCES_IN_GRAPH, _MIN_SOURCES = 3000, 400, 100
+_SUGGESTIONS_LISTED = 5
 _MAX_SCORES = 100_000_000
 
 
@@ -83,6 +86,9 @@ class LinkTask(EdgeTask[LinkPredictor]):
                 "scored, unless you pass --repeats."
             )
         return [split]
+
+    def splits_by_time(self, data: Edges | Events) -> bool:
+        return isinstance(data, Events) and (times := data.log.times) is not None and bool(np.ptp(times))
 
     def fit(self, model: LinkPredictor, train: Edges | Events, validation: object) -> LinkPredictor:
         if isinstance(train, Events):
@@ -138,6 +144,29 @@ class LinkTask(EdgeTask[LinkPredictor]):
         report.details |= {"test_edges": edges, "test_sources": sources}
         return report
 
+    def leading_cases(
+        self, model: LinkPredictor, test: Edges | Events, predictions: Predictions
+    ) -> LeadingCases:
+        if isinstance(test, Events):
+            log, directed = test.log, test.log.directed
+            ends = test.inputs.sources[log.sources], model.targets_[log.targets]
+        else:
+            directed = self.known_graph(model).directed
+            ends = test.graph.nodes[test.pairs[:, 0]], test.graph.nodes[test.pairs[:, 1]]
+        held_out = pd.MultiIndex.from_arrays(ends)
+        held_out = held_out if directed else held_out.append(held_out.swaplevel())
+        sources = held_out.get_level_values(0).unique()
+        draw = np.argsort(draws(self.seed, np.arange(len(sources))))[: MAX_CASES // _SUGGESTIONS_LISTED]
+        table = model.suggest(sources[draw], _SUGGESTIONS_LISTED)
+        table.insert(4, "held out", pd.MultiIndex.from_frame(table[["source", "target"]]).isin(held_out))
+        if isinstance(test, Edges):
+            table["reason"] = _common_neighbours(self.known_graph(model), table)
+        return LeadingCases(
+            f"The first suggestions for {len(draw)} sources, drawn at random from those with held-out edges. "
+            'Where "held out" says yes, the model found an edge that it had not seen.',
+            table,
+        )
+
     def _some_sources(self, sources: np.ndarray, count: int, n_targets: int) -> np.ndarray:
         """Choose the sources whose suggestions are scored: fewer where each has many candidates."""
         sources, count = np.unique(sources), int(np.clip(_MAX_SCORES // n_targets, _MIN_SOURCES, count))
@@ -181,6 +210,16 @@ class LinkTask(EdgeTask[LinkPredictor]):
                 for name, rival in rivals.items()
             },
         )
+
+
+def _common_neighbours(graph: Graph, pairs: pd.DataFrame) -> list[str]:
+    """Name the neighbours that each source shares with its target."""
+    joined = graph.adjacency + graph.adjacency.T if graph.directed else graph.adjacency
+    shared = joined[locate(graph.nodes, pairs["source"])] * joined[locate(graph.nodes, pairs["target"])]
+    return [
+        f"both are linked to {examples(graph.nodes[nodes])}" if len(nodes) else ""
+        for nodes in np.split(shared.indices, shared.indptr[1:-1])[: len(pairs)]
+    ]
 
 
 def _mean_of_sources(column: int, truth: np.ndarray, values: np.ndarray) -> float:

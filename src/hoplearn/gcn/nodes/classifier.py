@@ -149,7 +149,7 @@ class NodeClassifier(NodeModel):
             pd.DataFrame(probabilities[rows], columns=self.classes_).iloc[:, shown].add_prefix("probability_")
         )
         if reasons:
-            table["reasons"] = self._reason_column(joined, cases, reasons, only_for=True).to_numpy()[rows]
+            table["reasons"] = self.reason_column(joined, cases, reasons, only_for=True).to_numpy()[rows]
         return table
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:

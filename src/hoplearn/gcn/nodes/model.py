@@ -278,7 +278,7 @@ class NodeModel(Model):
                 cases, self._directions(self.outputs_in(graph, cases)), top, only_for
             )
 
-    def _reason_column(self, graph: AttributedGraph, cases: Cases, n_rows: int, only_for: bool) -> pd.Series:
+    def reason_column(self, graph: AttributedGraph, cases: Cases, n_rows: int, only_for: bool) -> pd.Series:
         """Return the three strongest reasons of each of the first cases, in one text."""
         check_count("reasons", n_rows, at_least=0)
         reasons = self._reasons(graph, cases.take(slice(n_rows)), 3, only_for)["reason"]

@@ -85,7 +85,7 @@ class NodeRegressor(NodeModel):
             self.intervals_.around(values) if self.intervals_.errors else pd.Series(values, name="value")
         )
         return (
-            table.assign(reasons=self._reason_column(joined, cases, reasons, only_for=False))
+            table.assign(reasons=self.reason_column(joined, cases, reasons, only_for=False))
             if reasons
             else table
         )

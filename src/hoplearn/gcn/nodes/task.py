@@ -7,15 +7,17 @@ import pandas as pd
 
 from hoplearn.core.errors import InputError, check_number
 from hoplearn.core.notes import note
-from hoplearn.core.report import Predictions, Report
+from hoplearn.core.report import LeadingCases, Predictions, Report
 from hoplearn.evaluation.comparison import ClassComparison, compare_classes, compare_numbers
 from hoplearn.evaluation.features import FeaturesLike
 from hoplearn.evaluation.keys import is_known
+from hoplearn.evaluation.leading import class_cases, number_cases
 from hoplearn.evaluation.ranking import DEFAULT_BUDGET
 from hoplearn.evaluation.splits import Split, folds_in_time, stratified_folds
 from hoplearn.evaluation.stack import fit_stack
 from hoplearn.evaluation.targets import Classes, decide
 from hoplearn.evaluation.task import Task
+from hoplearn.gcn.attributed import AttributedGraph
 from hoplearn.gcn.devices import running
 from hoplearn.gcn.nodes import members
 from hoplearn.gcn.nodes.classifier import NodeClassifier, threshold_of
@@ -81,7 +83,7 @@ class NodeTask(Task[NodeModel, LabelledNodes]):
         )
 
     def split(self, data: LabelledNodes) -> list[Split]:
-        if data.times is not None and data.times.min() < data.times.max():
+        if data.times is not None and self.splits_by_time(data):
             return folds_in_time(data.times, 1 / max(self.parts, (self.folds or 0) + 1), self.folds or 1)
         if data.times is not None:
             note("All the labels have one time, so the held-out ones are a random fifth, and not later ones.")
@@ -118,9 +120,7 @@ class NodeTask(Task[NodeModel, LabelledNodes]):
     def score(self, model: NodeModel, test: LabelledNodes, predictions: Predictions, title: str) -> Report:
         details = {"training_nodes": len(model.row_keys_), "test_nodes": len(test), "weights": model.weights_}
         if test.times is not None and np.isfinite(start := test.times.min()):
-            since = (
-                pd.Timestamp(start, unit="s").round("s") if test.graph.typed.has_dates else f"step {start:g}"
-            )
+            since = _time(test.graph, start)
             note(f"The scored rows are from {since} on. Each saw only what came before its own time.")
         if isinstance(model, NodeRegressor):
             report = compare_numbers(
@@ -138,6 +138,30 @@ class NodeTask(Task[NodeModel, LabelledNodes]):
             note(f"Scored nodes of a rare class: {n_rare:,}. The budget is the riskiest {self.budget:.1%}.")
         nodes = test.graph.nodes[test.rows] if _is_own_graph(model, test) and test.times is None else None
         return NodeComparison(**vars(classes), nodes=nodes)
+
+    def splits_by_time(self, data: LabelledNodes) -> bool:
+        return data.times is not None and data.times.min() < data.times.max()
+
+    def leading_cases(self, model: NodeModel, test: LabelledNodes, predictions: Predictions) -> LeadingCases:
+        if is_class := isinstance(model, NodeClassifier):
+            assert isinstance(test.targets, Classes)
+            chosen = None if model.multilabel_ else model.decide(predictions.model).argmax(axis=1)
+            caption, table = class_cases(predictions, test.targets.classes, self.unit, chosen, model.common_)
+        else:
+            caption, table = number_cases(predictions, self.unit)
+        shown = test.take(table.index.to_numpy())
+        graph = model.graph_ if _is_own_graph(model, test) else test.graph
+        if shown.times is not None:
+            table.insert(0, "time", [_time(graph, time) for time in shown.times])
+        table.insert(0, "id", graph.nodes[shown.rows])
+        table["reasons"] = model.reason_column(graph, shown.cases, len(shown), only_for=is_class).to_numpy()
+        return LeadingCases(f"{caption} The reasons say what moved each score most.", table)
+
+
+def _time(graph: AttributedGraph, time: float) -> str:
+    if graph.typed.has_dates and np.isfinite(time):
+        return str(pd.Timestamp(time, unit="s").round("s")).removesuffix(" 00:00:00")
+    return f"step {time:g}"
 
 
 def _is_own_graph(model: NodeModel, data: LabelledNodes) -> bool:

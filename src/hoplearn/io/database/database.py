@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hoplearn.core.errors import InputError, check_choice
+from hoplearn.core.names import resolve
 from hoplearn.core.notes import note
 from hoplearn.core.packing import record
 from hoplearn.core.wording import count, examples
@@ -177,6 +178,9 @@ class Database:
         return "\n  ".join(
             [f"Database({count(len(self.tables), 'table')})", *map(self._summary, self.tables)]
         )
+
+    def _repr_html_(self) -> str:
+        return resolve("charts.page:database_display")(self)
 
     def _summary(self, table: str) -> str:
         time = " and ".join(columns[table] for columns in (self.times, self.clocks) if table in columns)
