@@ -51,7 +51,7 @@ class Reporting(Command):
         from hoplearn.charts.page import save_page
 
         sys.stdout.flush()  # The renderer is native code, which ends the process if it fails.
-        save_page(report, self.page_output, shlex.join(["hoplearn", *self.words]), input_files())
+        save_page(report, self.page_output, shlex.join(["hoplearn", *self.command_line]), input_files())
         announce(f"Wrote {self.page_output}", self.options.verbose)
 
 

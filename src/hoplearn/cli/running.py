@@ -22,7 +22,7 @@ class Command(ABC):
 
     options: Options
     #: The command line, without the program's name.
-    words: Sequence[str] = ()
+    command_line: Sequence[str] = ()
 
     @abstractmethod
     def run(self) -> None:
@@ -50,7 +50,7 @@ def run(app: App, tokens: list[str]) -> None:
     command = function(*bound.args, **bound.kwargs)
     if not isinstance(command, Command):  # It was --help or --version.
         return
-    options, command.words = command.options, tokens
+    options, command.command_line = command.options, tokens
     with contextlib.ExitStack() as surroundings:
         surroundings.enter_context(guarding(set(command.output_files()) - set(command.updated_files())))
         if is_helping_rank():
