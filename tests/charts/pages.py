@@ -41,7 +41,7 @@ class Page(HTMLParser):
         ]
 
     def cases(self):
-        head, body = self.root.find(".//table[@class='rows']")
+        head, body = self.root.find(".//table[@class='rows cards']")
         return pd.DataFrame([self.texts("td", row) for row in body], columns=self.texts("th", head))
 
     def assert_inert(self):

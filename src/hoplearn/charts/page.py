@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from numbers import Integral, Real
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import jinja2
 import pandas as pd
@@ -29,7 +29,11 @@ from hoplearn.graph.summary import describe
 from hoplearn.io.database import Database
 from hoplearn.tasks import KINDS, TASKS
 
-_MAX_CHARACTERS = 600
+if TYPE_CHECKING:
+    import altair as alt
+
+_MAX_CHARACTERS = 400
+_MAX_NODES_DRAWN = 200
 
 
 class _Contender(NamedTuple):
@@ -53,7 +57,7 @@ def save_page(
     # In a context of its own, as the notes of this work are not about the scores.
     cases = sources.cases and contextvars.Context().run(sources.cases)
     try:
-        panels = _panels(report, path)
+        panels = _images(chart, path) if (chart := _chart(report)) is not None else []
     except InputError as error:
         announce(failure := f"The report has no charts. {error}")
     page = _TEMPLATES.get_template("page.html").render(
@@ -79,9 +83,10 @@ def report_display(report: Report) -> str:
 
 
 def graph_display(graph: Graph) -> str:
-    """Return a graph's size and shape, and its first edges, for a notebook."""
-    facts = describe(graph)
-    return _display(repr(graph), facts=facts)
+    """Return the facts about a graph and, if it is small, its picture, for a notebook."""
+    is_small = 0 < graph.n_nodes <= _MAX_NODES_DRAWN
+    panels = _images(resolve("charts.graph:graph_chart")(graph), "The graph") if is_small else []
+    return _display(repr(graph), facts=describe(graph) if graph.n_nodes else {}, panels=panels)
 
 
 def database_display(database: Database) -> str:
@@ -110,27 +115,26 @@ def _contenders(report: Report) -> list[_Contender]:
     ]
 
 
-def _panels(report: Report, path: PathLike) -> list[tuple[str, str]]:
-    """Return the title of each panel of the report's chart, and its SVG in base 64."""
+def _chart(report: Report) -> "alt.TopLevelMixin | None":
+    if report.page.chart is not None:
+        return report.page.chart()
+    if (model := report.page.model) is None or not report.metrics:
+        return None
+    return resolve(TASKS[KINDS[model.kind].task if isinstance(model, Model) else "agent"].chart)(
+        model, report
+    )
+
+
+def _images(chart: "alt.TopLevelMixin", path: PathLike) -> list[tuple[str, str]]:
+    """Return the title of each panel of a chart, and its SVG in base 64. Altair loads only now."""
     from hoplearn.charts.curves import separate_panels
     from hoplearn.charts.saving import chart_svg
 
-    model = report.page.model
-    if report.page.chart is not None:
-        chart = report.page.chart()
-    elif model is not None and report.metrics:
-        task = KINDS[model.kind].task if isinstance(model, Model) else "agent"
-        chart = resolve(TASKS[task].chart)(model, report)
-    else:
-        return []
-    titles = ((getattr(panel.title, "text", panel.title), panel) for panel in separate_panels(chart))
-    return [
-        (
-            title if isinstance(title, str) else "Chart",
-            base64.b64encode(chart_svg(panel, path).encode()).decode(),
-        )
-        for title, panel in titles
-    ]
+    images = []
+    for panel in separate_panels(chart):
+        title, content = getattr(panel.title, "text", panel.title), chart_svg(panel, path).encode()
+        images.append((title if isinstance(title, str) else "A chart", base64.b64encode(content).decode()))
+    return images
 
 
 def _as_text(value: object) -> str:
@@ -154,4 +158,5 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters |= {"cell": _cell, "displayed": displayed, "brief": brief, "metric": metric_name}
+_TEMPLATES.tests["list"] = lambda value: isinstance(value, list)
 _TEMPLATES.tests["real"] = lambda value: isinstance(value, Real) and not isinstance(value, bool)

@@ -46,6 +46,7 @@ class Tune(Train):
 
     def write_outputs(self, result: "Result") -> None:
         result.report.details["search"] = self._summary
+        result.report.page.settings |= {"trials": self._n_trials, "best_trial": self._summary["best"]}
         self.keep(None)
         super().write_outputs(result)
 
@@ -68,6 +69,7 @@ class Tune(Train):
             keep=None if self.model_file() is None else self._keep_trial,
         )
         self._summary = {"best": search.settings, "trials": search.trials.to_dict("records")}
+        self._n_trials = len(search.trials)
         if not options.json:
             shown = search.trials.fillna({"error": ""}).map(str)
             shown["validation_score"] = search.trials["validation_score"]

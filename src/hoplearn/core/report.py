@@ -60,7 +60,7 @@ class Predictions:
 class LeadingCases(NamedTuple):
     """A table for a report's page, and a sentence that says which rows these are.
 
-    The page shows the columns, and not the index, of the first `MAX_CASES` rows.
+    The page shows the columns, and not the index, of the first `MAX_CASES` rows. A cell may hold a list.
     """
 
     caption: str

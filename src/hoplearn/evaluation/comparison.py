@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 
 from hoplearn.core.notes import note
 from hoplearn.core.report import OWN, Predictions, Report, Scores
-from hoplearn.core.wording import count, examples
+from hoplearn.core.wording import count, examples, metric_name
 from hoplearn.evaluation.intervals import Intervals
 from hoplearn.evaluation.metrics import MAE, R2, RMSE, Metric
 from hoplearn.evaluation.targets import Classes
@@ -58,7 +58,7 @@ def compare(
     >>> from hoplearn.evaluation.metrics import MAE
     >>> truth = np.arange(40.0)
     >>> compare("Guesses", Predictions(truth, truth + 1, {"zero": 0 * truth}), [MAE]).verdict
-    'In mae, the model beats the best baseline (zero) by 18.5, which is more than the noise of 5.54.'
+    'In MAE, the model beats the best baseline (zero) by 18.5, which is more than the noise of 5.54.'
     """
 
     def scores(predicted: np.ndarray) -> Scores:
@@ -74,7 +74,8 @@ def compare(
     )
     noise = _Noise(metrics[0], predictions, extra_margin)
     report.verdict, report.page.margin = _verdict(report, noise, subject), noise.of_score
-    report.margins = {name: noise.of_score(name) for name in noise.resampled}  # The verdict paid for these.
+    # The verdict has resampled the model and one baseline, so their margins cost nothing more.
+    report.margins = {name: size for name in noise.resampled if not math.isnan(size := noise.of_score(name))}
     return report
 
 
@@ -122,11 +123,15 @@ class _Noise:
 
     def of_score(self, name: str) -> float:
         """Return the margin of one contender's score."""
-        return self._margin(self._scores(name))
+        return self._margin(self._scores(name)) if name in self._contenders else math.nan
 
     def of_lead(self, rival: str) -> float:
         """Return the margin of the model's lead. Both have the same rows, so their shared luck cancels."""
         return self._margin(self._scores(OWN) - self._scores(rival))
+
+    @property
+    def _contenders(self) -> dict[str, np.ndarray]:
+        return self.predictions.parts | self.predictions.baselines | {OWN: self.predictions.model}
 
     @property
     def _is_jackknife(self) -> bool:
@@ -135,7 +140,7 @@ class _Noise:
     def _scores(self, name: str) -> np.ndarray:
         if name not in self.resampled:
             truth, rows = self.predictions.truth, np.arange(len(self.predictions.truth))
-            said = (self.predictions.parts | self.predictions.baselines | {OWN: self.predictions.model})[name]
+            said = self._contenders[name]
             blocks = np.array_split(rows, min(_BLOCKS, len(rows))) if len(rows) >= _MIN_ROWS else []
             samples = (np.delete(rows, block) if self._is_jackknife else block for block in blocks)
             self.resampled[name] = np.array([self.metric.function(truth[at], said[at]) for at in samples])
@@ -156,7 +161,7 @@ def margin_of_error(metric: Metric, truth: np.ndarray, first: np.ndarray, second
 
 def _verdict(report: Comparison, noise: _Noise, subject: str) -> str:
     metric = noise.metric
-    sign, measure = 1 if metric.higher_is_better else -1, metric.name.replace("_", " ")
+    sign, measure = 1 if metric.higher_is_better else -1, metric_name(metric.name)
     own = report.metrics[metric.name]
     leads = {name: sign * (own - scores[metric.name]) for name, scores in report.baselines.items()}
     leads = {name: lead for name, lead in leads.items() if not math.isnan(lead)}

@@ -210,7 +210,8 @@ def _report(task: Task[M, D], data: D, folds: list[_Scored[M]], held_out: str) -
         pooled = Predictions.concatenate(predictions)
         report = task.score(folds[0].model, test, pooled, f"{title} in {len(folds)} folds")
     report.details |= {"scored_rows": len(test), "trained_on_rows": n_seen}
-    first = folds[0]  # Its model was trained on the rows of the other folds.
+    # The cases come from one fold, as its model was trained on the rows of the others.
+    first = next(fold for fold in folds if fold.predictions is not None)
     report.page.model = first.model
     report.page.cases = lambda: task.leading_cases(first.model, data.take(first.rows), predictions[0])
     report.page.settings |= {field.name: getattr(task, field.name) for field in fields(task)}

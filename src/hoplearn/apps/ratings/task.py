@@ -13,7 +13,7 @@ from hoplearn.apps.ratings.dataset import Ratings
 from hoplearn.apps.ratings.matrices import rows_of
 from hoplearn.core.errors import InputError, check_count
 from hoplearn.core.notes import note
-from hoplearn.core.report import LeadingCases, Predictions, Report
+from hoplearn.core.report import MAX_CASES, LeadingCases, Predictions, Report
 from hoplearn.core.wording import examples
 from hoplearn.evaluation.comparison import compare
 from hoplearn.evaluation.keys import Keys
@@ -29,6 +29,7 @@ from hoplearn.graph.ids import locate
 from hoplearn.graph.operators import id_order
 
 _MAX_USERS = 2000
+_ITEMS_LISTED = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,6 +126,8 @@ class RatingTask(Task[RatingCompleter, Ratings]):
         return report
 
     def leading_cases(self, model: RatingCompleter, test: Ratings, predictions: Predictions) -> LeadingCases:
+        if self.top is not None:
+            return self._recommended_cases(model, test)
         caption, table = number_cases(predictions, self.unit)
         shown = test.take(table.index.to_numpy())
         table.insert(0, "user", shown.user_ids[shown.users])
@@ -133,6 +136,14 @@ class RatingTask(Task[RatingCompleter, Ratings]):
         table["fallback"] = model.fallbacks(shown.pairs())
         caption += " The biases alone say how this user usually rates, and how this item is usually rated."
         return LeadingCases(caption, table)
+
+    def _recommended_cases(self, model: RatingCompleter, test: Ratings) -> LeadingCases:
+        later = pd.DataFrame({"user": test.user_ids[test.users], "item": test.item_ids[test.items]})
+        ratings = later.assign(rating=test.targets.values.ravel()).groupby(["user", "item"])["rating"].mean()
+        users = later["user"].unique()[: MAX_CASES // _ITEMS_LISTED]
+        table = model.recommend(users, _ITEMS_LISTED).rename(columns={"rating": "predicted"})
+        table = table.join(ratings.rename("held-out rating"), on=["user", "item"])
+        return LeadingCases("The first recommendations to some of the users with held-out ratings.", table)
 
     def _score_recommendations(self, model: RatingCompleter, test: Ratings) -> Report | None:
         """Count how many of a user's held-out items with at least the mean rating are recommended."""

@@ -154,7 +154,8 @@ class NodeTask(Task[NodeModel, LabelledNodes]):
         if shown.times is not None:
             table.insert(0, "time", [_time(graph, time) for time in shown.times])
         table.insert(0, "id", graph.nodes[shown.rows])
-        table["reasons"] = model.reason_column(graph, shown.cases, len(shown), only_for=is_class).to_numpy()
+        reasons = model.reason_column(graph, shown.cases, len(shown), only_for=is_class)
+        table["reasons"] = [text.split("; ") if text else [] for text in reasons]
         return LeadingCases(f"{caption} The reasons say what moved each score most.", table)
 
 

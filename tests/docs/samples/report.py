@@ -1,0 +1,3 @@
+from tests.docs.samples.text import write
+
+__all__ = ["write"]
