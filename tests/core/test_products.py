@@ -1,9 +1,11 @@
+import numba
 import numpy as np
 import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hoplearn.core.products import dot_rows, multiply
+from hoplearn.core import lanes
+from hoplearn.core.products import dot_rows, multiply, multiply_transposed
 
 
 @settings(deadline=None, derandomize=True, max_examples=40)
@@ -16,3 +18,15 @@ def test_products_equal_numpy_at_any_width(rows, width, seed):
     first, second = random.integers(6, size=(2, rows))
     expected = (dense[first] * dense[second]).sum(axis=1)
     np.testing.assert_allclose(dot_rows(dense, first, dense, second), expected, atol=1e-4)
+
+
+def test_processors_without_masks_get_the_same_products(monkeypatch):
+    monkeypatch.setattr(lanes, "_is_plain", lambda context, condition: condition)
+    add_product = numba.njit(multiply_transposed.py_func)
+    matrix = sp.random_array((6, 5), density=0.5, dtype=np.float32, format="csr", rng=0)
+    for width in (1, 7, 16, 21, 64):
+        dense = np.random.default_rng(width).normal(size=(6, width)).astype(np.float32)
+        padded = np.zeros((7, width), np.float32)
+        add_product(matrix.indptr, matrix.indices, matrix.data, dense, padded[:5])
+        np.testing.assert_allclose(padded[:5], matrix.T @ dense, atol=1e-5)
+        assert not padded[5:].any()

@@ -47,15 +47,29 @@ def _repeat(builder: Any, scalar: Any) -> Any:
     return builder.shuffle_vector(first, empty, ir.Constant(_LANE_NUMBERS.type, None))
 
 
-def _locate(context: Any, builder: Any, signature: Any, arguments: Any) -> tuple[Any, Any]:
-    """Return the address of matrix[row, column] and a mask of the lanes inside that row."""
+def _locate(context: Any, builder: Any, signature: Any, arguments: Any) -> tuple[Any, Any, Any, Any]:
+    """Return the address of matrix[row, column], a mask of the lanes inside that row, and two flags.
+
+    They say whether all lanes are inside the row, and whether all are inside the matrix.
+    """
     matrix = context.make_array(signature.args[0])(context, builder, arguments[0])
     row, column = arguments[1:3]
     width = builder.extract_value(matrix.shape, 1)
-    address = builder.gep(matrix.data, [builder.add(builder.mul(row, width), column)])
-    remaining = builder.trunc(builder.sub(width, column), ir.IntType(32))
-    mask = builder.icmp_signed("<", _LANE_NUMBERS, _repeat(builder, remaining))
-    return builder.bitcast(address, _VECTOR.as_pointer()), mask
+    offset, remaining = builder.add(builder.mul(row, width), column), builder.sub(width, column)
+    mask = builder.icmp_signed("<", _LANE_NUMBERS, _repeat(builder, builder.trunc(remaining, ir.IntType(32))))
+    in_row, in_matrix = (
+        builder.icmp_signed(">=", room, room.type(LANES))
+        for room in (remaining, builder.sub(matrix.nitems, offset))
+    )
+    return builder.bitcast(builder.gep(matrix.data, [offset]), _VECTOR.as_pointer()), mask, in_row, in_matrix
+
+
+def _is_plain(context: Any, condition: Any) -> Any:
+    """Return when to move a whole vector: never with AVX, whose masks are free.
+
+    Without masks, as on Arm, LLVM would move and test the lanes one by one.
+    """
+    return cgutils.false_bit if "+avx" in context.codegen().magic_tuple()[2].split(",") else condition
 
 
 def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
@@ -72,12 +86,18 @@ def zeros(typing_context: Any) -> Any:
 
 @intrinsic
 def load(typing_context: Any, matrix: Any, row: Any, column: Any) -> Any:
-    """Read matrix[row, column:column + 16]; lanes past the row's end are zero and touch nothing."""
+    """Read matrix[row, column:column + 16]; lanes past the row's end hold any values."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address, mask = _locate(context, builder, signature, arguments)
-        name = f"llvm.masked.load.v{LANES}f32.p0"
-        return _call(builder, name, _VECTOR, address, _ALIGNMENT, mask, ir.Constant(_VECTOR, None))
+        address, mask, _, in_matrix = _locate(context, builder, signature, arguments)
+        result, nothing = cgutils.alloca_once(builder, _VECTOR), ir.Constant(_VECTOR, None)
+        with builder.if_else(_is_plain(context, in_matrix), likely=True) as (plain, masked):
+            with plain:
+                builder.store(builder.load(address, align=4), result)
+            with masked:
+                name = f"llvm.masked.load.v{LANES}f32.p0"
+                builder.store(_call(builder, name, _VECTOR, address, _ALIGNMENT, mask, nothing), result)
+        return builder.load(result)
 
     return _vector(matrix, types.int64, types.int64), generate
 
@@ -87,9 +107,13 @@ def store(typing_context: Any, matrix: Any, row: Any, column: Any, vector: Any) 
     """Write matrix[row, column:column + 16], stopping at the row's end."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address, mask = _locate(context, builder, signature, arguments)
-        name = f"llvm.masked.store.v{LANES}f32.p0"
-        _call(builder, name, ir.VoidType(), arguments[3], address, _ALIGNMENT, mask)
+        address, mask, in_row, _ = _locate(context, builder, signature, arguments)
+        with builder.if_else(_is_plain(context, in_row)) as (plain, masked):
+            with plain:
+                builder.store(arguments[3], address, align=4)
+            with masked:
+                name = f"llvm.masked.store.v{LANES}f32.p0"
+                _call(builder, name, ir.VoidType(), arguments[3], address, _ALIGNMENT, mask)
 
     return types.void(matrix, types.int64, types.int64, _vector), generate
 
