@@ -18,7 +18,7 @@ from hoplearn.core.memory import require_memory
 from hoplearn.core.native import SharedContext
 from hoplearn.core.notes import collect_notes, note
 from hoplearn.core.parallel import as_finished, parallel_map
-from hoplearn.core.progress import printable
+from hoplearn.core.progress import ANNOUNCES_COMPILING, printable
 from hoplearn.core.streams import new_stream, random_below
 from hoplearn.core.threads import resolve_jobs, run_ranges, run_threads
 
@@ -149,6 +149,20 @@ def test_kernels_load_from_disk_until_one_that_they_call_changes(tmp_path):
         return subprocess.check_output([sys.executable, "-B", "-c", script], cwd=tmp_path, text=True).split()
 
     assert [run(1), run(1), run(2)] == [["1", "0"], ["1", "1"], ["2", "0"]]
+
+
+def test_compiling_is_announced_once_and_loading_never(tmp_path, monkeypatch, capsys):
+    (tmp_path / "told.py").write_text(
+        "from hoplearn.core.compiled import kernel\n@kernel\ndef twice(x): return 2 * x\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    for announcements in (1, 0):
+        ANNOUNCES_COMPILING.set()
+        twice = importlib.import_module("told").twice
+        del sys.modules["told"]
+        assert (twice(3), twice(0.25)) == (6, 0.5)
+        assert capsys.readouterr().err.count("Compiling") == announcements
+    ANNOUNCES_COMPILING.clear()
 
 
 def test_kernels_work_with_no_writable_folder():

@@ -13,7 +13,7 @@ from cyclopts import App, CycloptsError, Parameter
 import hoplearn
 from hoplearn.cli.standard_streams import unfailing_stderr, unfailing_stdout
 from hoplearn.core.errors import InputError
-from hoplearn.core.progress import announce
+from hoplearn.core.progress import ANNOUNCES_COMPILING, announce
 from hoplearn.tasks import TASKS
 
 COMMANDS = {
@@ -139,6 +139,8 @@ def script() -> int:
     gc.set_threshold(200_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # For ids that the terminal's encoding lacks.
+    if not {"--quiet", "-q"} & set(sys.argv):
+        ANNOUNCES_COMPILING.set()
     status = main()
     gc.freeze()
     return status

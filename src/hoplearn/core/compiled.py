@@ -18,6 +18,7 @@ import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
 
 from hoplearn.core.errors import InputError
+from hoplearn.core.progress import announce_compiling
 
 if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
     raise InputError("hoplearn's kernels cannot run without Numba's compiler. Unset NUMBA_DISABLE_JIT.")
@@ -47,6 +48,11 @@ class _Cache(FunctionCache):
         super().__init__(function)
         stamp = _fingerprint(function.__module__)
         self._cache_file = _CacheFiles(self.cache_path, self._impl.filename_base, stamp)
+
+    def load_overload(self, signature: object, context: object) -> object:
+        if (compiled := super().load_overload(signature, context)) is None:
+            announce_compiling()
+        return compiled
 
     def save_overload(self, signature: object, compiled: object) -> None:
         with contextlib.suppress(OSError):  # A full disk, say. The kernel is compiled all the same.

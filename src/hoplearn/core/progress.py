@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator
 
@@ -10,6 +11,8 @@ _UNSAFE = [*range(0x20), *range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x20
 _UNSAFE += [*range(0xD800, 0xE000), 0xFFFE, 0xFFFF]
 _ESCAPES = {code: repr(chr(code))[1:-1] for code in _UNSAFE}
 _SECONDS_BETWEEN_LINES = 10
+#: Set this to have `announce_compiling` speak, once. Kernels may compile in any thread.
+ANNOUNCES_COMPILING = threading.Event()
 
 
 def printable(text: object) -> str:
@@ -21,6 +24,13 @@ def announce(message: str, verbose: bool = True) -> None:
     """Say what is going on. What bears on the result is a `hoplearn.core.notes.note` instead."""
     if verbose:
         print(*map(printable, message.split("\n")), sep="\n", file=sys.stderr, flush=True)
+
+
+def announce_compiling() -> None:
+    """Explain the wait for a kernel that is not in the cache."""
+    if ANNOUNCES_COMPILING.is_set():
+        ANNOUNCES_COMPILING.clear()
+        announce("Compiling for this machine. This happens once, and later runs start sooner.")
 
 
 class Bar:
