@@ -6,11 +6,13 @@ from .apps.malware import sample_graph as sample_graph
 from .apps.malware.reading import read_api_names as read_api_names
 from .apps.malware.reading import read_calls as read_calls
 from .apps.malware.reports import read_report as read_report
+from .apps.pricing.benchmark import current_price as current_price
 from .apps.ratings import RatingCompleter as RatingCompleter
 from .apps.ratings.reading import read_ratings as read_ratings
 from .apps.text import TextClassifier as TextClassifier
 from .apps.text import text_graph as text_graph
 from .apps.text.reading import read_texts as read_texts
+from .apps.trading.positions import current_position as current_position
 from .apps.traffic import TrafficForecaster as TrafficForecaster
 from .apps.traffic.reading import read_series as read_series
 from .charts.lesson import Lesson as Lesson

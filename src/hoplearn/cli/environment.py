@@ -25,6 +25,10 @@ class _Shared:
     ----------
     column
         The column of demands, sales or prices, by name or number.
+    time
+        The column of dates in a history.
+    env_option
+        NAME=VALUE: any other argument of the environment, such as is_slippery=false. May be repeated.
     capacity
         What a vehicle carries (default: the file's, or the saved agent's), or the most in stock and on order.
     depot
@@ -46,6 +50,8 @@ class _Shared:
     """
 
     column: Annotated[str | None, Parameter(group=_ANY)] = None
+    time: Annotated[str | None, Parameter(group=_ANY)] = None
+    env_option: Annotated[list[str] | None, Parameter(group=_ANY)] = None
     capacity: Annotated[float | None, Parameter(group=_ANY)] = None
     depot: _Delivery = None
     times: _Delivery = None
@@ -56,11 +62,18 @@ class _Shared:
     latitude: _Delivery = None
     capacity_column: _Delivery = None
 
+    def _given(self) -> dict[str, Any]:
+        given = dataclasses.asdict(self)
+        for setting in given.pop("env_option") or []:
+            name, text = split_setting(setting, "--env-option")
+            given[name] = parse_value(text)
+        return given
+
 
 @Parameter(name="*", group=_DELIVERY)
 @dataclass(kw_only=True)
 class Planning(_Shared):
-    """Options for planning routes.
+    """Options for today's decision: routes, orders, a price or a position.
 
     Parameters
     ----------
@@ -70,15 +83,24 @@ class Planning(_Shared):
         Whose routes to write. Default: agent.
     polish
         Whether to shorten them by local search. Default: yes.
+    stock
+        Units left to sell. With --periods, gives today's price.
+    periods
+        Periods left to sell them in, counting this one.
+    position
+        What you hold now. Default: what the agent would hold, had it traded through the file's prices.
     """
 
     done: str | None = None
     method: Literal["agent", "savings", "nearest"] | None = None
     polish: Annotated[bool | None, Parameter(negative="--no-polish")] = None
+    stock: Annotated[int | None, Parameter(group=_PRICING)] = None
+    periods: Annotated[int | None, Parameter(group=_PRICING)] = None
+    position: Annotated[Literal["flat", "long", "short"] | None, Parameter(group=_TRADING)] = None
 
     def options(self, reading: GraphReading) -> dict[str, Any]:
         """Return the options that were given, with the columns of the table of travel times."""
-        given = dataclasses.asdict(self)
+        given = self._given()
         given |= {"source": reading.source, "target": reading.target, "weight": reading.weight}
         if self.done is not None:
             given["done"] = next(csv.reader([self.done], skipinitialspace=True))
@@ -94,14 +116,10 @@ class Problem(_Shared):
     ----------
     data
         The file behind a maze, mdp, inventory, pricing, trading or delivery problem.
-    time
-        The column of dates in a history.
     split
         The column that marks its latest rows as test, in place of --test-share.
     test_share
         The later share of a history to score on. Default: 0.25.
-    env_option
-        NAME=VALUE: any other argument of the environment, such as is_slippery=false. May be repeated.
     pixels
         For flappy: observe small pictures of the game instead of its numbers.
     cells
@@ -129,7 +147,7 @@ class Problem(_Shared):
     periods
         Periods to sell them in. Default: 20.
     prices
-        The prices to choose from, such as 9.5,12,15.
+        The prices to choose from, such as 9.5,12,15. Default: the curve's, or up to 20 of the table's.
     curve
         Mean sales per period at each price, such as 10:8,15:5,20:2, instead of a table.
     price_column
@@ -143,10 +161,8 @@ class Problem(_Shared):
     """
 
     data: Annotated[str | None, Parameter(group=_ANY, allow_leading_hyphen=True)] = None
-    time: Annotated[str | None, Parameter(group=_ANY)] = None
     split: Annotated[str | None, Parameter(group=_ANY)] = None
     test_share: Annotated[float | None, Parameter(group=_ANY)] = None
-    env_option: Annotated[list[str] | None, Parameter(group=_ANY)] = None
     pixels: Annotated[bool | None, Parameter(group=_ANY)] = None
     cells: Annotated[int | None, Parameter(group=_MAZE)] = None
     goal: Annotated[list[str] | None, Parameter(group=_MAZE)] = None
@@ -171,10 +187,7 @@ class Problem(_Shared):
         """Return the options that were given, with those for reading the file if there is one."""
         if env is not None and ":" in env and "" not in sys.path:
             sys.path.append("")  # A user's package may lie in the working folder.
-        given = dataclasses.asdict(self)
-        for setting in given.pop("env_option") or []:
-            name, text = split_setting(setting, "--env-option")
-            given[name] = parse_value(text)
+        given = self._given()
         try:
             if self.prices is not None:
                 given["prices"] = [float(price) for price in self.prices.split(",")]

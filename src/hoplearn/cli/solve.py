@@ -74,7 +74,7 @@ class Solve(Reporting):
         from hoplearn.rl.solvers import solve, with_model
 
         env = with_model(make_env(self.env, **settings))
-        solution = solve(env.model(), self.discount, tolerance=self.tolerance, n_jobs=self.options.jobs)
+        solution = solve(env, self.discount, tolerance=self.tolerance, n_jobs=self.options.jobs)
         rows = solution_table(env, solution, self.q_table)
         picture = chart("policies:solution_chart", env, solution)
         self._show(rows, solution.report(), picture, solution.error_bound <= self.tolerance)

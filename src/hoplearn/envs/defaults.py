@@ -114,3 +114,5 @@ class AgentDefaults:
     solver: str | None = None
     #: Names a function of the environment and its exact solution, which returns a chart.
     solution_chart: str | None = None
+    #: Names a function of the environment, its exact solution and the solution's report, which adds to that.
+    solution_report: str | None = None

@@ -18,6 +18,7 @@ from hoplearn.io.kinds import are_year_and_period, check_sortable
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.roles import SPLIT, TIME, find_cut, read_marks_in_time
 from hoplearn.io.schema import Columns, Names, Role, note_unused, read_columns
+from hoplearn.io.sources import Source
 from hoplearn.io.tables import Column, Table
 
 _TIME = TIME.also(*names.PERIOD)
@@ -138,7 +139,7 @@ def read_history(
     """
     if isinstance(source, dict) and set(source) == {"values", "name", "dates"}:
         return History(**source)
-    is_file, role = isinstance(source, str | os.PathLike), quantity.role
+    is_file, role = isinstance(source, str | os.PathLike | Source), quantity.role
     if not is_file:
         name = getattr(source, "name", None) or quantity.name
         source = pd.DataFrame({name: source} if np.ndim(source) == 1 else source)

@@ -9,7 +9,7 @@ from hoplearn.core.errors import check_choice
 from hoplearn.core.notes import note
 from hoplearn.core.wording import count, examples
 from hoplearn.graph import names
-from hoplearn.io.schema import Role
+from hoplearn.io.schema import Columns, Role
 from hoplearn.io.tables import Table
 
 _FREQUENCIES = {"hour": "h", "day": "D", "week": "W", "month": "M"}
@@ -38,6 +38,13 @@ def _one_row_per_time(table: Table, candidates: list[int]) -> int | None:
 
 _PRODUCT_NAMES = (*names.ITEM, "* sku", "item number", "item nbr", "part number", "material", "description")
 PRODUCT = Role("product id", _PRODUCT_NAMES, "id", False, _one_row_per_time, option="--product-column")
+
+
+def product_ids(columns: Columns) -> pd.Index:
+    """Return each row's product. Where several columns name it, such as store and item, they are joined."""
+    parts = [pd.Index(columns.table.text(at)) for at in columns.positions.get(PRODUCT.name, [])]
+    first, *others = parts or [pd.Index(np.full(len(columns.table), ""))]
+    return first.str.cat(others, sep=" / ") if others else first
 
 
 class Periods(NamedTuple):

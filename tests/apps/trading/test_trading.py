@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hoplearn as hl
-from hoplearn.apps.trading.environment import Trading
+from hoplearn.apps.trading.environment import Trading, scaled_returns
 
 HERE = Path(__file__).parent
 WALK = 100 * np.exp(np.random.default_rng(0).normal(0, 0.01, 4_000).cumsum())
@@ -96,3 +96,42 @@ def test_a_later_file_is_back_tested_on_its_adjusted_close():
     )
     later = pd.DataFrame({"Close": WALK[100:200], "Adj Close": WALK[200:300]})
     assert hl.evaluate(agent, data=later).title.startswith("Trading Adj Close")
+
+
+def test_buying_after_a_fall_shows_no_skill_on_random_walks():
+    contrarian = SimpleNamespace(predict=lambda observation, action_mask: int(observation[2] < 0))
+    walks = 100 * np.exp(np.random.default_rng(0).normal(0, 0.01, (60, 200)).cumsum(axis=1))
+    statistics = [hl.evaluate(contrarian, "trading", data=walk).details["timing_t"] for walk in walks]
+    assert np.mean(statistics) < 0.3
+
+
+def test_todays_position_from_a_brokers_file(cli):
+    drift = np.repeat(np.random.default_rng(1).choice([-0.005, 0.005], 50), 40)
+    prices = pd.Series(
+        50 * WALK[:2_000] * np.exp(drift.cumsum()), pd.bdate_range("2015-01-01", periods=2_000)
+    )
+    agent = hl.QLearning(random_state=0).fit("trading", 200_000, data=prices, fee=0.003)
+    agent.save("a.hop")
+    for change, position, order in ((0.01, "long", "buy"), (-0.01, "flat", "none")):
+        latest = (prices[-100:] * np.exp(change * np.arange(100))).round(2)
+        export = {
+            "Date": latest.index.strftime("%m/%d/%Y"),
+            "Close": 1,
+            "Adj Close": latest.map("{:,}".format),
+        }
+        pd.DataFrame(export)[::-1].to_csv("latest.csv", index=False)
+        (row,) = cli("predict", "a.hop", "latest.csv", "--position", "flat", "--json").json["results"]
+        assert (row["price"], row["position"], row["order"]) == (latest.iloc[-1], position, order)
+        assert hl.current_position(agent, latest, "flat").tolist() == [latest.index[-1], *[*row.values()][1:]]
+
+    observed, held = scaled_returns(prices.to_numpy()), 0
+    for returns in observed[20:]:
+        before, held = held, agent.predict(np.append(returns, held))
+    assert hl.current_position(agent, prices)[["held", "position"]].tolist() == [
+        ["flat", "long"][at] for at in (before, held)
+    ]
+    Path("seen.csv").write_text("return_1,return_5,return_20,position\n1,1,1,0\n")
+    assert cli("predict", "a.hop", "seen.csv").out.split()[-1] == "1,1,1,0,long"
+    for wrong, message in ((prices[:20], "last 21 prices"), (prices[::5], "7 days apart")):
+        with pytest.raises(hl.InputError, match=message):
+            hl.current_position(agent, wrong)

@@ -1,111 +1,129 @@
-"""The demand curve: mean sales per period at each price, as given or fitted to a table."""
+"""Demand: the distribution of a period's sales at each price on offer, as given or fitted to past sales."""
 
-import math
 from collections.abc import Callable, Mapping
-from dataclasses import replace
-from typing import Any, NamedTuple, Unpack
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import xlogy
+from scipy import special
 
+from hoplearn.apps.pricing.fitting import Curves, fit_curves
+from hoplearn.apps.pricing.sales import MAX_PRICES, Sales
 from hoplearn.core.errors import InputError
-from hoplearn.envs.slips import check_amounts, check_prices
-from hoplearn.io.options import ReadOptions
-from hoplearn.io.schema import Names, Role, expected_names, find_columns, first
-from hoplearn.io.tables import Column, TableSource, read_table
-
-_MAX_PRICES = 12
-_SOLD = ("units sold", "sold", "units", "quantity", "qty", "demand", "bookings", "volume")
-_PRICE = Role("price", ("unit price", "selling price", "fare", "rate"), "number", option="--price-column")
-_SALES = Role("sales", _SOLD, "number", option="--column")
+from hoplearn.core.notes import note
 
 
-class DemandCurve(NamedTuple):
-    """The mean sales at an array of prices, the prices to offer by default, and the table's columns."""
+@dataclass(frozen=True)
+class Demand:
+    """Rising prices, with the mean of a period's sales at each, and their variance over that mean.
 
-    mean_sales: Callable[[np.ndarray], np.ndarray]
-    usual_prices: np.ndarray | None
-    columns: Names = {}
+    A fitted demand also has the past `sales`, and the bootstrap `draws` whose average it is.
+    """
 
-    def at(self, prices: ArrayLike | None) -> tuple[np.ndarray, np.ndarray]:
-        """Return the prices on offer, rising, and the mean sales at each."""
-        if prices is None and self.usual_prices is None:
-            raise InputError("A curve that is a function needs the prices to choose from.")
-        offered = np.unique(np.asarray(self.usual_prices if prices is None else prices, dtype=float))
-        if len(offered) == 0 or not (np.isfinite(offered) & (offered > 0)).all():
-            raise InputError(f"Prices must be finite and above zero, not {offered.tolist()}.")
-        means = self.mean_sales(offered)
-        if (wrong := ~(np.isfinite(means) & (means >= 0))).any():
-            raise InputError(
-                f"The demand at price {offered[wrong][0]:g} is {means[wrong][0]:g}. The curve must cover "
-                "every price, with a finite demand that is not negative."
-            )
-        if not means.any():
-            raise InputError("Demand is zero at every price. There is nothing to sell.")
-        return offered, means
+    prices: np.ndarray
+    means: np.ndarray
+    dispersions: np.ndarray
+    sales: Sales | None = None
+    draws: Curves | None = None
 
 
-def given_curve(curve: Any) -> DemandCurve:
-    """Return a function of the price, or the straight lines between the points of a dict."""
+def given_demand(curve: Callable[[float], float] | Mapping | pd.Series, prices: ArrayLike | None) -> Demand:
+    """Return Poisson demand around a function of the price, or around lines between a dict's points."""
     if callable(curve):
-        return DemandCurve(np.vectorize(curve, otypes=[float]), None)
-    if not isinstance(curve, Mapping | pd.Series) or not len(curve):
+        if prices is None:
+            raise InputError("A curve that is a function needs the prices to choose from.")
+        means = np.vectorize(curve, otypes=[float])(offered := _checked(prices))
+    elif isinstance(curve, Mapping | pd.Series) and len(curve):
+        points = pd.Series(curve, dtype=float).sort_index()
+        offered = _checked(points.index if prices is None else prices)
+        means = np.interp(offered, points.index.to_numpy(float), points, left=np.nan, right=np.nan)
+    else:
         raise InputError("curve must be a function of the price, or a dict from prices to mean sales.")
-    points = pd.Series(curve, dtype=float).sort_index()
-    prices = points.index.to_numpy(float)
-    return DemandCurve(lambda at: np.interp(at, prices, points, left=np.nan, right=np.nan), prices)
-
-
-def fitted_curve(
-    source: TableSource,
-    price_column: Column | None = None,
-    column: Column | None = None,
-    remembered: Names | None = None,
-    keep_wild: bool = False,
-    **options: Unpack[ReadOptions],
-) -> DemandCurve:
-    """Fit exponential, constant-elasticity and linear demand to Poisson sales, and keep the likeliest."""
-    schema, given = [_PRICE, _SALES], {"price": price_column, "sales": column}
-    table = read_table(source, expected_names(schema, given, remembered), **options)
-    by_position = [replace(role, choose=first) for role in schema]
-    columns = find_columns(table, schema if table.has_header else by_position, given, remembered)
-    prices, sales = table.numbers(columns["price"]), table.numbers(columns["sales"])
-    if (wrong := prices <= 0).any():
-        raise table.error(f"The price {prices[wrong][0]:g} must be above 0. Correct it.", int(wrong.argmax()))
-    if (wrong := sales < 0).any():
-        raise table.error(
-            f"The sales figure {sales[wrong][0]:g} is negative. Correct it.", int(wrong.argmax())
+    if (wrong := ~(np.isfinite(means) & (means >= 0))).any():
+        raise InputError(
+            f"The demand at price {offered[wrong][0]:g} is {means[wrong][0]:g}. The curve must cover "
+            "every price, with a finite demand that is not negative."
         )
-    if np.ptp(prices) == 0 or not sales.any():
-        raise table.error("A demand curve needs some sales, and at least two different prices.")
-    check_prices(table, prices, keep_wild)
-    check_amounts(table, "the sales figure", sales, np.arange(len(table)), keep_wild)
-    line = np.polynomial.Polynomial.fit(prices, sales, 1)
-    curves = [_poisson_regression(transform, prices, sales) for transform in (np.positive, np.log)]
-    curves.append(lambda at: np.maximum(line(at), 0))
-    best = max(curves, key=lambda curve: np.sum(xlogy(sales, curve(prices)) - curve(prices)))
-    known = np.unique(prices)
-    if np.diff(best(known[[0, -1]]))[0] > 0:
-        raise table.error(
-            "Sales rise with the price here, so this table does not show how buyers answer a price: prices "
-            "may have been raised when demand was high. Use comparable periods, or give a curve."
+    return Demand(offered, means, np.ones(len(means)))
+
+
+def fitted_demand(sales: Sales, prices: ArrayLike | None) -> Demand:
+    """Return the demand that past sales show, by default at prices that were asked then."""
+    curves = fit_curves(sales)
+    offered = _useful_prices(curves) if prices is None else _checked(prices)
+    low, high = sales.prices.min(), sales.prices.max()
+    if offered[0] < low or offered[-1] > high:
+        note(
+            f"Past prices were from {low:g} to {high:g}. The demand at prices outside that range is a guess."
         )
-    if len(known) > _MAX_PRICES:
-        decimals = max(2, 1 - math.floor(math.log10(known[0])))  # Cents, or two digits of a smaller price.
-        known = np.linspace(known[0], known[-1], _MAX_PRICES).round(decimals)
-    return DemandCurve(best, known, columns.names())
+    dispersions = np.array([np.interp(offered, curves.prices, row) for row in curves.dispersions])
+    draws = Curves(offered, _means_at(offered, curves), dispersions)
+    return Demand(offered, draws.means.mean(axis=0), np.median(dispersions, axis=0), sales, draws)
 
 
-def _poisson_regression(
-    transform: np.ufunc, prices: np.ndarray, sales: np.ndarray
-) -> Callable[[np.ndarray], np.ndarray]:
-    """Return the curve whose logarithm is linear in the transformed price."""
-    from sklearn.linear_model import PoissonRegressor
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
+def sales_chances(means: np.ndarray, dispersions: np.ndarray, stock: int) -> np.ndarray:
+    """Return, along a new last axis, the chance of a demand of 0, 1 and so on. The last is that or more.
 
-    model = make_pipeline(StandardScaler(), PoissonRegressor(alpha=1e-9, solver="newton-cholesky"))
-    model.fit(transform(prices)[:, None], sales)
-    return lambda at: model.predict(transform(at)[:, None])
+    Demand is binomial, Poisson or negative binomial, as its dispersion is below 1, 1 or above. These form
+    the Katz family, in which P(k + 1) / P(k) = (mean + k * (dispersion - 1)) / (dispersion * (k + 1)).
+
+    Examples
+    --------
+    >>> sales_chances(np.array([1.0, 1.0]), np.array([0.5, 2.0]), stock=3).round(3).tolist()
+    [[0.25, 0.5, 0.25, 0.0], [0.5, 0.25, 0.125, 0.125]]
+    """
+    mean, dispersion = means[..., None], dispersions[..., None]
+    trials = np.floor(mean / np.maximum(1 - dispersion, 1e-12) - 1e-9) + 1  # A binomial has a whole number.
+    dispersion = np.where(dispersion < 1, 1 - mean / np.maximum(trials, 1), dispersion).clip(1e-6)
+    largest = min(stock, int(np.max(mean + 8 * np.sqrt(mean * dispersion) + 12 * np.maximum(dispersion, 1))))
+    counts = np.arange(largest - 1)
+    with np.errstate(divide="ignore"):
+        steps = np.log(np.maximum(mean + counts * (dispersion - 1), 0) / (dispersion * (counts + 1)))
+    log_zero = -mean / special.exprel(np.log(dispersion))
+    chances = np.exp(np.concatenate([log_zero, steps], axis=-1).cumsum(axis=-1))
+    return np.concatenate([chances, np.maximum(1 - chances.sum(axis=-1, keepdims=True), 0)], axis=-1)
+
+
+def _checked(prices: ArrayLike) -> np.ndarray:
+    offered = np.unique(np.asarray(prices, dtype=float))
+    if len(offered) == 0 or not (np.isfinite(offered) & (offered > 0)).all():
+        raise InputError(f"Prices must be finite and above zero, not {offered.tolist()}.")
+    return offered
+
+
+def _useful_prices(curves: Curves) -> np.ndarray:
+    """Of many prices, return the two ends and those that earn most, such as the last one before a cliff.
+
+    What a price earns depends on the stock, and on what a unit would earn later. Each new price is
+    the best one for the case that those before it serve worst.
+    """
+    prices, means = curves.prices, curves.means.mean(axis=0)
+    if len(prices) <= MAX_PRICES:
+        return prices
+    stocks = np.geomspace(1, 10 * means.max() + 1, 8)[:, None, None]
+    earnings = (prices - np.linspace(0, prices[-1], 100)[:, None]) * -np.expm1(-means / stocks)
+    earnings = (earnings / earnings.max(axis=(1, 2), keepdims=True)).reshape(-1, len(prices))
+    chosen = [0, len(prices) - 1]
+    for _ in range(MAX_PRICES - 2):
+        losses = earnings.max(axis=1) - earnings[:, chosen].max(axis=1)
+        chosen.append(earnings[losses.argmax()].argmax())
+    return np.unique(prices[chosen])
+
+
+def _means_at(prices: np.ndarray, curves: Curves) -> np.ndarray:
+    """Return each draw's mean sales at any prices.
+
+    Between two prices that were asked, a draw may fall early or late. Outside them, it goes on at up
+    to twice its overall slope. Both happen on the square root of sales, where usual curves are straighter.
+    """
+    known, roots = curves.prices, np.sqrt(curves.means)
+    chance = np.random.default_rng(0).random((len(roots), 1))
+    inside = prices.clip(known[0], known[-1])
+    left = np.searchsorted(known, inside, side="right").clip(1, len(known) - 1) - 1
+    way = (inside - known[left]) / np.diff(known)[left]
+    way = np.where(way % 1 > 0, special.betaincinv(way, 1 - way, chance), way)
+    between = (1 - way) * roots[:, left] + way * roots[:, left + 1]
+    unit_elastic = roots.mean() / known.mean() / 2
+    slope = np.maximum((roots[:, :1] - roots[:, -1:]) / np.ptp(known), unit_elastic)
+    return np.maximum(between - 2 * chance * slope * (prices - inside), 0) ** 2

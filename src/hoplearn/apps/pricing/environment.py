@@ -8,9 +8,9 @@ from typing import Any, Self
 import gymnasium as gym
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from hoplearn.apps.pricing.demand import fitted_curve, given_curve
+from hoplearn.apps.pricing.demand import fitted_demand, given_demand, sales_chances
+from hoplearn.apps.pricing.sales import Sales, read_sales
 from hoplearn.core.compiled import lean_kernel
 from hoplearn.core.errors import InputError, check_count, check_number
 from hoplearn.core.memory import require_memory
@@ -20,9 +20,10 @@ from hoplearn.envs.defaults import AgentDefaults, TabularConfig
 from hoplearn.envs.kernels import Functions, Outcome
 from hoplearn.envs.mdp import MDP
 from hoplearn.envs.sampling import draw_discrete
+from hoplearn.io.schema import Names
 
 _EXAMPLE_CURVE = {price: 12 * 0.85**price for price in range(5, 21)}
-_NEGLIGIBLE = 1e-12
+_NEGLIGIBLE = 1e-10
 
 # `data` holds these numbers, then for each price a block: the price, the cumulative chances of
 # each demand, and the expected sales from each stock up to the largest demand. It ends with the
@@ -66,24 +67,26 @@ class Pricing(CompiledEnv):
     """Choose a price each period until the stock or the time runs out. The reward is the revenue.
 
     The observation is the periods left and the stock left; action k asks the k-th lowest price.
-    Sales in a period are Poisson, around the demand curve. Agents learn from each price's
-    *expected* revenue, with a control variate for the noise in sales; scores use the true one.
+    Sales in a period are Poisson around a given curve, and vary around a fitted one as past sales did.
+    Agents learn from each price's *expected* revenue, with a control variate for the noise in sales;
+    scores use the true one.
 
     Parameters
     ----------
     data
-        A table of price and sales, one row per period, to fit the curve to.
+        A table of price and sales to fit the curve to: a row per period, or invoice lines with dates.
     curve
         Instead of a table: a dict from prices to mean sales per period, or a function of the price.
         With neither, the curve is a made-up one.
     stock, periods
         What there is to sell, and for how long.
     prices
-        The prices to choose from. By default those of the curve, or up to 12 across the table's range.
+        The prices to choose from. By default those of the curve, or up to 20 of the table's.
     salvage
         What each unsold unit is worth at the end.
     **options
-        ``price_column`` and ``column`` (of sales), and options of `hoplearn.read_table`.
+        The columns ``price_column``, ``column`` (of sales), ``time`` and ``product_column``; the
+        ``product`` to price; the ``period`` to sum by; and options of `hoplearn.read_table`.
     """
 
     name = "pricing"
@@ -92,10 +95,14 @@ class Pricing(CompiledEnv):
         scoring="apps.pricing.benchmark:PricingBenchmark",
         scoring_episodes=2_000,
         solution_chart="charts.business:optimal_prices_chart",
+        solution_report="apps.pricing.revenue:describe_solution",
     )
     fitted_options = ("curve",)
     observation_names = ["periods_left", "stock"]
-    reader_options = ("price_column", "column", "remembered", "keep_wild")
+    reader_options = (
+        *("price_column", "column", "time", "product_column", "remembered"),
+        *("product", "period", "keep_wild"),
+    )
     action_title = "price"
     discount = 1.0
     score_name = "revenue"
@@ -114,23 +121,26 @@ class Pricing(CompiledEnv):
         check_count("stock", stock, at_most=1_000_000)
         check_count("periods", periods, at_most=10_000)
         check_number("salvage", salvage)
-        if data is None:
-            demand = given_curve(_EXAMPLE_CURVE if curve is None else curve)
-        elif curve is None:
-            demand = fitted_curve(data, **options)
-        else:
+        if data is not None and curve is not None:
             raise InputError("Give either a table of price and sales (data) or a curve, not both.")
-        self.prices, self.means = demand.at(prices)
-        self.columns = demand.columns
+        self.columns: Names
+        sales, self.columns = (Sales.saved_as(curve), {}) if data is None else read_sales(data, **options)
+        if sales is None:
+            self.demand = given_demand(_EXAMPLE_CURVE if curve is None else curve, prices)
+        else:
+            self.demand = fitted_demand(sales, prices)
+        self.prices, self.means = self.demand.prices, self.demand.means
+        if not self.means.any():
+            raise InputError("Demand is zero at every price. There is nothing to sell.")
         self.stock, self.periods, self.salvage = stock, periods, salvage
-        largest = min(stock, int(self.means.max() + 8 * self.means.max() ** 0.5 + 12))
-        self._cumulative = special.pdtr(np.arange(largest + 1), self.means[:, None])
-        self._cumulative[:, -1] = 1
+        #: Prices x demands: the chance of each demand in a period.
+        self.chances = sales_chances(self.means, self.demand.dispersions, stock)
         space = gym.spaces.MultiDiscrete([periods + 1, stock + 1])
         super().__init__(2, space, [float(f"{price:.12g}") for price in self.prices], render_mode)
         points = dict(zip(self.prices.tolist(), self.means.tolist(), strict=True))
-        self.recipe = {"curve": points, "stock": stock, "periods": periods, "salvage": salvage}
-        self.recipe["prices"] = self.prices
+        self.recipe = {"curve": points if sales is None else sales._asdict(), "prices": self.prices}
+        self.recipe |= {"stock": stock, "periods": periods, "salvage": salvage}
+        self.recipe |= {name: options[name] for name in ("product", "period") if name in options}
         steps = min(max(10_000_000, 200 * periods * stock * len(self.prices)), 300_000_000)
         self.training_limit = periods
         self.defaults = replace(
@@ -163,22 +173,26 @@ class Pricing(CompiledEnv):
 
     @functools.cached_property
     def _model(self) -> MDP:
-        chances = np.diff(self._cumulative, prepend=0)
-        price, demand = np.nonzero(chances > _NEGLIGIBLE)
+        # The outcomes of one period. Every demand that empties the stock is the same outcome.
         job = f"Pricing {self.stock:,} units over {self.periods:,} periods"
-        require_memory(120 * self.periods * self.stock * len(price), job, "Count the stock in larger lots.")
-        left, stock = (part.reshape(-1, 1) + 1 for part in np.indices((self.periods, self.stock)))
-        sold = np.minimum(demand, stock)
+        at_least = self.chances[:, ::-1].cumsum(axis=1)[:, ::-1]
+        price, sold = np.nonzero(at_least > _NEGLIGIBLE)
+        size = self.periods * int(np.sum(self.stock + 1 - sold))
+        require_memory(120 * size, job, "Count the stock in larger lots.")
+        stock, outcome = np.nonzero(np.arange(self.stock + 1)[:, None] >= sold.clip(1))
+        price, sold, left = price[outcome], sold[outcome], np.arange(1, self.periods + 1)[:, None]
         revenue = self.prices[price] * sold + self.salvage * (left == 1) * (stock - sold)
+        chances = np.where(sold == stock, at_least[price, sold], self.chances[price, sold])
         state = left * (self.stock + 1) + stock
-        outcomes = (state, price, state - (self.stock + 1) - sold, chances[price, demand], revenue)
+        outcomes = (state, price, state - (self.stock + 1) - sold, chances, revenue)
         start = (self.periods, self.stock)
         return MDP.from_outcomes(outcomes, self.row_names(), self.action_names, start=start, discount=1.0)
 
     def _lay_out(self) -> np.ndarray:
-        expected_sales = np.cumsum(1 - self._cumulative, axis=1) - (1 - self._cumulative)
-        header = [self.periods, self.stock, self.salvage, self._cumulative.shape[1], False]
-        blocks = np.column_stack([self.prices, self._cumulative, expected_sales])
+        cumulative = self.chances.cumsum(axis=1)
+        expected_sales = np.cumsum(1 - cumulative, axis=1) - (1 - cumulative)
+        header = [self.periods, self.stock, self.salvage, cumulative.shape[1], False]
+        blocks = np.column_stack([self.prices, cumulative, expected_sales])
         return np.concatenate([header, blocks, self._marginal_values()[::-1]], axis=None)
 
     def _marginal_values(self) -> np.ndarray:

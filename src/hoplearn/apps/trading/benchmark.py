@@ -1,10 +1,19 @@
 """Back-testing trades on past prices, beside buy and hold."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
-from hoplearn.apps.trading.environment import EQUITY, POSITION, Trading
+from hoplearn.apps.trading.environment import EQUITY, POSITION, PRICE, Trading
+from hoplearn.apps.trading.positions import current_position
+from hoplearn.core.errors import InputError
+from hoplearn.core.report import LeadingCases, Predictions
 from hoplearn.evaluation.metrics import Metric
+from hoplearn.io.options import ReadOptions
+from hoplearn.io.sources import open_source
+from hoplearn.io.tables import read_table
+from hoplearn.rl.agent import Agent
 from hoplearn.rl.backtest import Backtest
 from hoplearn.rl.benchmark import AgentReport, metric_of, records, verdict
 from hoplearn.rl.rollout import Policy, TablePolicy, rollout
@@ -17,6 +26,21 @@ class TradingBacktest(Backtest[Trading]):
     """A period is the move from the price before it to its own."""
 
     chart = "charts.business:trading_chart"
+
+    @classmethod
+    def answer(
+        cls, agent: Agent, source: Any, seed: int, reading: ReadOptions, **options: Any
+    ) -> tuple[pd.DataFrame, AgentReport | None]:
+        """Give today's position for a file of prices. A table of observations gets an action per row."""
+        if source is None and "position" in options:
+            raise InputError("Today's position needs a file of the latest prices. Name it after the agent.")
+        if source is not None:
+            source, observed = open_source(source), Trading.observation_names[0]
+            if read_table(source, [observed, *PRICE.role.aliases], **reading).find(observed) is None:
+                if unused := options.keys() - {"position", "column", *Trading.reader_options}:
+                    raise InputError(f"An agent for trading has no use for the option {min(unused)}.")
+                return pd.DataFrame([current_position(agent, source, **reading, **options)]), None
+        return super().answer(agent, source, seed, reading, **options)
 
     def rules(self) -> dict[str, Policy]:
         always_long = np.ones(self.problem.discretizer().n_states, int)
@@ -48,24 +72,47 @@ class TradingBacktest(Backtest[Trading]):
         report.verdict = verdict(report.predictions, metric_of("gain", "log_return_per_period", _log_return))
         report.details |= {"fee": fee, "timing_t": timing}
         report.notes.append(
-            f"The agent's timing was {'better' if timing >= 2 else 'no better'} than chance, before fees "
-            f"(t = {timing:.1f}). No profit is promised."
+            f"The agent's timing looks better than chance, before fees (t = {timing:.1f}). Chance alone "
+            "reaches 2 in one of 40 back-tests, so allow for every asset and setting that you have tried."
+            if timing >= 2
+            else f"The agent's timing was no better than chance, before fees (t = {timing:.1f})."
+        )
+        report.notes.append(
+            f"Over a back-test of this length, a Sharpe ratio has a standard error of about "
+            f"{(self._periods_per_year() / len(self)) ** 0.5:.2f}. No profit is promised."
         )
         if self.history.dates is None:
             report.notes.append(f"With no dates, a year is taken to be {_TRADING_DAYS} periods.")
 
+    def leading_cases(self, agent: Policy, outcomes: Predictions) -> LeadingCases:
+        """Return the agent's orders, the latest first."""
+        own, before = outcomes.model, self.rows - 1
+        orders = {
+            "price": self.history.values[before],
+            "new position": np.array(self.problem.action_names)[own["position"].astype(int)],
+            "equity so far": np.append(1, np.cumprod(1 + own["gain"])[:-1]),
+        }
+        table = pd.DataFrame(orders, self.history.labels()[before])[own["trade"]][::-1].reset_index()
+        return LeadingCases("The agent's orders in the back-test, the latest first.", table)
+
+    def _periods_per_year(self) -> float:
+        if (dates := self.history.dates) is None:
+            return _TRADING_DAYS
+        return pd.Timedelta(days=365.25) / pd.Timedelta((dates[self.rows] - dates[self.rows - 1]).mean())
+
     def _sharpe_ratio(self, returns: np.ndarray) -> float:
-        per_year, dates = float(_TRADING_DAYS), self.history.dates
-        if dates is not None:
-            period = pd.Timedelta((dates[self.rows] - dates[self.rows - 1]).mean())
-            per_year = pd.Timedelta(days=365.25) / period
-        return returns.mean() / returns.std() * per_year**0.5 if returns.std() else 0.0
+        return returns.mean() / returns.std() * self._periods_per_year() ** 0.5 if returns.std() else 0.0
 
     def _timing_statistic(self, positions: np.ndarray) -> float:
-        """Return the t statistic of the covariance between the position held and the market's return."""
-        held = np.append(0, positions[:-1]) if self.problem.delay else positions
-        returns = np.diff(np.log(self.history.values))[self.rows - 1]
-        products = (held - held.mean()) * (returns - returns.mean())
+        """Return the t statistic of the covariance between the position held and the market's return.
+
+        Both are centred on their means so far. Means over the whole back-test would hold later returns,
+        and make a rule that buys after a fall look skilled on a random walk.
+        """
+        held = pd.Series(np.append(0, positions[:-1]) if self.problem.delay else positions)
+        returns = pd.Series(np.diff(np.log(self.history.values)))
+        surprises = (returns - returns.expanding().mean().shift()).to_numpy()[self.rows - 1]
+        products = (held - held.expanding().mean()).to_numpy() * surprises
         return float(products.mean() / error) if (error := standard_error(products)) else 0.0
 
 

@@ -300,7 +300,7 @@ class Predict(_Agent, commands.Predict):
     Parameters
     ----------
     observations
-        A table with one observation per row; for delivery, the stops to plan routes for.
+        A table with one observation per row; for trading, the latest prices; for delivery, the stops.
     """
 
     observations: Input | None = None

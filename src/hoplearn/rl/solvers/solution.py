@@ -1,7 +1,8 @@
 """Exact solutions of finite decision processes, and how far a policy falls short of them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, overload
 
 import gymnasium as gym
@@ -10,6 +11,7 @@ import pandas as pd
 
 from hoplearn.core.errors import InputError, check_number
 from hoplearn.core.memory import require_memory
+from hoplearn.core.names import resolve
 from hoplearn.core.report import Report
 from hoplearn.core.threads import resolve_jobs
 from hoplearn.core.wording import examples
@@ -43,6 +45,8 @@ class Solution:
     discount: float
     error_bound: float
     mdp: MDP = field(repr=False)
+    #: What the environment adds to the `report`.
+    describe: Callable[["Solution", Report], None] | None = field(default=None, repr=False)
 
     @cached_property
     def q_table(self) -> np.ndarray:
@@ -91,13 +95,16 @@ class Solution:
     def report(self) -> Report:
         """Return the start's value, and how exact it is."""
         states = f"{self.mdp.n_states:,} states"
-        return Report(
+        report = Report(
             f"The exact solution of {states}",
             {"start_value": self.start_value, "error_bound": self.error_bound},
             details={"discount": self.discount},
             verdict=f"Solved {states} at discount {self.discount:g}, to within {self.error_bound:.1g}. "
             f"The start is worth {self.start_value:,.6g}.",
         )
+        if self.describe is not None:
+            self.describe(self, report)
+        return report
 
 
 @overload
@@ -136,7 +143,8 @@ def solve(
     if (solver := own_solver(problem)) is not None:
         return solver(**env_options | ({} if discount is None else {"discount": discount}))
     as_given = isinstance(problem, MDP) and not env_options
-    mdp = problem if as_given else with_model(make_env(problem, **env_options)).model()
+    env = None if as_given else with_model(make_env(problem, **env_options))
+    mdp = problem if env is None else env.model()
     discount = mdp.discount if discount is None else discount
     check_number("discount", discount, at_least=0, at_most=1)
     check_number("tolerance", tolerance, above=0)
@@ -148,7 +156,9 @@ def solve(
             "Use a discount below 1, or make the episodes end."
         ) from None
     values = np.where(mdp.terminal, 0, best.values + best.offset)
-    return Solution(values, mdp.pair_actions[best.policy], float(discount), float(best.bound), mdp)
+    name = None if env is None else env.defaults.solution_report
+    describe = None if name is None else partial(resolve(name), env)
+    return Solution(values, mdp.pair_actions[best.policy], float(discount), float(best.bound), mdp, describe)
 
 
 def _optimum(mdp: SparseMDP, tolerance: float, threads: int) -> Iterate:

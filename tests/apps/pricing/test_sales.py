@@ -1,0 +1,62 @@
+"""Invoice lines give the periods that a table with a row per day would."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import hoplearn as hl
+from hoplearn.apps.pricing.sales import read_sales
+
+DAYS = pd.date_range("2024-01-01", periods=840)
+DAYS = DAYS[DAYS.day_of_week < 6]
+
+
+def invoice_lines(means, product="A100"):
+    """Return a line per unit sold, with another price every 12 days, and the table of those days."""
+    random = np.random.default_rng(0)
+    prices = np.resize(np.repeat(list(means), 12), len(DAYS))
+    days = pd.DataFrame({"date": DAYS, "price": prices, "sales": random.poisson([*map(means.get, prices)])})
+    sold = days.loc[days.index.repeat(days["sales"])]
+    times = sold["date"] + pd.to_timedelta(random.integers(480, 1_080, len(sold)), "min")
+    lines = {"StockCode": product, "Quantity": 1, "InvoiceDate": times, "UnitPrice": sold["price"]}
+    return pd.DataFrame(lines).assign(Sales=sold["price"]), days
+
+
+def means_of(table, **options):
+    sales, _ = read_sales(table, **options)
+    return pd.Series(sales.units).groupby(sales.prices).mean().to_dict()
+
+
+@pytest.mark.parametrize("means", [{10: 20, 12: 15, 15: 0.3}, {10: 0.9, 12: 0.6, 15: 0.3}])
+def test_days_without_sales_count_at_their_price_and_sundays_do_not(means):
+    lines, days = invoice_lines(means)
+    assert means_of(lines[::-1]) == pytest.approx(means_of(days), rel=0.02, abs=0.07)
+
+
+def test_a_price_that_sold_nothing_does_not_lower_its_neighbours():
+    lines, days = invoice_lines({10: 8, 12: 6, 18: 0})
+    both = pd.concat([lines, invoice_lines({3: 9}, "B200")[0]])
+    with hl.collect_notes() as notes:
+        assert means_of(both, product="A100") == pytest.approx(means_of(days[days["price"] < 18]), rel=0.01)
+    assert any("in gaps too long" in note for note in notes)
+    with pytest.raises(hl.InputError, match="no product 'C'. It has"):
+        read_sales(both, product="C")
+
+
+def test_discounts_gifts_and_returns_leave_the_price_of_the_day():
+    rows = [(1, 2, 10), (1, 1, 10), (1, 24, 8.5), (1, 1, 0), (2, 3, 12), (2, 2, 12), (2, -1, 10), (3, 1, 12)]
+    lines = pd.DataFrame(rows, columns=["date", "quantity", "price"])
+    sales, _ = read_sales(lines.assign(date=DAYS[lines["date"]]))
+    assert (sales.prices.tolist(), sales.units.tolist()) == ([10, 12, 12], [27, 4, 1])
+
+
+def test_two_prices_on_each_day_are_two_periods():
+    table = pd.DataFrame({"date": DAYS[:20].repeat(2), "price": [10, 12] * 20, "sales": [5, 3] * 20})
+    assert means_of(table) == {10: 5, 12: 3}
+
+
+def test_weeks_without_stock_are_left_out():
+    lines, days = invoice_lines({10: 3, 12: 2})
+    stocked = lines[~lines["InvoiceDate"].between("2024-06-05", "2024-08-05")]
+    both = pd.concat([stocked, invoice_lines({3: 9}, "B200")[0]])
+    assert means_of(both, product="A100") == pytest.approx(means_of(days), rel=0.03)
