@@ -11,6 +11,7 @@ MARKUP = "</script><svg/onload=x()>&lt"
 _VOID = {"br", "img", "input", "meta"}
 _TAGS = _VOID | {"html", "head", "title", "style", "body", "header", "div", "h1", "h2", "h3", "p", "b", "ul"}
 _TAGS |= {"li", "strong", "small", "table", "thead", "tbody", "tr", "th", "td", "output", "script", "code"}
+_TAGS |= {"span"}
 
 
 class Page(HTMLParser):

@@ -6,9 +6,9 @@ All text passes through Jinja2's autoescape. Charts are images, so nothing in th
 import base64
 import contextvars
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
-from numbers import Integral, Real
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -142,12 +142,17 @@ def _as_text(value: object) -> str:
     return value if isinstance(value, Markup) else printable(value)
 
 
-def _cell(value: object) -> str:
-    """Return a cell of a DataFrame. Whole numbers may be ids, so their digits are not grouped."""
-    if pd.isna(value) is True:  # type: ignore[call-overload]
-        return ""
-    text = str(value) if isinstance(value, Integral) and not isinstance(value, bool) else displayed(value)
-    return text if len(text) <= _MAX_CHARACTERS else text[:_MAX_CHARACTERS] + "…"
+def _cells(column: pd.Series) -> list[str]:
+    """Write a column's numbers with the same decimals. Integers may be ids, so they stay as they are."""
+    write: Callable[[object], str] = displayed
+    if pd.api.types.infer_dtype(column) in ("integer", "mixed-integer"):
+        write = str
+    elif column.dtype.kind == "f" and (column.dropna() % 1 == 0).all():
+        write = "{:,.0f}".format
+    elif column.dtype.kind == "f" and column.abs().max() >= 100:
+        write = "{:,.2f}".format
+    texts = ("" if is_gap else write(value) for value, is_gap in zip(column, column.isna(), strict=True))
+    return [text if len(text) <= _MAX_CHARACTERS else f"{text[:_MAX_CHARACTERS]}…" for text in texts]
 
 
 _TEMPLATES = jinja2.Environment(
@@ -157,6 +162,6 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters |= {"cell": _cell, "displayed": displayed, "brief": brief, "metric": metric_name}
+_TEMPLATES.filters |= {"cells": _cells, "displayed": displayed, "brief": brief, "metric": metric_name}
 _TEMPLATES.tests["list"] = lambda value: isinstance(value, list)
 _TEMPLATES.tests["real"] = lambda value: isinstance(value, Real) and not isinstance(value, bool)

@@ -65,6 +65,7 @@ class EmbeddingTask(EdgeTask[Embedding]):
         table = pd.DataFrame(
             {"source": ids[pairs[:, 0]], "target": ids[pairs[:, 1]], "cosine": cosines.array}
         )
-        joined = (graph + graph.T).astype(bool)
-        table["common neighbours"] = (joined[pairs[:, 0]] * joined[pairs[:, 1]]).sum(axis=1)
+        if model.kinds_ is None:  # Nodes of two kinds share no neighbour.
+            joined = (graph + graph.T).astype(bool)
+            table["common neighbours"] = (joined[pairs[:, 0]] * joined[pairs[:, 1]]).sum(axis=1)
         return LeadingCases("The scored edges whose two vectors are most alike, and least alike.", table)
