@@ -50,6 +50,8 @@ from .rl.bandits.log import Log as Log
 from .rl.bandits.reading import read_log as read_log
 from .rl.bandits.task import evaluate_policy as evaluate_policy
 from .rl.dqn import DQN as DQN
+from .rl.logs.reading import read_transitions as read_transitions
+from .rl.logs.transitions import Transitions as Transitions
 from .rl.solvers import solve as solve
 from .rl.tabular import QLearning as QLearning
 from .workflow import evaluate as evaluate

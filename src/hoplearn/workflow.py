@@ -96,7 +96,7 @@ def evaluate(model: Any, *data: Any, **options: Any) -> Report:
             return _run(model, data, options, refit=False).report
         model._check_fitted()
     with collect_notes():
-        task, more_data = _task(model, options)
+        task, more_data = _task(model, data, options)
         given = data or more_data or task.makes_own_data
         return protocol.evaluate(task, model, task.dataset(model, *data, **more_data) if given else None)
 
@@ -165,14 +165,14 @@ def _run(model: M, data: tuple[object, ...], options: dict[str, Any], refit: boo
     model = clone(model)
     seed = {"seed": model.random_state} if isinstance(model.random_state, Integral) else {}
     with collect_notes(getattr(model, "verbose", False)):
-        task, more_data = _task(model, seed | options)
+        task, more_data = _task(model, data, seed | options)
         return protocol.run(task, model, task.dataset(model, *data, **more_data), refit=refit)
 
 
-def _task(model: object, options: dict[str, Any]) -> tuple[Task, dict[str, Any]]:
+def _task(model: object, data: tuple[object, ...], options: dict[str, Any]) -> tuple[Task, dict[str, Any]]:
     """Return a model's task with the options that are its settings, and the other options."""
     name = KINDS[model.kind].task if isinstance(model, Model) else "agent"
-    task_class = resolve(TASKS[name].task)
+    task_class = resolve(TASKS[name].task).suited_to(model, *data, **options)
     names = {field.name for field in dataclasses.fields(task_class)}
     task = task_class(**{name: value for name, value in options.items() if name in names})
     return task, {name: value for name, value in options.items() if name not in names}

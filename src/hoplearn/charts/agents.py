@@ -23,6 +23,8 @@ def report_chart(agent: Policy, report: Report) -> alt.TopLevelMixin:
             return resolve(benchmark.chart)(agent, report)
         if benchmark.trained:
             return learning_chart(report)
+    if "log_can_tell" in report.details:
+        return resolve("charts.logs:estimate_chart")(agent, report)
     return score_bars(report, next(iter(report.metrics)))
 
 

@@ -55,7 +55,7 @@ class Reporting(Command):
         announce(f"Wrote {self.page_output}", self.options.verbose)
 
 
-class _Scoring(Reporting):
+class Scoring(Reporting):
     """What ``train`` and ``evaluate`` share."""
 
     name: ClassVar[str]
@@ -75,7 +75,7 @@ class _Scoring(Reporting):
 
 
 @dataclass(kw_only=True)
-class Train(_Scoring):
+class Train(Scoring):
     """Train a model, score it on held-out data beside the baselines, and save it.
 
     Parameters
@@ -153,7 +153,7 @@ class _OnSavedModel(Command):
 
 
 @dataclass
-class Evaluate(_OnSavedModel, _Scoring):
+class Evaluate(_OnSavedModel, Scoring):
     """Score a saved model beside its baselines, on rows that it was not trained on."""
 
     @abstractmethod

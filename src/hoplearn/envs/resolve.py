@@ -38,6 +38,12 @@ _IMAGE_DQN = DQNConfig(
 )
 
 
+class SpacesOnly(gym.Env):
+    """Stands for a process that cannot be played, such as that behind a log. It brings its own defaults."""
+
+    defaults: AgentDefaults
+
+
 def make_env(env: Any, **options: Any) -> gym.Env:
     """Return the environment that ``env`` stands for.
 
@@ -104,6 +110,8 @@ def defaults_for(env: gym.Env) -> AgentDefaults:
     """Return a built-in environment's own defaults, and for any other those that suit its observations."""
     if isinstance(env.unwrapped, BuiltInEnv) and is_built_in(env):
         return env.unwrapped.defaults
+    if isinstance(env, SpacesOnly):
+        return env.defaults
     if isinstance(env.observation_space, gym.spaces.Graph):
         return AgentDefaults("dqn", dqn=_GRAPH_DQN)
     if image_axes(env.observation_space) is not None:

@@ -86,7 +86,7 @@ def run(
         report = _report(task, data, folds, "held-out ")
         report.split = report.split or _describe_split(task, data, splits)
         rows = np.delete(np.arange(len(data)), data.marked("test"))
-        if refit and len(rows) > len(splits[0].train):
+        if refit and task.refits(scored) and len(rows) > len(splits[0].train):
             keep(_with_report(scored, report, notes, data))
             announce(f"Refitting on {len(rows):,} {task.unit}", verbose)
             kept = task.refit(scored, data.take(rows))

@@ -45,6 +45,11 @@ class Task(ABC, Generic[M, D]):
         if self.folds is not None:
             check_count("folds", self.folds, at_least=2, at_most=100)
 
+    @classmethod
+    def suited_to(cls, model: object, *data: Any, **more_data: Any) -> "type[Task]":
+        """Return the task for these arguments of ``fit``, where a model can learn from data of two sorts."""
+        return cls
+
     @abstractmethod
     def dataset(self, model: M, *data: Any, **more_data: Any) -> D:
         """Check the arguments of the model's ``fit``, and return them as rows. Note every row left out."""
@@ -62,6 +67,10 @@ class Task(ABC, Generic[M, D]):
     @abstractmethod
     def fit(self, model: M, train: D, validation: D | None) -> M:
         """Fit the model. It may choose settings on the `validation` rows, but never trains on them."""
+
+    def refits(self, model: M) -> bool:
+        """Tell whether a scored model is trained again with the held-out rows, or kept as it is."""
+        return True
 
     def refit(self, model: M, data: D) -> M:
         """Return a copy of a fitted model that is trained on more rows. The model itself stays as it is."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, Self
 
 import gymnasium as gym
+import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
@@ -19,12 +20,14 @@ from hoplearn.core.modelfile import read_version
 from hoplearn.core.notes import note
 from hoplearn.core.seeds import RandomState, resolve_seed
 from hoplearn.envs.adapter import Policy
+from hoplearn.envs.base import BuiltInEnv
 from hoplearn.envs.copying import plays_alike_in_workers
 from hoplearn.envs.record import EnvironmentRecord
 from hoplearn.envs.resolve import as_compiled, default_discount, defaults_for, is_built_in, make_env
 from hoplearn.envs.wrappers import env_name
 from hoplearn.loading import load_as
 from hoplearn.rl.fitting import Fitting, Reporting
+from hoplearn.rl.logs.learning import LogEnv, LogFitting, is_log
 from hoplearn.rl.rollout import BatchPolicy, TablePolicy
 from hoplearn.rl.run import Run, Setup
 from hoplearn.rl.training import (
@@ -118,7 +121,8 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
         Parameters
         ----------
         env
-            A built-in name, a Gymnasium id, ``"package:Id"``, a ``gym.Env`` or an `MDP`.
+            A built-in name, a Gymnasium id, ``"package:Id"``, a ``gym.Env`` or an `MDP`. Or a log, to
+            learn from without playing: `Transitions`, a DataFrame or a table's path.
         steps
             Steps to take in all, counting those before a resumption. By default, what suits the problem.
         target_return
@@ -139,12 +143,18 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
             Call it after every so many training episodes instead. By default, a callback with a method
             ``every(episodes)`` says by it how many more are to pass, as `hoplearn.Lesson` does.
         **env_options
-            For the environment's constructor, such as ``data``.
+            For the environment's constructor, such as ``data``. For a table, those of `read_transitions`.
         """
         reporting = Reporting(checkpoint, log_dir, callback, callback_every)
         for name, count in (("steps", steps), ("episodes", episodes)):
             if count is not None:
                 check_count(name, count, at_most=UNLIMITED)
+        if is_log(env):
+            if resume or checkpoint or episodes or callback_every or target_return is not None:
+                raise InputError(
+                    "Training on a log takes only steps, callback and log_dir, and is not resumed."
+                )
+            return self._fit_log(env, steps, reporting, **env_options)
         if resume:
             self._take_up(checkpoint)
             made = self.env_to_resume(env, **env_options)
@@ -207,6 +217,8 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
 
     def env_to_resume(self, env: Any, **options: Any) -> gym.Env:
         """Return the environment in which training would go on, once ``env`` is known to be the same."""
+        if self._run.fields is not None:
+            raise InputError("This agent learned from a log, and cannot be resumed. Train a new one.")
         return (self._before_refit or self._run).environment.rebuild_to_resume(env, **options)
 
     @abstractmethod
@@ -227,6 +239,11 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
     def policy_for(self, env: gym.Env) -> Policy | BatchPolicy:
         """Return the fastest form in which `hoplearn.rl.rollout.rollout` can play this agent."""
         self._check_fitted()
+        if self._run.fields is not None:  # The features of a Box are its own numbers, which predict takes.
+            is_box = isinstance(env.observation_space, gym.spaces.Box) and not is_built_in(env)
+            if not is_box or np.any(getattr(env.action_space, "start", 0)):
+                return self
+            return BatchPolicy(lambda rows, masks: self.predict(rows, masks if masks.size else None))
         # A built-in environment has bins and features of its own, which a wrapper around it hides.
         sees_alike = is_built_in(env) == self.environment_.is_built_in
         return (self._fast_policy(env) or self) if sees_alike else self
@@ -234,6 +251,11 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
     def summary(self) -> dict[str, object]:
         options, space = self.environment_.options, self.environment_.action_space
         plain = {name: value for name, value in options.items() if isinstance(value, str | int | float)}
+        if (fields := self._run.fields) is not None:
+            plain = {
+                "state": ", ".join(fields.names),
+                "action": ", ".join(one.name for one in fields.actions),
+            }
         return {
             "environment": self.environment_.name,
             "environment_options": plain,
@@ -282,6 +304,23 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
             raise InputError("This agent came from a callback, and cannot go on. Use checkpoint= for that.")
         return run
 
+    def _fit_log(self, source: Any, steps: int | None, reporting: Reporting, **options: Any) -> Self:
+        from hoplearn.rl.logs.reading import as_transitions
+
+        self._check_parameters()
+        discount = BuiltInEnv.discount if self.discount is None else self.discount
+        check_number("discount", discount, at_least=0, at_most=1)
+        log, seed = as_transitions(source, **options), resolve_seed(self.random_state)
+        if self._discrete_only and (steps or log.actions.shape[1] > 1):
+            raise InputError(
+                "A table is solved exactly from a log, so it takes no steps, and only one column of actions. "
+                "Use a DQN (--algorithm dqn)."
+            )
+        env = LogEnv(log, seed, steps, getattr(self, "action_levels", None))
+        self.row_keys_, self.columns_ = env.keys, log.columns
+        LogFitting(self, env, float(discount), seed, self._default_goal(env), reporting).run()
+        return self
+
     def _hold(self, run: Run[Setup, Snapshot, State]) -> None:
         self._run, self._before_refit, self._acting = run, None, None
 
@@ -306,7 +345,11 @@ def environment_for(agent: object, env: Any = None, **options: Any) -> gym.Env:
     """Return an agent's own environment, or ``env`` once it is known to suit the agent."""
     if isinstance(agent, Agent):
         agent._check_fitted()
-        return agent.environment_.rebuild(env, **options)
+        if (fields := agent._run.fields) is None:
+            return agent.environment_.rebuild(env, **options)
+        if env is None:
+            raise InputError("This agent learned from a log. Name an environment to play: --env, or env=.")
+        return fields.check_suits(make_env(env, **options))
     # Any other model of ours has a `predict` too, for other inputs.
     if env is None or isinstance(agent, Model) or not hasattr(agent, "predict"):
         raise InputError(

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 def export(agent: Agent, path: PathLike) -> None:
     """See `hoplearn.rl.agent.Agent.export`."""
-    recorded, table = agent.environment_, agent._table_policy()
+    recorded, table, fields = agent.environment_, agent._table_policy(), agent._run.fields
     if recorded.observation_space.type == "Graph":
         raise InputError(
             f"An agent for {recorded.name} cannot be exported, as its observations are of type Graph. "
@@ -38,7 +38,7 @@ def export(agent: Agent, path: PathLike) -> None:
             if table
             else onnx.NetworkValues(cast("DQN", agent))
         )
-        onnx.write_policy(values, recorded, agent._run.masked, path)
+        onnx.write_policy(values, recorded, agent._run.masked, path, fields)
         return
     try:
         check_table_path(path)
@@ -49,6 +49,11 @@ def export(agent: Agent, path: PathLike) -> None:
     rows = listed_policy(agent)
     if rows is None and table is not None and len(table.values) <= MAX_LISTED:
         rows = _binned_policy(table, _binning(agent, table))
+        rows = (
+            rows
+            if fields is None
+            else fields.labelled(rows.rename(columns={"action": fields.actions[0].name}))
+        )
     if rows is None:
         raise InputError(f"The states of {recorded.name} cannot be listed in a table. Name a .onnx file.")
     write_table(rows, path, index=False)
@@ -58,7 +63,8 @@ def _binning(agent: Agent, table: TablePolicy) -> Binning:
     env = agent.environment_.rebuild().unwrapped if agent.environment_.is_built_in else None
     if isinstance(env, CompiledEnv):
         return env.binning(table.bins)
-    return Binning(field_names(table.observation_space), to_fields(table.bins))
+    names = field_names(table.observation_space) if agent._run.fields is None else agent._run.fields.names
+    return Binning(names, to_fields(table.bins))
 
 
 def _binned_policy(table: TablePolicy, binning: Binning) -> pd.DataFrame:

@@ -80,7 +80,7 @@ class Fitting(Generic[Setup, Snapshot, State]):
     def run(self) -> None:
         """Train to the goal, or until the callback or Ctrl-C ends it."""
         agent, goal, reporting = self.agent, self.goal, self.reporting
-        self._recorded, self.earlier = EnvironmentRecord.of(self.env), self._resumable()
+        self._recorded, self.earlier = self._record(), self._resumable()
         setup = None if self.earlier is None else self.earlier.setup
         with agent._learner(self.env, self.discount, self.seed, goal.target, setup) as (learner, self._setup):
             self._learner: Learner[Snapshot, State] = learner
@@ -98,6 +98,9 @@ class Fitting(Generic[Setup, Snapshot, State]):
                 self._keep(progress, end, finished=not monitor.interrupted)
                 if monitor.interrupted and (file := reporting.checkpoint) is not None:
                     announce(f"Saved {file} after {agent.steps_:,} steps. To go on, add --resume.")
+
+    def _record(self) -> EnvironmentRecord:
+        return EnvironmentRecord.of(self.env)
 
     def _resumable(self) -> Run[Setup, Snapshot, State] | None:
         """Return the earlier run with its checkpoint, or without one if its steps are to be taken again."""

@@ -26,6 +26,7 @@ from hoplearn.envs.record import EnvironmentRecord
 from hoplearn.envs.spaces import Flattener, SpaceRecord, bounds, field_names
 from hoplearn.rl.dqn.agent import DQN
 from hoplearn.rl.dqn.scaling import MAX_DEVIATIONS
+from hoplearn.rl.logs.fields import Fields
 from hoplearn.rl.rollout import TablePolicy
 
 if TYPE_CHECKING:
@@ -115,7 +116,11 @@ class _Greedy(nn.Module):
 
 
 def write_policy(
-    values: NetworkValues | TableValues, environment: EnvironmentRecord, masked: bool, path: PathLike
+    values: NetworkValues | TableValues,
+    environment: EnvironmentRecord,
+    masked: bool,
+    path: PathLike,
+    fields: Fields | None,
 ) -> None:
     """Write a model from ``observation`` to ``action``. If ``masked``, it may be given an ``action_mask``."""
     try:
@@ -129,18 +134,37 @@ def write_policy(
     inputs = {"observation": np.zeros((2, *shape), _dtype(recorded))}
     if masked:
         inputs[KEY] = np.ones((2, n_choices), bool)
+    facts = {"fields": json.dumps(field_names(space))} if recorded.parts else {}
+    if fields is not None:
+        values.heads, facts = _logged_heads(values.heads, fields), _logged_facts(fields)
     model = _converted(_Greedy(values, space).eval(), inputs)
     if masked:  # In ONNX, an input with an initialiser is optional.
         model.graph.initializer.append(onnx.numpy_helper.from_array(inputs[KEY][:1], KEY))
         model.graph.input[1].type.tensor_type.shape.dim[0].dim_param = "masks"
     for node in model.graph.node:
         del node.metadata_props[:]  # They hold stack traces, with the paths of this machine.
-    facts = {"environment": environment.name, "observation_space": str(recorded)}
-    onnx.helper.set_model_props(
-        model, facts | ({"fields": json.dumps(field_names(space))} if recorded.parts else {})
-    )
+    facts = {"environment": environment.name, "observation_space": str(recorded)} | facts
+    onnx.helper.set_model_props(model, facts)
     with replacing(path) as file:
         file.write_bytes(model.SerializeToString())
+
+
+def _logged_heads(heads: ActionHeads, fields: Fields) -> ActionHeads:
+    """Return heads that give a log's own actions where those are numbers, and otherwise their positions."""
+    heads, own = (
+        copy.copy(heads),
+        [one if one.dtype.kind in "iuf" else range(len(one)) for one in fields.choices],
+    )
+    heads.values, heads.shape = np.concatenate(own), fields.decode(np.zeros((1, len(heads)), int)).shape[1:]
+    return heads
+
+
+def _logged_facts(fields: Fields) -> dict[str, str]:
+    """Return the names of the inputs, and the labels that positions stand for."""
+    labels = {
+        one.name: one.labels.tolist() for one in fields.states + fields.actions if one.labels is not None
+    }
+    return {"fields": json.dumps(fields.names), "labels": json.dumps(labels, default=str)}
 
 
 def _converted(policy: nn.Module, inputs: dict[str, np.ndarray]) -> "onnx.ModelProto":

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hoplearn.core.errors import InputError
+from hoplearn.core.names import resolve
 from hoplearn.core.notes import note
 from hoplearn.envs.adapter import Policy
 from hoplearn.envs.base import CompiledEnv
@@ -63,6 +64,8 @@ def policy_table(agent: "Agent", env: Any = None) -> pd.DataFrame:
 
 def listed_policy(agent: "Agent", env: Any = None) -> pd.DataFrame | None:
     """Return the `policy_table`, or None if the states cannot be listed."""
+    if agent._run.fields is not None:
+        return resolve("rl.logs.answers:listed_actions")(agent, agent._run.fields)
     compiled, space = _compiled_form(agent, env), agent.environment_.observation_space.build()
     if compiled is not None and (actions := actions_by_row(agent, compiled)) is not None:
         return policy_frame(compiled, actions)
@@ -98,6 +101,8 @@ def actions_for(agent: "Agent", source: "TableSource", **options: Unpack["ReadOp
     from hoplearn.evaluation.ranges import TrainingRanges
     from hoplearn.io.tables import read_table
 
+    if agent._run.fields is not None:
+        return resolve("rl.logs.answers:actions_in_table")(agent, agent._run.fields, source, **options)
     env, space = _compiled_form(agent), agent.environment_.observation_space.build()
     names = field_names(space) if env is None else [*env.observation_names, "state"]
     table = read_table(source, expect=names, **options)

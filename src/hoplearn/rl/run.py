@@ -12,6 +12,7 @@ from hoplearn.core.wording import examples
 from hoplearn.envs.record import EnvironmentRecord
 from hoplearn.envs.spaces import ObservationChecker
 from hoplearn.evaluation.ranges import TrainingRanges
+from hoplearn.rl.logs.fields import Fields
 from hoplearn.rl.training import Candidate, Checkpoint, Goal, Progress, Snapshot, State
 
 #: What a kind of agent settles before it learns, such as a table's bins.
@@ -38,6 +39,8 @@ class Run(Generic[Setup, Snapshot, State]):
     finished: bool = True
     #: For a run without its checkpoint: whether to get back there by taking the same steps again.
     repeats: bool = False
+    #: For an agent from a log: the log's columns.
+    fields: Fields | None = None
 
     @property
     def best(self) -> Candidate[Snapshot]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from hoplearn.core.errors import InputError, check_count
 from hoplearn.core.files import PathLike
+from hoplearn.core.names import resolve
 from hoplearn.core.report import LeadingCases, Predictions
 from hoplearn.core.wording import count, examples
 from hoplearn.envs.resolve import make_env, taught_options
@@ -17,6 +18,7 @@ from hoplearn.evaluation.splits import Split
 from hoplearn.evaluation.task import Task
 from hoplearn.rl.agent import Agent
 from hoplearn.rl.benchmark import LEARNED, AgentReport, Benchmark, Outcomes, Training, benchmark_of
+from hoplearn.rl.logs.learning import is_log
 from hoplearn.rl.rollout import Policy
 from hoplearn.rl.seeds import train_seeds
 
@@ -50,6 +52,14 @@ class AgentTask(Task[Agent, Benchmark]):
         for name, limit in (("episodes", 2**31), ("max_steps", 2**31), ("seeds", 10_000)):
             if getattr(self, name) is not None:
                 check_count(name, getattr(self, name), at_most=limit)
+
+    @classmethod
+    def suited_to(cls, model: object, *data: Any, **more_data: Any) -> type[Task]:
+        """A log has a task of its own. So has an agent from one, until it is given an environment."""
+        source, run = data[0] if data else more_data.get("env"), getattr(model, "_run", None)
+        if is_log(source) or (source is None and run is not None and run.fields is not None):
+            return resolve("rl.logs.task:LogTask")
+        return cls
 
     def dataset(self, model: Agent, *data: Any, **more_data: Any) -> Benchmark:
         """Return the `training_set` of an agent that is not fitted yet, and the `test_set` of any other."""

@@ -2,6 +2,7 @@
 
 import pkgutil
 import sys
+from abc import abstractmethod
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +15,7 @@ from hoplearn.cli import commands
 from hoplearn.cli.commands import Answers
 from hoplearn.cli.environment import Planning, Problem
 from hoplearn.cli.lesson import new_lesson, show_lesson
+from hoplearn.cli.logs import LogColumns, refuse
 from hoplearn.cli.options import Input, Options
 from hoplearn.cli.printing import chart, print_table, show_report
 from hoplearn.cli.reading import GraphReading
@@ -28,11 +30,13 @@ if TYPE_CHECKING:
     import gymnasium as gym
 
     from hoplearn.core.report import Report
+    from hoplearn.evaluation.dataset import Dataset
+    from hoplearn.evaluation.task import Task
     from hoplearn.rl.agent import Agent
-    from hoplearn.rl.benchmark import Benchmark
-    from hoplearn.rl.task import AgentTask
+    from hoplearn.rl.logs.transitions import Transitions
 
 _MAX_STATES_PRINTED, _MAX_ACTIONS_PRINTED = 30, 12
+_FOR_ENVIRONMENTS = ("episodes", "target_return", "as_taught", "resume", "seeds", "watch", "record")
 _SETTINGS = ("discount", "learning_rate", "epsilon", "bins", "as_taught")
 
 
@@ -50,7 +54,7 @@ class _Agent:
 
 
 @dataclass(kw_only=True)
-class _ScoredAgent(_Agent):
+class _ScoredAgent(_Agent, commands.Scoring):
     """
     Parameters
     ----------
@@ -63,6 +67,20 @@ class _ScoredAgent(_Agent):
     episodes: int | None = None
     max_steps: int | None = None
     problem: Problem = field(default_factory=Problem)
+    log: LogColumns = field(default_factory=LogColumns)
+
+    @abstractmethod
+    def reads_log(self) -> bool:
+        """Tell whether the agent meets a log, and not an environment."""
+
+    def task(self) -> "Task":
+        if not self.reads_log():
+            refuse(vars(self.log), "an environment")
+            return super().task()
+        from hoplearn.rl.logs.task import LogTask
+
+        refuse({name: vars(self).get(name) for name in _FOR_ENVIRONMENTS}, "a log")
+        return LogTask(seed=self.options.seed, max_steps=self.max_steps)
 
     def task_settings(self) -> dict[str, object]:
         return {"episodes": self.episodes, "max_steps": self.max_steps}
@@ -70,12 +88,13 @@ class _ScoredAgent(_Agent):
 
 @dataclass
 class Train(_ScoredAgent, commands.Train):
-    """Learn to act in an environment, and score the agent on fresh episodes or on later periods.
+    """Learn to act in an environment or from a log, and score the agent on episodes that it has not seen.
 
     Parameters
     ----------
     env
         corridor, maze, flappy, mdp, inventory, pricing, trading, delivery, a Gymnasium id, or package:Id.
+        Or a log: a table of states, actions and rewards.
     output
         Save the finished agent here, refitted on the whole of any history. Checkpoints go beside it.
     algorithm
@@ -111,7 +130,7 @@ class Train(_ScoredAgent, commands.Train):
     """
 
     name = "agent"
-    env: str
+    env: Input
     _: KW_ONLY
     algorithm: Literal["q", "sarsa", "double-q", "dqn"] | None = None
     steps: int | None = None
@@ -135,6 +154,11 @@ class Train(_ScoredAgent, commands.Train):
             "seeds": self.seeds or (max(saved) - min(saved) + 1 if saved else None)
         }
 
+    def reads_log(self) -> bool:
+        from hoplearn.rl.logs.learning import is_log
+
+        return is_log(self.env)
+
     def updated_files(self) -> list[Path]:
         return [self.output] if self.resume and self.output else []
 
@@ -142,6 +166,7 @@ class Train(_ScoredAgent, commands.Train):
         from sklearn.base import clone
 
         from hoplearn.envs.resolve import defaults_for
+        from hoplearn.rl.logs.learning import algorithm_for
 
         if self.search() is not None and (self.resume or self.seeds is not None):
             raise InputError("tune takes neither --resume nor --seeds.")
@@ -154,13 +179,18 @@ class Train(_ScoredAgent, commands.Train):
             return clone(model).set_params(
                 random_state=self.options.seed if self.seeds else model.random_state
             )
-        algorithm = self.algorithm or ("q" if self.bins else defaults_for(self._new_env).algorithm)
+        usual = algorithm_for(self._log) if self.reads_log() else defaults_for(self._new_env).algorithm
+        algorithm = self.algorithm or ("q" if self.bins else usual)
         model = hl.DQN() if algorithm == "dqn" else hl.QLearning(algorithm=algorithm)
         return configure(model, self.options, **chosen, network=_named(self.network))
 
-    def read(self, model: "Agent", task: "AgentTask") -> "Benchmark":
+    def read(self, model: "Agent", task: Any) -> "Dataset":
         from hoplearn.io.writing import check_table_path
 
+        if self.reads_log():
+            if self.policy_output is not None:
+                raise InputError("For a log, `hoplearn export` writes the policy. Leave out --policy.")
+            return task.dataset(model, self._log, self.steps, log_dir=self.tensorboard)
         env, options = (self.env, self._env_options()) if self.resume else (self._new_env, {})
         checkpoint = self._checkpoint if self.search() is None else None
         options |= {"checkpoint": checkpoint, "resume": self.resume, "log_dir": self.tensorboard}
@@ -233,6 +263,10 @@ class Train(_ScoredAgent, commands.Train):
         return next(filter(Path.exists, [*self._resumed_seeds.values(), self._checkpoint]), self.output)
 
     @cached_property
+    def _log(self) -> "Transitions":
+        return self.log.read(self.env, self.problem, self.reading)
+
+    @cached_property
     def _new_env(self) -> "gym.Env":
         from hoplearn.envs.resolve import make_env
 
@@ -262,7 +296,7 @@ class Evaluate(_ScoredAgent, commands.Evaluate):
     ----------
     inputs
         Other saved agents, to score on the same episodes. An environment, or a file of new data; for
-        inventory and trading, a history to back-test on.
+        inventory and trading, a history to back-test on; for an agent from a log, a newer log.
     env
         Your own environment, as package:Id. Others are remembered in the file.
     """
@@ -273,15 +307,34 @@ class Evaluate(_ScoredAgent, commands.Evaluate):
     env: str | None = None
 
     def open(self) -> "Agent":
+        return self._agent
+
+    def reads_log(self) -> bool:
+        from hoplearn.rl.logs.learning import is_log
+
+        files = [name for name in self.inputs or () if not _is_agent(name)]
+        return self._agent._run.fields is not None and self.env is None and all(map(is_log, files))
+
+    @cached_property
+    def _agent(self) -> "Agent":
         return open_agent(self.model, self.network, self.options)
 
-    def read(self, model: "Agent", task: "AgentTask") -> "Benchmark":
-        agents = [name for name in self.inputs or () if name.endswith(".hop") or is_model_file(name)]
+    def read(self, model: "Agent", task: Any) -> "Dataset | None":
+        from hoplearn.rl.logs.learning import is_log
+
+        if self.reads_log():
+            if len(self.inputs or ()) > 1 or any(map(_is_agent, self.inputs or ())):
+                raise InputError("Give one agent and one log, or name an environment to compare agents in.")
+            logs = (
+                self.log.read(name, self.problem, self.reading, model.columns_) for name in self.inputs or ()
+            )
+            return next((task.dataset(model, log) for log in logs), None)
+        agents = [name for name in self.inputs or () if _is_agent(name)]
         others = [name for name in self.inputs or () if name not in agents]
         if len(others) > 1:
             raise InputError(f"Give one environment or file of data, not both {others[0]} and {others[1]}.")
         given = others[0] if others else None
-        is_file = given is not None and _is_file(given)
+        is_file = is_log(given)
         env = self.env if is_file else given or self.env
         options = self.problem.options(env, self.reading, is_file)
         if is_file:
@@ -342,10 +395,8 @@ def open_agent(path: Path, network: str | None, options: Options) -> Any:
     return open_model(path, options, **({} if network is None else {"network": _named(network)}))
 
 
-def _is_file(source: str) -> bool:
-    """Tell a file from an environment's name, which has no ending, or else is package:Id."""
-    path = Path(source)
-    return ":" not in path.name and (source == "-" or bool(path.suffix) or path.is_file())
+def _is_agent(name: str) -> bool:
+    return name.endswith(".hop") or is_model_file(name)
 
 
 def _named(network: str | None) -> object:

@@ -28,15 +28,18 @@ from hoplearn.gcn.devices import resolve_device, running
 from hoplearn.gcn.randomness import seeded
 from hoplearn.gcn.training import rebuild_network
 from hoplearn.rl.agent import Agent
+from hoplearn.rl.dqn.cautious import CautiousDQN
 from hoplearn.rl.dqn.graphs import GraphObserver
 from hoplearn.rl.dqn.images import ImageObserver
 from hoplearn.rl.dqn.learner import DQNLearner, DQNState
 from hoplearn.rl.dqn.networks import QFunction, Weights, own_network
 from hoplearn.rl.dqn.observers import Encoded, Layout, Observer
 from hoplearn.rl.dqn.scaling import Scaling
+from hoplearn.rl.logs.fields import in_logged_terms
+from hoplearn.rl.logs.learning import LogEnv
 from hoplearn.rl.rollout import BatchPolicy
 from hoplearn.rl.run import Run
-from hoplearn.rl.training import Checkpoint, Goal
+from hoplearn.rl.training import Checkpoint, Goal, Learner
 from hoplearn.rl.updates import greedy_choices, masked_argmax
 
 # Large observations get a shorter replay memory, unless its length was asked for.
@@ -144,6 +147,7 @@ class DQN(Agent[DQNSetup, Weights, DQNState]):
     verbose: bool = False
     random_state: RandomState = None
 
+    @in_logged_terms
     def predict(self, observation: Any, action_mask: Any = None) -> Any:
         """Return the best legal action for one observation as the environment gives it, or for a batch.
 
@@ -232,7 +236,7 @@ class DQN(Agent[DQNSetup, Weights, DQNState]):
     @contextlib.contextmanager
     def _learner(
         self, env: gym.Env, discount: float, seed: int, target: float | None, setup: DQNSetup | None
-    ) -> Iterator[tuple[DQNLearner, DQNSetup]]:
+    ) -> Iterator[tuple[Learner, DQNSetup]]:
         recorded = EnvironmentRecord.of(env)
         if setup is None:
             config = self._chosen(defaults_for(env).dqn)
@@ -252,7 +256,10 @@ class DQN(Agent[DQNSetup, Weights, DQNState]):
             network = self._make_network(observer, config.hidden).to(device).eval()
             scaling = Scaling(np.zeros((3, observer.n_statistics())), unit=config.value_unit)
             online = QFunction(network, scaling, observer.layout.shape, observer.heads, device)
-            yield DQNLearner(env, observer, online, config, discount, seed, target), setup
+            if isinstance(env, LogEnv):
+                yield CautiousDQN(env, observer, online, config, discount, seed), setup
+            else:
+                yield DQNLearner(env, observer, online, config, discount, seed, target), setup
 
     def _resumable(self, run: Run[DQNSetup, Weights, DQNState]) -> Run[DQNSetup, Weights, DQNState]:
         if run.checkpoint is not None:

@@ -22,10 +22,13 @@ from hoplearn.envs.resolve import defaults_for, simulator_for, taught_options
 from hoplearn.envs.spaces import listed_observations
 from hoplearn.envs.wrappers import env_name
 from hoplearn.rl.agent import Agent
+from hoplearn.rl.logs.fields import in_logged_terms
+from hoplearn.rl.logs.learning import LogEnv
 from hoplearn.rl.rollout import TablePolicy
+from hoplearn.rl.tabular.cautious import CAUTIONS, CautiousTable
 from hoplearn.rl.tabular.learner import SparseRows, TabularLearner, TabularState, loop_settings, usual_steps
 from hoplearn.rl.tabular.loop import ALGORITHMS
-from hoplearn.rl.training import Goal
+from hoplearn.rl.training import Goal, Learner
 
 # Random steps that give unbounded fields a range.
 _SAMPLED_STEPS = 5_000
@@ -110,6 +113,7 @@ class QLearning(Agent[TableSetup, SparseRows, TabularState]):
         """
         return self._run.best.gap
 
+    @in_logged_terms
     def predict(self, observation: Any, action_mask: Any = None) -> Any:
         """Return the best legal action for one observation, or for each of a batch."""
         if self._acting is None:
@@ -120,13 +124,16 @@ class QLearning(Agent[TableSetup, SparseRows, TabularState]):
     def q_frame(self) -> pd.DataFrame:
         """Return `q_table_` with named states and actions, and NaN for illegal actions."""
         self._check_fitted()
-        recorded = self.environment_
+        recorded, fields = self.environment_, self._run.fields
+        actions: Any
         states, actions = None, range(recorded.first_action, recorded.first_action + recorded.n_actions)
         if recorded.is_built_in:
             env: Any = recorded.rebuild().unwrapped
             states, actions = env.row_names(), env.action_names
         elif (listed := listed_observations(recorded.observation_space.build())) is not None:
+            listed = listed if fields is None else fields.labelled(listed.set_axis(fields.names, axis=1))
             states = listed.set_index(list(listed)).index
+        actions = actions if fields is None else fields.choices[0]
         frame = pd.DataFrame(self.q_table_, states, pd.Index(actions, name="action"))
         return frame.replace(-np.inf, np.nan).rename_axis("state" if states is None else states.names)
 
@@ -150,6 +157,8 @@ class QLearning(Agent[TableSetup, SparseRows, TabularState]):
         return dict(taught_options(env)) if self.as_taught else {}
 
     def _default_goal(self, env: gym.Env) -> Goal:
+        if isinstance(env, LogEnv):
+            return Goal(len(CAUTIONS))
         config = self._config(env)
         if config.episodes:
             return Goal(episodes=config.episodes)
@@ -158,7 +167,14 @@ class QLearning(Agent[TableSetup, SparseRows, TabularState]):
     @contextlib.contextmanager
     def _learner(
         self, env: gym.Env, discount: float, seed: int, target: float | None, setup: TableSetup | None
-    ) -> Iterator[tuple[TabularLearner, TableSetup]]:
+    ) -> Iterator[tuple[Learner, TableSetup]]:
+        if isinstance(env, LogEnv):
+            discretizer = from_space(env.observation_space, self.bins, lambda: env.training.states)
+            cautious = CautiousTable(
+                env, _check_size(discretizer, len(env.fields.choices[0]), "this log"), discount, seed
+            )
+            yield cautious, TableSetup(discretizer.bins, cautious.usual_action, None)
+            return
         simulator, config = simulator_for(env), self._config(env)
         learner = TabularLearner(
             simulator,
@@ -215,9 +231,13 @@ class QLearning(Agent[TableSetup, SparseRows, TabularState]):
             discretizer = config.discretizer or simulator.discretizer()
         else:
             raise InputError("This environment has discrete states or bins of its own. Leave out bins.")
-        n_values = discretizer.n_states * simulator.n_actions
-        remedy = "Use fewer bins, or a DQN (--algorithm dqn)."
-        if n_values > MAX_TABLE_VALUES:
-            raise InputError(f"A table for {name} would hold over {MAX_TABLE_VALUES:,} values. {remedy}")
-        require_memory(48 * n_values, f"A table for {name}", remedy)
-        return discretizer
+        return _check_size(discretizer, simulator.n_actions, name)
+
+
+def _check_size(discretizer: Discretizer, n_actions: int, name: str) -> Discretizer:
+    n_values = discretizer.n_states * n_actions
+    remedy = "Use fewer bins, or a DQN (--algorithm dqn)."
+    if n_values > MAX_TABLE_VALUES:
+        raise InputError(f"A table for {name} would hold over {MAX_TABLE_VALUES:,} values. {remedy}")
+    require_memory(48 * n_values, f"A table for {name}", remedy)
+    return discretizer

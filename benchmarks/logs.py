@@ -1,0 +1,111 @@
+"""Agents from logs: their true returns in the simulators behind the logs, beside the estimates."""
+
+import time
+from functools import cache
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.envs.box2d.lunar_lander import heuristic
+from sklearn.ensemble import HistGradientBoostingClassifier
+
+import hoplearn as hl
+from benchmarks.harness import SCRATCH
+from hoplearn.rl.rollout import BatchPolicy, rollout
+
+FRESH_SEED = 1_000
+
+
+@cache
+def optimal_actions(name):
+    return hl.solve(name).policy
+
+
+def optimal(env, state):
+    return int(optimal_actions(env.spec.id)[state])
+
+
+def swing_up(env, state):
+    cosine, sine, speed = state
+    if cosine > 0.85:
+        return np.clip([-10 * sine - 2 * speed], -2, 2)
+    return np.clip([speed * (15 - speed**2 / 2 - 15 * cosine)], -2, 2)
+
+
+# The environment, its rule, the share of random actions, and the episodes to log.
+LOGS = {
+    "CartPole, noisy": ("CartPole-v1", lambda env, s: int(s[2] + 0.1 * s[3] > 0), 0.5, 300),
+    "CartPole, poor rule": ("CartPole-v1", lambda env, s: int(s[2] > 0), 0.3, 1_000),
+    "Taxi, noisy": ("Taxi-v4", optimal, 0.4, 1_000),
+    "LunarLander, noisy": ("LunarLander-v3", heuristic, 0.3, 200),
+    "CartPole, expert": ("CartPole-v1", lambda env, s: int(s @ [0.02, 0.1, 1, 0.4] > 0), 0, 60),
+    "Taxi, expert": ("Taxi-v4", optimal, 0, 1_000),
+    "LunarLander, expert": ("LunarLander-v3", heuristic, 0, 200),
+    # No default was chosen on these.
+    "Acrobot, noisy": ("Acrobot-v1", lambda env, s: 2 * int(s[5] > 0), 0.4, 200),
+    "Pendulum, noisy": ("Pendulum-v1", swing_up, 0.4, 200),
+    "FrozenLake, noisy": ("FrozenLake-v1", optimal, 0.5, 3_000),
+}
+
+
+def logged(name, seed):
+    """Play a rule with some random actions, and return the steps."""
+    env_id, rule, noise, episodes = LOGS[name]
+    env, rng, rows = gym.make(env_id, disable_env_checker=True), np.random.default_rng(seed), []
+    env.action_space.seed(seed)
+    for _ in range(episodes):
+        state, over = env.reset(seed=int(rng.integers(2**31)))[0], False
+        while not over:
+            action = env.action_space.sample() if rng.random() < noise else rule(env.unwrapped, state)
+            following, reward, terminated, truncated, _ = env.step(action)
+            rows.append((state, action, reward, following, terminated, truncated))
+            state, over = following, terminated or truncated
+    return hl.Transitions(*zip(*rows, strict=True))
+
+
+def imitation(log, env, episodes):
+    """Return the mean return of the usual action in each state, as a table or boosted trees learn it."""
+    if isinstance(env.observation_space, gym.spaces.Discrete):
+        counts = np.zeros((env.observation_space.n, env.action_space.n))
+        np.add.at(counts, (log.observations["state"], log.actions["action"]), 1)
+        policy = BatchPolicy(lambda states, masks: ((states @ counts + 1) * masks).argmax(axis=1))
+    else:
+        trees = HistGradientBoostingClassifier(random_state=0)
+        trees.fit(log.observations.to_numpy(), log.actions["action"])
+        policy = BatchPolicy(lambda states, masks: trees.predict(states))
+    return rollout(env, policy, episodes, FRESH_SEED).returns.mean()
+
+
+def trial(name, seed, episodes=100, log=None):
+    """Train with the defaults, reload the file, and play fresh episodes as long as the estimate's."""
+    log, env = log or logged(name, seed), gym.make(LOGS[name][0])
+    learner = hl.QLearning if isinstance(env.observation_space, gym.spaces.Discrete) else hl.DQN
+    start = time.process_time()
+    agent, report = hl.train(learner(random_state=seed), log)
+    seconds = time.process_time() - start
+    agent.save(SCRATCH / "from-log.hop")
+    played = rollout(env, hl.load(SCRATCH / "from-log.hop"), episodes, FRESH_SEED)
+    is_longer = played.lengths.max() > report.details["max_steps"]
+    same_length = (
+        rollout(env, agent, episodes, FRESH_SEED, report.details["max_steps"]) if is_longer else played
+    )
+    truth, (estimate, low, high) = same_length.returns.mean(), report.metrics.values()
+    return {
+        "Log": name,
+        "Seed": seed,
+        "Logged": log.rewards.sum() / len(log.starts),
+        "Imitation": None if LOGS[name][2] else imitation(log, env, episodes),
+        "Agent": played.returns.mean(),
+        "At the estimate's length": truth,
+        "Estimate": estimate,
+        "Low": low,
+        "High": high,
+        "Covered": "yes" if low <= truth <= high else "no",
+        "Can tell": "yes" if report.details["log_can_tell"] else "no",
+        "CPU seconds": seconds,
+    }
+
+
+def quality():
+    for name in LOGS:
+        for seed in range(5):
+            yield trial(name, seed)

@@ -1,0 +1,134 @@
+"""Which columns of a log are its states, which are their next values, and which would leak the outcome."""
+
+import re
+
+import numpy as np
+
+from hoplearn.graph import names
+from hoplearn.io.kinds import is_time
+from hoplearn.io.schema import Columns, note_unused
+from hoplearn.io.tables import Table
+
+_LATER = {"next", "new", "after", "prime", "successor", "resulting"}
+_EARLIER = {"previous", "prev", "last", "lag", "lag1", "prior", "yesterday"}
+_NOW = {"current", "before", "old"}
+_OUTCOMES = (
+    "return",
+    "episode return",
+    "total reward",
+    "cumulative reward",
+    "return to go",
+    "log prob",
+    "q value",
+    "info",
+)
+# Two columns are copies if they agree in this share of the rows. Fewer rows than this prove nothing.
+_MIN_AGREEMENT, _MIN_ROWS, _MAX_ROWS_JUDGED = 0.995, 20, 20_000
+
+
+def numbered(table: Table, *prefixes: str) -> list[str]:
+    """Return the names such as ``action_0`` and ``action_1``, in the order of their numbers."""
+    pattern = re.compile(rf"(?:{'|'.join(map(names.key, prefixes))})(\d+)")
+    matches = {name: match for name in table.names if (match := pattern.fullmatch(names.key(name)))}
+    return sorted(matches, key=lambda name: int(matches[name][1])) if table.find(*prefixes) is None else []
+
+
+def state_columns(
+    found: Columns, rewards: np.ndarray, follows: np.ndarray
+) -> tuple[list[int], list[int | None]]:
+    """Return the columns of the state, and for each the column of its next value if there is one."""
+    table, rest = found.table, sorted(found.rest)
+    before = found.positions.get("state") or rest
+    later = {_stem(table.names[at], _LATER): at for at in rest if _is_later(table.names[at])}
+    if "state" not in found:
+        before = [at for at in rest if not _is_later(table.names[at])]
+    after = {at: later.get(_stem(table.names[at], _NOW)) for at in before}
+    if "next_state" in found:
+        if len(given := found.positions["next_state"]) != len(before):
+            raise table.error(
+                f"the state has {len(before)} columns, and the next state {len(given)}. Name both."
+            )
+        after = dict(zip(before, given, strict=True))
+    elif "state" not in found:
+        reasons = _reasons(found, after, rewards, follows)
+        if any(after.values()) and "episode" not in found and "time" not in found:
+            reasons = {at: "no next value" for at in before if after[at] is None} | reasons
+        if reasons:
+            listed = ", ".join(f"{table.names[at]!r} ({reason})" for at, reason in reasons.items())
+            table.note(f"not used as state: {listed}. --state names the columns to use.")
+        after, rest = (
+            {at: after[at] for at in before if at not in reasons},
+            [at for at in rest if at not in reasons],
+        )
+    if not after:
+        raise table.error("no column is left to be the state. Name its columns with --state.")
+    note_unused(table, [at for at in rest if at not in after and at not in after.values()])
+    return list(after), list(after.values())
+
+
+def _is_later(name: str) -> bool:
+    return bool(_LATER & set(names.words(name))) or names.key(name).startswith("next") or name.endswith("'")
+
+
+def _stem(name: str, marks: set[str]) -> str:
+    return "".join(word for word in names.words(name) if word not in marks).removeprefix("next")
+
+
+def _reasons(
+    found: Columns, after: dict[int, int | None], rewards: np.ndarray, follows: np.ndarray
+) -> dict[int, str]:
+    """Say why columns were not known before the action, or say nothing about other episodes."""
+    table = found.table.head(_MAX_ROWS_JUDGED)
+    rows, rewards, reasons = np.flatnonzero(follows[: len(table) - 1]), rewards[: len(table)], {}
+    numbers = {at: table.numbers(at, missing=True) for at in after if table.kind(at) == "number"}
+    values = {at: numbers[at] if at in numbers else table.text(at) for at in after}
+    action = names.words(table.names[found["action"]])[:1]
+    for at in (at for at, later in after.items() if later is None):
+        name, words = table.names[at], names.words(table.names[at])
+        if not name or table.kind(at) == "empty" or is_time(table, at):
+            reasons[at] = "dates" if name and not table.is_empty(at) else "no name or no values"
+        elif (words[-1:] == ("id",) and len(after) > 1) or (
+            at not in numbers and len(set(values[at])) == len(table) > _MIN_ROWS
+        ):
+            reasons[at] = "an id"
+        elif words[:1] == action or names.find_name([name], _OUTCOMES) is not None:
+            reasons[at] = "describes the action or its outcome"
+        elif at in numbers and len(after) > 1 and _holds_reward(numbers[at], rewards, rows):
+            reasons[at] = "holds the reward"
+        elif len(rows) >= _MIN_ROWS:
+            for other in after:
+                is_lag = _EARLIER & set(names.words(table.names[other]))
+                if (
+                    other != at
+                    and other not in reasons
+                    and not is_lag
+                    and _is_next(values[at], values[other], rows)
+                ):
+                    reasons[at], after[other] = (
+                        f"the next value of {table.names[other]!r}",
+                        after[other] or at,
+                    )
+    return reasons
+
+
+def _is_next(values: np.ndarray, other: np.ndarray, rows: np.ndarray) -> bool:
+    """Tell whether a column foretells another, also in the rows in which that one changes."""
+    if values.dtype != other.dtype or np.mean(values[rows[:100]] == other[rows[:100] + 1]) < 0.9:
+        return False
+    agrees, changes = values[rows] == other[rows + 1], other[rows] != other[rows + 1]
+    return changes.sum() >= _MIN_ROWS and min(agrees.mean(), agrees[changes].mean()) >= _MIN_AGREEMENT
+
+
+def _holds_reward(values: np.ndarray, rewards: np.ndarray, rows: np.ndarray) -> bool:
+    """Tell a copy of the reward in any unit, and a sum of rewards up to this row or from it."""
+    if len(values) < _MIN_ROWS or np.isnan(values).any() or not np.ptp(values):
+        return False
+    if np.ptp(rewards) and abs(np.corrcoef(values, rewards)[0, 1]) > 0.9999:
+        return True
+    changes, tolerance = np.diff(values)[rows], 1e-3 * np.abs(rewards).mean()
+    sums = np.abs(changes - rewards[rows + 1]) <= tolerance, np.abs(changes + rewards[rows]) <= tolerance
+    return (
+        len(rows) >= _MIN_ROWS
+        and bool(np.ptp(rewards[rows]))
+        and np.mean(sums, axis=1).max() >= _MIN_AGREEMENT
+    )
