@@ -414,7 +414,22 @@ def _training_checkpoint(progress: dict[str, Any], learner: Record) -> Record:
 def _environment_record(old: dict[str, Any]) -> Record:
     renamed = {"class": "class_name", "table": "table_checksum"}
     fields = {renamed.get(name, name): value for name, value in old.items()}
+    if (old["origin"], old["name"]) == ("built-in", "inventory"):
+        fields["options"] = _inventory_options(old["options"], old["observation_space"]["low"][1])
     return Record("environment", fields | {"observation_space": _space_record(old["observation_space"])})
+
+
+def _inventory_options(old: dict[str, Any], lowest_stock: float) -> dict[str, Any]:
+    """Format 1 had one product, a fixed level of demand, and used an agent's table as it was."""
+    sales = {"by_product": old["data"]["values"][:, None], "products": [""], "period": None, "columns": {}}
+    grid = [float(old["capacity"]), float(old["unit"]), round(-lowest_stock / old["unit"])]
+    new = {
+        "product": None,
+        "drift": False,
+        "smooth": False,
+        "fitted": {"season": old["season"], "grid": grid},
+    }
+    return old | new | {"data": old["data"] | sales}
 
 
 def _space_record(old: dict[str, Any]) -> Record:

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hoplearn as hl
-from hoplearn.apps.inventory.demand import DEMAND
+from hoplearn.apps.inventory.sales import DEMAND
 from hoplearn.apps.trading.environment import PRICE
 from hoplearn.envs.histories import History, learned_periods, read_history
 
@@ -56,7 +56,7 @@ def test_an_option_names_the_column_of_dates(cli):
     table = pd.DataFrame({"date": DAYS[0], "delivered": DAYS, "sales": made_up("small", 0, False).values})
     table[::-1].to_csv("f.csv", index=False)
     train = ("train", "agent", "inventory", "--data", "f.csv", "--steps", 100, "--json")
-    assert "comes twice" in cli(*train).err
+    assert "1 periods of sales are too few" in cli(*train).err
     assert cli(*train, "--time", "delivered", "-o", "a.hop").json["title"].endswith(f"to {DAYS[-1]:%Y-%m-%d}")
     assert "trained on all" in cli("evaluate", "a.hop", "f.csv").out
 

@@ -3,38 +3,43 @@
 from typing import cast
 
 import altair as alt
-import numpy as np
 import pandas as pd
 
+from hoplearn.apps.inventory.benchmark import InventoryBacktest, planner_of
 from hoplearn.apps.inventory.environment import Inventory
+from hoplearn.apps.inventory.orders import Planner
 from hoplearn.charts.curves import line_chart, panels
-from hoplearn.rl.backtest import Backtest
+from hoplearn.rl.agent import Agent
 from hoplearn.rl.benchmark import AgentReport
-from hoplearn.rl.policies import policy_frame
 from hoplearn.rl.rollout import Policy
 from hoplearn.rl.solvers import Solution
 
 
-def order_chart(env: Inventory, actions: np.ndarray) -> alt.Chart:
-    """Draw the order at each stock level, with a line for each day of the cycle."""
-    table = policy_frame(env, actions).astype({"order": float})
-    chart = alt.Chart(table, title="What to order").mark_line(interpolate="step-after")
+def order_chart(planner: Planner) -> alt.Chart:
+    """Draw the next order of the simulated product at each stock, with a line for each day of the cycle."""
+    env = planner.env
+    table, product = planner.table([env.product]), env.earlier.products[env.product]
+    chart = alt.Chart(table, title=f"What to order{f' of {product}' * bool(product)}")
     days = [alt.Color("day:N", sort=None, title=None)] if env.season > 1 else []
-    return chart.encode(
+    return chart.mark_line(interpolate="step-after").encode(
         alt.X("stock:Q", title="in stock and on order"), alt.Y("order:Q"), *days, tooltip=list(table)
     )
 
 
 def optimal_orders_chart(env: Inventory, solution: Solution) -> alt.Chart:
     """Draw the exact solution of an inventory problem."""
-    return order_chart(env, solution.policy)
+    return order_chart(Planner(env, env.earlier, solution.policy))
 
 
 def inventory_chart(agent: Policy, report: AgentReport) -> alt.ConcatChart:
-    """Draw an agent's orders, and its cost over the back-test beside the rules'."""
-    scored = cast(Backtest, report.benchmark)
+    """Draw an agent's orders, its cost over the back-test beside the rules', and the forecasts."""
+    scored = cast(InventoryBacktest, report.benchmark)
     policies = {"agent": report.predictions.model, **report.predictions.baselines}
-    costs = {name: outcomes["cost"].cumsum() for name, outcomes in policies.items() if name != "random"}
-    periods = scored.history.labels()[scored.rows]
-    backtest = line_chart(pd.DataFrame(costs, periods), "Back-test", str(periods.name), "cost so far")
-    return panels(order_chart(report.benchmark.problem, report.benchmark.actions(agent)), backtest)
+    costs = {name.partition(" rule")[0]: played["cost"].cumsum() for name, played in policies.items()}
+    periods, demand = scored.history.labels(), scored.demand_levels()
+    backtest = pd.DataFrame(costs, periods[scored.rows]).drop(columns="random")
+    return panels(
+        *([order_chart(planner_of(agent))] if isinstance(agent, Agent) else []),
+        line_chart(backtest, "Back-test", str(periods.name), "cost so far"),
+        line_chart(demand, "Demand, and its level as known before each period", str(periods.name), "demand"),
+    )

@@ -77,6 +77,8 @@ class Planning(_Shared):
 
     Parameters
     ----------
+    data
+        Sales since the agent was trained, or a longer export. Orders follow them.
     done
         The stops visited so far, such as A,B,depot,C. The plan goes on from the last one.
     method
@@ -91,6 +93,7 @@ class Planning(_Shared):
         What you hold now. Default: what the agent would hold, had it traded through the file's prices.
     """
 
+    data: Annotated[str | None, Parameter(name=("--data", "--sales"), group=_STOCK)] = None
     done: str | None = None
     method: Literal["agent", "savings", "nearest"] | None = None
     polish: Annotated[bool | None, Parameter(negative="--no-polish")] = None
@@ -139,9 +142,15 @@ class Problem(_Shared):
     backorders
         Unmet demand waits instead of being lost.
     unit
-        The step between order sizes. Default: one that gives about 50 stock levels.
+        The step between order sizes, such as the size of a case. Default: any whole number.
     season
         The length of the demand's cycle; 1 for none. Default: found in the history.
+    period
+        What sales are summed by. Costs and the lead time are per period. Default: a day, or the file's own.
+    product_column
+        The column of products. Repeat it to plan each combination, such as of a store and an item.
+    product
+        The product to price or to simulate, of several. Default for inventory: the best seller.
     stock
         Units to sell. Default: 40.
     periods
@@ -174,6 +183,9 @@ class Problem(_Shared):
     backorders: Annotated[bool | None, Parameter(group=_STOCK)] = None
     unit: Annotated[float | None, Parameter(group=_STOCK)] = None
     season: Annotated[int | None, Parameter(group=_STOCK)] = None
+    period: Annotated[Literal["hour", "day", "week", "month"] | None, Parameter(group=_ANY)] = None
+    product_column: Annotated[list[str] | None, Parameter(group=_ANY)] = None
+    product: Annotated[str | None, Parameter(group=_ANY)] = None
     stock: Annotated[int | None, Parameter(group=_PRICING)] = None
     periods: Annotated[int | None, Parameter(group=_PRICING)] = None
     prices: Annotated[str | None, Parameter(group=_PRICING)] = None

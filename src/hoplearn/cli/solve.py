@@ -69,11 +69,10 @@ class Solve(Reporting):
             raise
 
     def _solve_exactly(self, settings: dict[str, object]) -> None:
-        from hoplearn.envs.resolve import make_env
         from hoplearn.rl.policies import solution_table
         from hoplearn.rl.solvers import solve, with_model
 
-        env = with_model(make_env(self.env, **settings))
+        env = with_model(self.env, **settings)
         solution = solve(env, self.discount, tolerance=self.tolerance, n_jobs=self.options.jobs)
         rows = solution_table(env, solution, self.q_table)
         picture = chart("policies:solution_chart", env, solution)

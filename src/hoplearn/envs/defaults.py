@@ -23,6 +23,8 @@ class TabularConfig:
     backward: bool = False
     #: Take one step from each state in turn. For environments whose whole state is its row in the table.
     sweep: bool = False
+    #: Unless the user sets a budget or a way to learn, take no steps, and solve the model instead.
+    solve: bool = False
     #: In place of the environment's own.
     discretizer: Discretizer | None = None
 
@@ -112,6 +114,10 @@ class AgentDefaults:
     scoring: str | None = None
     #: Names a function that ``solve`` calls in place of the exact solver. See `hoplearn.rl.solvers.plans`.
     solver: str | None = None
+    #: The constructor's options that ``solve`` uses unless given others.
+    solver_options: Mapping[str, object] = field(default_factory=dict)
+    #: Names a function of the environment, its exact solution and their table, which returns a fuller table.
+    solution_table: str | None = None
     #: Names a function of the environment and its exact solution, which returns a chart.
     solution_chart: str | None = None
     #: Names a function of the environment, its exact solution and the solution's report, which adds to that.

@@ -17,7 +17,7 @@ from hoplearn.graph import names
 from hoplearn.io.kinds import are_year_and_period, check_sortable
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.roles import SPLIT, TIME, find_cut, read_marks_in_time
-from hoplearn.io.schema import Columns, Names, Role, note_unused, read_columns
+from hoplearn.io.schema import Columns, Given, Names, Role, note_unused, read_columns
 from hoplearn.io.sources import Source
 from hoplearn.io.tables import Column, Table
 
@@ -58,7 +58,7 @@ class History:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, periods: slice | np.ndarray) -> "History":
+    def __getitem__(self, periods: slice | np.ndarray) -> Self:
         dates = None if self.dates is None else self.dates[periods]
         return replace(self, values=self.values[periods], dates=dates, first_test=None)
 
@@ -67,6 +67,10 @@ class History:
         if self.dates is None:
             return pd.RangeIndex(1, len(self) + 1, name="period")
         return pd.DatetimeIndex(self.dates, name="date")
+
+    def learned_from(self, learned: Self) -> NDArray[np.bool_]:
+        """Mark the periods that repeat those of a learned history. See `learned_periods`."""
+        return learned_periods(self, learned)
 
     def to_dict(self) -> dict[str, object]:
         """Return the history as a model file holds it, and as `read_history` takes it."""
@@ -93,16 +97,21 @@ class HistoryEnv(CompiledEnv):
         """Return the column names for which a later file is searched first."""
         return [self.history.name]
 
+    def read(self, source: Any, column: Column | None = None, **options: Any) -> History:
+        """Return the history in a file: the environment's own, or a later one to score on."""
+        return read_history(source, self.quantity, column, **options)
+
     def on_whole_history(self) -> Self:
         """Return this problem with no period held out."""
-        return type(self)(**{**self.recipe, "test_share": 0})
+        kept = {name: value for name, value in self.recipe.items() if name not in self.fitted_options}
+        return type(self)(**kept | {"test_share": 0})
 
     def _read(
         self, data: Any, column: Column | None, test_share: float, min_periods: int, **options: Any
     ) -> None:
         """Read the history, cut it, and begin the recipe."""
         check_number("test_share (--test-share)", test_share, at_least=0, below=1)
-        self.history = history = read_history(data, self.quantity, column, **options)
+        self.history = history = self.read(data, column, **options)
         if history.first_test is not None:
             test_share = 1 - history.first_test / len(history)
         self.earlier = history[: round(len(history) * (1 - test_share))]
@@ -139,29 +148,61 @@ def read_history(
     """
     if isinstance(source, dict) and set(source) == {"values", "name", "dates"}:
         return History(**source)
-    is_file, role = isinstance(source, str | os.PathLike | Source), quantity.role
-    if not is_file:
+    given = {
+        quantity.role.name: column,
+        "time": time,
+        "split": split if isinstance(split, str | int) else None,
+    }
+    columns = history_columns(source, quantity, given, remembered, **options)
+    return history_in(columns, quantity, split, keep_wild, is_file(source))
+
+
+def is_file(source: object) -> bool:
+    """Tell a file from a DataFrame or a sequence."""
+    return isinstance(source, str | os.PathLike | Source)
+
+
+def history_columns(
+    source: Any,
+    quantity: Quantity,
+    given: Given,
+    remembered: Names | None,
+    *others: Role,
+    **options: Unpack[ReadOptions],
+) -> Columns:
+    """Find the quantity, the time, the split and any other roles in a file, a DataFrame or a sequence."""
+    if not is_file(source):
         name = getattr(source, "name", None) or quantity.name
         source = pd.DataFrame({name: source} if np.ndim(source) == 1 else source)
         source = source.reset_index(names="date") if isinstance(source.index, pd.DatetimeIndex) else source
-    split_column = split if isinstance(split, str | int) else None
-    given = {role.name: column, "time": time, "split": split_column}
-    columns = read_columns(source, [role, _TIME, SPLIT], given, remembered, **options)
-    table, at = columns.table, columns[role.name]
+    return read_columns(source, [quantity.role, _TIME, SPLIT, *others], given, remembered, **options)
+
+
+def history_in(
+    columns: Columns, quantity: Quantity, split: Column | ArrayLike | None, keep_wild: bool, from_file: bool
+) -> History:
+    """Return the history in a table with one row per period."""
+    table, at = columns.table, columns[quantity.role.name]
     values, name = table.numbers(at), table.names[at] if table.has_header else quantity.name
     if (wrong := values < 0 if quantity.allows_zero else values <= 0).any():
         row, bound = int(wrong.argmax()), "0 or more" if quantity.allows_zero else "above 0"
         raise table.error(f"{name} is {values[row]:g}, but must be {bound}. Correct or remove it.", row)
     times = _times(columns)
-    if times is None and is_file:
+    if times is None and from_file:
         table.note("with no dates, the rows are taken as oldest first. --time names a column of dates.")
     dates = times.to_numpy() if isinstance(times, pd.DatetimeIndex) else None
     times = pd.RangeIndex(len(values)) if times is None else times
     order = times.argsort()
     quantity.check(table, name, values[order], order, keep_wild)
-    marks = read_marks_in_time(columns) if split is split_column else as_marks(split, len(values))
+    marks = split_marks(columns, split)
     first_test = find_cut(None if marks is None else marks[order], times[order])
     return replace(History(values, name, dates, columns.names())[order], first_test=first_test)
+
+
+def split_marks(columns: Columns, split: Column | ArrayLike | None) -> np.ndarray | None:
+    """Return each row's part of the user's split: from its column, or as they were given."""
+    is_column = split is None or isinstance(split, str | int)
+    return read_marks_in_time(columns) if is_column else as_marks(split, len(columns.table))
 
 
 def _times(columns: Columns) -> pd.Index | None:

@@ -22,6 +22,8 @@ _MIN_GAPS = 10
 _MAX_CHANCE = 0.05
 # The periods on each side of a gap that show how busy the shop was.
 _NEIGHBOURS = 28
+# Holidays make at most this many gaps per period. More gaps are periods without sales.
+_MAX_HOLIDAYS = 0.05
 
 
 def _one_row_per_time(table: Table, candidates: list[int]) -> int | None:
@@ -118,10 +120,10 @@ def _spacing(times: pd.DatetimeIndex) -> str:
 
 def _are_whole(times: pd.DatetimeIndex, periods: pd.PeriodIndex) -> np.ndarray:
     """Tell whether the first and the last period lack no more days at their edge than others often do."""
-    days = pd.Series(times.normalize()).groupby(periods)
-    first, last = days.min(), days.max()
-    late, early = first - periods.unique().start_time, periods.unique().end_time - last
-    return np.array([late.iloc[0] <= late.quantile(0.75), early.iloc[-1] <= early.quantile(0.75)])
+    days, distinct = pd.Series(times.normalize()).groupby(periods), periods.unique()
+    late, early = days.min() - distinct.start_time, distinct.end_time - days.max()
+    excess = late.iloc[0] - late.quantile(0.75, "lower"), early.iloc[-1] - early.quantile(0.75, "lower")
+    return np.array(excess) <= (periods[0].end_time - periods[0].start_time) / 20
 
 
 def _closed(totals: np.ndarray, is_absent: np.ndarray, weekdays: np.ndarray) -> np.ndarray:
@@ -132,9 +134,11 @@ def _closed(totals: np.ndarray, is_absent: np.ndarray, weekdays: np.ndarray) -> 
     closed = (absent_share == 1) & (7 * usual_share**n_days < _MAX_CHANCE)
     periods = np.flatnonzero(~closed)
     sales, edges = totals[periods], np.diff(is_absent[periods], prepend=False, append=False)
-    for start, end in np.flatnonzero(edges).reshape(-1, 2):
+    gaps = np.flatnonzero(edges).reshape(-1, 2)
+    usual_gaps = len(gaps) / len(sales) if len(gaps) > _MAX_HOLIDAYS * len(sales) + 1 else 0
+    for start, end in gaps:
         sides = sales[max(start - _NEIGHBOURS, 0) : start], sales[end : end + _NEIGHBOURS]
-        chance = max(map(_chance_of_zero, sides))
+        chance = max(usual_gaps, *map(_chance_of_zero, sides))
         # On a weekday that often has no sales, a gap shows nothing.
         shares = absent_share[periods[start:end]]
         chances = np.where((shares > 0.25) & (shares > 2 * usual_share), shares, chance)

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
@@ -198,7 +199,7 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
         except InputError:
             refitted = clone(self).fit(env, steps)
         else:
-            goal = Goal(before.steps + max(1, round(_REFIT_SHARE * before.steps)))
+            goal = Goal(before.steps + math.ceil(_REFIT_SHARE * before.steps))
             refitted = copy.copy(self)
             Fitting(refitted, env, before.discount, before.seed, goal, earlier=before, new_data=True).run()
         refitted._run, refitted._before_refit = replace(refitted._run, checkpoint=None), before

@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 
 from hoplearn.core.errors import InputError
-from hoplearn.envs.histories import History, HistoryEnv, learned_periods, read_history
+from hoplearn.envs.histories import History, HistoryEnv
 from hoplearn.evaluation.keys import Keys
 from hoplearn.evaluation.splits import Split
 from hoplearn.io.options import ReadOptions
@@ -18,8 +18,6 @@ from hoplearn.rl.benchmark import LEARNED, AgentReport, Benchmark, benchmark_of
 from hoplearn.rl.rollout import Policy
 
 H = TypeVar("H", bound=HistoryEnv)
-
-_READING = ("column", "time", "split", "keep_wild", *ReadOptions.__annotations__)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,14 +59,13 @@ class Backtest(Benchmark[H]):
         if options.get("data") is None or env not in (None, agent.environment_.name):
             return super().for_agent(agent, env, episodes, **options)
         source = options.pop("data")
-        reading = {name: options.pop(name) for name in _READING if name in options}
+        for_reading = ("column", *agent.environment_.built_in.reader_options, *ReadOptions.__annotations__)
+        reading = {name: options.pop(name) for name in for_reading if name in options}
         reading.setdefault("column", agent.environment_.options["column"])
         made = environment_for(agent, env, **options)
         own = cast(HistoryEnv, made.unwrapped)
         remembered = {**agent.columns_, own.quantity.role.name: own.later_names()}
-        return cls.on(
-            made, agent, episodes, read_history(source, own.quantity, remembered=remembered, **reading)
-        )
+        return cls.on(made, agent, episodes, own.read(source, remembered=remembered, **reading))
 
     def against(self, agents: Mapping[str, Policy]) -> Benchmark:
         """Leave out the periods that any of the agents has learned from."""
@@ -97,7 +94,7 @@ class Backtest(Benchmark[H]):
         if not (isinstance(agent, Agent) and benchmark_of(agent) is cls):
             return np.zeros(len(history), bool)
         own = cast(HistoryEnv, agent.environment_.rebuild().unwrapped)  # Its record holds its history.
-        return learned_periods(history, own.earlier)
+        return history.learned_from(own.earlier)
 
     def describe(self, report: AgentReport) -> None:
         report.details["periods"] = len(self)

@@ -75,6 +75,8 @@ class Benchmark(Dataset, Generic[E]):
     #: Names a function of an agent and its report, which draws them in place of the episodes' scores.
     chart: ClassVar[str | None] = None
     optimum_name: ClassVar[str] = "optimal policy"
+    #: Whether the model was fitted to data, so that its optimum need not be the best policy in the world.
+    is_fitted: ClassVar[bool] = False
 
     env: gym.Env
     rows: Rows
@@ -174,7 +176,7 @@ class Benchmark(Dataset, Generic[E]):
         report.details["environment"] = env_name(self.env)
         self.describe(report)
         if outcomes.optimum is not None:
-            _add_gap(report, outcomes.optimum, self.actions(agent))
+            _add_gap(report, outcomes.optimum, self.actions(agent), self.is_fitted)
             if outcomes.baselines.keys() - {self.optimum_name, "random"}:
                 report.verdict = verdict(outcomes, self.metrics()[0], without=self.optimum_name)
                 report.notes[-1] += " The verdict leaves out the optimal policy."
@@ -270,13 +272,15 @@ def verdict(outcomes: Predictions, metric: Metric, subject: str = "the agent", w
     return compare("", replace(outcomes, baselines=rivals), [metric], subject).verdict
 
 
-def _add_gap(report: AgentReport, optimum: Solution, actions: np.ndarray) -> None:
+def _add_gap(report: AgentReport, optimum: Solution, actions: np.ndarray, is_fitted: bool) -> None:
     gap, best = optimum.gap(actions), optimum.start_value
     report.details |= {"optimal_value": best, "gap": gap, "relative_gap": gap / abs(best) if best else None}
     size = f"{gap:.4g} ({gap / abs(best):.2%})" if best and gap else f"{gap:.4g}"
     if np.isinf(gap):
         size = "unbounded, since some of the agent's episodes never end"
     report.notes.append(
-        f"Gap to the optimum: {size}. The start's exact optimal value is {best:.6g}, "
+        f"Gap to the fitted model's optimum: {size}. It does not show whether that model is right."
+        if is_fitted
+        else f"Gap to the optimum: {size}. The start's exact optimal value is {best:.6g}, "
         f"at discount {optimum.discount:g}."
     )

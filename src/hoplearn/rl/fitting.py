@@ -140,7 +140,7 @@ class Fitting(Generic[Setup, Snapshot, State]):
         self, progress: Progress[Snapshot], resumable: Checkpoint[Snapshot, State], finished: bool = False
     ) -> None:
         self.agent._hold(run := replace(self._run_so_far(progress, resumable), finished=finished))
-        if run.best.gap is not None:
+        if run.best.gap is not None and run.steps:
             note("The policy was chosen by its exact gap to the optimum, so that gap is not held out.")
         if self.reporting.checkpoint is not None:
             Model.save(self.agent, self.reporting.checkpoint)

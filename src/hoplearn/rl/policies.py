@@ -49,7 +49,7 @@ def solution_table(env: CompiledEnv, solution: Solution, q_table: bool = False) 
     """Return the optimal policy and values by name, and optionally the value of every legal action."""
     table = policy_frame(env, solution.policy, solution.values)
     if not q_table:
-        return table
+        return table if (own := env.defaults.solution_table) is None else resolve(own)(env, solution, table)
     columns = [f"q_{action}" for action in env.action_names]
     return table.join(pd.DataFrame(solution.q_table, columns=columns).replace(-np.inf, np.nan))
 

@@ -162,7 +162,8 @@ def _describe_training(report: AgentReport, model: Agent, target: float | None) 
     if target is not None:
         report.details["reached_target"] = model.reached_target_
         ending = f", and {'reached' if model.reached_target_ else 'did not reach'} the target of {target:g}"
-    report.notes.append(f"Trained {trained} for {count(model.steps_, 'step')}{ending}.")
+    done = f"Trained {trained} for {count(model.steps_, 'step')}" if model.steps_ else f"Filled {trained}"
+    report.notes.append(f"{done}{ending}.")
 
 
 def _note_loss_to_random(report: AgentReport, metric: Metric) -> None:

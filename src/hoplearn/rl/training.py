@@ -209,7 +209,7 @@ def train_agent(
     checkpoint = Checkpoint(progress, learner.state())
     if goes_on(1):
         learner.learn(goal.steps - learner.steps, goal.episodes)
-    if progress.steps < learner.steps and not monitor.interrupted:
+    if (progress.steps < learner.steps or progress.best is None) and not monitor.interrupted:
         progress = _evaluate(learner, progress, goal.target, seed, monitor)
         if watcher.every is None and not stopped:
             watcher.call(progress)

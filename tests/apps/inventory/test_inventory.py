@@ -3,95 +3,162 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import hoplearn as hl
+from hoplearn.apps.inventory.benchmark import planner_of
 from hoplearn.apps.inventory.environment import Inventory
+from hoplearn.apps.inventory.problem import Terms
+from hoplearn.apps.inventory.simulation import Orders, play
 from hoplearn.rl.rollout import TablePolicy, rollout
 
-WEEKLY = np.random.default_rng(0).poisson(np.tile([3, 3, 3, 3, 8, 12, 2], 60))
+RANDOM, DAYS = np.random.default_rng(0), pd.date_range("2023-01-02", periods=420)
+WEEKLY = RANDOM.poisson(np.tile([3, 3, 3, 3, 8, 12, 2], 60))
+SHOP = pd.DataFrame(
+    {
+        "007": WEEKLY,
+        "late": RANDOM.poisson(np.repeat([0, 20], [350, 70])),
+        "ended": RANDOM.poisson(np.repeat([15, 0], [340, 80])),
+        "flour": RANDOM.gamma(4, 0.3, 420).round(2),
+    },
+    DAYS.rename("date"),
+)
 
 
-@pytest.mark.parametrize(("lead_time", "costs"), [(0, [26, 20, 30]), (1, [26, 3, 0]), (2, [31, 3, 5])])
-def test_inventory_costs_by_hand(lead_time, costs):
-    # The stock starts at the mean demand over the lead time and one period: 5, 10 or 15.
-    env = Inventory(np.full(40, 5), capacity=30, lead_time=lead_time).replay(
-        np.array([4.0, 8, 3]), np.zeros(3)
-    )
-    env.reset()
-    assert [-env.step(order)[1] for order in (5, 0, 0)] == costs
+def lines(sales):
+    rows = sales.rename_axis(columns="sku").stack().rename("qty").reset_index()
+    return rows[rows["qty"] > 0]
+
+
+def fitted(data, steps=None, **options):
+    return hl.QLearning(random_state=0).fit("inventory", steps, data=data, **options)
+
+
+def costs(report):
+    """Return the agent's cost, and that of the better rule."""
+    rules = [scores["cost_per_period"] for name, scores in report.baselines.items() if "rule" in name]
+    assert len(rules) == 2
+    return report.metrics["cost_per_period"], min(rules)
+
+
+@pytest.mark.parametrize(("lead_time", "expected"), [(0, [26, 20, 30]), (1, [26, 3, 0]), (2, [31, 3, 5])])
+def test_costs_by_hand(lead_time, expected):
+    table = Orders(np.array([[5.0, 5], [0, 0], [0, 0]]), np.zeros(3), np.full(3, 100.0))
+    terms = Terms(1.0, 10.0, 20.0, lead_time, False, np.inf, 1.0)
+    assert play(table, np.array([4.0, 8, 3]), 5 * (lead_time + 1), terms)[:, 0].tolist() == expected
 
 
 @pytest.mark.parametrize(("lead_time", "backorders"), [(0, False), (1, False), (0, True), (3, True)])
-def test_the_inventory_model_has_the_simulations_long_run_cost(lead_time, backorders):
+def test_the_model_has_the_simulations_long_run_cost_and_both_solvers_agree(lead_time, backorders):
     env = Inventory(WEEKLY, lead_time=lead_time, backorders=backorders)
     solution = hl.solve(env, 0.9999, tolerance=1e-3)
     env.time_limit = 200_000
     simulated = rollout(env, TablePolicy.from_actions(env, solution.policy), 1, 0).returns[0] / 200_000
     assert simulated == pytest.approx(solution.start_value * 1e-4, rel=0.01)
+    assert hl.solve(env).gap(env.problem.best_actions(0.99).ravel()) < 1e-3
 
 
-def test_inventory_is_learned_and_uses_the_weekly_cycle():
-    agent = hl.QLearning(random_state=0).fit("inventory", 6_000_000, data=WEEKLY, capacity=30)
-    report = hl.evaluate(agent)
-    rule = next(scores for name, scores in report.baselines.items() if name.startswith("(s, S)"))
-    assert report.details["season"] == 7 and report.details["relative_gap"] < 0.01
-    assert report.metrics["cost_per_period"] < rule["cost_per_period"]
+def test_a_budget_makes_the_table_learn_and_none_solves_the_model():
+    learned, solved = (hl.evaluate(fitted(WEEKLY, steps, capacity=30)) for steps in (6_000_000, None))
+    assert 0 == solved.details["gap"] < learned.details["relative_gap"] < 0.01
+    assert solved.details["season"] == 7 and np.less(*costs(solved)) and np.less(*costs(learned))
+    assert any(note.startswith("Gap to the fitted model's optimum") for note in solved.notes)
 
 
 def test_a_rule_that_wins_is_said_to():
-    report = hl.evaluate(hl.QLearning(random_state=0).fit("inventory", 500, lead_time=3))
-    assert "rule) beats the agent" in report.verdict
+    never = SimpleNamespace(predict=lambda observation, action_mask: 0)
+    assert "rule) beats the agent" in hl.evaluate(never, Inventory()).verdict
+
+
+@pytest.mark.parametrize("lead_time", [1, 6])
+@pytest.mark.parametrize(
+    "means", [np.linspace(10, 80, 800), np.repeat([10, 40], [640, 160]), np.repeat([400, 60], [200, 600])]
+)
+def test_orders_follow_demand_that_drifts(means, lead_time):
+    demand = np.random.default_rng(0).poisson(means)
+    own, rule = costs(hl.evaluate(fitted(demand, lead_time=lead_time)))
+    assert own < 1.05 * rule
+    assert own < hl.evaluate(fitted(demand, lead_time=lead_time, drift=False)).metrics["cost_per_period"]
+
+
+def test_no_order_depends_on_later_sales():
+    changed = SHOP.copy()
+    changed.iloc[380:] = 3 * changed.iloc[380:].to_numpy()[::-1]
+    first, second = (hl.evaluate(fitted(lines(sales))).predictions for sales in (SHOP, changed))
+    assert first.baselines.keys() == second.baselines.keys()
+    for name, played in (first.baselines | {"": first.model}).items():
+        other = second.baselines.get(name, second.model)
+        np.testing.assert_array_equal(played["order"][: 381 - 315], other["order"][: 381 - 315])
+
+
+@settings(max_examples=8)
+@given(st.sampled_from([0.2, 6, 900]), st.integers(0, 4), st.booleans(), st.sampled_from([None, 3_000]))
+def test_a_table_has_no_zigzags(mean, lead_time, backorders, steps):
+    demand = np.random.default_rng(0).poisson(mean * np.tile([1, 1, 1, 2, 3], 30))
+    agent = fitted(demand, steps, lead_time=lead_time, backorders=backorders, season=5)
+    for _, day in planner_of(agent).table().groupby("day"):
+        assert day["order"].is_monotonic_decreasing
+        assert not (day[day["order"] > 0].eval("stock + order").diff() < -1).any()
+
+
+def test_the_capacity_and_the_size_of_a_case_are_kept():
+    table = planner_of(
+        fitted(np.random.default_rng(0).poisson(np.linspace(5, 60, 400)), capacity=48, unit=6)
+    ).table()
+    assert (table.eval("stock + order") <= 48).all() and not (table["order"] % 6).any()
+    assert table["order"].iloc[0] == 48
 
 
 @pytest.mark.parametrize("open_days", [7, 6])
-def test_missing_dates_do_not_shift_the_weekly_cycle(open_days):
+def test_closed_days_do_not_shift_the_weekly_cycle(open_days):
     dates = pd.date_range("2023-01-04", periods=420)
-    sales = pd.Series(10 * (dates.day_of_week == 4) + 1, dates)[dates.day_of_week < open_days]
+    sales = pd.Series(100 * (dates.day_of_week == 4) + 50, dates)[dates.day_of_week < open_days]
     env = Inventory(sales.drop(sales.index[[30, 100, 101, 250, 330]]))
     days = env.row_names().unique("day")
-    assert env.season == open_days and days[0] == "Wed"
-    assert set(env.earlier.values[days[env.earlier_days] == "Fri"]) == {11}
-    seen = []
-    hl.evaluate(
-        SimpleNamespace(predict=lambda observation, action_mask: seen.append(observation[0]) or 0), env
-    )
-    later = env.history[len(env.earlier) :]
-    assert list(days[np.array(seen[: len(later)], int)]) == list(later.labels().strftime("%a"))
+    assert env.season == open_days
+    assert list(days[env.demand.days(env.history)[:-1]]) == list(env.history.labels().strftime("%a"))
 
 
 def test_a_yearly_cycle_names_its_months():
-    dates = pd.date_range("2005-03", periods=150, freq="ME").delete(40)
-    env = Inventory(pd.Series(5 + 9 * (dates.month == 12), dates))
-    assert set(env.earlier.values[env.row_names().unique("day")[env.earlier_days] == "Dec"]) == {14}
+    dates = pd.date_range("2005-03", periods=60, freq="ME")
+    table = planner_of(fitted(pd.Series(50 + 90 * (dates.month == 12), dates))).table()
+    assert table.loc[table["order"].idxmax(), "day"] == "Nov"
 
 
-def test_the_refit_learns_from_the_held_out_periods():
-    demand = np.random.default_rng(0).poisson(np.repeat([4, 8], [300, 100]))
-    agent, report = hl.train(hl.QLearning(random_state=0), "inventory", data=demand, capacity=30)
-    scored = hl.QLearning(random_state=0).fit("inventory", data=demand, capacity=30)
-    assert report.metrics == hl.evaluate(scored).metrics == hl.evaluate(agent).metrics
-    whole = hl.solve("inventory", data=demand, capacity=30, test_share=0)
-    before, after = (whole.gap(one.q_table_.argmax(axis=1)) for one in (scored, agent))
-    assert after < before / 2 and agent.steps_ == 1.2 * scored.steps_
+def test_every_saved_table_uses_the_whole_history(cli):
+    pd.DataFrame({"demand": np.random.default_rng(0).poisson(np.repeat([4, 40], [300, 100]))}).to_csv("d.csv")
+    cli("train", "agent", "inventory", "--data", "d.csv", "--policy", "scored.csv")
+    cli("train", "agent", "inventory", "--data", "d.csv", "--policy", "refitted.csv", "-o", "a.hop")
+    cli("solve", "inventory", "--data", "d.csv", "-o", "solved.csv")
+    scored, refitted, solved = (pd.read_csv(f"{name}.csv") for name in ("scored", "refitted", "solved"))
+    assert min(scored["order"][0], refitted["order"][0]) > 40 and refitted.equals(solved[list(refitted)])
 
 
-@pytest.mark.parametrize(("later", "noted"), [(4, False), (30, True)])
-def test_demand_that_outgrows_the_capacity_is_noted(later, noted):
-    demand = np.random.default_rng(0).poisson(np.repeat([4, later], [300, 100]))
-    _, report = hl.train(hl.QLearning(random_state=0), "inventory", 5_000, data=demand, backorders=True)
-    assert any("Train again with --capacity" in note for note in report.notes) == noted
+def test_todays_stock_gives_todays_orders(cli):
+    lines(SHOP).to_csv("sales.csv", index=False)
+    report = cli("train", "agent", "inventory", "--data", "sales.csv", "-o", "a.hop", "--json").json
+    assert report["products"] == 4
+    stock = {"SKU": ["late", "late", "late", "ended", "new", "007"], "On hand": [25, 5, 500, 0, 0, 0]}
+    pd.DataFrame(stock | {"Qty on order": [0, 20, 0, None, 0, 0]}).to_csv("today.csv", index=False)
+
+    def orders(*newer):
+        return [
+            row["order"] for row in cli("predict", "a.hop", "today.csv", *newer, "--json").json["results"]
+        ]
+
+    before = orders()
+    assert before[0] == before[1] > 15 and before[2:5] == [0, 0, 0] and before[5] > 0
+    newer = pd.DataFrame({"late": 90, "new": 12, "007": 4}, pd.date_range(DAYS[-1], periods=22, name="date"))
+    lines(newer).to_csv("newer.csv", index=False)
+    lines(pd.concat([SHOP[:-1], newer]).fillna(0)).to_csv("all.csv", index=False)
+    after = orders("--sales", "newer.csv")
+    assert after[0] > 70 and after[4] > 10 and after == orders("--sales", "all.csv")
+    assert "holds sales" in cli("predict", "a.hop", "newer.csv").err
 
 
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("demand\n4\n-2\n", "line 3: demand is -2"),
-        ("fish,lamb\n4,5\n", "'fish', 'lamb'. Name one with --column"),
-        ("date,demand\n2024-01-01,4\n2024-01-01,5\n", "line 3: .* comes twice"),
-        ("demand\n4\n5\n", "too few"),
-    ],
-)
-def test_bad_files_are_refused(tmp_path, text, message):
-    (tmp_path / "f.csv").write_text(text)
-    with pytest.raises(hl.InputError, match=message):
-        Inventory(tmp_path / "f.csv")
+def test_a_later_export_is_scored_on_its_new_periods_only():
+    agent = fitted(lines(SHOP[:300]), test_share=0)
+    whole, later = (hl.evaluate(agent, data=lines(sales)) for sales in (SHOP, SHOP[300:]))
+    assert whole.details["periods"] == 120 and whole.metrics == later.metrics
+    assert hl.evaluate(agent, data=lines(SHOP[["007", "late"]])).details["periods"] == 120

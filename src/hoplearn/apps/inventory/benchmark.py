@@ -1,75 +1,166 @@
-"""Back-testing orders on past demand, beside a tuned (s, S) rule."""
+"""Back-testing orders on past demand, beside a base-stock rule and the (s, S) rule."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, cast
 
 import numpy as np
+import pandas as pd
 
-from hoplearn.apps.inventory.demand import absent_periods, cycle_days
-from hoplearn.apps.inventory.environment import SHORT, STOCK, Inventory
+from hoplearn.apps.inventory.environment import Inventory
+from hoplearn.apps.inventory.orders import Planner
+from hoplearn.apps.inventory.rules import Rules
+from hoplearn.apps.inventory.sales import Sales
+from hoplearn.apps.inventory.simulation import OUTCOMES, Orders, play
+from hoplearn.core.errors import InputError
+from hoplearn.core.report import LeadingCases, Predictions
+from hoplearn.core.wording import count, shown
 from hoplearn.evaluation.metrics import Metric
+from hoplearn.io.options import ReadOptions
+from hoplearn.rl.agent import Agent
 from hoplearn.rl.backtest import Backtest
-from hoplearn.rl.benchmark import AgentReport, metric_of, records
-from hoplearn.rl.rollout import Policy, TablePolicy, rollout
-
-_COARSE_LEVELS = 50
-# A note says so if the whole history calls for this many times the capacity that its earlier part did.
-_MAX_GROWTH = 1.25
+from hoplearn.rl.benchmark import AgentReport, Outcomes, metric_of, records
+from hoplearn.rl.policies import actions_by_row
+from hoplearn.rl.rollout import Policy
+from hoplearn.rl.solvers import solve
 
 
 class InventoryBacktest(Backtest[Inventory]):
-    """Every policy meets the true demands, and pays the true costs."""
+    """Every policy decides each period from the sales before it, and meets the true demand and costs."""
 
     chart = "charts.inventory:inventory_chart"
     optimum_name = "optimal policy of the model"
+    is_fitted = True
 
-    def rules(self) -> dict[str, Policy]:
-        """Return the (s, S) rule (Scarf, 1960) that was cheapest on the earlier part of the history.
+    @classmethod
+    def answer(
+        cls, agent: Agent, source: str | None, seed: int, reading: ReadOptions, **options: Any
+    ) -> tuple[pd.DataFrame, None]:
+        """Return the table of orders, or those for today's stock. ``data`` holds newer sales."""
+        if unused := options.keys() - {"data", "column"}:
+            raise InputError(f"An agent for inventory has no use for the option {min(unused)}.")
+        planner = planner_of(agent, **options, **reading)
+        return planner.table() if source is None else planner.orders_for(source, **reading), None
 
-        At or below the reorder point s, it orders up to the base stock S.
-        """
-        env = self.problem
-        past, n_levels = env.replay(env.earlier.values, env.earlier_days), len(env.levels)
-        level = np.tile(np.arange(n_levels), env.season)
+    def policy_table(self, agent: Agent, report: AgentReport) -> pd.DataFrame:
+        return planner_of(agent).table()
 
-        def rule(reorder_point: int, base_stock: int) -> TablePolicy:
-            return TablePolicy.from_actions(env, np.where(level <= reorder_point, base_stock - level, 0))
-
-        def best_of(lows: range, highs: range) -> tuple[int, int]:
-            pairs = [(low, high) for low in lows for high in highs if 0 <= low <= high < n_levels]
-            return max(pairs, key=lambda pair: rollout(past, rule(*pair), 1, 0).returns[0])
-
-        stride = max(n_levels // _COARSE_LEVELS, 1)
-        low, high = best_of(range(0, n_levels, stride), range(0, n_levels, stride))
-        low, high = best_of(range(low - stride, low + stride + 1), range(high - stride, high + stride + 1))
-        return {f"(s, S) = ({env.levels[low]:g}, {env.levels[high]:g}) rule": rule(low, high)}
+    def predict(self, agent: Policy) -> Outcomes:
+        env, actions, periods = self.problem, self.actions(agent), self._periods
+        optimum = solve(env.model(), getattr(agent, "discount_", None))
+        end = self._offset + periods.stop
+        sold = [np.trim_zeros(one, "f") for one in self._whole.by_product[:end].T]
+        terms = env.terms_for(self._whole.by_product[: self._offset + periods.start])
+        rules = Rules(sold, self._planner.days[:end], self._offset + periods.start, terms)
+        baselines = {}
+        for name, tables in (rules.reorder_point(), rules.base_stock()):
+            baselines[name] = self._played(periods, functools.partial(_last_rows, tables))
+        if optimum.gap(actions):
+            baselines[self.optimum_name] = self._planned(optimum.policy, periods)
+        baselines = {name: played[self.rows - periods.start] for name, played in baselines.items()}
+        return Outcomes(self.rows, self.play(agent), baselines | {"random": self.play(None)}, optimum=optimum)
 
     def replay(self, policy: Policy | None, periods: slice) -> np.ndarray:
-        env, demand = self.problem, self.history.values[periods]
-        days = cycle_days(self.history, env.season, env.earlier)[periods]
-        played = rollout(env.replay(demand, days), policy, 1, self.seed, trajectories=True).trajectories[0]
-        unmet, stock = np.minimum(played.states[:, SHORT], demand), np.maximum(played.states[:, STOCK], 0)
-        return records(cost=-played.rewards, demand=demand, unmet=unmet, stock=stock)
+        if policy is not None:
+            return self._planned(self.actions(policy), periods)
+        random, cover = np.random.default_rng(self.seed), self._planner.levels * (self.problem.terms.lead_time + 1)
+        targets = cover * random.uniform(0, 4, cover.shape)
+        return self._played(periods, lambda product, rows: Orders.up_to(*[targets[rows, product]] * 2))
 
     def metrics(self) -> list[Metric]:
         cost = metric_of("cost", "cost_per_period", higher_is_better=False)
         return [cost, Metric("fill_rate", _fill_rate), metric_of("stock", "mean_stock")]
 
+    def leading_cases(self, agent: Policy, outcomes: Predictions) -> LeadingCases:
+        rows = pd.DataFrame(outcomes.model, self.history.labels()[self.rows]).nlargest(len(self), "cost")
+        return LeadingCases("The periods in which the agent's orders cost most.", rows.reset_index())
+
     def describe(self, report: AgentReport) -> None:
         super().describe(report)
-        env = self.problem
-        sizes = {"lead_time": env.lead_time, "capacity": env.capacity, "unit": env.unit}
-        settings = env.costs._asdict() | sizes
-        words = [f"{name.replace('_', ' ')} {value:g}" for name, value in settings.items()]
+        env, terms, n_products = self.problem, self.problem.terms, len(self._whole.products)
+        settings = {name: value for name, value in terms._asdict().items() if name != "backorders"}
+        words = [f"{name.replace('_', ' ')} {value:g}" for name, value in settings.items() if value < np.inf]
+        words = words[: None if terms.unit else -1]
         words.append(f"a cycle of {env.season} periods" if env.season > 1 else "no cycle")
-        words.append("backorders" if env.backorders else "lost sales")
-        report.title = f"Inventory of {self.history.name}, {report.title}"
-        report.details |= {"season": env.season, **settings}
-        report.notes.append(f"Settings: {', '.join(words)}.")
-        needed = env.ample_capacity(self.history.values)
-        if needed > _MAX_GROWTH * max(env.capacity, env.ample_capacity(env.earlier.values)):
-            report.notes.append(f"Demand has outgrown the capacity. Train again with --capacity {needed:g}.")
-        if absent := absent_periods(self.history):
-            report.notes.append(
-                f"{absent:,} dates have no row, and count as closed. If demand was 0 then, add those rows."
+        words.append("backorders" if terms.backorders else "lost sales")
+        what = self.history.name if n_products == 1 else count(n_products, "product")
+        report.title = f"Inventory of {what}, {report.title}"
+        report.details |= settings | {"capacity": env.capacity, "unit": env.unit, "season": env.season}
+        report.details |= {"products": n_products, "period": env.earlier.period}
+        report.notes.append(
+            f"Settings{f' per {env.earlier.period}' * bool(env.earlier.period)}: {', '.join(words)}."
+        )
+        if env.demand.drift:
+            rungs = self._planner.rungs(
+                env.product, self._planner.levels[self._offset + self.rows, env.product]
             )
+            whose = f" of {shown(env.earlier.products[env.product])}" * (n_products > 1)
+            report.notes.append(
+                "Each order follows a forecast from the sales before it. The agent's policy, scaled to that "
+                f"forecast, gave the orders{whose} in {np.mean(rungs == 0):.0%} of the periods. All other "
+                "orders come from value iteration on the fitted model, for their own product and forecast."
+            )
+        if env.smooth and not env.problem.is_exact:
+            report.notes.append("With lost sales and this lead time, simulation then refined each table.")
+
+    def demand_levels(self) -> pd.DataFrame:
+        """Return the demand for all products in each period, and its level from the periods before."""
+        levels = self._planner.levels[self._offset : -1].sum(1)
+        return pd.DataFrame({"demand": self.history.values, "level": levels}, self.history.labels())[1:]
+
+    @property
+    def _periods(self) -> slice:
+        return slice(self.rows[0], self.rows[-1] + 1)
+
+    @functools.cached_property
+    def _whole(self) -> Sales:
+        """The history, after the periods of the agent's own that came before it."""
+        own = self.problem.history
+        return own if self.history is own else own.followed_by(cast(Sales, self.history))
+
+    @property
+    def _offset(self) -> int:
+        return len(self._whole) - len(self.history)
+
+    @functools.cached_property
+    def _planner(self) -> Planner:
+        return Planner(self.problem, self._whole, self.problem.problem.best_actions(self.problem.discount))
+
+    def _planned(self, actions: np.ndarray, periods: slice) -> np.ndarray:
+        planner = self._planner.acting(actions)
+        return self._played(
+            periods,
+            lambda product, rows: planner.orders(product, planner.levels[rows, product], planner.days[rows]),
+        )
+
+    def _played(self, periods: slice, orders: Callable[[int, slice], Orders]) -> np.ndarray:
+        """Add up the products. Each starts after its first sale, from a stock that covers the lead time."""
+        env, levels, end = self.problem, self._planner.levels, self._offset + periods.stop
+        totals = np.zeros((periods.stop - periods.start, len(OUTCOMES)))
+        in_file = self._whole.sold_in(cast(Sales, self.history))
+        for product in np.flatnonzero(in_file):
+            if n_periods := np.count_nonzero(levels[end - len(totals) : end, product]):
+                rows, demands = slice(end - n_periods, end), self._whole.by_product[:, product]
+                terms = env.terms_for(demands[: rows.start])
+                cover = min(levels[rows.start, product] * (terms.lead_time + 1), terms.capacity)
+                stock = cover // terms.unit * terms.unit if terms.unit else cover
+                totals[-n_periods:] += play(orders(product, rows), demands[rows], stock, terms)
+        return records(**dict(zip(OUTCOMES, totals.T, strict=True)))
+
+
+def planner_of(agent: Agent, data: object = None, **reading: Any) -> Planner:
+    """Return an agent's planner for the period after its whole history, or after some newer sales."""
+    env = cast(Inventory, agent.environment_.rebuild().unwrapped)
+    history = env.history if data is None else env.history.updated(env.read(data, **reading))
+    return Planner(env, history, cast(np.ndarray, actions_by_row(agent, env)))
+
+
+def _last_rows(tables: list[Orders], product: int, rows: slice) -> Orders:
+    """Return the end of a product's table. Before its first sale, a rule orders nothing."""
+    n_rows = rows.stop - rows.start
+    return Orders(
+        *(np.concatenate([np.zeros((n_rows, *part.shape[1:])), part])[-n_rows:] for part in tables[product])
+    )
 
 
 def _fill_rate(rows: np.ndarray, outcomes: np.ndarray) -> float:

@@ -16,7 +16,7 @@ from hoplearn.core.report import Report
 from hoplearn.core.threads import resolve_jobs
 from hoplearn.core.wording import examples
 from hoplearn.envs.mdp import MDP
-from hoplearn.envs.resolve import as_compiled, make_env
+from hoplearn.envs.resolve import as_compiled, built_in_class, make_env
 from hoplearn.envs.wrappers import env_name
 from hoplearn.rl.solvers.bellman import SparseMDP, restrict
 from hoplearn.rl.solvers.iteration import Iterate, modified_policy_iteration
@@ -143,7 +143,7 @@ def solve(
     if (solver := own_solver(problem)) is not None:
         return solver(**env_options | ({} if discount is None else {"discount": discount}))
     as_given = isinstance(problem, MDP) and not env_options
-    env = None if as_given else with_model(make_env(problem, **env_options))
+    env = None if as_given else with_model(problem, **env_options)
     mdp = problem if env is None else env.model()
     discount = mdp.discount if discount is None else discount
     check_number("discount", discount, at_least=0, at_most=1)
@@ -167,8 +167,10 @@ def _optimum(mdp: SparseMDP, tolerance: float, threads: int) -> Iterate:
     return modified_policy_iteration(mdp, tolerance, threads)
 
 
-def with_model(env: gym.Env) -> Any:
+def with_model(problem: object, **options: object) -> Any:
     """Return the compiled form of an environment, once it is known to have an exact ``model()``."""
+    built_in = built_in_class(problem) if isinstance(problem, str) else None
+    env = make_env(problem, **{**(built_in.defaults.solver_options if built_in else {}), **options})
     compiled = as_compiled(env)
     if compiled is None or compiled.model() is None:
         raise InputError(

@@ -144,7 +144,8 @@ class QLearning(Agent[TableSetup, SparseRows, TabularState]):
     def description(self) -> tuple[str, str]:
         table = self._run.best.policy
         size = table.n_rows * self.environment_.n_actions
-        return self.algorithm, f"a table of {size:,} values by {_NAMES[self.algorithm]}"
+        method = _NAMES[self.algorithm] if self._run.goal.steps else "solving the model exactly"
+        return self.algorithm, f"a table of {size:,} values by {method}"
 
     def _check_parameters(self) -> None:
         check_choice("algorithm", self.algorithm, ALGORITHMS)
@@ -160,6 +161,8 @@ class QLearning(Agent[TableSetup, SparseRows, TabularState]):
         if isinstance(env, LogEnv):
             return Goal(len(CAUTIONS))
         config = self._config(env)
+        if config.solve and self.algorithm == "q" and self.learning_rate is self.epsilon is None:
+            return Goal(steps=0)
         if config.episodes:
             return Goal(episodes=config.episodes)
         return Goal(usual_steps(simulator_for(env), config))
@@ -183,6 +186,7 @@ class QLearning(Agent[TableSetup, SparseRows, TabularState]):
             usual_steps(simulator, config),
             seed,
             in_full=target is not None,
+            solves=config.solve,
             threads=resolve_jobs(self.n_jobs),
         )
         if setup is not None:  # Unbounded fields took their range from random play, which may not repeat.

@@ -72,6 +72,8 @@ class TabularLearner:
     ----------
     in_full
         Whether validation episodes run to the cap, as a target requires.
+    solves
+        Whether the policy, until a step is taken, is the exact solution.
     """
 
     stride = 1
@@ -87,6 +89,7 @@ class TabularLearner:
         seed: int,
         *,
         in_full: bool = True,
+        solves: bool = False,
         threads: int = 1,
     ) -> None:
         self.bins, self.settings, self._threads = discretizer.bins, settings, threads
@@ -95,6 +98,7 @@ class TabularLearner:
         self._stretch = _COMPILED_STRETCH if compiled else _PYTHON_STRETCH
         self._cap = None if compiled or in_full else _validation_cap(_env_of(simulator), seed)
         self.optimum = None if model is None else solve(model, settings.discount)
+        self._solves = solves
         self._legal = None if model is None else model.mask | model.terminal[:, None]
         # The cheaper the episodes, the more of them confirm a target, which can then lie closer to the best.
         confirming = 1_024 if model is not None else 128 if compiled else 32
@@ -142,6 +146,8 @@ class TabularLearner:
 
     def policy(self) -> SparseRows:
         """Return the action values so far, with minus infinity for illegal actions."""
+        if self._solves and self.optimum is not None and not self.steps:
+            return SparseRows.of(self.optimum.q_table)
         table = self.memory.values.mean(axis=0)
         if not np.isfinite(table).all():
             raise InputError("The values have overflowed. Use a discount below 1, or smaller rewards.")

@@ -1,0 +1,198 @@
+"""Orders for every product as its level of demand moves, and for today's stock."""
+
+import copy
+import functools
+from dataclasses import dataclass, field
+from typing import NamedTuple, Unpack
+
+import numpy as np
+import pandas as pd
+
+from hoplearn.apps.inventory.demand import cycle_days
+from hoplearn.apps.inventory.environment import Inventory, tidy
+from hoplearn.apps.inventory.problem import Grid
+from hoplearn.apps.inventory.sales import Sales
+from hoplearn.apps.inventory.simulation import Orders, order_at, refined
+from hoplearn.core.wording import count, examples
+from hoplearn.envs.periods import PRODUCT, product_ids
+from hoplearn.graph.names import words
+from hoplearn.io.options import ReadOptions
+from hoplearn.io.schema import Columns, Role, first, only, read_columns
+from hoplearn.io.tables import Table, TableSource
+from hoplearn.rl.solvers import Solution
+
+# A product has a table for each level of demand, this factor apart. In between, the nearest is scaled.
+_LEVEL_RATIO = 1.3
+_ON_HAND = ("on hand", "* hand", "in stock", "* stock", "stock level", "inventory", "available", "库存")
+_UNDER_WAY = {"ordered", "transit", "incoming", "inbound", "pending", "pipeline", "outstanding", "po", "在途"}
+
+
+def _under_way(table: Table, candidates: list[int]) -> int | None:
+    """Choose the column with a name such as "qty on order" or "in transit"."""
+    names = {at: {*words(table.names[at])} for at in candidates}
+    return only(table, [at for at, name in names.items() if name & _UNDER_WAY or {"on", "order"} <= name])
+
+
+def _unnamed_text(table: Table, candidates: list[int]) -> int | None:
+    return only(table, [at for at in candidates if not table.has_header and table.kind(at) == "text"])
+
+
+_STOCK = Role("stock", _ON_HAND, "number", option="a header cell on_hand")
+_ON_ORDER = Role("on order", ("open orders",), "number", False, _under_way, "A header cell on_order")
+_OWED = Role("backorders", ("backordered", "backlog", "owed"), "number", False, None)
+_DAY, _DATE = (
+    Role("day", (), "id", False, _unnamed_text),
+    Role("date", ("stock date", "as of", "today"), "time", False, None),
+)
+
+
+class _Table(NamedTuple):
+    """Days x stock levels: the orders at one level of demand."""
+
+    orders: np.ndarray
+    grid: Grid
+
+
+@dataclass(eq=False)
+class Planner:
+    """Orders through a history, each from the sales before it.
+
+    Attributes
+    ----------
+    actions
+        An agent's, in each row of the environment's table. They serve the product and the level of demand
+        that the environment simulates. Other products and levels are solved by value iteration.
+    """
+
+    env: Inventory
+    history: Sales
+    actions: np.ndarray
+    _tables: dict[tuple[int, int], _Table] = field(default_factory=dict)
+
+    @functools.cached_property
+    def levels(self) -> np.ndarray:
+        """(Periods + 1) x products: the level of demand."""
+        return self.env.demand.levels(self.history)
+
+    @functools.cached_property
+    def days(self) -> np.ndarray:
+        """The day of the cycle in each period, and in the next."""
+        return self.env.demand.days(self.history)
+
+    def acting(self, actions: np.ndarray) -> "Planner":
+        """Return this planner with another agent's actions. What has been solved is shared."""
+        other = copy.copy(self)
+        other.actions = actions
+        return other
+
+    def orders(self, product: int, levels: np.ndarray, days: np.ndarray) -> Orders:
+        """Return a product's table at each of some levels of demand, each on its day of the cycle."""
+        rungs = self.rungs(product, levels)
+        tables = {rung: self._table(product, rung) for rung in np.unique(rungs).tolist()}
+        width = max(table.orders.shape[1] for table in tables.values())
+        result = Orders(np.zeros((len(levels), width)), np.zeros(len(levels)), np.ones(len(levels)))
+        for rung, (orders, grid) in tables.items():
+            rows = np.flatnonzero((rungs == rung) & (levels > 0))
+            scale = levels[rows] / self._level(product, rung)
+            if (orders + grid.levels)[orders > 0].max(initial=0) + grid.unit > self.env.terms.capacity:
+                scale[:] = 1  # The capacity decides these orders, and does not move with demand.
+            result.orders[rows, : orders.shape[1]] = scale[:, None] * orders[days[rows]]
+            result.lowest[rows], result.step[rows] = scale * grid.levels[0], scale * grid.unit
+        return result
+
+    def rungs(self, product: int, levels: np.ndarray) -> np.ndarray:
+        """Number the table for each of some levels. 0 is the level at the end of the earlier periods."""
+        ratios = np.where(levels > 0, levels / self._level(product, 0), 1)
+        return np.round(np.log(ratios) / np.log(_LEVEL_RATIO)).astype(int)
+
+    def next_orders(self, product: int, days: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        """Return what to order of a product after the history, at some days and inventory positions."""
+        season, terms = self.env.season, self.env.terms_for(self.history.by_product[:, product])
+        table = self.orders(product, np.full(season, self.levels[-1, product]), np.arange(season))
+        return np.array([order_at(table, *row, terms) for row in zip(days, positions, strict=True)])
+
+    def table(self, products: list[int] | None = None) -> pd.DataFrame:
+        """Return the next order for each product, day of the cycle and stock."""
+        frames, names = [], np.array(self.env.demand.day_names())
+        for product in products or range(len(self.history.products)):
+            grid = self._table(product, self.rungs(product, self.levels[-1:, product])[0]).grid
+            days, rows = np.divmod(np.arange(len(names) * len(grid.levels)), len(grid.levels))
+            stock, orders = grid.levels[rows], self.next_orders(product, days, grid.levels[rows])
+            columns = {"day": names[days], "stock": stock, "order": orders}
+            frames.append(pd.DataFrame({"product": self.history.products[product], **columns}))
+        table = pd.concat(frames, ignore_index=True)
+        unused = ["product"] * (len(self.history.products) == 1) + ["day"] * (len(names) == 1)
+        return table.drop(columns=unused).assign(stock=tidy(table["stock"]), order=tidy(table["order"]))
+
+    def orders_for(self, source: TableSource, **options: Unpack[ReadOptions]) -> pd.DataFrame:
+        """Return a table of today's stock, with the order for each row."""
+        known, remembered = self.history.products, {PRODUCT.name: self.history.columns.get(PRODUCT.name, ())}
+        product = Role(PRODUCT.name, PRODUCT.aliases, "id", len(known) > 1, first if len(known) > 1 else None)
+        schema = [product, _DAY, _ON_ORDER, _STOCK, _OWED, _DATE]
+        columns = read_columns(source, schema, None, remembered, **options)
+        table, ids = columns.table, product_ids(columns)
+        positions = table.numbers(columns["stock"])
+        if table.names[columns["stock"]] == self.history.name and "date" in columns and ids.has_duplicates:
+            raise table.error("this holds sales. Give a table of today's stock, and newer sales as --sales.")
+        if not self.env.terms.backorders:
+            positions = np.maximum(positions, 0)
+        for role, sign in ((_ON_ORDER, 1), (_OWED, -1)):
+            if role.name in columns:
+                positions = positions + sign * np.nan_to_num(table.numbers(columns[role.name], missing=True))
+        is_only = len(known) == 1 and (not known[0] or PRODUCT.name not in columns)
+        products = np.zeros(len(table), int) if is_only else pd.Index(known).get_indexer(ids)
+        if (unknown := ids[products < 0].unique()).size:
+            table.note(
+                f"no order for {count(len(unknown), 'product')} without any sales: {examples(unknown)}."
+            )
+        days, orders = self._days_in(columns), np.zeros(len(table))
+        for at in np.unique(products[products >= 0]):
+            rows = products == at
+            orders[rows] = self.next_orders(at, days[rows], positions[rows])
+        frame = pd.DataFrame({str(name): table.text(at) for at, name in enumerate(table.names)})
+        return frame.assign(order=tidy(orders))
+
+    def _days_in(self, columns: Columns) -> np.ndarray:
+        """Return each row's day of the cycle: by its name, by its date, or else that after the last sales."""
+        table, env, names = columns.table, self.env, pd.Index(self.env.demand.day_names())
+        at = next((columns[role] for role in ("day", "date") if role in columns), None)
+        if env.season == 1 or at is None:
+            if env.season > 1:
+                table.note(f"with no column of dates, today is {names[self.days[-1]]}, after the last sales.")
+            return np.full(len(table), self.days[-1])
+        if table.kind(at) != "text" and env.earlier.dates is not None:
+            dates, rows = np.unique(table.dates(at, local=True).to_numpy(), return_inverse=True)
+            each = (Sales(np.zeros(1), "", date[None], by_product=np.zeros((1, 1))) for date in dates)
+            return np.concatenate([cycle_days(one, env.season, env.earlier) for one in each])[rows]
+        spelled = [text if text[-1:].isdigit() else text[:3] for text in table.text(at)]
+        days = names.str.lower().get_indexer(pd.Index(spelled).str.lower())
+        if (days < 0).any():
+            raise table.error(f"The day must be one of {', '.join(names)}.", int(days.argmin()))
+        return days
+
+    def _level(self, product: int, rung: int) -> float:
+        last = self.env.demand.earlier_levels[-1]
+        return (last[product] if product < len(last) and last[product] else 1.0) * _LEVEL_RATIO**rung
+
+    def _table(self, product: int, rung: int) -> _Table:
+        env, is_own = self.env, (product, rung) == (self.env.product, 0)
+        if is_own or (product, rung) not in self._tables:
+            problem = env.problem if is_own else env.problem_at(product, self._level(product, rung))
+            actions = self.actions.reshape(env.season, -1) if is_own else problem.best_actions(env.discount)
+            if env.smooth:
+                actions = _without_zigzags(actions)
+                actions = actions if problem.is_exact else refined(actions, problem)
+            self._tables[product, rung] = _Table(actions * problem.grid.unit, problem.grid)
+        return self._tables[product, rung]
+
+
+def _without_zigzags(actions: np.ndarray) -> np.ndarray:
+    """Remove what near ties leave in a table: with more stock, order no more, and up to no less."""
+    actions, rows = -np.sort(-actions), np.arange(actions.shape[1])
+    return (np.maximum.accumulate(actions + rows, axis=1) - rows) * (actions > 0)
+
+
+def optimal_orders(env: Inventory, solution: Solution, table: pd.DataFrame) -> pd.DataFrame:
+    """Return what ``hoplearn solve`` writes: the solution without zigzags, or a table for all products."""
+    planner = Planner(env, env.earlier, solution.policy)
+    return planner.table() if len(env.earlier.products) > 1 else table.assign(order=planner.table()["order"])

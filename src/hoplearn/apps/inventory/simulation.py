@@ -1,0 +1,107 @@
+"""Playing orders against true or simulated demand."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from hoplearn.apps.inventory.problem import Problem, Terms
+from hoplearn.core.compiled import lean_kernel
+
+#: The columns of what `play` returns.
+OUTCOMES = ("cost", "demand", "unmet", "stock", "order")
+_COST, _DEMAND, _UNMET, _STOCK, _ORDER = range(5)
+_SIMULATED_PERIODS = 4_000
+
+
+class Orders(NamedTuple):
+    """A table for each period: `orders` (periods x points) at the stocks ``lowest + step * point``."""
+
+    orders: np.ndarray
+    lowest: np.ndarray
+    step: np.ndarray
+
+    @staticmethod
+    def up_to(reorder_points: np.ndarray, base_stocks: np.ndarray) -> "Orders":
+        """Return the rule "at or below the reorder point, order up to the base stock"."""
+        orders = (base_stocks - reorder_points).reshape(-1, 1)
+        return Orders(orders, reorder_points.copy(), np.zeros(len(orders)))
+
+
+@lean_kernel
+def order_at(table: Orders, row: int, position: float, terms: Terms) -> float:
+    """Return the order at an inventory position, in whole units and within the capacity."""
+    orders, below, step = table.orders[row], table.lowest[row] - position, table.step[row]
+    if below >= 0:
+        order = max(orders[0] + below, 0) if orders[0] > 0 or not step else 0.0
+    elif not step or -below / step >= len(orders) - 1:
+        order = 0.0
+    else:
+        point, fraction = int(-below / step), -below / step % 1
+        order = orders[point + (fraction >= 0.5)]
+        if orders[point] > 0 and orders[point + 1] > 0:
+            order = (1 - fraction) * orders[point] + fraction * orders[point + 1]
+    room = max(terms.capacity - position, 0)
+    if terms.unit:
+        return terms.unit * min(np.floor(order / terms.unit + 0.5), np.floor(room / terms.unit + 1e-9))
+    return min(order, room)
+
+
+def play(table: Orders, demands: np.ndarray, stock: float, terms: Terms) -> np.ndarray:
+    """Return periods x `OUTCOMES` for one product, from a stock with nothing on order."""
+    outcomes = np.empty((len(demands), len(OUTCOMES)))
+    play_into(table, demands.copy(), float(stock), terms, outcomes)
+    return outcomes
+
+
+@lean_kernel
+def play_into(table: Orders, demands: np.ndarray, stock: float, terms: Terms, outcomes: np.ndarray) -> float:
+    """Write the outcomes, and return the total cost. The table's rows repeat if they are fewer."""
+    position, total, lead = stock, 0.0, terms.lead_time
+    for period in range(len(demands)):
+        order, demand = order_at(table, period % len(table.step), position, terms), demands[period]
+        outcomes[period, _ORDER] = order
+        stock += order * (lead == 0) - demand
+        short = max(-stock, 0)
+        lost = 0 if terms.backorders else short
+        stock, position = stock + lost, position + order - demand + lost
+        cost = (
+            terms.order_cost * (order > 0) + terms.holding_cost * max(stock, 0) + terms.shortage_cost * short
+        )
+        if 0 < lead <= period + 1:
+            stock += outcomes[period + 1 - lead, _ORDER]
+        outcomes[period, _COST], outcomes[period, _DEMAND] = cost, demand
+        outcomes[period, _UNMET], outcomes[period, _STOCK] = min(short, demand), max(stock, 0)
+        total += cost
+    return total
+
+
+def refined(actions: np.ndarray, problem: Problem) -> np.ndarray:
+    """Shift a table of orders and limit their size, as far as that lowers their simulated cost.
+
+    With lost sales and a long lead time, the model does not know when each order under way arrives. It
+    then keeps too much stock, and answers a run of sales with too large an order (Xin, 2021).
+    """
+    (season, n_levels), unit, random = actions.shape, problem.grid.unit, np.random.default_rng(0)
+    draws = np.linspace(0, 1, _SIMULATED_PERIODS // season + 2)[1:-1]
+    demands = unit * np.ravel(
+        [day.cumsum().searchsorted(random.permutation(draws)) for day in problem.chances], "F"
+    )
+    rows, outcomes = np.arange(n_levels), np.empty((len(demands), len(OUTCOMES)))
+
+    def table(shift: int, most: int) -> np.ndarray:
+        shifted = actions[:, np.clip(rows + shift, 0, n_levels - 1)]
+        return np.minimum(shifted, np.minimum(most, rows[::-1]))
+
+    @functools.cache
+    def cost(change: tuple[int, int]) -> float:
+        orders = Orders(np.ascontiguousarray(unit * table(*change)), np.zeros(season), np.full(season, unit))
+        return play_into(orders, demands, 0.0, problem.terms, outcomes)
+
+    best = 0, int(actions.max())
+    for _ in range(3):
+        best = min(((best[0] + by, best[1]) for by in (0, -1, 1, -2, 2, -4, 3, 5, 8, 12)), key=cost)
+        best = min(
+            ((best[0], round(best[1] * by)) for by in (1, 0.85, 0.7, 0.55, 0.4, 0.3, 0.2, 1.2)), key=cost
+        )
+    return table(*best)

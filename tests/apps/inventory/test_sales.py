@@ -1,0 +1,72 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import hoplearn as hl
+from hoplearn.apps.inventory.environment import Inventory
+from hoplearn.apps.inventory.sales import read_sales
+
+DAYS = pd.date_range("2024-01-01", periods=364)
+LINE = st.tuples(st.integers(0, 10 * 24 * 60), st.sampled_from(["007", "NA", "b"]), st.integers(-2, 3))
+
+
+@given(st.lists(LINE, min_size=1, max_size=30))
+def test_invoice_lines_are_summed_by_day_and_product(drawn):
+    minutes, products, quantities = zip(*drawn, strict=True)
+    times = DAYS[0] + pd.to_timedelta(minutes, "min")
+    rows = pd.DataFrame({"InvoiceDate": times, "StockCode": products, "Quantity": quantities, "Sales": 9.5})
+    sales = read_sales(rows, period="day")
+    totals = rows.groupby([times.normalize(), "StockCode"])["Quantity"].sum().clip(0).unstack(fill_value=0)
+    assert sales.products == list(totals) and sales.values.sum() == totals.sum(axis=None)
+    np.testing.assert_array_equal(sales.by_product, totals.reindex(sales.labels(), fill_value=0))
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize(("rate", "size"), [(0.05, 1), (0.3, 1), (0.3, 50), (2, 1)])
+def test_days_without_sales_are_zero_for_a_slow_product(seed, rate, size):
+    full = np.trim_zeros(pd.Series(size * np.random.default_rng(seed).poisson(rate, 364), DAYS))
+    assert read_sales(full[full > 0]).values.tolist() == full.tolist()
+
+
+def test_weekends_and_holidays_of_a_busy_shop_are_closed():
+    days = DAYS[DAYS.day_of_week < 5].delete([20, 100, *range(150, 160)])
+    with hl.collect_notes() as notes:
+        sales = read_sales(pd.Series(np.random.default_rng(0).poisson(30, len(days)), days))
+    assert sales.labels().equals(days) and "closed in 114 days" in notes[0]
+
+
+@pytest.mark.parametrize(("period", "totals"), [("week", [7] * 10), ("month", [29])])
+def test_a_period_that_is_covered_in_part_is_left_out(period, totals):
+    assert read_sales(pd.Series(1, DAYS[9:-276]), period=period).values.tolist() == totals
+
+
+@pytest.mark.parametrize(
+    ("frequency", "period"), [("h", "hour"), ("W", "week"), ("2W", "week"), ("ME", "month"), ("QS", "month")]
+)
+def test_a_file_keeps_its_own_periods(frequency, period):
+    sales = read_sales(pd.Series(range(1, 31), pd.date_range("2020", periods=30, freq=frequency)))
+    assert (sales.period, sales.values.tolist()) == (period, list(range(1, 31)))
+
+
+def test_products_are_found_by_their_values_or_by_several_columns():
+    rows = pd.MultiIndex.from_product([DAYS[:3], ["a", "b"]], names=["date", "artikel"]).to_frame(index=False)
+    assert read_sales(rows.assign(menge=1)).products == ["a", "b"]
+    both = read_sales(rows.assign(store="x", menge=1), product_column=["store", "artikel"])
+    assert both.products == ["x / a", "x / b"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("demand\n4\n-2\n", "line 3: demand is -2"),
+        ("fish,lamb\n4,5\n", "'fish', 'lamb'. Name one with --column"),
+        ("sku,qty\na,4\nb,5\n", "only with their dates"),
+        ("demand\n4\n5\n", "too few"),
+    ],
+)
+def test_bad_files_are_refused(tmp_path, text, message):
+    (tmp_path / "f.csv").write_text(text)
+    with pytest.raises(hl.InputError, match=message):
+        Inventory(tmp_path / "f.csv")
