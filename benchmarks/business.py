@@ -1,7 +1,6 @@
-"""Inventory, pricing and trading, beside the rules that practitioners use."""
+"""Pricing and trading, beside the rules that practitioners use."""
 
 import numpy as np
-import pandas as pd
 
 import hoplearn as hl
 from benchmarks.harness import DATA
@@ -24,11 +23,6 @@ def beside_the_rule(what, report):
 
 
 def quality():
-    demand = DATA / "yaz-demand" / "yaz_target.csv"
-    for column in pd.read_csv(demand):
-        yield beside_the_rule(
-            f"Inventory of {column}, cost per day", scored("inventory", data=demand, column=column)
-        )
     for stock, periods in ((40, 20), (10, 50), (150, 60)):
         report = scored("pricing", stock=stock, periods=periods)
         yield beside_the_rule(f"Pricing {stock} units over {periods} periods, revenue", report)

@@ -127,10 +127,14 @@ class Benchmark(Dataset, Generic[E]):
         rivals = {}
         for name, agent in agents.items():
             try:
-                rivals[str(name)] = agent, environment_for(agent, self.env)
+                rivals[str(name)] = agent, self.environment_of(agent)
             except InputError as error:
                 raise InputError(f"{name} cannot play these episodes. {error}") from error
         return replace(self, rivals=rivals)
+
+    def environment_of(self, rival: Policy) -> gym.Env:
+        """Return the environment as another agent reads it."""
+        return environment_for(rival, self.env)
 
     def keys(self) -> Keys:
         return (self.rows + 1).astype(np.uint64)

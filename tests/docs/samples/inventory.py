@@ -8,3 +8,4 @@ def write(folder):
         days = pd.date_range(first, periods=365)
         demand = random.poisson(np.where(days.day_of_week >= 5, 9, 4))
         pd.DataFrame({"date": days, "demand": demand}).to_csv(folder / name, index=False)
+    (folder / "today.csv").write_text("sku,on_hand,on_order\nA100,4,2\n")

@@ -4,11 +4,13 @@ import functools
 from collections.abc import Callable
 from typing import Any, cast
 
+import gymnasium as gym
 import numpy as np
 import pandas as pd
 
 from hoplearn.apps.inventory.environment import Inventory
 from hoplearn.apps.inventory.orders import Planner
+from hoplearn.apps.inventory.problem import Terms
 from hoplearn.apps.inventory.rules import Rules
 from hoplearn.apps.inventory.sales import Sales
 from hoplearn.apps.inventory.simulation import OUTCOMES, Orders, play
@@ -44,6 +46,12 @@ class InventoryBacktest(Backtest[Inventory]):
 
     def policy_table(self, agent: Agent, report: AgentReport) -> pd.DataFrame:
         return planner_of(agent).table()
+
+    def environment_of(self, rival: Policy) -> gym.Env:
+        """A rival keeps its own model of demand, and meets these costs."""
+        if not isinstance(rival, Agent) or rival.environment_.name != Inventory.name:
+            return super().environment_of(rival)
+        return rival.environment_.rebuild(**{name: self.problem.recipe[name] for name in Terms._fields})
 
     def predict(self, agent: Policy) -> Outcomes:
         env, actions, periods = self.problem, self.actions(agent), self._periods
