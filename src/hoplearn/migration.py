@@ -8,6 +8,7 @@ import math
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from hoplearn.core.modelfile import SECTIONS, Contents
 from hoplearn.core.packing import Record
@@ -86,6 +87,9 @@ def _migrate_nodes(contents: Contents) -> None:
         "weights": {member["name"]: member["weight"] for member in members},
     }
     state["stack"] = Record("stack", stack)
+    # Only the history of the network with the largest weight was saved.
+    history, networks = state.pop("history"), [name for name in stack["weights"] if name in _NODE_NETWORKS]
+    state["histories"] = {max(networks, key=stack["weights"].__getitem__): history} if networks else {}
     contents.training["row_keys"] = np.sort(id_keys(inputs["nodes"][known["rows"]]))
 
 
@@ -316,6 +320,7 @@ def _migrate_traffic(contents: Contents) -> None:
     state["sensor_order"], state["non_negative"] = np.arange(n_sensors), state.pop("floor") is not None
     scaling = {"centers": state.pop("centre"), "scales": 1 / state.pop("scale")}
     state["standardizer"], state["ranges"] = Record("standardizer", scaling), None
+    state["history"] = pd.DataFrame({"loss": [], "validation": []})
     state["weights"] = {
         ".".join(_TRAFFIC_LAYERS.get(word, word) for word in name.split(".")): array
         for name, array in state.pop("network").items()

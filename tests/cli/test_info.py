@@ -57,7 +57,7 @@ def test_the_picture_has_every_node_and_edge():
     graph = hl.read_graph("karate")
     lines, points, *_ = graph_chart(graph, graph.node_data["club"]).layer
     assert (len(lines.data), len(points.data), set(points.data["color"])) == (78, 34, {"Mr. Hi", "Officer"})
-    assert len(graph_chart(hl.Graph.from_edges([], [], nodes=["a"])).layer) == 3
+    assert len(graph_chart(hl.Graph.from_edges([], [], nodes=["a"])).layer[1].data) == 1
 
 
 def test_info_on_a_node_model_whose_unlabelled_nodes_are_minus_one(cli, tmp_path):

@@ -25,7 +25,7 @@ def test_nodes_from_files_to_predictions(cli, data, tmp_path):
     report = cli(*NODES, *files, "--json").json
     assert report["metrics"]["accuracy"] > report["baselines"]["majority"]["accuracy"] + 0.3
     assert all(
-        title in (tmp_path / "fit.svg").read_text() for title in ("Learning", "Confusion", "embedding")
+        title in (tmp_path / "fit.svg").read_text() for title in ("Learning", "Confusion", "probabilities")
     )
     predicted = table(cli("predict", "model.hop")).set_index("id")
     assert list(predicted) == ["class", "probability"]
@@ -123,5 +123,17 @@ def test_multilabel_reports_are_drawn_with_and_without_their_rows(cli, data, tmp
     )
     assert cli(*NODES, "--labels", "labels.csv", "-o", "model.hop", "--plot", "fit.svg").status == 0
     assert cli("evaluate", "model.hop", "--plot", "saved.svg").status == 0
-    assert "all classes pooled" in (tmp_path / "fit.svg").read_text()
-    assert "micro f1" in (tmp_path / "saved.svg").read_text()
+    assert "All classes together" in (tmp_path / "fit.svg").read_text()
+    assert "Micro F1" in (tmp_path / "saved.svg").read_text()
+
+
+def test_a_rare_class_gets_its_curves_and_a_neighbourhood(cli, tmp_path):
+    nodes = pd.Series(range(200))
+    pd.DataFrame({"source": nodes, "target": (nodes + 1) % 200}).to_csv("ring.csv", index=False)
+    labels = pd.DataFrame({"id": nodes, "label": (nodes < 16).map({True: "bad", False: "fine"})})
+    labels.drop([8, 100]).to_csv("rare.csv", index=False)
+    cli("train", "nodes", "ring.csv", "--labels", "rare.csv", "--epochs", 5, "-o", "m.hop", "--plot", "a.svg")
+    for text in "Precision-recall curve", "Lift curve", "Neighbourhood of", "its true class is":
+        assert text in (tmp_path / "a.svg").read_text()
+    first = table(cli("predict", "m.hop", "--plot", "b.svg"))["id"][0]
+    assert f">Neighbourhood of {first}<" in (tmp_path / "b.svg").read_text()

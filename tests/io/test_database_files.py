@@ -2,6 +2,7 @@
 
 import contextlib
 import sqlite3
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -105,7 +106,8 @@ def test_what_info_prints_can_be_pasted_and_changed(cli, folder):
         (n, len(t)) for n, t in TABLES.items()
     )
     assert [link["match_rate"] for link in facts["links"]] == [1, 1, 1]
-    pasted = "#" + cli("info", "shop").out.partition("#")[2]
+    pasted = "#" + cli("info", "shop", "--plot", "shop.svg").out.partition("#")[2]
+    assert all(f">{table['table']}</text>" in Path("shop.svg").read_text() for table in facts["tables"])
     (folder / "hoplearn.toml").write_text(pasted)
     assert cli("info", "shop", "--json").json["statements"] == facts["statements"]
     (folder / "hoplearn.toml").unlink()

@@ -25,7 +25,7 @@ def report_chart(agent: Policy, report: Report) -> alt.TopLevelMixin:
             return learning_chart(report)
     if "log_can_tell" in report.details:
         return resolve("charts.logs:estimate_chart")(agent, report)
-    return score_bars(report, next(iter(report.metrics)))
+    return score_bars(report)
 
 
 def learning_chart(report: AgentReport) -> alt.TopLevelMixin:

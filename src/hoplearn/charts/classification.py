@@ -1,4 +1,4 @@
-"""How a classifier learned, and where it errs."""
+"""Where a classifier errs, in the charts that fit its classes."""
 
 from collections.abc import Mapping
 
@@ -6,109 +6,125 @@ import altair as alt
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn import metrics
+from rich.cells import cell_len
 
-from hoplearn.charts.curves import line_chart
+from hoplearn.charts.canvas import MAX_CLASSES
 from hoplearn.charts.embedding import embedding_chart
+from hoplearn.charts.naming import axis_for, heading, in_order, short_names
+from hoplearn.charts.ranking import lift_chart, precision_recall_chart, roc_chart
+from hoplearn.charts.theme import INK, LIGHT, MODEL, PANEL_HEIGHT
 from hoplearn.core.progress import printable
+from hoplearn.core.wording import examples
+from hoplearn.evaluation.comparison import ClassComparison
+from hoplearn.evaluation.ranking import risk
 
-_MAX_CLASSES = 20
-_MAX_POINTS = 400
-
-
-def learning_chart(history: pd.DataFrame, title: str = "Learning curves") -> alt.Chart:
-    """Draw a model's ``history_`` by epoch. A score that is a negated loss is drawn as the loss."""
-    lines, measure = history.rename(columns={"loss": "training loss"}), "loss or score"
-    if "validation" in lines and lines["validation"].max() <= 0:
-        lines["validation loss"], measure = -lines.pop("validation"), "loss"
-    return line_chart(lines.rename(columns={"validation": "validation score"}), title, "epoch", measure)
+_MAX_CONFUSED, _MAX_BARS = 20, 30
 
 
-def confusion_chart(
-    truth: ArrayLike, predicted: ArrayLike, title: str = "Confusion matrix"
-) -> alt.LayerChart:
+def class_charts(
+    report: ClassComparison, common: int | None, predicted: np.ndarray | None = None
+) -> list[alt.TopLevelMixin]:
+    """Draw the confusion matrix, with curves for two classes or a rare one, and else with a projection.
+
+    Parameters
+    ----------
+    common
+        Beside rare classes, the position of the other one in ``report.classes``.
+    predicted
+        Each row's class, if that is not simply the most probable one.
+    """
+    answers, classes, (truth, likeliest) = report.predictions, report.classes, report.labels()
+    confusion = confusion_chart(truth, likeliest if predicted is None else predicted)
+    if common is None and len(classes) > 2:
+        return [confusion, _outputs_chart(report)]
+    contenders, negative = {"hoplearn": answers.model} | answers.baselines, common or 0
+    scorers = {name: risk(probabilities, negative) for name, probabilities in contenders.items()}
+    sought = examples(np.delete(classes, negative).tolist())
+    return [*ranking_charts(answers.truth != negative, scorers, sought, common is not None), confusion]
+
+
+def ranking_charts(
+    positive: np.ndarray, scorers: Mapping[str, np.ndarray], sought: str, is_rare: bool
+) -> list[alt.TopLevelMixin]:
+    """Draw precision-recall and lift curves for a rare class, and else the ROC curve. The model comes first."""
+    if positive.all() or not positive.any():
+        return []
+    # A constant score is the curve of random scores, which is drawn anyway.
+    shown = {name: one for at, (name, one) in enumerate(scorers.items()) if not at or np.ptp(one)}
+    remark = f"Positive: the class {sought}, {positive.sum():,} of {len(positive):,} scored rows"
+    curves = [precision_recall_chart, lift_chart] if is_rare else [roc_chart]
+    return [curve(positive, shown, remark) for curve in curves]
+
+
+def classes_chart(vectors: np.ndarray, truth: np.ndarray, title: str) -> alt.LayerChart:
+    """Project a model's vectors for the scored rows, in the colours of their true classes."""
+    classes = pd.Series(truth, name="true class", dtype="category")
+    return embedding_chart(pd.DataFrame(vectors), classes, title, small=True)
+
+
+def _outputs_chart(report: ClassComparison) -> alt.LayerChart:
+    """Project the scored rows' probabilities. A row that is classified wrongly lies among another colour."""
+    truth, probabilities = report.predictions.truth, report.predictions.model
+    frequent = np.argsort(-np.bincount(truth), kind="stable")[:MAX_CLASSES]
+    rows = np.isin(truth, frequent) | np.isin(probabilities.argmax(axis=1), frequent)
+    title = "Predicted probabilities" + ("" if rows.all() else f", {MAX_CLASSES} largest classes")
+    # The root gives the less likely classes a say, so that confident rows do not all fall on one point.
+    return classes_chart(probabilities[rows] ** 0.25, report.classes[truth[rows]], title)
+
+
+def confusion_chart(truth: ArrayLike, predicted: ArrayLike) -> alt.LayerChart:
     """Count rows by true and predicted class, shaded by the share of the true class."""
-    pairs = pd.DataFrame({"true": np.asarray(truth), "predicted": np.asarray(predicted)}).map(printable)
-    common = pairs.stack().value_counts().index
-    classes = sorted(common[:_MAX_CLASSES], key=lambda name: (len(name) if name.isdecimal() else 99, name))
-    if len(common) > _MAX_CLASSES:
-        pairs = pairs.where(pairs.isin(classes), "(other)")
-        classes.append("(other)")
-    every = pd.MultiIndex.from_product([classes, classes], names=pairs.columns)
+    both = np.concatenate([np.asarray(truth, object), np.asarray(predicted, object)])
+    codes, found = pd.factorize(both)
+    full = np.array([printable(name) for name in found], object)
+    common = full[np.argsort(-np.bincount(codes), kind="stable")]
+    short = short_names(in_order(common[:_MAX_CONFUSED]), 22)
+    names, classes = np.array([short.get(name, "(other)") for name in full], object), list(short.values())
+    # The other classes get a column but no row, in which their confusions would look right.
+    remark = f"The {len(short)} most frequent of {len(full):,} classes" if len(full) > len(short) else ""
+    across = [*classes, "(other)"] if remark else classes
+    pairs = pd.DataFrame(names[codes].reshape(2, -1).T, columns=["true", "predicted"])
+    every = pd.MultiIndex.from_product([classes, across], names=pairs.columns)
     cells = pairs.value_counts().reindex(every, fill_value=0).reset_index()
     cells["share"] = cells["count"] / cells.groupby("true")["count"].transform("sum").clip(lower=1)
-    side = max(300, 24 * len(classes))
-    base = alt.Chart(cells, width=side, height=side).encode(
-        alt.X(
-            "predicted:N", sort=classes, axis=alt.Axis(labelAngle=0 if len("".join(classes)) < 36 else -45)
-        ),
-        alt.Y("true:N", sort=classes),
+    side, digits = max(PANEL_HEIGHT // len(classes), 19), len(f"{cells['count'].max():,}")
+    fits = 7 * max(map(cell_len, across)) < side
+    base = alt.Chart(cells, width=side * len(across), height=side * len(classes)).encode(
+        alt.X("predicted:N", title="predicted class", sort=across).axis(labelAngle=0 if fits else -45),
+        alt.Y("true:N", title="true class", sort=classes),
         tooltip=["true:N", "predicted:N", "count:Q", alt.Tooltip("share:Q", format=".1%")],
     )
-    shade = alt.Color("share:Q", scale=alt.Scale(scheme="blues", domain=[0, 1]), legend=None)
-    ink = alt.when(alt.datum.share > 0.5).then(alt.value("white")).otherwise(alt.value("#222"))
-    counts = base.mark_text(fontSize=13 if len(classes) <= 6 else 9).transform_filter(alt.datum.count > 0)
-    layers = [base.mark_rect().encode(shade), counts.encode(alt.Text("count:Q", format=","), color=ink)]
+    scale = alt.Scale(range=["#f4f8fb", MODEL], domain=[0, 1], interpolate="rgb")
+    ink = alt.when(alt.datum.share > 0.6).then(alt.value("white")).otherwise(alt.value(INK))
+    counts = base.mark_text(fontSize=min(13, 1.6 * side / max(digits, 3)))
+    counts = counts if len(classes) <= 3 else counts.transform_filter(alt.datum.count > 0)
+    layers = [
+        base.mark_rect(stroke="white").encode(alt.Color("share:Q", scale=scale, legend=None)),
+        counts.encode(alt.Text("count:Q", format=","), color=ink),
+    ]
+    title = heading("Confusion matrix", remark, "Darker cells hold more of their true class")
     return alt.LayerChart(layer=layers, title=title)
 
 
-def roc_chart(positive: ArrayLike, scores: Mapping[str, ArrayLike], title: str = "ROC curve") -> alt.Chart:
-    """Draw one ROC curve for each named scorer, with its area in the legend."""
-    curves = {}
-    for name, values in scores.items():
-        false_positives, recall, _ = metrics.roc_curve(positive, values)
-        curves[f"{name} (AUC {metrics.auc(false_positives, recall):.3f})"] = false_positives, recall
-    return _curves(curves, title, "false positive rate", "true positive rate")
-
-
-def precision_recall_chart(
-    positive: ArrayLike, scores: Mapping[str, ArrayLike], title: str = "Precision and recall"
-) -> alt.Chart:
-    """Draw precision against recall for each named scorer, with its average precision in the legend."""
-    curves = {}
-    for name, values in scores.items():
-        precision, recall, _ = metrics.precision_recall_curve(positive, values)
-        curves[f"{name} (AP {metrics.average_precision_score(positive, values):.3f})"] = recall, precision
-    return _curves(curves, title, "recall", "precision")
-
-
-def classes_chart(vectors: pd.DataFrame, classes: pd.Series, title: str) -> alt.LayerChart:
-    """Draw vectors in a panel, coloured by class."""
-    if pd.to_numeric(classes, errors="coerce").notna().all():  # Numbered classes are no measurement.
-        classes = "class " + classes.astype(str)
-    return embedding_chart(vectors, classes, title, small=True)
-
-
 def predictions_chart(rows: pd.DataFrame) -> alt.Chart:
-    """Count a table of predictions by ``class``, shaded by how sure each ``probability`` is."""
-    bands = pd.cut(rows["probability"], [-1, 0.5, 0.8, 2], labels=["up to 0.5", "0.5 to 0.8", "over 0.8"])
-    counts = pd.crosstab(rows["class"].map(printable), bands)
-    counts = counts.loc[counts.sum(axis=1).nlargest(30).index].stack().rename("count").reset_index()
-    counts["band"] = counts["probability"].map(list(bands.cat.categories).index).astype(int)
-    shade = alt.Color("probability:O", sort=list(bands.cat.categories), scale=alt.Scale(scheme="blues"))
-    bars = alt.Chart(counts, title="Predicted classes").mark_bar()
-    return bars.encode(
-        alt.X("count:Q"), alt.Y("class:N", sort=None), shade, alt.Order("band:Q", sort="descending")
-    )
-
-
-def _curves(curves: Mapping[str, tuple[np.ndarray, np.ndarray]], title: str, x: str, y: str) -> alt.Chart:
-    parts = []
-    for name, (across, up) in curves.items():
-        # Evenly spaced along the curve, so that its steep parts keep their shape.
-        travelled = np.append(0, np.nan_to_num(np.hypot(np.diff(across), np.diff(up))).cumsum())
-        kept = np.unique(np.searchsorted(travelled, np.linspace(0, travelled[-1], _MAX_POINTS)))
-        parts.append(pd.DataFrame({"x": across[kept], "y": up[kept], "step": kept, "line": printable(name)}))
-    unit = alt.Scale(domain=[0, 1])
-    legend = alt.Legend(orient="bottom", direction="vertical", labelLimit=360)
+    """Count a table of predictions by ``class``, shaded by how high each ``probability`` is."""
+    names = ["over 0.8", "0.5 to 0.8", "up to 0.5"]
+    bands = np.digitize(rows["probability"].fillna(0), [0.8, 0.5], right=True)
+    counts = pd.crosstab(rows["class"].to_numpy(), bands, rownames=["class"], colnames=["band"])
+    totals = counts.sum(axis=1).nlargest(_MAX_BARS)
+    remark = f"The {_MAX_BARS} most frequent of {len(counts):,} classes" if len(counts) > _MAX_BARS else ""
+    counts = counts.loc[totals.index].rename(index=printable)
+    counts = counts.rename(index=short_names(counts.index, 40)).stack().rename("count").reset_index()
+    counts["probability"] = np.take(names, counts["band"])
+    shades = alt.Scale(domain=names, range=[MODEL, "#56a5d6", LIGHT])
     return (
-        alt.Chart(pd.concat(parts).round(4), title=title, width=300, height=300)
-        .mark_line()
+        alt.Chart(counts, title=heading("Predicted classes", remark), height=alt.Step(24))
+        .mark_bar()
         .encode(
-            alt.X("x:Q", title=x, scale=unit),
-            alt.Y("y:Q", title=y, scale=unit),
-            alt.Color("line:N", title=None, sort=None, legend=legend),
-            alt.Order("step:Q"),
-            tooltip=["line:N", alt.Tooltip("x:Q", title=x), alt.Tooltip("y:Q", title=y)],
+            alt.X("count:Q", title="rows", axis=axis_for(pd.Index([0, *totals]))),
+            alt.Y("class:N", title=None, sort=None, axis=alt.Axis(labelLimit=0)),
+            alt.Color("probability:N", scale=shades),
+            alt.Order("band:Q"),
+            tooltip=["class:N", "probability:N", "count:Q"],
         )
     )

@@ -4,27 +4,40 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
+from hoplearn.charts.canvas import (
+    LARGE,
+    MAX_NAMES,
+    are_measurements,
+    canvas,
+    color_channels,
+    in_pixels,
+    name_layers,
+)
 from hoplearn.charts.curves import panels, score_bars
-from hoplearn.charts.naming import HEIGHT, MARGIN, MAX_NAMES, WIDTH, name_layers
+from hoplearn.charts.naming import heading
+from hoplearn.charts.theme import ALERT, FAINT, MODEL, PANEL_WIDTH
 from hoplearn.core.progress import printable
 from hoplearn.core.report import Report
 from hoplearn.embed.base import Embedding
 from hoplearn.graph.ids import locate
 
-MAX_POINTS = 10_000
-_MAX_CLASSES = 20
-_PANEL_SIZE = 420, 320
+MAX_POINTS, _MAX_POINTS_IN_PANEL = 10_000, 2000
+# The centres of three classes lie in a plane, so PCA can show that many apart.
+_MAX_CLASSES_FOR_PCA = 3
+_MIN_POINTS_FOR_TSNE, _MAX_POINTS_FOR_TSNE = 20, 800
 
 
 def report_chart(model: Embedding, report: Report) -> alt.ConcatChart:
     """Draw the vectors beside the scores of their cosines."""
-    return panels(embedding_chart(model.embedding_, small=True), score_bars(report, "roc_auc"))
+    return panels(embedding_chart(model.embedding_, small=True), score_bars(report))
 
 
 def embedding_chart(
     vectors: pd.DataFrame, color: pd.Series | None = None, title: str = "Embedding", small: bool = False
 ) -> alt.LayerChart:
-    """Draw the first two principal components of vectors, or of a fixed sample where there are many.
+    """Draw vectors, or a fixed sample where there are many: by PCA or, with over three classes, by t-SNE.
+
+    The classes give only the colours. They do not move any point.
 
     Parameters
     ----------
@@ -35,33 +48,32 @@ def embedding_chart(
     small
         Draw it at the size of one panel among several, which leaves no room for names.
     """
-    rows = np.arange(len(vectors))
+    size, limit = ((PANEL_WIDTH, 300), _MAX_POINTS_IN_PANEL) if small else (LARGE, MAX_POINTS)
+    rows, sample = np.arange(len(vectors)), ""
     if isinstance(vectors.index, pd.MultiIndex) and color is None:
         color = vectors.index.get_level_values(0).to_series()
-    subtitle = f"{len(vectors):,} vectors of {vectors.shape[1]} dimensions, projected by PCA"
-    if len(rows) > MAX_POINTS:
-        rows = np.sort(np.random.default_rng(0).choice(rows, MAX_POINTS, replace=False))
-        subtitle += f"; a random {MAX_POINTS:,} are shown"
-    plane, shares = _project(vectors.iloc[rows].to_numpy(float))
+    if len(rows) > limit:
+        rows = np.sort(np.random.default_rng(0).choice(rows, limit, replace=False))
+        sample = f"A random {limit:,} are shown."
     points = pd.DataFrame({"id": [printable(one) for one in vectors.index.get_level_values(-1)[rows]]})
-    points[["x", "y"]] = plane.round(4)
-    channels: list[alt.Color] = []
-    tooltip = [alt.Tooltip("id:N")]
+    channels, tooltip, n_classes = list[alt.Color | alt.Shape](), [alt.Tooltip("id:N")], 0
     if color is not None:
-        points["color"], channel = color_channel(color.iloc[rows])
-        channels.append(channel)
+        points["color"], channels = color_channels(color.iloc[rows], below=small)
         tooltip.append(alt.Tooltip("color", title=printable(color.name or "class")))
-    scale = alt.Scale(zero=False, padding=MARGIN, nice=False)
-    width, height = _PANEL_SIZE if small else (WIDTH, HEIGHT)
-    base = alt.Chart(points, width=width, height=height).encode(
-        alt.X("x:Q", title=f"component 1 ({shares[0]:.0%} of variance)", scale=scale),
-        alt.Y("y:Q", title=f"component 2 ({shares[1]:.0%} of variance)", scale=scale),
+        n_classes = 0 if are_measurements(color) else color.nunique()
+    plane, method = _project(vectors.iloc[rows].to_numpy(float), n_classes > _MAX_CLASSES_FOR_PCA)
+    points[["x", "y"]] = in_pixels(plane, size)
+    area = float(np.clip(size[0] * size[1] / 16 / len(rows), 14, 50 if small else 90))
+    dots = (
+        canvas(points, size)
+        .mark_point(filled=True, size=area, opacity=0.85)
+        .encode(*channels, tooltip=tooltip)
     )
-    size = float(np.clip(20_000 / len(rows), 10, 90))
-    layers = [base.mark_circle(size=size, opacity=0.85).encode(*channels, tooltip=tooltip).interactive()]
+    layers = [dots] if small else [dots.interactive()]
     if len(rows) <= MAX_NAMES and not small:
-        layers += name_layers(base, points)
-    return alt.LayerChart(layer=layers, title=alt.Title(printable(title), subtitle=subtitle))
+        layers += name_layers(points, size)
+    remark = f"{len(vectors):,} vectors of {vectors.shape[1]:,} dimensions, projected by {method}. {sample}"
+    return alt.LayerChart(layer=layers, title=heading(title, remark, width=size[0]))
 
 
 def audience_chart(vectors: pd.DataFrame, seeds: pd.Index, audience: pd.Index) -> alt.LayerChart:
@@ -76,36 +88,38 @@ def audience_chart(vectors: pd.DataFrame, seeds: pd.Index, audience: pd.Index) -
     chart = embedding_chart(
         vectors.iloc[rows], pd.Series(np.take(names, roles[rows]), name="role"), "Lookalikes"
     )
-    scale = alt.Scale(domain=names, range=["#d0d0d0", "#4c78a8", "#e45756"])
-    chart.layer[0] = chart.layer[0].encode(alt.Color("color:N", title=None, scale=scale))
+    chart.layer[0] = chart.layer[0].encode(
+        alt.Color("color:N", title=None).scale(domain=names, range=[FAINT, MODEL, ALERT]),
+        alt.Shape("color:N", title=None).scale(domain=names, range=["circle", "circle", "triangle-up"]),
+    )
     return chart
 
 
-def color_channel(values: pd.Series) -> tuple[np.ndarray, alt.Color]:
-    """Return a ``color`` column and its encoding: a ramp for measurements, a legend for classes."""
-    title = printable(values.name or "class")
-    numbers = pd.to_numeric(values, errors="coerce")
-    numeric = numbers.count() == values.count()
-    if numeric and values.nunique() > _MAX_CLASSES:
-        return numbers.to_numpy(float), alt.Color("color:Q", title=title, scale=alt.Scale(scheme="viridis"))
-    names = values.convert_dtypes().astype(object).map(printable, na_action="ignore")
-    common = names.value_counts().index
-    shown = sorted(common[: _MAX_CLASSES - 2] if len(common) > _MAX_CLASSES else common)
-    if numeric and values.dtype.kind != "b":
-        shown.sort(key=float)
-    names = names.where(names.isin(shown) | names.isna(), "(other)").fillna("(none)")
-    shown += [rest for rest in ("(other)", "(none)") if rest not in shown and (names == rest).any()]
-    scale = alt.Scale(domain=shown, scheme="tableau10" if len(shown) <= 10 else "category20")
-    return names.to_numpy(), alt.Color("color:N", title=title, scale=scale)
-
-
-def _project(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _project(vectors: np.ndarray, many_classes: bool) -> tuple[np.ndarray, str]:
+    """Return n x 2 positions, and the name of the method."""
     from sklearn.decomposition import PCA
 
-    plane, shares = np.zeros((len(vectors), 2)), np.zeros(2)
-    if np.ptp(vectors, axis=0).any():
-        count = min(2, *vectors.shape)
-        pca = PCA(count, random_state=0)
-        plane[:, :count] = pca.fit_transform(vectors)
-        shares[:count] = pca.explained_variance_ratio_
-    return plane, shares
+    plane, count = np.zeros((len(vectors), 2)), min(2, *vectors.shape)
+    if not np.ptp(vectors, axis=0).any():
+        return plane, "PCA"
+    if many_classes and len(vectors) >= _MIN_POINTS_FOR_TSNE and vectors.shape[1] > 2:
+        return _tsne(vectors), "t-SNE, which keeps neighbours together but not distances"
+    pca = PCA(count, random_state=0)
+    plane[:, :count] = pca.fit_transform(vectors)
+    return plane, f"PCA, which keeps {pca.explained_variance_ratio_.sum():.0%} of their variance"
+
+
+def _tsne(vectors: np.ndarray) -> np.ndarray:
+    """Lay out a sample, which is quick. Each other point is put beside its nearest in the sample."""
+    from sklearn.manifold import TSNE
+    from sklearn.neighbors import NearestNeighbors
+
+    random = np.random.default_rng(0)
+    sample = random.permutation(len(vectors))[:_MAX_POINTS_FOR_TSNE]
+    places = TSNE(perplexity=min(30, len(sample) / 5), max_iter=400, random_state=0).fit_transform(
+        vectors[sample]
+    )
+    nearest = NearestNeighbors(n_neighbors=4).fit(vectors[sample]).kneighbors(vectors, return_distance=False)
+    plane = random.normal(np.median(places[nearest], axis=1), places.std() / 50)
+    plane[sample] = places
+    return plane

@@ -4,9 +4,10 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from hoplearn.charts.embedding import color_channel
-from hoplearn.charts.naming import HEIGHT, MARGIN, MAX_NAMES, WIDTH, name_layers
+from hoplearn.charts.canvas import LARGE, MAX_NAMES, Size, canvas, color_channels, in_pixels, name_layers
+from hoplearn.charts.naming import heading
 from hoplearn.core.progress import printable
+from hoplearn.core.wording import count
 from hoplearn.graph.graph import Graph
 from hoplearn.graph.layout import central_nodes, stress_layout
 
@@ -25,42 +26,39 @@ def graph_chart(graph: Graph, color: pd.Series | None = None, title: str = "Grap
     """
     shown = central_nodes(graph.adjacency, MAX_NODES)
     part = Graph.trusted(graph.adjacency[shown][:, shown], graph.nodes[shown], graph.directed)
-    positions = stress_layout(part.adjacency)
-    positions = positions[:, np.argsort(-np.ptp(positions, axis=0))]  # The long side lies across.
-    positions -= positions.min(axis=0)
-    extent = positions.max(axis=0)
-    positions = 0.5 + (positions - extent / 2) / np.maximum(extent, 0.5 * extent.max() + 1e-9)
-    positions = MARGIN + positions * (np.array([WIDTH, HEIGHT]) - 2 * MARGIN)
-    axes = (
-        alt.X("x:Q", axis=None, scale=alt.Scale(domain=[0, WIDTH], nice=False)),
-        alt.Y("y:Q", axis=None, scale=alt.Scale(domain=[0, HEIGHT], nice=False)),
-    )
-    lines = _lines(part, positions)
-    opacity = float(np.clip(12 / np.sqrt(len(lines) + 1), 0.12, 0.7))
-    edges = alt.Chart(lines).encode(*axes)
-    thickness = alt.StrokeWidth("thickness:Q", scale=None)
-    layers = [edges.mark_rule(color="#777", opacity=opacity).encode(thickness, x2="x2:Q", y2="y2:Q")]
-    if graph.directed and len(lines) <= _MAX_ARROWS:
-        arrows = alt.Chart(_arrows(lines)).mark_point(shape="wedge", filled=True, size=260, color="#555")
-        layers.append(arrows.encode(*axes, angle=alt.Angle("angle:Q", scale=None)))
+    positions, layers = edge_layers(part, LARGE)
     points = _points(graph, shown, positions)
-    channels = [alt.Size("size:Q", scale=None), *axes]
-    tooltip = [alt.Tooltip("id:N"), alt.Tooltip("degree:Q")]
+    channels, tooltip = list[alt.Color | alt.Shape](), [alt.Tooltip("id:N"), alt.Tooltip("degree:Q")]
     if color is not None:
-        points["color"], channel = color_channel(color.iloc[shown])
-        channels.append(channel)
+        points["color"], channels = color_channels(color.iloc[shown])
         tooltip.append(alt.Tooltip("color", title=printable(color.name)))
-    nodes = alt.Chart(points)
-    circles = nodes.mark_circle(opacity=1, stroke="white", strokeWidth=0.7)
-    layers.append(circles.encode(*channels, tooltip=tooltip).interactive())
+    dots = canvas(points, LARGE).mark_point(filled=True, opacity=1, stroke="white", strokeWidth=0.7)
+    layers.append(dots.encode(alt.Size("size:Q", scale=None), *channels, tooltip=tooltip).interactive())
     if len(points) <= MAX_NAMES:
-        hubs_first = points.sort_values("degree", ascending=False, kind="stable")
-        layers += name_layers(nodes.encode(*axes), hubs_first)
-    subtitle = f"{graph.n_nodes:,} nodes, {graph.n_edges:,} {'directed edges' if graph.directed else 'edges'}"
-    if len(shown) < graph.n_nodes or part.n_edges > MAX_EDGES:
-        subtitle += f"; drawn: {len(shown):,} nodes around the best-connected, {len(lines):,} of their edges"
-    heading = alt.Title(printable(title), subtitle=subtitle)
-    return alt.LayerChart(layer=layers, title=heading, width=WIDTH, height=HEIGHT)
+        layers += name_layers(points.sort_values("degree", ascending=False, kind="stable"), LARGE)
+    edges = count(graph.n_edges, "directed edge" if graph.directed else "edge")
+    remark = f"{count(graph.n_nodes, 'node')} and {edges}. A larger node has more edges."
+    if len(shown) < graph.n_nodes:
+        remark += f" The {len(shown):,} nodes nearest to the largest one are shown."
+    if part.n_edges > MAX_EDGES:
+        remark += f" A random {MAX_EDGES:,} of their edges are shown."
+    return alt.LayerChart(layer=layers, title=heading(title, remark, width=LARGE[0]))
+
+
+def edge_layers(graph: Graph, size: Size) -> tuple[np.ndarray, list[alt.Chart]]:
+    """Lay a graph out on a canvas. Return the nodes' positions, and the layers that draw the edges."""
+    positions = stress_layout(graph.adjacency)
+    positions = in_pixels(
+        positions[:, np.argsort(-np.ptp(positions, axis=0))], size
+    )  # The long side lies across.
+    lines = _lines(graph, positions)
+    opacity = float(np.clip(12 / np.sqrt(len(lines) + 1), 0.12, 0.6))
+    rules = canvas(lines, size).mark_rule(color="#888", opacity=opacity)
+    layers = [rules.encode(alt.StrokeWidth("thickness:Q", scale=None), x2="x2:Q", y2="y2:Q")]
+    if graph.directed and len(lines) <= _MAX_ARROWS:
+        arrows = canvas(_arrows(lines), size).mark_point(shape="wedge", filled=True, size=200, color="#666")
+        layers.append(arrows.encode(angle=alt.Angle("angle:Q", scale=None)))
+    return positions, layers
 
 
 def _points(graph: Graph, shown: np.ndarray, positions: np.ndarray) -> pd.DataFrame:
@@ -71,7 +69,7 @@ def _points(graph: Graph, shown: np.ndarray, positions: np.ndarray) -> pd.DataFr
     if graph.directed:
         degrees = degrees + np.bincount(graph.adjacency.indices, minlength=graph.n_nodes)
     points = pd.DataFrame({"id": names.map(printable), "degree": degrees[shown]})
-    points[["x", "y"]] = positions.round(1)
+    points[["x", "y"]] = positions
     usual = np.clip(12_000 / len(shown), 45, 110)
     points["size"] = (usual * (0.5 + 1.5 * points["degree"] / max(1, degrees.max()))).round()
     return points

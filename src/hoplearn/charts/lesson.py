@@ -13,7 +13,7 @@ from PIL import Image
 from rich.cells import cell_len
 
 from hoplearn.charts.policies import cells_chart, solution_chart
-from hoplearn.charts.saving import chart_image
+from hoplearn.charts.saving import chart_images
 from hoplearn.core.errors import InputError, check_number
 from hoplearn.core.files import PathLike
 from hoplearn.core.progress import printable, progress
@@ -103,16 +103,21 @@ class Lesson:
 
     def record(self, path: PathLike, verbose: bool = False) -> None:
         """Write the frames as a GIF."""
-        frames, images = self._drawn(), []
+        frames = self._drawn()
         # Two marks without a size give every frame the same scale of colours.
         extremes = (
             alt.Chart(pd.DataFrame({"value": self._range()})).mark_circle(size=0).encode(color="value:Q")
         )
-        with progress("Drawing", len(frames), verbose) as bar:
-            for caption, table, cells in frames:
-                chart = (self._own_chart(table) or cells_chart(cells)) + extremes
-                images.append(chart_image(chart.properties(title=caption), path))
-                bar.advance()
+
+        def charts() -> Iterator[alt.TopLevelMixin]:
+            with progress("Drawing", len(frames), verbose) as bar:
+                for caption, table, cells in frames:
+                    yield ((self._own_chart(table) or cells_chart(cells)) + extremes).properties(
+                        title=caption
+                    )
+                    bar.advance()
+
+        images = chart_images(charts(), path)
         size = max(image.width for image in images), max(image.height for image in images)
         pages = [Image.new("RGB", size, "white") for _ in images]
         for page, image in zip(pages, images, strict=True):

@@ -1,82 +1,69 @@
-"""How a node model learned, where it errs, and what it goes by."""
+"""Where a node model errs, what its scores depend on, and how it learned."""
 
 import altair as alt
-import pandas as pd
+import numpy as np
 
-from hoplearn.charts.classification import (
-    classes_chart,
-    confusion_chart,
-    learning_chart,
-    precision_recall_chart,
-    roc_chart,
-)
-from hoplearn.charts.curves import panels, score_bars
+from hoplearn.charts.classification import class_charts
+from hoplearn.charts.curves import bar_chart, learning_chart, panels, score_bars
+from hoplearn.charts.database import database_chart
+from hoplearn.charts.naming import heading
+from hoplearn.charts.neighbourhood import neighbourhood_chart
+from hoplearn.charts.ranking import precision_recall_chart
 from hoplearn.charts.regression import fit_chart
-from hoplearn.core.progress import printable
 from hoplearn.core.report import Report
+from hoplearn.core.wording import examples
 from hoplearn.evaluation.comparison import Comparison
+from hoplearn.evaluation.keys import is_known
 from hoplearn.evaluation.ranking import risk
 from hoplearn.gcn.nodes import NodeClassifier
+from hoplearn.gcn.nodes.members import NETWORKS
 from hoplearn.gcn.nodes.model import NodeModel
 from hoplearn.gcn.nodes.task import NodeComparison
 from hoplearn.gcn.relational.graph import RelationalGraph
 
-_MAX_IMPORTANCES = 12
+_MAX_IMPORTANCES = 10
+_NEIGHBOURHOOD_SIZE = 420, 340
+_NAMES = {**NETWORKS, "trees": "boosted trees", "own trees": "boosted trees without links"}
 
 
 def report_chart(model: NodeModel, report: Report) -> alt.ConcatChart:
-    """Draw learning curves, errors, the embedding or the importances, and the scores."""
-    charts: list[alt.TopLevelMixin] = [learning_chart(model.history_)] if len(model.history_) else []
-    if not isinstance(model, NodeClassifier):
-        charts += [fit_chart(report)] if isinstance(report, Comparison) else []
-    elif isinstance(report, NodeComparison):
-        charts += _errors(model, report)
+    """Draw the scores, the errors, the importances, any database, and the kept members' learning curves."""
+    charts: list[alt.TopLevelMixin] = []
+    if isinstance(model, NodeClassifier) and isinstance(report, NodeComparison):
+        charts += _class_charts(model, report)
+    elif isinstance(report, Comparison):
+        charts.append(fit_chart(report))
+    charts.append(score_bars(report))
+    graph = model.graph_
     if (
-        isinstance(model, NodeClassifier)
-        and model.common_ is None
-        and not isinstance(model.graph_, RelationalGraph)
+        not isinstance(model, NodeClassifier)
+        or model.common_ is not None
+        or isinstance(graph, RelationalGraph)
     ):
-        charts += _embedding(model, report)
-    else:
-        charts.append(importances_chart(model.importances()))
-    if report.metrics:
-        charts.append(score_bars(report, next(iter(report.metrics))))
-    return panels(*charts)
+        title = heading("Feature importance", "The mean size of each input's contribution to a score")
+        charts.append(bar_chart(model.importances().head(_MAX_IMPORTANCES), title))
+    charts += [learning_chart(one, _NAMES[name]) for name, one in model.histories_.items() if len(one)]
+    return panels(*charts, *([database_chart(graph.database)] if isinstance(graph, RelationalGraph) else []))
 
 
-def importances_chart(importances: pd.Series) -> alt.Chart:
-    """Draw the largest of a model's `importances`."""
-    largest = importances.head(_MAX_IMPORTANCES).rename(index=printable).rename_axis("topic").reset_index()
-    bars = alt.Chart(largest, title="What moves the scores most", height=24 * len(largest)).mark_bar()
-    topics = alt.Y("topic:N", title=None, sort=None, axis=alt.Axis(labelLimit=520))
-    return bars.encode(
-        alt.X("importance:Q", title="mean size of the contribution", axis=alt.Axis(tickCount=5)),
-        topics,
-        tooltip=["topic:N"],
-    )
-
-
-def _errors(model: NodeClassifier, report: NodeComparison) -> list[alt.TopLevelMixin]:
-    predictions = report.predictions
-    if (common := model.common_) is not None:
-        contenders = {"hoplearn": predictions.model} | predictions.baselines
-        risks = {name: risk(one, common) for name, one in contenders.items() if name != "majority"}
-        return [precision_recall_chart(predictions.truth != common, risks)]
-    if not model.multilabel_:
-        return [confusion_chart(*report.labels())]
-    if report.nodes is None:
-        return []
-    scores = {"all classes pooled": model.predict_proba(report.nodes).ravel()}
-    return [roc_chart(predictions.truth[:, : len(model.classes_)].ravel(), scores)]
-
-
-def _embedding(model: NodeClassifier, report: Report) -> list[alt.TopLevelMixin]:
-    if not isinstance(report, NodeComparison):
-        classes = pd.Series(model.classes_[model.predict_proba().argmax(axis=1)], name="predicted")
-        return [classes_chart(model.embed(), classes, "Learned embedding")]
-    if report.nodes is None:
-        return []
-    truth = report.predictions.truth
-    codes, name = (truth.argmax(axis=1), "first class") if model.multilabel_ else (truth, "class")
-    classes = pd.Series(report.classes[codes], name=name)
-    return [classes_chart(model.embed(report.nodes), classes, "Learned embedding, scored nodes")]
+def _class_charts(model: NodeClassifier, report: NodeComparison) -> list[alt.TopLevelMixin]:
+    """Rows that this model was trained on, in a refit or in another fold, are not scored again."""
+    test, answers = report.test, report.predictions
+    unseen = np.flatnonzero(~is_known(test.keys(), model.row_keys_))
+    if model.multilabel_:
+        truth = answers.truth[unseen, : len(model.classes_)].ravel()
+        if len(np.unique(truth)) < 2:
+            return []
+        scores = model.targets_.link(model.outputs_in(test.graph, test.cases.take(unseen)))
+        return [precision_recall_chart(truth, {"hoplearn": scores.ravel()}, "All classes together")]
+    if model.common_ is None:
+        return class_charts(report, None)
+    charts = class_charts(report, model.common_, report.classes[model.decide(answers.model).argmax(axis=1)])
+    if len(unseen):
+        first = unseen[[risk(answers.model[unseen], model.common_).argmax()]]
+        label = examples(report.classes[answers.truth[first]].tolist())
+        remark = f"It has the highest score of the held-out rows, and its true class is {label}."
+        charts.append(
+            neighbourhood_chart(model, test.graph, test.cases.take(first), _NEIGHBOURHOOD_SIZE, remark)
+        )
+    return charts

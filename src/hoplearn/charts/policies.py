@@ -7,6 +7,9 @@ import numpy as np
 import pandas as pd
 from scipy.sparse.csgraph import dijkstra
 
+from hoplearn.charts.canvas import canvas, in_pixels, name_layers
+from hoplearn.charts.naming import heading
+from hoplearn.charts.theme import ALERT, FAINT, INK
 from hoplearn.core.names import resolve
 from hoplearn.envs.base import CompiledEnv
 from hoplearn.envs.maze import Maze
@@ -17,7 +20,7 @@ from hoplearn.rl.policies import policy_frame
 from hoplearn.rl.solvers import Solution
 
 _MAX_BARS, _MAX_DOTS, _MAX_NAMED, _MAX_ROOMS = 40, 5_000, 60, 400
-_SIDE = 520
+_SIZE = 560, 520
 _MIN_CELL, _LETTER_WIDTH = 56, 9
 
 
@@ -42,7 +45,7 @@ def cells_chart(cells: pd.DataFrame) -> alt.TopLevelMixin:
         "value:Q", scale=alt.Scale(range=["#dfebf7", "#5fa8dc"], interpolate="rgb"), legend=None
     )
     layers = (
-        base.mark_rect(color="#c9c4bd", stroke="white"),
+        base.mark_rect(color=FAINT, stroke="white"),
         base.mark_rect(stroke="white", invalid="filter").encode(color),
         base.mark_text(fontSize=15, lineHeight=16, dy=8 - 8 * len(lines) / len(cells)).encode(text="lines:N"),
     )
@@ -73,9 +76,7 @@ def maze_chart(maze: Maze, solution: Solution) -> alt.TopLevelMixin:
     distances = dijkstra(maze.graph.adjacency.T, indices=maze.goals, min_only=True)
     shown = np.lexsort((distances, ~is_goal))[:_MAX_ROOMS]
     doors = maze.graph.adjacency[shown][:, shown].tocoo()
-    places = stress_layout((doors + doors.T).tocsr())
-    places -= (places.min(axis=0) + places.max(axis=0)) / 2
-    places /= np.abs(places).max() or 1
+    places = in_pixels(stress_layout((doors + doors.T).tocsr()), _SIZE)
     rooms = pd.DataFrame(places, shown, ["x", "y"]).assign(
         room=maze.graph.nodes[shown].astype(str), value=solution.values[shown], goal=is_goal[shown]
     )
@@ -85,40 +86,23 @@ def maze_chart(maze: Maze, solution: Solution) -> alt.TopLevelMixin:
     across, up = routes["x2"] - routes["x"], routes["y2"] - routes["y"]
     angles = np.degrees(np.arctan2(across, up)) % 360
     heads = pd.DataFrame({"x": routes["x"] + 0.55 * across, "y": routes["y"] + 0.55 * up, "angle": angles})
-
-    # One scale for both directions, or the arrowheads would not lie along their lines.
-    scale = alt.Scale(domain=[-1.1, 1.1], nice=False)
-    x, y = alt.X("x:Q", axis=None, scale=scale), alt.Y("y:Q", axis=None, scale=scale)
-    size = min(420, 16_000 / len(shown))
-    angle = alt.Angle("angle:Q", scale=None)
-    color = alt.Color("value:Q", scale=alt.Scale(scheme="viridis"), legend=alt.Legend(offset=60))
+    size, ends = min(150, 16_000 / len(shown)), {"x2": "x2:Q", "y2": "y2:Q"}
+    arrows = canvas(heads, _SIZE).mark_point(shape="triangle", filled=True, color=INK, size=size, opacity=1)
     layers = [
-        alt.Chart(_segments(places[doors.row], places[doors.col])).mark_rule(color="#ddd"),
-        alt.Chart(routes).mark_rule(color="#444", strokeWidth=1.5),
+        canvas(_segments(places[doors.row], places[doors.col]), _SIZE).mark_rule(color=FAINT).encode(**ends),
+        canvas(routes, _SIZE).mark_rule(color=INK).encode(**ends),
+        arrows.encode(alt.Angle("angle:Q", scale=None)),
+        canvas(rooms, _SIZE)
+        .mark_circle(size=size, opacity=1)
+        .encode(color="value:Q", tooltip=["room:N", "value:Q"]),
+        canvas(rooms[rooms["goal"]], _SIZE).mark_point(size=2 * size, color=ALERT, strokeWidth=2, opacity=1),
     ]
-    layers = [layer.encode(x, y, x2="x2:Q", y2="y2:Q") for layer in layers]
-    layers += [
-        alt.Chart(heads)
-        .mark_point(shape="wedge", filled=True, color="#444", size=size, opacity=1)
-        .encode(x, y, angle),
-        alt.Chart(rooms).mark_circle(size=size, opacity=1).encode(x, y, color, tooltip=["room:N", "value:Q"]),
-        alt.Chart(rooms[rooms["goal"]])
-        .mark_point(size=2 * size, color="#e4572e", strokeWidth=2)
-        .encode(x, y),
-    ]
-    named = rooms if len(shown) <= _MAX_NAMED else rooms[rooms["goal"]]
-    layers.append(
-        alt.Chart(named.assign(label=named["room"] + named["value"].map(" ({:z,.5g})".format)))
-        .mark_text(dx=6, dy=-(size**0.5), align="left", fontSize=12)
-        .encode(x, y, text="label:N")
-    )
-    part = (
-        ""
-        if len(shown) == len(is_goal)
-        else f". These are the nearest {len(shown)} of {len(is_goal):,} rooms"
-    )
-    title = alt.Title("The best way from each room", subtitle=f"Goals are ringed{part}")
-    return alt.layer(*layers, title=title).properties(width=_SIDE, height=_SIDE)
+    names = rooms["room"] + rooms["value"].map(" ({:z,.5g})".format)
+    layers += name_layers(rooms.assign(id=names)[rooms["goal"] | (len(shown) <= _MAX_NAMED)], _SIZE)
+    remark = "Goals have a ring."
+    if len(shown) < len(is_goal):
+        remark += f" The nearest {len(shown)} of {len(is_goal):,} rooms are shown."
+    return alt.layer(*layers, title=heading("The best way from each room", remark, width=_SIZE[0]))
 
 
 def _segments(starts: np.ndarray, ends: np.ndarray) -> pd.DataFrame:

@@ -4,38 +4,27 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from hoplearn.charts.curves import panels, score_bars
+from hoplearn.charts.curves import histogram, panels, score_bars
+from hoplearn.charts.naming import heading
+from hoplearn.charts.theme import BASELINE, LIGHT
 from hoplearn.core.report import Report
 from hoplearn.evaluation.comparison import Comparison
 
 _GROUPS = 12
-_BINS = 30
 
 
 def report_chart(model: object, report: Report) -> alt.ConcatChart:
     """Draw what users gave at each level of prediction, beside the errors of the model and its rivals."""
     if not isinstance(report, Comparison) or "rmse" not in report.metrics:
-        return panels(score_bars(report, next(iter(report.metrics))))
+        return panels(score_bars(report))
     rows = report.predictions
     return panels(_calibration(rows.truth, rows.model), score_bars(report, "rmse"))
 
 
 def predicted_ratings_chart(rows: pd.DataFrame) -> alt.Chart:
     """Draw a histogram of the column ``rating``, with the fallbacks in their own colours."""
-    edges = np.histogram_bin_edges(rows["rating"], _BINS)
-    bins = np.searchsorted(edges[1:-1], rows["rating"], side="right")
-    kinds = rows["fallback"].replace("", "none").to_numpy()
-    counts = pd.DataFrame({"rating": (edges[bins] + edges[bins + 1]) / 2, "fallback": kinds}).value_counts()
-    return (
-        alt.Chart(counts.reset_index(), title="Predicted ratings")
-        .mark_bar(size=12)
-        .encode(
-            alt.X("rating:Q", scale=alt.Scale(zero=False)),
-            alt.Y("count:Q", title="pairs"),
-            alt.Color("fallback:N"),
-            tooltip=[alt.Tooltip("rating:Q", format=".3~g"), "fallback:N", "count:Q"],
-        )
-    )
+    kinds = ("fallback: " + rows["fallback"]).replace("fallback: ", "known user and item")
+    return histogram(rows["rating"], "Predicted ratings", "rating", "pairs", kinds)
 
 
 def _calibration(truth: np.ndarray, predicted: np.ndarray) -> alt.LayerChart:
@@ -50,12 +39,14 @@ def _calibration(truth: np.ndarray, predicted: np.ndarray) -> alt.LayerChart:
     ends = [float(truth.min()), float(truth.max())]
     scale = alt.Scale(domain=ends)
     x = alt.X("predicted:Q", title="predicted rating", scale=scale)
-    y = alt.Y("given:Q", title="rating given", scale=scale)
+    y = alt.Y("given:Q", title="true rating", scale=scale)
     base, corners = alt.Chart(groups), alt.Chart(pd.DataFrame({"predicted": ends, "given": ends}))
-    diagonal = corners.mark_line(color="#bbb", strokeDash=[4, 4]).encode(x, y)
-    low = alt.Y("low:Q", title="rating given")
-    spread = base.mark_rule(color="#9ecae9", strokeWidth=4).encode(x, low, y2="high:Q")
+    diagonal = corners.mark_line(color=BASELINE, strokeDash=[4, 4]).encode(x, y)
+    low = alt.Y("low:Q", title="true rating")
+    spread = base.mark_rule(color=LIGHT, strokeWidth=4).encode(x, low, y2="high:Q")
     hints = [alt.Tooltip(f"{name}:Q", format=".4~g") for name in ("predicted", "given", "ratings")]
     means = base.mark_circle(size=60, opacity=1).encode(x, y, tooltip=hints)
-    title = alt.Title("Predicted and given", subtitle="Mean and middle half of each group of predictions")
-    return alt.LayerChart(layer=[diagonal, spread, means], title=title, width=300, height=300)
+    title = heading(
+        "Predicted and true ratings", "For each group of similar predictions: the mean and the quartiles"
+    )
+    return alt.LayerChart(layer=[diagonal, spread, means], title=title)

@@ -4,6 +4,8 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
+from hoplearn.charts.naming import axis_for, heading, x_channel
+from hoplearn.charts.theme import BASELINE, LIGHT
 from hoplearn.evaluation.comparison import Comparison
 
 _MAX_POINTS = 2000
@@ -14,27 +16,31 @@ def fit_chart(report: Comparison) -> alt.LayerChart:
     points = pd.DataFrame({"true": report.predictions.truth, "predicted": report.predictions.model})
     ends = [float(points.min(axis=None)), float(points.max(axis=None))]
     scale = alt.Scale(domain=ends, nice=True, zero=False)
-    axes = alt.X("predicted:Q", scale=scale), alt.Y("true:Q", scale=scale)
-    line = alt.Chart(pd.DataFrame({"true": ends, "predicted": ends})).mark_line(color="#bab0ac").encode(*axes)
-    dots = (
-        alt.Chart(_thinned(points)).mark_circle(opacity=0.6).encode(*axes, tooltip=["true:Q", "predicted:Q"])
+    axis = axis_for(points["true"])
+    axes = alt.X("predicted:Q", scale=scale, axis=axis), alt.Y("true:Q", scale=scale, axis=axis)
+    line = alt.Chart(pd.DataFrame({"true": ends, "predicted": ends})).mark_line(
+        color=BASELINE, strokeDash=[4, 3]
     )
-    return alt.LayerChart(layer=[line, dots], title="True and predicted values", width=300, height=300)
+    dots = (
+        alt.Chart(_thinned(points)).mark_circle(opacity=0.5).encode(*axes, tooltip=["true:Q", "predicted:Q"])
+    )
+    title = heading("Predicted and true values", "A perfect prediction lies on the dashed line")
+    return alt.LayerChart(layer=[dots, line.encode(*axes)], title=title)
 
 
 def values_chart(rows: pd.DataFrame) -> alt.LayerChart:
     """Draw a table of predictions in the order of their ``value``, each from ``lower`` to ``upper``."""
-    points = (
-        rows.filter(["value", "lower", "upper"]).sort_values("value").assign(rank=np.arange(len(rows)) + 1)
+    points = rows.filter(["value", "lower", "upper"]).sort_values("value")
+    points, x = x_channel(
+        _thinned(points.assign(rank=np.arange(len(rows)) + 1)), "rank", "rows, sorted by value"
     )
-    base = alt.Chart(_thinned(points)).encode(alt.X("rank:Q", axis=alt.Axis(tickMinStep=1)))
-    scale = alt.Scale(zero=False)
-    ranges = base.mark_rule(color="#9ecae9").encode(
-        alt.Y("lower:Q", title="value", scale=scale), alt.Y2("upper")
-    )
-    dots = base.mark_circle().encode(alt.Y("value:Q", scale=scale), tooltip=list(points.columns))
-    layers = [ranges, dots] if "lower" in points else [dots]
-    return alt.LayerChart(layer=layers, title="Predicted values, with 90% intervals")
+    base = alt.Chart(points, width=480).encode(x.scale(zero=False, nice=False, padding=8))
+    y = alt.Y("value:Q", title="value", scale=alt.Scale(zero=False), axis=axis_for(points["value"]))
+    layers, remark = [base.mark_circle().encode(y, tooltip=list(points.columns))], ""
+    if "lower" in points and points["lower"].notna().any():
+        layers.insert(0, base.mark_rule(color=LIGHT).encode(alt.Y("lower:Q", title="value"), alt.Y2("upper")))
+        remark = "Each with its 90% interval"
+    return alt.LayerChart(layer=layers, title=heading("Predicted values", remark))
 
 
 def _thinned(points: pd.DataFrame) -> pd.DataFrame:

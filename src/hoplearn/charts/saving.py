@@ -3,6 +3,7 @@
 import io
 import json
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeVar, cast
 
@@ -10,10 +11,12 @@ import altair as alt
 import psutil
 import vl_convert
 from PIL import Image
+from rich.cells import cell_len
 
 from hoplearn.charts.theme import STYLE
 from hoplearn.core.errors import InputError, check_choice
 from hoplearn.core.files import PathLike, replacing
+from hoplearn.core.glyphs import missing_glyphs, warn_of_boxes
 from hoplearn.core.progress import printable
 
 Part = TypeVar("Part")
@@ -25,6 +28,7 @@ _JAVASCRIPT_MEMBER = re.compile(
     "constructor|hasOwnProperty|isPrototypeOf|propertyIsEnumerable|to(Locale)?String|valueOf"
     "|__proto__|__(define|lookup)[GS]etter__"
 )
+_FILLER = "X"
 
 _PAGE = """<!DOCTYPE html>
 <html lang="en">
@@ -41,14 +45,15 @@ def save_chart(chart: alt.TopLevelMixin, path: PathLike) -> None:
     """Write an Altair chart in the format that the file's ending names."""
     ending = Path(path).suffix.lower()
     check_choice("A plot's ending", ending, (".png", ".svg", ".html"))
-    specification = _specification(chart, path)
     if ending == ".png":
-        content = vl_convert.vegalite_to_png(specification, scale=2, allowed_base_urls=[])
+        picture = chart_svg(chart, path)
+        warn_of_boxes(_visible_text(picture), path)
+        content = vl_convert.svg_to_png(picture, scale=2)
     elif ending == ".svg":
-        content = vl_convert.vegalite_to_svg(specification, allowed_base_urls=[]).encode()
+        content = chart_svg(chart, path).encode()
     else:
         # With "<" escaped, no value can close the script element.
-        inert = json.dumps(specification).replace("<", "\\u003c")
+        inert = json.dumps(_specification(chart, path)).replace("<", "\\u003c")
         library = vl_convert.javascript_bundle()  # type: ignore[call-arg]
         content = _PAGE.format(library=library, chart=inert).encode()
     with replacing(path) as temporary:
@@ -56,14 +61,27 @@ def save_chart(chart: alt.TopLevelMixin, path: PathLike) -> None:
 
 
 def chart_svg(chart: alt.TopLevelMixin, path: PathLike) -> str:
-    """Return a chart as SVG, to become part of the file at ``path``."""
-    return vl_convert.vegalite_to_svg(_specification(chart, path), allowed_base_urls=[])
+    """Return a chart as SVG, to become part of the file at ``path``.
+
+    The layout measures text in the installed fonts, where the box for a missing Chinese character is half as
+    wide as a browser will draw it. So each is followed by a letter while the chart is laid out.
+    """
+    specification = json.dumps(_specification(chart, path), ensure_ascii=False)
+    wide = "".join(one for one in missing_glyphs(specification) if cell_len(one) > 1)
+    padded = specification.translate({ord(one): one + _FILLER for one in wide})
+    picture = vl_convert.vegalite_to_svg(padded, allowed_base_urls=[])
+    return re.sub(f"(?<=[{wide}]){_FILLER}", "", picture) if wide else picture
 
 
-def chart_image(chart: alt.TopLevelMixin, path: PathLike) -> Image.Image:
-    """Return a chart as pixels, to become part of the file at ``path``."""
-    content = vl_convert.vegalite_to_png(_specification(chart, path), allowed_base_urls=[])
-    return Image.open(io.BytesIO(content)).convert("RGB")
+def chart_images(charts: Iterable[alt.TopLevelMixin], path: PathLike) -> list[Image.Image]:
+    """Return charts as pixels, to become the frames of the file at ``path``."""
+    pictures = [chart_svg(chart, path) for chart in charts]
+    warn_of_boxes("".join(map(_visible_text, pictures)), path)
+    return [Image.open(io.BytesIO(vl_convert.svg_to_png(one))).convert("RGB") for one in pictures]
+
+
+def _visible_text(picture: str) -> str:
+    return re.sub("<[^>]*>", "", picture)
 
 
 def _specification(chart: alt.TopLevelMixin, path: PathLike) -> dict[str, object]:

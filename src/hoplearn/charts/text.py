@@ -4,44 +4,40 @@ import altair as alt
 import pandas as pd
 
 from hoplearn.apps.text import TextClassifier
-from hoplearn.charts.classification import confusion_chart
+from hoplearn.charts.classification import class_charts
 from hoplearn.charts.curves import panels, score_bars
+from hoplearn.charts.naming import heading, short_names
 from hoplearn.core.progress import printable
 from hoplearn.core.report import Report
 from hoplearn.evaluation.comparison import ClassComparison
-
-_MAX_CLASSES = 24
-_COLUMNS = 4
+from hoplearn.evaluation.targets import Multiclass
 
 
 def report_chart(model: TextClassifier, report: Report) -> alt.ConcatChart:
-    """Draw the leading words above the confusion matrix and the accuracies."""
-    scores: alt.TopLevelMixin = score_bars(report, "accuracy")
+    """Draw the errors, the scores, and the leading words."""
+    charts: list[alt.TopLevelMixin] = []
     if isinstance(report, ClassComparison):
-        scores = panels(confusion_chart(*report.labels()), scores)
-    return panels(words_chart(model.leading_words()), scores, columns=1)
+        charts += class_charts(report, Multiclass(report.predictions.truth, report.classes).common())
+    return panels(*charts, score_bars(report), words_chart(model.leading_words(), columns=3))
 
 
-def words_chart(words: pd.DataFrame) -> alt.FacetChart:
-    """Draw the result of ``TextClassifier.leading_words``, a panel per class."""
+def words_chart(words: pd.DataFrame, columns: int = 4) -> alt.FacetChart:
+    """Draw the result of ``TextClassifier.leading_words``, with bars for each class."""
     classes = words["class"].unique()
-    shown = words[words["class"].isin(classes[:_MAX_CLASSES])]
+    shown = words[words["class"].isin(classes[: 4 * columns])]
     shown = shown.assign(**{name: shown[name].map(printable) for name in ("class", "word")})
+    shown["class"] = shown["class"].map(short_names(shown["class"].unique(), 18))
     bars = (
-        alt.Chart(shown, width=130, height=alt.Step(15))
+        alt.Chart(shown, width=80, height=alt.Step(14))
         .mark_bar()
         .encode(
             alt.X("weight:Q", axis=None),
-            alt.Y(
-                "word:N", title=None, sort="-x", axis=alt.Axis(ticks=False, domain=False, labelFontSize=11)
-            ),
-            alt.Color("class:N", legend=None),
+            alt.Y("word:N", title=None, sort="-x", axis=alt.Axis(labelLimit=90)),
             tooltip=["class:N", "word:N", alt.Tooltip("weight:Q", format=".3f")],
         )
     )
-    title = "Leading words"
-    if len(classes) > _MAX_CLASSES:
-        title += f" (first {_MAX_CLASSES} of {len(classes)} classes)"
+    remark = f"The first {4 * columns} of {len(classes):,} classes" if len(classes) > 4 * columns else ""
     header = alt.Header(labelFontSize=12, labelFontWeight="bold", labelAnchor="start")
-    grid = bars.facet(alt.Facet("class:N", title=None, header=header), columns=_COLUMNS, title=title)
+    facet = alt.Facet("class:N", title=None, header=header)
+    grid = bars.facet(facet, columns=columns, title=heading("Words that count most for each class", remark))
     return grid.resolve_scale(x="independent", y="independent")

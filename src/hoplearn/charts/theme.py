@@ -18,7 +18,7 @@ STYLE = {
     "mark": {"color": MODEL},
     "text": {"color": INK},
     "range": {"category": list(PALETTE), "ramp": {"scheme": "viridis"}, "heatmap": {"scheme": "viridis"}},
-    "title": {"anchor": "start", "fontSize": 15, "subtitleColor": "#555", "offset": 10},
+    "title": {"anchor": "start", "frame": "group", "fontSize": 15, "subtitleColor": "#555", "offset": 10},
     "axis": {
         "gridColor": "#eee",
         "domainColor": "#bbb",
@@ -28,6 +28,13 @@ STYLE = {
         "titleFontSize": 12,
         "titleFontWeight": "normal",
     },
-    "legend": {"labelFontSize": 11, "labelLimit": 300, "titleFontSize": 12, "titleFontWeight": "normal"},
+    "axisDiscrete": {"ticks": False, "domain": False, "labelPadding": 5},
+    "legend": {
+        "labelFontSize": 11,
+        "labelLimit": 300,
+        "layout": {"bottom": {"margin": 24}},
+        "titleFontSize": 12,
+        "titleFontWeight": "normal",
+    },
     "concat": {"spacing": 36},
 }

@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
@@ -17,8 +17,10 @@ from hoplearn.core.errors import InputError, check_choice
 from hoplearn.core.modelfile import is_model_file
 from hoplearn.core.notes import collect_notes
 from hoplearn.core.progress import announce, printable
+from hoplearn.core.wording import brief
 
-_MAX_LISTED = 20
+if TYPE_CHECKING:
+    from hoplearn.io.database import Database
 
 
 @dataclass
@@ -58,27 +60,33 @@ class Info(Command):
         """Describe the file if it is a database, and tell whether it is."""
         reading = self.reading
         about_graph = (reading.sheet, reading.source, reading.target, reading.weight, reading.directed)
-        wants_graph = self.output or self.options.plot or any(one is not None for one in about_graph)
+        wants_graph = self.output or self.color or any(one is not None for one in about_graph)
         if wants_graph and Path(self.file).suffix.lower().startswith((".xls", ".ods")):
             return False
-        from hoplearn.io.database.files import as_statements, read_if_related
+        from hoplearn.io.database.files import read_if_related
 
         with collect_notes() as notes:
             database = read_if_related(self.file, **reading.options())
         if database is None:
             return False
-        self._refuse_graph_options()
+        self._refuse_graph_options(can_draw=True)
+        self._describe_database(database, notes)
+        draw(chart("database:database_chart", database, Path(self.file).resolve().name), self.options)
+        return True
+
+    def _describe_database(self, database: "Database", notes: list[str]) -> None:
+        from hoplearn.io.database.files import as_statements
+
         facts, statements = database.describe(), as_statements(database)
         notes = [one for one in notes if f"\n  {one[:-1]}\n" not in f"{database}\n"]
         if self.options.json:
             self._show(facts | {"statements": statements, "notes": notes})
-            return True
+            return
         for rows in filter(None, facts.values()):
             print_table([name.replace("_", " ") for name in rows[0]], (list(row.values()) for row in rows))
             print()
         print("# To change any of this, put it in hoplearn.toml in the folder, or in NAME.toml beside NAME.")
         print(*map(printable, [*statements.split("\n"), *(f"# Note: {one}" for one in notes)]), sep="\n")
-        return True
 
     def _show_graphs(self) -> None:
         from hoplearn.graph.summary import describe, describe_many
@@ -102,10 +110,14 @@ class Info(Command):
         color = None if self.color is None else graph.node_data[self.color]
         draw(chart("graph:graph_chart", graph, color, Path(self.file).name), self.options)
 
-    def _refuse_graph_options(self) -> None:
-        if self.options.plot or self.output:
+    def _refuse_graph_options(self, can_draw: bool = False) -> None:
+        if self.output or self.color:
             raise InputError(
-                "--plot and --output apply to a single graph, and this is not one.", file=self.file
+                "--output and --color apply to a single graph, and this is not one.", file=self.file
+            )
+        if self.options.plot and not can_draw:
+            raise InputError(
+                "--plot draws a single graph or a database, and this is neither.", file=self.file
             )
 
     def _show(self, facts: Mapping[str, object]) -> None:
@@ -114,18 +126,7 @@ class Info(Command):
             show_facts(facts, self.options)
             return
         notes = facts.pop("notes")
-        brief = {name: _brief(value) for name, value in facts.items()}
-        show_facts(
-            {name: value for name, value in brief.items() if value not in (None, [], {})}, self.options
-        )
+        short = {name: brief(value) for name, value in facts.items()}
+        show_facts({name: one for name, one in short.items() if one not in (None, [], {})}, self.options)
         for sentence in notes if isinstance(notes, list) else ():
             print(f"Note: {printable(sentence)}")
-
-
-def _brief(value: object) -> object:
-    """Cut a long list short, and leave out the settings that are None, which the model chooses itself."""
-    if isinstance(value, list) and len(value) > _MAX_LISTED:
-        return [*value[:_MAX_LISTED], f"and {len(value) - _MAX_LISTED:,} more"]
-    if isinstance(value, dict):
-        return {name: one for name, one in value.items() if one is not None}
-    return value

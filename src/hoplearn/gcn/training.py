@@ -97,10 +97,12 @@ class History:
     scores: list[float] = field(default_factory=list)
     best_epoch: int = 0
     best_score: float = math.nan
+    #: What is counted, which names the index of `to_frame`.
+    unit: str = "epoch"
 
     def to_frame(self) -> pd.DataFrame:
         """Return the columns `loss` and `validation`, by epoch from 1."""
-        epochs = pd.RangeIndex(1, len(self.losses) + 1, name="epoch")
+        epochs = pd.RangeIndex(1, len(self.losses) + 1, name=self.unit)
         return pd.DataFrame({"loss": self.losses, "validation": self.scores}, index=epochs)
 
 

@@ -20,6 +20,34 @@ def central_nodes(adjacency: sp.csr_array, limit: int) -> np.ndarray:
     return np.sort(np.argsort(-degrees, kind="stable")[:limit])
 
 
+def nodes_around(
+    adjacency: sp.csr_array, centre: int, starts: np.ndarray, limit: int
+) -> tuple[np.ndarray, int]:
+    """Return a node, then its closest neighbours and theirs, up to `limit` of each; and its degree.
+
+    The closest are those that a random walk most likely reaches, so a hub passes on little to each neighbour.
+
+    Parameters
+    ----------
+    starts
+        The first node of each kind. The first hop gives each kind the same weight, and the second hop
+        leads only to the first kind.
+    """
+    both = (adjacency + adjacency.T).tocsr()
+
+    def closest(weights: np.ndarray) -> np.ndarray:
+        reached = np.flatnonzero(weights)
+        return reached[np.argsort(-weights[reached], kind="stable")[:limit]]
+
+    first = both[[centre]].toarray().ravel().astype(float)
+    for part in np.split(first, starts[1:-1]):
+        part /= part.sum() or 1
+    near = closest(first)
+    second = (first[near] / both[near].sum(axis=1)) @ both[near]
+    second[[centre, *near]] = 0
+    return np.concatenate([[centre], near, closest(second[: starts[1]])]), int(np.count_nonzero(first))
+
+
 def stress_layout(adjacency: sp.csr_array) -> np.ndarray:
     """Return n x 2 positions whose distances follow the number of hops between nodes.
 

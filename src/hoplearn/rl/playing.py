@@ -10,13 +10,15 @@ from typing import Any, TextIO
 
 import gymnasium as gym
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image
+from rich.cells import cell_len
 from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
 from hoplearn.core.errors import InputError, check_count
 from hoplearn.core.files import PathLike, replacing
+from hoplearn.core.glyphs import GLYPH_SIZE, glyph, warn_of_boxes
 from hoplearn.core.memory import require_memory
 from hoplearn.core.progress import printable
 from hoplearn.envs.adapter import GymAdapter, Policy
@@ -26,7 +28,7 @@ from hoplearn.envs.wrappers import env_name
 from hoplearn.rl.agent import environment_for
 
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
-_LETTER_WIDTH, _LINE_HEIGHT, _MARGIN = 15, 28, 16
+_MARGIN = 16
 _INSTALL = 'Install hoplearn with its "play" extra, which brings pygame.'
 
 
@@ -98,7 +100,7 @@ class Game:
 
     def record(self, path: PathLike) -> None:
         """Write the episode as a GIF."""
-        frames = iter(_text_images(list(self)) if self.is_text else map(Image.fromarray, self))
+        frames = iter(_text_images(list(self), path) if self.is_text else map(Image.fromarray, self))
         first = next(frames)
         require_memory(2 * first.width * first.height * self.max_steps, "This GIF", "Lower --max-steps.")
         write_gif(itertools.chain([first], frames), path, self.fps)
@@ -190,15 +192,16 @@ def _lines(frame: str, keep_colours: bool) -> list[str]:
     return lines
 
 
-def _text_images(frames: list[str]) -> Iterable[Image.Image]:
-    pages, font = [_lines(frame, keep_colours=False) for frame in frames], ImageFont.load_default(20)
-    width = min(max(len(line) for page in pages for line in page), 200) * _LETTER_WIDTH + 2 * _MARGIN
-    height = max(map(len, pages)) * _LINE_HEIGHT + 2 * _MARGIN
+def _text_images(frames: list[str], path: PathLike) -> Iterable[Image.Image]:
+    """Draw text in the cells of a terminal, where a Chinese character takes two."""
+    pages = [[line[:200] for line in _lines(frame, keep_colours=False)] for frame in frames]
+    warn_of_boxes("".join(itertools.chain.from_iterable(pages)), path)
+    cell_width, line_height = GLYPH_SIZE[0] // 2, GLYPH_SIZE[1]
+    width = max(cell_len(line) for page in pages for line in page) * cell_width + 2 * _MARGIN
     for page in pages:
-        image = Image.new("RGB", (width, height), "white")
-        pen = ImageDraw.Draw(image)
+        image = Image.new("RGB", (width, max(map(len, pages)) * line_height + 2 * _MARGIN), "white")
         for row, line in enumerate(page):
-            for column, letter in enumerate(line[:200]):  # One by one, as the font is not monospaced.
-                place = (_MARGIN + (column + 0.5) * _LETTER_WIDTH, _MARGIN + (row + 0.5) * _LINE_HEIGHT)
-                pen.text(place, letter, "black", font, anchor="mm")
+            for letter, end in zip(line, itertools.accumulate(map(cell_len, line)), strict=True):
+                left = _MARGIN + round((end - cell_len(letter) / 2 - 1) * cell_width)
+                image.paste("black", (left, _MARGIN + row * line_height), glyph(letter))
         yield image

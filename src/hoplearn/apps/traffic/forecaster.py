@@ -81,6 +81,8 @@ class TrafficForecaster(Model):
     period_ : int
     shrinkage_ : float
         The weight of the network's correction, from 0 to 1.
+    history_ : pandas.DataFrame
+        The network's loss and validation score by epoch.
     validation_score_ : float
         Minus the RMSE on the last 15%, pooled over the steps.
 
@@ -97,7 +99,7 @@ class TrafficForecaster(Model):
     _saved = (
         *("sensors_", "named_sensors_", "timeline_", "sensor_order_", "roads_", "standardizer_"),
         *("non_negative_", "period_", "seasonal_profile_", "weights_", "shrinkage_", "conformal_scale_"),
-        *("ranges_", "validation_score_"),
+        *("ranges_", "history_", "validation_score_"),
     )
 
     horizon: int = 3
@@ -184,7 +186,7 @@ class TrafficForecaster(Model):
             origins = readings.origins(rows, self.window, self.horizon)
             trainer.train(origins, None, epochs, self.learning_rate / 3, self.verbose)
         self.weights_ = weights_of(self._network.cpu())
-        self.validation_score_ = -error
+        self.history_, self.validation_score_ = history.to_frame(), -error
         return self
 
     def summary(self) -> dict[str, object]:

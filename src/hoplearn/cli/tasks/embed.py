@@ -172,7 +172,7 @@ class Train(_Features, commands.Train):
             if self.vector_output is not None:
                 hl.write_vectors(vectors, self.vector_output)
             show_report(report, self.options)
-        title = f"{Path(self.graph).name}: {self.method}"
+        title = f"{Path(self.graph).name}: {self.method} embedding"
         draw(chart("embedding:embedding_chart", vectors, self._colors, title), self.options)
 
     def _read_colors(self, network: "hl.Graph") -> "pd.Series | None":

@@ -228,7 +228,8 @@ class Predict(NodeInputs, commands.Predict):
         is_queue = getattr(model, "common_", None) is not None
         usual = _USUAL_REASONS if is_queue or database_of(model) else 0
         settings = {"every_class": self.probabilities} if isinstance(model, hl.NodeClassifier) else {}
-        predict = partial(model.predictions, ids, graph, self.read_features(graph, model), **settings)
+        features = self.read_features(graph, model)
+        predict = partial(model.predictions, ids, graph, features, **settings)
         reasons = usual if self.reasons is None else self.reasons
         rows = predict(labelled=self.every_node or ids is not None, reasons=reasons)
         if rows.empty and ids is None:
@@ -239,10 +240,10 @@ class Predict(NodeInputs, commands.Predict):
             note(f"{known.kind} has no key, so ids number its rows from 0, and new rows after the old ones.")
         if 0 < reasons < rows["id"].nunique():
             note(f"The first {reasons:,} nodes have reasons. --reasons gives another number.")
-        return Answers(
-            rows,
-            chart("classification:predictions_chart" if "class" in rows else "regression:values_chart", rows),
-        )
+        if is_queue and len(rows):
+            return Answers(rows, chart("neighbourhood:queue_chart", model, rows, graph, features))
+        drawing = "classification:predictions_chart" if "class" in rows else "regression:values_chart"
+        return Answers(rows, chart(drawing, rows))
 
     def _ids(self, path: str, graph: "hl.Graph | hl.Database | None", model: "NodeModel") -> "pd.Index":
         from hoplearn.io.id_columns import read_ids

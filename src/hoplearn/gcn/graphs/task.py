@@ -1,6 +1,6 @@
 """Classes or numbers for whole graphs, beside a constant and the same node attributes with no edges."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from hoplearn.core.errors import check_number
 from hoplearn.core.notes import note
 from hoplearn.core.report import LeadingCases, Predictions, Report
-from hoplearn.evaluation.comparison import ClassComparison, compare_classes, compare_numbers
+from hoplearn.evaluation.comparison import compare_classes, compare_numbers
 from hoplearn.evaluation.leading import class_cases, number_cases
 from hoplearn.evaluation.ranking import DEFAULT_BUDGET
 from hoplearn.evaluation.task import Task
@@ -18,13 +18,6 @@ from hoplearn.gcn.graphs.regressor import GraphRegressor
 from hoplearn.graph.ids import locate
 
 GraphEstimator = GraphClassifier | GraphRegressor
-
-
-@dataclass(kw_only=True)
-class GraphComparison(ClassComparison):
-    """A comparison of classifiers, with the graphs that were scored."""
-
-    graphs: LabelledGraphs = field(repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,8 +61,7 @@ class GraphTask(Task[GraphEstimator, LabelledGraphs]):
         else:
             majority = int(locate(pd.Index(test.targets.classes), model.classes_)[model.majority_])
             metrics = test.targets.metrics_for(None if model.threshold_ is None else majority, self.budget)
-            compared = compare_classes(title, predictions, test.targets, model.classes_, metrics)
-            report = GraphComparison(**vars(compared), graphs=test)
+            report = compare_classes(title, predictions, test.targets, model.classes_, metrics)
         report.details["test_graphs"] = len(test)
         return report
 

@@ -117,7 +117,8 @@ class AggregateEstimator(Estimator[LabelledNodes, Targets]):
         trees, curves = BoostedTrees.fit(
             train, validation, draw_seed(), torch.get_num_threads(), rounds, self.leaves, self.verbose
         )
-        self.histories.append(History(curves.training, [-loss for loss in curves.validation], trees.rounds))
+        scores = [-loss for loss in curves.validation]
+        self.histories.append(History(curves.training, scores, trees.rounds, unit="boosting round"))
         return trees
 
 

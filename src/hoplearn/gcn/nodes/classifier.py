@@ -58,8 +58,9 @@ class NodeClassifier(NodeModel):
     common_, threshold_
         Beside rare classes, the position of the other one, else None; and the probability from which a rare
         class, or one of several, is predicted.
-    history_ : pandas.DataFrame
-        The loss and validation score of the network or trees that weigh most, by epoch.
+    histories_, history_
+        The loss and validation score of each kept network by epoch, and of kept trees by boosting round: a
+        DataFrame per member, and that of the member with the largest weight.
     validation_score_ : float
         Accuracy; average precision for a rare class; micro-F1 for multilabel nodes. NaN with too few labels.
 

@@ -52,7 +52,7 @@ class NodeModel(Model):
             "targets_",
             "n_validation_",
         ),  # The labels; those for validation come last.
-        *("stack_", "history_", "validation_score_"),
+        *("stack_", "histories_", "validation_score_"),
     )
     #: The kind of labels that the model learns.
     target: ClassVar[type[Targets]]
@@ -135,14 +135,11 @@ class NodeModel(Model):
             )
         self.graph_ = graph if "structure" in fit.stack.weights else graph.with_vectors(graph.features, None)
         self._keep(train, labels, fit.stack)
-        trained = {
-            name: one
-            for name, one in estimators.items()
-            if isinstance(one, NetworkEstimator | AggregateEstimator)
+        self.histories_ = {
+            name: one.histories[0].to_frame()
+            for name in sorted(self.weights_, key=self.weights_.__getitem__, reverse=True)
+            if isinstance(one := estimators[name], NetworkEstimator | AggregateEstimator) and one.histories
         }
-        histories = {name: one.histories[0] for name, one in trained.items() if one.histories}
-        main = max(histories, key=lambda name: self.weights_.get(name, 0), default="")
-        self.history_ = histories.get(main, History()).to_frame()
         truth, outputs = fit.held_out.targets, fit.stacked_outputs()
         self._calibrate(outputs, truth)
         self.validation_score_ = self._validation_score(outputs, truth) if len(truth) else math.nan
@@ -246,6 +243,10 @@ class NodeModel(Model):
     @property
     def nodes_(self) -> pd.Index:
         return self.graph_.given_nodes
+
+    @property
+    def history_(self) -> pd.DataFrame:
+        return next(iter(self.histories_.values()), History().to_frame())
 
     @property
     def weights_(self) -> dict[str, float]:

@@ -27,7 +27,7 @@ class NodeRegressor(NodeModel):
 
     Attributes
     ----------
-    nodes_, weights_, history_
+    nodes_, weights_, histories_, history_
         As for `NodeClassifier`.
     validation_score_ : float
         R². NaN with too few labels to hold any out.

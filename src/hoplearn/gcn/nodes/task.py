@@ -34,9 +34,9 @@ _PLENTY = 5000
 
 @dataclass(kw_only=True)
 class NodeComparison(ClassComparison):
-    """A comparison with the ids of its rows, if they are nodes of the model's own graph."""
+    """A comparison with the rows that were scored."""
 
-    nodes: pd.Index | None = field(repr=False)
+    test: LabelledNodes = field(repr=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,8 +136,8 @@ class NodeTask(Task[NodeModel, LabelledNodes]):
             classes.details |= {"budget": self.budget, "threshold": model.threshold_}
             n_rare = np.count_nonzero(predictions.truth != model.common_)
             note(f"Scored nodes of a rare class: {n_rare:,}. The budget is the riskiest {self.budget:.1%}.")
-        nodes = test.graph.nodes[test.rows] if _is_own_graph(model, test) and test.times is None else None
-        return NodeComparison(**vars(classes), nodes=nodes)
+        test = replace(test, graph=model.graph_) if _is_own_graph(model, test) else test
+        return NodeComparison(**vars(classes), test=test)
 
     def splits_by_time(self, data: LabelledNodes) -> bool:
         return data.times is not None and data.times.min() < data.times.max()
