@@ -90,9 +90,10 @@ def graph_display(graph: Graph) -> str:
 
 
 def database_display(database: Database) -> str:
-    """Return a database's tables and links, for a notebook."""
+    """Return a database's tables and links, with their picture, for a notebook."""
     tables = {name.capitalize(): pd.DataFrame(rows) for name, rows in database.describe().items() if rows}
-    return _display(repr(database).partition("\n")[0], tables=tables)
+    panels = _images(resolve("charts.database:database_chart")(database), "The database")
+    return _display(repr(database).partition("\n")[0], tables=tables, panels=panels)
 
 
 def _display(title: str, **content: object) -> str:
@@ -127,13 +128,16 @@ def _chart(report: Report) -> "alt.TopLevelMixin | None":
 
 def _images(chart: "alt.TopLevelMixin", path: PathLike) -> list[tuple[str, str]]:
     """Return the title of each panel of a chart, and its SVG in base 64. Altair loads only now."""
+    from altair import Undefined
+
     from hoplearn.charts.curves import separate_panels
     from hoplearn.charts.saving import chart_svg
 
     images = []
     for panel in separate_panels(chart):
         title, content = getattr(panel.title, "text", panel.title), chart_svg(panel, path).encode()
-        images.append((title if isinstance(title, str) else "A chart", base64.b64encode(content).decode()))
+        title = " ".join(title) if isinstance(title, list) else "A chart" if title is Undefined else title
+        images.append((title, base64.b64encode(content).decode()))
     return images
 
 
