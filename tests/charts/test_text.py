@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from hoplearn.charts.canvas import color_channels
 from hoplearn.charts.classification import confusion_chart
+from hoplearn.charts.colors import color_channels
 from hoplearn.charts.curves import line_chart
 from hoplearn.charts.naming import short_names
 from hoplearn.charts.saving import chart_images, chart_svg, save_chart

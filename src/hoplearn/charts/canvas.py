@@ -1,23 +1,18 @@
-"""Points at places given in pixels, with their colours, and with names that do not cover each other."""
+"""Points and arrows at places given in pixels, with names that do not cover each other."""
 
 import altair as alt
 import numpy as np
 import pandas as pd
 from rich.cells import cell_len
 
-from hoplearn.charts.naming import in_order, short_names
-from hoplearn.charts.theme import FAINT, PALETTE
-from hoplearn.core.progress import printable
-
 Size = tuple[int, int]
 
 #: The width and height of a chart that stands alone.
 LARGE = 760, 600
-MAX_NAMES, MAX_CLASSES = 200, 30
+MAX_NAMES = 200
 
 _MARGIN = 0.06
-_MAX_NUMBERED_CLASSES = 20
-_SHAPES = "circle", "triangle-up", "square", "cross"
+_ARROWHEAD = "M0,-1L0.6,1L-0.6,1Z"
 _FONT_SIZE, _LONGEST = 10, 120
 # Alignment and offset in pixels, in order of preference.
 _SIDES = [("left", 9, 0), ("right", -9, 0), ("center", 0, -13), ("center", 0, 13)]
@@ -36,6 +31,20 @@ def in_pixels(plane: np.ndarray, size: Size) -> np.ndarray:
     low, extent = plane.min(axis=0), np.ptp(plane, axis=0)
     centred = (plane - low - extent / 2) / np.maximum(extent, 0.3 * extent.max() or 1)
     return ((0.5 + (1 - 2 * _MARGIN) * centred) * size).astype(float).round(1)
+
+
+def segments(starts: np.ndarray, ends: np.ndarray) -> pd.DataFrame:
+    """Return lines from ``x`` and ``y`` to ``x2`` and ``y2``."""
+    return pd.DataFrame(np.hstack([starts, ends]).round(1), columns=["x", "y", "x2", "y2"])
+
+
+def arrowheads(lines: pd.DataFrame, size: Size, color: str, area: float, at: float = 0.55) -> alt.Chart:
+    """Draw a head on each of some `segments`, `at` this share of its length, where no name covers it."""
+    across, up = lines["x2"] - lines["x"], lines["y2"] - lines["y"]
+    angles = np.degrees(np.arctan2(across, up))
+    heads = pd.DataFrame({"x": lines["x"] + at * across, "y": lines["y"] + at * up, "angle": angles})
+    marks = canvas(heads.round(1), size).mark_point(shape=_ARROWHEAD, fill=color, size=area, stroke=None)
+    return marks.encode(alt.Angle("angle:Q", scale=None), opacity=alt.value(1))
 
 
 def name_layers(points: pd.DataFrame, size: Size) -> list[alt.Chart]:
@@ -61,34 +70,3 @@ def name_layers(points: pd.DataFrame, size: Size) -> list[alt.Chart]:
 def outlined_text(base: alt.Chart, **font: object) -> list[alt.Chart]:
     """Return the layers of text with a white outline, which can be read on top of lines."""
     return [base.mark_text(**font | ink) for ink in ({"stroke": "white", "strokeWidth": 3}, {})]  # type: ignore[arg-type]
-
-
-def are_measurements(values: pd.Series) -> bool:
-    """Tell numbers that get a ramp of colours from classes."""
-    is_numeric = pd.to_numeric(values, errors="coerce").count() == values.count()
-    return bool(is_numeric and values.dtype != "category" and values.nunique() > _MAX_NUMBERED_CLASSES)
-
-
-def color_channels(values: pd.Series, below: bool = False) -> tuple[np.ndarray, list[alt.Color | alt.Shape]]:
-    """Return a ``color`` column and its encodings. Where there are more classes than colours, shapes differ.
-
-    The legend is at the right, or `below`.
-    """
-    title, numbers = printable(values.name or "class"), pd.to_numeric(values, errors="coerce")
-    if are_measurements(values):
-        return numbers.to_numpy(float), [alt.Color("color:Q", title=title)]
-    names = values.convert_dtypes().astype(object).map(printable, na_action="ignore")
-    common = names.value_counts().index
-    short = short_names(in_order(common[:MAX_CLASSES]))
-    names, shown = names.map(short).fillna("(other)").where(names.notna(), "(none)"), list(short.values())
-    rest = [name for name in ("(other)", "(none)") if name not in shown and (names == name).any()]
-    shapes, colors = np.divmod(np.arange(len(shown)), len(PALETTE))
-    legend = alt.Legend(symbolLimit=0, symbolOpacity=1, symbolSize=70)
-    if below:
-        legend.orient, legend.columns = "bottom", 70 // (5 + max(map(cell_len, shown + rest)))
-    fills = alt.Scale(domain=shown + rest, range=[*(PALETTE[at] for at in colors), *[FAINT] * len(rest)])
-    marks = alt.Scale(domain=shown + rest, range=[*(_SHAPES[at] for at in shapes), *_SHAPES[: len(rest)]])
-    return names.to_numpy(), [
-        alt.Color("color:N", title=title, scale=fills, legend=legend),
-        alt.Shape("color:N", title=title, scale=marks, legend=legend),
-    ]

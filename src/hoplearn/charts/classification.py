@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from rich.cells import cell_len
 
-from hoplearn.charts.canvas import MAX_CLASSES
+from hoplearn.charts.colors import MAX_CLASSES
 from hoplearn.charts.embedding import embedding_chart
 from hoplearn.charts.naming import axis_for, heading, in_order, short_names
 from hoplearn.charts.ranking import lift_chart, precision_recall_chart, roc_chart
@@ -46,7 +46,7 @@ def class_charts(
 def ranking_charts(
     positive: np.ndarray, scorers: Mapping[str, np.ndarray], sought: str, is_rare: bool
 ) -> list[alt.TopLevelMixin]:
-    """Draw precision-recall and lift curves for a rare class, and else the ROC curve. The model comes first."""
+    """Draw precision-recall and lift curves for a rare class, or else ROC curves. The model comes first."""
     if positive.all() or not positive.any():
         return []
     # A constant score is the curve of random scores, which is drawn anyway.
@@ -68,7 +68,7 @@ def _outputs_chart(report: ClassComparison) -> alt.LayerChart:
     frequent = np.argsort(-np.bincount(truth), kind="stable")[:MAX_CLASSES]
     rows = np.isin(truth, frequent) | np.isin(probabilities.argmax(axis=1), frequent)
     title = "Predicted probabilities" + ("" if rows.all() else f", {MAX_CLASSES} largest classes")
-    # The root gives the less likely classes a say, so that confident rows do not all fall on one point.
+    # The root enlarges small probabilities, so that confident rows do not all fall on one point.
     return classes_chart(probabilities[rows] ** 0.25, report.classes[truth[rows]], title)
 
 

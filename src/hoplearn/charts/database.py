@@ -28,21 +28,18 @@ def database_chart(database: Database, title: str = "Tables and links") -> alt.L
         for at, (text, link) in enumerate(own)
     ).set_axis(["kind", "line", "text", "link", "x", "y"], axis=1)
     arrows = _arrows(boxes, lines.dropna())
-    curves = canvas(arrows, size).mark_line(interpolate="basis", strokeWidth=1.5)
-    heads = canvas(arrows[arrows["step"] == 3], size).mark_point(
-        shape="triangle-right", filled=True, opacity=1
-    )
-    fill = alt.when(alt.datum.is_table).then(alt.value("#eaf3fa")).otherwise(alt.value("white"))
-    frames = (
-        canvas(boxes, size).mark_rect(stroke=BASELINE, cornerRadius=4).encode(x2="x2:Q", y2="y2:Q", fill=fill)
-    )
     color = alt.Color("target:N", legend=None)
-    layers = [curves.encode(color, detail="link:N", order="step:Q"), heads.encode(color), frames]
-    for is_name, rows in lines.drop(columns="link").groupby(lines["line"] == 0):
-        words = canvas(rows, size).mark_text(
-            align="left", limit=_MAX_WIDTH, fontWeight="bold" if is_name else "normal"
-        )
-        layers.append(words.encode(text="text:N"))
+    curves = canvas(arrows, size).encode(color, detail="link:N", order="step:Q")
+    heads = canvas(arrows[arrows["step"] == 3], size).encode(color)
+    fill = alt.when(alt.datum.is_table).then(alt.value("#eaf3fa")).otherwise(alt.value("white"))
+    frames = canvas(boxes, size).encode(x2="x2:Q", y2="y2:Q", fill=fill)
+    words, weight = canvas(lines.drop(columns="link"), size), alt.ExprRef("datum.line ? 'normal' : 'bold'")
+    layers = [
+        curves.mark_line(interpolate="basis", strokeWidth=1.5),
+        heads.mark_point(shape="triangle-right", filled=True, opacity=1),
+        frames.mark_rect(stroke=BASELINE, cornerRadius=4),
+        words.mark_text(align="left", limit=_MAX_WIDTH, fontWeight=weight).encode(text="text:N"),
+    ]
     remark = f"{count(len(database.tables), 'table')} and {count(len(database.links), 'link')}"
     return alt.LayerChart(layer=layers, title=heading(title, remark, width=size[0]))
 
@@ -84,14 +81,11 @@ def _boxes(database: Database, texts: dict[str, list[tuple[str, Link | None]]]) 
 
 
 def _arrows(boxes: pd.DataFrame, lines: pd.DataFrame) -> pd.DataFrame:
-    """Return four control points per link. A link within one column, as to its own table, has only its text."""
+    """Return four control points per link. A link to its own table or column has no arrow."""
     points = []
     for number, (link, height) in enumerate(zip(lines["link"], lines["y"], strict=True)):
-        start, end, top = (
-            boxes.at[link.table, "x2"],
-            boxes.at[link.kind, "x"] - 3,
-            boxes.at[link.kind, "y"] - 0.8 * _LINE,
-        )
+        start, end = boxes.at[link.table, "x2"], boxes.at[link.kind, "x"] - 3
+        top = boxes.at[link.kind, "y"] - 0.8 * _LINE
         path = [(start, height), (start + _GAP / 2, height), (start + _GAP / 2, top), (end, top)]
         points += [(number, link.kind, step, *point) for step, point in enumerate(path) if start < end]
     return pd.DataFrame(points, columns=["link", "target", "step", "x", "y"])

@@ -4,18 +4,12 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from hoplearn.charts.canvas import (
-    LARGE,
-    MAX_NAMES,
-    are_measurements,
-    canvas,
-    color_channels,
-    in_pixels,
-    name_layers,
-)
+from hoplearn.charts.canvas import LARGE, MAX_NAMES, canvas, in_pixels, name_layers
+from hoplearn.charts.colors import are_measurements, color_channels
 from hoplearn.charts.curves import panels, score_bars
 from hoplearn.charts.naming import heading
 from hoplearn.charts.theme import ALERT, FAINT, MODEL, PANEL_WIDTH
+from hoplearn.core.native import openmp_threads
 from hoplearn.core.progress import printable
 from hoplearn.core.report import Report
 from hoplearn.embed.base import Embedding
@@ -64,12 +58,9 @@ def embedding_chart(
     plane, method = _project(vectors.iloc[rows].to_numpy(float), n_classes > _MAX_CLASSES_FOR_PCA)
     points[["x", "y"]] = in_pixels(plane, size)
     area = float(np.clip(size[0] * size[1] / 16 / len(rows), 14, 50 if small else 90))
-    dots = (
-        canvas(points, size)
-        .mark_point(filled=True, size=area, opacity=0.85)
-        .encode(*channels, tooltip=tooltip)
-    )
-    layers = [dots] if small else [dots.interactive()]
+    dots = canvas(points, size).mark_point(filled=True, size=area, opacity=0.85)
+    dots = dots.encode(*channels, tooltip=tooltip)
+    layers = [dots if small else dots.interactive()]
     if len(rows) <= MAX_NAMES and not small:
         layers += name_layers(points, size)
     remark = f"{len(vectors):,} vectors of {vectors.shape[1]:,} dimensions, projected by {method}. {sample}"
@@ -85,9 +76,8 @@ def audience_chart(vectors: pd.DataFrame, seeds: pd.Index, audience: pd.Index) -
     others = np.random.default_rng(0).permutation(np.flatnonzero(roles == 0))[: MAX_POINTS // 5]
     rows = np.concatenate([others, np.flatnonzero(roles == 1), np.flatnonzero(roles == 2)])
     names = ["others", "audience", "seeds"]
-    chart = embedding_chart(
-        vectors.iloc[rows], pd.Series(np.take(names, roles[rows]), name="role"), "Lookalikes"
-    )
+    colors = pd.Series(np.take(names, roles[rows]), name="role")
+    chart = embedding_chart(vectors.iloc[rows], colors, "Lookalikes")
     chart.layer[0] = chart.layer[0].encode(
         alt.Color("color:N", title=None).scale(domain=names, range=[FAINT, MODEL, ALERT]),
         alt.Shape("color:N", title=None).scale(domain=names, range=["circle", "circle", "triangle-up"]),
@@ -116,10 +106,10 @@ def _tsne(vectors: np.ndarray) -> np.ndarray:
 
     random = np.random.default_rng(0)
     sample = random.permutation(len(vectors))[:_MAX_POINTS_FOR_TSNE]
-    places = TSNE(perplexity=min(30, len(sample) / 5), max_iter=400, random_state=0).fit_transform(
-        vectors[sample]
-    )
-    nearest = NearestNeighbors(n_neighbors=4).fit(vectors[sample]).kneighbors(vectors, return_distance=False)
+    spread = random.normal(vectors[sample], vectors.std() / 1000)  # t-SNE fails if all points are the same.
+    with openmp_threads(1):
+        places = TSNE(perplexity=min(30, len(sample) / 5), max_iter=400, random_state=0).fit_transform(spread)
+        nearest = NearestNeighbors(n_neighbors=4).fit(spread).kneighbors(vectors, return_distance=False)
     plane = random.normal(np.median(places[nearest], axis=1), places.std() / 50)
     plane[sample] = places
     return plane

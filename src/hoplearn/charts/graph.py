@@ -4,7 +4,17 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from hoplearn.charts.canvas import LARGE, MAX_NAMES, Size, canvas, color_channels, in_pixels, name_layers
+from hoplearn.charts.canvas import (
+    LARGE,
+    MAX_NAMES,
+    Size,
+    arrowheads,
+    canvas,
+    in_pixels,
+    name_layers,
+    segments,
+)
+from hoplearn.charts.colors import color_channels
 from hoplearn.charts.naming import heading
 from hoplearn.core.progress import printable
 from hoplearn.core.wording import count
@@ -47,17 +57,14 @@ def graph_chart(graph: Graph, color: pd.Series | None = None, title: str = "Grap
 
 def edge_layers(graph: Graph, size: Size) -> tuple[np.ndarray, list[alt.Chart]]:
     """Lay a graph out on a canvas. Return the nodes' positions, and the layers that draw the edges."""
-    positions = stress_layout(graph.adjacency)
-    positions = in_pixels(
-        positions[:, np.argsort(-np.ptp(positions, axis=0))], size
-    )  # The long side lies across.
+    plane = stress_layout(graph.adjacency)
+    positions = in_pixels(plane[:, np.argsort(-np.ptp(plane, axis=0))], size)  # The long side lies across.
     lines = _lines(graph, positions)
     opacity = float(np.clip(12 / np.sqrt(len(lines) + 1), 0.12, 0.6))
     rules = canvas(lines, size).mark_rule(color="#888", opacity=opacity)
     layers = [rules.encode(alt.StrokeWidth("thickness:Q", scale=None), x2="x2:Q", y2="y2:Q")]
     if graph.directed and len(lines) <= _MAX_ARROWS:
-        arrows = canvas(_arrows(lines), size).mark_point(shape="wedge", filled=True, size=200, color="#666")
-        layers.append(arrows.encode(angle=alt.Angle("angle:Q", scale=None)))
+        layers.append(arrowheads(lines, size, "#666", 70))
     return positions, layers
 
 
@@ -78,15 +85,6 @@ def _points(graph: Graph, shown: np.ndarray, positions: np.ndarray) -> pd.DataFr
 def _lines(graph: Graph, positions: np.ndarray) -> pd.DataFrame:
     rows, columns, weights = graph.edge_arrays()
     drawn = np.random.default_rng(0).permutation(np.flatnonzero(rows != columns))[:MAX_EDGES]
-    ends = np.hstack([positions[rows[drawn]], positions[columns[drawn]]])
-    lines = pd.DataFrame(ends.round(1), columns=["x", "y", "x2", "y2"])
+    lines = segments(positions[rows[drawn]], positions[columns[drawn]])
     strength = weights[drawn] / weights.max(initial=1e-300) if graph.weighted else 0.15
     return lines.assign(thickness=np.round(0.5 + 3.5 * strength, 2))
-
-
-def _arrows(lines: pd.DataFrame) -> pd.DataFrame:
-    """Return a point near each edge's target, and its bearing in degrees."""
-    across, up = lines["x2"] - lines["x"], lines["y2"] - lines["y"]
-    back = np.minimum(0.4, 16 / np.hypot(across, up).clip(1))
-    bearing = np.degrees(np.arctan2(across, up))
-    return pd.DataFrame({"x": lines["x2"] - back * across, "y": lines["y2"] - back * up, "angle": bearing})

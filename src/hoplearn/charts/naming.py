@@ -14,7 +14,7 @@ from hoplearn.charts.theme import PANEL_WIDTH
 from hoplearn.core.progress import printable
 
 # The mean width of a letter in pixels, in a title and in a subtitle.
-_TITLE_LETTER, _SUBTITLE_LETTER = 7, 5
+_TITLE_LETTER, _SUBTITLE_LETTER = 8, 6
 _MIN_SPAN_TO_ABBREVIATE = 50_000
 _MAX_TICKS, _MAX_DATES = 6, 4
 
@@ -23,7 +23,7 @@ def heading(title: str, *remarks: str, width: float = PANEL_WIDTH) -> alt.Title:
     """Return a title with remarks below it, in lines about as long as the chart is wide."""
 
     def lines(text: str, letter: int) -> list[str]:
-        length = int(width / letter) + 8
+        length = int(width / letter) + 12
         return [part for line in textwrap.wrap(printable(text), length) for part in chop_cells(line, length)]
 
     subtitle = [line for remark in remarks for line in lines(remark, _SUBTITLE_LETTER)]

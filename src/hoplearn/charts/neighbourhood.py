@@ -1,6 +1,6 @@
 """The nodes around a flagged node, coloured by their scores."""
 
-import itertools
+from itertools import combinations, cycle, groupby
 from typing import NamedTuple
 
 import altair as alt
@@ -60,9 +60,8 @@ def neighbourhood_chart(
     time = np.inf if case.times is None else float(case.times[0])
     network = _of_database(graph, time) if isinstance(graph, RelationalGraph) else _of_graph(graph)
     starts = np.cumsum([0, *map(len, network.ids.values())])
-    shown, n_near = nodes_around(
-        network.adjacency, int(case.rows[0]), starts, size[0] * size[1] // _ROOM // 2
-    )
+    limit = size[0] * size[1] // _ROOM // 2
+    shown, n_near = nodes_around(network.adjacency, int(case.rows[0]), starts, limit)
     part = Graph.trusted(network.adjacency[shown][:, shown].sign(), pd.Index(shown), network.directed)
     positions, layers = edge_layers(part, size)
     points = _points(model, graph, network, shown, time).assign(x=positions[:, 0], y=positions[:, 1])
@@ -70,7 +69,7 @@ def neighbourhood_chart(
     layers += _dots(points, size, f"score (probability of {sought})")
     layers += name_layers(points.assign(id=["", *points["id"][1:]]), size)
     name, score = points.loc[0, ["id", "score"]]
-    facts = f"The node in the ring has the score {score:.3f} and {count(n_near, 'neighbour')}."
+    facts = f"The node in the ring has the score {score:.3g} and {count(n_near, 'neighbour')}."
     if n_near:
         facts += " The most closely linked nodes within two hops are shown."
     if np.isfinite(time):
@@ -93,13 +92,11 @@ def _of_database(graph: RelationalGraph, time: float) -> _Network:
     nodes = {kind: np.append(np.arange(*starts[at : at + 2]), -1) for at, kind in enumerate(ids)}
     nodes[graph.kind] = np.append(locate(graph.nodes, database.ids(graph.kind)), -1)
     pairs = [np.empty((2, 0), np.intp)]
-    for table, links in itertools.groupby(database.edges, lambda link: link.table):
+    for table, links in groupby(database.edges, lambda link: link.table):
         ends = [nodes[link.kind][database.references(link)] for link in links]
         times = database.row_times(table)
         earlier = slice(None) if times is None else ~(times >= time)
-        joined = (
-            itertools.product([nodes[table][:-1]], ends) if table in ids else itertools.combinations(ends, 2)
-        )
+        joined = [(nodes[table][:-1], end) for end in ends] if table in ids else combinations(ends, 2)
         pairs += [np.stack(pair)[:, earlier] for pair in joined]
     sources, targets = np.hstack(pairs)
     kept = (sources >= 0) & (targets >= 0) & (sources != targets)
@@ -112,7 +109,7 @@ def _points(
 ) -> pd.DataFrame:
     """Return each node's ``id``, ``shape`` and ``kind``. Those of the model's kind have a ``score``."""
     parts, start = [], 0
-    for (kind, ids), shape in zip(network.ids.items(), itertools.cycle(_SHAPES), strict=False):
+    for (kind, ids), shape in zip(network.ids.items(), cycle(_SHAPES), strict=False):
         own = shown[(start <= shown) & (shown < start + len(ids))]
         names = [printable(one) for one in ids[own - start]]
         parts.append(pd.DataFrame({"id": names, "kind": kind, "shape": shape}, own))
@@ -120,7 +117,7 @@ def _points(
     cases = graph.locate(graph.nodes[parts[0].index])
     cases = cases if cases.times is None else Cases(cases.rows, np.minimum(cases.times, time))
     scores = risk(model.targets_.link(model.outputs_in(graph, cases)), model.common_ or 0)
-    own = parts[0].assign(score=scores.astype(float).round(4), kind="no training label", shape="circle")
+    own = parts[0].assign(score=scores.astype(float).round(6), kind="no training label", shape="circle")
     known = model.known_labels().moved_to(graph)
     earlier = np.isin(known.rows, cases.rows) & (True if known.times is None else known.times < time)
     for row, label in zip(

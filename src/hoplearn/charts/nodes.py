@@ -34,16 +34,12 @@ def report_chart(model: NodeModel, report: Report) -> alt.ConcatChart:
     elif isinstance(report, Comparison):
         charts.append(fit_chart(report))
     charts.append(score_bars(report))
-    graph = model.graph_
-    if (
-        not isinstance(model, NodeClassifier)
-        or model.common_ is not None
-        or isinstance(graph, RelationalGraph)
-    ):
+    databases = [model.graph_.database] if isinstance(model.graph_, RelationalGraph) else []
+    if databases or not isinstance(model, NodeClassifier) or model.common_ is not None:
         title = heading("Feature importance", "The mean size of each input's contribution to a score")
         charts.append(bar_chart(model.importances().head(_MAX_IMPORTANCES), title))
     charts += [learning_chart(one, _NAMES[name]) for name, one in model.histories_.items() if len(one)]
-    return panels(*charts, *([database_chart(graph.database)] if isinstance(graph, RelationalGraph) else []))
+    return panels(*charts, *map(database_chart, databases))
 
 
 def _class_charts(model: NodeClassifier, report: NodeComparison) -> list[alt.TopLevelMixin]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse.csgraph import dijkstra
 
-from hoplearn.charts.canvas import canvas, in_pixels, name_layers
+from hoplearn.charts.canvas import arrowheads, canvas, in_pixels, name_layers, segments
 from hoplearn.charts.naming import heading
 from hoplearn.charts.theme import ALERT, FAINT, INK
 from hoplearn.core.names import resolve
@@ -82,19 +82,14 @@ def maze_chart(maze: Maze, solution: Solution) -> alt.TopLevelMixin:
     )
     following = maze.next_rooms(shown, solution.policy[shown])
     moves = np.isin(following, shown) & (following != shown) & (solution.policy[shown] >= 0)
-    routes = _segments(places[moves], rooms.loc[following[moves], ["x", "y"]].to_numpy())
-    across, up = routes["x2"] - routes["x"], routes["y2"] - routes["y"]
-    angles = np.degrees(np.arctan2(across, up)) % 360
-    heads = pd.DataFrame({"x": routes["x"] + 0.55 * across, "y": routes["y"] + 0.55 * up, "angle": angles})
-    size, ends = min(150, 16_000 / len(shown)), {"x2": "x2:Q", "y2": "y2:Q"}
-    arrows = canvas(heads, _SIZE).mark_point(shape="triangle", filled=True, color=INK, size=size, opacity=1)
+    routes = segments(places[moves], rooms.loc[following[moves], ["x", "y"]].to_numpy())
+    size, ends = min(150, 16_000 / len(shown)), (alt.X2("x2:Q"), alt.Y2("y2:Q"))
+    dots = canvas(rooms, _SIZE).mark_circle(size=size, opacity=1)
     layers = [
-        canvas(_segments(places[doors.row], places[doors.col]), _SIZE).mark_rule(color=FAINT).encode(**ends),
-        canvas(routes, _SIZE).mark_rule(color=INK).encode(**ends),
-        arrows.encode(alt.Angle("angle:Q", scale=None)),
-        canvas(rooms, _SIZE)
-        .mark_circle(size=size, opacity=1)
-        .encode(color="value:Q", tooltip=["room:N", "value:Q"]),
+        canvas(segments(places[doors.row], places[doors.col]), _SIZE).mark_rule(color=FAINT).encode(*ends),
+        canvas(routes, _SIZE).mark_rule(color=INK).encode(*ends),
+        arrowheads(routes, _SIZE, INK, size),
+        dots.encode(color="value:Q", tooltip=["room:N", "value:Q"]),
         canvas(rooms[rooms["goal"]], _SIZE).mark_point(size=2 * size, color=ALERT, strokeWidth=2, opacity=1),
     ]
     names = rooms["room"] + rooms["value"].map(" ({:z,.5g})".format)
@@ -103,7 +98,3 @@ def maze_chart(maze: Maze, solution: Solution) -> alt.TopLevelMixin:
     if len(shown) < len(is_goal):
         remark += f" The nearest {len(shown)} of {len(is_goal):,} rooms are shown."
     return alt.layer(*layers, title=heading("The best way from each room", remark, width=_SIZE[0]))
-
-
-def _segments(starts: np.ndarray, ends: np.ndarray) -> pd.DataFrame:
-    return pd.DataFrame(np.hstack([starts, ends]), columns=["x", "y", "x2", "y2"])
