@@ -51,11 +51,19 @@ def test_any_text_stays_text(tmp_path, text):
 
 def test_a_table_keeps_ids_whole_and_says_where_it_is_cut(tmp_path):
     rows = pd.DataFrame({"id": 10**18 + np.arange(250), "score": 0.5, "gap": np.nan, "code": "007"})
+    rows = rows.assign(day=pd.Timestamp("2024-03-01"), units=1200.0)
     hl.Report("Rows", {}, page=PageSources(cases=lambda: LeadingCases("All.", rows))).save(
         tmp_path / "a.html"
     )
     page = Page(tmp_path / "a.html")
-    assert page.cases().iloc[-1].tolist() == ["1000000000000000099", "0.5000", "", "007"]
+    assert page.cases().iloc[-1].tolist() == [
+        "1000000000000000099",
+        "0.5000",
+        "",
+        "007",
+        "2024-03-01",
+        "1,200",
+    ]
     assert "the first 100 of 250 rows" in page.texts("p")[0]
 
 

@@ -147,7 +147,10 @@ def _as_text(value: object) -> str:
 
 
 def _cells(column: pd.Series) -> list[str]:
-    """Write a column's numbers with the same decimals. Integers may be ids, so they stay as they are."""
+    """Write a column's numbers with the same decimals, and its dates without a time of day if none has one.
+
+    Integers may be ids, so they stay as they are.
+    """
     write: Callable[[object], str] = displayed
     if pd.api.types.infer_dtype(column) in ("integer", "mixed-integer"):
         write = str
@@ -155,6 +158,8 @@ def _cells(column: pd.Series) -> list[str]:
         write = "{:,.0f}".format
     elif column.dtype.kind == "f" and column.abs().max() >= 100:
         write = "{:,.2f}".format
+    elif column.dtype.kind == "M" and column.dt.normalize().equals(column):
+        write = "{:%Y-%m-%d}".format
     texts = ("" if is_gap else write(value) for value, is_gap in zip(column, column.isna(), strict=True))
     return [text if len(text) <= _MAX_CHARACTERS else f"{text[:_MAX_CHARACTERS]}…" for text in texts]
 
