@@ -13,6 +13,9 @@ from hoplearn.apps.pricing.sales import MAX_PRICES, Sales
 from hoplearn.core.errors import InputError
 from hoplearn.core.notes import note
 
+# Another price is offered only if it earns this share more in some case.
+_MAX_LOSS = 0.0005
+
 
 @dataclass(frozen=True)
 class Demand:
@@ -107,7 +110,8 @@ def _useful_prices(curves: Curves) -> np.ndarray:
     chosen = [0, len(prices) - 1]
     for _ in range(MAX_PRICES - 2):
         losses = earnings.max(axis=1) - earnings[:, chosen].max(axis=1)
-        chosen.append(earnings[losses.argmax()].argmax())
+        if losses.max() > _MAX_LOSS:
+            chosen.append(earnings[losses.argmax()].argmax())
     return np.unique(prices[chosen])
 
 

@@ -8,6 +8,7 @@ from typing import Any, Self
 import gymnasium as gym
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 
 from hoplearn.apps.pricing.demand import fitted_demand, given_demand, sales_chances
 from hoplearn.apps.pricing.sales import Sales, read_sales
@@ -23,7 +24,7 @@ from hoplearn.envs.sampling import draw_discrete
 from hoplearn.io.schema import Names
 
 _EXAMPLE_CURVE = {price: 12 * 0.85**price for price in range(5, 21)}
-_NEGLIGIBLE = 1e-10
+_NEGLIGIBLE = 1e-9
 
 # `data` holds these numbers, then for each price a block: the price, the cumulative chances of
 # each demand, and the expected sales from each stock up to the largest demand. It ends with the
@@ -173,20 +174,34 @@ class Pricing(CompiledEnv):
 
     @functools.cached_property
     def _model(self) -> MDP:
-        # The outcomes of one period. Every demand that empties the stock is the same outcome.
-        job = f"Pricing {self.stock:,} units over {self.periods:,} periods"
         at_least = self.chances[:, ::-1].cumsum(axis=1)[:, ::-1]
         price, sold = np.nonzero(at_least > _NEGLIGIBLE)
-        size = self.periods * int(np.sum(self.stock + 1 - sold))
-        require_memory(120 * size, job, "Count the stock in larger lots.")
-        stock, outcome = np.nonzero(np.arange(self.stock + 1)[:, None] >= sold.clip(1))
-        price, sold, left = price[outcome], sold[outcome], np.arange(1, self.periods + 1)[:, None]
-        revenue = self.prices[price] * sold + self.salvage * (left == 1) * (stock - sold)
+        levels, job = self.stock + 1, f"Pricing {self.stock:,} units over {self.periods:,} periods"
+        require_memory(60 * self.periods * int(np.sum(levels - sold)), job, "Count the stock in larger lots.")
+        # One period leads from a stock and a price to a stock. All demands that empty it are one outcome.
+        stock, outcome = np.nonzero(np.arange(levels)[:, None] >= sold)
+        price, sold = price[outcome], sold[outcome]
         chances = np.where(sold == stock, at_least[price, sold], self.chances[price, sold])
-        state = left * (self.stock + 1) + stock
-        outcomes = (state, price, state - (self.stock + 1) - sold, chances, revenue)
-        start = (self.periods, self.stock)
-        return MDP.from_outcomes(outcomes, self.row_names(), self.action_names, start=start, discount=1.0)
+        period = sp.csr_array((chances, (stock * self.n_actions + price, stock - sold)))
+        kept = (period @ np.arange(levels)).reshape(levels, -1)
+        rewards = np.tile(self.prices * (np.arange(levels)[:, None] - kept), (self.periods + 1, 1, 1))
+        rewards[1] += self.salvage * kept
+        shape = period.shape[0], (self.periods + 1) * levels
+        shifts = levels * np.maximum(np.arange(self.periods + 1) - 1, 0)
+        blocks = [
+            sp.csr_array((period.data, period.indices + int(by), period.indptr), shape) for by in shifts
+        ]
+        is_over = ~self.row_observations().all(axis=1)
+        return MDP(
+            sp.vstack(blocks),
+            rewards.reshape(len(is_over), -1),
+            mask=np.tile(~is_over[:, None], self.n_actions),
+            states=self.row_names(),
+            actions=self.action_names,
+            terminal=is_over,
+            start=(self.periods, self.stock),
+            discount=1.0,
+        )
 
     def _lay_out(self) -> np.ndarray:
         cumulative = self.chances.cumsum(axis=1)

@@ -140,9 +140,7 @@ def _with_gaps_filled(table: Table, periods: pd.DataFrame, name: str) -> pd.Data
     before, both = usual[:-1], usual[:-1] + usual[1:]
     is_unknown = len(gaps) * (both / (1 + both)) ** gaps < _MAX_CHANCE
     if is_unknown.any():
-        table.note(
-            f"left out {count(gaps[is_unknown].sum(), name)} without sales, in gaps too long for their prices."
-        )
+        table.note(f"left out {count(gaps[is_unknown].sum(), name)} in gaps too long for their prices.")
     gaps[is_unknown] = 0
     earlier = np.diff(np.cumsum(gaps * before / both).round(), prepend=0).astype(int).clip(0, gaps)
     leading, trailing = np.append(0, gaps - earlier), np.append(earlier, 0)
