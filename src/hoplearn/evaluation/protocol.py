@@ -148,7 +148,7 @@ def _describe_split(task: Task[M, D], data: D, splits: list[Split]) -> str:
     if len(data.marked("test")):
         rule = "Your own split marks the held-out ones."
     elif task.splits_by_time(data):
-        rule = "The held-out ones are the latest, and each model learned from the earlier ones."
+        rule = "The held-out ones are the latest."
     else:
         rule = f"The held-out ones were drawn at random, with the seed {task.seed}."
     if len(splits) > 1:
