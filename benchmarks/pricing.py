@@ -19,7 +19,7 @@ SHAPES = {
     "cliff": lambda p, edge, u: np.where(p < edge, 1, 0.03 + 0.47 * u) * np.exp((8 - p) / 40),
     "plateau": lambda p, edge, u: np.interp(p, [6, edge - 2, edge + 2, 20], [1.3, 0.7, 0.68, 0.1]),
 }
-#: These had no part in choosing the method or its constants.
+#: These had no part in choosing the shapes of the fit, or its constants.
 OTHER_SHAPES = {
     "staircase": lambda p, edge, u: 0.65 ** np.floor((p - 6) / (2.5 + 2 * u)),
     "two kinds of buyer": lambda p, edge, u: (

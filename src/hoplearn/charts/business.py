@@ -69,9 +69,8 @@ def trading_chart(agent: Policy, report: AgentReport) -> alt.ConcatChart:
     equity, held = (1 + _by_period(report, "gain")).cumprod(), _by_period(report, "position")[["agent"]]
     share = held.rolling(max(len(held) // 100, 1), min_periods=1).mean()
     return panels(
-        _over_time(equity, report.title, "equity").properties(width=640),
-        _over_time(share, "", "mean position").properties(width=640, height=90),
-        columns=1,
+        _over_time(equity, "Back-test", "equity"),
+        _over_time(share, "The agent's position", "mean position"),
     )
 
 

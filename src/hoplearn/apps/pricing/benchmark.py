@@ -9,14 +9,13 @@ import pandas as pd
 
 from hoplearn.apps.pricing.demand import sales_chances
 from hoplearn.apps.pricing.environment import Pricing
-from hoplearn.apps.pricing.revenue import STANDARD_ERRORS, revenues
+from hoplearn.apps.pricing.revenue import STANDARD_ERRORS, first_prices, revenues
 from hoplearn.core.errors import InputError, check_count
 from hoplearn.core.report import OWN, LeadingCases, Predictions
 from hoplearn.evaluation.comparison import compare
 from hoplearn.io.options import ReadOptions
 from hoplearn.rl.agent import Agent, environment_for
 from hoplearn.rl.benchmark import AgentReport, Benchmark, Outcomes
-from hoplearn.rl.policies import policy_frame
 from hoplearn.rl.rollout import Policy, TablePolicy
 
 
@@ -102,6 +101,4 @@ class PricingBenchmark(Benchmark[Pricing]):
         return report
 
     def leading_cases(self, agent: Policy, outcomes: Predictions) -> LeadingCases:
-        """Return the agent's prices for the first period."""
-        table = policy_frame(self.problem, self.actions(agent)).iloc[: -self.problem.stock - 1 : -1]
-        return LeadingCases("The price to ask in the first period, for each level of stock.", table)
+        return first_prices(self.problem, self.actions(agent))

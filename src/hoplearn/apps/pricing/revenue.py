@@ -7,7 +7,8 @@ import numpy as np
 
 from hoplearn.apps.pricing.demand import sales_chances
 from hoplearn.apps.pricing.environment import Pricing
-from hoplearn.core.report import Report
+from hoplearn.core.report import LeadingCases, Report
+from hoplearn.rl.policies import policy_frame
 from hoplearn.rl.solvers import Solution
 
 #: Standard errors on each side of a 95% interval, as for a t distribution with the bootstrap's size.
@@ -85,9 +86,16 @@ def revenues(env: Pricing, policies: Sequence[np.ndarray], chosen_here: bool = T
     return [Revenue(*pair, optimism) for pair in zip(fitted, np.transpose(values), strict=True)]
 
 
+def first_prices(env: Pricing, actions: np.ndarray) -> LeadingCases:
+    """Return a policy's prices for the first period, as a report's page shows them."""
+    table = policy_frame(env, actions).iloc[: -env.stock - 1 : -1]
+    return LeadingCases("The price to ask in the first period, for each level of stock.", table)
+
+
 def describe_solution(env: Pricing, solution: Solution, report: Report) -> None:
     """Add the first price to the report of an exact solution, and the interval if demand was fitted."""
     report.details["price"] = price = env.action_names[solution.policy[-1]]
+    report.page.cases = lambda: first_prices(env, solution.policy)
     if env.demand.draws is not None:
         (revenue,) = revenues(env, [solution.policy])
         report.metrics |= revenue.scores() if solution.discount == 1 else {}
