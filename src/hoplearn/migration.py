@@ -426,7 +426,7 @@ def _environment_record(old: dict[str, Any]) -> Record:
 
 def _inventory_options(old: dict[str, Any], lowest_stock: float) -> dict[str, Any]:
     """Format 1 had one product, a fixed level of demand, and used an agent's table as it was."""
-    sales = {"by_product": old["data"]["values"][:, None], "products": [""], "period": None, "columns": {}}
+    sales = {"by_product": old["data"]["values"][:, None], "products": [""], "period": None}
     grid = [float(old["capacity"]), float(old["unit"]), round(-lowest_stock / old["unit"])]
     new = {
         "product": None,
@@ -434,7 +434,7 @@ def _inventory_options(old: dict[str, Any], lowest_stock: float) -> dict[str, An
         "smooth": False,
         "fitted": {"season": old["season"], "grid": grid},
     }
-    return old | new | {"data": old["data"] | sales}
+    return old | new | {"data": old["data"] | sales | {"columns": {}}}
 
 
 def _space_record(old: dict[str, Any]) -> Record:

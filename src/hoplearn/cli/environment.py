@@ -150,7 +150,7 @@ class Problem(_Shared):
     product_column
         The column of products. Repeat it to plan each combination, such as of a store and an item.
     product
-        The product to price or to simulate, of several. Default for inventory: the best seller.
+        The only product to price or to order, of several.
     stock
         Units to sell. Default: 40.
     periods

@@ -83,7 +83,7 @@ class HistoryEnv(CompiledEnv):
     quantity: ClassVar[Quantity]
     #: The first periods of a history only fill the agent's observation.
     warm_up: ClassVar[int] = 0
-    reader_options = ("time", "split", "keep_wild")
+    reader_options: ClassVar[tuple[str, ...]] = ("time", "split", "keep_wild")
 
     history: History
     earlier: History
@@ -104,7 +104,7 @@ class HistoryEnv(CompiledEnv):
     def on_whole_history(self) -> Self:
         """Return this problem with no period held out."""
         kept = {name: value for name, value in self.recipe.items() if name not in self.fitted_options}
-        return type(self)(**kept | {"test_share": 0})
+        return type(self)(**{**kept, "test_share": 0})
 
     def _read(
         self, data: Any, column: Column | None, test_share: float, min_periods: int, **options: Any

@@ -90,12 +90,12 @@ def find_periods(times: pd.DatetimeIndex, amounts: np.ndarray, period: str | Non
     if (closed := starts[~is_open]).size:
         some = examples(closed.strftime("%a %Y-%m-%d"), 3)
         note(f"The shop counts as closed in {count(len(closed), name)} without a row: {some}.")
-    if n_zeros := np.count_nonzero(is_absent & is_open):
+    if n_zeros := int(np.sum(is_absent & is_open)):
         note(f"Sales count as 0 in {count(n_zeros, name)} without a row.")
     if name in ("week", "month") and not periods.is_unique:
         is_open[[0, -1]] &= _are_whole(distinct, periods)
     positions = np.where(is_open, is_open.cumsum() - 1, -1)[positions]
-    if n_left := np.count_nonzero(positions < 0):
+    if n_left := int(np.sum(positions < 0)):
         note(f"Left out {count(n_left, 'row')} in a first or last {name} that the file covers only in part.")
     return Periods(name, starts[is_open], positions)
 

@@ -49,9 +49,11 @@ def test_costs_by_hand(lead_time, expected):
     assert play(table, np.array([4.0, 8, 3]), 5 * (lead_time + 1), terms)[:, 0].tolist() == expected
 
 
-@pytest.mark.parametrize(("lead_time", "backorders"), [(0, False), (1, False), (0, True), (3, True)])
-def test_the_model_has_the_simulations_long_run_cost_and_both_solvers_agree(lead_time, backorders):
-    env = Inventory(WEEKLY, lead_time=lead_time, backorders=backorders)
+@pytest.mark.parametrize(
+    ("lead_time", "backorders", "unit"), [(0, False, None), (1, False, None), (1, False, 6), (3, True, None)]
+)
+def test_the_model_has_the_simulations_long_run_cost_and_both_solvers_agree(lead_time, backorders, unit):
+    env = Inventory(WEEKLY, lead_time=lead_time, backorders=backorders, unit=unit)
     solution = hl.solve(env, 0.9999, tolerance=1e-3)
     env.time_limit = 200_000
     simulated = rollout(env, TablePolicy.from_actions(env, solution.policy), 1, 0).returns[0] / 200_000
@@ -108,6 +110,24 @@ def test_the_capacity_and_the_size_of_a_case_are_kept():
     ).table()
     assert (table.eval("stock + order") <= 48).all() and not (table["order"] % 6).any()
     assert table["order"].iloc[0] == 48
+
+
+def test_a_large_case_is_ordered_when_the_stock_runs_low():
+    table = planner_of(fitted(np.random.default_rng(0).poisson(8, 400), unit=100)).table()
+    assert set(table["order"]) == {0, 100} and 0 < table.loc[table["order"] > 0, "stock"].max() < 25
+
+
+def test_one_bulk_order_does_not_change_the_orders():
+    demand = np.random.default_rng(0).poisson(8, 400)
+    usual = hl.evaluate(fitted(demand)).metrics["cost_per_period"]
+    demand[280] = 2_000
+    assert hl.evaluate(fitted(demand, keep_wild=True)).metrics["cost_per_period"] < 1.1 * usual
+
+
+def test_one_product_is_picked_from_many():
+    agent = fitted(lines(SHOP), product="flour")
+    assert hl.evaluate(agent, data=lines(SHOP)).title.startswith("Inventory of flour")
+    assert "product" not in planner_of(agent).table()
 
 
 @pytest.mark.parametrize("open_days", [7, 6])

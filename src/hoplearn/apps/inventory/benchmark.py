@@ -16,7 +16,7 @@ from hoplearn.apps.inventory.sales import Sales
 from hoplearn.apps.inventory.simulation import OUTCOMES, Orders, play
 from hoplearn.core.errors import InputError
 from hoplearn.core.report import LeadingCases, Predictions
-from hoplearn.core.wording import count, shown
+from hoplearn.core.wording import shown
 from hoplearn.evaluation.metrics import Metric
 from hoplearn.io.options import ReadOptions
 from hoplearn.rl.agent import Agent
@@ -71,7 +71,10 @@ class InventoryBacktest(Backtest[Inventory]):
     def replay(self, policy: Policy | None, periods: slice) -> np.ndarray:
         if policy is not None:
             return self._planned(self.actions(policy), periods)
-        random, cover = np.random.default_rng(self.seed), self._planner.levels * (self.problem.terms.lead_time + 1)
+        random, cover = (
+            np.random.default_rng(self.seed),
+            self._planner.levels * (self.problem.terms.lead_time + 1),
+        )
         targets = cover * random.uniform(0, 4, cover.shape)
         return self._played(periods, lambda product, rows: Orders.up_to(*[targets[rows, product]] * 2))
 
@@ -85,31 +88,29 @@ class InventoryBacktest(Backtest[Inventory]):
 
     def describe(self, report: AgentReport) -> None:
         super().describe(report)
-        env, terms, n_products = self.problem, self.problem.terms, len(self._whole.products)
-        settings = {name: value for name, value in terms._asdict().items() if name != "backorders"}
-        words = [f"{name.replace('_', ' ')} {value:g}" for name, value in settings.items() if value < np.inf]
-        words = words[: None if terms.unit else -1]
+        env, period, n_products = self.problem, self.problem.earlier.period, len(self._products)
+        settings = {name: env.recipe[name] for name in Terms._fields if name != "backorders"}
+        words = [f"{name.replace('_', ' ')} {size:g}" for name, size in settings.items() if size is not None]
         words.append(f"a cycle of {env.season} periods" if env.season > 1 else "no cycle")
-        words.append("backorders" if terms.backorders else "lost sales")
-        what = self.history.name if n_products == 1 else count(n_products, "product")
-        report.title = f"Inventory of {what}, {report.title}"
-        report.details |= settings | {"capacity": env.capacity, "unit": env.unit, "season": env.season}
-        report.details |= {"products": n_products, "period": env.earlier.period}
-        report.notes.append(
-            f"Settings{f' per {env.earlier.period}' * bool(env.earlier.period)}: {', '.join(words)}."
+        words.append("backorders" if env.terms.backorders else "lost sales")
+        what = self._whole.products[self._products[0]] or self.history.name
+        report.title = (
+            f"Inventory of {what if n_products == 1 else f'{n_products:,} products'}, {report.title}"
         )
-        if env.demand.drift:
-            rungs = self._planner.rungs(
-                env.product, self._planner.levels[self._offset + self.rows, env.product]
-            )
-            whose = f" of {shown(env.earlier.products[env.product])}" * (n_products > 1)
+        report.details |= settings | {"capacity": env.capacity, "unit": env.unit, "season": env.season}
+        report.details |= {"products": n_products, "period": period}
+        report.notes.append(f"Settings{f' per {period}' if period else ''}: {', '.join(words)}.")
+        if env.demand.drift or n_products > 1:
+            levels = self._planner.levels[self._offset + self.rows, env.product]
+            share = np.mean(self._planner.rungs(env.product, levels) == 0) * (env.product in self._products)
+            whose = f" of {shown(env.earlier.products[env.product])}" if n_products > 1 else ""
             report.notes.append(
                 "Each order follows a forecast from the sales before it. The agent's policy, scaled to that "
-                f"forecast, gave the orders{whose} in {np.mean(rungs == 0):.0%} of the periods. All other "
-                "orders come from value iteration on the fitted model, for their own product and forecast."
+                f"forecast, gave the orders{whose} in {share:.0%} of the periods. Any other order comes "
+                "from value iteration on the fitted model, for its own product and forecast."
             )
         if env.smooth and not env.problem.is_exact:
-            report.notes.append("With lost sales and this lead time, simulation then refined each table.")
+            report.notes.append("Each table of orders was then refined by simulating the fitted model.")
 
     def demand_levels(self) -> pd.DataFrame:
         """Return the demand for all products in each period, and its level from the periods before."""
@@ -125,6 +126,10 @@ class InventoryBacktest(Backtest[Inventory]):
         """The history, after the periods of the agent's own that came before it."""
         own = self.problem.history
         return own if self.history is own else own.followed_by(cast(Sales, self.history))
+
+    @property
+    def _products(self) -> np.ndarray:
+        return np.flatnonzero(self._whole.sold_in(cast(Sales, self.history)))
 
     @property
     def _offset(self) -> int:
@@ -145,8 +150,7 @@ class InventoryBacktest(Backtest[Inventory]):
         """Add up the products. Each starts after its first sale, from a stock that covers the lead time."""
         env, levels, end = self.problem, self._planner.levels, self._offset + periods.stop
         totals = np.zeros((periods.stop - periods.start, len(OUTCOMES)))
-        in_file = self._whole.sold_in(cast(Sales, self.history))
-        for product in np.flatnonzero(in_file):
+        for product in self._products:
             if n_periods := np.count_nonzero(levels[end - len(totals) : end, product]):
                 rows, demands = slice(end - n_periods, end), self._whole.by_product[:, product]
                 terms = env.terms_for(demands[: rows.start])

@@ -24,6 +24,8 @@ _TRENDS = np.array([0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 1, 1.0])
 _PRIOR = np.array([4, 3, 3, 2, 2, 1, 1, 1, 1, 1, 0.5, 0.5]) / 20
 # The chance per period that another smoother becomes the right one.
 _SWITCH = 0.001
+# A period counts for at most this many times the highest sales before it, which fade by this factor.
+_MAX_JUMP, _FADING = 2.5, 0.998
 # A distribution comes from at least about this many past periods with a like forecast. All products'
 # periods together count as `_POOLED_WEIGHT` of the product's own, and serve one that is new.
 _MIN_ALIKE, _POOL_SIZE, _POOLED_WEIGHT, _MEMORY = 60, 600, 30, 730
@@ -70,7 +72,7 @@ class DemandModel:
         known = np.minimum(np.arange(len(history.products)), len(self.earlier.products))
         if not self.drift:
             return np.tile(np.append(self.earlier.by_product.mean(0), 0)[known], (len(history) + 1, 1))
-        return _follow(history.by_product, self._factors[:, known], self.days(history))
+        return _follow(_capped(history.by_product), self._factors[:, known], self.days(history))
 
     def scenarios(self, product: int, level: float) -> Scenarios:
         """Return what a product may sell at a level: past demands with a like forecast, scaled to this one.
@@ -100,12 +102,12 @@ class DemandModel:
     @functools.cached_property
     def _factors(self) -> np.ndarray:
         """Days of the cycle x products, and a last column for any new product."""
-        return _cycle_factors(self.earlier.by_product, self.days(self.earlier)[:-1], self.season)[0]
+        return _cycle_factors(_capped(self.earlier.by_product), self.days(self.earlier)[:-1], self.season)[0]
 
     @functools.cached_property
     def _past(self) -> np.ndarray:
         """Demands and their forecasts, each as periods x products. A first sale is its own forecast."""
-        demands = self.earlier.by_product
+        demands = _capped(self.earlier.by_product)
         forecasts = self.earlier_levels[:-1] * self._factors[self.days(self.earlier)[:-1], :-1]
         return np.stack([demands, np.where(forecasts > 0, forecasts, demands)])
 
@@ -149,7 +151,7 @@ def find_season(history: Sales) -> int:
     )
     if history.period == "day":
         lengths = (history.labels().day_of_week.nunique(),)
-    demands, cut, errors = history.by_product, 2 * len(history) // 3, {}
+    demands, cut, errors = _capped(history.by_product), 2 * len(history) // 3, {}
     for length in (1, *(length for length in lengths if len(history) >= _MIN_CYCLES * length)):
         days = cycle_days(history, length, history)
         if length == 1 or _cycle_factors(demands, days, length)[1] < _MAX_P_VALUE:
@@ -168,7 +170,9 @@ def _cycle_factors(demands: np.ndarray, days: np.ndarray, season: int) -> tuple[
     if season == 1:
         return np.ones((1, demands.shape[1] + 1)), 1.0
     demands = np.column_stack([demands, demands.sum(1)])
-    trend = uniform_filter1d(demands, season * (3 if season < 12 else 1), axis=0, mode="reflect").round(9)
+    width = season * (3 if season < 12 and len(days) > 6 * season else 1)
+    whole_windows = np.arange(len(days)).clip(width // 2, len(days) - (width + 1) // 2)
+    trend = uniform_filter1d(demands, width, axis=0)[whole_windows].round(9)
     on_day = np.eye(season)[days].T * np.exp2(-np.arange(len(days))[::-1] / (52 * season))
     exposure = np.maximum(on_day @ trend, 1e-12)
     raw = np.where(exposure > 1e-12, on_day @ demands / exposure, 1)
@@ -184,6 +188,24 @@ def _cycle_factors(demands: np.ndarray, days: np.ndarray, season: int) -> tuple[
     factors = np.maximum(factors, 0.01)
     p_values = special.fdtrc(season - 1, freedom, ratio(1))
     return factors / factors.mean(0), min(p_values[-1], p_values.min() * len(p_values))
+
+
+def _capped(demands: np.ndarray) -> np.ndarray:
+    """Return periods x products without the rare bulk orders, which no stock should be kept for."""
+    capped = np.array(demands, float, order="C")
+    _cap(capped)
+    return capped
+
+
+@lean_kernel
+def _cap(demands: np.ndarray) -> None:
+    for product in range(demands.shape[1]):
+        highest = 0.0
+        for period in range(len(demands)):
+            if demands[period, product] > _MAX_JUMP * highest > 0:
+                demands[period, product] = _MAX_JUMP * highest
+            if demands[period, product] > 0:
+                highest = max(_FADING * highest, demands[period, product])
 
 
 def _follow(demands: np.ndarray, factors: np.ndarray, days: np.ndarray) -> np.ndarray:

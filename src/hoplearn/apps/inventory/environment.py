@@ -16,7 +16,6 @@ from hoplearn.apps.inventory.sales import DEMAND, Sales, read_sales
 from hoplearn.core.compiled import lean_kernel
 from hoplearn.core.errors import InputError, check_count, check_number
 from hoplearn.core.streams import random_below
-from hoplearn.core.wording import examples
 from hoplearn.envs.defaults import AgentDefaults, TabularConfig
 from hoplearn.envs.discretizer import Binning, Discretizer
 from hoplearn.envs.histories import HistoryEnv
@@ -29,8 +28,8 @@ Quantities = TypeVar("Quantities", np.ndarray, pd.Series)
 
 # `data` holds these numbers, then for each day of the cycle the expected cost at each level, then
 # each day's cumulative chances of demand.
-_UNIT, _OWED, _LEVELS, _SEASON, _CAPACITY, _N_DEMANDS = range(6)
-_HOLDING, _SHORTAGE, _ORDERING, _LEAD, _BACKORDERS, _TABLES = range(6, 12)
+_UNIT, _OWED, _LEVELS, _SEASON, _CAPACITY, _N_DEMANDS, _CASE = range(7)
+_HOLDING, _SHORTAGE, _ORDERING, _LEAD, _BACKORDERS, _TABLES = range(7, 13)
 # The state: the day of the cycle, periods played, stock (negative if owed), the inventory position
 # (stock plus all on order), the last period's shortage, and the orders under way by period of arrival.
 _DAY, _PERIOD, _STOCK, _POSITION, _SHORT, _UNDER_WAY = range(6)
@@ -57,7 +56,7 @@ def _step(data: np.ndarray, state: np.ndarray, action: int, rng: np.ndarray) -> 
     next_day = day + 1 if day + 1 < data[_SEASON] else 0
     demand = data[_UNIT] * draw_discrete(data, first + day * count, count, rng)
     before = state[_POSITION]
-    order = max(min(action * data[_UNIT], data[_CAPACITY] - before), 0)
+    order = max(min(action * data[_CASE] * data[_UNIT], data[_CAPACITY] - before), 0)
     stock = state[_STOCK] + order * (lead == 0) - demand
     short = max(-stock, 0)
     ordering = data[_ORDERING] * (order > 0)
@@ -76,9 +75,9 @@ def _step(data: np.ndarray, state: np.ndarray, action: int, rng: np.ndarray) -> 
 @lean_kernel
 def _observe(data: np.ndarray, state: np.ndarray, observation: np.ndarray, mask: np.ndarray) -> None:
     observation[0], observation[1] = state[_DAY], state[_POSITION]
-    room = len(mask) - _level(data, state[_POSITION])
+    room = data[_LEVELS] - _level(data, state[_POSITION])
     for action in range(len(mask)):
-        mask[action] = action < room
+        mask[action] = action * data[_CASE] < room
 
 
 @lean_kernel
@@ -117,7 +116,7 @@ class Inventory(HistoryEnv):
     test_share
         The later share of the history that training does not see.
     product
-        The product to simulate, of several. By default the best seller. Back-tests and orders cover all.
+        The only product to plan. By default the orders cover all, and the best seller is simulated.
     drift
         Whether the level of demand follows the sales. If not, it is the mean of the earlier part.
     smooth
@@ -182,14 +181,24 @@ class Inventory(HistoryEnv):
         limits = int(lead_time), bool(backorders), float(capacity or math.inf), float(unit or 0)
         self.terms = Terms(float(holding_cost), float(shortage_cost), float(order_cost), *limits)
         data = np.random.default_rng(0).poisson(5, 1_000) if data is None else data
+        self._chosen = product
         self._read(data, column, test_share, max(20, season or 0), **options)
-        self.product, self.smooth = self._simulated(product), bool(smooth)
+        if not self.earlier.values.any():
+            raise InputError(
+                f"{self.history.name} is zero in all earlier periods. There is nothing to order."
+            )
+        self.product, self.smooth = int(self.earlier.by_product.sum(0).argmax()), bool(smooth)
         self.season = season or (fitted["season"] if fitted else find_season(self.earlier))
         self.demand = DemandModel(self.earlier, self.season, bool(drift))
         grid = Grid(*fitted["grid"]) if fitted else self.problem_at(self.product, self._level).grid
-        self.grid, self.capacity, self.unit, self.levels = grid, grid.capacity, grid.unit, grid.levels
+        self.grid, self.capacity, self.levels = grid, grid.capacity, grid.levels
+        self._case = grid.steps_per_case(self.terms)
+        self.unit = grid.unit * self._case
         low, high = np.array([0, self.levels[0]]), np.array([max(self.season - 1, 1), self.capacity])
-        space, orders = gym.spaces.Box(low, high, dtype=np.float64), tidy(self.levels - self.levels[0])
+        space, orders = (
+            gym.spaces.Box(low, high, dtype=np.float64),
+            tidy(self.levels - self.levels[0])[:: self._case],
+        )
         super().__init__(_UNDER_WAY + lead_time, space, orders.tolist(), render_mode)
         self.recipe |= costs | {"lead_time": lead_time, "backorders": backorders, "capacity": capacity}
         self.recipe |= {"unit": unit, "season": season, "product": product, "drift": drift, "smooth": smooth}
@@ -200,10 +209,10 @@ class Inventory(HistoryEnv):
     def read(self, source: Any, column: Column | None = None, **options: Any) -> Sales:
         """Return the sales in a file. A later one is read like the environment's own, with its open days."""
         if not hasattr(self, "history"):
-            return read_sales(source, column, **options)
+            return read_sales(source, column, **options).only(self._chosen)
         own = self.history
         options["remembered"] = {**own.columns, **options.get("remembered", {})}
-        later = read_sales(source, column, usual_period=own.period, **options)
+        later = read_sales(source, column, usual_period=own.period, **options).only(self._chosen)
         if len(own.products) > 1 and list(later.products) == [""]:
             raise InputError("This agent orders many products. Name their column with --product-column.")
         if own.period == later.period == "day" and later.first_test is None:
@@ -228,7 +237,9 @@ class Inventory(HistoryEnv):
     def discretizer(self) -> Discretizer:
         """Return a row for each day of the cycle and each stock level."""
         n_levels = len(self.levels)
-        return Discretizer(np.array([self.unit, self.grid.owed, n_levels], float), self.season * n_levels)
+        return Discretizer(
+            np.array([self.grid.unit, self.grid.owed, n_levels], float), self.season * n_levels
+        )
 
     def binning(self, bins: np.ndarray) -> Binning:
         """Return the days, and the points half way between the stock levels."""
@@ -241,7 +252,7 @@ class Inventory(HistoryEnv):
 
     def row_masks(self) -> np.ndarray:
         """Return the orders that fit, in each row of a Q-table."""
-        return np.tile(np.tri(len(self.levels), dtype=bool)[::-1], (self.season, 1))
+        return np.tile(np.tri(len(self.levels), dtype=bool)[::-1, :: self._case], (self.season, 1))
 
     def row_names(self) -> pd.Index:
         """Return the stock levels, under the days of the cycle if there is one."""
@@ -263,31 +274,21 @@ class Inventory(HistoryEnv):
     def _level(self) -> float:
         return self.demand.earlier_levels[-1, self.product]
 
-    def _simulated(self, product: str | None) -> int:
-        products, totals = self.earlier.products, self.earlier.by_product.sum(0)
-        if product is not None and str(product) not in products:
-            raise InputError(f"There is no product {product!r}. The products are {examples(products)}.")
-        at = int(totals.argmax()) if product is None else products.index(str(product))
-        if not totals[at]:
-            raise InputError(
-                f"{self.history.name} is zero in all earlier periods. There is nothing to order."
-            )
-        return at
-
     @functools.cached_property
     def _model(self) -> MDP:
         n_levels, late, chances = len(self.levels), self.problem.arrives_late, self.problem.chances
-        level, order = np.nonzero(self.row_masks()[:n_levels])
+        level, action = np.nonzero(self.row_masks()[:n_levels])
+        order = action * self._case
         day, demand = (part[:, None] for part in np.nonzero(chances))
         decisive = level if late else level + order
         following = np.maximum(decisive - demand, 0) + order * late + (day + 1) % self.season * n_levels
         rewards = -self.terms.order_cost * (order > 0) - self.problem.costs[day, decisive]
-        outcomes = (day * n_levels + level, order, following, chances[day, demand], rewards)
+        outcomes = (day * n_levels + level, action, following, chances[day, demand], rewards)
         return MDP.from_outcomes(outcomes, self.row_names(), self.action_names, time_limit=self.time_limit)
 
     def _lay_out(self) -> np.ndarray:
         chances = self.problem.chances
-        sizes = [*self.discretizer().bins, self.season, self.capacity, chances.shape[1]]
+        sizes = [*self.discretizer().bins, self.season, self.capacity, chances.shape[1], self._case]
         parts = (sizes, self.terms[:5], self.problem.costs, chances.cumsum(axis=1))
         return np.concatenate(parts, axis=None, dtype=float)
 

@@ -47,9 +47,9 @@ _DAY, _DATE = (
 
 
 class _Table(NamedTuple):
-    """Days x stock levels: the orders at one level of demand."""
+    """The orders at one level of demand, and the stock levels that they were found for."""
 
-    orders: np.ndarray
+    by_day: Orders
     grid: Grid
 
 
@@ -89,15 +89,17 @@ class Planner:
         """Return a product's table at each of some levels of demand, each on its day of the cycle."""
         rungs = self.rungs(product, levels)
         tables = {rung: self._table(product, rung) for rung in np.unique(rungs).tolist()}
-        width = max(table.orders.shape[1] for table in tables.values())
+        width = max(len(table.grid.levels) for table in tables.values())
         result = Orders(np.zeros((len(levels), width)), np.zeros(len(levels)), np.ones(len(levels)))
-        for rung, (orders, grid) in tables.items():
+        for rung, ((orders, lowest, _), grid) in tables.items():
             rows = np.flatnonzero((rungs == rung) & (levels > 0))
             scale = levels[rows] / self._level(product, rung)
-            if (orders + grid.levels)[orders > 0].max(initial=0) + grid.unit > self.env.terms.capacity:
+            if (orders + grid.levels)[orders > 0].max(initial=0) + max(
+                grid.unit, self.env.terms.unit
+            ) > self.env.terms.capacity:
                 scale[:] = 1  # The capacity decides these orders, and does not move with demand.
             result.orders[rows, : orders.shape[1]] = scale[:, None] * orders[days[rows]]
-            result.lowest[rows], result.step[rows] = scale * grid.levels[0], scale * grid.unit
+            result.lowest[rows], result.step[rows] = scale * lowest[0], scale * grid.unit
         return result
 
     def rungs(self, product: int, levels: np.ndarray) -> np.ndarray:
@@ -179,17 +181,20 @@ class Planner:
         if is_own or (product, rung) not in self._tables:
             problem = env.problem if is_own else env.problem_at(product, self._level(product, rung))
             actions = self.actions.reshape(env.season, -1) if is_own else problem.best_actions(env.discount)
-            if env.smooth:
-                actions = _without_zigzags(actions)
-                actions = actions if problem.is_exact else refined(actions, problem)
-            self._tables[product, rung] = _Table(actions * problem.grid.unit, problem.grid)
+            grid, ones = problem.grid, np.ones(env.season)
+            case = grid.steps_per_case(env.terms)
+            orders = grid.unit * case * (_without_zigzags(actions, case) if env.smooth else actions)
+            table = Orders(orders, grid.levels[0] * ones, grid.unit * ones)
+            table = refined(table, problem) if env.smooth and not problem.is_exact else table
+            self._tables[product, rung] = _Table(table, grid)
         return self._tables[product, rung]
 
 
-def _without_zigzags(actions: np.ndarray) -> np.ndarray:
+def _without_zigzags(actions: np.ndarray, case: int) -> np.ndarray:
     """Remove what near ties leave in a table: with more stock, order no more, and up to no less."""
     actions, rows = -np.sort(-actions), np.arange(actions.shape[1])
-    return (np.maximum.accumulate(actions + rows, axis=1) - rows) * (actions > 0)
+    up_to = np.maximum.accumulate(actions * case + rows, axis=1)
+    return (up_to - rows) // case * (actions > 0)
 
 
 def optimal_orders(env: Inventory, solution: Solution, table: pd.DataFrame) -> pd.DataFrame:

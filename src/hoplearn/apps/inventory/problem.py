@@ -11,7 +11,7 @@ from hoplearn.apps.inventory.demand import Scenarios
 from hoplearn.core.compiled import lean_kernel
 
 # Steady demand needs steps that are small beside its spread, and so more stock levels than usual.
-_USUAL_LEVELS, _FINE_LEVELS, _MAX_LEVELS, _STEPS_PER_DEVIATION = 50, 200, 500, 3
+_USUAL_LEVELS, _FINE_LEVELS, _STEPS_PER_DEVIATION = 50, 200, 3
 _MAX_PERIODS, _PERIODS_PER_CHECK = 480, 12
 
 
@@ -54,22 +54,27 @@ class Grid(NamedTuple):
         room = max(room, np.quantile(scenarios.demands, 0.99, weights=chances, method="inverted_cdf"))
         room = math.ceil(room) if room > 1 or is_whole else float(f"{room:.2g}")
         if terms.capacity < math.inf:
-            room = min(terms.capacity, max(2 * room, _USUAL_LEVELS * (terms.unit or is_whole)))
-        room = max(room, terms.unit + room * (terms.capacity > room) * bool(terms.unit))
-        owed = highest * terms.backorders
-        span, fine = min(room, terms.capacity) + owed, math.sqrt(variances.mean()) / _STEPS_PER_DEVIATION
-        if terms.unit:
-            unit = terms.unit * math.ceil(span / terms.unit / _MAX_LEVELS)
-        else:
-            unit = max(span / _FINE_LEVELS, min(span / _USUAL_LEVELS, fine))
-            power = 10.0 ** math.floor(math.log10(unit))
-            unit = max(round(round(unit / power) * power, 12), float(is_whole and room >= 1))
-        return Grid(float(min(room, terms.capacity)), float(unit), math.ceil(owed / unit))
+            room = min(terms.capacity, max(2 * room, _USUAL_LEVELS * is_whole))
+        room, owed = min(room + terms.unit, terms.capacity), highest * terms.backorders
+        fine = math.sqrt(variances.mean()) / _STEPS_PER_DEVIATION
+        unit = max((room + owed) / _FINE_LEVELS, min((room + owed) / _USUAL_LEVELS, fine))
+        power = 10.0 ** math.floor(math.log10(unit))
+        unit = max(round(round(unit / power) * power, 12), float(is_whole and room >= 1))
+        if terms.unit > unit:  # A case is a whole number of steps, or a step a whole number of cases.
+            counts = range(1, int(terms.unit / unit) + 1)
+            unit = terms.unit / max(k for k in counts if k == 1 or not (is_whole and terms.unit % k))
+        elif terms.unit:
+            unit = terms.unit * round(unit / terms.unit)
+        return Grid(float(room), float(unit), math.ceil(owed / unit))
+
+    def steps_per_case(self, terms: Terms) -> int:
+        """Return how many levels apart the sizes of orders are."""
+        return max(round(terms.unit / self.unit), 1)
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """A state is a day of the cycle and a level of the grid. An action is a number of its units to order."""
+    """A state is a day of the cycle and a level of the grid. Action k orders k steps of it, or k cases."""
 
     scenarios: Scenarios
     terms: Terms
@@ -117,20 +122,21 @@ class Problem:
         return costs
 
     def best_actions(self, discount: float) -> np.ndarray:
-        """Return days x levels: the optimal orders in units, by value iteration.
+        """Return days x levels: the optimal actions, by value iteration.
 
         `hoplearn.solve` gives the same orders, but first lists every outcome, which is too slow for thousands
         of problems.
         """
         actions, values = np.zeros(self.costs.shape, int), np.zeros((3, self.costs.shape[1]))
         tolerance = 1e-4 * np.ptp(self.costs) / len(values[0])
-        rules = self.terms.order_cost, self.arrives_late, discount
+        case = self.grid.steps_per_case(self.terms)
+        rules = self.terms.order_cost, case, self.arrives_late, discount
         for _ in range(_MAX_PERIODS // _PERIODS_PER_CHECK):
             before = values[0].copy()
             _value_iteration(self.chances, self.costs, *rules, values, actions)
             if np.ptp(values[0] - before) <= tolerance:
                 break
-        return actions
+        return actions // case
 
 
 @lean_kernel(fastmath=True)
@@ -138,6 +144,7 @@ def _value_iteration(
     chances: np.ndarray,
     costs: np.ndarray,
     order_cost: float,
+    case: int,
     arrives_late: bool,
     discount: float,
     memory: np.ndarray,
@@ -159,6 +166,6 @@ def _value_iteration(
                 for order in range(n_orders if chance > 0 else 0):
                     own[order] += chance * after[order]
             actions[day, level], values[level] = 0, own[0]
-            for order in range(1, n_levels - level):
+            for order in range(case, n_levels - level, case):
                 if (own[order] + order_cost) * (1 + 1e-12) < values[level]:
                     actions[day, level], values[level] = order, own[order] + order_cost

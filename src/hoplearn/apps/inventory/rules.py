@@ -12,7 +12,7 @@ from hoplearn.core.compiled import lean_kernel
 
 # A rule's settings are chosen on at most this many products, which share them.
 _MAX_TUNED_PRODUCTS = 40
-_RECENT_PERIODS = (28, 56, 84, 364)
+_RECENT_PERIODS = (84, 56, 28, 364)
 _TUNINGS, _MAX_PAST = 6, 1_000
 # The periods that s and S may be tuned on. Few must be clearly cheaper, as they often win by luck.
 _PAIR_WINDOWS = {_MAX_PAST: 1, 182: 1.02, 56: 1.04}
@@ -39,10 +39,10 @@ class Rules(NamedTuple):
     def base_stock(self) -> tuple[str, list[Orders]]:
         """Order up to a quantile of recent demand over the lead time and a period: from this day, or any."""
         holding, shortage, *_ = self.terms
-        ratios = {
-            round(shortage / (shortage + holding * times + 1e-12), 2) for times in (0.2, 0.5, 1, 2, 4, 8)
-        }
-        settings = itertools.product(_RECENT_PERIODS, sorted(ratios), {False, bool(self.days.any())})
+        ratios = [
+            round(shortage / (shortage + holding * times + 1e-12), 2) for times in (1, 0.2, 0.5, 2, 4, 8)
+        ]
+        settings = itertools.product(_RECENT_PERIODS, dict.fromkeys(ratios), {False, bool(self.days.any())})
 
         def cost(setting: tuple[int, float, bool]) -> float:
             return sum(
@@ -104,7 +104,7 @@ def _best_pair(demands: np.ndarray, terms: Terms) -> np.ndarray:
     """Return the cheapest s and S for some demands, from a grid that narrows around the best pair."""
     periods, mean = terms.lead_time + 1, demands.mean()
     batch = min(np.sqrt(2 * terms.order_cost * mean / max(terms.holding_cost, 1e-9)), 365 * mean)
-    step = min(periods * mean + 3 * np.sqrt(periods) * demands.std() + batch, terms.capacity) / 8
+    step = min(periods * mean + 3 * np.sqrt(periods) * demands.std() + batch + terms.unit, terms.capacity) / 8
     pairs, demands = step * _COARSE_PAIRS, demands.copy()
     outcomes = np.empty((len(demands), len(OUTCOMES)))
     for _ in range(4):

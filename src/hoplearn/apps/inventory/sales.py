@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from hoplearn.core.wording import count
+from hoplearn.core.errors import InputError
+from hoplearn.core.wording import count, examples, shown
 from hoplearn.envs.histories import (
     History,
     Quantity,
@@ -72,6 +73,17 @@ class Sales(History):
         at = pd.Index(self.products).get_indexer(pd.Index(products))
         return np.where(at < 0, 0, self.by_product[:, at])
 
+    def only(self, product: object) -> Self:
+        """Return the sales of one product or, with None, of all."""
+        if product is None or list(self.products) == [""]:
+            return self
+        if str(product) not in self.products:
+            raise InputError(
+                f"There is no product {shown(product)}. The products are {examples(self.products)}."
+            )
+        sales = self.of([str(product)])
+        return replace(self, values=sales[:, 0], by_product=sales, products=[str(product)])
+
     def learned_from(self, learned: Self) -> NDArray[np.bool_]:
         """Compare the totals of the products that both have, so that adding or dropping one hides nothing."""
         shared = sorted({*self.products} & {*learned.products})
@@ -87,7 +99,7 @@ class Sales(History):
         products = [*dict.fromkeys([*self.products, *later.products])]
         products = list(self.products) if len(products) == 2 and "" in products else products
         table = np.vstack([before.of(products), later.of(products)])
-        dates = None if self.dates is None or later.dates is None else np.append(before.dates, later.dates)
+        dates = None if before.dates is None or later.dates is None else np.append(before.dates, later.dates)
         return replace(self, values=table.sum(1), by_product=table, products=products, dates=dates)
 
     def sold_in(self, other: Self) -> NDArray[np.bool_]:
@@ -109,7 +121,9 @@ class Sales(History):
 
     def to_dict(self) -> dict[str, object]:
         """Return the history as a model file holds it, and as `read_sales` takes it."""
-        own = {"by_product": self.by_product, "products": list(self.products), "period": self.period}
+        small = self.by_product.astype(np.min_scalar_type(int(self.by_product.max())))
+        table = small if np.array_equal(small, self.by_product) else self.by_product
+        own = {"by_product": table, "products": list(self.products), "period": self.period}
         return super().to_dict() | own | {"columns": dict(self.columns)}
 
 
@@ -127,7 +141,7 @@ def read_sales(
 ) -> Sales:
     """Return the sales in a file, a DataFrame or a sequence. See `hoplearn.envs.histories.read_history`."""
     if isinstance(source, dict) and {"values", "by_product"} <= source.keys():
-        return Sales(**source)
+        return Sales(**source | {"by_product": source["by_product"].astype(float)})
     given = {"demand": column, "time": time, PRODUCT.name: product_column}
     given["split"] = split if isinstance(split, str | int) else None
     columns = history_columns(source, DEMAND, given, remembered, PRODUCT, **options)
@@ -162,7 +176,7 @@ def _summed(
         check_sortable(table, columns["time"], times)
         dates, positions = None, times.factorize(sort=True)[0]
     if len(products) > 1 and not products[0]:  # Postage, tips and the like.
-        table.note(f"left out {count(np.count_nonzero(codes == 0), 'row')} without a product.")
+        table.note(f"left out {count(int(np.sum(codes == 0)), 'row')} without a product.")
         codes, products = codes - 1, products[1:]
     rows = np.flatnonzero((positions >= 0) & (codes >= 0))
     if not len(rows):
@@ -174,7 +188,7 @@ def _summed(
         table.note(
             f"summed {count(len(rows), 'row')} of {count(len(products), 'product')} by {period or 'period'}."
         )
-    if n_returns := np.count_nonzero(amounts < 0):
+    if n_returns := int(np.sum(amounts < 0)):
         table.note(f"{count(n_returns, 'return')} lowered the sales of the same period, but never below 0.")
     sums, largest = np.maximum(sums, 0).round(9), np.zeros(len(sums), int)
     by_size = rows[amounts[rows].argsort()]

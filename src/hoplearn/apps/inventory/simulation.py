@@ -33,7 +33,7 @@ def order_at(table: Orders, row: int, position: float, terms: Terms) -> float:
     """Return the order at an inventory position, in whole units and within the capacity."""
     orders, below, step = table.orders[row], table.lowest[row] - position, table.step[row]
     if below >= 0:
-        order = max(orders[0] + below, 0) if orders[0] > 0 or not step else 0.0
+        order = orders[0] + below * (not step or (terms.backorders and orders[0] > 0))
     elif not step or -below / step >= len(orders) - 1:
         order = 0.0
     else:
@@ -43,8 +43,10 @@ def order_at(table: Orders, row: int, position: float, terms: Terms) -> float:
             order = (1 - fraction) * orders[point] + fraction * orders[point + 1]
     room = max(terms.capacity - position, 0)
     if terms.unit:
-        return terms.unit * min(np.floor(order / terms.unit + 0.5), np.floor(room / terms.unit + 1e-9))
-    return min(order, room)
+        return terms.unit * min(
+            np.floor(max(order, 0) / terms.unit + 0.5), np.floor(room / terms.unit + 1e-9)
+        )
+    return min(max(order, 0), room)
 
 
 def play(table: Orders, demands: np.ndarray, stock: float, terms: Terms) -> np.ndarray:
@@ -76,32 +78,31 @@ def play_into(table: Orders, demands: np.ndarray, stock: float, terms: Terms, ou
     return total
 
 
-def refined(actions: np.ndarray, problem: Problem) -> np.ndarray:
-    """Shift a table of orders and limit their size, as far as that lowers their simulated cost.
+def refined(table: Orders, problem: Problem) -> Orders:
+    """Shift a table with a row per day, and limit its orders, as far as that lowers their simulated cost.
 
     With lost sales and a long lead time, the model does not know when each order under way arrives. It
     then keeps too much stock, and answers a run of sales with too large an order (Xin, 2021).
     """
-    (season, n_levels), unit, random = actions.shape, problem.grid.unit, np.random.default_rng(0)
-    draws = np.linspace(0, 1, _SIMULATED_PERIODS // season + 2)[1:-1]
-    demands = unit * np.ravel(
-        [day.cumsum().searchsorted(random.permutation(draws)) for day in problem.chances], "F"
-    )
-    rows, outcomes = np.arange(n_levels), np.empty((len(demands), len(OUTCOMES)))
+    random, days = np.random.default_rng(0), []
+    draws = np.linspace(0, 1, _SIMULATED_PERIODS // len(table.step) + 2)[1:-1]
+    for sizes, chances in zip(*problem.scenarios, strict=True):
+        days.append(random.permutation(np.quantile(sizes, draws, weights=chances, method="inverted_cdf")))
+    demands = np.ravel(days, "F")
+    # The level is itself an estimate, so it is too high or too low for some time.
+    error = min(np.std(days, axis=1).mean() / demands.mean(), 1) / 4 if demands.any() else 0
+    demands *= 1 + error * np.sin(np.linspace(0, 20 * np.pi, len(demands)))
+    outcomes = np.empty((len(demands), len(OUTCOMES)))
 
-    def table(shift: int, most: int) -> np.ndarray:
-        shifted = actions[:, np.clip(rows + shift, 0, n_levels - 1)]
-        return np.minimum(shifted, np.minimum(most, rows[::-1]))
+    def changed(shift: float, most: float) -> Orders:
+        return Orders(np.minimum(table.orders, most), table.lowest + shift * table.step, table.step)
 
     @functools.cache
-    def cost(change: tuple[int, int]) -> float:
-        orders = Orders(np.ascontiguousarray(unit * table(*change)), np.zeros(season), np.full(season, unit))
-        return play_into(orders, demands, 0.0, problem.terms, outcomes)
+    def cost(change: tuple[float, float]) -> float:
+        return play_into(changed(*change), demands, 0.0, problem.terms, outcomes)
 
-    best = 0, int(actions.max())
-    for _ in range(3):
-        best = min(((best[0] + by, best[1]) for by in (0, -1, 1, -2, 2, -4, 3, 5, 8, 12)), key=cost)
-        best = min(
-            ((best[0], round(best[1] * by)) for by in (1, 0.85, 0.7, 0.55, 0.4, 0.3, 0.2, 1.2)), key=cost
-        )
-    return table(*best)
+    best = 0.0, table.orders.max()
+    for stride in (4, 3, 1.5, 0.5):
+        best = min(((best[0] + by * stride, best[1]) for by in (0, -1, 1, -2, 2, -3, -4)), key=cost)
+        best = min(((best[0], best[1] * by) for by in (1, 0.85, 0.7, 0.5, 0.3, 1.15)), key=cost)
+    return changed(*best)
