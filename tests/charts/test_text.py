@@ -14,6 +14,7 @@ from hoplearn.charts.curves import line_chart
 from hoplearn.charts.naming import short_names
 from hoplearn.charts.saving import chart_images, chart_svg, save_chart
 from hoplearn.core.glyphs import glyph, missing_glyphs
+from hoplearn.rl.playing import _text_images
 
 # An ancient Chinese character, which only the largest fonts have.
 RARE = "\U0002cea1"
@@ -68,3 +69,10 @@ def test_an_svg_leaves_room_for_characters_that_only_the_browser_has():
         return int(re.findall(r'width="(\d+)"', chart_svg(chart, "a.svg"))[0])
 
     assert width(RARE * 9) - width(RARE) >= 8 * 11
+
+
+@needs_a_missing_glyph
+def test_a_gif_of_text_gives_wide_characters_two_cells_and_warns_of_boxes(caplog):
+    narrow, wide = (next(iter(_text_images([text], "a.gif"))) for text in ("ab", RARE))
+    assert narrow.size == wide.size and narrow.getextrema()[0] == (0, 255)
+    assert len(caplog.messages) == 1

@@ -38,7 +38,7 @@ def class_charts(
     if common is None and len(classes) > 2:
         return [confusion, _outputs_chart(report)]
     contenders, negative = {"hoplearn": answers.model} | answers.baselines, common or 0
-    scorers = {name: risk(probabilities, negative) for name, probabilities in contenders.items()}
+    scorers = {name: risk(one, negative) for name, one in contenders.items() if name != "majority"}
     sought = examples(np.delete(classes, negative).tolist())
     return [*ranking_charts(answers.truth != negative, scorers, sought, common is not None), confusion]
 
