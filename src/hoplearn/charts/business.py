@@ -68,9 +68,10 @@ def trading_chart(agent: Policy, report: AgentReport) -> alt.ConcatChart:
     """Draw equity over the back-test beside buy and hold, and the position held."""
     equity, held = (1 + _by_period(report, "gain")).cumprod(), _by_period(report, "position")[["agent"]]
     share = held.rolling(max(len(held) // 100, 1), min_periods=1).mean()
+    time = str(equity.index.name)
     return panels(
-        _over_time(equity, "Back-test", "equity"),
-        _over_time(share, "The agent's position", "mean position"),
+        line_chart(equity, "Back-test", time, "equity"),
+        line_chart(share, "The agent's position", time, "mean position"),
     )
 
 
@@ -80,10 +81,3 @@ def _by_period(report: AgentReport, field: str) -> pd.DataFrame:
     policies = {"agent": report.predictions.model, **report.predictions.baselines}
     columns = {name: outcomes[field] for name, outcomes in policies.items() if name != "random"}
     return pd.DataFrame(columns, backtest.history.labels()[backtest.rows])
-
-
-def _over_time(series: pd.DataFrame, title: str, y: str) -> alt.Chart:
-    chart = line_chart(series, title, str(series.index.name), y)
-    if not isinstance(series.index, pd.DatetimeIndex):
-        return chart
-    return chart.encode(alt.X("x:T", title=None, axis=alt.Axis(format="%Y-%m-%d", labelSeparation=12)))

@@ -191,7 +191,7 @@ class Pricing(CompiledEnv):
         blocks = [
             sp.csr_array((period.data, period.indices + int(by), period.indptr), shape) for by in shifts
         ]
-        is_over = ~self.row_observations().all(axis=1)
+        is_over = self.row_observations().min(axis=1) == 0
         return MDP(
             sp.vstack(blocks),
             rewards.reshape(len(is_over), -1),
