@@ -6,7 +6,9 @@ from functools import cache
 import gymnasium as gym
 import numpy as np
 from gymnasium.envs.box2d.lunar_lander import heuristic
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.neural_network import MLPClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import hoplearn as hl
 from benchmarks.harness import SCRATCH
@@ -63,15 +65,15 @@ def logged(name, seed):
 
 
 def imitation(log, env, episodes):
-    """Return the mean return of the usual action in each state, as a table or boosted trees learn it."""
+    """Return the mean return of the usual action in each state, as a table or a classifier learns it."""
     if isinstance(env.observation_space, gym.spaces.Discrete):
         counts = np.zeros((env.observation_space.n, env.action_space.n))
         np.add.at(counts, (log.observations["state"], log.actions["action"]), 1)
         policy = BatchPolicy(lambda states, masks: ((states @ counts + 1) * masks).argmax(axis=1))
     else:
-        trees = HistGradientBoostingClassifier(random_state=0)
-        trees.fit(log.observations.to_numpy(), log.actions["action"])
-        policy = BatchPolicy(lambda states, masks: trees.predict(states))
+        network = make_pipeline(StandardScaler(), MLPClassifier((96, 96), tol=0.002, n_iter_no_change=3, random_state=0))
+        network.fit(log.observations.to_numpy(), log.actions["action"])
+        policy = BatchPolicy(lambda states, masks: network.predict(states))
     return rollout(env, policy, episodes, FRESH_SEED).returns.mean()
 
 

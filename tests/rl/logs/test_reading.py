@@ -40,6 +40,9 @@ FORMS = {
     "only steps": LOG.drop(columns=["episode", *NEXT, *FLAGS]),
     "only episodes": LOG.drop(columns=["step", *NEXT, *FLAGS]),
     "done": DONE,
+    "done, shuffled": DONE.drop(columns=["episode", "step"]).sample(frac=1, random_state=0),
+    "some next values": LOG.drop(columns=["next_wind"]),
+    "days": LOG.rename(columns={"step": "day"}).sample(frac=1, random_state=0),
     "done alone": DONE.drop(columns=["episode", "step", *NEXT]),
     "dates": LOG.assign(step=pd.Timestamp("2024-01-01") + pd.to_timedelta(LOG.step, "D")).rename(
         columns={"step": "date"}
@@ -82,6 +85,28 @@ def test_a_last_row_may_hold_only_the_final_state_and_rewards_may_come_a_row_lat
     assert log.next_observations["state"].tolist() == [1, 2]
 
 
+@pytest.mark.parametrize(
+    "column",
+    [{"t": LOG.x.abs() + 20.5}, {"month": (LOG.step + 9) % 12}, {"new_customer": LOG.episode % 2}],
+)
+def test_a_state_may_have_a_name_like_another_role(column):
+    log = hl.read_transitions(LOG.drop(columns=["step", *NEXT]).assign(**column))
+    assert list(log.observations) == ["x", "wind", *column]
+    assert log.observations["x"].tolist() == LOG.x.tolist()
+
+
+def test_without_flags_a_state_that_is_never_left_is_an_ending():
+    rows = pd.DataFrame([("a", 0, 0, "b"), ("b", 0, 1, "gone")] * 3, columns=["s", "a", "r", "s'"])
+    assert hl.read_transitions(rows).terminated.tolist() == [False, True] * 3
+
+
+def test_a_wild_reward_is_named_and_not_learned_from():
+    with hl.collect_notes() as notes:
+        log = hl.read_transitions(LOG.assign(reward=LOG.reward.mask(LOG.index == 1, 99_999)))
+    assert log.rewards.max() == LOG.reward.max()
+    assert any("99999 in column 'reward'" in note for note in notes)
+
+
 def test_a_missing_step_is_not_bridged():
     log = hl.read_transitions(LOG.drop(columns=NEXT).drop(index=2))
     assert log.next_observations["x"].isna().tolist()[:3] == [False, True, False]
@@ -90,8 +115,8 @@ def test_a_missing_step_is_not_bridged():
 @pytest.mark.parametrize("change", [{"left": [2, 1, 0]}, {"reward": [0, 0, 9]}])
 def test_episodes_of_one_length_end_if_the_state_counts_down_or_the_end_pays(change):
     episode = pd.DataFrame({"x": 1, "action": 0, "reward": [1, 2, 1]} | change)
-    log = hl.read_transitions(pd.concat(episode.assign(episode=number) for number in range(4)))
-    assert log.terminated.tolist() == [False, False, True] * 4
+    log = hl.read_transitions(pd.concat(episode.assign(episode=number) for number in range(10)))
+    assert log.terminated.tolist() == [False, False, True] * 10
 
 
 @pytest.mark.parametrize(

@@ -177,7 +177,11 @@ class DQN(Agent[DQNSetup, Weights, DQNState]):
         Where an action has dimensions, the index is (dimension, action), and the value is that of acting
         so in one dimension and greedily in the others.
         """
+        self._check_fitted()
+        if (fields := self._run.fields) is not None:
+            observation, action_mask = fields.one_observation(observation, action_mask)
         outputs, (_, legal, actions) = self._ask(observation, action_mask)
+        actions = actions if fields is None else np.concatenate(fields.choices)
         values, heads = self._run.best.policy.scaling.values(outputs), self._ready().observer.heads
         if heads.is_discrete:
             return pd.Series(values[legal], actions[legal])

@@ -43,7 +43,7 @@ class CautiousDQN(DeepQUpdates, LogLearner[Weights]):
     ) -> None:
         DeepQUpdates.__init__(self, online, config, discount, seed)
         gap = max(config.steps // _EVALUATIONS, 1)
-        LogLearner.__init__(self, env, seed, first=2 * gap, gap=gap)
+        LogLearner.__init__(self, env, seed, config.steps, first=2 * gap, gap=gap)
         self._log, self._featurize, self._draws = (
             env.training,
             observer.featurize,

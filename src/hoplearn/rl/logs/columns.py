@@ -23,47 +23,40 @@ _OUTCOMES = (
     "info",
 )
 # Two columns are copies if they agree in this share of the rows. Fewer rows than this prove nothing.
-_MIN_AGREEMENT, _MIN_ROWS, _MAX_ROWS_JUDGED = 0.995, 20, 20_000
+_MIN_AGREEMENT, _MIN_ROWS, _MAX_ROWS_JUDGED = 0.95, 20, 20_000
 
 
 def numbered(table: Table, *prefixes: str) -> list[str]:
     """Return the names such as ``action_0`` and ``action_1``, in the order of their numbers."""
     pattern = re.compile(rf"(?:{'|'.join(map(names.key, prefixes))})(\d+)")
     matches = {name: match for name in table.names if (match := pattern.fullmatch(names.key(name)))}
-    return sorted(matches, key=lambda name: int(matches[name][1])) if table.find(*prefixes) is None else []
+    return sorted(matches, key=lambda name: int(matches[name][1]))
 
 
-def state_columns(
-    found: Columns, rewards: np.ndarray, follows: np.ndarray
-) -> tuple[list[int], list[int | None]]:
-    """Return the columns of the state, and for each the column of its next value if there is one."""
-    table, rest = found.table, sorted(found.rest)
-    before = found.positions.get("state") or rest
-    later = {_stem(table.names[at], _LATER): at for at in rest if _is_later(table.names[at])}
-    if "state" not in found:
-        before = [at for at in rest if not _is_later(table.names[at])]
-    after = {at: later.get(_stem(table.names[at], _NOW)) for at in before}
+def state_columns(found: Columns, rewards: np.ndarray, follows: np.ndarray) -> dict[int, int | None]:
+    """Return the columns of the state, each with the column of its next value if there is one."""
+    table, rest, reasons = found.table, sorted(found.rest), {}
+    present = {_stem(name, _NOW) for name in table.names if not _is_later(name)} | {"action", "reward"}
+    later = {
+        stem: at
+        for at in rest
+        if _is_later(table.names[at]) and (stem := _stem(table.names[at], _LATER)) in present
+    }
+    states = found.positions.get("state") or [at for at in rest if at not in later.values()]
+    after = {at: later.get(_stem(table.names[at], _NOW)) for at in states}
     if "next_state" in found:
-        if len(given := found.positions["next_state"]) != len(before):
+        if len(given := found.positions["next_state"]) != len(states):
             raise table.error(
-                f"the state has {len(before)} columns, and the next state {len(given)}. Name both."
+                f"the state has {len(states)} columns, and the next state {len(given)}. Name both."
             )
-        after = dict(zip(before, given, strict=True))
-    elif "state" not in found:
-        reasons = _reasons(found, after, rewards, follows)
-        if any(after.values()) and "episode" not in found and "time" not in found:
-            reasons = {at: "no next value" for at in before if after[at] is None} | reasons
-        if reasons:
-            listed = ", ".join(f"{table.names[at]!r} ({reason})" for at, reason in reasons.items())
-            table.note(f"not used as state: {listed}. --state names the columns to use.")
-        after, rest = (
-            {at: after[at] for at in before if at not in reasons},
-            [at for at in rest if at not in reasons],
-        )
-    if not after:
-        raise table.error("no column is left to be the state. Name its columns with --state.")
+        after = dict(zip(states, given, strict=True))
+    elif "state" not in found and (reasons := _reasons(found, after, rewards, follows)):
+        listed = ", ".join(f"{table.names[at]!r} ({reason})" for at, reason in reasons.items())
+        table.note(f"not used as state: {listed}. --state names the columns to use.")
     note_unused(table, [at for at in rest if at not in after and at not in after.values()])
-    return list(after), list(after.values())
+    if len(reasons) == len(after):
+        raise table.error("no column is left to be the state. Name its columns with --state.")
+    return {at: column for at, column in after.items() if at not in reasons}
 
 
 def _is_later(name: str) -> bool:
@@ -113,7 +106,7 @@ def _reasons(
 
 def _is_next(values: np.ndarray, other: np.ndarray, rows: np.ndarray) -> bool:
     """Tell whether a column foretells another, also in the rows in which that one changes."""
-    if values.dtype != other.dtype or np.mean(values[rows[:100]] == other[rows[:100] + 1]) < 0.9:
+    if values.dtype != other.dtype or np.mean(values[rows[:100]] == other[rows[:100] + 1]) < 0.8:
         return False
     agrees, changes = values[rows] == other[rows + 1], other[rows] != other[rows + 1]
     return changes.sum() >= _MIN_ROWS and min(agrees.mean(), agrees[changes].mean()) >= _MIN_AGREEMENT

@@ -16,11 +16,12 @@ from hoplearn.core.model import Method
 from hoplearn.core.notes import note
 from hoplearn.core.packing import record
 from hoplearn.core.wording import count, examples, shown
-from hoplearn.envs.spaces import MAX_LISTED, bounds
+from hoplearn.envs.spaces import MAX_LISTED, bounds, from_numbers
 from hoplearn.envs.wrappers import env_name
 from hoplearn.evaluation.columns import plain_table
 from hoplearn.evaluation.ranges import TrainingRanges
 from hoplearn.graph.ids import locate
+from hoplearn.rl.logs.transitions import Transitions
 
 if TYPE_CHECKING:
     from hoplearn.rl.agent import Agent
@@ -30,7 +31,7 @@ _UNNAMED = ("state", "state_0", "0", "1")
 # Numbers that take more values than this are amounts, and an agent chooses among evenly spaced ones.
 _MAX_ACTIONS, _MAX_WHOLE_ACTIONS, _ACTION_LEVELS = 20, 50, 11
 # States are discrete if the log has this many rows for each, and their combinations are not too many.
-_MIN_ROWS_PER_STATE, _MAX_CELLS_PER_STATE = 5, 100
+_MIN_ROWS_PER_STATE, _MAX_CELLS_PER_STATE = 10, 100
 
 
 @record("log field")
@@ -79,10 +80,11 @@ class Fields:
     ranges: TrainingRanges
 
     @staticmethod
-    def of(states: pd.DataFrame, actions: pd.DataFrame, levels: int | None = None) -> "Fields":
+    def of(log: Transitions, levels: int | None = None) -> "Fields":
         """Find out what each column holds."""
-        is_discrete = are_discrete(states)
-        fields = [_state_field(column, is_discrete) for _, column in states.items()]
+        states, actions, is_discrete = log.observations, log.actions, are_discrete(log.observations)
+        met = pd.concat([states, log.next_observations[~log.terminated]])
+        fields = [_state_field(column, is_discrete) for _, column in met.items()]
         ranges = TrainingRanges.fit(_amounts(fields, states), tail=0)
         return Fields(fields, [_action_field(column, levels) for _, column in actions.items()], ranges)
 
@@ -159,6 +161,11 @@ class Fields:
             )
         columns = array.reshape(-1, width).T
         return np.column_stack([*map(Field.encode, self.states, columns)]), bool(is_batch)
+
+    def one_observation(self, observation: Any, action_mask: Any) -> tuple[Any, np.ndarray | None]:
+        """Return one state and its mask as the agent's own spaces have them."""
+        encoded = from_numbers(self.spaces()[0], self.rows(observation)[0][0])
+        return encoded, None if action_mask is None else self.legal(action_mask)
 
     def legal(self, masks: Any) -> np.ndarray:
         """Return masks over the logged actions. Given ones may also cover numbers that were never logged."""
@@ -250,6 +257,10 @@ def _is_whole(column: pd.Series) -> bool:
     return _is_number(column) and not (column.astype(float) % 1 > 0).any()
 
 
+def _is_dense(values: pd.Index | np.ndarray) -> bool:
+    return len(values) > 0 and values.min() >= 0 and values.max() < 10 * len(values) + 100
+
+
 def _amounts(fields: list[Field], states: pd.DataFrame) -> list[tuple[str, np.ndarray]]:
     return [
         (one.name, states[one.name].to_numpy(float, na_value=np.nan)) for one in fields if one.labels is None
@@ -260,7 +271,10 @@ def are_discrete(states: pd.DataFrame) -> bool:
     """Tell whether the same states recur so often that a table serves them better than a network."""
     if any(_is_number(column) and not _is_whole(column) for _, column in states.items()):
         return False
-    if states.shape[1] == 1:  # States that are only numbered have nothing in common for a network to learn.
+    # States that are only named or numbered have nothing in common for a network to learn.
+    if states.shape[1] == 1 and (
+        not _is_number(only := states.iloc[:, 0]) or _is_dense(only.dropna().unique())
+    ):
         return True
     n_states, log_cells = (
         len(states.drop_duplicates()),
@@ -275,7 +289,7 @@ def _labels(column: pd.Series) -> pd.Index:
     values = pd.Index(np.asarray(column.dropna().unique()))
     if not _is_whole(column):
         return values[np.argsort(values.astype(str))]
-    if values.min() >= 0 and values.max() < 10 * len(values) + 100:
+    if _is_dense(values):
         return pd.RangeIndex(int(values.max()) + 1)
     return values.astype(np.int64).sort_values()
 

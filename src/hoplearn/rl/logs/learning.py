@@ -37,7 +37,7 @@ class LogEnv(SpacesOnly):
 
     def __init__(self, log: Transitions, seed: int, steps: int | None, levels: int | None) -> None:
         self.defaults = AgentDefaults(dqn=replace(_DQN, steps=steps or _DQN.steps))
-        self.fields, self.log = Fields.of(log.observations, log.actions, levels), log
+        self.fields, self.log = Fields.of(log, levels), log
         self.observation_space, self.action_space = self.fields.spaces()
         self.keys = log.episode_keys()
         parts = [log, log]
@@ -57,10 +57,10 @@ class LogLearner(ABC, Generic[Snapshot]):
 
     stride, episodes, total_return, unfinished_steps = 1, 0, 0.0, 0
 
-    def __init__(self, env: LogEnv, seed: int, first: int, gap: int) -> None:
+    def __init__(self, env: LogEnv, seed: int, total: int, first: int, gap: int) -> None:
         from hoplearn.rl.logs.simulation import Simulation  # It loads scikit-learn's trees.
 
-        self.steps, self.simulator = 0, Simulator()
+        self.steps, self._total, self.simulator = 0, total, Simulator()
         self.simulator.masked = env.log.action_masks is not None
         self.validation = Validation(first, 0, gap, gap, _EPISODES, _EPISODES, 0, 0, 0)
         self._simulation = Simulation(env.validation, _REPLICAS, seed)
@@ -70,9 +70,14 @@ class LogLearner(ABC, Generic[Snapshot]):
         """Return the latest policy, as learned without the validation episodes."""
 
     def play(self, policy: Snapshot, episodes: int, seed: int) -> Episodes:
-        """Simulate the latest policy. It loses by each episode that leaves what the log covers."""
+        """Simulate the latest policy, and take its risks off its score.
+
+        It loses by each episode that leaves what the log covers. The bolder it is, the more it also loses by
+        the spread of the replicas, so that a simulation which is mostly noise keeps a cautious policy.
+        """
         played = self._simulation.play(self.chooser(), episodes, seed)
-        scores = np.round((played.returns + played.low).ravel() / 2, 6)
+        scores, boldness = (played.returns + played.low) / 2, 1 - self.steps / self._total
+        scores = np.round(scores.ravel() - boldness * scores.mean(axis=1).std(ddof=1), 6)
         return Episodes(played.returns.ravel(), scores, played.lengths.ravel(), played.capped.ravel(), [])
 
     def gap(self, policy: Snapshot) -> None:

@@ -2,7 +2,8 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Any, Unpack
+from dataclasses import replace
+from typing import Any, Unpack, cast
 
 import numpy as np
 import pandas as pd
@@ -13,10 +14,12 @@ from hoplearn.envs.masks import KEY
 from hoplearn.graph import names
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.roles import SPLIT, read_marks
-from hoplearn.io.schema import Columns, Names, Role, expected_names, find_columns
+from hoplearn.io.schema import Columns, Given, Names, Role, expected_names, find_columns
 from hoplearn.io.tables import Column, Table, TableSource, read_table
+from hoplearn.io.wild import describe_wild, find_wild
 from hoplearn.rl.bandits.reading import PROPENSITY
-from hoplearn.rl.logs import columns as guesses
+from hoplearn.rl.logs.columns import numbered, state_columns
+from hoplearn.rl.logs.episodes import STEP_NAMES, steps_in_order, time_limits, unmarked_endings
 from hoplearn.rl.logs.fields import Field
 from hoplearn.rl.logs.transitions import Transitions
 
@@ -27,17 +30,13 @@ _EPISODE_NAMES = (
     "episode index",
     *(name + end for name in _EPISODES for end in (" id", "")),
 )
-_STEP_NAMES = ("step", "timestep", "t", "step index", "step id", "step number")
+_ACTION_NAMES = ("actions", "act", "a", "action taken", "decision", "treatment", "move", "choice")
+_MASKS = (KEY, f"next_{KEY}")
 SCHEMA = (
-    Role(
-        "action",
-        ("actions", "act", "a", "action taken", "decision", "treatment", "move", "choice"),
-        "id",
-        choose=None,
-    ),
+    Role("action", _ACTION_NAMES, "id", choose=None),
     Role("reward", ("rewards", "rew", "r", "profit", "payoff", "revenue"), "number", choose=None),
     Role("episode", _EPISODE_NAMES, "id", False, None),
-    Role("time", (*_STEP_NAMES, *names.TIME, *names.PERIOD), "time", False, None),
+    Role("time", (*STEP_NAMES, *names.TIME, *names.PERIOD), "time", False, None),
     Role("terminated", ("terminal", "terminals", "is terminal", "terminations"), "id", False, None),
     Role(
         "truncated",
@@ -46,7 +45,7 @@ SCHEMA = (
         False,
         None,
     ),
-    Role("done", ("dones", "is done", "is last", "end", "ended", "finished"), "id", False, None),
+    Role("done", ("dones", "is done", "is last", "ended", "finished"), "id", False, None),
     PROPENSITY,
     SPLIT,
 )
@@ -88,58 +87,31 @@ def read_transitions(
         Names to look for first: the ``columns_`` of an agent.
     """
     given = {"state": state, "next_state": next_state, "action": action, "reward": reward, "episode": episode}
-    given |= {
-        "time": time,
-        "terminated": terminated,
-        "truncated": truncated,
-        "propensity": propensity,
-        "split": split,
-    }
-    table = read_table(source, ["state", *expected_names(SCHEMA, given, columns)], **options)
-    for role in ("state", "action"):
-        given[role] = given[role] if given[role] is not None else (columns or {}).get(role)
-    if given["action"] is None:
-        given["action"] = guesses.numbered(table, "action", "actions", "act", "a")
-    found = find_columns(table, SCHEMA, given, columns, uses_rest=True)
-    masks = [
-        [table.column(name) for name in guesses.numbered(table, prefix)] for prefix in (KEY, f"next_{KEY}")
-    ]
-    rest = [at for at in found.rest if at not in masks[0] + masks[1]]
-    order, continues, follows = _in_order(found, rest)
-    table = table.take(order)
-    found = Columns(table, found.positions, rest)
+    given |= {"time": time, "terminated": terminated, "truncated": truncated}
+    found = _find(source, given | {"propensity": propensity, "split": split}, columns or {}, options)
+    order, continues, follows = steps_in_order(found)
+    table = found.table.take(order)
+    found = replace(found, table=table)
     ended, stopped, done = (_flags(found, role) for role in ("terminated", "truncated", "done"))
-    acted = ~np.any([table.blank(at) for at in found.positions["action"]], axis=0)
     continues &= ~(ended | stopped | done)
     follows &= continues
-    rewards = _rewards(found, acted, follows)
-
-    before, after = guesses.state_columns(found, rewards, follows)
-    states = frame_of(table, before)
-    following = states.shift(-1).where(pd.Series(follows), axis=0)
-    for name, at in zip(states, after, strict=True):
-        following[name] = following[name] if at is None else frame_of(table, [at]).iloc[:, 0]
-    has_next = None not in after
-    if not has_next:
-        following = following.where(pd.Series(follows), axis=0)
-    if not (is_marked := "episode" in found or not continues[:-1].all()) and not has_next:
+    if not (acted := ~np.any([table.blank(at) for at in found.positions["action"]], axis=0)).any():
+        raise table.error("no row has an action.")
+    rewards = _rewards(found, acted, follows, continues)
+    later = state_columns(found, rewards, follows)
+    states, has_next = frame_of(table, list(later)), any(at is not None for at in later.values())
+    if continues[:-1].all() and not has_next:
         table.note(
             "has no episodes, so its rows are taken as one run in order of time. --episode names them."
         )
-    if "terminated" not in found and (is_marked or "done" in found):
-        last = done if "done" in found else ~continues
-        is_limit = "truncated" not in found and _are_time_limits(table, states, rewards, continues, last)
-        ended = last & ~stopped & ~is_limit
+    following = _next_states(table, states, list(later.values()), follows)
+    if "terminated" not in found:
+        ended = (done if "done" in found else unmarked_endings(states, following, continues)) & ~stopped
     # A last row without an action holds only the final state, and any ending belongs to the row before.
-    ended = ended | follows & np.roll(ended & ~acted, -1)
-    table.without(~acted & ~np.roll(follows, 1) | ~acted & follows, "row without an action")
-
-    by_states = has_next and "episode" not in found
-    kept, ids = table.take(acted), np.cumsum(np.roll(~continues, 1))
-    if "episode" in found:
-        ids = table.ids(found["episode"]).to_numpy()
-    if not acted.any():
-        raise table.error("no row has an action.")
+    ended = ended | (follows & np.roll(ended & ~acted, -1))
+    table.without(~acted & (follows | ~np.roll(follows, 1)), "row without an action")
+    kept, ids = table.take(acted), None if has_next else np.cumsum(np.roll(~continues, 1))[acted]
+    masks = [kept.matrix(found.positions[role]) if role in found else None for role in _MASKS]
     log = Transitions(
         states[acted],
         frame_of(kept, found.positions["action"]),
@@ -147,21 +119,27 @@ def read_transitions(
         following[acted],
         ended[acted],
         (stopped | done)[acted],
-        episodes=None if by_states else ids[acted],
+        episodes=kept.ids(found["episode"]) if "episode" in found else ids,
         propensities=kept.numbers(found["propensity"]) if "propensity" in found else None,
-        action_masks=kept.matrix(masks[0]) if masks[0] else None,
-        next_action_masks=kept.matrix(masks[1]) if masks[1] else None,
+        action_masks=masks[0],
+        next_action_masks=masks[1],
     )
-    marks = read_marks(found)
-    log.columns = found.names() | ({"state": list(states)} if table.has_header else {})
+    if "terminated" not in found and "truncated" not in found and len(limits := time_limits(log)):
+        log.terminated[limits] = False
+        table.note(
+            f"the {len(limits):,} longest episodes have the same length, and are taken as stopped by a time "
+            "limit. --terminated names a column of true endings."
+        )
+    found.positions["state"] = list(later)
+    if None not in later.values():
+        found.positions["next_state"] = cast(list[int], list(later.values()))
+    log.columns, marks = found.names(), read_marks(found)
     log.marks = None if marks is None else marks[acted][log.positions]
-    roles = ", ".join(
-        f"{role} {examples(table.names[at] for at in found.positions[role])}"
-        for role in (one.name for one in SCHEMA)
-        if role in found
+    roles = (
+        f"{role.replace('_', ' ')} {examples([table.names[at] for at in found.positions[role]], 12)}"
+        for role in found.positions
     )
-    source = "its own columns" if has_next else "the following row"
-    table.note(f"{roles}; state {examples(states, 12)}; next state from {source}.")
+    table.note(f"{'; '.join(roles)}.")
     return log
 
 
@@ -186,35 +164,34 @@ def frame_of(table: Table, columns: Sequence[int], fields: Sequence[Field] = ())
     return pd.DataFrame(values)
 
 
-def _in_order(found: Columns, rest: list[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the rows in order, and for each whether the next is of its episode, and is its next step."""
-    table, order = found.table, np.arange(len(found.table))
-    episodes = table.ids(found["episode"]).factorize()[0] if "episode" in found else np.zeros(len(table), int)
-    keys = pd.DataFrame(
-        {"episode": episodes, "time": table.times(found["time"]) if "time" in found else order}
-    )
-    if "episode" in found and (repeated := keys.duplicated()).any():
-        copies = repeated & table.to_frame().duplicated().to_numpy()
-        table.without(copies.to_numpy(), "repeated row")
-        keys = keys[~copies]
-    is_step = "time" in found and names.find_name([table.names[found["time"]]], _STEP_NAMES) is not None
-    if not (repeated := keys.duplicated()).any() or keys["time"].dtype.kind == "M":
-        keys = keys.sort_values(["episode", "time"], kind="stable")
-    elif is_step and "episode" in found:
-        raise table.error(
-            "this episode has this step twice. Give each episode an id of its own.", repeated.idxmax()
-        )
-    elif not is_step:  # Such as the month of the year.
-        rest.extend(found.positions.pop("time"))
-        keys = keys.assign(time=keys.index).sort_values(["episode", "time"])
-    gaps = np.diff(
-        keys["time"].to_numpy() if is_step and keys["time"].dtype.kind == "i" else np.arange(len(keys))
-    )
-    continues = np.append((np.diff(keys["episode"]) == 0) & (gaps > 0), False)
-    follows = continues & np.append(
-        (gaps == 1) | (np.mean(gaps[continues[:-1]] == 1) < 0.5 if continues.any() else True), False
-    )
-    return keys.index.to_numpy(), continues, follows
+def _find(source: TableSource, given: Given, remembered: Names, options: ReadOptions) -> Columns:
+    """Find the columns of each role, including those that take several."""
+    table = read_table(source, ["state", *expected_names(SCHEMA, given, remembered)], **options)
+    usual: dict[str, Sequence[str] | None] = {role: numbered(table, role) for role in _MASKS}
+    usual |= {"state": remembered.get("state"), "action": remembered.get("action")}
+    if not usual["action"] and table.find("action", *_ACTION_NAMES) is None:
+        usual["action"] = numbered(table, "action", "actions", "act", "a")
+    if set(remembered.get("next_state", ())) <= set(table.names):
+        usual["next_state"] = remembered.get("next_state")
+    named = usual | {role: columns for role, columns in given.items() if columns is not None}
+    return find_columns(table, SCHEMA, named, remembered, uses_rest=True)
+
+
+def _next_states(
+    table: Table, states: pd.DataFrame, columns: list[int | None], follows: np.ndarray
+) -> pd.DataFrame:
+    """Return the next states: from their own columns, or else from the following row."""
+    given = {
+        name: frame_of(table, [at]).iloc[:, 0]
+        for name, at in zip(states, columns, strict=True)
+        if at is not None
+    }
+    following = states.shift(-1)
+    for name, values in given.items():
+        follows = follows & (values == following[name]).to_numpy()
+    following = following.where(pd.Series(follows), axis=0)
+    # Beside columns that have their next values, the others are taken to stay as they are.
+    return following.fillna(states).assign(**given) if given else following
 
 
 def _flags(found: Columns, role: str) -> np.ndarray:
@@ -227,7 +204,7 @@ def _flags(found: Columns, role: str) -> np.ndarray:
     return flags.to_numpy(bool)
 
 
-def _rewards(found: Columns, acted: np.ndarray, follows: np.ndarray) -> np.ndarray:
+def _rewards(found: Columns, acted: np.ndarray, follows: np.ndarray, continues: np.ndarray) -> np.ndarray:
     """Return what each row's action earned. A log whose first steps have no reward gives it a row later."""
     table, rewards = found.table, found.table.numbers(found["reward"], missing=True)
     if np.isnan(rewards[~np.roll(follows, 1)]).all() and not acted[~follows].any():
@@ -235,30 +212,10 @@ def _rewards(found: Columns, acted: np.ndarray, follows: np.ndarray) -> np.ndarr
         rewards = np.roll(rewards, -1)
     if (blank := np.isnan(rewards) & acted).any():
         raise table.error("this step has no reward. Write 0 if it earned nothing.", int(blank.argmax()))
-    return np.nan_to_num(rewards)
-
-
-def _are_time_limits(
-    table: Table, states: pd.DataFrame, rewards: np.ndarray, continues: np.ndarray, last: np.ndarray
-) -> np.ndarray:
-    """Mark the ends of the longest episodes, if there are several, and the process seems to go on there."""
-    ends = np.flatnonzero(~continues)
-    lengths = np.diff(ends, prepend=-1)
-    longest, marks = ends[(lengths == lengths.max()) & last[ends]], np.zeros(len(last), bool)
-    if lengths.max() == 1 or (len(longest) < 2 and len(ends) > 1):
-        return marks
-    # A reward that comes only at the end, or a state that counts the steps, shows that the process is over.
-    pays_at_end = not np.ptp(rewards[continues]) and (rewards[longest] != rewards[continues][0]).any()
-    final, before = states.iloc[longest], states.iloc[longest - 1]
-    counts_steps = len(longest) > 1 and any(
-        final[name].nunique() == before[name].nunique() == 1
-        and not (states[name][continues] == final[name].iloc[0]).any()
-        for name in states
-    )
-    if not (pays_at_end or counts_steps):
-        marks[longest] = True
-        table.note(
-            f"the {len(longest):,} episodes of {lengths.max():,} steps are taken as stopped by a time limit, "
-            "and not as ended. --terminated names a column of endings."
-        )
-    return marks
+    # An ending may well bring a rare large reward, and so may any step where the others bring none.
+    wild = find_wild(rewards := np.nan_to_num(rewards), amounts=True) & continues
+    if wild.any() and np.ptp(rewards[~wild]):
+        slips = describe_wild(table.names[found["reward"]], rewards, wild, table.lines, "line")
+        table.note(f"took the median reward in place of {slips}.")
+        rewards[wild] = np.median(rewards)
+    return rewards

@@ -23,7 +23,7 @@ Choose = Callable[[np.ndarray, np.ndarray], np.ndarray]
 _LEAF_ROWS, _SUPPORT_ROWS, _MAX_FITTED_ROWS = 3, 100, 30_000
 _RANDOM_FEATURES, _RIDGE = 192, 1e-4
 # A number has left the log's range once it is this share of that range beyond it.
-_MARGIN = 0.1
+_MARGIN, _CROWD = 0.1, 0.005
 # Where a log does not show its episodes, policies are compared over this many steps.
 _DEFAULT_HORIZON = 100
 
@@ -114,7 +114,7 @@ class Simulation:
             is_known = (rows >= 0) & self._tried[regions[:, None], actions + steps.head_starts].all(axis=1)
             is_known &= self._is_exact or self._trend.is_in_range(states)
             if len(left := live[~is_known & np.isnan(low[live])]):
-                low[left], high[left] = returns[left] + self._tails(limits[left] - lengths[left])
+                low[left], high[left] = returns[left] + self.extremes(limits[left] - lengths[left])
             if (untried := (rows < 0) & (regions >= 0)).any():  # The logged policy takes this step.
                 rows[untried] = self._logged.draw(regions[untried], rng)
             rewards, next_states = steps.rewards[rows], steps.next_states[rows]
@@ -140,7 +140,7 @@ class Simulation:
                 rows[start:stop] = np.where(groups < 0, -1, urns.draw(groups.clip(0), rng))
         return rows
 
-    def _tails(self, remaining: np.ndarray) -> np.ndarray:
+    def extremes(self, remaining: np.ndarray) -> np.ndarray:
         """Return the least and the most that any stretch of a logged episode earned in so many steps."""
         first = np.arange(0, len(self.steps.rewards), 1 + len(self.steps.rewards) // 2_000)
         earned = (
@@ -161,6 +161,10 @@ class _Trend:
             seen.max(axis=0),
         )
         self._moves = ~steps.fields.is_category & ~(self._is_whole & (self._high - self._low <= 1))
+        # Where values crowd at an end of their range, as a stock does at 0, the process cannot pass it.
+        ends, span = np.array([self._low, self._high]), self._high - self._low
+        is_wall = np.array([(np.abs(seen - end) <= _CROWD * span).mean(axis=0) >= _CROWD for end in ends])
+        self._walls = np.where(is_wall | ~self._moves, ends, ends + 2 * _MARGIN * span * [[-1], [1]])
         self._flatten = Flattener(steps.fields.spaces()[0])
         inputs = self._inputs(steps.states, steps.actions)
         self._centre, self._scale = (
@@ -198,11 +202,8 @@ class _Trend:
         outcomes = self._features(self._inputs(states, actions)) @ self._weights + self._errors[rows]
         next_states = self._steps.next_states[rows]
         next_states[:, self._moves] = states[:, self._moves] + outcomes[:, 1:]
-        span = self._high - self._low
-        next_states = np.where(self._is_whole, next_states.round().clip(self._low, self._high), next_states)
-        return outcomes[:, 0], next_states.clip(
-            self._low - 2 * _MARGIN * span, self._high + 2 * _MARGIN * span
-        )
+        next_states = np.where(self._is_whole, next_states.round(), next_states)
+        return outcomes[:, 0], next_states.clip(*self._walls)
 
     def is_in_range(self, states: np.ndarray) -> np.ndarray:
         """Mark the states that are not far beyond the logged ones in any column."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from hoplearn.core.errors import InputError
 from hoplearn.core.wording import examples
@@ -56,10 +57,10 @@ class Steps:
         following = np.roll(masks, -1, axis=0) | is_last[:, None]
         return Steps(
             fields,
-            fields.encode(log.observations),
+            _tamed(log.observations, fields),
             np.nan_to_num(actions),
             log.rewards,
-            fields.encode(log.next_observations),
+            _tamed(log.next_observations, fields),
             log.terminated,
             masks,
             following if log.next_action_masks is None else fields.legal(log.next_action_masks),
@@ -92,3 +93,10 @@ class Steps:
     def choices(self) -> np.ndarray:
         """Rows x columns: each action's place in a mask."""
         return self.actions.round().astype(np.int64) + self.head_starts
+
+
+def _tamed(states: pd.DataFrame, fields: Fields) -> np.ndarray:
+    """Encode states, with each wild number at the nearer end of its column's range."""
+    rows = fields.encode(states)
+    rows[:, ~fields.is_category] = fields.ranges.bring_near(rows[:, ~fields.is_category])
+    return rows

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from hoplearn.core.errors import InputError
+from hoplearn.core.errors import InputError, check_count
 from hoplearn.core.report import OWN, LeadingCases, Predictions, Report
 from hoplearn.core.wording import count
 from hoplearn.evaluation.dataset import Dataset, Rows, as_marks
@@ -52,9 +52,8 @@ class LoggedEpisodes(Dataset):
 class Estimates(Predictions):
     """The logged returns, and the agent's simulated episodes."""
 
-    steps: Steps
+    simulation: Simulation
     simulated: Simulated
-    horizon: int
 
 
 @dataclass(kw_only=True)
@@ -82,6 +81,8 @@ class LogTask(Task[Agent, LoggedEpisodes]):
         super().__post_init__()
         if self.folds is not None:
             raise InputError("An agent is not scored in folds. Leave them out.")
+        if self.max_steps is not None:
+            check_count("max_steps", self.max_steps, at_most=2**31)
 
     def dataset(self, model: Agent, env: Any, steps: int | None = None, **options: Any) -> LoggedEpisodes:
         """Take a log as the agent's ``fit`` does. A ``split`` may also be a mark for each step."""
@@ -124,9 +125,7 @@ class LogTask(Task[Agent, LoggedEpisodes]):
         simulated = simulation.play(partial(choose_codes, model), _EPISODES, self.seed)
         within = np.arange(len(log)) - np.repeat(steps.starts, steps.lengths) < simulation.horizon
         logged = np.add.reduceat(steps.rewards * within, steps.starts)
-        estimates = Estimates(
-            logged, logged, {}, steps=steps, simulated=simulated, horizon=simulation.horizon
-        )
+        estimates = Estimates(logged, logged, {}, simulation=simulation, simulated=simulated)
         if log.propensities is not None and not any(one.is_amount for one in fields.actions):
             agrees = (choose_codes(model, steps.states, steps.masks) == steps.actions).all(axis=1)
             ratios = pd.Series(np.where(within, agrees / log.propensities, 1))
@@ -136,11 +135,15 @@ class LogTask(Task[Agent, LoggedEpisodes]):
         return estimates
 
     def score(self, model: Agent, test: LoggedEpisodes, predictions: Any, title: str) -> LogReport:
-        simulated, logged = predictions.simulated, predictions.truth
+        simulation, simulated, logged = predictions.simulation, predictions.simulated, predictions.truth
         value, coverage = float(simulated.returns.mean()), float(simulated.covered.mean())
         quantile = stdtrit(min(len(logged), _REPLICAS) - 1, 0.975)
         noise = quantile * float(simulated.returns.mean(axis=1).std(ddof=1))
-        own = _scores(value, simulated.low.mean() - noise, simulated.high.mean() + noise)
+        # An outcome that none of these episodes met may still occur in about one of so many.
+        worst, best = (simulation.extremes(np.array([simulation.horizon]))[:, 0] - value) / len(logged)
+        own = _scores(
+            value, simulated.low.mean() - noise + min(worst, 0), simulated.high.mean() + noise + max(best, 0)
+        )
         margin = stdtrit(len(logged) - 1, 0.975) * standard_error(logged)
         usual = _scores(logged.mean(), logged.mean() - margin, logged.mean() + margin)
         report = LogReport(title, own, {LOGGED: usual}, estimates=predictions)
@@ -153,14 +156,14 @@ class LogTask(Task[Agent, LoggedEpisodes]):
         report.details |= {
             "algorithm": model.description()[0],
             "coverage": coverage,
-            "max_steps": predictions.horizon,
+            "max_steps": simulation.horizon,
         }
         report.notes.append(
-            f"The agent's return is its total reward in up to {count(predictions.horizon, 'step')}, in a "
+            f"The agent's return is its total reward in up to {count(simulation.horizon, 'step')}, in a "
             "simulation built from these episodes. Low and high are the ends of a 95% interval. They assume "
             "that the states hold all that decided the logged actions and their outcomes."
         )
-        if (capped := simulated.capped.mean()) > 0.1 and predictions.steps.terminated.sum() > 0.9 * len(
+        if (capped := simulated.capped.mean()) > 0.1 and simulation.steps.terminated.sum() > 0.9 * len(
             logged
         ):
             report.notes.append(
@@ -172,12 +175,12 @@ class LogTask(Task[Agent, LoggedEpisodes]):
                 f"{1 - coverage:.0%} of the agent's episodes reach a state or an action that these episodes "
                 "do not cover. From there on, the interval allows for the worst and the best logged outcome."
             )
-        report.verdict = _verdict(own, usual, _doubt(predictions.steps, coverage))
-        report.details["log_can_tell"] = not _doubt(predictions.steps, coverage)
+        report.verdict = _verdict(own, usual, _doubt(simulation.steps, coverage))
+        report.details["log_can_tell"] = not _doubt(simulation.steps, coverage)
         return report
 
     def leading_cases(self, model: Agent, test: LoggedEpisodes, predictions: Any) -> LeadingCases:
-        log, steps, fields = test.transitions(), predictions.steps, _fields(model)
+        log, steps, fields = test.transitions(), predictions.simulation.steps, _fields(model)
         chosen = choose_codes(model, steps.states, steps.masks)
         table = log.observations.assign(
             **{f"logged {name}": column.to_numpy() for name, column in log.actions.items()},

@@ -17,7 +17,7 @@ from hoplearn.evaluation.keys import Keys, combine, id_keys, number_keys
 # Rows are in order if this share of them start where the row before ended.
 _MIN_FOLLOWING = 0.75
 # A few long runs that never end are cut into this many stretches, so that some can be held out.
-_MAX_RUNS, _STRETCHES, _MIN_STRETCH = 10, 100, 20
+MAX_RUNS, _STRETCHES, _MIN_STRETCH = 10, 100, 20
 
 
 class Transitions:
@@ -89,13 +89,13 @@ class Transitions:
         ends = self.terminated | (truncated is not None and _numbers(truncated, size, "truncated") != 0)
         #: Where each row was among those given, and a key for the id of its episode.
         self.positions = np.arange(size)
-        self.ids = None if episodes is None else _keys(_frame(episodes, "episode"))
+        self.ids = None if episodes is None else state_keys(_frame(episodes, "episode"))
         if self.ids is not None and len(self.ids) != size:
             raise InputError(f"episodes must name the episode of each of the {size:,} steps.")
         order, follows, self.has_episodes = self._linked(ends)
         vars(self).update(vars(self.take(order)))
         starts = np.append(True, ~follows | ends[order][:-1])
-        if starts.sum() < _MAX_RUNS and not self.terminated[:-1].any():
+        if starts.sum() < MAX_RUNS and not self.terminated[:-1].any():
             starts[:: max(size // _STRETCHES, _MIN_STRETCH)] = True
         #: Each row's episode, counted from 0. The rows of an episode lie together, in order of time.
         self.episodes: np.ndarray = np.cumsum(starts) - 1
@@ -129,7 +129,9 @@ class Transitions:
         """Return a key for each episode's steps. Among discrete states they recur, so its id counts too."""
         starts, numbers = self.starts, self.observations.select_dtypes("number")
         places = np.arange(len(self)) - np.repeat(starts, np.diff(starts, append=len(self)))
-        steps = combine(places, _keys(self.observations), _keys(self.actions), number_keys(self.rewards))
+        steps = combine(
+            places, state_keys(self.observations), state_keys(self.actions), number_keys(self.rewards)
+        )
         keys = np.add.reduceat(steps, starts)
         assert self.ids is not None
         return keys if (numbers % 1 > 0).any(axis=None) else combine(keys, self.ids[starts])
@@ -139,7 +141,11 @@ class Transitions:
         if self.ids is not None:
             order = np.argsort(pd.factorize(self.ids)[0], kind="stable")
             return order, np.diff(self.ids[order]) == 0, True
-        before, after, order = _keys(self.observations), _keys(self.next_observations), self.positions
+        before, after, order = (
+            state_keys(self.observations),
+            state_keys(self.next_observations),
+            self.positions,
+        )
         if np.sum((after[:-1] == before[1:]) & ~ends[:-1]) < _MIN_FOLLOWING * np.sum(~ends[:-1]):
             if len(np.unique(before)) < _MIN_FOLLOWING * len(before):  # Many rows could follow each one.
                 return order, np.zeros(len(order) - 1, bool), False
@@ -187,7 +193,7 @@ def _numbers(values: ArrayLike, size: int, name: str, ndim: int = 1) -> np.ndarr
     return array
 
 
-def _keys(frame: pd.DataFrame) -> Keys:
+def state_keys(frame: pd.DataFrame) -> Keys:
     """Return a key for each row, whatever the order of the columns."""
     keys = []
     for name in sorted(frame):

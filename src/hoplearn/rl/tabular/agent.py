@@ -172,6 +172,8 @@ class QLearning(Agent[TableSetup, SparseRows, TabularState]):
         self, env: gym.Env, discount: float, seed: int, target: float | None, setup: TableSetup | None
     ) -> Iterator[tuple[Learner, TableSetup]]:
         if isinstance(env, LogEnv):
+            if (self.algorithm, self.learning_rate, self.epsilon, self.as_taught) != ("q", None, None, False):
+                raise InputError("A table is solved exactly from a log. It takes only discount and bins.")
             discretizer = from_space(env.observation_space, self.bins, lambda: env.training.states)
             cautious = CautiousTable(
                 env, _check_size(discretizer, len(env.fields.choices[0]), "this log"), discount, seed

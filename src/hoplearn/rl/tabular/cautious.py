@@ -24,7 +24,7 @@ class CautiousTable(LogLearner[SparseRows]):
     """Each of its steps solves the log at the next of the `CAUTIONS`. Unlogged actions are never chosen."""
 
     def __init__(self, env: LogEnv, discretizer: Discretizer, discount: float, seed: int) -> None:
-        super().__init__(env, seed, first=1, gap=1)
+        super().__init__(env, seed, len(CAUTIONS), first=1, gap=1)
         self._env, self._bins, self._discount = env, to_fields(discretizer.bins), discount
         self._shape = discretizer.n_states, len(env.fields.choices[0])
         self._caution = CAUTIONS[0]
