@@ -39,5 +39,5 @@ def estimate_chart(agent: Agent, report: Report) -> alt.TopLevelMixin:
     scale = alt.Scale(type="symlog", constant=scores.index.max() / 300, padding=12, nice=False)
     return panels(
         returns,
-        tried.encode(alt.X("x:Q", title="caution (the highest imitates the log)", scale=scale, axis=axis)),
+        tried.encode(alt.X("x:Q", title="caution (higher keeps closer to the log)", scale=scale, axis=axis)),
     )

@@ -55,3 +55,11 @@ MODELS = {
     "q-learning-pole": (make("CartPole-v1", 2_000, algorithm="double-q", bins=4), ask),
     "q-learning-own-env": (make(Dial(), 2_000, bins=2), lambda agent: ask(agent, Dial())),
 }
+
+
+def from_log():
+    steps = [("new", "wait", 0, "old", False), ("old", "sell", 3, "new", True), ("old", "wait", 1, "new", True)]
+    return hl.QLearning(random_state=0).fit(hl.Transitions(*zip(*steps * 10, strict=True)))
+
+
+MODELS["q-from-log"] = (from_log, lambda agent: agent.predict(["new", "old"]) == "sell")

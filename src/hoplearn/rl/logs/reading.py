@@ -137,7 +137,7 @@ def read_transitions(
     log.marks = None if marks is None else marks[acted][log.positions]
     roles = (
         f"{role.replace('_', ' ')} {examples([table.names[at] for at in found.positions[role]], 12)}"
-        for role in found.positions
+        for role in sorted(found.positions)
     )
     table.note(f"{'; '.join(roles)}.")
     return log

@@ -23,9 +23,14 @@ Choose = Callable[[np.ndarray, np.ndarray], np.ndarray]
 _LEAF_ROWS, _SUPPORT_ROWS, _MAX_FITTED_ROWS = 3, 100, 30_000
 _RANDOM_FEATURES, _RIDGE = 192, 1e-4
 # A number has left the log's range once it is this share of that range beyond it.
-_MARGIN, _CROWD = 0.1, 0.005
+_MARGIN = 0.1
+# This share of the values, within this share of the range from its end, is a crowd.
+_CROWD = 0.005
 # Where a log does not show its episodes, policies are compared over this many steps.
 _DEFAULT_HORIZON = 100
+# Short episodes are cheap, so more of them are played: as many steps as if each had this length.
+_MIN_LENGTH = 100
+_STRETCHES = 2_000
 
 
 class Simulated(NamedTuple):
@@ -98,8 +103,9 @@ class Simulation:
         self._earned = np.append(0, np.cumsum(steps.rewards))
 
     def play(self, choose: Choose, episodes: int, seed: int) -> Simulated:
-        """Play this many episodes in each replica."""
+        """Play at least this many episodes in each replica."""
         steps, rng = self.steps, np.random.default_rng(seed)
+        episodes = max(episodes, episodes * _MIN_LENGTH // self.horizon)
         shares = np.cumsum(self._weights, axis=1) / self._weights.sum(axis=1, keepdims=True)
         picked = np.concatenate(
             [np.searchsorted(one, (np.arange(episodes) + 0.5) / episodes) for one in shares]
@@ -125,7 +131,12 @@ class Simulation:
             ended[live] = steps.terminated[rows] | (rows < 0)
             goes_on = ~ended[live] & (lengths[live] < limits[live])
             live, states, masks = live[goes_on], next_states[goes_on], steps.next_masks[rows[goes_on]]
-        outcomes = returns, np.fmin(low, returns), np.fmax(high, returns), lengths, np.isnan(low), ~ended
+        # Small errors of the regression add up in an episode that goes on for much longer than is usual.
+        is_long = (lengths > 2 * steps.lengths.mean()) & (not self._is_exact)
+        bounded = np.where(is_long, returns.clip(*self.extremes(np.array([self.horizon]))), returns)
+        covered = np.isnan(low) & (bounded == returns)
+        low = np.where(bounded == returns, np.fmin(low, returns), np.fmin(bounded, steps.returns.min()))
+        outcomes = bounded, low, np.fmax(high, np.fmax(returns, bounded)), lengths, covered, ~ended
         return Simulated(*(one.reshape(-1, episodes) for one in outcomes))
 
     def _logged_actions(self) -> np.ndarray:
@@ -142,12 +153,10 @@ class Simulation:
 
     def extremes(self, remaining: np.ndarray) -> np.ndarray:
         """Return the least and the most that any stretch of a logged episode earned in so many steps."""
-        first = np.arange(0, len(self.steps.rewards), 1 + len(self.steps.rewards) // 2_000)
-        earned = (
-            self._earned[np.minimum(first + remaining[:, None], self.steps.stops[first])]
-            - self._earned[first]
-        )
-        return np.array([earned.min(axis=1), earned.max(axis=1)])
+        steps, (distinct, places) = self.steps, np.unique(remaining, return_inverse=True)
+        first = np.append(steps.starts, np.arange(0, len(steps.rewards), 1 + len(steps.rewards) // _STRETCHES))
+        earned = self._earned[np.minimum(first + distinct[:, None], steps.stops[first])] - self._earned[first]
+        return np.array([earned.min(axis=1), earned.max(axis=1)])[:, places]
 
 
 class _Trend:

@@ -140,7 +140,8 @@ class LogTask(Task[Agent, LoggedEpisodes]):
         quantile = stdtrit(min(len(logged), _REPLICAS) - 1, 0.975)
         noise = quantile * float(simulated.returns.mean(axis=1).std(ddof=1))
         # An outcome that none of these episodes met may still occur in about one of so many.
-        worst, best = (simulation.extremes(np.array([simulation.horizon]))[:, 0] - value) / len(logged)
+        extremes = simulation.extremes(np.array([simulation.horizon]))[:, 0]
+        worst, best = (extremes - value) / len(logged)
         own = _scores(
             value, simulated.low.mean() - noise + min(worst, 0), simulated.high.mean() + noise + max(best, 0)
         )
@@ -175,8 +176,8 @@ class LogTask(Task[Agent, LoggedEpisodes]):
                 f"{1 - coverage:.0%} of the agent's episodes reach a state or an action that these episodes "
                 "do not cover. From there on, the interval allows for the worst and the best logged outcome."
             )
-        report.verdict = _verdict(own, usual, _doubt(simulation.steps, coverage))
-        report.details["log_can_tell"] = not _doubt(simulation.steps, coverage)
+        doubt = _doubt(simulation.steps, coverage, own["high"] - own["low"] > np.ptp(extremes))
+        report.verdict, report.details["log_can_tell"] = _verdict(own, usual, doubt), not doubt
         return report
 
     def leading_cases(self, model: Agent, test: LoggedEpisodes, predictions: Any) -> LeadingCases:
@@ -201,7 +202,7 @@ def _scores(value: float, low: float, high: float) -> dict[str, float]:
     return {"mean_return": float(value), "low": float(low), "high": float(high)}
 
 
-def _doubt(steps: Steps, coverage: float) -> str:
+def _doubt(steps: Steps, coverage: float, is_wide: bool) -> str:
     """Return why a log cannot tell how good the agent is, or nothing if it can."""
     if not steps.has_episodes:
         return "its rows cannot be joined into episodes. Add columns for the episode and the step"
@@ -209,7 +210,7 @@ def _doubt(steps: Steps, coverage: float) -> str:
         return f"only {count(len(steps.starts), 'episode')} could be held out, and {_MIN_EPISODES} are needed"
     if coverage < _MIN_COVERAGE:
         return "the agent mostly goes where the held-out episodes did not. Log more, or more varied, episodes"
-    return ""
+    return "the interval is wider than the range of all logged outcomes. Log more episodes" if is_wide else ""
 
 
 def _verdict(own: dict[str, float], logged: dict[str, float], doubt: str) -> str:

@@ -15,7 +15,7 @@ from hoplearn.rl.updates import greedy_actions
 if TYPE_CHECKING:
     from hoplearn.rl.logs.simulation import Choose
 
-#: Standard errors that are taken off each value. The last all but imitates the logged policy.
+#: Standard errors that are taken off each value. The more, the closer a policy keeps to the logged one.
 CAUTIONS = (0.0, 0.5, 1.0, 2.0, 4.0, 16.0)
 _MAX_SWEEPS, _TOLERANCE = 1_000, 1e-7
 
