@@ -71,7 +71,9 @@ def imitation(log, env, episodes):
         np.add.at(counts, (log.observations["state"], log.actions["action"]), 1)
         policy = BatchPolicy(lambda states, masks: ((states @ counts + 1) * masks).argmax(axis=1))
     else:
-        network = make_pipeline(StandardScaler(), MLPClassifier((96, 96), tol=0.002, n_iter_no_change=3, random_state=0))
+        network = make_pipeline(
+            StandardScaler(), MLPClassifier((96, 96), tol=0.002, n_iter_no_change=3, random_state=0)
+        )
         network.fit(log.observations.to_numpy(), log.actions["action"])
         policy = BatchPolicy(lambda states, masks: network.predict(states))
     return rollout(env, policy, episodes, FRESH_SEED).returns.mean()

@@ -21,14 +21,13 @@ from hoplearn.core.modelfile import read_version
 from hoplearn.core.notes import note
 from hoplearn.core.seeds import RandomState, resolve_seed
 from hoplearn.envs.adapter import Policy
-from hoplearn.envs.base import BuiltInEnv
 from hoplearn.envs.copying import plays_alike_in_workers
 from hoplearn.envs.record import EnvironmentRecord
 from hoplearn.envs.resolve import as_compiled, default_discount, defaults_for, is_built_in, make_env
 from hoplearn.envs.wrappers import env_name
 from hoplearn.loading import load_as
 from hoplearn.rl.fitting import Fitting, Reporting
-from hoplearn.rl.logs.learning import LogEnv, LogFitting, is_log
+from hoplearn.rl.logs.learning import fit_log, is_log
 from hoplearn.rl.rollout import BatchPolicy, TablePolicy
 from hoplearn.rl.run import Run, Setup
 from hoplearn.rl.training import (
@@ -155,7 +154,8 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
                 raise InputError(
                     "Training on a log takes only steps, callback and log_dir, and is not resumed."
                 )
-            return self._fit_log(env, steps, reporting, **env_options)
+            fit_log(self, env, steps, reporting, **env_options)
+            return self
         if resume:
             self._take_up(checkpoint)
             made = self.env_to_resume(env, **env_options)
@@ -252,14 +252,12 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
     def summary(self) -> dict[str, object]:
         options, space = self.environment_.options, self.environment_.action_space
         plain = {name: value for name, value in options.items() if isinstance(value, str | int | float)}
+        source: dict[str, object] = {"environment_options": plain}
         if (fields := self._run.fields) is not None:
-            plain = {
-                "state": ", ".join(fields.names),
-                "action": ", ".join(one.name for one in fields.actions),
-            }
+            source = {"state": fields.names, "action": [one.name for one in fields.actions]}
         return {
             "environment": self.environment_.name,
-            "environment_options": plain,
+            **source,
             "actions": self.environment_.n_actions if space is None else str(space),
             "steps_trained": self.steps_,
             "discount": self.discount_,
@@ -304,23 +302,6 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
         if run.checkpoint is None:
             raise InputError("This agent came from a callback, and cannot go on. Use checkpoint= for that.")
         return run
-
-    def _fit_log(self, source: Any, steps: int | None, reporting: Reporting, **options: Any) -> Self:
-        from hoplearn.rl.logs.reading import as_transitions
-
-        self._check_parameters()
-        discount = BuiltInEnv.discount if self.discount is None else self.discount
-        check_number("discount", discount, at_least=0, at_most=1)
-        log, seed = as_transitions(source, **options), resolve_seed(self.random_state)
-        if self._discrete_only and (steps or log.actions.shape[1] > 1):
-            raise InputError(
-                "A table is solved exactly from a log, so it takes no steps, and only one column of actions. "
-                "Use a DQN (--algorithm dqn)."
-            )
-        env = LogEnv(log, seed, steps, getattr(self, "action_levels", None))
-        self.row_keys_, self.columns_ = env.keys, log.columns
-        LogFitting(self, env, float(discount), seed, self._default_goal(env), reporting).run()
-        return self
 
     def _hold(self, run: Run[Setup, Snapshot, State]) -> None:
         self._run, self._before_refit, self._acting = run, None, None

@@ -158,6 +158,16 @@ def test_a_network_takes_categories_blanks_and_several_actions():
     agent = hl.DQN(random_state=0).fit(table, 300, action=["size", "colour"])
     assert agent.predict({"town": "a", "x": 1.5}).tolist() == [20, "red"]
     assert agent.predict(pd.DataFrame({"x": [-1.5], "town": "b"})).tolist() == [[10, "blue"]]
+    assert agent.q_values([1.5, "a"])[1].idxmax() == "red"
+
+
+def test_scattered_codes_and_masks_keep_the_logs_own_numbers(tmp_path):
+    rows = [(1001, 3, 0, 1, 1), (1001, 7, 5, 1, 1), (90210, 3, 5, 1, 1), (90210, 7, 0, 1, 1)] * 20
+    table = pd.DataFrame(rows, columns=["zip", "action", "reward", "action_mask_0", "action_mask_1"])
+    table.assign(done=1).to_csv(tmp_path / "log.csv", index=False)
+    agent = hl.QLearning(random_state=0).fit(tmp_path / "log.csv")
+    assert agent.predict(np.array([1001, 90210])).tolist() == [7, 3]
+    assert agent.predict(1001, action_mask=np.arange(8) != 7) == 3
 
 
 def test_the_commands(cli, tmp_path):

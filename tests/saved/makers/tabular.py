@@ -58,7 +58,11 @@ MODELS = {
 
 
 def from_log():
-    steps = [("new", "wait", 0, "old", False), ("old", "sell", 3, "new", True), ("old", "wait", 1, "new", True)]
+    steps = [
+        ("new", "wait", 0, "old", False),
+        ("old", "sell", 3, "new", True),
+        ("old", "wait", 1, "new", True),
+    ]
     return hl.QLearning(random_state=0).fit(hl.Transitions(*zip(*steps * 10, strict=True)))
 
 

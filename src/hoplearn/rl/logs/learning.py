@@ -4,19 +4,22 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic
+from typing import TYPE_CHECKING, Any, Generic
 
 import gymnasium as gym
 import numpy as np
 import pandas as pd
 
+from hoplearn.core.errors import InputError, check_number
 from hoplearn.core.notes import note
+from hoplearn.core.seeds import resolve_seed
+from hoplearn.envs.base import BuiltInEnv
 from hoplearn.envs.defaults import AgentDefaults, DQNConfig
 from hoplearn.envs.record import EnvironmentRecord
 from hoplearn.envs.resolve import BUILT_IN, SpacesOnly
 from hoplearn.envs.simulator import Simulator
 from hoplearn.evaluation.splits import stratified_folds
-from hoplearn.rl.fitting import Fitting
+from hoplearn.rl.fitting import Fitting, Reporting
 from hoplearn.rl.logs.fields import Fields, are_discrete
 from hoplearn.rl.logs.steps import Steps
 from hoplearn.rl.logs.transitions import Transitions
@@ -25,6 +28,7 @@ from hoplearn.rl.run import Run, Setup
 from hoplearn.rl.training import Checkpoint, Progress, Snapshot, State, Validation
 
 if TYPE_CHECKING:
+    from hoplearn.rl.agent import Agent
     from hoplearn.rl.logs.simulation import Choose
 
 #: Here a step is an update of the network.
@@ -103,6 +107,24 @@ class LogFitting(Fitting[Setup, Snapshot, State]):
 
     def _record(self) -> EnvironmentRecord:
         return replace(super()._record(), name="a log")
+
+
+def fit_log(agent: "Agent", source: Any, steps: int | None, reporting: Reporting, **options: Any) -> None:
+    """Train an agent on transitions, or on a table of them."""
+    from hoplearn.rl.logs.reading import as_transitions
+
+    agent._check_parameters()
+    discount = BuiltInEnv.discount if agent.discount is None else agent.discount
+    check_number("discount", discount, at_least=0, at_most=1)
+    log, seed = as_transitions(source, **options), resolve_seed(agent.random_state)
+    if agent._discrete_only and (steps or log.actions.shape[1] > 1):
+        raise InputError(
+            "A table is solved exactly from a log, so it takes no steps, and only one column of actions. "
+            "Use a DQN (--algorithm dqn)."
+        )
+    env = LogEnv(log, seed, steps, getattr(agent, "action_levels", None))
+    agent.row_keys_, agent.columns_ = env.keys, log.columns
+    LogFitting(agent, env, float(discount), seed, agent._default_goal(env), reporting).run()
 
 
 def is_log(source: object) -> bool:

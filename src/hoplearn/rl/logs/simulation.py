@@ -154,7 +154,9 @@ class Simulation:
     def extremes(self, remaining: np.ndarray) -> np.ndarray:
         """Return the least and the most that any stretch of a logged episode earned in so many steps."""
         steps, (distinct, places) = self.steps, np.unique(remaining, return_inverse=True)
-        first = np.append(steps.starts, np.arange(0, len(steps.rewards), 1 + len(steps.rewards) // _STRETCHES))
+        first = np.append(
+            steps.starts, np.arange(0, len(steps.rewards), 1 + len(steps.rewards) // _STRETCHES)
+        )
         earned = self._earned[np.minimum(first + distinct[:, None], steps.stops[first])] - self._earned[first]
         return np.array([earned.min(axis=1), earned.max(axis=1)])[:, places]
 

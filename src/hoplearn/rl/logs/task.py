@@ -84,12 +84,16 @@ class LogTask(Task[Agent, LoggedEpisodes]):
         if self.max_steps is not None:
             check_count("max_steps", self.max_steps, at_most=2**31)
 
-    def dataset(self, model: Agent, env: Any, steps: int | None = None, **options: Any) -> LoggedEpisodes:
+    def dataset(
+        self, model: Agent, env: Any = None, steps: int | None = None, **options: Any
+    ) -> LoggedEpisodes:
         """Take a log as the agent's ``fit`` does. A ``split`` may also be a mark for each step."""
-        if model.__sklearn_is_fitted__():
-            options = {"columns": model.columns_} | options if not isinstance(env, Transitions) else options
-            if model._run.fields is None:
-                raise InputError("Only an agent that was trained on a log is scored on one.")
+        if env is None:
+            raise InputError("This agent learned from a log. Give it a newer log, or an environment to play.")
+        if not isinstance(model, Agent) or (model.__sklearn_is_fitted__() and model._run.fields is None):
+            raise InputError("Only an agent that was trained on a log is scored on one.")
+        if model.columns_ and not isinstance(env, Transitions):
+            options.setdefault("columns", model.columns_)
         training = {name: options.pop(name, None) for name in ("log_dir", "callback")} | {"steps": steps}
         by_step = options.pop("split") if np.ndim(options.get("split", 0)) else None
         log = as_transitions(env, **options)
