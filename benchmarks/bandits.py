@@ -1,4 +1,6 @@
-"""LinUCB beside MABWiser, the coverage of its intervals, and the policies that it learns from logs."""
+"""LinUCB beside MABWiser and Thompson sampling, the coverage of its intervals, and its policies from logs."""
+
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -7,6 +9,7 @@ import hoplearn as hl
 from benchmarks.harness import DATA, SCRATCH, command, timed, timing
 from hoplearn.charts.bandit import report_chart
 from hoplearn.charts.saving import save_chart
+from hoplearn.core.compiled import kernel
 
 
 def peer(arms, alpha=1.0):
@@ -22,8 +25,8 @@ def linear_problem(rows, arms, features, seed):
     return contexts, means, means + random.normal(0, 0.5, (rows, 1))
 
 
-def play_ours(contexts, rewards):
-    bandit, chosen = hl.LinUCB(range(rewards.shape[1])), []
+def play_ours(contexts, rewards, **settings):
+    bandit, chosen = hl.LinUCB(range(rewards.shape[1]), **settings), []
     for context, row in zip(contexts, rewards, strict=True):
         chosen.append(arm := bandit.choose(context))
         bandit.update(context, arm, row[arm])
@@ -43,14 +46,15 @@ def online():
     for arms, features, rows in ((20, 20, 5000), (3, 5, 3000), (100, 100, 500)):
         contexts, means, rewards = linear_problem(rows, arms, features, seed=arms)
         row = {"Arms x features": f"{arms} x {features}", "Rounds": rows}
-        for name, play, repeat in (("hoplearn", play_ours, 4), ("MABWiser", play_peer, 1)):
+        players = {"Default": play_ours, "alpha=1": partial(play_ours, alpha=1.0), "MABWiser": play_peer}
+        for name, play in players.items():
+            repeat = 1 if play is play_peer else 4
             play(contexts[:3], rewards[:3])
             seconds, chosen = timed(lambda play=play, x=contexts, r=rewards: play(x, r), repeat)
             row[f"{name}, rounds per second"] = rows / seconds
             row[f"{name}, regret"] = float((means.max(axis=1) - means[np.arange(rows), chosen]).sum())
-        yield row | {
-            "Ratio": f"{row['hoplearn, rounds per second'] / row['MABWiser, rounds per second']:.0f}x"
-        }
+        ours, theirs = (row[f"{name}, rounds per second"] for name in ("Default", "MABWiser"))
+        yield row | {"Ratio": f"{ours / theirs:.0f}x"}
 
 
 def speed():
@@ -111,14 +115,30 @@ SETTINGS = {
 }
 
 
+def own_log(seed, rows=5000, arms=5):
+    """Return the log of a bandit that learned every 500 rounds, with its propensities, and the true means."""
+    uniform, means = simulated_log(seed, rows, arms, 0.2, 0, 0, True)
+    rewards = np.random.default_rng([seed, 1]).random(means.shape) < means
+    contexts, bandit, parts = (
+        uniform.contexts.to_numpy(),
+        hl.LinUCB(range(arms), random_state=seed + 1000),
+        [],
+    )
+    for part in np.arange(rows).reshape(-1, 500):
+        shown, chances = bandit.choose_many(contexts[part], propensity=True)
+        bandit.update_many(contexts[part], shown, rewards[part, shown])
+        parts.append((shown, rewards[part, shown], chances))
+    return hl.Log(contexts, *map(np.concatenate, zip(*parts, strict=True))), means
+
+
 def coverage(trials=200):
-    for name, setting in SETTINGS.items():
+    for name, setting in (SETTINGS | {"The bandit's own, 20% clicks": None}).items():
         outcomes = []
         for seed in range(trials):
-            log, means = simulated_log(seed, *setting)
+            log, means = own_log(seed) if setting is None else simulated_log(seed, *setting)
             cut = len(log) * 7 // 10
             early, late = log[:cut], log[cut:]
-            bandit = hl.LinUCB(range(setting[1])).fit(early.contexts, early.arms, early.rewards)
+            bandit = hl.LinUCB(range(means.shape[1])).fit(early.contexts, early.arms, early.rewards)
             scores = hl.evaluate_policy(bandit, late).metrics
             truth = means[np.arange(cut, len(log)), bandit.predict(late.contexts)].mean()
             outcomes.append((scores["low"] <= truth <= scores["high"], scores["high"] - scores["low"], truth))
@@ -151,7 +171,87 @@ def policies(trials=10):
         yield {"Log": log_name, **dict(zip(names, np.mean(values, axis=0).tolist(), strict=True))}
 
 
+#: Arms, click rate, effect of the context (None for no context), whether clicks are purchases, and rounds.
+ONLINE_PROBLEMS = {
+    "1% clicks, 4 arms, no context": (4, 0.01, None, False, 30_000),
+    "2% clicks, 40 arms, no context": (40, 0.02, None, False, 20_000),
+    "2% clicks, 6 arms, useless context": (6, 0.02, 0.0, False, 20_000),
+    "2% clicks, 6 arms, useful context": (6, 0.02, 1.0, False, 20_000),
+    "2% clicks, 25 arms, useful context": (25, 0.02, 1.0, False, 20_000),
+    "Revenue, 6 arms, no context": (6, 0.1, None, True, 10_000),
+    "Revenue, 40 arms, useless context": (40, 0.1, 0.0, True, 10_000),
+    "Revenue, 10 arms, useful context": (10, 0.1, 1.0, True, 10_000),
+}
+
+
+def online_problem(seed, arms, rate, effect, purchases, rounds):
+    """Return contexts (a constant, two flags and three numbers), each arm's mean, and its reward."""
+    random = np.random.default_rng(seed)
+    contexts = np.column_stack(
+        [np.ones(rounds), random.random((rounds, 2)) < 0.4, random.random((rounds, 3))]
+    )
+    slopes = (effect or 0) * random.normal(size=(5, arms)) * (random.random((5, arms)) < 0.6)
+    chances = rate * random.gamma(4, 1 / 4, arms) * np.exp((contexts[:, 1:] - 0.5) @ slopes)
+    prices = random.uniform(20, 80, arms) if purchases else np.ones(arms)
+    chances = chances.clip(max=1)
+    amounts = random.gamma(2, 1 / 2, (rounds, 1)) if purchases else 1
+    rewards = (random.random(chances.shape) < chances) * prices * amounts
+    return contexts[:, : 1 if effect is None else None].copy(), chances * prices, rewards
+
+
+@kernel
+def beta_thompson(rewards, failures, random):
+    """Thompson sampling of clicks, from the prior Beta(1, failures)."""
+    wins, losses = np.ones(rewards.shape[1]), np.full(rewards.shape[1], failures)
+    chosen = np.empty(len(rewards), np.int64)
+    for row in range(len(rewards)):
+        chosen[row] = arm = np.array([random.beta(wins[at], losses[at]) for at in range(len(wins))]).argmax()
+        wins[arm], losses[arm] = wins[arm] + rewards[row, arm], losses[arm] + 1 - rewards[row, arm]
+    return chosen
+
+
+@kernel
+def linear_thompson(contexts, rewards, deviation, random):
+    """Thompson sampling from a ridge regression per arm (Agrawal and Goyal, 2013), with a penalty of 1."""
+    arms, size = rewards.shape[1], contexts.shape[1]
+    inverses, weights = np.zeros((arms, size, size)) + np.eye(size), np.zeros((arms, size))
+    chosen = np.empty(len(rewards), np.int64)
+    for row in range(len(contexts)):
+        gains = (inverses.reshape(-1, size) @ contexts[row]).reshape(arms, size)
+        means, variances = weights @ contexts[row], gains @ contexts[row]
+        chosen[row] = arm = (means + deviation * np.sqrt(variances) * random.standard_normal(arms)).argmax()
+        weights[arm] += gains[arm] * (rewards[row, arm] - means[arm]) / (1 + variances[arm])
+        inverses[arm] -= np.outer(gains[arm], gains[arm]) / (1 + variances[arm])
+    return chosen
+
+
+def exploration(trials=30):
+    """Yield shares of the optimal reward. Thompson sampling is told the rewards' scale and the click rate."""
+    for name, setting in ONLINE_PROBLEMS.items():
+        shares = []
+        for seed in range(200, 200 + trials):
+            contexts, means, rewards = online_problem(seed, *setting)
+            random, spread = np.random.default_rng(seed), rewards.std()
+            plays = {
+                "hoplearn": play_ours(contexts, rewards),
+                "Thompson": linear_thompson(contexts, rewards, spread, random),
+                "Half the spread": linear_thompson(contexts, rewards, spread / 2, random),
+            }
+            if not setting[3]:
+                plays["Beta, no context"] = beta_thompson(rewards, 1 / setting[1], random)
+            rows, optimum = np.arange(len(means)), means.max(axis=1).sum()
+            shares.append({player: means[rows, arms].sum() / optimum for player, arms in plays.items()})
+        table = pd.DataFrame(shares)
+        lead = table["hoplearn"] - table[table.mean()[1:].idxmax()]
+        yield {
+            "Problem": name,
+            **table.mean().round(3),
+            "Lead over the best": f"{lead.mean():+.3f} ± {lead.sem():.3f}",
+        }
+
+
 def quality():
+    yield from exploration()
     yield from coverage()
     yield from policies()
     for campaign in ("men", "women"):

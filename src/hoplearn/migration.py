@@ -331,13 +331,28 @@ def _migrate_traffic(contents: Contents) -> None:
 
 def _migrate_linucb(contents: Contents) -> None:
     state = contents.state
-    regressions = {name: state.pop(name) for name in ("arms", "counts", "roots", "prior_weights")}
-    regressions["prior_deviations"] = state.pop("prior_roots")
+    regressions = _bandit_regressions(state, (contents.parameters.get("regularization") or 1) ** -0.5)
     state["regressions"] = Record("arm regressions", regressions)
     state["encoder"] = _bandit_encoder_record(state.pop("contexts"))
     state |= {"n_remembered": 0, "whole_logs": state.pop("logs")}
     contents.parameters["arms"] = regressions["arms"]
     contents.training["row_keys"] = np.array([checksum for _, checksum in state["whole_logs"]], np.uint64)
+
+
+def _bandit_regressions(state: dict, deviation: float) -> dict:
+    """Recover each arm's moments from its regression. Its errors were not kept, so they are the noise."""
+    fields = {name: state.pop(name) for name in ("arms", "counts", "roots")}
+    means, deviations, counts = state.pop("prior_weights"), state.pop("prior_roots"), fields["counts"]
+    size, squares = len(means), counts * state["noise"] ** 2
+    roots = fields["roots"].reshape(size, len(counts), size + 1).swapaxes(0, 1)
+    inverses, weights = np.linalg.inv(roots[:, :, :-1]), roots[:, :, -1]
+    moments, pulls = np.zeros((len(counts), size + 1, size + 1)), (weights - means) / deviations**2
+    moments[:, :-1, :-1] = grams = inverses.mT @ inverses - np.diag(deviations**-2.0)
+    moments[:, -1, :-1] = moments[:, :-1, -1] = targets = np.matvec(grams, weights) + pulls
+    moments[:, -1, -1] = squares + np.vecdot(weights, targets) + pulls @ means
+    prior = {"weights": means[None], "root": np.diag(deviations), "deviation": deviation, "learned": False}
+    fields |= {"errors": np.column_stack([counts, squares]), "moments": moments}
+    return fields | {"arm_features": np.zeros((len(counts), 0)), "prior": Record("arm prior", prior)}
 
 
 def _bandit_encoder_record(coder: dict) -> Record:

@@ -42,6 +42,39 @@ def test_train_predict_evaluate(cli, log, tmp_path):
     assert [hl.load(tmp_path / name).counts_.sum() for name in ("c.hop", "d.hop")] == [2000, 2000]
 
 
+def test_positions_and_propensities_make_a_log_that_can_be_valued(cli, log, tmp_path):
+    log.assign(position=1 + log.index % 2).to_csv("log.csv", index=False)
+    cli("train", "bandit", "log.csv", "-o", "b.hop")
+    log[["request_id", "device", "age"]].to_csv("new.csv", index=False)
+    asked = "predict", "b.hop", "new.csv", "--positions", "2", "--propensity", "--epsilon", "0.3", "--json"
+    first, second, third, fourth = (
+        pd.DataFrame(cli(*asked, *seed).json["results"])
+        for seed in ([], [], ["--seed", "1"], ["--seed", "1"])
+    )
+    assert third.equals(fourth) and not first.equals(second)
+    assert list(third) == ["request_id", "position", "arm", "expected_reward", "propensity"]
+    assert (third.groupby("request_id")["arm"].nunique() == 2).all()
+    assert set(third["propensity"].round(9)) == {0.1, 0.8}
+    shown = third.merge(log[["request_id", "device", "age"]]).drop(columns="expected_reward")
+    suits = shown["arm"] == shown["device"].map({"phone": "007", "desk": "NA"})
+    shown.assign(click=np.random.default_rng(1).random(len(shown)) < 0.1 + 0.5 * suits).to_csv("own.csv")
+    report = cli("evaluate", "b.hop", "own.csv", "--json").json
+    assert report["method"] == "doubly robust" and report["metrics"]["low"] < 0.6 < report["metrics"]["high"]
+
+
+def test_a_new_arm_is_offered_by_its_features(cli, log, tmp_path):
+    (tmp_path / "ads.csv").write_text("format,ad\nsmall,007\nwide,NA\nplain,hats\n")
+    (tmp_path / "more.csv").write_text("ad,format\nnew small,small\nnew wide,wide\n")
+    (tmp_path / "new.csv").write_text(
+        "device,age,available\nphone,30,new wide|new small\ndesk,30,new small|new wide\n"
+    )
+    cli("train", "bandit", "log.csv", "--arm-features", "ads.csv", "--half-life", "900", "-o", "b.hop")
+    facts = cli("info", "b.hop", "--json").json
+    assert (facts["arm_features"], facts["parameters"]["half_life"]) == (["format"], 900)
+    results = cli("predict", "b.hop", "new.csv", "--arm-features", "more.csv", "--json").json["results"]
+    assert [row["arm"] for row in results] == ["new small", "new wide"]
+
+
 def test_a_resaved_log_gives_the_same_report(cli, log, tmp_path):
     other = log[::-1].rename(columns=str.upper).assign(CLICK=log["click"].map({0: "no", 1: "yes"}))
     other.to_csv(

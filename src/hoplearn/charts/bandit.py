@@ -4,6 +4,7 @@ import altair as alt
 import pandas as pd
 
 from hoplearn.charts.curves import panels
+from hoplearn.charts.theme import BASELINE, MODEL, PANEL_WIDTH
 from hoplearn.core.progress import printable
 from hoplearn.core.report import Report
 from hoplearn.evaluation.comparison import Comparison
@@ -11,15 +12,14 @@ from hoplearn.rl.bandits import LinUCB
 from hoplearn.rl.bandits.task import PolicyPredictions
 
 _MAX_ARMS = 12
-_COLORS = ["#4c78a8", "#9d9591"]
 
 
 def report_chart(model: LinUCB, report: Report) -> alt.TopLevelMixin:
     """Draw each policy's value with its interval, and the share of the arms that are shown most."""
     estimates = pd.DataFrame({"LinUCB": report.metrics} | report.baselines).T.reset_index(names="policy")
-    base = alt.Chart(estimates, width=420, height=44 * len(estimates)).encode(
+    base = alt.Chart(estimates, width=PANEL_WIDTH, height=44 * len(estimates)).encode(
         alt.Y("policy:N", title=None, sort=None),
-        color=alt.condition(alt.datum.policy == "LinUCB", alt.value(_COLORS[0]), alt.value(_COLORS[1])),
+        color=alt.condition(alt.datum.policy == "LinUCB", alt.value(MODEL), alt.value(BASELINE)),
         tooltip=["policy:N", *(alt.Tooltip(f"{name}:Q", format=",.4~g") for name in report.metrics)],
     )
     scale = alt.Scale(zero=False, padding=24, nice=False)
@@ -48,7 +48,7 @@ def share_chart(shares: pd.DataFrame) -> alt.Chart:
         .stack()
         .reset_index(name="share")
     )
-    colors = alt.Scale(domain=list(shares.columns[::-1]), range=_COLORS)
+    colors = alt.Scale(domain=list(shares.columns[::-1]), range=[MODEL, BASELINE])
     title = alt.Title("Arms shown", subtitle=f"{len(top)} of {len(shares):,} arms")
     return (
         alt.Chart(long, title=title, width=280, height=max(100, 26 * len(top)))

@@ -68,20 +68,25 @@ def window_keys(keys: Keys, changes: int) -> Keys:
     >>> int(is_known(later, known).sum())
     50
     """
-    rows = np.arange(len(keys))
-    runs = np.cumsum(np.append(0, keys[1:] != keys[:-1]))[: len(keys)]
-    stops = np.searchsorted(runs, runs + changes) + 1
-    starts = np.searchsorted(runs, runs - changes, side="right") - 1
+    firsts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1])[: len(keys)])  # Of each run of equal keys.
+    lengths = np.diff(firsts, append=len(keys))
     # A polynomial hash: the sum over a window of key x base^position, divided by the power at its start.
     powers, inverses = (
         np.cumprod(np.full(len(keys), base, np.uint64)) for base in (_GOLDEN, pow(int(_GOLDEN), -1, 2**64))
     )
     sums = np.append(np.uint64(0), np.cumsum(keys * powers))
-    forward = (sums[stops.clip(max=len(keys))] - sums[rows]) * inverses
-    backward = (sums[rows + 1] - sums[starts.clip(0)]) * inverses[starts.clip(0)]
-    has_forward, has_backward, alone = stops <= len(keys), starts >= 0, combine(sums[-1], rows)
-    first = np.where(has_forward, forward, np.where(has_backward, backward, alone))
-    return np.column_stack([first, np.where(has_backward, backward, first)])
+    # The rows of a run share the far ends of their windows. Only the first and last runs lack one.
+    stops = np.repeat(firsts[changes:] + 1, lengths[:-changes])
+    starts = np.repeat(firsts[1 : max(1, len(firsts) + 1 - changes)] - 1, lengths[changes:])
+    n_forward, n_without_backward = len(stops), len(keys) - len(starts)
+    windows = np.empty((2, len(keys)), np.uint64)
+    forward, backward = windows
+    forward[:n_forward] = (sums[stops] - sums[:n_forward]) * inverses[:n_forward]
+    backward[n_without_backward:] = (sums[n_without_backward + 1 :] - sums[starts]) * inverses[starts]
+    forward[n_forward:] = backward[n_forward:]
+    forward[n_forward:n_without_backward] = combine(sums[-1], np.arange(n_forward, n_without_backward))
+    backward[:n_without_backward] = forward[:n_without_backward]
+    return windows.T
 
 
 def is_known(keys: Keys, known: Keys) -> NDArray[np.bool_]:

@@ -27,7 +27,8 @@ class Standardizer:
         known = ~np.isnan(values)
         counts = np.maximum(known.sum(axis=0), 1)
         centers = values.sum(axis=0, dtype=np.float64, where=known) / counts
-        deviations = np.sqrt(np.square(values - centers).sum(axis=0, where=known) / counts)
+        differences = values - centers
+        deviations = np.sqrt(np.square(differences, out=differences).sum(axis=0, where=known) / counts)
         varies = deviations > np.finfo(values.dtype if values.dtype.kind == "f" else float).eps * abs(centers)
         return cls(centers, np.divide(1, deviations, out=np.zeros_like(deviations), where=varies))
 

@@ -36,7 +36,7 @@ def test_after_100_000_updates_it_equals_batch_ridge(scales):
     contexts = (random.normal(size=(100_000, 5)) + 3) * scales
     contexts[:, 4] = contexts[:, 2] + 1e-3 * contexts[:, 4]
     rewards = contexts @ (random.normal(size=5) / scales) + random.normal(size=100_000)
-    online, batch = hl.LinUCB(["a"]), hl.LinUCB(["a"])
+    online, batch = hl.LinUCB(["a"], regularization=1), hl.LinUCB(["a"], regularization=1)
     for context, reward in zip(contexts, rewards, strict=True):
         online.update(context, "a", reward)
     batch.update_many(contexts, ["a"] * len(rewards), rewards)
@@ -89,12 +89,12 @@ def test_arms_may_come_later_and_score_finitely():
 
 
 def test_a_batch_shares_out_arms_that_tie():
-    assert hl.LinUCB(list("abc")).choose_many(np.ones((4, 2))).tolist() == list("abca")
+    assert hl.LinUCB(list("abc"), alpha=1).choose_many(np.ones((4, 2))).tolist() == list("abca")
 
 
 def test_categories_that_appear_later_equal_their_one_hot_columns():
     rows = [{"age": 0.3, "device": "phone"}, {"device": "desk", "age": 0.5}, {"age": 0.1, "device": "Phone "}]
-    online, batch = hl.LinUCB(["a"]), hl.LinUCB(["a"])
+    online, batch = hl.LinUCB(["a"], alpha=1), hl.LinUCB(["a"], alpha=1)
     for row, reward in zip(rows, [1, 0, 2], strict=True):
         online.update(row, "a", reward)
     batch.update_many(rows, ["a"] * 3, [1, 0, 2])
@@ -147,7 +147,13 @@ def test_a_bad_update_changes_nothing(context, arm, reward, message):
     pd.testing.assert_frame_equal(bandit.scores([1, 2]), before)
 
 
-@pytest.mark.parametrize("settings", [{"alpha": -1}, {"alpha": "x"}, {"regularization": 0}, {"arms": [1, 1]}])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        *({"alpha": -1}, {"alpha": "x"}, {"regularization": 0}, {"arms": [1, 1]}, {"half_life": 0}),
+        *({"epsilon": 2}, {"arm_features": [1]}, {"arm_features": {}}, {"arm_features": {7: [1], "7": [2]}}),
+    ],
+)
 def test_bad_settings(settings):
     with pytest.raises(hl.InputError):
         hl.LinUCB(**{"arms": ["a"]} | settings).choose([1.0])
@@ -194,14 +200,14 @@ def test_a_saved_bandit_goes_on_as_the_original(tmp_path):
 
 
 def test_threads_lose_no_update():
-    contexts, bandit = np.random.default_rng(0).normal(size=(2000, 30)), hl.LinUCB(["a"])
+    contexts, bandit = np.random.default_rng(0).normal(size=(2000, 30)), hl.LinUCB(["a"], alpha=1)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda context: bandit.update(context, "a", context[0]), contexts))
     assert weights(bandit) == pytest.approx(ridge(contexts, contexts[:, 0]))
 
 
 def test_a_bandit_of_plain_vectors_takes_a_table_by_position():
-    bandit = hl.LinUCB(["a", "b"])
+    bandit = hl.LinUCB(["a", "b"], alpha=0.1)
     bandit.update_many(np.eye(2), ["a", "b"], [1, 1])
     table = pd.DataFrame({"x": [0, 1], "y": [1, 0]})
     assert (bandit.choose_many(table).tolist(), bandit.choose(table.iloc[0])) == (["b", "a"], "b")

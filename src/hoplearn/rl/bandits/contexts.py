@@ -61,7 +61,7 @@ class ContextEncoder:
         for name, column in frame.items():
             if not encoder._is_number(str(name), column):
                 encoder.categories[str(name)] = {word: encoder._take() for word in _common_words(column)}
-        numbers = _numbers(frame[list(encoder.numbers)], gaps=True)
+        numbers = np.asfortranarray(_numbers(frame[list(encoder.numbers)], gaps=True))
         encoder.ranges = TrainingRanges.fit(zip(encoder.numbers, numbers.T, strict=True))
         numbers = encoder.ranges.bring_near(numbers)
         fitted = Standardizer.fit(numbers)
@@ -82,8 +82,9 @@ class ContextEncoder:
 
     @property
     def plain(self) -> bool:
-        """Whether a vector of numbers is its own encoding."""
-        return "0" in self.numbers and self.numbers == {str(place): place for place in range(self.size)}
+        """Whether a vector of numbers is its own encoding, apart from the intercept."""
+        in_order = {str(at): place for at, place in enumerate(range(self.intercept, self.size))}
+        return "0" in self.numbers and self.standardizer is None and self.numbers == in_order
 
     def feature_names(self) -> list[str]:
         """Return the name of each position, such as "age" or "device=phone"."""
@@ -127,12 +128,11 @@ class ContextEncoder:
             vector[position] = value
         return vector
 
-    def encode(self, contexts: Any) -> np.ndarray:
-        """Return one row for each context: of a DataFrame, a matrix, or a list of contexts."""
-        if self.plain and isinstance(contexts, np.ndarray) and contexts.dtype.kind in "iuf":
-            matrix = np.ascontiguousarray(contexts, float)
-            if matrix.shape[1:] == (self.size,) and np.vdot(matrix, matrix) < LARGEST:
-                return matrix
+    def encode(self, contexts: Any, for_kernels: bool = False) -> np.ndarray:
+        """Return one row for each context: of a DataFrame, a matrix, or a list of contexts.
+
+        The kernels need no column for the intercept, so a plain matrix can go to them without a copy.
+        """
         frame, flags = self.select(as_frame(contexts)), []
         if isinstance(contexts, list) and self.standardizer is None and frame.isna().any(axis=None):
             vectors = [self.encode_one(context) for context in contexts]  # An absent name counts as 0.
@@ -146,7 +146,10 @@ class ContextEncoder:
                 flags.append(np.array([*map(known.get, words), -1])[codes])
         numeric = {name: position for name, position in self.numbers.items() if name in frame}
         numbers = _numbers(frame[list(numeric)], gaps=self.standardizer is not None)
+        if self.plain and list(numeric) == list(self.numbers) and (for_kernels or not self.intercept):
+            return np.ascontiguousarray(numbers)
         if self.ranges is not None:
+            numbers = np.asfortranarray(numbers)
             self.ranges.check(zip(numeric, numbers.T, strict=True), frame.index)
             numbers = self.ranges.bring_near(numbers)
         require_memory(8 * len(frame) * self.size, "Encoding the contexts", "Use fewer rows or columns.")

@@ -30,7 +30,7 @@ _KEPT_DECIMALS = 2
 
 def round_keys(log: Log) -> Keys:
     """Return rounds x keys, with every key by which a bandit may know a round."""
-    own, outcomes = _own_keys(log), _outcome_keys(log)
+    own, outcomes = _own_and_outcome_keys(log)
     timed = [] if log.times is None else _timed_keys(outcomes, log)
     windows = [window_keys(keys, _CHANGES_PER_WINDOW) for keys in (outcomes, own)]
     return np.column_stack([own, *timed, *windows])
@@ -38,7 +38,7 @@ def round_keys(log: Log) -> Keys:
 
 def keys_to_remember(log: Log) -> Keys:
     """Return those of the `round_keys` that tell these rounds from new ones. There may be none."""
-    own, outcomes = _own_keys(log), _outcome_keys(log)
+    own, outcomes = _own_and_outcome_keys(log)
     kept = [own if _identify(own) else _telling_windows(own), _telling_windows(outcomes)]
     if log.times is not None:
         alone, among_others = _timed_keys(outcomes, log)
@@ -50,7 +50,7 @@ def random_order(log: Log, times: pd.Index) -> np.ndarray:
     """Sort rounds by time, and those of one time by a hash that neither their order nor reward predicts."""
     ranks = times.factorize(sort=True)[0]
     chances = 0 if log.propensities is None else number_keys(log.propensities)
-    return np.lexsort((_numbered(combine(ranks, _own_keys(log), chances), log), ranks))
+    return np.lexsort((_numbered(combine(ranks, _own_and_outcome_keys(log)[0], chances), log), ranks))
 
 
 def checksum(log: Log) -> int:
@@ -71,8 +71,15 @@ def repeated_start(log: Log, whole_logs: list[list[int]]) -> Keys:
 def _identify(keys: Keys) -> bool:
     """Tell whether keys recur only where the log was copied: there, the keys after them recur too."""
     earlier, later = keys[:-_MIN_COPIED_ROUNDS], keys[_MIN_COPIED_ROUNDS:]
-    n_keys, n_pairs = (np.count_nonzero(np.diff(np.sort(one))) for one in (earlier, earlier + 2 * later))
-    return bool(n_keys >= max(_MIN_DISTINCT_KEYS, (1 - _MAX_RECURRING_SHARE) * n_pairs))
+    n_keys, share = _n_distinct(earlier), 1 - _MAX_RECURRING_SHARE
+    return n_keys >= _MIN_DISTINCT_KEYS and (
+        n_keys >= share * len(earlier) or n_keys >= share * _n_distinct(earlier + 2 * later)
+    )
+
+
+def _n_distinct(keys: Keys) -> int:
+    ordered = np.sort(keys)  # Faster than hashing them.
+    return int(np.count_nonzero(ordered[1:] != ordered[:-1]))
 
 
 def _telling_windows(keys: Keys) -> Keys:
@@ -80,8 +87,8 @@ def _telling_windows(keys: Keys) -> Keys:
     starting, ending = window_keys(keys, _CHANGES_PER_WINDOW).T
     if not _identify(starting[starting != ending]):
         return keys[:0]
-    windows = np.sort(np.append(starting, ending))
-    return windows[np.append(True, windows[1:] != windows[:-1])]  # Faster than hashing them.
+    # A window that ends at a change is also the one that starts at an earlier round.
+    return np.append(starting, ending[1:][keys[1:] == keys[:-1]])
 
 
 def _timed_keys(outcomes: Keys, log: Log) -> list[Keys]:
@@ -101,17 +108,12 @@ def _numbered(keys: Keys, log: Log) -> Keys:
     return combine(keys, rounds.groupby(rounds, sort=False).cumcount().sort_index())
 
 
-def _own_keys(log: Log) -> Keys:
-    return combine(_context_keys(log) + _arm_keys(log) + _hash_rows(log.rewards[:, None], combine(0)))
-
-
-def _outcome_keys(log: Log) -> Keys:
-    return combine(_arm_keys(log), number_keys(log.rewards.round(_KEPT_DECIMALS)))
-
-
-def _arm_keys(log: Log) -> Keys:
-    codes, arms = log.arms.factorize(use_na_sentinel=False)
-    return id_keys(arms)[codes]
+def _own_and_outcome_keys(log: Log) -> tuple[Keys, Keys]:
+    """Return the keys of each round's context, arm and reward, and those of its arm and rounded reward."""
+    codes, distinct = log.arms.factorize(use_na_sentinel=False)
+    arms = id_keys(distinct)[codes]
+    own = combine(_context_keys(log) + arms + _hash_rows(log.rewards[:, None], combine(0)))
+    return own, combine(arms, number_keys(log.rewards.round(_KEPT_DECIMALS)))
 
 
 def _context_keys(log: Log, decimals: int | None = None) -> Keys:

@@ -11,20 +11,23 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from hoplearn.core.errors import InputError, check_number
+from hoplearn.core.errors import InputError, check_count, check_number
 from hoplearn.core.model import Model, fitting
 from hoplearn.core.modelfile import Contents
-from hoplearn.core.seeds import RandomState
+from hoplearn.core.seeds import RandomState, resolve_seed
 from hoplearn.core.threads import resolve_jobs
 from hoplearn.core.wording import examples
 from hoplearn.evaluation.keys import Keys
 from hoplearn.graph.ids import as_ids
 from hoplearn.rl.bandits import kernels
+from hoplearn.rl.bandits.arm_features import ArmFeatures, check_described, encode_arms, merge_arm_features
+from hoplearn.rl.bandits.choosing import choose_rows, offer_mask, offered_arms, randomize
 from hoplearn.rl.bandits.contexts import ContextEncoder
 from hoplearn.rl.bandits.history import checksum, keys_to_remember
+from hoplearn.rl.bandits.learning import Learning
 from hoplearn.rl.bandits.log import Log, as_rewards
-from hoplearn.rl.bandits.prior import choose_prior
-from hoplearn.rl.bandits.regressions import Regressions, require_room
+from hoplearn.rl.bandits.prior import Prior
+from hoplearn.rl.bandits.regressions import Regressions
 
 #: Beyond this, a bandit forgets which rounds it has seen, so that it can learn for ever.
 MAX_REMEMBERED_KEYS = 30_000_000
@@ -38,7 +41,8 @@ class LinUCB(Model):
     """A contextual bandit with one ridge regression per arm (Li, Chu, Langford and Schapire, 2010).
 
     It chooses the arm with the highest ``x @ weights + alpha * sqrt(x @ inverse(A) @ x)``, where
-    ``A = regularization * I + X.T @ X`` over the contexts in which that arm was shown.
+    ``A = penalty + X.T @ X`` over the contexts in which that arm was shown. By default, the penalty and
+    `alpha` are learned from the rounds so far, and the scale of the rewards changes no choice.
 
     Parameters
     ----------
@@ -47,16 +51,24 @@ class LinUCB(Model):
     alpha
         How much uncertainty counts. At 0, the bandit never explores.
     regularization
-        The ridge penalty. By default 1 online, and chosen on validation rows by `fit`.
+        The ridge penalty. If this or `alpha` is given, and no `arm_features`, a bandit that starts online
+        is the one in the paper: it has no intercept, and its penalty pulls towards zero and defaults to 1.
     n_jobs
         Threads for batches.
     random_state
-        Taken as by every model. Nothing here is random.
+        Seeds the random choices that come with a propensity. A model file does not keep it.
+    half_life
+        After this many further rounds, a reward counts half. By default, nothing is forgotten.
+    arm_features
+        A DataFrame indexed by arm, or a dict from each arm to a dict or vector, of numbers and text.
+        An arm then starts from what similar arms have earned.
+    epsilon
+        The chance that a choice which comes with a propensity is made at random.
 
     Attributes
     ----------
     noise_ : float
-        What `alpha` is multiplied by: 1 online; after `fit`, the standard deviation of the errors.
+        What a given `alpha` is multiplied by: 1 online; after `fit`, the standard deviation of the errors.
     validation_score_ : float
         After `fit`: minus the mean squared error on the log's last fifth.
     n_remembered_ : int
@@ -68,24 +80,33 @@ class LinUCB(Model):
     --------
     >>> bandit = LinUCB(["shoes", "hats"])
     >>> bandit.update({"device": "phone"}, "hats", 1)
-    >>> bandit.choose({"device": "phone"})
-    'hats'
+    >>> bandit.choose({"device": "phone"}), bandit.predict([{"device": "phone"}])[0]  # To try; the best guess
+    ('shoes', 'hats')
     """
 
     kind = "linucb"
     default_grid = {"regularization": [None, 1, 30, 1000]}
     _saved = ("regressions_", "encoder_", "noise_", "validation_score_", "n_remembered_", "whole_logs_")
     whole_logs_: list[list[int]] = field(init=False)
-    # Whether vectors of numbers can go straight to the kernels.
-    _plain = False
+    # The length of the vectors of numbers that can go straight to the kernels, if any can.
+    _plain_length = 0
 
     arms: Sequence[Hashable] | None = None
-    alpha: float = 1.0
+    alpha: float | None = None
     regularization: float | None = None
     n_jobs: int | None = None
     random_state: RandomState = None
+    half_life: float | None = None
+    arm_features: ArmFeatures | None = None
+    epsilon: float = 0.05
 
-    def choose(self, context: Any = None, available: Iterable[Hashable] | None = None) -> Any:
+    def choose(
+        self,
+        context: Any = None,
+        available: Iterable[Hashable] | None = None,
+        positions: int | None = None,
+        propensity: bool = False,
+    ) -> Any:
         """Return the arm to show.
 
         Parameters
@@ -94,89 +115,150 @@ class LinUCB(Model):
             A vector of numbers, or a dict, Series or list of numbers and text. Text is a category.
         available
             The arms that may be shown this time. By default, all.
+        positions
+            Return a list of this many different arms, the best first, or of all if fewer are available.
+        propensity
+            Choose at random with the chance `epsilon`, and return a pair: the choice, and the chance that
+            it had. With `positions`, that is a list, of each arm's chance of being in its position.
         """
         with _LOCK:
-            if available is None and (vector := self._as_plain(context)) is not None:
-                regressions = self.regressions_
-                if (best := kernels.best_arm(regressions.roots, vector, self.alpha * self.noise_)) >= 0:
-                    return regressions.arms[best]
-            vector, regressions = self._encode_one(context), self.regressions_
-            offered = regressions.offered(available)
-            positions = np.array([regressions.position(arm) for arm in offered])
-            bounds = kernels.bounds_of_arms(regressions.roots, vector, self._bonus(), positions)
-            return offered[bounds.argmax()]
+            usual = available is None and positions is None and not propensity
+            if usual and (vector := self._as_plain(context)) is not None:
+                state = self.regressions_
+                alpha = kernels.AUTOMATIC if self.alpha is None else self.alpha * self.noise_
+                if (
+                    best := kernels.best_arm(state.roots, state.errors, vector, self._plain_length, alpha)
+                ) >= 0:
+                    return state.arms[best]
+            vector, state = self._encode_one(context), self.regressions_
+            offered = {state.place(arm): arm for arm in offered_arms(state, available)}
+            bounds = kernels.bounds_of_arms(
+                state.roots, state.errors, vector, self._alpha(), np.array([*offered])
+            )
+            chosen, names = np.empty((1, _n_positions(positions, len(bounds))), np.int64), [*offered.values()]
+            kernels.fill_positions(bounds, 0, chosen[0])
+            chances = (
+                self._randomize(chosen, np.ones((1, len(names)), bool))[0].tolist() if propensity else [1]
+            )
+            arms = [names[at] for at in chosen[0]]
+            pair = (arms[0], chances[0]) if positions is None else (arms, chances)
+            return pair if propensity else pair[0]
 
     def update(self, context: Any, arm: Hashable, reward: float) -> None:
         """Learn from the reward that an arm earned in a context. The round itself is not remembered."""
         with _LOCK:
+            n_rounds, length = 0, self._plain_length
             if (vector := self._as_plain(context)) is not None:
-                regressions = self.regressions_
-                try:
-                    position = regressions.positions[arm]
-                    if kernels.learn(regressions.roots, regressions.counts, vector, position, float(reward)):
-                        return
+                try:  # noqa: SIM105 (contextlib.suppress would add a fifth to the time of a round.)
+                    n_rounds = self.regressions_.add_one(
+                        vector, length, self.regressions_.places[arm], reward
+                    )
                 except (KeyError, TypeError, ValueError):
                     pass  # The lines below add the arm, or name the fault.
-            vector, value = self._encode_one(context), as_rewards([reward])[0]
-            position, regressions = self.regressions_.position(arm), self.regressions_
-            kernels.learn(regressions.roots, regressions.counts, vector, position, value)
+            if not n_rounds:
+                vector, value = self._encode_one(context), as_rewards([reward])[0]
+                n_rounds = self.regressions_.add_one(vector, len(vector), self.regressions_.place(arm), value)
+            if self.half_life is not None or n_rounds.bit_count() == 1:
+                self._learning().after_round(n_rounds)
 
     def scores(self, context: Any = None) -> pd.DataFrame:
         """Return each arm's ``expected`` reward in a context, its ``bonus``, and their sum, ``bound``."""
         with _LOCK:
-            vector, regressions = self._encode_one(context), self.regressions_
-            expected = vector @ regressions.weights
-            bound = kernels.bounds_in_contexts(regressions.roots, vector[None], self._bonus())[0]
+            vector, state = self._encode_one(context), self.regressions_
+            expected, bound = (
+                kernels.bounds_of_arms(state.roots, state.errors, vector, alpha, np.arange(len(state.arms)))
+                for alpha in (0.0, self._alpha())
+            )
             columns = {"expected": expected, "bonus": bound - expected, "bound": bound}
-            return pd.DataFrame(columns, as_ids(regressions.arms))
+            return pd.DataFrame(columns, as_ids(state.arms))
 
-    def choose_many(self, contexts: Any, available: Any = None) -> np.ndarray:
-        """Return an arm for each row of a DataFrame, a matrix or a list. Arms that tie take turns.
+    def choose_many(
+        self, contexts: Any, available: Any = None, positions: int | None = None, propensity: bool = False
+    ) -> Any:
+        """Do as `choose` for each row of a DataFrame, a matrix or a list, and return arrays.
 
-        `available` is one list of arms for all rows, or a list of arms for each.
+        The rows share out the exploration. `available` is one list of arms for all rows, or a list for
+        each. With `positions`, the arrays have a column for each, and None or NaN where the arms run out.
         """
-        return self.decisions(contexts, available, explore=True)["arm"].to_numpy()
+        table = self.decisions(contexts, available, True, positions, propensity)
+        arms = _by_position(table, "arm", None)
+        return (arms, _by_position(table, "propensity", np.nan)) if propensity else arms
 
-    def predict(self, contexts: Any, available: Any = None) -> np.ndarray:
+    def predict(self, contexts: Any, available: Any = None, positions: int | None = None) -> np.ndarray:
         """Like `choose_many`, without exploring: return the arms with the highest expected reward."""
-        return self.decisions(contexts, available)["arm"].to_numpy()
+        return _by_position(self.decisions(contexts, available, False, positions), "arm", None)
 
-    def decisions(self, contexts: Any, available: Any = None, explore: bool = False) -> pd.DataFrame:
-        """Return each row's ``arm`` and its ``expected_reward``: the best guess, unless asked to explore."""
+    def decisions(
+        self,
+        contexts: Any,
+        available: Any = None,
+        explore: bool = False,
+        positions: int | None = None,
+        propensity: bool = False,
+    ) -> pd.DataFrame:
+        """Return each row's ``arm`` and its ``expected_reward``: the best guess, unless asked to explore.
+
+        `positions` and `propensity` each add a column. The index is the number of the context's row.
+        """
         with _LOCK:
-            matrix, regressions = self.encode(contexts), self.regressions_
-            mask, alpha = regressions.mask(available, len(matrix)), self._bonus() if explore else 0.0
-            chosen, expected = regressions.choose(matrix, mask, alpha, resolve_jobs(self.n_jobs))
-            return pd.DataFrame({"arm": as_ids(regressions.arms)[chosen], "expected_reward": expected})
+            matrix, state = self.encode(contexts), self.regressions_
+            mask, alpha = offer_mask(state, available, len(matrix)), self._alpha() if explore else 0.0
+            n_positions = _n_positions(positions, len(state.arms))
+            chosen = choose_rows(state, matrix, mask, n_positions, alpha, resolve_jobs(self.n_jobs))
+            chances = self._randomize(chosen, mask) if propensity else None
+            filled = rows, slots = np.nonzero(chosen >= 0)
+            columns = {
+                "position": None if positions is None else slots + 1,
+                "arm": as_ids(state.arms)[chosen[filled]].array,
+                "expected_reward": np.column_stack([state.expected(matrix, one) for one in chosen.T])[filled],
+                "propensity": None if chances is None else chances[filled],
+            }
+            return pd.DataFrame(
+                {name: values for name, values in columns.items() if values is not None}, rows
+            )
 
     def update_many(self, contexts: Any, arms: Any, rewards: ArrayLike, times: Any = None) -> None:
         """Learn from many rewards, as `update` would from each. `times` help to know the rounds again."""
         log = Log(contexts, arms, rewards, times=times)
         with _LOCK:
-            matrix = self.encode(log.contexts if contexts is None else contexts)
-            self._learn(log, matrix, self.regressions_.locate(log.arms))
+            self._check_fitted()
+            matrix = self.encoder_.encode(log.contexts if contexts is None else contexts, for_kernels=True)
+            self._grow()
+            self._learning().learn(matrix, self.regressions_.locate(log.arms), log.rewards)
+            self._remember(log)
 
     @fitting
     def fit(self, contexts: Any, arms: Any, rewards: ArrayLike, times: Any = None) -> Self:
-        """Start afresh from a log whose rows are in order of time.
-
-        Unlike updates from nothing, this standardises the numbers, adds an intercept, and pulls each
-        arm towards what all arms share, as hard as the log's last fifth says is best.
-        """
+        """Start afresh from a log whose rows are in order of time. The log fixes the context's columns."""
         if not len(log := Log(contexts, arms, rewards, times=times).without_wild()):
             raise InputError("The log is empty.")
-        regressions, encoder = self._new_regressions(), ContextEncoder.fit(log.contexts)
-        positions = regressions.locate(log.arms)
-        require_room(2 * len(regressions.arms), encoder.size)
-        matrix = encoder.encode(log.contexts)
-        prior = choose_prior(matrix, positions, log.rewards, self.regularization)
-        regressions.add_features(prior.weights, prior.penalties**-0.5)
+        state, encoder = self._new_regressions(learns_prior=True), ContextEncoder.fit(log.contexts)
+        places = state.locate(log.arms)
+        if self.arm_features is not None:
+            check_described(self.arm_features, log.arms.unique())
+        state.add_features(encoder.size)
+        learning = Learning(state, self.half_life, self.regularization, False, resolve_jobs(self.n_jobs))
+        error = learning.fit(encoder.encode(log.contexts), places, log.rewards)
         with _LOCK:  # Only now, so that a log that is refused erases nothing.
-            self._start(regressions, encoder)
-            self.validation_score_ = -prior.error
-            self.noise_ = float(np.sqrt(prior.error)) if prior.error > 0 else float(log.rewards.std()) or 1.0
-            self._learn(log, matrix, positions)
+            self._start(state, encoder)
+            self.validation_score_ = -error
+            self.noise_ = float(np.sqrt(error)) if error > 0 else float(log.rewards.std()) or 1.0
+            self._remember(log)
         return self
+
+    def describe_arms(self, features: ArmFeatures) -> None:
+        """Add arms with their features, or replace the features of known arms. See `arm_features`."""
+        with _LOCK:
+            table = merge_arm_features(self.arm_features, features)
+            if hasattr(self, "regressions_"):
+                if not self.encoder_.intercept:
+                    raise InputError(
+                        "This bandit started without an intercept, so its arms cannot share what they learn. "
+                        "Create it with arm_features, or without alpha and regularization."
+                    )
+                encode_arms(self.regressions_, table)
+                self._learning().refit()
+            self.arm_features = table
 
     def encode(self, contexts: Any) -> np.ndarray:
         """Return the vectors that the regressions see, one row per context."""
@@ -216,40 +298,62 @@ class LinUCB(Model):
             "rounds": int(self.counts_.sum()),
             "context_numbers": list(self.encoder_.numbers),
             "context_categories": list(self.encoder_.categories),
+            "arm_features": [*map(str, merge_arm_features(self.arm_features))],
             "validation_score": float(self.validation_score_),
         }
 
-    def _new_regressions(self) -> Regressions:
+    def _new_regressions(self, learns_prior: bool) -> Regressions:
         """Check the settings, and return the arms that they name."""
-        check_number("alpha", self.alpha, at_least=0, below=1e9)
-        if self.regularization is not None:
-            check_number("regularization", self.regularization, at_least=1e-9)
-        arms, regressions = as_ids([] if self.arms is None else self.arms), Regressions()
+        self._alpha()
+        check_number("epsilon", self.epsilon, at_least=0, at_most=1)
+        for name, least in (("regularization", 1e-9), ("half_life", 1)):
+            if (value := getattr(self, name)) is not None:
+                check_number(name, value, at_least=least, below=1e18)
+        arms = as_ids([] if self.arms is None else self.arms)
         if not arms.is_unique:
             raise InputError(f"Arms must differ: {examples(arms[arms.duplicated()])} repeat.")
-        regressions.locate(arms)
-        return regressions
+        state = Regressions(prior=Prior(deviation=(self.regularization or 1) ** -0.5, learned=learns_prior))
+        state.locate(arms)
+        if self.arm_features is not None:
+            encode_arms(state, merge_arm_features(self.arm_features))
+        return state
 
     def _start(self, regressions: Regressions, encoder: ContextEncoder) -> None:
-        self.regressions_, self.encoder_, self._plain = regressions, encoder, False
+        self.regressions_, self.encoder_, self._plain_length = regressions, encoder, 0
         self.noise_, self.validation_score_ = 1.0, np.nan
-        self._forget()
+        self._drop_keys()
 
     def _check_fitted(self) -> None:
         """A bandit can choose, and be saved, before it has seen anything. It starts here."""
         if not hasattr(self, "regressions_"):
-            self._start(self._new_regressions(), ContextEncoder())
+            learns = self.arm_features is not None or (self.alpha is None and self.regularization is None)
+            self._start(self._new_regressions(learns), ContextEncoder(intercept=learns))
 
-    def _bonus(self) -> float:
+    def _learning(self) -> Learning:
+        online, threads = self.encoder_.standardizer is None, resolve_jobs(self.n_jobs)
+        return Learning(self.regressions_, self.half_life, self.regularization, online, threads)
+
+    def _alpha(self) -> float:
+        """Return `alpha` as the kernels take it."""
+        if self.alpha is None:
+            return kernels.AUTOMATIC
         check_number("alpha", self.alpha, at_least=0, below=1e9)
-        return float(self.alpha) * self.noise_
+        return float(self.alpha) * getattr(self, "noise_", 1.0)
+
+    def _randomize(self, chosen: np.ndarray, mask: np.ndarray) -> np.ndarray:
+        check_number("epsilon", self.epsilon, at_least=0, at_most=1)
+        if not hasattr(self, "_random"):
+            self._random = np.random.default_rng(resolve_seed(self.random_state))
+        return randomize(chosen, mask, self.epsilon, self._random)
 
     def _as_plain(self, context: Any) -> np.ndarray | None:
         """Return a context that needs no encoding as the kernels take it, and any other as None.
 
         Passing by the encoder makes a round ten times as fast. The kernels check the length and the values.
         """
-        if not self._plain or (type(context) is not np.ndarray and not isinstance(context, list | tuple)):
+        if not self._plain_length or (
+            type(context) is not np.ndarray and not isinstance(context, list | tuple)
+        ):
             return None
         try:
             vector = np.ascontiguousarray(context, float)
@@ -260,7 +364,7 @@ class LinUCB(Model):
     def _encode_one(self, context: Any) -> np.ndarray:
         self._check_fitted()
         vector = self._as_plain(context)
-        if vector is None or not kernels.fits(self.regressions_.roots, vector):
+        if vector is None or not kernels.fits(vector, self._plain_length):
             vector = self.encoder_.encode_one(context)
             self._grow()
         return vector
@@ -268,14 +372,12 @@ class LinUCB(Model):
     def _grow(self) -> None:
         """Give the regressions the features that the encoder has gained."""
         if n_new := self.encoder_.size - len(self.regressions_.roots):
-            deviation = (self.regularization or 1) ** -0.5
-            self.regressions_.add_features(np.zeros(n_new), np.full(n_new, deviation))
-        self._plain = self.encoder_.plain
+            self.regressions_.add_features(n_new)
+        self._plain_length = len(self.encoder_.numbers) if self.encoder_.plain else 0
 
-    def _learn(self, log: Log, matrix: np.ndarray, positions: np.ndarray) -> None:
-        self.regressions_.learn(matrix, positions, log.rewards, resolve_jobs(self.n_jobs))
+    def _remember(self, log: Log) -> None:
         if len(self._keys) > MAX_REMEMBERED_KEYS:
-            self._forget()
+            self._drop_keys()
         if len(keys := keys_to_remember(replace(log, contexts=self.encoder_.select(log.contexts)))):
             self._keys.frombytes(keys.tobytes())
             self.n_remembered_ += len(log)
@@ -283,7 +385,7 @@ class LinUCB(Model):
             self._keys.append(checksum(log))
             self.whole_logs_ = [*self.whole_logs_[1 - _MAX_WHOLE_LOGS :], [len(log), self._keys[-1]]]
 
-    def _forget(self) -> None:
+    def _drop_keys(self) -> None:
         self.row_keys_, self.n_remembered_ = np.empty(0, np.uint64), 0
         self.whole_logs_ = []
 
@@ -293,4 +395,27 @@ class LinUCB(Model):
             self._grow()
             contents = super()._contents()
             contents.parameters["arms"], contents.state = list(self.arms_), copy.deepcopy(contents.state)
+            # With a saved seed, each process that loads the bandit would repeat the same "random" choices.
+            contents.parameters.pop("random_state", None)
+            if self.arm_features is not None:
+                contents.parameters["arm_features"] = merge_arm_features(self.arm_features)
             return contents
+
+
+def _n_positions(positions: int | None, n_arms: int) -> int:
+    if positions is not None:
+        check_count("positions", positions)
+    return min(positions or 1, n_arms)
+
+
+def _by_position(decisions: pd.DataFrame, column: str, gap: float | None) -> np.ndarray:
+    """Return a column of `LinUCB.decisions`: as rows x positions, if it has positions."""
+    if "position" not in decisions:
+        return decisions[column].to_numpy()
+    rows, slots, values = decisions.index, decisions["position"].to_numpy(), decisions[column].to_numpy()
+    shape = (rows.nunique(), slots.max(initial=0))
+    if np.prod(shape) == len(values):
+        return values.reshape(shape)
+    table = np.full(shape, gap)
+    table[rows, slots - 1] = values
+    return table

@@ -17,7 +17,17 @@ from hoplearn.io.kinds import check_sortable
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.roles import SPLIT, read_marks
 from hoplearn.io.roles import TIME as ANY_TIME
-from hoplearn.io.schema import Columns, Names, Role, expected_names, find_columns, note_unused, only
+from hoplearn.io.schema import (
+    Columns,
+    Names,
+    Role,
+    expected_names,
+    find_columns,
+    first,
+    note_unused,
+    only,
+    read_columns,
+)
 from hoplearn.io.tables import Column, Table, TableSource, read_table
 from hoplearn.rl.bandits.history import random_order
 from hoplearn.rl.bandits.linucb import LinUCB
@@ -114,11 +124,24 @@ def read_log(
     return log[_order_without_times(table, rewards) if times is None else _time_order(log, times)]
 
 
+def read_arm_features(source: TableSource, columns: Names | None = None) -> pd.DataFrame:
+    """Read a table with a row for each arm. `columns` may name the column of arms, as a log does."""
+    schema = [replace(ARM, aliases=(*_ARM_NAMES, "id", "sku", "name"), choose=first, option="the header arm")]
+    found = read_columns(source, schema, remembered=columns, uses_rest=True, assume_header=True)
+    table, used = found.table, [at for at in found.rest if found.table.names[at]]
+    numeric = [at for at in used if table.kind(at) == "number" and not _is_id(table.names[at])]
+    table.note(f"the arms' features are {examples([table.names[at] for at in used], 8) or 'missing'}.")
+    features = _contexts(table, used, numeric).set_axis(table.ids(found["arm"]))
+    return features.astype({table.names[at]: "str" for at in used if at not in numeric})
+
+
 def decisions_for(
     bandit: LinUCB,
     source: TableSource,
     available: Column | None = None,
     explore: bool = False,
+    positions: int | None = None,
+    propensity: bool = False,
     **options: Unpack[ReadOptions],
 ) -> pd.DataFrame:
     """Return a bandit's `LinUCB.decisions` for a table of contexts, after the table's columns of ids."""
@@ -126,21 +149,28 @@ def decisions_for(
     options["assume_header"] = options.get("assume_header") is not False
     expected = [] if encoder.by_position else encoder.names + expected_names([AVAILABLE], given)
     table = read_table(source, expected, **options)
+    # A log may say where on the page each arm was shown. A request cannot, so it is scored for the first.
+    absent = [name for name in encoder.numbers if names.key(name) == "position" and table.find(name) is None]
+    wanted = [name for name in encoder.names if name not in absent]
     if encoder.by_position and table.find("0") is None:
         if table.width != (width := len(encoder.names)):
             raise table.error(f"the bandit takes {width} values per row, and there are {table.width}.")
         used = list(map(int, encoder.names))
     else:
-        used = [table.column(name) for name in encoder.names]
+        used = [table.column(name) for name in wanted]
     schema = [replace(ARM, required=False), AVAILABLE]
     found = find_columns(table, schema, given, bandit.columns_, uses_rest=True)
     if available is None:
         _release_flags(found, as_ids(bandit.arms_))
     ids = [at for at in found.rest if _is_id(table.names[at])]
     note_unused(table, [at for at in (*found.positions.get("arm", ()), *found.rest) if at not in used + ids])
-    contexts = _contexts(table, used, used[: len(encoder.numbers)]).set_axis(encoder.names, axis=1)
+    numeric = [at for at, name in zip(used, wanted, strict=True) if name in encoder.numbers]
+    contexts = _contexts(table, used, numeric).set_axis(wanted, axis=1).assign(**dict.fromkeys(absent, 1))
+    decisions = bandit.decisions(contexts, _offers(found), explore, positions, propensity)
     passed_on = pd.DataFrame({table.names[at]: table.text(at) for at in ids}, range(len(table)))
-    return passed_on.join(bandit.decisions(contexts, _offers(found), explore))
+    if positions is not None and not ids:
+        passed_on["line"] = table.lines
+    return passed_on.join(decisions).reset_index(drop=True)
 
 
 def _times(found: Columns) -> pd.Index | None:
@@ -200,6 +230,8 @@ def _likely_context(found: Columns, arms: pd.Index, rewards: np.ndarray) -> list
             reasons[at] = {"date": "dates", "empty": "empty"}.get(kind, "no name")
         elif names.find_name([name], (REWARD.name, *REWARD.aliases)) is not None:
             reasons[at] = "an outcome"
+        elif name == "expected_reward":
+            reasons[at] = "a bandit's prediction for the arm shown"
         elif len(distinct) == len(head) and (kind == "text" or _is_id(name)):
             reasons[at] = "different in every row"
         elif _describes_arm(codes[0], first_arms):

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from hoplearn.core.errors import InputError
 from hoplearn.core.memory import require_memory
 from hoplearn.core.notes import collect_notes, note
-from hoplearn.core.report import Predictions, Report
+from hoplearn.core.report import LeadingCases, Predictions, Report
 from hoplearn.core.wording import count, examples
 from hoplearn.evaluation import protocol
 from hoplearn.evaluation.comparison import Comparison, compare
@@ -20,12 +20,13 @@ from hoplearn.evaluation.keys import Keys
 from hoplearn.evaluation.splits import Split, split_by_time
 from hoplearn.evaluation.task import Task
 from hoplearn.graph import names
-from hoplearn.graph.ids import as_ids
+from hoplearn.graph.ids import as_ids, locate
 from hoplearn.rl.bandits import off_policy
+from hoplearn.rl.bandits.choosing import best_available, offer_mask
 from hoplearn.rl.bandits.history import repeated_start, round_keys
 from hoplearn.rl.bandits.linucb import LinUCB
 from hoplearn.rl.bandits.log import Log
-from hoplearn.rl.bandits.regressions import Regressions, best_available
+from hoplearn.rl.bandits.regressions import Regressions
 
 _MIN_ROUNDS = 10
 # With less than this, a note says that the evidence is thin.
@@ -135,20 +136,21 @@ class BanditTask(Task[LinUCB, Rounds]):
         model, log, rows = copy.deepcopy(model), test.log, np.arange(len(test))  # The copy may gain arms.
         contexts, regressions = model.encode(log.contexts), model.regressions_
         arms = regressions.locate(log.arms)
-        allowed = regressions.mask(_available(regressions, log, arms), len(log))
+        allowed = offer_mask(regressions, _available(regressions, log, arms), len(log))
         if not (offered := allowed[rows, arms]).all():
             raise InputError(f"The arm {log.arms[offered.argmin()]!r} was shown where it was not available.")
         require_memory(40 * allowed.size, "Valuing the policy", "Use a shorter log, or fewer arms.")
         method, propensities = off_policy.choose_method(log.propensities, contexts, arms, allowed)
         expected = contexts @ regressions.weights
         ranking = np.argsort(-expected.mean(axis=0), kind="stable")
-        chosen, single = best_available(expected, allowed), ranking[allowed[:, ranking].argmax(axis=1)]
-        expected, n_allowed = expected.clip(test.lowest, test.highest), allowed.sum(axis=1)
+        chosen, single = best_available(expected, allowed)[:, 0], ranking[allowed[:, ranking].argmax(axis=1)]
+        expected, n_allowed = expected.clip(test.lowest, test.highest, out=expected), allowed.sum(axis=1)
+        errors = log.rewards - expected[rows, arms]
 
         def evidence(chances: np.ndarray, own: np.ndarray) -> np.ndarray:
             if method == "replay":
                 return off_policy.replay(chances / propensities, log.rewards)
-            return off_policy.doubly_robust(chances / propensities, own, log.rewards - expected[rows, arms])
+            return off_policy.doubly_robust(chances / propensities, own, errors)
 
         baselines = {
             "logging policy": off_policy.replay(np.ones(len(log)), log.rewards),
@@ -169,12 +171,24 @@ class BanditTask(Task[LinUCB, Rounds]):
         unseen = max(off_policy.unseen_noise(metrics, rewards, evidence) for evidence in (own, rival))
         title = f"{title}, with 95% intervals ({method})"
         report = compare(title, predictions, metrics, "the learned policy", unseen)
+        report.margins, report.page.margin = {}, None  # The scores hold their own intervals.
         report.details |= {"method": method, "rows": len(test), "arms": len(predictions.shares)}
         report.details["best_single_arm"] = predictions.shares["best single arm"].nlargest(1).index.item()
         _note_thin_evidence(rewards, own[:, 1])
         if test.may_be_seen and own[:, 0].mean() > rival[:, 0].mean():
             report.verdict = "No winner can be named, as the bandit may have learned from these rounds."
         return report
+
+    def leading_cases(self, model: LinUCB, test: Rounds, predictions: Predictions) -> LeadingCases:
+        assert isinstance(predictions, PolicyPredictions)
+        shares, weights = predictions.shares, model.coef_.drop(columns="intercept", errors="ignore")
+        rewards = pd.Series(test.log.rewards).groupby(locate(shares.index, test.log.arms)).mean()
+        table = shares[["LinUCB", "logging policy"]].set_axis(["share chosen", "share in the log"], axis=1)
+        table["mean reward in the log"] = rewards.reindex(range(len(table))).to_numpy()
+        if weights.size:
+            table["context that favours it most"] = (weights - weights.mean()).idxmax(axis=1)
+        table = table.sort_values("share chosen", ascending=False, kind="stable").reset_index(names="arm")
+        return LeadingCases("The arms that the learned policy chooses most often.", table)
 
 
 def evaluate_policy(bandit: LinUCB, log: Log) -> Report:
