@@ -20,7 +20,7 @@ COMMANDS = {
     "info": "Describe a graph or a saved model, and show how the file was read.",
     "embed": "Give each node of a graph a vector.",
     "lookalike": "Find the nodes most like a list of seeds.",
-    "solve": "Solve a maze or a decision process exactly.",
+    "solve": "Solve a maze or a decision process exactly, or plan delivery routes.",
     "play": "Watch or record a saved agent.",
     "export": "Write an agent's policy as an ONNX model or a table.",
 }

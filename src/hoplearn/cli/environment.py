@@ -31,12 +31,26 @@ class _Shared:
         NAME=VALUE: any other argument of the environment, such as is_slippery=false. May be repeated.
     capacity
         What a vehicle carries (default: the file's, or the saved agent's), or the most in stock and on order.
+    start
+        The first node or state (default: a random one), or the earliest time for vehicles to leave.
     depot
         The depot's id. Default: the stop called depot, or else the first.
+    vehicles
+        How many vehicles there are, or a table that lists them. Default: as many as are needed.
+    shift
+        The longest time from leaving the depot to being back, such as 8h.
+    max_distance
+        The longest distance of one route.
+    service_time
+        The time spent at each stop, such as 10min.
+    speed
+        Distance per hour. Default: 30 km/h for longitudes and latitudes.
     times
-        Travel times in place of distances: a matrix with ids, or a table of from, to and time.
+        Travel times in minutes: a matrix with ids, or a table of from, to and time.
+    distances
+        Distances in place of straight lines, in the same forms.
     id
-        The column of the stops' names. Like the next five, it is needed only if its name is unusual.
+        The column of the stops' names. Like the next seven, it is needed only if its name is unusual.
     x
         The column of x coordinates.
     y
@@ -47,20 +61,36 @@ class _Shared:
         The column of latitudes.
     capacity_column
         The column that says what a vehicle carries.
+    window
+        The column of time windows such as 09:00-12:00, or the two of their ends, such as from,until.
+    service_column
+        The column of service times.
+    ignore
+        A column to leave out, though it looks like a constraint. May be repeated.
     """
 
     column: Annotated[str | None, Parameter(group=_ANY)] = None
     time: Annotated[str | None, Parameter(group=_ANY)] = None
     env_option: Annotated[list[str] | None, Parameter(group=_ANY)] = None
     capacity: Annotated[float | None, Parameter(group=_ANY)] = None
+    start: Annotated[str | None, Parameter(group=_ANY)] = None
     depot: _Delivery = None
+    vehicles: _Delivery = None
+    shift: _Delivery = None
+    max_distance: Annotated[float | None, Parameter(group=_DELIVERY)] = None
+    service_time: _Delivery = None
+    speed: Annotated[float | None, Parameter(group=_DELIVERY)] = None
     times: _Delivery = None
+    distances: _Delivery = None
     id: _Delivery = None
     x: _Delivery = None
     y: _Delivery = None
     longitude: _Delivery = None
     latitude: _Delivery = None
     capacity_column: _Delivery = None
+    window: _Delivery = None
+    service_column: _Delivery = None
+    ignore: Annotated[list[str] | None, Parameter(group=_DELIVERY)] = None
 
     def _given(self) -> dict[str, Any]:
         given = dataclasses.asdict(self)
@@ -72,19 +102,47 @@ class _Shared:
 
 @Parameter(name="*", group=_DELIVERY)
 @dataclass(kw_only=True)
-class Planning(_Shared):
+class Search:
+    """Options of a search for routes.
+
+    Parameters
+    ----------
+    done
+        The stops visited so far, such as A,B,depot,C. The plan goes on from the last one.
+    now
+        The time at which the plan starts, such as 10:30.
+    iterations
+        How long to search. Default: what suits the number of stops.
+    time_limit
+        Search for this many seconds instead. The routes then depend on the machine.
+    """
+
+    done: str | None = None
+    now: str | None = None
+    iterations: int | None = None
+    time_limit: float | None = None
+
+    def search_options(self) -> dict[str, Any]:
+        """Return those that were given."""
+        given = {one.name: getattr(self, one.name) for one in dataclasses.fields(Search)}
+        if self.done is not None:
+            given["done"] = next(csv.reader([self.done], skipinitialspace=True))
+        return {name: value for name, value in given.items() if value is not None}
+
+
+@Parameter(name="*", group=_DELIVERY)
+@dataclass(kw_only=True)
+class Planning(Search, _Shared):
     """Options for today's decision: routes, orders, a price or a position.
 
     Parameters
     ----------
     data
         Sales since the agent was trained, or a longer export. Orders follow them.
-    done
-        The stops visited so far, such as A,B,depot,C. The plan goes on from the last one.
     method
-        Whose routes to write. Default: agent.
+        Whose routes to start from. Default: the cheapest, or with --no-polish the agent's.
     polish
-        Whether to shorten them by local search. Default: yes.
+        Whether to improve them by search. Default: yes.
     stock
         Units left to sell. With --periods, gives today's price.
     periods
@@ -94,7 +152,6 @@ class Planning(_Shared):
     """
 
     data: Annotated[str | None, Parameter(name=("--data", "--sales"), group=_STOCK)] = None
-    done: str | None = None
     method: Literal["agent", "savings", "nearest"] | None = None
     polish: Annotated[bool | None, Parameter(negative="--no-polish")] = None
     stock: Annotated[int | None, Parameter(group=_PRICING)] = None
@@ -103,10 +160,8 @@ class Planning(_Shared):
 
     def options(self, reading: GraphReading) -> dict[str, Any]:
         """Return the options that were given, with the columns of the table of travel times."""
-        given = self._given()
+        given = self._given() | self.search_options()
         given |= {"source": reading.source, "target": reading.target, "weight": reading.weight}
-        if self.done is not None:
-            given["done"] = next(csv.reader([self.done], skipinitialspace=True))
         return {name: value for name, value in given.items() if value is not None}
 
 
@@ -129,8 +184,6 @@ class Problem(_Shared):
         The corridor's length. Default: 6.
     goal
         A node or state that ends the episode. May be repeated.
-    start
-        The first node or state. Default: a random one.
     holding_cost
         For each unit left at the end of a period. Default: 1.
     shortage_cost
@@ -175,7 +228,6 @@ class Problem(_Shared):
     pixels: Annotated[bool | None, Parameter(group=_ANY)] = None
     cells: Annotated[int | None, Parameter(group=_MAZE)] = None
     goal: Annotated[list[str] | None, Parameter(group=_MAZE)] = None
-    start: Annotated[str | None, Parameter(group=_MAZE)] = None
     holding_cost: Annotated[float | None, Parameter(group=_STOCK)] = None
     shortage_cost: Annotated[float | None, Parameter(group=_STOCK)] = None
     order_cost: Annotated[float | None, Parameter(group=_STOCK)] = None

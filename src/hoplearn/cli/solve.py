@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING
 
 from hoplearn.cli.commands import Reporting
-from hoplearn.cli.environment import Problem
+from hoplearn.cli.environment import Problem, Search
 from hoplearn.cli.options import Options, Output
 from hoplearn.cli.printing import chart, draw, show_report, show_rows
 from hoplearn.cli.reading import GraphReading
@@ -22,14 +22,14 @@ if TYPE_CHECKING:
 
 @dataclass
 class Solve(Reporting):
-    """Find the best action and the exact value of every state.
+    """Find the best action and the exact value of every state, or plan delivery routes.
 
     Parameters
     ----------
     env
-        maze, mdp, corridor, inventory, pricing, or a Gymnasium id with a transition table, such as Taxi-v4.
+        maze, mdp, corridor, inventory, pricing, delivery, or a Gymnasium id with a transition table.
     output
-        Write the table of states to this file.
+        Write the table of states, or the routes, to this file.
     discount
         From 0 to 1. Default: the problem's own, and 0.99 for an mdp.
     tolerance
@@ -48,6 +48,7 @@ class Solve(Reporting):
     as_taught: bool = False
     q_table: bool = False
     problem: Problem = field(default_factory=Problem)
+    search: Search = field(default_factory=Search)
     reading: GraphReading = field(default_factory=GraphReading)
     options: Options = field(default_factory=Options)
 
@@ -56,7 +57,7 @@ class Solve(Reporting):
         from hoplearn.rl.solvers.plans import SearchInterrupted, own_solver
 
         check_table_path(self.output)
-        settings = self.problem.options(self.env, self.reading)
+        settings = self.problem.options(self.env, self.reading) | self.search.search_options()
         settings |= {"as_taught": True} if self.as_taught else {}
         if (solver := own_solver(self.env)) is None:
             self._solve_exactly(settings)

@@ -13,8 +13,12 @@ from hoplearn.apps.delivery import Delivery
 from hoplearn.apps.delivery.batch import RandomDeliveries, Trips
 from hoplearn.apps.delivery.environment import UnderWay
 from hoplearn.apps.delivery.features import Column
+from hoplearn.apps.delivery.fleet import Vehicle
 from hoplearn.apps.delivery.held_karp import _span, held_karp
-from hoplearn.apps.delivery.routing import nearest_neighbour, path_cost, savings
+from hoplearn.apps.delivery.routes import Routes
+from hoplearn.apps.delivery.routing import path_cost
+from hoplearn.apps.delivery.stops import Stops
+from hoplearn.apps.delivery.trip import Trip, by_savings, nearest_neighbour
 from hoplearn.rl.rollout import BatchPolicy, rollout
 
 
@@ -87,6 +91,10 @@ def test_a_validation_score_is_the_percentage_gained_on_savings():
     nearest = BatchPolicy(lambda _, masks: masks[:, 1].astype(int), lambda *_: copies)
     played = rollout(Delivery(), nearest, 1, 0)
     copies.start(np.arange(1), copies.arrays["seeds"].copy())
-    problem = *(copies.arrays[name][0] for name in ("times", "shares", "waiting")), 0, 0.0
-    ours, theirs = (path_cost(problem[0], rule(*problem)) for rule in (nearest_neighbour, savings))
+    times, shares, waiting = (copies.arrays[name][0].copy() for name in ("times", "shares", "waiting"))
+    count = 1 + waiting.sum()
+    stops = Stops(
+        pd.RangeIndex(count), None, shares[:count], (Vehicle(capacity=1),), "plane", times[:count, :count]
+    )
+    ours, theirs = (rule(Trip(Routes(stops))).cost for rule in (nearest_neighbour, by_savings))
     assert played.scores[0] == pytest.approx(100 * (1 - ours / theirs), abs=3)

@@ -1,4 +1,5 @@
 import json
+import re
 
 import gymnasium as gym
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 import hoplearn as hl
 from hoplearn.apps.delivery import Delivery
+from tests.apps.delivery.checker import as_options, check_routes, random_problem
 
 
 def town(count, seed=0):
@@ -90,6 +92,7 @@ def test_predict_writes_routes_and_a_map(saved, cli, tmp_path):
     result = cli("predict", saved, "new.csv", "-o", "routes.csv", "--plot", "map.html", "--json").json
     visits = pd.read_csv(tmp_path / "routes.csv")
     assert visits["leg"].sum() == pytest.approx(result["parts"]["polished"]["cost"])
+    assert result["written"]["cost"] <= min(scores["cost"] for scores in result["baselines"].values())
     assert result["written"]["cost"] <= result["metrics"]["cost"] < result["baselines"]["random"]["cost"]
     assert visits["demand"].sum() == frame["demand"].sum() and visits["delivered"].max() <= 80
     assert (visits.groupby("vehicle")["stop"].agg(["first", "last"]) == "depot").all(axis=None)
@@ -103,12 +106,14 @@ def test_train_says_plainly_when_the_rule_wins(cli, tmp_path):
     arguments = ("train", "agent", "delivery", "--data", "stops.csv", "--steps", 1, "--capacity")
     outcome = cli(*arguments, 80, "--policy", "routes.csv")
     *notes, verdict = outcome.out.splitlines()
-    greedy = "In cost, the best baseline (savings) leads the agent without local search"
-    assert any(line.startswith(greedy) for line in notes)
-    assert "the polished agent" in verdict and "Vehicle 1: depot > " in outcome.out
+    alone = (
+        r"Without search, the agent's routes cost [\d,.]+, [\d.]+% more than the best baseline \(savings\)\."
+    )
+    assert any(re.fullmatch(alone, line) for line in notes)
+    assert verdict.startswith("The routes (savings, polished) cost") and "Vehicle 1: depot > " in outcome.out
     assert len(set(pd.read_csv(tmp_path / "routes.csv")["stop"])) == 12
-    refused = cli(*arguments, 3)
-    assert refused.status == 2 and "a vehicle carries 3" in refused.err
+    refused = cli(*arguments, 0.5)
+    assert refused.status == 2 and "a vehicle carries 0.5" in refused.err
 
 
 def test_later_stops_are_searched_for_the_training_columns():
@@ -118,3 +123,41 @@ def test_later_stops_are_searched_for_the_training_columns():
     later = town(7, 1).rename(columns=renamed)
     assert hl.plan_routes(agent, later).cost == hl.plan_routes(agent, town(7, 1)).cost
     assert hl.evaluate(agent, data=later).title == "Delivery to 6 stops, capacity 80"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_agent_keeps_every_constraint_in_plans_and_in_the_environment(agent, seed):
+    stops, vehicles = random_problem(seed, 14)
+    for method in ("agent", "savings", "nearest"):
+        plan = hl.plan_routes(agent, **as_options(stops, vehicles), method=method, polish=False)
+        assert check_routes(plan.to_frame(), stops, vehicles) == pytest.approx(plan.cost)
+    env = Delivery(**as_options(stops, vehicles))
+    (observation, info), total, ended = env.reset(), 0, False
+    while not ended:
+        observation, reward, ended, _, info = env.step(agent.predict(observation, info["action_mask"]))
+        total += reward
+    plan = env._trip.routes()
+    penalty = 2 * env.stops.times.max() * len(plan.unserved)
+    assert check_routes(plan.to_frame(), stops, vehicles) == pytest.approx(-total - penalty)
+
+
+def test_a_saved_agent_keeps_its_constraints_for_its_own_stops_and_for_later_ones(cli, tmp_path):
+    (stops, vehicles), (later, _) = random_problem(2, 9), random_problem(5, 11)
+    tables = {"stops": stops, "vans": vehicles, "later": later}
+    for name, table in tables.items():
+        table.replace(np.inf, np.nan).to_csv(tmp_path / f"{name}.csv", index=False)
+    train = ("train", "agent", "delivery", "--data", "stops.csv", "--vehicles", "vans.csv", "--steps", 1)
+    trained = cli(*train, "-o", "a.hop", "--policy", "first.csv", "--json").json
+    cost = check_routes(pd.read_csv(tmp_path / "first.csv"), stops, vehicles)
+    assert cost == pytest.approx(trained["parts"]["polished"]["cost"])
+    for given, table in (((), stops), (("later.csv",), later)):
+        written = cli("predict", "a.hop", *given, "-o", "routes.csv", "--json").json["written"]
+        assert check_routes(pd.read_csv(tmp_path / "routes.csv"), table, vehicles) == pytest.approx(
+            written["cost"]
+        )
+    assert (
+        cli("evaluate", "a.hop", "later.csv", "--json").json["parts"]["polished"]["cost"] == written["cost"]
+    )
+    later.assign(pickup=3).to_csv(tmp_path / "later.csv", index=False)
+    for command in (("predict", "a.hop"), ("evaluate", "a.hop"), ("solve", "delivery", "--data"), train[:4]):
+        assert "'pickup' looks like a constraint" in cli(*command, "later.csv").err

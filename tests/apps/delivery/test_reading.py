@@ -12,7 +12,9 @@ from hoplearn import InputError, collect_notes
 from hoplearn.apps.delivery import Delivery
 from hoplearn.apps.delivery.reading import read_stops
 from hoplearn.apps.delivery.routing import path_cost
+from hoplearn.io.sources import Source
 
+HERE = Path(__file__).parent
 TOWN = "id,x,y,demand\ndepot,0,0,\n007,3,0,6\nNA,3,4,5\nNew York,0,4,4\n"
 LIBRARY = """NAME : three
 DIMENSION : 3
@@ -125,14 +127,13 @@ def test_library_distances_are_rounded_half_up_and_its_depot_is_used(write):
 def test_a_library_matrix_gets_a_map(write):
     head = "DIMENSION: 3\nEDGE_WEIGHT_TYPE: EXPLICIT\nEDGE_WEIGHT_FORMAT: LOWER_ROW\n"
     stops = read_stops(write(head + "EDGE_WEIGHT_SECTION\n3\n4 5\nEOF\n", "three.tsp"))
-    assert np.linalg.norm(stops.coordinates - stops.coordinates[0], axis=1) == pytest.approx([0, 3, 4])
+    assert np.linalg.norm(stops.flat_map - stops.flat_map[0], axis=1) == pytest.approx([0, 3, 4])
 
 
 @pytest.mark.parametrize(("name", "cost"), [("A-n32-k5", 784), ("P-n16-k8", 450)])
 def test_published_solutions_cost_what_is_published(shared, name, cost):
-    import vrplib
-
-    routes = vrplib.read_solution(shared / f"data/cvrplib/{name}.sol")["routes"]
+    lines = (shared / f"data/cvrplib/{name}.sol").read_text().splitlines()
+    routes = [map(int, line.partition(":")[2].split()) for line in lines if line.startswith("Route")]
     path = np.array([0, *(stop for route in routes for stop in [*route, 0])])
     assert path_cost(read_stops(shared / f"data/cvrplib/{name}.vrp").times, path) == cost
 
@@ -154,7 +155,6 @@ def test_travel_times_join_by_id(write, text, there, back):
     ("text", "options", "message"),
     [
         (TOWN.replace(",5", ",-5"), {}, "line 4: stop 'NA' has the negative demand"),
-        (TOWN, {"capacity": 5}, "line 3: stop '007' needs 6, and a vehicle carries 5"),
         (TOWN.replace(",5", ","), {}, "line 4: the demand is missing"),
         (TOWN.replace(",y", ",z"), {}, "hold no pair of coordinates"),
         (TOWN.replace("demand", "crates"), {"capacity": 9}, "needs a column of demands"),
@@ -169,8 +169,20 @@ def test_travel_times_join_by_id(write, text, there, back):
         pytest.param("x,y\n" + "1,2\n" * 5_001, {}, "Split them", id="too many"),
         ("lat,lon\n0,0\n120,40\n", {}, "line 3: this is no longitude"),
         (LIBRARY.replace("3 1 1\n", ""), {}, "cut short"),
-        (LIBRARY.replace("EUC_2D", "XRAY1"), {}, "XRAY1 distances"),
-        (LIBRARY.replace("CAPACITY", "DISTANCE : 5\nCAPACITY"), {}, "a limit on a route's length"),
+        (LIBRARY.replace("EUC_2D", "SPECIAL"), {}, "EDGE_WEIGHT_TYPE SPECIAL"),
+        (LIBRARY.replace("DEPOT_", "FIXED_EDGES_SECTION\n1 3\n-1\nDEPOT_"), {}, "FIXED_EDGES_SECTION"),
+        ("TYPE : OVRP\n" + LIBRARY, {}, "TYPE OVRP"),
+        ("TYPE : VRPTW\n" + LIBRARY, {}, "no 'TIME_WINDOW_SECTION'"),
+        (LIBRARY.replace("2\n-1", "2\n3\n-1"), {}, "several depots"),
+        (LIBRARY.replace("3 7", "4 7"), {}, "other node numbers"),
+        (HERE.joinpath("pdptw2.vrp").read_text(), {}, "'TYPE PDPTW', 'PICKUP_AND_DELIVERY_SECTION'"),
+        ("from,to,time\na,b,1\nb,c,2\n", {}, "no value for 1 leg, such as from 'a' to 'c'"),
+        (",a,b\na,0,1\nb,1,0\n", {"speed": 30}, "--speed has no use"),
+        (TOWN, {"times": np.ones((4, 4)), "max_distance": 9}, "needs distances"),
+        (TOWN, {"vehicles": 0}, "number of vehicles"),
+        (TOWN, {"vehicles": pd.DataFrame({"capacity": [9], "pallets": [2]})}, "'pallets' looks like"),
+        (TOWN, {"vehicles": pd.DataFrame({"capacity": [9], "depot": ["north"]})}, "'depot' looks like"),
+        (TOWN, {"vehicles": pd.DataFrame({"capacity": [9, -1]})}, "line 2: the capacity must be above 0"),
         (LIBRARY.replace("DIMENSION : 3\n", ""), {}, "no 'DIMENSION'"),
     ],
 )
@@ -186,3 +198,111 @@ def test_demands_under_another_name_are_not_ignored():
     assert read_stops(table, column="boxes", usual_capacity=9).capacity == 9
     assert read_stops(table, np.inf, usual_capacity=9).capacity == np.inf
     assert read_stops(table[["x", "y"]], usual_capacity=9).capacity == np.inf
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        {"pickup": [0, 2]},
+        {"Required skill": ["", "crane"]},
+        {"vehicle": ["", "van 2"]},
+        {"delivery date": ["2027-01-04", "2027-01-05"]},
+        {"type": ["depot", "pickup"]},
+        {"bis": ["", "12:00"]},
+    ],
+)
+def test_a_column_that_looks_like_a_constraint_is_refused_until_it_is_ignored(column):
+    table, (name,) = (
+        pd.DataFrame({"x": [0, 3], "y": [0, 4], "order date": ["2027-01-01", "2027-01-02"]} | column),
+        column,
+    )
+    with pytest.raises(InputError, match=f"{name!r} looks like a constraint"):
+        read_stops(table)
+    stops = read_stops(table, ignore=[name])
+    assert read_stops(table, remembered=stops.columns).times[0, 1] == 5
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ",a,b,c\na,0,3,4\nb,6,0,5\nc,4,5,0\n",
+        ",1,2,3\n1,0,3,4\n2,6,0,5\n3,4,5,0\n",
+        "a,b,c\n0,3,4\n6,0,5\n4,5,0\n",
+        "0,3,4\n6,0,5\n4,5,0\n",
+        "from,to,minutes\na,b,3\nb,a,6\na,c,4\nb,c,5\n",
+    ],
+)
+def test_a_matrix_needs_no_coordinates(write, text):
+    assert read_stops(write(text)).times.tolist() == [[0, 3, 4], [6, 0, 5], [4, 5, 0]]
+
+
+def test_stops_without_coordinates_take_times_and_distances(write):
+    table = write("id,demand,window\nb,4,9:00-10:00\ndepot,,8:00-17:00\n")
+    seconds, kilometres = (
+        write("from,to,seconds\ndepot,b,600\n", "t.csv"),
+        write(",b,depot\nb,0,7\ndepot,7,0\n", "d.csv"),
+    )
+    for options, cost, minutes in [
+        ({"times": seconds}, 10, 10),
+        ({"times": seconds, "distances": kilometres}, 7, 10),
+        ({"distances": kilometres, "speed": 20}, 7, 21),
+    ]:
+        stops = read_stops(table, **options)
+        assert (stops.times[0, 1], stops.durations[0, 1]) == (cost, minutes)
+    with pytest.raises(InputError, match="--speed"):
+        read_stops(table, distances=kilometres)
+
+
+@given(
+    st.integers(0, 999), st.integers(2, 7), st.sampled_from(["UPPER", "LOWER"]), st.booleans(), st.booleans()
+)
+def test_every_layout_of_a_library_matrix_is_read(seed, count, side, diagonal, by_rows):
+    matrix = np.triu(np.random.default_rng(seed).integers(1, 99, (count, count)), 1)
+    matrix += matrix.T
+    cells = [(a, b) if by_rows else (b, a) for a in range(count) for b in range(count)]
+    kept = [
+        (row, col) for row, col in cells if (diagonal if row == col else (row < col) == (side == "UPPER"))
+    ]
+    layout = f"{side}{'_DIAG' * diagonal}_{'ROW' if by_rows else 'COL'}"
+    values = "".join(f"{matrix[cell]}{' ' if at % 4 else chr(10)}" for at, cell in enumerate(kept))
+    text = f"DIMENSION: {count}\nEDGE_WEIGHT_TYPE: EXPLICIT\nEDGE_WEIGHT_FORMAT: {layout}\n"
+    text += f"EDGE_WEIGHT_SECTION\n{values}"
+    np.testing.assert_array_equal(read_stops(Source("a.tsp", ".tsp", text.encode())).times, matrix)
+
+
+@pytest.mark.parametrize(
+    ("kind", "point", "distance"),
+    [
+        ("MAX_2D", "3 4.5", 5),
+        ("MAN_2D", "3 4.4", 7),
+        ("CEIL_2D", "1 1", 2),
+        ("ATT", "30 40", 16),
+        ("GEO", "1.30 0", 167),
+        ("EUC_3D", "2 3 6", 7),
+        ("MAN_3D", "2 3 6", 11),
+        ("MAX_3D", "2 3 6", 6),
+        ("XRAY1", "355 3 2", 500),
+        ("XRAY2", "355 3 2", 400),
+    ],
+)
+def test_library_distances_by_hand(write, kind, point, distance):
+    origin = " 0" * len(point.split())
+    text = f"DIMENSION: 2\nEDGE_WEIGHT_TYPE: {kind}\nNODE_COORD_SECTION\n1{origin}\n2 {point}\nEOF\n"
+    assert read_stops(write(text, "two.tsp")).times[0, 1] == distance
+
+
+def test_library_sections_join_by_node_number_and_limits_are_kept(write):
+    assert read_stops(HERE / "order2.vrp").demands.tolist() == [0, 9, 9, 1]
+    windows = "TIME_WINDOW_SECTION\n3 5 6\n2 0 99\n1 3 4\nDEPOT_"
+    stops = read_stops(
+        write("VEHICLES: 2\nDISTANCE: 50\nSERVICE_TIME: 7\n" + LIBRARY.replace("DEPOT_", windows))
+    )
+    assert stops.fleet[0].to_dict() == {"count": 2, "capacity": 10, "shift": 50}
+    assert stops.hours.tolist() == [[0, 99, 0], [3, 4, 7], [5, 6, 7]]
+
+
+def test_solomon(write):
+    head = "T1\n\nVEHICLE\nNUMBER  CAPACITY\n 3  50\n\nCUSTOMER\nCUST NO.  XCOORD.  YCOORD.\n\n"
+    stops = read_stops(write(head + " 0 0 0 0 0 200 0\n 1 1.5 2 10 30 40 9\n", "T1.txt"))
+    assert (stops.times[0, 1], stops.hours[1].tolist()) == (2.5, [30, 40, 9])
+    assert stops.fleet[0].to_dict() == {"count": 3, "capacity": 50}

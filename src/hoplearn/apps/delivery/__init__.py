@@ -1,4 +1,4 @@
-"""Delivery: stops and their files, the environment, and the classic ways to route."""
+"""Delivery: stops and their files, the environment, the classic rules and the search."""
 
 from hoplearn.apps.delivery.environment import Delivery
 

@@ -61,10 +61,14 @@ class Trips(NamedTuple):
     ) -> None:
         """Start a trip, by default at the depot. ``estimate`` is as for `drive`."""
         count = len(shares)
-        waiting, self.places[trip], self.loads[trip] = under_way or UnderWay(np.arange(count) > 0, 0, 0.0)
         self.times[trip, :count, :count], self.shares[trip, :count] = times, shares
-        self.waiting[trip, :count], self.waiting[trip, count:] = waiting, False
         self.legs[trip] = typical_leg(times)
+        self.look(trip, under_way or UnderWay(np.arange(count) > 0, 0, 0.0), estimate)
+
+    def look(self, trip: int, under_way: UnderWay, estimate: bool = False) -> None:
+        """Describe a trip as it stands."""
+        waiting, self.places[trip], self.loads[trip] = under_way
+        self.waiting[trip, : len(waiting)], self.waiting[trip, len(waiting) :] = waiting, False
         _observe(self, trip, estimate)
 
     def finished(self) -> np.ndarray:

@@ -1,20 +1,21 @@
 """An agent's routes for one set of stops, beside those of the classic rules."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 import pandas as pd
 
+from hoplearn.apps.delivery import planning
 from hoplearn.apps.delivery.environment import Delivery
-from hoplearn.apps.delivery.planning import Routes, construct, delivery_for
-from hoplearn.core.report import Predictions
+from hoplearn.apps.delivery.routes import Routes
+from hoplearn.apps.delivery.search import Effort, improve
+from hoplearn.core.report import LeadingCases, Predictions
 from hoplearn.evaluation.metrics import Metric
 from hoplearn.io.options import ReadOptions
 from hoplearn.rl.agent import Agent
-from hoplearn.rl.benchmark import AgentReport, Benchmark, Outcomes, benchmark_of, verdict
+from hoplearn.rl.benchmark import AgentReport, Benchmark, Outcomes, benchmark_of
 from hoplearn.rl.rollout import Policy
 
 _MAX_STOPS_LISTED = 200
@@ -26,16 +27,20 @@ class RouteBenchmark(Benchmark[Delivery]):
 
     Attributes
     ----------
-    done
-        The ids of the stops that were visited before the plan is made.
-    written
-        The name and the routes of the plan that ``predict`` writes.
+    past
+        The routes that were driven before the plan is made.
+    method, effort
+        Whose routes the search starts from, by default the cheapest, and how long it runs, if at all.
+    is_written
+        Whether the plan is written as a table, so that the report need not list it.
     """
 
     chart = "charts.routes:delivery_chart"
 
-    done: Sequence[object] = ()
-    written: tuple[str, Routes] | None = None
+    past: Routes | None = None
+    method: str | None = None
+    effort: Effort | None = field(default_factory=Effort)
+    is_written: bool = False
 
     @classmethod
     def on(cls, env: gym.Env, agent: Policy | None, episodes: int | None) -> Benchmark:
@@ -47,17 +52,17 @@ class RouteBenchmark(Benchmark[Delivery]):
     def answer(
         cls, agent: Agent, source: str | None, seed: int, reading: ReadOptions, **options: Any
     ) -> tuple[pd.DataFrame, AgentReport]:
-        """Return the visits of one method's routes, and the report on all of them."""
-        method, polish = options.pop("method", "agent"), options.pop("polish", True)
-        done = options.pop("done", ())
-        env = delivery_for(agent, source, **options, **reading)
-        benchmark = cls(env=env, rows=np.arange(1), seed=seed, done=done)
-        outcomes = benchmark.predict(agent)
-        name, known = f"{method}, polished" if polish else method, plans(outcomes)
-        routes = known.get(name) or known[method].polished()
-        report = replace(benchmark, written=(name, routes)).score(agent, outcomes, "")
+        """Return the visits of the cheapest plan, or of one method's, and the report on all of them."""
+        polish, done, now = options.pop("polish", True), options.pop("done", ()), options.pop("now", None)
+        method = options.pop("method", None if polish else "agent")
+        effort = Effort(options.pop("iterations", None), options.pop("time_limit", None), seed)
+        env = planning.delivery_for(agent, source, **options, **reading)
+        benchmark = cls(env=env, rows=np.arange(1), seed=seed, method=method, is_written=True)
+        past = planning.so_far(env.stops, done, now)
+        benchmark = replace(benchmark, past=past, effort=effort if polish else None)
+        report = benchmark.score(agent, benchmark.predict(agent), "")
+        name, routes = benchmark.chosen(report.predictions)
         report.details["written"] = {"method": name, "cost": routes.cost, "vehicles": routes.vehicles}
-        report.notes.append(f"The routes written ({name}) cost {routes.cost:,.6g}.")
         return routes.to_frame(), report
 
     @property
@@ -66,50 +71,60 @@ class RouteBenchmark(Benchmark[Delivery]):
         return "% gain on savings"
 
     def play(self, policy: Policy | None) -> np.ndarray:
-        return np.array([construct(policy, self.problem.stops, "agent", self.done)])
+        return np.array([planning.construct(policy, self.past or Routes(self.problem.stops), "agent")])
 
     def predict(self, agent: Policy) -> Outcomes:
-        ours, savings, nearest, random = (
-            construct(agent, self.problem.stops, method, self.done, self.seed)
-            for method in ("agent", "savings", "nearest", "random")
-        )
-        rules = {"savings": savings, "savings, polished": savings.polished(), "nearest neighbour": nearest}
-        baselines = {name: np.array([routes]) for name, routes in (rules | {"random": random}).items()}
-        return Outcomes(self.rows, np.array([ours]), baselines, {"polished": np.array([ours.polished()])})
+        past, ours = self.past or Routes(self.problem.stops), self.play(agent)
+        rules = planning.by_rules(past)
+        if self.method == "savings":
+            rules["savings"] = planning.construct(agent, past, "savings")
+        rules["random"] = planning.construct(agent, past, "random", self.seed)
+        outcomes = Outcomes(self.rows, ours, {name: np.array([routes]) for name, routes in rules.items()})
+        if self.effort is not None:
+            polished = improve(self._start(outcomes)[1], replace(self.effort, seed=self.seed))
+            outcomes.parts["polished"] = np.array([polished])
+        return outcomes
+
+    def chosen(self, outcomes: Predictions) -> tuple[str, Routes]:
+        """Return the plan to use, and how it was made."""
+        name, routes = self._start(outcomes)
+        if "polished" in outcomes.parts:
+            name, routes = f"{name}, polished", outcomes.parts["polished"][0]
+        return name, planning.checked(routes)
 
     def metrics(self) -> list[Metric]:
         return [
             Metric("cost", lambda rows, routes: routes[0].cost, higher_is_better=False),
             Metric("vehicles", lambda rows, routes: routes[0].vehicles),
+            Metric("unserved", lambda rows, routes: routes[0].rank[0], higher_is_better=False),
         ]
 
     def describe(self, report: AgentReport) -> None:
-        """Judge like with like: the greedy agent beside the plain rules, and then all after local search."""
-        stops, outcomes, routes = self.problem.stops, report.predictions, plans(report.predictions)
-        limit = f"capacity {stops.capacity:,.10g}" if stops.capacity < np.inf else "one vehicle"
-        unit = ", in km" if stops.metric == "kilometres" and stops.given_times is None else ""
-        report.title = f"Delivery to {len(stops) - 1:,} stops, {limit}{unit}"
-        report.details["routes"] = routes["agent"].routes
-        report.details["polished_routes"] = routes["agent, polished"].routes
-        if stops.capacity == np.inf and stops.demands.any():
-            report.notes.append(
-                "No capacity was given, so one vehicle carries everything. Set one with --capacity."
-            )
-        if self.written is None and len(stops) <= _MAX_STOPS_LISTED:
-            for vehicle, visits in routes["agent, polished"].to_frame().groupby("vehicle"):
+        """Compare the agent alone with the rules, and give the verdict on the plan to use."""
+        outcomes, (name, routes) = report.predictions, self.chosen(report.predictions)
+        rules = {rule: plan[0] for rule, plan in outcomes.baselines.items()}
+        own = replace(routes, baselines=rules).report(f"The routes ({name})")
+        report.title, report.verdict = own.title, own.verdict
+        report.split = "The agent was trained on random maps, and never on this one."
+        report.details |= own.details | {"routes": outcomes.model[0].routes, "polished_routes": routes.routes}
+        if "unserved" not in own.metrics and outcomes.model[0].is_complete:
+            for scores in (report.metrics, *report.parts.values(), *report.baselines.values()):
+                del scores["unserved"]
+        if not self.is_written and len(routes.stops) <= _MAX_STOPS_LISTED:
+            for vehicle, visits in routes.to_frame().groupby("vehicle"):
                 report.notes.append(f"Vehicle {vehicle}: {' > '.join(map(str, visits['stop']))}")
-        cost, polished = self.metrics()[0], replace(outcomes, model=outcomes.parts["polished"])
-        report.notes.append(verdict(outcomes, cost, "the agent without local search", "savings, polished"))
-        report.verdict = verdict(polished, cost, "the polished agent")
+        report.notes += [*own.notes, outcomes.model[0].versus(rules, "Without search, the agent's routes")]
+
+    def leading_cases(self, agent: Policy, outcomes: Predictions) -> LeadingCases:
+        return self.chosen(outcomes)[1].summary()
 
     def check_policy_table(self) -> None:
         """Any plan can be listed."""
 
     def policy_table(self, agent: Agent, report: AgentReport) -> pd.DataFrame:
-        return plans(report.predictions)["agent, polished"].to_frame()
+        return self.chosen(report.predictions)[1].to_frame()
 
-
-def plans(outcomes: Predictions) -> dict[str, Routes]:
-    """Return the routes behind a report, by the name of their method."""
-    named = {"agent": outcomes.model, "agent, polished": outcomes.parts["polished"], **outcomes.baselines}
-    return {name.removesuffix(" neighbour"): routes[0] for name, routes in named.items()}
+    def _start(self, outcomes: Predictions) -> tuple[str, Routes]:
+        plans = {name: routes[0] for name, routes in ({"agent": outcomes.model} | outcomes.baselines).items()}
+        name = planning.METHODS[self.method] if self.method else min(plans, key=lambda name: plans[name].rank)
+        return name, plans[name]

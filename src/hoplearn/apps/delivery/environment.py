@@ -1,5 +1,6 @@
 """Delivery: one agent drives all the vehicles in turn, choosing each next stop."""
 
+import inspect
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -7,8 +8,11 @@ import gymnasium as gym
 import numpy as np
 import pandas as pd
 
-from hoplearn.apps.delivery.routing import FULL
+from hoplearn.apps.delivery.fleet import Vehicle
+from hoplearn.apps.delivery.reading import read_stops, usual_values
+from hoplearn.apps.delivery.routes import Routes
 from hoplearn.apps.delivery.stops import Stops, random_stops
+from hoplearn.apps.delivery.trip import Trip
 from hoplearn.core.errors import InputError
 from hoplearn.envs.base import BuiltInEnv
 from hoplearn.envs.defaults import AgentDefaults, DQNConfig
@@ -49,9 +53,10 @@ class Delivery(BuiltInEnv):
     """Serve every stop once, in the least travel time.
 
     An action is the next stop's position, where 0 is the depot, and the reward is minus the travel time.
-    ``info["action_mask"]`` marks the waiting stops that the vehicle can still carry. With a capacity,
-    returning to the depot starts the next vehicle. The episode ends at the depot, with all served.
-    An illegal action changes nothing, and costs as much as the longest leg.
+    ``info["action_mask"]`` marks the waiting stops that the vehicle can serve within every constraint.
+    Returning to the depot starts the next vehicle. The episode ends at the depot, once no vehicle is left
+    that could serve a waiting stop; each of those then costs twice the longest leg. An illegal action
+    changes nothing, and costs as much as the longest leg.
 
     The observation is a complete directed graph. Its edges hold travel times, row by row, and its nodes
     hold `NODE_FEATURES`: the coordinates, the demand as a share of a vehicle, whether the stop is waiting,
@@ -60,7 +65,7 @@ class Delivery(BuiltInEnv):
     Parameters
     ----------
     data
-        A table of stops, a TSPLIB or CVRPLIB file, or `Stops`. Default: a made-up town of 30 stops.
+        A table of stops, a TSPLIB, CVRPLIB or Solomon file, or `Stops`. Default: a made-up town of 30 stops.
     capacity, depot, times, **options
         See `hoplearn.apps.delivery.reading.read_stops`.
 
@@ -74,16 +79,14 @@ class Delivery(BuiltInEnv):
 
     metadata: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 6}
     name = "delivery"
-    reader_options = (
-        *("column", "usual_capacity", "id", "x", "y", "longitude", "latitude", "capacity_column"),
-        *("source", "target", "weight", "remembered"),
-    )
+    reader_options = tuple(inspect.signature(read_stops).parameters)[4:-1]
     defaults = AgentDefaults(
         algorithm="dqn",
         dqn=_DQN,
         observer="apps.delivery.observer:DeliveryObserver",
         takes_target=False,
         scoring="apps.delivery.benchmark:RouteBenchmark",
+        solver="apps.delivery.planning:solve_routes",
     )
 
     def __init__(
@@ -95,10 +98,9 @@ class Delivery(BuiltInEnv):
         render_mode: str | None = None,
         **options: Any,
     ) -> None:
-        from hoplearn.apps.delivery.reading import read_stops
-
         self.stops = read_stops(_example() if data is None else data, capacity, depot, times, **options)
         self.recipe = {"data": (kept := self.stops.to_dict()), "usual_capacity": kept.get("capacity")}
+        self.recipe |= {"usual": usual} if (usual := usual_values(self.stops)) else {}
         #: Training rewards already look ahead (see `batch`), and do so best for one vehicle.
         self.discount = 0.9 if self.stops.needs_several else 0.5
         if not self.stops.needs_several:  # One tour is learned much sooner than the packing of vehicles.
@@ -116,27 +118,29 @@ class Delivery(BuiltInEnv):
     ) -> tuple[gym.spaces.GraphInstance, dict[str, Any]]:
         """Put the first vehicle at the depot, with every stop waiting and the original travel times."""
         super().reset(seed=seed)
-        self.path, self._load, self._times = [0], 0.0, self.stops.times
-        self._waiting = np.arange(len(self.stops)) > 0
+        self.path, self._trip = [0], Trip(Routes(self.stops))
         return self._observe()
 
     def step(self, action: Any) -> tuple[gym.spaces.GraphInstance, float, bool, bool, dict[str, Any]]:
         """Drive to a stop."""
         stop, cost = self._check_action(action, started=bool(self.path)), 0.0
-        if not self._finished() and not self._legal()[stop]:
-            cost = self._times.max()
-        elif not self._finished():
-            cost = self._times[self.path[-1], stop]
+        trip, times = self._trip, self._trip.stops.times
+        if not trip.finished and not self._legal()[stop]:
+            cost = times.max()
+        elif not trip.finished:
+            vehicle, place = trip.position[:2]
+            cost = vehicle.distance_cost * times[place, stop] + vehicle.fixed_cost * (place == 0)
             self.path.append(stop)
-            self._waiting[stop], self._load = False, self._load + self.stops.shares[stop] if stop else 0.0
+            trip.go(stop)
+            cost += trip.finished * 2 * times.max() * trip.waiting.sum()
         observation, info = self._observe()
-        return observation, -float(cost), self._finished(), False, info
+        return observation, -float(cost), trip.finished, False, info
 
     def set_travel_times(self, times: Any) -> tuple[gym.spaces.GraphInstance, dict[str, Any]]:
         """Change the n x n travel times for the rest of this episode. Return the observation and info."""
         if not self.path:
             raise gym.error.ResetNeeded("Call reset before set_travel_times.")
-        self._times = self.stops.with_times(times).times
+        self._trip.stops = self.stops.with_times(times)
         return self._observe()
 
     def render(self) -> Any:
@@ -145,23 +149,29 @@ class Delivery(BuiltInEnv):
 
         return draw(self.stops, self.path)
 
-    def _finished(self) -> bool:
-        return self.path[-1] == 0 and not self._waiting.any()
-
     def _legal(self) -> np.ndarray:
-        legal = self._waiting & (self._load + self.stops.shares <= FULL)
-        legal[0] = not self._waiting.any() or (self.path[-1] != 0 and self.stops.capacity < np.inf)
+        trip = self._trip
+        legal = trip.legal() & (not trip.finished)
+        legal[0] = not legal.any() or (trip.position.place != 0 and not self.stops.is_one_tour)
         return legal
 
     def _observe(self) -> tuple[gym.spaces.GraphInstance, dict[str, Any]]:
-        count = len(self.stops)
-        here = np.arange(count) == self.path[-1]
-        nodes = np.column_stack(
-            [self.stops.coordinates, self.stops.shares, self._waiting, here, here * self._load]
-        )
+        stops, count, (waiting, place, load) = self.stops, len(self.stops), under_way(self._trip)
+        here = np.arange(count) == place
+        points = np.zeros((count, 2)) if stops.coordinates is None else stops.coordinates[:, :2]
+        nodes = np.column_stack([points, stops.shares, waiting, here, here * load])
         links = np.indices((count, count), np.int32).reshape(2, -1).T
-        graph = gym.spaces.GraphInstance(nodes, self._times.reshape(-1, 1).copy(), links)
+        graph = gym.spaces.GraphInstance(nodes, self._trip.stops.times.reshape(-1, 1).copy(), links)
         return graph, {"action_mask": self._legal().astype(np.int8)}
+
+
+def under_way(trip: Trip) -> UnderWay:
+    """Return where a trip stands. A vehicle that is smaller than the largest looks partly used."""
+    position, capacity = trip.position, trip.stops.capacity
+    unusable = capacity - position.vehicle.capacity if capacity < np.inf else 0
+    return UnderWay(
+        trip.waiting & (trip.stops.shares <= 1), position.place, (position.load + unusable) / capacity
+    )
 
 
 def read_observation(observation: Any) -> tuple[np.ndarray, np.ndarray, UnderWay]:
@@ -173,8 +183,8 @@ def read_observation(observation: Any) -> tuple[np.ndarray, np.ndarray, UnderWay
         raise InputError(f"This agent takes one observation of a Delivery, and got {observation!r:.80}.")
     _, _, shares, waiting, here, load = nodes.T
     place = int(here.argmax())
-    under_way = UnderWay(waiting > 0, place, float(load[place]))
-    return np.ascontiguousarray(times.reshape(len(nodes), -1)), shares, under_way
+    state = UnderWay(waiting > 0, place, float(load[place]))
+    return np.ascontiguousarray(times.reshape(len(nodes), -1)), shares, state
 
 
 def _example() -> Stops:
@@ -182,4 +192,4 @@ def _example() -> Stops:
     points, _ = random_stops(random, _EXAMPLE_STOPS, None)
     demands = np.append(0.0, random.integers(1, 25, _EXAMPLE_STOPS - 1))
     ids = pd.Index(["depot", *map(str, range(1, _EXAMPLE_STOPS))])
-    return Stops(ids, (100 * points).round(1), demands, _EXAMPLE_CAPACITY)
+    return Stops(ids, (100 * points).round(1), demands, (Vehicle(capacity=_EXAMPLE_CAPACITY),))

@@ -7,11 +7,11 @@ import gymnasium as gym
 import numpy as np
 from torch import nn
 
-from hoplearn.apps.delivery import batch
 from hoplearn.apps.delivery.batch import RandomDeliveries, Trips
-from hoplearn.apps.delivery.environment import UnderWay, read_observation
+from hoplearn.apps.delivery.environment import read_observation, under_way
 from hoplearn.apps.delivery.features import N_FEATURES, SLOTS, WIDTH
-from hoplearn.apps.delivery.stops import Stops
+from hoplearn.apps.delivery.routes import Routes
+from hoplearn.apps.delivery.trip import Trip
 from hoplearn.core.errors import InputError
 from hoplearn.envs.batch import Copies
 from hoplearn.envs.defaults import DQNConfig
@@ -37,10 +37,10 @@ class DeliveryObserver(Observer):
         return RandomDeliveries(env.get_wrapper_attr("stops"), size, training)
 
     def encode(self, observation: Any, action_mask: Any) -> Encoded:
-        times, shares, under_way = read_observation(observation)
+        times, shares, state = read_observation(observation)
         trip, allowed = Trips.empty(1, len(shares)), legal_mask(action_mask, len(shares))
         trip.allowed[0] = allowed
-        trip.begin(0, times, shares, under_way)
+        trip.begin(0, times, shares, state)
         choices = trip.choices[0]
         if choices.max() < 0 and not allowed[0]:
             raise InputError("action_mask allows no stop that is waiting and fits in the vehicle.")
@@ -49,14 +49,20 @@ class DeliveryObserver(Observer):
         return Encoded(trip.graphs[0], legal, np.maximum(choices, 0))
 
 
-def drive(
-    choose: Callable[[np.ndarray, np.ndarray], np.ndarray], stops: Stops, under_way: UnderWay | None = None
-) -> np.ndarray:
-    """Return the path of an agent's ``choose``, from the depot or from where a delivery stands."""
-    trip = Trips.empty(1, len(stops))
-    trip.begin(0, stops.times, stops.shares, under_way)
-    path = [trip.places[0]]
-    while not trip.finished()[0]:
-        batch.drive(trip, np.arange(1), choose(trip.graphs, trip.choices >= 0), False)
-        path.append(trip.places[0])
-    return np.array(path)
+def drive(choose: Callable[[np.ndarray, np.ndarray], np.ndarray], trip: Trip) -> Routes:
+    """Finish a trip with an agent's ``choose``. The network sees no times of day, so the mask keeps them."""
+    stops, view = trip.stops, Trips.empty(1, len(trip.stops))
+    view.begin(0, stops.times, stops.shares, under_way(trip))
+    while not trip.finished:
+        legal, stop = trip.legal(), 0
+        if legal.any():
+            starts = trip.position.starts(stops)
+            waits = np.where(legal, starts - stops.durations[trip.position.place], np.inf)
+            # A near stop that opens much later than the others would leave the vehicle idle.
+            view.allowed[0] = waits <= waits.min() + np.median(stops.durations[trip.position.place]) / 4
+            view.look(0, under_way(trip))
+            choices = view.choices >= 0
+            choices[0, 0] &= trip.position.vehicle.count == np.inf  # A limited fleet must fill its vehicles.
+            stop = int(view.choices[0, choose(view.graphs, choices)[0]])
+        trip.go(stop)
+    return trip.routes()

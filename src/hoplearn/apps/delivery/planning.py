@@ -1,160 +1,142 @@
-"""Planning routes with a delivery agent, or with a classic rule."""
+"""Planning routes: a start from a rule or an agent, and then the search."""
 
-import dataclasses
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
-import pandas as pd
 
-from hoplearn.apps.delivery.environment import Delivery, UnderWay
-from hoplearn.apps.delivery.local_search import local_search
-from hoplearn.apps.delivery.routing import FULL, nearest_neighbour, path_cost, savings
+from hoplearn.apps.delivery.environment import Delivery
+from hoplearn.apps.delivery.routes import Routes
+from hoplearn.apps.delivery.search import Effort, improve
 from hoplearn.apps.delivery.stops import Stops
+from hoplearn.apps.delivery.trip import Trip, begun, by_savings, nearest_neighbour
 from hoplearn.core.errors import InputError, check_choice
-from hoplearn.core.wording import examples
-from hoplearn.graph.ids import locate
+from hoplearn.core.notes import note
+from hoplearn.envs.resolve import make_env
 from hoplearn.rl.agent import Agent
 
-METHODS = ("agent", "savings", "nearest")
+#: The methods that build routes, with their names in reports.
+METHODS = {"agent": "agent", "savings": "savings", "nearest": "nearest neighbour"}
 
 
-@dataclass(frozen=True, eq=False)
-class Routes:
-    """A plan that serves every stop once.
-
-    Attributes
-    ----------
-    path : ndarray
-        The stops' positions in driving order, from the depot to the depot. Each 0 starts the next vehicle.
-    driven : int
-        How many legs had been driven before the plan was made.
-    """
-
-    stops: Stops
-    path: np.ndarray
-    driven: int = 0
-
-    @property
-    def cost(self) -> float:
-        """The travel time of all vehicles together."""
-        return float(path_cost(self.stops.times, self.path))
-
-    @property
-    def vehicles(self) -> int:
-        """The number of vehicles that leave the depot."""
-        return int((self.path[1:] == 0).sum())
-
-    @property
-    def routes(self) -> list[list[Any]]:
-        """The ids that each vehicle serves, in order, without the depot."""
-        parts = np.split(self.path[:-1], np.flatnonzero(self.path[:-1] == 0)[1:])
-        return [self.stops.ids[part[1:]].tolist() for part in parts]
-
-    def polished(self) -> "Routes":
-        """Return the plan after local search over the legs that are still to be driven."""
-        done, rest = self.path[: self.driven], self.path[self.driven :]
-        load = _under_way(self.stops, self.path[: self.driven + 1]).load
-        rest = local_search(self.stops.times, self.stops.shares, rest, load)
-        return dataclasses.replace(self, path=np.append(done, rest))
-
-    def to_frame(self) -> pd.DataFrame:
-        """Return a row for each visit. A vehicle's rows start and end at the depot."""
-        stops, returns = self.stops, np.flatnonzero(self.path == 0)[1:-1]
-        legs = np.sort(np.append(np.arange(len(self.path)), returns))
-        visits = self.path[legs]
-        starts = np.append(True, legs[1:] == legs[:-1])
-        axes = ("longitude", "latitude") if stops.metric == "kilometres" else ("x", "y")
-        frame = pd.DataFrame({"vehicle": starts.cumsum()})
-        frame["order"] = frame.groupby("vehicle").cumcount()
-        frame["stop"] = stops.ids[visits]
-        frame[list(axes)] = stops.coordinates[visits]
-        frame["demand"] = stops.demands[visits] * (visits != 0)
-        frame["leg"] = np.where(starts, 0, stops.times[np.roll(visits, 1), visits])
-        frame[["delivered", "travelled"]] = frame.groupby("vehicle")[["demand", "leg"]].cumsum()
-        return frame.assign(done=legs <= self.driven) if self.driven else frame
+def solve_routes(
+    *,
+    done: Sequence[Hashable] = (),
+    now: float | str | None = None,
+    iterations: int | None = None,
+    time_limit: float | None = None,
+    random_state: int = 0,
+    verbose: bool = False,
+    **options: Any,
+) -> Routes:
+    """Plan routes without an agent: ``hoplearn.solve("delivery", ...)``. Options are as in `plan_routes`."""
+    effort = Effort(iterations, time_limit, random_state, verbose)
+    baselines = by_rules(so_far(cast(Delivery, make_env("delivery", **options)).stops, done, now))
+    return checked(improve(replace(cheapest(baselines), baselines=baselines), effort))
 
 
 def plan_routes(
     agent: Agent,
     data: Any = None,
     *,
-    done: Sequence[Any] = (),
-    method: str = "agent",
+    done: Sequence[Hashable] = (),
+    now: float | str | None = None,
+    method: str | None = None,
     polish: bool = True,
+    iterations: int | None = None,
+    time_limit: float | None = None,
+    random_state: int = 0,
+    verbose: bool = False,
     **options: Any,
 ) -> Routes:
-    """Plan a delivery with a trained agent, from the start or from the middle of a route.
+    """Plan a delivery with a trained agent, from the start or from the middle of the day.
 
     Parameters
     ----------
     agent
         A `DQN` that was fitted on "delivery". It plans for any number of stops.
     data
-        A table of stops, or a TSPLIB or CVRPLIB file. Default: the stops that it was fitted with.
+        A table of stops, or a TSPLIB, CVRPLIB or Solomon file. Default: the stops that it was fitted with.
     done
         The ids of the stops visited so far, in order, with the depot's wherever a vehicle returned.
-        The plan goes on from the last one.
+        A vehicle's name starts that vehicle's stops. Each vehicle under way goes on from its last one.
+    now
+        The time, written as the windows are. Default: each vehicle is where it would be without delays.
     method
-        "agent", or the rule "savings" or "nearest" in its place.
+        Whose routes to start from: "agent", "savings" or "nearest". Default: the cheapest of the three,
+        or the agent's without `polish`.
     polish
-        Whether to shorten the routes by local search.
+        Whether to improve the routes by search.
+    iterations, time_limit
+        How long to search. Default: iterations that suit the number of stops. With a limit in seconds, the
+        result depends on the machine.
     **options
-        ``capacity``, ``depot``, ``times`` and the others of `hoplearn.apps.delivery.reading.read_stops`.
+        ``capacity``, ``vehicles``, ``times`` and the others of `hoplearn.apps.delivery.reading.read_stops`.
     """
-    check_choice("method", method, METHODS)
-    routes = construct(agent, delivery_for(agent, data, **options).stops, method, done)
-    return routes.polished() if polish else routes
+    effort = Effort(iterations, time_limit, random_state, verbose)
+    past = so_far(delivery_for(agent, data, **options).stops, done, now)
+    if method is not None or not polish:
+        start = construct(agent, past, method or "agent")
+    else:
+        baselines = by_rules(past)
+        start = replace(cheapest({"agent": construct(agent, past, "agent")} | baselines), baselines=baselines)
+    return checked(improve(start, effort) if polish else start)
 
 
 def delivery_for(agent: Agent, data: Any = None, **options: Any) -> Delivery:
-    """Read stops, with the agent's own capacity where a table has demands and states none."""
+    """Read stops, with the agent's own vehicles where a table and the options state none."""
     if not isinstance(agent, Agent) or agent.environment_.built_in is not Delivery:
         raise InputError(
-            'Routes need an agent that was trained on "delivery": hoplearn train agent delivery.'
+            'Routes need an agent that was trained on "delivery". Without one, use hl.solve("delivery", ...).'
         )
     new_stops = {} if data is None else {"data": data, "remembered": agent.columns_}
     return cast(Delivery, agent.environment_.rebuild(**options, **new_stops).unwrapped)
 
 
-def construct(agent: Any, stops: Stops, method: str, done: Sequence[Any] = (), seed: int = 0) -> Routes:
-    """Return the routes of one of the `METHODS`, or of "random", without local search."""
-    driven = _driven(stops, done)
-    under_way = _under_way(stops, driven)
+def so_far(stops: Stops, done: Sequence[Hashable], now: float | str | None) -> Routes:
+    """Return the routes that were driven before the plan is made."""
+    if now is not None and not stops.is_timed:
+        raise InputError("--now has no use, as these stops have no time windows, service times or shifts.")
+    reader = stops.time_reader()
+    minutes = None if now is None else reader.option("--now", now)
+    if reader.clock != stops.clock:
+        raise InputError(f"--now {now} is not written as the stops' times are. Write all alike.")
+    if now is None and len(done) and stops.is_timed:
+        note(
+            "The plan assumes no delays so far, and that unused vehicles leave on time. --now gives the time."
+        )
+    return begun(stops, done, minutes)
+
+
+def construct(agent: Any, past: Routes, method: str, seed: int = 0) -> Routes:
+    """Return the routes of one of the `METHODS`, or of "random", without search."""
+    if method == "random":
+        return nearest_neighbour(Trip(past), np.random.default_rng(seed).random(past.stops.times.shape))
+    check_choice("method", method, METHODS)
     if method == "agent":
         from hoplearn.apps.delivery.observer import drive
 
-        rest = drive(agent.choose, stops, under_way)
-    else:
-        times = np.random.default_rng(seed).random(stops.times.shape) if method == "random" else stops.times
-        rest = (savings if method == "savings" else nearest_neighbour)(times, stops.shares, *under_way)
-    return Routes(stops, np.append(driven[:-1], rest), len(driven) - 1)
+        return drive(agent.choose, Trip(past))
+    return (by_savings if method == "savings" else nearest_neighbour)(Trip(past))
 
 
-def _driven(stops: Stops, done: Sequence[Any]) -> np.ndarray:
-    """Return the path through the ids that are done, once it is known to be possible."""
-    done = [done] if isinstance(done, str) else list(done)
-    positions = locate(stops.ids, done) if done else np.empty(0, np.int64)
-    if unknown := [name for name, position in zip(done, positions, strict=True) if position < 0]:
-        raise InputError(f"done names {examples(unknown)}, and the stops are {examples(stops.ids)}.")
-    path, load = [0], 0.0
-    for position in positions.tolist():
-        name, load = str(stops.ids[position]), load + stops.shares[position] if position else 0.0
-        if position and position in path:
-            raise InputError(f"done names {name!r} twice. Only the depot is visited again.")
-        if load > FULL:
-            raise InputError(
-                f"done overloads a vehicle at {name!r}. List the depot wherever a vehicle returned."
-            )
-        if position or path[-1]:
-            path.append(position)
-    return np.array(path)
+def by_rules(past: Routes) -> dict[str, Routes]:
+    """Return the classic rules' routes. The savings method is no fair rival where there are windows."""
+    methods = ("nearest",) if past.stops.has_windows else ("savings", "nearest")
+    return {METHODS[method]: construct(None, past, method) for method in methods}
 
 
-def _under_way(stops: Stops, driven: np.ndarray) -> UnderWay:
-    """Return the waiting stops, the vehicle's place and its load after a path."""
-    waiting = np.ones(len(stops), bool)
-    waiting[driven] = False
-    this_vehicle = driven[np.flatnonzero(driven == 0)[-1] :]
-    return UnderWay(waiting, int(driven[-1]), float(stops.shares[this_vehicle].sum()))
+def cheapest(plans: dict[str, Routes]) -> Routes:
+    """Return the cheapest of the plans that serve the most stops."""
+    return min(plans.values(), key=lambda plan: plan.rank)
+
+
+def checked(plan: Routes) -> Routes:
+    """Return a plan once it is known to keep every constraint, and to serve some stop."""
+    if broken := plan.violations():
+        raise RuntimeError(f"The routes break a constraint ({broken[0]}). This is a fault in hoplearn.")
+    if not plan.vehicles:
+        stop, reason = next(iter(plan.unserved.items()))
+        raise InputError(f"No stop can be served. For example, {str(stop)!r} is not, as {reason}.")
+    return plan

@@ -1,198 +1,251 @@
-"""Reading stops, and the travel times between them."""
+"""Reading a delivery problem from its files and options."""
 
-from collections.abc import Hashable
-from typing import Unpack
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
-from hoplearn.apps.delivery.stops import Stops, UnservableError, check_size
-from hoplearn.apps.delivery.tsplib import is_tsplib, read_tsplib
+from hoplearn.apps.delivery import stop_table
+from hoplearn.apps.delivery.fleet import Vehicle, read_fleet
+from hoplearn.apps.delivery.hours import TimeReader, written
+from hoplearn.apps.delivery.legs import read_legs, with_legs
+from hoplearn.apps.delivery.stops import Stops
+from hoplearn.apps.delivery.tsplib import is_library_file, read_library_file
+from hoplearn.core.errors import InputError
+from hoplearn.core.notes import note
 from hoplearn.core.wording import examples
-from hoplearn.graph.ids import locate
 from hoplearn.io.options import ReadOptions
-from hoplearn.io.roles import LATITUDE, LONGITUDE, SOURCE, TARGET
-from hoplearn.io.schema import Columns, Given, Names, Role, expected_names, find_columns, note_unused
+from hoplearn.io.schema import Columns, Given, Names
 from hoplearn.io.sources import open_source
-from hoplearn.io.tables import Column, Table, TableSource, read_table
+from hoplearn.io.tables import Column, TableSource
 
-
-def _leading_names(table: Table, candidates: list[int]) -> int | None:
-    is_names = candidates[0] == 0 and table.kind(0) == "text" and table.ids(0, missing=True).is_unique
-    return 0 if is_names else None
-
-
-def _number(name: str, *aliases: str, option: str | None = None) -> Role:
-    return Role(name, aliases, "number", required=False, choose=None, option=option)
-
-
-_IDS = ("stop", "stop id", "name", "customer", "customer id", "node", "city", "location", "address")
-_DEMANDS = ("demands", "quantity", "qty", "load", "weight", "volume", "units", "parcels")
-_STOPS = (
-    _number("x", "x coord", "x coordinate", "easting"),
-    _number("y", "y coord", "y coordinate", "northing"),
-    LONGITUDE,
-    LATITUDE,
-    _number("demand", *_DEMANDS, option="--column"),
-    _number("capacity", "vehicle capacity", option="--capacity-column"),
-    Role("id", _IDS, "id", required=False, choose=_leading_names),
-)
-_AXES = {"x", "y", "longitude", "latitude"}
-_DURATIONS = ("travel time", "minutes", "seconds", "duration", "distance", "km", "cost")
-_LEGS = (SOURCE, TARGET, Role("time", _DURATIONS, "number", option="--weight"))
+Matrix = TableSource | np.ndarray | list
+_START_OF_DAY = 8 * 60
 
 
 def read_stops(
     data: TableSource | Stops | dict,
     capacity: float | None = None,
     depot: Hashable = None,
-    times: TableSource | np.ndarray | list | None = None,
+    times: Matrix | None = None,
     column: Column | None = None,
     usual_capacity: float | None = None,
     *,
+    distances: Matrix | None = None,
+    speed: float | None = None,
+    vehicles: int | TableSource | None = None,
+    start: float | str | None = None,
+    shift: float | str | None = None,
+    max_distance: float | None = None,
+    service_time: float | str | None = None,
     id: Column | None = None,
     x: Column | None = None,
     y: Column | None = None,
     longitude: Column | None = None,
     latitude: Column | None = None,
     capacity_column: Column | None = None,
+    window: Column | Sequence[Column] | None = None,
+    service_column: Column | None = None,
+    ignore: Column | Sequence[Column] | None = None,
     source: Column | None = None,
     target: Column | None = None,
     weight: Column | None = None,
+    usual: Mapping[str, Any] | None = None,
     remembered: Names | None = None,
     **options: Unpack[ReadOptions],
 ) -> Stops:
-    """Read a delivery problem.
+    """Read a delivery problem. An option takes the place of what the file says.
 
     Parameters
     ----------
     data
-        A table (a file or a DataFrame) with columns x and y, or longitude and latitude, and optionally id,
-        demand and capacity; or a TSPLIB or CVRPLIB file; or `Stops`.
-    capacity
-        What a vehicle carries, in place of the file's. Without any, one vehicle makes a single tour.
+        A table (a file or a DataFrame) with a row for each stop; a table of legs, as for `times`; a TSPLIB,
+        CVRPLIB or Solomon file; or `Stops`.
+    capacity, start, shift, max_distance
+        For every vehicle: what it carries, its earliest start, and its longest route in time and distance.
     depot
         The depot's id. Default: the stop called "depot", or else the first. It is moved to position 0.
-    times
-        Travel times in place of distances: an n x n array; a table with an id at the head of each row and
+    times, distances
+        In place of those from the coordinates: an n x n array; a table with an id at the head of each row and
         column; or a table of from, to and time, for the legs that differ.
-    usual_capacity
-        The capacity for a table that has demands and states none, such as the one an agent was trained with.
-    column, id, x, y, longitude, latitude, capacity_column
-        The columns of `data`, where they have no usual names. `column` holds the demands.
+    speed
+        Units of distance per hour. Default: 30 km/h for longitudes and latitudes.
+    vehicles
+        How many there are, or a table that lists them.
+    service_time
+        The time spent at each stop but the depot.
+    column, id, x, y, longitude, latitude, capacity_column, window, service_column
+        The columns of `data`, where they have no usual names. `column` holds the demands. `window` is one
+        column of ranges, or the two with the earliest and the latest times.
+    ignore
+        Columns to leave out, though they look like constraints.
     source, target, weight
         Likewise the columns from, to and time of `times`.
-    remembered
-        Names to look for first: the `Stops.columns` of an earlier file.
+    usual_capacity, usual, remembered
+        What an agent was trained with, for a table that does not say: the capacity, the other values of
+        `usual_values`, and the `Stops.columns`.
     """
+    ends = window.split(",") if isinstance(window, str) else [window] if isinstance(window, int) else window
+    given: dict[str, Column | Sequence[Column] | None] = {"id": id, "x": x, "y": y, "demand": column}
+    given |= {"longitude": longitude, "latitude": latitude, "capacity": capacity_column, "ignore": ignore}
+    given |= {"service": service_column}
+    if ends and len(ends) > 2:
+        raise InputError("--window names one column of ranges, or two columns, such as --window from,until.")
+    given |= (
+        dict(zip(("opens", "closes") if len(ends) == 2 else ("window",), ends, strict=True)) if ends else {}
+    )
+    leg_columns = {"source": source, "target": target, "leg": weight}
+    side = ReadOptions(encoding=options.get("encoding"), decimal=options.get("decimal"))
+    side["day_first"] = options.get("day_first")
+    hours, columns = TimeReader(in_minutes=speed is not None), None
     if isinstance(data, Stops | dict):
-        stops = data if isinstance(data, Stops) else Stops(**data)
-        stops = stops.with_depot(depot, capacity)
-    elif not isinstance(data, pd.DataFrame) and is_tsplib(data := open_source(data)):
-        stops = read_tsplib(open_source(data), capacity, depot, options.get("encoding"))
+        stops = (data if isinstance(data, Stops) else Stops.from_dict(data)).with_depot(depot)
+        hours = stops.time_reader()
+    elif not isinstance(data, pd.DataFrame) and is_library_file(data := open_source(data)):
+        stops = read_library_file(open_source(data), options.get("encoding")).with_depot(depot)
+        hours = stops.time_reader()
     else:
-        given = {"id": id, "x": x, "y": y, "longitude": longitude, "latitude": latitude}
-        given |= {"demand": column, "capacity": capacity_column}
-        columns = _stop_columns(data, given, remembered, options)
-        stops = _from_columns(columns, _capacity(columns, capacity, usual_capacity), depot)
-    if times is None:
+        has_legs, usual = times is not None or distances is not None, usual or {}
+        hours.in_minutes |= "speed" in usual
+        stops, columns = _from_table(data, depot, hours, has_legs, given, leg_columns, remembered, options)
+        stops = _with_usual(stops, columns, usual, usual_capacity, capacity is not None)
+    hours.in_minutes |= speed is not None or (times is not None and not hours.has_numbers)
+    stops = _with_fleet(stops, vehicles, hours, side)
+    limits = {"capacity": capacity, "max_distance": max_distance}
+    limits["start"] = None if start is None else hours.option("--start", start)
+    limits["shift"] = None if shift is None else hours.option("--shift", shift, is_duration=True)
+    stops = stops.with_vehicles(**{name: value for name, value in limits.items() if value is not None})
+    if service_time is not None:
+        stops = _with_service_time(stops, hours.option("--service-time", service_time, is_duration=True))
+    stops = replace(stops, speed=stops.speed if speed is None else speed)
+    stops = replace(stops, clock=stops.clock if hours.clock is None else hours.clock)
+    for matrix, are_distances in ((distances, True), (times, False)):
+        if isinstance(matrix, np.ndarray | list):
+            changed = stops.with_times(matrix)
+            stops = replace(stops, given_distances=changed.given_times) if are_distances else changed
+        elif matrix is not None and (legs := read_legs(matrix, leg_columns, stops.ids, side, are_distances)):
+            stops = with_legs(stops, legs, hours, are_distances or legs.are_distances)
+    if speed is not None and times is None and stops.given_times is not None:
+        raise InputError("--speed has no use, as travel times are given. Give distances with --distances.")
+    _check_loads(stops, columns)
+    _check_units(stops, hours, has_times=times is not None)
+    return stops if start is not None else _from_start_of_day(stops)
+
+
+def usual_values(stops: Stops) -> dict[str, Any]:
+    """Return what holds for later tables too: the vehicles, the speed, and a service time that all share."""
+    usual = {name: value for name, value in stops.to_dict().items() if name in ("fleet", "speed")}
+    service = stops.schedule[1:, 2]
+    return usual | ({"service_time": float(service[0])} if service.min() == service.max() > 0 else {})
+
+
+def _from_table(
+    data: TableSource,
+    depot: Hashable,
+    hours: TimeReader,
+    has_legs: bool,
+    given: Given,
+    leg_columns: Given,
+    remembered: Names | None,
+    options: ReadOptions,
+) -> tuple[Stops, Columns | None]:
+    """Return the stops of a table of stops, with its columns, or of a table of legs."""
+    table = stop_table.stop_table(data, given, remembered, options)
+    may_hold_legs = not has_legs and stop_table.may_hold_legs(table, given, remembered)
+    if may_hold_legs and (legs := read_legs(data, leg_columns, None, options)):
+        stops = with_legs(legs.stops(), legs, hours, legs.are_distances)
+        named = (name for name in stops.ids if str(name).lower() == "depot")
+        hours.in_minutes |= not legs.are_distances
+        return stops.with_depot(next(named, None) if depot is None else depot), None
+    columns = stop_table.stop_columns(table, given, remembered)
+    if not (axes := stop_table.axes_in(columns)) and not has_legs:
+        raise columns.table.error(stop_table.no_coordinates(columns.table))
+    hours.in_minutes |= "latitude" in axes and not has_legs
+    return stop_table.from_columns(columns, depot, hours), columns
+
+
+def _with_usual(
+    stops: Stops, columns: Columns | None, usual: Mapping[str, Any], capacity: float | None, is_replaced: bool
+) -> Stops:
+    """Give a table's stops the agent's vehicles, speed and service time, and the table's own capacity."""
+    fleet = tuple(Vehicle(**vehicle) for vehicle in usual.get("fleet", [{"capacity": capacity or np.inf}]))
+    stops = replace(stops, fleet=fleet, speed=usual.get("speed"))
+    if "service_time" in usual and not stops.schedule[:, 2].any():
+        stops = _with_service_time(stops, usual["service_time"])
+    if usual:
+        kept = " and ".join(usual).replace("_", " ")
+        note(f"Unless an option or a column says otherwise, the agent's own {kept} still hold.")
+    if columns is not None and not is_replaced and (stated := stop_table.stated_capacity(columns)):
+        return stops.with_vehicles(capacity=stated)
+    if columns is not None and "demand" in columns:
         return stops
-    if not isinstance(times, np.ndarray | list):
-        shared = ReadOptions(encoding=options.get("encoding"), decimal=options.get("decimal"))
-        times = _read_times(times, stops, {"source": source, "target": target, "time": weight}, shared)
-    return stops.with_times(times)
+    if columns is not None and capacity and not is_replaced:
+        table = columns.table
+        for name in (table.names[at] for at in columns.rest if table.kind(at) == "number"):
+            raise table.error(
+                f"the agent's vehicles carry {capacity:g}, and no column is called 'demand'. Name one with "
+                f"--column, such as {name!r}, or plan one tour with --capacity inf."
+            )
+    return stops.with_vehicles(capacity=np.inf)
 
 
-def _stop_columns(data: TableSource, given: Given, remembered: Names | None, options: ReadOptions) -> Columns:
-    table = read_table(data, expected_names(_STOPS, given, remembered), **options)
-    check_size(len(table), table.name)
-    if table.has_header or any(given.values()):
-        return find_columns(table, _STOPS, given, remembered)
-    roles = ["id", "x", "y", "demand"] if table.width == 4 or table.kind(0) == "text" else ["x", "y"]
-    if table.width > len(roles) or "y" not in roles[: table.width]:
-        raise table.error("the columns cannot be told apart. Add a header, such as id,x,y,demand.")
-    return Columns(table, {role: [at] for at, role in enumerate(roles[: table.width])}, [])
+def _with_fleet(
+    stops: Stops, vehicles: float | TableSource | None, hours: TimeReader, side: ReadOptions
+) -> Stops:
+    if vehicles is None:
+        return stops
+    if isinstance(vehicles, str) and (vehicles.lstrip("-").isdecimal() or vehicles == "inf"):
+        vehicles = np.inf if vehicles == "inf" else int(vehicles)
+    if not isinstance(vehicles, int | float | np.integer):
+        shared = stops.fleet[0] if not stops.fleet[0].name else Vehicle()
+        return replace(stops, fleet=read_fleet(vehicles, shared, hours, **side))
+    if len(stops.fleet) > 1:
+        raise InputError("The vehicles are unequal, so a number cannot say which to use. Give their table.")
+    return stops.with_vehicles(count=vehicles)
 
 
-def _capacity(columns: Columns, given: float | None, usual: float | None) -> float:
-    """Return the user's capacity, or else the table's, or else the usual one if there are demands."""
-    table, capacity = columns.table, given
-    if capacity is None and "capacity" in columns:
-        stated = pd.Series(table.numbers(columns["capacity"], missing=True)).dropna().unique()
-        if len(stated) > 1 or (stated <= 0).any():
-            raise table.error("all vehicles have one capacity, above 0. Put it in one cell of its column.")
-        capacity = float(stated[0]) if len(stated) else None
-    if "demand" in columns:
-        return (usual or np.inf) if capacity is None else capacity
-    if capacity not in (None, np.inf):
-        raise table.error(
-            f"a capacity needs a column of demands, and the columns are {examples(table.names, 12)}. "
-            "Call one 'demand', or name it with --column."
+def _with_service_time(stops: Stops, minutes: float) -> Stops:
+    hours = stops.schedule.copy()
+    hours[1:, 2] = minutes
+    return replace(stops, hours=hours)
+
+
+def _check_loads(stops: Stops, columns: Columns | None) -> None:
+    if (capacity := min(vehicle.capacity for vehicle in stops.fleet)) == np.inf:
+        return
+    if columns is not None and "demand" not in columns:
+        raise columns.table.error(
+            f"a capacity of {capacity:g} needs a column of demands, and the columns are "
+            f"{examples(columns.table.names, 12)}. Call one 'demand', or name it with --column."
         )
-    numeric = [table.names[at] for at in columns.rest if table.kind(at) == "number"]
-    if capacity is None and usual and numeric:
-        raise table.error(
-            f"the agent's vehicles carry {usual:g}, and no column is called 'demand'. Name one with "
-            f"--column, such as {numeric[0]!r}, or plan one tour with --capacity inf."
+    if stops.demands[0]:
+        raise InputError(
+            f"the depot, {str(stops.ids[0])!r}, has the demand {stops.demands[0]:g}. Put the depot first "
+            "with demand 0, or name it with --depot.",
+            file=columns and columns.table.name,
         )
-    return np.inf
 
 
-def _from_columns(columns: Columns, capacity: float, depot: Hashable) -> Stops:
-    table, on_globe = columns.table, "longitude" in columns and "latitude" in columns
-    axes = ("longitude", "latitude") if on_globe else ("x", "y")
-    if not all(axis in columns for axis in axes):
-        raise table.error(
-            f"the columns {examples(table.names, 12)} hold no pair of coordinates. "
-            "Name them with --x and --y, or with --longitude and --latitude."
-        )
-    note_unused(table, [columns[axis] for axis in sorted(columns.positions.keys() & _AXES - {*axes})])
-    points = table.matrix([columns[axis] for axis in axes])
-    if on_globe and (outside := (np.abs(points) > (360, 90)).any(axis=1)).any():
-        row = int(outside.argmax())
-        raise table.error("this is no longitude and latitude in degrees. Are they swapped?", row)
-    ids = table.ids(columns["id"]) if "id" in columns else pd.Index(map(str, range(len(table))))
-    if ids.has_duplicates:
-        row = int(ids.duplicated().argmax())
-        raise table.error(f"the stop {str(ids[row])!r} is listed twice. Give each row its own id.", row)
-    if depot is None:
-        depot = next((name for name in ids if str(name).lower() == "depot"), ids[0])
-    demands = table.numbers(columns["demand"], missing=True) if "demand" in columns else np.zeros(len(table))
-    metric = "kilometres" if on_globe else "plane"
-    try:
-        stops = Stops(ids, points, np.nan_to_num(demands), metric=metric, columns=columns.names())
-        stops = stops.with_depot(depot, capacity)
-    except UnservableError as error:
-        raise table.error(str(error), ids.get_loc(error.stop)) from None
-    if (missing := np.isnan(demands) & (ids != stops.ids[0])).any():
-        raise table.error("the demand is missing. Only the depot's may be left empty.", int(missing.argmax()))
-    return stops
+def _check_units(stops: Stops, hours: TimeReader, has_times: bool) -> None:
+    """Refuse to take a distance for a time or a time for a distance, and say what is assumed."""
+    by_distance = any({"max_distance", "distance_cost"} & vehicle.to_dict().keys() for vehicle in stops.fleet)
+    if by_distance and has_times and stops.given_distances is None:
+        raise InputError("A max distance or a cost per distance needs distances. Add --distances to --times.")
+    if stops.is_timed and stops.given_times is None:
+        stops.check_speed(hours.in_minutes)
 
 
-def _read_times(source: TableSource, stops: Stops, given: Given, options: ReadOptions) -> np.ndarray:
-    if isinstance(source, pd.DataFrame) and set(source.index) == set(source) and len(source) == len(stops):
-        source = source.reset_index()
-    table = read_table(source, expected_names(_LEGS, given), numeric_header=True, **options)
-
-    def positions(column: int) -> np.ndarray:
-        ids = table.ids(column)
-        if (unknown := (found := locate(stops.ids, ids)) < 0).any():
-            row, known = int(unknown.argmax()), examples(stops.ids)
-            raise table.error(f"{str(ids[row])!r} is none of the stops, which are {known}.", row)
-        return found
-
-    ends = locate(stops.ids, pd.Index(table.names[1:]))
-    if table.has_header and len(ends) > 1 and (ends >= 0).all():
-        starts, values = positions(0), table.matrix(range(1, table.width), missing=True)
-    else:
-        at = find_columns(table, _LEGS, given)
-        starts, ends = positions(at["source"]), positions(at["target"])[:, None]
-        values = table.matrix([at["time"]])
-    if (negative := (values < 0).any(axis=1)).any():
-        raise table.error("a travel time is negative. Times must be 0 or more.", int(negative.argmax()))
-    times = np.where(np.eye(len(stops)), 0, np.nan)
-    times[starts[:, None], ends] = values
-    times = np.where(np.isnan(times), times.T, times)  # A leg that is given one way counts both ways.
-    if (absent := np.isnan(times)).any():
-        table.note(f"{absent.sum() // 2:,} legs are not listed, and keep their distance as their time.")
-    return np.where(absent, stops.times, times)
+def _from_start_of_day(stops: Stops) -> Stops:
+    """Keep deliveries out of the night, where nothing says when the working day starts."""
+    hours = stops.schedule.copy()
+    unset = np.append(False, hours[1:, 0] == 0)
+    if stops.clock is None or hours[0, 0] or any(vehicle.start for vehicle in stops.fleet) or not unset.any():
+        return stops
+    # Every stop keeps at least an hour, and none must wait longer than the earliest one.
+    earliest = np.min(hours[:, 0], where=hours[:, 0] > 0, initial=min(_START_OF_DAY, hours[:, 1].min() - 60))
+    hours[unset, 0] = max(earliest, 0)
+    time = written(hours[unset, 0], stops.clock)[0]
+    note(f"Stops without an earliest time are served from {time}. Set when vehicles may leave with --start.")
+    return replace(stops, hours=hours)

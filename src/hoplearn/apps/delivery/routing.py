@@ -1,4 +1,4 @@
-"""Routes by the classic rules: nearest neighbour, and the savings of Clarke and Wright (1964).
+"""Routes by the savings method of Clarke and Wright (1964).
 
 A path lists stops by position, from where the vehicle stands to the last return to the depot, 0.
 Each visit to the depot starts the next vehicle. Demands are shares of a vehicle.
@@ -19,24 +19,6 @@ def path_cost(times: np.ndarray, path: np.ndarray) -> float:
     for leg in range(len(path) - 1):
         cost += times[path[leg], path[leg + 1]]
     return cost
-
-
-@kernel
-def nearest_neighbour(
-    times: np.ndarray, shares: np.ndarray, waiting: np.ndarray, place: int, load: float
-) -> np.ndarray:
-    """Go to the nearest waiting stop that fits, and back to the depot when none does."""
-    waiting, path = waiting.copy(), [place]
-    while place or waiting.any():
-        best = 0
-        for stop in range(1, len(waiting)):
-            fits = waiting[stop] and load + shares[stop] <= FULL
-            if fits and (best == 0 or times[place, stop] < times[place, best]):
-                best = stop
-        place, load = best, load + shares[best] if best else 0.0
-        waiting[best] = False
-        path.append(best)
-    return np.array(path)
 
 
 @kernel
