@@ -1,4 +1,5 @@
 from .apps.delivery.planning import plan_routes as plan_routes
+from .apps.inventory.orders import current_orders as current_orders
 from .apps.lookalike import AudienceFinder as AudienceFinder
 from .apps.lookalike import lookalikes as lookalikes
 from .apps.malware import MalwareDetector as MalwareDetector

@@ -5,9 +5,9 @@ from typing import cast
 import altair as alt
 import pandas as pd
 
-from hoplearn.apps.inventory.benchmark import InventoryBacktest, planner_of
+from hoplearn.apps.inventory.benchmark import InventoryBacktest
 from hoplearn.apps.inventory.environment import Inventory
-from hoplearn.apps.inventory.orders import Planner
+from hoplearn.apps.inventory.orders import Planner, planner_of
 from hoplearn.charts.curves import line_chart, panels
 from hoplearn.rl.agent import Agent
 from hoplearn.rl.benchmark import AgentReport

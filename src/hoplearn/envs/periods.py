@@ -122,8 +122,9 @@ def _are_whole(times: pd.DatetimeIndex, periods: pd.PeriodIndex) -> np.ndarray:
     """Tell whether the first and the last period lack no more days at their edge than others often do."""
     days, distinct = pd.Series(times.normalize()).groupby(periods), periods.unique()
     late, early = days.min() - distinct.start_time, distinct.end_time - days.max()
-    excess = late.iloc[0] - late.quantile(0.75, "lower"), early.iloc[-1] - early.quantile(0.75, "lower")
-    return np.array(excess) <= (periods[0].end_time - periods[0].start_time) / 20
+    usual = [min(lack.quantile(0.75, "lower"), pd.Timedelta(days=3)) for lack in (late, early)]
+    slack = (periods[0].end_time - periods[0].start_time) / 20
+    return np.array([late.iloc[0], early.iloc[-1]]) <= np.add(usual, slack)
 
 
 def _closed(totals: np.ndarray, is_absent: np.ndarray, weekdays: np.ndarray) -> np.ndarray:

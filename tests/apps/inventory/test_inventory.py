@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hoplearn as hl
-from hoplearn.apps.inventory.benchmark import planner_of
 from hoplearn.apps.inventory.environment import Inventory
 from hoplearn.apps.inventory.problem import Terms
 from hoplearn.apps.inventory.simulation import Orders, play
@@ -99,21 +98,21 @@ def test_no_order_depends_on_later_sales():
 def test_a_table_has_no_zigzags(mean, lead_time, backorders, steps):
     demand = np.random.default_rng(0).poisson(mean * np.tile([1, 1, 1, 2, 3], 30))
     agent = fitted(demand, steps, lead_time=lead_time, backorders=backorders, season=5)
-    for _, day in planner_of(agent).table().groupby("day"):
+    for _, day in hl.current_orders(agent).groupby("day"):
         assert day["order"].is_monotonic_decreasing
         assert not (day[day["order"] > 0].eval("stock + order").diff() < -1).any()
 
 
 def test_the_capacity_and_the_size_of_a_case_are_kept():
-    table = planner_of(
+    table = hl.current_orders(
         fitted(np.random.default_rng(0).poisson(np.linspace(5, 60, 400)), capacity=48, unit=6)
-    ).table()
+    )
     assert (table.eval("stock + order") <= 48).all() and not (table["order"] % 6).any()
     assert table["order"].iloc[0] == 48
 
 
 def test_a_large_case_is_ordered_when_the_stock_runs_low():
-    table = planner_of(fitted(np.random.default_rng(0).poisson(8, 400), unit=100)).table()
+    table = hl.current_orders(fitted(np.random.default_rng(0).poisson(8, 400), unit=100))
     assert set(table["order"]) == {0, 100} and 0 < table.loc[table["order"] > 0, "stock"].max() < 25
 
 
@@ -127,7 +126,7 @@ def test_one_bulk_order_does_not_change_the_orders():
 def test_one_product_is_picked_from_many():
     agent = fitted(lines(SHOP), product="flour")
     assert hl.evaluate(agent, data=lines(SHOP)).title.startswith("Inventory of flour")
-    assert "product" not in planner_of(agent).table()
+    assert "product" not in hl.current_orders(agent)
 
 
 @pytest.mark.parametrize("open_days", [7, 6])
@@ -142,7 +141,7 @@ def test_closed_days_do_not_shift_the_weekly_cycle(open_days):
 
 def test_a_yearly_cycle_names_its_months():
     dates = pd.date_range("2005-03", periods=60, freq="ME")
-    table = planner_of(fitted(pd.Series(50 + 90 * (dates.month == 12), dates))).table()
+    table = hl.current_orders(fitted(pd.Series(50 + 90 * (dates.month == 12), dates)))
     assert table.loc[table["order"].idxmax(), "day"] == "Nov"
 
 
@@ -174,6 +173,8 @@ def test_todays_stock_gives_todays_orders(cli):
     lines(pd.concat([SHOP[:-1], newer]).fillna(0)).to_csv("all.csv", index=False)
     after = orders("--sales", "newer.csv")
     assert after[0] > 70 and after[4] > 10 and after == orders("--sales", "all.csv")
+    with pytest.raises(hl.InputError, match="none of its products has sales"):
+        hl.current_orders(hl.load("a.hop"), pd.DataFrame({"sku": [7], "stock": 0}))
     assert "holds sales" in cli("predict", "a.hop", "newer.csv").err
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hoplearn.apps.inventory.environment import Inventory
-from hoplearn.apps.inventory.orders import Planner
+from hoplearn.apps.inventory.orders import Planner, planner_of
 from hoplearn.apps.inventory.problem import Terms
 from hoplearn.apps.inventory.rules import Rules
 from hoplearn.apps.inventory.sales import Sales
@@ -22,7 +22,6 @@ from hoplearn.io.options import ReadOptions
 from hoplearn.rl.agent import Agent
 from hoplearn.rl.backtest import Backtest
 from hoplearn.rl.benchmark import AgentReport, Outcomes, metric_of, records
-from hoplearn.rl.policies import actions_by_row
 from hoplearn.rl.rollout import Policy
 from hoplearn.rl.solvers import solve
 
@@ -39,7 +38,7 @@ class InventoryBacktest(Backtest[Inventory]):
         cls, agent: Agent, source: str | None, seed: int, reading: ReadOptions, **options: Any
     ) -> tuple[pd.DataFrame, None]:
         """Return the table of orders, or those for today's stock. ``data`` holds newer sales."""
-        if unused := options.keys() - {"data", "column"}:
+        if unused := options.keys() - {"data", "column", "time"}:
             raise InputError(f"An agent for inventory has no use for the option {min(unused)}.")
         planner = planner_of(agent, **options, **reading)
         return planner.table() if source is None else planner.orders_for(source, **reading), None
@@ -158,13 +157,6 @@ class InventoryBacktest(Backtest[Inventory]):
                 stock = cover // terms.unit * terms.unit if terms.unit else cover
                 totals[-n_periods:] += play(orders(product, rows), demands[rows], stock, terms)
         return records(**dict(zip(OUTCOMES, totals.T, strict=True)))
-
-
-def planner_of(agent: Agent, data: object = None, **reading: Any) -> Planner:
-    """Return an agent's planner for the period after its whole history, or after some newer sales."""
-    env = cast(Inventory, agent.environment_.rebuild().unwrapped)
-    history = env.history if data is None else env.history.updated(env.read(data, **reading))
-    return Planner(env, history, cast(np.ndarray, actions_by_row(agent, env)))
 
 
 def _last_rows(tables: list[Orders], product: int, rows: slice) -> Orders:

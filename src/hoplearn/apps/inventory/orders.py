@@ -3,7 +3,7 @@
 import copy
 import functools
 from dataclasses import dataclass, field
-from typing import NamedTuple, Unpack
+from typing import Any, NamedTuple, Unpack, cast
 
 import numpy as np
 import pandas as pd
@@ -13,12 +13,16 @@ from hoplearn.apps.inventory.environment import Inventory, tidy
 from hoplearn.apps.inventory.problem import Grid
 from hoplearn.apps.inventory.sales import Sales
 from hoplearn.apps.inventory.simulation import Orders, order_at, refined
-from hoplearn.core.wording import count, examples
+from hoplearn.core.errors import InputError
+from hoplearn.core.notes import note
+from hoplearn.core.wording import count, examples, shown
 from hoplearn.envs.periods import PRODUCT, product_ids
 from hoplearn.graph.names import words
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.schema import Columns, Role, first, only, read_columns
 from hoplearn.io.tables import Table, TableSource
+from hoplearn.rl.agent import Agent, environment_for
+from hoplearn.rl.policies import actions_by_row
 from hoplearn.rl.solvers import Solution
 
 # A product has a table for each level of demand, this factor apart. In between, the nearest is scaled.
@@ -143,6 +147,12 @@ class Planner:
                 positions = positions + sign * np.nan_to_num(table.numbers(columns[role.name], missing=True))
         is_only = len(known) == 1 and (not known[0] or PRODUCT.name not in columns)
         products = np.zeros(len(table), int) if is_only else pd.Index(known).get_indexer(ids)
+        if len(table) and (products < 0).all():
+            raise table.error(f"none of its products has sales. Those that have are {examples(known)}.")
+        if len(known) > 1 and ids.has_duplicates and "day" not in columns:
+            table.note(
+                f"each row is taken as the whole stock, also for {examples(ids[ids.duplicated()].unique())}."
+            )
         if (unknown := ids[products < 0].unique()).size:
             table.note(
                 f"no order for {count(len(unknown), 'product')} without any sales: {examples(unknown)}."
@@ -151,8 +161,7 @@ class Planner:
         for at in np.unique(products[products >= 0]):
             rows = products == at
             orders[rows] = self.next_orders(at, days[rows], positions[rows])
-        frame = pd.DataFrame({str(name): table.text(at) for at, name in enumerate(table.names)})
-        return frame.assign(order=tidy(orders))
+        return table.to_frame().assign(order=tidy(orders))
 
     def _days_in(self, columns: Columns) -> np.ndarray:
         """Return each row's day of the cycle: by its name, by its date, or else that after the last sales."""
@@ -197,7 +206,34 @@ def _without_zigzags(actions: np.ndarray, case: int) -> np.ndarray:
     return (up_to - rows) // case * (actions > 0)
 
 
+def planner_of(agent: Agent, data: object = None, **reading: Any) -> Planner:
+    """Return an agent's planner for the period after its whole history, or after some newer sales."""
+    if not isinstance(env := environment_for(agent).unwrapped, Inventory):
+        raise InputError(f"This agent was trained on {agent.environment_.name}, and not on inventory.")
+    history = env.history if data is None else env.history.updated(env.read(data, **reading))
+    return Planner(env, history, cast(np.ndarray, actions_by_row(agent, env)))
+
+
+def current_orders(agent: Agent, stock: TableSource | None = None, sales: object = None) -> pd.DataFrame:
+    """Return today's order for each row of a table of stock or, without one, for every product and stock.
+
+    Parameters
+    ----------
+    stock
+        A file or a DataFrame with the columns ``on_hand``, perhaps ``on_order``, and any product.
+    sales
+        Those since the agent was trained, or a longer export. The orders follow them.
+    """
+    planner = planner_of(agent, sales)
+    return planner.table() if stock is None else planner.orders_for(stock)
+
+
 def optimal_orders(env: Inventory, solution: Solution, table: pd.DataFrame) -> pd.DataFrame:
     """Return what ``hoplearn solve`` writes: the solution without zigzags, or a table for all products."""
     planner = Planner(env, env.earlier, solution.policy)
-    return planner.table() if len(env.earlier.products) > 1 else table.assign(order=planner.table()["order"])
+    if not env.problem.is_exact:
+        note("With lost sales and this lead time, the values are approximate. Simulation refined the orders.")
+    if len(products := env.earlier.products) == 1:
+        return table.assign(order=planner.table()["order"])
+    note(f"The table has all {len(products):,} products. The value is for {shown(products[env.product])}.")
+    return planner.table()

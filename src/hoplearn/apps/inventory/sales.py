@@ -122,7 +122,7 @@ class Sales(History):
     def to_dict(self) -> dict[str, object]:
         """Return the history as a model file holds it, and as `read_sales` takes it."""
         small = self.by_product.astype(np.min_scalar_type(int(self.by_product.max())))
-        table = small if np.array_equal(small, self.by_product) else self.by_product
+        table = small if small.shape[1] > 1 and np.array_equal(small, self.by_product) else self.by_product
         own = {"by_product": table, "products": list(self.products), "period": self.period}
         return super().to_dict() | own | {"columns": dict(self.columns)}
 
