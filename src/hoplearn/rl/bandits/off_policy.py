@@ -22,7 +22,7 @@ def replay(weights: np.ndarray, rewards: np.ndarray) -> np.ndarray:
     if not weights.any():
         return np.column_stack([rewards, weights])
     mean = np.average(rewards, weights=weights)
-    return np.column_stack([mean + weights / weights.mean() * (rewards - mean), weights])
+    return np.array([mean + weights / weights.mean() * (rewards - mean), weights]).T
 
 
 def doubly_robust(weights: np.ndarray, expected: np.ndarray, errors: np.ndarray) -> np.ndarray:
@@ -30,7 +30,7 @@ def doubly_robust(weights: np.ndarray, expected: np.ndarray, errors: np.ndarray)
 
     `expected` is what the model expects of the policy's arms, and `errors` are those on the logged arms.
     """
-    return np.column_stack([expected + weights * errors, weights])
+    return np.array([expected + weights * errors, weights]).T
 
 
 def value_metrics(lowest: float, highest: float) -> list[Metric]:
