@@ -26,7 +26,7 @@ def test_links_from_files_to_suggestions(cli, tmp_path):
     (tmp_path / "later.csv").write_text((tmp_path / "pairs.csv").read_text() + "n3,newcomer\n")
     later = cli("evaluate", "links.hop", "later.csv").out
     assert "1 of 7 edges" in later
-    assert "6 edges against 6 non-edges" in later
+    assert "compare 6 edges with 6 pairs" in later
 
 
 def test_later_files_are_searched_for_the_columns_of_training(cli, tmp_path):
@@ -83,4 +83,4 @@ def test_the_scores_from_training_are_not_passed_off_as_another_top(cli, tmp_pat
     purchases().to_csv(tmp_path / "log.csv", index=False)
     cli("train", "links", "log.csv", "--epochs", 1, "-k", 5, "-o", "m.hop")
     assert "recall_at_5" in cli("evaluate", "m.hop", "-k", 5, "--json").json["metrics"]
-    assert "not of the top 3" in cli("evaluate", "m.hop", "-k", 3).err
+    assert "not for the top 3" in cli("evaluate", "m.hop", "-k", 3).err

@@ -24,7 +24,7 @@ def test_train_predict_evaluate(cli, tmp_path):
     assert cli("evaluate", "m.hop", "later.csv", "--json").json["metrics"]["rmse"] < 0.7
 
     assert "give a file of their ids" in cli("predict", "m.hop", "--user", "u1").err
-    assert "not of the top 5" in cli("evaluate", "m.hop", "--top", "5").err
+    assert "not for the top 5" in cli("evaluate", "m.hop", "--top", "5").err
     assert "knows none of these" in cli("evaluate", "m.hop", "later.csv", "--user", "2", "--item", "1").err
     outcome = cli("train", "ratings", "ratings.csv", "--user-graph", "similar.csv")
     assert (outcome.status, "similar.csv: No id in the user graph" in outcome.err) == (2, True)

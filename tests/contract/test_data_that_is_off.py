@@ -51,7 +51,7 @@ def test_a_wild_cell_is_named_and_spoils_nothing(cli, tmp_path, task, table, col
     rows.loc[15::step, column] = value
     report = train(rows)
     assert any("line 17" in sentence and f"{value:g}" in sentence for sentence in report["notes"])
-    assert not any("wild" in sentence.lower() for sentence in clean["notes"])
+    assert not any("outlier" in sentence.lower() for sentence in clean["notes"])
     metric = next(iter(clean["metrics"]))
     assert report["metrics"][metric] == pytest.approx(clean["metrics"][metric], rel=0.25)
 

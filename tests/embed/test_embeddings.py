@@ -96,7 +96,7 @@ def test_a_format_1_embedding_says_that_it_cannot_tell_which_edges_are_new():
     model = hl.load(Path(__file__).parents[1] / "saved/format-1/spectral.hop")
     report = hl.evaluate(model, nx.karate_club_graph())
     assert "may have been fitted on these edges" in report.verdict
-    assert any("too good" in note for note in report.notes)
+    assert any("too optimistic" in note for note in report.notes)
 
 
 def test_a_random_graph_scores_at_chance_so_nothing_leaks():

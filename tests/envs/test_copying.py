@@ -176,7 +176,7 @@ def test_an_ordinary_environment_is_copied(make):
 def test_a_network_trains_on_the_original_where_copies_would_differ():
     env = closing_over_the_original(lambda base: -float(base.position[0]))
     agent = hl.DQN(hidden=8, random_state=0).fit(env, 3_500)
-    assert "plays alone" in agent.notes_[0]
+    assert "only one is used" in agent.notes_[0]
     assert hl.evaluate(agent, env, episodes=2).metrics["mean_return"] == 78
 
 
@@ -193,7 +193,7 @@ def test_seeds_and_trials_stay_in_this_process_if_another_would_import_other_val
     assert plays_alike_in_workers(Walk())
     monkeypatch.setattr(Walk, "fee", 100)
     agent, report = hl.train(hl.QLearning(random_state=0, n_jobs=2), Walk(), 200, seeds=2, episodes=2)
-    assert agent.validation_score_ < -1_000 and any("in turn" in note for note in report.notes)
+    assert agent.validation_score_ < -1_000 and any("one by one" in note for note in report.notes)
     locked = changed(Walk(), lock=threading.Lock())
     assert len(hl.tune(hl.QLearning(), {"epsilon": [0.5]}, locked, 100, n_jobs=2).trials) == 2
 

@@ -166,7 +166,7 @@ def test_a_split_that_cuts_the_time_is_followed(env, column):
         agent, report = hl.train(hl.QLearning(random_state=0), env, steps=500, **given_as)
         assert report.details["periods"] == 70
         assert hl.evaluate(agent, data=rows).details["scored_rows"] == 70
-    with pytest.raises(hl.InputError, match="not a cut in time"):
+    with pytest.raises(hl.InputError, match="must be the latest"):
         hl.train(hl.QLearning(), env, data=rows.assign(split=marks[::-1]))
 
 

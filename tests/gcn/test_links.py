@@ -117,7 +117,7 @@ def test_evaluation_leaves_out_known_edges_and_new_nodes(model, form):
     known = GRAPH.to_edges().iloc[:3, :2].to_numpy().tolist()
     report = hl.evaluate(model, form([*known, *PAIRS, PAIRS[0][::-1], ("n1", "n1"), ("n1", "newcomer")]))
     assert (report.details["test_edges"], report.details["trained_on_rows"]) == (3, 3)
-    assert any("which have a new node" in note for note in report.notes)
+    assert any("which have an unseen node" in note for note in report.notes)
     assert any("join a node to itself" in note for note in report.notes)
 
 

@@ -117,7 +117,7 @@ def test_what_info_prints_can_be_pasted_and_changed(cli, folder):
     for text, message in (
         ("[link]", "Did you mean 'links'"),
         ("keys = 1", "a section"),
-        ("[keys", "not TOML"),
+        ("[keys", "invalid TOML"),
     ):
         write(folder, hoplearn_toml=text)
         assert message in cli("info", "shop").err

@@ -111,7 +111,7 @@ def test_rows_read_are_kept_merged_or_skipped(caplog):
     assert graph.counts == EdgeCounts(read=5, kept=2, merged=1, skipped=2)
     assert edges(graph) == {("a", "b"): 3, ("c", "c"): 1}
     assert graph.nodes.tolist() == ["a", "b", "c", "d", "alone"]
-    assert "5 edges read: 2 kept, 1 merged" in caplog.text
+    assert "5 edges read: 2 distinct pairs of nodes, 1 repeat of a pair, 2 skipped" in caplog.text
 
 
 def test_mirrored_rows():

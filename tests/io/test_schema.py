@@ -43,7 +43,7 @@ def test_option_then_name_then_values():
     with collect_notes() as notes:
         assert positions(content, RATINGS) == {"user": 2, "item": 3, "rating": 1}
     assert notes == [
-        "t.csv: took the column 'who' as the user. --user names another.",
+        "t.csv: took the column 'who' as the user. To choose another, pass --user.",
         "t.csv: columns not used: '1'.",
     ]
     assert positions(content, RATINGS, {"user": "4", "item": "WHO"}) == {"user": 3, "item": 2, "rating": 1}

@@ -246,7 +246,7 @@ def test_packed_files_and_standard_input(pack, tmp_path, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(packed)))
     assert rows(read_table("-")) == [["a", "1"]]
     (tmp_path / "cut").write_bytes(packed[:-9])
-    with pytest.raises(InputError, match="damaged or cut short"):
+    with pytest.raises(InputError, match="damaged or incomplete"):
         read_table(tmp_path / "cut")
 
 

@@ -213,7 +213,7 @@ def test_a_number_that_cannot_be_true_stops_the_run(agent, fault):
 
 
 def test_a_network_refuses_rewards_that_it_cannot_tell_apart():
-    with pytest.raises(hl.InputError, match=r"1e\+09 dwarf"):
+    with pytest.raises(hl.InputError, match=r"1e\+09 far exceed"):
         clone(NETWORK).fit(Signs(glitch=lambda steps: {} if steps % 300 else {"reward": 1e9}), 3_000)
 
 

@@ -57,7 +57,7 @@ class Cluster:
                 else:
                     yield from chain.from_iterable(self._client.gather(list(finished)))
         except KilledWorker as error:
-            raise InputError("A job killed every Dask worker that tried it. They may lack memory.") from error
+            raise InputError("Every Dask worker that ran a job died, perhaps for lack of memory.") from error
         except Exception as error:
             if self._client.status == "running" and not isinstance(error, CancelledError):
                 raise

@@ -90,5 +90,5 @@ def _run_locally(jobs: Sequence[Callable[[], Result]], processes: int) -> Iterat
         yield from joblib.Parallel(processes, return_as="generator_unordered")((job, (), {}) for job in jobs)
     except TerminatedWorkerError as error:
         raise InputError(
-            "A worker process died, perhaps for lack of memory. Lower n_jobs (--jobs)."
+            "A worker process died, perhaps for lack of memory. Use fewer processes (--jobs, n_jobs)."
         ) from error

@@ -137,7 +137,7 @@ class Embedding(Model):
 def _note_zeros(vectors: np.ndarray) -> None:
     """Note the nodes whose vectors say nothing."""
     if zeros := np.count_nonzero(row_lengths(vectors) == 0):
-        note(f"Nodes with no edge to go by, and so with vectors of zeros: {zeros:,}.")
+        note(f"Nodes that have no usable edge, and so get vectors of zeros: {zeros:,}.")
 
 
 def default_dimension(n_nodes: int) -> int:

@@ -51,7 +51,7 @@ class EmbeddingTask(EdgeTask[Embedding]):
         if model.edges_ is None:
             note(
                 "This embedding was saved without the edges that it was fitted on. If they are among these, "
-                "the scores are too good. Fit it again to have them left out."
+                "the scores are too optimistic. Fit it again to have them left out."
             )
             report.verdict = "No winner can be named, as the embedding may have been fitted on these edges."
         return report

@@ -124,8 +124,8 @@ def _per_field(bins: Any, n_fields: int) -> list[Any]:
     choices = [bins] * n_fields if np.isscalar(bins) else list(bins)
     if len(choices) != n_fields or not all(map(_is_valid, choices)):
         raise InputError(
-            f"bins={bins!r} does not fit the {n_fields} continuous fields of the observation. "
-            "Give one whole number above 0, or for each field a number or a list of rising edges."
+            f"bins={bins!r} does not fit the {n_fields} continuous fields of the observation. Give one whole "
+            "number above 0, or for each field a number or a list of bin edges in ascending order."
         )
     return choices
 

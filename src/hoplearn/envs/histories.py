@@ -214,7 +214,7 @@ def _times(columns: Columns) -> pd.Index | None:
     if isinstance(times, pd.DatetimeIndex):
         if times.has_duplicates:
             row = int(times.duplicated().argmax())
-            raise table.error(f"{times[row]} comes twice. Give one row per period, for one product.", row)
+            raise table.error(f"{times[row]} appears twice. Give one row per period, for one product.", row)
         return times
     if times.is_unique and are_year_and_period(times.to_numpy()):
         return times

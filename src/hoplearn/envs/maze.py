@@ -70,7 +70,7 @@ class Maze(TableEnv):
         if data is None and options:
             raise InputError(f"The built-in maze has no option {next(iter(options))!r}.")
         if data is not None and as_taught:
-            raise InputError("Only the built-in maze is taught. Leave out the data, or as_taught.")
+            raise InputError("--as-taught applies only to the built-in maze. Do not give it with --data.")
         self.graph = graph = _read(data, options)
         if goal is None and data is not None:
             raise InputError(f"A maze needs a goal (--goal): a node such as {examples(graph.nodes[:3])}.")

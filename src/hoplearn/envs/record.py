@@ -131,7 +131,7 @@ class EnvironmentRecord:
         made = self.rebuild(None if remembered else env, **options)
         if changed := self.changed_options(made):
             raise InputError(
-                f"Training can only go on in the environment that it began in, and that {self.name} had "
+                f"Training can only continue in the environment that it began in, and that {self.name} had "
                 f"another {examples(changed)}. Give the same options, or train a new agent."
             )
         return made

@@ -140,7 +140,7 @@ def default_discount(env: gym.Env) -> float:
 def _one_of(batch: gym.vector.VectorEnv) -> Any:
     # Episodes are restarted here, so that no reset mode can join two of them.
     if not isinstance(batch, gym.vector.SyncVectorEnv | gym.vector.AsyncVectorEnv):
-        raise InputError("This vector environment cannot be taken apart. Pass one environment, or its id.")
+        raise InputError("This vector environment cannot be split up. Pass one environment, or its id.")
     if batch.num_envs > 1:
         note(f"Only the first of the vector's {batch.num_envs} environments is played.")
     return batch.envs[0] if isinstance(batch, gym.vector.SyncVectorEnv) else batch.env_fns[0]()

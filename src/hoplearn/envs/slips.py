@@ -10,7 +10,7 @@ _NOTED_RATIO, _MAX_RATIO = 3, 10
 _NOTED_JUMP, _MAX_JUMP = 1.9, 3
 # A move is a jump only if it is worth this many of the series' own larger moves.
 _USUAL_MOVES = 6
-_REMEDY = "Correct or remove it. If it is true, pass --env-option keep_wild=true."
+_REMEDY = "Correct or remove it. If it is correct, pass --env-option keep_wild=true."
 
 
 def check_amounts(table: Table, name: str, values: np.ndarray, rows: np.ndarray, keep_wild: bool) -> None:
@@ -41,7 +41,7 @@ def check_jumps(table: Table, name: str, prices: np.ndarray, rows: np.ndarray, k
     refused = not keep_wild and bool((ratios > _MAX_JUMP).any())
     if (jumps := ratios > (_MAX_JUMP if refused else _NOTED_JUMP)).any():
         at = int(jumps.argmax()) + 1
-        finding = f"{name} jumps from {prices[at - 1]:g} to {prices[at]:g}. A split needs adjusted prices."
+        finding = f"{name} jumps from {prices[at - 1]:g} to {prices[at]:g}. Adjust for stock splits."
         is_first = at == 1 and not jumps[1:2].any()  # Then the others all agree with the second.
         _report(table, finding, rows[0 if is_first else at], refused)
 
@@ -49,4 +49,4 @@ def check_jumps(table: Table, name: str, prices: np.ndarray, rows: np.ndarray, k
 def _report(table: Table, finding: str, row: int, refused: bool) -> None:
     if refused:
         raise table.error(f"{finding} {_REMEDY}", row)
-    table.note(f"on line {table.lines[row]}, {finding} It is taken as true.")
+    table.note(f"on line {table.lines[row]}, {finding} The value is kept.")

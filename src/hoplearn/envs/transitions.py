@@ -36,8 +36,8 @@ def check_spellings(names: pd.Index, what: str, file: object) -> None:
     plain = names.str.normalize("NFKC").str.casefold().str.rstrip(".")
     if (twins := plain.duplicated() & (plain.str.len() > 2)).any():
         raise InputError(
-            f"The {what} {examples(names[plain == plain[twins][0]])} look like one name. Spell them "
-            "alike, or give them names that differ by more than case and full stops.",
+            f"The {what} {examples(names[plain == plain[twins][0]])} look like one name. Spell them alike, "
+            "or give them names that differ by more than case and dots.",
             file=file,
         )
 

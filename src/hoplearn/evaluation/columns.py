@@ -91,7 +91,7 @@ class TableEncoder:
                 encoder.categories[name] = values
         if unused:
             note(
-                f"Features not used, as they are blank or their texts never repeat: {examples(unused, 8)}.",
+                f"Features not used, as they are blank or their values never repeat: {examples(unused, 8)}.",
                 file=title,
             )
         encoder.columns.extend(table.columns.drop(unused))
@@ -196,7 +196,7 @@ def _categories(column: pd.Series) -> list[str]:
     counts = _counts(column)
     counts = counts[counts > 1]
     if len(counts) > MAX_CATEGORIES:
-        note(f"The feature {column.name!r} keeps its {MAX_CATEGORIES:,} commonest of {len(counts):,} values.")
+        note(f"The feature {column.name!r} has {len(counts):,} values. The top {MAX_CATEGORIES:,} are kept.")
     return sorted(counts.nlargest(MAX_CATEGORIES).index)
 
 

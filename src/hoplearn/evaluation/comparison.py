@@ -58,7 +58,7 @@ def compare(
     >>> from hoplearn.evaluation.metrics import MAE
     >>> truth = np.arange(40.0)
     >>> compare("Guesses", Predictions(truth, truth + 1, {"zero": 0 * truth}), [MAE]).verdict
-    'In MAE, the model beats the best baseline (zero) by 18.5, which is more than the noise of 5.54.'
+    'In MAE, the model beats the best baseline (zero) by 18.5, more than the noise (margin of error 5.54).'
     """
 
     def scores(predicted: np.ndarray) -> Scores:
@@ -104,7 +104,7 @@ def compare_numbers(title: str, predictions: Predictions, intervals: Intervals) 
         report.details["coverage"] = float(
             np.mean((lower <= predictions.truth) & (predictions.truth <= upper))
         )
-        note(f"The 90% intervals hold {report.details['coverage']:.1%} of the true values.")
+        note(f"The 90% intervals contain {report.details['coverage']:.1%} of the true values.")
     return report
 
 
@@ -174,11 +174,11 @@ def _verdict(report: Comparison, noise: _Noise, subject: str) -> str:
     winner, loser = (subject, rival) if lead > 0 else (rival, subject)
     margin = noise.of_lead(name)
     if abs(lead) > margin:
-        ending = f"beats {loser} by {_size(lead)}, which is more than the noise of {_size(margin)}"
+        ending = f"beats {loser} by {_size(lead)}, more than the noise (margin of error {_size(margin)})"
     elif math.isnan(margin):
         ending = f"leads {loser} by {_size(lead)}, but there is too little data to tell that from noise"
     else:
-        ending = f"leads {loser} by {_size(lead)}, which is within the noise of {_size(margin)}"
+        ending = f"leads {loser} by {_size(lead)}, within the noise (margin of error {_size(margin)})"
     return f"In {measure}, {winner} {ending}."
 
 

@@ -163,7 +163,7 @@ def _edges_among(known: Graph, given: object, columns: Names) -> Edges:
             f"No edge joins two of the model's nodes, whose ids look like {examples(known.nodes[:3])}."
         )
     if len(located) < len(pairs):
-        note(f"Left out {len(pairs) - len(located):,} of {len(pairs):,} edges, which have a new node.")
+        note(f"Left out {len(pairs) - len(located):,} of {len(pairs):,} edges, which have an unseen node.")
     matrix = pair_matrix(located, known.n_nodes)
     edges = Edges.of(Graph.trusted(matrix if directed else matrix + matrix.T, known.nodes, directed))
     if repeats := len(located) - len(edges):

@@ -30,13 +30,13 @@ def class_cases(
     table["result"] = np.where(chosen == truth, "right", "wrong")
     if common is not None:
         table.insert(0, "risk", risk(said, common))
-        caption = f"The riskiest of the scored {unit}. The risk is the probability of a rare class."
+        caption = f"The scored {unit} with the highest risk. The risk is the probability of a rare class."
         return LeadingCases(caption, table.nlargest(MAX_CASES, "risk"))
     table.insert(0, "probability", said[np.arange(len(said)), chosen])
     table = table.sort_values("probability", ascending=False, kind="stable")
     turns = table.groupby(["result", "predicted"], sort=False).cumcount()  # So that every class is listed.
     kept = table.iloc[turns.argsort(kind="stable")].groupby("result").head(MAX_CASES // 2)
-    caption = f"The scored {unit} of which the model was most sure: right answers first, and then mistakes."
+    caption = f"The scored {unit} with the highest confidence: correct answers first, then mistakes."
     return LeadingCases(caption, kept.sort_values(["result", "probability"], ascending=[True, False]))
 
 

@@ -72,7 +72,7 @@ def run(
         if search is not None:
             if len(splits) > 1:
                 raise InputError(
-                    "A search would see the rows that the other folds test on. Leave out --folds."
+                    "tune cannot use folds, as its search would see their test rows. Leave out --folds."
                 )
             model = search(model, partial(_fit, task, data, splits[0]))
         if len(splits) == 1:
@@ -146,11 +146,11 @@ def _describe_split(task: Task[M, D], data: D, splits: list[Split]) -> str:
     if not len(split.test):
         return f"None of {every_row} was held out."
     if len(data.marked("test")):
-        rule = "Your own split marks the held-out ones."
+        rule = "Your own split marks the test data."
     elif task.splits_by_time(data):
-        rule = "The held-out ones are the latest."
+        rule = "The latest data were held out."
     else:
-        rule = f"The held-out ones were drawn at random, with the seed {task.seed}."
+        rule = f"The held-out data were drawn at random, with the seed {task.seed}."
     if len(splits) > 1:
         return f"A new model was trained and scored for each of {len(splits)} folds of {every_row}. {rule}"
     validation = f", {len(split.validation):,} for validation" if len(split.validation) else ""
@@ -196,8 +196,8 @@ def _report(task: Task[M, D], data: D, folds: list[_Scored[M]], held_out: str) -
     n_seen, leaks = sum(fold.n_seen for fold in folds), any(fold.leaks for fold in folds)
     if leaks:
         note(
-            f"The model was trained on {n_seen:,} of these {task.unit}, or on copies of them, "
-            "so the scores are too good."
+            f"The model was trained on {n_seen:,} of these {task.unit}, or on copies of them, so the scores "
+            "are too optimistic."
         )
     elif n_seen:
         note(

@@ -101,18 +101,18 @@ class TrainingRanges:
             if self._are_most(gaps, self.gap_rates[at]):
                 empty.append(name)
             elif self._are_most(telling < usual_low) or self._are_most(telling > usual_high):
-                moved[name] = f"{shown(name)} is about {np.median(telling):.4g}, and was {was}"
+                moved[name] = f"{shown(name)} is about {np.median(telling):.4g}, but was {was}"
             elif low <= usual_low < 0 < usual_high and self._are_most(abs(telling) < tiny, _MAX_TINY_RATE):
-                moved[name] = f"{shown(name)} is about ±{np.median(abs(telling)):.4g}, and was {was}"
+                moved[name] = f"{shown(name)} is about ±{np.median(abs(telling)):.4g}, but was {was}"
             elif (far := (values < far_low) | (values > far_high)).any():
                 where = "" if rows is None else f" in {row_unit(rows)} {row_label(rows[far.argmax()])}"
-                stray[name] = f"{shown(name)} is {values[far.argmax()]:g}{where}, and its range is {was}"
+                stray[name] = f"{shown(name)} is {values[far.argmax()]:g}{where}, but usually {was}"
         if empty:
-            note(f"Mostly blank, or with values not seen in training: {examples(empty, 8)}.")
+            note(f"Columns mostly blank, or with values not seen in training: {examples(empty, 8)}.")
         if moved:
             note(
-                f"Far from the training data, so predictions may be wrong: {examples(moved, 8)}. "
-                f"For example, {next(iter(moved.values()))}. Check the units."
+                "These columns are far from the training data, so predictions may be wrong: "
+                f"{examples(moved, 8)}. For example, {next(iter(moved.values()))}. Check the units."
             )
         if stray:
             note(

@@ -309,7 +309,7 @@ def encode_numbers(values: ArrayLike, ids: pd.Index) -> np.ndarray:
         at = bad.argmax()
         raise InputError(f"The value of {examples(ids[[at]])} is {shown(column[at])}. Give a finite number.")
     if (wild := find_wild(numbers, amounts=True)).any():
-        note(f"Left out as wild: {describe_wild('label', numbers, wild, ids, 'row')}.")
+        note(f"Left out as an outlier: {describe_wild('label', numbers, wild, ids, 'row')}.")
     return np.where(wild, np.nan, numbers)
 
 

@@ -19,7 +19,7 @@ def require_scores_at(k: int, report: Report | None) -> None:
     """Refuse to repeat the scores from training in place of those of another `k`."""
     if report is not None and top_k_names(k)[0] not in report.metrics:
         raise InputError(
-            f"The scores from training are not of the top {k}. Give rows that the model has not seen, or "
+            f"The scores from training are not for the top {k}. Give rows that the model has not seen, or "
             f"train again with --top {k}."
         )
 

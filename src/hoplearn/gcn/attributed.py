@@ -171,8 +171,8 @@ class AttributedGraph:
         if self.encoder is None:
             if (old < 0).all():
                 raise InputError(
-                    "None of this graph's ids were in the fitted graph, and the model has no features to go "
-                    "by. Add edges that join the new nodes to known ones, or train on this graph."
+                    "None of this graph's ids were in the fitted graph, and the model has no features to "
+                    "predict from. Add edges that join the new nodes to known ones, or train on this graph."
                 )
             return replace(other, features=other._carry_over(self.features, old))
         source, rows = self.features, np.where(new >= 0, new + len(self.nodes), old)

@@ -69,8 +69,8 @@ def _rows_without_ids(graph: Graph, n_rows: int) -> np.ndarray:
         return in_order
     cause = "are in another order" if (by_id >= 0).all() else f"begin {examples(graph.nodes[:3])}"
     raise InputError(
-        f"A feature matrix has no ids, and it is unclear which row belongs to which node: the graph's ids "
-        f"are not 0 to {n_rows - 1:,} in turn, but {cause}. Give a table with node ids."
+        "A feature matrix has no ids, and it is unclear which row belongs to which node: the graph's ids are "
+        f"not 0 to {n_rows - 1:,} in order, but {cause}. Give a table with node ids."
     )
 
 
@@ -80,7 +80,7 @@ def require_features(nodes: pd.Index, found: np.ndarray) -> None:
     lacking = f"{(~found).sum():,} of {len(found):,} nodes have no features ({examples(nodes[~found][:3])})"
     if found.mean() < 0.5:
         raise InputError(f"{lacking}. Give a row of features for each node; its cells may be blank.")
-    note(f"{lacking}, so they are judged by their neighbours.")
+    note(f"{lacking}, so they are predicted from their neighbours.")
 
 
 def take_rows(matrix: Matrix, rows: np.ndarray) -> Matrix:

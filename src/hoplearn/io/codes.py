@@ -89,4 +89,4 @@ def note_damaged_numbers(ids: pd.Index, file: str) -> None:
     odd = ids[~ids.str.isdecimal()]
     spoiled = r"\d+\.0|\d(?:[.,]\d+)?[eE]\+\d+|#[A-Z/0]+[!?]?|(?i:nan|na|n/a|null|none)"
     if 0 < len(odd) < len(ids) and odd.str.fullmatch(spoiled).all():
-        note(f"ids are kept as written, so {examples(odd)} differ from the numbers beside them.", file=file)
+        note(f"most ids are whole numbers, but not {examples(odd)}. All ids are kept as written.", file=file)

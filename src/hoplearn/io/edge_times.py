@@ -26,10 +26,10 @@ def read_times(table: Table, request: Request) -> tuple[list[int], np.ndarray | 
         return [], None
     first, *clock = columns.values()
     if first.form not in ("date", "whole", "number"):
-        raise table.error(f"the column {first.name!r} holds no times, but {examples(first.ids[:3])}.")
+        raise table.error(f"the column {first.name!r} holds {examples(first.ids[:3])}, which are not times.")
     values = first.values + clock[0].read("clock").fillna(pd.Timedelta(0)) if clock else first.values
     seconds = (values - pd.Timestamp(0)).dt.total_seconds() if first.form == "date" else values
-    table.note(f"took the column {first.name!r} as the time. --time names another, or none.")
+    table.note(f"took the column {first.name!r} as the time. Otherwise pass --time COLUMN or --time none.")
     if blank := int(seconds.isna().sum()):
         table.note(f"{count(blank, 'row')} without a time, taken as the earliest.")
     return list(columns), seconds.to_numpy(float)

@@ -87,10 +87,10 @@ def _listed_graph(
     except InputError as error:
         if request.time is not None:
             raise
-        time, times, time_error = [], None, InputError(f"{error} To go without times, pass --time none.")
+        time, times, time_error = [], None, InputError(f"{error} To ignore the times, pass --time none.")
     found = edge_columns(table, request, with_split=True, time=time)
     if (marks := roles.read_marks(found)) is not None:
-        table.note(f"the column {table.names[found['split']]!r} is a split. Only links and embed follow it.")
+        table.note(f"the column {table.names[found['split']]!r} is a split. Only links and embed use it.")
     ends, nodes, kinds = _ends(found, request)
     edges = _listed_edges(found, request, ends, nodes)
     if may_list_neighbours:
@@ -215,6 +215,7 @@ def _weights(table: Table, column: int, nodes: pd.Index, ends: np.ndarray) -> np
         raise InputError(message, file=error.file, line=error.line) from None
     if (wild := find_wild(weights, amounts=True)).any():
         table.note(
-            f"a weight looks wild: {describe_wild(table.names[column], weights, wild, table.lines, 'line')}."
+            "a weight is an outlier: "
+            f"{describe_wild(table.names[column], weights, wild, table.lines, 'line')}."
         )
     return weights

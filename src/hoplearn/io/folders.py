@@ -121,7 +121,7 @@ def read_collection(
         for sentence in graph.reading["notes"]:
             note(sentence, file=graph.source)
     if more := len(noted[_MAX_FILES_NOTED:]):
-        note(f"`info` shows the notes on {count(more, 'more file')}.", file=path)
+        note(f"there are notes on {count(more, 'more file')}. `hoplearn info FILE` shows them.", file=path)
     inside = [file.relative_to(path) for file in members]
     marks = folder_marks(inside)
     if wanted.labels_as == "nothing":
@@ -182,7 +182,7 @@ def _tu_set(graphs: list[Graph], tables: dict[str, Table], wanted: LabelRequest)
     if attributes and (wanted.labels_as == "numbers" or column):
         table = attributes
     elif labels and attributes and wanted.labels_as is None:
-        attributes.note("not used, as the graphs have classes. --as numbers learns these instead.")
+        attributes.note("not used, as the graphs have classes. To predict these, pass --as numbers.")
     if table is None or wanted.labels_as == "nothing":
         return GraphSet(graphs)
     if table is attributes and table.width > 1 and not column:

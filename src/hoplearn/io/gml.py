@@ -74,7 +74,7 @@ def read_gml(source: Source, request: Request) -> Graph:
                 f"{shown(close or stray)} is out of place. GML has pairs of key and value.", line
             )
     if path or not graphs:
-        cause = "a bracket is never closed: the file is cut short" if path else "there is no `graph [` block"
+        cause = "a bracket is not closed: the file is incomplete" if path else "there is no `graph [` block"
         raise source.error(f"{cause}. Export it again.")
     graph = records.build("GML", by_label=True)
     graph.node_data = graph.node_data.rename(columns=renamed)

@@ -109,8 +109,8 @@ def read_graph(
         graph = _load(path, request, options)
         if (counts := graph.counts) and counts.kept != counts.read:
             note(
-                f"{count(counts.read, 'edge')} read: {counts.kept:,} kept, {counts.merged:,} merged into "
-                f"others that join the same nodes, {counts.skipped:,} skipped.",
+                f"{count(counts.read, 'edge')} read: {count(counts.kept, 'distinct pair')} of nodes, "
+                f"{count(counts.merged, 'repeat')} of a pair, {counts.skipped:,} skipped.",
                 file=graph.source,
             )
     about = f"{graph.source}: "
@@ -219,7 +219,7 @@ def _refuse_others(path: str | Path) -> None:
     except OSError:
         return  # Opening the file gives the cause.
     if folder:
-        raise InputError("this is a folder. Name one graph's file; read_graphs reads many.", file=path)
+        raise InputError("this is a folder. Name one graph's file, or use read_graphs.", file=path)
     if model:
         raise InputError("this is a saved model, not a graph.", file=path)
     if kind := _OTHER_FORMATS.get(Path(path).suffix.lower()):

@@ -175,8 +175,8 @@ def _refuse_long_rows(table: Table, width: int, header: bool) -> None:
             title = "" if row or header else f" If it is a title, pass --skip-rows {table.lines[0]}."
             raise table.error(
                 f"this row has {count(int(table.widths[row]), 'cell')}, but "
-                f"{'the header has' if header else 'most rows have'} {width}. Put quotes round a "
-                f"cell that holds the separator, name every column, or pass --separator.{title}",
+                f"{'the header has' if header else 'most rows have'} {width}. Put quotes around a cell that "
+                f"holds the separator, name every column, or pass --separator.{title}",
                 row,
             )
 

@@ -162,7 +162,7 @@ def _are_numbers(table: Table, column: int, stated: bool | None) -> bool:
         return bool(stated)
     values = table.numbers(column, missing=True)
     if found := holds_numbers(values[~np.isnan(values)]):
-        table.note(f"took {table.names[column]!r} as numbers. If they are classes, say --as classes.")
+        table.note(f"took {table.names[column]!r} as numbers. If they are classes, pass --as classes.")
     return found
 
 
@@ -170,7 +170,8 @@ def _numbers_by_id(table: Table, column: int, ids: pd.Index) -> pd.Series:
     values = table.numbers(column, missing=True)
     if (wild := find_wild(values, amounts=True)).any():
         table.note(
-            f"left out as wild: {describe_wild(table.names[column], values, wild, table.lines, 'line')}."
+            "left out as an outlier: "
+            f"{describe_wild(table.names[column], values, wild, table.lines, 'line')}."
         )
     if not (known := ~np.isnan(values) & ~wild).any():
         raise table.error(f"the column {table.names[column]!r} holds no numbers.")
@@ -303,7 +304,7 @@ def _meanings(table: Table, cells: pd.Series, plural: bool) -> dict[str, list[st
         raise table.error(message, int(cells.index[cells == errors[0]][0]))
     meanings = _class_meanings(written, plural)
     if unknown := [cell for cell in written if cell not in meanings]:
-        table.note(f"read {examples(unknown)} as no class.")
+        table.note(f"read {examples(unknown)} as unlabelled.")
     return meanings
 
 
@@ -333,7 +334,7 @@ def _without_minus_one(table: Table, pairs: pd.DataFrame, meaning: str | None) -
         )
     if meaning is None and not (len(others) > 1 and all(map(str.isdecimal, others))):
         return pairs
-    table.note(f"read -1 as no class, for {count(int(marked.sum()), 'id')}.")
+    table.note(f"read -1 as unlabelled, for {count(int(marked.sum()), 'id')}.")
     return pairs[~marked]
 
 

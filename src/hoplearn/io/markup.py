@@ -23,7 +23,7 @@ def read_markup(source: Source, request: Request) -> Graph:
     try:
         reader.parser.Parse(source.to_utf8().lstrip(), True)
     except expat.ExpatError as error:
-        message = f"the XML is damaged or cut short ({expat.ErrorString(error.code)}). Export it again."
+        message = f"the XML is damaged or incomplete ({expat.ErrorString(error.code)}). Export it again."
         raise source.error(message, error.lineno) from None
     return reader.records.build(reader.format, by_label=False)
 

@@ -138,7 +138,7 @@ def _market_file(source: Source) -> _Stored:
         ):
             raise source.error(f"a {field} {symmetry} matrix of {height:,} x {width:,} cannot be used.", 1)
         if listed > len(body):
-            raise source.error(f"the header promises {listed:,} entries, and far fewer follow it.")
+            raise source.error(f"the header declares {listed:,} entries, and far fewer follow it.")
         matrix = sp.coo_array(mmread(io.BytesIO(data), spmatrix=False))
         written = b"".join(re.findall(b"%" + IDS_COMMENT.encode() + b"(.*)", header))
         ids = json.loads(written) if written else None

@@ -19,8 +19,8 @@ def read_node_link(source: Source, request: Request) -> Graph:
             raise TypeError
     except (ValueError, TypeError, KeyError, RecursionError):
         raise source.error(
-            'a graph in JSON must hold lists of "nodes" and of "links", as networkx\'s node_link_data '
-            "writes them. This does not. Export it so, or as GraphML or a list of edges."
+            'a graph in JSON must hold lists of "nodes" and of "links", as networkx\'s node_link_data writes '
+            "them. This file does not. Export it in that form, or as GraphML or a list of edges."
         ) from None
     records = Records(source, request)
     records.directed = content.get("directed") is True

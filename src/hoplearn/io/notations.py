@@ -58,7 +58,7 @@ def plain_edges(source: Source) -> Source:
         return _quoted_tuples(source)
     mark, weighted = attributes[1].encode(), b"'weight': " in source.data
     if mark == b" " and len(re.sub(_TUPLE, "t", lines[0][: attributes.start(1)]).split()) > 2:
-        raise source.error("ids hold spaces, so an edge's ends run together. Write it with delimiter='\\t'.")
+        raise source.error("ids hold spaces, so the columns are ambiguous. Write it with delimiter='\\t'.")
 
     def weight(dictionary: re.Match[bytes]) -> bytes:
         found = re.search(rb"'weight': (?:np\.\w+\()?([^,})]+)", dictionary[0])
@@ -109,7 +109,7 @@ def _marked_lists(source: Source) -> list[list[str]]:
     for number, line in enumerate(re.split(r"\r\n|\r|\n", source.data.decode()), 1):
         if (line := line.strip()) and not re.match(r"[#%]+(?:\s|$)", line):
             if not _LIST.fullmatch(line):
-                raise source.error("this row is not a node, a colon and neighbours, as others are.", number)
+                raise source.error("this row is not of the form NODE: NEIGHBOURS, like the others.", number)
             lines.append(line)
     header = re.search(r"(?i)[:>]\s*(?:neighbou?rs?|targets?|friends|links)$", lines[0])
     rows = _split(lines[bool(header) :])

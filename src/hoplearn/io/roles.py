@@ -62,8 +62,8 @@ def find_cut(marks: np.ndarray | None, times: pd.Index) -> int | None:
     first_test = int(np.flatnonzero(is_test)[times[is_test].argmin()])
     if n_later := np.count_nonzero(times[~is_test] >= times[first_test]):
         raise InputError(
-            f"The split is not a cut in time: {n_later:,} other rows are as late as the first test row, or "
-            "later. Mark only the latest rows as test, or leave out the split."
+            f"The test rows must be the latest, but {n_later:,} other rows are as late as the first test "
+            "row, or later. Mark only the latest rows as test, or leave out the split."
         )
     if len(set(marks[~is_test])) > 1:
         note("All rows before the test rows count as training rows. The model picks its own validation data.")

@@ -214,7 +214,7 @@ def _by_values(
     if role.choose is not None and candidates and (at := role.choose(table, candidates)) is not None:
         if table.has_header:
             title = _titles(table, [at])[0]
-            table.note(f"took the column {title!r} as the {what}. {role.flag} names another.")
+            table.note(f"took the column {title!r} as the {what}. To choose another, pass {role.flag}.")
         return [at]
     if not role.required:
         return []

@@ -53,7 +53,7 @@ def read_sheet(source: Source, expected: Set[str], options: ReadOptions) -> Tabl
     columns = [pa.chunked_array([list(map(_as_typed, cells))]) for cells in zip(*rows, strict=True)]
     lines = np.arange(len(rows)) + first + 1
     if others := [other for other, content in sheets.items() if content and other != name]:
-        source.note(f"read the sheet {name!r}, and not {examples(others)}. --sheet names another.")
+        source.note(f"read the sheet {name!r}, and not {examples(others)}. To read another, pass --sheet.")
     return Table(source.name, columns, lines, np.full(len(rows), len(columns)), f"sheet {name!r}")
 
 
@@ -110,7 +110,7 @@ def read_parquet(source: Source) -> Table:
     except InputError:
         raise
     except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
-        raise source.error(f"the Parquet file is damaged or cut short ({error}).") from None
+        raise source.error(f"the Parquet file is damaged or incomplete ({error}).") from None
     cells = split_frame(frame, source.name)
     return replace(cells, layout="Parquet", frame_columns=None)
 

@@ -142,7 +142,7 @@ def _unpack(source: Source) -> Source:
     except InputError:
         raise
     except DAMAGED_ARCHIVE as error:
-        message = f"the packed file is damaged or cut short ({error}). Copy it again."
+        message = f"the compressed file is damaged or incomplete ({error}). Copy it again."
         raise source.error(message) from None
     return source
 

@@ -72,7 +72,7 @@ def read_tu(path: Path, files: dict[str, Source]) -> tuple[list[Graph], dict[str
     whole = Graph.from_positions(numbered(len(owners), 1)[order], *ends)
     assert whole.counts is not None
     if whole.counts.merged not in (0, whole.counts.kept):
-        note(f"{count(whole.counts.read, 'edge')} read: {whole.counts.merged:,} merged.", file=path)
+        note(f"{count(whole.counts.read, 'edge')} read: {whole.counts.merged:,} repeat a pair.", file=path)
     whole.node_data = _attributes(tables, "node", len(owners)).iloc[order].set_axis(whole.nodes)
     if (table := _attributes(tables, "edge", lengths["edge"])).shape[1]:
         by_end = np.argsort(ends[0], kind="stable")

@@ -52,7 +52,7 @@ def is_two_mode(table: Table, columns: list[int], ends: np.ndarray, nodes: pd.In
         is_unclear = chance / 4 <= loops <= 4 * chance and loops > 1 and _differ_in_range(nodes, used)
     if is_unclear and not _are_mirrored(ends):
         raise table.error(
-            f"the columns {titles[0]!r} and {titles[1]!r} may number different things, such as users and "
+            f"the columns {titles[0]!r} and {titles[1]!r} may hold ids of different kinds, such as users and "
             "items. If so, pass --two-mode; if a number is the same node in both, --one-mode. In Python, "
             "give read_graph two_mode=True or False."
         )

@@ -106,7 +106,7 @@ def read_vectors(path: PathLike, **options: Unpack[ReadOptions]) -> pd.DataFrame
         message = f"each line must hold an id and {dimensions} numbers ({str(error)[:100]})."
         raise source.error(message) from None
     if len(rows) != size:
-        raise source.error(f"promises {size:,} vectors and holds {len(rows):,}. Copy it again.", 1)
+        raise source.error(f"declares {size:,} vectors, but holds {len(rows):,}. Copy it again.", 1)
     ids = rows.pop("0").str.replace("\0", " ").rename(None)
     return rows.set_axis(ids).set_axis(range(dimensions), axis=1)
 

@@ -209,7 +209,7 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
         """Tell whether other processes can be given an environment, and would play it as this one does."""
         if not isinstance(env, gym.Env) or as_compiled(env) is not None or plays_alike_in_workers(env):
             return True
-        note(f"Other processes may not play {env_name(env)} as this one does, so agents train here in turn.")
+        note(f"{env_name(env)} may behave differently in other processes, so agents train one by one.")
         return False
 
     def was_saved_as_scored(self) -> bool:
@@ -300,7 +300,7 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
     def _resumable(self, run: Run[Setup, Snapshot, State]) -> Run[Setup, Snapshot, State]:
         """Return the run with a checkpoint."""
         if run.checkpoint is None:
-            raise InputError("This agent came from a callback, and cannot go on. Use checkpoint= for that.")
+            raise InputError("This agent came from a callback, and cannot be resumed. Use checkpoint=.")
         return run
 
     def _hold(self, run: Run[Setup, Snapshot, State]) -> None:

@@ -42,7 +42,7 @@ class Backtest(Benchmark[H]):
         own, marks = cast(HistoryEnv, env.unwrapped), None
         first, history = (own.first_scored, own.history) if history is None else (own.warm_up, history)
         if len(history) <= first:
-            raise InputError(f"A back-test needs over {first} periods: those only fill the agent's windows.")
+            raise InputError(f"A back-test needs over {first} periods, as those serve only as history.")
         rows, learned = np.arange(len(history)), np.zeros(len(history), bool)
         if agent is not None:
             marks = np.where(rows >= max(first, history.first_test or 0), "test", "none")

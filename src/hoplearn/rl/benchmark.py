@@ -109,7 +109,7 @@ class Benchmark(Dataset, Generic[E]):
         """Return what ``hoplearn predict`` writes, and the report behind it if there is one."""
         if options:
             name = agent.environment_.name
-            raise InputError(f"An agent for {name} has no use for the option {next(iter(options))}.")
+            raise InputError(f"An agent for {name} does not use the option {next(iter(options))}.")
         return policy_table(agent) if source is None else actions_for(agent, source, **reading), None
 
     @property
@@ -283,8 +283,8 @@ def _add_gap(report: AgentReport, optimum: Solution, actions: np.ndarray, is_fit
     if np.isinf(gap):
         size = "unbounded, since some of the agent's episodes never end"
     report.notes.append(
-        f"Gap to the fitted model's optimum: {size}. It does not show whether that model is right."
+        f"Gap to the fitted model's optimum: {size}. This assumes that the fitted model is right."
         if is_fitted
-        else f"Gap to the optimum: {size}. The start's exact optimal value is {best:.6g}, "
-        f"at discount {optimum.discount:g}."
+        else f"Gap to the optimum: {size}. The exact optimal value of the start state is {best:.6g}, at "
+        f"discount {optimum.discount:g}."
     )

@@ -97,7 +97,7 @@ class Fitting(Generic[Setup, Snapshot, State]):
                 progress, end = train_agent(learner, goal, self.seed, progress, monitor, save, watcher)
                 self._keep(progress, end, finished=not monitor.interrupted)
                 if monitor.interrupted and (file := reporting.checkpoint) is not None:
-                    announce(f"Saved {file} after {agent.steps_:,} steps. To go on, add --resume.")
+                    announce(f"Saved {file} after {agent.steps_:,} steps. To continue, add --resume.")
 
     def _record(self) -> EnvironmentRecord:
         return EnvironmentRecord.of(self.env)
@@ -110,7 +110,7 @@ class Fitting(Generic[Setup, Snapshot, State]):
             return self.agent._resumable(earlier)
         note(
             f"This agent was saved without its replay memory, so its {earlier.steps:,} steps are taken "
-            "again. Save it as resumable (--resumable) to spare that."
+            "again. Save it as resumable (--resumable) to avoid that."
         )
         return replace(earlier, checkpoint=None)
 
@@ -121,7 +121,7 @@ class Fitting(Generic[Setup, Snapshot, State]):
             self._learner.restore(start.learner, new_episodes=self.new_data)
         except (ValueError, RuntimeError) as error:
             raise InputError(
-                "Training can only go on with the settings and in the environment that it began in."
+                "Training can only continue with the settings and in the environment that it began in."
             ) from error
         # A policy that was best on other data may not be best on these.
         return replace(start.progress, best=None) if self.new_data else start.progress

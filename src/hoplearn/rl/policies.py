@@ -152,8 +152,8 @@ def _with_actions(table: pd.DataFrame, actions: np.ndarray) -> pd.DataFrame:
 def _note_missing_masks(agent: "Agent") -> None:
     if agent._run.masked and not observes_mask(agent.environment_.observation_space.build()):
         note(
-            "The environment forbids some actions, and only it knows which. To keep to the legal ones, give "
-            f"a table of observations with the columns {KEY}_0, {KEY}_1 and so on."
+            "The environment forbids some actions, and the observations do not show which. To get only legal "
+            f"actions, give a table of observations with the columns {KEY}_0, {KEY}_1 and so on."
         )
 
 

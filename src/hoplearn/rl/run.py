@@ -57,4 +57,4 @@ class Run(Generic[Setup, Snapshot, State]):
             ranges.check(zip(ranges.names, rows.T, strict=True), pd.RangeIndex(1, len(rows) + 1))
         elif (far := (row := checker(observation)) != row.clip(*ranges.far_limits.T)).any():
             # Without the values, a loop over many steps makes the note once.
-            note(f"Observed far outside the usual range: {examples(np.compress(far, ranges.names), 8)}.")
+            note(f"Values far outside the usual range: {examples(np.compress(far, ranges.names), 8)}.")

@@ -41,7 +41,7 @@ def train_seeds(model: Agent, benchmark: Benchmark, count: int) -> tuple[Agent, 
             results = [*map(work, agents)]
     except KeyboardInterrupt:
         if checkpoint is not None and (saved := seed_checkpoints(checkpoint)):
-            announce(f"Kept {', '.join(map(str, saved.values()))}. To go on, add --resume.")
+            announce(f"Kept {', '.join(map(str, saved.values()))}. To continue, add --resume.")
         raise
     best, rank = max(results, key=lambda result: result[1])
     tied = sum(other == rank for _, other in results)

@@ -168,7 +168,7 @@ def test_travel_times_join_by_id(write, text, there, back):
         ("x,y\n1,2\n", {}, "Give a depot and at least one more"),
         pytest.param("x,y\n" + "1,2\n" * 5_001, {}, "Split them", id="too many"),
         ("lat,lon\n0,0\n120,40\n", {}, "line 3: this is no longitude"),
-        (LIBRARY.replace("3 1 1\n", ""), {}, "cut short"),
+        (LIBRARY.replace("3 1 1\n", ""), {}, "Is it complete"),
         (LIBRARY.replace("EUC_2D", "SPECIAL"), {}, "EDGE_WEIGHT_TYPE SPECIAL"),
         (LIBRARY.replace("DEPOT_", "FIXED_EDGES_SECTION\n1 3\n-1\nDEPOT_"), {}, "FIXED_EDGES_SECTION"),
         ("TYPE : OVRP\n" + LIBRARY, {}, "TYPE OVRP"),

@@ -90,7 +90,7 @@ def test_only_new_readings_are_scored(undated):
     assert hl.evaluate(undated, TABLE.to_numpy()).details["origins"] == 298
     stretches = np.r_[300:360, 20:80]
     for rows in (slice(0, 300), slice(100, 115), stretches):
-        assert "too good" in " ".join(hl.evaluate(undated, TABLE.to_numpy()[rows]).notes)
+        assert "too optimistic" in " ".join(hl.evaluate(undated, TABLE.to_numpy()[rows]).notes)
 
 
 DISGUISES = {

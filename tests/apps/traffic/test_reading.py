@@ -120,5 +120,5 @@ def test_a_split_that_cuts_the_time_is_followed():
     for history, split in ((rows, marks), (long[::-1], None)):
         fitted, report = hl.train(model, history, split=split)
         assert report.details["scored_rows"] == hl.evaluate(fitted, rows).details["scored_rows"] == 30
-    with pytest.raises(hl.InputError, match="not a cut in time"):
+    with pytest.raises(hl.InputError, match="must be the latest"):
         hl.train(model, rows, split=marks[::-1])

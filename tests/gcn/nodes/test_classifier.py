@@ -122,7 +122,7 @@ def test_evaluation_leaves_out_what_was_trained_on_but_not_a_graph_numbered_alik
     assert alone.details["test_nodes"] == 210
     assert any("validation labels" in note and note.endswith(": 60.") for note in alone.notes)
     assert (alone.metrics, alone.baselines) == (with_graph.metrics, with_graph.baselines)
-    assert "too good" in hl.evaluate(model, TRAINING).notes[0]
+    assert "too optimistic" in hl.evaluate(model, TRAINING).notes[0]
     assert hl.evaluate(model, *network(seed=1)).details["trained_on_rows"] == 0
 
 

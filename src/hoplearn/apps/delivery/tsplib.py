@@ -51,7 +51,7 @@ def read_library_file(source: Source, encoding: str | None) -> Stops:
 def _solomon(vehicles: str, capacity: str, body: str) -> Stops:
     rows = [line.split() for line in body.splitlines() if line.strip()]
     if {*map(len, rows)} != {7}:
-        raise InputError("each customer's line must have seven numbers. Is the file cut short?")
+        raise InputError("each customer's line must have seven numbers. Is the file complete?")
     numbers, fleet = np.array(rows, float), (Vehicle(count=int(vehicles), capacity=float(capacity)),)
     return Stops(_ids(numbers[:, 0]), numbers[:, 1:3], numbers[:, 3], fleet, hours=numbers[:, 4:])
 
@@ -80,7 +80,7 @@ def _tsplib(entries: dict[str, str]) -> Stops:
         """Return a section's rows in the order of their nodes' numbers."""
         numbers = np.array(entries[f"{name}_SECTION"].split(), float)
         if len(numbers) != count * (1 + width):
-            raise InputError(f"its {name}_SECTION must have {count} rows of {1 + width}. Is it cut short?")
+            raise InputError(f"its {name}_SECTION must have {count} rows of {1 + width}. Is it complete?")
         rows = numbers.reshape(count, -1)[np.argsort(numbers[:: 1 + width])]
         numbered.append(_ids(rows[:, 0]))
         if not numbered[-1].equals(numbered[0]):

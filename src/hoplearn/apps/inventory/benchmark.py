@@ -39,7 +39,7 @@ class InventoryBacktest(Backtest[Inventory]):
     ) -> tuple[pd.DataFrame, None]:
         """Return the table of orders, or those for today's stock. ``data`` holds newer sales."""
         if unused := options.keys() - {"data", "column", "time"}:
-            raise InputError(f"An agent for inventory has no use for the option {min(unused)}.")
+            raise InputError(f"An agent for inventory does not use the option {min(unused)}.")
         planner = planner_of(agent, **options, **reading)
         return planner.table() if source is None else planner.orders_for(source, **reading), None
 

@@ -57,7 +57,7 @@ class Ratings(Dataset):
         )
         if (wild := find_wild(values)).any():
             rows = ratings.index if isinstance(ratings, pd.Series | pd.DataFrame) else range(len(values))
-            note(f"Left out as wild: {describe_wild('rating', values, wild, rows, 'row')}.")
+            note(f"Left out as an outlier: {describe_wild('rating', values, wild, rows, 'row')}.")
             return data.take(np.flatnonzero(~wild))
         return data
 

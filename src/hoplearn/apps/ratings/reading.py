@@ -90,7 +90,7 @@ def read_ratings(
         note(f"left out {count(int(blank.sum()), 'row')} without a rating.", file=table.name)
     if (wild := find_wild(values)).any():
         cells = describe_wild(table.names[found["rating"]], values, wild, table.lines, "line")
-        note(f"left out as wild: {cells}.", file=table.name)
+        note(f"left out as an outlier: {cells}.", file=table.name)
     if not (kept := ~blank & ~wild).all():
         found, values = replace(found, table=table.take(kept)), values[kept]
     ids, marks = {role: found.table.ids(found[role]) for role in ("user", "item")}, read_marks(found)

@@ -154,7 +154,7 @@ class TextClassifier(ClassifierMixin, Model):
             "classes": self.classes_.astype(str).tolist(),
             "documents": int(self.class_counts_.sum()),
             "words": len(self.vocabulary_.words),
-            "blend": self.blend_,
+            "stack_weights": self.blend_,
             "validation_score": self.validation_score_,
         }
 

@@ -38,7 +38,7 @@ class TradingBacktest(Backtest[Trading]):
             source, observed = open_source(source), Trading.observation_names[0]
             if read_table(source, [observed, *PRICE.role.aliases], **reading).find(observed) is None:
                 if unused := options.keys() - {"position", "column", *Trading.reader_options}:
-                    raise InputError(f"An agent for trading has no use for the option {min(unused)}.")
+                    raise InputError(f"An agent for trading does not use the option {min(unused)}.")
                 return pd.DataFrame([current_position(agent, source, **reading, **options)]), None
         return super().answer(agent, source, seed, reading, **options)
 

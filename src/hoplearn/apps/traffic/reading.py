@@ -109,7 +109,7 @@ def _from_array(source: Source, channel: Column | None) -> pd.DataFrame:
     if not number.isdecimal() or not 1 <= int(number) <= cube.shape[2]:
         raise source.error(f"--value must be the number of a channel, from 1 to {cube.shape[2]}.")
     if channel is None and cube.shape[2] > 1:
-        note(f"took the first of {cube.shape[2]} channels. --value names another.", file=source.name)
+        note(f"took the first of {cube.shape[2]} channels. For another, pass --value.", file=source.name)
     frame = pd.DataFrame(cube[..., int(number) - 1], dtype=float)
     frame.attrs["columns"] = {} if channel is None else {"value": [number]}
     return frame

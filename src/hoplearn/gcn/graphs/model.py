@@ -137,7 +137,7 @@ class GraphModel(Model, ABC, Generic[T]):
         return {
             "features": self.node_encoder_.describe(),
             "edge_features": self.edge_encoder_.describe(),
-            "weights": self.weights_,
+            "stack_weights": self.weights_,
             "validation_score": self.validation_score_,
         }
 

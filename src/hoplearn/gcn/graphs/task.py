@@ -50,7 +50,7 @@ class GraphTask(Task[GraphEstimator, LabelledGraphs]):
 
     def predict(self, model: GraphEstimator, test: LabelledGraphs) -> Predictions:
         if not len(model.row_keys_):
-            note("This model does not know its training graphs. If any are here, the scores are too good.")
+            note("This model cannot recognise its training graphs. Any that are here inflate the scores.")
         return model.compare(test)
 
     def score(

@@ -118,7 +118,7 @@ class Interactions:
         if not graph.n_nodes:
             raise InputError("There are no rows to add or to score.")
         if graph.kinds is None if two_mode else graph.kinds is not None and graph.kinds.share_ids:
-            raise InputError(f"Read this graph as the model's was, with two_mode={two_mode}.")
+            raise InputError(f"Read this graph like the training graph, with two_mode={two_mode}.")
         if not two_mode:
             graph = copy.copy(graph)
             graph.kinds = None
@@ -252,7 +252,7 @@ def _side_graph(ids: pd.Index, given: object, name: str) -> Graph:
             f"the log's like {examples(ids[:3])}.",
             file=graph.source,
         )
-    note(f"The {name} graph joins {shared:,} of the log's {len(ids):,} ids, and has {graph.n_nodes:,}.")
+    note(f"The {name} graph has {graph.n_nodes:,} nodes, with {shared:,} of the log's {len(ids):,} ids.")
     nodes = _grown(sp.csr_array((len(ids), len(ids))), ids, graph.nodes).nodes
     edges, rows = graph.adjacency.maximum(graph.adjacency.T).tocoo(), locate(nodes, graph.nodes)
     return Graph.trusted(

@@ -175,10 +175,10 @@ class LinkPredictor(Model):
         check_choice("repeats", self.repeats, (False, True))
         check_settings(self)
         if graph.kinds is None and any(one is not None for one in side_graphs):
-            raise InputError("A user graph or item graph needs two kinds of node. If so, pass --two-mode.")
+            raise InputError("A user or item graph needs a log with two kinds of node. Pass --two-mode.")
         if is_log(graph) and self.model == "gcn":
             raise InputError(
-                "The gcn model knows neither kinds of node nor times. Use the default model, or ignore them "
+                "The gcn model uses neither kinds of node nor times. Use the default model, or ignore them "
                 "with --one-mode and --time none."
             )
         return is_log(graph)
@@ -198,7 +198,7 @@ class LinkPredictor(Model):
                 np.column_stack([locate_all(inputs.nodes, ids) for ids in (sources, targets)])
             )
         if ((rows := inputs.find(sources, 0)) < 0).any():
-            note(f"Pairs with an unknown source, scored by what is popular now: {np.sum(rows < 0):,}.")
+            note(f"Pairs with an unknown source, scored by recent popularity: {np.sum(rows < 0):,}.")
         return scorer.score(np.column_stack([rows, _find_all(inputs, targets)]))
 
     def predict(
@@ -253,9 +253,9 @@ class LinkPredictor(Model):
         rows = np.arange(len(ids)) if nodes is None else inputs.find(ids, 0)
         is_known = scorer.features.has_evidence(scorer.features.askers, rows)
         if len(unknown := ids[~is_known]):
-            note(f"Unknown ids, given what is popular now: {len(unknown):,} ({examples(unknown[:3])}).")
+            note(f"Unknown ids get what is most popular now: {len(unknown):,} ({examples(unknown[:3])}).")
             if inputs.kinds and len(items := unknown[inputs.find(unknown, -1) >= 0]):
-                note(f"Known only as items: {examples(items[:3])}. For items, use --similar or --taken.")
+                note(f"These ids are items, not users: {examples(items[:3])}. Use --similar or --taken.")
         return explained_table(ids, inputs.targets, scorer.best(rows, k, mask, repeats), is_known)
 
     def suggest_from(
@@ -271,9 +271,9 @@ class LinkPredictor(Model):
         check_count("k", k)
         inputs, ranker = self._changed(None, None)
         if isinstance(inputs, AttributedGraph) or isinstance(ranker, Scorer):
-            raise InputError("This model is not of a log. Give it the new node's edges as a graph (--graph).")
+            raise InputError("This model was not trained on a log. Give the new node's edges with --graph.")
         if ((taken := inputs.find(ids := as_ids(targets), -1)) < 0).any():
-            note(f"Left out what the model does not know: {examples(ids[taken < 0])}.")
+            note(f"Left out the ids that the model does not know: {examples(ids[taken < 0])}.")
         askers, row = ranker.features.newcomer(taken[taken >= 0]), np.zeros(1, int)
         repeats, is_known = (
             self.repeats if repeats is None else repeats,

@@ -84,8 +84,9 @@ def hold_out(log: Log, keys: Keys, seed: int) -> Split:
             0
         ]
         note(
-            "Most of the latest rows are of newcomers, so each one's last rows (five at most) are held out "
-            "instead. Others' later rows are then known, which flatters every score a little."
+            "Most of the latest rows come from new users, so each user's last rows (five at most) are held "
+            "out instead. The model then sees later rows of other users, so every score is a little "
+            "optimistic."
         )
     return Split(np.flatnonzero(~is_test), np.flatnonzero(is_test))
 
@@ -135,7 +136,7 @@ def hidden_lists(
         raise TooFewEvents(
             "Too few edges: learning needs users (sources) with two or more different items (targets), which "
             "others have too. Check --source and --target, or give more rows."
-            + ("" if log.times is None else " With --time none, fewer may do.")
+            + ("" if log.times is None else " With --time none, fewer rows may be enough.")
         )
     return Lists._make(map(np.concatenate, zip(*parts, strict=True))), sizes
 

@@ -39,7 +39,7 @@ def suggestion_table(
     """Return ``source``, ``target``, ``rank`` and ``score``, from sources x k positions in `ids`, or -1."""
     found = targets >= 0
     if empty := np.count_nonzero(~found.any(axis=1)):
-        note(f"Lists that are empty, as everything is already taken or not allowed: {empty:,}.")
+        note(f"Empty lists, as every candidate is already linked or is not allowed: {empty:,}.")
     ends = {"source": sources.repeat(found.sum(axis=1)), "target": ids[targets[found]]}
     return pd.DataFrame(
         {**ends, "rank": found.cumsum(axis=1)[found], "score": scores[found], **more}, copy=False

@@ -112,9 +112,9 @@ class LinkTask(EdgeTask[LinkPredictor]):
         features, later = ranker.features, test.log
         known = features.has_evidence(features.askers, later.sources) & features.is_known[later.targets]
         if not known.any():
-            raise InputError("Every held-out edge has a new node, so none can be scored. Give more rows.")
+            raise InputError("Every held-out edge has an unseen node, so none can be scored. Give more rows.")
         if not known.all():
-            note(f"Left out {np.sum(~known):,} of {len(known):,} edges, which have a new node.")
+            note(f"Left out {np.sum(~known):,} of {len(known):,} edges, which have an unseen node.")
         pairs = np.column_stack(later.take(known).matrix().nonzero())
         pairs = pairs[np.isin(pairs[:, 0], self._some_sources(pairs[:, 0], _MAX_SOURCES, later.shape[1]))]
         labelled = with_non_edges(pairs, [features.log, later], np.flatnonzero(features.is_known), self.seed)
@@ -138,8 +138,10 @@ class LinkTask(EdgeTask[LinkPredictor]):
             replace(metric, function=partial(_of_pairs, metric)) for metric in (ROC_AUC, AVERAGE_PRECISION)
         ]
         non_edges, edges, sources = np.bincount(predictions.truth, minlength=3).tolist()
-        title += f": {edges:,} pairs" if isinstance(test, Events) else ""
-        title += f" against {non_edges:,} non-edges, and the top {self.k} of {sources:,} sources"
+        note(
+            f"Recall and NDCG score the top {self.k} suggestions for {sources:,} sources. ROC AUC and "
+            f"average precision compare {edges:,} edges with {non_edges:,} pairs that have no edge."
+        )
         report = compare(title, predictions, metrics)
         report.details |= {"test_edges": edges, "test_sources": sources}
         return report
@@ -242,7 +244,7 @@ def _later_events(
             f"No edge joins two of the model's nodes, whose ids look like {examples(inputs.sources[:3])}."
         )
     if not known.all():
-        note(f"Left out {np.sum(~known):,} of {len(known):,} edges, which have a new node.")
+        note(f"Left out {np.sum(~known):,} of {len(known):,} edges, which have an unseen node.")
     if model.repeats and inputs.log.times is not None and log.times is None:
-        raise InputError("Repeats can be told from the rows of training only by their times. Give those too.")
+        raise InputError("Without times, repeated pairs look like the training rows. Add a column of times.")
     return Events(replace(inputs, log=log.take(known).in_order()[0]), np.arange(known.sum()), model.repeats)

@@ -86,9 +86,9 @@ class Given:
         check_choice("table", kind := kind or labelled_kind(database, labels.index), database.kinds)
         database = without_labels(database, kind, labels.name)
         if (timing := timing_of(database, kind, labels.index)) == "own":
-            note(f"Each row of {kind} is an event, so it is judged at its own time, without later rows.")
+            note(f"Each row of {kind} is an event, so it is predicted at its own time, without later rows.")
         elif timing == "given":
-            note("The labels have times, so each is judged from the rows before its time.")
+            note("The labels have times, so each is predicted from the rows before its time.")
         bare = RelationalGraph.unencoded(database, kind, timing)
         data = replace(self, labels=labels)._labelled(bare, None, target)
         if not keep_copies:

@@ -23,7 +23,7 @@ from hoplearn.gcn.relational.graph import RelationalGraph
 from hoplearn.graph.ids import locate
 from hoplearn.io.kinds import split_part
 
-KEEP_COPIES = "If they are known in time, set keep_copies (--set keep_copies=true)."
+KEEP_COPIES = "If they are known before the label is, keep them with --set keep_copies=true."
 
 _MAX_ROWS_PER_TABLE = 100_000
 # A trace marks at least half of an outcome's rows, nearly no others, and is not there by chance.
@@ -142,7 +142,7 @@ def _traces(
             traces.append(str(name))
     if traces:
         named = examples([owner + name for name in traces], 8)
-        note(f"Features not used, as they are there for one outcome only, and seem to follow it: {named}.")
+        note(f"Features not used, as they are filled in for one outcome only (a likely leak): {named}.")
         note(KEEP_COPIES)
     return traces
 

@@ -37,8 +37,8 @@ def priors(model: str, labels: LabelledNodes) -> dict[str, float]:
     graph, model = labels.graph, _SYNONYMS.get(model, model)
     if model in NETWORKS and not has_plain_graph(graph):
         raise InputError(
-            f"The model {model!r} needs a graph of moderate size among the nodes, without times. "
-            "Use the default, or trees."
+            f"The model {model!r} needs edges between the labelled kind of node, in a graph of moderate size "
+            "without times. Use the default, or trees."
         )
     chosen = _stack(labels) if model == "blend" else {model: 1.0}
     return chosen | {INTERCEPT: 0.0} if labels.is_rare else chosen

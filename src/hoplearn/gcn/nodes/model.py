@@ -227,7 +227,7 @@ class NodeModel(Model):
         return {
             "labelled_nodes": len(self.row_keys_),
             **self.graph_.summary(),
-            "weights": self.weights_,
+            "stack_weights": self.weights_,
             "networks": {name: members.NETWORKS[name] for name in self.weights_ if name in members.NETWORKS},
             "validation_score": self.validation_score_,
         }

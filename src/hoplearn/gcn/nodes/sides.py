@@ -18,7 +18,7 @@ from hoplearn.graph.kinds import Kinds
 def unlabelled_kind(graph: Graph, ids: pd.Index, table: str | None) -> str | None:
     """Return the kind that labelled ids are not, if the graph's names for its nodes do not match them."""
     if graph.kinds is None and table is not None:
-        raise InputError("table names a kind of node, and this graph has only one.")
+        raise InputError("--table names a kind of node, but this graph has only one kind.")
     if graph.kinds is None or not graph.kinds.share_ids or (locate(graph.nodes, ids) >= 0).any():
         return None
     return graph.kinds.names[1 - graph.kinds.side_of(ids, table)]
@@ -35,7 +35,7 @@ def with_marked_kind(graph: Graph, other: str | None) -> Graph:
     if other is None:
         return graph
     if (kinds := graph.kinds) is None or other not in kinds.names:
-        raise InputError(f"The model's graph has two kinds of node, of which one is {other}. This has not.")
+        raise InputError(f"The model's graph has two kinds of node, and this graph lacks the kind {other}.")
     return Graph.trusted(graph.adjacency, _names(kinds, other), graph.directed)
 
 

@@ -121,7 +121,7 @@ class NodeTask(Task[NodeModel, LabelledNodes]):
         details = {"training_nodes": len(model.row_keys_), "test_nodes": len(test), "weights": model.weights_}
         if test.times is not None and np.isfinite(start := test.times.min()):
             since = _time(test.graph, start)
-            note(f"The scored rows are from {since} on. Each saw only what came before its own time.")
+            note(f"The scored rows are from {since} on. Each was predicted from earlier rows only.")
         if isinstance(model, NodeRegressor):
             report = compare_numbers(
                 title.replace(self.subject, "Node values"), predictions, model.intervals_
@@ -135,7 +135,7 @@ class NodeTask(Task[NodeModel, LabelledNodes]):
         if model.common_ is not None:
             classes.details |= {"budget": self.budget, "threshold": model.threshold_}
             n_rare = np.count_nonzero(predictions.truth != model.common_)
-            note(f"Scored nodes of a rare class: {n_rare:,}. The budget is the riskiest {self.budget:.1%}.")
+            note(f"Scored nodes of a rare class: {n_rare:,}. The review budget is the top {self.budget:.1%}.")
         test = replace(test, graph=model.graph_) if _is_own_graph(model, test) else test
         return NodeComparison(**vars(classes), test=test)
 

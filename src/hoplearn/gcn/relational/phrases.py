@@ -80,7 +80,7 @@ class Narrator:
     def _count(self, aggregate: Aggregate, value: float, usual: float) -> str:
         path, nodes = aggregate.path, route(self.graph, aggregate.path)
         if aggregate.statistic == "returns":
-            return f"{value:.0%} of the ways to {nodes} lead back to itself (usually {usual:.0%})"
+            return f"{value:.0%} of the paths to {nodes} lead back to itself (usually {usual:.0%})"
         subject = f"number of {nodes}"
         if aggregate.statistic != "distinct" and self.graph.hops(path) > 1:
             adjective = "max" if aggregate.statistic == "max count" else "mean"

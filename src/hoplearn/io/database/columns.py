@@ -48,7 +48,7 @@ def raw_tables(tables: Tables) -> RawTables:
     raw: RawTables = {}
     for owner, given in tables.items():
         if not isinstance(owner, str) or not owner or not isinstance(given, pd.DataFrame | Table):
-            raise InputError(f"A table is a DataFrame under a name, not {owner!r}: {type(given).__name__}.")
+            raise InputError(f"A table must be a named DataFrame, not {owner!r}: {type(given).__name__}.")
         table, raw[owner] = as_table(given, owner) if isinstance(given, pd.DataFrame) else given, {}
         for position in range(table.width):
             column = RawColumn(table, position, owner)

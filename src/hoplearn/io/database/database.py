@@ -117,7 +117,7 @@ class Database:
             if len(unlisted := self.ids(kind)[len(self.tables[kind]) :]):
                 note(
                     f"Links mention {count(len(unlisted), 'id')} that {kind} lacks, such as "
-                    f"{examples(unlisted[:3])}. They are nodes without columns."
+                    f"{examples(unlisted[:3])}. They become nodes without features."
                 )
 
     def _find_roles(
@@ -366,7 +366,7 @@ class Database:
         tables = dict(self.tables)
         for name, rows in self.like(newer).tables.items():
             if further := [column for column in rows if column not in tables[name]]:
-                note(f"Left out {examples(further)} of the new {name}: the earlier rows do without.")
+                note(f"Left out {examples(further)} of the new {name}, as the earlier rows lack them.")
             if len(rows):
                 tables[name] = merged(tables[name], rows.drop(columns=further), self._roles(name, rows))
         return self._with(tables=tables)

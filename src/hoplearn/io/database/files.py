@@ -127,7 +127,7 @@ def _as_database(
     mentioned = {names.key(name.split(".")[0]) for section in stated.values() for name in section}
     mentioned |= {names.key(name) for name in (*keep, *declared.get("links", {}).values())}
     for name in [name for name in tables if names.key(name) not in mentioned and _holds_labels(name, tables)]:
-        tables.pop(name).note(f"left out, as it seems to hold labels. --label {name}.COLUMN learns them.")
+        tables.pop(name).note(f"left out, as it seems to hold labels. Use them with --label {name}.COLUMN.")
     known = {*tables, *(f"{name}.{column}" for name, table in tables.items() for column in table.names)}
     for section, entries in declared.items():
         stated[section] = {name: entries[name] for name in entries if name in known} | stated.get(section, {})
@@ -162,11 +162,11 @@ def _read_statements(path: Path) -> Statements:
     try:
         stated = tomllib.loads(read_text(file))
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"this is not TOML ({error}). `hoplearn info` prints the form.", file=file) from None
+        raise InputError(f"invalid TOML ({error}). `hoplearn info` shows the format.", file=file) from None
     for section, entries in stated.items():
         check_choice(f"Each section of {file}", section, ("keys", "links", "times"))
         if not isinstance(entries, dict):
-            raise InputError(f"{section} must be a section, [{section}], with a line for each.", file=file)
+            raise InputError(f"{section} must be a section, [{section}], with one line per entry.", file=file)
         for table in [name for name, value in entries.items() if isinstance(value, dict)]:
             by_column = entries.pop(table)  # Without quotes, TOML reads orders.customer as two levels.
             entries |= {f"{table}.{column}": kind for column, kind in by_column.items()}
@@ -187,7 +187,7 @@ def _read_tables(
             file for file in sorted(path.glob("[!.~]*")) if file.is_file() and real_path(file) not in unwanted
         ]
         if others := [file.name for file in files if not is_table_file(file)]:
-            note(f"left out what is no table: {examples(others)}.", file=path)
+            note(f"left out the files that are not tables: {examples(others)}.", file=path)
         files = list(filter(is_table_file, files))
     expected = [column for table in like.tables.values() for column in table] if like else []
     tables: dict[str, Table] = {}
@@ -221,7 +221,7 @@ def _read_file(file: Path, expected: list[str], options: ReadOptions) -> Iterabl
         own: ReadOptions = {"assume_header": True, **options, "sheet": title or options.get("sheet")}
         part = source if title is None else replace(source, name=f"{source.name}, sheet {title!r}")
         if title is not None and _PROSE.match(title):
-            part.note("left out, since it is no table.")
+            part.note("left out, since it is not a table.")
             continue
         try:
             yield title or stem, read_table(part, expected, **own)
@@ -278,7 +278,7 @@ def _named_like(tables: dict[str, Table], like: Database) -> dict[str, Table]:
         taken = {known_name(one, needed) for one in (*tables, *named)}
         if name not in needed and len(fitting) == 1 and fitting[0] not in taken:
             [name] = fitting
-            table.note(f"read as rows of {name}, by its columns.")
+            table.note(f"read as rows of {name}, as it has the same columns.")
         if not table.has_header and name in needed and table.width == len(needed[name]):
             table.names = list(like.tables[name].columns)
         named[given if name in named else name] = table

@@ -62,8 +62,8 @@ def find_keys_and_links(
     for column in unused:
         if len(targets := finder.targets(column)) > 1:
             raise InputError(
-                f"{column} may refer to any of {examples(targets, 8)}: its name and values fit them alike. "
-                f'State which under links, as "{column}" = "{targets[0]}", or "none".'
+                f"{column} may refer to any of {examples(targets, 8)}: its name and values fit them equally "
+                f'well. State which under links, as "{column}" = "{targets[0]}", or "none".'
             )
         if targets:
             found[column] = targets[0]
@@ -153,7 +153,7 @@ class _Finder:
             for table in difflib.get_close_matches(kind, self.keys.keys() - {column.owner}, 1, 0.8):
                 if column.share_in(self.keys[table]):
                     raise InputError(
-                        f"{column} refers to {kind!r}, which is no table. Did you mean {table!r}?"
+                        f"{column} refers to {kind!r}, which is not a table. Did you mean {table!r}?"
                     )
         elif (key := self.keys.get(kind)) is None:
             raise InputError(

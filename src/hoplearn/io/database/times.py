@@ -47,7 +47,7 @@ def find_times(
         ):
             times[column.owner] = [column]
         else:
-            note(f"{column} is a plain number, and no time: the other tables count time in {unit}s.")
+            note(f"{column} is read as a number, not as a time: the other tables count time in {unit}s.")
     return {table: columns for table, columns in sorted(times.items()) if columns}
 
 
@@ -59,7 +59,7 @@ def _date(columns: list[RawColumn], is_referred: bool) -> list[RawColumn]:
     date = max(fitting, key=lambda column: (fitting[column], column.values.median(), column.name))
     if others := sorted(column.name for column in fitting if column is not date):
         is_tied = list(fitting.values()).count(fitting[date]) > 1
-        reason = "it is later, so that no row is seen too early" if is_tied else "its name says so"
+        reason = "it is later, so that no row is seen too early" if is_tied else ("its name fits best")
         note(f"The time of {date.owner} is {date.name!r} and not {examples(others)}: {reason}.")
     days = date.values.dropna()
     for wanted in (*(word for word in nouns(date.name) if word != "date"), "time"), ("time",):

@@ -92,7 +92,7 @@ class Log:
         for role, (values, wild) in found.items():
             if wild.any():
                 name = self.columns.get(role, [role])[0]
-                note(f"Left out as wild: {describe_wild(name, values, wild, rows, row_unit(rows))}.")
+                note(f"Left out as an outlier: {describe_wild(name, values, wild, rows, row_unit(rows))}.")
                 kept &= ~wild
         return self if kept.all() else self[kept]
 

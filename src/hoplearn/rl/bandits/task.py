@@ -113,7 +113,7 @@ class BanditTask(Task[LinUCB, Rounds]):
         if n_unknown:
             note(
                 f"This bandit has learned from {count(n_unknown, 'round')} that it cannot recognise. If this "
-                "log holds them, the value is too good, and learning from it counts them twice."
+                "log holds them, the value is too optimistic, and learning from it counts them twice."
             )
         rewards = np.array([0.0, 1.0]) if np.isin(log.rewards, (0, 1)).all() else log.rewards
         lowest, highest = float(rewards.min()), float(rewards.max())

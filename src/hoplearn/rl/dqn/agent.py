@@ -268,7 +268,7 @@ class DQN(Agent[DQNSetup, Weights, DQNState]):
     def _resumable(self, run: Run[DQNSetup, Weights, DQNState]) -> Run[DQNSetup, Weights, DQNState]:
         if run.checkpoint is not None:
             return run
-        note("This agent was saved without its replay memory, so it goes on from its weights.")
+        note("This agent was saved without its replay memory, so training continues from its weights.")
         weights, progress = run.best.policy, replace(run.progress, steps=run.steps, total_return=0.0)
         starts = run.steps + run.setup.config.warm_up
         state = DQNState(run.steps, progress.episodes, 0.0, starts, weights.scaling, [weights.network] * 3)

@@ -64,7 +64,7 @@ class DQNLearner(DeepQLearning):
         self.stride = max(config.train_frequency // self.envs.size, 1) * self.envs.size
         self.validation = validation_for(config)
         if plays_alone := self.envs.size < config.n_envs:
-            note(f"Copies of {env_name(env)} may not play as it does, so it plays alone, which is slower.")
+            note(f"Copies of {env_name(env)} may behave differently, so only one is used, which is slower.")
         size = 1 if plays_alone else self.validation.max_episodes
         self._env, self._validation_copies = env, observer.practice_copies(env, size, training=False)
         self._judged = copy.deepcopy(online.network)

@@ -108,7 +108,7 @@ def _without_slips(rewards: np.ndarray, terminated: np.ndarray) -> np.ndarray:
         return np.where(wild, np.median(rewards), rewards)
     if (huge := (sizes > _MAX_RATIO * usual) & ~terminated).any():
         raise InputError(
-            f"Rewards such as {rewards[huge][0]:g} dwarf the usual ones, of up to {usual:g}, so a network "
-            "cannot learn from both. Correct them, or clip them with gymnasium.wrappers.ClipReward."
+            f"Rewards such as {rewards[huge][0]:g} far exceed the usual ones, of up to {usual:g}, so a "
+            "network cannot learn from both. Correct them, or clip them with gymnasium.wrappers.ClipReward."
         )
     return rewards

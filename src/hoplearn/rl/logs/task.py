@@ -230,6 +230,6 @@ def _verdict(own: dict[str, float], logged: dict[str, float], doubt: str) -> str
     winner, loser = ("the agent", f"the {LOGGED}")[:: 1 if lead > 0 else -1]
     verb, relation = ("beats", "more than") if abs(lead) > margin else ("leads", "within")
     return (
-        f"In estimated mean return, {winner} {verb} {loser} by {abs(lead):,.4g}, which is {relation} the "
-        f"noise of {margin:,.4g}."
+        f"In estimated mean return, {winner} {verb} {loser} by {abs(lead):,.4g}, {relation} the "
+        f"noise (margin of error {margin:,.4g})."
     )

@@ -99,8 +99,8 @@ class Solution:
             f"The exact solution of {states}",
             {"start_value": self.start_value, "error_bound": self.error_bound},
             details={"discount": self.discount},
-            verdict=f"Solved {states} at discount {self.discount:g}, to within {self.error_bound:.1g}. "
-            f"The start is worth {self.start_value:,.6g}.",
+            verdict=f"Solved {states} at discount {self.discount:g}, to within {self.error_bound:.1g}. The "
+            f"value of the start state is {self.start_value:,.6g}.",
         )
         if self.describe is not None:
             self.describe(self, report)

@@ -33,7 +33,7 @@ def solve_undiscounted(mdp: SparseMDP, tolerance: float) -> Iterate:
         if (trapped := routes(chain, chain.can_end) < 0).any():
             gaining = trapped & _recurrent(chain) & (chain.rewards > 0) & (better_values > values + tolerance)
             if gaining.any():
-                raise DivergenceError("rewards can be collected for ever", gaining)
+                raise DivergenceError("rewards can be collected forever", gaining)
             better[trapped] = policy[trapped]  # A gain made of rounding closed a cycle.
         if (better == policy).all():
             break
