@@ -18,7 +18,7 @@ from hoplearn.apps.delivery.trip import Trip
 
 # These best known costs cut each distance to one decimal. Exact distances add 0.2 to 0.3%.
 SOLOMON = {"C101": 827.3, "R101": 1_637.7, "RC101": 1_619.8}
-PEER_SECONDS = 20
+PEER_SECONDS, PEER_STARTS = 12, ("PARALLEL_CHEAPEST_INSERTION", "PATH_CHEAPEST_ARC")
 OPTIMA = {
     "cvrplib/A-n32-k5.vrp": 784,
     "cvrplib/P-n16-k8.vrp": 450,
@@ -81,7 +81,7 @@ def solomon(seeds=5):
         yield {"Above the best known": name, "Seed 0": f"{gaps[0]:.2%}", "Worst seed": f"{max(gaps):.2%}"}
 
 
-def or_tools(name, seconds):
+def or_tools(name, first_solution, seconds):
     """Return the cost that OR-Tools reaches with guided local search, and the CPU seconds until it did."""
     from ortools.constraint_solver import pywrapcp, routing_enums_pb2
 
@@ -100,21 +100,21 @@ def or_tools(name, seconds):
     for stop, window in enumerate((stops.hours[1:, :2] * scale).astype(int).tolist(), 1):
         model.GetDimensionOrDie("time").CumulVar(manager.NodeToIndex(stop)).SetRange(*window)
     settings, found = pywrapcp.DefaultRoutingSearchParameters(), []
-    settings.first_solution_strategy = routing_enums_pb2.FirstSolutionStrategy.PARALLEL_CHEAPEST_INSERTION
+    settings.first_solution_strategy = getattr(routing_enums_pb2.FirstSolutionStrategy, first_solution)
     settings.local_search_metaheuristic = routing_enums_pb2.LocalSearchMetaheuristic.GUIDED_LOCAL_SEARCH
     settings.time_limit.seconds = seconds
     model.AddAtSolutionCallback(
         lambda: found.append((model.CostVar().Max() / scale, time.process_time() - start))
     )
     model.SolveWithParameters(settings)
-    return min(found)
+    return min(found, default=(np.inf, np.inf))
 
 
 def race():
-    """CPU seconds until the same cost: the lowest that OR-Tools reaches in `PEER_SECONDS`."""
+    """CPU seconds until the same cost: the lowest that OR-Tools reaches from either start."""
     hl.solve("delivery", iterations=1)
     for name in SOLOMON:
-        cost, peer_seconds = or_tools(name, PEER_SECONDS)
+        cost, peer_seconds = min(or_tools(name, start, PEER_SECONDS) for start in PEER_STARTS)
         for iterations in (round(25 * 2**step) for step in range(11)):
             start = time.process_time()
             plan = hl.solve("delivery", data=solomon_file(name), iterations=iterations)

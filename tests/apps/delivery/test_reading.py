@@ -179,6 +179,8 @@ def test_travel_times_join_by_id(write, text, there, back):
         ("from,to,time\na,b,1\nb,c,2\n", {}, "no value for 1 leg, such as from 'a' to 'c'"),
         (",a,b\na,0,1\nb,1,0\n", {"speed": 30}, "--speed has no use"),
         (TOWN, {"times": np.ones((4, 4)), "max_distance": 9}, "needs distances"),
+        (TOWN, {"times": pd.DataFrame(1 - np.eye(2), ["a", "b"], ["a", "b"])}, "'a' is none of the stops"),
+        ("x,y,depot\n0,0,north\n1,1,south\n", {}, "Routes have one depot"),
         (TOWN, {"vehicles": 0}, "number of vehicles"),
         (TOWN, {"vehicles": pd.DataFrame({"capacity": [9], "pallets": [2]})}, "'pallets' looks like"),
         (TOWN, {"vehicles": pd.DataFrame({"capacity": [9], "depot": ["north"]})}, "'depot' looks like"),
@@ -208,6 +210,7 @@ def test_demands_under_another_name_are_not_ignored():
         {"vehicle": ["", "van 2"]},
         {"delivery date": ["2027-01-04", "2027-01-05"]},
         {"type": ["depot", "pickup"]},
+        {"order deadline": [0, 30]},
         {"bis": ["", "12:00"]},
     ],
 )
@@ -306,3 +309,8 @@ def test_solomon(write):
     stops = read_stops(write(head + " 0 0 0 0 0 200 0\n 1 1.5 2 10 30 40 9\n", "T1.txt"))
     assert (stops.times[0, 1], stops.hours[1].tolist()) == (2.5, [30, 40, 9])
     assert stops.fleet[0].to_dict() == {"count": 3, "capacity": 50}
+
+
+@pytest.mark.parametrize("column", [{"is_depot": [False, True]}, {"kind": ["shop", "Depot"]}])
+def test_a_column_can_mark_the_depot(column):
+    assert read_stops(pd.DataFrame({"x": [0, 3], "y": [0, 4]} | column)).ids[0] == "1"

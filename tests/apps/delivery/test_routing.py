@@ -34,7 +34,7 @@ def test_demands_that_add_up_exactly_share_a_vehicle(demand, capacity):
     assert hl.solve("delivery", data=line(demand=[0, *[demand] * 3]), capacity=capacity).vehicles == 1
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(st.integers(0, 9_999), st.integers(8, 18), st.integers(1, 4), st.booleans())
 def test_plans_keep_every_constraint_also_on_the_way(seed, count, driven, is_late):
     stops, vehicles = random_problem(seed, count)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from hoplearn.apps.delivery import planning
 from hoplearn.apps.delivery.environment import Delivery
+from hoplearn.apps.delivery.integers import IntegerProblem
 from hoplearn.apps.delivery.routes import Routes
 from hoplearn.apps.delivery.search import Effort, improve
 from hoplearn.core.report import LeadingCases, Predictions
@@ -46,7 +47,10 @@ class RouteBenchmark(Benchmark[Delivery]):
     def on(cls, env: gym.Env, agent: Policy | None, episodes: int | None) -> Benchmark:
         if agent is not None and benchmark_of(agent) is not cls:
             return Benchmark.on(env, agent, episodes)  # It cannot plan, so it drives stop by stop.
-        return cls(env=env, rows=np.arange(1), columns=env.get_wrapper_attr("stops").columns)
+        stops = env.get_wrapper_attr("stops")
+        if not len(IntegerProblem(Routes(stops)).clients):
+            planning.checked(Routes(stops))  # Says why no stop can be served, before any training.
+        return cls(env=env, rows=np.arange(1), columns=stops.columns)
 
     @classmethod
     def answer(

@@ -98,6 +98,8 @@ class Delivery(BuiltInEnv):
         render_mode: str | None = None,
         **options: Any,
     ) -> None:
+        if data is None and not isinstance(times, np.ndarray | list):
+            data, times = times, None  # A table of travel times names its own stops.
         self.stops = read_stops(_example() if data is None else data, capacity, depot, times, **options)
         self.recipe = {"data": (kept := self.stops.to_dict()), "usual_capacity": kept.get("capacity")}
         self.recipe |= {"usual": usual} if (usual := usual_values(self.stops)) else {}

@@ -95,7 +95,7 @@ class TimeReader:
         unit, largest = unit_of(name), np.nanmax(minutes, initial=0)
         if unit is None and self.in_minutes and 0 < largest < (25 if is_shift else 1):
             if is_shift or largest > 0.05:
-                raise table.error(f"{name!r} may be in hours. Write its values like 8h or 20min.")
+                raise table.error(f"the unit of {name!r} may be hours. Write it like 8h or 20min.")
             minutes = np.round(minutes * DAY * 60) / 60  # A spreadsheet's fractions of a day.
         spelled = texts[has_unit].str.lower().str.replace(r"^(\d+:\d\d)$", r"\1:00", regex=True)
         spelled = spelled.str.replace(r"(min|hr|sec)s\b", r"\1", regex=True)
@@ -119,7 +119,7 @@ class TimeReader:
 
     def option(self, flag: str, value: object, is_duration: bool = False) -> float:
         """Read the value of an option as if it were a cell."""
-        table = read_table(pd.DataFrame({flag: [str(value)]}))
+        table = replace(read_table(pd.DataFrame({flag: [str(value)]})), name=flag)
         try:
             if is_duration:
                 return float(np.nan_to_num(self.durations(table, 0, flag == "--shift")[0], nan=np.inf))

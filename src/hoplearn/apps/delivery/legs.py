@@ -68,8 +68,12 @@ def read_legs(
         source = source.reset_index(names="").rename(columns=str)
     table = read_table(source, expected_names(schema, given), numeric_header=True, **options)
     names = pd.Index(table.names)
-    known = table.ids(0, missing=True).unique() if ids is None else ids
-    if table.has_header and (locate(known, names[1:]) >= 0).sum() >= 2 and not _is_square(table):
+    known = [table.ids(0, missing=True).unique(), *([] if ids is None else [ids])]
+    if (
+        table.has_header
+        and any((locate(one, names[1:]) >= 0).sum() >= 2 for one in known)
+        and not _is_square(table)
+    ):
         return Legs(table, table.ids(0), names[1:], table.matrix(range(1, table.width), True), names[0])
     if table.width == len(table) + 1 and table.has_header:  # Its first row may be no header after all.
         bare = read_table(source, **options | {"header": False})

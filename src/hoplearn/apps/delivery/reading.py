@@ -111,7 +111,7 @@ def read_stops(
         hours.in_minutes |= "speed" in usual
         stops, columns = _from_table(data, depot, hours, has_legs, given, leg_columns, remembered, options)
         stops = _with_usual(stops, columns, usual, usual_capacity, capacity is not None)
-    hours.in_minutes |= speed is not None or (times is not None and not hours.has_numbers)
+    hours.in_minutes |= speed is not None
     stops = _with_fleet(stops, vehicles, hours, side)
     limits = {"capacity": capacity, "max_distance": max_distance}
     limits["start"] = None if start is None else hours.option("--start", start)
@@ -121,13 +121,15 @@ def read_stops(
         stops = _with_service_time(stops, hours.option("--service-time", service_time, is_duration=True))
     stops = replace(stops, speed=stops.speed if speed is None else speed)
     stops = replace(stops, clock=stops.clock if hours.clock is None else hours.clock)
+    needs_speed = False  # Legs that a table of times leaves out do.
     for matrix, are_distances in ((distances, True), (times, False)):
         if isinstance(matrix, np.ndarray | list):
             changed = stops.with_times(matrix)
             stops = replace(stops, given_distances=changed.given_times) if are_distances else changed
         elif matrix is not None and (legs := read_legs(matrix, leg_columns, stops.ids, side, are_distances)):
             stops = with_legs(stops, legs, hours, are_distances or legs.are_distances)
-    if speed is not None and times is None and stops.given_times is not None:
+            needs_speed |= bool(np.isnan(legs.between(stops.ids)).any())
+    if speed is not None and stops.given_times is not None and not needs_speed:
         raise InputError("--speed has no use, as travel times are given. Give distances with --distances.")
     _check_loads(stops, columns)
     _check_units(stops, hours, has_times=times is not None)
@@ -157,12 +159,11 @@ def _from_table(
     if may_hold_legs and (legs := read_legs(data, leg_columns, None, options)):
         stops = with_legs(legs.stops(), legs, hours, legs.are_distances)
         named = (name for name in stops.ids if str(name).lower() == "depot")
-        hours.in_minutes |= not legs.are_distances
         return stops.with_depot(next(named, None) if depot is None else depot), None
     columns = stop_table.stop_columns(table, given, remembered)
     if not (axes := stop_table.axes_in(columns)) and not has_legs:
         raise columns.table.error(stop_table.no_coordinates(columns.table))
-    hours.in_minutes |= "latitude" in axes and not has_legs
+    hours.in_minutes |= "latitude" in axes
     return stop_table.from_columns(columns, depot, hours), columns
 
 

@@ -63,7 +63,7 @@ def improve(start: Routes, effort: Effort) -> Routes:
         try:
             search.run()
         except KeyboardInterrupt:
-            raise SearchInterrupted(search.best) from None
+            raise (SearchInterrupted(search.best) if search.best.vehicles else KeyboardInterrupt) from None
     return search.best
 
 
@@ -72,7 +72,7 @@ class _Search(pyvrp.IteratedLocalSearchCallbacks):
         self.best, self._problem, self._bar = problem.start, problem, bar
         self._iterations, self._time_limit = iterations, effort.time_limit or np.inf
         self._done, self._spent, self._began = 0, 0.0, time.monotonic()
-        self._random = pyvrp.RandomNumberGenerator(seed=effort.seed % 2**32)
+        self._random = pyvrp.RandomNumberGenerator(seed=(effort.seed or 0) % 2**32)
         self._is_small = len(problem.clients) <= _MAX_SMALL
         self._pool: dict[tuple[int, int, int], pyvrp.Route] = {}
 

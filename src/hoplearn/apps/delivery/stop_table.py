@@ -11,6 +11,7 @@ from hoplearn.apps.delivery.hours import TimeReader, with_units
 from hoplearn.apps.delivery.stops import Stops, check_size
 from hoplearn.apps.delivery.unkept import refuse_constraints
 from hoplearn.core.wording import examples
+from hoplearn.graph.names import find_ends
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.roles import LATITUDE, LONGITUDE
 from hoplearn.io.schema import Columns, Given, Names, Role, expected_names, find_columns, note_unused
@@ -76,6 +77,7 @@ _STOPS = (
     ),
     _time("window", *_WINDOWS[1:6], "delivery slot", "opening hours", "hours"),
     _time("service", *_SERVICES),
+    Role("depot", ("is depot",), "id", required=False, choose=None),
     Role("ignore", (), "id", required=False, choose=None),
     Role("id", _IDS, "id", required=False, choose=_leading_names),
 )
@@ -92,10 +94,11 @@ def stop_table(data: TableSource, given: Given, remembered: Names | None, option
 
 
 def may_hold_legs(table: Table, given: Given, remembered: Names | None) -> bool:
-    """Tell whether a table lacks the coordinates that would show it to be one of stops."""
+    """Tell whether a table has no coordinates, and is square or has columns such as from and to."""
     names = {role.name: (role.name, *role.aliases, *(remembered or {}).get(role.name, ())) for role in _STOPS}
     has_axes = any(all(table.find_all(*names[axis]) for axis in axes) for axes in _PAIRS)
-    return not (has_axes or any(given.values())) and (table.has_header or len(table) == table.width)
+    has_shape = 0 <= table.width - len(table) <= 1 or None not in find_ends(table.names)
+    return has_shape and not (has_axes or any(given.values()))
 
 
 def stop_columns(table: Table, given: Given, remembered: Names | None) -> Columns:
@@ -142,10 +145,9 @@ def from_columns(columns: Columns, depot: Hashable, hours: TimeReader) -> Stops:
     ids = table.ids(columns["id"]) if "id" in columns else pd.Index(map(str, range(len(table))))
     if ids.has_duplicates:
         row = int(ids.duplicated().argmax())
-        raise table.error(f"the stop {str(ids[row])!r} is listed twice. Give each row its own id.", row)
-    if depot is None:
-        marks = (np.char.lower(table.text(at).astype(str)) == "depot" for at in range(table.width))
-        depot = ids[next((int(is_depot.argmax()) for is_depot in marks if is_depot.any()), 0)]
+        remedy = "Give each row its own id, or name another column with --id."
+        raise table.error(f"the stop {str(ids[row])!r} is listed twice. {remedy}", row)
+    depot = ids[_depot_row(columns)] if depot is None else depot
     demands = table.numbers(columns["demand"], missing=True) if "demand" in columns else np.zeros(len(table))
     if (negative := demands < 0).any():
         row = int(negative.argmax())
@@ -165,6 +167,24 @@ def no_coordinates(table: Table) -> str:
         f"the columns {examples(table.names, 12)} hold no pair of coordinates. Name them with --x and --y, "
         "or with --longitude and --latitude, or give travel times with --times."
     )
+
+
+def _depot_row(columns: Columns) -> int:
+    """Return the row that a column "depot" marks, or that has this word, or else the first."""
+    table = columns.table
+    if "depot" in columns:
+        marked = np.flatnonzero(
+            [cell.lower() not in ("", "0", "no", "false") for cell in table.text(columns["depot"])]
+        )
+        if len(marked) != 1:
+            raise table.error(
+                f"the column {table.names[columns['depot']]!r} must mark one row. Routes have one depot."
+            )
+        return int(marked[0])
+    rows = (
+        row for at in range(table.width) for row, cell in enumerate(table.text(at)) if cell.lower() == "depot"
+    )
+    return next(rows, 0)
 
 
 def _hours(columns: Columns, reader: TimeReader) -> np.ndarray | None:

@@ -10,11 +10,12 @@ _CONSTRAINT = re.compile(
     r"\b(windows?|tw\d?|slot|open|opens|opening|close|closes|closing|ready|due|deadline|earliest|latest"
     r"|before|after|time|hours|minutes|duration|shift|break|lunch|release|max|limit|capacity|speed|depot"
     r"|pick ?ups?|collect|collection|backhaul|returns|precedence|predecessor|skills?|requires|required"
-    r"|allowed|vehicles?|refrigerated)\b"
+    r"|start|end|until|early|late|arrive|arrival|service|allowed|vehicles?|refrigerated)\b"
 )
 _TIME_OF_DAY = re.compile(r"(?i)\d\d?(:\d\d| ?[ap]m\b)")
 # When an order was placed, or a row changed, does not bind its delivery.
 _PAST = {"order", "ordered", "created", "updated", "modified", "placed", "invoice", "zone"}
+_WHEN = {"date", "time", "day", "timestamp", "at", "on", "last"}
 
 
 def refuse_constraints(table: Table, unused: Sequence[int], remedy: str, also: Sequence[int] = ()) -> None:
@@ -27,7 +28,8 @@ def refuse_constraints(table: Table, unused: Sequence[int], remedy: str, also: S
             or bool({"pickup", "pick-up", "collection"} & {*cells})
             or cells.count("depot") > 1
         )
-        if at in also or (is_constraint and not _PAST & {*name} and {*cells} - {"0"}):
+        is_past = _PAST & {*name} and {*name} <= _PAST | _WHEN
+        if at in also or (is_constraint and not is_past and {*cells} - {"0"}):
             raise table.error(
                 f"the column {table.names[at]!r} looks like a constraint, and the routes would not keep it. "
                 + remedy
