@@ -13,7 +13,6 @@ from hoplearn.apps.delivery.observer import drive
 from hoplearn.apps.delivery.planning import construct
 from hoplearn.apps.delivery.reading import read_stops
 from hoplearn.apps.delivery.routes import Routes
-from hoplearn.apps.delivery.search import Effort, improve
 from hoplearn.apps.delivery.trip import Trip
 
 # These best known costs cut each distance to one decimal. Exact distances add 0.2 to 0.3%.
@@ -74,11 +73,22 @@ def rechecked_cost(name, visits):
     return cost
 
 
-def solomon(seeds=5):
+def solomon(seeds=3):
     for name, best in SOLOMON.items():
         plans = [hl.solve("delivery", data=solomon_file(name), random_state=seed) for seed in range(seeds)]
         gaps = [rechecked_cost(name, plan.to_frame()) / best - 1 for plan in plans]
         yield {"Above the best known": name, "Seed 0": f"{gaps[0]:.2%}", "Worst seed": f"{max(gaps):.2%}"}
+
+
+def searched():
+    """The default search without an agent, on the library files and on one random town of each size."""
+    for name, optimum in OPTIMA.items():
+        cost = hl.solve("delivery", data=DATA / name).cost
+        yield {"Above the optimum": name.split("/")[1], "`solve`": f"{cost / optimum - 1:.1%}"}
+    for count in (50, 200, 1_000):
+        plans = {size: hl.solve("delivery", data=town(count), capacity=size) for size in (np.inf, 100)}
+        ratios = {f"Capacity {size}": one.cost / one.baselines["savings"].cost for size, one in plans.items()}
+        yield {"Cost / savings, stops": count, **ratios}
 
 
 def or_tools(name, first_solution, seconds):
@@ -129,6 +139,7 @@ def race():
 
 def quality():
     yield from solomon()
+    yield from searched()
     seconds = joblib.Parallel(-1, batch_size=1)(joblib.delayed(train)(name) for name in TRAINED)
     yield from (
         {"Trained for": name, "CPU seconds": spent} for name, spent in zip(TRAINED, seconds, strict=True)
@@ -142,7 +153,7 @@ def published():
     for name, optimum in OPTIMA.items():
         agent, stops = hl.load(saved(name if name in TRAINED else TRAINED[-1])), read_stops(DATA / name)
         report = hl.evaluate(agent, data=DATA / name)
-        costs = {"Greedy agent": report.metrics, "Polished": report.parts["polished"]}
+        costs = {"Greedy agent": report.metrics}
         costs |= {rule.capitalize(): report.baselines[rule] for rule in ("savings", "nearest neighbour")}
         costs["Tree rule"] = {"cost": drive(tree_rule, Trip(Routes(stops))).cost}
         gaps = {label: f"{scores['cost'] / optimum - 1:.1%}" for label, scores in costs.items()}
@@ -153,17 +164,16 @@ def unseen():
     """Agents that `quality` saved, on random towns of other sizes."""
     for file, capacity in (("berlin52.tsp", np.inf), ("A-n32-k5.vrp", 100)):
         agent = hl.load(saved(file))
-        for count, towns in ((50, 10), (200, 3), (1_000, 1)):
+        for count, towns in ((50, 30), (200, 6), (1_000, 1)):
             ratios = []
             for seed in range(towns):
                 past = Routes(read_stops(town(count, seed), capacity))
                 ours, savings, nearest = (
                     construct(agent, past, one) for one in ("agent", "savings", "nearest")
                 )
-                polished = improve(min(ours, savings, key=lambda plan: plan.cost), Effort())
-                plans = ours, polished, drive(tree_rule, Trip(past)), nearest
+                plans = ours, drive(tree_rule, Trip(past)), nearest
                 ratios.append([plan.cost / savings.cost for plan in plans])
-            names = ("Greedy agent", "Polished", "Tree rule", "Nearest neighbour")
+            names = ("Greedy agent", "Tree rule", "Nearest neighbour")
             means = dict(zip(names, np.mean(ratios, axis=0), strict=True))
             yield {"Cost / savings, trained for": file, "Stops": count, "Towns": towns, **means}
 

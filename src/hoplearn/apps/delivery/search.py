@@ -13,7 +13,7 @@ import numpy as np
 import pyvrp
 from pyvrp import search as moves
 from pyvrp.exceptions import PenaltyBoundWarning
-from scipy.optimize import Bounds, LinearConstraint, milp
+from scipy.optimize import LinearConstraint, linprog, milp
 
 from hoplearn.apps.delivery.integers import IntegerProblem
 from hoplearn.apps.delivery.routes import Routes
@@ -27,7 +27,7 @@ _MAX_SMALL, _PERTURBED_IF_SMALL, _PERTURBED_IF_LARGE = 200, 45, 15
 _NEIGHBOURS, _HISTORY = 20, 40
 _PENALTIES = pyvrp.PenaltyParams(solutions_between_updates=50, max_penalty=1e6)
 # Routes are kept for combining if their plan is within this factor of the round's best.
-_NEAR_BEST, _MAX_POOL = 1.003, 2_000
+_NEAR_BEST, _MAX_POOL, _MAX_COLUMNS = 1.003, 3_000, 500
 
 
 @dataclass(frozen=True)
@@ -148,26 +148,25 @@ class _Search(pyvrp.IteratedLocalSearchCallbacks):
     def _combine(self) -> None:
         """Choose the cheapest of the pooled routes that serve each stop once, within the fleet."""
         data, routes = self._data, list(self._pool.values())[-_MAX_POOL:]
+        self._pools = False
         if not routes:
             return
         uses = np.zeros((data.num_clients + data.num_vehicle_types, len(routes)))
         for at, route in enumerate(routes):
             uses[[*self._problem.visits(route), data.num_clients + route.vehicle_type()], at] = 1
-        least = [client.required for client in data.clients()] + [0] * data.num_vehicle_types
+        least = np.array([client.required for client in data.clients()] + [0] * data.num_vehicle_types)
         most = [1] * data.num_clients + [vehicle.num_available for vehicle in data.vehicle_types()]
-        costs = np.array(
-            [one.distance_cost() + one.fixed_vehicle_cost() - one.prizes() for one in routes], float
-        )
-        chosen = milp(
-            costs / max(abs(costs).mean(), 1),
-            integrality=1,
-            bounds=Bounds(0, 1),
-            constraints=LinearConstraint(uses, least, most),
-            options={"node_limit": 20},
-        ).x
+        costs = np.array([one.distance_cost() + one.fixed_vehicle_cost() - one.prizes() for one in routes])
+        costs = costs / max(abs(costs).mean(), 1)
+        relaxed = linprog(costs, np.vstack([uses, -uses]), np.append(most, -least))
+        if not relaxed.success:
+            return
+        # All routes can take the integer program ten seconds, so it gets those of the least reduced cost.
+        kept = np.argsort(relaxed.lower.marginals - relaxed.x, kind="stable")[:_MAX_COLUMNS]
+        limits = LinearConstraint(uses[:, kept], least, most)
+        chosen = milp(costs[kept], integrality=1, constraints=limits, options={"node_limit": 20}).x
         if chosen is not None:
-            self._keep(list(itertools.compress(routes, chosen > 0.5)))
-        self._pools = False
+            self._keep([routes[at] for at in kept[chosen > 0.5]])
 
     def _keep(self, routes: list[pyvrp.Route]) -> None:
         plan = self._problem.routes(routes)
