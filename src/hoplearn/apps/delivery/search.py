@@ -134,7 +134,7 @@ class _Search(pyvrp.IteratedLocalSearchCallbacks):
         self._round_best = first = self._local_search(first, strictest, exhaustive=True)
         end = self._done + length
 
-        def is_over(cost: float) -> bool:
+        def is_over(best_cost: int) -> bool:
             has_answer = until_feasible and (self._round_best.is_feasible() or self._spent >= 0.25)
             return has_answer or self._done >= end or self._spent >= 1
 
