@@ -12,7 +12,8 @@ from sklearn.preprocessing import StandardScaler
 
 import hoplearn as hl
 from benchmarks.harness import SCRATCH
-from hoplearn.rl.rollout import BatchPolicy, rollout
+from hoplearn.envs.resolve import as_compiled
+from hoplearn.rl.rollout import BatchPolicy, TablePolicy, rollout
 
 FRESH_SEED = 1_000
 
@@ -42,8 +43,8 @@ LOGS = {
     "CartPole, expert": ("CartPole-v1", lambda env, s: int(s @ [0.02, 0.1, 1, 0.4] > 0), 0, 60),
     "Taxi, expert": ("Taxi-v4", optimal, 0, 1_000),
     "LunarLander, expert": ("LunarLander-v3", heuristic, 0, 200),
-    # No default was chosen on these.
     "Acrobot, noisy": ("Acrobot-v1", lambda env, s: 2 * int(s[5] > 0), 0.4, 200),
+    # No default was chosen on these two.
     "Pendulum, noisy": ("Pendulum-v1", swing_up, 0.4, 200),
     "FrozenLake, noisy": ("FrozenLake-v1", optimal, 0.5, 3_000),
 }
@@ -64,40 +65,43 @@ def logged(name, seed):
     return hl.Transitions(*zip(*rows, strict=True))
 
 
-def imitation(log, env, episodes):
-    """Return the mean return of the usual action in each state, as a table or a classifier learns it."""
+def as_table(env, actions):
+    return TablePolicy.from_actions(as_compiled(env), actions)
+
+
+def imitation(log, env):
+    """Return the usual action in each state, as a table or a classifier learns it."""
     if isinstance(env.observation_space, gym.spaces.Discrete):
         counts = np.zeros((env.observation_space.n, env.action_space.n))
         np.add.at(counts, (log.observations["state"], log.actions["action"]), 1)
-        policy = BatchPolicy(lambda states, masks: ((states @ counts + 1) * masks).argmax(axis=1))
-    else:
-        network = make_pipeline(
-            StandardScaler(), MLPClassifier((96, 96), tol=0.002, n_iter_no_change=3, random_state=0)
-        )
-        network.fit(log.observations.to_numpy(), log.actions["action"])
-        policy = BatchPolicy(lambda states, masks: network.predict(states))
-    return rollout(env, policy, episodes, FRESH_SEED).returns.mean()
+        return as_table(env, counts.argmax(axis=1))
+    classifier = MLPClassifier((96, 96), tol=0.002, n_iter_no_change=3, random_state=0)
+    network = make_pipeline(StandardScaler(), classifier).fit(
+        log.observations.to_numpy(), log.actions["action"]
+    )
+    return BatchPolicy(lambda states, masks: network.predict(states))
 
 
-def trial(name, seed, episodes=100, log=None):
-    """Train with the defaults, reload the file, and play fresh episodes as long as the estimate's."""
-    log, env = log or logged(name, seed), gym.make(LOGS[name][0])
-    learner = hl.QLearning if isinstance(env.observation_space, gym.spaces.Discrete) else hl.DQN
+def trial(name, seed):
+    """Train with the defaults, reload the file, and play fresh episodes: whole, and as estimated."""
+    log, env = logged(name, seed), gym.make(LOGS[name][0])
+    is_table = isinstance(env.observation_space, gym.spaces.Discrete)
     start = time.process_time()
-    agent, report = hl.train(learner(random_state=seed), log)
+    agent, report = hl.train((hl.QLearning if is_table else hl.DQN)(random_state=seed), log)
     seconds = time.process_time() - start
     agent.save(SCRATCH / "from-log.hop")
-    played = rollout(env, hl.load(SCRATCH / "from-log.hop"), episodes, FRESH_SEED)
-    is_longer = played.lengths.max() > report.details["max_steps"]
-    same_length = (
-        rollout(env, agent, episodes, FRESH_SEED, report.details["max_steps"]) if is_longer else played
-    )
-    truth, (estimate, low, high) = same_length.returns.mean(), report.metrics.values()
+    agent, episodes = hl.load(SCRATCH / "from-log.hop"), 10_000 if is_table else 100
+    agent = as_table(env, agent.predict(np.arange(env.observation_space.n))) if is_table else agent
+    played = within = rollout(env, agent, episodes, FRESH_SEED)
+    if played.lengths.max() > report.details["max_steps"]:
+        within = rollout(env, agent, episodes, FRESH_SEED, report.details["max_steps"])
+    truth, (estimate, low, high) = within.returns.mean(), report.metrics.values()
+    imitated = None if LOGS[name][2] else rollout(env, imitation(log, env), episodes, FRESH_SEED)
     return {
         "Log": name,
         "Seed": seed,
         "Logged": log.rewards.sum() / len(log.starts),
-        "Imitation": None if LOGS[name][2] else imitation(log, env, episodes),
+        "Imitation": imitated and imitated.returns.mean(),
         "Agent": played.returns.mean(),
         "At the estimate's length": truth,
         "Estimate": estimate,

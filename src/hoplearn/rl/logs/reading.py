@@ -12,6 +12,7 @@ from hoplearn.core.errors import InputError
 from hoplearn.core.wording import examples, shown
 from hoplearn.envs.masks import KEY
 from hoplearn.graph import names
+from hoplearn.io.codes import note_near_twins
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.roles import SPLIT, read_marks
 from hoplearn.io.schema import Columns, Given, Names, Role, expected_names, find_columns
@@ -124,6 +125,8 @@ def read_transitions(
         action_masks=masks[0],
         next_action_masks=masks[1],
     )
+    for name in log.actions.select_dtypes(exclude="number"):
+        note_near_twins(pd.Index(log.actions[name].unique()), table.name)
     if "terminated" not in found and "truncated" not in found and len(limits := time_limits(log)):
         log.terminated[limits] = False
         table.note(

@@ -139,6 +139,15 @@ class Simulation:
         outcomes = bounded, low, np.fmax(high, np.fmax(returns, bounded)), lengths, covered, ~ended
         return Simulated(*(one.reshape(-1, episodes) for one in outcomes))
 
+    def extremes(self, remaining: np.ndarray) -> np.ndarray:
+        """Return the least and the most that any stretch of a logged episode earned in so many steps."""
+        steps, (distinct, places) = self.steps, np.unique(remaining, return_inverse=True)
+        first = np.append(
+            steps.starts, np.arange(0, len(steps.rewards), 1 + len(steps.rewards) // _STRETCHES)
+        )
+        earned = self._earned[np.minimum(first + distinct[:, None], steps.stops[first])] - self._earned[first]
+        return np.array([earned.min(axis=1), earned.max(axis=1)])[:, places]
+
     def _logged_actions(self) -> np.ndarray:
         return self.steps.actions.round() if self._is_exact else self.steps.actions
 
@@ -150,15 +159,6 @@ class Simulation:
                 groups = cell(inputs[start:stop])
                 rows[start:stop] = np.where(groups < 0, -1, urns.draw(groups.clip(0), rng))
         return rows
-
-    def extremes(self, remaining: np.ndarray) -> np.ndarray:
-        """Return the least and the most that any stretch of a logged episode earned in so many steps."""
-        steps, (distinct, places) = self.steps, np.unique(remaining, return_inverse=True)
-        first = np.append(
-            steps.starts, np.arange(0, len(steps.rewards), 1 + len(steps.rewards) // _STRETCHES)
-        )
-        earned = self._earned[np.minimum(first + distinct[:, None], steps.stops[first])] - self._earned[first]
-        return np.array([earned.min(axis=1), earned.max(axis=1)])[:, places]
 
 
 class _Trend:
