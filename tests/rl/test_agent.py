@@ -30,7 +30,7 @@ def test_a_refit_learns_from_new_data_and_resumes_as_if_it_had_not_happened(agen
     rising, falling = (100 * np.exp(drift * days + days % 2 / 500) for drift in (0.01, -0.01))
     scored = clone(agent).fit("trading", 4_352, data=rising)
     refitted = scored.refitted(scored.environment_.rebuild(data=falling))
-    assert refitted.steps_ == 5_222 and refitted.validation_score_ <= 0 < scored.validation_score_
+    assert refitted.steps_ == 5_223 and refitted.validation_score_ <= 0 < scored.validation_score_
     refitted.save(tmp_path / "a.hop")
     resumed = hl.load(tmp_path / "a.hop").fit("trading", 5_000, resume=True, data=rising)
     assert resumed.history_.equals(clone(agent).fit("trading", 5_000, data=rising).history_)

@@ -43,7 +43,7 @@ class TrainingRanges:
     >>> with collect_notes() as notes:
     ...     ranges.check([("price", np.array([300.0, 400, 700]))])
     >>> print(notes[0])  # doctest: +ELLIPSIS
-    Far from the training data, so predictions may be wrong: 'price'. ... is about 400, and was 1 to 9. ...
+    These columns are far from the training data, ... 'price' is about 400, but was 1 to 9. ...
     """
 
     names: list[str]

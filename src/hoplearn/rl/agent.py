@@ -39,8 +39,7 @@ from hoplearn.rl.training import (
     State,
 )
 
-# A refit goes on from the scored agent, for this share of its steps. On three products of a restaurant, that
-# cut the gap to the whole history's optimum from 0.4-1.0% to 0.1-0.3%. A full training reached 0.02-0.1%.
+# A refit goes on from the scored agent, for this share of its steps.
 _REFIT_SHARE = 0.2
 
 

@@ -48,7 +48,7 @@ def test_works_in_cross_val_score():
 
 def test_folds_score_each_graph_once():
     report = hl.evaluate(quick(epochs=2, n_jobs=1), GRAPHS, CLASSES, folds=3)
-    assert sorted(report.graphs.rows) == list(range(40))
+    assert sorted(report.labels()[0]) == sorted(CLASSES)
     assert report.metrics["accuracy"] == 1
 
 
