@@ -36,7 +36,7 @@ TASKS = {
         "charts.nodes:report_chart",
     ),
     "links": TaskEntry(
-        "Predict missing edges.",
+        "Predict missing edges, or recommend items from purchases.",
         "gcn.links.task:LinkTask",
         "charts.links:report_chart",
     ),
@@ -46,7 +46,7 @@ TASKS = {
         "charts.graphs:report_chart",
     ),
     "embed": TaskEntry(
-        "Give each node of a graph a vector.",
+        "Compute a vector for each node of a graph.",
         "embed.task:EmbeddingTask",
         "charts.embedding:report_chart",
     ),
@@ -76,7 +76,7 @@ TASKS = {
         "charts.bandit:report_chart",
     ),
     "agent": TaskEntry(
-        "Learn to act in an environment.",
+        "Learn to act in an environment, or from a log.",
         "rl.task:AgentTask",
         "charts.agents:report_chart",
     ),

@@ -93,7 +93,7 @@ def test_lookalikes_from_a_graph_or_its_vectors(cli, tmp_path, source):
         ("embed karate -o v.png --plot v.png", "two outputs"),
         ("embed karate --plot v.jpg", ".png, .svg or .html"),
         ("embed karate --color clubs", "Did you mean 'club'"),
-        ("embed karate --p 2", "no use for"),
+        ("embed karate --p 2", "--p does not apply"),
         ("embed karate --method deepwalk --set learning_rate=99 --save v.hop", "diverged"),
         ("embed karate --seed -1", "--seed"),
         ("embed karate --colr club", "--color"),

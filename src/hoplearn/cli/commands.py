@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from hoplearn.cli.options import Options, Output, PageOutput, TrainingOptions
+from hoplearn.cli.options import Options, Output, PageOutput, TrainingOptions, flags
 from hoplearn.cli.printing import draw, show_report, show_rows
 from hoplearn.cli.running import Command, check_same_sort, is_helping_rank
 from hoplearn.cli.settings import open_model, save_model
@@ -32,6 +32,9 @@ if TYPE_CHECKING:
     from hoplearn.evaluation.protocol import Result
     from hoplearn.evaluation.task import Task
 
+# What still applies when ``evaluate`` repeats the scores from training.
+_WITHOUT_INPUT = {*flags(Options), "--report", "--top", "--network"}
+
 
 @dataclass(kw_only=True)
 class Reporting(Command):
@@ -39,7 +42,7 @@ class Reporting(Command):
     Parameters
     ----------
     page_output
-        Write a report to this .html file: the verdict, the scores, charts, and the leading cases.
+        Write a report to this .html file, with the scores, charts and example predictions.
     """
 
     page_output: PageOutput = None
@@ -81,7 +84,7 @@ class Train(Scoring):
     Parameters
     ----------
     output
-        Save the model to this file, refitted on all but the rows marked test.
+        Save the model to this file. It is first refitted on all rows, except any that are marked test.
     """
 
     output: Output = None
@@ -141,7 +144,7 @@ class _OnSavedModel(Command):
     Parameters
     ----------
     model
-        A saved model.
+        A model file that `hoplearn train` saved.
     """
 
     model: Path
@@ -164,9 +167,15 @@ class Evaluate(_OnSavedModel, Scoring):
         from hoplearn.evaluation.protocol import evaluate
 
         task, model = self.task(), self.open()
-        report = evaluate(task, model, self.read(model, task))
+        if (data := self.read(model, task)) is None:
+            self._refuse_options_of_input()
+        report = evaluate(task, model, data)
         self.show(model, report)
         self.write_page(report)
+
+    def _refuse_options_of_input(self) -> None:
+        for name in set(self.given) - _WITHOUT_INPUT:
+            raise InputError(f"{name} applies to new data, and none is given. Name a file, or leave it out.")
 
 
 @dataclass
@@ -185,7 +194,7 @@ class Predict(_OnSavedModel, ABC):
     Parameters
     ----------
     output
-        Write the table to this .csv, .tsv, .parquet or .xlsx file.
+        Write the results to this .csv, .tsv, .parquet or .xlsx file. Default: print them.
     """
 
     output: Output = field(default=None, kw_only=True)

@@ -10,7 +10,7 @@ from hoplearn.cli.tasks.embed import Train
 
 @dataclass
 class Embed(Train):
-    """Give each node of a graph a vector."""
+    """Compute a vector for each node of a graph."""
 
     page_output: Annotated[None, Parameter(parse=False)] = field(default=None, kw_only=True)  # No scores.
 

@@ -6,41 +6,31 @@ import sys
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-from cyclopts import Group, Parameter
+from cyclopts import Parameter
 
+from hoplearn.cli.options import Column, Columns, File
 from hoplearn.cli.reading import GraphReading
-from hoplearn.cli.settings import parse_value, split_setting
+from hoplearn.cli.settings import parse_value, refuse, split_setting
 from hoplearn.core.errors import InputError
-
-_ANY, _MAZE = Group("Environment", sort_key=1), Group("Corridor, maze and mdp", sort_key=2)
-_STOCK, _PRICING = Group("Inventory", sort_key=3), Group("Pricing", sort_key=4)
-_TRADING, _DELIVERY = Group("Trading", sort_key=5), Group("Delivery", sort_key=6)
-_Delivery = Annotated[str | None, Parameter(group=_DELIVERY)]
 
 
 @dataclass(kw_only=True)
 class _Shared:
-    """
+    """Options that mean one thing for each environment are described in `hoplearn.cli.scopes`.
+
     Parameters
     ----------
-    column
-        The column of demands, sales or prices, by name or number.
-    time
-        The column of dates in a history.
     env_option
-        NAME=VALUE: any other argument of the environment, such as is_slippery=false. May be repeated.
-    capacity
-        What a vehicle carries (default: the file's, or the saved agent's), or the most in stock and on order.
-    start
-        The first node or state (default: a random one), or the earliest time for vehicles to leave.
+        Set any argument of the environment, such as is_slippery=false for FrozenLake-v1. May be
+        repeated.
     depot
         The depot's id. Default: the stop called depot, or else the first.
     vehicles
-        How many vehicles there are, or a table that lists them. Default: as many as are needed.
+        The number of vehicles, or a table that lists them. Default: as many as are needed.
     shift
-        The longest time from leaving the depot to being back, such as 8h.
+        The max duration of a route, such as 8h.
     max_distance
-        The longest distance of one route.
+        The max length of a route.
     service_time
         The time spent at each stop, such as 10min.
     speed
@@ -48,9 +38,9 @@ class _Shared:
     times
         Travel times in minutes: a matrix with ids, or a table of from, to and time.
     distances
-        Distances in place of straight lines, in the same forms.
+        Road distances, in the same forms as --times. Default: straight lines.
     id
-        The column of the stops' names. Like the next seven, it is needed only if its name is unusual.
+        The column of the stops' ids.
     x
         The column of x coordinates.
     y
@@ -60,37 +50,37 @@ class _Shared:
     latitude
         The column of latitudes.
     capacity_column
-        The column that says what a vehicle carries.
+        The column of the vehicles' capacity.
     window
-        The column of time windows such as 09:00-12:00, or the two of their ends, such as from,until.
+        The column of time windows such as 09:00-12:00, or two columns, such as from,until.
     service_column
         The column of service times.
     ignore
-        A column to leave out, though it looks like a constraint. May be repeated.
+        A column to ignore, even though it looks like a constraint. May be repeated.
     """
 
-    column: Annotated[str | None, Parameter(group=_ANY)] = None
-    time: Annotated[str | None, Parameter(group=_ANY)] = None
-    env_option: Annotated[list[str] | None, Parameter(group=_ANY)] = None
-    capacity: Annotated[float | None, Parameter(group=_ANY)] = None
-    start: Annotated[str | None, Parameter(group=_ANY)] = None
-    depot: _Delivery = None
-    vehicles: _Delivery = None
-    shift: _Delivery = None
-    max_distance: Annotated[float | None, Parameter(group=_DELIVERY)] = None
-    service_time: _Delivery = None
-    speed: Annotated[float | None, Parameter(group=_DELIVERY)] = None
-    times: _Delivery = None
-    distances: _Delivery = None
-    id: _Delivery = None
-    x: _Delivery = None
-    y: _Delivery = None
-    longitude: _Delivery = None
-    latitude: _Delivery = None
-    capacity_column: _Delivery = None
-    window: _Delivery = None
-    service_column: _Delivery = None
-    ignore: Annotated[list[str] | None, Parameter(group=_DELIVERY)] = None
+    column: Column = None
+    time: Column = None
+    env_option: Annotated[list[str] | None, Parameter(metavar="NAME=VALUE")] = None
+    capacity: float | None = None
+    start: str | None = None
+    depot: Annotated[str | None, Parameter(metavar="ID")] = None
+    vehicles: Annotated[str | None, Parameter(metavar="N|FILE")] = None
+    shift: Annotated[str | None, Parameter(metavar="DURATION")] = None
+    max_distance: float | None = None
+    service_time: Annotated[str | None, Parameter(metavar="DURATION")] = None
+    speed: float | None = None
+    times: File = None
+    distances: File = None
+    id: Column = None
+    x: Column = None
+    y: Column = None
+    longitude: Column = None
+    latitude: Column = None
+    capacity_column: Column = None
+    window: Column = None
+    service_column: Column = None
+    ignore: Columns = None
 
     def _given(self) -> dict[str, Any]:
         given = dataclasses.asdict(self)
@@ -100,7 +90,7 @@ class _Shared:
         return given
 
 
-@Parameter(name="*", group=_DELIVERY)
+@Parameter(name="*")
 @dataclass(kw_only=True)
 class Search:
     """Options of a search for routes.
@@ -108,19 +98,19 @@ class Search:
     Parameters
     ----------
     done
-        The stops visited so far, such as A,B,depot,C. The plan goes on from the last one.
+        The stops visited so far, such as A,B,depot,C. The plan continues from the last one.
     now
-        The time at which the plan starts, such as 10:30.
+        With --done: the current time, such as 10:30.
     iterations
-        How long to search. Default: what suits the number of stops.
+        The number of search iterations. Default: it depends on the number of stops.
     time_limit
-        Search for this many seconds instead. The routes then depend on the machine.
+        Search for this long. The routes then depend on the machine's speed.
     """
 
-    done: str | None = None
-    now: str | None = None
+    done: Annotated[str | None, Parameter(metavar="STOPS")] = None
+    now: Annotated[str | None, Parameter(metavar="TIME")] = None
     iterations: int | None = None
-    time_limit: float | None = None
+    time_limit: Annotated[float | None, Parameter(metavar="SECONDS")] = None
 
     def search_options(self) -> dict[str, Any]:
         """Return those that were given."""
@@ -130,7 +120,7 @@ class Search:
         return {name: value for name, value in given.items() if value is not None}
 
 
-@Parameter(name="*", group=_DELIVERY)
+@Parameter(name="*")
 @dataclass(kw_only=True)
 class Planning(Search, _Shared):
     """Options for today's decision: routes, orders, a price or a position.
@@ -138,25 +128,25 @@ class Planning(Search, _Shared):
     Parameters
     ----------
     data
-        Sales since the agent was trained, or a longer export. Orders follow them.
+        Newer sales, to update the forecast before ordering. They may overlap the training data.
     method
-        Whose routes to start from. Default: the cheapest, or with --no-polish the agent's.
+        The method that builds the first routes. Default: the best, or agent with --no-polish.
     polish
-        Whether to improve them by search. Default: yes.
+        Whether to improve the routes by local search. Default: yes.
     stock
-        Units left to sell. With --periods, gives today's price.
+        The number of units left to sell. With --periods, this gives today's price.
     periods
-        Periods left to sell them in, counting this one.
+        The number of periods left, including this one.
     position
-        What you hold now. Default: what the agent would hold, had it traded through the file's prices.
+        Your current position. Default: the position that the agent reaches by trading on the file's prices.
     """
 
-    data: Annotated[str | None, Parameter(name=("--data", "--sales"), group=_STOCK)] = None
+    data: Annotated[str | None, Parameter(name=("--data", "--sales"), metavar="FILE")] = None
     method: Literal["agent", "savings", "nearest"] | None = None
     polish: Annotated[bool | None, Parameter(negative="--no-polish")] = None
-    stock: Annotated[int | None, Parameter(group=_PRICING)] = None
-    periods: Annotated[int | None, Parameter(group=_PRICING)] = None
-    position: Annotated[Literal["flat", "long", "short"] | None, Parameter(group=_TRADING)] = None
+    stock: int | None = None
+    periods: int | None = None
+    position: Literal["flat", "long", "short"] | None = None
 
     def options(self, reading: GraphReading) -> dict[str, Any]:
         """Return the options that were given, with the columns of the table of travel times."""
@@ -172,80 +162,77 @@ class Problem(_Shared):
 
     Parameters
     ----------
-    data
-        The file behind a maze, mdp, inventory, pricing, trading or delivery problem.
     split
-        The column that marks its latest rows as test, in place of --test-share.
+        The column that marks the latest rows as test, instead of --test-share.
     test_share
-        The later share of a history to score on. Default: 0.25.
+        The fraction of the periods, at the end, to hold out for testing. Default: 0.25.
     pixels
-        For flappy: observe small pictures of the game instead of its numbers.
+        Learn from small images of the game, instead of positions and speeds.
     cells
-        The corridor's length. Default: 6.
-    goal
-        A node or state that ends the episode. May be repeated.
+        The length of the corridor. Default: 6.
     holding_cost
-        For each unit left at the end of a period. Default: 1.
+        The cost per unit left at the end of a period. Default: 1.
     shortage_cost
-        For each unit of demand that is not met. Default: 10.
+        The cost per unit of unmet demand. Default: 10.
     order_cost
-        For each order, whatever its size. Default: 20.
+        The fixed cost per order. Default: 20.
     lead_time
-        Periods until an order arrives. Default: 1.
+        The number of periods until an order arrives. Default: 1.
     backorders
-        Unmet demand waits instead of being lost.
+        Fill unmet demand later. By default it is lost.
     unit
-        The step between order sizes, such as the size of a case. Default: any whole number.
+        Order in multiples of this quantity, such as the size of a case.
     season
-        The length of the demand's cycle; 1 for none. Default: found in the history.
+        The number of periods in the demand's cycle, such as 7, or 1 for no cycle. Default: detected.
     period
-        What sales are summed by. Costs and the lead time are per period. Default: a day, or the file's own.
+        Sum the sales by this period. Other options count in the same periods. Default: day, or the file's
+        own period.
     product_column
-        The column of products. Repeat it to plan each combination, such as of a store and an item.
+        The column of products. Repeat it to combine columns, such as store and item.
     product
-        The only product to price or to order, of several.
+        Use only this product, if the table has several.
     stock
-        Units to sell. Default: 40.
+        The number of units to sell. Default: 40.
     periods
-        Periods to sell them in. Default: 20.
+        The number of periods to sell them in. Default: 20.
     prices
-        The prices to choose from, such as 9.5,12,15. Default: the curve's, or up to 20 of the table's.
+        The prices to choose from, such as 9.5,12,15. Default: those of --curve, or up to 20 from --data.
     curve
-        Mean sales per period at each price, such as 10:8,15:5,20:2, instead of a table.
+        Mean sales per period at each price, such as 10:8,15:5,20:2, instead of --data.
     price_column
-        The column of prices in the table of sales.
+        The column of prices.
     salvage
-        The worth of an unsold unit. Default: 0.
+        The value of each unit that is unsold at the end. Default: 0.
     fee
-        The share of a trade's value that it costs. Default: 0.001.
+        The transaction cost, as a fraction of a trade's value. Default: 0.001.
     short
         Allow short positions.
     """
 
-    data: Annotated[str | None, Parameter(group=_ANY, allow_leading_hyphen=True)] = None
-    split: Annotated[str | None, Parameter(group=_ANY)] = None
-    test_share: Annotated[float | None, Parameter(group=_ANY)] = None
-    pixels: Annotated[bool | None, Parameter(group=_ANY)] = None
-    cells: Annotated[int | None, Parameter(group=_MAZE)] = None
-    goal: Annotated[list[str] | None, Parameter(group=_MAZE)] = None
-    holding_cost: Annotated[float | None, Parameter(group=_STOCK)] = None
-    shortage_cost: Annotated[float | None, Parameter(group=_STOCK)] = None
-    order_cost: Annotated[float | None, Parameter(group=_STOCK)] = None
-    lead_time: Annotated[int | None, Parameter(group=_STOCK)] = None
-    backorders: Annotated[bool | None, Parameter(group=_STOCK)] = None
-    unit: Annotated[float | None, Parameter(group=_STOCK)] = None
-    season: Annotated[int | None, Parameter(group=_STOCK)] = None
-    period: Annotated[Literal["hour", "day", "week", "month"] | None, Parameter(group=_ANY)] = None
-    product_column: Annotated[list[str] | None, Parameter(group=_ANY)] = None
-    product: Annotated[str | None, Parameter(group=_ANY)] = None
-    stock: Annotated[int | None, Parameter(group=_PRICING)] = None
-    periods: Annotated[int | None, Parameter(group=_PRICING)] = None
-    prices: Annotated[str | None, Parameter(group=_PRICING)] = None
-    curve: Annotated[str | None, Parameter(group=_PRICING)] = None
-    price_column: Annotated[str | None, Parameter(group=_PRICING)] = None
-    salvage: Annotated[float | None, Parameter(group=_PRICING)] = None
-    fee: Annotated[float | None, Parameter(group=_TRADING)] = None
-    short: Annotated[bool | None, Parameter(group=_TRADING)] = None
+    data: Annotated[str | None, Parameter(allow_leading_hyphen=True, metavar="FILE")] = None
+    split: Column = None
+    test_share: float | None = None
+    pixels: bool | None = None
+    cells: int | None = None
+    goal: list[str] | None = None
+    holding_cost: float | None = None
+    shortage_cost: float | None = None
+    order_cost: float | None = None
+    lead_time: int | None = None
+    backorders: bool | None = None
+    unit: float | None = None
+    season: int | None = None
+    period: Literal["hour", "day", "week", "month"] | None = None
+    product_column: Columns = None
+    product: str | None = None
+    stock: int | None = None
+    periods: int | None = None
+    prices: str | None = None
+    curve: str | None = None
+    price_column: Column = None
+    salvage: float | None = None
+    fee: float | None = None
+    short: bool | None = None
 
     def options(self, env: str | None, reading: GraphReading, has_file: bool = False) -> dict[str, Any]:
         """Return the options that were given, with those for reading the file if there is one."""
@@ -261,6 +248,8 @@ class Problem(_Shared):
         except ValueError:
             raise InputError("Write --prices as 9.5,12,15 and --curve as 10:8,15:5,20:2.") from None
         if self.data is not None or has_file:
-            given |= reading.graph_options()
+            given = {**reading.graph_options(), **given}
             given.pop("assume_header", None)
+        else:
+            refuse(vars(reading), "a command that reads no data file")
         return {name: value for name, value in given.items() if value is not None}

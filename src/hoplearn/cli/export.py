@@ -25,9 +25,10 @@ class Export(Command):
     output
         A .onnx file, or a .csv, .tsv, .parquet or .xlsx table with the action for each state.
     network
-        Your own network, as package:name, if the agent has one.
+        If the agent was trained with your own network, name it again, as package:name.
     """
 
+    unused = "--cluster --device --plot"
     agent: Path
     _: KW_ONLY
     output: Annotated[Path, Parameter(name=("--output", "-o"), allow_leading_hyphen=True)]
@@ -35,8 +36,6 @@ class Export(Command):
     options: Options = field(default_factory=Options)
 
     def run(self) -> None:
-        if self.options.plot is not None:
-            raise InputError("An export has no picture. Leave out --plot.")
         if str(self.output) == "-":
             raise InputError("An export cannot go to standard output. Name a file, such as -o policy.onnx.")
         open_agent(self.agent, self.network, self.options).export(self.output)

@@ -30,17 +30,19 @@ class Info(Command):
     Parameters
     ----------
     file
-        A graph's file, - for standard input, a folder of graphs, a database (a folder of tables, a
+        A graph file, "-" for standard input, a folder of graphs, a database (a folder of tables, a
         workbook or SQLite), a saved model, or a name such as karate.
     color
-        The attribute of nodes that colours the --plot.
+        Colour the nodes in --plot by this attribute.
     output
-        Write the graph again, as .csv, .tsv, .parquet, .xlsx, .gml, .graphml, .gexf, .net, .mtx or .npz.
+        Convert the graph, and write it to this file: .csv, .tsv, .parquet, .xlsx, .gml, .graphml, .gexf,
+        .net, .mtx or .npz.
     """
 
+    unused = "--cluster --device"
     file: Input
     _: KW_ONLY
-    color: str | None = None
+    color: Annotated[str | None, Parameter(metavar="ATTRIBUTE")] = None
     output: Annotated[Path | None, Parameter(name=("--output", "-o"))] = None
     reading: GraphReading = field(default_factory=GraphReading)
     options: Options = field(default_factory=Options)

@@ -18,10 +18,10 @@ def new_lesson(model: object, env: "gym.Env", record: Path | None, is_one_run: b
     if record is not None and record.suffix.lower() != ".gif":
         raise InputError("Learning is recorded as a GIF: --record lesson.gif", file=record)
     if not is_one_run:
-        raise InputError("--watch and --record show one run, so they go with neither --seeds nor tune.")
+        raise InputError("--watch and --record show one run, so they cannot be used with --seeds.")
     lesson = hl.Lesson(env)
     if not isinstance(model, hl.QLearning):
-        raise InputError("--watch and --record show a table, and a DQN has none. Use --algorithm q.")
+        raise InputError("--watch and --record show a Q-table, and a DQN has none. Use --algorithm q.")
     return lesson
 
 
@@ -29,7 +29,7 @@ def show_lesson(
     lesson: "hl.Lesson", model: "hl.QLearning", watch: bool, record: Path | None, options: Options
 ) -> None:
     """End the lesson on the table that was kept, and show it."""
-    lesson.add(model.q_table_, "The table that was kept")
+    lesson.add(model.q_table_, "The final Q-table")
     if watch:
         lesson.print(sys.stderr if options.json else sys.stdout)
     if record is not None:

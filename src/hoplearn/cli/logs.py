@@ -4,49 +4,51 @@ import dataclasses
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from cyclopts import Group, Parameter
+from cyclopts import Parameter
 
 from hoplearn.cli.environment import Problem
+from hoplearn.cli.options import Column
 from hoplearn.cli.reading import Reading
-from hoplearn.core.errors import InputError
+from hoplearn.cli.settings import refuse
 
 if TYPE_CHECKING:
     from hoplearn.io.schema import Names
     from hoplearn.rl.logs.transitions import Transitions
 
 
-@Parameter(name="*", group=Group("Columns of a log (by name or number; usual names are found)", sort_key=0))
+@Parameter(name="*")
 @dataclass(kw_only=True)
 class LogColumns:
     """
     Parameters
     ----------
     state
-        What was known before the action, separated by commas. Default: all columns that may have been.
+        The columns of the state before the action, separated by commas. Default: all other columns,
+        except ids and those that seem to depend on the action.
     next_state
-        The same columns after the action. Default: those named like next_x, or else the following row.
+        The columns of the state after the action. Default: those named like next_x, or else the next row.
     action
-        What was done, in one column or several.
+        The column of actions, or several columns separated by commas.
     reward
-        What it earned.
+        The column of rewards.
     episode
-        The episode that the step belongs to. --time names the column that orders its steps.
+        The column of episode ids.
     terminated
-        True where an episode ended.
+        The column that is true where an episode ended.
     truncated
-        True where a time limit stopped an episode.
+        The column that is true where a time limit stopped an episode.
     propensity
-        The chance that the logged policy gave to the action.
+        The column of the probability with which the logged policy chose the action.
     """
 
-    state: str | None = None
-    next_state: str | None = None
-    action: str | None = None
-    reward: str | None = None
-    episode: str | None = None
-    terminated: str | None = None
-    truncated: str | None = None
-    propensity: str | None = None
+    state: Column = None
+    next_state: Column = None
+    action: Column = None
+    reward: Column = None
+    episode: Column = None
+    terminated: Column = None
+    truncated: Column = None
+    propensity: Column = None
 
     def read(
         self, path: str, problem: Problem, reading: Reading, columns: "Names | None" = None
@@ -59,11 +61,3 @@ class LogColumns:
         for name in ("state", "next_state", "action"):
             given[name] = given[name] and [part.strip() for part in given[name].split(",")]
         return read_transitions(path, columns=columns, **given, **reading.options())
-
-
-def refuse(options: dict[str, object], subject: str) -> None:
-    """Name the first of these options that was given."""
-    for name, value in options.items():
-        if value is not None and value is not False:
-            flag = name.removesuffix("_output").replace("_", "-")
-            raise InputError(f"--{flag} does not apply to {subject}. Leave it out.")

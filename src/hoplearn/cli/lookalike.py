@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 import hoplearn as hl
-from hoplearn.cli.options import Input, Options, Output
+from hoplearn.cli.options import File, Input, Options, Output
 from hoplearn.cli.printing import chart, draw, show_report, show_rows
 from hoplearn.cli.reading import GraphReading
 from hoplearn.cli.running import Command
@@ -22,31 +22,32 @@ if TYPE_CHECKING:
 
 @dataclass
 class Lookalike(Command):
-    """Find the nodes most like a list of seeds.
+    """Find the nodes that are most similar to some seed nodes.
 
     Parameters
     ----------
     graph
         A graph, a saved embedding, or vectors that `hoplearn embed` wrote.
     seeds
-        A file of ids, one per row.
+        A file of the seed nodes' ids, one per row.
     k
-        The size of the audience.
+        The number of similar nodes to find.
     exclude
         A file of ids that must not be chosen.
     kind
-        In a two-mode graph, the kind of node that the seeds are, such as user.
+        In a bipartite graph, the seeds' kind of node, such as user.
     output
-        Write the audience to this .csv, .tsv, .parquet or .xlsx file.
+        Write the similar nodes to this .csv, .tsv, .parquet or .xlsx file.
     vectors
-        GRAPH is a table of ids and vectors from another tool.
+        Read GRAPH as a table of ids and vectors, such as one from another tool.
     """
 
+    unused = "--cluster --device"
     graph: Input
     _: KW_ONLY
     seeds: Input
-    k: Annotated[int, Parameter(name=("-k", "--top"))] = 10
-    exclude: str | None = None
+    k: Annotated[int, Parameter(name=("--top", "-k"))] = 10
+    exclude: File = None
     kind: str | None = None
     output: Output = None
     vectors: bool = False

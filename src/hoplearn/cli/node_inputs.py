@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 import hoplearn as hl
 from hoplearn.cli.node_features import read_node_features
+from hoplearn.cli.options import Column, File
 from hoplearn.cli.reading import GraphReading
 from hoplearn.core.errors import InputError, check_choice
 
@@ -37,13 +38,13 @@ class NodeInputs:
     features
         A table of node features, or a matrix (mtx, npz, npy) for the ids 0 to n-1.
     features_node
-        The column of ids in --features, by name or number.
+        The column of ids in --features.
     attribute
         Use this node attribute of the graph as a feature. May be repeated.
     """
 
-    features: str | None = None
-    features_node: str | None = None
+    features: File = None
+    features_node: Column = None
     attribute: list[str] | None = None
     reading: GraphReading = field(default_factory=GraphReading)
 
@@ -82,18 +83,19 @@ class NodeLabels(NodeInputs):
     Parameters
     ----------
     node
-        The column of ids in the labels, by name or number.
+        The column of ids in the table of labels.
     label
-        The column of labels.
+        The column of labels. In a database, write TABLE.COLUMN.
     split
-        The column or attribute that says train, validation or test. Default: found by its name or values.
+        The column or attribute that marks each node as train, validation or test.
     budget
-        With a rare class, the share of the nodes that reviewers can look at.
+        For a rare class: the fraction of the nodes that can be reviewed. Precision and recall are
+        measured on that many nodes with the highest risk.
     """
 
-    node: str | None = None
-    label: str | None = None
-    split: str | None = None
+    node: Column = None
+    label: Column = None
+    split: Column = None
     budget: float = 0.05
 
     def task_settings(self) -> dict[str, object]:

@@ -2,19 +2,23 @@
 
 import os
 import sys
-from dataclasses import KW_ONLY, dataclass, field
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 
 from hoplearn.cli.environment import Problem
+from hoplearn.cli.help import Scope
 from hoplearn.cli.options import Options
 from hoplearn.cli.printing import print_json
 from hoplearn.cli.reading import GraphReading
 from hoplearn.cli.running import Command
+from hoplearn.cli.scopes import for_saved
 from hoplearn.cli.tasks.agent import open_agent
 from hoplearn.core.errors import InputError
 from hoplearn.core.progress import announce
 
 _RECORDED_STEPS, _WATCHED_STEPS = 600, 10_000
+_OWN = {"--record", "--max-steps"}  # Unlike those of training, these apply to every environment.
 
 
 @dataclass
@@ -28,15 +32,16 @@ class Play(Command):
     record
         Write the episode to this .gif file instead of showing it.
     env
-        Your own environment, as package:Id. Others are remembered in the file.
+        If the agent was trained on your own environment, name it again, as package:Id.
     max_steps
-        Where to stop an episode that goes on. Default: 600 in a GIF, and otherwise 10,000.
+        Stop the episode after this many steps. Default: 600 in a GIF, and otherwise 10,000.
     terminal
-        Prefer text, where the environment can be drawn either way.
+        Draw the episode as text in the terminal, if the environment can.
     network
-        Your own network, as package:name, if the agent has one.
+        If the agent was trained with your own network, name it again, as package:name.
     """
 
+    unused = "--cluster --plot"
     agent: Path
     _: KW_ONLY
     record: Path | None = None
@@ -48,14 +53,17 @@ class Play(Command):
     reading: GraphReading = field(default_factory=GraphReading)
     options: Options = field(default_factory=Options)
 
+    @classmethod
+    def scope(cls, arguments: Sequence[str]) -> Scope:
+        scope = for_saved(super().scope(arguments), arguments)
+        return replace(scope, unused=scope.unused - _OWN, hidden=scope.hidden - _OWN)
+
     def run(self) -> None:
         from hoplearn.rl.playing import Game, has_display
 
         record, options, max_steps = self.record, self.options, self.max_steps
-        if options.plot is not None or (record is not None and record.suffix.lower() != ".gif"):
-            raise InputError(
-                "An episode is recorded as a GIF: --record game.gif", file=record or options.plot
-            )
+        if record is not None and record.suffix.lower() != ".gif":
+            raise InputError("An episode is recorded as a GIF: --record game.gif", file=record)
         if max_steps is None:
             max_steps = _WATCHED_STEPS if record is None else _RECORDED_STEPS
         if record is not None:  # Others' environments draw through SDL, which would look for a screen.

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, cast
 
-from cyclopts import Group, Parameter
+from cyclopts import Parameter
+
+from hoplearn.cli.options import READING, Column
 
 if TYPE_CHECKING:
     from hoplearn.graph.graph import Graph
@@ -11,10 +13,8 @@ if TYPE_CHECKING:
     from hoplearn.io.schema import Names
     from hoplearn.io.tables import TableSource
 
-_READING = Group("Reading files (worked out unless given)", sort_key=8)
 
-
-@Parameter(name="*", group=_READING)
+@Parameter(name="*", group=READING)
 @dataclass(kw_only=True)
 class Reading:
     """Options of every command that reads a table.
@@ -22,21 +22,21 @@ class Reading:
     Parameters
     ----------
     encoding
-        The text's encoding, such as utf-8 or cp1252.
+        The text encoding, such as utf-8 or cp1252.
     separator
-        One character, or ::, tab, space or none.
+        The separator of columns: one character, or ::, tab, space or none.
     header
         Whether the first row names the columns.
     skip_rows
-        Lines to leave out at the top.
+        The number of lines to skip at the top.
     sheet
-        A workbook's sheet, by name or number.
+        The sheet of an Excel workbook, by name or number.
     decimal
-        The decimal mark: . or ,
+        The decimal mark: a point or a comma.
     day_first
         The order of dates such as 01/02/2024.
     totals
-        Whether a last row labelled Total is left out.
+        Whether the last row holds totals, and so is left out.
     """
 
     encoding: str | None = None
@@ -44,7 +44,7 @@ class Reading:
     header: Annotated[bool | None, Parameter(negative="--no-header")] = None
     skip_rows: int | None = None
     sheet: str | None = None
-    decimal: str | None = None
+    decimal: Annotated[str | None, Parameter(metavar="MARK")] = None
     day_first: Annotated[bool | None, Parameter(negative="--month-first")] = None
     totals: Annotated[bool | None, Parameter(negative="--no-totals")] = None
 
@@ -70,7 +70,7 @@ class Reading:
         return _given(shared)
 
 
-@Parameter(name="*", group=_READING)
+@Parameter(name="*", group=READING)
 @dataclass(kw_only=True)
 class GraphReading(Reading):
     """Options of every command that reads a graph.
@@ -78,31 +78,32 @@ class GraphReading(Reading):
     Parameters
     ----------
     directed
-        Whether edges have a direction. Default: as the file says; a plain list of edges has none.
+        Whether edges have a direction. An edge list is undirected by default.
     source
-        The column that edges start from, by name or number.
+        The column of the edges' source nodes.
     target
-        The column that edges lead to.
+        The column of the edges' target nodes.
     weight
-        The column or attribute of weights, or none.
+        The column or attribute of the edges' weights, or none.
     time
-        The column that says when each edge came to be, or none.
+        The column of the edges' times, or none.
     two_mode
-        Whether the two columns hold different kinds of node, such as users and items.
+        Whether the graph is bipartite: its sources and targets are different kinds of node, such as
+        users and items.
     format
-        edges, matrix, neighbours, sif, gml, graphml, gexf, pajek, json, mtx or npz.
+        The graph's format: edges, matrix, neighbours, sif, gml, graphml, gexf, pajek, json, mtx or npz.
     node_id
-        The attribute of nodes to take as their id, such as label.
+        The node attribute to use as the id, such as label.
     """
 
     directed: Annotated[bool | None, Parameter(negative="--undirected")] = None
-    source: str | None = None
-    target: str | None = None
-    weight: str | None = None
-    time: str | None = None
+    source: Column = None
+    target: Column = None
+    weight: Column = None
+    time: Column = None
     two_mode: Annotated[bool | None, Parameter(negative="--one-mode")] = None
     format: str | None = None
-    node_id: str | None = None
+    node_id: Annotated[str | None, Parameter(metavar="ATTRIBUTE")] = None
 
     def graph_options(self, side: bool = False) -> "GraphOptions":
         """Return the keywords for `read_graph`; with `side`, for a graph that is not the main file."""

@@ -6,9 +6,9 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import ClassVar
 
-from cyclopts import App
-
+from hoplearn.cli.help import Scope
 from hoplearn.cli.options import Options
 from hoplearn.core.errors import InputError
 from hoplearn.core.files import Identity, check_writable, guarding, identity, is_stream, real_path
@@ -23,6 +23,15 @@ class Command(ABC):
     options: Options
     #: The command line, without the program's name.
     command_line: Sequence[str] = ()
+    #: The options on it, each by its long name.
+    given: Sequence[str] = ()
+    #: Options that it inherits and has no use for, separated by spaces.
+    unused: ClassVar[str] = "--cluster"
+
+    @classmethod
+    def scope(cls, arguments: Sequence[str]) -> Scope:
+        """Say which options apply, given the positional arguments. For the help, some may be missing."""
+        return Scope(unused=set(cls.unused.split()))
 
     @abstractmethod
     def run(self) -> None:
@@ -44,13 +53,9 @@ class Command(ABC):
         """Save what there is after Ctrl-C or a failure."""
 
 
-def run(app: App, tokens: list[str]) -> None:
-    """Parse the tokens and run the command."""
-    function, bound, _ = app.parse_args(tokens, print_error=False, exit_on_error=False)
-    command = function(*bound.args, **bound.kwargs)
-    if not isinstance(command, Command):  # It was --help or --version.
-        return
-    options, command.command_line = command.options, tokens
+def run(command: Command) -> None:
+    """Run a command, with its inputs guarded and its outputs checked."""
+    options = command.options
     with contextlib.ExitStack() as surroundings:
         surroundings.enter_context(guarding(set(command.output_files()) - set(command.updated_files())))
         if is_helping_rank():
@@ -100,4 +105,4 @@ def _expecting_outputs(command: Command) -> Iterator[None]:
     yield
     for file, before in files.values():
         if identity(file) in (None, before):
-            raise InputError("was not written, as this command has nothing for it. Leave it out.", file=file)
+            raise InputError("was not written, as this command has no such output. Leave it out.", file=file)

@@ -1,6 +1,7 @@
 """Giving a model the command line's settings, and opening and saving it."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +15,13 @@ from hoplearn.core.progress import announce
 def configure(model: Any, options: Options, **chosen: Any) -> Any:
     """Give a model the shared options, the ``chosen`` parameters that are not None, and ``--set``'s."""
     known = model.get_params(deep=False)
-    settings = _machine_settings(options) | {"random_state": options.seed}
-    settings = {name: value for name, value in settings.items() if name in known}
+    settings = _machine_settings(model, options) | {"random_state": options.seed}
     settings |= {name: value for name, value in chosen.items() if value is not None}
     for setting in getattr(options, "settings", None) or []:
         name, text = split_setting(setting, "--set")
         settings[name] = parse_value(text)
+    refuse({name: value for name, value in chosen.items() if name not in known}, type(model).__name__)
     for name in settings:
-        if name in chosen and name not in known:
-            raise InputError(
-                f"{type(model).__name__} has no use for the option that sets {name}. Leave it out."
-            )
         check_choice(f"A setting of {type(model).__name__}", name, known)
     return model.set_params(**settings)
 
@@ -35,8 +32,7 @@ def open_model(path: Path | str, options: Options, **settings: Any) -> Any:
 
     model = load(path, **settings)
     check_training_files(model.file_keys_)
-    known = model.get_params(deep=False)
-    return model.set_params(**{k: value for k, value in _machine_settings(options).items() if k in known})
+    return model.set_params(**_machine_settings(model, options))
 
 
 def save_model(model: Any, output: Path | None, options: Options, **how: bool) -> None:
@@ -47,6 +43,14 @@ def save_model(model: Any, output: Path | None, options: Options, **how: bool) -
         model.file_keys_ = tuple(sorted({*model.file_keys_, *input_keys()}))
         model.save(output, **how)
         announce(f"Saved {output}", options.verbose)
+
+
+def refuse(options: Mapping[str, object], subject: str) -> None:
+    """Name the first of these fields whose option was given."""
+    for name, value in options.items():
+        if value is not None:
+            flag = name.removeprefix("n_").replace("_", "-")
+            raise InputError(f"--{flag} does not apply to {subject}. Leave it out.")
 
 
 def split_setting(setting: str, option: str) -> tuple[str, str]:
@@ -66,6 +70,9 @@ def parse_value(text: str) -> Any:
         return text
 
 
-def _machine_settings(options: Options) -> dict[str, Any]:
+def _machine_settings(model: Any, options: Options) -> dict[str, Any]:
+    known = model.get_params(deep=False)
+    if options.device not in (None, "cpu", "auto") and "device" not in known:
+        raise InputError(f"--device does not apply to {type(model).__name__}, which runs on the CPU.")
     settings = {"n_jobs": options.jobs, "device": options.device, "verbose": options.verbose}
-    return {name: value for name, value in settings.items() if value is not None}
+    return {name: value for name, value in settings.items() if value is not None and name in known}

@@ -1,14 +1,16 @@
 """``hoplearn solve``."""
 
-from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from hoplearn.cli.commands import Reporting
 from hoplearn.cli.environment import Problem, Search
+from hoplearn.cli.help import Scope
 from hoplearn.cli.options import Options, Output
 from hoplearn.cli.printing import chart, draw, show_report, show_rows
 from hoplearn.cli.reading import GraphReading
+from hoplearn.cli.scopes import for_named
 from hoplearn.core.notes import collect_notes
 from hoplearn.core.progress import announce
 
@@ -24,6 +26,8 @@ if TYPE_CHECKING:
 class Solve(Reporting):
     """Find the best action and the exact value of every state, or plan delivery routes.
 
+    Each problem has options of its own. To see them, name it: `hoplearn solve delivery --help`.
+
     Parameters
     ----------
     env
@@ -31,15 +35,16 @@ class Solve(Reporting):
     output
         Write the table of states, or the routes, to this file.
     discount
-        From 0 to 1. Default: the problem's own, and 0.99 for an mdp.
+        The discount factor, from 0 to 1. Default: the problem's own, or 0.99.
     tolerance
-        The most by which a value may be wrong.
+        The max error of a value.
     as_taught
-        The built-in maze as the tutorials have it: its exit pays for ever.
+        Use the maze of the classic tutorial, where the exit gives a reward at every step.
     q_table
         Add a column with the value of each action.
     """
 
+    unused = "--cluster --device"
     env: str
     _: KW_ONLY
     output: Output = None
@@ -52,6 +57,13 @@ class Solve(Reporting):
     reading: GraphReading = field(default_factory=GraphReading)
     options: Options = field(default_factory=Options)
 
+    @classmethod
+    def scope(cls, arguments: Sequence[str]) -> Scope:
+        scope = for_named(super().scope(arguments), arguments)
+        is_searched = "--iterations" in scope.first
+        exact = {"--discount", "--tolerance", "--q-table"} if is_searched else set()
+        return replace(scope, unused={*scope.unused, *exact})
+
     def run(self) -> None:
         from hoplearn.io.writing import check_table_path
         from hoplearn.rl.solvers.plans import SearchInterrupted, own_solver
@@ -62,7 +74,6 @@ class Solve(Reporting):
         if (solver := own_solver(self.env)) is None:
             self._solve_exactly(settings)
             return
-        settings |= {name: value for name in ("discount", "q_table") if (value := getattr(self, name))}
         try:
             self._show_plan(solver(random_state=self.options.seed, verbose=self.options.verbose, **settings))
         except SearchInterrupted as interruption:
@@ -101,7 +112,5 @@ class Solve(Reporting):
             announce(report.verdict, self.options.verbose or not complete)
         draw(picture, self.options)
         report.page.chart = picture
-        report.page.cases = report.page.cases or (
-            lambda: LeadingCases("The solution, as -o writes it.", rows)
-        )
+        report.page.cases = report.page.cases or (lambda: LeadingCases("The solution.", rows))
         self.write_page(report)

@@ -1,12 +1,13 @@
 """``tune``: a task's ``train``, with a search of settings before its fit."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any
 
-from cyclopts import Group, Parameter
+from cyclopts import Parameter
 
 from hoplearn.cli.commands import Train
+from hoplearn.cli.help import Scope
 from hoplearn.cli.printing import print_table
 from hoplearn.cli.settings import parse_value, split_setting
 from hoplearn.core.progress import announce
@@ -17,24 +18,29 @@ if TYPE_CHECKING:
     from hoplearn.evaluation.protocol import Result
     from hoplearn.evaluation.task import Task
 
-_SEARCH = Group("Search", sort_key=0)
-
 
 @dataclass(kw_only=True)
 class Tune(Train):
-    """Search settings on validation data, then score and save the best model.
+    """Search for the best hyperparameters on validation data, then score and save the best model.
 
     Parameters
     ----------
     values
-        NAME=A,B: the values to try for a parameter of the model's Python class. May be repeated.
+        The values to try for a parameter of the model's Python class. May be repeated.
         Default: the parameters that matter most for the task.
     trials
-        At most this many trials. A larger grid is sampled.
+        The max number of trials. If there are more combinations, a random sample is tried.
     """
 
-    values: Annotated[list[str] | None, Parameter(name="--try", group=_SEARCH)] = None
-    trials: Annotated[int, Parameter(group=_SEARCH)] = 20
+    values: Annotated[list[str] | None, Parameter(name="--try", metavar="NAME=A,B")] = None
+    trials: int = 20
+
+    @classmethod
+    def scope(cls, arguments: Sequence[str]) -> Scope:
+        scope = super().scope(arguments)
+        for_one_run = {"--folds", "--resume", "--seeds", "--watch", "--record"}
+        first = {**scope.first, "--try": "", "--trials": ""}
+        return replace(scope, unused={*scope.unused, *for_one_run} - {"--cluster"}, first=first)
 
     def read(self, model: "Model", task: "Task") -> "Dataset":
         data = super().read(model, task)  # type: ignore[safe-super]  # That of the task's own class.

@@ -3,6 +3,7 @@
 import pkgutil
 import sys
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,12 +15,14 @@ import hoplearn as hl
 from hoplearn.cli import commands
 from hoplearn.cli.commands import Answers
 from hoplearn.cli.environment import Planning, Problem
+from hoplearn.cli.help import Scope
 from hoplearn.cli.lesson import new_lesson, show_lesson
-from hoplearn.cli.logs import LogColumns, refuse
-from hoplearn.cli.options import Input, Options
+from hoplearn.cli.logs import LogColumns
+from hoplearn.cli.options import RUNNING, Input, Options, Setting
 from hoplearn.cli.printing import chart, print_table, show_report
 from hoplearn.cli.reading import GraphReading
-from hoplearn.cli.settings import configure, open_model, parse_value, save_model, split_setting
+from hoplearn.cli.scopes import ANSWERS, LOG, for_named, for_saved
+from hoplearn.cli.settings import configure, open_model, parse_value, refuse, save_model, split_setting
 from hoplearn.core.errors import InputError
 from hoplearn.core.files import checkpoint_path, is_stream, real_path
 from hoplearn.core.modelfile import is_model_file
@@ -36,7 +39,7 @@ if TYPE_CHECKING:
     from hoplearn.rl.logs.transitions import Transitions
 
 _MAX_STATES_PRINTED, _MAX_ACTIONS_PRINTED = 30, 12
-_FOR_ENVIRONMENTS = ("episodes", "target_return", "as_taught", "resume", "seeds", "watch", "record")
+_NOT_FOR_LOGS = {"--episodes", "--target-return", "--resume", "--seeds", "--policy"}
 _SETTINGS = ("discount", "learning_rate", "epsilon", "bins", "as_taught")
 
 
@@ -46,10 +49,10 @@ class _Agent:
     Parameters
     ----------
     network
-        Your own network for a DQN, as package:name.
+        Your own network for a DQN. Name it again whenever you use the saved agent.
     """
 
-    network: str | None = None
+    network: Annotated[str | None, Parameter(group=RUNNING, metavar="PACKAGE:NAME")] = None
     reading: GraphReading = field(default_factory=GraphReading)
 
 
@@ -59,9 +62,9 @@ class _ScoredAgent(_Agent, commands.Scoring):
     Parameters
     ----------
     episodes
-        Fresh episodes to score on. Default: 100.
+        The number of new episodes to score the agent on. Default: 100.
     max_steps
-        Where to stop a scored episode. Default: its time limit, or 10,000 steps (flappy: 10,000 pipes).
+        The max number of steps in a scored episode. Default: the environment's limit, or 10,000.
     """
 
     episodes: int | None = None
@@ -79,7 +82,7 @@ class _ScoredAgent(_Agent, commands.Scoring):
             return super().task()
         from hoplearn.rl.logs.task import LogTask
 
-        refuse({name: vars(self).get(name) for name in _FOR_ENVIRONMENTS}, "a log")
+        refuse({"episodes": self.episodes}, "a log")
         return LogTask(seed=self.options.seed, max_steps=self.max_steps)
 
     def task_settings(self) -> dict[str, object]:
@@ -90,63 +93,71 @@ class _ScoredAgent(_Agent, commands.Scoring):
 class Train(_ScoredAgent, commands.Train):
     """Learn to act in an environment or from a log, and score the agent on episodes that it has not seen.
 
+    Each environment has options of its own. To see them, name it: `hoplearn train agent inventory --help`.
+
     Parameters
     ----------
     env
         corridor, maze, flappy, mdp, inventory, pricing, trading, delivery, a Gymnasium id, or package:Id.
         Or a log: a table of states, actions and rewards.
     output
-        Save the finished agent here, refitted on the whole of any history. Checkpoints go beside it.
+        Save the agent to this file. Checkpoints go in the same folder.
     algorithm
-        Default: q for the built-in problems and where a small table holds every state; otherwise dqn.
+        Default: q (Q-learning) if a table can hold every state, and otherwise dqn.
     steps
-        Steps of training in all. Default: what suits the problem.
+        The total number of training steps. Default: it depends on the environment.
     target_return
-        Stop once fresh episodes confirm this mean score.
+        Stop when the mean return on new episodes reaches this value.
     discount
-        Default: the problem's own, or 0.99.
+        The discount factor. Default: the environment's own, or 0.99.
     learning_rate
-        A fixed step size.
+        A constant learning rate. Default: one that decays.
     epsilon
-        A fixed chance of exploring.
+        A constant probability of taking a random action. Default: automatic exploration.
     bins
-        Bins for each continuous field of the observation, for a table.
+        For Q-learning: divide each continuous observation into this many bins.
     as_taught
-        Use the tutorials' settings for corridor, maze or flappy.
+        Use the settings of the classic tutorial, instead of the faster defaults.
     resume
-        Go on from the checkpoint beside the output file, or else from the agent in that file.
+        Continue training from the checkpoint of -o, or else from the agent in that file.
     resumable
         Keep a DQN's replay memory and optimiser in the finished file, for a later --resume.
     seeds
-        Train under this many seeds at once, show their spread, and keep the best on validation episodes.
+        Train with this many random seeds, show their spread, and keep the best by validation score.
     tensorboard
         Write TensorBoard logs to this folder.
     watch
-        Show the table as it was learned, episode by episode, in the terminal.
+        Show in the terminal how the Q-table was learned, episode by episode.
     record
-        Write that to this .gif file.
+        Write an animation of how the Q-table was learned to this .gif file.
     policy_output
-        Write the action for each state to this table; for delivery, the routes.
+        Also write the learned policy to this table.
     """
 
     name = "agent"
+    unused = ""
     env: Input
     _: KW_ONLY
-    algorithm: Literal["q", "sarsa", "double-q", "dqn"] | None = None
-    steps: int | None = None
-    target_return: float | None = None
-    discount: float | None = None
-    learning_rate: float | None = None
-    epsilon: float | None = None
-    bins: int | None = None
-    as_taught: bool | None = None
-    resume: bool = False
-    resumable: bool = False
-    seeds: int | None = None
-    tensorboard: Path | None = None
+    algorithm: Setting[Literal["q", "sarsa", "double-q", "dqn"] | None] = None
+    steps: Setting[int | None] = None
+    target_return: Setting[float | None] = None
+    discount: Setting[float | None] = None
+    learning_rate: Setting[float | None] = None
+    epsilon: Setting[float | None] = None
+    bins: Setting[int | None] = None
+    as_taught: Setting[bool | None] = None
+    resume: Setting[bool] = False
+    resumable: Setting[bool] = False
+    seeds: Setting[int | None] = None
+    tensorboard: Annotated[Setting[Path | None], Parameter(metavar="FOLDER")] = None
     watch: bool = False
     record: Path | None = None
     policy_output: Annotated[Path | None, Parameter(name="--policy")] = None
+
+    @classmethod
+    def scope(cls, arguments: Sequence[str]) -> Scope:
+        scope = for_named(super().scope(arguments), arguments)
+        return replace(scope, unused={*scope.unused, *_NOT_FOR_LOGS}) if scope.subject == LOG else scope
 
     def task_settings(self) -> dict[str, object]:
         saved = self._resumed_seeds
@@ -168,8 +179,6 @@ class Train(_ScoredAgent, commands.Train):
         from hoplearn.envs.resolve import defaults_for
         from hoplearn.rl.logs.learning import algorithm_for
 
-        if self.search() is not None and (self.resume or self.seeds is not None):
-            raise InputError("tune takes neither --resume nor --seeds.")
         chosen = {name: getattr(self, name) for name in _SETTINGS}
         if self.resume:
             model = open_agent(self._resumed_file(), self.network, self.options)
@@ -188,8 +197,6 @@ class Train(_ScoredAgent, commands.Train):
         from hoplearn.io.writing import check_table_path
 
         if self.reads_log():
-            if self.policy_output is not None:
-                raise InputError("For a log, `hoplearn export` writes the policy. Leave out --policy.")
             return task.dataset(model, self._log, self.steps, log_dir=self.tensorboard)
         env, options = (self.env, self._env_options()) if self.resume else (self._new_env, {})
         checkpoint = self._checkpoint if self.search() is None else None
@@ -205,7 +212,7 @@ class Train(_ScoredAgent, commands.Train):
             check_table_path(self.policy_output)
             benchmark.check_policy_table()
         if self.watch or self.record:
-            self._lesson = new_lesson(model, benchmark.env, self.record, not (task.seeds or self.search()))
+            self._lesson = new_lesson(model, benchmark.env, self.record, not task.seeds)
             benchmark = replace(benchmark, training=benchmark.training._replace(callback=self._lesson))
         return benchmark
 
@@ -257,7 +264,7 @@ class Train(_ScoredAgent, commands.Train):
             raise InputError("--resume needs the agent's file as -o.")
         if self.seeds and not self._resumed_seeds:
             raise InputError(
-                "has no unfinished run with several seeds beside it. Leave out --seeds or --resume.",
+                "has no checkpoint of a run with several seeds. Leave out --seeds or --resume.",
                 file=self.output,
             )
         return next(filter(Path.exists, [*self._resumed_seeds.values(), self._checkpoint]), self.output)
@@ -290,21 +297,25 @@ class Train(_ScoredAgent, commands.Train):
 
 @dataclass
 class Evaluate(_ScoredAgent, commands.Evaluate):
-    """Score a saved agent on fresh episodes or new periods, beside a random policy and any better rule.
+    """Score a saved agent and its baselines on new episodes or new periods.
 
     Parameters
     ----------
     inputs
-        Other saved agents, to score on the same episodes. An environment, or a file of new data; for
-        inventory and trading, a history to back-test on; for an agent from a log, a newer log.
+        A file of new data, such as a later history or a newer log, or the name of an environment. You may
+        also name other saved agents, to compare them on the same episodes.
     env
-        Your own environment, as package:Id. Others are remembered in the file.
+        If the agent was trained on your own environment, name it again, as package:Id.
     """
 
     name = "agent"
     inputs: list[Input] | None = None
     _: KW_ONLY
     env: str | None = None
+
+    @classmethod
+    def scope(cls, arguments: Sequence[str]) -> Scope:
+        return for_saved(super().scope(arguments), arguments)
 
     def open(self) -> "Agent":
         return self._agent
@@ -348,17 +359,21 @@ class Evaluate(_ScoredAgent, commands.Evaluate):
 
 @dataclass
 class Predict(_Agent, commands.Predict):
-    """Write a saved agent's action for every state, or for each row of a table of observations.
+    """Write an agent's decisions: actions, orders, a price, a position or routes.
 
     Parameters
     ----------
     observations
-        A table with one observation per row; for trading, the latest prices; for delivery, the stops.
+        A table with one observation per row. Default: write the action for every state.
     """
 
     observations: Input | None = None
     _: KW_ONLY
     planning: Planning = field(default_factory=Planning)
+
+    @classmethod
+    def scope(cls, arguments: Sequence[str]) -> Scope:
+        return for_saved(super().scope(arguments), arguments, ANSWERS)
 
     def open(self) -> "Agent":
         return open_agent(self.model, self.network, self.options)

@@ -2,14 +2,14 @@
 
 from dataclasses import KW_ONLY, asdict, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
-from cyclopts import Group, Parameter
+from cyclopts import Parameter
 
 import hoplearn as hl
 from hoplearn.cli import commands
 from hoplearn.cli.commands import Answers
-from hoplearn.cli.options import Input, Options
+from hoplearn.cli.options import RUNNING, Column, Input, Options, Setting
 from hoplearn.cli.printing import chart
 from hoplearn.cli.reading import Reading
 from hoplearn.cli.settings import configure, save_model
@@ -19,32 +19,32 @@ if TYPE_CHECKING:
     from hoplearn.rl.bandits.task import BanditTask, Rounds
 
 
-@Parameter(name="*", group=Group("Columns of the log (by name or number; usual names are found)"))
+@Parameter(name="*")
 @dataclass(kw_only=True)
 class LogColumns:
     """
     Parameters
     ----------
     arm
-        What was shown, such as an ad's id.
+        The column of the arm that was shown, such as an ad's id.
     reward
-        What it earned, such as a click.
+        The column of rewards, such as clicks.
     propensity
-        The chance that the logging policy gave to the arm that it showed.
+        The column of the probability with which the logging policy chose that arm.
     time
-        When. The rows are sorted by it.
+        The column of times. The rows are sorted by it.
     available
-        The arms on offer, like a|b|c.
+        The column of the available arms, written like a|b|c.
     split
-        Your own split: train, validation or test. Default: the end of the log is the test.
+        The column that marks each row as train, validation or test. Default: test on the end of the log.
     """
 
-    arm: str | None = None
-    reward: str | None = None
-    propensity: str | None = None
-    time: str | None = None
-    available: str | None = None
-    split: str | None = None
+    arm: Column = None
+    reward: Column = None
+    propensity: Column = None
+    time: Column = None
+    available: Column = None
+    split: Column = None
 
 
 @dataclass
@@ -56,28 +56,31 @@ class Train(commands.Train):
     log
         A table with a row for each round: its context, the arm shown and the reward.
     output
-        Save the bandit, trained on all but the rows marked test, to this file.
+        Save the bandit to this file. It is trained on all rows, except any that are marked test.
     context
-        The columns known before the decision, separated by commas, or none. Default: all that may be.
+        The columns that were known before the decision, separated by commas, or none. Default: all other
+        columns, except ids and those that seem to depend on the decision.
     categorical
-        Columns of numbers that are codes, separated by commas.
+        Numeric columns to treat as categories, separated by commas.
     alpha
         How much the saved bandit explores, in standard deviations. Default: it adapts to the rewards.
     half_life
-        Forget: after this many further rounds, a reward counts half.
+        Forget old rewards: their weight halves after this many rounds.
     arm_features
-        A table with a row for each arm: its name and features. An arm starts from what similar arms earned.
+        A table with a row for each arm: its name and features. A new arm starts from the rewards of
+        similar arms.
     test_share
-        The share of the log, at its end, on which the value is estimated.
+        The fraction of the log, at its end, on which the value is estimated.
     """
 
     name = "bandit"
+    unused = "--cluster --device"
     log: Input
     _: KW_ONLY
-    context: str | None = None
-    categorical: str = "none"
-    alpha: float | None = None
-    half_life: float | None = None
+    context: Annotated[str | None, Parameter(metavar="COLUMNS")] = None
+    categorical: Annotated[str, Parameter(metavar="COLUMNS")] = "none"
+    alpha: Setting[float | None] = None
+    half_life: Setting[float | None] = None
     arm_features: Input | None = None
     test_share: float = 0.3
     columns: LogColumns = field(default_factory=LogColumns)
@@ -114,6 +117,7 @@ class Evaluate(commands.Evaluate):
     """
 
     name = "bandit"
+    unused = "--cluster --device"
     log: Input | None = None
     _: KW_ONLY
     save: Path | None = None
@@ -157,10 +161,10 @@ class PredictOptions(Options):
     Parameters
     ----------
     seed
-        Repeat the random choices of --propensity. Default: new ones in each run, as true propensities need.
+        The random seed for --propensity. Default: a new one in each run, which correct propensities need.
     """
 
-    seed: int | None = None  # type: ignore[assignment]
+    seed: Annotated[int | None, Parameter(group=RUNNING)] = None  # type: ignore[assignment]
 
 
 @dataclass
@@ -170,25 +174,27 @@ class Predict(commands.Predict):
     Parameters
     ----------
     requests
-        A table with the columns of context that the bandit learned from. Columns of ids are passed on.
+        A table with the columns of context that the bandit learned from. Columns of ids are copied to the
+        output.
     explore
-        Favour uncertain arms too, as the bandit does online. Default: the best guess.
+        Favour uncertain arms too, as the bandit does online. Default: the highest expected reward.
     available
-        The column of the arms on offer, like a|b|c.
+        The column of the available arms, written like a|b|c.
     positions
         Fill this many positions with different arms, and write a row for each.
     propensity
-        Choose at random now and then, and write the chance that each choice had. Keep it in your log.
+        Make some choices at random, and write each choice's probability. Keep that column in your log.
     epsilon
-        The chance of such a random choice. Default: 0.05.
+        For --propensity: the probability of a random choice. Default: 0.05.
     arm_features
         A table of new or changed arms, with their features.
     """
 
+    unused = "--cluster --device"
     requests: Input
     _: KW_ONLY
     explore: bool = False
-    available: str | None = None
+    available: Column = None
     positions: int | None = None
     propensity: bool = False
     epsilon: float | None = None

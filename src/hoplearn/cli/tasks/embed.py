@@ -11,7 +11,7 @@ import hoplearn as hl
 from hoplearn.cli import commands
 from hoplearn.cli.commands import Answers
 from hoplearn.cli.node_features import read_node_features
-from hoplearn.cli.options import Input, Options
+from hoplearn.cli.options import Column, File, Input, Options, Setting
 from hoplearn.cli.printing import chart, draw, show_facts, show_report, show_rows
 from hoplearn.cli.reading import GraphReading
 from hoplearn.cli.settings import configure, save_model
@@ -37,15 +37,15 @@ class _Features:
     Parameters
     ----------
     features
-        gcn: a table of node features.
+        For --method gcn: a table of node features.
     features_node
-        The column of ids in --features, by name or number.
+        The column of ids in --features.
     attribute
-        gcn: use this node attribute as a feature. May be repeated.
+        For --method gcn: use this node attribute as a feature. May be repeated.
     """
 
-    features: str | None = None
-    features_node: str | None = None
+    features: File = None
+    features_node: Column = None
     attribute: list[str] | None = None
     reading: GraphReading = field(default_factory=GraphReading)
 
@@ -69,30 +69,30 @@ class Train(_Features, commands.Train):
     graph
         A graph file, "-" for standard input, or a name such as karate.
     output
-        Write the vectors to this .csv, .tsv, .parquet or .xlsx file, as word2vec text to .txt, or the whole
-        embedding to .hop.
+        Write the vectors to this .csv, .tsv, .parquet, .xlsx or .txt (word2vec format) file. A .hop file
+        gets the fitted model instead.
     method
-        How to embed.
+        The algorithm.
     dimensions
-        Default: from 4 to 128, growing with the graph.
+        The length of each vector. Default: 4 to 128, depending on the size of the graph.
     color
         Colour the plot by this node attribute, or by this column of --labels.
     labels
         A table of ids and classes to colour the plot by.
     save
-        Save the fitted embedding, so that `hoplearn predict` can give vectors to new nodes.
+        Also save the fitted model, so that `hoplearn predict` can compute vectors for new nodes.
     walks
-        deepwalk, node2vec: walks from each node. Default: 10.
+        For deepwalk and node2vec: the number of walks per node. Default: 10.
     walk_length
-        deepwalk, node2vec: nodes in a walk. Default: 80.
+        For deepwalk and node2vec: the number of nodes per walk. Default: 80.
     window
-        deepwalk, node2vec: how far apart a pair may be on a walk. Default: 10.
+        For deepwalk and node2vec: the size of the context window. Default: 10.
     p
-        node2vec: a low value favours stepping back. Default: 1.
+        For node2vec: the return parameter. A low value makes walks step back more often. Default: 1.
     q
-        node2vec: a low value favours moving away. Default: 0.5.
+        For node2vec: the in-out parameter. A low value makes walks move further away. Default: 0.5.
     as_taught
-        gcn: two untrained layers, as tutorials show.
+        For gcn: use two untrained layers, as in tutorials.
     """
 
     name = "embed"
@@ -100,15 +100,15 @@ class Train(_Features, commands.Train):
     _: KW_ONLY
     method: Literal["spectral", "deepwalk", "node2vec", "gcn"] = "spectral"
     dimensions: Annotated[int | None, Parameter(alias="-d")] = None
-    color: str | None = None
-    labels: str | None = None
+    color: Annotated[str | None, Parameter(metavar="NAME")] = None
+    labels: File = None
     save: Path | None = None
-    walks: int | None = None
-    walk_length: int | None = None
-    window: int | None = None
-    p: Annotated[float | None, Parameter(name=("--p", "-p"))] = None
-    q: Annotated[float | None, Parameter(name="--q")] = None
-    as_taught: bool = False
+    walks: Setting[int | None] = None
+    walk_length: Setting[int | None] = None
+    window: Setting[int | None] = None
+    p: Annotated[Setting[float | None], Parameter(name=("--p", "-p"))] = None
+    q: Annotated[Setting[float | None], Parameter(name="--q")] = None
+    as_taught: Setting[bool] = False
 
     def estimator(self) -> "Embedding":
         model = resolve(KINDS["gcn-embedding" if self.method == "gcn" else self.method].model)()
@@ -202,7 +202,7 @@ class Train(_Features, commands.Train):
 
 @dataclass
 class Evaluate(commands.Evaluate):
-    """Score how well a saved embedding tells edges that it has not seen from other pairs.
+    """Score how well a saved embedding separates unseen edges from unconnected pairs.
 
     Parameters
     ----------
@@ -211,6 +211,7 @@ class Evaluate(commands.Evaluate):
     """
 
     name = "embed"
+    unused = "--cluster --two-mode"
     graph: Input | None = None
     reading: GraphReading = field(default_factory=GraphReading, kw_only=True)
 
@@ -222,16 +223,17 @@ class Evaluate(commands.Evaluate):
 
 @dataclass
 class Predict(_Features, commands.Predict):
-    """Give vectors to a graph with new nodes. The known nodes keep theirs.
+    """Compute vectors for the new nodes of a graph. The vectors of known nodes do not change.
 
     Parameters
     ----------
     graph
         A graph that joins the new nodes to known ones. Without it, the saved vectors are written.
     output
-        Write the vectors to this .csv, .tsv, .parquet or .xlsx file, or as word2vec text to .txt.
+        Write the vectors to this .csv, .tsv, .parquet or .xlsx file, or to .txt in word2vec format.
     """
 
+    unused = "--cluster --two-mode"
     graph: Input | None = None
 
     def answer(self, model: "Embedding") -> Answers:

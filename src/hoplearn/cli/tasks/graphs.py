@@ -10,6 +10,7 @@ from cyclopts import Parameter
 import hoplearn as hl
 from hoplearn.cli import commands
 from hoplearn.cli.commands import Answers
+from hoplearn.cli.options import OWN_CHOICES, Column, Setting
 from hoplearn.cli.printing import chart
 from hoplearn.cli.reading import Reading
 from hoplearn.cli.settings import configure
@@ -30,16 +31,17 @@ class _Labelled:
     file
         The column of labels.csv that names the graphs' files.
     label
-        Its column of classes or numbers, or the number of a column in NAME_graph_attributes.txt.
+        The column of classes or numbers in labels.csv, or a column number in NAME_graph_attributes.txt.
     split
-        Its column that says train, validation or test.
+        The column that marks each graph as train, validation or test.
     budget
-        With a rare class, the share of the graphs that can be reviewed.
+        For a rare class: the fraction of the graphs that can be reviewed. Precision and recall are
+        measured on that many graphs with the highest risk.
     """
 
-    file: str | None = None
-    label: str | None = None
-    split: str | None = None
+    file: Column = None
+    label: Column = None
+    split: Column = None
     budget: float = 0.05
     reading: Reading = field(default_factory=Reading)
 
@@ -69,25 +71,27 @@ class Train(_Labelled, commands.Train):
     Parameters
     ----------
     folder
-        Graphs in the TU format, or graph files with a labels.csv or in one subfolder per class, perhaps
-        under train and test.
+        A folder of graphs: in the TU format, or as graph files with a labels.csv, or with one subfolder
+        per class. It may be divided into the subfolders train and test.
     labels_as
-        Whether the labels are classes or numbers. Default: as the files and their values show.
+        Whether the labels are classes or numbers. Default: detected from the files and their values.
     folds
-        Score by cross-validation in this many folds. Default: on one held-out fifth.
+        Score by cross-validation with this many folds. Default: hold out 20% once.
     model
-        The stack (blend) of GraphSAGE and kernel regression, GraphSAGE (network) alone, or a plain GCN.
+        stack (the default) combines GraphSAGE and kernel regression. graphsage is the network alone.
+        gcn is a plain GCN.
     epochs
         The max number of epochs.
     """
 
     name = "graphs"
+    unused = ""
     folder: Path
     _: KW_ONLY
     labels_as: Annotated[Literal["classes", "numbers"] | None, Parameter(name="--as")] = None
     folds: int | None = None
-    model: Literal["stack", "graphsage", "gcn", "blend", "network"] = "blend"
-    epochs: int | None = None
+    model: Annotated[Setting[Literal["stack", "graphsage", "gcn", "blend", "network"]], OWN_CHOICES] = "blend"
+    epochs: Setting[int | None] = None
 
     def task_settings(self) -> dict[str, object]:
         return {"folds": self.folds, "budget": self.budget}
@@ -107,7 +111,7 @@ class Train(_Labelled, commands.Train):
 
 @dataclass
 class Evaluate(_Labelled, commands.Evaluate):
-    """Score a model of whole graphs on graphs that it has not seen, beside the baselines.
+    """Score a model of whole graphs and its baselines on graphs that it has not seen.
 
     Parameters
     ----------
@@ -130,7 +134,7 @@ class Evaluate(_Labelled, commands.Evaluate):
 
 @dataclass
 class Predict(commands.Predict):
-    """Give each graph a class and its probability, or a value and its 90% interval.
+    """Predict a class and its probability, or a number and its 90% interval, for each graph.
 
     Parameters
     ----------

@@ -9,7 +9,7 @@ import hoplearn as hl
 from hoplearn.cli import commands
 from hoplearn.cli.commands import Answers
 from hoplearn.cli.node_features import read_node_features
-from hoplearn.cli.options import Input
+from hoplearn.cli.options import Column, File, Ids, Input, Setting
 from hoplearn.cli.printing import chart
 from hoplearn.cli.reading import GraphReading
 from hoplearn.cli.settings import configure
@@ -49,10 +49,10 @@ class _Scoring(_Reading):
     Parameters
     ----------
     k
-        Score this many suggestions for each node.
+        Score the top N suggestions for each node.
     """
 
-    k: Annotated[int, Parameter(name=("-k", "--top"))] = 20
+    k: Annotated[int, Parameter(name=("--top", "-k"))] = 20
 
     def task_settings(self) -> dict[str, object]:
         return {"k": self.k}
@@ -65,41 +65,41 @@ class Train(_Scoring, commands.Train):
     Parameters
     ----------
     graph
-        A table of user, item and perhaps time, a graph file, "-" for standard input, or a dataset's name.
+        A table of user, item and optional time, a graph file, "-" for standard input, or a dataset's name.
     features
         A table of the features of nodes, items or users, or a matrix (mtx, npz, npy) for the ids 0 to n-1.
     features_node
-        The column of ids in --features, by name or number.
+        The column of ids in --features.
     attribute
         Use this node attribute as a feature. May be repeated.
     user_graph
         A graph of users, such as who is friends with whom.
     item_graph
-        A graph of items, such as which are alike.
+        A graph of items, such as one that links similar items.
     repeats
-        Let items that were already taken be suggested again.
+        Also suggest items that the user already has.
     split
-        The name of the column that marks edges as train or test. Default: split, if there is one.
+        The column that marks each edge as train or test. Give its name.
     model
-        An MLP over features of pairs, or a graph autoencoder (GAE): a two-layer GCN with dot products.
+        pairs is an MLP on features of node pairs. gcn is a graph autoencoder (GAE).
     epochs
-        Train for at most this many epochs.
+        The max number of epochs.
     output
-        Save the model, refitted on all but the edges marked test, to this file.
+        Save the model to this file. It is first refitted on all edges, except any that are marked test.
     """
 
     name = "links"
     graph: Input
     _: KW_ONLY
-    features: str | None = None
-    features_node: str | None = None
+    features: File = None
+    features_node: Column = None
     attribute: list[str] | None = None
-    user_graph: str | None = None
-    item_graph: str | None = None
+    user_graph: File = None
+    item_graph: File = None
     repeats: bool = False
-    split: str | None = None
-    model: Literal["pairs", "gcn"] = "pairs"
-    epochs: int | None = None
+    split: Column = None
+    model: Setting[Literal["pairs", "gcn"]] = "pairs"
+    epochs: Setting[int | None] = None
 
     def estimator(self) -> "hl.LinkPredictor":
         return configure(hl.LinkPredictor(self.model, repeats=self.repeats), self.options, epochs=self.epochs)
@@ -123,7 +123,7 @@ class Train(_Scoring, commands.Train):
 
 @dataclass
 class Evaluate(_Scoring, commands.Evaluate):
-    """Score a link predictor on edges that it has not seen, beside the baselines.
+    """Score a link predictor and its baselines on edges that it has not seen.
 
     Parameters
     ----------
@@ -132,6 +132,7 @@ class Evaluate(_Scoring, commands.Evaluate):
     """
 
     name = "links"
+    unused = "--cluster --two-mode"
     edges: Input | None = None
 
     def read(self, model: "hl.LinkPredictor", task: "LinkTask") -> "Edges | Events | None":
@@ -159,40 +160,41 @@ class Predict(_Reading, commands.Predict):
     nodes
         Suggest edges for the ids in this file.
     taken
-        Suggest for someone new who has taken this item. May be repeated, the latest last.
+        Suggest for a new user who has this item. May be repeated, from oldest to newest.
     similar
-        Find what is like this item or node. May be repeated.
+        Find the items or nodes that are similar to this one. May be repeated.
     repeats
-        Whether items that were already taken may be suggested again. Default: as in training.
+        Whether to suggest items that the user already has. Default: as in training.
     allow
         Suggest only the ids in this file.
     exclude
         Suggest none of the ids in this file.
     k
-        How many to suggest for each node.
+        The number of suggestions for each node.
     graph
-        Further rows or edges, such as those of new users, to add to the model's; or a whole changed graph.
+        New rows or edges to add to the model's graph, such as those of new users, or a whole new graph.
     features
         Features of new or changed nodes.
     features_node
-        The column of ids in --features, by name or number.
+        The column of ids in --features.
     attribute
         Use this node attribute of --graph as a feature. May be repeated.
     """
 
+    unused = "--cluster --two-mode"
     pairs: Input | None = None
     _: KW_ONLY
-    node: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None
-    nodes: str | None = None
-    taken: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None
-    similar: Annotated[list[str] | None, Parameter(allow_leading_hyphen=True)] = None
+    node: Ids = None
+    nodes: File = None
+    taken: Ids = None
+    similar: Ids = None
     repeats: Annotated[bool | None, Parameter(negative="--no-repeats")] = None
-    allow: str | None = None
-    exclude: str | None = None
-    k: Annotated[int, Parameter(name=("-k", "--top"))] = 10
-    graph: str | None = None
-    features: str | None = None
-    features_node: str | None = None
+    allow: File = None
+    exclude: File = None
+    k: Annotated[int, Parameter(name=("--top", "-k"))] = 10
+    graph: File = None
+    features: File = None
+    features_node: Column = None
     attribute: list[str] | None = None
 
     def answer(self, model: "hl.LinkPredictor") -> Answers:
@@ -208,7 +210,7 @@ class Predict(_Reading, commands.Predict):
                 "--taken and --similar use the saved model alone. Leave out --graph and the features."
             )
         if self.pairs is not None and (self.allow or self.exclude):
-            raise InputError("--allow and --exclude limit suggestions, and every pair in a file is scored.")
+            raise InputError("--allow and --exclude apply to suggestions, and not to a file of pairs.")
         reading, network = self.reading, self._read_like(self.graph, model, side=True) if self.graph else None
         features = self._read_features(model, network)
         allowed, excluded = (

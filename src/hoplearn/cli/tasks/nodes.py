@@ -1,5 +1,6 @@
 """The commands' arguments for the classes, risks and numbers of nodes."""
 
+from collections.abc import Sequence
 from contextvars import Context
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property, partial
@@ -12,8 +13,9 @@ from cyclopts import Parameter
 import hoplearn as hl
 from hoplearn.cli import commands
 from hoplearn.cli.commands import Answers
+from hoplearn.cli.help import Scope
 from hoplearn.cli.node_inputs import MinusOne, NodeInputs, NodeLabels, database_of
-from hoplearn.cli.options import Input
+from hoplearn.cli.options import OWN_CHOICES, File, Input, Setting
 from hoplearn.cli.printing import chart
 from hoplearn.cli.settings import configure
 from hoplearn.core.errors import InputError
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
     from hoplearn.io.labels import Labels
 
 _USUAL_REASONS = 1000
+_Model = Literal["stack", "appnp", "h2gcn", "residual", "trees", "gcn", "blend", "smoothed", "separate"]
 
 
 @dataclass
@@ -41,40 +44,39 @@ class Train(NodeLabels, commands.Train):
         A graph file, "-" for standard input, or a name such as karate. Or a database: a folder of tables, a
         workbook or a SQLite file.
     labels
-        A table of ids and labels, or the name of a node attribute. Blanks are unlabelled. In a database,
-        --label TABLE.COLUMN is enough, and --time names the times in a table of labels.
+        A table of ids and labels, or the name of a node attribute. A blank label means unlabelled. For a
+        database, --label TABLE.COLUMN is enough. If the labels have times, --time names that column.
     table
-        The table, or the kind of node, that --labels is about. Default: the one that has its ids.
+        The table, or the kind of node, that the labels belong to. Default: the one that has their ids.
     database
-        Read one table as a database, so that all its columns, its times and negative weights are used.
+        Read an edge list as a database, to use all its columns, its times and any negative weights.
     leave_out
-        A database's TABLE.COLUMN or TABLE that the model must not read. May be repeated.
+        A column or a whole table of a database that the model must not use. May be repeated.
     labels_as
-        Whether the labels are classes or numbers. Default: as their values show.
+        Whether the labels are classes or numbers. Default: detected from their values.
     minus_one
-        What the label -1 means. Default: unlabelled beside classes such as 0, 1, 2.
+        What the label -1 means. Default: unlabelled, if the other classes are 0, 1, 2 and so on.
     model
-        The stack (blend), one of its networks or its trees alone, or a plain GCN.
+        stack (the default) combines graph networks and boosted trees. appnp, h2gcn, residual and trees
+        train one of those alone. gcn is a plain two-layer GCN.
     epochs
         The max number of epochs for each network.
     batch_size
-        Train on sampled neighbourhoods of this many nodes. Default: only if the graph is large.
+        Train on mini-batches of this many nodes, with neighbour sampling. Default: only for a large graph.
     """
 
     name = "nodes"
     graph: Input
     _: KW_ONLY
-    labels: str | None = None
+    labels: File = None
     table: str | None = None
     database: bool = False
-    leave_out: list[str] | None = None
+    leave_out: Annotated[list[str] | None, Parameter(metavar="TABLE.COLUMN")] = None
     labels_as: Annotated[Literal["classes", "numbers"] | None, Parameter(name="--as")] = None
     minus_one: MinusOne = None
-    model: Literal["stack", "appnp", "h2gcn", "residual", "trees", "gcn", "blend", "smoothed", "separate"] = (
-        "blend"
-    )
-    epochs: int | None = None
-    batch_size: int | None = None
+    model: Annotated[Setting[_Model], OWN_CHOICES] = "blend"
+    epochs: Setting[int | None] = None
+    batch_size: Setting[int | None] = None
 
     def estimator(self) -> "NodeModel":
         are_numbers = self._labels[1].classes.dtype.kind == "f"
@@ -92,6 +94,10 @@ class Train(NodeLabels, commands.Train):
         return replace(
             data, columns={**(graph.columns if isinstance(graph, hl.Graph) else {}), **labels.roles}
         )
+
+    @classmethod
+    def scope(cls, arguments: Sequence[str]) -> Scope:
+        return replace(super().scope(arguments), first=dict.fromkeys(["--labels", "--features"], ""))
 
     @cached_property
     def _graph(self) -> "hl.Graph | hl.Database":
@@ -122,7 +128,7 @@ class Train(NodeLabels, commands.Train):
             except InputError as error:
                 if "not negative" not in str(error):
                     raise
-                raise InputError(f"{error} To learn from their signs, pass --database.") from None
+                raise InputError(f"{error} To use negative weights, pass --database.") from None
         if "time" in graph.columns or any(one.startswith(f"{self.graph}: columns not used") for one in notes):
             note("To learn from all the columns of the edges, pass --database.")
         return graph
@@ -142,7 +148,7 @@ class Train(NodeLabels, commands.Train):
 
 @dataclass
 class Evaluate(NodeLabels, commands.Evaluate):
-    """Score a node model on labels that it has not seen, beside the baselines.
+    """Score a node model and its baselines on labels that it has not seen.
 
     Parameters
     ----------
@@ -156,7 +162,7 @@ class Evaluate(NodeLabels, commands.Evaluate):
     name = "nodes"
     labels: Input | None = None
     _: KW_ONLY
-    graph: str | None = None
+    graph: File = None
 
     def read(self, model: "NodeModel", task: "NodeTask") -> "LabelledNodes | None":
         known, source, path = database_of(model), self.labels, self.graph
@@ -196,33 +202,35 @@ def _holds_rows(path: str, known: "RelationalGraph") -> bool:
 
 @dataclass
 class Predict(NodeInputs, commands.Predict):
-    """Give each unlabelled node its class and that class's probability, or its number and an interval.
+    """Predict a class and its probability, or a number and its interval, for each unlabelled node.
 
     With a rare class, the riskiest nodes come first. Only new or changed nodes need --features.
 
     Parameters
     ----------
     graph
-        A changed or larger graph, further edges, or further rows of the database. The nodes that it
-        mentions are answered for. Default: what the model was trained on.
+        A changed or larger graph, further edges, or further rows of the database. The nodes in it are
+        predicted. Default: the graph that the model was trained on.
     nodes
-        A file of the ids to answer for. If the model learned from labels with times, it may have times too.
+        A file of the ids to predict. If the training labels had times, this file may have times too.
     every_node
-        Answer for the labelled nodes too.
+        Predict the labelled nodes too.
     probabilities
-        Add a column for every class's probability.
+        Add a column with the probability of each class.
     reasons
-        Give reasons for this many of the first nodes. Default: 1,000 for a rare class or a database.
+        Explain the first N predictions. Default: 1,000 for a rare class or a database, and otherwise 0.
     """
 
     graph: Input | None = None
     _: KW_ONLY
-    nodes: str | None = None
+    nodes: File = None
     every_node: Annotated[bool, Parameter(name="--all")] = False
     probabilities: bool = False
     reasons: int | None = None
 
     def answer(self, model: "hl.NodeClassifier | hl.NodeRegressor") -> Answers:
+        if self.probabilities and not isinstance(model, hl.NodeClassifier):
+            raise InputError("--probabilities does not apply to a model of numbers. Leave it out.")
         graph = None if self.graph is None else self.read_graph(self.graph, model, beside=self.nodes)
         ids = None if self.nodes is None else self._ids(self.nodes, graph, model)
         is_queue = getattr(model, "common_", None) is not None
@@ -233,13 +241,13 @@ class Predict(NodeInputs, commands.Predict):
         reasons = usual if self.reasons is None else self.reasons
         rows = predict(labelled=self.every_node or ids is not None, reasons=reasons)
         if rows.empty and ids is None:
-            note("Every node has a label, so all are classified.")
+            note("Every node already has a label, so all nodes are predicted.")
             rows = predict(reasons=reasons)
         known = database_of(model)
         if known is not None and known.kind in known.database.tables.keys() - known.database.keys.keys():
-            note(f"{known.kind} has no key, so ids number its rows from 0, and new rows after the old ones.")
+            note(f"{known.kind} has no key, so its ids are row numbers from 0. New rows come last.")
         if 0 < reasons < rows["id"].nunique():
-            note(f"The first {reasons:,} nodes have reasons. --reasons gives another number.")
+            note(f"Only the first {reasons:,} nodes have reasons. Change that number with --reasons.")
         if is_queue and len(rows):
             return Answers(rows, chart("neighbourhood:queue_chart", model, rows, graph, features))
         drawing = "classification:predictions_chart" if "class" in rows else "regression:values_chart"

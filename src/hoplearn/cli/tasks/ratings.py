@@ -1,5 +1,6 @@
 """The commands' arguments for ratings."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -9,7 +10,8 @@ from cyclopts import Parameter
 import hoplearn as hl
 from hoplearn.cli import commands
 from hoplearn.cli.commands import Answers
-from hoplearn.cli.options import Input
+from hoplearn.cli.help import Scope
+from hoplearn.cli.options import Column, File, Input, Setting
 from hoplearn.cli.printing import chart
 from hoplearn.cli.reading import GraphReading, Reading
 from hoplearn.cli.settings import configure, save_model
@@ -30,16 +32,16 @@ class _Columns:
     Parameters
     ----------
     user
-        The column of users, by name or number.
+        The column of users.
     item
         The column of items.
     rating
         The column of ratings.
     """
 
-    user: str | None = None
-    item: str | None = None
-    rating: str | None = None
+    user: Column = None
+    item: Column = None
+    rating: Column = None
 
     def _read(self, source: str, model: "hl.RatingCompleter", **options: Any) -> "pd.DataFrame":
         return hl.read_ratings(
@@ -53,10 +55,10 @@ class _Scoring(_Columns):
     Parameters
     ----------
     top
-        Score this many recommendations per user, in the place of the predicted ratings.
+        Score the top N recommendations per user, instead of the predicted ratings.
     """
 
-    top: Annotated[int | None, Parameter(name=("-k", "--top"))] = None
+    top: Annotated[int | None, Parameter(name=("--top", "-k"))] = None
 
     def task_settings(self) -> dict[str, object]:
         return {"top": self.top}
@@ -73,22 +75,33 @@ class Train(_Scoring, commands.Train):
     user_graph
         A graph of users, such as who is friends with whom.
     item_graph
-        A graph of items, such as which are alike.
+        A graph of items, such as one that links similar items.
     split
-        The column that says train, validation or test. Without one, a tenth is held out, by time if
-        there are times.
+        The column that marks each row as train, validation or test. Without one, 10% of the rows are held
+        out: the latest, if they have times.
     epochs
-        Rounds of the perceptron's training. Default: 30.
+        The number of epochs for the MLP. Default: 30.
     """
 
     name = "ratings"
+    unused = "--cluster --two-mode"
     ratings: Input
     _: KW_ONLY
-    user_graph: str | None = None
-    item_graph: str | None = None
-    split: str | None = None
-    epochs: int | None = None
+    user_graph: File = None
+    item_graph: File = None
+    split: Column = None
+    epochs: Setting[int | None] = None
     reading: GraphReading = field(default_factory=GraphReading)
+
+    @classmethod
+    def scope(cls, arguments: Sequence[str]) -> Scope:
+        times = {
+            "--user": "",
+            "--item": "",
+            "--rating": "",
+            "--time": "The column of the ratings' times, or none.",
+        }
+        return replace(super().scope(arguments), first=times)
 
     def estimator(self) -> "hl.RatingCompleter":
         return configure(hl.RatingCompleter(), self.options, epochs=self.epochs)
@@ -107,20 +120,20 @@ class Train(_Scoring, commands.Train):
 
 @dataclass
 class Evaluate(_Scoring, commands.Evaluate):
-    """Score a rating completer on ratings that it has not seen, beside the baselines.
+    """Score a rating model and its baselines on ratings that it has not seen.
 
     Parameters
     ----------
     ratings
         As for training. If a test part is marked, only that is scored. Default: the scores from training.
     split
-        The column that says train, validation or test.
+        The column that marks each row as train, validation or test.
     """
 
     name = "ratings"
     ratings: Input | None = None
     _: KW_ONLY
-    split: str | None = None
+    split: Column = None
     reading: Reading = field(default_factory=Reading)
 
     def read(self, model: "hl.RatingCompleter", task: "RatingTask") -> "Ratings | None":
@@ -136,31 +149,31 @@ class Evaluate(_Scoring, commands.Evaluate):
 
 @dataclass
 class Predict(_Columns, commands.Predict):
-    """Rate pairs of user and item, or recommend to each user the best items that they have not rated.
+    """Predict ratings for pairs of user and item, or recommend items that a user has not rated.
 
     Parameters
     ----------
     pairs
         A table of users and items to rate, or a list of users to recommend to. Default: the users in
-        --fold-in, else every user.
+        --fold-in, or else every user.
     top
         Recommend this many items to each user. Default: 10.
     by
-        Recommend by the chance that an item is taken next and liked, or by its predicted rating alone.
+        Rank items by the probability that the user chooses and likes them, or by the predicted rating.
     fold_in
-        A table of new users' ratings, or further ones of known users, to take in first.
+        A table of new ratings, from new or known users. They are added to the model before it predicts.
     user_graph
-        Further edges between users, to take in first.
+        New edges between users. They are added to the model before it predicts.
     save
-        Save the model, with what was taken in, to this file.
+        Save the model to this file, with the ratings and edges that were added.
     """
 
     pairs: Input | None = None
     _: KW_ONLY
-    top: Annotated[int | None, Parameter(name=("-k", "--top"))] = None
+    top: Annotated[int | None, Parameter(name=("--top", "-k"))] = None
     by: Literal["choice", "rating"] = "choice"
-    fold_in: str | None = None
-    user_graph: str | None = None
+    fold_in: File = None
+    user_graph: File = None
     save: Path | None = None
     reading: GraphReading = field(default_factory=GraphReading)
 

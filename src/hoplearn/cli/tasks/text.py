@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import hoplearn as hl
 from hoplearn.cli import commands
 from hoplearn.cli.commands import Answers
-from hoplearn.cli.options import Input
+from hoplearn.cli.options import Column, Columns, File, Input, Setting
 from hoplearn.cli.printing import chart
 from hoplearn.cli.reading import Reading
 from hoplearn.cli.settings import configure
@@ -24,13 +24,13 @@ class _Texts:
     Parameters
     ----------
     id
-        The column of the documents' ids, by name or number.
+        The column of the documents' ids.
     text
         The column of texts. Repeat it to join several, such as a title and a body.
     """
 
-    id: str | None = None
-    text: list[str] | None = None
+    id: Column = None
+    text: Columns = None
     reading: Reading = field(default_factory=Reading)
 
 
@@ -42,14 +42,14 @@ class _LabelledTexts(_Texts):
     label
         The column of classes.
     split
-        The column that says train, validation or test.
+        The column that marks each row as train, validation or test.
     labels
-        A second table of classes: by id or file name, or with a row for each document in order.
+        A separate table of classes. Its rows are matched by id or file name, or else by their order.
     """
 
-    label: str | None = None
-    split: str | None = None
-    labels: str | None = None
+    label: Column = None
+    split: Column = None
+    labels: File = None
 
     def _read(self, source: str, model: "hl.TextClassifier", task: "TextTask") -> "Documents":
         rows = hl.read_texts(
@@ -67,7 +67,7 @@ class _LabelledTexts(_Texts):
 
 @dataclass
 class Train(_LabelledTexts, commands.Train):
-    """Classify documents, in any language, over a graph of their words.
+    """Classify documents in any language.
 
     Parameters
     ----------
@@ -75,16 +75,16 @@ class Train(_LabelledTexts, commands.Train):
         A table of texts and labels, a folder with a subfolder for each class, or (with --labels) a file with
         one document per line.
     window
-        Words that are this close are neighbours in the graph. Default: 20.
+        The size of the window in which two words count as co-occurring. Default: 20.
     epochs
-        Add a trained graph network (TextGCN) to the model, with this many steps. 40 is usual.
+        Also train a graph network (TextGCN) for this many epochs, such as 40. Default: no network.
     """
 
     name = "text"
     documents: Input
     _: KW_ONLY
-    window: int | None = None
-    epochs: int | None = None
+    window: Setting[int | None] = None
+    epochs: Setting[int | None] = None
 
     def estimator(self) -> "hl.TextClassifier":
         return configure(hl.TextClassifier(), self.options, window=self.window, epochs=self.epochs)
@@ -95,7 +95,7 @@ class Train(_LabelledTexts, commands.Train):
 
 @dataclass
 class Evaluate(_LabelledTexts, commands.Evaluate):
-    """Score a text classifier on documents that it has not seen, beside the baselines.
+    """Score a text classifier and its baselines on documents that it has not seen.
 
     Parameters
     ----------
@@ -112,16 +112,16 @@ class Evaluate(_LabelledTexts, commands.Evaluate):
 
 @dataclass
 class Predict(_Texts, commands.Predict):
-    """Give each document its likeliest class, or list each class's leading words.
+    """Predict the class of each document, or list the top words of each class.
 
     Parameters
     ----------
     documents
         A table, a folder of text files, or a file with one document per line ("-" for standard input).
     probabilities
-        Add a column for every class's probability.
+        Add a column with the probability of each class.
     words
-        In place of documents: list this many leading words of each class.
+        List the top N words of each class, instead of classifying documents.
     """
 
     documents: Input | None = None
@@ -134,7 +134,7 @@ class Predict(_Texts, commands.Predict):
             words = model.leading_words(self.words)
             return Answers(words, chart("text:words_chart", words))
         if self.documents is None or self.words is not None:
-            raise InputError("Name the documents to classify, or ask for leading words with --words 10.")
+            raise InputError("Name the documents to classify, or list the top words with --words 10.")
         given = hl.read_texts(
             self.documents,
             labelled=False,

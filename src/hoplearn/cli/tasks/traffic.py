@@ -8,7 +8,7 @@ from cyclopts import Parameter
 import hoplearn as hl
 from hoplearn.cli import commands
 from hoplearn.cli.commands import Answers
-from hoplearn.cli.options import Input
+from hoplearn.cli.options import Column, File, Input, Setting
 from hoplearn.cli.printing import chart, draw, show_report
 from hoplearn.cli.reading import GraphReading, Reading
 from hoplearn.cli.running import Command
@@ -27,25 +27,25 @@ class _Series(Command):
     Parameters
     ----------
     time
-        The column of times, by name or number. A saved model remembers it, and the next three options.
+        The column of times.
     sensor
         The column of sensors, in a table with a row per reading.
     value
         The column of readings in such a table, or the channel of a NumPy file.
     missing
-        A reading that stands for a gap, such as 0 or -1.
+        A value that means a missing reading, such as 0 or -1. The saved model remembers it.
     split
         The column that marks the latest rows as test.
     shown
         A sensor to draw in --plot. May be repeated. Default: the three that vary most.
     """
 
-    time: str | None = None
-    sensor: str | None = None
-    value: str | None = None
+    time: Column = None
+    sensor: Column = None
+    value: Column = None
     missing: Annotated[float | None, Parameter(allow_leading_hyphen=True)] = None
-    split: str | None = None
-    shown: Annotated[list[str] | None, Parameter(name="--show")] = None
+    split: Column = None
+    shown: Annotated[list[str] | None, Parameter(name="--show", metavar="SENSOR")] = None
     reading: Reading = field(default_factory=Reading)
 
     def show(self, model: "hl.TrafficForecaster", report: "Report") -> None:
@@ -77,31 +77,32 @@ class Train(_Series, commands.Train):
     graph
         The road graph: edges between sensors, or an adjacency matrix in the order of the columns.
     horizon
-        Steps to forecast. Default: 3.
+        The number of time steps to forecast. Default: 3.
     window
-        Steps that a forecast looks back. Default: 12.
+        The number of past time steps that a forecast uses. Default: 12.
     period
-        Steps in a day; 1 for no cycle. Default: from the timestamps, or found in the data.
+        The number of time steps per day, or 1 for no daily cycle. Default: detected.
     coverage
-        The share of readings that the interval should hold. Default: 0.9.
+        The fraction of the readings that the prediction interval should contain. Default: 0.9.
     distances
-        The graph's weights are lengths, so that a small one means close.
+        Read the graph's weights as distances, and not as similarities.
     epochs
-        The max number of epochs. Default: enough for six passes.
+        The max number of epochs. Default: enough for six passes over the data.
     test_share
-        The last share of the times is held out.
+        The fraction of the time steps, at the end, to hold out for testing.
     """
 
     name = "traffic"
+    unused = "--cluster --two-mode"
     readings: Input
     _: KW_ONLY
-    graph: str | None = None
+    graph: File = None
     horizon: int | None = None
-    window: int | None = None
-    period: int | None = None
+    window: Setting[int | None] = None
+    period: Setting[int | None] = None
     coverage: float | None = None
     distances: bool = False
-    epochs: int | None = None
+    epochs: Setting[int | None] = None
     test_share: float = 0.2
     reading: GraphReading = field(default_factory=GraphReading)
 
@@ -122,12 +123,12 @@ class Train(_Series, commands.Train):
 
 @dataclass
 class Evaluate(_Series, commands.Evaluate):
-    """Score a forecaster on readings that it has not seen, beside the baselines.
+    """Score a forecaster and its baselines on readings that it has not seen.
 
     Parameters
     ----------
     readings
-        Laid out as for training. Rows that were trained on serve only as history. Default: the scores
+        A table like the training table. Rows that were trained on serve only as history. Default: the scores
         from training.
     """
 
@@ -145,9 +146,10 @@ class Predict(_Series, commands.Predict):
     Parameters
     ----------
     readings
-        The latest readings, laid out as for training.
+        The latest readings, in a table like the training table.
     """
 
+    unused = "--cluster --split"
     readings: Input
 
     def answer(self, model: "hl.TrafficForecaster") -> Answers:
