@@ -6,6 +6,7 @@ import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 
 import hoplearn as hl
 from hoplearn.envs.batch import episode_seeds, make_copies
@@ -51,6 +52,18 @@ class Remade(Walk, gym.utils.EzPickle):
 
     def pay(self):
         return super().pay() + self.prize * (self.position[0] == 12)
+
+
+class Engine(Walk):
+    """Like a physics engine, a library's object keeps a counter that no reset clears and play never reads."""
+
+    def __init__(self):
+        super().__init__()
+        self.solver = scipy.sparse.csr_array([[1.0]])
+
+    def step(self, action):
+        self.solver.data += 1
+        return super().step(action)
 
 
 class SharedBuffer(Walk):
@@ -164,6 +177,7 @@ def test_episodes_differ_wherever_an_environment_gets_its_draws(draw):
     [
         Walk,
         Remade,
+        Engine,
         lambda: changed(Walk(), gain=3.0, prices=pd.DataFrame({"close": [1.0, 2]})),
         lambda: gym.wrappers.TransformReward(gym.make("CartPole-v1"), lambda reward: reward / 2),
         lambda: gym.wrappers.FlattenObservation(gym.make("Blackjack-v1")),

@@ -310,3 +310,8 @@ def test_a_fixed_cost_does_not_drown_the_difference_between_actions():
     values = agent.q_values(ONE).to_numpy()
     np.testing.assert_allclose(values, [-100_001, -100_000, -100_002], atol=3)
     np.testing.assert_allclose(values - values[1], [-1, 0, -2], atol=0.3)
+
+
+def test_a_lone_copy_explores_as_much_as_a_middling_one_of_many():
+    history = small(n_envs=1).fit("corridor", 7_000).history_
+    assert history["epsilon"].iloc[-1] == pytest.approx((0.01 * 0.3) ** 0.5)

@@ -29,12 +29,16 @@ from hoplearn.envs.wrappers import env_name, has_table, is_plain, published_tabl
 _MAX_DEFAULT_TABLE = 25_000
 _GRAPH_DQN = DQNConfig(steps=200_000, hidden=48, batch_size=64, updates_per_step=(1 / 16, 1 / 16))
 _IMAGE_DQN = DQNConfig(
+    n_envs=32,
+    train_frequency=512,
+    schedule_half_life=50_000,
     hidden=128,
     batch_size=64,
-    learning_rate=(2e-3, 2e-4),
-    updates_per_step=(1 / 8, 1 / 12),
-    schedule_half_life=50_000,
-    min_evaluation_gap=8_192,
+    learning_rate=(1e-3, 3e-4),
+    updates_per_step=(1 / 12, 1 / 16),
+    n_steps=(3, 3),
+    epsilon=(0.003, 0.1),
+    min_evaluation_gap=25_000,
 )
 
 

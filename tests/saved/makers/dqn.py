@@ -6,6 +6,7 @@ import numpy as np
 from torch import nn
 
 import hoplearn as hl
+from hoplearn.envs.flappy import FlappyBird
 
 
 class Marked(gym.Env):
@@ -67,6 +68,10 @@ MODELS = {
     "dqn-continuous": (lambda: resumable("Pendulum-v1", 2_400), asking(gym.make("Pendulum-v1"))),
     "dqn-maze": (lambda: resumable("maze", 4_400), asking("Maze")),
     "dqn-flappy": (lambda: resumable("flappy", 9_000), asking("FlappyBird")),
+    "dqn-pixels": (
+        lambda: finished(FlappyBird(pixels=True), 9_000),
+        asking(FlappyBird(pixels=True)),
+    ),
     "dqn-inventory": (lambda: resumable("inventory", 2_400), asking("Inventory")),
     "dqn-graph-nodes": (lambda: resumable(Marked(4), 2_400), asking(Marked(4))),
     "dqn-graph-pooled": (lambda: resumable(Marked(2), 2_400), asking(Marked(2))),

@@ -97,7 +97,10 @@ class Exploration:
         self._inner = np.array(
             [at for head in ordered for at in range(head.start + 1, head.stop - 1)], np.int64
         )
-        self._floors = np.geomspace(most, least, copies) if least != most else np.full(copies, float(least))
+        is_spread = copies > 1 and least != most
+        self._floors = (
+            np.geomspace(most, least, copies) if is_spread else np.full(copies, (least * most) ** 0.5)
+        )
         self._mean_length = (1 / np.arange(1, config.max_exploration_length + 1)).sum()
         weights = np.zeros((copies, min(n_features, _MAX_FEATURES) + 1, n_actions))
         self._options = _Options(

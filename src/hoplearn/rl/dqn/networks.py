@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import layer_norm, linear
+from torch.nn.functional import layer_norm, linear, max_pool2d
 
 from hoplearn.core.errors import InputError
 from hoplearn.core.packing import record
@@ -20,7 +20,9 @@ from hoplearn.rl.updates import greedy_choices
 
 # Actions differ by far less than states do, so their own part of a value moves more slowly.
 _ADVANTAGE_SCALE = 0.25
-_CHANNELS, _MAX_CELLS = 16, 160
+_CHANNELS, _MAX_CELLS = 32, 160
+# Rows and columns would drown the few maxima of the whole image, and each place would be learned apart.
+_PLACE_SCALE = 0.1
 
 
 class DenseQNetwork(nn.Module):
@@ -30,45 +32,45 @@ class DenseQNetwork(nn.Module):
         super().__init__()
         self.first = SeededLinear(n_features, hidden)
         self.second = SeededLinear(hidden, hidden)
-        self.value, self.advantages = _dueling_head(hidden, n_actions)
+        self.value = nn.Parameter(torch.zeros(1, hidden))
+        self.advantages = nn.Parameter(normal(n_actions, hidden) * 0.05 / hidden**0.5)
 
     def forward(self, features: Tensor) -> Tensor:
         """Map batch x features to batch x actions."""
-        rows = _normalised(self.second, _normalised(self.first, features.flatten(1)))
+        rows = features.flatten(1)
+        for layer in (self.first, self.second):
+            rows = layer_norm(linear(rows, layer.weight, layer.bias), (layer.out_features,)).relu_()
         return linear(rows, torch.add(self.value, self.advantages, alpha=_ADVANTAGE_SCALE))
 
 
 class ImageQNetwork(nn.Module):
-    """Convolutions that halve an image until it is small, then one such layer and the same head."""
+    """Convolutions that halve an image until it is small, max pooling, and a `DenseQNetwork`.
+
+    Each channel's maximum over the image tells what is there, so what is learned from it holds in every
+    place. Its maxima over each row and each column tell where.
+    """
 
     def __init__(self, shape: tuple[int, int, int], n_actions: int, hidden: int) -> None:
         super().__init__()
         channels, height, width = shape
         self.convolutions = nn.ModuleList()
         while not self.convolutions or height * width > _MAX_CELLS:
-            stride, padding = (2, 1) if height * width > _MAX_CELLS else (1, 0)
-            self.convolutions.append(SeededConv2d(channels, _CHANNELS, 3, stride, padding))
-            height, width = ((side + 2 * padding - 3) // stride + 1 for side in (height, width))
-            channels = _CHANNELS
-        self.dense = SeededLinear(channels * height * width, hidden)
-        self.value, self.advantages = _dueling_head(hidden, n_actions)
+            stride = 2 if height * width > _MAX_CELLS else 1
+            height, width = math.ceil(height / stride), math.ceil(width / stride)
+            outputs = _CHANNELS // 2 if height * width > _MAX_CELLS else _CHANNELS
+            self.convolutions.append(SeededConv2d(channels, outputs, 3, stride, padding=1))
+            channels = outputs
+        self.dense = DenseQNetwork(_CHANNELS * (1 + height + width), n_actions, hidden)
 
     def forward(self, images: Tensor) -> Tensor:
         """Map batch x channels x height x width to batch x actions."""
-        images = images.contiguous(memory_format=torch.channels_last)  # Their gradients are faster so.
+        images = images.contiguous(memory_format=torch.channels_last)  # Gradients are faster so.
         for convolution in self.convolutions:
             images = convolution(images).relu_()
-        rows = _normalised(self.dense, images.permute(0, 2, 3, 1).flatten(1))
-        return linear(rows, torch.add(self.value, self.advantages, alpha=_ADVANTAGE_SCALE))
-
-
-def _normalised(layer: SeededLinear, rows: Tensor) -> Tensor:
-    return layer_norm(linear(rows, layer.weight, layer.bias), (layer.out_features,)).relu_()
-
-
-def _dueling_head(hidden: int, n_actions: int) -> tuple[nn.Parameter, nn.Parameter]:
-    """Return the weights of a state's value, and those of each action's advantage."""
-    return nn.Parameter(torch.zeros(1, hidden)), nn.Parameter(normal(n_actions, hidden) * 0.05 / hidden**0.5)
+        height, width = images.shape[2:]
+        rows, columns = max_pool2d(images, (1, width)), max_pool2d(images, (height, 1))
+        places = _PLACE_SCALE * torch.cat([rows.flatten(1), columns.flatten(1)], dim=1)
+        return self.dense(torch.cat([max_pool2d(rows, (height, 1)).flatten(1), places], dim=1))
 
 
 class GraphQNetwork(nn.Module):
