@@ -529,7 +529,8 @@ def _dqn_checkpoint(learner: dict[str, Any], selection: dict[str, Any]) -> Recor
             "sampling": {"rng": learner["stream"]},
             "replay": learner["replay"],
             "exploration": options
-            | {"first_outcomes": np.array(first_outcomes), "search_ended": np.array([search_ended])},
+            | {"first_outcomes": np.array(first_outcomes), "search_ended": np.array([search_ended])}
+            | {"warm_up_endings": np.zeros(1, np.int64)},
             "environments": _dqn_environments(learner["batch"]),
         },
     }

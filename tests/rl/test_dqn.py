@@ -12,7 +12,11 @@ from torch import nn
 
 import hoplearn as hl
 from hoplearn.core.packing import pack
+from hoplearn.envs.actions import ActionHeads
+from hoplearn.envs.batch import Steps
+from hoplearn.envs.defaults import DQNConfig
 from hoplearn.envs.flappy import FlappyBird
+from hoplearn.rl.dqn.exploration import Exploration
 from hoplearn.rl.dqn.scaling import Scaling
 
 
@@ -315,3 +319,16 @@ def test_a_fixed_cost_does_not_drown_the_difference_between_actions():
 def test_a_lone_copy_explores_as_much_as_a_middling_one_of_many():
     history = small(n_envs=1).fit("corridor", 7_000).history_
     assert history["epsilon"].iloc[-1] == pytest.approx((0.01 * 0.3) ** 0.5)
+
+
+@pytest.mark.parametrize(("endings", "longest"), [(0, 100), (1, 100), (80, 4), (2_048, 1)])
+def test_random_runs_are_short_where_random_play_soon_ends_an_episode(endings, longest):
+    exploration = Exploration(DQNConfig(), ActionHeads(gym.spaces.Discrete(2)), 1, 1, seed=0)
+    rewards, nothing = np.arange(2_048.0), np.empty(0)
+    exploration.observe(Steps(rewards, rewards < endings, nothing, nothing, nothing, nothing), 2_048)
+    exploration.schedule(3_000)
+    left = set()
+    for _ in range(20_000):
+        exploration.perturbed(np.zeros((1, 1), np.int64), np.zeros((1, 1), "f"), np.ones((1, 2), bool))
+        left.add(int(exploration.arrays()["steps_left"][0]))
+    assert max(left) + 1 == longest

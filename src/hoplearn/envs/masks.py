@@ -40,12 +40,13 @@ class MaskReader:
 
     def read(self, observation: Any, info: Mapping[str, Any]) -> np.ndarray | None:
         """Return the actions that every mask allows, or None if there is no mask."""
-        given = [info.get(KEY), _mask_in(observation), self._hidden]
+        informed, observed, own = info.get(KEY), _mask_in(observation), None
         if self._has_method:
             method = self._env.get_wrapper_attr(METHOD)
-            given.append(method() if callable(method) else method)
-        if not (masks := [_joined(mask) for mask in given if mask is not None]):
+            own = method() if callable(method) else method
+        if informed is observed is own is self._hidden is None:
             return None
+        masks = [_joined(mask) for mask in (informed, observed, own, self._hidden) if mask is not None]
         # A mask of another size describes the actions inside a wrapper that changes them.
         if not (fitting := [mask.ravel() for mask in masks if mask.size == self._n_actions]):
             raise InputError(

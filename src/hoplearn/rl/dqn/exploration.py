@@ -5,6 +5,7 @@ for a heavy-tailed number of steps at a time, with one random policy. Some of th
 others are linear in the observation, which finds rhythms such as rocking a car out of a valley.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,9 @@ _LINEAR_SHARE = 0.7
 _BANG_BANG_SHARE = 0.5
 # While all steps explore, every other copy keeps its policy for this long.
 _SEARCH_LENGTH = 200
+# Where random play soon ends an episode, so would a long run, and the later states would seldom be seen.
+# A run then takes at most this share of the steps that random play survives.
+_SURVIVED_SHARE = 0.15
 
 
 class _Options(NamedTuple):
@@ -101,14 +105,14 @@ class Exploration:
         self._floors = (
             np.geomspace(most, least, copies) if is_spread else np.full(copies, (least * most) ** 0.5)
         )
-        self._mean_length = (1 / np.arange(1, config.max_exploration_length + 1)).sum()
         weights = np.zeros((copies, min(n_features, _MAX_FEATURES) + 1, n_actions))
         self._options = _Options(
             np.zeros(copies, np.int64), np.zeros(copies, np.int64), weights, new_stream(seed, 1)
         )
-        self._chances = np.ones(copies)
+        self._chances, self._longest = np.ones(copies), config.max_exploration_length
         # The first reward and the first return, and the step at which another was seen, or -1.
         self._first_outcomes, self._search_ended = np.full(2, np.nan), np.full(1, -1)
+        self._warm_up_endings = np.zeros(1, np.int64)
 
     def epsilon(self, steps: int) -> np.ndarray:
         """Return the share of each copy's steps that explore, at this point of training."""
@@ -118,27 +122,25 @@ class Exploration:
         return np.maximum(self._floors, 1 - (steps - ended) / max(self._config.exploration_steps, ended))
 
     def schedule(self, steps: int) -> None:
-        """Set the chances of drawing a random policy that give those shares."""
-        epsilon = self.epsilon(steps)
-        self._chances = epsilon / (epsilon + self._mean_length * (1 - epsilon))
+        """Set the longest run of a random policy, and the chances of drawing one that give those shares."""
+        epsilon, config = self.epsilon(steps), self._config
+        if epsilon.min() < 1 and (endings := int(self._warm_up_endings[0])):
+            survived = config.warm_up / endings
+            self._longest = min(math.ceil(_SURVIVED_SHARE * survived), config.max_exploration_length)
+        mean_length = (1 / np.arange(1, self._longest + 1)).sum()
+        self._chances = epsilon / (epsilon + mean_length * (1 - epsilon))
 
     def perturbed(self, greedy: np.ndarray, inputs: np.ndarray, masks: np.ndarray) -> np.ndarray:
         """Return the greedy actions, with other legal ones for the copies that explore."""
-        return _explore(
-            greedy,
-            inputs,
-            masks,
-            self._starts,
-            self._inner,
-            self._options,
-            self._chances,
-            self._config.max_exploration_length,
-        )
+        policies = self._options, self._chances, self._longest
+        return _explore(greedy, inputs, masks, self._starts, self._inner, *policies)
 
     def observe(self, outcome: Steps, steps: int) -> None:
         """End random policies with their episodes, and watch for the first outcome that differs."""
         if len(outcome.finished_returns):
             self._options.steps_left[np.flatnonzero(outcome.terminated | outcome.truncated)] = 0
+        if steps <= self._config.warm_up:
+            self._warm_up_endings += np.count_nonzero(outcome.terminated)
         if self._search_ended[0] < 0:
             for kind, values in enumerate((outcome.shaped_rewards, outcome.finished_returns)):
                 if len(values) and np.isnan(self._first_outcomes[kind]):
@@ -155,4 +157,5 @@ class Exploration:
         return self._options._asdict() | {
             "first_outcomes": self._first_outcomes,
             "search_ended": self._search_ended,
+            "warm_up_endings": self._warm_up_endings,
         }
