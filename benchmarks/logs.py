@@ -14,6 +14,7 @@ import hoplearn as hl
 from benchmarks.harness import SCRATCH
 from hoplearn.envs.resolve import as_compiled
 from hoplearn.rl.rollout import BatchPolicy, TablePolicy, rollout
+from hoplearn.rl.training import standard_error
 
 FRESH_SEED = 1_000
 
@@ -90,19 +91,23 @@ def trial(name, seed):
     agent, report = hl.train((hl.QLearning if is_table else hl.DQN)(random_state=seed), log)
     seconds = time.process_time() - start
     agent.save(SCRATCH / "from-log.hop")
-    agent, episodes = hl.load(SCRATCH / "from-log.hop"), 10_000 if is_table else 100
+    is_expert = not LOGS[name][
+        2
+    ]  # Its agent and its imitation differ so little that they need more episodes.
+    agent, episodes = hl.load(SCRATCH / "from-log.hop"), 10_000 if is_table else 300 if is_expert else 100
     agent = as_table(env, agent.predict(np.arange(env.observation_space.n))) if is_table else agent
     played = within = rollout(env, agent, episodes, FRESH_SEED)
     if played.lengths.max() > report.details["max_steps"]:
         within = rollout(env, agent, episodes, FRESH_SEED, report.details["max_steps"])
     truth, (estimate, low, high) = within.returns.mean(), report.metrics.values()
-    imitated = None if LOGS[name][2] else rollout(env, imitation(log, env), episodes, FRESH_SEED)
+    imitated = rollout(env, imitation(log, env), episodes, FRESH_SEED) if is_expert else None
     return {
         "Log": name,
         "Seed": seed,
         "Logged": log.rewards.sum() / len(log.starts),
         "Imitation": imitated and imitated.returns.mean(),
         "Agent": played.returns.mean(),
+        "Standard error of its lead": imitated and standard_error(played.returns - imitated.returns),
         "At the estimate's length": truth,
         "Estimate": estimate,
         "Low": low,

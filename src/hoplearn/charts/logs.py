@@ -11,6 +11,8 @@ from hoplearn.rl.agent import Agent
 
 def estimate_chart(agent: Agent, report: Report) -> alt.TopLevelMixin:
     """Draw each return with its interval, and the validation score of each policy that training tried."""
+    if not report.metrics:
+        return _caution_chart(agent)
     rows = pd.DataFrame({"agent": report.metrics} | report.parts | report.baselines).T.reset_index(
         names="policy"
     )
@@ -28,16 +30,14 @@ def estimate_chart(agent: Agent, report: Report) -> alt.TopLevelMixin:
         base.mark_text(dy=-13).encode(alt.Text("mean_return:Q", format=",.4~g"), x="mean_return:Q"),
         title=alt.Title(report.title, subtitle="with 95% intervals"),
     )
-    scores = (
-        agent.history_.set_index("caution")["evaluation_score"]
-        .groupby(level=0)
-        .max()
-        .to_frame("validation episodes")
-    )
+    return panels(returns, _caution_chart(agent))
+
+
+def _caution_chart(agent: Agent) -> alt.TopLevelMixin:
+    scores = agent.history_.groupby("caution")["evaluation_score"].max().to_frame("validation episodes")
     tried = line_chart(scores, "Choosing how cautious to be", "caution", "estimated return, less its risk")
     axis = alt.Axis(values=[float(f"{caution:.2g}") for caution in scores.index], format="~g")
-    scale = alt.Scale(type="symlog", constant=scores.index.max() / 300, padding=12, nice=False)
-    return panels(
-        returns,
-        tried.encode(alt.X("x:Q", title="caution (higher keeps closer to the log)", scale=scale, axis=axis)),
+    scale = alt.Scale(type="symlog", constant=scores.index[scores.index > 0].min(), padding=12, nice=False)
+    return tried.encode(
+        alt.X("x:Q", title="caution (higher keeps closer to the log)", scale=scale, axis=axis)
     )

@@ -1,7 +1,7 @@
 """Scoring a model beside its baselines, and saying who won."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -168,11 +168,18 @@ def _verdict(report: Comparison, noise: _Noise, subject: str) -> str:
     if not leads:
         return f"No winner can be named, as these rows give no {measure} to compare."
     name = min(leads, key=leads.__getitem__)
-    lead, rival = leads[name], f"the best baseline ({name})"
+    rival = f"the best baseline ({name})"
+    return describe_lead(measure, subject, rival, own, leads[name], lambda: noise.of_lead(name))
+
+
+def describe_lead(
+    measure: str, subject: str, rival: str, own: float, lead: float, margin_of: Callable[[], float]
+) -> str:
+    """Say who is ahead, and whether by more than the noise. `own` is the subject's score."""
     if abs(lead) <= 1e-9 * abs(own) < math.inf:
         return f"In {measure}, {subject} ties with {rival}, so any difference is within noise."
     winner, loser = (subject, rival) if lead > 0 else (rival, subject)
-    margin = noise.of_lead(name)
+    margin = margin_of()
     if abs(lead) > margin:
         ending = f"beats {loser} by {_size(lead)}, more than the noise (margin of error {_size(margin)})"
     elif math.isnan(margin):

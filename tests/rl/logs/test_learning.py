@@ -103,6 +103,20 @@ def test_episodes_that_were_trained_on_are_left_out():
     assert (report.details["scored_rows"], report.details["trained_on_rows"]) == (50, 150)
 
 
+def test_they_are_also_known_without_their_ids():
+    agent = hl.QLearning(random_state=0).fit(MACHINES[:3_000])
+    report = hl.evaluate(agent, MACHINES[1_000:].drop(columns="episode"))
+    assert report.details["trained_on_rows"] == 100
+
+
+def test_a_long_run_of_texts_is_known_when_it_has_grown():
+    run = SAMPLES["machines"](1, 0, steps=4_000).drop(columns=["episode", "step"])
+    agent = hl.QLearning(random_state=0).fit(run[:3_000])
+    assert hl.evaluate(agent, run).details["trained_on_rows"] == 75
+    assert agent.predict(run.assign(load=run.load.str.upper())).tolist() == agent.predict(run).tolist()
+    assert (agent._run.fields.encode(run.assign(load=" Light"))[:, 1] == 1).all()
+
+
 def test_the_report_says_when_the_log_cannot_tell():
     assert "only 4 episodes" in hl.train(hl.QLearning(random_state=0), MACHINES[:400])[1].verdict
     report = hl.evaluate(
@@ -111,10 +125,9 @@ def test_the_report_says_when_the_log_cannot_tell():
     assert "did not" in report.verdict
     assert (report.details["log_can_tell"], report.details["coverage"]) == (False, 0)
     rows = MACHINES.assign(next_wear=MACHINES.wear.shift(-1), done=0)[:-1].sample(frac=1, random_state=0)
-    assert (
-        "cannot be joined"
-        in hl.train(hl.QLearning(), rows.drop(columns=["episode", "step", "load"]))[1].verdict
-    )
+    report = hl.train(hl.QLearning(), rows.drop(columns=["episode", "step", "load"]))[1]
+    assert "cannot be joined" in report.verdict
+    assert report.metrics == {}
 
 
 def test_propensities_add_an_estimate_that_needs_no_states():
@@ -136,6 +149,17 @@ def test_a_network_beats_the_logged_policy_by_about_its_estimate(drift, tmp_path
     assert Drift.action_space.contains(agent.predict([1.0, 0.0]).astype(np.float32))
     with pytest.raises(hl.InputError, match="observes 4 numbers"):
         hl.evaluate(agent, "CartPole-v1")
+
+
+def test_a_network_imitates_where_the_log_cannot_tell():
+    """The wind is new at each step and decides the action, so the log never shows another one."""
+    rng = np.random.default_rng(0)
+    states = rng.normal(size=(1_201, 2))
+    actions, rewards = 1 * (states[:-1].prod(axis=1) > 0), rng.normal(size=1_200)
+    log = hl.Transitions(states[:-1], actions, rewards, states[1:], np.arange(1_200) % 30 == 29)
+    agent, fresh = hl.DQN(random_state=0).fit(log, steps=400), rng.normal(size=(500, 2))
+    assert np.mean(agent.predict(fresh) == (fresh.prod(axis=1) > 0)) > 0.9
+    assert np.isfinite(agent.history_[["loss", "mean_value"]]).all(axis=None)
 
 
 def test_an_exported_network_gives_the_logs_own_actions(drift, tmp_path):
@@ -168,6 +192,16 @@ def test_scattered_codes_and_masks_keep_the_logs_own_numbers(tmp_path):
     agent = hl.QLearning(random_state=0).fit(tmp_path / "log.csv")
     assert agent.predict(np.array([1001, 90210])).tolist() == [7, 3]
     assert agent.predict(1001, action_mask=np.arange(8) != 7) == 3
+
+
+def test_states_in_one_cell_are_answered_in_that_form(cli, tmp_path):
+    log = pd.DataFrame({"obs": ["[0, 1]", "[1, 0]"] * 40, "action": ["a", "a", "b", "b"] * 20, "done": 1})
+    agent = hl.QLearning(random_state=0).fit(log.assign(reward=[1, 0, 0, 1] * 20))
+    assert agent.predict(log[:2]).tolist() == agent.predict([[0, 1], [1, 0]]).tolist() == ["a", "b"]
+    agent.save(tmp_path / "agent.hop")
+    log[["obs"]][:2].to_csv(tmp_path / "states.csv", index=False)
+    assert cli("predict", "agent.hop", "states.csv", "-o", "actions.csv").status == 0
+    assert pd.read_csv(tmp_path / "actions.csv").action.tolist() == ["a", "b"]
 
 
 def test_the_commands(cli, tmp_path):

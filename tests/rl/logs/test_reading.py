@@ -49,6 +49,11 @@ FORMS = {
     )[::-1],
     "repeated rows": pd.concat([LOG, LOG[:9]]),
     "other names": LOG.rename(columns={"next_x": "x'", "next_wind": "windAfter", "episode": "Trajectory ID"}),
+    "episodes under any name": LOG.rename(columns={"episode": "boat"}).sort_values("step", kind="stable"),
+    "episodes under an id": LOG.rename(columns={"episode": "Boat ID"}).drop(columns=["step", *NEXT, *FLAGS]),
+    "costs": LOG.assign(reward=-LOG.reward).rename(columns={"reward": "Cost (EUR)"}),
+    "comments": LOG.assign(comment=[f"ticket {row}" if row % 5 == 0 else "" for row in LOG.index]),
+    "parts of the reward": LOG.assign(cost=1 * (LOG.action == "left"), revenue=LOG.reward.abs()),
     "next state under any name": LOG.rename(columns={"next_x": "outcome", "next_wind": "forecast"}),
     "leaks": LOG.assign(
         cents=100 * LOG.reward, score=EARNED, action_code=1 * (LOG.action == "left"), shop_id=3
@@ -71,6 +76,24 @@ def test_every_form_gives_the_same_transitions(form, tmp_path):
     known = log.next_observations["x"].notna().to_numpy()
     assert known[~(truth.terminated | truth.truncated)].all()
     assert log.next_observations["x"][known].tolist() == truth.next_x[known].tolist()
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda pair: str(pair.tolist()),
+        lambda pair: str(tuple(pair)),
+        lambda pair: repr(pair.astype(np.float32)),
+        lambda pair: "({},{})".format(*pair),
+        str,
+        list,
+    ],
+)
+def test_a_cell_may_hold_a_whole_state(spell):
+    pairs = LOG[["x", "step"]].to_numpy()
+    table = LOG[["episode", "action", "reward"]].assign(obs=[*map(spell, pairs)])
+    for options in ({}, {"state": "obs"}):
+        np.testing.assert_allclose(hl.read_transitions(table, **options).observations, pairs, rtol=1e-6)
 
 
 def test_an_earlier_value_is_state_and_so_is_the_present_one():
@@ -128,6 +151,8 @@ def test_episodes_of_one_length_end_if_the_state_counts_down_or_the_end_pays(cha
         (LOG.assign(reward=LOG.reward.mask(LOG.index == 4)), "no reward"),
         (pd.concat([LOG, walks(seed=1)]), "this step twice"),
         (LOG[["episode", "action", "reward"]], "--state"),
+        (LOG[["x", "action", "reward"]].assign(boat_id=LOG.index % 3), "--episode"),
+        (LOG.assign(x=np.where(LOG.index == 4, "[1]", "[1, 2]")), "line 5: the column 'x' has the length 1"),
     ],
 )
 def test_a_bad_table_is_refused_with_its_cause(table, message):

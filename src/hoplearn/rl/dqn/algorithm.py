@@ -31,6 +31,7 @@ from hoplearn.rl.updates import double_dqn_targets, greedy_choices, polyak_avera
 _NUMBERS_PER_BLOCK, _MAX_BATCHES_PER_BLOCK = 2**18, 16
 # In a network's units, a reward is of order one.
 _MAX_VALUE, _CHECKED_ROWS = 1e6, 16
+_DIAGNOSED_BATCHES = 4
 
 
 class DeepQUpdates(ABC):
@@ -68,6 +69,18 @@ class DeepQUpdates(ABC):
             raise InputError("Training diverged: values are far beyond any return. Lower the learning rate.")
         polyak_update(self.target_network, network, config.target_rate)
         polyak_update(self.ema_network, network, config.ema_rate)
+
+    def diagnostics(self) -> dict[str, float]:
+        """Return the Huber loss and the mean value of some stored steps."""
+        loss = mean_value = np.nan
+        if self.online.scaling.unit:  # On a sample of its own, so that training draws what it would have.
+            sample = self.sample(_DIAGNOSED_BATCHES * self.config.batch_size, new_stream(self.seed, 3))
+            with torch.no_grad():
+                inputs, actions, targets = self.examples(sample)
+                values = self.values(inputs, actions)
+            loss = float(huber_loss(values, targets))
+            mean_value = float(self.online.scaling.values(values.cpu().numpy()).mean())
+        return {"loss": loss, "mean_value": mean_value}
 
     def loss(self, inputs: Tensor, actions: Tensor, targets: Tensor) -> Tensor:
         """Return the Huber loss between the values of stored actions and their targets."""

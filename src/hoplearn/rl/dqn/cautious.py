@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import huber_loss
 
+from hoplearn.core.streams import random_bits
 from hoplearn.envs.defaults import DQNConfig
 from hoplearn.gcn.training import weights_of
 from hoplearn.rl.dqn.algorithm import DeepQUpdates
@@ -23,8 +24,8 @@ from hoplearn.rl.updates import greedy_choices
 if TYPE_CHECKING:
     from hoplearn.rl.logs.simulation import Choose
 
-# The penalty's weight, in units of value. It rises from the first to the second, which all but imitates.
-_CAUTIONS, _RISES_AFTER = (0.03, 3.0), 0.2
+# The penalty's weight, in units of value, after each share of the training. The last only imitates.
+_SHARES, _CAUTIONS = (0.2, 0.6, 0.7, 0.8), (0.03, 0.4, 3.0, 100.0)
 # The penalty counts the actions whose values are about this near to the best, or nearer.
 _TEMPERATURE, _EVALUATIONS = 0.03, 10
 
@@ -44,25 +45,17 @@ class CautiousDQN(DeepQUpdates, LogLearner[Weights]):
         DeepQUpdates.__init__(self, online, config, discount, seed)
         gap = max(config.steps // _EVALUATIONS, 1)
         LogLearner.__init__(self, env, seed, config.steps, first=2 * gap, gap=gap)
-        self._log, self._featurize, self._draws = (
-            env.training,
-            observer.featurize,
-            np.random.default_rng(seed),
-        )
+        self._log, self._featurize = env.training, observer.featurize
         log, rows = self._log, self._log.usable
         scaling = online.scaling.with_features(self._featurize(log.states[:: 1 + len(rows) // 50_000]))
         scaling = scaling.with_first_rewards(log.rewards, log.terminated, discount)
         online.scaling = replace(scaling, unit=scaling.unit or 1.0)
         # Each row's return over the following steps of its episode, and the last of those steps.
-        goes_on = np.isin(np.arange(len(log.rewards)) + 1, rows) & (
-            np.arange(len(log.rewards)) + 1 < log.stops
-        )
+        following = np.arange(len(log.rewards)) + 1
+        goes_on = np.isin(following, rows) & (following < log.stops)
         goes_on &= (log.next_states == np.roll(log.states, -1, axis=0)).all(axis=1)
-        self._last, self._returns, self._weights = (
-            rows.copy(),
-            log.rewards[rows],
-            np.full(len(rows), discount),
-        )
+        self._last, self._returns = rows.copy(), log.rewards[rows]
+        self._weights = np.full(len(rows), discount)
         for _ in range(round(config.n_steps[1]) - 1):
             more = goes_on[self._last]
             self._last += more
@@ -73,15 +66,14 @@ class CautiousDQN(DeepQUpdates, LogLearner[Weights]):
     @property
     def caution(self) -> float:
         """The weight of the penalty at this point of training."""
-        share = np.interp(self.steps / self.config.steps, [_RISES_AFTER, 0.9], [0, 1])
-        return float(_CAUTIONS[0] * (_CAUTIONS[1] / _CAUTIONS[0]) ** share)
+        return float(np.exp(np.interp(self.steps / self.config.steps, _SHARES, np.log(_CAUTIONS))))
 
     def learn(self, steps: int, episodes: int) -> None:
         self.update(updates := min(steps, self.config.train_frequency))
         self.steps += updates
 
     def sample(self, count: int, rng: np.ndarray) -> Sample:
-        drawn, log = self._draws.integers(len(self._last), size=count), self._log
+        drawn, log = np.random.default_rng(random_bits(rng)).integers(len(self._last), size=count), self._log
         first, last = log.usable[drawn], self._last[drawn]
         features, next_features = self._featurize(log.states[first]), self._featurize(log.next_states[last])
         returns, weights = (one[drawn].astype(np.float32) for one in (self._returns, self._weights))
@@ -90,12 +82,9 @@ class CautiousDQN(DeepQUpdates, LogLearner[Weights]):
     def loss(self, inputs: Tensor, actions: Tensor, targets: Tensor) -> Tensor:
         outputs = self.online.network(inputs)
         logged = outputs.gather(1, actions).mean(dim=1, keepdim=True)
-        soft = [
-            torch.logsumexp(outputs[:, head] / _TEMPERATURE, dim=1) for head in self.online.heads.slices()
-        ]
-        return huber_loss(logged, targets) + self.caution * (
-            _TEMPERATURE * torch.cat(soft).mean() - logged.mean()
-        )
+        soft = [(outputs[:, head] / _TEMPERATURE).logsumexp(dim=1) for head in self.online.heads.slices()]
+        penalty = _TEMPERATURE * torch.cat(soft).mean() - logged.mean()
+        return huber_loss(logged, targets) + self.caution * penalty
 
     def policy(self) -> Weights:
         return Weights(weights_of(self.ema_network), self.online.scaling)
@@ -110,4 +99,4 @@ class CautiousDQN(DeepQUpdates, LogLearner[Weights]):
         return choose
 
     def diagnostics(self) -> dict[str, float]:
-        return {"caution": self.caution}
+        return super().diagnostics() | {"caution": self.caution}

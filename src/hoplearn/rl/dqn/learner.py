@@ -6,11 +6,9 @@ from dataclasses import dataclass, field, replace
 import gymnasium as gym
 import numpy as np
 import torch
-from torch.nn.functional import huber_loss
 
 from hoplearn.core.notes import note
 from hoplearn.core.packing import record
-from hoplearn.core.streams import new_stream
 from hoplearn.envs.batch import VectorEnv
 from hoplearn.envs.defaults import DQNConfig
 from hoplearn.envs.resolve import simulator_for
@@ -24,8 +22,6 @@ from hoplearn.rl.rollout import BatchPolicy, Episodes, rollout
 from hoplearn.rl.training import Validation
 
 Arrays = dict[str, np.ndarray]
-
-_DIAGNOSED_BATCHES = 4
 
 
 @record("dqn state")
@@ -100,16 +96,7 @@ class DQNLearner(DeepQLearning):
         return None
 
     def diagnostics(self) -> dict[str, float]:
-        loss = mean_value = np.nan
-        if self.online.scaling.unit:  # On a sample of its own, so that training draws what it would have.
-            sample = self.sample(_DIAGNOSED_BATCHES * self.config.batch_size, new_stream(self.seed, 3))
-            with torch.no_grad():
-                inputs, actions, targets = self.examples(sample)
-                values = self.values(inputs, actions)
-            loss = float(huber_loss(values, targets))
-            mean_value = float(self.online.scaling.values(values.cpu().numpy()).mean())
-        epsilon = float(self.exploration.epsilon(self.steps).mean())
-        return {"loss": loss, "mean_value": mean_value, "epsilon": epsilon}
+        return super().diagnostics() | {"epsilon": float(self.exploration.epsilon(self.steps).mean())}
 
     def state(self) -> DQNState:
         networks = [weights_of(network) for network in self._networks()]

@@ -8,7 +8,7 @@ from hoplearn.envs.masks import KEY
 from hoplearn.envs.spaces import listed_observations
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.tables import TableSource, read_table
-from hoplearn.rl.logs.columns import numbered
+from hoplearn.rl.logs.columns import numbered, spread_vectors
 from hoplearn.rl.logs.fields import Fields, choose_codes
 from hoplearn.rl.logs.reading import frame_of
 
@@ -24,11 +24,17 @@ def listed_actions(agent: "Agent", fields: Fields) -> pd.DataFrame | None:
     return fields.labelled(states.set_axis(fields.names, axis=1)).join(actions)
 
 
+def spread_frame(states: pd.DataFrame) -> pd.DataFrame:
+    """Give each number in cells such as ``[0.1, 0.2]`` a column, as in reading the log."""
+    return spread_vectors(read_table(states, assume_header=True)).to_frame()
+
+
 def actions_in_table(
     agent: "Agent", fields: Fields, source: TableSource, **options: Unpack[ReadOptions]
 ) -> pd.DataFrame:
     """Return a table of states with the agent's actions. Any logged ones stay, as ``logged_action``."""
-    table = read_table(source, fields.names, **options)
+    written = read_table(source, [*fields.names, fields.names[0].removesuffix("_0")], **options)
+    table = spread_vectors(written)
     is_named = table.has_header and not (fields.is_unnamed and table.width == len(fields.names))
     is_named |= table.find(fields.names[0]) is not None and table.has_header
     columns = [*map(table.column, fields.names)] if is_named else range(table.width)
@@ -40,5 +46,5 @@ def actions_in_table(
     actions = fields.action_table(
         choose_codes(agent, rows, fields.legal(table.matrix(masks)) if masks else None)
     )
-    given = pd.DataFrame({name: table.text(column) for column, name in enumerate(table.names)})
+    given = pd.DataFrame({name: written.text(column) for column, name in enumerate(written.names)})
     return given.rename(columns={name: f"logged_{name}" for name in actions}).join(actions)

@@ -1,10 +1,14 @@
 """Which columns of a log are its states, which are their next values, and which would leak the outcome."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 
 from hoplearn.graph import names
+from hoplearn.io.codes import matches
 from hoplearn.io.kinds import is_time
 from hoplearn.io.schema import Columns, note_unused
 from hoplearn.io.tables import Table
@@ -12,16 +16,14 @@ from hoplearn.io.tables import Table
 _LATER = {"next", "new", "after", "prime", "successor", "resulting"}
 _EARLIER = {"previous", "prev", "last", "lag", "lag1", "prior", "yesterday"}
 _NOW = {"current", "before", "old"}
+REWARD_NAMES = ("rewards", "rew", "r", "profit", "payoff", "revenue", "cost", "costs", "penalty")
 _OUTCOMES = (
-    "return",
-    "episode return",
-    "total reward",
-    "cumulative reward",
-    "return to go",
-    "log prob",
-    "q value",
-    "info",
+    *("return", "episode return", "total reward", "cumulative reward", "return to go"),
+    *("log prob", "q value", "info", "profit", "payoff", "revenue", "cost", "costs", "penalty"),
 )
+# Several numbers in a cell, as Python, NumPy and PyTorch print them, or as a DataFrame's lists become text.
+_VECTOR = r"(?s)\s*(?:(?:\w+\(|\()?\[.*\].*|\(.*,.*\)|[^|]+\|.+)\s*"
+_AROUND_NUMBERS = r"dtype=[\w.]+|[A-Za-z][\w.]*\(|[][(){},;|]"
 # Two columns are copies if they agree in this share of the rows. Fewer rows than this prove nothing.
 _MIN_AGREEMENT, _MIN_ROWS, _MAX_ROWS_JUDGED = 0.95, 20, 20_000
 
@@ -31,6 +33,46 @@ def numbered(table: Table, *prefixes: str) -> list[str]:
     pattern = re.compile(rf"(?:{'|'.join(map(names.key, prefixes))})(\d+)")
     matches = {name: match for name in table.names if (match := pattern.fullmatch(names.key(name)))}
     return sorted(matches, key=lambda name: int(matches[name][1]))
+
+
+def is_id(name: str) -> bool:
+    """Tell a name such as ``Machine ID``. A state or an action may be numbered so, too."""
+    words = names.words(name)
+    return words[-1:] == ("id",) and not {"state", "obs", "observation", "action"} & set(words)
+
+
+def spread_vectors(table: Table) -> Table:
+    """Give each number in cells such as ``[0.1, 0.2]`` a column: ``state_0``, ``state_1`` and so on."""
+    vectors = {at: one for at in range(table.width) if (one := _vectors(table, at)) is not None}
+    sources = [at for at in range(table.width) for _ in range(len(vectors[at]) if at in vectors else 1)]
+    spread = table.select(sources)
+    for at, columns in vectors.items():
+        for part, values in enumerate(columns):
+            place = sources.index(at) + part
+            spread.names[place] += f"_{part}" if len(columns) > 1 else ""
+            spread.columns[place] = pa.chunked_array([values])
+            if spread.frame_columns:
+                spread.frame_columns[place] = pd.Index(values)
+    return spread
+
+
+def _vectors(table: Table, column: int) -> np.ndarray | None:
+    """Return parts x rows of numbers, or None if a column holds something else."""
+    head = table.head(200)
+    filled = head.cells(column).filter(~head.blank(column))
+    if not len(filled) or not matches(filled, _VECTOR).all():
+        return None
+    cells = pd.Series(table.text(column), dtype="str").str.replace(_AROUND_NUMBERS, " ", regex=True)
+    parts = cells.str.split(expand=True)
+    columns = [pa.chunked_array([parts[at].fillna("")], pa.string()) for at in parts]
+    split = replace(table.select([column] * len(columns)), columns=columns, options={"decimal": "."})
+    if not columns or any(split.kind(at) not in ("number", "empty") for at in range(split.width)):
+        return None
+    sizes = parts.count(axis=1)
+    if (odd := (sizes > 0) & (sizes != (usual := sizes[sizes > 0].mode()[0]))).any():
+        row, name = int(odd.argmax()), table.names[column]
+        raise table.error(f"the column {name!r} has the length {sizes[row]} here, and mostly {usual}.", row)
+    return split.matrix(missing=True).T
 
 
 def state_columns(found: Columns, rewards: np.ndarray, follows: np.ndarray) -> dict[int, int | None]:
@@ -50,9 +92,10 @@ def state_columns(found: Columns, rewards: np.ndarray, follows: np.ndarray) -> d
                 f"the state has {len(states)} columns, and the next state {len(given)}. Name both."
             )
         after = dict(zip(states, given, strict=True))
-    elif "state" not in found and (reasons := _reasons(found, after, rewards, follows)):
-        listed = ", ".join(f"{table.names[at]!r} ({reason})" for at, reason in reasons.items())
-        table.note(f"not used as state: {listed}. --state names the columns to use.")
+    elif "state" not in found:
+        reasons = _reasons(found, after, rewards, follows)
+    if listed := [f"{table.names[at]!r} ({why})" for at, why in reasons.items() if at not in after.values()]:
+        table.note(f"not used as state: {', '.join(listed)}. --state names the columns to use.")
     note_unused(table, [at for at in rest if at not in after and at not in after.values()])
     if len(reasons) == len(after):
         raise table.error("no column is left to be the state. Name its columns with --state.")
@@ -80,27 +123,20 @@ def _reasons(
         name, words = table.names[at], names.words(table.names[at])
         if not name or table.kind(at) == "empty" or is_time(table, at):
             reasons[at] = "dates" if name and not table.is_empty(at) else "no name or no values"
-        elif (words[-1:] == ("id",) and len(after) > 1) or (
-            at not in numbers and len(set(values[at])) == len(table) > _MIN_ROWS
-        ):
+        elif is_id(name) and len(after) > 1:
             reasons[at] = "an id"
+        elif at not in numbers and len(set(values[at])) > max(0.9 * np.sum(values[at] != ""), _MIN_ROWS):
+            reasons[at] = "ids or free text"
         elif words[:1] == action or names.find_name([name], _OUTCOMES) is not None:
             reasons[at] = "describes the action or its outcome"
         elif at in numbers and len(after) > 1 and _holds_reward(numbers[at], rewards, rows):
             reasons[at] = "holds the reward"
         elif len(rows) >= _MIN_ROWS:
-            for other in after:
+            for other in (one for one in after if one != at and one not in reasons):
                 is_lag = _EARLIER & set(names.words(table.names[other]))
-                if (
-                    other != at
-                    and other not in reasons
-                    and not is_lag
-                    and _is_next(values[at], values[other], rows)
-                ):
-                    reasons[at], after[other] = (
-                        f"the next value of {table.names[other]!r}",
-                        after[other] or at,
-                    )
+                if not is_lag and _is_next(values[at], values[other], rows):
+                    reasons[at] = f"the next value of {table.names[other]!r}"
+                    after[other] = after[other] or at
     return reasons
 
 

@@ -5,9 +5,32 @@ import pandas as pd
 
 from hoplearn.graph import names
 from hoplearn.io.schema import Columns
+from hoplearn.io.tables import Table
+from hoplearn.rl.logs.columns import is_id
 from hoplearn.rl.logs.transitions import MAX_RUNS, Transitions, state_keys
 
 STEP_NAMES = ("step", "timestep", "step index", "step id", "step number", "t")
+TIME_NAMES = (*STEP_NAMES, *names.TIME, *names.PERIOD)
+_MIN_CONSECUTIVE, _MAX_ROWS_JUDGED = 0.9, 50_000
+
+
+def episode_column(table: Table, candidates: list[int]) -> int | None:
+    """Choose a column with an unusual name, if each of its values has one row at each of a run of times.
+
+    Where no two rows share a time, a state that seldom changes would pass too, so only an id counts.
+    """
+    table, times = table.head(_MAX_ROWS_JUDGED), np.arange(min(len(table), _MAX_ROWS_JUDGED))
+    if (time := table.find(*TIME_NAMES)) is not None and table.kind(time) in ("number", "date"):
+        times = table.times(time).factorize(sort=True)[0]
+    for at in candidates:
+        is_amount = table.kind(at) == "number" and (table.numbers(at, missing=True) % 1 > 0).any()
+        if is_id(table.names[at]) or (times.max() < len(times) - 1 and not is_amount):
+            (codes,), ids = table.codes([at])
+            gaps = pd.Series(times).sort_values().groupby(pd.Series(codes)).diff().dropna()
+            repeats = codes.min() >= 0 and 1 < len(ids) <= len(table) / 2
+            if repeats and gaps.all() and (gaps == 1).mean() >= _MIN_CONSECUTIVE:
+                return at
+    return None
 
 
 def steps_in_order(found: Columns) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -61,7 +84,7 @@ def unmarked_endings(states: pd.DataFrame, following: pd.DataFrame, continues: n
 
 def time_limits(log: Transitions) -> np.ndarray:
     """Return the last rows of the longest episodes, if there are several and the process seems to go on."""
-    lengths = np.diff(log.starts, append=len(log))
+    lengths = log.lengths
     last = (log.starts + lengths - 1)[lengths == lengths.max()]
     last, going = last[log.terminated[last]], ~log.terminated
     if lengths.max() == 1 or len(last) < max(2, len(lengths) / 200):

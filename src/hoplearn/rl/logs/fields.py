@@ -13,6 +13,7 @@ from gymnasium import spaces
 
 from hoplearn.core.errors import InputError
 from hoplearn.core.model import Method
+from hoplearn.core.names import resolve
 from hoplearn.core.notes import note
 from hoplearn.core.packing import record
 from hoplearn.core.wording import count, examples, shown
@@ -54,10 +55,18 @@ class Field:
     usual: float = np.nan
     is_amount: bool = False
 
+    def find(self, values: np.ndarray) -> np.ndarray:
+        """Return positions among the labels, or -1. Case and outer spaces count only to tell labels apart."""
+        codes = locate(labels := cast(pd.Index, self.labels), given := pd.Index(values))
+        if (absent := codes < 0).any() and labels.inferred_type == "string":
+            folded = {label.strip().casefold(): at for at, label in enumerate(labels)}
+            codes[absent] = [folded.get(str(one).strip().casefold(), -1) for one in given[absent]]
+        return codes
+
     def encode(self, values: np.ndarray) -> np.ndarray:
         """Return numbers, or positions among the labels. An amount may lie between two of them."""
         if self.labels is not None and not self.is_amount and not isinstance(self.labels, pd.RangeIndex):
-            return np.where((codes := locate(self.labels, pd.Index(values))) < 0, self.usual, codes)
+            return np.where((codes := self.find(values)) < 0, self.usual, codes)
         try:
             numbers = np.where(pd.isna(values), np.nan, values).astype(float)
         except (TypeError, ValueError) as error:
@@ -126,32 +135,29 @@ class Fields:
         """Name the columns of new states that are unlike the log's."""
         known = [field for field in self.states if field.name in states]
         self.ranges.check(_amounts(known, states), pd.RangeIndex(1, len(states) + 1))
-        unusual = [
-            field.name
-            for field in known
-            if states[field.name].isna().any()
-            or (
-                field.labels is not None
-                and (locate(field.labels, pd.Index(states[field.name].unique())) < 0).any()
-            )
-        ]
-        if unusual:
-            note(
-                f"Blank or new values were taken as a usual or the nearest value, in {examples(unusual, 8)}."
-            )
+        if blank := [field.name for field in known if states[field.name].isna().any()]:
+            note(f"Blanks were taken as the log's usual value, in {examples(blank, 8)}.")
+        for field in (field for field in known if field.labels is not None):
+            values = np.asarray(states[field.name].dropna().unique())
+            if len(new := values[field.find(values) < 0]):
+                note(
+                    f"The log's {field.name!r} never was {examples(new)}, so a usual or near value was taken."
+                )
 
     def rows(self, observation: Any) -> tuple[np.ndarray, bool]:
         """Return what ``predict`` was given as rows of numbers, and whether it was a batch."""
         if isinstance(observation, list) and observation and isinstance(observation[0], Mapping):
             observation = pd.DataFrame(observation)
         if isinstance(observation, pd.DataFrame):
+            if self.names[0] not in observation and self.names[0].removesuffix("_0") in observation:
+                observation = resolve("rl.logs.answers:spread_frame")(observation)
             rows = self.encode(observation)
             self.note_unusual(observation)
             return rows, True
         if isinstance(observation, Mapping) or (
             isinstance(observation, pd.Series) and self.names[0] in observation
         ):
-            return self.encode(pd.DataFrame([dict(observation)])), False
+            return self.rows(pd.DataFrame([dict(observation)]))[0], False
         array, width = np.asarray(observation, getattr(observation, "dtype", object)), len(self.states)
         axes = 0 if width == 1 and self.is_category[0] else 1  # Those of a single state.
         is_batch = array.size != width or (array.ndim > axes and len(array) == 1)
@@ -276,10 +282,8 @@ def are_discrete(states: pd.DataFrame) -> bool:
         not _is_number(only := states.iloc[:, 0]) or _is_dense(only.dropna().unique())
     ):
         return True
-    n_states, log_cells = (
-        len(states.drop_duplicates()),
-        sum(np.log(len(_labels(states[name]))) for name in states),
-    )
+    n_states = len(states.drop_duplicates())
+    log_cells = sum(np.log(max(len(_labels(states[name])), 1)) for name in states)
     fits = log_cells <= np.log(min(_MAX_CELLS_PER_STATE * n_states, MAX_LISTED))
     return bool(fits and len(states) >= _MIN_ROWS_PER_STATE * n_states)
 

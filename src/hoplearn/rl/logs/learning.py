@@ -43,9 +43,8 @@ class LogEnv(SpacesOnly):
         self.defaults = AgentDefaults(dqn=replace(_DQN, steps=steps or _DQN.steps))
         self.fields, self.log = Fields.of(log, levels), log
         self.observation_space, self.action_space = self.fields.spaces()
-        self.keys = log.episode_keys()
         parts = [log, log]
-        for split in stratified_folds(self.keys, None, _VALIDATION_PARTS, seed)[:1]:
+        for split in stratified_folds(log.episode_keys(), None, _VALIDATION_PARTS, seed)[:1]:
             parts = [log.take_episodes(split.train), log.take_episodes(split.test)]
         if parts[0] is log:
             note("The log has too few episodes to hold any out, so the policy is chosen on all of them.")
@@ -77,11 +76,14 @@ class LogLearner(ABC, Generic[Snapshot]):
         """Simulate the latest policy, and take its risks off its score.
 
         It loses by each episode that leaves what the log covers. The bolder it is, the more it also loses by
-        the spread of the replicas, so that a simulation which is mostly noise keeps a cautious policy.
+        the spread of the replicas. Among continuous states the simulation may be mostly wrong, so it loses by
+        the whole width of its interval too: a simulation that cannot tell keeps the policy that imitates.
         """
         played = self._simulation.play(self.chooser(), episodes, seed)
         scores, boldness = (played.returns + played.low) / 2, 1 - self.steps / self._total
-        scores = np.round(scores.ravel() - boldness * scores.mean(axis=1).std(ddof=1), 6)
+        width = 0 if self._simulation.is_exact else np.mean(played.high - played.low)
+        doubt = scores.mean(axis=1).std(ddof=1) + width
+        scores = np.round(scores.ravel() - boldness * doubt, 6)
         return Episodes(played.returns.ravel(), scores, played.lengths.ravel(), played.capped.ravel(), [])
 
     def gap(self, policy: Snapshot) -> None:
@@ -123,7 +125,7 @@ def fit_log(agent: "Agent", source: Any, steps: int | None, reporting: Reporting
             "Use a DQN (--algorithm dqn)."
         )
     env = LogEnv(log, seed, steps, getattr(agent, "action_levels", None))
-    agent.row_keys_, agent.columns_ = env.keys, log.columns
+    agent.row_keys_, agent.columns_ = log.trained_keys(), log.columns
     LogFitting(agent, env, float(discount), seed, agent._default_goal(env), reporting).run()
 
 

@@ -19,8 +19,14 @@ from hoplearn.io.schema import Columns, Given, Names, Role, expected_names, find
 from hoplearn.io.tables import Column, Table, TableSource, read_table
 from hoplearn.io.wild import describe_wild, find_wild
 from hoplearn.rl.bandits.reading import PROPENSITY
-from hoplearn.rl.logs.columns import numbered, state_columns
-from hoplearn.rl.logs.episodes import STEP_NAMES, steps_in_order, time_limits, unmarked_endings
+from hoplearn.rl.logs.columns import REWARD_NAMES, is_id, numbered, spread_vectors, state_columns
+from hoplearn.rl.logs.episodes import (
+    TIME_NAMES,
+    episode_column,
+    steps_in_order,
+    time_limits,
+    unmarked_endings,
+)
 from hoplearn.rl.logs.fields import Field
 from hoplearn.rl.logs.transitions import Transitions
 
@@ -32,20 +38,16 @@ _EPISODE_NAMES = (
     *(name + end for name in _EPISODES for end in (" id", "")),
 )
 _ACTION_NAMES = ("actions", "act", "a", "action taken", "decision", "treatment", "move", "choice")
+_TIMEOUT_NAMES = ("timeout", "timeouts", "truncations", "time limit", "TimeLimit.truncated")
+_COST_WORDS = {"cost", "costs", "penalty", "loss", "expense", "expenses"}
 _MASKS = (KEY, f"next_{KEY}")
 SCHEMA = (
     Role("action", _ACTION_NAMES, "id", choose=None),
-    Role("reward", ("rewards", "rew", "r", "profit", "payoff", "revenue"), "number", choose=None),
-    Role("episode", _EPISODE_NAMES, "id", False, None),
-    Role("time", (*STEP_NAMES, *names.TIME, *names.PERIOD), "time", False, None),
+    Role("reward", REWARD_NAMES, "number", choose=None),
+    Role("episode", _EPISODE_NAMES, "id", False, episode_column),
+    Role("time", TIME_NAMES, "time", False, None),
     Role("terminated", ("terminal", "terminals", "is terminal", "terminations"), "id", False, None),
-    Role(
-        "truncated",
-        ("timeout", "timeouts", "truncations", "time limit", "TimeLimit.truncated"),
-        "id",
-        False,
-        None,
-    ),
+    Role("truncated", _TIMEOUT_NAMES, "id", False, None),
     Role("done", ("dones", "is done", "is last", "ended", "finished"), "id", False, None),
     PROPENSITY,
     SPLIT,
@@ -101,10 +103,8 @@ def read_transitions(
     rewards = _rewards(found, acted, follows, continues)
     later = state_columns(found, rewards, follows)
     states, has_next = frame_of(table, list(later)), any(at is not None for at in later.values())
-    if continues[:-1].all() and not has_next:
-        table.note(
-            "has no episodes, so its rows are taken as one run in order of time. --episode names them."
-        )
+    if continues[:-1].all() and not has_next and "episode" not in found:
+        _note_one_run(found)
     following = _next_states(table, states, list(later.values()), follows)
     if "terminated" not in found:
         ended = (done if "done" in found else unmarked_endings(states, following, continues)) & ~stopped
@@ -125,8 +125,8 @@ def read_transitions(
         action_masks=masks[0],
         next_action_masks=masks[1],
     )
-    for name in log.actions.select_dtypes(exclude="number"):
-        note_near_twins(pd.Index(log.actions[name].unique()), table.name)
+    for _, labels in (*log.actions.items(), *log.observations.items()):
+        note_near_twins(pd.Index(labels.dropna().unique()), table.name)
     if "terminated" not in found and "truncated" not in found and len(limits := time_limits(log)):
         log.terminated[limits] = False
         table.note(
@@ -170,6 +170,7 @@ def frame_of(table: Table, columns: Sequence[int], fields: Sequence[Field] = ())
 def _find(source: TableSource, given: Given, remembered: Names, options: ReadOptions) -> Columns:
     """Find the columns of each role, including those that take several."""
     table = read_table(source, ["state", *expected_names(SCHEMA, given, remembered)], **options)
+    table = spread_vectors(table)
     usual: dict[str, Sequence[str] | None] = {role: numbered(table, role) for role in _MASKS}
     usual |= {"state": remembered.get("state"), "action": remembered.get("action")}
     if not usual["action"] and table.find("action", *_ACTION_NAMES) is None:
@@ -177,7 +178,27 @@ def _find(source: TableSource, given: Given, remembered: Names, options: ReadOpt
     if set(remembered.get("next_state", ())) <= set(table.names):
         usual["next_state"] = remembered.get("next_state")
     named = usual | {role: columns for role, columns in given.items() if columns is not None}
+    for role in ("state", "next_state", "action"):
+        listed = [one] if isinstance(one := named.get(role) or (), str | int) else one
+        named[role] = [part for name in listed for part in _parts(table, name)]
     return find_columns(table, SCHEMA, named, remembered, uses_rest=True)
+
+
+def _parts(table: Table, name: Column) -> Sequence[Column]:
+    """Let a name such as ``obs`` stand for ``obs_0``, ``obs_1`` and so on."""
+    return (isinstance(name, str) and table.find(name) is None and numbered(table, name)) or [name]
+
+
+def _note_one_run(found: Columns) -> None:
+    """Say that all rows count as one run, unless an id suggests that several runs are mixed."""
+    table = found.table
+    for at in found.rest if "state" not in found and len(found.rest) > 1 else ():
+        if is_id(name := table.names[at]) and 1 < len(table.codes([at])[1]) <= len(table) / 2:
+            raise table.error(
+                f"each {name!r} may be an episode of its own. If so, name it with --episode. If all rows are "
+                "one run, name the state's columns with --state."
+            )
+    table.note("has no episodes, so its rows are taken as one run in order of time. --episode names them.")
 
 
 def _next_states(
@@ -215,10 +236,13 @@ def _rewards(found: Columns, acted: np.ndarray, follows: np.ndarray, continues: 
         rewards = np.roll(rewards, -1)
     if (blank := np.isnan(rewards) & acted).any():
         raise table.error("this step has no reward. Write 0 if it earned nothing.", int(blank.argmax()))
+    if _COST_WORDS & set(names.words(name := table.names[found["reward"]])) and (rewards > 0).any():
+        table.note(f"{name!r} is a cost, so the reward is its negative.")
+        rewards = 0 - rewards
     # An ending may well bring a rare large reward, and so may any step where the others bring none.
     wild = find_wild(rewards := np.nan_to_num(rewards), amounts=True) & continues
     if wild.any() and np.ptp(rewards[~wild]):
-        slips = describe_wild(table.names[found["reward"]], rewards, wild, table.lines, "line")
+        slips = describe_wild(name, rewards, wild, table.lines, "line")
         table.note(f"took the median reward in place of {slips}.")
         rewards[wild] = np.median(rewards)
     return rewards

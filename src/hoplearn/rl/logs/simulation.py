@@ -13,12 +13,14 @@ import numpy as np
 import pandas as pd
 from sklearn.tree import DecisionTreeRegressor, ExtraTreeRegressor
 
+from hoplearn.core.native import one_blas_thread
 from hoplearn.envs.spaces import Flattener
 from hoplearn.evaluation.keys import number_keys
 from hoplearn.rl.logs.steps import Steps
 
 #: Maps rows of states and of masks to rows x columns of actions, as positions among the labels.
 Choose = Callable[[np.ndarray, np.ndarray], np.ndarray]
+_Grouping = Callable[[np.ndarray], np.ndarray]
 
 _LEAF_ROWS, _SUPPORT_ROWS, _MAX_FITTED_ROWS = 3, 100, 30_000
 _RANDOM_FEATURES, _RIDGE = 192, 1e-4
@@ -67,21 +69,19 @@ class Simulation:
     def __init__(self, steps: Steps, replicas: int, seed: int, max_steps: int | None = None) -> None:
         self.steps, rows, rng = steps, steps.usable, np.random.default_rng(seed)
         self._weights = rng.exponential(size=(replicas, len(steps.starts)))
-        self._is_exact = bool(steps.fields.is_category.all())
-        states, inputs = steps.states[rows], np.hstack([steps.states, self._logged_actions()])
-        if self._is_exact:
-            known_states, known_pairs = (
-                pd.Index(np.unique(number_keys(one))) for one in (states, inputs[rows])
-            )
-            self._region = lambda states: known_states.get_indexer(number_keys(states))
-            self._cells = [lambda inputs: known_pairs.get_indexer(number_keys(inputs))] * replicas
+        self.is_exact = bool(steps.fields.is_category.all())
+        actions = steps.actions.round() if self.is_exact else steps.actions
+        states, inputs = steps.states[rows], np.hstack([steps.states, actions])
+        if self.is_exact:
+            self._region, self._cells = _equals(states), [_equals(inputs[rows])] * replicas
         else:
             fitted = rng.permutation(rows)[:_MAX_FITTED_ROWS]
             taken = np.zeros(steps.masks.shape, np.float32)
             np.put_along_axis(taken, steps.choices, 1, axis=1)
             regions = DecisionTreeRegressor(min_samples_leaf=_SUPPORT_ROWS, random_state=seed)
             self._region = _leaves(regions, steps.states[fitted], taken[fitted])
-            self._trend = _Trend(steps, fitted, rng)
+            with one_blas_thread:  # The products are small, and a second thread would mostly spin.
+                self._trend = _Trend(steps, fitted, rng)
             trees = (
                 ExtraTreeRegressor(
                     min_samples_leaf=_LEAF_ROWS, max_features=None, random_state=rng.integers(2**31)
@@ -118,13 +118,13 @@ class Simulation:
             actions, regions = choose(states, masks), self._region(states)
             rows = self._draw(np.hstack([states, actions]), live // episodes, rng)
             is_known = (rows >= 0) & self._tried[regions[:, None], actions + steps.head_starts].all(axis=1)
-            is_known &= self._is_exact or self._trend.is_in_range(states)
+            is_known &= self.is_exact or self._trend.is_in_range(states)
             if len(left := live[~is_known & np.isnan(low[live])]):
                 low[left], high[left] = returns[left] + self.extremes(limits[left] - lengths[left])
             if (untried := (rows < 0) & (regions >= 0)).any():  # The logged policy takes this step.
                 rows[untried] = self._logged.draw(regions[untried], rng)
             rewards, next_states = steps.rewards[rows], steps.next_states[rows]
-            if not self._is_exact:
+            if not self.is_exact:
                 rewards, next_states = self._trend.corrected(rows, states, actions)
             returns[live] += np.where(rows < 0, 0, rewards)
             lengths[live] += 1
@@ -132,7 +132,7 @@ class Simulation:
             goes_on = ~ended[live] & (lengths[live] < limits[live])
             live, states, masks = live[goes_on], next_states[goes_on], steps.next_masks[rows[goes_on]]
         # Small errors of the regression add up in an episode that goes on for much longer than is usual.
-        is_long = (lengths > 2 * steps.lengths.mean()) & (not self._is_exact)
+        is_long = (lengths > 2 * steps.lengths.mean()) & (not self.is_exact)
         bounded = np.where(is_long, returns.clip(*self.extremes(np.array([self.horizon]))), returns)
         covered = np.isnan(low) & (bounded == returns)
         low = np.where(bounded == returns, np.fmin(low, returns), np.fmin(bounded, steps.returns.min()))
@@ -147,9 +147,6 @@ class Simulation:
         )
         earned = self._earned[np.minimum(first + distinct[:, None], steps.stops[first])] - self._earned[first]
         return np.array([earned.min(axis=1), earned.max(axis=1)])[:, places]
-
-    def _logged_actions(self) -> np.ndarray:
-        return self.steps.actions.round() if self._is_exact else self.steps.actions
 
     def _draw(self, inputs: np.ndarray, replicas: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Return a logged row like each state and action, or -1 where there is none."""
@@ -166,11 +163,8 @@ class _Trend:
 
     def __init__(self, steps: Steps, fitted: np.ndarray, rng: np.random.Generator) -> None:
         self._steps, seen = steps, np.vstack([steps.states, steps.next_states[steps.usable]])
-        self._is_whole, self._low, self._high = (
-            (seen % 1 == 0).all(axis=0),
-            seen.min(axis=0),
-            seen.max(axis=0),
-        )
+        self._is_whole = (seen % 1 == 0).all(axis=0)
+        self._low, self._high = seen.min(axis=0), seen.max(axis=0)
         self._moves = ~steps.fields.is_category & ~(self._is_whole & (self._high - self._low <= 1))
         # Where values crowd at an end of their range, as a stock does at 0, the process cannot pass it.
         ends, span = np.array([self._low, self._high]), self._high - self._low
@@ -178,25 +172,17 @@ class _Trend:
         self._walls = np.where(is_wall | ~self._moves, ends, ends + 2 * _MARGIN * span * [[-1], [1]])
         self._flatten = Flattener(steps.fields.spaces()[0])
         inputs = self._inputs(steps.states, steps.actions)
-        self._centre, self._scale = (
-            inputs.mean(axis=0),
-            np.where(np.ptp(inputs, axis=0), inputs.std(axis=0), 1),
-        )
-        self._projection = (
-            rng.standard_normal((inputs.shape[1], _RANDOM_FEATURES), np.float32) / inputs.shape[1] ** 0.5
-        )
+        self._centre, width = inputs.mean(axis=0), inputs.shape[1]
+        self._scale = np.where(np.ptp(inputs, axis=0), inputs.std(axis=0), 1)
+        self._projection = rng.standard_normal((width, _RANDOM_FEATURES), np.float32) / width**0.5
         self._shift = rng.standard_normal(_RANDOM_FEATURES, np.float32)
         outcomes = np.column_stack([steps.rewards, (steps.next_states - steps.states)[:, self._moves]])
         going = fitted[~steps.terminated[fitted]] if not steps.terminated[fitted].all() else fitted
         design = self._features(inputs[going]).astype(float)
         gram = design.T @ design + (1 + _RIDGE * len(going)) * np.eye(design.shape[1])
         self._weights = np.linalg.solve(gram, design.T @ (outcomes[going] - outcomes[going].mean(axis=0)))
-        self._errors = outcomes - np.vstack(
-            [
-                self._features(block) @ self._weights
-                for block in np.array_split(inputs, 1 + len(inputs) // 50_000)
-            ]
-        )
+        blocks = np.array_split(inputs, 1 + len(inputs) // 50_000)
+        self._errors = outcomes - np.vstack([self._features(block) @ self._weights for block in blocks])
         rest = np.column_stack(
             [self._errors[:, 0], steps.terminated, self._errors[:, 1:], steps.next_states[:, ~self._moves]]
         )[fitted]
@@ -210,7 +196,8 @@ class _Trend:
         self, rows: np.ndarray, states: np.ndarray, actions: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the rewards and next states of logged rows, had they begun with these states and actions."""
-        outcomes = self._features(self._inputs(states, actions)) @ self._weights + self._errors[rows]
+        with one_blas_thread:
+            outcomes = self._features(self._inputs(states, actions)) @ self._weights + self._errors[rows]
         next_states = self._steps.next_states[rows]
         next_states[:, self._moves] = states[:, self._moves] + outcomes[:, 1:]
         next_states = np.where(self._is_whole, next_states.round(), next_states)
@@ -234,9 +221,13 @@ class _Trend:
         return np.hstack([10 * scaled, np.maximum(scaled @ self._projection + self._shift, 0)])
 
 
-def _leaves(
-    tree: DecisionTreeRegressor, inputs: np.ndarray, outputs: np.ndarray
-) -> Callable[[np.ndarray], np.ndarray]:
+def _equals(inputs: np.ndarray) -> _Grouping:
+    """Return the function that numbers the distinct rows among these, and gives any other -1."""
+    known = pd.Index(np.unique(number_keys(inputs)))
+    return lambda rows: known.get_indexer(number_keys(rows))
+
+
+def _leaves(tree: DecisionTreeRegressor, inputs: np.ndarray, outputs: np.ndarray) -> _Grouping:
     """Fit a tree, and return the function that finds each row's leaf."""
     tree.fit(inputs, outputs)
     return lambda rows: tree.tree_.apply(rows.astype(np.float32))

@@ -22,8 +22,8 @@ class Steps:
         Rows x columns of positions among the labels. An amount may lie between two.
     usable
         The rows to learn from: those whose action is known, and whose next state is known or irrelevant.
-    starts
-        The first row of each episode.
+    starts, lengths
+        The first row of each episode, and its steps.
     """
 
     fields: Fields
@@ -36,6 +36,7 @@ class Steps:
     next_masks: np.ndarray
     usable: np.ndarray
     starts: np.ndarray
+    lengths: np.ndarray
     has_episodes: bool
 
     @staticmethod
@@ -66,13 +67,9 @@ class Steps:
             following if log.next_action_masks is None else fields.legal(log.next_action_masks),
             usable,
             log.starts,
+            log.lengths,
             log.has_episodes,
         )
-
-    @cached_property
-    def lengths(self) -> np.ndarray:
-        """The steps of each episode."""
-        return np.diff(self.starts, append=len(self.rewards))
 
     @cached_property
     def returns(self) -> np.ndarray:

@@ -1,6 +1,6 @@
 """A log on the shared protocol. Its rows are episodes, and an agent's score on them is an estimate."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -11,6 +11,7 @@ from scipy.special import stdtrit
 from hoplearn.core.errors import InputError, check_count
 from hoplearn.core.report import OWN, LeadingCases, Predictions, Report
 from hoplearn.core.wording import count
+from hoplearn.evaluation.comparison import describe_lead
 from hoplearn.evaluation.dataset import Dataset, Rows, as_marks
 from hoplearn.evaluation.keys import Keys
 from hoplearn.evaluation.task import Task
@@ -56,13 +57,6 @@ class Estimates(Predictions):
     simulated: Simulated
 
 
-@dataclass(kw_only=True)
-class LogReport(Report):
-    """A report with the returns behind it, for charts."""
-
-    estimates: Estimates = field(repr=False)
-
-
 @dataclass(frozen=True, kw_only=True)
 class LogTask(Task[Agent, LoggedEpisodes]):
     """An agent from a log is scored in a simulation that is built from held-out episodes alone.
@@ -92,16 +86,15 @@ class LogTask(Task[Agent, LoggedEpisodes]):
             raise InputError("This agent learned from a log. Give it a newer log, or an environment to play.")
         if not isinstance(model, Agent) or (model.__sklearn_is_fitted__() and model._run.fields is None):
             raise InputError("Only an agent that was trained on a log is scored on one.")
+        if "against" in options:
+            raise InputError("On a log, agents are scored one at a time. Leave out against.")
         if model.columns_ and not isinstance(env, Transitions):
             options.setdefault("columns", model.columns_)
         training = {name: options.pop(name, None) for name in ("log_dir", "callback")} | {"steps": steps}
         by_step = options.pop("split") if np.ndim(options.get("split", 0)) else None
         log = as_transitions(env, **options)
         marks = log.marks if (given := as_marks(by_step, len(log))) is None else given[log.positions]
-        if (
-            marks is not None
-            and (marks != marks[log.starts].repeat(np.diff(log.starts, append=len(log)))).any()
-        ):
+        if marks is not None and (marks != marks[log.starts].repeat(log.lengths)).any():
             raise InputError("The split cuts through an episode. Give all of its steps the same mark.")
         return LoggedEpisodes(
             log=log,
@@ -127,7 +120,7 @@ class LogTask(Task[Agent, LoggedEpisodes]):
         fields.note_unusual(log.observations)
         simulation = Simulation(steps, _REPLICAS, self.seed, self.max_steps)
         simulated = simulation.play(partial(choose_codes, model), _EPISODES, self.seed)
-        within = np.arange(len(log)) - np.repeat(steps.starts, steps.lengths) < simulation.horizon
+        within = log.places < simulation.horizon
         logged = np.add.reduceat(steps.rewards * within, steps.starts)
         estimates = Estimates(logged, logged, {}, simulation=simulation, simulated=simulated)
         if log.propensities is not None and not any(one.is_amount for one in fields.actions):
@@ -138,8 +131,12 @@ class LogTask(Task[Agent, LoggedEpisodes]):
             )
         return estimates
 
-    def score(self, model: Agent, test: LoggedEpisodes, predictions: Any, title: str) -> LogReport:
+    def score(self, model: Agent, test: LoggedEpisodes, predictions: Any, title: str) -> Report:
         simulation, simulated, logged = predictions.simulation, predictions.simulated, predictions.truth
+        details = {"algorithm": model.description()[0], "log_can_tell": False}
+        if not simulation.steps.has_episodes:  # Without them, there are no returns to compare.
+            doubt = "its rows cannot be joined into episodes. Add columns for the episode and the step"
+            return Report(self.subject, {}, verdict=_verdict({}, {}, doubt), details=details)
         value, coverage = float(simulated.returns.mean()), float(simulated.covered.mean())
         quantile = stdtrit(min(len(logged), _REPLICAS) - 1, 0.975)
         noise = quantile * float(simulated.returns.mean(axis=1).std(ddof=1))
@@ -151,26 +148,21 @@ class LogTask(Task[Agent, LoggedEpisodes]):
         )
         margin = stdtrit(len(logged) - 1, 0.975) * standard_error(logged)
         usual = _scores(logged.mean(), logged.mean() - margin, logged.mean() + margin)
-        report = LogReport(title, own, {LOGGED: usual}, estimates=predictions)
+        report = Report(title, own, {LOGGED: usual})
         report.margins = {OWN: max(value - own["low"], own["high"] - value), LOGGED: float(margin)}
         for name, weights in predictions.parts.items():
             if effective_sample_size(weights) >= 3 * _MIN_EPISODES:
                 mean = np.average(logged, weights=weights)
                 spread = quantile * standard_error(weights / weights.mean() * (logged - mean))
                 report.parts[name] = _scores(mean, mean - spread, mean + spread)
-        report.details |= {
-            "algorithm": model.description()[0],
-            "coverage": coverage,
-            "max_steps": simulation.horizon,
-        }
+        report.details |= details | {"coverage": coverage, "max_steps": simulation.horizon}
         report.notes.append(
             f"The agent's return is its total reward in up to {count(simulation.horizon, 'step')}, in a "
             "simulation built from these episodes. Low and high are the ends of a 95% interval. They assume "
             "that the states hold all that decided the logged actions and their outcomes."
         )
-        if (capped := simulated.capped.mean()) > 0.1 and simulation.steps.terminated.sum() > 0.9 * len(
-            logged
-        ):
+        mostly_end = simulation.steps.terminated.sum() > 0.9 * len(logged)
+        if mostly_end and (capped := simulated.capped.mean()) > 0.1:
             report.notes.append(
                 f"{capped:.0%} of the agent's episodes had not ended by then, so longer ones have another "
                 "return. --max-steps sets the length."
@@ -208,8 +200,6 @@ def _scores(value: float, low: float, high: float) -> dict[str, float]:
 
 def _doubt(steps: Steps, coverage: float, is_wide: bool) -> str:
     """Return why a log cannot tell how good the agent is, or nothing if it can."""
-    if not steps.has_episodes:
-        return "its rows cannot be joined into episodes. Add columns for the episode and the step"
     if len(steps.starts) < _MIN_EPISODES:
         return f"only {count(len(steps.starts), 'episode')} could be held out, and {_MIN_EPISODES} are needed"
     if coverage < _MIN_COVERAGE:
@@ -222,14 +212,7 @@ def _verdict(own: dict[str, float], logged: dict[str, float], doubt: str) -> str
         return f"No winner can be named, as the log cannot tell: {doubt}."
     lead = own["mean_return"] - logged["mean_return"]
     reach = own["mean_return"] - own["low"] if lead > 0 else own["high"] - own["mean_return"]
-    margin = np.hypot(reach, logged["high"] - logged["mean_return"])
-    if abs(lead) <= 1e-9 * abs(own["mean_return"]):
-        return (
-            f"In estimated mean return, the agent ties with the {LOGGED}, so any difference is within noise."
-        )
-    winner, loser = ("the agent", f"the {LOGGED}")[:: 1 if lead > 0 else -1]
-    verb, relation = ("beats", "more than") if abs(lead) > margin else ("leads", "within")
-    return (
-        f"In estimated mean return, {winner} {verb} {loser} by {abs(lead):,.4g}, {relation} the "
-        f"noise (margin of error {margin:,.4g})."
+    margin = partial(np.hypot, reach, logged["high"] - logged["mean_return"])
+    return describe_lead(
+        "estimated mean return", "the agent", f"the {LOGGED}", own["mean_return"], lead, margin
     )

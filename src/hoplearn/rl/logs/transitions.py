@@ -12,12 +12,14 @@ from numpy.typing import ArrayLike
 from hoplearn.core.errors import InputError
 from hoplearn.core.wording import count
 from hoplearn.evaluation.columns import plain_table
-from hoplearn.evaluation.keys import Keys, combine, id_keys, number_keys
+from hoplearn.evaluation.keys import Keys, combine, id_keys, number_keys, window_keys
 
 # Rows are in order if this share of them start where the row before ended.
 _MIN_FOLLOWING = 0.75
 # A few long runs that never end are cut into this many stretches, so that some can be held out.
 MAX_RUNS, _STRETCHES, _MIN_STRETCH = 10, 100, 20
+# A row is recognised in another file by the steps after it, or before it, up to so many changes.
+_WINDOW = 32
 
 
 class Transitions:
@@ -95,11 +97,17 @@ class Transitions:
         order, follows, self.has_episodes = self._linked(ends)
         vars(self).update(vars(self.take(order)))
         starts = np.append(True, ~follows | ends[order][:-1])
-        if starts.sum() < MAX_RUNS and not self.terminated[:-1].any():
+        self.is_cut = bool(starts.sum() < MAX_RUNS and not self.terminated[:-1].any())
+        if self.is_cut:
             starts[:: max(size // _STRETCHES, _MIN_STRETCH)] = True
         #: Each row's episode, counted from 0. The rows of an episode lie together, in order of time.
         self.episodes: np.ndarray = np.cumsum(starts) - 1
         self.ids = combine(self.episodes) if self.ids is None else self.ids
+        windows = combine(window_keys(combine(*self._step_keys()), _WINDOW), [0, 1])
+        recurs = (
+            pd.Index(windows.ravel()).duplicated(keep=False).reshape(-1, 2)
+        )  # So it would in a fresh log.
+        self._windows = np.where(recurs, combine(windows, order[:, None]), windows)
 
     def __len__(self) -> int:
         return len(self.rewards)
@@ -111,6 +119,16 @@ class Transitions:
     def starts(self) -> np.ndarray:
         """The first row of each episode."""
         return np.flatnonzero(np.diff(self.episodes, prepend=-1))
+
+    @property
+    def lengths(self) -> np.ndarray:
+        """The steps of each episode."""
+        return np.diff(self.starts, append=len(self))
+
+    @property
+    def places(self) -> np.ndarray:
+        """Each row's step within its episode, counted from 0."""
+        return np.arange(len(self)) - self.starts.repeat(self.lengths)
 
     def take(self, rows: np.ndarray) -> Self:
         """Return some rows, in the order given."""
@@ -126,26 +144,33 @@ class Transitions:
         return self.take(np.concatenate([pieces[episode] for episode in episodes]))
 
     def episode_keys(self) -> Keys:
-        """Return a key for each episode's steps. Among discrete states they recur, so its id counts too."""
+        """Return several keys for each episode.
+
+        The first is of its steps. Among discrete states those recur, so its id counts too. The others are
+        of the rows at its two ends, for a file in which the ids differ, or a long run is cut elsewhere.
+        """
         starts, numbers = self.starts, self.observations.select_dtypes("number")
-        places = np.arange(len(self)) - np.repeat(starts, np.diff(starts, append=len(self)))
-        steps = combine(
-            places, state_keys(self.observations), state_keys(self.actions), number_keys(self.rewards)
-        )
-        keys = np.add.reduceat(steps, starts)
+        keys = np.add.reduceat(combine(self.places, *self._step_keys()), starts)
         assert self.ids is not None
-        return keys if (numbers % 1 > 0).any(axis=None) else combine(keys, self.ids[starts])
+        keys = keys if (numbers % 1 > 0).any(axis=None) else combine(keys, self.ids[starts])
+        return np.column_stack([keys, self._windows[starts], self._windows[starts + self.lengths - 1]])
+
+    def trained_keys(self) -> Keys:
+        """Return what an agent keeps, so that it knows the `episode_keys` of these steps."""
+        return np.append(
+            self.episode_keys()[:, 0], self._windows if self.is_cut else self._windows[self.starts]
+        )
+
+    def _step_keys(self) -> tuple[Keys, ...]:
+        return state_keys(self.observations), state_keys(self.actions), number_keys(self.rewards)
 
     def _linked(self, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
         """Return the rows by episode, whether each goes on from the one before, and if that can be told."""
         if self.ids is not None:
             order = np.argsort(pd.factorize(self.ids)[0], kind="stable")
             return order, np.diff(self.ids[order]) == 0, True
-        before, after, order = (
-            state_keys(self.observations),
-            state_keys(self.next_observations),
-            self.positions,
-        )
+        before, after = state_keys(self.observations), state_keys(self.next_observations)
+        order = self.positions
         if np.sum((after[:-1] == before[1:]) & ~ends[:-1]) < _MIN_FOLLOWING * np.sum(~ends[:-1]):
             if len(np.unique(before)) < _MIN_FOLLOWING * len(before):  # Many rows could follow each one.
                 return order, np.zeros(len(order) - 1, bool), False
@@ -199,7 +224,8 @@ def state_keys(frame: pd.DataFrame) -> Keys:
     for name in sorted(frame):
         codes, values = pd.factorize(frame[name], use_na_sentinel=False)
         is_number = values.dtype.kind in "bf" or (values.dtype.kind in "iu" and np.abs(values).max() < 2**24)
-        keys.append(
-            (number_keys(values.to_numpy(float, na_value=np.nan)) if is_number else id_keys(values))[codes]
-        )
+        if is_number:
+            keys.append(number_keys(values.to_numpy(float, na_value=np.nan))[codes])
+        else:
+            keys.append(id_keys(values.astype(object).where(values.notna(), ""))[codes])
     return combine(*keys)

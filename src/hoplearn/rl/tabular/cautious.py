@@ -40,10 +40,8 @@ class CautiousTable(LogLearner[SparseRows]):
         return self._solve(self._env.whole)
 
     def chooser(self) -> "Choose":
-        table = self._solve(self._env.training).dense
-        return lambda states, masks: greedy_actions(table[self._rows(states)], masks, self.usual_action)[
-            :, None
-        ]
+        table, usual = self._solve(self._env.training).dense, self.usual_action
+        return lambda states, masks: greedy_actions(table[self._rows(states)], masks, usual)[:, None]
 
     def diagnostics(self) -> dict[str, float]:
         return {"caution": self._caution}
@@ -62,10 +60,8 @@ class CautiousTable(LogLearner[SparseRows]):
         used, states = np.unique(self._rows(steps.states[rows]), return_inverse=True)
         shape, following = (len(used), self._shape[1]), self._rows(steps.next_states[rows])
         following = np.where(np.isin(following, used), np.searchsorted(used, following), len(used))
-        pairs, weights = (
-            np.ravel_multi_index((states, steps.choices[rows, 0]), shape),
-            self._discount * ~steps.terminated[rows],
-        )
+        pairs = np.ravel_multi_index((states, steps.choices[rows, 0]), shape)
+        weights = self._discount * ~steps.terminated[rows]
         counts = np.bincount(pairs, minlength=math.prod(shape))
         rewards = np.bincount(pairs, steps.rewards[rows] / counts[pairs], len(counts))
         moves = sp.csr_array((weights / counts[pairs], (pairs, following)), (len(counts), len(used) + 1))
