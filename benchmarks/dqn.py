@@ -1,7 +1,7 @@
 """The DQN beside Stable-Baselines3 and SBX, all stopped by the same evaluation and confirmation.
 
-Every run has one core. Times cover building the agent, training and evaluating, and leave out imports
-and a first, short run that warms each library up. A run that fails counts with the time that it was given.
+Every run has one core. Its CPU time covers building the agent, training and evaluating, and leaves out
+imports and a first, short run that warms each library up. A run that fails counts with the time that it took.
 """
 
 import functools
@@ -15,7 +15,7 @@ import joblib
 import numpy as np
 
 import hoplearn as hl
-from benchmarks.harness import SCRATCH, command, timed, timing
+from benchmarks.harness import SCRATCH, command, cpu_seconds, timed, timing
 from hoplearn.envs.defaults import DQNConfig
 from hoplearn.rl.dqn.learner import validation_for
 from hoplearn.rl.rollout import BatchPolicy, rollout
@@ -23,7 +23,6 @@ from hoplearn.rl.training import confirm, screen
 
 TARGETS = {"CartPole-v1": 475, "Acrobot-v1": -100, "MountainCar-v0": -110}
 CONTINUOUS = {"Pendulum-v1": -200, "MountainCarContinuous-v0": 90, "LunarLanderContinuous-v3": 200}
-PEER_SEEDS, PEER_SECONDS = int(os.environ.get("PEER_SEEDS", 3)), int(os.environ.get("PEER_SECONDS", 35))
 # RL Zoo's tuned settings, each with its budget.
 ZOO = {
     "CartPole-v1": (
@@ -32,60 +31,36 @@ ZOO = {
         | {"target_update_interval": 10, "train_freq": 256, "gradient_steps": 128}
         | {"exploration_fraction": 0.16, "exploration_final_eps": 0.04},
     ),
-    "Acrobot-v1": (
-        100_000,
-        {"learning_rate": 6.3e-4, "batch_size": 128, "buffer_size": 50_000, "learning_starts": 0}
-        | {"target_update_interval": 250, "train_freq": 4, "gradient_steps": 4}
-        | {"exploration_fraction": 0.12, "exploration_final_eps": 0.1},
-    ),
     "Pendulum-v1": (20_000, {"learning_rate": 1e-3, "learning_starts": 100}),  # For SAC.
 }
 
 
 def speed():
-    yield from solving()
+    yield from cartpole()
+    yield from pendulum()
     yield from using()
 
 
 def quality():
-    yield from seeds()
-    yield from continuous()
-    yield from flappy()
-
-
-def solving():
-    yield from cartpole()
-    yield from acrobot()
-    yield from pendulum()
+    for part in (seeds, continuous, flappy, unseen, cheetah):
+        yield from part()
 
 
 def cartpole():
-    return race("CartPole-v1")
-
-
-def acrobot():
-    return race("Acrobot-v1")
+    return race("CartPole-v1", {"hoplearn": 9, "stable_baselines3": 9, "sbx": 3})
 
 
 def pendulum():
-    """The peers use SAC, which needs longer than the usual limit: set PEER_SECONDS=180."""
-    return race("Pendulum-v1")
+    """The peers use SAC."""
+    return race("Pendulum-v1", {"hoplearn": 9, "stable_baselines3": 3, "sbx": 3})
 
 
-def race(env):
-    jobs = [(peer, env, seed) for peer in ("stable_baselines3", "sbx") for seed in range(PEER_SEEDS)]
-    jobs += [("hoplearn", env, seed) for seed in range(10)]
-    context = multiprocessing.get_context("spawn")
-    cores = context.Queue()
-    for core in sorted(os.sched_getaffinity(0))[:2]:
-        cores.put(core)
-    with context.Pool(2, take_core, (cores,)) as pool:
-        results = pool.starmap(solve, jobs, chunksize=1)
-    ours = np.median([seconds for seconds, *_ in results[-10:]])
-    for library in ("hoplearn", "stable_baselines3", "sbx"):
-        seconds, steps, solved = np.array(
-            [r for r, job in zip(results, jobs, strict=True) if job[0] == library]
-        ).T
+def race(env, seed_counts):
+    runs = {
+        library: on_one_core_each(solve, [(library, env, seed) for seed in range(count)]).T
+        for library, count in seed_counts.items()
+    }
+    for library, (seconds, steps, solved) in runs.items():
         yield {
             "Environment": env,
             "Library": library,
@@ -93,8 +68,17 @@ def race(env):
             "Median seconds": np.median(seconds),
             "Range": f"{seconds.min():.1f} to {seconds.max():.1f}",
             "Median steps": int(np.median(steps)),
-            "Ratio": f"{np.median(seconds) / ours:.1f}x",
+            "Ratio": f"{np.median(seconds) / np.median(runs['hoplearn'][0]):.1f}x",
         }
+
+
+def on_one_core_each(function, jobs):
+    context = multiprocessing.get_context("spawn")
+    cores, used = context.Queue(), sorted(os.sched_getaffinity(0))[:2]
+    for core in used:
+        cores.put(core)
+    with context.Pool(len(used), take_core, (cores,)) as pool:
+        return np.array(pool.starmap(function, jobs, chunksize=1))
 
 
 def take_core(cores):
@@ -106,7 +90,7 @@ def solve(library, env, seed):
     warm_up(library, env)
     if library != "hoplearn":
         return solve_with_peer(library, env, seed)
-    seconds, agent = timed(
+    seconds, agent = cpu_seconds(
         lambda: hl.DQN(random_state=seed).fit(env, target_return=(TARGETS | CONTINUOUS)[env])
     )
     return seconds, agent.steps_, agent.reached_target_
@@ -130,7 +114,7 @@ def solve_with_peer(library, env, seed, steps=None):
         (TARGETS | CONTINUOUS)[env],
     )
     torch.set_num_threads(1)
-    start, judged = time.perf_counter(), gym.make(env, disable_env_checker=True)
+    start, judged = time.process_time(), gym.make(env, disable_env_checker=True)
     model = peer("MlpPolicy", gym.make(env), policy_kwargs={"net_arch": [256, 256]}, seed=seed, **settings)
     due, solved = validation.first, False
 
@@ -148,10 +132,10 @@ def solve_with_peer(library, env, seed, steps=None):
             if screen(None, play, validation, due, seed).score >= target:
                 solved = confirm(play, target, validation, due, seed)[1]
             due = validation.next_after(due)
-        return not solved and time.perf_counter() - start < PEER_SECONDS
+        return not solved
 
     model.learn(steps or budget, callback=go_on)
-    return time.perf_counter() - start, model.num_timesteps, solved
+    return time.process_time() - start, model.num_timesteps, solved
 
 
 def using():
@@ -177,10 +161,8 @@ def using():
 
 def reloaded(env, seed, target, max_steps=None):
     """Train, save and load; return the CPU seconds, the steps and the mean score of 100 fresh episodes."""
-    start = time.process_time()
-    agent = hl.DQN(random_state=seed).fit(env, target_return=target)
-    seconds, path = time.process_time() - start, SCRATCH / f"{env}-{seed}.hop"
-    agent.save(path)
+    seconds, agent = cpu_seconds(lambda: hl.DQN(random_state=seed).fit(env, target_return=target))
+    agent.save(path := SCRATCH / f"{env}-{seed}.hop")
     report = hl.evaluate(hl.load(path), episodes=100, seed=1_000 + seed, max_steps=max_steps)
     return seconds, agent.steps_, next(iter(report.metrics.values()))
 
@@ -223,6 +205,37 @@ def flappy():
 def lander():
     """Needs Box2D."""
     yield over_seeds("LunarLander-v3", 3, 200, 200)
+
+
+def cheetah(env="HalfCheetah-v5", steps=200_000):
+    """Six action dimensions. SAC, with the Zoo's settings, gets as much CPU time as hoplearn took."""
+    seconds, returns, random = on_one_core_each(run_for_steps, [(env, seed, steps) for seed in range(5)]).T
+    results = {"hoplearn": (steps, returns), "random": (0, random)}
+    for library in ("stable_baselines3", "sbx"):
+        runs = on_one_core_each(run_sac, [(library, env, seed, np.median(seconds)) for seed in range(2)])
+        results[library] = int(runs[:, 0].mean()), runs[:, 1]
+    for name, (taken, scores) in results.items():
+        each = ", ".join(f"{score:,.0f}" for score in scores)
+        yield {env: name, "CPU seconds": np.median(seconds), "Steps": taken, "Return of each seed": each}
+
+
+def run_for_steps(env, seed, steps):
+    seconds, agent = cpu_seconds(lambda: hl.DQN(random_state=seed).fit(env, steps))
+    agent.save(path := SCRATCH / f"{env}-{seed}.hop")
+    report = hl.evaluate(hl.load(path), episodes=10, seed=1_000 + seed)
+    return seconds, report.metrics["mean_return"], report.baselines["random"]["mean_return"]
+
+
+def run_sac(library, env, seed, seconds):
+    import torch
+
+    torch.set_num_threads(1)
+    model = __import__(library).SAC("MlpPolicy", gym.make(env), learning_starts=10_000, seed=seed)
+    model.learn(10_010)  # The random steps and any compiling are not counted.
+    end = time.process_time() + seconds
+    model.learn(10**6, lambda *_: time.process_time() < end, reset_num_timesteps=False)
+    policy = BatchPolicy(lambda features, _: model.predict(features, deterministic=True)[0])
+    return model.num_timesteps, rollout(gym.make(env), policy, 10, 1_000 + seed).returns.mean()
 
 
 class Rooms(gym.Env):

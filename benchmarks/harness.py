@@ -41,6 +41,12 @@ def timed(work, repeat=1):
     return best, result
 
 
+def cpu_seconds(work):
+    """Return the CPU time of `work()` in this process, and its result."""
+    start, result = time.process_time(), work()
+    return time.process_time() - start, result
+
+
 def python(*arguments):
     """Run Python in a new process inside SCRATCH; return its wall time, peak memory and output."""
     words = [sys.executable, "-S", "-c", _MEASURE, sys.executable, *map(str, arguments)]

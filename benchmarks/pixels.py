@@ -4,17 +4,15 @@ The peer has the network of MinAtar's authors (Young and Tian, 2019), the settin
 Castro (2021), and one thread.
 """
 
-import time
-
 import gymnasium as gym
 import joblib
 import numpy as np
 
 import hoplearn as hl
-from benchmarks.harness import SCRATCH
+from benchmarks.harness import SCRATCH, cpu_seconds
 
 GAMES = ("breakout", "asterix", "freeway")
-STEPS, PEER_STEPS, SEEDS = 300_000, 1_000_000, 5
+STEPS, PEER_STEPS, SEEDS = 250_000, 1_000_000, 5
 
 
 def speed():
@@ -72,11 +70,6 @@ def minatar_run(name, seed):
 def reloaded(agent, name, seed):
     agent.save(path := SCRATCH / f"pixels-{name}-{seed}.hop")
     return hl.load(path)
-
-
-def cpu_seconds(work):
-    start, result = time.process_time(), work()
-    return time.process_time() - start, result
 
 
 def game(name):

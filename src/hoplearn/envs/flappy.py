@@ -71,7 +71,7 @@ _PIXEL_DEFAULTS = AgentDefaults(
     algorithm="dqn",
     dqn=replace(
         _DEFAULTS.dqn,
-        steps=1_000_000,
+        steps=280_000,
         n_envs=32,
         train_frequency=1_024,
         schedule_half_life=100_000,
