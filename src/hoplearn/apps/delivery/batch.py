@@ -69,7 +69,7 @@ class Trips(NamedTuple):
         """Describe a trip as it stands."""
         waiting, self.places[trip], self.loads[trip] = under_way
         self.waiting[trip, : len(waiting)], self.waiting[trip, len(waiting) :] = waiting, False
-        _observe(self, trip, estimate)
+        _observe(self, np.array([trip]), estimate)
 
     def finished(self) -> np.ndarray:
         """Tell which trips are back at the depot with nothing left to deliver."""
@@ -77,30 +77,30 @@ class Trips(NamedTuple):
 
 
 @kernel
-def _observe(trips: Trips, trip: int, estimate: bool) -> None:
-    times, shares, waiting = trips.times[trip], trips.shares[trip], trips.waiting[trip]
-    vehicle = Vehicle(trips.places[trip], trips.loads[trip], trips.legs[trip])
-    allowed, graph, choices = trips.allowed[trip], trips.graphs[trip], trips.choices[trip]
-    trips.estimates[trip] = describe(times, shares, waiting, allowed, vehicle, graph, choices)
-    if estimate and vehicle.load + (shares * waiting).sum() > FULL:
-        path = savings(times, shares, waiting, vehicle.place, vehicle.load)
-        trips.estimates[trip] = path_cost(times, path) / vehicle.leg
+def _observe(trips: Trips, which: np.ndarray, estimate: bool) -> None:
+    for trip in which:
+        times, shares, waiting = trips.times[trip], trips.shares[trip], trips.waiting[trip]
+        vehicle, need = Vehicle(trips.places[trip], trips.loads[trip], trips.legs[trip]), 0.0
+        allowed, graph, choices = trips.allowed[trip], trips.graphs[trip], trips.choices[trip]
+        trips.estimates[trip] = describe(times, shares, waiting, allowed, vehicle, graph, choices)
+        for stop in range(len(shares)):
+            need += shares[stop] * waiting[stop]
+        if estimate and vehicle.load + need > FULL:
+            path = savings(times, shares, waiting, vehicle.place, vehicle.load)
+            trips.estimates[trip] = path_cost(times, path) / vehicle.leg
 
 
-@kernel
 def drive(trips: Trips, which: np.ndarray, slots: np.ndarray, estimate: bool) -> np.ndarray:
     """Move some trips to the stops in these slots of their graphs, and return the travel times.
 
     The estimates are the tree bound for one vehicle. With ``estimate``, they are the savings method's
     cost where several are needed.
     """
-    costs = np.empty(len(which))
-    for position, trip in enumerate(which):
-        stop = trips.choices[trip, slots[position]]
-        costs[position] = trips.times[trip, trips.places[trip], stop]
-        trips.places[trip], trips.waiting[trip, stop] = stop, False
-        trips.loads[trip] = trips.loads[trip] + trips.shares[trip, stop] if stop else 0.0
-        _observe(trips, trip, estimate)
+    stops = trips.choices[which, slots]
+    costs = trips.times[which, trips.places[which], stops]
+    trips.places[which], trips.waiting[which, stops] = stops, False
+    trips.loads[which] = (trips.loads[which] + trips.shares[which, stops]) * (stops > 0)
+    _observe(trips, which, estimate)
     return costs
 
 

@@ -104,8 +104,23 @@ def _connect(
                 joined += (stop > 0 and parents[stop] == other) or (other > 0 and parents[other] == stop)
             weight = joined / len(trees) + 0.5 / (1 + between[stop, other] ** 2)
             links[slot + 1, other_slot + 1] = links[other_slot + 1, slot + 1] = weight
-    for row in links:
-        row /= row.sum() + 0.5
+    for row in graph:
+        total = row[1 + N_FEATURES :].sum() + 0.5
+        for at in range(1 + N_FEATURES, WIDTH):
+            row[at] /= total
+
+
+@kernel
+def _lowest(values: np.ndarray, most: int) -> np.ndarray:
+    """Return the positions of the lowest finite values, in order. Of equal ones, the first comes first."""
+    found, count = np.empty(most + 1, np.int64), 0
+    for position, value in enumerate(values):
+        if value < np.inf:
+            at, count = count, min(count + 1, most)
+            while at and value < values[found[at - 1]]:
+                found[at], at = found[at - 1], at - 1
+            found[at] = position
+    return found[:count]
 
 
 @kernel
@@ -124,42 +139,45 @@ def describe(
     """
     place, load, leg = vehicle
     graph[:], choices[:] = 0, -1
-    stops, room = np.flatnonzero(waiting), FULL - load
-    n_waiting, need, home = len(stops), shares[stops].sum(), times[place, 0] / leg
+    # These loops compile several times sooner than NumPy's indexing would.
+    room, home, n_waiting, need, order = FULL - load, times[place, 0] / leg, 0, 0.0, np.empty(len(shares))
+    for stop in range(len(shares)):
+        n_waiting, need = n_waiting + waiting[stop], need + waiting[stop] * shares[stop]
+    farthest = max(times[place])
+    for stop in range(len(shares)):
+        # Of too many stops, those that can be served now come first, so that there is always one to choose.
+        nearness = times[place, stop] + farthest * (shares[stop] > room or not allowed[stop])
+        order[stop] = np.inf if not waiting[stop] else nearness if n_waiting > MAX_STOPS else stop
     depot = graph[0]
     depot[Column.PRESENT] = depot[Column.IS_DEPOT] = 1
     if n_waiting == 0:
         choices[0] = 0
         return home
-    if n_waiting > MAX_STOPS:
-        # Stops that can be served now come first, so that there is always one to choose.
-        unfit = (shares[stops] > room) | ~allowed[stops]
-        stops = stops[
-            np.argsort(times[place][stops] + unfit * times[place].max(), kind="mergesort")[:MAX_STOPS]
-        ]
-    count, needs = len(stops), shares[stops]
+    stops = _lowest(order, np.int64(MAX_STOPS))
+    count, needs, promise = len(stops), np.empty(len(stops)), np.empty(len(stops))
     between = np.empty((count, count), np.float32)
     starts, finishes = np.empty(count, np.float32), np.empty(count, np.float32)
     for one, stop in enumerate(stops):
-        starts[one], finishes[one] = times[place, stop] / leg, times[stop, 0] / leg
+        needs[one], starts[one], finishes[one] = shares[stop], times[place, stop] / leg, times[stop, 0] / leg
         for other in range(one + 1):
             between[one, other] = between[other, one] = (
                 times[stop, stops[other]] + times[stops[other], stop]
             ) / (2 * leg)
     relaxed = held_karp(between, starts, finishes)
 
-    last_vehicle = need <= room
-    penalised = starts + relaxed.penalties
-    legal = (needs <= room) & allowed[stops]
-    promise = np.where(legal, penalised if last_vehicle else starts, np.inf)
-    chosen = np.argsort(promise, kind="mergesort")[: min(SLOTS - 1, legal.sum())]
+    last_vehicle, best = need <= room, np.float32(np.inf)
+    for one, stop in enumerate(stops):
+        penalised, is_legal = starts[one] + relaxed.penalties[one], needs[one] <= room and allowed[stop]
+        promise[one] = np.inf if not is_legal else penalised if last_vehicle else starts[one]
+        best = min(best, penalised)
+    chosen = _lowest(promise, np.int64(SLOTS - 1))
     if place and not last_vehicle:
         choices[0] = 0
     depot[Column.TIME], depot[Column.FURTHER_FROM_DEPOT] = _squash(home), -_squash(home)
     for slot, stop in enumerate(chosen):
         row, choices[slot + 1] = graph[slot + 1], stops[stop]
         row[Column.PRESENT], row[Column.TIME] = 1, _squash(starts[stop])
-        row[Column.TIME_OVER_BEST] = _squash(2 * (penalised[stop] - penalised.min()))
+        row[Column.TIME_OVER_BEST] = _squash(2 * (starts[stop] + relaxed.penalties[stop] - best))
         row[Column.FIRST_SHARE] = 2 * relaxed.first_share[stop]
         row[Column.LAST_SHARE] = 2 * relaxed.last_share[stop]
         row[Column.PENALTY] = _squash(2 * relaxed.penalties[stop])

@@ -37,10 +37,10 @@ def _span(between: np.ndarray, penalties: np.ndarray, parents: np.ndarray, work:
     count = len(penalties)
     costs, barred = work[0], work[1]
     # Positive floats sort as their bits do, so one vectorised minimum finds both the cost and the stop.
-    bits, lift = costs.view(np.int32), np.float32(1e-3) - 2 * penalties.min()
+    bits, lowest = costs.view(np.int32), _FAR
     for stop in range(count):
-        costs[stop], barred[stop] = _FAR, penalties[stop]
-    total, latest = 0.0, 0
+        costs[stop], barred[stop], lowest = _FAR, penalties[stop], min(lowest, penalties[stop])
+    total, latest, lift = 0.0, 0, np.float32(1e-3) - 2 * lowest
     for _ in range(count - 1):
         costs[latest] = barred[latest] = _FAR
         row, penalty, source = between[latest], penalties[latest] + lift, np.int32(latest)
@@ -90,7 +90,9 @@ def held_karp(between: np.ndarray, starts: np.ndarray, finishes: np.ndarray) -> 
         for stop in range(1, count):
             excess[trees[tree, stop]] += 1
         if tree == 0:
-            excess_degree[:], step = excess, 0.45 * cost / (count + 1)
+            step = 0.45 * cost / (count + 1)
+            for stop in range(count):
+                excess_degree[stop] = excess[stop]
         excess[first] += 1
         excess[last] += 1
         weight = share if tree >= _BURN_IN else 0.0
