@@ -178,6 +178,8 @@ class Problem(_Shared):
         The fixed cost per order. Default: 20.
     lead_time
         The number of periods until an order arrives. Default: 1.
+    costs
+        A table with each product's own costs, lead time and limits.
     backorders
         Fill unmet demand later. By default it is lost.
     unit
@@ -219,6 +221,7 @@ class Problem(_Shared):
     shortage_cost: float | None = None
     order_cost: float | None = None
     lead_time: int | None = None
+    costs: str | None = None
     backorders: bool | None = None
     unit: float | None = None
     season: int | None = None

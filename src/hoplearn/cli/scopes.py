@@ -58,7 +58,7 @@ PROBLEMS: Table = {
     "flappy": _listed("--pixels --as-taught"),
     "inventory": {
         "--data": "A table of the demand in each period, or of invoice lines.",
-        **_listed("--holding-cost --shortage-cost --order-cost --lead-time"),
+        **_listed("--holding-cost --shortage-cost --order-cost --lead-time --costs"),
         "--capacity": "The max number of units in stock and on order.",
         **_listed("--backorders --unit --season"),
         "--column": "The column of demands or sales.",

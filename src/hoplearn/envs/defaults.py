@@ -1,8 +1,10 @@
 """What an environment tells an agent about how to learn on it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
+
+import numpy as np
 
 from hoplearn.core.packing import record
 from hoplearn.envs.discretizer import Discretizer
@@ -27,6 +29,8 @@ class TabularConfig:
     solve: bool = False
     #: In place of the environment's own.
     discretizer: Discretizer | None = None
+    #: Turns the best action of each row into the one to take, with what the model does not know.
+    adjust: Callable[[np.ndarray], np.ndarray] | None = None
 
 
 @record("dqn config")

@@ -168,6 +168,7 @@ def history_columns(
     given: Given,
     remembered: Names | None,
     *others: Role,
+    uses_rest: bool = False,
     **options: Unpack[ReadOptions],
 ) -> Columns:
     """Find the quantity, the time, the split and any other roles in a file, a DataFrame or a sequence."""
@@ -175,7 +176,8 @@ def history_columns(
         name = getattr(source, "name", None) or quantity.name
         source = pd.DataFrame({name: source} if np.ndim(source) == 1 else source)
         source = source.reset_index(names="date") if isinstance(source.index, pd.DatetimeIndex) else source
-    return read_columns(source, [quantity.role, _TIME, SPLIT, *others], given, remembered, **options)
+    schema = [quantity.role, _TIME, SPLIT, *others]
+    return read_columns(source, schema, given, remembered, uses_rest=uses_rest, **options)
 
 
 def history_in(

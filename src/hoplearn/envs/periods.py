@@ -8,12 +8,9 @@ import pandas as pd
 from hoplearn.core.errors import check_choice
 from hoplearn.core.notes import note
 from hoplearn.core.wording import count, examples
-from hoplearn.graph import names
-from hoplearn.io.schema import Columns, Role
-from hoplearn.io.tables import Table
 
 _FREQUENCIES = {"hour": "h", "day": "D", "week": "W", "month": "M"}
-_DAYS_PER_MONTH = 30.44
+DAYS_PER_PERIOD = {"hour": 1 / 24, "day": 1, "week": 7, "month": 30.44}
 # Times follow a calendar if this share of their gaps does.
 _MIN_REGULAR = 0.8
 # Fewer gaps than this may all be even by chance.
@@ -26,33 +23,10 @@ _NEIGHBOURS = 28
 _MAX_HOLIDAYS = 0.05
 
 
-def _one_row_per_time(table: Table, candidates: list[int]) -> int | None:
-    """Choose a column of names that each have one row at most of the table's times."""
-    if (time := next((at for at in range(table.width) if table.kind(at) == "date"), None)) is None:
-        return None
-    (times,), distinct = table.codes([time])
-    for at in (at for at in candidates if table.kind(at) == "text" and len(distinct) < len(table)):
-        (codes,), ids = table.codes([at])
-        if 2 * len(table) > len(ids) * len(distinct) and pd.Index(times * len(ids) + codes).is_unique:
-            return at
-    return None
-
-
-_PRODUCT_NAMES = (*names.ITEM, "* sku", "item number", "item nbr", "part number", "material", "description")
-PRODUCT = Role("product id", _PRODUCT_NAMES, "id", False, _one_row_per_time, option="--product-column")
-
-
-def product_ids(columns: Columns) -> pd.Index:
-    """Return each row's product. Where several columns name it, such as store and item, they are joined."""
-    parts = [pd.Index(columns.table.text(at)) for at in columns.positions.get(PRODUCT.name, [])]
-    first, *others = parts or [pd.Index(np.full(len(columns.table), ""))]
-    return first.str.cat(others, sep=" / ") if others else first
-
-
 class Periods(NamedTuple):
     """The periods in which a shop was open: what they are called, and when each starts.
 
-    `positions` has each line's period, or -1 in a first or last period that the file covers only in part.
+    `positions` has each line's period, or -1 if it is left out, as in a first week that is not whole.
     """
 
     name: str
@@ -60,13 +34,20 @@ class Periods(NamedTuple):
     positions: np.ndarray
 
 
-def find_periods(times: pd.DatetimeIndex, amounts: np.ndarray, period: str | None = None) -> Periods:
+def find_periods(
+    times: pd.DatetimeIndex,
+    amounts: np.ndarray,
+    period: str | None = None,
+    is_counted: np.ndarray | None = None,
+) -> Periods:
     """Return the periods of a file's lines, and note those that have none. Give the lines of all products.
 
     Parameters
     ----------
     period
         "hour", "day", "week" or "month". By default a day, unless the times are spaced like another.
+    is_counted
+        Marks the lines to use. The others get no period.
 
     Examples
     --------
@@ -74,6 +55,8 @@ def find_periods(times: pd.DatetimeIndex, amounts: np.ndarray, period: str | Non
     >>> find_periods(times, np.ones(3)).positions.tolist()
     [0, 0, 3]
     """
+    rows = slice(None) if is_counted is None else is_counted
+    found, times, amounts = np.full(len(times), -1), times[rows], amounts[rows]
     distinct = times.unique().sort_values()
     check_choice("period", name := period or _spacing(distinct), _FREQUENCIES)
     periods = distinct.to_period(_FREQUENCIES[name])
@@ -94,10 +77,10 @@ def find_periods(times: pd.DatetimeIndex, amounts: np.ndarray, period: str | Non
         note(f"Sales count as 0 in {count(n_zeros, name)} without a row.")
     if name in ("week", "month") and not periods.is_unique:
         is_open[[0, -1]] &= _are_whole(distinct, periods)
-    positions = np.where(is_open, is_open.cumsum() - 1, -1)[positions]
+    found[rows] = positions = np.where(is_open, is_open.cumsum() - 1, -1)[positions]
     if n_left := int(np.sum(positions < 0)):
         note(f"Left out {count(n_left, 'row')} in a first or last {name} that the file covers only in part.")
-    return Periods(name, starts[is_open], positions)
+    return Periods(name, starts[is_open], found)
 
 
 def _spacing(times: pd.DatetimeIndex) -> str:
@@ -110,7 +93,7 @@ def _spacing(times: pd.DatetimeIndex) -> str:
         is_hourly = (hours % 1 == 0).all() and np.mean(hours == hours.min()) >= _MIN_REGULAR
         if is_hourly or not len(days):
             return "hour" if is_hourly else "day"
-    months = days / _DAYS_PER_MONTH
+    months = days / DAYS_PER_PERIOD["month"]
     if days.min() > 3 and np.mean(days % 7 == 0) >= _MIN_REGULAR:
         return "week"
     return (

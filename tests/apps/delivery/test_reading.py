@@ -314,3 +314,8 @@ def test_solomon(write):
 @pytest.mark.parametrize("column", [{"is_depot": [False, True]}, {"kind": ["shop", "Depot"]}])
 def test_a_column_can_mark_the_depot(column):
     assert read_stops(pd.DataFrame({"x": [0, 3], "y": [0, 4]} | column)).ids[0] == "1"
+
+
+def test_a_cancelled_stop_is_not_visited():
+    stops = pd.DataFrame({"id": ["depot", "a", "b"], "x": [0, 3, 9], "y": [0, 4, 9]})
+    assert read_stops(stops.assign(status=["", "open", "Cancelled"])).ids.tolist() == ["depot", "a"]

@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hoplearn as hl
+from hoplearn.apps.inventory.costs import Terms
 from hoplearn.apps.inventory.environment import Inventory
-from hoplearn.apps.inventory.problem import Terms
 from hoplearn.apps.inventory.simulation import Orders, play
 from hoplearn.rl.rollout import TablePolicy, rollout
 
@@ -41,7 +41,7 @@ def costs(report):
     return report.metrics["cost_per_period"], min(rules)
 
 
-@pytest.mark.parametrize(("lead_time", "expected"), [(0, [26, 20, 30]), (1, [26, 3, 0]), (2, [31, 3, 5])])
+@pytest.mark.parametrize(("lead_time", "expected"), [(0, [26, 20, 30]), (1, [26, 3, 0]), (2, [26, 3, 5])])
 def test_costs_by_hand(lead_time, expected):
     table = Orders(np.array([[5.0, 5], [0, 0], [0, 0]]), np.zeros(3), np.full(3, 100.0))
     terms = Terms(1.0, 10.0, 20.0, lead_time, False, np.inf, 1.0)
@@ -62,7 +62,7 @@ def test_the_model_has_the_simulations_long_run_cost_and_both_solvers_agree(lead
 
 def test_a_budget_makes_the_table_learn_and_none_solves_the_model():
     learned, solved = (hl.evaluate(fitted(WEEKLY, steps, capacity=30)) for steps in (6_000_000, None))
-    assert 0 == solved.details["gap"] < learned.details["relative_gap"] < 0.01
+    assert solved.details["relative_gap"] < 1e-4 < learned.details["relative_gap"] < 0.01
     assert solved.details["season"] == 7 and np.less(*costs(solved)) and np.less(*costs(learned))
     assert any(note.startswith("Gap to the fitted model's optimum") for note in solved.notes)
 
@@ -101,6 +101,42 @@ def test_a_table_has_no_zigzags(mean, lead_time, backorders, steps):
     for _, day in hl.current_orders(agent).groupby("day"):
         assert day["order"].is_monotonic_decreasing
         assert not (day[day["order"] > 0].eval("stock + order").diff() < -1).any()
+
+
+@pytest.mark.parametrize("options", [{"lead_time": 8}, {"lead_time": 3, "unit": 4}, {"steps": 3_000}])
+def test_a_tabular_agent_acts_as_its_table_of_orders_says(options):
+    agent = fitted(WEEKLY, test_share=0, **options)
+    env, table = agent.environment_.rebuild().unwrapped, hl.current_orders(agent)
+    assert (env.unit * agent.predict(env.row_observations())).tolist() == table["order"].tolist()
+
+
+def test_each_product_is_planned_with_its_own_costs(cli):
+    costs = pd.DataFrame({"sku": ["007", "flour"], "Lead time (weeks)": [0, 1], "Holding cost": [0.1, 2]})
+    sales = lines(SHOP[["007", "flour"]])
+    sales.to_csv("plain.csv", index=False)
+    sales.merge(costs).to_csv("joined.csv", index=False)
+    costs.to_csv("costs.csv", index=False)
+    joined = fitted("joined.csv", season=1, drift=False)
+    cli("train", "agent", "inventory", "--data", "plain.csv", "--costs", "costs.csv", "-o", "a.hop")
+    assert hl.current_orders(hl.load("a.hop")).equals(hl.current_orders(fitted("joined.csv", test_share=0)))
+    alone = [
+        hl.evaluate(fitted(sales, product=sku, lead_time=7 * weeks, holding_cost=cost, season=1, drift=False))
+        for sku, weeks, cost in costs.to_numpy()
+    ]
+    total = sum(report.metrics["cost_per_period"] for report in alone)
+    assert hl.evaluate(joined).metrics["cost_per_period"] == pytest.approx(total, rel=0.05)
+
+
+def test_an_option_comes_before_a_column_and_a_product_without_a_value_gets_the_median():
+    sales = lines(SHOP).assign(lead_time=9, order_cost=range(len(lines(SHOP))))
+    sales["holding_cost"] = sales["sku"].map({"007": 0.1, "late": 0.2, "ended": 5})
+    with hl.collect_notes() as notes:
+        env = Inventory(sales, lead_time=2)
+    terms = dict(zip(env.history.products, env.terms_in(env.history), strict=True))
+    assert terms["flour"][:4] == (0.2, 10, 20, 2) and terms["ended"].holding_cost == 5
+    assert all(words in " ".join(notes) for words in ("'lead_time'", "'order_cost' is not used", "'flour'"))
+    with pytest.raises(hl.InputError, match="lead_time of 'late'"):
+        Inventory(sales, lead_time={"late": -1})
 
 
 def test_the_capacity_and_the_size_of_a_case_are_kept():

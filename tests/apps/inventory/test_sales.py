@@ -30,6 +30,22 @@ def test_days_without_sales_are_zero_for_a_slow_product(seed, rate, size):
     assert read_sales(full[full > 0]).values.tolist() == full.tolist()
 
 
+@pytest.mark.parametrize(
+    ("column", "kept", "cancelled"),
+    [("Order Status", "Shipped", "Canceled"), ("Cancelled at", None, "2024-02-01"), ("is_void", "No", "Yes")],
+)
+def test_cancelled_rows_and_a_credited_bulk_order_are_no_sales(column, kept, cancelled):
+    sold = pd.DataFrame({"date": DAYS[:30].repeat(2), "qty": [2, 3] * 30, column: kept})
+    void = pd.DataFrame({"date": DAYS[[3, 8, 9, 40]], "qty": [4, 6, -6, 1], column: cancelled})
+    bulk = pd.DataFrame({"date": DAYS[[10, 12]], "qty": [500, -500], column: kept})
+    assert read_sales(pd.concat([sold, void, bulk])).values.tolist() == [5] * 30
+
+
+def test_a_reversal_is_a_return_and_a_count_of_cancellations_is_no_flag():
+    rows = pd.DataFrame({"date": DAYS[[0, 0, 0, 1]], "qty": [2, 3, -3, 4], "cancelled": [0, 1, 0, 2]})
+    assert read_sales(rows.assign(status=["ok", "ok", "cancelled", "ok"])).values.tolist() == [2, 4]
+
+
 def test_weekends_and_holidays_of_a_busy_shop_are_closed():
     days = DAYS[DAYS.day_of_week < 5].delete([20, 100, *range(150, 160)])
     with hl.collect_notes() as notes:

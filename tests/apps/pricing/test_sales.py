@@ -11,10 +11,10 @@ DAYS = pd.date_range("2024-01-01", periods=840)
 DAYS = DAYS[DAYS.day_of_week < 6]
 
 
-def invoice_lines(means, product="A100"):
-    """Return a line per unit sold, with another price every 12 days, and the table of those days."""
+def invoice_lines(means, product="A100", n_days=12):
+    """Return a line per unit sold, with another price every few days, and the table of those days."""
     random = np.random.default_rng(0)
-    prices = np.resize(np.repeat(list(means), 12), len(DAYS))
+    prices = np.resize(np.repeat(list(means), n_days), len(DAYS))
     days = pd.DataFrame({"date": DAYS, "price": prices, "sales": random.poisson([*map(means.get, prices)])})
     sold = days.loc[days.index.repeat(days["sales"])]
     times = sold["date"] + pd.to_timedelta(random.integers(480, 1_080, len(sold)), "min")
@@ -27,10 +27,28 @@ def means_of(table, **options):
     return pd.Series(sales.units).groupby(sales.prices).mean().to_dict()
 
 
+@pytest.mark.parametrize("n_days", [6, 12])
 @pytest.mark.parametrize("means", [{10: 20, 12: 15, 15: 0.3}, {10: 0.9, 12: 0.6, 15: 0.3}])
-def test_days_without_sales_count_at_their_price_and_sundays_do_not(means):
-    lines, days = invoice_lines(means)
-    assert means_of(lines[::-1]) == pytest.approx(means_of(days), rel=0.02, abs=0.07)
+def test_days_without_sales_count_at_their_price_and_sundays_do_not(means, n_days):
+    lines, days = invoice_lines(means, n_days=n_days)
+    assert means_of(lines[::-1]) == pytest.approx(means_of(days), rel=0.02, abs=0.05)
+
+
+def test_days_that_sold_out_and_promotions_do_not_bias_the_demand():
+    _, days = invoice_lines({10: 12, 12: 8, 15: 4})
+    stock = np.random.default_rng(1).choice([0, 8, 12, 30], len(days))
+    is_promoted = (days["price"] == 10) & (days.index % 2 == 0)
+    sold = np.minimum(days["sales"] * (1 + is_promoted), stock)
+    seen = days.assign(sales=sold, on_promotion=is_promoted)
+    for marked in (seen.assign(sold_out=sold == stock), seen.assign(closing_stock=stock - sold)):
+        assert means_of(marked) == pytest.approx(means_of(days[~is_promoted & (stock > 0)]), rel=0.03)
+    assert means_of(days.assign(promo=days["price"] < 15)) == means_of(days)
+
+
+def test_cancelled_lines_are_no_sales():
+    lines, _ = invoice_lines({10: 3, 12: 2})
+    both = pd.concat([lines.assign(Status="Paid"), lines[::3].assign(Status="Cancelled")])
+    assert means_of(both) == means_of(lines)
 
 
 def test_a_price_that_sold_nothing_does_not_lower_its_neighbours():

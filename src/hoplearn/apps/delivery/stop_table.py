@@ -11,6 +11,7 @@ from hoplearn.apps.delivery.hours import TimeReader, with_units
 from hoplearn.apps.delivery.stops import Stops, check_size
 from hoplearn.apps.delivery.unkept import refuse_constraints
 from hoplearn.core.wording import examples
+from hoplearn.envs.invoices import cancellations
 from hoplearn.graph.names import find_ends
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.roles import LATITUDE, LONGITUDE
@@ -89,8 +90,10 @@ _REMEDY = (
 
 
 def stop_table(data: TableSource, given: Given, remembered: Names | None, options: ReadOptions) -> Table:
-    """Read the table, whose header the roles' names help to recognise."""
-    return read_table(data, expected_names(_STOPS, given, remembered), **options)
+    """Read the table, whose header the roles' names help to recognise, less any cancelled stops."""
+    table = read_table(data, expected_names(_STOPS, given, remembered), **options)
+    cancelled = cancellations(Columns(table, {}, [*range(table.width)]))
+    return table.without(np.any([*cancelled.values()], axis=0), "cancelled stop") if cancelled else table
 
 
 def may_hold_legs(table: Table, given: Given, remembered: Names | None) -> bool:

@@ -10,7 +10,7 @@ _CONSTRAINT = re.compile(
     r"\b(windows?|tw\d?|slot|open|opens|opening|close|closes|closing|ready|due|deadline|earliest|latest"
     r"|before|after|time|hours|minutes|duration|shift|break|lunch|release|max|limit|capacity|speed|depot"
     r"|pick ?ups?|collect|collection|backhaul|returns|precedence|predecessor|skills?|requires|required"
-    r"|start|end|until|early|late|arrive|arrival|service|allowed|vehicles?|refrigerated)\b"
+    r"|start|end|until|early|late|arrive|arrival|service|allowed|vehicles?|refrigerated|driver|priority|sequence)\b"
 )
 _TIME_OF_DAY = re.compile(r"(?i)\d\d?(:\d\d| ?[ap]m\b)")
 # When an order was placed, or a row changed, does not bind its delivery.

@@ -1,17 +1,17 @@
 """Back-testing orders on past demand, beside a base-stock rule and the (s, S) rule."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, cast
 
 import gymnasium as gym
 import numpy as np
 import pandas as pd
 
+from hoplearn.apps.inventory.costs import Terms
 from hoplearn.apps.inventory.environment import Inventory
 from hoplearn.apps.inventory.orders import Planner, planner_of
-from hoplearn.apps.inventory.problem import Terms
-from hoplearn.apps.inventory.rules import Rules
+from hoplearn.apps.inventory.rules import Product, Rules
 from hoplearn.apps.inventory.sales import Sales
 from hoplearn.apps.inventory.simulation import OUTCOMES, Orders, play
 from hoplearn.core.errors import InputError
@@ -55,26 +55,29 @@ class InventoryBacktest(Backtest[Inventory]):
     def predict(self, agent: Policy) -> Outcomes:
         env, actions, periods = self.problem, self.actions(agent), self._periods
         optimum = solve(env.model(), getattr(agent, "discount_", None))
-        end = self._offset + periods.stop
-        sold = [np.trim_zeros(one, "f") for one in self._whole.by_product[:end].T]
-        terms = env.terms_for(self._whole.by_product[: self._offset + periods.start])
-        rules = Rules(sold, self._planner.days[:end], self._offset + periods.start, terms)
+        cut, end, products = self._offset + periods.start, self._offset + periods.stop, []
+        for demands, terms in zip(self._whole.by_product[:end].T, self._planner.terms, strict=True):
+            sold = np.trim_zeros(demands, "f")
+            products.append(
+                Product(sold, self._planner.days[end - len(sold) : end], terms.for_sales(demands[:cut]))
+            )
+        rules = Rules(products, cut, end - cut)
         baselines = {}
         for name, tables in (rules.reorder_point(), rules.base_stock()):
             baselines[name] = self._played(periods, functools.partial(_last_rows, tables))
-        if optimum.gap(actions):
+        if not np.array_equal(env.polished(optimum.policy), env.polished(actions)):
             baselines[self.optimum_name] = self._planned(optimum.policy, periods)
         baselines = {name: played[self.rows - periods.start] for name, played in baselines.items()}
-        return Outcomes(self.rows, self.play(agent), baselines | {"random": self.play(None)}, optimum=optimum)
+        baselines["random"] = self.play(None)
+        # Where the model is an approximation, its optimum is not the best policy, and a gap means nothing.
+        has_gap = env.terms.is_exact or not env.smooth
+        return Outcomes(self.rows, self.play(agent), baselines, optimum=optimum if has_gap else None)
 
     def replay(self, policy: Policy | None, periods: slice) -> np.ndarray:
         if policy is not None:
             return self._planned(self.actions(policy), periods)
-        random, cover = (
-            np.random.default_rng(self.seed),
-            self._planner.levels * (self.problem.terms.lead_time + 1),
-        )
-        targets = cover * random.uniform(0, 4, cover.shape)
+        cover = self._planner.levels * [terms.lead_time + 1 for terms in self._planner.terms]
+        targets = cover * np.random.default_rng(self.seed).uniform(0, 4, cover.shape)
         return self._played(periods, lambda product, rows: Orders.up_to(*[targets[rows, product]] * 2))
 
     def metrics(self) -> list[Metric]:
@@ -89,7 +92,9 @@ class InventoryBacktest(Backtest[Inventory]):
         super().describe(report)
         env, period, n_products = self.problem, self.problem.earlier.period, len(self._products)
         settings = {name: env.recipe[name] for name in Terms._fields if name != "backorders"}
-        words = [f"{name.replace('_', ' ')} {size:g}" for name, size in settings.items() if size is not None]
+        words = [
+            f"{name.replace('_', ' ')} {_sizes(size)}" for name, size in settings.items() if size is not None
+        ]
         words.append(f"a cycle of {env.season} periods" if env.season > 1 else "no cycle")
         words.append("backorders" if env.terms.backorders else "lost sales")
         what = self._whole.products[self._products[0]] or self.history.name
@@ -108,8 +113,8 @@ class InventoryBacktest(Backtest[Inventory]):
                 f"forecast, gave the orders{whose} in {share:.0%} of the periods. Any other order comes "
                 "from value iteration on the fitted model, for its own product and forecast."
             )
-        if env.smooth and not env.problem.is_exact:
-            report.notes.append("Each table of orders was then refined by simulating the fitted model.")
+        if env.smooth and not all(terms.is_exact for terms in self._planner.terms):
+            report.notes.append("The model is approximate at this lead time. Simulation refined the orders.")
 
     def demand_levels(self) -> pd.DataFrame:
         """Return the demand for all products in each period, and its level from the periods before."""
@@ -147,16 +152,22 @@ class InventoryBacktest(Backtest[Inventory]):
 
     def _played(self, periods: slice, orders: Callable[[int, slice], Orders]) -> np.ndarray:
         """Add up the products. Each starts after its first sale, from a stock that covers the lead time."""
-        env, levels, end = self.problem, self._planner.levels, self._offset + periods.stop
+        levels, end = self._planner.levels, self._offset + periods.stop
         totals = np.zeros((periods.stop - periods.start, len(OUTCOMES)))
         for product in self._products:
             if n_periods := np.count_nonzero(levels[end - len(totals) : end, product]):
                 rows, demands = slice(end - n_periods, end), self._whole.by_product[:, product]
-                terms = env.terms_for(demands[: rows.start])
+                terms = self._planner.terms[product].for_sales(demands[: rows.start])
                 cover = min(levels[rows.start, product] * (terms.lead_time + 1), terms.capacity)
                 stock = cover // terms.unit * terms.unit if terms.unit else cover
                 totals[-n_periods:] += play(orders(product, rows), demands[rows], stock, terms)
         return records(**dict(zip(OUTCOMES, totals.T, strict=True)))
+
+
+def _sizes(cost: float | Mapping[str, float]) -> str:
+    if isinstance(cost, Mapping):
+        return f"{min(cost.values()):g} to {max(cost.values()):g} by product"
+    return f"{cost:g}"
 
 
 def _last_rows(tables: list[Orders], product: int, rows: slice) -> Orders:

@@ -3,6 +3,7 @@
 import calendar
 import functools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -48,6 +49,7 @@ class DemandModel:
     earlier: Sales
     season: int
     drift: bool
+    lead_times: Sequence[int]
 
     def days(self, history: Sales) -> np.ndarray:
         """Return the day of the cycle in each period of a history, and then that of the next period."""
@@ -64,7 +66,7 @@ class DemandModel:
                     return [words[number] for number in found]
         return [f"day {day + 1}" for day in range(self.season)]
 
-    def levels(self, history: Sales) -> np.ndarray:
+    def levels(self, history: Sales, lead_times: Sequence[int]) -> np.ndarray:
         """Return (periods + 1) x products: the level before each period, and 0 until the first sale.
 
         The history's products must begin with the earlier ones.
@@ -72,7 +74,7 @@ class DemandModel:
         known = np.minimum(np.arange(len(history.products)), len(self.earlier.products))
         if not self.drift:
             return np.tile(np.append(self.earlier.by_product.mean(0), 0)[known], (len(history) + 1, 1))
-        return _follow(_capped(history.by_product), self._factors[:, known], self.days(history))
+        return _follow(_capped(history.by_product), self._factors[:, known], self.days(history), lead_times)
 
     def scenarios(self, product: int, level: float) -> Scenarios:
         """Return what a product may sell at a level: past demands with a like forecast, scaled to this one.
@@ -97,7 +99,7 @@ class DemandModel:
     @functools.cached_property
     def earlier_levels(self) -> np.ndarray:
         """The `levels` of the earlier periods."""
-        return self.levels(self.earlier)
+        return self.levels(self.earlier, self.lead_times)
 
     @functools.cached_property
     def _factors(self) -> np.ndarray:
@@ -156,7 +158,7 @@ def find_season(history: Sales) -> int:
         days = cycle_days(history, length, history)
         if length == 1 or _cycle_factors(demands, days, length)[1] < _MAX_P_VALUE:
             factors = _cycle_factors(demands[:cut], days[:cut], length)[0][:, :-1]
-            levels = _follow(demands, factors, days)[cut:-1]
+            levels = _follow(demands, factors, days, [1] * len(history.products))[cut:-1]
             errors[length] = np.sqrt(np.square(demands[cut:] - levels * factors[days[cut:]]).sum(0)).sum()
     return min(errors, key=errors.__getitem__)
 
@@ -208,11 +210,15 @@ def _cap(demands: np.ndarray) -> None:
                 highest = max(_FADING * highest, demands[period, product])
 
 
-def _follow(demands: np.ndarray, factors: np.ndarray, days: np.ndarray) -> np.ndarray:
+def _follow(
+    demands: np.ndarray, factors: np.ndarray, days: np.ndarray, lead_times: Sequence[int]
+) -> np.ndarray:
     """Return (periods + 1) x products: the level before each period, from the periods before it only."""
     levels = np.zeros((demands.shape[1], len(demands) + 1))
     for product, own in enumerate(levels):
-        smoothers = np.vstack([_PRIOR, np.zeros((4, len(_PRIOR)))])
+        # The lead time multiplies a level's error, so a smoother with a shorter memory needs strong evidence.
+        prior = _PRIOR / np.maximum((1 - _DECAYS) * lead_times[product], 1) ** 4
+        smoothers = np.vstack([np.tile(prior / prior.sum(), (2, 1)), np.zeros((4, len(prior)))])
         _smooth(demands[:, product].copy(), factors[days[: len(demands)], product], smoothers, own)
     return levels.T
 
@@ -224,13 +230,8 @@ def _smooth(demands: np.ndarray, factors: np.ndarray, smoothers: np.ndarray, lev
     Each is weighted by how well it has forecast lately, by Poisson quasi-likelihood (the fixed share of
     Herbster and Warmuth, 1998). So the choice among them is validated anew in every period.
     """
-    weights, sold, seen, smoothed, guesses = (
-        smoothers[0],
-        smoothers[1],
-        smoothers[2],
-        smoothers[3],
-        smoothers[4],
-    )
+    prior, weights, sold = smoothers[0], smoothers[1], smoothers[2]
+    seen, smoothed, guesses = smoothers[3], smoothers[4], smoothers[5]
     squares = expected = 0.0
     for period in range(len(demands)):
         demand, factor, level, total = demands[period], factors[period], levels[period], 1.0
@@ -245,7 +246,7 @@ def _smooth(demands: np.ndarray, factors: np.ndarray, smoothers: np.ndarray, lev
                 weights[at] *= math.exp(min(max(gain / dispersion, -30), 30))
                 total += weights[at]
         for at in range(len(weights) if level > 0 or demand > 0 else 0):
-            weights[at] = (1 - _SWITCH) * weights[at] / total + _SWITCH * _PRIOR[at]
+            weights[at] = (1 - _SWITCH) * weights[at] / total + _SWITCH * prior[at]
             sold[at], seen[at] = _DECAYS[at] * sold[at] + demand, _DECAYS[at] * seen[at] + factor
             mean = sold[at] / seen[at]
             smoothed[at] += (mean - smoothed[at]) * factor / seen[at]

@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import math
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -10,21 +9,26 @@ import gymnasium as gym
 import numpy as np
 import pandas as pd
 
+from hoplearn.apps.inventory.costs import COLUMNS, Cost, Terms, costs_in, settled, terms_of
 from hoplearn.apps.inventory.demand import DemandModel, find_season
-from hoplearn.apps.inventory.problem import Grid, Problem, Terms
+from hoplearn.apps.inventory.problem import Grid, Problem
 from hoplearn.apps.inventory.sales import DEMAND, Sales, read_sales
+from hoplearn.apps.inventory.simulation import polished
 from hoplearn.core.compiled import lean_kernel
-from hoplearn.core.errors import InputError, check_count, check_number
+from hoplearn.core.errors import InputError, check_count
 from hoplearn.core.streams import random_below
 from hoplearn.envs.defaults import AgentDefaults, TabularConfig
 from hoplearn.envs.discretizer import Binning, Discretizer
 from hoplearn.envs.histories import HistoryEnv
+from hoplearn.envs.invoices import PRODUCT
 from hoplearn.envs.kernels import Functions, Outcome
 from hoplearn.envs.mdp import MDP
 from hoplearn.envs.sampling import draw_discrete
-from hoplearn.io.tables import Column
+from hoplearn.io.schema import read_columns
+from hoplearn.io.tables import Column, TableSource
 
 Quantities = TypeVar("Quantities", np.ndarray, pd.Series)
+_MAX_POLISHES = 20
 
 # `data` holds these numbers, then for each day of the cycle the expected cost at each level, then
 # each day's cumulative chances of demand.
@@ -93,6 +97,9 @@ class Inventory(HistoryEnv):
     history, at the level that it had reached; the later part is kept for back-tests. An episode is 365
     periods from a random stock. Agents learn from each order's *expected* cost; scores use the true ones.
 
+    Each cost and limit is a number, or a dict by product. One that is not given is read from its column
+    in `costs` or in the sales, if there is one.
+
     Parameters
     ----------
     data
@@ -100,11 +107,11 @@ class Inventory(HistoryEnv):
     column
         The column of quantities, if the table has several.
     holding_cost, shortage_cost
-        For each unit left over, and each unit short, at the end of a period.
+        For each unit left over, and each unit short, at the end of a period. By default 1 and 10.
     order_cost
-        For each order, whatever its size.
+        For each order, whatever its size. By default 20.
     lead_time
-        Periods until an order arrives. With 0 it serves the same period's demand.
+        Periods until an order arrives. With 0 it serves the same period's demand. By default 1.
     capacity
         The most that may be in stock and on order. By default enough not to matter.
     backorders
@@ -123,6 +130,8 @@ class Inventory(HistoryEnv):
         Whether to remove zigzags from a policy's table of orders before it is used.
     fitted
         The cycle and the stock levels that were found in this history, as a saved agent keeps them.
+    costs
+        A table with a row for each product, and columns such as ``lead_time`` and ``holding_cost``.
     **options
         ``time`` and ``product_column`` (the columns of dates and products), ``period`` ("day", "week" or
         "month"), and options of `hoplearn.read_table`.
@@ -152,13 +161,13 @@ class Inventory(HistoryEnv):
         self,
         data: Any = None,
         column: Column | None = None,
-        holding_cost: float = 1.0,
-        shortage_cost: float = 10.0,
-        order_cost: float = 20.0,
-        lead_time: int = 1,
-        capacity: float | None = None,
+        holding_cost: Cost = None,
+        shortage_cost: Cost = None,
+        order_cost: Cost = None,
+        lead_time: Cost = None,
+        capacity: Cost = None,
         backorders: bool = False,
-        unit: float | None = None,
+        unit: Cost = None,
         season: int | None = None,
         test_share: float = 0.25,
         render_mode: str | None = None,
@@ -166,45 +175,48 @@ class Inventory(HistoryEnv):
         drift: bool = True,
         smooth: bool = True,
         fitted: dict[str, Any] | None = None,
+        costs: TableSource | None = None,
         **options: Any,
     ) -> None:
-        costs = {"holding_cost": holding_cost, "shortage_cost": shortage_cost, "order_cost": order_cost}
-        for name, cost in costs.items():
-            check_number(name, cost, at_least=0)
-        if capacity is not None:
-            check_number("capacity", capacity, above=0)
-        if unit is not None:
-            check_number("unit", unit, above=0, at_most=capacity)
-        check_count("lead_time", lead_time, at_least=0, at_most=365)
         if season is not None:
             check_count("season", season, at_most=366)
-        limits = int(lead_time), bool(backorders), float(capacity or math.inf), float(unit or 0)
-        self.terms = Terms(float(holding_cost), float(shortage_cost), float(order_cost), *limits)
+        given = zip(
+            COLUMNS, (holding_cost, shortage_cost, order_cost, lead_time, capacity, unit), strict=True
+        )
+        stated = {name: cost for name, cost in given if cost is not None}
+        unstated = [role for name, role in COLUMNS.items() if name not in stated]
         data = np.random.default_rng(0).poisson(5, 1_000) if data is None else data
         self._chosen = product
-        self._read(data, column, test_share, max(20, season or 0), **options)
+        self._read(data, column, test_share, max(20, season or 0), cost_roles=unstated, **options)
+        if costs is not None:
+            columns = read_columns(costs, [PRODUCT, *unstated], remembered=self.history.columns)
+            stated |= costs_in(columns, self.history.period)
+        self.recipe |= settled(self.history.costs | stated, self.history.products) | {
+            "backorders": backorders
+        }
         if not self.earlier.values.any():
             raise InputError(
                 f"{self.history.name} is zero in all earlier periods. There is nothing to order."
             )
         self.product, self.smooth = int(self.earlier.by_product.sum(0).argmax()), bool(smooth)
         self.season = season or (fitted["season"] if fitted else find_season(self.earlier))
-        self.demand = DemandModel(self.earlier, self.season, bool(drift))
-        grid = Grid(*fitted["grid"]) if fitted else self.problem_at(self.product, self._level).grid
-        self.grid, self.capacity, self.levels = grid, grid.capacity, grid.levels
-        self._case = grid.steps_per_case(self.terms)
-        self.unit = grid.unit * self._case
+        terms = self.terms_in(self.history)
+        self.terms = terms[self.product]
+        self.demand = DemandModel(self.earlier, self.season, bool(drift), [one.lead_time for one in terms])
+        problem = self.problem_at(self.product, self.demand.earlier_levels[-1, self.product], self.terms)
+        #: The decision process that is simulated.
+        self.problem = replace(problem, grid=Grid(*fitted["grid"])) if fitted else problem
+        self.grid = grid = self.problem.grid
+        self.capacity, self.levels = grid.capacity, grid.levels
+        self.unit, self._case = self.problem.order_size, self.problem.case
         low, high = np.array([0, self.levels[0]]), np.array([max(self.season - 1, 1), self.capacity])
-        space, orders = (
-            gym.spaces.Box(low, high, dtype=np.float64),
-            tidy(self.levels - self.levels[0])[:: self._case],
-        )
-        super().__init__(_UNDER_WAY + lead_time, space, orders.tolist(), render_mode)
-        self.recipe |= costs | {"lead_time": lead_time, "backorders": backorders, "capacity": capacity}
-        self.recipe |= {"unit": unit, "season": season, "product": product, "drift": drift, "smooth": smooth}
+        space = gym.spaces.Box(low, high, dtype=np.float64)
+        orders = tidy(self.levels - self.levels[0])[:: self._case]
+        super().__init__(_UNDER_WAY + self.terms.lead_time, space, orders.tolist(), render_mode)
+        self.recipe |= {"season": season, "product": product, "drift": drift, "smooth": smooth}
         self.recipe["fitted"] = {"season": self.season, "grid": list(grid)}
         steps = min(max(5_000_000, 1_500 * self.season * len(self.levels) ** 2), 100_000_000)
-        self.defaults = replace(self.defaults, tabular=TabularConfig(steps=steps, solve=True))
+        self.defaults = replace(self.defaults, tabular=TabularConfig(steps, solve=True, adjust=self.polished))
 
     def read(self, source: Any, column: Column | None = None, **options: Any) -> Sales:
         """Return the sales in a file. A later one is read like the environment's own, with its open days."""
@@ -219,20 +231,23 @@ class Inventory(HistoryEnv):
             later = later[(later.values > 0) | later.labels().day_of_week.isin(own.labels().day_of_week)]
         return later
 
-    @functools.cached_property
-    def problem(self) -> Problem:
-        """The decision process that is simulated."""
-        return Problem(self.demand.scenarios(self.product, self._level), self.terms, self.grid)
-
-    def problem_at(self, product: int, level: float) -> Problem:
+    def problem_at(self, product: int, level: float, terms: Terms) -> Problem:
         """Return the decision process of any product, at any level of demand."""
         scenarios = self.demand.scenarios(product, level)
         is_whole = not (self.earlier.by_product[:, product : product + 1] % 1).any()
-        return Problem(scenarios, self.terms, Grid.around(scenarios, self.terms, is_whole))
+        return Problem(scenarios, terms, Grid.around(scenarios, terms, is_whole))
 
-    def terms_for(self, demands: np.ndarray) -> Terms:
-        """Return the terms for a product with these sales. What sells in whole numbers is ordered in them."""
-        return self.terms._replace(unit=self.terms.unit or float(not (demands % 1).any()))
+    def terms_in(self, history: Sales) -> list[Terms]:
+        """Return the costs and limits of each product of a history."""
+        return [terms_of(self.recipe, product) for product in history.products]
+
+    def polished(self, actions: np.ndarray) -> np.ndarray:
+        """Return the action for each row as it is used. Polishing the result again changes nothing."""
+        for _ in range(_MAX_POLISHES * self.smooth):
+            before, actions = actions, polished(actions.reshape(self.season, -1), self.problem).ravel()
+            if np.array_equal(before, actions):
+                break
+        return actions
 
     def discretizer(self) -> Discretizer:
         """Return a row for each day of the cycle and each stock level."""
@@ -269,10 +284,6 @@ class Inventory(HistoryEnv):
         stock, coming = self.state[_STOCK], self.state[_POSITION] - self.state[_STOCK]
         bar = "#" * round(30 * max(stock, 0) / self.capacity) + "." * round(30 * coming / self.capacity)
         return f"period {self._elapsed:>3}  |{bar:<30}|  stock {stock:g}, on order {abs(coming):.6g}"
-
-    @property
-    def _level(self) -> float:
-        return self.demand.earlier_levels[-1, self.product]
 
     @functools.cached_property
     def _model(self) -> MDP:

@@ -8,15 +8,16 @@ from typing import Any, NamedTuple, Unpack, cast
 import numpy as np
 import pandas as pd
 
+from hoplearn.apps.inventory.costs import Terms
 from hoplearn.apps.inventory.demand import cycle_days
 from hoplearn.apps.inventory.environment import Inventory, tidy
 from hoplearn.apps.inventory.problem import Grid
 from hoplearn.apps.inventory.sales import Sales
-from hoplearn.apps.inventory.simulation import Orders, order_at, refined
+from hoplearn.apps.inventory.simulation import Orders, order_at, polished
 from hoplearn.core.errors import InputError
 from hoplearn.core.notes import note
 from hoplearn.core.wording import count, examples, shown
-from hoplearn.envs.periods import PRODUCT, product_ids
+from hoplearn.envs.invoices import PRODUCT, product_ids
 from hoplearn.graph.names import words
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.schema import Columns, Role, first, only, read_columns
@@ -51,9 +52,9 @@ _DAY, _DATE = (
 
 
 class _Table(NamedTuple):
-    """The orders at one level of demand, and the stock levels that they were found for."""
+    """The orders at one level of demand, as days of the cycle x the stock levels of the grid."""
 
-    by_day: Orders
+    orders: np.ndarray
     grid: Grid
 
 
@@ -76,7 +77,12 @@ class Planner:
     @functools.cached_property
     def levels(self) -> np.ndarray:
         """(Periods + 1) x products: the level of demand."""
-        return self.env.demand.levels(self.history)
+        return self.env.demand.levels(self.history, [terms.lead_time for terms in self.terms])
+
+    @functools.cached_property
+    def terms(self) -> list[Terms]:
+        """Each product's costs and limits."""
+        return self.env.terms_in(self.history)
 
     @functools.cached_property
     def days(self) -> np.ndarray:
@@ -95,15 +101,15 @@ class Planner:
         tables = {rung: self._table(product, rung) for rung in np.unique(rungs).tolist()}
         width = max(len(table.grid.levels) for table in tables.values())
         result = Orders(np.zeros((len(levels), width)), np.zeros(len(levels)), np.ones(len(levels)))
-        for rung, ((orders, lowest, _), grid) in tables.items():
+        terms = self.terms[product]
+        for rung, (orders, grid) in tables.items():
             rows = np.flatnonzero((rungs == rung) & (levels > 0))
             scale = levels[rows] / self._level(product, rung)
-            if (orders + grid.levels)[orders > 0].max(initial=0) + max(
-                grid.unit, self.env.terms.unit
-            ) > self.env.terms.capacity:
+            highest = (orders + grid.levels)[orders > 0].max(initial=0)
+            if highest + max(grid.unit, terms.unit) > terms.capacity:
                 scale[:] = 1  # The capacity decides these orders, and does not move with demand.
             result.orders[rows, : orders.shape[1]] = scale[:, None] * orders[days[rows]]
-            result.lowest[rows], result.step[rows] = scale * lowest[0], scale * grid.unit
+            result.lowest[rows], result.step[rows] = scale * grid.levels[0], scale * grid.unit
         return result
 
     def rungs(self, product: int, levels: np.ndarray) -> np.ndarray:
@@ -113,7 +119,7 @@ class Planner:
 
     def next_orders(self, product: int, days: np.ndarray, positions: np.ndarray) -> np.ndarray:
         """Return what to order of a product after the history, at some days and inventory positions."""
-        season, terms = self.env.season, self.env.terms_for(self.history.by_product[:, product])
+        season, terms = self.env.season, self.terms[product].for_sales(self.history.by_product[:, product])
         table = self.orders(product, np.full(season, self.levels[-1, product]), np.arange(season))
         return np.array([order_at(table, *row, terms) for row in zip(days, positions, strict=True)])
 
@@ -186,24 +192,15 @@ class Planner:
         return (last[product] if product < len(last) and last[product] else 1.0) * _LEVEL_RATIO**rung
 
     def _table(self, product: int, rung: int) -> _Table:
-        env, is_own = self.env, (product, rung) == (self.env.product, 0)
-        if is_own or (product, rung) not in self._tables:
-            problem = env.problem if is_own else env.problem_at(product, self._level(product, rung))
-            actions = self.actions.reshape(env.season, -1) if is_own else problem.best_actions(env.discount)
-            grid, ones = problem.grid, np.ones(env.season)
-            case = grid.steps_per_case(env.terms)
-            orders = grid.unit * case * (_without_zigzags(actions, case) if env.smooth else actions)
-            table = Orders(orders, grid.levels[0] * ones, grid.unit * ones)
-            table = refined(table, problem) if env.smooth and not problem.is_exact else table
-            self._tables[product, rung] = _Table(table, grid)
+        env = self.env
+        if (product, rung) == (env.product, 0):
+            return _Table(env.unit * env.polished(self.actions).reshape(env.season, -1), env.grid)
+        if (product, rung) not in self._tables:
+            problem = env.problem_at(product, self._level(product, rung), self.terms[product])
+            actions = problem.best_actions(env.discount)
+            actions = polished(actions, problem) if env.smooth else actions
+            self._tables[product, rung] = _Table(problem.order_size * actions, problem.grid)
         return self._tables[product, rung]
-
-
-def _without_zigzags(actions: np.ndarray, case: int) -> np.ndarray:
-    """Remove what near ties leave in a table: with more stock, order no more, and up to no less."""
-    actions, rows = -np.sort(-actions), np.arange(actions.shape[1])
-    up_to = np.maximum.accumulate(actions * case + rows, axis=1)
-    return (up_to - rows) // case * (actions > 0)
 
 
 def planner_of(agent: Agent, data: object = None, **reading: Any) -> Planner:
@@ -231,7 +228,7 @@ def current_orders(agent: Agent, stock: TableSource | None = None, sales: object
 def optimal_orders(env: Inventory, solution: Solution, table: pd.DataFrame) -> pd.DataFrame:
     """Return what ``hoplearn solve`` writes: the solution without zigzags, or a table for all products."""
     planner = Planner(env, env.earlier, solution.policy)
-    if not env.problem.is_exact:
+    if not env.terms.is_exact:
         note("With lost sales and this lead time, the values are approximate. Simulation refined the orders.")
     if len(products := env.earlier.products) == 1:
         return table.assign(order=planner.table()["order"])

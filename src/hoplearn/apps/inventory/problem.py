@@ -7,24 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hoplearn.apps.inventory.costs import Terms
 from hoplearn.apps.inventory.demand import Scenarios
 from hoplearn.core.compiled import lean_kernel
 
 # Steady demand needs steps that are small beside its spread, and so more stock levels than usual.
 _USUAL_LEVELS, _FINE_LEVELS, _STEPS_PER_DEVIATION = 50, 200, 3
 _MAX_PERIODS, _PERIODS_PER_CHECK = 480, 12
-
-
-class Terms(NamedTuple):
-    """The user's costs and limits. `capacity` is infinite, and `unit` 0, where orders may have any size."""
-
-    holding_cost: float
-    shortage_cost: float
-    order_cost: float
-    lead_time: int
-    backorders: bool
-    capacity: float
-    unit: float
 
 
 class Grid(NamedTuple):
@@ -67,10 +56,6 @@ class Grid(NamedTuple):
             unit = terms.unit * round(unit / terms.unit)
         return Grid(float(room), float(unit), math.ceil(owed / unit))
 
-    def steps_per_case(self, terms: Terms) -> int:
-        """Return how many levels apart the sizes of orders are."""
-        return max(round(terms.unit / self.unit), 1)
-
 
 @dataclass(frozen=True, eq=False)
 class Problem:
@@ -81,14 +66,19 @@ class Problem:
     grid: Grid
 
     @property
+    def case(self) -> int:
+        """How many levels apart the sizes of orders are."""
+        return max(round(self.terms.unit / self.grid.unit), 1)
+
+    @property
+    def order_size(self) -> float:
+        """What action 1 orders."""
+        return self.grid.unit * self.case
+
+    @property
     def arrives_late(self) -> bool:
         """Whether sales are lost and an order arrives after one period. The position is then the stock."""
         return self.terms.lead_time == 1 and not self.terms.backorders
-
-    @property
-    def is_exact(self) -> bool:
-        """Whether the position settles the best order. With lost sales, the times of arrivals matter too."""
-        return self.terms.backorders or self.terms.lead_time <= 1
 
     @functools.cached_property
     def chances(self) -> np.ndarray:
@@ -129,14 +119,13 @@ class Problem:
         """
         actions, values = np.zeros(self.costs.shape, int), np.zeros((3, self.costs.shape[1]))
         tolerance = 1e-4 * np.ptp(self.costs) / len(values[0])
-        case = self.grid.steps_per_case(self.terms)
-        rules = self.terms.order_cost, case, self.arrives_late, discount
+        rules = self.terms.order_cost, self.case, self.arrives_late, discount
         for _ in range(_MAX_PERIODS // _PERIODS_PER_CHECK):
             before = values[0].copy()
             _value_iteration(self.chances, self.costs, *rules, values, actions)
             if np.ptp(values[0] - before) <= tolerance:
                 break
-        return actions // case
+        return actions // self.case
 
 
 @lean_kernel(fastmath=True)

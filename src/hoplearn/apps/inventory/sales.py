@@ -1,13 +1,14 @@
 """The sales of one product or many, per period: from invoice lines, or from one row per period."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Self, Unpack
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from hoplearn.apps.inventory.costs import Cost, costs_in
 from hoplearn.core.errors import InputError
 from hoplearn.core.wording import count, examples, shown
 from hoplearn.envs.histories import (
@@ -19,16 +20,17 @@ from hoplearn.envs.histories import (
     learned_periods,
     split_marks,
 )
-from hoplearn.envs.periods import PRODUCT, find_periods, product_ids
+from hoplearn.envs.invoices import PRODUCT, cancellations, counted_rows, product_ids
+from hoplearn.envs.periods import find_periods
 from hoplearn.envs.slips import check_amounts
 from hoplearn.graph.names import words
 from hoplearn.io.kinds import check_sortable
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.roles import find_cut
-from hoplearn.io.schema import Columns, Names, Role
+from hoplearn.io.schema import Columns, Names, Role, note_unused
 from hoplearn.io.tables import Column, Table
 
-_COUNT_WORDS = {"quantity", "qty", "units", "sold", "demand", "pieces", "pcs", "count", "num"}
+_COUNT_WORDS = {"quantity", "qty", "units", "sold", "demand", "pieces", "pcs", "count", "num", "menge"}
 
 
 def _count_of_units(table: Table, candidates: list[int]) -> int | None:
@@ -57,11 +59,14 @@ class Sales(History):
         Their ids. Without a column of products there is one, with an empty id.
     period
         What the rows were summed by, if they have dates.
+    costs
+        Those that the file's columns state.
     """
 
     by_product: np.ndarray
     products: Sequence[str] = ("",)
     period: str | None = None
+    costs: Mapping[str, Cost] = field(default_factory=dict)
 
     def __getitem__(self, periods: slice | np.ndarray) -> Self:
         return replace(super().__getitem__(periods), by_product=self.by_product[periods])
@@ -137,6 +142,7 @@ def read_sales(
     split: Column | ArrayLike | None = None,
     keep_wild: bool = False,
     usual_period: str | None = None,
+    cost_roles: Sequence[Role] = (),
     **options: Unpack[ReadOptions],
 ) -> Sales:
     """Return the sales in a file, a DataFrame or a sequence. See `hoplearn.envs.histories.read_history`."""
@@ -144,33 +150,32 @@ def read_sales(
         return Sales(**source | {"by_product": source["by_product"].astype(float)})
     given = {"demand": column, "time": time, PRODUCT.name: product_column}
     given["split"] = split if isinstance(split, str | int) else None
-    columns = history_columns(source, DEMAND, given, remembered, PRODUCT, **options)
-    table = columns.table
-    codes, products = product_ids(columns).factorize(sort=True)
+    columns = history_columns(
+        source, DEMAND, given, remembered, PRODUCT, *cost_roles, uses_rest=True, **options
+    )
+    table, products = columns.table, product_ids(columns).unique()
     times = table.times(columns["time"], local=True) if "time" in columns else None
     if isinstance(times, pd.DatetimeIndex) or (times is not None and len(products) > 1):
-        return _summed(columns, times, codes, products.tolist(), period or usual_period, split, keep_wild)
+        return _summed(columns, times, period or usual_period, split, keep_wild)
     if len(products) > 1 or period:
         raise table.error(
             "sales can be summed by period only with their dates. Name that column with --time."
         )
-    history = history_in(columns, DEMAND, split, keep_wild, is_file(source))
-    return Sales(**vars(history), by_product=history.values[:, None], products=products.tolist())
+    note_unused(table, columns.rest)
+    history, costs = history_in(columns, DEMAND, split, keep_wild, is_file(source)), costs_in(columns, None)
+    return Sales(**vars(history), by_product=history.values[:, None], products=products.tolist(), costs=costs)
 
 
 def _summed(
-    columns: Columns,
-    times: pd.Index,
-    codes: np.ndarray,
-    products: list[str],
-    period: str | None,
-    split: Column | ArrayLike | None,
-    keep_wild: bool,
+    columns: Columns, times: pd.Index, period: str | None, split: Column | ArrayLike | None, keep_wild: bool
 ) -> Sales:
     table, at = columns.table, columns["demand"]
     amounts, name = table.numbers(at), table.names[at] if table.has_header else DEMAND.name
+    cancelled, (codes, ids) = cancellations(columns), product_ids(columns).factorize(sort=True)
+    note_unused(table, [at for at in columns.rest if at not in cancelled])
+    is_counted, products = counted_rows(columns, amounts, cancelled), ids.tolist()
     if isinstance(times, pd.DatetimeIndex):
-        period, starts, positions = find_periods(times, amounts, period)
+        period, starts, positions = find_periods(times, amounts, period, is_counted)
         dates = starts.to_numpy()
     else:
         check_sortable(table, columns["time"], times)
@@ -188,7 +193,7 @@ def _summed(
         table.note(
             f"summed {count(len(rows), 'row')} of {count(len(products), 'product')} by {period or 'period'}."
         )
-    if n_returns := int(np.sum(amounts < 0)):
+    if n_returns := int(np.sum(amounts[rows] < 0)):
         table.note(f"{count(n_returns, 'return')} lowered the sales of the same period, but never below 0.")
     sums, largest = np.maximum(sums, 0).round(9), np.zeros(len(sums), int)
     by_size = rows[amounts[rows].argsort()]
@@ -199,4 +204,6 @@ def _summed(
     cut = find_cut(None if marks is None else marks[rows], times[rows])
     first_test = None if cut is None else int(positions[rows[cut]])
     history = History(sums.sum(1), name, dates, columns.names(), first_test)
-    return Sales(**vars(history), by_product=sums, products=products, period=period)
+    return Sales(
+        **vars(history), by_product=sums, products=products, period=period, costs=costs_in(columns, period)
+    )

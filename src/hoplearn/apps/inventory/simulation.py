@@ -1,11 +1,12 @@
-"""Playing orders against true or simulated demand."""
+"""Playing orders against true or simulated demand, and improving a table by that."""
 
 import functools
 from typing import NamedTuple
 
 import numpy as np
 
-from hoplearn.apps.inventory.problem import Problem, Terms
+from hoplearn.apps.inventory.costs import Terms
+from hoplearn.apps.inventory.problem import Problem
 from hoplearn.core.compiled import lean_kernel
 
 #: The columns of what `play` returns.
@@ -50,16 +51,24 @@ def order_at(table: Orders, row: int, position: float, terms: Terms) -> float:
 
 
 def play(table: Orders, demands: np.ndarray, stock: float, terms: Terms) -> np.ndarray:
-    """Return periods x `OUTCOMES` for one product, from a stock with nothing on order."""
+    """Return periods x `OUTCOMES` for one product. Of the first `stock`, a share is still under way."""
     outcomes = np.empty((len(demands), len(OUTCOMES)))
     play_into(table, demands.copy(), float(stock), terms, outcomes)
     return outcomes
 
 
 @lean_kernel
+def _under_way(position: float, period: int, terms: Terms) -> float:
+    """Return how much of the first position is yet to come, had some been ordered in each period."""
+    units = position * max(terms.lead_time - 1 - period, 0) / (terms.lead_time + 1)
+    return units - units % terms.unit if terms.unit else units
+
+
+@lean_kernel
 def play_into(table: Orders, demands: np.ndarray, stock: float, terms: Terms, outcomes: np.ndarray) -> float:
     """Write the outcomes, and return the total cost. The table's rows repeat if they are fewer."""
-    position, total, lead = stock, 0.0, terms.lead_time
+    first, total, lead = stock, 0.0, terms.lead_time
+    position, stock = first, first - _under_way(first, 0, terms)
     for period in range(len(demands)):
         order, demand = order_at(table, period % len(table.step), position, terms), demands[period]
         outcomes[period, _ORDER] = order
@@ -70,7 +79,9 @@ def play_into(table: Orders, demands: np.ndarray, stock: float, terms: Terms, ou
         cost = (
             terms.order_cost * (order > 0) + terms.holding_cost * max(stock, 0) + terms.shortage_cost * short
         )
-        if 0 < lead <= period + 1:
+        if period + 1 < lead:
+            stock += _under_way(first, period, terms) - _under_way(first, period + 1, terms)
+        elif lead:
             stock += outcomes[period + 1 - lead, _ORDER]
         outcomes[period, _COST], outcomes[period, _DEMAND] = cost, demand
         outcomes[period, _UNMET], outcomes[period, _STOCK] = min(short, demand), max(stock, 0)
@@ -78,31 +89,45 @@ def play_into(table: Orders, demands: np.ndarray, stock: float, terms: Terms, ou
     return total
 
 
-def refined(table: Orders, problem: Problem) -> Orders:
-    """Shift a table with a row per day, and limit its orders, as far as that lowers their simulated cost.
+def polished(actions: np.ndarray, problem: Problem) -> np.ndarray:
+    """Return days x levels of actions without zigzags, and `_refined` where the model is not exact.
+
+    Near ties leave zigzags in a table. With more stock, this one orders no more, and up to no less.
+    """
+    actions, rows, case = -np.sort(-actions), np.arange(actions.shape[1]), problem.case
+    up_to = np.maximum.accumulate(actions * case + rows, axis=1)
+    actions = (up_to - rows) // case * (actions > 0)
+    return actions if problem.terms.is_exact else _refined(actions, problem)
+
+
+def _refined(actions: np.ndarray, problem: Problem) -> np.ndarray:
+    """Shift a table, and limit its orders, as far as that lowers their simulated cost.
 
     With lost sales and a long lead time, the model does not know when each order under way arrives. It
     then keeps too much stock, and answers a run of sales with too large an order (Xin, 2021).
     """
     random, days = np.random.default_rng(0), []
-    draws = np.linspace(0, 1, _SIMULATED_PERIODS // len(table.step) + 2)[1:-1]
+    draws = np.linspace(0, 1, _SIMULATED_PERIODS // len(actions) + 2)[1:-1]
     for sizes, chances in zip(*problem.scenarios, strict=True):
         days.append(random.permutation(np.quantile(sizes, draws, weights=chances, method="inverted_cdf")))
     demands = np.ravel(days, "F")
     # The level is itself an estimate, so it is too high or too low for some time.
     error = min(np.std(days, axis=1).mean() / demands.mean(), 1) / 4 if demands.any() else 0
     demands *= 1 + error * np.sin(np.linspace(0, 20 * np.pi, len(demands)))
-    outcomes = np.empty((len(demands), len(OUTCOMES)))
+    outcomes, rows = np.empty((len(demands), len(OUTCOMES))), np.arange(actions.shape[1])
+    lowest, step = (np.full(len(actions), size) for size in (problem.grid.levels[0], problem.grid.unit))
 
-    def changed(shift: float, most: float) -> Orders:
-        return Orders(np.minimum(table.orders, most), table.lowest + shift * table.step, table.step)
+    def changed(shift: int, most: int) -> np.ndarray:
+        room = np.minimum(rows[::-1] // problem.case, most)
+        return np.minimum(actions.take(rows - shift, axis=1, mode="clip"), room)
 
     @functools.cache
-    def cost(change: tuple[float, float]) -> float:
-        return play_into(changed(*change), demands, 0.0, problem.terms, outcomes)
+    def cost(change: tuple[int, int]) -> float:
+        table = Orders(changed(*change) * problem.order_size, lowest, step)
+        return play_into(table, demands, 0.0, problem.terms, outcomes)
 
-    best = 0.0, table.orders.max()
-    for stride in (4, 3, 1.5, 0.5):
+    best = 0, int(actions.max())
+    for stride in (4, 3, 2, 1):
         best = min(((best[0] + by * stride, best[1]) for by in (0, -1, 1, -2, 2, -3, -4)), key=cost)
-        best = min(((best[0], best[1] * by) for by in (1, 0.85, 0.7, 0.5, 0.3, 1.15)), key=cost)
+        best = min(((best[0], round(best[1] * by)) for by in (1, 0.85, 0.7, 0.5, 0.3, 1.15)), key=cost)
     return changed(*best)

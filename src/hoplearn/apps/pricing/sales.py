@@ -8,8 +8,10 @@ from typing import NamedTuple, Unpack
 import numpy as np
 import pandas as pd
 
+from hoplearn.apps.pricing import hidden
 from hoplearn.core.wording import count, examples
-from hoplearn.envs.periods import PRODUCT, find_periods, product_ids
+from hoplearn.envs.invoices import PRODUCT, cancellations, counted_rows, marks, product_ids
+from hoplearn.envs.periods import find_periods
 from hoplearn.envs.slips import check_amounts, check_prices
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.roles import TIME
@@ -19,11 +21,24 @@ from hoplearn.io.tables import Column, Table, TableSource, read_table
 #: With more different prices than this, neighbouring ones are pooled, and only this many are offered.
 MAX_PRICES = 20
 _MAX_GROUPS = 400
-# A gap in sales is left out if chance would explain it in fewer than this share of all files.
-_MAX_CHANCE = 0.05
 _SOLD = ("units sold", "sold", "units", "quantity", "qty", "* quantity", "demand", "bookings", "volume")
-_PRICE = Role("price", ("unit price", "selling price", "fare", "rate"), "number", option="--price-column")
-_UNITS = Role("units_sold", (*_SOLD, "sales"), "number", option="--column")
+_ASKED = (
+    "unit price",
+    "selling price",
+    "fare",
+    "rate",
+    "lineitem price",
+    "item price",
+    "einzelpreis",
+    "preis",
+)
+_PRICE = Role("price", _ASKED, "number", option="--price-column")
+_UNITS = Role("units_sold", (*_SOLD, "menge", "sales"), "number", option="--column")
+_STOCK_LEFT = Role("stock left", ("closing stock", "ending stock", "ending inventory"), "number", False, None)
+_FLAGS = {
+    "is_out": r"(?:is |was )?(?:sold ?out|stock ?out|out of stock|oos)(?: flag)?",
+    "is_promoted": r"(?:is |on ?)?(?:promo|promotion|promoted|advertised)(?: flag)?",
+}
 
 
 class Sales(NamedTuple):
@@ -68,27 +83,35 @@ def read_sales(
     table = read_table(source, expected_names(schema, given, remembered), **options)
     if not table.has_header:
         schema[:2] = replace(_PRICE, choose=first), replace(_UNITS, choose=first)
-    columns = find_columns(table, schema, given, remembered)
+    columns = find_columns(table, [*schema, _STOCK_LEFT], given, remembered, uses_rest=True)
+    cancelled, flags = cancellations(columns), {name: marks(columns, words) for name, words in _FLAGS.items()}
+    note_unused(table, sorted({*columns.rest}.difference(cancelled, *flags.values())))
     times = table.times(columns["time"], local=True) if "time" in columns else None
     is_dated = isinstance(times, pd.DatetimeIndex)
     prices, units = table.numbers(columns["price"], missing=is_dated), table.numbers(columns[_UNITS.name])
     rows = pd.DataFrame({"price": prices, "units": units, "row": np.arange(len(table))})
-    is_chosen = _rows_of(columns, product)
+    rows = rows.assign(**{name: np.any([*found.values()], axis=0) for name, found in flags.items()})
+    if _STOCK_LEFT.name in columns:
+        rows["is_out"] |= table.numbers(columns[_STOCK_LEFT.name], missing=True) <= 0
+    is_counted, is_chosen = counted_rows(columns, units, cancelled), _rows_of(columns, product)
     if isinstance(times, pd.DatetimeIndex):
         # A gap may come from a high price, so it shows a closed shop only beside the quietest day.
-        daily = rows["units"].groupby(times.normalize()).sum().loc[lambda totals: totals > 0]
-        name, _, rows["period"] = find_periods(times, units * (daily.min() / daily.mean()), period)
+        daily = (rows["units"] * is_counted).groupby(times.normalize()).sum().loc[lambda totals: totals > 0]
+        name, _, rows["period"] = find_periods(
+            times, units * (daily.min() / daily.mean()), period, is_counted
+        )
         periods = _by_period(table, rows[is_chosen & (rows["period"] >= 0)], name)
     elif period is None:
         note_unused(table, columns.positions.get("time", []))
-        periods = rows[is_chosen].sort_values(["price", "units"])
+        periods = rows[is_chosen & is_counted].sort_values(["price", "units", "is_out"])
     else:
         raise table.error(
             "sales can be summed by period only with their dates. Name that column with --time."
         )
+    periods = _ordinary(table, periods)
     sales = Sales(periods["price"].to_numpy(), periods["units"].to_numpy(), is_dated)
     _check(table.take(periods["row"].to_numpy(int)), sales, keep_wild)
-    return sales, columns.names()
+    return _with_unmet_demand(table, sales, periods["is_out"].to_numpy()), columns.names()
 
 
 def _rows_of(columns: Columns, product: object) -> np.ndarray:
@@ -122,31 +145,53 @@ def _by_period(table: Table, rows: pd.DataFrame, name: str) -> pd.DataFrame:
     by_period = sold.groupby("period")
     periods = sold[by_period.cumcount() == (by_period["row"].transform("size") - 1) // 2].set_index("period")
     periods["units"] = rows.groupby("period")["units"].sum().clip(lower=0)
+    periods[[*_FLAGS]] = by_period[[*_FLAGS]].any()
     return _with_gaps_filled(table, periods, name)
 
 
 def _with_gaps_filled(table: Table, periods: pd.DataFrame, name: str) -> pd.DataFrame:
-    """Add the periods without sales, at the price before or after them.
-
-    Where the price changed during a gap, the two prices share the gap as their usual gaps suggest.
-    A far longer gap had some other price, or no stock, and is left out.
-    """
-    gaps, prices = np.diff(periods.index) - 1, periods["price"].to_numpy()
-    if not gaps.any():
+    """Add the periods without sales, but not those that had no stock, or a price that is not known."""
+    if not (gaps := np.diff(periods.index) - 1).any():
         return periods
-    is_steady, codes = np.diff(prices) == 0, pd.factorize(prices)[0]
-    totals, counts = (np.bincount(codes[1:], is_steady * part, codes.max() + 1) for part in (gaps, 1))
-    usual = ((totals + gaps.mean()) / (counts + 1))[codes]
-    before, both = usual[:-1], usual[:-1] + usual[1:]
-    is_unknown = len(gaps) * (both / (1 + both)) ** gaps < _MAX_CHANCE
-    if is_unknown.any():
-        table.note(f"left out {count(gaps[is_unknown].sum(), name)} in gaps too long for their prices.")
+    groups = Sales(periods["price"].to_numpy(), periods["units"].to_numpy(), True).groups()[1]
+    _, firsts, prices = np.unique(2 * groups + periods["is_promoted"], return_index=True, return_inverse=True)
+    is_unknown = hidden.is_too_long(gaps, prices) | periods["is_out"].to_numpy()[:-1]
+    if n_unknown := gaps[is_unknown].sum():
+        table.note(f"left out {count(n_unknown, name)} in gaps too long for their prices, or without stock.")
     gaps[is_unknown] = 0
-    earlier = np.diff(np.cumsum(gaps * before / both).round(), prepend=0).astype(int).clip(0, gaps)
-    leading, trailing = np.append(0, gaps - earlier), np.append(earlier, 0)
-    filled = periods.loc[periods.index.repeat(leading + 1 + trailing)]
-    is_sale = filled.groupby("period").cumcount() == np.repeat(leading, leading + 1 + trailing)
-    return filled.assign(units=filled["units"] * is_sale)
+    sold = np.append(0, np.cumsum(gaps + 1))
+    rows = firsts[hidden.prices_in_gaps(gaps, prices)]
+    rows[sold], is_sale = np.arange(len(sold)), np.isin(np.arange(len(rows)), sold)
+    filled = periods.iloc[rows]
+    return filled.assign(units=filled["units"] * is_sale, is_out=filled["is_out"] & is_sale)
+
+
+def _ordinary(table: Table, periods: pd.DataFrame) -> pd.DataFrame:
+    """Leave out the periods with nothing to sell, and those whose sales a promotion has raised."""
+    if (is_empty := periods["is_out"] & (periods["units"] == 0)).any():
+        table.note(f"left out {count(int(is_empty.sum()), 'period')} without stock.")
+    periods = periods[~is_empty]
+    if not (n_promoted := int(periods["is_promoted"].sum())):
+        return periods
+    if periods.loc[~periods["is_promoted"], "price"].nunique() < 2:
+        table.note("the price changed only with a promotion, so the demand at those prices assumes one.")
+        return periods
+    table.note(f"left out {count(n_promoted, 'period')} with a promotion. The plan is for periods without.")
+    return periods[~periods["is_promoted"]]
+
+
+def _with_unmet_demand(table: Table, sales: Sales, is_out: np.ndarray) -> Sales:
+    """Estimate the demand of the periods that sold out. At a price that always did, nothing limits it."""
+    if not is_out.any():
+        return sales
+    medians, groups = sales.groups()
+    if (always := np.bincount(groups, ~is_out) == 0).any():
+        prices = examples(medians[always].tolist())
+        table.note(f"the demand is understated at the prices at which every period sold out: {prices}.")
+    if not (is_out := is_out & ~always[groups]).any():
+        return sales
+    table.note(f"estimated the demand in {count(int(is_out.sum()), 'period')} that sold out.")
+    return sales._replace(units=hidden.demands(sales.units, groups, is_out))
 
 
 def _check(table: Table, sales: Sales, keep_wild: bool) -> None:

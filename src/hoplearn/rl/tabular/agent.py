@@ -189,6 +189,7 @@ class QLearning(Agent[TableSetup, SparseRows, TabularState]):
             seed,
             in_full=target is not None,
             solves=config.solve,
+            adjust=config.adjust,
             threads=resolve_jobs(self.n_jobs),
         )
         if setup is not None:  # Unbounded fields took their range from random play, which may not repeat.

@@ -1,6 +1,7 @@
 """A table as a `Learner`, and the step sizes, exploration and budget that it gets by default."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -90,6 +91,7 @@ class TabularLearner:
         *,
         in_full: bool = True,
         solves: bool = False,
+        adjust: Callable[[np.ndarray], np.ndarray] | None = None,
         threads: int = 1,
     ) -> None:
         self.bins, self.settings, self._threads = discretizer.bins, settings, threads
@@ -98,7 +100,7 @@ class TabularLearner:
         self._stretch = _COMPILED_STRETCH if compiled else _PYTHON_STRETCH
         self._cap = None if compiled or in_full else _validation_cap(_env_of(simulator), seed)
         self.optimum = None if model is None else solve(model, settings.discount)
-        self._solves = solves
+        self._solves, self._adjust = solves, adjust
         self._legal = None if model is None else model.mask | model.terminal[:, None]
         # The cheaper the episodes, the more of them confirm a target, which can then lie closer to the best.
         confirming = 1_024 if model is not None else 128 if compiled else 32
@@ -147,7 +149,7 @@ class TabularLearner:
     def policy(self) -> SparseRows:
         """Return the action values so far, with minus infinity for illegal actions."""
         if self._solves and self.optimum is not None and not self.steps:
-            return SparseRows.of(self.optimum.q_table)
+            return self._adjusted(self.optimum.q_table.copy())
         table = self.memory.values.mean(axis=0)
         if not np.isfinite(table).all():
             raise InputError("The values have overflowed. Use a discount below 1, or smaller rewards.")
@@ -158,6 +160,14 @@ class TabularLearner:
             table[~self._legal] = -np.inf
         elif self.simulator.masked:  # All that is known of the masks is which actions were taken.
             table[~tried & met] = -np.inf
+        return self._adjusted(table)
+
+    def _adjusted(self, table: np.ndarray) -> SparseRows:
+        """Lift each action that the environment prefers just above the best one of its row."""
+        if self._adjust is not None:
+            actions, best = self._adjust(table.argmax(axis=1)), table.max(axis=1)
+            rows = np.flatnonzero(actions != table.argmax(axis=1))
+            table[rows, actions[rows]] = best[rows] + 1e-6 * (1 + abs(best[rows]))
         return SparseRows.of(table)
 
     def play(self, policy: SparseRows, episodes: int, seed: int) -> Episodes:
