@@ -96,6 +96,15 @@ def test_a_cell_may_hold_a_whole_state(spell):
         np.testing.assert_allclose(hl.read_transitions(table, **options).observations, pairs, rtol=1e-6)
 
 
+def test_columns_that_are_not_named_stop_nothing_and_a_profit_is_no_loss():
+    table = LOG.drop(columns=["episode", *NEXT]).rename(columns={"reward": "Profit/Loss"})
+    table = table.assign(
+        load=LOG.x.astype(str).mask(LOG.index == 4, "n.k."), moves=[str([*range(n)]) for n in LOG.step]
+    )
+    log = hl.read_transitions(table, state=["x", "wind"], reward="Profit/Loss")
+    assert log.rewards.tolist() == LOG.reward.tolist()
+
+
 def test_an_earlier_value_is_state_and_so_is_the_present_one():
     lagged = LOG.assign(previous_x=LOG.groupby("episode").x.shift()).drop(columns=NEXT)
     assert list(hl.read_transitions(lagged).observations) == ["x", "wind", "previous_x"]

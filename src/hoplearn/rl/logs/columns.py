@@ -70,6 +70,8 @@ def _vectors(table: Table, column: int) -> np.ndarray | None:
         return None
     sizes = parts.count(axis=1)
     if (odd := (sizes > 0) & (sizes != (usual := sizes[sizes > 0].mode()[0]))).any():
+        if odd.mean() > 1 - _MIN_AGREEMENT:  # Lists of any length are no vectors.
+            return None
         row, name = int(odd.argmax()), table.names[column]
         raise table.error(f"the column {name!r} has the length {sizes[row]} here, and mostly {usual}.", row)
     return split.matrix(missing=True).T

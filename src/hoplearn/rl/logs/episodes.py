@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from hoplearn.graph import names
+from hoplearn.io.codes import matches
 from hoplearn.io.schema import Columns
 from hoplearn.io.tables import Table
 from hoplearn.rl.logs.columns import is_id
@@ -23,8 +24,8 @@ def episode_column(table: Table, candidates: list[int]) -> int | None:
     if (time := table.find(*TIME_NAMES)) is not None and table.kind(time) in ("number", "date"):
         times = table.times(time).factorize(sort=True)[0]
     for at in candidates:
-        is_amount = table.kind(at) == "number" and (table.numbers(at, missing=True) % 1 > 0).any()
-        if is_id(table.names[at]) or (times.max() < len(times) - 1 and not is_amount):
+        has_fractions = table.kind(at) == "number" and matches(table.cells(at), r".*[.,]\d*[1-9].*").any()
+        if is_id(table.names[at]) or (times.max() < len(times) - 1 and not has_fractions):
             (codes,), ids = table.codes([at])
             gaps = pd.Series(times).sort_values().groupby(pd.Series(codes)).diff().dropna()
             repeats = codes.min() >= 0 and 1 < len(ids) <= len(table) / 2

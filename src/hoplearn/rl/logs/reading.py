@@ -40,6 +40,19 @@ _EPISODE_NAMES = (
 _ACTION_NAMES = ("actions", "act", "a", "action taken", "decision", "treatment", "move", "choice")
 _TIMEOUT_NAMES = ("timeout", "timeouts", "truncations", "time limit", "TimeLimit.truncated")
 _COST_WORDS = {"cost", "costs", "penalty", "loss", "expense", "expenses"}
+_GAIN_WORDS = {
+    "profit",
+    "gain",
+    "win",
+    "reward",
+    "revenue",
+    "net",
+    "minus",
+    "neg",
+    "negative",
+    "saved",
+    "savings",
+}
 _MASKS = (KEY, f"next_{KEY}")
 SCHEMA = (
     Role("action", _ACTION_NAMES, "id", choose=None),
@@ -236,7 +249,8 @@ def _rewards(found: Columns, acted: np.ndarray, follows: np.ndarray, continues: 
         rewards = np.roll(rewards, -1)
     if (blank := np.isnan(rewards) & acted).any():
         raise table.error("this step has no reward. Write 0 if it earned nothing.", int(blank.argmax()))
-    if _COST_WORDS & set(names.words(name := table.names[found["reward"]])) and (rewards > 0).any():
+    words = set(names.words(name := table.names[found["reward"]]))
+    if words & _COST_WORDS and not words & _GAIN_WORDS and (rewards > 0).any():
         table.note(f"{name!r} is a cost, so the reward is its negative.")
         rewards = 0 - rewards
     # An ending may well bring a rare large reward, and so may any step where the others bring none.
