@@ -16,12 +16,16 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.runtime import rtsys
 
 from hoplearn.core.errors import InputError
 from hoplearn.core.progress import announce_compiling
 
 if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
     raise InputError("hoplearn's kernels cannot run without Numba's compiler. Unset NUMBA_DISABLE_JIT.")
+
+# Only an environment's functions are called through pointers. Others need no C entry point compiled.
+_MAX_POINTER_ARGUMENTS = 4
 
 _fingerprints: dict[str, bytes] = {}
 
@@ -33,6 +37,7 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """
     if function is None:
         return functools.partial(kernel, **options)
+    options.setdefault("no_cfunc_wrapper", function.__code__.co_argcount > _MAX_POINTER_ARGUMENTS)
     compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
     with contextlib.suppress(RuntimeError):  # No folder is writable: compile in each process.
         compiled._cache = _Cache(function)
@@ -41,6 +46,8 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
 
 #: Compiles a kernel that creates no array, without reference counts, which can cost more than its work.
 lean_kernel = functools.partial(kernel, _nrt=False)
+#: Compiles a lean kernel that only other kernels call. Without an entry point for Python, it compiles sooner.
+inner_kernel = functools.partial(lean_kernel, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 class _Cache(FunctionCache):
@@ -50,9 +57,13 @@ class _Cache(FunctionCache):
         self._cache_file = _CacheFiles(self.cache_path, self._impl.filename_base, stamp)
 
     def load_overload(self, signature: object, context: object) -> object:
-        if (compiled := super().load_overload(signature, context)) is None:
-            announce_compiling()
-        return compiled
+        # Numba's own method first sets up the whole compiler, which takes 0.3 s. Loading needs only this.
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            if (compiled := self._load_overload(signature, context)) is not None:
+                return compiled
+        announce_compiling()
+        return None
 
     def save_overload(self, signature: object, compiled: object) -> None:
         with contextlib.suppress(OSError):  # A full disk, say. The kernel is compiled all the same.

@@ -6,14 +6,16 @@ compiling the kernel that does so takes 4.3 s instead of 1.0 s.
 
 import numpy as np
 
-from hoplearn.core.compiled import kernel
+from hoplearn.core.compiled import inner_kernel, kernel
 
 
 @kernel
 def largest(values: np.ndarray, count: int) -> np.ndarray:
     """Return the positions of the ``count`` largest values, in no order."""
     size = min(count, len(values))
-    heap = np.arange(size)  # The smallest value kept is on top.
+    heap = np.empty(size, np.int64)  # The smallest value kept is on top.
+    for position in range(size):
+        heap[position] = position
     for start in range(size // 2 - 1, -1, -1):
         _sink(values, heap, start)
     for position in range(size, len(values)):
@@ -23,7 +25,7 @@ def largest(values: np.ndarray, count: int) -> np.ndarray:
     return heap
 
 
-@kernel
+@inner_kernel
 def _sink(values: np.ndarray, heap: np.ndarray, place: int) -> None:
     moving = heap[place]
     while 2 * place + 1 < len(heap):

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 import gymnasium as gym
 import numpy as np
 
-from hoplearn.core.compiled import kernel, lean_kernel
-from hoplearn.core.streams import new_stream, random_legal
+from hoplearn.core.compiled import inner_kernel, kernel
+from hoplearn.core.streams import random_legal, seed_stream
 from hoplearn.core.threads import run_ranges
 from hoplearn.envs.adapter import GymAdapter, Policy
 from hoplearn.envs.base import CompiledEnv
@@ -152,7 +152,7 @@ def rollout(
     return _play_stepwise(env, simulator, policy, seeds, max_steps, trajectories)
 
 
-@lean_kernel
+@inner_kernel
 def _episode(
     reset: Any, step: Any, observe: Any, discretize: Any, arrays: Any, table: Any, limit: int
 ) -> tuple[float, int, bool, bool]:
@@ -179,34 +179,47 @@ def _episode(
 
 @kernel
 def _episodes(
-    kernels: Any, data: np.ndarray, sizes: Any, table: Any, seeds: np.ndarray, limit: int, logs: np.ndarray
-) -> np.ndarray:
-    results = np.empty((len(seeds), 4))
+    kernels: Any,
+    buffers: Any,
+    table: Any,
+    seeds: np.ndarray,
+    limit: int,
+    logs: np.ndarray,
+    results: np.ndarray,
+) -> None:
+    data, state, observation, mask, rngs = buffers
     for at, seed in enumerate(seeds):
-        state, observation, mask = np.zeros(sizes[0]), np.empty(sizes[1]), np.ones(sizes[2], np.bool_)
-        arrays = data, state, observation, mask, new_stream(seed, 0), new_stream(seed, 1), logs[at]
+        state[:], mask[:] = 0, True
+        for key in range(len(rngs)):
+            seed_stream(rngs[key], seed, key)
+        arrays = data, state, observation, mask, rngs[0], rngs[1], logs[at]
         result = _episode(
             kernels.reset, kernels.step, kernels.observe, kernels.discretize, arrays, table, limit
         )
         results[at, 0], results[at, 1], results[at, 2], results[at, 3] = result
-    return results
 
 
 def _play_compiled(
     env: CompiledEnv, policy: TablePolicy | None, seeds: np.ndarray, max_steps: int | None, keep: bool
 ) -> Episodes:
-    limit, sizes = env.max_scored_steps(max_steps), (len(env.state), env.observation_size, env.n_actions)
+    limit, results = env.max_scored_steps(max_steps), np.empty((len(seeds), 4))
     table, threads = (np.empty((0, 0)), np.empty(0), -1), 1
     if policy is not None:
         table, threads = (policy.values, policy.bins, policy.tie_break_action), policy.threads
     kernels, data = env.kernels, env.data
     logs = np.empty((len(seeds), limit if keep else 0, 1 + len(env.state)))
 
-    def play(start: int, stop: int) -> np.ndarray:
-        return _episodes(kernels, data, sizes, table, seeds[start:stop], limit, logs[start:stop])
+    def play(start: int, stop: int) -> None:
+        state, observation, mask = (
+            np.empty(len(env.state)),
+            np.empty(env.observation_size),
+            np.empty(env.n_actions, bool),
+        )
+        buffers, part = (data, state, observation, mask, np.empty((2, 1), np.uint64)), slice(start, stop)
+        _episodes(kernels, buffers, table, seeds[part], limit, logs[part], results[part])
 
-    results = run_ranges(play, len(seeds), threads, math.ceil(_STEPS_PER_CALL / limit))
-    return _collect(env, np.concatenate(results), logs if keep else [])
+    run_ranges(play, len(seeds), threads, math.ceil(_STEPS_PER_CALL / limit))
+    return _collect(env, results, logs if keep else [])
 
 
 def _play_batched(copies: Copies, policy: BatchPolicy, seeds: np.ndarray, max_steps: int | None) -> Episodes:

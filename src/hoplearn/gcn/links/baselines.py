@@ -31,7 +31,9 @@ class Baseline(NamedTuple):
         for batch in np.array_split(
             sources, min(len(sources), 1 + len(sources) * log.shape[1] // _CELLS_AT_ONCE)
         ):
-            scores = np.array(np.broadcast_to(self.rows(batch), (len(batch), log.shape[1])), np.float32)
+            scores = np.array(
+                np.broadcast_to(self.rows(batch), (len(batch), log.shape[1])), np.float32, order="C"
+            )
             if barred is not None:
                 scores[barred[batch].nonzero()] = -np.inf
             if log.one_mode:

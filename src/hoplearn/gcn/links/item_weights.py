@@ -184,13 +184,13 @@ def _scaled(matrix: sp.csr_array, scales: np.ndarray) -> sp.csr_array:
 
 
 class _Lists(NamedTuple):
-    """The sources' lists of targets, each entry's source, and each target's entries."""
+    """Some targets' entries in the sources' lists, each with the bounds and the scale of its list."""
 
-    indptr: np.ndarray
-    targets: np.ndarray
-    sources: np.ndarray
-    entry_starts: np.ndarray
+    starts: np.ndarray
     entries: np.ndarray
+    firsts: np.ndarray
+    lasts: np.ndarray
+    scales: np.ndarray
 
 
 def near_counts(
@@ -208,10 +208,27 @@ def near_counts(
     counts by its source's scale, and the sum by the scale of j.
     """
     size, sources = len(target_scales), np.repeat(np.arange(len(indptr) - 1, dtype=np.int32), np.diff(indptr))
-    lists = _Lists(indptr, targets.astype(np.int32, copy=False), sources, *grouped(targets, size))
-    scales = [np.asarray(values, np.float32) for values in (window, source_scales, target_scales)]
+    (starts, entries), cells = grouped(targets, size), targets.astype(np.int32, copy=False).reshape(-1, 1)
+    window, source_scales, target_scales = (
+        np.asarray(one, np.float32) for one in (window, source_scales, target_scales)
+    )
     near, weights = np.zeros((size, count), np.int32), np.zeros((size, count), np.float32)
-    run_ranges(lambda *part: _count(lists, *scales, near, weights, *part), size, threads, _TARGETS_PER_JOB)
+
+    def work(start: int, stop: int) -> None:
+        # Looking these up beforehand lets the processor wait for many cache misses at once.
+        own = entries[starts[start] : starts[stop]]
+        owners = sources[own]
+        lists = _Lists(
+            starts[start : stop + 1] - starts[start],
+            own,
+            indptr[owners],
+            indptr[owners + 1],
+            source_scales[owners],
+        )
+        scratch = np.zeros(size, np.float32), np.empty(size + 1, np.int32), np.empty(size, np.float32)
+        _count(lists, cells, window, target_scales, scratch, near[start:stop], weights[start:stop], start)
+
+    run_ranges(work, size, threads, _TARGETS_PER_JOB)
     return from_rows(near, weights)
 
 
@@ -239,35 +256,32 @@ def _singular_vectors(matrix: sp.csr_array, rank: int, seed: int, threads: int) 
 @kernel(fastmath=True)
 def _count(
     lists: _Lists,
+    cells: np.ndarray,
     window: np.ndarray,
-    source_scales: np.ndarray,
     target_scales: np.ndarray,
+    scratch: tuple[np.ndarray, np.ndarray, np.ndarray],
     near: np.ndarray,
     weights: np.ndarray,
     start: int,
-    stop: int,
 ) -> None:
-    sums, met = np.zeros(len(near), np.float32), np.empty(len(near) + 1, np.int32)
-    reach, values = len(window) // 2, np.empty(len(near), np.float32)
-    # Looking these up in a loop of their own lets the processor wait for many cache misses at once.
-    entries = lists.entries[lists.entry_starts[start] : lists.entry_starts[stop]]
-    sources, cells = lists.sources[entries], lists.targets.view(np.float32).reshape(-1, 1)
-    firsts, lasts, scales = lists.indptr[sources], lists.indptr[sources + 1], source_scales[sources]
-    for target in range(start, stop):
-        found, offset = 0, lists.entry_starts[start]
-        for at in range(lists.entry_starts[target] - offset, lists.entry_starts[target + 1] - offset):
+    """Fill the rows of the targets from `start` on. `cells` has a row for each entry, with its target."""
+    starts, entries, firsts, lasts, scales = lists
+    (sums, met, values), reach = scratch, len(window) // 2
+    for row in range(len(near)):
+        found = 0
+        for at in range(starts[row], starts[row + 1]):
             ahead, entry = min(at + _LOOK_AHEAD, len(entries) - 1), entries[at]
             prefetch_row(cells, firsts[ahead])
             prefetch_row(cells, lasts[ahead] - 1)
             for other in range(max(firsts[at], entry - reach), min(lasts[at], entry + reach + 1)):
-                partner = np.uint32(lists.targets[np.uint32(other)])
+                partner = np.uint32(cells[np.uint32(other), 0])
                 weight = scales[at] * window[np.uint32(other - entry + reach)]
                 met[found] = partner
                 found += (sums[partner] == 0) & (weight > 0)
                 sums[partner] += weight
-        sums[target] = 0
+        sums[start + row] = 0
         for number in range(found):
             values[number] = sums[met[number]] * target_scales[met[number]]
             sums[met[number]] = 0
         for rank, best in enumerate(largest(values[:found], near.shape[1])):
-            near[target, rank], weights[target, rank] = met[best], values[best]
+            near[row, rank], weights[row, rank] = met[best], values[best]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from hoplearn.core.compiled import kernel
+from hoplearn.core.compiled import lean_kernel
 from hoplearn.core.packing import record
 from hoplearn.evaluation.keys import combine, is_known
 
@@ -155,7 +155,7 @@ class Log:
         sources, targets = ends if self.directed else np.sort(ends, axis=0)
         starts, order = grouped(sources, self.shape[0])
         is_first = np.empty(len(self), bool)
-        is_first[order] = _first_in_groups(starts, targets[order], self.shape[1])
+        _mark_firsts(starts, order, targets[order], np.full(self.shape[1], -1, np.int32), is_first)
         return is_first
 
     def cut(self, share: float) -> int:
@@ -213,30 +213,34 @@ def merge_events(events: Sequences, log: Log) -> Histories:
     return Histories(merged.indptr, merged.targets[:size], weights[:size], contacts[:size])
 
 
-@kernel
 def grouped(groups: np.ndarray, n_groups: int) -> tuple[np.ndarray, np.ndarray]:
     """Return where each group starts, and the positions that sort by group: a counting sort."""
     starts, order = np.zeros(n_groups + 2, np.int32), np.empty(len(groups), np.int32)
+    _sort_by_group(groups, starts, order)
+    return starts[:-1], order
+
+
+@lean_kernel
+def _sort_by_group(groups: np.ndarray, starts: np.ndarray, order: np.ndarray) -> None:
     for group in groups:
         starts[group + 2] += 1
-    for group in range(n_groups):
+    for group in range(len(starts) - 2):
         starts[group + 2] += starts[group + 1]
     for position, group in enumerate(groups):
         order[starts[group + 1]] = position
         starts[group + 1] += 1
-    return starts[:-1], order
 
 
-@kernel
-def _first_in_groups(starts: np.ndarray, values: np.ndarray, n_values: int) -> np.ndarray:
-    is_first, places = np.empty(len(values), np.bool_), np.full(n_values, -1, np.int32)
+@lean_kernel
+def _mark_firsts(
+    starts: np.ndarray, order: np.ndarray, values: np.ndarray, places: np.ndarray, is_first: np.ndarray
+) -> None:
     for group in range(len(starts) - 1):
         for place in range(starts[group], starts[group + 1]):
-            is_first[place], places[values[place]] = places[values[place]] < starts[group], place
-    return is_first
+            is_first[order[place]], places[values[place]] = places[values[place]] < starts[group], place
 
 
-@kernel(fastmath=True)
+@lean_kernel(fastmath=True)
 def _merge(events: Sequences, merged: Histories, places: np.ndarray) -> None:
     """Fill each history, the latest target first. `places` is where each target was last put."""
     size = 0

@@ -120,7 +120,7 @@ class LogFeatures:
 
     def new_scratch(self) -> Scratch:
         """Return the working memory of one thread."""
-        return Scratch.of(self.log.shape[1], signals.CHANNELS * len(self.names))
+        return Scratch.of(self.log.shape[1], signals.CHANNELS * len(self.names), self.tables.vectors.shape[1])
 
     def transform(
         self, askers: Askers, rows: np.ndarray, candidates: np.ndarray, choices: Choices, scratch: Scratch

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from hoplearn.core.compiled import kernel
+from hoplearn.core.compiled import inner_kernel, lean_kernel
 from hoplearn.core.threads import run_ranges
 
 #: Paths of three steps through a node with more neighbours than this are many and say little.
@@ -71,7 +71,7 @@ class PathCounter:
         return PathCounts._make(counts[np.argsort(order)].T)
 
 
-@kernel
+@inner_kernel
 def _walk_out(graph: _Graph, source: int, reached: np.ndarray, erase: bool) -> None:
     """Mark each node with its edge from the source, its two-step walks and their worth; or erase that."""
     indptr, indices, weights, strengths = graph
@@ -90,7 +90,7 @@ def _walk_out(graph: _Graph, source: int, reached: np.ndarray, erase: bool) -> N
                 reached[end, 2] += worth * weights[second]
 
 
-@kernel
+@lean_kernel
 def _count(graph: _Graph, pairs: np.ndarray, reached: np.ndarray, counts: np.ndarray) -> None:
     """Fill the counts, in the order of `PathCounts`, for pairs that are sorted by their first node."""
     indptr, indices, weights, strengths = graph
@@ -98,8 +98,8 @@ def _count(graph: _Graph, pairs: np.ndarray, reached: np.ndarray, counts: np.nda
         source, target = pairs[row]
         if row == 0 or source != pairs[row - 1, 0]:
             if row:
-                _walk_out(graph, pairs[row - 1, 0], reached, True)
-            _walk_out(graph, source, reached, False)
+                _walk_out(graph, pairs[row - 1, 0], reached, np.bool_(True))
+            _walk_out(graph, source, reached, np.bool_(False))
         for last in range(indptr[target], indptr[target + 1]):
             middle = indices[last]
             if reached[middle, 0] == 0 and reached[middle, 1] == 0:

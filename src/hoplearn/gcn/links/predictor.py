@@ -256,7 +256,9 @@ class LinkPredictor(Model):
             note(f"Unknown ids get what is most popular now: {len(unknown):,} ({examples(unknown[:3])}).")
             if inputs.kinds and len(items := unknown[inputs.find(unknown, -1) >= 0]):
                 note(f"These ids are items, not users: {examples(items[:3])}. Use --similar or --taken.")
-        return explained_table(ids, inputs.targets, scorer.best(rows, k, mask, repeats), is_known)
+        return explained_table(
+            ids, inputs.targets, scorer.best(rows, k, mask, repeats, explain=True), is_known
+        )
 
     def suggest_from(
         self,
@@ -279,7 +281,7 @@ class LinkPredictor(Model):
             self.repeats if repeats is None else repeats,
             ranker.features.has_evidence(askers, row),
         )
-        ranking = ranker.best(row, k, _mask(inputs, allowed, excluded), repeats, askers)
+        ranking = ranker.best(row, k, _mask(inputs, allowed, excluded), repeats, askers, explain=True)
         return explained_table(pd.Index(["new"]), inputs.targets, ranking, is_known).drop(columns="source")
 
     def similar(

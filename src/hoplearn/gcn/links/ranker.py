@@ -82,8 +82,12 @@ class Ranker:
         allowed: np.ndarray | None = None,
         repeats: bool = False,
         askers: Askers | None = None,
+        explain: bool = False,
     ) -> Ranking:
-        """Return the `k` best of the `allowed` targets for some rows of `askers`, or of the log."""
+        """Return the `k` best of the `allowed` targets for some rows of `askers`, or of the log.
+
+        Their causes are found only with `explain`.
+        """
         askers, choices = askers or self.features.askers, self.features.choices(allowed, repeats)
         shape = len(sources), max(1, min(k, len(choices.popular)))
         ranking = Ranking(*(np.full(shape, -1, dtype) for dtype in (np.int32, np.float32, np.int8, np.int32)))
@@ -95,7 +99,7 @@ class Ranker:
             scratch = self.features.new_scratch()
             for first in range(start, stop, step):
                 rows = known[first : min(first + step, stop)]
-                found = self._rank(askers, sources[rows], size, shape[1], choices, scratch)
+                found = self._rank(askers, sources[rows], size, shape[1], choices, scratch, explain)
                 for whole, part in zip(ranking, found, strict=True):
                     whole[rows] = part
             bar.advance(stop - start)
@@ -121,7 +125,14 @@ class Ranker:
         return np.where(self.features.is_known, total / (1 + len(rows)), -np.inf)
 
     def _rank(
-        self, askers: Askers, sources: np.ndarray, size: int, k: int, choices: Choices, scratch: Scratch
+        self,
+        askers: Askers,
+        sources: np.ndarray,
+        size: int,
+        k: int,
+        choices: Choices,
+        scratch: Scratch,
+        explain: bool,
     ) -> Ranking:
         candidates = np.full((len(sources), size), -1, np.int32)
         rows = self.features.transform(askers, sources, candidates, choices, scratch)
@@ -131,9 +142,10 @@ class Ranker:
         targets, (reasons, blocks) = candidates[best], self._reasons(rows[best])
         causes, tables = np.full(targets.shape, -1, np.int32), self.features.tables
         blocks[targets < 0] = -1
-        signals.find_causes(
-            tables, askers.histories, sources.astype(np.int64), targets, blocks, scratch, causes
-        )
+        if explain:
+            signals.find_causes(
+                tables, askers.histories, sources.astype(np.int64), targets, blocks, scratch, causes
+            )
         return Ranking(targets, scores[best], reasons, causes)
 
     def _reasons(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from hoplearn.core.compiled import kernel, lean_kernel
+from hoplearn.core.compiled import inner_kernel, kernel, lean_kernel
 from hoplearn.core.selection import largest
 from hoplearn.gcn.links.log import Histories
 
@@ -80,17 +80,21 @@ class Scratch(NamedTuple):
     met: np.ndarray
     sums: np.ndarray
     buckets: np.ndarray
+    #: For the current source: the size of each bucket, the scale of each column of sums, and its two vectors.
+    counts: np.ndarray
+    scales: np.ndarray
+    profiles: np.ndarray
 
     @classmethod
-    def of(cls, n_targets: int, width: int) -> "Scratch":
+    def of(cls, n_targets: int, width: int, rank: int) -> "Scratch":
         """Return what one thread needs. Kernels leave it as they found it."""
         met, buckets = np.empty((2, n_targets + 1), np.int32)
-        return cls(
-            np.full(n_targets, -1, np.int32), met, np.zeros((n_targets + 1, width), np.float32), buckets
-        )
+        slots, sums = np.full(n_targets, -1, np.int32), np.zeros((n_targets + 1, width), np.float32)
+        scales, profiles = np.empty(width, np.float32), np.empty((2, rank), np.float32)
+        return cls(slots, met, sums, buckets, np.empty(_BUCKETS, np.int32), scales, profiles)
 
 
-@kernel(fastmath=True)
+@lean_kernel(fastmath=True)
 def describe(
     tables: Tables,
     askers: Askers,
@@ -101,23 +105,24 @@ def describe(
     out: np.ndarray,
 ) -> None:
     """Fill up each row of candidates from its first -1 with a shortlist, and write their features."""
-    own, sums = askers.histories, scratch.sums
-    scales, counts = np.empty(sums.shape[1], np.float32), np.empty(_BUCKETS, np.int32)
-    profiles, found = np.empty((2, tables.vectors.shape[1]), np.float32), 0
+    own, sums, scales, found = askers.histories, scratch.sums, scratch.scales, np.int64(0)
     for number, row in enumerate(rows):
         if number == 0 or row != rows[number - 1]:
             _clear(scratch, found)
-            found = _add_up(tables, askers, row, scratch)
+            found = _add_up(tables.histories, tables.weights, own, askers.friends, row, scratch)
             scales[:] = 0
             for slot in range(own.indptr[row + 1] - own.indptr[row], found):
                 for column in range(len(scales)):
                     scales[column] = max(scales[column], sums[slot, column])
             for column in range(len(scales)):
                 scales[column] = 1 / scales[column] if scales[column] > 1e-30 else 0
-            _average_vectors(tables, own, row, profiles)
+            _average_vectors(tables.vectors, tables.vector_scales, own, row, scratch.profiles)
         if candidates[number, -1] < 0:
-            _shortlist(tables, askers, row, choices, scratch, found, scales, counts, candidates[number])
-        _write_rows(tables, own, row, scratch, scales, profiles, candidates[number], out[number])
+            itself = row if askers.are_targets else -1
+            _shortlist(
+                tables.trust, tables.directed, own, row, itself, choices, scratch, found, candidates[number]
+            )
+        _write_rows(tables, own, row, scratch, candidates[number], out[number])
     _clear(scratch, found)
 
 
@@ -168,7 +173,7 @@ def _log2(value: float) -> np.float32:
     return np.float32(np.float32(value).view(np.int32)) * np.float32(2.0**-23) - np.float32(127)
 
 
-@lean_kernel
+@inner_kernel
 def _clear(scratch: Scratch, found: int) -> None:
     for slot in range(found):
         scratch.slots[scratch.met[slot]] = -1
@@ -189,16 +194,12 @@ def _add_row(
     return found + is_new
 
 
-@lean_kernel(fastmath=True)
-def _add_up(tables: Tables, askers: Askers, row: int, scratch: Scratch) -> int:
+@inner_kernel(fastmath=True)
+def _add_up(
+    others: Histories, weights: Blocks, own: Histories, friends: Blocks, row: int, scratch: Scratch
+) -> int:
     """Give each target that a source reaches a slot, those in its history first. Return their number."""
-    own, others, weights, friends, found = (
-        askers.histories,
-        tables.histories,
-        tables.weights,
-        askers.friends,
-        0,
-    )
+    found = 0
     for entry in range(own.indptr[row], own.indptr[row + 1]):
         scratch.slots[own.targets[entry]], scratch.met[found] = found, own.targets[entry]
         found += 1
@@ -219,15 +220,17 @@ def _add_up(tables: Tables, askers: Askers, row: int, scratch: Scratch) -> int:
     return found
 
 
-@lean_kernel(fastmath=True)
-def _average_vectors(tables: Tables, own: Histories, row: int, profiles: np.ndarray) -> None:
+@inner_kernel(fastmath=True)
+def _average_vectors(
+    vectors: np.ndarray, scales: np.ndarray, own: Histories, row: int, profiles: np.ndarray
+) -> None:
     """Set the profiles to the directions of a history's vectors, under its first two weights."""
     profiles[:] = 0
     for channel in range(2):
         for entry in range(own.indptr[row], own.indptr[row + 1]):
-            weight = own.weights[entry, channel] * tables.vector_scales[own.targets[entry]]
+            weight = own.weights[entry, channel] * scales[own.targets[entry]]
             for column in range(profiles.shape[1]):
-                profiles[channel, column] += weight * tables.vectors[own.targets[entry], column]
+                profiles[channel, column] += weight * vectors[own.targets[entry], column]
         squares = np.float32(1e-20)
         for column in range(profiles.shape[1]):
             squares += profiles[channel, column] ** 2
@@ -235,20 +238,20 @@ def _average_vectors(tables: Tables, own: Histories, row: int, profiles: np.ndar
             profiles[channel, column] /= np.sqrt(squares)
 
 
-@lean_kernel(fastmath=True)
+@inner_kernel(fastmath=True)
 def _shortlist(
-    tables: Tables,
-    askers: Askers,
+    trust: np.ndarray,
+    directed: bool,
+    own: Histories,
     row: int,
+    itself: int,
     choices: Choices,
     scratch: Scratch,
     found: int,
-    scales: np.ndarray,
-    counts: np.ndarray,
     listed: np.ndarray,
 ) -> None:
     """List the targets with the largest sums, by a histogram of those, and then a quarter of popular ones."""
-    own, buckets, itself = askers.histories, scratch.buckets, row if askers.are_targets else -1
+    buckets, counts, scales = scratch.buckets, scratch.counts, scratch.scales
     first, size = own.indptr[row], 0
     while listed[size] >= 0:
         size += 1
@@ -256,10 +259,10 @@ def _shortlist(
     for slot in range(found):
         total = np.float32(1e-9)
         for column in range(len(scales)):
-            total += scratch.sums[slot, column] * scales[column] * tables.trust[column]
+            total += scratch.sums[slot, column] * scales[column] * trust[column]
         bucket = min(max(int(16 * _log2(total)) + _BUCKETS - 112, 1), _BUCKETS - 1)
         if slot < own.indptr[row + 1] - first:
-            if own.contacts[first + slot, 0] == 0 and tables.directed:  # It may get a reply.
+            if own.contacts[first + slot, 0] == 0 and directed:  # It may get a reply.
                 bucket = _BUCKETS - 1
             else:
                 often = int(16 * _log2(own.weights[first + slot, 0] + own.weights[first + slot, 1]))
@@ -280,18 +283,17 @@ def _shortlist(
             listed[size], size = target, size + 1
 
 
-@lean_kernel(fastmath=True)
+@inner_kernel(fastmath=True)
 def _write_rows(
     tables: Tables,
     own: Histories,
     row: int,
     scratch: Scratch,
-    scales: np.ndarray,
-    profiles: np.ndarray,
     listed: np.ndarray,
     out: np.ndarray,
 ) -> None:
     """Write the features that `hoplearn.gcn.links.log_features.LogFeatures` lists."""
+    scales, profiles = scratch.scales, scratch.profiles
     first, length, width = own.indptr[row], own.indptr[row + 1] - own.indptr[row], len(scales)
     idle = own.contacts[first, 2] if length else np.float32(0)
     era = min(int((1 - idle) * tables.eras.shape[1]), tables.eras.shape[1] - 1)

@@ -66,7 +66,7 @@ def _add(
         end = _TERMINAL if steps.terminated[copy] else _OPEN
         _append(rings, copy, steps.next_features[copy], steps.next_masks[copy], end)
         if steps.terminated[copy] or steps.truncated[copy]:
-            _append(rings, copy, features[copy], masks[copy], _OPEN)
+            _append(rings, copy, features[copy], masks[copy], np.int64(_OPEN))
 
 
 @kernel
@@ -80,7 +80,7 @@ def _sample(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Return each transition's first and last row, counted over all copies, and its return and weight."""
     (length, copies), (min_steps, max_steps) = rings.rewards.shape, n_steps
-    filled, rewards = min(rings.written.max(), length), np.empty(max_steps)
+    filled, rewards = min(max(rings.written), length), np.empty(max_steps)
     first, last = np.empty(count, np.int64), np.empty(count, np.int64)
     returns, weights = np.empty(count, np.float32), np.empty(count, np.float32)
     for draw in range(count):

@@ -61,7 +61,12 @@ class SparseMDP(NamedTuple):
 
 def restrict(mdp: SparseMDP, policy: np.ndarray, threads: int = 1) -> SparseMDP:
     """Return the Markov chain that a policy makes. SciPy's indexing of rows takes three times as long."""
-    chain = _empty_chain(mdp, policy)
+    first = np.zeros(len(policy) + 1, np.uint32)
+    _count_outcomes(mdp.first_outcome, policy, first)
+    outcomes = first, np.empty(first[-1], np.uint32), np.empty(first[-1])
+    chain = SparseMDP(
+        np.arange(len(first)), *outcomes, mdp.rewards[policy], mdp.can_end[policy], mdp.discount
+    )
     run_states(partial(_copy_outcomes, mdp, policy, chain), chain, threads)
     return chain
 
@@ -73,13 +78,9 @@ def run_states(work: Callable[[int, int], Result], mdp: SparseMDP, threads: int)
 
 
 @kernel
-def _empty_chain(mdp: SparseMDP, policy: np.ndarray) -> SparseMDP:
-    first = np.zeros(len(policy) + 1, np.uint32)
+def _count_outcomes(first_outcome: np.ndarray, policy: np.ndarray, first: np.ndarray) -> None:
     for row, pair in enumerate(policy):
-        first[row + 1] = first[row] + mdp.first_outcome[pair + 1] - mdp.first_outcome[pair]
-    next_states, probabilities = np.empty(first[-1], np.uint32), np.empty(first[-1])
-    rewards, can_end = mdp.rewards[policy], mdp.can_end[policy]
-    return SparseMDP(np.arange(len(first)), first, next_states, probabilities, rewards, can_end, mdp.discount)
+        first[row + 1] = first[row] + first_outcome[pair + 1] - first_outcome[pair]
 
 
 @kernel

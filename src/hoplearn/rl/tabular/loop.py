@@ -90,11 +90,12 @@ def choose(
             met += visits[0, row, action]
         if epsilon * epsilon * met < epsilon_decay:
             epsilon = np.sqrt(epsilon_decay / met)
-    if len(values) == 1:
-        return epsilon_greedy(values[0, row], legal, epsilon, tie_break_action, rng)
-    for action in range(len(legal)):
-        scratch[action] = values[0, row, action] + values[1, row, action]
-    return epsilon_greedy(scratch, legal, epsilon, tie_break_action, rng)
+    own = values[0, row]
+    if len(values) > 1:
+        for action in range(len(legal)):
+            scratch[action] = own[action] + values[1, row, action]
+        own = scratch
+    return epsilon_greedy(own, legal, epsilon, tie_break_action, rng)
 
 
 @kernel(inline="always")
@@ -126,6 +127,28 @@ def update(
     error = target - values[entry]
     values[entry] += step_size * error
     return error
+
+
+@lean_kernel
+def _update_backward(
+    values: np.ndarray,
+    visits: np.ndarray,
+    trajectory: np.ndarray,
+    last: tuple[int, int, bool],
+    legal: np.ndarray,
+    rng: np.ndarray,
+    rule: tuple[int, float, float, float],
+    loss: float,
+) -> float:
+    """Update an episode's values from its last step to its first, and return the new `Cursor.loss`."""
+    next_index, next_action, terminated = last
+    for at in range(len(trajectory) - 1, -1, -1):
+        state_index, action = int(trajectory[at, 0]), int(trajectory[at, 1])
+        transition = state_index, action, trajectory[at, 2], next_index, next_action, terminated
+        error = update(values, visits, transition, legal, rng, rule)
+        loss += LOSS_RATE * (error * error - loss)
+        next_index, next_action, terminated = state_index, action, False
+    return loss
 
 
 @lean_kernel
@@ -163,12 +186,11 @@ def _learn(reset: Any, step: Any, observe: Any, discretize: Any, job: Any) -> Cu
         state_index, action = next_index, next_action
 
         if terminated or truncated or length >= settings.episode_limit:
-            for at in range(length - 1 if settings.backward else -1, -1, -1):
-                earlier, taken = int(trajectory[at, 0]), int(trajectory[at, 1])
-                transition = earlier, taken, trajectory[at, 2], next_index, next_action, terminated
-                error = update(values, visits, transition, mask, exploration_rng, rule)
-                loss += LOSS_RATE * (error * error - loss)
-                next_index, next_action, terminated = earlier, taken, False
+            if settings.backward:
+                last = next_index, next_action, terminated
+                loss = _update_backward(
+                    values, visits, trajectory[:length], last, mask, exploration_rng, rule, loss
+                )
             length, episodes, total_return = 0, episodes + 1, total_return + episode_return
     return Cursor(steps, episodes, total_return, length, episode_return, state_index, action, loss)
 
