@@ -334,9 +334,9 @@ def _migrate_linucb(contents: Contents) -> None:
     regressions = _bandit_regressions(state, (contents.parameters.get("regularization") or 1) ** -0.5)
     state["regressions"] = Record("arm regressions", regressions)
     state["encoder"] = _bandit_encoder_record(state.pop("contexts"))
-    state |= {"n_remembered": 0, "whole_logs": state.pop("logs")}
+    state["history"] = Record("round history", {"n_rounds": 0, "whole_logs": (logs := state.pop("logs"))})
     contents.parameters["arms"] = regressions["arms"]
-    contents.training["row_keys"] = np.array([checksum for _, checksum in state["whole_logs"]], np.uint64)
+    contents.training["row_keys"] = np.array([checksum for _, checksum in logs], np.uint64)
 
 
 def _bandit_regressions(state: dict, deviation: float) -> dict:

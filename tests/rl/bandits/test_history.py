@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import hoplearn as hl
-from hoplearn.rl.bandits import linucb
+from hoplearn.rl.bandits import history
 from tests.saved.makers import bandits as makers
 
 
@@ -58,6 +58,12 @@ def test_a_new_log_of_repeating_rounds_is_new_and_a_slice_is_not(kind):
     bandit = fitted(old)
     assert (recognised(bandit, new), recognised(bandit, old[5000:15_000])) == (0, 10_000)
     assert not cannot_tell(bandit, new)
+
+
+def test_a_round_at_a_new_time_is_new_though_it_equals_an_old_one():
+    log = coin_flips(0, 6000)[np.r_[:2000, 7, 2000:5000, 9, 5000:5998]]
+    log.times = pd.date_range("2024-01-01", periods=6000, freq="min")
+    assert recognised(fitted(log[:4000]), log[3000:]) == 1000
 
 
 def test_equal_rounds_on_one_day_are_counted():
@@ -122,7 +128,7 @@ def test_batches_are_recognised_and_single_updates_name_no_winner():
 
 
 def test_a_bandit_that_learns_for_ever_forgets_and_says_so(monkeypatch):
-    monkeypatch.setattr(linucb, "MAX_REMEMBERED_KEYS", 100)
+    monkeypatch.setattr(history, "MAX_KEYS", 100)
     log = coin_flips(0)
     bandit = fitted(log[:300])
     assert not cannot_tell(bandit, log)

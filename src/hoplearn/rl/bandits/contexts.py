@@ -232,6 +232,20 @@ def as_frame(contexts: Any) -> pd.DataFrame:
     return frame
 
 
+def as_vector(context: Any) -> np.ndarray | None:
+    """Return a sequence of numbers as the kernels take it, and any other context as None.
+
+    Passing by the encoder makes a round ten times as fast. The kernels check the length and the values.
+    """
+    if type(context) is not np.ndarray and not isinstance(context, list | tuple):
+        return None
+    try:
+        vector = np.ascontiguousarray(context, float)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return vector if vector.ndim == 1 else None
+
+
 def distinct_words(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     """Return a category's codes, which are -1 for a gap, and the word for each code."""
     try:

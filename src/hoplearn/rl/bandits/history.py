@@ -9,15 +9,21 @@ Model files hold these keys, so the functions here are part of the file format.
 """
 
 import zlib
+from array import array
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 
 from hoplearn.core.compiled import kernel
+from hoplearn.core.packing import record
 from hoplearn.evaluation.keys import Keys, combine, id_keys, number_keys, text_keys, window_keys
 from hoplearn.rl.bandits.contexts import distinct_words
 from hoplearn.rl.bandits.log import Log
 
+#: Beyond this, a bandit forgets which rounds it has seen, so that it can learn for ever.
+MAX_KEYS = 30_000_000
+_MAX_WHOLE_LOGS = 1000
 _CHANGES_PER_WINDOW = 32
 # Fewer keys than this may well be distinct by chance.
 _MIN_DISTINCT_KEYS = 32
@@ -28,6 +34,45 @@ _MIN_COPIED_ROUNDS = 16
 _KEPT_DECIMALS = 2
 
 
+@record("round history")
+@dataclass
+class History:
+    """The rounds that a bandit can recognise.
+
+    Attributes
+    ----------
+    n_rounds
+        How many of them have keys of their own.
+    whole_logs
+        The length and checksum of each log whose rounds can only be recognised all together.
+    """
+
+    n_rounds: int = 0
+    whole_logs: list[list[int]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.keys = array("Q")  # It grows without copying. A file holds it as the bandit's ``row_keys_``.
+
+    def add(self, log: Log) -> None:
+        """Remember a log's rounds."""
+        if len(self.keys) > MAX_KEYS:
+            self.n_rounds, self.whole_logs, self.keys = 0, [], array("Q")
+        if len(keys := _keys_to_remember(log)):
+            self.keys.frombytes(keys.view(np.uint8).data)
+            self.n_rounds += len(log)
+        elif len(log):
+            self.keys.append(_checksum(log))
+            self.whole_logs = [*self.whole_logs[1 - _MAX_WHOLE_LOGS :], [len(log), self.keys[-1]]]
+
+    def repeated_start(self, log: Log) -> Keys:
+        """Return a checksum for each round at a log's start that repeats the whole logs."""
+        keys: list[int] = []
+        for length, known in self.whole_logs:
+            if _checksum(log[len(keys) : len(keys) + length]) == known:
+                keys += [known] * length
+        return np.array(keys, np.uint64)
+
+
 def round_keys(log: Log) -> Keys:
     """Return rounds x keys, with every key by which a bandit may know a round."""
     own, outcomes = _own_and_outcome_keys(log)
@@ -36,10 +81,11 @@ def round_keys(log: Log) -> Keys:
     return np.column_stack([own, *timed, *windows])
 
 
-def keys_to_remember(log: Log) -> Keys:
+def _keys_to_remember(log: Log) -> Keys:
     """Return those of the `round_keys` that tell these rounds from new ones. There may be none."""
     own, outcomes = _own_and_outcome_keys(log)
-    kept = [own if _identify(own) else _telling_windows(own), _telling_windows(outcomes)]
+    tolerance = _MAX_RECURRING_SHARE if log.times is None else 0  # With times, no round need be mistaken.
+    kept = [own if _identify(own, tolerance) else _telling_windows(own), _telling_windows(outcomes)]
     if log.times is not None:
         alone, among_others = _timed_keys(outcomes, log)
         kept.append(np.where(log.times.duplicated(keep=False), among_others, alone))
@@ -53,25 +99,16 @@ def random_order(log: Log, times: pd.Index) -> np.ndarray:
     return np.lexsort((_numbered(combine(ranks, _own_and_outcome_keys(log)[0], chances), log), ranks))
 
 
-def checksum(log: Log) -> int:
+def _checksum(log: Log) -> int:
     """Hash a whole log's arms and rewards, however the arms are named."""
     arms, rewards = log.arms.factorize()[0].astype("<i4"), log.rewards.astype("<f8")
     return zlib.crc32(arms.tobytes(), zlib.crc32(rewards.tobytes()))
 
 
-def repeated_start(log: Log, whole_logs: list[list[int]]) -> Keys:
-    """Return a checksum for each round at a log's start that repeats one of these lengths and checksums."""
-    keys: list[int] = []
-    for length, known in whole_logs:
-        if checksum(log[len(keys) : len(keys) + length]) == known:
-            keys += [known] * length
-    return np.array(keys, np.uint64)
-
-
-def _identify(keys: Keys) -> bool:
+def _identify(keys: Keys, tolerance: float = _MAX_RECURRING_SHARE) -> bool:
     """Tell whether keys recur only where the log was copied: there, the keys after them recur too."""
     earlier, later = keys[:-_MIN_COPIED_ROUNDS], keys[_MIN_COPIED_ROUNDS:]
-    n_keys, share = _n_distinct(earlier), 1 - _MAX_RECURRING_SHARE
+    n_keys, share = _n_distinct(earlier), 1 - tolerance
     return n_keys >= _MIN_DISTINCT_KEYS and (
         n_keys >= share * len(earlier) or n_keys >= share * _n_distinct(earlier + 2 * later)
     )

@@ -25,7 +25,7 @@ class Learning:
     half_life: float | None
     penalty: float | None
     online: bool
-    threads: int
+    n_jobs: int | None
 
     def __post_init__(self) -> None:
         self._step, self._kept_per_step = 2**62, 1.0
@@ -45,7 +45,7 @@ class Learning:
         before = int(self.regressions.counts.sum())
         if cut := max(0, self._last_refit(before + len(arms)) - before):
             self._add_and_refit(contexts[:cut], arms[:cut], rewards[:cut])
-        self.regressions.add(contexts[cut:], arms[cut:], rewards[cut:], self.threads, None)
+        self.regressions.add(contexts[cut:], arms[cut:], rewards[cut:], self.n_jobs, None)
 
     def fit(self, contexts: np.ndarray, arms: np.ndarray, rewards: np.ndarray) -> float:
         """Add a whole log. Return the mean squared error on its last fifth, before that was learned."""
@@ -71,5 +71,5 @@ class Learning:
         steps = np.arange(before, before + len(arms) + 1) // self._step
         shares = (self._kept_per_step ** np.arange(steps[-1] - steps[0] + 1))[steps[-1] - steps]
         self.regressions.fade(shares[0])
-        self.regressions.add(contexts, arms, rewards, self.threads, shares)
+        self.regressions.add(contexts, arms, rewards, self.n_jobs, shares)
         self.refit()

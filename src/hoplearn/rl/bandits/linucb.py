@@ -4,34 +4,30 @@ import copy
 import threading
 from array import array
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from hoplearn.core.errors import InputError, check_count, check_number
+from hoplearn.core.errors import InputError, check_number
 from hoplearn.core.model import Model, fitting
 from hoplearn.core.modelfile import Contents
 from hoplearn.core.seeds import RandomState, resolve_seed
-from hoplearn.core.threads import resolve_jobs
 from hoplearn.core.wording import examples
 from hoplearn.evaluation.keys import Keys
 from hoplearn.graph.ids import as_ids
 from hoplearn.rl.bandits import kernels
 from hoplearn.rl.bandits.arm_features import ArmFeatures, check_described, encode_arms, merge_arm_features
-from hoplearn.rl.bandits.choosing import choose_rows, offer_mask, offered_arms, randomize
-from hoplearn.rl.bandits.contexts import ContextEncoder
-from hoplearn.rl.bandits.history import checksum, keys_to_remember
+from hoplearn.rl.bandits.choosing import choose_one, choose_rows, offer_mask, randomize
+from hoplearn.rl.bandits.contexts import ContextEncoder, as_vector
+from hoplearn.rl.bandits.history import History
 from hoplearn.rl.bandits.learning import Learning
 from hoplearn.rl.bandits.log import Log, as_rewards
 from hoplearn.rl.bandits.prior import Prior
 from hoplearn.rl.bandits.regressions import Regressions
 
-#: Beyond this, a bandit forgets which rounds it has seen, so that it can learn for ever.
-MAX_REMEMBERED_KEYS = 30_000_000
-_MAX_WHOLE_LOGS = 1000
 # The kernels release the GIL, so a server's threads could otherwise update one arm at once.
 _LOCK = threading.RLock()
 
@@ -71,10 +67,6 @@ class LinUCB(Model):
         What a given `alpha` is multiplied by: 1 online; after `fit`, the standard deviation of the errors.
     validation_score_ : float
         After `fit`: minus the mean squared error on the log's last fifth.
-    n_remembered_ : int
-        How many of the rounds that it learned from can be recognised by ``row_keys_``.
-    whole_logs_ : list
-        The length and checksum of each log whose rounds can only be recognised all together.
 
     Examples
     --------
@@ -86,8 +78,7 @@ class LinUCB(Model):
 
     kind = "linucb"
     default_grid = {"regularization": [None, 1, 30, 1000]}
-    _saved = ("regressions_", "encoder_", "noise_", "validation_score_", "n_remembered_", "whole_logs_")
-    whole_logs_: list[list[int]] = field(init=False)
+    _saved = ("regressions_", "encoder_", "history_", "noise_", "validation_score_")
     # The length of the vectors of numbers that can go straight to the kernels, if any can.
     _plain_length = 0
 
@@ -122,42 +113,30 @@ class LinUCB(Model):
             it had. With `positions`, that is a list, of each arm's chance of being in its position.
         """
         with _LOCK:
-            usual = available is None and positions is None and not propensity
-            if usual and (vector := self._as_plain(context)) is not None:
+            usual = self._plain_length and available is None and positions is None and not propensity
+            if usual and (vector := as_vector(context)) is not None:
                 state = self.regressions_
                 alpha = kernels.AUTOMATIC if self.alpha is None else self.alpha * self.noise_
                 if (
                     best := kernels.best_arm(state.roots, state.errors, vector, self._plain_length, alpha)
                 ) >= 0:
                     return state.arms[best]
-            vector, state = self._encode_one(context), self.regressions_
-            offered = {state.place(arm): arm for arm in offered_arms(state, available)}
-            bounds = kernels.bounds_of_arms(
-                state.roots, state.errors, vector, self._alpha(), np.array([*offered])
-            )
-            chosen, names = np.empty((1, _n_positions(positions, len(bounds))), np.int64), [*offered.values()]
-            kernels.fill_positions(bounds, 0, chosen[0])
-            chances = (
-                self._randomize(chosen, np.ones((1, len(names)), bool))[0].tolist() if propensity else [1]
-            )
-            arms = [names[at] for at in chosen[0]]
-            pair = (arms[0], chances[0]) if positions is None else (arms, chances)
-            return pair if propensity else pair[0]
+            vector = self._encode_one(context)
+            offered, chosen = choose_one(self.regressions_, vector, available, positions, self._alpha())
+            chances = self._randomize(chosen, np.ones((1, len(offered)), bool)) if propensity else chosen
+        arms, column = [offered[at] for at in chosen[0]], 0 if positions is None else slice(None)
+        return (arms[column], chances[0, column].tolist()) if propensity else arms[column]
 
     def update(self, context: Any, arm: Hashable, reward: float) -> None:
         """Learn from the reward that an arm earned in a context. The round itself is not remembered."""
         with _LOCK:
-            n_rounds, length = 0, self._plain_length
-            if (vector := self._as_plain(context)) is not None:
-                try:  # noqa: SIM105 (contextlib.suppress would add a fifth to the time of a round.)
-                    n_rounds = self.regressions_.add_one(
-                        vector, length, self.regressions_.places[arm], reward
-                    )
-                except (KeyError, TypeError, ValueError):
-                    pass  # The lines below add the arm, or name the fault.
-            if not n_rounds:
-                vector, value = self._encode_one(context), as_rewards([reward])[0]
-                n_rounds = self.regressions_.add_one(vector, len(vector), self.regressions_.place(arm), value)
+            n_rounds = 0
+            if self._plain_length and (vector := as_vector(context)) is not None:
+                n_rounds = self.regressions_.add_one(vector, self._plain_length, arm, reward)
+            if not n_rounds:  # Encode the context, add the arm, or name the fault.
+                vector, reward = self._encode_one(context), as_rewards([reward])[0]
+                self.regressions_.place(arm)
+                n_rounds = self.regressions_.add_one(vector, len(vector), arm, reward)
             if self.half_life is not None or n_rounds.bit_count() == 1:
                 self._learning().after_round(n_rounds)
 
@@ -180,13 +159,12 @@ class LinUCB(Model):
         The rows share out the exploration. `available` is one list of arms for all rows, or a list for
         each. With `positions`, the arrays have a column for each, and None or NaN where the arms run out.
         """
-        table = self.decisions(contexts, available, True, positions, propensity)
-        arms = _by_position(table, "arm", None)
-        return (arms, _by_position(table, "propensity", np.nan)) if propensity else arms
+        _, arms, chances = self._choose_rows(contexts, available, True, positions, propensity)
+        return (self._names(arms), chances) if propensity else self._names(arms)
 
     def predict(self, contexts: Any, available: Any = None, positions: int | None = None) -> np.ndarray:
         """Like `choose_many`, without exploring: return the arms with the highest expected reward."""
-        return _by_position(self.decisions(contexts, available, False, positions), "arm", None)
+        return self._names(self._choose_rows(contexts, available, False, positions, False)[1])
 
     def decisions(
         self,
@@ -201,21 +179,14 @@ class LinUCB(Model):
         `positions` and `propensity` each add a column. The index is the number of the context's row.
         """
         with _LOCK:
-            matrix, state = self.encode(contexts), self.regressions_
-            mask, alpha = offer_mask(state, available, len(matrix)), self._alpha() if explore else 0.0
-            n_positions = _n_positions(positions, len(state.arms))
-            chosen = choose_rows(state, matrix, mask, n_positions, alpha, resolve_jobs(self.n_jobs))
-            chances = self._randomize(chosen, mask) if propensity else None
-            filled = rows, slots = np.nonzero(chosen >= 0)
-            columns = {
-                "position": None if positions is None else slots + 1,
-                "arm": as_ids(state.arms)[chosen[filled]].array,
-                "expected_reward": np.column_stack([state.expected(matrix, one) for one in chosen.T])[filled],
-                "propensity": None if chances is None else chances[filled],
-            }
-            return pd.DataFrame(
-                {name: values for name, values in columns.items() if values is not None}, rows
+            matrix, arms, chances = self._choose_rows(
+                contexts, available, explore, 1 if positions is None else positions, propensity
             )
+            expected = np.column_stack([self.regressions_.expected(matrix, one) for one in arms.T])
+        filled = rows, slots = np.nonzero(arms >= 0)
+        columns = {"position": slots + 1} if positions else {}
+        columns |= {"arm": as_ids(self.arms_)[arms[filled]].array, "expected_reward": expected[filled]}
+        return pd.DataFrame(columns | ({"propensity": chances[filled]} if propensity else {}), rows)
 
     def update_many(self, contexts: Any, arms: Any, rewards: ArrayLike, times: Any = None) -> None:
         """Learn from many rewards, as `update` would from each. `times` help to know the rounds again."""
@@ -225,7 +196,7 @@ class LinUCB(Model):
             matrix = self.encoder_.encode(log.contexts if contexts is None else contexts, for_kernels=True)
             self._grow()
             self._learning().learn(matrix, self.regressions_.locate(log.arms), log.rewards)
-            self._remember(log)
+            self.history_.add(replace(log, contexts=self.encoder_.select(log.contexts)))
 
     @fitting
     def fit(self, contexts: Any, arms: Any, rewards: ArrayLike, times: Any = None) -> Self:
@@ -237,13 +208,13 @@ class LinUCB(Model):
         if self.arm_features is not None:
             check_described(self.arm_features, log.arms.unique())
         state.add_features(encoder.size)
-        learning = Learning(state, self.half_life, self.regularization, False, resolve_jobs(self.n_jobs))
+        learning = Learning(state, self.half_life, self.regularization, False, self.n_jobs)
         error = learning.fit(encoder.encode(log.contexts), places, log.rewards)
         with _LOCK:  # Only now, so that a log that is refused erases nothing.
             self._start(state, encoder)
             self.validation_score_ = -error
             self.noise_ = float(np.sqrt(error)) if error > 0 else float(log.rewards.std()) or 1.0
-            self._remember(log)
+            self.history_.add(replace(log, contexts=encoder.select(log.contexts)))
         return self
 
     def describe_arms(self, features: ArmFeatures) -> None:
@@ -285,12 +256,12 @@ class LinUCB(Model):
 
     @property
     def row_keys_(self) -> Keys:
-        """The keys of the remembered rounds. They are held in an array that grows without copying."""
-        return np.array(getattr(self, "_keys", ()), np.uint64)
+        """The keys of the remembered rounds."""
+        return np.array(self.history_.keys if hasattr(self, "history_") else (), np.uint64)
 
     @row_keys_.setter
     def row_keys_(self, keys: Keys) -> None:
-        self._keys = array("Q", keys.tobytes())
+        self.history_.keys = array("Q", keys.tobytes())
 
     def summary(self) -> dict[str, object]:
         return {
@@ -320,8 +291,7 @@ class LinUCB(Model):
 
     def _start(self, regressions: Regressions, encoder: ContextEncoder) -> None:
         self.regressions_, self.encoder_, self._plain_length = regressions, encoder, 0
-        self.noise_, self.validation_score_ = 1.0, np.nan
-        self._drop_keys()
+        self.history_, self.noise_, self.validation_score_ = History(), 1.0, np.nan
 
     def _check_fitted(self) -> None:
         """A bandit can choose, and be saved, before it has seen anything. It starts here."""
@@ -330,8 +300,8 @@ class LinUCB(Model):
             self._start(self._new_regressions(learns), ContextEncoder(intercept=learns))
 
     def _learning(self) -> Learning:
-        online, threads = self.encoder_.standardizer is None, resolve_jobs(self.n_jobs)
-        return Learning(self.regressions_, self.half_life, self.regularization, online, threads)
+        online = self.encoder_.standardizer is None
+        return Learning(self.regressions_, self.half_life, self.regularization, online, self.n_jobs)
 
     def _alpha(self) -> float:
         """Return `alpha` as the kernels take it."""
@@ -340,30 +310,31 @@ class LinUCB(Model):
         check_number("alpha", self.alpha, at_least=0, below=1e9)
         return float(self.alpha) * getattr(self, "noise_", 1.0)
 
+    def _choose_rows(
+        self, contexts: Any, available: Any, explore: bool, positions: int | None, propensity: bool
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the encoded contexts, the arms' places, and their propensities if those are asked for."""
+        with _LOCK:
+            matrix, alpha = self.encode(contexts), self._alpha() if explore else 0.0
+            mask = offer_mask(self.regressions_, available, len(matrix))
+            chosen = choose_rows(self.regressions_, matrix, mask, positions, alpha, self.n_jobs)
+            chances = self._randomize(chosen, mask) if propensity else chosen
+        columns = 0 if positions is None else slice((chosen >= 0).any(axis=0).sum() or 1)
+        return matrix, chosen[:, columns], chances[:, columns]
+
+    def _names(self, places: np.ndarray) -> np.ndarray:
+        names = as_ids(self.arms_).to_numpy()[places]
+        return names if (places >= 0).all() else np.where(places >= 0, names, None)
+
     def _randomize(self, chosen: np.ndarray, mask: np.ndarray) -> np.ndarray:
         check_number("epsilon", self.epsilon, at_least=0, at_most=1)
         if not hasattr(self, "_random"):
             self._random = np.random.default_rng(resolve_seed(self.random_state))
         return randomize(chosen, mask, self.epsilon, self._random)
 
-    def _as_plain(self, context: Any) -> np.ndarray | None:
-        """Return a context that needs no encoding as the kernels take it, and any other as None.
-
-        Passing by the encoder makes a round ten times as fast. The kernels check the length and the values.
-        """
-        if not self._plain_length or (
-            type(context) is not np.ndarray and not isinstance(context, list | tuple)
-        ):
-            return None
-        try:
-            vector = np.ascontiguousarray(context, float)
-        except (TypeError, ValueError, OverflowError):
-            return None
-        return vector if vector.ndim == 1 else None
-
     def _encode_one(self, context: Any) -> np.ndarray:
         self._check_fitted()
-        vector = self._as_plain(context)
+        vector = as_vector(context) if self._plain_length else None
         if vector is None or not kernels.fits(vector, self._plain_length):
             vector = self.encoder_.encode_one(context)
             self._grow()
@@ -374,20 +345,6 @@ class LinUCB(Model):
         if n_new := self.encoder_.size - len(self.regressions_.roots):
             self.regressions_.add_features(n_new)
         self._plain_length = len(self.encoder_.numbers) if self.encoder_.plain else 0
-
-    def _remember(self, log: Log) -> None:
-        if len(self._keys) > MAX_REMEMBERED_KEYS:
-            self._drop_keys()
-        if len(keys := keys_to_remember(replace(log, contexts=self.encoder_.select(log.contexts)))):
-            self._keys.frombytes(keys.tobytes())
-            self.n_remembered_ += len(log)
-        elif len(log):
-            self._keys.append(checksum(log))
-            self.whole_logs_ = [*self.whole_logs_[1 - _MAX_WHOLE_LOGS :], [len(log), self._keys[-1]]]
-
-    def _drop_keys(self) -> None:
-        self.row_keys_, self.n_remembered_ = np.empty(0, np.uint64), 0
-        self.whole_logs_ = []
 
     def _contents(self) -> Contents:
         with _LOCK:  # Other threads may go on learning while the copy is written.
@@ -400,22 +357,3 @@ class LinUCB(Model):
             if self.arm_features is not None:
                 contents.parameters["arm_features"] = merge_arm_features(self.arm_features)
             return contents
-
-
-def _n_positions(positions: int | None, n_arms: int) -> int:
-    if positions is not None:
-        check_count("positions", positions)
-    return min(positions or 1, n_arms)
-
-
-def _by_position(decisions: pd.DataFrame, column: str, gap: float | None) -> np.ndarray:
-    """Return a column of `LinUCB.decisions`: as rows x positions, if it has positions."""
-    if "position" not in decisions:
-        return decisions[column].to_numpy()
-    rows, slots, values = decisions.index, decisions["position"].to_numpy(), decisions[column].to_numpy()
-    shape = (rows.nunique(), slots.max(initial=0))
-    if np.prod(shape) == len(values):
-        return values.reshape(shape)
-    table = np.full(shape, gap)
-    table[rows, slots - 1] = values
-    return table

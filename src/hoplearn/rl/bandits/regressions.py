@@ -10,7 +10,7 @@ import pandas as pd
 from hoplearn.core.errors import InputError
 from hoplearn.core.memory import require_memory
 from hoplearn.core.packing import record
-from hoplearn.core.threads import run_threads
+from hoplearn.core.threads import resolve_jobs, run_threads
 from hoplearn.graph.ids import as_ids, locate
 from hoplearn.rl.bandits import kernels
 from hoplearn.rl.bandits.prior import Prior
@@ -104,10 +104,14 @@ class Regressions:
             self.moments = np.insert(self.moments, [size] * n_new, 0, axis)
         self.moments = np.ascontiguousarray(self.moments)
 
-    def add_one(self, context: np.ndarray, length: int, arm: int, reward: float) -> int:
-        """Add a round whose context must have this length. Return the number of all rounds, or 0 if unfit."""
+    def add_one(self, context: np.ndarray, length: int, arm: Hashable, reward: float) -> int:
+        """Return the number of all rounds after this one, or 0 if its context, arm or reward does not fit."""
+        try:
+            place, reward = self.places[arm], float(reward)
+        except (KeyError, TypeError, ValueError, OverflowError):
+            return 0
         return kernels.learn(
-            self.roots, self.errors, self.moments, self.counts, context, length, arm, float(reward)
+            self.roots, self.errors, self.moments, self.counts, context, length, place, reward
         )
 
     def add(
@@ -115,7 +119,7 @@ class Regressions:
         contexts: np.ndarray,
         arms: np.ndarray,
         rewards: np.ndarray,
-        threads: int,
+        n_jobs: int | None,
         shares: np.ndarray | None,
     ) -> None:
         """Add many rounds. Arms are independent, so each may have a thread.
@@ -139,7 +143,7 @@ class Regressions:
         # NumPy sorts short integers in linear time.
         order = np.argsort(arms.astype(np.min_scalar_type(len(self.arms))), kind="stable")
         groups = [rows for rows in np.split(order, np.bincount(arms).cumsum()) if len(rows)]
-        run_threads(add_to_arm, groups, threads if contexts.size > CELLS_AT_ONCE else 1)
+        run_threads(add_to_arm, groups, resolve_jobs(n_jobs) if contexts.size > CELLS_AT_ONCE else 1)
 
     def fade(self, share: float) -> None:
         """Keep this share of the weight of all rounds so far. That counts after the next `solve`."""

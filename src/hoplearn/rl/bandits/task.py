@@ -23,7 +23,7 @@ from hoplearn.graph import names
 from hoplearn.graph.ids import as_ids, locate
 from hoplearn.rl.bandits import off_policy
 from hoplearn.rl.bandits.choosing import best_available, offer_mask
-from hoplearn.rl.bandits.history import repeated_start, round_keys
+from hoplearn.rl.bandits.history import round_keys
 from hoplearn.rl.bandits.linucb import LinUCB
 from hoplearn.rl.bandits.log import Log
 from hoplearn.rl.bandits.regressions import Regressions
@@ -107,16 +107,16 @@ class BanditTask(Task[LinUCB, Rounds]):
         log = _with_known_context(log, model) if fitted else log
         keys = round_keys(log)
         if fitted:
-            repeated = repeated_start(log, model.whole_logs_)
+            repeated = model.history_.repeated_start(log)
             keys[: len(repeated), -1] = repeated
-            n_unknown = int(model.counts_.sum()) - model.n_remembered_ - len(repeated)
+            n_unknown = int(model.counts_.sum()) - model.history_.n_rounds - len(repeated)
         if n_unknown:
             note(
                 f"This bandit has learned from {count(n_unknown, 'round')} that it cannot recognise. If this "
                 "log holds them, the value is too optimistic, and learning from it counts them twice."
             )
         rewards = np.array([0.0, 1.0]) if np.isin(log.rewards, (0, 1)).all() else log.rewards
-        lowest, highest = float(rewards.min()), float(rewards.max())
+        lowest, highest = float(rewards.min()) + 0, float(rewards.max()) + 0  # Adding 0 turns -0 into 0.
         return Rounds(log, keys, lowest, highest, n_unknown > 0, marks=log.split, columns=log.columns)
 
     def split(self, data: Rounds) -> list[Split]:
