@@ -90,7 +90,7 @@ def test_a_users_fields_have_names_and_changed_options_are_noticed(cli, tmp_path
     assert b"s3cret" not in (tmp_path / "d.hop").read_bytes()
     (tmp_path / "seen.csv").write_text("Wind,Tide,note\n2,1,a\n1,2,b\n")
     assert [row["action"] for row in cli("predict", "d.hop", "seen.csv", "--json").json["results"]] == [2, 1]
-    assert "trained with another 'key'" in cli("evaluate", "d.hop", "my_pond:Dial-v0").out
+    assert "trained with a different 'key'" in cli("evaluate", "d.hop", "my_pond:Dial-v0").out
     assert "another 'key'" in cli(*train, "--resume").err
     assert cli(*train, "--resume", "--env-option", "key=s3cret").status == 0
 

@@ -10,7 +10,7 @@ def test_train_predict_evaluate(cli, tmp_path):
     outcome = cli(
         "train", "traffic", "speeds.csv", *settings, "-o", "m.hop", "--plot", "fit.svg", "--show", "s2"
     )
-    for words in ("rmse at step 2", "pooled over steps 1 to 2", "without the graph", "same time yesterday"):
+    for words in ("RMSE at step 2", "cover steps 1 to 2", "without the graph", "same time yesterday"):
         assert words in outcome.out, outcome.err
     assert "Sensor s2" in (tmp_path / "fit.svg").read_text()
 

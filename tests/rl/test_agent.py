@@ -45,7 +45,7 @@ def test_an_agent_that_reached_its_target_can_be_trained_further(agent):
 
 
 def test_only_a_table_that_was_chosen_by_its_gap_says_so():
-    assert "chosen by its exact gap" in hl.QLearning().fit("corridor", 100).notes_[0]
+    assert "selected by its gap" in hl.QLearning().fit("corridor", 100).notes_[0]
     assert not hl.QLearning().fit("flappy", 100).notes_
 
 

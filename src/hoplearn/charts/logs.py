@@ -35,7 +35,9 @@ def estimate_chart(agent: Agent, report: Report) -> alt.TopLevelMixin:
 
 def _caution_chart(agent: Agent) -> alt.TopLevelMixin:
     scores = agent.history_.groupby("caution")["evaluation_score"].max().to_frame("validation episodes")
-    tried = line_chart(scores, "Choosing how cautious to be", "caution", "estimated return, less its risk")
+    tried = line_chart(
+        scores, "Choosing how cautious to be", "caution", "estimated return minus a risk penalty"
+    )
     axis = alt.Axis(values=[float(f"{caution:.2g}") for caution in scores.index], format="~g")
     scale = alt.Scale(type="symlog", constant=scores.index[scores.index > 0].min(), padding=12, nice=False)
     return tried.encode(

@@ -23,7 +23,7 @@ from hoplearn.core.model import Model
 from hoplearn.core.names import resolve
 from hoplearn.core.progress import announce, printable
 from hoplearn.core.report import MAX_CASES, OWN, Report, Scores
-from hoplearn.core.wording import brief, displayed, metric_name
+from hoplearn.core.wording import brief, displayed, labelled, metric_name
 from hoplearn.graph.graph import Graph
 from hoplearn.graph.summary import describe
 from hoplearn.io.database import Database
@@ -171,6 +171,12 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters |= {"cells": _cells, "displayed": displayed, "brief": brief, "metric": metric_name}
+_TEMPLATES.filters |= {
+    "cells": _cells,
+    "displayed": displayed,
+    "brief": brief,
+    "metric": metric_name,
+    "labelled": labelled,
+}
 _TEMPLATES.tests["list"] = lambda value: isinstance(value, list)
 _TEMPLATES.tests["real"] = lambda value: isinstance(value, Real) and not isinstance(value, bool)

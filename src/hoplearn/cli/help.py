@@ -54,7 +54,8 @@ class HelpFormatter:
 
     def __call__(self, console: "Console", options: object, panel: "HelpPanel") -> None:
         entries = {_name(entry): entry for entry in reversed(panel.entries)}
-        names = dict.fromkeys([*self._first, *map(_name, panel.entries)])
+        first = () if panel.entries and panel.entries[0].positional_label else self._first
+        names = dict.fromkeys([*first, *map(_name, panel.entries)])
         shown = [name for name in names if name in entries and name not in self._skipped]
         self._skipped.update(shown)  # Two groups may share an option.
         if shown:

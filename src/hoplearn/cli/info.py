@@ -87,7 +87,9 @@ class Info(Command):
         for rows in filter(None, facts.values()):
             print_table([name.replace("_", " ") for name in rows[0]], (list(row.values()) for row in rows))
             print()
-        print("# To change any of this, put it in hoplearn.toml in the folder, or in NAME.toml beside NAME.")
+        print(
+            "# To change these settings, save them as hoplearn.toml in the folder, or NAME.toml for a file."
+        )
         print(*map(printable, [*statements.split("\n"), *(f"# Note: {one}" for one in notes)]), sep="\n")
 
     def _show_graphs(self) -> None:
@@ -128,6 +130,7 @@ class Info(Command):
             show_facts(facts, self.options)
             return
         notes = facts.pop("notes")
+        facts.pop("kind", None)  # A model's class says the same.
         short = {name: brief(value) for name, value in facts.items()}
         show_facts({name: one for name, one in short.items() if one not in (None, [], {})}, self.options)
         for sentence in notes if isinstance(notes, list) else ():

@@ -13,7 +13,7 @@ from hoplearn.core.errors import InputError
 from hoplearn.core.names import resolve
 from hoplearn.core.notes import collect_notes
 from hoplearn.core.progress import announce, printable
-from hoplearn.core.wording import displayed
+from hoplearn.core.wording import displayed, labelled, metric_name
 
 if TYPE_CHECKING:
     import altair as alt
@@ -34,7 +34,7 @@ def show_report(report: "Report", options: Options, name: str = "hoplearn") -> N
     metrics = list(dict.fromkeys(metric for scores in rows.values() for metric in scores))
     print(printable(report.title))
     print_table(
-        ["", *(metric.replace("_", " ") for metric in metrics)],
+        ["", *map(metric_name, metrics)],
         ([label, *(scores.get(metric) for metric in metrics)] for label, scores in rows.items()),
     )
     with collect_notes() as made:  # On a terminal, these were shown as they were made.
@@ -49,9 +49,10 @@ def show_facts(facts: Mapping[str, Any], options: Options) -> None:
     if options.json:
         print_json(facts)
         return
+    facts = labelled(facts)
     width = max(map(len, facts), default=0)
     for name, value in facts.items():
-        print(f"{printable(name.replace('_', ' ')):<{width}}  {displayed(value)}")
+        print(f"{printable(name):<{width}}  {displayed(value)}")
 
 
 def show_rows(rows: "pd.DataFrame", output: Path | None, options: Options, **facts: Any) -> None:

@@ -8,6 +8,43 @@ from hoplearn.core.progress import printable
 
 _MAX_LISTED = 20
 _ACRONYMS = ("auc", "f1", "mae", "ndcg", "r2", "rmse", "roc")
+# What people call the facts whose keys, in JSON and in model files, do not say it.
+_LABELS = {
+    "bytes": "size in bytes",
+    "components": "connected components",
+    "context_categories": "categorical context",
+    "context_numbers": "numeric context",
+    "edge_records": "edges in the file",
+    "first_ids": "example ids",
+    "format": "file format",
+    "held_out_scores": "held-out scores",
+    "kinds": "kinds of node",
+    "kinds_of_call": "distinct APIs",
+    "self_loops": "self-loops",
+    "stack_weights": "weights of its models",
+    "steps_trained": "training steps",
+    "timed": "has times",
+    "validation_score": "validation score (higher is better)",
+}
+_RANGE = {"least": "min", "most": "max"}
+_MEMBERS = {
+    "bayes": "NB-SVM",
+    "kernel": "kernel regression",
+    "network": "graph network",
+    "ngrams": "n-gram regression",
+    "opening": "TF-IDF that favours the first words",
+    "own trees": "trees without links",
+    "paths": "regression on aggregates",
+    "phrases": "TF-IDF of words and bigrams",
+    "propagation": "label propagation",
+    "regression": "regression on features",
+    "residual": "residual GraphSAGE",
+    "separate": "H2GCN",
+    "smoothed": "APPNP",
+    "spectral": "word graph convolution",
+    "spelling": "character n-grams",
+    "structure": "regression on a spectral embedding",
+}
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
@@ -31,6 +68,26 @@ def examples(values: Iterable[object], most: int = 3) -> str:
 def metric_name(name: str) -> str:
     """Return a score's name as people write it: ``roc_auc`` is "ROC AUC"."""
     return " ".join(word.upper() if word in _ACRONYMS else word for word in name.split("_"))
+
+
+def labelled(facts: Mapping[str, object]) -> dict[str, object]:
+    """Return the facts about a model or a file under the names that people read.
+
+    Examples
+    --------
+    >>> labelled({"stack_weights": {"smoothed": 1.0}, "isolated_nodes": 0})
+    {'weights of its models': {'APPNP': 1.0}, 'isolated nodes': 0}
+    """
+
+    def renamed(name: str, value: object) -> object:
+        if not isinstance(value, Mapping):
+            return value
+        if name == "held_out_scores":
+            return {metric_name(key): one for key, one in value.items()}
+        names = _MEMBERS if name == "stack_weights" else _RANGE if value.keys() >= _RANGE.keys() else {}
+        return {names.get(key, key): one for key, one in value.items()}
+
+    return {_LABELS.get(name, name.replace("_", " ")): renamed(name, value) for name, value in facts.items()}
 
 
 def brief(value: object) -> object:

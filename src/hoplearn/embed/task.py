@@ -18,7 +18,7 @@ from hoplearn.graph.ids import locate
 class EmbeddingTask(EdgeTask[Embedding]):
     """The baseline is preferential attachment: the product of the two nodes' degrees."""
 
-    subject = "Links by cosine"
+    subject = "Links by cosine similarity"
 
     def fit(self, model: Embedding, train: Edges, validation: Edges | None) -> Embedding:
         model.validate(train.to_graph(), train.features)

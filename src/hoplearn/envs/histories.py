@@ -118,7 +118,7 @@ class HistoryEnv(CompiledEnv):
         if len(self.earlier) < min_periods or (test_share and len(self.earlier) == len(history)):
             raise InputError(
                 f"{len(history):,} periods of {history.name} are too few: {min_periods} are needed to learn "
-                "from, and some more to score on. Use a longer history, or another test_share or split."
+                "from, and some more to score on. Use a longer history, or change --test-share or --split."
             )
         self.recipe = {"data": history.to_dict(), "column": column, "test_share": test_share}
 

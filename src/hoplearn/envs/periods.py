@@ -72,7 +72,7 @@ def find_periods(
         is_open = ~_closed(totals, is_absent, starts.day_of_week if name == "day" else 0 * is_absent)
     if (closed := starts[~is_open]).size:
         some = examples(closed.strftime("%a %Y-%m-%d"), 3)
-        note(f"The shop counts as closed in {count(len(closed), name)} without a row: {some}.")
+        note(f"The shop is assumed to be closed in {count(len(closed), name)} without a row: {some}.")
     if n_zeros := int(np.sum(is_absent & is_open)):
         note(f"Sales count as 0 in {count(n_zeros, name)} without a row.")
     if name in ("week", "month") and not periods.is_unique:

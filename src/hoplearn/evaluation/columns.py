@@ -153,7 +153,9 @@ def plain_table(table: pd.DataFrame) -> pd.DataFrame:
     """Name columns by text, spread vectors over columns, and unbox numbers and durations."""
     table = table.rename(columns=str)
     if not table.columns.is_unique:
-        raise InputError(f"Feature names must differ: {examples(table.columns[table.columns.duplicated()])}.")
+        raise InputError(
+            f"Feature names must be unique: {examples(table.columns[table.columns.duplicated()])}."
+        )
     for name in _other_columns(table):
         column = table[name]
         if column.dtype.kind == "m":

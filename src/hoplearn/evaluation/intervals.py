@@ -57,7 +57,7 @@ class Intervals:
         """Return the columns ``value``, ``lower`` and ``upper``."""
         check_number("coverage", coverage, above=0, below=1)
         if not self.errors:
-            raise InputError("The model had too few labels to hold any out, so it has no intervals.")
+            raise InputError("The model had too few labels for validation, so it has no intervals.")
         tails = [(1 - coverage) / 2, (1 + coverage) / 2]
         # Weibull's positions, k / (n + 1), are those at which a new error is as likely to fall as any other.
         ends = np.array([np.quantile(errors, tails, method="weibull") for errors in self.errors])

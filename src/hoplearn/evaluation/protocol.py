@@ -201,7 +201,7 @@ def _report(task: Task[M, D], data: D, folds: list[_Scored[M]], held_out: str) -
         )
     elif n_seen:
         note(
-            f"{task.unit.capitalize()} left out of the scores, as they or copies were trained on: {n_seen:,}."
+            f"{task.unit.capitalize()} left out of the scores, as they are in the training data: {n_seen:,}."
         )
     title = f"{task.subject}, {len(test):,} {'' if leaks else held_out}{task.unit}"
     if len(folds) == 1:

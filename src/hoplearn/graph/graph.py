@@ -135,7 +135,9 @@ class Graph:
         if len(self.nodes) != adjacency.shape[0]:
             raise InputError(f"There are {len(self.nodes):,} ids for {adjacency.shape[0]:,} nodes.")
         if not self.nodes.is_unique:
-            raise InputError(f"Node ids must differ: {examples(self.nodes[self.nodes.duplicated()])} repeat.")
+            raise InputError(
+                f"Node ids must be unique: {examples(self.nodes[self.nodes.duplicated()])} repeat."
+            )
         matrix = sp.csr_array(adjacency, dtype=np.float64)
         if not matrix.has_canonical_format or not matrix.data.all():
             matrix = matrix.copy()
@@ -198,7 +200,7 @@ class Graph:
         else:
             codes, nodes = sources.append(targets).factorize()
             if (codes < 0).any():
-                raise InputError(f"Edge {np.argmin(codes) % len(sources) + 1:,} lacks one of its ends.")
+                raise InputError(f"Edge {np.argmin(codes) % len(sources) + 1:,} has no source or no target.")
             (rows, columns), nodes = in_node_order(codes.reshape(2, -1), nodes)
         return cls.from_positions(
             nodes, rows, columns, weights, directed=directed, node_data=node_data, costs=costs

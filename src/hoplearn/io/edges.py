@@ -196,7 +196,7 @@ def _account_for_gaps(found: Columns, ends: np.ndarray) -> None:
     """Note the rows without two ends. One that names a single node keeps that node."""
     table, named = found.table, (ends >= 0).sum(axis=0)
     if "weight" in found and (lost := (named == 1) & ~table.blank(found["weight"])).any():
-        message = "this edge lacks one of its ends. Fill it in, or delete the row."
+        message = "this edge has no source or no target. Fill it in, or delete the row."
         raise table.error(message, int(lost.argmax()))
     for rows, words in ((named == 1, "one id only, read as a node"), (named == 0, "no ids, left out")):
         if rows.any():

@@ -76,7 +76,7 @@ def read_features(
     if left_out := sorted({*found.rest, *found.positions.get("split", ())} - {*columns}):
         table.note(f"not used as features: {examples([table.names[at] for at in left_out], 8)}.")
     if not columns:
-        raise table.error("there are no features beside the ids.")
+        raise table.error("there are no columns other than the ids.")
     if "node" not in found:
         return _measurements(table, columns).to_numpy()
     if not (ids := table.ids(found["node"])).is_unique:

@@ -329,7 +329,7 @@ def _without_minus_one(table: Table, pairs: pd.DataFrame, meaning: str | None) -
     others = set(pairs["class"][~marked].unique())
     if meaning is None and others == {"0", "1"}:
         raise table.error(
-            "beside 0 and 1, -1 may be a third class or mean unlabelled. "
+            "with the labels 0 and 1, -1 may be a third class or mean unlabelled. "
             "Pass --minus-one class or --minus-one unlabelled."
         )
     if meaning is None and not (len(others) > 1 and all(map(str.isdecimal, others))):

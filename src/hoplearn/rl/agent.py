@@ -179,7 +179,7 @@ class Agent(Model, ABC, Generic[Setup, Snapshot, State]):
             check_number("target_return", target_return)
             if not defaults_for(made).takes_target:
                 raise InputError(
-                    "This environment is not validated by its returns, so it takes no target. Set steps."
+                    "A target return does not apply to this environment. Set the number of steps instead."
                 )
             goal = replace(goal, target=float(target_return))
         Fitting(self, made, float(discount), seed, goal, reporting, earlier).run()

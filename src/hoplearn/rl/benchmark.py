@@ -183,7 +183,7 @@ class Benchmark(Dataset, Generic[E]):
             _add_gap(report, outcomes.optimum, self.actions(agent), self.is_fitted)
             if outcomes.baselines.keys() - {self.optimum_name, "random"}:
                 report.verdict = verdict(outcomes, self.metrics()[0], without=self.optimum_name)
-                report.notes[-1] += " The verdict leaves out the optimal policy."
+                report.notes[-1] += " The optimal policy is not counted as a baseline."
         return report
 
     def describe(self, report: "AgentReport") -> None:
@@ -193,7 +193,7 @@ class Benchmark(Dataset, Generic[E]):
             report.predictions.model,
             report.predictions.baselines["random"],
         )
-        report.title = f"{name}, {len(self):,} fresh episodes"
+        report.title = f"{name}, {len(self):,} test episodes"
         report.split = f"Every policy played the same {len(self):,} episodes. None of them was trained on."
         report.details |= {"episodes": len(self), "capped": int(own["capped"].sum())}
         for who, played in (("the agent", own), ("the random policy", random)):

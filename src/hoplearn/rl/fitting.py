@@ -141,7 +141,7 @@ class Fitting(Generic[Setup, Snapshot, State]):
     ) -> None:
         self.agent._hold(run := replace(self._run_so_far(progress, resumable), finished=finished))
         if run.best.gap is not None and run.steps:
-            note("The policy was chosen by its exact gap to the optimum, so that gap is not held out.")
+            note("The best policy was selected by its gap to the optimum, so that gap may be optimistic.")
         if self.reporting.checkpoint is not None:
             Model.save(self.agent, self.reporting.checkpoint)
 

@@ -10,7 +10,7 @@ from hoplearn.core.errors import InputError, check_count
 from hoplearn.core.files import PathLike
 from hoplearn.core.names import resolve
 from hoplearn.core.report import LeadingCases, Predictions
-from hoplearn.core.wording import count, examples
+from hoplearn.core.wording import count, examples, metric_name
 from hoplearn.envs.resolve import make_env, taught_options
 from hoplearn.evaluation.keys import Keys
 from hoplearn.evaluation.metrics import Metric
@@ -145,7 +145,7 @@ class AgentTask(Task[Agent, Benchmark]):
         if test.trained:
             _describe_training(report, model, test.training.target_return)
         elif isinstance(model, Agent) and (changed := model.environment_.changed_options(test.env)):
-            report.notes.append(f"The agent was trained with another {examples(changed)}.")
+            report.notes.append(f"The agent was trained with a different {examples(changed)}.")
         _note_loss_to_random(report, test.metrics()[0])
         return report
 
@@ -162,7 +162,7 @@ def _describe_training(report: AgentReport, model: Agent, target: float | None) 
     if target is not None:
         report.details["reached_target"] = model.reached_target_
         ending = f", and {'reached' if model.reached_target_ else 'did not reach'} the target of {target:g}"
-    done = f"Trained {trained} for {count(model.steps_, 'step')}" if model.steps_ else f"Filled {trained}"
+    done = f"Trained {trained} for {count(model.steps_, 'step')}" if model.steps_ else f"Computed {trained}"
     report.notes.append(f"{done}{ending}.")
 
 
@@ -171,6 +171,6 @@ def _note_loss_to_random(report: AgentReport, metric: Metric) -> None:
     own, random = report.metrics[metric.name], report.baselines.get("random", {}).get(metric.name, np.nan)
     if own < random if metric.higher_is_better else own > random:
         report.notes.append(
-            f"The agent does worse than random actions: its {metric.name.replace('_', ' ')} is {own:.4g}, "
-            f"and theirs {random:.4g}. Try more steps (--steps), or another algorithm (--algorithm)."
+            f"The agent does worse than random actions: its {metric_name(metric.name)} is {own:.4g}, "
+            f"and that of random actions is {random:.4g}. Try more --steps, or another --algorithm."
         )

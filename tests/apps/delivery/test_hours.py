@@ -106,7 +106,7 @@ def test_dates_come_back_as_dates():
         ({"service": -5}, {}, "not a duration"),
         ({"service": 0.25}, {}, "may be hours"),
         ({}, {"shift": 8}, "--shift 8: .* may be hours"),
-        ({"due": 300}, {"start": "08:00"}, "Write all alike"),
+        ({"due": 300}, {"start": "08:00"}, "Use one format"),
         ({"window": "9-12", "due": "11:00"}, {}, "'due' looks like a constraint"),
     ],
     ids=str,

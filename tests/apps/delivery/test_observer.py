@@ -37,7 +37,7 @@ def test_training_never_sees_the_users_map_and_resumes_exactly():
     np.testing.assert_equal(tiny(town(16), 6_000)._run.best.policy.network, resumed._run.best.policy.network)
     with pytest.raises(hl.InputError, match="environment that it began in"):
         resumed.fit("delivery", 7_000, resume=True, data=town(40))
-    with pytest.raises(hl.InputError, match="takes no target"):
+    with pytest.raises(hl.InputError, match="target return does not apply"):
         hl.DQN().fit("delivery", target_return=0)
 
 

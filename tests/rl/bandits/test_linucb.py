@@ -174,7 +174,7 @@ def test_fit_copes_with_scales_gaps_and_unseen_values():
     asked = pd.DataFrame({"Device": ["tv", None, "desk"], "income": [8e4, 2e4, np.nan], "more": 1})
     with hl.collect_notes() as notes:
         decisions = bandit.decisions(asked)
-    assert notes == ["The context 'device' has rare or unseen values, which count as gaps."]
+    assert notes == ["The context 'device' has rare or unseen values, which count as missing."]
     assert decisions["arm"][:2].tolist() == ["dear", "cheap"]
     singly = [bandit.scores(row)["expected"].max() for row in asked.to_dict("records")]
     assert decisions["expected_reward"].tolist() == pytest.approx(singly)

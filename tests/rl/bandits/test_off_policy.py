@@ -77,4 +77,4 @@ def test_a_withdrawn_arm_is_not_chosen():
     arms = np.append(np.arange(700) % 3, np.random.default_rng(0).integers(2, size=300))
     report = hl.evaluate(hl.LinUCB(), None, arms, arms / 2)
     assert report.metrics["value"] == pytest.approx(0.5)
-    assert any("not on offer: '2'" in note for note in report.notes)
+    assert any("not available: '2'" in note for note in report.notes)

@@ -139,7 +139,7 @@ class TimeReader:
                 return minutes
             cells = cells.set_axis(np.flatnonzero(filled)).reindex(range(len(texts)), fill_value="")
         if self.has_numbers:
-            raise column.error("these are times of day, and other times are plain numbers. Write all alike.")
+            raise column.error("these are times of day, and other times are plain numbers. Use one format.")
         self.clock, self.in_minutes = self.clock or "", True
         dated = cells.map(looks_like_date).to_numpy(bool)
         if dated.any():

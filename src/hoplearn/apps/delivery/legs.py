@@ -48,7 +48,7 @@ class Legs(NamedTuple):
         for names, found in ((self.starts, starts), (self.ends, ends)):
             if (unknown := found < 0).any():
                 at = int(unknown.argmax())
-                message = f"{str(names[at])!r} is none of the stops, which are {examples(ids)}."
+                message = f"{str(names[at])!r} is not one of the stops, which are {examples(ids)}."
                 raise self.table.error(message, None if self.is_matrix and names is self.ends else at)
         if (negative := (self.values < 0).any(axis=1)).any():
             raise self.table.error("a leg is negative. Legs must be 0 or more.", int(negative.argmax()))

@@ -97,11 +97,13 @@ def delivery_for(agent: Agent, data: Any = None, **options: Any) -> Delivery:
 def so_far(stops: Stops, done: Sequence[Hashable], now: float | str | None) -> Routes:
     """Return the routes that were driven before the plan is made."""
     if now is not None and not stops.is_timed:
-        raise InputError("--now has no use, as these stops have no time windows, service times or shifts.")
+        raise InputError(
+            "--now does not apply, as these stops have no time windows, service times or shifts."
+        )
     reader = stops.time_reader()
     minutes = None if now is None else reader.option("--now", now)
     if reader.clock != stops.clock:
-        raise InputError(f"--now {now} is not written as the stops' times are. Write all alike.")
+        raise InputError(f"--now {now} is not written as the stops' times are. Use one format.")
     if now is None and len(done) and stops.is_timed:
         note(
             "The plan assumes no delays so far, and that unused vehicles leave on time. --now gives the time."

@@ -130,7 +130,9 @@ def read_stops(
             stops = with_legs(stops, legs, hours, are_distances or legs.are_distances)
             needs_speed |= bool(np.isnan(legs.between(stops.ids)).any())
     if speed is not None and stops.given_times is not None and not needs_speed:
-        raise InputError("--speed has no use, as travel times are given. Give distances with --distances.")
+        raise InputError(
+            "--speed does not apply, as travel times are given. Give distances with --distances."
+        )
     _check_loads(stops, columns)
     _check_units(stops, hours, has_times=times is not None)
     return stops if start is not None else _from_start_of_day(stops)

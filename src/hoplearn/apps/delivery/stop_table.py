@@ -144,7 +144,7 @@ def from_columns(columns: Columns, depot: Hashable, hours: TimeReader) -> Stops:
     points = table.matrix([columns[axis] for axis in axes]) if axes else None
     if points is not None and "latitude" in axes and (outside := (abs(points) > (360, 90)).any(axis=1)).any():
         row = int(outside.argmax())
-        raise table.error("this is no longitude and latitude in degrees. Are they swapped?", row)
+        raise table.error("this is not a longitude and a latitude in degrees. Are they swapped?", row)
     ids = table.ids(columns["id"]) if "id" in columns else pd.Index(map(str, range(len(table))))
     if ids.has_duplicates:
         row = int(ids.duplicated().argmax())

@@ -31,6 +31,6 @@ def refuse_constraints(table: Table, unused: Sequence[int], remedy: str, also: S
         is_past = _PAST & {*name} and {*name} <= _PAST | _WHEN
         if at in also or (is_constraint and not is_past and {*cells} - {"0"}):
             raise table.error(
-                f"the column {table.names[at]!r} looks like a constraint, and the routes would not keep it. "
+                f"the column {table.names[at]!r} looks like a constraint, and the routes would ignore it. "
                 + remedy
             )

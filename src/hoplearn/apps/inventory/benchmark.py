@@ -109,9 +109,9 @@ class InventoryBacktest(Backtest[Inventory]):
             share = np.mean(self._planner.rungs(env.product, levels) == 0) * (env.product in self._products)
             whose = f" of {shown(env.earlier.products[env.product])}" if n_products > 1 else ""
             report.notes.append(
-                "Each order follows a forecast from the sales before it. The agent's policy, scaled to that "
-                f"forecast, gave the orders{whose} in {share:.0%} of the periods. Any other order comes "
-                "from value iteration on the fitted model, for its own product and forecast."
+                "Each order uses a forecast from earlier sales. The agent's policy, scaled to that "
+                f"forecast, gave the orders{whose} in {share:.0%} of the periods. The other orders come "
+                "from value iteration on the fitted model, for each product and forecast."
             )
         if env.smooth and not all(terms.is_exact for terms in self._planner.terms):
             report.notes.append("The model is approximate at this lead time. Simulation refined the orders.")

@@ -105,7 +105,7 @@ class AudienceFinder:
             query = self._query(seeds, k, exclude, kind)
             audience = self._choose(query.seeds, query.allowed, k)
             if fillers := np.count_nonzero(audience["score"] == 0):
-                note(f"Ids that are like no seed, and only fill the audience: {fillers:,}.")
+                note(f"Ids added only to fill the audience, and not similar to any seed: {fillers:,}.")
         audience.index = self._ids[audience.index].infer_objects().rename("id")
         audience.attrs = query.counts
         return audience

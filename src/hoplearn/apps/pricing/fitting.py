@@ -141,6 +141,6 @@ def _check_falling(prices: np.ndarray, observed: np.ndarray, weights: np.ndarray
     centred, level = prices - np.average(prices, weights=weights), np.average(observed, weights=weights)
     if (weights * centred) @ observed > _MAX_RISE * math.sqrt(level * weights @ centred**2):
         raise InputError(
-            "Sales rise with the price here, so this table does not show how buyers answer a price: prices "
+            "Sales rise with the price here, so this table does not show how demand depends on price: prices "
             "may have been raised when demand was high. Use comparable periods, or give a curve."
         )

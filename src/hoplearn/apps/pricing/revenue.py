@@ -89,7 +89,7 @@ def revenues(env: Pricing, policies: Sequence[np.ndarray], chosen_here: bool = T
 def first_prices(env: Pricing, actions: np.ndarray) -> LeadingCases:
     """Return a policy's prices for the first period, as a report's page shows them."""
     table = policy_frame(env, actions).iloc[: -env.stock - 1 : -1]
-    return LeadingCases("The price to ask in the first period, for each level of stock.", table)
+    return LeadingCases("The best price in the first period, for each level of stock.", table)
 
 
 def describe_solution(env: Pricing, solution: Solution, report: Report) -> None:

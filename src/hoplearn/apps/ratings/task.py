@@ -118,8 +118,8 @@ class RatingTask(Task[RatingCompleter, Ratings]):
                     "baselines": ranking.baselines,
                 }
                 note(
-                    f"The top {DEFAULT_K} recommendations hold {ranking.metrics[name]:.1%} of the well-rated "
-                    f"held-out items, and the most popular items {scores[name]:.1%}. --top says more."
+                    f"The top {DEFAULT_K} recommendations contain {ranking.metrics[name]:.1%} of the liked "
+                    f"held-out items. The most popular items contain {scores[name]:.1%}. For more, use --top."
                 )
             elif self.top is not None:
                 raise InputError("No recommendation can be scored: too few users have several ratings.")
@@ -165,7 +165,7 @@ class RatingTask(Task[RatingCompleter, Ratings]):
             name: top_k_scores(rival.best(users, k, log, taken), wanted, k) for name, rival in rivals.items()
         }
         metrics = [Metric(name, partial(_mean_column, at)) for at, name in enumerate(top_k_names(k))]
-        title = f"Top {k} recommendations to {len(users):,} users, against their well-rated held-out items"
+        title = f"Top {k} recommendations to {len(users):,} users, against their liked held-out items"
         return compare(title, Predictions(users, top_k_scores(own, wanted, k), scores), metrics)
 
     def trained_keys(self, model: RatingCompleter) -> Keys:
@@ -177,7 +177,7 @@ def count_fallbacks(flags: ArrayLike) -> dict[str, int]:
     """Count and note the flags of `RatingCompleter.fallbacks`."""
     counts = pd.Series(flags).value_counts().drop("", errors="ignore").to_dict()
     for flag, number in counts.items():
-        note(f"Fallbacks ({flag}): {number:,} of {np.size(flags):,} rows.")
+        note(f"Predictions with a fallback ({flag}): {number:,} of {np.size(flags):,} rows.")
     return counts
 
 

@@ -60,7 +60,7 @@ class TextTask(Task[TextClassifier, Documents]):
         leading = model.leading_words().groupby("class", sort=False)["word"].agg(list)
         report.details |= {"texts": len(test), "leading_words": leading.to_dict()}
         for name, words in leading.head(_CLASSES_SHOWN).items():
-            report.notes.append(f"Leading words of {name}: {', '.join(words[:_WORDS_SHOWN])}")
+            report.notes.append(f"Top words of {name}: {', '.join(words[:_WORDS_SHOWN])}")
         return report
 
     def leading_cases(self, model: TextClassifier, test: Documents, predictions: Predictions) -> LeadingCases:

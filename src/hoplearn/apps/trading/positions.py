@@ -47,9 +47,9 @@ def current_position(agent: Agent, prices: Any, position: str | None = None, **o
     for returns in scaled_returns(history.values)[max(WINDOWS) if position is None else -1 :]:
         before, held = held, (0, 1, -1)[agent.predict(np.append(returns, held))]
     if position is None:
-        note(f"The position held now is taken to be {names[before]}, as the agent's own. --position sets it.")
+        note(f"The position held now is assumed to be {names[before]}. Set it with --position.")
     verdict = "" if agent.report_ is None else f" Its back-test said: {agent.report_.verdict}"
-    note(f"This position is the agent's rule, and no forecast of profit.{verdict}")
+    note(f"This position follows the agent's rule. It is not a forecast of profit.{verdict}")
     labels, order = history.labels(), ("none", "buy", "sell")[np.sign(held - before)]
     latest = {labels.name: labels[-1], "price": history.values[-1]}
     return pd.Series(latest | {"held": names[before], "position": names[held], "order": order})

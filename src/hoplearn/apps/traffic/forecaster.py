@@ -255,7 +255,7 @@ class TrafficForecaster(Model):
             first = max(0, stop - 7 * len(profile))
             start = seasonality.match_phase(self._standardize(readings.values[first:stop]), profile) - first
             if self.period_ > 1:
-                note("The readings were placed in the cycle by their likeness to the seasonal profile.")
+                note("The time of day was estimated by matching the readings to the seasonal profile.")
         first = max(0, origins[0] + 1 - 2 * self.window)
         values = self._standardize(readings.values[first:stop])
         profile = profile[np.arange(start + first, start + stop + self.horizon) % len(profile)]
@@ -297,7 +297,7 @@ class TrafficForecaster(Model):
         if period is None:
             period = seasonality.find_period(values)
             if period > 1:
-                note(f"The readings seem to repeat every {period:,} steps. --period gives another number.")
+                note(f"The readings seem to repeat every {period:,} steps. Change that with --period.")
         if 1.5 * period <= len(values):
             return period
         note(f"There are too few readings to learn a cycle of {period:,} steps.")

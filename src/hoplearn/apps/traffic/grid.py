@@ -120,7 +120,7 @@ class Readings:
         columns, times = np.flatnonzero(wild.any(axis=0)), self.times(np.arange(len(self)))
         at, sensors = columns[0], examples(self.sensors[columns], 8)
         cells = describe_wild(self.sensors[at], self.values[:, at], wild[:, at], times, "time")
-        note(f"Wild readings at {sensors}, taken as gaps: {wild.sum():,}, such as {cells}.")
+        note(f"Outliers at {sensors}, treated as missing: {wild.sum():,}, such as {cells}.")
         return replace(self, values=np.where(wild, np.nan, self.values))
 
     def with_columns(self, kept: np.ndarray) -> "Readings":
@@ -187,11 +187,11 @@ def as_readings(
         row, column = np.argwhere(huge)[0]
         raise InputError(
             f"Sensor {table.columns[column]} reads {values[row, column]} in row {row + 1:,}. "
-            "Correct it or, if it stands for a gap, name it with --missing."
+            "Correct it or, if it means a missing reading, name it with --missing."
         )
     sensors, named = table.columns.to_flat_index(), not isinstance(table.columns, pd.RangeIndex)
     if not sensors.is_unique:
-        raise InputError(f"Sensors must differ: {examples(sensors[sensors.duplicated()])} repeat.")
+        raise InputError(f"Sensors must have unique names: {examples(sensors[sensors.duplicated()])} repeat.")
     start, step, rows = _grid(table.index, step)
     zone, seconds = getattr(table.index, "tz", None), table.attrs.get("utc_offset")  # From `read_series`.
     if zone is not None:
@@ -272,6 +272,6 @@ def _place(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
         return values.astype(np.float32)
     steps = int(rows.max()) + 1
     if repeats := len(rows) - len(np.unique(rows)):
-        note(f"Rows that fall on the same step of time as another, averaged: {repeats:,}.")
+        note(f"Rows that fall on the same time step as another, averaged: {repeats:,}.")
     require_memory(24 * steps * values.shape[1], f"A grid of {steps:,} times", "Use a shorter span of time.")
     return pd.DataFrame(values).groupby(rows).mean().reindex(range(steps)).to_numpy(np.float32)

@@ -252,7 +252,7 @@ def _note_wild(table: Table, values: np.ndarray, sensors: pd.Index, lines: np.nd
     for at, sensor in enumerate(sensors):
         if (wild := find_wild(values[:, at])).any():
             table.note(
-                f"this looks wild: {describe_wild(sensor, values[:, at], wild, lines[:, at], 'line')}."
+                f"a likely outlier: {describe_wild(sensor, values[:, at], wild, lines[:, at], 'line')}."
             )
             return
 

@@ -136,8 +136,8 @@ class TrafficTask(Task[TrafficForecaster, TimeSteps]):
         report = compare(f"{title} at {count(truth.shape[2], 'sensor')}", predictions, metrics)
         held = float(((predictions.lower <= truth) & (truth <= predictions.upper))[~np.isnan(truth)].mean())
         report.notes += [
-            f"The columns rmse and mae are pooled over steps 1 to {horizon}.",
-            f"The {model.coverage:.0%} interval held {held:.1%} of the readings.",
+            f"The columns RMSE and MAE cover steps 1 to {horizon}.",
+            f"The {model.coverage:.0%} interval contained {held:.1%} of the readings.",
         ]
         report.details |= {
             "origins": len(truth),

@@ -253,7 +253,9 @@ class LinkPredictor(Model):
         rows = np.arange(len(ids)) if nodes is None else inputs.find(ids, 0)
         is_known = scorer.features.has_evidence(scorer.features.askers, rows)
         if len(unknown := ids[~is_known]):
-            note(f"Unknown ids get what is most popular now: {len(unknown):,} ({examples(unknown[:3])}).")
+            note(
+                f"Unknown ids, which get the most popular items: {len(unknown):,} ({examples(unknown[:3])})."
+            )
             if inputs.kinds and len(items := unknown[inputs.find(unknown, -1) >= 0]):
                 note(f"These ids are items, not users: {examples(items[:3])}. Use --similar or --taken.")
         return explained_table(

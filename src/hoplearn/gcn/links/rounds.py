@@ -109,7 +109,7 @@ def hidden_lists(
     random = np.random.default_rng(seed)
     parts: list[Lists] = []
     n_rounds = int(np.clip(_EVENTS_IN_ALL_ROUNDS // len(log), 1, sizes.rounds))
-    with progress("Hiding events", n_rounds, verbose) as bar:
+    with progress("Building training pairs", n_rounds, verbose) as bar:
         for visible, hidden, returning in _rounds(log, n_rounds, sizes.lists, seed):
             features = LogFeatures.fit(log.take(visible), side, sizes, seed, threads)
             taken = features.log.matrix()

@@ -142,7 +142,7 @@ def _traces(
             traces.append(str(name))
     if traces:
         named = examples([owner + name for name in traces], 8)
-        note(f"Features not used, as they are filled in for one outcome only (a likely leak): {named}.")
+        note(f"Features not used, as they are filled in for one class only (a likely leak): {named}.")
         note(KEEP_COPIES)
     return traces
 

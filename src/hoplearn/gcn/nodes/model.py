@@ -228,7 +228,6 @@ class NodeModel(Model):
             "labelled_nodes": len(self.row_keys_),
             **self.graph_.summary(),
             "stack_weights": self.weights_,
-            "networks": {name: members.NETWORKS[name] for name in self.weights_ if name in members.NETWORKS},
             "validation_score": self.validation_score_,
         }
 

@@ -33,7 +33,7 @@ def snapshot_columns(database: Database, start: float) -> dict[str, set[str]]:
         for date in (date for date in dates if (first[date] - born).median() > 0):
             found[name] |= {*_set_with(first.drop(columns=dates), first[date].notna().to_numpy())}
     if named := sorted(f"{table}.{column}" for table, columns in found.items() for column in columns):
-        note(f"Features not used, as they tell what happened after a label's time: {examples(named, 8)}.")
+        note(f"Features not used, as they record events after a label's time: {examples(named, 8)}.")
         note(KEEP_COPIES)
     return found
 

@@ -135,7 +135,9 @@ class NodeTask(Task[NodeModel, LabelledNodes]):
         if model.common_ is not None:
             classes.details |= {"budget": self.budget, "threshold": model.threshold_}
             n_rare = np.count_nonzero(predictions.truth != model.common_)
-            note(f"Scored nodes of a rare class: {n_rare:,}. The review budget is the top {self.budget:.1%}.")
+            note(
+                f"Held-out nodes of a rare class: {n_rare:,}. The review budget is the top {self.budget:.1%}."
+            )
         test = replace(test, graph=model.graph_) if _is_own_graph(model, test) else test
         return NodeComparison(**vars(classes), test=test)
 

@@ -170,7 +170,7 @@ def _read_statements(path: Path) -> Statements:
         for table in [name for name, value in entries.items() if isinstance(value, dict)]:
             by_column = entries.pop(table)  # Without quotes, TOML reads orders.customer as two levels.
             entries |= {f"{table}.{column}": kind for column, kind in by_column.items()}
-    note("read the keys, links and times that it states.", file=file)
+    note("read the keys, links and times from this file.", file=file)
     return stated
 
 

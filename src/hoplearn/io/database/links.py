@@ -63,7 +63,7 @@ def find_keys_and_links(
         if len(targets := finder.targets(column)) > 1:
             raise InputError(
                 f"{column} may refer to any of {examples(targets, 8)}: its name and values fit them equally "
-                f'well. State which under links, as "{column}" = "{targets[0]}", or "none".'
+                f'well. Name one under [links], as "{column}" = "{targets[0]}", or "none".'
             )
         if targets:
             found[column] = targets[0]
@@ -157,7 +157,7 @@ class _Finder:
                     )
         elif (key := self.keys.get(kind)) is None:
             raise InputError(
-                f"{column} refers to {kind}, which has no key. State its column of ids under keys."
+                f"{column} refers to {kind}, which has no key. Name its column of ids under [keys]."
             )
         elif not column.share_in(key) and not _are_alike(column, key):
             raise InputError(

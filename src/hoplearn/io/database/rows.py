@@ -53,7 +53,7 @@ def _with_unique_key(frame: pd.DataFrame, key: RawColumn) -> pd.DataFrame:
     """Drop rows that repeat others in full, and refuse any other gap or repeat in the key."""
     if key.is_unique:
         return frame
-    remedy = f'state another key for {key.owner}, or "none"'
+    remedy = f'name another key for {key.owner}, or "none"'
     if key.gaps.any():
         raise key.table.error(
             f"the key {key.name!r} is empty here. Fill it in, or {remedy}.", int(key.gaps.argmax())

@@ -142,7 +142,7 @@ class ContextEncoder:
                 codes, words = distinct_words(column)
                 known = {word: self._position(str(name), word) for word in words}
                 if any(word and position < 0 for word, position in known.items()):
-                    note(f"The context {name!r} has rare or unseen values, which count as gaps.")
+                    note(f"The context {name!r} has rare or unseen values, which count as missing.")
                 flags.append(np.array([*map(known.get, words), -1])[codes])
         numeric = {name: position for name, position in self.numbers.items() if name in frame}
         numbers = _numbers(frame[list(numeric)], gaps=self.standardizer is not None)

@@ -282,7 +282,7 @@ class LinUCB(Model):
                 check_number(name, value, at_least=least, below=1e18)
         arms = as_ids([] if self.arms is None else self.arms)
         if not arms.is_unique:
-            raise InputError(f"Arms must differ: {examples(arms[arms.duplicated()])} repeat.")
+            raise InputError(f"Arms must be unique: {examples(arms[arms.duplicated()])} repeat.")
         state = Regressions(prior=Prior(deviation=(self.regularization or 1) ** -0.5, learned=learns_prior))
         state.locate(arms)
         if self.arm_features is not None:

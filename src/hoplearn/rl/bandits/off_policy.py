@@ -90,9 +90,9 @@ def choose_method(
         "If anything else did, they are biased, and the intervals do not show it."
     )
     if _looks_uniform(contexts, arms, allowed):
-        note(f"{lack}. Its arms are taken as uniformly random, as far as a test can tell. {assumption}")
+        note(f"{lack}. A test suggests that its arms were chosen uniformly at random. {assumption}")
         return "replay", 1 / allowed.sum(axis=1)
-    note(f"{lack}. Its arms are not uniformly random, so their chances were estimated. {assumption}")
+    note(f"{lack}. Its arms are not uniformly random, so their probabilities were estimated. {assumption}")
     return "doubly robust, estimated propensities", _estimated_propensities(contexts, arms, allowed)
 
 

@@ -121,7 +121,7 @@ class BanditTask(Task[LinUCB, Rounds]):
 
     def split(self, data: Rounds) -> list[Split]:
         if self.folds is not None:
-            raise InputError("A log is cut in time, so it has no folds. Set test_share instead.")
+            raise InputError("A log is split by time, so it has no folds. Set test_share instead.")
         split = split_by_time(len(data), self.test_share)
         if len(data) < _MIN_ROUNDS or not len(split.train) or not len(split.test):
             raise InputError(
@@ -139,7 +139,7 @@ class BanditTask(Task[LinUCB, Rounds]):
         allowed = offer_mask(regressions, _available(regressions, log, arms), len(log))
         if not (offered := allowed[rows, arms]).all():
             raise InputError(f"The arm {log.arms[offered.argmin()]!r} was shown where it was not available.")
-        require_memory(40 * allowed.size, "Valuing the policy", "Use a shorter log, or fewer arms.")
+        require_memory(40 * allowed.size, "Evaluating the policy", "Use a shorter log, or fewer arms.")
         method, propensities = off_policy.choose_method(log.propensities, contexts, arms, allowed)
         expected = contexts @ regressions.weights
         ranking = np.argsort(-expected.mean(axis=0), kind="stable")
@@ -221,7 +221,7 @@ def _available(regressions: Regressions, log: Log, arms: np.ndarray) -> Any:
     offered = (np.bincount(arms, minlength=len(due)) > 0) | ((due > 0) & (due < _MIN_MISSED_SHOWINGS))
     known = as_ids(regressions.arms)
     if not offered.all():
-        note(f"Arms that these rounds never show, taken as not on offer: {examples(known[~offered], 8)}.")
+        note(f"Arms that these rounds never show, taken as not available: {examples(known[~offered], 8)}.")
     return known[offered].tolist()
 
 
@@ -230,7 +230,7 @@ def _note_thin_evidence(rewards: np.ndarray, weights: np.ndarray) -> None:
     n_rewards = np.count_nonzero(matching)
     if off_policy.effective_sample_size(weights) < _MIN_EFFECTIVE_ROUNDS or n_rewards < _MIN_REWARDS:
         note(
-            f"The evidence is thin: {np.count_nonzero(rewards):,} of these rounds have a reward, and "
+            f"There is little data: {np.count_nonzero(rewards):,} of these rounds have a reward, and "
             f"{n_rewards:,} of the {len(matching):,} that show the policy's arm. "
             "A longer log narrows the intervals."
         )

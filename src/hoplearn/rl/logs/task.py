@@ -184,7 +184,9 @@ class LogTask(Task[Agent, LoggedEpisodes]):
             **{f"agent's {name}": column.to_numpy() for name, column in fields.action_table(chosen).items()},
         )
         differs = table[(chosen != steps.actions.round()).any(axis=1)]
-        caption = f"The agent acts otherwise in {len(differs) / len(table):.0%} of the held-out steps."
+        caption = (
+            f"The agent chooses a different action in {len(differs) / len(table):.0%} of the held-out steps."
+        )
         counted = differs.value_counts(dropna=False).rename("times").reset_index(allow_duplicates=True)
         return LeadingCases(f"{caption} The most frequent come first.", counted)
 
@@ -209,7 +211,7 @@ def _doubt(steps: Steps, coverage: float, is_wide: bool) -> str:
 
 def _verdict(own: dict[str, float], logged: dict[str, float], doubt: str) -> str:
     if doubt:
-        return f"No winner can be named, as the log cannot tell: {doubt}."
+        return f"No winner can be named, as the log is not enough: {doubt}."
     lead = own["mean_return"] - logged["mean_return"]
     reach = own["mean_return"] - own["low"] if lead > 0 else own["high"] - own["mean_return"]
     margin = partial(np.hypot, reach, logged["high"] - logged["mean_return"])
