@@ -117,7 +117,7 @@ def test_few_clicks_show_as_wide_intervals(cli, shared):
     scores, logged = report["metrics"], report["baselines"]["logging policy"]
     assert report["method"] == "doubly robust" and scores["effective_sample_size"] < 150
     assert scores["high"] - scores["low"] > 5 * logged["value"]
-    assert "evidence is thin" in report["notes"][-1] and "within the noise" in report["verdict"]
+    assert "little data" in report["notes"][-1] and "within the noise" in report["verdict"]
 
 
 def test_what_follows_a_reward_is_not_context(cli, log, tmp_path):

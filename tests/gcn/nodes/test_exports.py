@@ -67,7 +67,7 @@ def test_a_plain_graph_reads_no_trace_either():
     features = ACCOUNTS.set_index("account_id")[["age"]].assign(loss=np.where(IS_FRAUD, RANDOM, np.nan))
     with hl.collect_notes() as notes:
         NodeTask().dataset(hl.NodeClassifier(), TABLES["logins"], CAUSE.notna(), features)
-    assert any("one outcome only" in note and "'loss'" in note for note in notes)
+    assert any("one class only" in note and "'loss'" in note for note in notes)
 
 
 def test_rows_that_follow_from_the_outcome_are_not_seen():
