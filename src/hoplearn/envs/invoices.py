@@ -40,7 +40,7 @@ def product_ids(columns: Columns) -> pd.Index:
     """Return each row's product. Where several columns name it, such as store and item, they are joined."""
     parts = [pd.Index(columns.table.text(at)) for at in columns.positions.get(PRODUCT.name, [])]
     first, *others = parts or [pd.Index(np.full(len(columns.table), ""))]
-    return first.str.cat(others, sep=" / ") if others else first
+    return (first.str.cat(others, sep=" / ") if others else first).str.replace("\N{NO-BREAK SPACE}", " ")
 
 
 def marks(columns: Columns, pattern: str) -> dict[int, np.ndarray]:

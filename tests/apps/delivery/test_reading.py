@@ -319,3 +319,10 @@ def test_a_column_can_mark_the_depot(column):
 def test_a_cancelled_stop_is_not_visited():
     stops = pd.DataFrame({"id": ["depot", "a", "b"], "x": [0, 3, 9], "y": [0, 4, 9]})
     assert read_stops(stops.assign(status=["", "open", "Cancelled"])).ids.tolist() == ["depot", "a"]
+
+
+def test_one_table_gives_distances_in_metres_and_times_in_seconds():
+    stops = pd.DataFrame({"id": ["depot", "a"], "window": ["8:00-17:00", "9:00-12:00"]})
+    legs = pd.DataFrame({"from": ["depot"], "to": "a", "duration_s": 600, "distance_m": 4_500})
+    read = read_stops(stops, times=legs, distances=legs)
+    assert (read.times[0, 1], read.durations[0, 1]) == (4.5, 10)

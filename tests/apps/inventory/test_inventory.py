@@ -135,6 +135,8 @@ def test_an_option_comes_before_a_column_and_a_product_without_a_value_gets_the_
     terms = dict(zip(env.history.products, env.terms_in(env.history), strict=True))
     assert terms["flour"][:4] == (0.2, 10, 20, 2) and terms["ended"].holding_cost == 5
     assert all(words in " ".join(notes) for words in ("'lead_time'", "'order_cost' is not used", "'flour'"))
+    listed = Inventory(sales, lead_time=2, costs=pd.DataFrame({"sku": ["late"], "lead_time": 5}))
+    assert listed.recipe["lead_time"] == {"007": 2, "ended": 2, "flour": 2, "late": 5}
     with pytest.raises(hl.InputError, match="lead_time of 'late'"):
         Inventory(sales, lead_time={"late": -1})
 

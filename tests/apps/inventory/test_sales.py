@@ -67,9 +67,10 @@ def test_a_file_keeps_its_own_periods(frequency, period):
 
 
 def test_products_are_found_by_their_values_or_by_several_columns():
-    rows = pd.MultiIndex.from_product([DAYS[:3], ["a", "b"]], names=["date", "artikel"]).to_frame(index=False)
+    rows = pd.MultiIndex.from_product([DAYS[:3], ["a", "b"]], names=["date", "ware"]).to_frame(index=False)
     assert read_sales(rows.assign(menge=1)).products == ["a", "b"]
-    both = read_sales(rows.assign(store="x", menge=1), product_column=["store", "artikel"])
+    assert read_sales(rows.assign(sku=["a b", "a\xa0b"] * 3, menge=1)).products == ["a b"]
+    both = read_sales(rows.assign(store="x", menge=1), product_column=["store", "ware"])
     assert both.products == ["x / a", "x / b"]
 
 

@@ -1,5 +1,6 @@
 """Reading travel times or distances: a matrix, or a row for each leg."""
 
+import re
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,7 +18,8 @@ from hoplearn.io.schema import Given, Role, expected_names, find_columns
 from hoplearn.io.tables import Table, TableSource, read_table
 
 _TIMES = (*with_units("time", "travel time", "duration"), "minutes", "seconds", "hours")
-_DISTANCES = ("distance", "km", "miles")
+_METRES = ("m", "meters", "metres")
+_DISTANCES = ("distance", "km", "miles", *_METRES[1:], *(f"distance {unit}" for unit in (*_METRES, "miles")))
 
 
 class Legs(NamedTuple):
@@ -35,6 +37,13 @@ class Legs(NamedTuple):
     def are_distances(self) -> bool:
         """Whether their title says so."""
         return bool({*_DISTANCES} & {*words(self.title)})
+
+    def in_kilometres(self) -> "Legs":
+        """Convert distances whose title says that they are metres."""
+        if not {*re.findall("[a-z]+", self.title.lower())[-1:]} & {*_METRES}:
+            return self
+        self.table.note(f"{self.title!r} was converted from metres to kilometres.")
+        return self._replace(values=self.values / 1000)
 
     def stops(self) -> Stops:
         """Return the places at their ends, which have no coordinates or demands."""
@@ -62,7 +71,7 @@ def read_legs(
     source: TableSource, given: Given, ids: pd.Index | None, options: ReadOptions, distances: bool = False
 ) -> Legs | None:
     """Read any form of table. Without the stops' `ids`, return None unless it clearly holds legs."""
-    values = (*_DISTANCES, *_TIMES) if distances else (*_TIMES, *_DISTANCES)
+    values = _DISTANCES if distances else (*_TIMES, *_DISTANCES)
     schema = (SOURCE, TARGET, Role("leg", (*values, "cost"), "number", option="--weight"))
     if isinstance(source, pd.DataFrame) and source.index.is_unique and {*source.index} == {*source}:
         source = source.reset_index(names="").rename(columns=str)

@@ -127,6 +127,8 @@ def read_stops(
             changed = stops.with_times(matrix)
             stops = replace(stops, given_distances=changed.given_times) if are_distances else changed
         elif matrix is not None and (legs := read_legs(matrix, leg_columns, stops.ids, side, are_distances)):
+            if are_distances and (stops.on_globe or stops.coordinates is None):  # x and y may be metres too.
+                legs = legs.in_kilometres()
             stops = with_legs(stops, legs, hours, are_distances or legs.are_distances)
             needs_speed |= bool(np.isnan(legs.between(stops.ids)).any())
     if speed is not None and stops.given_times is not None and not needs_speed:

@@ -166,7 +166,8 @@ class InventoryBacktest(Backtest[Inventory]):
 
 def _sizes(cost: float | Mapping[str, float]) -> str:
     if isinstance(cost, Mapping):
-        return f"{min(cost.values()):g} to {max(cost.values()):g} by product"
+        ends = sorted({min(cost.values()), max(cost.values())})
+        return " to ".join(f"{end:g}" for end in ends) + " by product"
     return f"{cost:g}"
 
 

@@ -53,9 +53,9 @@ class Terms(NamedTuple):
         return self._replace(unit=self.unit or float(not (demands % 1).any()))
 
 
-def costs_in(columns: Columns, period: str | None) -> dict[str, Cost]:
+def costs_in(columns: Columns, period: str | None) -> dict[str, dict[str, float]]:
     """Return the costs and limits in a table's columns. Empty cells state nothing."""
-    table, costs = columns.table, dict[str, Cost]()
+    table, costs = columns.table, {}
     for name, at in ((name, columns[role.name]) for name, role in COLUMNS.items() if role.name in columns):
         values = pd.Series(table.numbers(at, missing=True), product_ids(columns)).dropna()
         if name == "lead_time":
@@ -69,12 +69,19 @@ def costs_in(columns: Columns, period: str | None) -> dict[str, Cost]:
     return costs
 
 
+def by_product(cost: Cost, products: Sequence[str]) -> dict[str, float]:
+    """Return a cost for each product's id, as far as it is stated."""
+    if isinstance(cost, Mapping):
+        return {str(product): value for product, value in cost.items()}
+    return {} if cost is None else dict.fromkeys(products, cost)
+
+
 def settled(stated: Mapping[str, Cost], products: Sequence[str]) -> dict[str, Any]:
     """Check the stated costs, and add the defaults. What all products share becomes one number."""
     costs: dict[str, Any] = dict.fromkeys(COLUMNS) | _DEFAULTS
     for name, cost in stated.items():
         if isinstance(cost, Mapping):
-            by_id = {str(product): value for product, value in cost.items()}
+            by_id = by_product(cost, products)
             missing = [product for product in products if product not in by_id]
             if len(missing) == len(products):
                 raise InputError(f"{name} is given for none of the products, which are {examples(products)}.")

@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 import pandas as pd
 
-from hoplearn.apps.inventory.costs import COLUMNS, Cost, Terms, costs_in, settled, terms_of
+from hoplearn.apps.inventory.costs import COLUMNS, Cost, Terms, by_product, costs_in, settled, terms_of
 from hoplearn.apps.inventory.demand import DemandModel, find_season
 from hoplearn.apps.inventory.problem import Grid, Problem
 from hoplearn.apps.inventory.sales import DEMAND, Sales, read_sales
@@ -98,7 +98,7 @@ class Inventory(HistoryEnv):
     periods from a random stock. Agents learn from each order's *expected* cost; scores use the true ones.
 
     Each cost and limit is a number, or a dict by product. One that is not given is read from its column
-    in `costs` or in the sales, if there is one.
+    in the sales, if there is one.
 
     Parameters
     ----------
@@ -132,6 +132,7 @@ class Inventory(HistoryEnv):
         The cycle and the stock levels that were found in this history, as a saved agent keeps them.
     costs
         A table with a row for each product, and columns such as ``lead_time`` and ``holding_cost``.
+        Its values come before any others.
     **options
         ``time`` and ``product_column`` (the columns of dates and products), ``period`` ("day", "week" or
         "month"), and options of `hoplearn.read_table`.
@@ -188,12 +189,12 @@ class Inventory(HistoryEnv):
         data = np.random.default_rng(0).poisson(5, 1_000) if data is None else data
         self._chosen = product
         self._read(data, column, test_share, max(20, season or 0), cost_roles=unstated, **options)
+        stated, products = {**self.history.costs, **stated}, self.history.products
         if costs is not None:
-            columns = read_columns(costs, [PRODUCT, *unstated], remembered=self.history.columns)
-            stated |= costs_in(columns, self.history.period)
-        self.recipe |= settled(self.history.costs | stated, self.history.products) | {
-            "backorders": backorders
-        }
+            columns = read_columns(costs, [PRODUCT, *COLUMNS.values()], remembered=self.history.columns)
+            for name, listed in costs_in(columns, self.history.period).items():
+                stated[name] = by_product(stated.get(name), products) | listed
+        self.recipe |= settled(stated, products) | {"backorders": backorders}
         if not self.earlier.values.any():
             raise InputError(
                 f"{self.history.name} is zero in all earlier periods. There is nothing to order."
