@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hoplearn.core import lanes
-from hoplearn.core.products import dot_rows, multiply, multiply_transposed
+from hoplearn.core.products import dot_rows, multiply, multiply_transposed, truncated_svd
 
 
 @settings(deadline=None, derandomize=True, max_examples=40)
@@ -30,3 +30,11 @@ def test_processors_without_masks_get_the_same_products(monkeypatch):
         add_product(matrix.indptr, matrix.indices, matrix.data, dense, padded[:5])
         np.testing.assert_allclose(padded[:5], matrix.T @ dense, atol=1e-5)
         assert not padded[5:].any()
+
+
+def test_the_truncated_svd_of_a_low_rank_matrix_is_exact():
+    random = np.random.default_rng(0)
+    dense = random.normal(size=(30, 3)) @ random.normal(size=(3, 20))
+    vectors, values = truncated_svd(sp.csr_array(dense), 5, 2, seed=0, threads=1)
+    np.testing.assert_allclose(values, [*np.linalg.svd(dense)[1][:3], 0, 0], rtol=1e-4)
+    np.testing.assert_allclose(dense @ vectors @ vectors.T, dense, atol=1e-3)

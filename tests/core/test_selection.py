@@ -11,3 +11,7 @@ def test_largest_equals_sorting(numbers, most):
     positions = largest(values, most)
     assert len(set(positions)) == len(positions)
     assert sorted(values[positions], reverse=True) == sorted(values, reverse=True)[:most]
+
+
+def test_largest_ends_among_values_that_do_not_compare():
+    assert len(set(largest(np.resize([np.nan, 1, np.inf, np.nan, -np.inf], 50), 7))) == 7

@@ -1,4 +1,4 @@
-"""Compiled products in float32: sparse times dense, and the dot products of chosen rows."""
+"""Compiled products in float32: sparse times dense, a truncated SVD, and the dot products of chosen rows."""
 
 import numpy as np
 import scipy.sparse as sp
@@ -93,6 +93,23 @@ def multiply(matrix: sp.csr_array, dense: np.ndarray, threads: int = 1, out: Flo
     values, dense = matrix.data.astype(np.float32, copy=False), np.require(dense, np.float32, ["C", "W"])
     multiply_arrays(matrix.indptr, matrix.indices, values, dense, out, threads)
     return out
+
+
+def truncated_svd(
+    matrix: sp.csr_array, size: int, rounds: int, seed: int, threads: int
+) -> tuple[Floats, Floats]:
+    """Return up to `size` leading right singular vectors, as columns, and their singular values.
+
+    This is randomised subspace iteration (Halko et al., 2011). Beyond the matrix's rank, both are zero.
+    """
+    width = min(size, *matrix.shape)
+    vectors = np.random.default_rng(seed).random((matrix.shape[1], width), np.float32) - np.float32(0.5)
+    for side in (matrix, matrix.T.tocsr()) * rounds:
+        vectors = multiply(side, vectors, threads)
+        squares, axes = (part[..., ::-1] for part in np.linalg.eigh(vectors.T @ vectors))
+        values = np.sqrt(squares * (squares > 1e-6 * squares[0]))
+        vectors = vectors @ (axes / np.where(values > 0, values, np.inf))
+    return vectors, values
 
 
 @kernel(fastmath=True)

@@ -1,7 +1,7 @@
 """Choosing the largest few of many values, inside a kernel.
 
-With ``np.argpartition`` in place of this heap, linking the items of MovieLens takes 10% longer, and
-compiling the kernel that does so takes 4.3 s instead of 1.0 s.
+Numba's ``np.argpartition`` takes seconds to compile. It also branches on each comparison, as a heap does,
+and the processor cannot foresee those branches.
 """
 
 import numpy as np
@@ -11,28 +11,27 @@ from hoplearn.core.compiled import inner_kernel, kernel
 
 @kernel
 def largest(values: np.ndarray, count: int) -> np.ndarray:
-    """Return the positions of the ``count`` largest values, in no order."""
-    size = min(count, len(values))
-    heap = np.empty(size, np.int64)  # The smallest value kept is on top.
-    for position in range(size):
-        heap[position] = position
-    for start in range(size // 2 - 1, -1, -1):
-        _sink(values, heap, start)
-    for position in range(size, len(values)):
-        if size and values[position] > values[heap[0]]:
-            heap[0] = position
-            _sink(values, heap, np.int64(0))
-    return heap
+    """Return the positions of the ``count`` largest values, in no order, by quickselect (Hoare, 1961)."""
+    places, low, high = np.arange(len(values)), np.int64(0), len(values)
+    while low < count < high:
+        first, middle, last = values[places[low]], values[places[(low + high) // 2]], values[places[high - 1]]
+        # Where few are wanted, a high pivot leaves less for the next pass.
+        pivot = max(first, middle, last) if 8 * (count - low) < high - low else middle
+        above = _bring_forward(values, places, low, high, pivot, False)
+        if count <= above:
+            high = above
+        else:
+            low = _bring_forward(values, places, above, high, pivot, True)
+    return places[:count]
 
 
 @inner_kernel
-def _sink(values: np.ndarray, heap: np.ndarray, place: int) -> None:
-    moving = heap[place]
-    while 2 * place + 1 < len(heap):
-        child = 2 * place + 1
-        if child + 1 < len(heap) and values[heap[child + 1]] < values[heap[child]]:
-            child += 1
-        if values[heap[child]] >= values[moving]:
-            break
-        heap[place], place = heap[child], child
-    heap[place] = moving
+def _bring_forward(
+    values: np.ndarray, places: np.ndarray, low: int, high: int, pivot: float, ties: bool
+) -> int:
+    """Move the places whose values exceed the pivot, and perhaps its ties, to `low`. Return their end."""
+    for at in range(np.uint64(low), np.uint64(high)):
+        place = np.uint64(places[at])
+        places[at], places[np.uint64(low)] = places[np.uint64(low)], place
+        low += not values[place] < pivot if ties else values[place] > pivot
+    return low
