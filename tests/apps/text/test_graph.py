@@ -44,6 +44,16 @@ def test_a_text_is_cut_the_same_in_any_batch(texts):
     assert words_of(*texts) == [words_of(text)[0] for text in texts]
 
 
+@given(st.text("ab é\0!天气\U0001f600", max_size=20))
+def test_a_word_is_spelled_by_its_runs_of_three_to_five_letters(text):
+    corpus = tokenize([text])
+    spellings = corpus.spellings
+    for word, (start, stop) in zip(corpus.words, itertools.pairwise(spellings.starts), strict=True):
+        runs = [f" {word} "[at : at + size] for size in (3, 4, 5) for at in range(len(word) + 3 - size)]
+        expected = word if word[0] in "天气" else runs
+        assert sorted(spellings.words[spellings.tokens[start:stop]]) == sorted(expected)
+
+
 @given(st.lists(st.lists(st.sampled_from("abcdef"), max_size=9), min_size=1, max_size=5), st.integers(2, 5))
 def test_word_edges_are_the_positive_pmi_of_sliding_windows(texts, window):
     counts = Counter()
@@ -93,7 +103,8 @@ def test_a_negation_reaches_to_the_end_of_its_clause_only():
 def test_the_svm_agrees_with_scikit_learn(classes):
     texts, labels = documents(200, classes)
     features, codes = TfidfVectorizer().fit_transform(texts), np.unique(labels, return_inverse=True)[1]
-    expected = LinearSVC(C=0.7, tol=1e-6).fit(features[:150], codes[:150]).decision_function(features)
+    exact = LinearSVC(C=0.7, tol=1e-6, intercept_scaling=0.1**0.5)
+    expected = exact.fit(features[:150], codes[:150]).decision_function(features)
     features = sp.csr_array(features, dtype=np.float32)
     targets = Multiclass(codes[:150], np.arange(classes))
     found = fit_svm(features, np.arange(150), targets, 0.7, seed=0).decision_function(features)

@@ -19,6 +19,7 @@ from hoplearn.apps.text.wordgraph import spectral_view, word_edges, word_vectors
 from hoplearn.core.errors import InputError, check_count
 from hoplearn.core.memory import require_memory
 from hoplearn.core.model import Model, fitting
+from hoplearn.core.native import one_blas_thread
 from hoplearn.core.progress import progress
 from hoplearn.core.seeds import RandomState, resolve_seed
 from hoplearn.core.threads import resolve_jobs, run_threads
@@ -29,7 +30,8 @@ from hoplearn.io.tokens import Corpus, tokenize
 
 MAX_CLASSES = 1000
 _FOLDS = 5
-_ENOUGH_HELD_OUT = 3000
+_ENOUGH_HELD_OUT = 1000
+_MAX_CLASSES_FOR_BAYES = 10  # With more, NB-SVM is the slowest member, and adds no accuracy.
 _MAX_WEIGHTS = 10_000_000  # For one kind of feature, over all classes.
 _MAX_GRAPH_WORDS = 30_000
 _MIN_OCCURRENCES = 3
@@ -214,8 +216,10 @@ class TextClassifier(ClassifierMixin, Model):
         tokens[tokens >= n_words] = -1
         tokens[np.bincount(tokens + 1)[tokens + 1] < _MIN_OCCURRENCES] = -1
         n_words = max(1, int(tokens.max()) + 1)
-        edges = word_edges(corpus, tokens, n_words, self.window, resolve_jobs(self.n_jobs))
-        self.word_vectors_ = word_vectors(edges.maximum(edges.T), self.n_components, seed)
+        threads = resolve_jobs(self.n_jobs)
+        edges = word_edges(corpus, tokens, n_words, self.window, threads)
+        with one_blas_thread:  # Or sums would depend on the number of threads.
+            self.word_vectors_ = word_vectors(edges.maximum(edges.T), self.n_components, seed, threads)
         return edges
 
     def _views(self, corpus: Corpus) -> Views:
@@ -232,6 +236,8 @@ class TextClassifier(ClassifierMixin, Model):
             "bayes": SVM("presence", 0.5, seed, cost=0.05, bayes=True),
             "spelling": SVM("char_ngrams", 0.7, seed, cost=0.5),
         }
+        if len(self.classes_) > _MAX_CLASSES_FOR_BAYES:
+            del svms["bayes"]
         if not self._has_network:
             return svms
         from hoplearn.apps.text.network import TextGCN
@@ -254,13 +260,14 @@ class TextClassifier(ClassifierMixin, Model):
 
     def _rank_words(self, words: sp.csr_array, targets: Multiclass) -> pd.DataFrame:
         """Rank words by their SVM weight, times the root of their mean TF-IDF in the class."""
-        svm, names, parts = cast(Member, self.stack_.members["opening"]).linear, self.vocabulary_.words, []
-        spoken = np.array([any(map(str.isalnum, word)) for word in names.tolist()])
-        for code, label in enumerate(self.classes_):
-            weights = svm.coefficients[:, code] * np.sqrt(words[targets.values == code].mean(axis=0)) * spoken
-            best = np.argsort(-weights, kind="stable")[: min(50, int((weights > 0).sum()))]
-            parts.append(pd.DataFrame({"class": label, "word": names[best], "weight": weights[best]}))
-        return pd.concat(parts, ignore_index=True)
+        svm, names = cast(Member, self.stack_.members["opening"]).linear, self.vocabulary_.words
+        means = (sp.csr_array(targets.flags().T) @ words / self.class_counts_[:, None]).tocoo()
+        weights = svm.coefficients[means.col, means.row] * np.sqrt(means.data, dtype=np.float32)
+        kept = (weights > 0) & names.str.contains(r"[^\W_]")[means.col]
+        table = pd.DataFrame({"class": means.row, "word": means.col, "weight": weights})[kept]
+        table = table.sort_values("weight", ascending=False, kind="stable").groupby("class").head(50)
+        table = table.sort_values("class", kind="stable", ignore_index=True)
+        return table.assign(word=names[table["word"]], **{"class": self.classes_[table["class"]]})
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

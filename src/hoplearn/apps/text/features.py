@@ -1,7 +1,7 @@
 """What a document is made of: its words, word bigrams and character n-grams, weighted by TF-IDF.
 
 The weights are those of scikit-learn's ``TfidfVectorizer(sublinear_tf=True)``. Here each distinct word is
-cut only once for all the views: R8's take 0.7 s, where three vectorizers take 2.7 s for three of them.
+cut only once for all the views.
 """
 
 import re
@@ -59,13 +59,12 @@ class Vocabulary:
         words = corpus.words[kept]
         keys = _bigram_keys(corpus, words.get_indexer(corpus.words)[corpus.tokens], len(words))
         columns, bigrams = pd.factorize(keys)
-        kept, bigram_idf = _frequent(
-            corpus.count(np.where(keys < 0, -1, columns), len(bigrams)), max_features
-        )
-        bigrams = pd.Index(bigrams[kept])
+        counts = corpus.count(np.where(keys < 0, -1, columns), len(bigrams))
+        kept, bigram_idf = _frequent(counts, max_features)
+        bigrams, ngrams = pd.Index(bigrams[kept]), corpus.spellings.words
         spelled = min(_MAX_SPELLED_PER_TEXT, max(1, _MAX_SPELLED // max(1, len(corpus))))
-        ngrams = corpus.spellings.words
-        kept, ngram_idf = _frequent(_count_char_ngrams(corpus, spelled, ngrams), max_features)
+        counts = _count_char_ngrams(corpus, spelled, np.arange(len(ngrams)), len(ngrams))
+        kept, ngram_idf = _frequent(counts, max_features)
         return cls(words, bigrams, ngrams[kept], word_idf, bigram_idf, ngram_idf, spelled)
 
     def numbers(self, corpus: Corpus) -> np.ndarray:
@@ -87,15 +86,17 @@ class Vocabulary:
         distances = np.minimum(corpus.places, 40 * _POSITION_SCALE)  # Further on, the weight would underflow.
         fading = np.exp(distances / -_POSITION_SCALE, dtype=np.float32)
         words = _tf_idf(counts, self.word_idf)
-        first_words = _unit_rows(corpus.count(tokens, n_words, fading).sqrt(), self.word_idf)
+        early = corpus.count(tokens, n_words, fading)  # Its entries are in the same order as the words'.
+        early = _unit_rows(with_values(early, np.sqrt(early.data)), self.word_idf)
         stances = corpus.count(np.where(tokens < 0, -1, tokens + n_words * _negated(corpus)), 2 * n_words)
-        word_ngrams = sp.hstack([counts, bigrams], format="csr")
-        char_ngrams = _count_char_ngrams(corpus, self.max_spelled, self.char_ngrams)
+        word_ngrams, presence = (sp.hstack([part, bigrams], format="csr") for part in (counts, stances))
+        columns = self.char_ngrams.get_indexer(corpus.spellings.words)
+        char_ngrams = _count_char_ngrams(corpus, self.max_spelled, columns, len(self.char_ngrams))
         return {
             "words": words,
-            "position_weighted": _unit_rows(words + first_words),
+            "position_weighted": _unit_rows(with_values(words, words.data + early.data)),
             "word_ngrams": _tf_idf(word_ngrams, np.append(self.word_idf, self.bigram_idf)),
-            "presence": sp.hstack([stances, bigrams], format="csr").sign(),
+            "presence": with_values(presence, np.ones_like(presence.data)),
             "char_ngrams": _tf_idf(char_ngrams, self.char_ngram_idf),
         }
 
@@ -124,10 +125,10 @@ def _bigram_keys(corpus: Corpus, tokens: np.ndarray, n_words: int) -> np.ndarray
     return np.where((before >= 0) & (tokens >= 0) & (corpus.places > 0), before * n_words + tokens, -1)
 
 
-def _count_char_ngrams(corpus: Corpus, spelled: int, known: pd.Index) -> sp.csr_array:
+def _count_char_ngrams(corpus: Corpus, spelled: int, columns: np.ndarray, width: int) -> sp.csr_array:
     """Count character n-grams in every word, so that a misspelt or unknown word still has a meaning."""
     spellings = corpus.spellings
-    spelling = spellings.count(known.get_indexer(spellings.words)[spellings.tokens], len(known))
+    spelling = spellings.count(columns[spellings.tokens], width)
     spelled_out = np.where(corpus.places < spelled, corpus.tokens, -1)
     return corpus.count(spelled_out, len(spellings)) @ spelling
 

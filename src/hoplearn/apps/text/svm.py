@@ -1,8 +1,7 @@
 """Linear SVMs for all classes at once, by dual coordinate descent (Hsieh et al., 2008).
 
-One pass over the documents serves every class. scikit-learn's ``LinearSVC`` makes one per class: at the same
-tolerance it ties on MR's two classes, and takes 3.7 times as long on R8 and 5 times on 60 classes. It also
-draws from one global generator, so that threads would change its result.
+One pass over the documents serves every class. scikit-learn's ``LinearSVC`` makes one per class, and draws
+from one global generator, so that threads would change its result.
 """
 
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ import scipy.sparse as sp
 from hoplearn.apps.text.features import Views
 from hoplearn.core.compiled import kernel
 from hoplearn.core.packing import record
-from hoplearn.core.products import multiply, multiply_rows
+from hoplearn.core.products import multiply, multiply_rows, multiply_transposed
 from hoplearn.evaluation.linear import LinearModel
 from hoplearn.evaluation.stack import Estimator, Examples, Fit
 from hoplearn.evaluation.targets import Multiclass
@@ -22,8 +21,10 @@ from hoplearn.graph.operators import with_values
 
 Texts = Examples[Views, Multiclass]
 
-_TOLERANCE = 0.1
+_TOLERANCE = 0.004  # Training ends with a pass that adds less than this share to the dual objective.
+_BIAS = 0.1  # The square of the constant feature. At 1, each step would disturb every row's margin.
 _MAX_PASSES = 40
+_FEW_STEPS = 3  # So many classes are updated faster one by one than all at once.
 
 
 @record("text member")
@@ -74,8 +75,11 @@ def fit_svm(
     table = np.zeros((features.shape[1] + 1, flags.shape[1]), np.float32)
     duals, margins, random = np.zeros_like(signs), np.empty_like(signs), np.random.default_rng(seed)
     problem = _Problem(features.indptr, features.indices, features.data, gains, lengths, signs, 0.5 / cost)
+    objective = 0.0
     for _ in range(_MAX_PASSES):
-        if _sweep(problem, random.permutation(rows), table, duals, margins) < _TOLERANCE:
+        gain = _sweep(problem, random.permutation(rows), table, duals, margins)
+        objective += gain
+        if gain <= _TOLERANCE * objective:
             break
     table = np.hstack([-table, table]) if len(targets.classes) == 2 else table
     return LinearModel(table[:-1], table[-1])
@@ -104,22 +108,27 @@ class _Problem(NamedTuple):
 def _sweep(
     problem: _Problem, order: np.ndarray, table: np.ndarray, duals: np.ndarray, margins: np.ndarray
 ) -> float:
-    """Set each row's dual variables to their best in turn, and return the steepest slope met."""
+    """Set each row's dual variables to their best in turn, and return the gain in the dual objective."""
     indptr, indices, values, gains, lengths, signs, softness = problem
-    steepest, bias = 0.0, len(table) - 1
+    total, bias = 0.0, len(table) - 1
+    steps = np.empty((1, table.shape[1]), np.float32)
     for row in order:
         multiply_rows(indptr, indices, values, table, margins, row, row + 1)
         for label in range(table.shape[1]):
             dual, sign = duals[row, label], signs[row, label]
             slope = sign * (margins[row, label] + table[bias, label]) - 1 + softness * dual
-            if dual == 0 and slope >= 0:
-                continue
-            steepest = max(steepest, abs(slope))
-            duals[row, label] = max(dual - slope / (lengths[row, label] + 1 + softness), 0)
-            step = (duals[row, label] - dual) * sign
-            table[bias, label] += step
-            for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-                feature = np.uint32(indices[entry])
-                gain = gains[feature, label] if len(gains) else np.float32(1)
-                table[feature, label] += step * values[entry] * gain
-    return steepest
+            curvature = lengths[row, label] + _BIAS + softness
+            change = max(-slope / curvature, -dual)
+            total -= change * (slope + change * curvature / 2)
+            duals[row, label], steps[0, label] = dual + change, change * sign
+            table[bias, label] += steps[0, label] * _BIAS
+        if not len(gains) and np.count_nonzero(steps) > _FEW_STEPS:
+            multiply_transposed(indptr[row : row + 2], indices, values, steps, table)
+            continue
+        for label, step in enumerate(steps[0]):
+            if step != 0:
+                for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+                    feature = np.uint32(indices[entry])
+                    gain = gains[feature, label] if len(gains) else np.float32(1)
+                    table[feature, label] += step * values[entry] * gain
+    return total

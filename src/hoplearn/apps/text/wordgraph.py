@@ -6,16 +6,15 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
-from sklearn.preprocessing import normalize
-from sklearn.utils.extmath import randomized_svd
 
 from hoplearn.apps.text.dataset import as_texts
 from hoplearn.apps.text.features import Vocabulary
 from hoplearn.core.compiled import kernel
 from hoplearn.core.errors import check_count
-from hoplearn.core.products import multiply
+from hoplearn.core.products import multiply, truncated_svd
 from hoplearn.core.selection import largest
 from hoplearn.core.threads import resolve_jobs, run_ranges
+from hoplearn.embed.base import unit_rows
 from hoplearn.graph.graph import Graph
 from hoplearn.io.tokens import Corpus, tokenize
 
@@ -25,10 +24,11 @@ _SPECTRAL_LENGTH = 0.5
 
 
 class _Text(NamedTuple):
-    """Each token's word (or -1) and document, and the width of the window."""
+    """Each token's word (or -1), the span of those that share a window with it, and the window's width."""
 
     tokens: np.ndarray
-    documents: np.ndarray
+    starts: np.ndarray
+    stops: np.ndarray
     window: int
 
 
@@ -63,7 +63,10 @@ def word_edges(
     """
     known = np.flatnonzero(tokens >= 0)
     occurrences = sp.csr_array((np.ones(len(known), bool), (tokens[known], known)), (n_words, len(tokens)))
-    text = _Text(tokens, corpus.documents, window)
+    places = np.arange(len(tokens))
+    starts = np.maximum(places - window + 1, corpus.starts[corpus.documents]).astype(np.uint32)
+    stops = np.minimum(places + window, corpus.starts[corpus.documents + 1]).astype(np.uint32)
+    text = _Text(tokens, starts, stops, window)
     totals = _totals(text, n_words)
     neighbours, weights = np.zeros((n_words, k), np.int32), np.zeros((n_words, k), np.float32)
 
@@ -72,19 +75,19 @@ def word_edges(
         _keep_strongest(text, first, occurrences.indices, totals, neighbours[rows], weights[rows])
 
     run_ranges(fill, n_words, threads, _WORDS_AT_A_TIME)
-    starts = np.arange(n_words + 1, dtype=np.int32) * k
-    edges = sp.csr_array((weights.ravel(), neighbours.ravel(), starts), shape=(n_words, n_words))
+    indptr = np.arange(n_words + 1, dtype=np.int32) * k
+    edges = sp.csr_array((weights.ravel(), neighbours.ravel(), indptr), shape=(n_words, n_words))
     edges.eliminate_zeros()
     return edges
 
 
-def word_vectors(edges: sp.csr_array, size: int, seed: int) -> np.ndarray:
+def word_vectors(edges: sp.csr_array, size: int, seed: int, threads: int) -> np.ndarray:
     """Return centred unit vectors from the word graph's leading singular vectors; zeros for a lone word."""
     joined = np.diff(edges.indptr) > 0
     if not joined.any():
         return np.zeros((len(joined), 1), np.float32)
-    vectors, values, _ = randomized_svd(edges, min(size, len(joined)), n_iter=2, random_state=seed)
-    vectors = normalize(vectors * np.sqrt(values))
+    vectors, values = truncated_svd(edges, size, 3, seed, threads)
+    vectors = unit_rows(vectors * np.sqrt(values))
     return np.ascontiguousarray((vectors - vectors[joined].mean(axis=0)) * joined[:, None], np.float32)
 
 
@@ -96,22 +99,15 @@ def spectral_view(documents: sp.csr_array, vectors: np.ndarray) -> sp.csr_array:
 
 
 @kernel
-def _shared_windows(tokens: np.ndarray, documents: np.ndarray, window: int, place: int, other: int) -> int:
-    if documents[other] != documents[place] or tokens[other] < 0 or tokens[other] == tokens[place]:
-        return 0
-    return window - abs(other - place)
-
-
-@kernel
 def _totals(text: _Text, n_words: int) -> np.ndarray:
     """Return each word's count, summed over all its partners."""
-    (tokens, documents, window), totals = text, np.zeros(n_words)
-    for place in range(len(tokens)):
-        if tokens[place] >= 0:
+    (tokens, starts, stops, window), totals = text, np.zeros(n_words)
+    for place, word in enumerate(tokens):
+        if word >= 0:
             total = 0
-            for other in range(max(0, place - window + 1), min(len(tokens), place + window)):
-                total += _shared_windows(tokens, documents, window, place, other)
-            totals[tokens[place]] += total
+            for other in range(starts[place], stops[place]):
+                total += (window - abs(other - place)) * ((tokens[other] >= 0) & (tokens[other] != word))
+            totals[word] += total
     return totals
 
 
@@ -125,23 +121,29 @@ def _keep_strongest(
     weights: np.ndarray,
 ) -> None:
     """Fill a row for each of some words, of which number i occurs at ``places[first[i] : first[i + 1]]``."""
-    tokens, documents, window = text
-    counts, partners, everything = np.zeros(len(totals)), np.empty(len(totals), np.int32), totals.sum()
-    for word in range(len(neighbours)):
-        found = 0
-        for place in places[first[word] : first[word + 1]]:
-            for other in range(max(0, place - window + 1), min(len(tokens), place + window)):
-                shared = _shared_windows(tokens, documents, window, place, other)
-                if shared > 0:
-                    if counts[tokens[other]] == 0:
-                        partners[found] = tokens[other]
-                        found += 1
-                    counts[tokens[other]] += shared
-        met = partners[:found]
-        together = counts[met]
-        counts[met] = 0
-        information = np.log(together * everything / (together.sum() * totals[met]))
-        order = largest(together * information, neighbours.shape[1])
-        for rank in range(len(order)):
-            neighbours[word, rank] = partners[order[rank]]
-            weights[word, rank] = max(information[order[rank]], 0.0)
+    (tokens, starts, stops, window), everything = text, totals.sum()
+    # Word w is counted at w + 1, so that the tokens of no word need no test.
+    counts, partners = np.zeros(len(totals) + 1, np.int64), np.empty(len(totals) + 2, np.uint32)
+    joined, information, strengths = (
+        np.empty(len(totals), np.int32),
+        np.empty(len(totals)),
+        np.empty(len(totals)),
+    )
+    for row in range(len(neighbours)):
+        n_met = n_joined = word = 0
+        for place in places[first[row] : first[row + 1]]:
+            word = tokens[place]
+            for other in range(starts[place], stops[place]):
+                partners[n_met] = partner = np.uint32(tokens[other] + 1)
+                n_met += counts[partner] == 0
+                counts[partner] += window - abs(other - place)
+        counts[0] = counts[word + 1] = 0
+        for partner in partners[:n_met]:
+            together, expected = counts[partner], totals[word] * totals[partner - 1] / everything
+            counts[partner] = 0
+            if together > expected:
+                joined[n_joined], information[n_joined] = partner - 1, np.log(together / expected)
+                strengths[n_joined] = together * information[n_joined]
+                n_joined += 1
+        for rank, best in enumerate(largest(strengths[:n_joined], neighbours.shape[1])):
+            neighbours[row, rank], weights[row, rank] = joined[best], information[best]
