@@ -28,14 +28,15 @@ def test_biases_are_the_ridge_solution_at_their_penalties():
     assert all(0.5 < penalty < 2 for penalty in penalties)  # Noise and biases both have variance 1.
 
 
-@given(st.integers(0, 1000))
-def test_each_row_is_a_ridge_regression(seed):
-    ratings, inputs = matrix(seed), np.random.default_rng(seed).normal(size=(12, 3)).astype(np.float32) / 2
+@given(st.integers(0, 1000), st.sampled_from([3, 16, 37]))
+def test_each_row_is_a_ridge_regression(seed, width):
+    ratings, inputs = matrix(seed), np.random.default_rng(seed).normal(size=(12, width)).astype(np.float32)
+    inputs /= (width + 1) ** 0.5
     for row, weights in zip(
         ratings, factorization.regress_rows(ratings, inputs, 5.0, threads=1), strict=True
     ):
         seen = inputs[row.indices]
-        exact = np.linalg.solve(seen.T @ seen + 5 * np.eye(3), seen.T @ row.data)
+        exact = np.linalg.solve(seen.T @ seen + 5 * np.eye(width), seen.T @ row.data)
         np.testing.assert_allclose(weights, exact, atol=0.02)
 
 

@@ -13,7 +13,8 @@ from hoplearn.gcn.links.mlp import PairMLP
 from hoplearn.gcn.links.ranker import Ranker
 from hoplearn.gcn.links.rounds import TooFewEvents
 
-_SIZES = Sizes(neighbours=100, rank=32, shortlist=200, sharpened=False, peers=False, rounds=2, lists=4000)
+_SIZES = Sizes(neighbours=100, rank=32, shortlist=200, sharpened=False, peers=False, rounds=2, lists=1500)
+_ENOUGH_FOR_ONE_ROUND = 20_000
 
 
 def rating_log(users: np.ndarray, items: np.ndarray, times: np.ndarray | None, shape: tuple[int, int]) -> Log:
@@ -40,8 +41,9 @@ class ChoiceModel:
         from hoplearn.gcn.links.predictor import LinkPredictor  # Only training needs PyTorch.
 
         trainer = LinkPredictor(epochs=10, device=device, n_jobs=threads, verbose=verbose, random_state=seed)
+        sizes = replace(_SIZES, rounds=1) if len(log) >= _ENOUGH_FOR_ONE_ROUND else _SIZES
         try:
-            ranker = trainer.train_ranker(log.in_order()[0], ItemWeights(), _SIZES)[0]
+            ranker = trainer.train_ranker(log.in_order()[0], ItemWeights(), sizes)[0]
         except TooFewEvents:
             return None
         return cls(ranker.features.log, ranker.features.weights, ranker.features.sizes, ranker.network)

@@ -88,7 +88,7 @@ class RatingCompleter(RegressorMixin, Model):
     """
 
     kind = "ratings"
-    default_grid = {"n_components": [32, 64, 128], "rank": [8, 16, 48], "epochs": [15, 30, 60]}
+    default_grid = {"n_components": [32, 64, 128], "rank": [8, 16, 48], "epochs": [4, 8, 16]}
     _saved = (
         "users_",
         "items_",
@@ -103,8 +103,8 @@ class RatingCompleter(RegressorMixin, Model):
     n_components: int = 64
     rank: int = 16
     n_neighbors: int = 128
-    hidden: int = 32
-    epochs: int = 30
+    hidden: int = 16
+    epochs: int = 8
     random_state: RandomState = None
     n_jobs: int | None = None
     device: str | None = None
@@ -145,12 +145,11 @@ class RatingCompleter(RegressorMixin, Model):
             fitter = FeatureFitter(
                 users, items, levels, self.n_components, self.rank, self.n_neighbors, seed, threads
             )
-            hidden = training.hidden_examples(ratings, fitter, self.verbose)
+            self.features_, hidden = training.fit_features(ratings, fitter, self.verbose)
             self.parts_: dict[str, Perceptron]
             self.parts_, errors = training.fit_perceptrons(
                 hidden, any(side.nnz for side in edges), self.hidden, self.epochs, device, self.verbose
             )
-            self.features_ = fitter.fit(ratings)
         self.choices_ = ChoiceModel.fit(self.rating_log(data), seed, threads, self.device, self.verbose)
         self.validation_score_ = -float(np.sqrt(np.mean(errors[hidden.typical] ** 2)) * values.std())
         return self

@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from hoplearn.core.compiled import kernel
+from hoplearn.core.compiled import kernel, lean_kernel
+from hoplearn.core.lanes import LANES, add_scaled, load, store, zeros
 from hoplearn.core.threads import run_ranges
 from hoplearn.graph.operators import with_values
 
-_BIAS_ROUNDS = 40
+_BIAS_ROUNDS = 20
 _FACTOR_ROUNDS = 12
 _WARMUP_ROUNDS = 4  # Penalties estimated any sooner would fade dimensions not yet in use.
 _ROWS_PER_JOB = 512
@@ -120,36 +121,62 @@ def _descend(
     precisions: np.ndarray,
     sweeps: int,
 ) -> np.ndarray:
-    """Run coordinate descent for each row, and return its error. `precisions` come in as the penalties."""
+    """Run coordinate descent on each row's normal equations, and return its expected squared error.
+
+    `precisions` come in as the penalties.
+    """
     width, errors = inputs.shape[1], np.zeros(len(weights))
-    uncertainty, energy = np.empty(width, np.float32), np.empty(width, np.float32)
+    # Below the Gram matrix: the inputs times the targets, the same for the errors, and the variances' sums.
+    sums, moments, pulls, doubts = np.zeros((width + 3, width), np.float32), width, width + 1, width + 2
     for row in range(len(weights)):
-        columns = indices[indptr[row] : indptr[row + 1]]
-        left, local = np.empty(len(columns), np.float32), np.empty((width, len(columns)), np.float32)
-        uncertainty[:], energy[:] = 0, 0
-        for entry in range(len(columns)):
-            column, rest = columns[entry], targets[indptr[row] + entry]
-            for axis in range(width):
-                rest -= inputs[column, axis] * weights[row, axis]
-                energy[axis] += inputs[column, axis] ** 2
-            for axis in range(width):
-                local[axis, entry] = inputs[column, axis]
-            for axis in range(variances.shape[1]):
-                uncertainty[axis] += variances[column, axis]
-            left[entry] = rest
+        columns, values = indices[indptr[row] : indptr[row + 1]], targets[indptr[row] : indptr[row + 1]]
+        for block in range(0, width, LANES):
+            moment, doubt = zeros(), zeros()
+            for entry, column in enumerate(columns):
+                moment = add_scaled(moment, values[entry], load(inputs, column, block))
+                if len(variances):
+                    doubt = add_scaled(doubt, np.float32(1), load(variances, column, block))
+            store(sums, doubts, block, doubt)
+            store(sums, moments, block, moment)
+            store(sums, pulls, block, moment)
+        _fill_gram(inputs, columns, sums)
         for axis in range(width):
-            precisions[row, axis] += energy[axis] + uncertainty[axis]
+            precisions[row, axis] += sums[axis, axis] + sums[doubts, axis]
+            _add_row(sums, pulls, -weights[row, axis], axis)
         for _ in range(sweeps):
             for axis in range(width):
-                pull = weights[row, axis] * energy[axis]
-                for entry in range(len(left)):
-                    pull += local[axis, entry] * left[entry]
-                step = pull / precisions[row, axis] - weights[row, axis]
-                weights[row, axis] += step
-                for entry in range(len(left)):
-                    left[entry] -= step * local[axis, entry]
-        for entry in range(len(left)):
-            errors[row] += left[entry] ** 2
-        for axis in range(width):
-            errors[row] += uncertainty[axis] * weights[row, axis] ** 2
+                weight = weights[row, axis]
+                weights[row, axis] = (sums[pulls, axis] + weight * sums[axis, axis]) / precisions[row, axis]
+                _add_row(sums, pulls, weight - weights[row, axis], axis)
+        for value in values:
+            errors[row] += value**2
+        for axis, weight in enumerate(weights[row]):
+            errors[row] += weight * (weight * sums[doubts, axis] - sums[moments, axis] - sums[pulls, axis])
     return errors
+
+
+@lean_kernel(inline="always")
+def _fill_gram(inputs: np.ndarray, rows: np.ndarray, gram: np.ndarray) -> None:
+    """Set the first rows of `gram` to ``inputs[rows].T @ inputs[rows]``, four at a time."""
+    last = inputs.shape[1] - 1
+    for block in range(0, last + 1, LANES):
+        for axis in range(0, last + 1, 4):
+            axes = axis, min(axis + 1, last), min(axis + 2, last), min(axis + 3, last)
+            first, second, third, fourth = zeros(), zeros(), zeros(), zeros()
+            for number in rows:
+                row = np.uint32(number)
+                vector = load(inputs, row, block)
+                first = add_scaled(first, inputs[row, axes[0]], vector)
+                second = add_scaled(second, inputs[row, axes[1]], vector)
+                third = add_scaled(third, inputs[row, axes[2]], vector)
+                fourth = add_scaled(fourth, inputs[row, axes[3]], vector)
+            for step, total in enumerate((first, second, third, fourth)):
+                store(gram, axes[step], block, total)
+
+
+@lean_kernel(inline="always")
+def _add_row(matrix: np.ndarray, target: int, scale: float, source: int) -> None:
+    for block in range(0, matrix.shape[1], LANES):
+        store(
+            matrix, target, block, add_scaled(load(matrix, target, block), scale, load(matrix, source, block))
+        )

@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.utils.extmath import randomized_svd
 
 from hoplearn.apps.ratings import factorization
 from hoplearn.apps.ratings.factorization import Factors, by_entry, regress_rows
 from hoplearn.apps.ratings.knn import item_neighbors, neighbor_sums
 from hoplearn.core.packing import record
-from hoplearn.core.products import dot_rows, multiply
+from hoplearn.core.products import dot_rows, multiply, truncated_svd
 from hoplearn.embed.base import unit_rows
 from hoplearn.embed.spectral import spectral_vectors
 from hoplearn.evaluation.scaling import Standardizer
@@ -24,6 +23,7 @@ Features = dict[str, np.ndarray]
 _USER_PENALTY = 5.0
 _ITEM_PENALTY = 12.0
 _COARSE_COMPONENTS = 16
+_SVD_ROUNDS = 3
 # The user's vectors that the neighbours in the user graph give a prior for.
 _WITH_PRIOR = ("factors", "SVD", "item graph")
 
@@ -210,9 +210,9 @@ class FeatureFitter:
         (user_biases, item_biases), (user_shrinkage, item_shrinkage) = factorization.fit_biases(ratings)
         residuals = _residuals(ratings, user_biases, item_biases)
         by_item = residuals.T.tocsr()
-        start = _singular_vectors(residuals, self.rank, self.seed) / np.float32(np.sqrt(self.rank) / 2)
+        start = self._singular_vectors(residuals, self.rank) / np.float32(np.sqrt(self.rank) / 2)
         factors = factorization.fit_factors(residuals, start, threads)
-        coordinates = _singular_vectors(_who_rated_what(ratings), self.n_components + 1, self.seed, skip=1)
+        coordinates = self._singular_vectors(_who_rated_what(ratings), self.n_components + 1, skip=1)
         vectors = {
             "factors": factors.means,
             "popularity": _item_popularity(item_biases, np.diff(by_item.indptr)),
@@ -232,6 +232,11 @@ class FeatureFitter:
         }
         similar = shared @ item_biases / (shared.sum(axis=1) + 0.02)
         return PairFeatures(ratings, users, items, knn, similar, factors.variances, factors.penalties, levels)
+
+    def _singular_vectors(self, matrix: sp.csr_array, size: int, skip: int = 0) -> np.ndarray:
+        """Return unit rows of the leading right singular vectors, scaled by their values."""
+        vectors, values = truncated_svd(matrix, size, _SVD_ROUNDS, self.seed, self.threads)
+        return unit_rows(np.ascontiguousarray((vectors * values)[:, skip:]))
 
 
 def _fit_users(
@@ -283,10 +288,3 @@ def _who_rated_what(ratings: sp.csr_array) -> sp.csr_array:
     user_degrees, item_degrees = np.diff(ratings.indptr) + 1.0, np.bincount(ratings.indices) + 1.0
     products = by_entry(ratings, user_degrees) * item_degrees[ratings.indices]
     return with_values(ratings, (products**-0.5).astype(np.float32))
-
-
-def _singular_vectors(matrix: sp.csr_array, size: int, seed: int, skip: int = 0) -> np.ndarray:
-    """Return unit rows of the leading right singular vectors, scaled by their values."""
-    _, values, vectors = randomized_svd(matrix, min(size, *matrix.shape), n_iter=3, random_state=seed)
-    seen = np.bincount(matrix.indices, minlength=matrix.shape[1])[:, None] > 0
-    return unit_rows(np.ascontiguousarray((vectors.T * values)[:, skip:] * seen, np.float32))

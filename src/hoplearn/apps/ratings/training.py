@@ -5,15 +5,17 @@ They are tiny, so they train side by side in one set of tensors.
 """
 
 import math
-from collections.abc import Iterator
-from typing import NamedTuple
+import operator
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 import torch
 from torch import Tensor, nn
 
-from hoplearn.apps.ratings.features import FeatureFitter, Features
+from hoplearn.apps.ratings.features import FeatureFitter, Features, PairFeatures
 from hoplearn.apps.ratings.matrices import rating_matrix
 from hoplearn.apps.ratings.perceptron import MAX_INPUT, Perceptron
 from hoplearn.core.progress import progress
@@ -26,10 +28,10 @@ from hoplearn.gcn.randomness import generator, normal
 from hoplearn.gcn.training import Schedule, train, weights_of
 
 _TENTHS = 10
-_ENOUGH_HIDDEN = 40_000
+_ENOUGH_HIDDEN = 20_000
 _NEWCOMER_SHARE = 0.02
-_FOLDS = 4
-_BATCH_SIZE = 256
+_FOLDS = 2
+_BATCH_SIZE = 512
 _BATCHES_PER_EPOCH = 20
 _OUTPUT_SCALE = 0.3
 _MAX_INPUT_SCALE = 100
@@ -47,33 +49,36 @@ class Hidden(NamedTuple):
     typical: np.ndarray
 
 
-def hidden_examples(ratings: sp.csr_array, fitter: FeatureFitter, verbose: bool) -> Hidden:
-    """Hide some tenths of the ratings in turn, and describe each by features fitted on the rest."""
-    entries, n_turns = ratings.tocoo(), min(_TENTHS, math.ceil(_ENOUGH_HIDDEN * _TENTHS / ratings.nnz))
-    users, items = entries.coords
+def fit_features(ratings: sp.csr_array, fitter: FeatureFitter, verbose: bool) -> tuple[PairFeatures, Hidden]:
+    """Fit the features on all ratings. Also hide some in turn, and describe them by a fit on the rest."""
+    entries = ratings.tocoo()
+    (users, items), turns = entries.coords, list(_hide(entries, fitter.seed))
 
-    def describe(masks: tuple[np.ndarray, np.ndarray]) -> Hidden:
-        hidden, typical = masks
+    def describe(hidden: np.ndarray, typical: np.ndarray) -> Hidden:
         known = rating_matrix(users[~hidden], items[~hidden], entries.data[~hidden], ratings.shape)
         features = fitter.fit(known).compute(users[hidden], items[hidden])
         bar.advance()
         return Hidden(features, entries.data[hidden], typical[hidden])
 
-    with progress("Computing features", n_turns, verbose) as bar:
-        turns = run_threads(describe, _hide(entries, n_turns, fitter.seed), fitter.threads)
-    features, values, typical = zip(*turns, strict=True)
+    jobs: list[Callable[[], Any]] = [
+        partial(fitter.fit, ratings),
+        *(partial(describe, *turn) for turn in turns),
+    ]
+    with progress("Computing features", len(turns), verbose) as bar:
+        final, *described = run_threads(operator.call, jobs, fitter.threads)
+    features, values, typical = zip(*described, strict=True)
     joined = {name: np.concatenate([turn[name] for turn in features]) for name in features[0]}
-    return Hidden(joined, np.concatenate(values), np.concatenate(typical))
+    return final, Hidden(joined, np.concatenate(values), np.concatenate(typical))
 
 
-def _hide(entries: sp.coo_array, n_turns: int, seed: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _hide(entries: sp.coo_array, seed: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield the hidden ratings, and the typical ones: a tenth is hidden, and most of a few users and items.
 
     Those few teach the perceptron what to make of a newcomer, even where nobody in the data is one.
     """
     random = np.random.default_rng(seed)
     tenth = random.permutation(entries.nnz) % _TENTHS
-    for turn in range(n_turns):
+    for turn in range(min(_TENTHS, math.ceil(_ENOUGH_HIDDEN * _TENTHS / entries.nnz))):
         hidden, typical = tenth == turn, tenth == turn
         for nodes, size in zip(entries.coords, entries.shape, strict=True):
             new = np.zeros(size, bool)
@@ -162,11 +167,11 @@ def _cross_fit(
 
     schedule = Schedule(
         epochs=epochs,
-        learning_rate=0.005,
+        learning_rate=min(0.02, 0.16 / epochs),  # Long training at a high rate overfits the newcomers.
         weight_decay=0.1,
         decoupled=True,
         anneal=True,
-        batch_size=_BATCH_SIZE * (1 + min(3, rows // 40_000)),
+        batch_size=_BATCH_SIZE * (1 + min(1, rows // 40_000)),
         max_batches=_BATCHES_PER_EPOCH,
     )
     repeats = math.ceil(_BATCH_SIZE * _BATCHES_PER_EPOCH / rows)  # Small tables need as many steps as large.

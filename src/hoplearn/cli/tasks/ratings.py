@@ -80,7 +80,7 @@ class Train(_Scoring, commands.Train):
         The column that marks each row as train, validation or test. Without one, 10% of the rows are held
         out: the latest, if they have times.
     epochs
-        The number of epochs for the MLP. Default: 30.
+        The number of epochs for the MLP. Default: 8.
     """
 
     name = "ratings"

@@ -145,7 +145,7 @@ def _count_shortlisted(features: LogFeatures, wanted: sp.csr_array, trust: float
     """Return the sum of the recalls of brief shortlists, for a sample of the sources."""
     counts = wanted.sum(axis=1)
     sources = np.flatnonzero((counts > 0) & features.has_evidence(features.askers, np.arange(len(counts))))
-    sources = sources[:: 1 + len(sources) // _MAX_TRIED_SOURCES]
+    sources = sources[:: 1 + len(sources) // min(_MAX_TRIED_SOURCES, features.sizes.lists // 4)]
     listed = np.full((len(sources), _BRIEF_SHORTLIST), -1, np.int32)
     features.trust(trust)
     features.transform(
