@@ -71,7 +71,7 @@ class TrafficForecaster(Model):
         A reading that stands for a gap, such as 0 or -1, in training and afterwards. Wild readings, such
         as 65535 among speeds, are gaps anyway.
     hidden, layers, epochs, learning_rate
-        Of the network. An epoch has 400 steps at most; by default there are enough for six passes.
+        Of the network. An epoch has 400 steps at most; by default they make three to six passes.
     random_state, n_jobs, device, verbose
         As for every model.
 
@@ -94,7 +94,7 @@ class TrafficForecaster(Model):
     """
 
     kind = "traffic"
-    default_grid = {"window": [12, 24], "hidden": [48, 96], "learning_rate": [0.002, 0.004, 0.008]}
+    default_grid = {"window": [12, 24], "hidden": [48, 96], "learning_rate": [0.004, 0.008, 0.016]}
     # All but the sensors, the timeline and the ranges have their sensors in `sensor_order_`.
     _saved = (
         *("sensors_", "named_sensors_", "timeline_", "sensor_order_", "roads_", "standardizer_"),
@@ -111,7 +111,7 @@ class TrafficForecaster(Model):
     hidden: int = 48
     layers: int = 3
     epochs: int | None = None
-    learning_rate: float = 0.004
+    learning_rate: float = 0.008
     random_state: RandomState = None
     n_jobs: int | None = None
     device: str | None = None
@@ -181,10 +181,10 @@ class TrafficForecaster(Model):
             epochs = self.epochs or trainer.default_epochs(origins)
             history = trainer.train(origins, validation, epochs, self.learning_rate, self.verbose)
             self.shrinkage_, self.conformal_scale_, error = trainer.calibrate(validation)
-            # The latest readings say most about what comes next.
-            trainer, epochs = self._trainer(values, len(values), device), max(1, history.best_epoch // 3)
-            origins = readings.origins(rows, self.window, self.horizon)
-            trainer.train(origins, None, epochs, self.learning_rate / 3, self.verbose)
+            # The latest readings say most about what comes next, so they count twice.
+            origins = np.append(readings.origins(rows, self.window, self.horizon), validation)
+            trainer = self._trainer(values, len(values), device)
+            trainer.catch_up(origins, history.best_epoch, self.learning_rate, self.verbose)
         self.weights_ = weights_of(self._network.cpu())
         self.history_, self.validation_score_ = history.to_frame(), -error
         return self

@@ -1,6 +1,7 @@
 """Training the forecasting network on windows that are split by time, and calibrating it."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,9 @@ _ROWS_TO_VALIDATE = 100_000
 _MAX_ROWS = 20_000_000  # Over all the epochs, unless their number is given.
 _MIN_BATCHES = 40
 _MAX_BATCHES = 400
-_PASSES = 6
+_PASSES = 3
+_ENOUGH_STEPS = 500
+_CATCH_UP = 0.18
 _RIDGE_PENALTY = 10.0
 _INTERVAL_WEIGHT = 0.3
 
@@ -46,9 +49,10 @@ class Trainer:
         self.batch_size = int(np.clip(round(_ROWS_PER_BATCH / len(units)), 2, 64))
 
     def default_epochs(self, origins: np.ndarray) -> int:
-        """Return the epochs that make six passes, or fewer passes over a long history."""
+        """Return the epochs that make three passes: up to six over a short history, fewer over a long one."""
         visits = min(_PASSES * len(origins), _MAX_ROWS / len(self.units))
-        return max(_PASSES, round(visits / (self.batch_size * _MAX_BATCHES)))
+        enough = min(math.ceil(_ENOUGH_STEPS * self.batch_size / len(origins)), 2 * _PASSES)
+        return max(_PASSES, enough, round(visits / (self.batch_size * _MAX_BATCHES)))
 
     @torch.no_grad()
     def fit_ridge(self, origins: np.ndarray) -> None:
@@ -68,26 +72,15 @@ class Trainer:
         self.network.ridge[:] = torch.linalg.solve(gram, moments)
 
     def train(
-        self, origins: np.ndarray, validation: np.ndarray | None, epochs: int, rate: float, verbose: bool
+        self, origins: np.ndarray, validation: np.ndarray, epochs: int, rate: float, verbose: bool
     ) -> History:
         """Train, and keep the weights that do best at the `validation` origins. `rate` is Adam's."""
-        repeated = np.tile(origins, math.ceil(_MIN_BATCHES * self.batch_size / len(origins)))
-        schedule = Schedule(
-            epochs=epochs,
-            patience=None,
-            learning_rate=rate,
-            weight_decay=0.02,
-            decoupled=True,
-            anneal=True,
-            batch_size=self.batch_size,
-            max_batches=_MAX_BATCHES,
-        )
+        return self._train(origins, lambda: -self._rmse(validation), epochs, _MAX_BATCHES, rate, verbose)
 
-        def loss(rows: np.ndarray) -> Tensor:
-            return self._loss(repeated[rows])
-
-        score = None if validation is None else lambda: -self._rmse(validation)
-        return train(self.network, loss, score, schedule, rows=len(repeated), verbose=verbose)
+    def catch_up(self, origins: np.ndarray, epochs: int, rate: float, verbose: bool) -> None:
+        """Go on for a fraction of so many `epochs`, in four stages of ever smaller steps."""
+        batches = np.clip(len(origins) / self.batch_size, _MIN_BATCHES, _MAX_BATCHES)
+        self._train(origins, None, 4, math.ceil(_CATCH_UP * epochs * batches / 4), rate / 4, verbose)
 
     def calibrate(self, validation: np.ndarray) -> Calibration:
         """Weigh the correction, then scale the interval until it holds `coverage` of these readings.
@@ -105,6 +98,32 @@ class Trainer:
         scales = [np.quantile(one, self.coverage, method="higher") if len(one) else 1 for one in by_step]
         error = rmse(residuals * self.units, shrinkage * correction * self.units)
         return Calibration(shrinkage, np.array(scales, np.float32), error)
+
+    def _train(
+        self,
+        origins: np.ndarray,
+        score: Callable[[], float] | None,
+        epochs: int,
+        max_batches: int,
+        rate: float,
+        verbose: bool,
+    ) -> History:
+        repeated = np.tile(origins, math.ceil(_MIN_BATCHES * self.batch_size / len(origins)))
+        schedule = Schedule(
+            epochs=epochs,
+            patience=None,
+            learning_rate=rate,
+            weight_decay=0.02,
+            decoupled=True,
+            anneal=True,
+            batch_size=self.batch_size,
+            max_batches=max_batches,
+        )
+
+        def loss(rows: np.ndarray) -> Tensor:
+            return self._loss(repeated[rows])
+
+        return train(self.network, loss, score, schedule, rows=len(repeated), verbose=verbose)
 
     def _validate(self, origins: np.ndarray) -> tuple[np.ndarray, Outputs[np.ndarray]]:
         origins = self._sample(origins, _ROWS_TO_VALIDATE)

@@ -87,7 +87,7 @@ class Train(_Series, commands.Train):
     distances
         Read the graph's weights as distances, and not as similarities.
     epochs
-        The max number of epochs. Default: enough for six passes over the data.
+        The max number of epochs. Default: enough for three to six passes over the data.
     test_share
         The fraction of the time steps, at the end, to hold out for testing.
     """
