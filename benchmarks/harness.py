@@ -60,6 +60,12 @@ def command(*arguments):
     return python("-m", "hoplearn", *arguments, "--quiet")
 
 
+def command_row(what, *arguments):
+    """Run a command, and return a row with its time and memory."""
+    finished = command(*arguments)
+    return {"Command": what, "Seconds": finished.seconds, "MB": finished.megabytes}
+
+
 def timing(what, seconds, peer=None, peer_seconds=None):
     """Return a row of the usual speed table."""
     ratio = f"{peer_seconds / seconds:,.1f}x" if peer else None

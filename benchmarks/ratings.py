@@ -1,15 +1,14 @@
-"""Rating completion, beside Surprise's SVD and SVD++."""
+"""Rating completion, beside Surprise's SVD."""
 
 import numpy as np
 import pandas as pd
 
 import hoplearn as hl
-from benchmarks.harness import DATA, SCRATCH, command, timed, timing
-from hoplearn.charts.ratings import report_chart
-from hoplearn.charts.saving import save_chart
+from benchmarks.harness import DATA, SCRATCH, command_row, timed, timing
 from hoplearn.evaluation.metrics import rmse
 
 SEEDS = 3
+PEER = "Surprise SVD"
 PAIR = ["user", "item"]
 NAMES = ("douban", "flixster", "yahoo-music")
 
@@ -37,12 +36,12 @@ def made_up(users, items, count):
     return pd.DataFrame({"user": user, "item": item, "rating": rating.round(2), "split": split})
 
 
-def surprise(name, train):
+def surprise(train):
     import surprise
 
     reader = surprise.Reader(rating_scale=(train["rating"].min(), train["rating"].max()))
     data = surprise.Dataset.load_from_df(train[[*PAIR, "rating"]], reader).build_full_trainset()
-    return getattr(surprise, name)(n_factors=20, random_state=0).fit(data)
+    return surprise.SVD(n_factors=20, random_state=0).fit(data)
 
 
 def quality():
@@ -67,55 +66,34 @@ def quality():
 def speed():
     warm = made_up(50, 50, 500)
     hl.RatingCompleter().fit(warm[PAIR], warm["rating"])
-    yield (
-        timing("Douban: read", timed(lambda: hl.read_ratings(DATA / "douban/ratings.csv"), 2)[0]) | _errors()
-    )
-    yield from _compare("Douban", *load("douban"), peers=("SVD", "SVDpp"))
-    yield from _compare("A million made-up ratings", made_up(20_000, 5000, 1_200_000), [], peers=("SVD",))
-    folder = DATA / "douban"
-    graph = "--user-graph", folder / "user_graph.csv"
-    for what, arguments in {
-        "Douban: train ratings": ("train", "ratings", folder / "ratings.csv", *graph, "-o", "ratings.hop"),
-        "Douban: predict 136,891 pairs": (
-            "predict",
-            "ratings.hop",
-            folder / "ratings.csv",
-            "-o",
-            "ratings.csv",
-        ),
-    }.items():
-        finished = command(*arguments)
-        yield {"Command": what, "Seconds": finished.seconds, "MB": finished.megabytes}
+    yield from _compare("Douban", *load("douban"), repeat=3)
+    yield from _compare("A million made-up ratings", made_up(20_000, 5000, 1_200_000), [], repeat=2)
 
 
-def _compare(name, rows, graphs, peers):
+def commands():
+    for users in (2000, 20_000):
+        rows = made_up(users, 5000, 55 * users).drop(columns="split")
+        rows.to_csv(SCRATCH / "ratings.csv", index=False)
+        yield command_row(
+            f"train ratings, {len(rows):,}", "train", "ratings", "ratings.csv", "-o", "ratings.hop"
+        )
+        yield command_row(
+            f"predict {len(rows):,}", "predict", "ratings.hop", "ratings.csv", "-o", "rated.csv"
+        )
+        yield command_row(f"top 10 for {users:,} users", "predict", "ratings.hop", "-o", "best.csv")
+
+
+def _compare(name, rows, graphs, repeat):
     train, test = (rows[rows["split"] == part] for part in ("train", "test"))
-    seconds, model = timed(
-        lambda: hl.RatingCompleter(random_state=0).fit(train[PAIR], train["rating"], *graphs)
-    )
-    asking, predicted = timed(lambda: model.predict(test[PAIR]), 2)
+    model = hl.RatingCompleter(random_state=0)
+    seconds, _ = timed(lambda: model.fit(train[PAIR], train["rating"], *graphs), repeat)
+    peer_seconds, rival = timed(lambda: surprise(train), repeat)
     pairs, truth = test[PAIR].to_numpy().tolist(), test["rating"].to_numpy()
-    for peer in peers:
-        peer_seconds, rival = timed(lambda: surprise(peer, train))  # noqa: B023
-        peer_asking, guessed = timed(lambda: [rival.predict(*pair).est for pair in pairs])  # noqa: B023
-        errors = _errors(*(rmse(truth, np.array(values)) for values in (predicted, guessed)))
-        yield timing(f"{name}: fit", seconds, f"Surprise {peer}", peer_seconds) | errors
-        yield timing(f"{name}: predict {len(test):,}", asking, f"Surprise {peer}", peer_asking) | errors
-    report, path = hl.evaluate(model, test[PAIR], truth), SCRATCH / "ratings.hop"
-    for what, (work, repeat) in {
-        "predict one": (lambda: model.predict(pairs[:1]), 20),
-        "top 10 for one user": (lambda: model.recommend(pairs[0][0]), 5),
-        "top 10 for 300 users": (lambda: model.recommend(model.users_[:300]), 1),
-        "fold in a user": (lambda: model.fold_in([(-1, item) for _, item in pairs[:5]], truth[:5]), 2),
-        "save": (lambda: model.save(path), 1),
-        "load": (lambda: hl.load(path), 1),
-        "plot": (lambda: save_chart(report_chart(model, report), SCRATCH / "ratings.png"), 1),
-    }.items():
-        yield timing(f"{name}: {what}", timed(work, repeat)[0]) | _errors()
-
-
-def _errors(own=None, peer=None):
-    return {"RMSE": own, "Peer's RMSE": peer}
+    asking, predicted = timed(lambda: model.predict(test[PAIR]), 2)
+    peer_asking, guessed = timed(lambda: [rival.predict(*pair).est for pair in pairs], 2)
+    errors = {"RMSE": rmse(truth, predicted), "Peer's RMSE": rmse(truth, np.array(guessed))}
+    yield timing(f"{name}: fit", seconds, PEER, peer_seconds) | errors
+    yield timing(f"{name}: predict {len(test):,}", asking, PEER, peer_asking) | errors
 
 
 def _mean_errors(name, reports):

@@ -11,21 +11,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 import hoplearn as hl
-from benchmarks.harness import DATA, SCRATCH, command, timed, timing
-from hoplearn.charts.saving import save_chart
-from hoplearn.charts.text import words_chart
+from benchmarks.harness import DATA, SCRATCH, command_row, timed, timing
 
 SEEDS = 3
 PEER = "scikit-learn TF-IDF SVM"
 
 
-def files(name):
-    return DATA / name / "corpus" / f"{name}.txt", DATA / name / f"{name}.txt"
-
-
 def corpus(name):
-    texts, labels = files(name)
-    return hl.read_texts(texts, labels=labels)
+    return hl.read_texts(DATA / name / "corpus" / f"{name}.txt", labels=DATA / name / f"{name}.txt")
 
 
 def docstrings(classes=60):
@@ -105,21 +98,26 @@ def quality():
 
 
 def speed():
-    hl.TextClassifier().fit(*made_up(100))
-    seconds, rows = timed(lambda: corpus("R8"))
-    yield timing("R8: read", seconds)
-    train, test = (rows[rows["split"] == part] for part in ("train", "test"))
-    yield from _compare("R8", train["text"].tolist(), train["label"], test["text"].tolist())
-    texts, labels = made_up(60_000)
-    yield from _compare("50,000 made-up texts", texts[:50_000], labels[:50_000], texts[50_000:])
-    texts, labels = files("R8")
-    for what, arguments in {
-        "R8: train text": ("train", "text", texts, "--labels", labels, "-o", "text.hop"),
-        "R8: predict 7,674 texts": ("predict", "text.hop", texts, "-o", "text.csv"),
-    }.items():
-        finished = command(*arguments)
-        yield {"Command": what, "Seconds": finished.seconds, "MB": finished.megabytes}
-    yield from against_textgcn()
+    for classes in (2, 20):
+        hl.TextClassifier().fit(*made_up(100, classes=classes))
+    rows = docstrings(52)
+    rows = rows.assign(split=np.where(np.random.default_rng(0).random(len(rows)) < 0.2, "test", "train"))
+    yield from _compare("Docstrings, 52 classes", rows)
+    yield from _compare("R8", corpus("R8"))
+    yield from _compare("MR", corpus("mr"))
+    texts, labels = made_up(25_000, classes=52)
+    rows = pd.DataFrame(
+        {"text": texts, "label": labels, "split": np.repeat(["train", "test"], [20_000, 5000])}
+    )
+    yield from _compare("20,000 made-up texts, 52 classes", rows, repeat=1)
+
+
+def commands():
+    for count in (5000, 50_000):
+        texts, labels = made_up(count)
+        pd.DataFrame({"text": texts, "label": labels}).to_csv(SCRATCH / "texts.csv", index=False)
+        yield command_row(f"train text, {count:,} texts", "train", "text", "texts.csv", "-o", "text.hop")
+        yield command_row(f"predict {count:,}", "predict", "text.hop", "texts.csv", "-o", "text.csv")
 
 
 def against_textgcn():
@@ -131,16 +129,16 @@ def against_textgcn():
     yield row | {"Accuracy": report.metrics["accuracy"], "Peer's accuracy": accuracy}
 
 
-def _compare(name, texts, labels, new):
-    seconds, model = timed(lambda: hl.TextClassifier(random_state=0).fit(texts, labels))
-    peer_seconds, rival = timed(lambda: peer().fit(texts, labels))
-    yield timing(f"{name}: fit", seconds, PEER, peer_seconds)
-    for what, batch, repeat in ((f"{len(new):,}", new, 2), ("one", new[:1], 20)):
-        own, other = (timed(lambda: one.predict(batch), repeat)[0] for one in (model, rival))  # noqa: B023
-        yield timing(f"{name}: predict {what}", own, PEER, other)
-    yield timing(f"{name}: save", timed(lambda: model.save(SCRATCH / "text.hop"))[0])
-    yield timing(f"{name}: load", timed(lambda: hl.load(SCRATCH / "text.hop"))[0])
-    yield timing(
-        f"{name}: plot",
-        timed(lambda: save_chart(words_chart(model.leading_words()), SCRATCH / "text.png"))[0],
-    )
+def _compare(name, rows, repeat=3):
+    train, test = (rows[rows["split"] == part] for part in ("train", "test"))
+    texts, labels, new = train["text"].tolist(), train["label"], test["text"].tolist()
+    seconds, model = timed(lambda: hl.TextClassifier(random_state=0).fit(texts, labels), repeat)
+    peer_seconds, rival = timed(lambda: peer().fit(texts, labels), repeat)
+    asking, predicted = timed(lambda: model.predict(new), 2)
+    peer_asking, guessed = timed(lambda: rival.predict(new), 2)
+    scores = {
+        "Accuracy": np.mean(test["label"] == predicted),
+        "Peer's accuracy": np.mean(test["label"] == guessed),
+    }
+    yield timing(f"{name}: fit", seconds, PEER, peer_seconds) | scores
+    yield timing(f"{name}: predict {len(new):,}", asking, PEER, peer_asking) | scores

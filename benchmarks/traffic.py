@@ -5,9 +5,7 @@ import pandas as pd
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 import hoplearn as hl
-from benchmarks.harness import DATA, SCRATCH, command, timed, timing
-from hoplearn.charts.saving import save_chart
-from hoplearn.charts.traffic import report_chart
+from benchmarks.harness import DATA, SCRATCH, command_row, timed, timing
 
 SPEEDS, ROADS = DATA / "los-loop/los_speed.csv", DATA / "los-loop/los_adj.csv"
 WINDOW = 12
@@ -69,48 +67,23 @@ def quality():
             }
 
 
-def against_trees():
+def speed():
     hl.TrafficForecaster(epochs=1).fit(*made_up(1, 5))
     speeds, roads = hl.read_series(SPEEDS), hl.read_graph(ROADS)
-    peer_seconds, error = timed(lambda: boosted_trees(speeds.to_numpy(), roads.adjacency.toarray()))
-    for what, epochs in (("one epoch", 1), ("default", None)):
-        model = hl.TrafficForecaster(epochs=epochs, random_state=0)
-        seconds, report = timed(
-            lambda one=model: hl.evaluate(one.fit(speeds[: int(0.8 * len(speeds))], roads), speeds)
+    peer_seconds, error = timed(lambda: boosted_trees(speeds.to_numpy(), roads.adjacency.toarray()), 2)
+    model, past = hl.TrafficForecaster(random_state=0), speeds[: int(0.8 * len(speeds))]
+    seconds, report = timed(lambda: hl.evaluate(model.fit(past, roads), speeds), 2)
+    row = timing("Los-loop: fit and score", seconds, "scikit-learn boosted trees", peer_seconds)
+    yield row | {"RMSE": report.metrics["rmse"], "Peer's RMSE": error}
+
+
+def commands():
+    for days, sensors in ((7, 100), (28, 250)):
+        counts, ring = made_up(days, sensors)
+        counts.add_prefix("s").to_csv(SCRATCH / "counts.csv", index_label="time")
+        np.savetxt(SCRATCH / "ring.csv", ring, "%d", ",")
+        inputs = "counts.csv", "--graph", "ring.csv"
+        yield command_row(
+            f"train traffic, {counts.size:,} counts", "train", "traffic", *inputs, "-o", "traffic.hop"
         )
-        row = timing(f"Los-loop: fit and score, {what}", seconds, "scikit-learn boosted trees", peer_seconds)
-        yield row | {"RMSE": report.metrics["rmse"], "Peer's RMSE": error}
-    return model
-
-
-def speed():
-    model = yield from against_trees()
-    seconds, speeds = timed(lambda: hl.read_series(SPEEDS), 2)
-    scoring, report = timed(lambda: hl.evaluate(model, speeds))
-    yield timing("Los-loop: read", seconds)
-    yield timing("Los-loop: forecast from 402 times, and score", scoring)
-    path, (counts, ring) = SCRATCH / "traffic.hop", made_up()
-    counts.stack().rename_axis(["time", "sensor"]).rename("count").to_frame().to_parquet(
-        SCRATCH / "counts.parquet"
-    )
-    for what, (work, repeat) in {
-        "Los-loop: one forecast": (lambda: model.predict(speeds[-WINDOW:]), 20),
-        "Los-loop: save": (lambda: model.save(path), 1),
-        "Los-loop: load": (lambda: hl.load(path), 1),
-        "Los-loop: plot": (lambda: save_chart(report_chart(model, report), SCRATCH / "traffic.png"), 1),
-        "2.4 million made-up counts: read a long Parquet table": (
-            lambda: hl.read_series(SCRATCH / "counts.parquet"),
-            1,
-        ),
-        "2.4 million made-up counts: fit": (
-            lambda: hl.TrafficForecaster(random_state=0).fit(counts, ring),
-            1,
-        ),
-    }.items():
-        yield timing(what, timed(work, repeat)[0])
-    for what, arguments in {
-        "Los-loop: train traffic (three fits)": ("train", "traffic", SPEEDS, "--graph", ROADS, "-o", path),
-        "Los-loop: predict": ("predict", path, SPEEDS, "-o", "traffic.csv"),
-    }.items():
-        finished = command(*arguments)
-        yield {"Command": what, "Seconds": finished.seconds, "MB": finished.megabytes}
+        yield command_row("predict", "predict", "traffic.hop", "counts.csv", "-o", "traffic.csv")
