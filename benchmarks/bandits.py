@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 import hoplearn as hl
-from benchmarks.harness import DATA, SCRATCH, command, timed, timing
+from benchmarks.harness import DATA, SCRATCH, command, cpu_seconds, timed, timing
 from hoplearn.charts.bandit import report_chart
 from hoplearn.charts.saving import save_chart
 from hoplearn.core.compiled import kernel
@@ -42,42 +42,66 @@ def play_peer(contexts, rewards):
     return chosen
 
 
+def cpu_timed(work, repeat=1):
+    """Return the least CPU time of `work()`, over all its threads, and its last result."""
+    return min((cpu_seconds(work) for _ in range(repeat)), key=lambda pair: pair[0])
+
+
 def online():
+    """MABWiser's time per round is constant. The default bandit's falls, as its refits become rare."""
     for arms, features, rows in ((20, 20, 5000), (3, 5, 3000), (100, 100, 500)):
-        contexts, means, rewards = linear_problem(rows, arms, features, seed=arms)
-        row = {"Arms x features": f"{arms} x {features}", "Rounds": rows}
-        players = {"Default": play_ours, "alpha=1": partial(play_ours, alpha=1.0), "MABWiser": play_peer}
-        for name, play in players.items():
-            repeat = 1 if play is play_peer else 4
+        for name, play, rounds, repeat in (
+            ("MABWiser", play_peer, rows, 1),
+            ("alpha=1", partial(play_ours, alpha=1.0), rows, 4),
+            ("Default", play_ours, rows, 3),
+            ("Default", play_ours, 20 * rows, 1),
+        ):
+            contexts, means, rewards = linear_problem(rounds, arms, features, seed=arms)
             play(contexts[:3], rewards[:3])
-            seconds, chosen = timed(lambda play=play, x=contexts, r=rewards: play(x, r), repeat)
-            row[f"{name}, rounds per second"] = rows / seconds
-            row[f"{name}, regret"] = float((means.max(axis=1) - means[np.arange(rows), chosen]).sum())
-        ours, theirs = (row[f"{name}, rounds per second"] for name in ("Default", "MABWiser"))
-        yield row | {"Ratio": f"{ours / theirs:.0f}x"}
+            seconds, chosen = cpu_timed(partial(play, contexts, rewards), repeat)
+            if play is play_peer:
+                peer_rate = rounds / seconds
+            yield {
+                "Arms x features": f"{arms} x {features}",
+                "Bandit": name,
+                "Rounds": rounds,
+                "Rounds per second": rounds / seconds,
+                "Ratio": f"{rounds / seconds / peer_rate:.0f}x",
+                "Regret": float((means.max(axis=1) - means[np.arange(rounds), chosen]).sum()),
+            }
+
+
+def batches():
+    contexts, _, rewards = linear_problem(1_000_000, 20, 20, seed=0)
+    arms = np.random.default_rng(1).integers(20, size=len(contexts))
+    earned, some = rewards[np.arange(len(arms)), arms], contexts[:200_000]
+    ours, theirs = hl.LinUCB(range(20), alpha=1.0), peer(20)
+    ours.choose_many(contexts[:9])
+    ours.update_many(contexts[:9], arms[:9], earned[:9])
+    for what, *works in (
+        (
+            "Update on 1M rows",
+            lambda: ours.update_many(contexts, arms, earned),
+            lambda: theirs.fit(arms, earned, contexts),
+        ),
+        ("Choose for 200,000 rows", lambda: ours.choose_many(some), lambda: theirs.predict(some)),
+    ):
+        seconds, peer_seconds = (cpu_timed(work, 3)[0] for work in works)
+        yield timing(what, seconds, "MABWiser", peer_seconds)
+    yield timing(
+        "Fit on 1M rows", cpu_timed(lambda: ours.set_params(alpha=None).fit(contexts, arms, earned))[0]
+    )
+    yield timing("Choose for 200,000 rows, by default", cpu_timed(lambda: ours.choose_many(some))[0])
+    yield timing("Save", cpu_timed(lambda: ours.save(SCRATCH / "bandit.hop"), 3)[0])
+    yield timing("Load", cpu_timed(lambda: hl.load(SCRATCH / "bandit.hop"), 3)[0])
 
 
 def speed():
     yield from online()
+    yield from batches()
     contexts, _, rewards = linear_problem(1_000_000, 20, 20, seed=0)
     arms = np.random.default_rng(1).integers(20, size=len(contexts))
     earned = rewards[np.arange(len(arms)), arms]
-    ours, theirs = hl.LinUCB(range(20)), peer(20)
-    ours.choose_many(contexts[:9])
-    ours.update_many(contexts[:9], arms[:9], earned[:9])
-    seconds = timed(lambda: theirs.fit(arms, earned, contexts), 2)[0]
-    yield timing(
-        "Update on 1M rows",
-        timed(lambda: ours.update_many(contexts, arms, earned), 2)[0],
-        "MABWiser",
-        seconds,
-    )
-    some = contexts[:200_000]
-    seconds = timed(lambda: theirs.predict(some))[0]
-    yield timing("Choose for 200,000 rows", timed(lambda: ours.choose_many(some), 2)[0], "MABWiser", seconds)
-    yield timing("Fit on 1M rows, choosing penalties", timed(lambda: ours.fit(contexts, arms, earned))[0])
-    yield timing("Save", timed(lambda: ours.save(SCRATCH / "bandit.hop"), 3)[0])
-    yield timing("Load", timed(lambda: hl.load(SCRATCH / "bandit.hop"), 3)[0])
     log = pd.DataFrame(contexts).add_prefix("x").assign(arm=arms, reward=earned).round(4)
     log.to_parquet(SCRATCH / "log.parquet")
     small = DATA / "open-bandit/random/men/men.csv"
@@ -199,6 +223,24 @@ def online_problem(seed, arms, rate, effect, purchases, rounds):
     return contexts[:, : 1 if effect is None else None].copy(), chances * prices, rewards
 
 
+def varied_problem(seed, effect):
+    """Like `online_problem`, but logistic, and of a random size, rate and kind. Also return a click rate."""
+    random = np.random.default_rng([seed, 2])
+    arms, rate, rounds = np.exp(random.uniform(np.log([2.5, 0.008, 5000]), np.log([50, 0.15, 30_000])))
+    arms, size = int(arms), 0 if effect is None else random.integers(2, 9)
+    causes = random.normal(size=(int(rounds), size))
+    contexts = np.where(random.random(size) < 1 / 3, causes > 0.4, causes / 2)
+    shared = random.choice([0, 0.3]) * random.normal(size=(size, 1))
+    slopes = (shared + (effect or 0) * random.normal(size=(size, arms))) / max(size, 1) ** 0.5
+    logits = 2 * contexts @ slopes + random.normal(0, random.uniform(0.15, 0.7), arms)
+    chances = 1 / (1 + np.exp(-logits) * (1 - rate) / rate)
+    contexts, clicks = np.insert(contexts, 0, 1, axis=1), 1.0 * (random.random((len(chances), 1)) < chances)
+    if seed % 3:
+        return contexts, chances, clicks, rate
+    prices = random.lognormal(3, 0.4, arms)
+    return contexts, chances * prices, clicks * prices * random.gamma(2, 1 / 2, (len(chances), 1)), None
+
+
 @kernel
 def beta_thompson(rewards, failures, random):
     """Thompson sampling of clicks, from the prior Beta(1, failures)."""
@@ -225,33 +267,46 @@ def linear_thompson(contexts, rewards, deviation, random):
     return chosen
 
 
-def exploration(trials=30):
-    """Yield shares of the optimal reward. Thompson sampling is told the rewards' scale and the click rate."""
+def shares_of_optimum(seed, contexts, means, rewards, click_rate):
+    """Thompson sampling is told the rewards' scale, and the click rate if they are clicks."""
+    random, spread = np.random.default_rng(seed), rewards.std()
+    plays = {
+        "hoplearn": play_ours(contexts, rewards),
+        "Thompson": linear_thompson(contexts, rewards, spread, random),
+        "Half the spread": linear_thompson(contexts, rewards, spread / 2, random),
+    }
+    if click_rate:
+        plays["Beta, no context"] = beta_thompson(rewards, 1 / click_rate, random)
+    rows, optimum = np.arange(len(means)), means.max(axis=1).sum()
+    return {player: means[rows, arms].sum() / optimum for player, arms in plays.items()}
+
+
+def exploration_row(name, shares):
+    table = pd.DataFrame(shares)
+    leads = table.rsub(table["hoplearn"], axis=0).drop(columns="hoplearn")
+    lead = leads[leads.mean().idxmin()]
+    means = table.dropna(axis=1).mean().round(3)
+    return {"Problem": name, **means, "Lead over the best": f"{lead.mean():+.3f} ± {lead.sem():.3f}"}
+
+
+def exploration(trials=100):
     for name, setting in ONLINE_PROBLEMS.items():
-        shares = []
-        for seed in range(200, 200 + trials):
-            contexts, means, rewards = online_problem(seed, *setting)
-            random, spread = np.random.default_rng(seed), rewards.std()
-            plays = {
-                "hoplearn": play_ours(contexts, rewards),
-                "Thompson": linear_thompson(contexts, rewards, spread, random),
-                "Half the spread": linear_thompson(contexts, rewards, spread / 2, random),
-            }
-            if not setting[3]:
-                plays["Beta, no context"] = beta_thompson(rewards, 1 / setting[1], random)
-            rows, optimum = np.arange(len(means)), means.max(axis=1).sum()
-            shares.append({player: means[rows, arms].sum() / optimum for player, arms in plays.items()})
-        table = pd.DataFrame(shares)
-        lead = table["hoplearn"] - table[table.mean()[1:].idxmax()]
-        yield {
-            "Problem": name,
-            **table.mean().round(3),
-            "Lead over the best": f"{lead.mean():+.3f} ± {lead.sem():.3f}",
-        }
+        rate = None if setting[3] else setting[1]
+        seeds = range(200, 200 + trials)
+        yield exploration_row(
+            name, [shares_of_optimum(seed, *online_problem(seed, *setting), rate) for seed in seeds]
+        )
+
+
+def varied_exploration(trials=150):
+    for name, effect in {"no": None, "useless": 0.0, "weak": 0.25, "strong": 0.65}.items():
+        shares = [shares_of_optimum(seed, *varied_problem(seed, effect)) for seed in range(trials)]
+        yield exploration_row(f"Varied, {name} context", shares)
 
 
 def quality():
     yield from exploration()
+    yield from varied_exploration()
     yield from coverage()
     yield from policies()
     for campaign in ("men", "women"):

@@ -242,3 +242,11 @@ def test_any_online_bandit_comes_back_from_its_file(tmp_path, contexts, arms):
     loaded = hl.load(tmp_path / "b.hop")
     assert (loaded.arms_, loaded.row_keys_.tolist()) == (bandit.arms_, bandit.row_keys_.tolist())
     pd.testing.assert_frame_equal(loaded.scores({"x": 1, "z": "on"}), bandit.scores({"x": 1, "z": "on"}))
+
+
+def test_the_report_tells_which_context_favours_each_arm_that_is_chosen():
+    contexts, arms, rewards = shop_log()
+    arms[::10], rewards[::10] = "bad", 0
+    table = hl.train(hl.LinUCB(), contexts, arms, rewards - (arms == "bad"))[1].page.cases().rows
+    favouring = dict(zip(table["arm"], table["context that favours it most"], strict=True))
+    assert favouring == {"cheap": "low income", "dear": "high income", "bad": ""}

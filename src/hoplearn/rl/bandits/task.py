@@ -186,9 +186,14 @@ class BanditTask(Task[LinUCB, Rounds]):
         table = shares[["LinUCB", "logging policy"]].set_axis(["share chosen", "share in the log"], axis=1)
         table["mean reward in the log"] = rewards.reindex(range(len(table))).to_numpy()
         if weights.size:
-            table["context that favours it most"] = (weights - weights.mean()).idxmax(axis=1)
+            leads, numbers = weights - weights.mean(), list(model.encoder_.numbers)
+            signed = leads[numbers].add_prefix("high ").join(-leads[numbers].add_prefix("low "))
+            favouring = signed.join(leads.drop(columns=numbers)).idxmax(axis=1)
+            table["context that favours it most"] = favouring.where(shares["LinUCB"] > 0, "")
         table = table.sort_values("share chosen", ascending=False, kind="stable").reset_index(names="arm")
-        return LeadingCases("The arms that the learned policy chooses most often.", table)
+        best = shares["best single arm"].idxmax()
+        caption = f"The arms that the learned policy chooses most often. The best single arm is {best}."
+        return LeadingCases(caption, table)
 
 
 def evaluate_policy(bandit: LinUCB, log: Log) -> Report:
