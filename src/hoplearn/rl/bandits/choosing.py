@@ -50,10 +50,8 @@ def choose_one(
 ) -> tuple[list[Any], np.ndarray]:
     """Return the arms on offer, and one row with the places among them of those with the highest bounds."""
     offered = {regressions.place(arm): arm for arm in _offered_arms(regressions, available)}
-    bounds = kernels.bounds_of_arms(
-        regressions.roots, regressions.errors, context, alpha, np.array([*offered])
-    )
-    chosen = _empty_positions(1, positions, len(offered))
+    places, chosen = np.array([*offered]), _empty_positions(1, positions, len(offered))
+    bounds = kernels.bounds_of_arms(regressions.roots, regressions.errors, context, alpha, places)
     kernels.fill_positions(bounds, 0, chosen[0])
     return [*offered.values()], chosen
 

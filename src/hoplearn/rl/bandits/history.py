@@ -37,15 +37,7 @@ _KEPT_DECIMALS = 2
 @record("round history")
 @dataclass
 class History:
-    """The rounds that a bandit can recognise.
-
-    Attributes
-    ----------
-    n_rounds
-        How many of them have keys of their own.
-    whole_logs
-        The length and checksum of each log whose rounds can only be recognised all together.
-    """
+    """What a bandit can recognise: `n_rounds` by their keys, and `whole_logs` by length and checksum."""
 
     n_rounds: int = 0
     whole_logs: list[list[int]] = field(default_factory=list)

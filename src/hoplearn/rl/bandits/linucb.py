@@ -115,11 +115,9 @@ class LinUCB(Model):
         with _LOCK:
             usual = self._plain_length and available is None and positions is None and not propensity
             if usual and (vector := as_vector(context)) is not None:
-                state = self.regressions_
+                state, length = self.regressions_, self._plain_length
                 alpha = kernels.AUTOMATIC if self.alpha is None else self.alpha * self.noise_
-                if (
-                    best := kernels.best_arm(state.roots, state.errors, vector, self._plain_length, alpha)
-                ) >= 0:
+                if (best := kernels.best_arm(state.roots, state.errors, vector, length, alpha)) >= 0:
                     return state.arms[best]
             vector = self._encode_one(context)
             offered, chosen = choose_one(self.regressions_, vector, available, positions, self._alpha())
@@ -178,10 +176,9 @@ class LinUCB(Model):
 
         `positions` and `propensity` each add a column. The index is the number of the context's row.
         """
+        n_positions = 1 if positions is None else positions
         with _LOCK:
-            matrix, arms, chances = self._choose_rows(
-                contexts, available, explore, 1 if positions is None else positions, propensity
-            )
+            matrix, arms, chances = self._choose_rows(contexts, available, explore, n_positions, propensity)
             expected = np.column_stack([self.regressions_.expected(matrix, one) for one in arms.T])
         filled = rows, slots = np.nonzero(arms >= 0)
         columns = {"position": slots + 1} if positions else {}
@@ -192,9 +189,7 @@ class LinUCB(Model):
         """Learn from many rewards, as `update` would from each. `times` help to know the rounds again."""
         log = Log(contexts, arms, rewards, times=times)
         with _LOCK:
-            self._check_fitted()
-            matrix = self.encoder_.encode(log.contexts if contexts is None else contexts, for_kernels=True)
-            self._grow()
+            matrix = self.encode(log.contexts if contexts is None else contexts, for_kernels=True)
             self._learning().learn(matrix, self.regressions_.locate(log.arms), log.rewards)
             self.history_.add(replace(log, contexts=self.encoder_.select(log.contexts)))
 
@@ -231,11 +226,11 @@ class LinUCB(Model):
                 self._learning().refit()
             self.arm_features = table
 
-    def encode(self, contexts: Any) -> np.ndarray:
+    def encode(self, contexts: Any, for_kernels: bool = False) -> np.ndarray:
         """Return the vectors that the regressions see, one row per context."""
         with _LOCK:
             self._check_fitted()
-            matrix = self.encoder_.encode(contexts)
+            matrix = self.encoder_.encode(contexts, for_kernels)
             self._grow()
             return matrix
 

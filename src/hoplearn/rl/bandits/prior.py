@@ -44,10 +44,6 @@ class Prior:
     deviation: float = 1.0
     learned: bool = False
 
-    def means(self, arm_features: np.ndarray) -> np.ndarray:
-        """Return arms x features."""
-        return self.weights[0] + arm_features[:, : len(self.weights) - 1] @ self.weights[1:]
-
 
 def estimate_prior(
     moments: np.ndarray, arm_features: np.ndarray, penalty: float | None, online: bool

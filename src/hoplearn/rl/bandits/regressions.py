@@ -93,16 +93,13 @@ class Regressions:
         """Add features, which were zero in all that the arms have seen."""
         old, prior, size = self.roots, self.prior, len(self.roots)
         _require_room(len(self.arms), size + n_new)
-        prior.weights, prior.root = (
-            np.pad(prior.weights, [(0, 0), (0, n_new)]),
-            np.pad(prior.root, (0, n_new)),
-        )
+        prior.weights = np.pad(prior.weights, [(0, 0), (0, n_new)])
+        prior.root = np.pad(prior.root, (0, n_new))
         prior.root[size:, size:] = prior.deviation * np.eye(n_new)
         self.roots = self._untried(len(self.arms))
         self.roots[:size, :, [*range(size), -1]] = old
-        for axis in (1, 2):
-            self.moments = np.insert(self.moments, [size] * n_new, 0, axis)
-        self.moments = np.ascontiguousarray(self.moments)
+        new = [size] * n_new
+        self.moments = np.ascontiguousarray(np.insert(np.insert(self.moments, new, 0, 1), new, 0, 2))
 
     def add_one(self, context: np.ndarray, length: int, arm: Hashable, reward: float) -> int:
         """Return the number of all rounds after this one, or 0 if its context, arm or reward does not fit."""
@@ -154,7 +151,8 @@ class Regressions:
         """Compute every regression afresh from the prior and the moments."""
         # Rounding must not make a matrix indefinite.
         moments = self.moments * (1 + 1e-12 * np.eye(len(self.roots) + 1))
-        means = self.prior.means(self.arm_features)
+        shared, by_feature = self.prior.weights[0], self.prior.weights[1:]
+        means = shared + self.arm_features[:, : len(by_feature)] @ by_feature
         roots, weights, self.errors[:, 1] = kernels.posterior(self.prior.root, means, moments)
         self.roots[:, :, :-1], self.roots[:, :, -1] = roots.transpose(2, 0, 1), weights.T
 

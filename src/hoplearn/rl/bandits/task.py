@@ -93,9 +93,8 @@ class BanditTask(Task[LinUCB, Rounds]):
         """Take a `Log`, or the arguments of one."""
         if isinstance(contexts, Log) != (arms is None and rewards is None and not more_data):
             raise InputError("A bandit is scored on a log. Give a Log, or contexts, arms and rewards.")
-        if not len(
-            log := contexts if isinstance(contexts, Log) else Log(contexts, arms, rewards, **more_data)
-        ):
+        log = contexts if isinstance(contexts, Log) else Log(contexts, arms, rewards, **more_data)
+        if not len(log):
             raise InputError("The log is empty.")
         log = (log if split is None else replace(log, split=split)).without_wild()
         fitted, n_unknown = model.__sklearn_is_fitted__(), 0
