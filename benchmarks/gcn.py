@@ -1,6 +1,6 @@
 """Node and graph classes: scores at default settings, and times beside PyTorch Geometric and with links.
 
-Beside `speed` and `quality`: `large` and `large_with_features` for a million nodes, and `cuda`.
+Beside `speed` and `quality`: `start_up`, `large` and `large_with_features` for a million nodes, and `cuda`.
 """
 
 import json
@@ -17,9 +17,11 @@ from sklearn.model_selection import train_test_split
 from sklearn.multiclass import OneVsRestClassifier
 
 import hoplearn as hl
-from benchmarks.harness import DATA, SCRATCH, command, planted_edges, planted_files, timed, timing
+from benchmarks.harness import DATA, SCRATCH, command, planted_edges, planted_files, python, timed, timing
+from tests.gcn.made_up import write_network
 
 CITATIONS = ("cora", "citeseer")
+_IMPORTS = "import torch, pandas"
 
 
 class Planetoid(NamedTuple):
@@ -207,8 +209,22 @@ def speed():
         "predict, every graph": ("predict", "gcn.hop", DATA / "MUTAG", "-o", "gcn.csv"),
     }.items():
         yield timing(f"Command: {what}", command(*words).seconds)
+    yield from start_up()
     yield from large()
     yield from large_with_features()
+
+
+def start_up():
+    """Time `predict` on a small model, where nearly all the time goes on importing."""
+    write_network(SCRATCH, nodes=450)
+    inputs = "edges.csv", "--labels", "labels.csv", "--features", "features.csv"
+    command("train", "nodes", *inputs, "-o", "small.hop")
+    runs = [
+        (command("predict", "small.hop", "-o", "small.csv").seconds, python("-c", _IMPORTS).seconds)
+        for _ in range(5)
+    ]
+    ours, imports = np.min(runs, axis=0)
+    yield {"predict, 450 nodes": ours, _IMPORTS: imports, "Times as long": ours / imports}
 
 
 def at_scale(count, labels, *features):

@@ -7,18 +7,17 @@ from typing import Any
 
 from sklearn.base import clone
 
-from hoplearn.core.errors import InputError
-from hoplearn.core.files import PathLike, real_path
+from hoplearn.core.files import PathLike
 from hoplearn.core.model import Grid, Model
-from hoplearn.core.modelfile import FORMAT, read_model_file, read_version
 from hoplearn.core.names import resolve
 from hoplearn.core.notes import collect_notes
 from hoplearn.core.report import Report
+from hoplearn.describing import kind_of
 from hoplearn.evaluation import protocol
 from hoplearn.evaluation.task import M, Task
 from hoplearn.evaluation.tuning import Search, search_settings
 from hoplearn.loading import load_as
-from hoplearn.tasks import KINDS, TASKS, KindEntry
+from hoplearn.tasks import KINDS, TASKS
 
 
 def load(path: PathLike, **settings: object) -> Any:
@@ -32,14 +31,6 @@ def load(path: PathLike, **settings: object) -> Any:
         Parameters that files do not hold: ``n_jobs``, ``device``, ``verbose``, and a user's own ``network``.
     """
     return load_as(resolve(kind_of(path).model), path, **settings)
-
-
-def kind_of(path: PathLike) -> KindEntry:
-    """Return the kind of model in a file, without loading it."""
-    kind = read_version(path).kind
-    if kind not in KINDS:
-        raise InputError(f"holds a model of the unknown kind {kind!r}. Upgrade hoplearn.", file=path)
-    return KINDS[kind]
 
 
 def train(model: M, *data: Any, **options: Any) -> tuple[M, Report]:
@@ -140,27 +131,6 @@ def tune(
     return search
 
 
-def describe(path: PathLike) -> dict[str, object]:
-    """Return what a model file says of itself: what it was trained on, its scores, notes and parameters."""
-    kind, version = kind_of(path), read_version(path)
-    if version.format < FORMAT:
-        contents = load(path)._contents()
-    else:  # The summary was written with the file, so the model's libraries need not load.
-        contents = read_model_file(path, ("parameters", "training", "summary"))
-    report = contents.training.get("report")
-    return {
-        "model": kind.model.partition(":")[2],
-        "task": kind.task,
-        "kind": version.kind,
-        **contents.summary,
-        **({} if report is None else {"held_out_scores": report.metrics, "verdict": report.verdict}),
-        "parameters": {name: _brief(value) for name, value in contents.parameters.items()},
-        "format": version.format,
-        "bytes": real_path(path).stat().st_size,
-        "notes": list(contents.training.get("notes", ())),
-    }
-
-
 def _run(model: M, data: tuple[object, ...], options: dict[str, Any], refit: bool) -> protocol.Result[M]:
     model = clone(model)
     seed = {"seed": model.random_state} if isinstance(model.random_state, Integral) else {}
@@ -180,9 +150,3 @@ def _task(model: object, data: tuple[object, ...], options: dict[str, Any]) -> t
 
 def _validate(data: tuple[object, ...], more_data: dict[str, object], model: Model) -> float:
     return model.validate(*data, **more_data)
-
-
-def _brief(value: Any) -> object:
-    """Give the size of a parameter that is too long to show."""
-    sized = hasattr(value, "__len__") and not isinstance(value, str)
-    return f"{len(value):,} entries" if sized and len(value) > 12 else value

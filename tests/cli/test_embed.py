@@ -2,6 +2,7 @@ import json
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -116,7 +117,8 @@ def test_bad_input_gets_one_message_and_writes_nothing(cli, edges, tmp_path, arg
     ("arguments", "unwanted"),
     [
         (["--help"], "numpy torch sklearn"),
-        (["train", "nodes", "--help"], "torch sklearn"),
+        (["predict", "--help"], "numpy"),
+        (["info", str(Path(__file__).parents[1] / "saved/format-2/dqn-maze.hop")], "torch sklearn"),
         (["embed", "karate", "--method", "node2vec", "-d", "16"], "torch"),
         (["train", "agent", "corridor"], "torch"),
     ],

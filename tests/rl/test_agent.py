@@ -9,7 +9,7 @@ import pytest
 from sklearn.base import clone
 
 import hoplearn as hl
-from hoplearn.workflow import describe
+from hoplearn.describing import describe
 
 SAVED = Path(__file__).parents[1] / "saved"
 MAKERS = runpy.run_path(str(SAVED / "makers" / "tabular.py")) | runpy.run_path(

@@ -130,7 +130,7 @@ def _task_of_model(arguments: Sequence[str]) -> str:
     if (first := arguments[0]) in TASKS and HELP.intersection(arguments) and not Path(first).is_file():
         return first
     from hoplearn.core.modelfile import is_model_file
-    from hoplearn.workflow import kind_of
+    from hoplearn.describing import kind_of
 
     return kind_of(next(filter(is_model_file, arguments), first) if first.startswith("-") else first).task
 

@@ -51,7 +51,7 @@ class Info(Command):
         """Print the facts, and then the notes."""
         # Here the notes are part of the result. A context of its own keeps them off standard error.
         if os.access(self.file, os.R_OK) and is_model_file(self.file):
-            from hoplearn.workflow import describe
+            from hoplearn.describing import describe
 
             self._refuse_graph_options()
             self._show(describe(self.file))

@@ -84,8 +84,8 @@ class Lookalike(Command):
 
     def _open(self) -> "hl.Graph | pd.DataFrame | Embedding":
         from hoplearn.core.modelfile import is_model_file
+        from hoplearn.describing import kind_of
         from hoplearn.io.vectors import holds_vectors
-        from hoplearn.workflow import kind_of
 
         if is_model_file(self.graph):
             if (kind := kind_of(self.graph)).task != "embed":

@@ -151,7 +151,7 @@ def for_named(scope: Scope, arguments: Sequence[str]) -> Scope:
 def for_saved(scope: Scope, arguments: Sequence[str], table: Table = PROBLEMS) -> Scope:
     """Narrow a scope to the environment of the saved agent that the first argument names."""
     from hoplearn.core.modelfile import is_model_file
-    from hoplearn.workflow import describe
+    from hoplearn.describing import describe
 
     if not arguments or not is_model_file(arguments[0]):
         return narrowed(scope, table, None, strict=False)

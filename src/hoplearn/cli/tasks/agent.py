@@ -25,7 +25,6 @@ from hoplearn.cli.scopes import ANSWERS, LOG, for_named, for_saved
 from hoplearn.cli.settings import configure, open_model, parse_value, refuse, save_model, split_setting
 from hoplearn.core.errors import InputError
 from hoplearn.core.files import checkpoint_path, is_stream, real_path
-from hoplearn.core.modelfile import is_model_file
 from hoplearn.core.progress import announce
 from hoplearn.rl.checkpoints import seed_checkpoints
 
@@ -402,7 +401,7 @@ class Predict(_Agent, commands.Predict):
 
 def open_agent(path: Path, network: str | None, options: Options) -> Any:
     """Load an agent, with its owner's network if one is named."""
-    from hoplearn.workflow import kind_of
+    from hoplearn.describing import kind_of
 
     if (kind := kind_of(path)).task != "agent":
         holds = kind.model.partition(":")[2]
@@ -411,6 +410,8 @@ def open_agent(path: Path, network: str | None, options: Options) -> Any:
 
 
 def _is_agent(name: str) -> bool:
+    from hoplearn.core.modelfile import is_model_file
+
     return name.endswith(".hop") or is_model_file(name)
 
 
