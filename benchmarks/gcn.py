@@ -1,4 +1,4 @@
-"""Node and graph classes: scores at default settings, and times beside PyTorch Geometric and with links.
+"""Node classes: scores at default settings, and times beside PyTorch Geometric and with links.
 
 Beside `speed` and `quality`: `start_up`, `large` and `large_with_features` for a million nodes, and `cuda`.
 """
@@ -110,17 +110,8 @@ def without_features():
     }
 
 
-def graphs():
-    for name, runs in (("MUTAG", 5), ("PROTEINS", 3)):
-        data = hl.read_graphs(DATA / name)
-        reports = [
-            hl.evaluate(hl.GraphClassifier(random_state=seed), *data, folds=10) for seed in range(runs)
-        ]
-        yield summary(f"Graph accuracy, {name}, 10 folds", reports, "accuracy")
-
-
 def quality():
-    for part in (nodes, graphs, without_features):
+    for part in (nodes, without_features):
         yield from part()
 
 
@@ -186,9 +177,6 @@ def speed():
     asks = lambda one: one.suggest(["7"]), lambda one: one.decision_function(pairs)
     hl.LinkPredictor(epochs=1).fit(hl.read_graph("karate"))  # Load the kernels.
     yield from life("Links, BlogCatalog", model, partial(model.fit, graph), *asks)
-    model, (proteins, y) = hl.GraphClassifier(random_state=0), hl.read_graphs(DATA / "PROTEINS")
-    asks = lambda one: one.predict(proteins[:1]), lambda one: one.predict(proteins)
-    yield from life("Graphs, PROTEINS", model, partial(model.fit, proteins, y), *asks)
     cora = DATA / "cora-planetoid"
     inputs = cora / "edges.csv", "--features", cora / "features.mtx", "-o", "gcn.hop"
     for what, words in {
@@ -205,8 +193,6 @@ def speed():
         "predict, every node": ("predict", "gcn.hop", "--all", "-o", "gcn.csv"),
         "train links, Cora": ("train", "links", *inputs),
         "predict, 10 links for one node": ("predict", "gcn.hop", "--node", "7"),
-        "train graphs, MUTAG": ("train", "graphs", DATA / "MUTAG", "-o", "gcn.hop"),
-        "predict, every graph": ("predict", "gcn.hop", DATA / "MUTAG", "-o", "gcn.csv"),
     }.items():
         yield timing(f"Command: {what}", command(*words).seconds)
     yield from start_up()

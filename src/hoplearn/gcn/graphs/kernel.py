@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import cho_factor, cho_solve
 from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.utils import gen_batches
@@ -19,6 +20,8 @@ from hoplearn.evaluation.targets import Numbers, Targets
 from hoplearn.gcn.graphs.encoding import EncodedGraphs, Graphs
 
 MAX_EXAMPLES = 2000
+# Choosing the settings costs many times as much as the fit, so it is done on fewer.
+_MAX_TO_CHOOSE = 1000
 _BANDWIDTHS = (0.1, 0.4)
 _PENALTIES = (0.02, 0.06, 0.2, 0.6, 2.0)
 _PENALTIES_FOR_NUMBERS = (0.002, 0.006, *_PENALTIES, 20.0)
@@ -67,54 +70,63 @@ class KernelEstimator(Estimator[EncodedGraphs, Targets]):
 
     def refit(self, train: Graphs, folds: Sequence[Predictor[EncodedGraphs]]) -> KernelRidge:
         assert isinstance(folds[0], KernelRidge)
+        if len(folds[0].examples) == MAX_EXAMPLES and not isinstance(train.targets, Numbers):
+            return folds[0]  # It has no room for more graphs, and no trend to learn from them.
         return self._fit(train, [folds[0].bandwidth])
 
     def _fit(self, train: Graphs, bandwidths: Sequence[float]) -> KernelRidge:
         strata, truth = train.targets.strata(), train.targets.matrix()
-        kept = stratified_sample(np.zeros(len(train)) if strata is None else strata, MAX_EXAMPLES)
+        strata = np.zeros(len(train)) if strata is None else strata
+        kept = stratified_sample(strata, MAX_EXAMPLES)
+        few = stratified_sample(strata[kept], _MAX_TO_CHOOSE)
         rows = _summaries(train.inputs, self.edges)[train.rows[kept]]
         views = [rows]
-        if (
-            self.edges and train.inputs.edges_at_nodes.size
-        ):  # They may be only noise, so try without them too.
+        # The edges' attributes may be only noise, so try without them too.
+        if self.edges and train.inputs.edges_at_nodes.size:
             views.insert(0, rows * (np.arange(rows.shape[1]) < train.inputs.summaries.shape[1]))
         if isinstance(train.targets, Numbers):
             trend, errors = fit_trend(train.inputs.totals(self.edges)[train.rows], truth)
             options = [(None, truth[kept]), (trend, errors[kept])]
-            return replace(
-                fit_kernel(views, options, bandwidths, _PENALTIES_FOR_NUMBERS)[0], edges=self.edges
-            )
+            fitted, _ = fit_kernel(views, options, few, bandwidths, _PENALTIES_FOR_NUMBERS)
+            return replace(fitted, edges=self.edges)
         # With the class shares taken from all rows, a left-out row would lower its own class's score.
-        fitted, left_out = fit_kernel(views, [(None, truth[kept] - 1 / train.targets.width)], bandwidths)
-        (scale,) = fit_weights({"only": left_out}, train.targets[kept], {"only": 3.0}).values()  # Calibrates.
+        fitted, left_out = fit_kernel(views, [(None, truth[kept] - 1 / train.targets.width)], few, bandwidths)
+        (scale,) = fit_weights({"only": left_out}, train.targets[kept[few]], {"only": 3.0}).values()
         return replace(fitted, edges=self.edges, weights=fitted.weights * max(scale, 0.1))
 
 
 def fit_kernel(
     views: Sequence[np.ndarray],
     options: Sequence[tuple[LinearModel | None, np.ndarray]],
+    few: Rows | slice = slice(None),
     bandwidths: Sequence[float] = _BANDWIDTHS,
     penalties: Sequence[float] = _PENALTIES,
 ) -> tuple[KernelRidge, np.ndarray]:
-    """Return the fit with the least leave-one-out error, which has a closed form, and those outputs.
+    """Return the fit whose settings give a `few` rows the least leave-one-out error, and those outputs.
 
     Each view has a row per graph. Each option is a trend or None, and what that leaves to fit.
     """
-    fits = []
+    trials = []
     for rows in views:
         scaler = Standardizer.fit(rows)
         scaler = replace(scaler, scales=np.where(scaler.scales < 1 / _MIN_DEVIATION, scaler.scales, 0))
         examples = _standardized(scaler, rows)
-        distances = _distances(examples, examples, scaler)
+        distances = _distances(examples[few], examples[few], scaler)
         for bandwidth in bandwidths:
             values, vectors = np.linalg.eigh(_similarity(distances, bandwidth))
             squares = vectors**2
             for (trend, truth), penalty in itertools.product(options, penalties):
-                weights = vectors @ (vectors.T @ truth / (values + penalty)[:, None])
+                weights = vectors @ (vectors.T @ truth[few] / (values + penalty)[:, None])
                 errors = weights / (squares @ (1 / (values + penalty)))[:, None]
-                fitted = KernelRidge(True, scaler, examples, bandwidth, weights, trend)
-                fits.append((float(np.mean(errors**2)), fitted, truth - errors))
-    return min(fits, key=lambda fit: fit[0])[1:]
+                trials.append((errors, scaler, examples, bandwidth, penalty, trend, truth))
+    errors, scaler, examples, bandwidth, penalty, trend, truth = min(
+        trials, key=lambda one: np.mean(one[0] ** 2)
+    )
+    similarity = _similarity(_distances(examples, examples, scaler), bandwidth)
+    weights = cho_solve(cho_factor(similarity + penalty * np.eye(len(examples))), truth)
+    return KernelRidge(True, scaler, examples, bandwidth, np.ascontiguousarray(weights), trend), truth[
+        few
+    ] - errors
 
 
 def fit_trend(totals: np.ndarray, truth: np.ndarray) -> tuple[LinearModel, np.ndarray]:

@@ -21,12 +21,14 @@ from hoplearn.gcn.layers import Dropout, GraphConvolution, Linear, Pooling, SAGE
 from hoplearn.gcn.losses import Labels
 from hoplearn.gcn.propagation import SparseMatrix
 from hoplearn.gcn.settings import NetworkSettings
-from hoplearn.gcn.training import History, Schedule, rebuild_network, train, weights_of
+from hoplearn.gcn.training import History, Schedule, load_weights, rebuild_network, train, weights_of
 from hoplearn.graph.operators import mean_adjacency, normalized_adjacency
 
 Architecture = Literal["GCN", "GraphSAGE"]
 
 _NODES_AT_ONCE = 200_000
+# With so many graphs in classes, one short cycle of the learning rate replaces early stopping.
+_MANY_GRAPHS, _PASSES = 2000, 16
 
 
 class Arcs(NamedTuple):
@@ -150,7 +152,7 @@ class PooledNetwork(nn.Module):
 @record("graph network")
 @dataclass(frozen=True)
 class Network:
-    """A trained network. A refit takes as many `epochs`. For numbers, it knows the graphs' `mean_size`."""
+    """A trained network. Its `epochs` set those of a refit. For numbers, it knows the graphs' `mean_size`."""
 
     architecture: Architecture
     hidden: int
@@ -194,14 +196,20 @@ class NetworkEstimator(Estimator[EncodedGraphs, Targets]):
     def refit(self, train: Graphs, folds: Sequence[Predictor[EncodedGraphs]]) -> Predictor[EncodedGraphs]:
         networks = [fold for fold in folds if isinstance(fold, Network)]
         epochs = round(np.mean([network.epochs for network in networks]))
-        return self._train(replace(networks[0], epochs=epochs), train, train.none()).predictor
+        if _are_many(train):  # A fold has learned from most of them, so go on from there.
+            start = replace(networks[0], epochs=math.ceil(epochs / 4))
+        else:
+            start = replace(networks[0], epochs=epochs, weights={})
+        return self._train(start, train, train.none()).predictor
 
     def _train(self, network: Network, known: Graphs, validation: Graphs) -> Fit[EncodedGraphs]:
         batcher, targets = Batcher(known.inputs, self.architecture), known.targets
         module = network.build(batcher, self.settings.dropout).to(DEVICE.get())
         labels, checked = Labels.oversampled(known), batcher.pieces(validation.rows)
         common = targets.common() if isinstance(targets, Multiclass) else None
-        if common is not None:  # Else the first epochs learn only how rare the class is.
+        if network.weights:
+            load_weights(module, network.weights)
+        elif common is not None:  # Else the first epochs learn only how rare the class is.
             module.head.get_parameter(f"{len(module.head) - 1}.bias").data.copy_(
                 torch.tensor(targets.constant())
             )
@@ -226,19 +234,27 @@ class NetworkEstimator(Estimator[EncodedGraphs, Targets]):
 
     def _schedule(self, known: Graphs) -> Schedule:
         max_graphs = math.ceil(_NODES_AT_ONCE / known.inputs.collection.sizes.mean())
+        batch_size = min(int(np.clip(len(known) // 8, 32, 128)), max_graphs)
         schedule = Schedule(
             epochs=100,
             patience=15 if len(known) >= 500 else 25,
             learning_rate=0.01,
             weight_decay=0.1 / len(known),
-            batch_size=min(int(np.clip(len(known) // 8, 32, 128)), max_graphs),
+            batch_size=batch_size,
             max_batches=50,
         )
-        if isinstance(
-            known.targets, Numbers
-        ):  # Without annealing, the last steps' noise stays in every value.
-            schedule = replace(schedule, epochs=60, patience=None, anneal=True, warm_up=0.1)
+        cycle = replace(schedule, patience=None, anneal=True, warm_up=0.1)
+        if isinstance(known.targets, Numbers):  # Else the last steps' noise stays in every value.
+            schedule = replace(cycle, epochs=60)
+        elif _are_many(known):
+            steps = _PASSES * math.ceil(len(known) / batch_size)
+            epochs = min(schedule.epochs, steps // schedule.steps_per_epoch(len(known)))
+            schedule = replace(cycle, epochs=epochs, check_every=2)
         return schedule.overridden_by(self.settings)
+
+
+def _are_many(known: Graphs) -> bool:
+    return isinstance(known.targets, Multiclass) and len(known) >= _MANY_GRAPHS
 
 
 def _score(targets: Targets, outputs: np.ndarray, common: int | None) -> float:
