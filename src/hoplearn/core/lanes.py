@@ -155,3 +155,9 @@ def prefetch_row(matrix: np.ndarray, row: int) -> None:
     start = np.intp(matrix.ctypes.data) + row * matrix.strides[0]
     for offset in range(0, matrix.strides[0], 4 * LANES):
         _prefetch(start + offset)
+
+
+@kernel(inline="always")
+def prefetch_page(matrix: np.ndarray, row: int) -> None:
+    """Start looking up the memory page of a row. Look-ups that start together overlap, and lone ones stall."""
+    _prefetch(np.intp(matrix.ctypes.data) + row * matrix.strides[0])

@@ -16,13 +16,14 @@ from typing import NamedTuple
 import numpy as np
 
 from hoplearn.core.compiled import kernel
-from hoplearn.core.lanes import LANES, aligned_zeros, prefetch_row
+from hoplearn.core.lanes import LANES, aligned_zeros, prefetch_page, prefetch_row
 from hoplearn.core.streams import random_below, seed_stream
 from hoplearn.core.threads import run_threads
 from hoplearn.embed.walks import END
 
 _STEPS_PER_THREAD = 1500  # Fewer do not repay waking a thread.
 _STEPS_PER_DRAW = 16  # This many consecutive steps of a walk share their negatives.
+_RECENT_STEPS = 512  # Negatives come from the steps just before a walk, whose rows are still in the cache.
 _LOOK_AHEAD = 4
 
 
@@ -120,9 +121,10 @@ def _update_share(
     noise = np.empty((walks.shape[1] // _STEPS_PER_DRAW + 1, drawn), np.uint32)
     reaches, own_steps = np.empty(walks.shape[1], np.int64), np.empty(walks.shape[1], np.int64)
     stream = np.empty(1, np.uint64)
+    recent, offset, fetched = min(_RECENT_STEPS, len(visits)), 0, 0
     for number, walk in enumerate(walks):
         seed_stream(stream, seed, first + number)
-        length = owned = fetched = 0
+        length = owned = 0
         while length < len(walk) and walk[length] != END:
             # As in word2vec, the window's reach is random, so that near contexts count for more.
             reaches[length] = 1 + random_below(stream, window)
@@ -131,14 +133,16 @@ def _update_share(
             length += 1
         for draw in range((length - 1) // _STEPS_PER_DRAW + 1):
             for k in range(drawn):
-                noise[draw, k] = visits[random_below(stream, len(visits))]
+                noise[draw, k] = visits[offset - 1 - random_below(stream, recent)]  # May wrap round.
+        for ahead in visits[offset + length : offset + 2 * length]:
+            prefetch_page(fixed, ahead)
+            prefetch_page(moving, ahead if _owner(ahead, shares) == share else walk[0])
         for turn in range(owned):
             step = own_steps[turn]
-            prefetch_row(moving, walk[own_steps[min(turn + 2, owned - 1)]])
-            while fetched < min(length, step + window + _LOOK_AHEAD):
-                prefetch_row(fixed, walk[fetched])
-                if fetched % _STEPS_PER_DRAW < drawn:
-                    prefetch_row(fixed, noise[fetched // _STEPS_PER_DRAW, fetched % _STEPS_PER_DRAW])
+            while fetched < min(len(visits), offset + step + window + _LOOK_AHEAD):
+                ahead = visits[fetched]
+                prefetch_row(fixed, ahead)
+                prefetch_row(moving, ahead if _owner(ahead, shares) == share else walk[step])
                 fetched += 1
             before, after = min(step, reaches[step]), min(length - 1 - step, reaches[step])
             for k in range(drawn):
@@ -150,6 +154,7 @@ def _update_share(
             count = drawn + before + after
             rates[count] = rates[count + 1] = rates[count + 2] = 0
             _descend(moving, np.uint32(walk[step]), fixed, partners, count, labels, rates, errors, lines)
+        offset += length
 
 
 @kernel(inline="always")
