@@ -45,11 +45,13 @@ def product_ids(columns: Columns) -> pd.Index:
 
 def marks(columns: Columns, pattern: str) -> dict[int, np.ndarray]:
     """Return the rows that each spare column with such a name marks: by 1, "yes", a date or the like."""
-    table, found = columns.table, {}
+    table = columns.table
+    found: dict[int, np.ndarray] = {}
     for at in columns.rest:
         if re.fullmatch(pattern, " ".join(names.words(table.names[at]))):
             is_count = table.kind(at) == "number" and (table.numbers(at, missing=True) > 1).any()
-            found |= {} if is_count else {at: ~_matches(table, at, f"^(?:{_NO})$")}
+            if not is_count:
+                found[at] = ~_matches(table, at, f"^(?:{_NO})$")
     return found
 
 
@@ -72,13 +74,11 @@ def counted_rows(columns: Columns, amounts: np.ndarray, cancelled: dict[int, np.
         raise table.error("every row is cancelled.")
     if (amounts < 0).any():
         kept, ids = pd.Series(np.where(is_void, 0, amounts)), product_ids(columns).factorize()[0]
-        is_largest = kept.abs() == kept.abs().groupby(ids).transform("max")
-        is_bulk = kept.abs() > _BULK_RATIO * kept.abs().where(~is_largest & (kept != 0)).groupby(
-            ids
-        ).transform("max")
-        is_undone = (
-            is_largest & is_bulk & ((kept * is_largest).groupby(ids).transform("sum") == 0)
-        ).to_numpy()
+        sizes = kept.abs()
+        is_largest = sizes == sizes.groupby(ids).transform("max")
+        second = sizes.where(~is_largest & (sizes > 0)).groupby(ids).transform("max")
+        is_credited = (kept * is_largest).groupby(ids).transform("sum") == 0
+        is_undone = (is_largest & (sizes > _BULK_RATIO * second) & is_credited).to_numpy()
         if is_undone.any():
             lines = examples(table.lines[is_undone].tolist(), 6)
             table.note(f"left out bulk orders and the credits that cancel them, on lines {lines}.")

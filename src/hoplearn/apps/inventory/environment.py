@@ -184,7 +184,7 @@ class Inventory(HistoryEnv):
         given = zip(
             COLUMNS, (holding_cost, shortage_cost, order_cost, lead_time, capacity, unit), strict=True
         )
-        stated = {name: cost for name, cost in given if cost is not None}
+        stated: dict[str, Cost] = {name: cost for name, cost in given if cost is not None}
         unstated = [role for name, role in COLUMNS.items() if name not in stated]
         data = np.random.default_rng(0).poisson(5, 1_000) if data is None else data
         self._chosen = product

@@ -33,7 +33,7 @@ def prices_in_gaps(gaps: np.ndarray, prices: np.ndarray) -> np.ndarray:
     sold, n_prices = np.append(0, np.cumsum(gaps + 1)), prices.max() + 1
     forward = np.zeros((sold[-1] + 1, n_prices))
     forward[sold, prices] = 1
-    backward, n_sales, is_empty = forward.copy(), forward.sum(0), ~forward.any(1)
+    backward, n_sales, is_empty = forward.copy(), forward.sum(0), forward.sum(1) == 0
     moves, no_sale = 0.9 * np.eye(n_prices) + 0.1 / n_prices, np.full(n_prices, is_empty.mean())
     for _ in range(_EM_STEPS):
         for depth in range(1, gaps.max() + 1):
