@@ -8,6 +8,7 @@ import importlib
 import pkgutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 
@@ -32,7 +33,9 @@ def main(part, *areas):
         measure = getattr(importlib.import_module(f"benchmarks.{area}"), function or part, None)
         if measure is not None:
             print(f"\n## {area}: {function or part}")
+            start = time.perf_counter()
             print_rows(measure())
+            print(f"\nThis took {time.perf_counter() - start:,.0f} s.", flush=True)
         return 0
     found = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])]
     areas = areas or [name for name in found if name not in ("__main__", "harness")]

@@ -47,12 +47,12 @@ def quality():
 
 
 def cartpole():
-    return race("CartPole-v1", {"hoplearn": 9, "stable_baselines3": 9, "sbx": 3})
+    return race("CartPole-v1", {"hoplearn": 9, "stable_baselines3": 9, "sbx": 4})
 
 
 def pendulum():
     """The peers use SAC."""
-    return race("Pendulum-v1", {"hoplearn": 9, "stable_baselines3": 3, "sbx": 3})
+    return race("Pendulum-v1", {"hoplearn": 9, "stable_baselines3": 2, "sbx": 4})
 
 
 def race(env, seed_counts):

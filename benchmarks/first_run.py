@@ -1,10 +1,10 @@
 """The first run of each main command, with an empty kernel cache, on the manual's small sample files."""
 
 import os
-import resource
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from pathlib import Path
 
@@ -31,17 +31,21 @@ COMMANDS = {
 
 def cpu_seconds(command, folder):
     """Run a command in a new process, with its kernel cache inside `folder`."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
     words = [sys.executable, "-m", "hoplearn", *command.split(), "--quiet", "--jobs", "1"]
     environment = os.environ | {"NUMBA_CACHE_DIR": str(Path(folder, "kernels"))}
-    subprocess.run(words, cwd=folder, env=environment, check=True, stdout=subprocess.DEVNULL)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    process = subprocess.Popen(words, cwd=folder, env=environment, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, command
+    return usage.ru_utime + usage.ru_stime
+
+
+def two_runs(command):
+    with tempfile.TemporaryDirectory() as folder:
+        import_module(f"tests.docs.samples.{COMMANDS[command]}").write(Path(folder))
+        first, second = (cpu_seconds(command, folder) for _ in range(2))
+    return {"Command": f"`{command}`", "First run, CPU seconds": first, "Second run": second}
 
 
 def speed():
-    for command, page in COMMANDS.items():
-        with tempfile.TemporaryDirectory() as folder:
-            import_module(f"tests.docs.samples.{page}").write(Path(folder))
-            first, second = (cpu_seconds(command, folder) for _ in range(2))
-        yield {"Command": f"`{command}`", "First run, CPU seconds": first, "Second run": second}
+    with ThreadPoolExecutor(2) as pool:
+        yield from pool.map(two_runs, COMMANDS)

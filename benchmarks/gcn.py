@@ -1,6 +1,6 @@
 """Node classes: scores at default settings, and times beside PyTorch Geometric and with links.
 
-Beside `speed` and `quality`: `start_up`, `large` and `large_with_features` for a million nodes, and `cuda`.
+`speed` leaves out `large_with_features` and `cuda`.
 """
 
 import json
@@ -197,7 +197,6 @@ def speed():
         yield timing(f"Command: {what}", command(*words).seconds)
     yield from start_up()
     yield from large()
-    yield from large_with_features()
 
 
 def start_up():

@@ -91,9 +91,8 @@ def trial(name, seed):
     agent, report = hl.train((hl.QLearning if is_table else hl.DQN)(random_state=seed), log)
     seconds = time.process_time() - start
     agent.save(SCRATCH / "from-log.hop")
-    is_expert = not LOGS[name][
-        2
-    ]  # Its agent and its imitation differ so little that they need more episodes.
+    # An expert's agent and its imitation differ so little that they need more episodes.
+    is_expert = not LOGS[name][2]
     agent, episodes = hl.load(SCRATCH / "from-log.hop"), 10_000 if is_table else 300 if is_expert else 100
     agent = as_table(env, agent.predict(np.arange(env.observation_space.n))) if is_table else agent
     played = within = rollout(env, agent, episodes, FRESH_SEED)

@@ -1,4 +1,7 @@
-"""Whole commands on planted graphs with skewed degrees: 1M edges, then 10M."""
+"""Whole commands on planted graphs with skewed degrees: 1M edges, then 10M.
+
+`speed` leaves out `memory` and `interrupts`.
+"""
 
 import signal
 import subprocess
@@ -35,7 +38,7 @@ def growth(words, quality):
         run = command(verb, graph, *rest)
         times.append(run.seconds)
         row[f"{edges // 10**6}M edges"] = (
-            f"{run.seconds:.1f} s, {run.megabytes / 1024:.2f} GB, {quality(labels)}"
+            f"{run.seconds:.1f} s, {run.megabytes / 1024:.2f} GiB, {quality(labels)}"
         )
     return row | {"Growth": f"{times[1] / times[0]:.1f}x"}
 
@@ -57,7 +60,7 @@ def memory():
             command(verb, planted_files(*size)[0], *rest).megabytes for size in sizes
         )
         node, edge = (more_nodes - base) * 2**20 / 750_000, (more_edges - more_nodes) * 2**20 / 5_000_000
-        yield {"Command": verb, "Bytes a node": round(node), "Bytes an edge": round(edge)}
+        yield {"Command": verb, "Bytes per node": round(node), "Bytes per edge": round(edge)}
 
 
 def interrupts():
@@ -84,5 +87,3 @@ def interrupts():
 def speed():
     yield from quick_commands()
     yield from deepwalk()
-    yield from memory()
-    yield from interrupts()

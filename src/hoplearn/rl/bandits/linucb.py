@@ -319,7 +319,7 @@ class LinUCB(Model):
 
     def _names(self, places: np.ndarray) -> np.ndarray:
         names = as_ids(self.arms_).to_numpy()[places]
-        return names if (places >= 0).all() else np.where(places >= 0, names, None)
+        return names if (places >= 0).all() else np.where(places >= 0, names, np.array(None))
 
     def _randomize(self, chosen: np.ndarray, mask: np.ndarray) -> np.ndarray:
         check_number("epsilon", self.epsilon, at_least=0, at_most=1)
