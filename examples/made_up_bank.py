@@ -37,14 +37,16 @@ inside_rings = (rings.ravel(), np.roll(rings, 1, axis=1).ravel(), rng.lognormal(
 to_mules = (rng.choice(ids, len(mules)), mules, rng.lognormal(6.8, 0.6, len(mules)))
 sender, receiver, amount = map(np.concatenate, zip(ordinary, inside_rings, to_mules, strict=True))
 sent = pd.Timestamp("2025-01-01") + pd.to_timedelta(rng.integers(0, 180 * 86_400, len(amount)), "s")
-transfers = pd.DataFrame({"time": sent, "sender": sender, "receiver": receiver, "amount": amount.round(2)})
+transfers = pd.DataFrame(
+    {"timestamp": sent, "sender": sender, "receiver": receiver, "amount": amount.round(2)}
+)
 
 folder = Path(sys.argv[1] if sys.argv[1:] else "bank")
 folder.mkdir(parents=True, exist_ok=True)
 for name, table in {
     "accounts": accounts,
     "logins": logins,
-    "transfers": transfers.sort_values("time"),
+    "transfers": transfers.sort_values("timestamp"),
 }.items():
     table.to_csv(folder / f"{name}.csv", index=False)
     print(f"Wrote {len(table):,} rows to {folder / name}.csv")

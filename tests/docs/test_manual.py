@@ -45,6 +45,16 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings]
 
 
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", ROOT / "docs/quickstart-zh.md"], ids=lambda page: page.name
+)
+def test_an_overview_gives_the_commands_of_its_pages(page):
+    rows = re.findall(r"\]\(([^)#]+).*\| `(hoplearn [^`]+)` \|", page.read_text("utf-8"))
+    assert len(rows) > 5
+    for target, command in rows:
+        assert f"\n{command} " in (page.parent / target).read_text("utf-8"), command
+
+
 def test_docstring_examples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     modules = [importlib.import_module(name) for name in MODULES if not name.endswith("__main__")]
