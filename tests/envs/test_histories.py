@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 import hoplearn as hl
 from hoplearn.apps.inventory.sales import DEMAND
 from hoplearn.apps.trading.environment import PRICE
-from hoplearn.envs.histories import History, learned_periods, read_history
+from hoplearn.envs.histories import History, read_history
+from hoplearn.envs.overlap import learned_periods
 
 DAYS = pd.date_range("2008-10-14", periods=600)
 SPELLINGS = {
@@ -172,3 +173,17 @@ def test_a_split_that_cuts_the_time_is_followed(env, column):
 
 def test_the_splits_of_a_stock_are_not_a_split_of_the_rows():
     assert read_history(pd.DataFrame({"close": [4, 2], "split": [1, 2]}), PRICE).first_test is None
+
+
+@pytest.mark.parametrize("zone", ["Asia/Tokyo", "America/New_York"])
+def test_daily_prices_keep_the_dates_of_their_own_time_zone(zone):
+    prices = pd.DataFrame({"Date": DAYS.tz_localize(zone).astype(str), "Close": 10.0})
+    assert read_history(prices, PRICE).labels().equals(DAYS)
+
+
+@pytest.mark.parametrize("form", ["2024-W{:02}", "2024W{}"])
+def test_numbered_weeks_are_never_read_backwards(form):
+    weeks = pd.DataFrame({"Week": [form.format(week) for week in range(1, 31)], "demand": np.arange(30) + 50})
+    assert read_history(weeks, DEMAND).values[0] == 50
+    with pytest.raises(hl.InputError, match="not a date"):
+        read_history(weeks[::-1], DEMAND)

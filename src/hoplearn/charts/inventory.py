@@ -15,11 +15,13 @@ from hoplearn.rl.rollout import Policy
 from hoplearn.rl.solvers import Solution
 
 
-def order_chart(planner: Planner) -> alt.Chart:
+def order_chart(planner: Planner, subtitle: str = "") -> alt.Chart:
     """Draw the next order of the simulated product at each stock, with a line for each day of the cycle."""
     env = planner.env
     table, product = planner.table([env.product]), env.earlier.products[env.product]
-    chart = alt.Chart(table, title=f"What to order{f' of {product}' * bool(product)}")
+    chart = alt.Chart(
+        table, title=alt.Title(f"What to order{f' of {product}' * bool(product)}", subtitle=subtitle)
+    )
     days = [alt.Color("day:N", sort=None, title=None)] if env.season > 1 else []
     return chart.mark_line(interpolate="step-after").encode(
         alt.X("stock:Q", title="in stock and on order"), alt.Y("order:Q"), *days, tooltip=list(table)
@@ -38,8 +40,9 @@ def inventory_chart(agent: Policy, report: AgentReport) -> alt.ConcatChart:
     costs = {name.partition(" rule")[0]: played["cost"].cumsum() for name, played in policies.items()}
     periods, demand = scored.history.labels(), scored.demand_levels()
     backtest = pd.DataFrame(costs, periods[scored.rows]).drop(columns="random")
+    subtitle = "By the agent that was back-tested, before any refit."
     return panels(
-        *([order_chart(planner_of(agent))] if isinstance(agent, Agent) else []),
+        *([order_chart(planner_of(agent), subtitle)] if isinstance(agent, Agent) else []),
         line_chart(backtest, "Back-test", str(periods.name), "cost so far"),
         line_chart(demand, "Demand, and its level as known before each period", str(periods.name), "demand"),
     )

@@ -21,6 +21,9 @@ _MAX_CHANCE = 0.05
 _NEIGHBOURS = 28
 # Holidays make at most this many gaps per period. More gaps are periods without sales.
 _MAX_HOLIDAYS = 0.05
+# So many first or last dates are slips, if they lie this many times further off than any others lie apart.
+_MAX_STRAYS, _STRAY_RATIO, _MIN_STRAY_GAP = 3, 10, pd.Timedelta(days=60)
+NEEDS_DATES = "sales can be summed by period only with their dates. Name that column with --time."
 
 
 class Periods(NamedTuple):
@@ -55,7 +58,8 @@ def find_periods(
     >>> find_periods(times, np.ones(3)).positions.tolist()
     [0, 0, 3]
     """
-    rows = slice(None) if is_counted is None else is_counted
+    rows = np.ones(len(times), bool) if is_counted is None else is_counted.copy()
+    rows[rows] = ~_strays(times[rows])
     found, times, amounts = np.full(len(times), -1), times[rows], amounts[rows]
     distinct = times.unique().sort_values()
     check_choice("period", name := period or _spacing(distinct), _FREQUENCIES)
@@ -83,6 +87,20 @@ def find_periods(
     return Periods(name, starts[is_open], found)
 
 
+def _strays(times: pd.DatetimeIndex) -> np.ndarray:
+    """Mark the lines that lie far before or after the rest. A mistyped year would add years without sales."""
+    days = times.normalize().unique().sort_values()
+    gaps = days[1:] - days[:-1]
+    if len(inner := gaps[_MAX_STRAYS:-_MAX_STRAYS]) < _MIN_GAPS:
+        return np.zeros(len(times), bool)
+    stretches = np.append(0, np.cumsum(gaps > max(_STRAY_RATIO * inner.max(), _MIN_STRAY_GAP)))
+    strays = days[stretches != stretches[_MAX_STRAYS]]
+    if (is_stray := times.normalize().isin(strays)).any():
+        rows, dates = count(int(is_stray.sum()), "row"), examples(strays.strftime("%Y-%m-%d"))
+        note(f"Left out {rows} dated far from all the others: {dates}.")
+    return is_stray
+
+
 def _spacing(times: pd.DatetimeIndex) -> str:
     """Return the period by which some distinct, sorted times are spaced."""
     if len(times) < 2:
@@ -96,9 +114,8 @@ def _spacing(times: pd.DatetimeIndex) -> str:
     months = days / DAYS_PER_PERIOD["month"]
     if days.min() > 3 and np.mean(days % 7 == 0) >= _MIN_REGULAR:
         return "week"
-    return (
-        "month" if days.min() > 24 and np.mean(abs(months - months.round()) < 0.15) >= _MIN_REGULAR else "day"
-    )
+    is_monthly = days.min() > 24 and np.mean(abs(months - months.round()) < 0.15) >= _MIN_REGULAR
+    return "month" if is_monthly else "day"
 
 
 def _are_whole(times: pd.DatetimeIndex, periods: pd.PeriodIndex) -> np.ndarray:

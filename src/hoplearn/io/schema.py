@@ -214,7 +214,8 @@ def _by_values(
     if role.choose is not None and candidates and (at := role.choose(table, candidates)) is not None:
         if table.has_header:
             title = _titles(table, [at])[0]
-            table.note(f"took the column {title!r} as the {what}. To choose another, pass {role.flag}.")
+            verb = "pass" if role.flag.startswith("-") else "give it"  # Such as "the header on_hand".
+            table.note(f"took the column {title!r} as the {what}. To choose another, {verb} {role.flag}.")
         return [at]
     if not role.required:
         return []

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Self
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import gymnasium as gym
 import numpy as np
@@ -21,6 +21,7 @@ from hoplearn.core.modelfile import read_version
 from hoplearn.core.notes import note
 from hoplearn.core.seeds import RandomState, resolve_seed
 from hoplearn.envs.adapter import Policy
+from hoplearn.envs.base import BuiltInEnv
 from hoplearn.envs.copying import plays_alike_in_workers
 from hoplearn.envs.record import EnvironmentRecord
 from hoplearn.envs.resolve import as_compiled, default_discount, defaults_for, is_built_in, make_env
@@ -30,14 +31,9 @@ from hoplearn.rl.fitting import Fitting, Reporting
 from hoplearn.rl.logs.learning import fit_log, is_log
 from hoplearn.rl.rollout import BatchPolicy, TablePolicy
 from hoplearn.rl.run import Run, Setup
-from hoplearn.rl.training import (
-    HISTORY,
-    UNLIMITED,
-    Goal,
-    Learner,
-    Snapshot,
-    State,
-)
+from hoplearn.rl.training import HISTORY, UNLIMITED, Goal, Learner, Snapshot, State
+
+BuiltIn = TypeVar("BuiltIn", bound=BuiltInEnv)
 
 # A refit goes on from the scored agent, for this share of its steps.
 _REFIT_SHARE = 0.2
@@ -337,3 +333,10 @@ def environment_for(agent: object, env: Any = None, **options: Any) -> gym.Env:
             f"Expected a trained agent, not a {type(agent).__name__}. Open a file with hoplearn.load."
         )
     return make_env(env, **options)
+
+
+def built_in_of(agent: Agent, kind: type[BuiltIn]) -> BuiltIn:
+    """Return an agent's own environment, once it is known to be of this built-in kind."""
+    if not isinstance(env := environment_for(agent).unwrapped, kind):
+        raise InputError(f"This agent was trained on {agent.environment_.name}, and not on {kind.name}.")
+    return env

@@ -4,7 +4,7 @@ An environment that has rules of its own to beat, or other metrics, names a subc
 its ``defaults.scoring``.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar, cast
 
@@ -90,9 +90,8 @@ class Benchmark(Dataset, Generic[E]):
     def on(cls, env: gym.Env, agent: Policy | None, episodes: int | None) -> "Benchmark":
         """Return the rows on which to score a policy or, with None, an agent that is to be trained."""
         rows = np.arange(episodes or defaults_for(env).scoring_episodes)
-        return cls(
-            env=env, rows=rows, columns=getattr(env.unwrapped, "columns", {}) if is_built_in(env) else {}
-        )
+        columns = getattr(env.unwrapped, "columns", {}) if is_built_in(env) else {}
+        return cls(env=env, rows=rows, columns=columns)
 
     @classmethod
     def for_agent(cls, agent: Any, env: object, episodes: int | None, **options: Any) -> "Benchmark":
@@ -107,9 +106,7 @@ class Benchmark(Dataset, Generic[E]):
         cls, agent: Agent, source: str | None, seed: int, reading: ReadOptions, **options: Any
     ) -> "tuple[pd.DataFrame, AgentReport | None]":
         """Return what ``hoplearn predict`` writes, and the report behind it if there is one."""
-        if options:
-            name = agent.environment_.name
-            raise InputError(f"An agent for {name} does not use the option {next(iter(options))}.")
+        refuse_options(agent, options)
         return policy_table(agent) if source is None else actions_for(agent, source, **reading), None
 
     @property
@@ -188,11 +185,8 @@ class Benchmark(Dataset, Generic[E]):
 
     def describe(self, report: "AgentReport") -> None:
         """Give a report its title, details and notes."""
-        name, own, random = (
-            env_name(self.env),
-            report.predictions.model,
-            report.predictions.baselines["random"],
-        )
+        name, own = env_name(self.env), report.predictions.model
+        random = report.predictions.baselines["random"]
         report.title = f"{name}, {len(self):,} test episodes"
         report.split = f"Every policy played the same {len(self):,} episodes. None of them was trained on."
         report.details |= {"episodes": len(self), "capped": int(own["capped"].sum())}
@@ -256,6 +250,12 @@ def benchmark_of(subject: object) -> type[Benchmark]:
     elif isinstance(subject, gym.Env) and is_built_in(subject):
         name = defaults_for(subject).scoring
     return Benchmark if name is None else resolve(name)
+
+
+def refuse_options(agent: Agent, unused: Collection[str]) -> None:
+    """Refuse the options of ``hoplearn predict`` that mean nothing in an agent's environment."""
+    if unused:
+        raise InputError(f"An agent for {agent.environment_.name} does not use the option {min(unused)}.")
 
 
 def records(**fields: np.ndarray) -> np.ndarray:

@@ -163,7 +163,7 @@ def test_travel_times_join_by_id(write, text, there, back):
         (TOWN, {"depot": "Paris"}, "no stop 'Paris'"),
         (TOWN, {"capacity": 0}, "above 0"),
         (TOWN, {"times": np.ones((3, 3))}, r"shape \(4, 4\)"),
-        (TOWN, {"times": pd.DataFrame({"from": ["NA"], "to": ["Rome"], "time": [1]})}, "'Rome' is none"),
+        (TOWN, {"times": pd.DataFrame({"from": ["NA"], "to": ["Rome"], "time": [1]})}, "'Rome' is not"),
         (TOWN, {"times": pd.DataFrame({"from": ["NA"], "to": ["007"], "time": [-1]})}, "negative"),
         ("x,y\n1,2\n", {}, "Give a depot and at least one more"),
         pytest.param("x,y\n" + "1,2\n" * 5_001, {}, "Split them", id="too many"),
@@ -326,3 +326,10 @@ def test_one_table_gives_distances_in_metres_and_times_in_seconds():
     legs = pd.DataFrame({"from": ["depot"], "to": "a", "duration_s": 600, "distance_m": 4_500})
     read = read_stops(stops, times=legs, distances=legs)
     assert (read.times[0, 1], read.durations[0, 1]) == (4.5, 10)
+
+
+def test_stops_with_swapped_or_missing_coordinates_are_named(write):
+    rows = "depot,52.5,13.4\nA,52.6,13.5\nlost,0,0\nB,52.4,13.3\nswapped,13.3,52.4\nC,52.5,13.2\n"
+    with collect_notes() as notes:
+        read_stops(write("id,lat,lon\n" + rows))
+    assert any("check the coordinates of 'lost', 'swapped', which" in note for note in notes)

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 import hoplearn as hl
 from hoplearn.apps.inventory.environment import Inventory
 from hoplearn.apps.inventory.sales import read_sales
+from hoplearn.apps.inventory.stock import read_stock
 
 DAYS = pd.date_range("2024-01-01", periods=364)
 LINE = st.tuples(st.integers(0, 10 * 24 * 60), st.sampled_from(["007", "NA", "b"]), st.integers(-2, 3))
@@ -87,3 +88,42 @@ def test_bad_files_are_refused(tmp_path, text, message):
     (tmp_path / "f.csv").write_text(text)
     with pytest.raises(hl.InputError, match=message):
         Inventory(tmp_path / "f.csv")
+
+
+@pytest.mark.parametrize(
+    "slips", [["2042-01-09"], ["1970-01-01"] * 3, ["2014-01-09", "2024-12-09", "2042-01-09"]]
+)
+def test_a_mistyped_year_adds_no_years_without_sales(slips):
+    rows = pd.DataFrame({"date": DAYS[:40].repeat(2).append(pd.DatetimeIndex(slips)), "qty": 2})
+    with hl.collect_notes() as notes:
+        assert read_sales(rows).values.tolist() == [4] * 40
+    assert any(slips[0] in note for note in notes)
+
+
+@pytest.mark.parametrize("column", ["UnitPrice", "InvoiceNo", "Order number"])
+def test_a_price_or_an_invoice_number_is_not_taken_as_the_demand(column):
+    with pytest.raises(hl.InputError, match="none of the columns .* holds the demand"):
+        read_sales(pd.DataFrame({"date": DAYS[:30], column: [7, 3, 5] * 10}))
+
+
+def test_products_that_differ_only_in_case_are_named():
+    with hl.collect_notes() as notes:
+        read_sales(pd.DataFrame({"date": DAYS[:4], "sku": ["A100", "a100"] * 2, "qty": 1}))
+    assert any("'A100' and 'a100' differ only in case" in note for note in notes)
+
+
+@pytest.mark.parametrize(
+    ("columns", "position"),
+    [
+        ({"Safety stock": 90, "Current qty": 4}, 4),
+        ({"Days of stock": 90, "Stock value": 70, "Units": 4}, 4),
+        ({"Min stock": 90, "Closing stock": 4, "Shelf": 7}, 4),
+        ({"on_hand": 4, "PO number": 450012, "Last ordered": 60}, 4),
+        ({"on_hand": -4, "Open PO": 9, "Backorders": 2}, 7),
+    ],
+)
+def test_only_units_on_hand_on_order_and_owed_make_todays_position(columns, position):
+    env = Inventory(np.arange(40) % 3)
+    assert read_stock(pd.DataFrame([columns]), env.history, env.demand, False).positions.tolist() == [
+        position
+    ]

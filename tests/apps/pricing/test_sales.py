@@ -78,3 +78,15 @@ def test_weeks_without_stock_are_left_out():
     stocked = lines[~lines["InvoiceDate"].between("2024-06-05", "2024-08-05")]
     both = pd.concat([stocked, invoice_lines({3: 9}, "B200")[0]])
     assert means_of(both, product="A100") == pytest.approx(means_of(days), rel=0.03)
+
+
+@pytest.mark.parametrize("name", ["Amount", "item-price", "Revenue"])
+def test_the_totals_of_lines_are_divided_by_their_units(name):
+    lines = invoice_lines({9.99: 4, 12.5: 3})[0][["InvoiceDate", "UnitPrice"]].reset_index(drop=True)
+    lines["qty"] = np.random.default_rng(0).choice([1, 2, 3, -1], len(lines), p=[0.5, 0.3, 0.19, 0.01])
+    totals = lines.drop(columns="UnitPrice").assign(**{name: (lines["UnitPrice"] * lines["qty"]).round(2)})
+    assert means_of(totals) == means_of(lines)
+
+
+def test_revenue_is_a_total_even_if_no_price_recurs():
+    assert means_of(pd.DataFrame({"revenue": [40, 33, 24], "qty": [4, 3, 2]})) == {10: 4, 11: 3, 12: 2}

@@ -39,29 +39,12 @@ def _window_end(role: str, plain: tuple[str, ...], marks: tuple[str, ...]) -> Ro
 
 
 _IDS = (
-    "stop",
-    "stop id",
-    "name",
-    "customer",
-    "customer id",
-    "cust no",
-    "node",
-    "city",
-    "location",
-    "address",
+    *("stop", "stop id", "name", "customer", "customer id", "cust no"),
+    *("node", "city", "location", "address"),
 )
 _DEMANDS = ("demands", "quantity", "qty", "load", "weight", "volume", "units", "parcels")
-_WINDOWS = (
-    "window",
-    "time window",
-    "tw",
-    "delivery window",
-    "slot",
-    "time slot",
-    "time",
-    "delivery",
-    "deliver",
-)
+_RANGES = ("time window", "tw", "delivery window", "slot", "time slot")
+_WINDOWS = ("window", *_RANGES, "time", "delivery", "deliver")
 _SERVICES = ("service time", "service duration", "duration", "stop time", "dwell time", "unloading time")
 _STOPS = (
     _number("x", "x coord", "x coordinate", "easting"),
@@ -76,13 +59,15 @@ _STOPS = (
     _window_end(
         "closes", ("due", "latest", "close", "closing", "end", "to", "until", "deadline"), ("late", "by")
     ),
-    _time("window", *_WINDOWS[1:6], "delivery slot", "opening hours", "hours"),
+    _time("window", *_RANGES, "delivery slot", "opening hours", "hours"),
     _time("service", *_SERVICES),
     Role("depot", ("is depot",), "id", required=False, choose=None),
     Role("ignore", (), "id", required=False, choose=None),
     Role("id", _IDS, "id", required=False, choose=_leading_names),
 )
 _PAIRS = ("longitude", "latitude"), ("x", "y")
+# A stop is far off if it lies this many times further from the middle than most do, and this many km.
+_FAR_RATIO, _FAR_KM = 20, 200
 _REMEDY = (
     "Name time windows with --window and service times with --service-column, give the vehicles' limits "
     "with --vehicles, or leave the column out with --ignore."
@@ -161,6 +146,8 @@ def from_columns(columns: Columns, depot: Hashable, hours: TimeReader) -> Stops:
     stops = replace(stops, hours=_hours(columns, hours)).with_depot(depot)
     if (missing := np.isnan(demands) & (ids != stops.ids[0])).any():
         raise table.error("the demand is missing. Only the depot's may be left empty.", int(missing.argmax()))
+    if stops.on_globe:
+        _note_far_stops(table, stops)
     return stops
 
 
@@ -172,17 +159,22 @@ def no_coordinates(table: Table) -> str:
     )
 
 
+def _note_far_stops(table: Table, stops: Stops) -> None:
+    """Name the stops whose coordinates look swapped, or like the 0, 0 of an address that was not found."""
+    distances = np.hypot(*(stops.flat_map - np.median(stops.flat_map, axis=0)).T)
+    if (is_far := distances > max(_FAR_RATIO * np.median(distances), _FAR_KM)).any():
+        far = examples(stops.ids[is_far])
+        table.note(f"check the coordinates of {far}, which are over {_FAR_KM} km from most other stops.")
+
+
 def _depot_row(columns: Columns) -> int:
     """Return the row that a column "depot" marks, or that has this word, or else the first."""
     table = columns.table
     if "depot" in columns:
-        marked = np.flatnonzero(
-            [cell.lower() not in ("", "0", "no", "false") for cell in table.text(columns["depot"])]
-        )
+        at = columns["depot"]
+        marked = np.flatnonzero([cell.lower() not in ("", "0", "no", "false") for cell in table.text(at)])
         if len(marked) != 1:
-            raise table.error(
-                f"the column {table.names[columns['depot']]!r} must mark one row. Routes have one depot."
-            )
+            raise table.error(f"the column {table.names[at]!r} must mark one row. Routes have one depot.")
         return int(marked[0])
     rows = (
         row for at in range(table.width) for row, cell in enumerate(table.text(at)) if cell.lower() == "depot"

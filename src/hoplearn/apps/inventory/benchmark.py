@@ -14,14 +14,13 @@ from hoplearn.apps.inventory.orders import Planner, planner_of
 from hoplearn.apps.inventory.rules import Product, Rules
 from hoplearn.apps.inventory.sales import Sales
 from hoplearn.apps.inventory.simulation import OUTCOMES, Orders, play
-from hoplearn.core.errors import InputError
 from hoplearn.core.report import LeadingCases, Predictions
 from hoplearn.core.wording import shown
 from hoplearn.evaluation.metrics import Metric
 from hoplearn.io.options import ReadOptions
 from hoplearn.rl.agent import Agent
 from hoplearn.rl.backtest import Backtest
-from hoplearn.rl.benchmark import AgentReport, Outcomes, metric_of, records
+from hoplearn.rl.benchmark import AgentReport, Outcomes, metric_of, records, refuse_options
 from hoplearn.rl.rollout import Policy
 from hoplearn.rl.solvers import solve
 
@@ -38,8 +37,7 @@ class InventoryBacktest(Backtest[Inventory]):
         cls, agent: Agent, source: str | None, seed: int, reading: ReadOptions, **options: Any
     ) -> tuple[pd.DataFrame, None]:
         """Return the table of orders, or those for today's stock. ``data`` holds newer sales."""
-        if unused := options.keys() - {"data", "column", "time"}:
-            raise InputError(f"An agent for inventory does not use the option {min(unused)}.")
+        refuse_options(agent, options.keys() - {"data", "column", "time"})
         planner = planner_of(agent, **options, **reading)
         return planner.table() if source is None else planner.orders_for(source, **reading), None
 
@@ -58,9 +56,8 @@ class InventoryBacktest(Backtest[Inventory]):
         cut, end, products = self._offset + periods.start, self._offset + periods.stop, []
         for demands, terms in zip(self._whole.by_product[:end].T, self._planner.terms, strict=True):
             sold = np.trim_zeros(demands, "f")
-            products.append(
-                Product(sold, self._planner.days[end - len(sold) : end], terms.for_sales(demands[:cut]))
-            )
+            days = self._planner.days[end - len(sold) : end]
+            products.append(Product(sold, days, terms.for_sales(demands[:cut])))
         rules = Rules(products, cut, end - cut)
         baselines = {}
         for name, tables in (rules.reorder_point(), rules.base_stock()):
@@ -92,15 +89,13 @@ class InventoryBacktest(Backtest[Inventory]):
         super().describe(report)
         env, period, n_products = self.problem, self.problem.earlier.period, len(self._products)
         settings = {name: env.recipe[name] for name in Terms._fields if name != "backorders"}
-        words = [
-            f"{name.replace('_', ' ')} {_sizes(size)}" for name, size in settings.items() if size is not None
-        ]
+        stated = {name.replace("_", " "): size for name, size in settings.items() if size is not None}
+        words = [f"{name} {_sizes(size)}" for name, size in stated.items()]
         words.append(f"a cycle of {env.season} periods" if env.season > 1 else "no cycle")
         words.append("backorders" if env.terms.backorders else "lost sales")
         what = self._whole.products[self._products[0]] or self.history.name
-        report.title = (
-            f"Inventory of {what if n_products == 1 else f'{n_products:,} products'}, {report.title}"
-        )
+        what = what if n_products == 1 else f"{n_products:,} products"
+        report.title = f"Inventory of {what}, {report.title}"
         report.details |= settings | {"capacity": env.capacity, "unit": env.unit, "season": env.season}
         report.details |= {"products": n_products, "period": period}
         report.notes.append(f"Settings{f' per {period}' if period else ''}: {', '.join(words)}.")

@@ -9,46 +9,21 @@ import numpy as np
 import pandas as pd
 
 from hoplearn.apps.inventory.costs import Terms
-from hoplearn.apps.inventory.demand import cycle_days
 from hoplearn.apps.inventory.environment import Inventory, tidy
 from hoplearn.apps.inventory.problem import Grid
 from hoplearn.apps.inventory.sales import Sales
 from hoplearn.apps.inventory.simulation import Orders, order_at, polished
-from hoplearn.core.errors import InputError
+from hoplearn.apps.inventory.stock import read_stock
 from hoplearn.core.notes import note
-from hoplearn.core.wording import count, examples, shown
-from hoplearn.envs.invoices import PRODUCT, product_ids
-from hoplearn.graph.names import words
+from hoplearn.core.wording import shown
 from hoplearn.io.options import ReadOptions
-from hoplearn.io.schema import Columns, Role, first, only, read_columns
-from hoplearn.io.tables import Table, TableSource
-from hoplearn.rl.agent import Agent, environment_for
+from hoplearn.io.tables import TableSource
+from hoplearn.rl.agent import Agent, built_in_of
 from hoplearn.rl.policies import actions_by_row
 from hoplearn.rl.solvers import Solution
 
 # A product has a table for each level of demand, this factor apart. In between, the nearest is scaled.
 _LEVEL_RATIO = 1.3
-_ON_HAND = ("on hand", "* hand", "in stock", "* stock", "stock level", "inventory", "available", "库存")
-_UNDER_WAY = {"ordered", "transit", "incoming", "inbound", "pending", "pipeline", "outstanding", "po", "在途"}
-
-
-def _under_way(table: Table, candidates: list[int]) -> int | None:
-    """Choose the column with a name such as "qty on order" or "in transit"."""
-    names = {at: {*words(table.names[at])} for at in candidates}
-    return only(table, [at for at, name in names.items() if name & _UNDER_WAY or {"on", "order"} <= name])
-
-
-def _unnamed_text(table: Table, candidates: list[int]) -> int | None:
-    return only(table, [at for at in candidates if not table.has_header and table.kind(at) == "text"])
-
-
-_STOCK = Role("stock", _ON_HAND, "number", option="a header cell on_hand")
-_ON_ORDER = Role("on order", ("open orders",), "number", False, _under_way, "A header cell on_order")
-_OWED = Role("backorders", ("backordered", "backlog", "owed"), "number", False, None)
-_DAY, _DATE = (
-    Role("day", (), "id", False, _unnamed_text),
-    Role("date", ("stock date", "as of", "today"), "time", False, None),
-)
 
 
 class _Table(NamedTuple):
@@ -138,54 +113,12 @@ class Planner:
 
     def orders_for(self, source: TableSource, **options: Unpack[ReadOptions]) -> pd.DataFrame:
         """Return a table of today's stock, with the order for each row."""
-        known, remembered = self.history.products, {PRODUCT.name: self.history.columns.get(PRODUCT.name, ())}
-        product = Role(PRODUCT.name, PRODUCT.aliases, "id", len(known) > 1, first if len(known) > 1 else None)
-        schema = [product, _DAY, _ON_ORDER, _STOCK, _OWED, _DATE]
-        columns = read_columns(source, schema, None, remembered, **options)
-        table, ids = columns.table, product_ids(columns)
-        positions = table.numbers(columns["stock"])
-        if table.names[columns["stock"]] == self.history.name and "date" in columns and ids.has_duplicates:
-            raise table.error("this holds sales. Give a table of today's stock, and newer sales as --sales.")
-        if not self.env.terms.backorders:
-            positions = np.maximum(positions, 0)
-        for role, sign in ((_ON_ORDER, 1), (_OWED, -1)):
-            if role.name in columns:
-                positions = positions + sign * np.nan_to_num(table.numbers(columns[role.name], missing=True))
-        is_only = len(known) == 1 and (not known[0] or PRODUCT.name not in columns)
-        products = np.zeros(len(table), int) if is_only else pd.Index(known).get_indexer(ids)
-        if len(table) and (products < 0).all():
-            raise table.error(f"none of its products has sales. Those that have are {examples(known)}.")
-        if len(known) > 1 and ids.has_duplicates and "day" not in columns:
-            table.note(
-                f"each row is taken as the whole stock, also for {examples(ids[ids.duplicated()].unique())}."
-            )
-        if (unknown := ids[products < 0].unique()).size:
-            table.note(
-                f"no order for {count(len(unknown), 'product')} without any sales: {examples(unknown)}."
-            )
-        days, orders = self._days_in(columns), np.zeros(len(table))
-        for at in np.unique(products[products >= 0]):
-            rows = products == at
-            orders[rows] = self.next_orders(at, days[rows], positions[rows])
-        return table.to_frame().assign(order=tidy(orders))
-
-    def _days_in(self, columns: Columns) -> np.ndarray:
-        """Return each row's day of the cycle: by its name, by its date, or else that after the last sales."""
-        table, env, names = columns.table, self.env, pd.Index(self.env.demand.day_names())
-        at = next((columns[role] for role in ("day", "date") if role in columns), None)
-        if env.season == 1 or at is None:
-            if env.season > 1:
-                table.note(f"with no column of dates, today is {names[self.days[-1]]}, after the last sales.")
-            return np.full(len(table), self.days[-1])
-        if table.kind(at) != "text" and env.earlier.dates is not None:
-            dates, rows = np.unique(table.dates(at, local=True).to_numpy(), return_inverse=True)
-            each = (Sales(np.zeros(1), "", date[None], by_product=np.zeros((1, 1))) for date in dates)
-            return np.concatenate([cycle_days(one, env.season, env.earlier) for one in each])[rows]
-        spelled = [text if text[-1:].isdigit() else text[:3] for text in table.text(at)]
-        days = names.str.lower().get_indexer(pd.Index(spelled).str.lower())
-        if (days < 0).any():
-            raise table.error(f"The day must be one of {', '.join(names)}.", int(days.argmin()))
-        return days
+        stock = read_stock(source, self.history, self.env.demand, self.env.terms.backorders, **options)
+        orders = np.zeros(len(stock.table))
+        for product in np.unique(stock.products[stock.products >= 0]):
+            rows = stock.products == product
+            orders[rows] = self.next_orders(product, stock.days[rows], stock.positions[rows])
+        return stock.table.to_frame().assign(order=tidy(orders))
 
     def _level(self, product: int, rung: int) -> float:
         last = self.env.demand.earlier_levels[-1]
@@ -205,8 +138,7 @@ class Planner:
 
 def planner_of(agent: Agent, data: object = None, **reading: Any) -> Planner:
     """Return an agent's planner for the period after its whole history, or after some newer sales."""
-    if not isinstance(env := environment_for(agent).unwrapped, Inventory):
-        raise InputError(f"This agent was trained on {agent.environment_.name}, and not on inventory.")
+    env = built_in_of(agent, Inventory)
     history = env.history if data is None else env.history.updated(env.read(data, **reading))
     return Planner(env, history, cast(np.ndarray, actions_by_row(agent, env)))
 

@@ -1,5 +1,6 @@
 """The sales of one product or many, per period: from invoice lines, or from one row per period."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self, Unpack
@@ -11,19 +12,12 @@ from numpy.typing import ArrayLike, NDArray
 from hoplearn.apps.inventory.costs import Cost, costs_in
 from hoplearn.core.errors import InputError
 from hoplearn.core.wording import count, examples, shown
-from hoplearn.envs.histories import (
-    History,
-    Quantity,
-    history_columns,
-    history_in,
-    is_file,
-    learned_periods,
-    split_marks,
-)
+from hoplearn.envs.histories import History, Quantity, history_columns, history_in, is_file, split_marks
 from hoplearn.envs.invoices import PRODUCT, cancellations, counted_rows, product_ids
-from hoplearn.envs.periods import find_periods
+from hoplearn.envs.periods import NEEDS_DATES, find_periods
 from hoplearn.envs.slips import check_amounts
 from hoplearn.graph.names import words
+from hoplearn.io.codes import note_near_twins
 from hoplearn.io.kinds import check_sortable
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.roles import find_cut
@@ -31,13 +25,19 @@ from hoplearn.io.schema import Columns, Names, Role, note_unused
 from hoplearn.io.tables import Column, Table
 
 _COUNT_WORDS = {"quantity", "qty", "units", "sold", "demand", "pieces", "pcs", "count", "num", "menge"}
+_NO_AMOUNT = r"\b(?:price|id|code|invoice$|(?:invoice|order|po|receipt|transaction) (?:no|nr|number))\b"
+
+
+def amount_columns(table: Table, columns: list[int]) -> list[int]:
+    """Return the columns that may count units, unlike "unit price" and "order no"."""
+    return [at for at in columns if not re.search(_NO_AMOUNT, " ".join(words(table.names[at])))]
 
 
 def _count_of_units(table: Table, candidates: list[int]) -> int | None:
-    """Choose the only candidate, or the only one with a name such as "qty shipped" or "number of CDs"."""
-    names = {at: words(table.names[at]) for at in candidates}
+    """Choose the only amount, or the only one with a name such as "qty shipped" or "number of CDs"."""
+    names = {at: words(table.names[at]) for at in amount_columns(table, candidates)}
     counts = [at for at, name in names.items() if _COUNT_WORDS & {*name} or name[:2] == ("number", "of")]
-    return next((found[0] for found in (candidates, counts) if len(found) == 1), None)
+    return next((found[0] for found in ([*names], counts) if len(found) == 1), None)
 
 
 # Beside a quantity, "sales" is money.
@@ -93,7 +93,7 @@ class Sales(History):
         """Compare the totals of the products that both have, so that adding or dropping one hides nothing."""
         shared = sorted({*self.products} & {*learned.products})
         ours, theirs = (replace(one, values=one.of(shared or one.products).sum(1)) for one in (self, learned))
-        return learned_periods(ours, theirs)
+        return History.learned_from(ours, theirs)
 
     def followed_by(self, later: Self) -> Self:
         """Return the periods before a later history, and then all of that one."""
@@ -158,9 +158,7 @@ def read_sales(
     if isinstance(times, pd.DatetimeIndex) or (times is not None and len(products) > 1):
         return _summed(columns, times, period or usual_period, split, keep_wild)
     if len(products) > 1 or period:
-        raise table.error(
-            "sales can be summed by period only with their dates. Name that column with --time."
-        )
+        raise table.error(NEEDS_DATES)
     note_unused(table, columns.rest)
     history, costs = history_in(columns, DEMAND, split, keep_wild, is_file(source)), costs_in(columns, None)
     return Sales(**vars(history), by_product=history.values[:, None], products=products.tolist(), costs=costs)
@@ -173,6 +171,7 @@ def _summed(
     amounts, name = table.numbers(at), table.names[at] if table.has_header else DEMAND.name
     cancelled, (codes, ids) = cancellations(columns), product_ids(columns).factorize(sort=True)
     note_unused(table, [at for at in columns.rest if at not in cancelled])
+    note_near_twins(ids, table.name)
     is_counted, products = counted_rows(columns, amounts, cancelled), ids.tolist()
     if isinstance(times, pd.DatetimeIndex):
         period, starts, positions = find_periods(times, amounts, period, is_counted)
@@ -190,9 +189,8 @@ def _summed(
     np.add.at(sums, (positions[rows], codes[rows]), amounts[rows])
     is_summed = len(products) > 1 or times.has_duplicates or positions[rows].max() + 1 < len(rows)
     if is_summed:
-        table.note(
-            f"summed {count(len(rows), 'row')} of {count(len(products), 'product')} by {period or 'period'}."
-        )
+        summed = f"{count(len(rows), 'row')} of {count(len(products), 'product')}"
+        table.note(f"summed {summed} by {period or 'period'}.")
     if n_returns := int(np.sum(amounts[rows] < 0)):
         table.note(f"{count(n_returns, 'return')} lowered the sales of the same period, but never below 0.")
     sums, largest = np.maximum(sums, 0).round(9), np.zeros(len(sums), int)

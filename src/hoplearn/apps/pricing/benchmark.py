@@ -14,8 +14,8 @@ from hoplearn.core.errors import InputError, check_count
 from hoplearn.core.report import OWN, LeadingCases, Predictions
 from hoplearn.evaluation.comparison import compare
 from hoplearn.io.options import ReadOptions
-from hoplearn.rl.agent import Agent, environment_for
-from hoplearn.rl.benchmark import AgentReport, Benchmark, Outcomes
+from hoplearn.rl.agent import Agent, built_in_of
+from hoplearn.rl.benchmark import AgentReport, Benchmark, Outcomes, refuse_options
 from hoplearn.rl.rollout import Policy, TablePolicy
 
 
@@ -29,8 +29,7 @@ def current_price(agent: Agent, stock: int, periods: int) -> float:
     >>> hl.current_price(agent, stock=9, periods=1), hl.current_price(agent, stock=1, periods=3)
     (5.0, 20.0)
     """
-    if not isinstance(env := environment_for(agent).unwrapped, Pricing):
-        raise InputError(f"This agent was trained on {agent.environment_.name}, and not on pricing.")
+    env = built_in_of(agent, Pricing)
     for name, left, most in (("stock", stock, env.stock), ("periods", periods, env.periods)):
         check_count(name, left)
         if left > most:
@@ -48,15 +47,13 @@ class PricingBenchmark(Benchmark[Pricing]):
         cls, agent: Agent, source: str | None, seed: int, reading: ReadOptions, **options: Any
     ) -> tuple[pd.DataFrame, AgentReport | None]:
         """Give today's price if the options say what is left."""
-        if not options or options.keys() - {"stock", "periods"}:
-            others = {name: value for name, value in options.items() if name not in ("stock", "periods")}
-            return super().answer(agent, source, seed, reading, **others)
+        refuse_options(agent, options.keys() - {"stock", "periods"})
+        if not options:
+            return super().answer(agent, source, seed, reading)
         if len(options) == 1 or source is not None:
             raise InputError("Give both --stock and --periods, or else a table of periods_left and stock.")
-        price = current_price(agent, **options)
-        return pd.DataFrame(
-            [{"periods_left": options["periods"], "stock": options["stock"], "price": price}]
-        ), None
+        row = {"periods_left": options["periods"], "stock": options["stock"]}
+        return pd.DataFrame([row | {"price": current_price(agent, **options)}]), None
 
     @property
     def is_fitted(self) -> bool:  # type: ignore[override]
@@ -78,16 +75,15 @@ class PricingBenchmark(Benchmark[Pricing]):
         rivals = self.rules() | {name: rival for name, (rival, _) in self.rivals.items()}
         policies = {name: self.actions(policy) for name, policy in ({OWN: agent} | rivals).items()}
         policies[self.optimum_name] = outcomes.optimum.policy
-        chosen_here = not isinstance(agent, Agent) or "curve" not in agent.environment_.changed_options(
-            self.env
+        chosen_here = not (
+            isinstance(agent, Agent) and "curve" in agent.environment_.changed_options(self.env)
         )
         found = dict(zip(policies, revenues(self.problem, [*policies.values()], chosen_here), strict=True))
         for name, scores in ({OWN: report.metrics} | report.baselines).items():
             if name in found:
                 fitted = found[name].scores()
-                scores |= fitted | {
-                    "standard_error": math.hypot(fitted["standard_error"], scores["standard_error"])
-                }
+                error = math.hypot(fitted["standard_error"], scores["standard_error"])
+                scores |= fitted | {"standard_error": error}
             else:
                 del scores["standard_error"]
         report.margins = {name: revenue.value - revenue.scores()["lower"] for name, revenue in found.items()}

@@ -11,8 +11,9 @@ import pandas as pd
 from hoplearn.apps.pricing import hidden
 from hoplearn.core.wording import count, examples
 from hoplearn.envs.invoices import PRODUCT, cancellations, counted_rows, marks, product_ids
-from hoplearn.envs.periods import find_periods
+from hoplearn.envs.periods import NEEDS_DATES, find_periods
 from hoplearn.envs.slips import check_amounts, check_prices
+from hoplearn.graph.names import words
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.roles import TIME
 from hoplearn.io.schema import Columns, Names, Role, expected_names, find_columns, first, note_unused
@@ -32,6 +33,7 @@ _ASKED = (
     "einzelpreis",
     "preis",
 )
+_TOTALS = {"revenue", "turnover", "total", "subtotal"}
 _PRICE = Role("price", _ASKED, "number", option="--price-column")
 _UNITS = Role("units_sold", (*_SOLD, "menge", "sales"), "number", option="--column")
 _STOCK_LEFT = Role("stock left", ("closing stock", "ending stock", "ending inventory"), "number", False, None)
@@ -77,18 +79,17 @@ def read_sales(
 ) -> tuple[Sales, Names]:
     """Return one product's sales per period, and the names of the columns that they came from."""
     schema = [_PRICE, _UNITS, TIME, PRODUCT]
-    given = dict(
-        zip((role.name for role in schema), (price_column, column, time, product_column), strict=True)
-    )
+    given = {"price": price_column, _UNITS.name: column, "time": time, PRODUCT.name: product_column}
     table = read_table(source, expected_names(schema, given, remembered), **options)
     if not table.has_header:
         schema[:2] = replace(_PRICE, choose=first), replace(_UNITS, choose=first)
     columns = find_columns(table, [*schema, _STOCK_LEFT], given, remembered, uses_rest=True)
-    cancelled, flags = cancellations(columns), {name: marks(columns, words) for name, words in _FLAGS.items()}
+    cancelled, flags = cancellations(columns), {name: marks(columns, usual) for name, usual in _FLAGS.items()}
     note_unused(table, sorted({*columns.rest}.difference(cancelled, *flags.values())))
     times = table.times(columns["time"], local=True) if "time" in columns else None
     is_dated = isinstance(times, pd.DatetimeIndex)
     prices, units = table.numbers(columns["price"], missing=is_dated), table.numbers(columns[_UNITS.name])
+    prices = _per_unit(table, table.names[columns["price"]], prices, units)
     rows = pd.DataFrame({"price": prices, "units": units, "row": np.arange(len(table))})
     rows = rows.assign(**{name: np.any([*found.values()], axis=0) for name, found in flags.items()})
     if _STOCK_LEFT.name in columns:
@@ -97,21 +98,30 @@ def read_sales(
     if isinstance(times, pd.DatetimeIndex):
         # A gap may come from a high price, so it shows a closed shop only beside the quietest day.
         daily = (rows["units"] * is_counted).groupby(times.normalize()).sum().loc[lambda totals: totals > 0]
-        name, _, rows["period"] = find_periods(
-            times, units * (daily.min() / daily.mean()), period, is_counted
-        )
+        at_quietest = units * (daily.min() / daily.mean())
+        name, _, rows["period"] = find_periods(times, at_quietest, period, is_counted)
         periods = _by_period(table, rows[is_chosen & (rows["period"] >= 0)], name)
     elif period is None:
         note_unused(table, columns.positions.get("time", []))
         periods = rows[is_chosen & is_counted].sort_values(["price", "units", "is_out"])
     else:
-        raise table.error(
-            "sales can be summed by period only with their dates. Name that column with --time."
-        )
+        raise table.error(NEEDS_DATES)
     periods = _ordinary(table, periods)
     sales = Sales(periods["price"].to_numpy(), periods["units"].to_numpy(), is_dated)
     _check(table.take(periods["row"].to_numpy(int)), sales, keep_wild)
     return _with_unmet_demand(table, sales, periods["is_out"].to_numpy()), columns.names()
+
+
+def _per_unit(table: Table, name: str, prices: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """Divide a column of totals by the units. Its name shows it, or that this leaves far fewer prices."""
+    each = np.abs(prices / np.where(units == 0, 1, units))
+    sold, title = (prices > 0) & (units > 0), {*words(name)}
+    n_written, n_divided = (len(np.unique(np.log(one[sold]).round(9))) for one in (prices, each))
+    is_named_total = title & _TOTALS and not title & {"per", "unit"}
+    if not (is_named_total or n_written >= 2 * n_divided > 2):
+        return prices
+    table.note(f"{name!r} holds each row's total, so the price is that divided by the units sold.")
+    return each.round(9)
 
 
 def _rows_of(columns: Columns, product: object) -> np.ndarray:
@@ -200,9 +210,8 @@ def _check(table: Table, sales: Sales, keep_wild: bool) -> None:
     if (wrong := prices <= 0).any():
         raise table.error(f"The price {prices[wrong][0]:g} must be above 0. Correct it.", int(wrong.argmax()))
     if (wrong := units < 0).any():
-        raise table.error(
-            f"The sales figure {units[wrong][0]:g} is negative. Correct it.", int(wrong.argmax())
-        )
+        row = int(wrong.argmax())
+        raise table.error(f"The sales figure {units[row]:g} is negative. Correct it.", row)
     if not units.any() or np.ptp(prices) == 0:
         raise table.error("A demand curve needs some sales, and at least two different prices.")
     check_prices(table, prices, keep_wild)

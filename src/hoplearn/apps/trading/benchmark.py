@@ -15,7 +15,7 @@ from hoplearn.io.sources import open_source
 from hoplearn.io.tables import read_table
 from hoplearn.rl.agent import Agent
 from hoplearn.rl.backtest import Backtest
-from hoplearn.rl.benchmark import AgentReport, metric_of, records, verdict
+from hoplearn.rl.benchmark import AgentReport, metric_of, records, refuse_options, verdict
 from hoplearn.rl.rollout import Policy, TablePolicy, rollout
 from hoplearn.rl.training import standard_error
 
@@ -37,8 +37,7 @@ class TradingBacktest(Backtest[Trading]):
         if source is not None:
             source, observed = open_source(source), Trading.observation_names[0]
             if read_table(source, [observed, *PRICE.role.aliases], **reading).find(observed) is None:
-                if unused := options.keys() - {"position", "column", *Trading.reader_options}:
-                    raise InputError(f"An agent for trading does not use the option {min(unused)}.")
+                refuse_options(agent, options.keys() - {"position", "column", *Trading.reader_options})
                 return pd.DataFrame([current_position(agent, source, **reading, **options)]), None
         return super().answer(agent, source, seed, reading, **options)
 

@@ -9,7 +9,7 @@ from hoplearn.apps.trading.environment import PRICE, WINDOWS, Trading, scaled_re
 from hoplearn.core.errors import InputError, check_choice
 from hoplearn.core.notes import note
 from hoplearn.envs.histories import History, read_history
-from hoplearn.rl.agent import Agent, environment_for
+from hoplearn.rl.agent import Agent, built_in_of
 
 # With fewer prices, the volatility is uncertain by over a tenth.
 _MIN_STEADY_PRICES = 60
@@ -35,8 +35,7 @@ def current_position(agent: Agent, prices: Any, position: str | None = None, **o
         The latest ``date`` (or ``period``) and ``price``, what is ``held``, the new ``position``, and
         the ``order`` that leads to it: "buy", "sell" or "none".
     """
-    if not isinstance(env := environment_for(agent).unwrapped, Trading):
-        raise InputError(f"This agent was trained on {agent.environment_.name}, and not on trading.")
+    env = built_in_of(agent, Trading)
     names = env.action_names  # Position -1, which is short, has the last name.
     if position is not None:
         check_choice("position", position, names)
