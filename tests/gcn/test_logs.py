@@ -121,7 +121,7 @@ def test_notes_explain_an_item_asked_as_a_user_and_an_empty_list(model):
         named.suggest(["i1"])
         assert model.suggest([3], allowed=[LAST[3]]).empty
         assert model.suggest_from(["nothing"])["fallback"].all()
-    starts = ["Unknown ids", "These ids are items", "Empty lists", "Left out the ids"]
+    starts = ["Unknown ids", "These ids are items", "Ids without suggestions", "Left out the ids"]
     assert all(note.startswith(start) for note, start in zip(notes, starts, strict=True))
 
 

@@ -97,9 +97,8 @@ class DeepWalk(Embedding):
 
     def _start(self, graph: Graph, width: int, seed: int, threads: int) -> np.ndarray:
         if self.init == "spectral":
-            return (
-                spectral_vectors(graph.adjacency, width, seed, threads, self.verbose, graph.directed) / LENGTH
-            )
+            vectors = spectral_vectors(graph.adjacency, width, seed, threads, self.verbose, graph.directed)
+            return vectors / LENGTH
         job = f"Embedding {graph.n_nodes:,} nodes in {width} dimensions"
         require_memory(3 * 4 * graph.n_nodes * width, job, "Ask for fewer dimensions.")
         start = (np.random.default_rng(seed).random((graph.n_nodes, width), np.float32) - 0.5) * (2 / width)

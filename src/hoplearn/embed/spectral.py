@@ -37,9 +37,8 @@ _WALK_STEPS = 40
 _SMOOTHING_STEPS = 3
 _FLOW_STEPS = 12
 _OWN_SHARE = 0.3
-_MAX_MEAN_WEIGHT = (
-    1e4  # Of a node's edges, where it sets the node's weight: one edge must not outweigh the graph.
-)
+# Of a node's edges, where it sets the node's weight: one edge must not outweigh the graph.
+_MAX_MEAN_WEIGHT = 1e4
 _ROWS_PER_RANGE = 2048
 
 

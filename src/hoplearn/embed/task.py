@@ -62,9 +62,8 @@ class EmbeddingTask(EdgeTask[Embedding]):
         cosines = cosines.drop(cosines.index[MAX_CASES // 2 : -MAX_CASES // 2])
         pairs, graph = pairs[cosines.index], self.known_graph(model).adjacency
         ids = model.nodes_ if model.kinds_ is None else model.kinds_.ids
-        table = pd.DataFrame(
-            {"source": ids[pairs[:, 0]], "target": ids[pairs[:, 1]], "cosine": cosines.array}
-        )
+        table = pd.DataFrame({"source": ids[pairs[:, 0]], "target": ids[pairs[:, 1]]})
+        table["cosine"] = cosines.array
         if model.kinds_ is None:  # Nodes of two kinds share no neighbour.
             joined = (graph + graph.T).astype(bool)
             table["common neighbours"] = (joined[pairs[:, 0]] * joined[pairs[:, 1]]).sum(axis=1)

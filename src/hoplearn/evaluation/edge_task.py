@@ -95,6 +95,12 @@ def pair_ends(pairs: object, columns: Names) -> tuple[pd.Index, pd.Index]:
     return as_ids([first for first, _ in rows]), as_ids([second for _, second in rows])
 
 
+def note_unseen(is_seen: np.ndarray) -> None:
+    """Note the edges that cannot be scored, as the model does not know both their ends."""
+    if not is_seen.all():
+        note(f"Left out {np.sum(~is_seen):,} of {len(is_seen):,} edges, which have an unseen node.")
+
+
 def marked_graph(given: object, split: ArrayLike | None) -> Graph:
     """Return a graph, with `split` in the place of a DataFrame's column of that name."""
     if split is None:
@@ -157,13 +163,13 @@ def _edges_among(known: Graph, given: object, columns: Names) -> Edges:
             )
         pairs = locate_nodes(known.nodes, known.kinds, graph)[np.column_stack(graph.edge_arrays()[:2])]
         directed = graph.directed
-    located = pairs[pairs.min(axis=1) >= 0]
+    is_seen = pairs.min(axis=1) >= 0
+    located = pairs[is_seen]
     if not len(located):
         raise InputError(
             f"No edge joins two of the model's nodes, whose ids look like {examples(known.nodes[:3])}."
         )
-    if len(located) < len(pairs):
-        note(f"Left out {len(pairs) - len(located):,} of {len(pairs):,} edges, which have an unseen node.")
+    note_unseen(is_seen)
     matrix = pair_matrix(located, known.n_nodes)
     edges = Edges.of(Graph.trusted(matrix if directed else matrix + matrix.T, known.nodes, directed))
     if repeats := len(located) - len(edges):

@@ -137,7 +137,8 @@ class AttributedGraph:
         if graph is None:
             other, named = self, Graph.trusted(sp.csr_array(self.adjacency.shape), self.given_nodes, False)
         else:
-            other = self._sorted(named := as_graph(graph), self.weight_unit or self._unit_in(named))
+            named = as_graph(graph)
+            other = self._sorted(named, self.weight_unit or self._unit_in(named))
         given, new = None, np.full(len(other.nodes), -1)
         if features is not None and self.encoder is not None:
             table, new = match_features(other.nodes, named, features)

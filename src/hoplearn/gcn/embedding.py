@@ -123,7 +123,7 @@ class GCNEmbedding(Embedding):
         require_memory(needed, f"Embedding {graph.n_nodes:,} nodes", "Ask for fewer dimensions.")
         inputs = AttributedGraph.join(graph, features)
         if not inputs.adjacency.nnz:
-            raise InputError("Every edge joins a node to itself, so there is nothing to learn from.")
+            raise InputError("Every edge is a self-loop, so there is nothing to learn from.")
         if features is None:
             spectral = inputs.spectral_features(seed, resolve_jobs(self.n_jobs), self.verbose)
             inputs = replace(inputs, features=spectral)

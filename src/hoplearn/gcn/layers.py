@@ -23,9 +23,7 @@ class Linear(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, bias: bool = True) -> None:
         super().__init__()
-        self.weight = nn.Parameter(
-            nn.init.xavier_uniform_(torch.empty(inputs, outputs), generator=generator())
-        )
+        self.weight = _glorot(inputs, outputs)
         self.bias = nn.Parameter(torch.zeros(outputs)) if bias else None
 
     def forward(self, features: Features) -> Tensor:
@@ -66,9 +64,7 @@ class GraphConvolution(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, bias: bool = True) -> None:
         super().__init__()
-        self.weight = nn.Parameter(
-            nn.init.xavier_uniform_(torch.empty(inputs, outputs), generator=generator())
-        )
+        self.weight = _glorot(inputs, outputs)
         self.bias = nn.Parameter(torch.zeros(outputs)) if bias else None
 
     def forward(self, features: Features, operator: SparseMatrix | Tensor) -> Tensor:
@@ -148,3 +144,7 @@ class Pooling(nn.Module):
             largest = torch.segment_reduce(features, "max", lengths=lengths, unsafe=True)
             pooled["max"] = largest.masked_fill(lengths[:, None] == 0, 0)
         return torch.cat([pooled[kind] for kind in self.kinds], dim=1)
+
+
+def _glorot(inputs: int, outputs: int) -> nn.Parameter:
+    return nn.Parameter(nn.init.xavier_uniform_(torch.empty(inputs, outputs), generator=generator()))

@@ -31,11 +31,9 @@ class Labels:
     def of(cls, examples: Examples[Inputs, Targets], weights: np.ndarray | None = None) -> Self:
         """Put the examples' labels on the device."""
         targets, device = examples.targets, DEVICE.get()
-        truth = torch.tensor(targets.values if isinstance(targets, Multiclass) else targets.matrix()).to(
-            device
-        )
+        truth = torch.tensor(targets.values if isinstance(targets, Multiclass) else targets.matrix())
         weights = np.ones(len(examples)) if weights is None else weights * len(weights) / weights.sum()
-        return cls(examples.rows, targets, truth, torch.tensor(weights, dtype=torch.float32, device=device))
+        return cls(examples.rows, targets, truth.to(device), torch.tensor(weights).float().to(device))
 
     @classmethod
     def oversampled(cls, examples: Examples[Inputs, Targets], size: int | None = None) -> Self:

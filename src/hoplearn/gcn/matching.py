@@ -75,6 +75,7 @@ def _rows_without_ids(graph: Graph, n_rows: int) -> np.ndarray:
 
 
 def require_features(nodes: pd.Index, found: np.ndarray) -> None:
+    """Note the nodes whose features were not `found`, or refuse them if they are the majority."""
     if found.all():
         return
     lacking = f"{(~found).sum():,} of {len(found):,} nodes have no features ({examples(nodes[~found][:3])})"

@@ -116,7 +116,7 @@ class AudienceFinder:
             query = self._query(seeds, k, exclude, kind)
             title = f"Held-out seeds found in an audience of {k:,}"
             if len(query.seeds) < _MIN_SEEDS_TO_SCORE:
-                reason = f"it takes {_MIN_SEEDS_TO_SCORE} seeds or more to hold some out"
+                reason = f"scoring needs {_MIN_SEEDS_TO_SCORE} seeds or more"
                 report = Report(title, {}, verdict=f"No winner can be named: {reason}.")
             else:
                 report = compare(title, self._find_hidden(query, k), [_RECALL])
@@ -175,7 +175,7 @@ class AudienceFinder:
         allowed[rows] = allowed[excluded[excluded >= 0]] = False
         if k > allowed.sum():
             raise InputError(
-                f"Only {allowed.sum():,} ids are neither seeds nor excluded. Ask for at most that (-k)."
+                f"Only {allowed.sum():,} ids are neither seeds nor excluded. Ask for a smaller audience (-k)."
             )
         return _Query(self._by_id(rows), allowed, {"seeds": len(rows), **counts})
 

@@ -27,13 +27,9 @@ class Baseline(NamedTuple):
 
     def best(self, sources: np.ndarray, k: int, log: Log, barred: sp.csr_array | None) -> np.ndarray:
         """Return sources x `k` targets, apart from those that are `barred` for each, and -1 for none."""
-        parts = []
-        for batch in np.array_split(
-            sources, min(len(sources), 1 + len(sources) * log.shape[1] // _CELLS_AT_ONCE)
-        ):
-            scores = np.array(
-                np.broadcast_to(self.rows(batch), (len(batch), log.shape[1])), np.float32, order="C"
-            )
+        parts, n_batches = [], min(len(sources), 1 + len(sources) * log.shape[1] // _CELLS_AT_ONCE)
+        for batch in np.array_split(sources, n_batches):
+            scores = np.full((len(batch), log.shape[1]), self.rows(batch), np.float32)
             if barred is not None:
                 scores[barred[batch].nonzero()] = -np.inf
             if log.one_mode:
@@ -87,9 +83,8 @@ def ease(matrix: sp.csr_array) -> Baseline:
     """
     degrees = np.bincount(matrix.indices, minlength=matrix.shape[1])
     by_sources = matrix.shape[0] <= _MAX_INVERTED and matrix.shape[0] < matrix.shape[1]
-    head = np.sort(
-        np.argsort(-degrees, kind="stable")[: _MAX_CELLS // matrix.shape[0] if by_sources else _MAX_INVERTED]
-    )
+    size = _MAX_CELLS // matrix.shape[0] if by_sources else _MAX_INVERTED
+    head = np.sort(np.argsort(-degrees, kind="stable")[:size])
     if (share := degrees[head].sum() / matrix.nnz) < 0.95:
         note(f"EASE covers the {len(head):,} most popular targets, which have {share:.0%} of the edges.")
     kept = matrix[:, head]
@@ -100,9 +95,9 @@ def ease(matrix: sp.csr_array) -> Baseline:
 
     def block(sources: np.ndarray) -> np.ndarray:
         own = kept[sources]
-        return own - (
-            penalty * products[sources] / diagonal if by_sources else own @ inverse / inverse.diagonal()
-        )
+        if by_sources:
+            return own - penalty * products[sources] / diagonal
+        return own - own @ inverse / inverse.diagonal()
 
     def rows(sources: np.ndarray) -> np.ndarray:
         scores = np.zeros((len(sources), len(degrees)), np.float32)

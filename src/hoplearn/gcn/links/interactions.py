@@ -3,6 +3,7 @@
 import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -80,11 +81,8 @@ class Interactions:
 
     def changed(self, graph: Graph | None, features: FeaturesLike | None) -> "Interactions":
         """Return these events with a graph's. Rows without a time are the latest, and copies count once."""
-        named = (
-            Kinds.of(dict(zip(self.kinds, (one.nodes for one in self.sides), strict=False)))
-            if self.kinds
-            else None
-        )
+        ids_by_kind = {name: side.nodes for name, side in zip(self.kinds, self.sides, strict=False)}
+        named = Kinds.of(ids_by_kind) if self.kinds else None
         featured, features = _side_of(named, features, [side.encoder is not None for side in self.sides])
         added = [side.nodes[:0] for side in self.sides] if graph is None else _ids_by_side(graph)
         sides = []
@@ -93,11 +91,9 @@ class Interactions:
             grown = with_isolated_nodes(_grown(side.adjacency, side.nodes, ids), given, side.nodes)
             sides.append(side.changed(grown, given))
         shape = len(sides[0].nodes), len(sides[-1].nodes)
-        moved = {
-            "sources": sides[0].positions[self.log.sources],
-            "targets": sides[-1].positions[self.log.targets],
-        }
-        log = replace(self.log, shape=shape, **{end: rows.astype(np.int32) for end, rows in moved.items()})
+        sources = sides[0].positions[self.log.sources].astype(np.int32)
+        targets = sides[-1].positions[self.log.targets].astype(np.int32)
+        log = replace(self.log, shape=shape, sources=sources, targets=targets)
         if graph is not None:
             positions = [locate(side.nodes, ids) for side, ids in zip(sides, added, strict=True)]
             log = log.joined(_in_units(_events(graph, positions, shape)[0], self.weight_unit))
@@ -139,30 +135,19 @@ class Interactions:
         """The ids of the nodes that are suggested."""
         return self.sides[-1].nodes
 
-    def find(self, ids: object, side: int) -> np.ndarray:
+    def find(self, ids: Any, side: int) -> np.ndarray:
         """Return the positions of sources (side 0) or targets (-1), or -1. One takes no pass over the ids."""
-        nodes, asked = self.sides[side].nodes, as_ids(ids)
-        if nodes.dtype.kind == asked.dtype.kind == "i":
+        nodes, ids = self.sides[side].nodes, as_ids(ids)
+        if nodes.dtype.kind == ids.dtype.kind == "i":
             return nodes.get_indexer(ids)
         written = self._written[side]
         return written.get_indexer(spelled(ids).astype(object)) if written.is_unique else locate(nodes, ids)
 
     def side_weights(self, seed: int) -> ItemWeights:
         """Return what the graphs and the features of the nodes say, apart from any event."""
-        weights: list[dict[str, sp.csr_array]] = [{}, {}]
-        vectors = None
-        for side, own, names in zip(
-            self.sides[::-1], weights, (("linked", "alike"), ("friends", "similar")), strict=False
-        ):
-            if side.adjacency.nnz:
-                own[names[0]] = normalize(side.undirected(), "symmetric").astype(np.float32)
-            if side.features is not None:
-                basis = feature_basis(side.features, seed)
-                dense = side.features if basis is None else side.features @ basis
-                dense = np.asarray(dense if isinstance(dense, np.ndarray) else dense.toarray(), np.float32)
-                dense = unit_rows(dense - dense.mean(axis=0))
-                own[names[1]], vectors = _nearest(dense, seed), dense if own is weights[0] else vectors
-        return ItemWeights(weights[0], weights[1], vectors)
+        of_targets, vectors = _side_weights(self.sides[-1], "linked", "alike", seed)
+        of_sources = _side_weights(self.sides[0], "friends", "similar", seed)[0] if self.kinds else {}
+        return ItemWeights(of_targets, of_sources, vectors)
 
     def summary(self) -> dict[str, object]:
         """Return facts for a model's summary."""
@@ -255,9 +240,24 @@ def _side_graph(ids: pd.Index, given: object, name: str) -> Graph:
     note(f"The {name} graph has {graph.n_nodes:,} nodes, with {shared:,} of the log's {len(ids):,} ids.")
     nodes = _grown(sp.csr_array((len(ids), len(ids))), ids, graph.nodes).nodes
     edges, rows = graph.adjacency.maximum(graph.adjacency.T).tocoo(), locate(nodes, graph.nodes)
-    return Graph.trusted(
-        sp.csr_array((edges.data, (rows[edges.row], rows[edges.col])), (len(nodes),) * 2), nodes, False
-    )
+    adjacency = sp.csr_array((edges.data, (rows[edges.row], rows[edges.col])), (len(nodes), len(nodes)))
+    return Graph.trusted(adjacency, nodes, directed=False)
+
+
+def _side_weights(
+    side: AttributedGraph, by_edges: str, by_features: str, seed: int
+) -> tuple[dict[str, sp.csr_array], np.ndarray | None]:
+    """Return the weights between one kind's nodes, under these names, and their features as unit vectors."""
+    weights = {}
+    if side.adjacency.nnz:
+        weights[by_edges] = normalize(side.undirected(), "symmetric").astype(np.float32)
+    if side.features is None:
+        return weights, None
+    basis = feature_basis(side.features, seed)
+    dense = side.features if basis is None else side.features @ basis
+    dense = np.asarray(dense if isinstance(dense, np.ndarray) else dense.toarray(), np.float32)
+    vectors = unit_rows(dense - dense.mean(axis=0))
+    return weights | {by_features: _nearest(vectors, seed)}, vectors
 
 
 def _nearest(vectors: np.ndarray, seed: int) -> sp.csr_array:

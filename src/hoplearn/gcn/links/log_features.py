@@ -48,10 +48,8 @@ class LogFeatures:
             self._friends["contacts"] = sp.csr_array((shares, histories.targets, histories.indptr), log.shape)
         self.names = [*of_targets, *self._friends]
         self.askers = Askers(histories, Blocks.of(list(self._friends.values())), log.one_mode)
-        degrees, lengths = (
-            np.bincount(histories.targets, minlength=log.shape[1]),
-            row_lengths(weights.vectors),
-        )
+        degrees = np.bincount(histories.targets, minlength=log.shape[1])
+        lengths = row_lengths(weights.vectors)
         activities = [degrees, *_activities(log)]
         columns = [np.maximum(degrees, 1), lengths[:, 0] + 1e-3, *(one + 0.1 for one in activities[1:])]
         self.tables = signals.Tables(
@@ -94,9 +92,8 @@ class LogFeatures:
         """Return what may be suggested, given a mask of the targets or None for all."""
         if allowed is None:
             return self._any_target._replace(repeats=repeats)
-        return Choices(
-            allowed & self.is_known, self._popular[(allowed & self.is_known)[self._popular]], repeats
-        )
+        allowed = allowed & self.is_known
+        return Choices(allowed, self._popular[allowed[self._popular]], repeats)
 
     def newcomer(self, targets: np.ndarray) -> Askers:
         """Return one source that is not in the log, and has just taken these targets in turn."""
@@ -160,17 +157,15 @@ def _activities(log: Log) -> list[np.ndarray]:
 def _other_columns(log: Log) -> list[np.ndarray]:
     """Return each target's mean weight, shrunk towards 1, and the ages of its first and last events."""
     size = log.shape[1]
-    counts, sums = (
-        np.bincount(log.targets, minlength=size),
-        np.bincount(log.targets, np.log(log.weights), size),
-    )
+    counts = np.bincount(log.targets, minlength=size)
+    mean_weights = np.exp(np.bincount(log.targets, np.log(log.weights), size) / (counts + 3))
     if log.times is None:
-        return [np.exp(sums / (counts + 3))]
+        return [mean_weights]
     first, last = np.ones(size, np.float32), np.zeros(size, np.float32)
     for ends in [log.targets, log.sources][: 1 + log.one_mode]:
         np.minimum.at(first, ends, log.clocks)
         np.maximum.at(last, ends, log.clocks)
-    return [np.exp(sums / (counts + 3)), 1.01 - first, 1.002 - last]
+    return [mean_weights, 1.01 - first, 1.002 - last]
 
 
 def _eras(log: Log) -> np.ndarray:

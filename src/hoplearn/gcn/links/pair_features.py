@@ -74,7 +74,7 @@ class PairFeatures:
 
         def propagate(state: np.ndarray, hops: tuple[int, ...]) -> list[np.ndarray]:
             kept = []
-            with progress("Convolving", hops[-1], verbose) as bar:
+            with progress("Propagating", hops[-1], verbose) as bar:
                 for hop in range(1, hops[-1] + 1):
                     state = multiply(operator, state, threads)
                     if hop in hops:

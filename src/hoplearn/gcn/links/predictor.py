@@ -27,12 +27,12 @@ from hoplearn.gcn.links.item_weights import ItemWeights, Sizes
 from hoplearn.gcn.links.log import Log
 from hoplearn.gcn.links.log_features import LogFeatures
 from hoplearn.gcn.links.mlp import PairMLP
-from hoplearn.gcn.links.pair_mlp import fit_pair_mlp, fit_ranking
 from hoplearn.gcn.links.ranker import Ranker
 from hoplearn.gcn.links.rounds import hidden_lists
 from hoplearn.gcn.links.scorer import Scorer
 from hoplearn.gcn.links.signals import best_places
 from hoplearn.gcn.links.suggestions import allowed_mask, explained_table, suggestion_table
+from hoplearn.gcn.links.training import fit_pair_mlp, fit_ranking
 from hoplearn.gcn.settings import NetworkSettings, check_settings, shared_seed
 from hoplearn.gcn.training import History
 from hoplearn.graph.graph import Graph, as_graph
@@ -124,7 +124,8 @@ class LinkPredictor(Model):
         With two kinds of node, the features are those of one kind, and each kind may have a graph of its own.
         Some edges are held out to choose the epoch. Predictions then use the whole graph.
         """
-        if self.reads_as_log(graph := as_graph(graph), user_graph, item_graph):
+        graph = as_graph(graph)
+        if self.reads_as_log(graph, user_graph, item_graph):
             self.columns_ = dict(graph.columns)
             return self.fit_log(Interactions.of(graph, features, (user_graph, item_graph))[0])
         seed, self._scorer = shared_seed(self.random_state), None
@@ -149,9 +150,8 @@ class LinkPredictor(Model):
     def fit_log(self, inputs: Interactions) -> Self:
         """Like `fit`, for a log that has been checked."""
         seed, self._scorer = shared_seed(self.random_state), None
-        ranker, history, score = self.train_ranker(
-            inputs.log, inputs.side_weights(seed), Sizes.for_log(inputs.log)
-        )
+        side, sizes = inputs.side_weights(seed), Sizes.for_log(inputs.log)
+        ranker, history, score = self.train_ranker(inputs.log, side, sizes)
         self.inputs_, self.network_, self.history_ = inputs, ranker.network, history.to_frame()
         self.item_weights_, self.sizes_ = ranker.features.weights, ranker.features.sizes
         self.validation_score_, self._scorer = score, ranker
@@ -194,9 +194,8 @@ class LinkPredictor(Model):
         inputs, scorer = self._changed(graph, features)
         sources, targets = pair_ends(pairs, self.columns_)
         if isinstance(inputs, AttributedGraph):
-            return scorer.score(
-                np.column_stack([locate_all(inputs.nodes, ids) for ids in (sources, targets)])
-            )
+            ends = [locate_all(inputs.nodes, ids) for ids in (sources, targets)]
+            return scorer.score(np.column_stack(ends))
         if ((rows := inputs.find(sources, 0)) < 0).any():
             note(f"Pairs with an unknown source, scored by recent popularity: {np.sum(rows < 0):,}.")
         return scorer.score(np.column_stack([rows, _find_all(inputs, targets)]))
@@ -245,9 +244,8 @@ class LinkPredictor(Model):
         mask, repeats = _mask(inputs, allowed, excluded), self.repeats if repeats is None else repeats
         if isinstance(inputs, AttributedGraph):
             rows = inputs.positions if nodes is None else locate_all(inputs.nodes, nodes)
-            return suggestion_table(
-                inputs.nodes[rows], inputs.nodes, *scorer.best(rows, k, mask, repeats)[:2]
-            )
+            targets, scores = scorer.best(rows, k, mask, repeats)[:2]
+            return suggestion_table(inputs.nodes[rows], inputs.nodes, targets, scores)
         assert isinstance(scorer, Ranker)
         ids = inputs.sources if nodes is None else as_ids(nodes)
         rows = np.arange(len(ids)) if nodes is None else inputs.find(ids, 0)
@@ -258,9 +256,8 @@ class LinkPredictor(Model):
             )
             if inputs.kinds and len(items := unknown[inputs.find(unknown, -1) >= 0]):
                 note(f"These ids are items, not users: {examples(items[:3])}. Use --similar or --taken.")
-        return explained_table(
-            ids, inputs.targets, scorer.best(rows, k, mask, repeats, explain=True), is_known
-        )
+        ranking = scorer.best(rows, k, mask, repeats, explain=True)
+        return explained_table(ids, inputs.targets, ranking, is_known)
 
     def suggest_from(
         self,
@@ -276,13 +273,13 @@ class LinkPredictor(Model):
         inputs, ranker = self._changed(None, None)
         if isinstance(inputs, AttributedGraph) or isinstance(ranker, Scorer):
             raise InputError("This model was not trained on a log. Give the new node's edges with --graph.")
-        if ((taken := inputs.find(ids := as_ids(targets), -1)) < 0).any():
+        ids = as_ids(targets)
+        taken = inputs.find(ids, -1)
+        if (taken < 0).any():
             note(f"Left out the ids that the model does not know: {examples(ids[taken < 0])}.")
         askers, row = ranker.features.newcomer(taken[taken >= 0]), np.zeros(1, int)
-        repeats, is_known = (
-            self.repeats if repeats is None else repeats,
-            ranker.features.has_evidence(askers, row),
-        )
+        repeats = self.repeats if repeats is None else repeats
+        is_known = ranker.features.has_evidence(askers, row)
         ranking = ranker.best(row, k, _mask(inputs, allowed, excluded), repeats, askers, explain=True)
         return explained_table(pd.Index(["new"]), inputs.targets, ranking, is_known).drop(columns="source")
 
@@ -344,9 +341,8 @@ class LinkPredictor(Model):
             self._scorer = self._scorer or self.new_scorer(self.inputs_)
             return self.inputs_, self._scorer
         if isinstance(self.inputs_, Interactions):
-            log = self.inputs_.changed(
-                None if graph is None else self.inputs_.read(graph, self.columns_), features
-            )
+            further = None if graph is None else self.inputs_.read(graph, self.columns_)
+            log = self.inputs_.changed(further, features)
             return log, self.new_scorer(log)
         inputs = self.inputs_.changed(graph, features)
         if self.inputs_.directed and not inputs.directed:
@@ -363,7 +359,8 @@ def _find(inputs: AttributedGraph | Interactions, ids: object) -> np.ndarray:
 
 
 def _find_all(inputs: AttributedGraph | Interactions, ids: object) -> np.ndarray:
-    rows = _find(inputs, ids := as_ids(ids))
+    ids = as_ids(ids)
+    rows = _find(inputs, ids)
     return rows if (rows >= 0).all() else locate_all(_targets(inputs), ids, "the model's targets")
 
 

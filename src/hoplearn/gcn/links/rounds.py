@@ -80,9 +80,8 @@ def hold_out(log: Log, keys: Keys, seed: int) -> Split:
         is_test = np.arange(len(log)) >= cut
         note(f"The latest {is_test.mean():.0%} of the rows are held out.")
     else:
-        is_test = last_events(log, draws(seed, np.arange(log.shape[0])) < _MAX_TEST_EDGES / 5 / log.shape[0])[
-            0
-        ]
+        chosen = draws(seed, np.arange(log.shape[0])) < _MAX_TEST_EDGES / _LAST_EVENTS / log.shape[0]
+        is_test = last_events(log, chosen)[0]
         note(
             "Most of the latest rows come from new users, so each user's last rows (five at most) are held "
             "out instead. The model then sees later rows of other users, so every score is a little "
@@ -189,9 +188,8 @@ def _lists(
     choices, scratch = features.choices(None, taken is None), features.new_scratch()
     size, drawn = features.sizes.shortlist, slice(HITS, HITS + RANDOM)
     size = max(LISTED, min(size, len(choices.popular)))
-    for batch in (
-        np.split(sources, range(_LISTS_AT_ONCE, len(sources), _LISTS_AT_ONCE)) if len(sources) else ()
-    ):
+    for start in range(0, len(sources), _LISTS_AT_ONCE):
+        batch = sources[start : start + _LISTS_AT_ONCE]
         counts = (wanted.indptr[batch + 1] - wanted.indptr[batch])[:, None]
         places = (np.arange(HITS) + random.random(counts.shape)) / HITS * counts
         candidates = np.full((len(batch), HITS + RANDOM + size), -1, np.int32)

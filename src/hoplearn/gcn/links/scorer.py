@@ -52,12 +52,9 @@ class Scorer:
         targets, scores = np.full(shape, -1), np.zeros(shape)
         with progress("Suggesting", len(sources), self._verbose) as bar:
             for row, source in enumerate(sources):
-                joined = (
-                    []
-                    if repeats
-                    else adjacency.indices[adjacency.indptr[source] : adjacency.indptr[source + 1]]
-                )
-                candidates = np.setdiff1d(self._candidates(source, k, allowed), np.append(joined, source))
+                neighbours = adjacency.indices[adjacency.indptr[source] : adjacency.indptr[source + 1]]
+                barred = [source] if repeats else np.append(neighbours, source)
+                candidates = np.setdiff1d(self._candidates(source, k, allowed), barred)
                 found = self.score(np.column_stack([np.full(len(candidates), source), candidates]))
                 best = np.argsort(-found, kind="stable")[:k]
                 targets[row, : len(best)], scores[row, : len(best)] = candidates[best], found[best]

@@ -22,7 +22,10 @@ def allowed_mask(
         return None
     mask = np.full(len(ids), allowed is None)
     for given, name in ((allowed, "allowed"), (excluded, "excluded")):
-        positions = find(given := as_ids([] if given is None else given))
+        if given is None:
+            continue
+        given = as_ids(given)
+        positions = find(given)
         if (positions < 0).all() and len(given) > (0 if name == "allowed" else _MAX_UNMATCHED):
             raise InputError(
                 f"None of the {name} ids ({examples(given)}) is known. The ids look like {examples(ids[:3])}."
@@ -39,7 +42,7 @@ def suggestion_table(
     """Return ``source``, ``target``, ``rank`` and ``score``, from sources x k positions in `ids`, or -1."""
     found = targets >= 0
     if empty := np.count_nonzero(~found.any(axis=1)):
-        note(f"Empty lists, as every candidate is already linked or is not allowed: {empty:,}.")
+        note(f"Ids without suggestions, as every candidate is already linked or is not allowed: {empty:,}.")
     ends = {"source": sources.repeat(found.sum(axis=1)), "target": ids[targets[found]]}
     return pd.DataFrame(
         {**ends, "rank": found.cumsum(axis=1)[found], "score": scores[found], **more}, copy=False

@@ -13,7 +13,7 @@ from hoplearn.core.report import MAX_CASES, LeadingCases, Predictions, Report
 from hoplearn.core.threads import resolve_jobs
 from hoplearn.core.wording import examples
 from hoplearn.evaluation.comparison import compare
-from hoplearn.evaluation.edge_task import EdgeTask, marked_graph
+from hoplearn.evaluation.edge_task import EdgeTask, marked_graph, note_unseen
 from hoplearn.evaluation.edges import Edges, LabelledPairs, pair_matrix
 from hoplearn.evaluation.features import FeaturesLike
 from hoplearn.evaluation.keys import Keys, is_known
@@ -79,7 +79,8 @@ class LinkTask(EdgeTask[LinkPredictor]):
             return super().split(data)  # type: ignore[arg-type]
         if self.folds:
             raise InputError("Edges with times are split by time. Leave out folds, or pass --time none.")
-        split = hold_out(data.log, keys := data.keys(), self.seed)
+        keys = data.keys()
+        split = hold_out(data.log, keys, self.seed)
         if not data.repeats and (share := is_known(keys[split.test], keys[split.train]).mean()) > 0.5:
             note(
                 f"{share:.0%} of the held-out rows repeat an earlier pair. Only new pairs are suggested and "
@@ -113,10 +114,9 @@ class LinkTask(EdgeTask[LinkPredictor]):
         known = features.has_evidence(features.askers, later.sources) & features.is_known[later.targets]
         if not known.any():
             raise InputError("Every held-out edge has an unseen node, so none can be scored. Give more rows.")
-        if not known.all():
-            note(f"Left out {np.sum(~known):,} of {len(known):,} edges, which have an unseen node.")
+        note_unseen(known)
         pairs = np.column_stack(later.take(known).matrix().nonzero())
-        pairs = pairs[np.isin(pairs[:, 0], self._some_sources(pairs[:, 0], _MAX_SOURCES, later.shape[1]))]
+        pairs = self._of_some_sources(pairs, _MAX_SOURCES, later.shape[1])
         labelled = with_non_edges(pairs, [features.log, later], np.flatnonzero(features.is_known), self.seed)
         return self._compare(model, ranker, features.log, labelled, pairs)
 
@@ -125,9 +125,7 @@ class LinkTask(EdgeTask[LinkPredictor]):
         sources, targets, weights = graph.edge_arrays()
         log = Log(graph.adjacency.shape, True, graph.directed, sources, targets, weights, None)
         pairs = pairs if graph.directed else np.concatenate([pairs, pairs[:, ::-1]])
-        pairs = pairs[
-            np.isin(pairs[:, 0], self._some_sources(pairs[:, 0], _MAX_SOURCES_IN_GRAPH, graph.n_nodes))
-        ]
+        pairs = self._of_some_sources(pairs, _MAX_SOURCES_IN_GRAPH, graph.n_nodes)
         return self._compare(model, model.new_scorer(model.inputs_), log, test, pairs)
 
     def score(self, model: LinkPredictor, test: object, predictions: Predictions, title: str) -> Report:
@@ -169,10 +167,11 @@ class LinkTask(EdgeTask[LinkPredictor]):
             table,
         )
 
-    def _some_sources(self, sources: np.ndarray, count: int, n_targets: int) -> np.ndarray:
-        """Choose the sources whose suggestions are scored: fewer where each has many candidates."""
-        sources, count = np.unique(sources), int(np.clip(_MAX_SCORES // n_targets, _MIN_SOURCES, count))
-        return sources[np.argsort(draws(self.seed + 1, sources))[:count]]
+    def _of_some_sources(self, pairs: np.ndarray, count: int, n_targets: int) -> np.ndarray:
+        """Keep the pairs of up to `count` random sources: fewer where each has many candidates."""
+        sources, count = np.unique(pairs[:, 0]), int(np.clip(_MAX_SCORES // n_targets, _MIN_SOURCES, count))
+        chosen = sources[np.argsort(draws(self.seed + 1, sources))[:count]]
+        return pairs[np.isin(pairs[:, 0], chosen)]
 
     def _compare(
         self,
@@ -197,11 +196,9 @@ class LinkTask(EdgeTask[LinkPredictor]):
 
         def pair_scores(rival: baselines.Baseline) -> np.ndarray:
             scores = rival.pairs(labelled.pairs)
-            return (
-                scores
-                if log.directed or log.times is not None
-                else scores + rival.pairs(labelled.pairs[:, ::-1])
-            )
+            if log.directed or log.times is not None:
+                return scores
+            return scores + rival.pairs(labelled.pairs[:, ::-1])
 
         barred = None if model.repeats else taken
         return Predictions(
@@ -243,8 +240,7 @@ def _later_events(
         raise InputError(
             f"No edge joins two of the model's nodes, whose ids look like {examples(inputs.sources[:3])}."
         )
-    if not known.all():
-        note(f"Left out {np.sum(~known):,} of {len(known):,} edges, which have an unseen node.")
+    note_unseen(known)
     if model.repeats and inputs.log.times is not None and log.times is None:
         raise InputError("Without times, repeated pairs look like the training rows. Add a column of times.")
     return Events(replace(inputs, log=log.take(known).in_order()[0]), np.arange(known.sum()), model.repeats)

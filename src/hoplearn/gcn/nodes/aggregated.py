@@ -51,10 +51,8 @@ class AggregateModel:
 
     def decision_function(self, known: LabelledNodes) -> np.ndarray:
         graph, labels, threads = known.graph.typed, known_labels(known), torch.get_num_threads()
-        cases, size = (
-            known.asked or known.graph.locate(known.graph.nodes),
-            1 + _CELLS_AT_ONCE // len(self.usual),
-        )
+        cases = known.asked or known.graph.locate(known.graph.nodes)
+        size = 1 + _CELLS_AT_ONCE // len(self.usual)
         outputs = np.empty((len(cases.rows), known.targets.width), np.float32)
         for start in range(0, len(outputs), size):
             table = self.aggregator.transform(graph, labels, *cases.take(slice(start, start + size)), threads)
@@ -96,9 +94,8 @@ class AggregateEstimator(Estimator[LabelledNodes, Targets]):
             return InterceptEstimator(self.prior).fit(train, validation)
         if not table.shape[1]:
             raise InputError("There is nothing to learn from: no links, and no column that varies.")
-        held_out = aggregator.transform(
-            known.graph.typed, known_labels(known), *visible(validation).cases, threads
-        )
+        graph, labels = known.graph.typed, known_labels(known)
+        held_out = aggregator.transform(graph, labels, *visible(validation).cases, threads)
         sample = Sample(table, train.targets[rows], weights)
         checked = Sample(held_out, validation.targets, np.ones(len(validation))) if len(validation) else None
         model: BoostedTrees | ScaledRegression
@@ -112,7 +109,7 @@ class AggregateEstimator(Estimator[LabelledNodes, Targets]):
 
     def _boost(self, train: Sample, validation: Sample | None, earlier: Sequence[object]) -> BoostedTrees:
         chosen = [trees.rounds for trees in earlier if isinstance(trees, BoostedTrees)]
-        # More rows bear more rounds.
+        # A refit has more rows, which support more rounds.
         rounds = round(1.15 * np.mean(chosen)) if chosen else None
         trees, curves = BoostedTrees.fit(
             train, validation, draw_seed(), torch.get_num_threads(), rounds, self.leaves, self.verbose
@@ -134,16 +131,13 @@ def _regress(
     """Scale all aggregates alike, or those at each distance apart, so that far ones drown no near one."""
     if chosen := [one for one in earlier if isinstance(one, ScaledRegression)]:
         apart = np.mean([len(one.encoders) > 1 for one in chosen]) >= 0.5
-        return ScaledRegression.fit(
-            train, distances * apart, None, float(np.median([one.C for one in chosen]))
-        )
+        C = float(np.median([one.C for one in chosen]))
+        return ScaledRegression.fit(train, distances * apart, None, C)
     if validation is None or not np.ptp(distances):
         return ScaledRegression.fit(train, distances, validation)
     fits = [ScaledRegression.fit(train, groups, validation) for groups in (distances, 0 * distances)]
-    return min(
-        fits,
-        key=lambda fit: calibrated_loss(fit.decision_function(validation.features, 1), validation.targets),
-    )
+    outputs = [fit.decision_function(validation.features, 1) for fit in fits]
+    return fits[np.argmin([calibrated_loss(one, validation.targets) for one in outputs])]
 
 
 def aggregate(known: LabelledNodes, appetite: Appetite, cases: Cases) -> tuple[Aggregator, np.ndarray]:
@@ -159,7 +153,7 @@ def usual_values(table: np.ndarray) -> np.ndarray:
 
 
 def known_labels(known: LabelledNodes) -> KnownLabels | None:
-    """Return the labels for neighbours to read. Those with times are not: when each became known is not."""
+    """Return the labels for neighbours to read. With times there are none: any may have come too late."""
     if known.times is not None:
         return None
     targets, places = known.targets, known.graph.typed.places
@@ -169,9 +163,8 @@ def known_labels(known: LabelledNodes) -> KnownLabels | None:
         kept = [0 if prior[0] < 0.1 else 1]
         values, prior, names = values[:, kept], prior[kept], [names[kept[0]]]
     entries = sp.coo_array(np.column_stack([values, np.ones(len(known), bool)]), dtype=np.float32)
-    matrix = sp.csr_array(
-        (entries.data, (places[known.rows][entries.row], entries.col)), (len(places), len(names) + 1)
-    )
+    rows, shape = places[known.rows], (len(places), len(names) + 1)
+    matrix = sp.csr_array((entries.data, (rows[entries.row], entries.col)), shape)
     groups = np.full(len(places), -1, np.int8)
-    groups[places[known.rows]] = combine(np.arange(len(known))) % np.uint64(_LABEL_GROUPS)
+    groups[rows] = combine(np.arange(len(known))) % np.uint64(_LABEL_GROUPS)
     return KnownLabels(matrix, groups, prior, names)

@@ -133,22 +133,18 @@ class NodeClassifier(NodeModel):
         """
         joined = self._graph(graph, features)
         ids, cases = self._cases(joined, nodes, labelled)
-        probabilities, shown = (
-            self.targets_.link(self.outputs_in(joined, cases)),
-            np.arange(len(self.classes_)),
-        )
+        probabilities = self.targets_.link(self.outputs_in(joined, cases))
         if self.common_ is not None:
             order = np.lexsort((cases.rows, -risk(probabilities, self.common_)))
             ids, cases, probabilities = ids[order], cases.take(order), probabilities[order]
+        shown = np.arange(len(self.classes_))
         if not every_class:
             shown = shown[:0] if self.common_ is None else np.delete(shown, self.common_)
         rows, columns = np.nonzero(self.decide(probabilities))
-        table = id_columns(ids[rows]).assign(
-            **{"class": self.classes_[columns]}, probability=probabilities[rows, columns]
-        )
-        table = table.join(
-            pd.DataFrame(probabilities[rows], columns=self.classes_).iloc[:, shown].add_prefix("probability_")
-        )
+        table = id_columns(ids[rows])
+        table["class"], table["probability"] = self.classes_[columns], probabilities[rows, columns]
+        by_class = pd.DataFrame(probabilities[rows], columns=self.classes_)
+        table = table.join(by_class.iloc[:, shown].add_prefix("probability_"))
         if reasons:
             table["reasons"] = self.reason_column(joined, cases, reasons, only_for=True).to_numpy()[rows]
         return table
@@ -176,11 +172,8 @@ class NodeClassifier(NodeModel):
         ]
 
     def summary(self) -> dict[str, object]:
-        return {
-            "classes": self.classes_.astype(str).tolist(),
-            "multilabel": self.multilabel_,
-            **super().summary(),
-        }
+        classes = self.classes_.astype(str).tolist()
+        return {"classes": classes, "multilabel": self.multilabel_, **super().summary()}
 
     @property
     def classes_(self) -> np.ndarray:

@@ -90,10 +90,10 @@ class LabelledNodes(Dataset):
             folds = folds_in_time(self.times, 1 / _FOLDS, 1)
         else:
             folds = stratified_folds(combine(self.rows), strata, _FOLDS, seed)
-            if strata is None or self.is_rare:
-                enough = max(
-                    enough, _ENOUGH_NUMBERS if strata is None else _ENOUGH_RARE * len(self) // self.evidence
-                )
+            if strata is None:
+                enough = max(enough, _ENOUGH_NUMBERS)
+            elif self.is_rare:
+                enough = max(enough, _ENOUGH_RARE * len(self) // self.evidence)
             totals = np.cumsum([0, *(len(fold.test) for fold in folds)])
             needed = np.searchsorted(totals, enough)
             folds = folds[:needed] if totals[-1] >= _MIN_HELD_OUT else []

@@ -51,10 +51,8 @@ class Given:
         if (features := self.features) is None:
             return data
         if other is not None and isinstance(features, pd.DataFrame):  # The other kind has blanks.
-            features = indexed_by_id(features, given.nodes)
-            features = pd.concat(
-                [features, pd.DataFrame(index=data.graph.nodes.delete(data.graph.positions))]
-            )
+            blanks = pd.DataFrame(index=data.graph.nodes.delete(data.graph.positions))
+            features = pd.concat([indexed_by_id(features, given.nodes), blanks])
         table, rows = match_features(data.graph.nodes, given, features)
         table = plain_table(table) if isinstance(table, pd.DataFrame) else table
         copies = [] if keep_copies else leaking_features(data, table, rows[data.rows])
@@ -83,7 +81,8 @@ class Given:
             kind, labels = found.kind, found.labels
         labels = pd.Series(labels) if isinstance(labels, dict) else labels  # Pairs become (id, time).
         labels = list_labels(labels, None, database.ids(kind) if kind in database.kinds else pd.Index([]))
-        check_choice("table", kind := kind or labelled_kind(database, labels.index), database.kinds)
+        kind = kind or labelled_kind(database, labels.index)
+        check_choice("table", kind, database.kinds)
         database = without_labels(database, kind, labels.name)
         if (timing := timing_of(database, kind, labels.index)) == "own":
             note(f"Each row of {kind} is an event, so it is predicted at its own time, without later rows.")
@@ -92,12 +91,11 @@ class Given:
         bare = RelationalGraph.unencoded(database, kind, timing)
         data = replace(self, labels=labels)._labelled(bare, None, target)
         if not keep_copies:
-            leaks = [leaking_columns(data, bare)]
-            leaks += [] if data.times is None else [snapshot_columns(database, data.times.min())]
-            columns = {
-                name: {one for found in leaks for one in found.get(name, ())} for name in database.tables
-            }
-            bare = replace(bare, database=database.without(columns))
+            leaks = leaking_columns(data, bare)
+            if data.times is not None:
+                for name, columns in snapshot_columns(database, data.times.min()).items():
+                    leaks[name] |= columns
+            bare = replace(bare, database=database.without({name: leaks[name] for name in database.tables}))
         learned = np.delete(np.arange(len(data)), data.marked("test"))
         limit = np.inf if data.times is None else data.times[learned].max(initial=-np.inf)
         return replace(data, graph=bare.encoded(limit))

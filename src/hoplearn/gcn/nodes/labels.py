@@ -48,7 +48,7 @@ def list_labels(labels: LabelsLike, graph: Graph | None, nodes: pd.Index) -> pd.
         labels = pd.Series(list(labels.values()), index=as_ids(labels))
     if not isinstance(labels, pd.Series):
         raise InputError(
-            f"Labels must be a Series or dict by node id, or a DataFrame of 0 and 1 with a column per class; "
+            "Labels must be a Series or dict by node id, or a DataFrame of 0 and 1 with a column per class; "
             f"this {type(labels).__name__} is none of them. Use pandas.Series(labels, index=graph.nodes), "
             "or table.set_index([id, time])[label]."
         )
@@ -70,10 +70,11 @@ def locate_labels(
         table = pd.concat([table, _matched(graph, validation).assign(validation=True)])
         table = table[table["validation"] == table.groupby(["time", "row"])["validation"].transform("max")]
     table = table.drop_duplicates().sort_values(["time", "row"], kind="stable")
-    if like is Numbers or isinstance(like, Numbers):
+    are_numbers = like is Numbers or isinstance(like, Numbers)
+    if are_numbers:
         table = _as_numbers(table, graph.nodes)
     first = ~table.duplicated(["time", "row"]).to_numpy()
-    if like is Numbers or isinstance(like, Numbers):
+    if are_numbers:
         targets: Targets = Numbers(table[["label"]].to_numpy())
     else:
         targets = _as_classes(table["label"], first.cumsum() - 1, like if isinstance(like, Classes) else None)

@@ -52,7 +52,7 @@ def leaking_features(data: LabelledNodes, table: pd.DataFrame | Matrix, rows: np
     return [*copies, *table.columns.get_indexer(traces).tolist()]
 
 
-def leaking_columns(data: LabelledNodes, graph: RelationalGraph) -> dict[str, set[str]]:
+def leaking_columns(data: LabelledNodes, graph: RelationalGraph) -> defaultdict[str, set[str]]:
     """Return the copies and traces by table: in the nodes' rows, and in those that are about them."""
     found, strata = defaultdict[str, set[str]](set), data.strata()
     for name, rows, cases, are_visible in _rows_about(data, graph):
@@ -117,9 +117,8 @@ def _copies(
     what = "classes" if isinstance(data.targets, Classes) else "labels"
     found = {what: copies_of(data.targets, _is_learned(data)), "split": _split_words(table)}
     if data.marks is not None and data.times is None:  # A split by time is as good as a copy of the year.
-        found["split"] += copies_of(
-            encode_labels(data.marks, len(data)), np.ones(len(data), bool), exact=True
-        )
+        parts = encode_labels(data.marks, len(data))
+        found["split"] += copies_of(parts, np.ones(len(data), bool), exact=True)
     names = list(table.columns) if isinstance(table, pd.DataFrame) else None
     for copied, columns in found.items():
         if copies := sorted({f"{owner}{names[at]}" if names else f"column {at + 1}" for at in columns}):

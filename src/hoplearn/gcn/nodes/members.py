@@ -34,13 +34,13 @@ _MAX_LABELS_FOR_REGRESSION = 20_000
 def priors(model: str, labels: LabelledNodes) -> dict[str, float]:
     """Return the members that a `model` trains on these labels, each with its weight before validation."""
     check_choice("model", model, ("blend", *_SYNONYMS, *NETWORKS, "trees"))
-    graph, model = labels.graph, _SYNONYMS.get(model, model)
-    if model in NETWORKS and not has_plain_graph(graph):
+    name = _SYNONYMS.get(model, model)
+    if name in NETWORKS and not has_plain_graph(labels.graph):
         raise InputError(
             f"The model {model!r} needs edges between the labelled kind of node, in a graph of moderate size "
             "without times. Use the default, or trees."
         )
-    chosen = _stack(labels) if model == "blend" else {model: 1.0}
+    chosen = _stack(labels) if name == "blend" else {name: 1.0}
     return chosen | {INTERCEPT: 0.0} if labels.is_rare else chosen
 
 
@@ -51,18 +51,15 @@ def estimator(name: str, prior: float, graph: AttributedGraph, settings: Network
     if name in _APPETITES:
         return AggregateEstimator(prior, _APPETITES[name], name == "paths", settings.leaves, settings.verbose)
     if name in ("regression", "structure"):
-        return RegressionEstimator(
-            prior, "structure" if name == "structure" and graph.encoder else "features"
-        )
+        reads_structure = name == "structure" and graph.encoder  # Else the embedding is the features.
+        return RegressionEstimator(prior, "structure" if reads_structure else "features")
     return InterceptEstimator(prior) if name == INTERCEPT else PropagationEstimator(prior)
 
 
 def baselines(labels: LabelledNodes) -> dict[str, NodeEstimator]:
     """Return the simple alternatives that apply, by their names in a report."""
     graph, found = labels.graph, dict[str, NodeEstimator]()
-    has_columns = bool(
-        graph.encoders[graph.kind].columns if isinstance(graph, RelationalGraph) else graph.encoder
-    )
+    has_columns = _has_columns(graph)
     if graph.features is not None:
         found["features alone" if has_columns else "spectral embedding"] = RegressionEstimator(1, "features")
     elif has_columns:
@@ -77,24 +74,24 @@ def has_plain_graph(graph: AttributedGraph) -> bool:
     return not isinstance(graph, RelationalGraph) or bool(graph.adjacency.nnz)
 
 
+def _has_columns(graph: AttributedGraph) -> bool:
+    return bool(graph.encoders[graph.kind].columns if isinstance(graph, RelationalGraph) else graph.encoder)
+
+
 def _stack(labels: LabelledNodes) -> dict[str, float]:
     graph, chosen = labels.graph, {}
     if has_plain_graph(graph):
-        names = {architecture: name for name, architecture in NETWORKS.items()}
-        chosen = {
-            names[one]: prior for one, prior in networks_for(graph, len(labels), labels.targets.width).items()
-        }
+        networks = networks_for(graph, len(labels), labels.targets.width)
+        chosen = {name: networks[one] for name, one in NETWORKS.items() if one in networks}
         chosen |= {"regression": 0.0} if graph.encoder else {}
         chosen |= {"structure": 0.5, "propagation": 0.1}
     few_classes = labels.targets.width <= MAX_CLASSES
     if isinstance(graph, RelationalGraph):  # The other tables count for more than the plain graph.
         chosen = dict.fromkeys(chosen, 0.0) | ({"trees": 0.7} if few_classes else {})
-        if few_classes and graph.encoders[graph.kind].columns:  # In case the other tables are only noise.
+        if few_classes and _has_columns(graph):  # In case the other tables are only noise.
             chosen["own trees"] = 0.0
-        return (
-            chosen | {"paths": 0.3}
-            if not few_classes or len(labels) <= _MAX_LABELS_FOR_REGRESSION
-            else chosen
-        )
+        if not few_classes or len(labels) <= _MAX_LABELS_FOR_REGRESSION:
+            chosen["paths"] = 0.3
+        return chosen
     inputs = "words" if graph.encoder is None or sp.issparse(graph.features) else "measurements"
     return chosen | {"trees": 0.3} if few_classes and len(labels) >= _MIN_LABELS_FOR_TREES[inputs] else chosen

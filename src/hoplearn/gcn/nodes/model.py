@@ -44,14 +44,9 @@ _NODES_FOR_IMPORTANCES = 1000
 class NodeModel(Model):
     """A stack of networks, trees and regressions over a graph or a database. See `NodeClassifier`."""
 
+    # `rows_`, `times_` and `targets_` are the labels. Those for validation come last.
     _saved: ClassVar[tuple[str, ...]] = (
-        *(
-            "graph_",
-            "rows_",
-            "times_",
-            "targets_",
-            "n_validation_",
-        ),  # The labels; those for validation come last.
+        *("graph_", "rows_", "times_", "targets_", "n_validation_"),
         *("stack_", "histories_", "validation_score_"),
     )
     #: The kind of labels that the model learns.
@@ -117,16 +112,14 @@ class NodeModel(Model):
             raise InputError("Every labelled node is set aside for validation. Keep some for training.")
         train.targets.check_trainable()
         labels, seed = _joined(train, validation), shared_seed(self.random_state)
-        labels = replace(
-            labels, targets=self._learn_targets(labels.targets[np.arange(len(train))], labels.targets)
-        )
+        targets = self._learn_targets(labels.targets[np.arange(len(train))], labels.targets)
+        labels = replace(labels, targets=targets)
         priors = members.priors(self.model, labels)
         is_small = not labels.is_rare and priors.keys().isdisjoint({"trees", "residual"})
         folds = labels.folds(seed, len(labels) - len(train), _FEW_HELD_OUT if is_small else _ENOUGH_HELD_OUT)
         self._require_memory(labels)
-        estimators = self._estimators(
-            {name: prior for name, prior in priors.items() if folds or prior}, train.graph
-        )
+        priors = {name: prior for name, prior in priors.items() if folds or prior}
+        estimators = self._estimators(priors, train.graph)
         graph = self._with_embedding(train.graph, set(estimators), seed)
         with running(self.device, self.n_jobs, seed):
             examples, prefer = replace(labels, graph=graph).examples(), _SIMPLEST if is_small else ()
@@ -159,9 +152,8 @@ class NodeModel(Model):
         """Return the hidden layer of the network that weighs most, by id, or else the raw outputs."""
         known, fitted = self.known_labels(), self.stack_.members
         ids, cases = self._cases(self.graph_, nodes)
-        main = fitted[
-            max(fitted, key=lambda name: (name in members.NETWORKS, name != INTERCEPT, self.weights_[name]))
-        ]
+        name = max(fitted, key=lambda one: (one in members.NETWORKS, one != INTERCEPT, self.weights_[one]))
+        main = fitted[name]
         with running(self.device, self.n_jobs):
             if isinstance(main, Network):
                 return pd.DataFrame(main.embed(known)[cases.rows], self.graph_.nodes[cases.rows])
@@ -188,14 +180,11 @@ class NodeModel(Model):
     def importances(self) -> pd.Series:
         """Return the mean size of each column's, path's or neighbourhood's contribution, largest first."""
         known = self.known_labels()
-        size = min(
-            _NODES_FOR_IMPORTANCES, 2 * known.evidence
-        )  # Half of them of a rare class, if there is one.
+        size = min(_NODES_FOR_IMPORTANCES, 2 * known.evidence)  # With a rare class, half are of that class.
         cases = known.cases.take(balanced_sample(known.strata(), len(known), size)[0])
         with running(self.device, self.n_jobs):
-            return self._explainer(self.graph_).importances(
-                cases, self._directions(self.outputs_in(self.graph_, cases))
-            )
+            directions = self._directions(self.outputs_in(self.graph_, cases))
+            return self._explainer(self.graph_).importances(cases, directions)
 
     def unlabelled(self, graph: object = None, features: FeaturesLike | None = None) -> pd.Index:
         """Return the ids of the nodes whose labels the model has not learned from."""
@@ -235,9 +224,9 @@ class NodeModel(Model):
     def default_grid(self) -> Grid:  # type: ignore[override]
         networks: Grid = {"dropout": [0.2, 0.5], "hidden": [32, 128], "hops": [2, 4, 10]}
         trees: Grid = {"leaves": [4, 12, 40]}
-        return {"trees": trees, "blend": {**networks, **trees}, "stack": {**networks, **trees}}.get(
-            self.model, networks
-        )
+        if self.model in ("blend", "stack"):
+            return {**networks, **trees}
+        return trees if self.model == "trees" else networks
 
     @property
     def nodes_(self) -> pd.Index:
@@ -274,9 +263,8 @@ class NodeModel(Model):
         self, graph: AttributedGraph, cases: Cases, top: int, only_for: bool = False
     ) -> pd.DataFrame:
         with running(self.device, self.n_jobs):
-            return self._explainer(graph).reasons(
-                cases, self._directions(self.outputs_in(graph, cases)), top, only_for
-            )
+            directions = self._directions(self.outputs_in(graph, cases))
+            return self._explainer(graph).reasons(cases, directions, top, only_for)
 
     def reason_column(self, graph: AttributedGraph, cases: Cases, n_rows: int, only_for: bool) -> pd.Series:
         """Return the three strongest reasons of each of the first cases, in one text."""
@@ -295,11 +283,9 @@ class NodeModel(Model):
         if not members.has_plain_graph(graph) or (graph.encoder is not None and "structure" not in names):
             return graph
         vectors = graph.spectral_features(seed, resolve_jobs(self.n_jobs), self.verbose, direction=True)
-        return (
-            graph.with_vectors(graph.features, vectors)
-            if graph.encoder
-            else graph.with_vectors(vectors, None)
-        )
+        if graph.encoder is None:
+            return graph.with_vectors(vectors, None)
+        return graph.with_vectors(graph.features, vectors)
 
     def _keep(self, train: LabelledNodes, labels: LabelledNodes, stack: Stack[LabelledNodes]) -> None:
         self.rows_, self.times_, self.targets_ = labels.rows, labels.times, labels.targets
@@ -318,7 +304,8 @@ class NodeModel(Model):
             ids, cases = graph.given_nodes, Cases(graph.positions)
         else:
             ids = graph.given_nodes if nodes is None else _as_index(nodes, isinstance(graph, RelationalGraph))
-            if ((cases := graph.locate(ids)).rows < 0).any():
+            cases = graph.locate(ids)
+            if (cases.rows < 0).any():  # Raise the usual error, which names them.
                 locate_all(graph.nodes, ids if cases.times is None else ids.get_level_values(0))
         kept = slice(None) if labelled else self._is_unlabelled(graph, cases)
         return ids[kept], cases.take(kept)
@@ -335,8 +322,8 @@ class NodeModel(Model):
         columns = (width + 3 * (self.hidden or 64) if members.has_plain_graph(graph) else 0) + 4 * outputs
         require_memory(
             4 * len(graph.nodes) * columns + 30 * graph.adjacency.nnz * (2 if graph.directed else 1),
-            f"Classifying {len(graph.nodes):,} nodes into {outputs:,} classes",
-            "Merge rare classes, or use a smaller graph or a larger machine.",
+            f"Training on {len(graph.nodes):,} nodes" + (f" and {outputs:,} classes" if outputs > 1 else ""),
+            f"{'Merge rare classes, or use' if outputs > 2 else 'Use'} a smaller graph or a larger machine.",
         )
 
 
@@ -351,9 +338,8 @@ def _as_index(nodes: ArrayLike, may_have_times: bool) -> pd.Index:
     if may_have_times and isinstance(nodes, pd.MultiIndex):
         return nodes
     ids = as_ids(nodes)
-    return (
-        pd.MultiIndex.from_tuples(ids) if may_have_times and len(ids) and isinstance(ids[0], tuple) else ids
-    )
+    are_pairs = may_have_times and len(ids) and isinstance(ids[0], tuple)
+    return pd.MultiIndex.from_tuples(ids) if are_pairs else ids
 
 
 def _joined(train: LabelledNodes, validation: LabelledNodes | None = None) -> LabelledNodes:

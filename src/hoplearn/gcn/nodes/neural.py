@@ -71,10 +71,9 @@ class Network:
             context = label_context(adjacency, known)
             return NeighbourSampler(mean_adjacency(adjacency), features, device, context=context)
         if self.architecture == "ResidualSAGE":
-            operator, labels = normalize(adjacency, "symmetric"), _label_inputs(adjacency, known)
-            return NeighbourSampler(
-                operator.astype(np.float32), features, device, symmetric=True, labels=labels
-            )
+            operator = normalize(adjacency, "symmetric").astype(np.float32)
+            labels = _label_inputs(adjacency, known)
+            return NeighbourSampler(operator, features, device, symmetric=True, labels=labels)
         return NeighbourSampler(normalized_adjacency(adjacency), features, device, symmetric=True)
 
     @torch.no_grad()

@@ -80,13 +80,12 @@ class Plan:
     @classmethod
     def of(cls, architecture: Architecture, train: Nodes, settings: NetworkSettings) -> "Plan":
         """Choose what the settings leave open."""
-        if architecture == "ResidualSAGE":
-            return _residual_plan(train.inputs.graph, train.targets, settings)
         graph = train.inputs.graph
+        if architecture == "ResidualSAGE":
+            return _residual_plan(graph, train.targets, settings)
         hidden = settings.hidden or _hidden(train.targets.width) // (2 if architecture == "GCN" else 1)
-        sampled = bool(settings.batch_size) or not fits_full_batch(
-            graph.adjacency, graph.matrix, DEVICE.get()
-        )
+        fits = fits_full_batch(graph.adjacency, graph.matrix, DEVICE.get())
+        sampled = bool(settings.batch_size) or not fits
         return cls(architecture, hidden, settings.hops or default_hops(graph.adjacency), sampled)
 
     def schedule(self, graph: AttributedGraph, n_labels: int, settings: NetworkSettings) -> Schedule:

@@ -77,11 +77,8 @@ class Explainer:
                     told[words] += totals[at]  # Several topics can be empty for one and the same cause.
                 ranked = sorted(told, key=lambda words: -abs(told[words]))
                 rows += [(start + row, words, float(told[words])) for words in ranked]
-        return (
-            pd.DataFrame(rows, columns=["case", "reason", "contribution"])
-            .astype({"case": int})
-            .set_index("case")
-        )
+        table = pd.DataFrame(rows, columns=["case", "reason", "contribution"])
+        return table.astype({"case": int}).set_index("case")
 
     def importances(self, cases: Cases, directions: np.ndarray) -> pd.Series:
         """Return the mean size of each topic's contribution, the largest first."""
@@ -105,10 +102,9 @@ class Explainer:
     def _models(self) -> list[tuple[float, AggregateModel]]:
         """The members that read aggregates, with their weights, and one that stands in for the rest."""
         members, weights = self.stack.members, self.stack.weights
-        models = [
-            (weights[name], one) for name in weights if isinstance(one := members[name], AggregateModel)
-        ]
-        others = {name: weights[name] for name in weights if not isinstance(members[name], AggregateModel)}
+        exact = {name: one for name in weights if isinstance(one := members[name], AggregateModel)}
+        models = [(weights[name], one) for name, one in exact.items()]
+        others = {name: weight for name, weight in weights.items() if name not in exact}
         if others.keys() <= {INTERCEPT}:
             return models
         n_nodes = len(self.known.graph.nodes)

@@ -81,14 +81,11 @@ class NodeRegressor(NodeModel):
         joined = self._graph(graph, features)
         ids, cases = self._cases(joined, nodes, labelled)
         values = self.values_of(self.outputs_in(joined, cases))
-        table = id_columns(ids).join(
-            self.intervals_.around(values) if self.intervals_.errors else pd.Series(values, name="value")
-        )
-        return (
-            table.assign(reasons=self.reason_column(joined, cases, reasons, only_for=False))
-            if reasons
-            else table
-        )
+        found = self.intervals_.around(values) if self.intervals_.errors else pd.Series(values, name="value")
+        table = id_columns(ids).join(found)
+        if reasons:
+            table["reasons"] = self.reason_column(joined, cases, reasons, only_for=False)
+        return table
 
     def values_of(self, outputs: np.ndarray) -> np.ndarray:
         """Turn raw outputs into numbers in the labels' own unit."""
@@ -102,9 +99,8 @@ class NodeRegressor(NodeModel):
         return self.as_learned(everything)
 
     def _calibrate(self, outputs: np.ndarray, truth: Targets) -> None:
-        self.intervals_ = Intervals.fit(
-            *(self.scaler_.inverse_transform(one).ravel() for one in (outputs, truth.values))
-        )
+        predicted, actual = (self.scaler_.inverse_transform(one).ravel() for one in (outputs, truth.values))
+        self.intervals_ = Intervals.fit(predicted, actual)
 
     def _validation_score(self, outputs: np.ndarray, truth: Targets) -> float:
         return r2(truth.values, outputs)

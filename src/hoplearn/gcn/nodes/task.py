@@ -76,11 +76,9 @@ class NodeTask(Task[NodeModel, LabelledNodes]):
         if fitted and validation is not None:
             note("The validation labels are not scored.")
         given = Given(graph, labels, features, validation, table, split)
-        return (
-            given.for_scoring(model.known_labels())
-            if fitted
-            else given.for_training(model.target, model.keep_copies)
-        )
+        if fitted:
+            return given.for_scoring(model.known_labels())
+        return given.for_training(model.target, model.keep_copies)
 
     def split(self, data: LabelledNodes) -> list[Split]:
         if data.times is not None and self.splits_by_time(data):
@@ -104,14 +102,12 @@ class NodeTask(Task[NodeModel, LabelledNodes]):
         return model.refitted(data)
 
     def predict(self, model: NodeModel, test: LabelledNodes) -> Predictions:
-        if _is_own_graph(model, test):
-            test = replace(test, graph=model.graph_)
+        test = _in_own_graph(model, test)
         _note_overlap(model, test)
         known = model.known_labels()
         constant = np.tile(known.targets.constant(), (len(test), 1))
-        baselines = {
-            "mean" if isinstance(model, NodeRegressor) else "majority": _answer(model, test, constant, 0.5)
-        }
+        simplest = "mean" if isinstance(model, NodeRegressor) else "majority"
+        baselines = {simplest: _answer(model, test, constant, 0.5)}
         baselines |= {name: _baseline(one, model, test) for name, one in members.baselines(known).items()}
         own = _answer(model, test, model.outputs_in(test.graph, test.cases, once=True), None)
         truth = test.targets.values
@@ -123,9 +119,8 @@ class NodeTask(Task[NodeModel, LabelledNodes]):
             since = _time(test.graph, start)
             note(f"The scored rows are from {since} on. Each was predicted from earlier rows only.")
         if isinstance(model, NodeRegressor):
-            report = compare_numbers(
-                title.replace(self.subject, "Node values"), predictions, model.intervals_
-            )
+            title = title.replace(self.subject, "Node values")
+            report = compare_numbers(title, predictions, model.intervals_)
             report.details |= details
             return report
         assert isinstance(model, NodeClassifier) and isinstance(test.targets, Classes)
@@ -138,8 +133,7 @@ class NodeTask(Task[NodeModel, LabelledNodes]):
             note(
                 f"Held-out nodes of a rare class: {n_rare:,}. The review budget is the top {self.budget:.1%}."
             )
-        test = replace(test, graph=model.graph_) if _is_own_graph(model, test) else test
-        return NodeComparison(**vars(classes), test=test)
+        return NodeComparison(**vars(classes), test=_in_own_graph(model, test))
 
     def splits_by_time(self, data: LabelledNodes) -> bool:
         return data.times is not None and data.times.min() < data.times.max()
@@ -151,8 +145,8 @@ class NodeTask(Task[NodeModel, LabelledNodes]):
             caption, table = class_cases(predictions, test.targets.classes, self.unit, chosen, model.common_)
         else:
             caption, table = number_cases(predictions, self.unit)
-        shown = test.take(table.index.to_numpy())
-        graph = model.graph_ if _is_own_graph(model, test) else test.graph
+        shown = _in_own_graph(model, test).take(table.index.to_numpy())
+        graph = shown.graph
         if shown.times is not None:
             table.insert(0, "time", [_time(graph, time) for time in shown.times])
         table.insert(0, "id", graph.nodes[shown.rows])
@@ -167,22 +161,20 @@ def _time(graph: AttributedGraph, time: float) -> str:
     return f"step {time:g}"
 
 
-def _is_own_graph(model: NodeModel, data: LabelledNodes) -> bool:
-    """Tell whether this is the model's own graph, to which it may have added a spectral embedding."""
+def _in_own_graph(model: NodeModel, data: LabelledNodes) -> LabelledNodes:
+    """If the labels are in the model's graph, use its copy, which may have a spectral embedding too."""
     own, given = model.graph_, data.graph
-    return given.adjacency is own.adjacency and (given.encoder is None or given.features is own.features)
+    is_own = given.adjacency is own.adjacency and (given.encoder is None or given.features is own.features)
+    return replace(data, graph=own) if is_own else data
 
 
 def _note_overlap(model: NodeModel, test: LabelledNodes) -> None:
     labels = model.known_labels(validation=True)
     if n_used := is_known(test.keys(), labels.take(np.arange(-model.n_validation_, 0)).keys()).sum():
         note(f"Scored nodes that were validation labels, and so may score a little higher: {n_used:,}.")
-    if test.times is not None and (
-        n_early := np.count_nonzero(test.times < np.max(np.asarray(labels.times)))
-    ):
-        note(
-            f"Scored rows that are earlier than some training labels, and so may score too high: {n_early:,}."
-        )
+    n_early = 0 if test.times is None else np.count_nonzero(test.times < np.max(np.asarray(labels.times)))
+    if n_early:
+        note(f"Scored rows that are older than some training labels, and so may score too high: {n_early:,}.")
 
 
 def _baseline(estimator: members.NodeEstimator, model: NodeModel, test: LabelledNodes) -> np.ndarray:
@@ -192,9 +184,8 @@ def _baseline(estimator: members.NodeEstimator, model: NodeModel, test: Labelled
     folds = labels.folds(0, model.n_validation_)[:1] if has_settings else []
     with running(n_jobs=model.n_jobs, seed=0):
         fit = fit_stack({"baseline": estimator}, labels.examples(), folds, refit=not model.n_validation_)
-        outputs = fit.stack.decision_function(
-            replace(model.known_labels().moved_to(test.graph), asked=test.cases)
-        )
+        known = model.known_labels().moved_to(test.graph)
+        outputs = fit.stack.decision_function(replace(known, asked=test.cases))
     return _answer(model, test, outputs, threshold_of(fit.stacked_outputs(), fit.held_out.targets))
 
 

@@ -60,9 +60,8 @@ class KnownLabels(NamedTuple):
     def seen_from(self, walker: Walker, walks: Walks) -> sp.csr_array:
         """Return the walks' matrix, with zeros at the ends whose labels an origin may not read."""
         matrix = walks.matrix(len(self.groups))
-        matrix.data *= self.groups[walks.ends] != np.repeat(
-            self.groups[walker.origins], np.diff(walks.starts)
-        )
+        own = np.repeat(self.groups[walker.origins], np.diff(walks.starts))
+        matrix.data *= self.groups[walks.ends] != own
         return matrix
 
 
@@ -162,9 +161,8 @@ def _counts(graph: TypedGraph, wanted: PathAggregates, before: Walks, walks: Wal
             yield [Aggregate(path, "max count")], largest
         for fade in wanted.fades:
             yield [Aggregate(path, "count", fade=fade)], mean * walks.total(fade)[:, None]
-    if graph.hops(path) and not (
-        relation.to_many and relation.opposite
-    ):  # The rows that refer to nodes differ.
+    # The rows that refer to nodes are all distinct, so their count says the same.
+    if graph.hops(path) and not (relation.to_many and relation.opposite):
         yield [Aggregate(path, "distinct")], np.diff(walks.starts)[:, None]
     if relation.target == graph.subject and not is_first_hop:
         yield [Aggregate(path, "returns")], walks.returns[:, None]
@@ -176,15 +174,12 @@ def _columns(graph: TypedGraph, wanted: PathAggregates, walker: Walker, walks: W
     is_date = np.array([variable.column in kind.dates for variable in numbers], bool)
     # A date that is yet to come, such as that of a delivery, was not known at the time.
     ceilings = np.full((len(walker.now), kind.numbers.shape[1]), np.inf, np.float32)
-    may_be_later = (
-        is_date & [variable.column != kind.time for variable in numbers] if is_date.any() else is_date
-    )
+    may_be_later = is_date & np.array([variable.column != kind.time for variable in numbers], bool)
     ceilings[:, wanted.numbers[may_be_later]] = (walker.limits - graph.epoch)[:, None]
     for fade in (0, *wanted.fades):
         matrix = walks.matrix(len(kind.numbers), fade)
-        results = moments(matrix, kind.numbers, ceilings)[
-            : 1 if fade else wanted.n_statistics, :, wanted.numbers
-        ]
+        n_statistics = 1 if fade else wanted.n_statistics
+        results = moments(matrix, kind.numbers, ceilings)[:n_statistics, :, wanted.numbers]
         for statistic, values in zip(STATISTICS, results, strict=False):
             if statistic != "spread":  # A date counts by its age.
                 values[:, is_date] = (walker.now - graph.epoch)[:, None] - values[:, is_date]

@@ -100,15 +100,13 @@ class RelationalGraph(AttributedGraph):
 
     def locate(self, ids: pd.Index) -> Cases:
         """Return the rows and times of some ids, or of pairs of an id and a time."""
-        if isinstance(ids, pd.MultiIndex) and self.timing == "present":
-            raise InputError(
-                "This model learned from labels without times. Give ids alone, or train by (id, time)."
-            )
         if isinstance(ids, pd.MultiIndex):
-            if ids.nlevels != 2 or np.isnan(times := self.database.as_times(ids.get_level_values(1))).any():
+            if self.timing == "present":
                 raise InputError(
-                    "With times, each row needs an id and then a time, and no time may be blank."
+                    "This model learned from labels without times. Give ids alone, or train by (id, time)."
                 )
+            if ids.nlevels != 2 or np.isnan(times := self.database.as_times(ids.get_level_values(1))).any():
+                raise InputError("Each row needs an id and then a time, and no time may be blank.")
             return Cases(locate(self.nodes, ids.get_level_values(0)), np.array(times))
         rows = locate(self.nodes, ids)
         if self.timing != "own":
@@ -139,11 +137,9 @@ class RelationalGraph(AttributedGraph):
             other = other.with_plain(self._carried_to(AttributedGraph.join(other._projection()), given, rows))
         has_ids = self.kind in database.keys or self.kind not in database.tables
         mentioned = newer.ids(self.kind) if has_ids else database.ids(self.kind)[len(self.nodes) :]
-        return (
-            other.with_plain(replace(other, positions=locate(other.nodes, mentioned)))
-            if len(mentioned)
-            else other
-        )
+        if not len(mentioned):
+            return other
+        return other.with_plain(replace(other, positions=locate(other.nodes, mentioned)))
 
     def with_plain(self, plain: AttributedGraph) -> "RelationalGraph":
         """Return a copy with another plain graph over the same nodes."""
@@ -213,6 +209,5 @@ def _returning_paths(graph: TypedGraph) -> list[Path]:
         found += [path for path in paths if graph.end_of(path) == graph.subject]
         onward = (graph.extensions(path) for path in paths if graph.end_of(path) != graph.subject)
         paths = [path for longer in onward for path in longer if graph.hops(path) in (0, *_MAX_NEIGHBOURS)]
-    return [path for path in found if graph.hops(path) <= 1] or [
-        one for one in found if len(one) == len(found[0])
-    ]
+    near = [path for path in found if graph.hops(path) <= 1]
+    return near or [path for path in found if len(path) == len(found[0])]

@@ -96,9 +96,8 @@ class Narrator:
             holds, lacks = ("is on", "is not on") if flag.value.isalpha() else ("is at", "is not at")
         if self.graph.hops(aggregate.path):
             when = "lately " if aggregate.fade else ""
-            return (
-                f"{when}{flag.column} {holds} {flag.value!r} in {value:.0%} of {nodes} (usually {usual:.0%})"
-            )
+            clause = f"{flag.column} {holds} {flag.value!r} in {value:.0%} of {nodes} (usually {usual:.0%})"
+            return when + clause
         subject = f"{flag.column} of {nodes}" if aggregate.path else flag.column
         return f"{subject} {holds if value else lacks} {flag.value!r}"
 
@@ -111,25 +110,16 @@ class Narrator:
         kind = self.graph.kinds[self.graph.end_of(path)]
         is_date = variable.column in kind.dates
         if self.graph.hops(path):
-            subject = (
-                f"{_recent(aggregate)}{(_DATE_ADJECTIVES if is_date else _ADJECTIVES)[statistic]} {subject}"
-            )
+            adjective = (_DATE_ADJECTIVES if is_date else _ADJECTIVES)[statistic]
+            subject = f"{_recent(aggregate)}{adjective} {subject}"
         if is_date:
             if statistic == "spread":
                 return f"{subject} is {self._duration(value)} (usually {self._duration(usual)})"
             return f"{subject} is {self._age(value)} (usually {self._age(usual)})"
-        clause, at = (
-            f"{subject} is {_figure(value)} (usually {_figure(usual)})",
-            kind.variables.index(variable),
-        )
-        ends = self._ends(origin, path)
-        if (
-            not path
-            or not len(ends)
-            or kind.ids is None
-            or statistic == "spread"
-            or at >= kind.numbers.shape[1]
-        ):
+        clause = f"{subject} is {_figure(value)} (usually {_figure(usual)})"
+        at, ends = kind.variables.index(variable), self._ends(origin, path)
+        has_leader = statistic != "spread" and at < kind.numbers.shape[1]
+        if not path or not len(ends) or kind.ids is None or not has_leader:
             return clause
         sign = 1 if statistic == "max" or (statistic == "mean" and value > usual) else -1
         return f"{clause}, led by {_leading(kind.ids[ends], sign * kind.numbers[ends, at], 1)}"
@@ -154,11 +144,9 @@ class Narrator:
         name = name or labels.names[values.sum(axis=0).argmax()]
         hits = values[:, labels.names.index(name)] > 0
         clause = f"among {nodes}, {hits.sum():,} of {len(ends):,} with a label have the class {name}"
-        return (
-            f"{clause}: {_leading(ids[ends[hits]], weights[hits], _NAMED_NEIGHBOURS)}"
-            if hits.any()
-            else clause
-        )
+        if not hits.any():
+            return clause
+        return f"{clause}: {_leading(ids[ends[hits]], weights[hits], _NAMED_NEIGHBOURS)}"
 
     def _follow(self, path: Path) -> Walks:
         if path not in self._walks:

@@ -23,9 +23,8 @@ def describing_columns(database: Database, kind: str, subject: str, rows: np.nda
     table = database.columns(kind).iloc[rows]
     for link in database.edges:
         if link.table == kind and link.kind != subject:
-            table[link.column] = pd.Categorical.from_codes(
-                database.references(link)[rows], database.ids(link.kind)
-            )
+            codes = database.references(link)[rows]
+            table[link.column] = pd.Categorical.from_codes(codes, database.ids(link.kind))
     return plain_table(table)
 
 
@@ -66,19 +65,11 @@ def typed_graph(
     places = {name: _inverse(database.order(name)) for name in {subject, *database.links.values()}}
     relations: dict[str, Relation] = {}
     for link in database.edges:
-        parents = np.append(places[link.kind], np.int32(-1))[
-            database.references(link)[database.order(link.table)]
-        ]
+        ends = database.references(link)[database.order(link.table)]
+        parents = np.append(places[link.kind], np.int32(-1))[ends]
         relations |= _relations(database, link, parents, kinds, whole_days and database.has_dates)
-    return TypedGraph(
-        kinds,
-        relations,
-        subject,
-        places[subject][rows],
-        epoch,
-        present(database, np.inf, epoch),
-        database.has_dates,
-    )
+    now = present(database, np.inf, epoch)
+    return TypedGraph(kinds, relations, subject, places[subject][rows], epoch, now, database.has_dates)
 
 
 def present(database: Database, limit: float, default: float = 0.0) -> float:

@@ -89,10 +89,8 @@ class TypedGraph:
         if encoder is not None and features is not None:
             inputs, n_words = encoder.inputs, len(encoder.bag)
             variables = [inputs[at] for at in np.roll(encoder.sources[: len(inputs)], -n_words)]
-            bag, is_flag = (
-                sp.csr_array(features[:, :n_words]),
-                np.array([bool(inputs[at].value) for at in encoder.bag], bool),
-            )
+            bag = sp.csr_array(features[:, :n_words])
+            is_flag = np.array([bool(inputs[at].value) for at in encoder.bag], bool)
             bag.data = np.where(is_flag[bag.indices], np.sign(bag.data), bag.data)
             kind = Kind(ids, encoder.measurements(features), bag, variables)
         relations = {name: Relation(_NODES, _NODES, name, matrix) for name, matrix in edges.items()}

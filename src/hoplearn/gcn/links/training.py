@@ -1,4 +1,4 @@
-"""Training the default link model on edges that are hidden in turn."""
+"""Training a `PairMLP`: on a graph's edges, which are hidden in turn, or on a log's lists of candidates."""
 
 import math
 from dataclasses import replace
@@ -108,7 +108,8 @@ def fit_ranking(
         return network(rows.index_select(0, chosen)).view(len(chosen), -1)
 
     def mean_loss(numbers: np.ndarray) -> Tensor:
-        scores = logits(chosen := torch.from_numpy(numbers).to(device))
+        chosen = torch.from_numpy(numbers).to(device)
+        scores = logits(chosen)
         hits, others = scores[:, :HITS], scores[:, HITS : HITS + RANDOM]
         logistic = softplus(-hits).mean() + (softplus(others) * is_non_edge[chosen]).mean()
         return torch.logsumexp(scores + log_weights[chosen], 1).mean() - hits.mean() + _CALIBRATION * logistic
@@ -124,8 +125,14 @@ def fit_ranking(
         max_batches=batches,
         check_every=10,
     ).overridden_by(settings)
-    loss, score = lambda batch: mean_loss(learned[batch]), lambda: -mean_loss(checked).item()
-    history = train(network, loss, score, schedule, rows=len(learned), verbose=settings.verbose)
+    history = train(
+        network,
+        lambda batch: mean_loss(learned[batch]),
+        lambda: -mean_loss(checked).item(),
+        schedule,
+        rows=len(learned),
+        verbose=settings.verbose,
+    )
     scores = logits(torch.from_numpy(checked).to(device)).detach().cpu().numpy()
     above = (scores[:, None, HITS:] > scores[:, :HITS, None]) * lists.weights[checked, None, HITS:]
     model = PairMLP(None, True, seed, scaler, _as_arrays(hidden), _as_arrays(output))
