@@ -159,5 +159,5 @@ def prefetch_row(matrix: np.ndarray, row: int) -> None:
 
 @kernel(inline="always")
 def prefetch_page(matrix: np.ndarray, row: int) -> None:
-    """Start looking up the memory page of a row. Look-ups that start together overlap, and lone ones stall."""
+    """Start looking up the memory page of a row. Look-ups that start together overlap."""
     _prefetch(np.intp(matrix.ctypes.data) + row * matrix.strides[0])
