@@ -4,7 +4,7 @@ import pytest
 import scipy.sparse as sp
 
 import hoplearn as hl
-from hoplearn.envs.transitions import read_transitions
+from hoplearn.envs.transitions import read_mdp
 
 STAY_OR_GO = np.array([[1.0, 0], [0, 1], [0, 1], [0, 1]])
 TABLE = "state,action,next_state,probability,reward\n007,wait,007,0.5,1\n007,wait,NA,0.5,3\n007,quit,NA,1,1\n"
@@ -74,7 +74,7 @@ def test_columns_go_by_position_or_option_and_the_others_are_noted(tmp_path):
     (tmp_path / "bare.csv").write_text(rows)
     (tmp_path / "named.csv").write_text("here,action,there,p,r,clerk\n" + rows.replace("\n", ",Ann\n"))
     with hl.collect_notes() as notes:
-        named = read_transitions(tmp_path / "named.csv", state="here", next_state="there")
-    for mdp in (named, read_transitions(tmp_path / "bare.csv")):
+        named = read_mdp(tmp_path / "named.csv", state="here", next_state="there")
+    for mdp in (named, read_mdp(tmp_path / "bare.csv")):
         np.testing.assert_allclose(hl.solve(mdp, 1).values, [4, 0])
     assert "not used: 'clerk'" in notes[0]

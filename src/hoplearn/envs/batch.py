@@ -126,10 +126,8 @@ class GymCopies(Copies):
         self._env, self._adapters = env, [GymAdapter(env if size == 1 else deepcopy(env))]
         self.simulator, self.arrays = self._adapters[0], {}
         self.masks = np.ones((size, len(ActionHeads(env.action_space, levels).values)), dtype=bool)
-        self._width, self._type = (
-            gym.spaces.flatdim(env.observation_space),
-            feature_type(env.observation_space),
-        )
+        self._width = gym.spaces.flatdim(env.observation_space)
+        self._type = feature_type(env.observation_space)
 
     def start(self, copies: np.ndarray, seeds: np.ndarray | None) -> None:
         for position, copy in enumerate(copies.tolist()):

@@ -62,6 +62,11 @@ def discretize(bins: np.ndarray, observation: np.ndarray) -> int:
     return state_index
 
 
+def field_sizes(fields: Sequence[range | np.ndarray]) -> list[int]:
+    """Return the number of bins of each field: a range of whole values, or an array of inner edges."""
+    return [len(field) + (not isinstance(field, range)) for field in fields]
+
+
 def from_fields(fields: Sequence[range | np.ndarray]) -> Discretizer:
     """Return the bins with, for each field, a range of whole values or an array of inner edges."""
     parts = [

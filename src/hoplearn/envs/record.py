@@ -154,9 +154,8 @@ class EnvironmentRecord:
         known = same_sort and "user" not in (self.origin, given.origin)
         any_size = self.observation_space.type == given.observation_space.type == "Graph"
         any_size &= self.action_space is given.action_space is None
-        if (self._spaces() != given._spaces() and not any_size) or (
-            known and self.class_name != given.class_name
-        ):
+        has_other_spaces = self._spaces() != given._spaces() and not any_size
+        if has_other_spaces or (known and self.class_name != given.class_name):
             raise InputError(
                 f"Wrong environment: this agent was trained on {self.name}, with {self._spaces()}, and "
                 f"{given.name} has {given._spaces()}. Use the agent's own, or train a new agent."

@@ -158,9 +158,9 @@ def _construct(built_in: type[BuiltInEnv], options: dict[str, Any]) -> gym.Env:
         from hoplearn.io.options import ReadOptions
 
         unknown -= ReadOptions.__annotations__.keys()
-    for option in sorted(unknown):
+    if unknown:
         takes = ", ".join(key for key in known if key != "render_mode") or "none"
-        raise InputError(f"{built_in.name} has no option {option!r}. Its options: {takes}.")
+        raise InputError(f"{built_in.name} has no option {min(unknown)!r}. Its options: {takes}.")
     return built_in(**options)
 
 

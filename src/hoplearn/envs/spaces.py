@@ -259,7 +259,8 @@ class ObservationChecker:
             except (TypeError, ValueError, LookupError):
                 return None
         fits = (self._low <= rows) & (rows <= self._high) & (~self._whole | (rows == np.floor(rows)))
-        for at in np.flatnonzero(~fits.all(axis=1)):
+        if not fits.all():
+            at = fits.all(axis=1).argmin()
             raise InputError(
                 f"Observation {at} of the batch is not a finite one from {SpaceRecord.of(self.space)}: "
                 f"{rows[at].tolist()!r:.80}."

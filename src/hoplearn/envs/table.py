@@ -13,7 +13,7 @@ from hoplearn.envs.base import CompiledEnv
 from hoplearn.envs.defaults import AgentDefaults
 from hoplearn.envs.kernels import Functions, Outcome
 from hoplearn.envs.mdp import MDP
-from hoplearn.envs.transitions import ROLES, read_transitions
+from hoplearn.envs.transitions import ROLES, read_mdp
 from hoplearn.graph.ids import locate_all
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ class TableEnv(CompiledEnv):
     ----------
     data
         An `MDP`, or a table of transitions with the columns state, action, next_state,
-        probability and reward (see `hoplearn.envs.transitions.read_transitions`).
+        probability and reward (see `hoplearn.envs.transitions.read_mdp`).
     **options
         For reading that table.
     """
@@ -91,7 +91,7 @@ class TableEnv(CompiledEnv):
     def __init__(self, data: Any = None, render_mode: str | None = None, **options: Any) -> None:
         if isinstance(data, dict):
             data = MDP.from_dict(data)
-        mdp = data if isinstance(data, MDP) and not options else read_transitions(data, **options)
+        mdp = data if isinstance(data, MDP) and not options else read_mdp(data, **options)
         self.mdp, self.discount, self.time_limit = mdp, mdp.discount, mdp.time_limit
         self.masked = bool((np.diff(mdp.first_pair)[~mdp.terminal] < mdp.n_actions).any())
         self.training_limit = min(max(100, 10 * mdp.n_states), 100_000)

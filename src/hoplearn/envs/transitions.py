@@ -42,7 +42,7 @@ def check_spellings(names: pd.Index, what: str, file: object) -> None:
         )
 
 
-def read_transitions(source: Any, *, goal: Any = None, start: Any = None, **options: Any) -> MDP:
+def read_mdp(source: Any, *, goal: Any = None, start: Any = None, **options: Any) -> MDP:
     """Read a table with the columns state, action, next_state, probability and reward.
 
     A column named cost stands for a negative reward, and an optional column terminated marks the

@@ -41,9 +41,8 @@ class Board:
             self.states, self.actions = simulator.mdp.states, simulator.mdp.actions
         elif isinstance(simulator, GymAdapter):
             listed = listed_observations(env.observation_space)
-            self.states = (
-                self.states if listed is None else listed.set_index(list(listed)).index.to_flat_index()
-            )
+            if listed is not None:
+                self.states = listed.set_index(list(listed)).index.to_flat_index()
         if not 0 < len(self.states) <= MAX_STATES:
             raise InputError(
                 f"The table of {env_name(env)} cannot be watched. That works for corridor, maze, mdp and "
@@ -89,9 +88,8 @@ class Board:
             for height in _divisors(count // layers):
                 numbered = np.arange(count).reshape(height, -1, layers)
                 before = np.unravel_index(moves["state"], numbered.shape)
-                down, right, across = np.subtract(
-                    np.unravel_index(moves["next_state"], numbered.shape), before
-                )
+                after = np.unravel_index(moves["next_state"], numbered.shape)
+                down, right, across = np.subtract(after, before)
                 if (weight := moves["weight"][(abs(down) + abs(right) == 1) & (across == 0)].sum()) > most:
                     best, most = numbered[:, :, min(self._starts) % layers], weight
         return best

@@ -10,7 +10,7 @@ import pandas as pd
 from hoplearn.core.errors import InputError
 from hoplearn.core.files import PathLike
 from hoplearn.envs.base import CompiledEnv
-from hoplearn.envs.discretizer import Binning, to_fields
+from hoplearn.envs.discretizer import Binning, field_sizes, to_fields
 from hoplearn.envs.spaces import MAX_LISTED, field_names
 from hoplearn.io.writing import check_table_path, write_table
 from hoplearn.rl.agent import Agent
@@ -33,11 +33,11 @@ def export(agent: Agent, path: PathLike) -> None:
     if Path(path).suffix.lower() == ".onnx":
         from hoplearn.rl import onnx  # It loads PyTorch, which a table does without.
 
-        values = (
-            onnx.TableValues(table, _binning(agent, table))
-            if table
-            else onnx.NetworkValues(cast("DQN", agent))
-        )
+        values: onnx.TableValues | onnx.NetworkValues
+        if table is None:
+            values = onnx.NetworkValues(cast("DQN", agent))
+        else:
+            values = onnx.TableValues(table, _binning(agent, table))
         onnx.write_policy(values, recorded, agent._run.masked, path, fields)
         return
     try:
@@ -49,11 +49,8 @@ def export(agent: Agent, path: PathLike) -> None:
     rows = listed_policy(agent)
     if rows is None and table is not None and len(table.values) <= MAX_LISTED:
         rows = _binned_policy(table, _binning(agent, table))
-        rows = (
-            rows
-            if fields is None
-            else fields.labelled(rows.rename(columns={"action": fields.actions[0].name}))
-        )
+        if fields is not None:
+            rows = fields.labelled(rows.rename(columns={"action": fields.actions[0].name}))
     if rows is None:
         raise InputError(f"The states of {recorded.name} cannot be listed in a table. Name a .onnx file.")
     write_table(rows, path, index=False)
@@ -69,7 +66,7 @@ def _binning(agent: Agent, table: TablePolicy) -> Binning:
 
 def _binned_policy(table: TablePolicy, binning: Binning) -> pd.DataFrame:
     """Return the action in each combination of bins. A bin includes its lower end, and not its upper one."""
-    sizes = [len(field) + (not isinstance(field, range)) for field in binning.fields]
+    sizes = field_sizes(binning.fields)
     places, columns = np.unravel_index(np.arange(math.prod(sizes)), sizes), {}
     for name, field, place in zip(binning.names, binning.fields, places, strict=True):
         if isinstance(field, range):

@@ -87,10 +87,8 @@ class Fitting(Generic[Setup, Snapshot, State]):
             progress = self._restore()
             if isinstance(learner.simulator, GymAdapter) and _has_few_fields(self.env.observation_space):
                 learner.simulator.sample = []
-            label, total = (
-                f"Training on {self._recorded.name}",
-                None if goal.steps == UNLIMITED else goal.steps,
-            )
+            label = f"Training on {self._recorded.name}"
+            total = None if goal.steps == UNLIMITED else goal.steps
             with monitoring(label, total, agent.verbose, reporting.log_dir) as monitor:
                 every = reporting.callback_every or getattr(reporting.callback, "every", None)
                 save, watcher = self._keep if reporting.checkpoint else None, Watcher(self._call_back, every)

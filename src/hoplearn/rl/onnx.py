@@ -151,10 +151,8 @@ def write_policy(
 
 def _logged_heads(heads: ActionHeads, fields: Fields) -> ActionHeads:
     """Return heads that give a log's own actions where those are numbers, and otherwise their positions."""
-    heads, own = (
-        copy.copy(heads),
-        [one if one.dtype.kind in "iuf" else range(len(one)) for one in fields.choices],
-    )
+    heads = copy.copy(heads)
+    own = [one if one.dtype.kind in "iuf" else range(len(one)) for one in fields.choices]
     heads.values, heads.shape = np.concatenate(own), fields.decode(np.zeros((1, len(heads)), int)).shape[1:]
     return heads
 

@@ -31,9 +31,8 @@ def train_seeds(model: Agent, benchmark: Benchmark, count: int) -> tuple[Agent, 
     work = partial(_train_one, benchmark, None if checkpoint is None else Path(checkpoint).absolute())
     try:
         # A callback that ran in another process could not report to its owner.
-        if benchmark.training.callback is None and (
-            model.n_jobs == 1 or model.trains_in_workers(benchmark.env)
-        ):
+        is_silent = benchmark.training.callback is None
+        if is_silent and (model.n_jobs == 1 or model.trains_in_workers(benchmark.env)):
             results = parallel_map(
                 work, agents, n_jobs=model.n_jobs, description="Seeds", verbose=model.verbose
             )

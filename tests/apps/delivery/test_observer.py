@@ -16,7 +16,7 @@ from hoplearn.apps.delivery.features import Column
 from hoplearn.apps.delivery.fleet import Vehicle
 from hoplearn.apps.delivery.held_karp import _span, held_karp
 from hoplearn.apps.delivery.routes import Routes
-from hoplearn.apps.delivery.routing import path_cost
+from hoplearn.apps.delivery.savings import path_cost
 from hoplearn.apps.delivery.stops import Stops
 from hoplearn.apps.delivery.trip import Trip, by_savings, nearest_neighbour
 from hoplearn.rl.rollout import BatchPolicy, rollout

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hoplearn import InputError, collect_notes
 from hoplearn.apps.delivery import Delivery
 from hoplearn.apps.delivery.reading import read_stops
-from hoplearn.apps.delivery.routing import path_cost
+from hoplearn.apps.delivery.savings import path_cost
 from hoplearn.io.sources import Source
 
 HERE = Path(__file__).parent

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from hoplearn.apps.delivery.environment import UnderWay
-from hoplearn.apps.delivery.features import SLOTS, WIDTH, Vehicle, describe, typical_leg
-from hoplearn.apps.delivery.routing import FULL, path_cost, savings
+from hoplearn.apps.delivery.features import SLOTS, WIDTH, VehicleState, describe, typical_leg
+from hoplearn.apps.delivery.savings import FULL, path_cost, savings
 from hoplearn.apps.delivery.stops import Stops, random_stops
 from hoplearn.core.compiled import kernel
 from hoplearn.envs.batch import Copies, Outcomes
@@ -59,7 +59,7 @@ class Trips(NamedTuple):
         under_way: UnderWay | None,
         estimate: bool = False,
     ) -> None:
-        """Start a trip, by default at the depot. ``estimate`` is as for `drive`."""
+        """Start a trip, by default at the depot. ``estimate`` is as for `advance`."""
         count = len(shares)
         self.times[trip, :count, :count], self.shares[trip, :count] = times, shares
         self.legs[trip] = typical_leg(times)
@@ -80,7 +80,7 @@ class Trips(NamedTuple):
 def _observe(trips: Trips, which: np.ndarray, estimate: bool) -> None:
     for trip in which:
         times, shares, waiting = trips.times[trip], trips.shares[trip], trips.waiting[trip]
-        vehicle, need = Vehicle(trips.places[trip], trips.loads[trip], trips.legs[trip]), 0.0
+        vehicle, need = VehicleState(trips.places[trip], trips.loads[trip], trips.legs[trip]), 0.0
         allowed, graph, choices = trips.allowed[trip], trips.graphs[trip], trips.choices[trip]
         trips.estimates[trip] = describe(times, shares, waiting, allowed, vehicle, graph, choices)
         for stop in range(len(shares)):
@@ -90,7 +90,7 @@ def _observe(trips: Trips, which: np.ndarray, estimate: bool) -> None:
             trips.estimates[trip] = path_cost(times, path) / vehicle.leg
 
 
-def drive(trips: Trips, which: np.ndarray, slots: np.ndarray, estimate: bool) -> np.ndarray:
+def advance(trips: Trips, which: np.ndarray, slots: np.ndarray, estimate: bool) -> np.ndarray:
     """Move some trips to the stops in these slots of their graphs, and return the travel times.
 
     The estimates are the tree bound for one vehicle. With ``estimate``, they are the savings method's
@@ -138,7 +138,7 @@ class RandomDeliveries(Copies):
 
     def step(self, copies: np.ndarray, actions: np.ndarray) -> Outcomes:
         trips, before = self._trips, self._trips.estimates[copies]
-        costs, finished = drive(trips, copies, actions, self._training), trips.finished()[copies]
+        costs, finished = advance(trips, copies, actions, self._training), trips.finished()[copies]
         self.masks[:] = trips.choices >= 0
         shaped_rewards = before - trips.estimates[copies] - costs / trips.legs[copies]
         rewards = 100 * (finished - costs / self._baselines[copies])

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hoplearn.apps.delivery.held_karp import MAX_STOPS, held_karp
-from hoplearn.apps.delivery.routing import FULL
+from hoplearn.apps.delivery.savings import FULL
 from hoplearn.core.compiled import kernel
 
 
@@ -36,8 +36,8 @@ N_FEATURES = len(Column) - 1
 WIDTH = 1 + N_FEATURES + SLOTS
 
 
-class Vehicle(NamedTuple):
-    """Its place, the share of its capacity that it has used, and the `typical_leg` of its map."""
+class VehicleState(NamedTuple):
+    """A vehicle's place, the share of its capacity that it has used, and the `typical_leg` of its map."""
 
     place: int
     load: float
@@ -129,7 +129,7 @@ def describe(
     shares: np.ndarray,
     waiting: np.ndarray,
     allowed: np.ndarray,
-    vehicle: Vehicle,
+    vehicle: VehicleState,
     graph: np.ndarray,
     choices: np.ndarray,
 ) -> float:
@@ -160,9 +160,8 @@ def describe(
     for one, stop in enumerate(stops):
         needs[one], starts[one], finishes[one] = shares[stop], times[place, stop] / leg, times[stop, 0] / leg
         for other in range(one + 1):
-            between[one, other] = between[other, one] = (
-                times[stop, stops[other]] + times[stops[other], stop]
-            ) / (2 * leg)
+            there_and_back = times[stop, stops[other]] + times[stops[other], stop]
+            between[one, other] = between[other, one] = there_and_back / (2 * leg)
     relaxed = held_karp(between, starts, finishes)
 
     last_vehicle, best = need <= room, np.float32(np.inf)

@@ -93,9 +93,8 @@ def read_stops(
     given |= {"service": service_column}
     if ends and len(ends) > 2:
         raise InputError("--window names one column of ranges, or two columns, such as --window from,until.")
-    given |= (
-        dict(zip(("opens", "closes") if len(ends) == 2 else ("window",), ends, strict=True)) if ends else {}
-    )
+    if ends:
+        given |= dict(zip(("opens", "closes") if len(ends) == 2 else ("window",), ends, strict=True))
     leg_columns = {"source": source, "target": target, "leg": weight}
     side = ReadOptions(encoding=options.get("encoding"), decimal=options.get("decimal"))
     side["day_first"] = options.get("day_first")
@@ -188,10 +187,10 @@ def _with_usual(
         return stops
     if columns is not None and capacity and not is_replaced:
         table = columns.table
-        for name in (table.names[at] for at in columns.rest if table.kind(at) == "number"):
+        if numeric := [table.names[at] for at in columns.rest if table.kind(at) == "number"]:
             raise table.error(
                 f"the agent's vehicles carry {capacity:g}, and no column is called 'demand'. Name one with "
-                f"--column, such as {name!r}, or plan one tour with --capacity inf."
+                f"--column, such as {numeric[0]!r}, or plan one tour with --capacity inf."
             )
     return stops.with_vehicles(capacity=np.inf)
 

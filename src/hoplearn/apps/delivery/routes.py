@@ -88,9 +88,8 @@ class Routes:
     def unserved(self) -> dict[Hashable, str]:
         """The reason why each of those is not served, by its id."""
         waiting = np.flatnonzero(self.waiting)
-        return dict(
-            zip(self.stops.ids[waiting].tolist(), why_not(self.stops, waiting, self.now), strict=True)
-        )
+        reasons = why_not(self.stops, waiting, self.now)
+        return dict(zip(self.stops.ids[waiting].tolist(), reasons, strict=True))
 
     @property
     def is_complete(self) -> bool:
@@ -156,10 +155,8 @@ class Routes:
         frame[["delivered", "travelled"]] = frame.groupby("vehicle")[["demand", "leg"]].cumsum()
         done = frame["order"] < np.repeat([route.driven and route.driven + 1 for route in routes], sizes)
         if stops.is_timed:
-            for name, times in zip(
-                ("arrival", "start"), np.hstack([*map(self.timetable, routes)]), strict=True
-            ):
-                frame[name] = written(np.where(done, np.nan, times), stops.clock)
+            arrivals, starts = np.where(done, np.nan, np.hstack([*map(self.timetable, routes)]))
+            frame["arrival"], frame["start"] = written(arrivals, stops.clock), written(starts, stops.clock)
         if stops.fleet[0].name:
             frame["vehicle_name"] = np.repeat([stops.fleet[route.vehicle].name for route in routes], sizes)
         if done.any():
@@ -192,10 +189,8 @@ class Routes:
             share = f"{len(unserved):,} of {count(len(stops) - 1, 'stop')}"
             reasons = "The column 'unserved' gives each reason."
             verdict = f"{share} could not be served: {examples(unserved)}. {reasons} {verdict}"
-        details: dict[str, object] = {
-            "routes": self.routes,
-            "unserved": {str(k): v for k, v in unserved.items()},
-        }
+        why_unserved = {str(stop): why for stop, why in unserved.items()}
+        details: dict[str, object] = {"routes": self.routes, "unserved": why_unserved}
         baselines = dict(zip(self.baselines, scores[1:], strict=True))
         page = PageSources(chart=lambda: resolve(f"charts.{self.chart}")(self), cases=self.summary)
         return Report(stops.title(), scores[0], baselines, {}, details, notes, verdict, page=page)

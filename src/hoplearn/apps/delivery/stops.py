@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from hoplearn.apps.delivery.distances import EARTH_RADIUS, METRICS, axes_of, map_of
 from hoplearn.apps.delivery.fleet import Vehicle
 from hoplearn.apps.delivery.hours import TimeReader
-from hoplearn.apps.delivery.metrics import EARTH_RADIUS, METRICS, axes_of, map_of
-from hoplearn.apps.delivery.routing import FULL
+from hoplearn.apps.delivery.savings import FULL
 from hoplearn.core import wording
 from hoplearn.core.errors import InputError, check_choice, check_number
 from hoplearn.core.notes import note

@@ -8,7 +8,7 @@ import pandas as pd
 
 from hoplearn.apps.delivery.position import Position, exceeds
 from hoplearn.apps.delivery.routes import Route, Routes
-from hoplearn.apps.delivery.routing import savings
+from hoplearn.apps.delivery.savings import savings
 from hoplearn.apps.delivery.stops import Stops
 from hoplearn.core.errors import InputError
 from hoplearn.core.wording import examples

@@ -8,8 +8,8 @@ import re
 import numpy as np
 import pandas as pd
 
+from hoplearn.apps.delivery.distances import METRICS, axes_of
 from hoplearn.apps.delivery.fleet import Vehicle
-from hoplearn.apps.delivery.metrics import METRICS, axes_of
 from hoplearn.apps.delivery.stops import Stops, check_size
 from hoplearn.core.errors import InputError
 from hoplearn.core.wording import examples

@@ -17,6 +17,7 @@ from hoplearn.core.compiled import lean_kernel
 
 # Working weeks of five, six and seven days, and the months of a year.
 _USUAL_CYCLES = (5, 6, 7, 12)
+_CYCLES_BY_PERIOD: dict[str | None, tuple[int, ...]] = {"week": (52,), "month": (4, 12), "hour": (24,)}
 _MIN_CYCLES, _MAX_P_VALUE = 3, 0.005
 # The smoothers among which a product's level is chosen: their half-lives in periods, and how far they
 # extend a trend. Then their weights before any sale.
@@ -148,9 +149,7 @@ def cycle_days(history: Sales, season: int, earlier: Sales) -> np.ndarray:
 
 def find_season(history: Sales) -> int:
     """Return the length of the cycle that best predicts the last third of a history from the rest, or 1."""
-    lengths: tuple[int, ...] = {"week": (52,), "month": (4, 12), "hour": (24,)}.get(
-        history.period or "", _USUAL_CYCLES
-    )
+    lengths = _CYCLES_BY_PERIOD.get(history.period, _USUAL_CYCLES)
     if history.period == "day":
         lengths = (history.labels().day_of_week.nunique(),)
     demands, cut, errors = _capped(history.by_product), 2 * len(history) // 3, {}
@@ -236,10 +235,8 @@ def _smooth(demands: np.ndarray, factors: np.ndarray, smoothers: np.ndarray, lev
     for period in range(len(demands)):
         demand, factor, level, total = demands[period], factors[period], levels[period], 1.0
         if level > 0:
-            squares, expected = (
-                0.98 * squares + (demand - level * factor) ** 2,
-                0.98 * expected + level * factor,
-            )
+            squares = 0.98 * squares + (demand - level * factor) ** 2
+            expected = 0.98 * expected + level * factor
             dispersion, total = squares / expected + 1e-6 * level, 0.0
             for at in range(len(weights)):
                 gain = demand * math.log(guesses[at] / level) - factor * (guesses[at] - level)

@@ -181,10 +181,9 @@ class Inventory(HistoryEnv):
     ) -> None:
         if season is not None:
             check_count("season", season, at_most=366)
-        given = zip(
-            COLUMNS, (holding_cost, shortage_cost, order_cost, lead_time, capacity, unit), strict=True
-        )
-        stated: dict[str, Cost] = {name: cost for name, cost in given if cost is not None}
+        given = holding_cost, shortage_cost, order_cost, lead_time, capacity, unit
+        stated: dict[str, Cost] = dict(zip(COLUMNS, given, strict=True))
+        stated = {name: cost for name, cost in stated.items() if cost is not None}
         unstated = [role for name, role in COLUMNS.items() if name not in stated]
         data = np.random.default_rng(0).poisson(5, 1_000) if data is None else data
         self._chosen = product
@@ -252,10 +251,8 @@ class Inventory(HistoryEnv):
 
     def discretizer(self) -> Discretizer:
         """Return a row for each day of the cycle and each stock level."""
-        n_levels = len(self.levels)
-        return Discretizer(
-            np.array([self.grid.unit, self.grid.owed, n_levels], float), self.season * n_levels
-        )
+        bins = np.array([self.grid.unit, self.grid.owed, len(self.levels)], float)
+        return Discretizer(bins, self.season * len(self.levels))
 
     def binning(self, bins: np.ndarray) -> Binning:
         """Return the days, and the points half way between the stock levels."""

@@ -34,9 +34,8 @@ class Grid(NamedTuple):
         chances, periods = scenarios.chances, terms.lead_time + 1
         means = np.sum(scenarios.demands * chances, 1, keepdims=True)
         highest = np.quantile(scenarios.demands, 0.999, weights=chances, method="inverted_cdf")
-        variances = np.sum(
-            np.square(np.minimum(scenarios.demands, max(highest, means.max())) - means) * chances, 1
-        )
+        capped = np.minimum(scenarios.demands, max(highest, means.max()))
+        variances = np.sum(np.square(capped - means) * chances, 1)
         busiest = np.convolve(np.resize(means, len(means) + periods - 1), np.ones(periods), "valid").max()
         batch = math.sqrt(2 * terms.order_cost / max(terms.holding_cost, 1e-9) * means.mean())
         room = busiest + 3.5 * math.sqrt(periods * variances.mean()) + min(batch, 365 * means.mean())
@@ -87,10 +86,8 @@ class Problem:
         units = np.minimum(self.scenarios.demands / self.grid.unit, len(self.grid.levels)).round(9)
         lower, shares = units.astype(int), self.scenarios.chances
         width = lower.max() + 2
-        cells, upper = (
-            (lower + width * np.arange(len(units))[:, None]).ravel(),
-            (shares * (units - lower)).ravel(),
-        )
+        cells = (lower + width * np.arange(len(units))[:, None]).ravel()
+        upper = (shares * (units - lower)).ravel()
         size = width * len(units)
         counts = np.bincount(cells, shares.ravel() - upper, size) + np.bincount(cells + 1, upper, size)
         return counts.reshape(-1, width)

@@ -71,9 +71,8 @@ class Rules(NamedTuple):
 
     def _cost(self, table: Orders, past: Product) -> float:
         later = slice(-(self.cut // 2), None)
-        return play(Orders(*(part[later] for part in table)), past.demands[later], 0.0, past.terms)[
-            :, 0
-        ].sum()
+        outcomes = play(Orders(*(part[later] for part in table)), past.demands[later], 0.0, past.terms)
+        return outcomes[:, OUTCOMES.index("cost")].sum()
 
 
 def _critical_ratio(terms: Terms, factor: float) -> float:
@@ -81,18 +80,13 @@ def _critical_ratio(terms: Terms, factor: float) -> float:
 
 
 def _base_stock(product: Product, window: int, factor: float, by_day: bool) -> Orders:
-    periods, days, sold = (
-        product.terms.lead_time + 1,
-        product.days * by_day,
-        np.append(0, product.demands.cumsum()),
-    )
+    periods, days = product.terms.lead_time + 1, product.days * by_day
+    sold, n_totals = np.append(0, product.demands.cumsum()), max(window // (days.max(initial=0) + 1), 3)
     levels = periods * sold[:-1] / np.maximum(np.arange(len(days)), 1)  # Until there is a total.
     for day in np.unique(days):
         now = np.flatnonzero(days == day)
         starts = now[now + periods < len(sold)]
-        totals = pd.Series(sold[starts + periods] - sold[starts]).rolling(
-            max(window // (days.max() + 1), 3), 1
-        )
+        totals = pd.Series(sold[starts + periods] - sold[starts]).rolling(n_totals, min_periods=1)
         quantiles = totals.quantile(_critical_ratio(product.terms, factor)).to_numpy()
         latest = np.searchsorted(starts + periods, now, "right") - 1
         levels[now[latest >= 0]] = quantiles[latest[latest >= 0]]

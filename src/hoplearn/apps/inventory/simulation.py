@@ -44,9 +44,8 @@ def order_at(table: Orders, row: int, position: float, terms: Terms) -> float:
             order = (1 - fraction) * orders[point] + fraction * orders[point + 1]
     room = max(terms.capacity - position, 0)
     if terms.unit:
-        return terms.unit * min(
-            np.floor(max(order, 0) / terms.unit + 0.5), np.floor(room / terms.unit + 1e-9)
-        )
+        n_units = np.floor(max(order, 0) / terms.unit + 0.5)
+        return terms.unit * min(n_units, np.floor(room / terms.unit + 1e-9))
     return min(max(order, 0), room)
 
 
@@ -76,9 +75,8 @@ def play_into(table: Orders, demands: np.ndarray, stock: float, terms: Terms, ou
         short = max(-stock, 0)
         lost = 0 if terms.backorders else short
         stock, position = stock + lost, position + order - demand + lost
-        cost = (
-            terms.order_cost * (order > 0) + terms.holding_cost * max(stock, 0) + terms.shortage_cost * short
-        )
+        ordering = terms.order_cost * (order > 0)
+        cost = ordering + terms.holding_cost * max(stock, 0) + terms.shortage_cost * short
         if period + 1 < lead:
             stock += _under_way(first, period, terms) - _under_way(first, period + 1, terms)
         elif lead:

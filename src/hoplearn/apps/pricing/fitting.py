@@ -104,9 +104,8 @@ def _segments(x: np.ndarray, samples: np.ndarray, precisions: np.ndarray) -> tup
     starts = np.zeros(costs.shape, int)
     for end in range(1, len(x) + 1):
         # Sums over each piece that ends here, the longest first.
-        total, first, second, sales, cross = (
-            term[..., end - 1 :: -1].cumsum(-1)[..., ::-1] for term in terms
-        )
+        sums = (term[..., end - 1 :: -1].cumsum(-1)[..., ::-1] for term in terms)
+        total, first, second, sales, cross = sums
         centre = first / total
         covariance = cross - centre * sales
         slope = np.minimum(covariance, 0) / (second - centre * first + 1e-9 * total)

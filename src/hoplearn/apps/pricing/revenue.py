@@ -32,11 +32,8 @@ class Revenue(NamedTuple):
         lower = min(self.value - STANDARD_ERRORS * error, np.quantile(self.draws, 0.025)) - self.optimism
         # Revenue has limits, as when all is sold at the highest price, and the draws keep to them.
         upper = min(self.value + STANDARD_ERRORS * error, max(self.value, *self.draws))
-        return {
-            "standard_error": error,
-            "lower": float(max(lower, min(0, *self.draws))),
-            "upper": float(upper),
-        }
+        lower = max(lower, min(0, *self.draws))
+        return {"standard_error": error, "lower": float(lower), "upper": float(upper)}
 
     def sentence(self) -> str:
         """Return the value and its interval in words."""

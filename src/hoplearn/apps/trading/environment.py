@@ -20,16 +20,8 @@ from hoplearn.io.schema import Role
 from hoplearn.io.tables import Column
 
 # Only adjusted prices allow for splits and dividends, so they come first.
-_NAMES = (
-    "adj close",
-    "adjusted close",
-    "close",
-    "close/last",
-    "closing price",
-    "last",
-    "price",
-    "schlusskurs",
-)
+_ADJUSTED = ("adj close", "adjusted close")
+_NAMES = (*_ADJUSTED, "close", "close/last", "closing price", "last", "price", "schlusskurs")
 _ROLE = Role("asset_price", _NAMES, "number", option="--column")
 PRICE = Quantity("price", _ROLE, allows_zero=False, check=check_jumps)
 #: The periods over which returns are observed. The longest is also the wait before the first trade.

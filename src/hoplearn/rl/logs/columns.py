@@ -158,8 +158,5 @@ def _holds_reward(values: np.ndarray, rewards: np.ndarray, rows: np.ndarray) -> 
         return True
     changes, tolerance = np.diff(values)[rows], 1e-3 * np.abs(rewards).mean()
     sums = np.abs(changes - rewards[rows + 1]) <= tolerance, np.abs(changes + rewards[rows]) <= tolerance
-    return (
-        len(rows) >= _MIN_ROWS
-        and bool(np.ptp(rewards[rows]))
-        and np.mean(sums, axis=1).max() >= _MIN_AGREEMENT
-    )
+    rewards_vary = len(rows) >= _MIN_ROWS and bool(np.ptp(rewards[rows]))
+    return rewards_vary and np.mean(sums, axis=1).max() >= _MIN_AGREEMENT

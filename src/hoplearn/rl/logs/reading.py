@@ -32,26 +32,15 @@ from hoplearn.rl.logs.transitions import Transitions
 
 _EPISODES = ("ep", "trajectory", "traj", "rollout", "run", "game", "session", "patient", "customer", "user")
 _EPISODE_NAMES = (
-    "episode id",
-    "episode number",
-    "episode index",
+    *("episode id", "episode number", "episode index"),
     *(name + end for name in _EPISODES for end in (" id", "")),
 )
 _ACTION_NAMES = ("actions", "act", "a", "action taken", "decision", "treatment", "move", "choice")
 _TIMEOUT_NAMES = ("timeout", "timeouts", "truncations", "time limit", "TimeLimit.truncated")
 _COST_WORDS = {"cost", "costs", "penalty", "loss", "expense", "expenses"}
 _GAIN_WORDS = {
-    "profit",
-    "gain",
-    "win",
-    "reward",
-    "revenue",
-    "net",
-    "minus",
-    "neg",
-    "negative",
-    "saved",
-    "savings",
+    *("profit", "gain", "win", "reward", "revenue", "saved", "savings"),
+    *("net", "minus", "neg", "negative"),
 }
 _MASKS = (KEY, f"next_{KEY}")
 SCHEMA = (
@@ -65,9 +54,8 @@ SCHEMA = (
     PROPENSITY,
     SPLIT,
 )
-_FLAGS = dict.fromkeys(("1", "1.0", "true", "t", "yes", "y"), True) | dict.fromkeys(
-    ("0", "0.0", "false", "f", "no", "n", ""), False
-)
+_FLAGS = dict.fromkeys(("1", "1.0", "true", "t", "yes", "y"), True)
+_FLAGS |= dict.fromkeys(("0", "0.0", "false", "f", "no", "n", ""), False)
 
 
 def read_transitions(

@@ -126,9 +126,8 @@ class LogTask(Task[Agent, LoggedEpisodes]):
         if log.propensities is not None and not any(one.is_amount for one in fields.actions):
             agrees = (choose_codes(model, steps.states, steps.masks) == steps.actions).all(axis=1)
             ratios = pd.Series(np.where(within, agrees / log.propensities, 1))
-            estimates.parts["importance sampling"] = (
-                ratios.groupby(log.episodes, sort=False).prod().to_numpy()
-            )
+            weights = ratios.groupby(log.episodes, sort=False).prod()
+            estimates.parts["importance sampling"] = weights.to_numpy()
         return estimates
 
     def score(self, model: Agent, test: LoggedEpisodes, predictions: Any, title: str) -> Report:

@@ -104,9 +104,8 @@ class Transitions:
         self.episodes: np.ndarray = np.cumsum(starts) - 1
         self.ids = combine(self.episodes) if self.ids is None else self.ids
         windows = combine(window_keys(combine(*self._step_keys()), _WINDOW), [0, 1])
-        recurs = (
-            pd.Index(windows.ravel()).duplicated(keep=False).reshape(-1, 2)
-        )  # So it would in a fresh log.
+        # A window that recurs here would recur in a fresh log too, so it must match nothing there.
+        recurs = pd.Index(windows.ravel()).duplicated(keep=False).reshape(-1, 2)
         self._windows = np.where(recurs, combine(windows, order[:, None]), windows)
 
     def __len__(self) -> int:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import scipy.sparse as sp
 
-from hoplearn.envs.discretizer import Discretizer, to_fields
+from hoplearn.envs.discretizer import Discretizer, field_sizes, to_fields
 from hoplearn.rl.logs.learning import LogEnv, LogLearner
 from hoplearn.rl.logs.steps import Steps
 from hoplearn.rl.tabular.learner import SparseRows
@@ -51,9 +51,7 @@ class CautiousTable(LogLearner[SparseRows]):
             column.astype(int) if isinstance(bins, range) else np.searchsorted(bins, column, side="right")
             for bins, column in zip(self._bins, states.T, strict=True)
         ]
-        return np.ravel_multi_index(
-            places, [len(bins) + (not isinstance(bins, range)) for bins in self._bins]
-        )
+        return np.ravel_multi_index(places, field_sizes(self._bins))
 
     def _solve(self, steps: Steps) -> SparseRows:
         rows = steps.usable
@@ -74,9 +72,8 @@ class CautiousTable(LogLearner[SparseRows]):
                 noise = np.sqrt(errors @ errors / max(len(rows) - np.count_nonzero(counts), 1))
                 penalties = np.where(counts, (self._caution * noise + tie) / np.sqrt(counts.clip(1)), np.inf)
             # The penalty decides only the choice. If it were carried back, ending early would look good.
-            best = q_values[
-                (q_values - penalties).reshape(shape).argmax(axis=1) + np.arange(0, len(counts), shape[1])
-            ]
+            chosen = (q_values - penalties).reshape(shape).argmax(axis=1)
+            best = q_values.reshape(shape)[np.arange(len(used)), chosen]
             values, before = np.append(best, best.min()), values  # An unknown state is as bad as the worst.
             if sweep > 10 and np.abs(values - before).max() <= _TOLERANCE * np.abs(values).max():
                 break

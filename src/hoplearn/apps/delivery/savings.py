@@ -44,10 +44,8 @@ def _join(times: np.ndarray, stops: np.ndarray, loads: np.ndarray, under_way: bo
         if degrees[first] < 2 and degrees[second] < 2 and far_end[first] != second:
             load = loads[first] + loads[second]
             if load <= FULL:
-                neighbours[2 * first + degrees[first]], neighbours[2 * second + degrees[second]] = (
-                    second,
-                    first,
-                )
+                neighbours[2 * first + degrees[first]] = second
+                neighbours[2 * second + degrees[second]] = first
                 degrees[first] += 1
                 degrees[second] += 1
                 one, other = far_end[first], far_end[second]
