@@ -80,6 +80,14 @@ def test_intervals_are_students_and_further_ones_wait_for_the_page(tmp_path):
     assert Page(tmp_path / "a.html").texts("td")[1:4] == expected
 
 
+def test_parts_and_scores_at_any_k_are_explained(tmp_path):
+    scores = {"recall_at_7": 0.5, "recall_at_budget": 0.5, "unknown": 1.0}
+    hl.Report("Top", scores, {"simple": scores}, {"half": scores}).save(tmp_path / "a.html")
+    page = Page(tmp_path / "a.html")
+    assert [text.partition(".")[0] for text in page.texts("li")] == ["recall at 7", "recall at budget"]
+    assert any("same data. A part is" in " ".join(text.split()) for text in page.texts("p"))
+
+
 def test_rows_that_all_agree_get_no_interval():
     report = compare("Errors", Predictions(np.zeros(9), np.zeros(9), {"one": np.ones(9)}), [MAE])
     assert "±" not in report._repr_html_()

@@ -30,7 +30,7 @@ def announce_compiling() -> None:
     """Explain the wait for a kernel that is not in the cache."""
     if ANNOUNCES_COMPILING.is_set():
         ANNOUNCES_COMPILING.clear()
-        announce("Compiling for this machine. This happens once, and later runs start faster.")
+        announce("Compiling for this machine. Later runs of this command start faster.")
 
 
 class Bar:

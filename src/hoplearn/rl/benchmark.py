@@ -180,7 +180,7 @@ class Benchmark(Dataset, Generic[E]):
             _add_gap(report, outcomes.optimum, self.actions(agent), self.is_fitted)
             if outcomes.baselines.keys() - {self.optimum_name, "random"}:
                 report.verdict = verdict(outcomes, self.metrics()[0], without=self.optimum_name)
-                report.notes[-1] += " The optimal policy is not counted as a baseline."
+                report.notes[-1] += " The verdict does not compare with that optimum."
         return report
 
     def describe(self, report: "AgentReport") -> None:
@@ -285,6 +285,6 @@ def _add_gap(report: AgentReport, optimum: Solution, actions: np.ndarray, is_fit
     report.notes.append(
         f"Gap to the fitted model's optimum: {size}. This assumes that the fitted model is right."
         if is_fitted
-        else f"Gap to the optimum: {size}. The exact optimal value of the start state is {best:.6g}, at "
+        else f"Gap to the optimum: {size}. The optimal mean value of a start state is {best:.6g}, at "
         f"discount {optimum.discount:g}."
     )

@@ -100,7 +100,7 @@ class Solution:
             {"start_value": self.start_value, "error_bound": self.error_bound},
             details={"discount": self.discount},
             verdict=f"Solved {states} at discount {self.discount:g}, to within {self.error_bound:.1g}. The "
-            f"value of the start state is {self.start_value:,.6g}.",
+            f"mean value of a start state is {self.start_value:,.6g}.",
         )
         if self.describe is not None:
             self.describe(self, report)
