@@ -10,6 +10,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from hoplearn.core.packing import record
+from hoplearn.core.progress import progress
+from hoplearn.core.threads import run_threads
 from hoplearn.evaluation.dataset import Rows
 from hoplearn.evaluation.metrics import accuracy
 from hoplearn.evaluation.splits import Split
@@ -144,6 +146,18 @@ class Job(Generic[Inputs, Truth]):
         if self.fold is None:
             return Fit(self.estimator.refit(self.examples, self.earlier), np.empty(0))
         return self.estimator.fit(self.examples.take(self.fold.train), self.examples.take(self.fold.test))
+
+
+def run_on_threads(jobs: Sequence[Job], threads: int, verbose: bool) -> list[Fit]:
+    """Run jobs side by side, under one progress bar."""
+    with progress("Training", len(jobs), verbose and bool(jobs)) as bar:
+
+        def run(job: Job) -> Fit:
+            fit = job.run()
+            bar.advance()
+            return fit
+
+        return run_threads(run, jobs, threads)
 
 
 def fit_stack(

@@ -76,6 +76,13 @@ def with_values(matrix: sp.csr_array, values: np.ndarray) -> sp.csr_array:
     return sp.csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
+def neighbour_matrix(neighbours: np.ndarray, weights: np.ndarray) -> sp.csr_array:
+    """Return the square matrix of nodes x k neighbours and their weights. A weight of 0 is no edge."""
+    kept = weights != 0
+    indptr = np.append(0, kept.sum(axis=1).cumsum()).astype(np.int32)
+    return sp.csr_array((weights[kept], neighbours[kept].astype(np.int32), indptr), (len(neighbours),) * 2)
+
+
 def id_order(ids: pd.Index) -> np.ndarray:
     """Return the positions that sort ids: by length and then as text, so that 0 to n - 1 stay in place.
 

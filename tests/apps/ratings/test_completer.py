@@ -218,6 +218,12 @@ def test_bad_input_is_named(arguments, message):
         quick().fit(*arguments)
 
 
+@pytest.mark.parametrize("name", ["hidden", "epochs"])
+def test_a_size_of_none_is_refused(name):
+    with pytest.raises(hl.InputError, match=f"{name} must be a whole number"):
+        quick(**{name: None}).fit(SEEN[PAIR], SEEN["rating"])
+
+
 def test_flixster(shared):
     rows = hl.read_ratings(shared / "data/flixster/ratings.csv")
     graphs = (hl.read_graph(shared / f"data/flixster/{side}_graph.csv") for side in PAIR)

@@ -202,6 +202,8 @@ def test_saved_equals_loaded(scored, undated, tmp_path):
         ([["a", "b"]], None, {}, "table of numbers"),
         (TABLE, None, {"horizon": 0}, "horizon must be at least 1"),
         (TABLE, None, {"coverage": 90}, "coverage must be below 1"),
+        (TABLE, None, {"hidden": None}, "hidden must be a whole number"),
+        (TABLE, None, {"learning_rate": None}, "learning_rate must be a finite number"),
     ],
 )
 def test_bad_training_input_is_named(history, graph, settings, message):

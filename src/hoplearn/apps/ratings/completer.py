@@ -90,14 +90,8 @@ class RatingCompleter(RegressorMixin, Model):
     kind = "ratings"
     default_grid = {"n_components": [32, 64, 128], "rank": [8, 16, 48], "epochs": [4, 8, 16]}
     _saved = (
-        "users_",
-        "items_",
-        "range_",
-        "standardizer_",
-        "features_",
-        "parts_",
-        "choices_",
-        "validation_score_",
+        *("users_", "items_", "range_", "standardizer_"),
+        *("features_", "parts_", "choices_", "validation_score_"),
     )
 
     n_components: int = 64
@@ -124,6 +118,8 @@ class RatingCompleter(RegressorMixin, Model):
 
         for name in ("n_components", "rank", "n_neighbors"):
             check_count(name, getattr(self, name), at_most=1024)
+        for name in ("hidden", "epochs"):  # Unlike other models, this one has no default for None.
+            check_count(name, getattr(self, name))
         check_settings(self)
         data.check_size(MIN_PAIRS)
         seed, threads = shared_seed(self.random_state), resolve_jobs(self.n_jobs)
@@ -197,10 +193,8 @@ class RatingCompleter(RegressorMixin, Model):
         items, ratings = np.zeros((len(rows), k), np.int32), np.full((len(rows), k), -np.inf)
         best = self._best_items
         if by == "choice" and self.choices_ is not None:
-            best, step = (
-                partial(self._best_choices, self.choices_),
-                max(1, _SCORES_PER_BATCH // max(3 * k, _MIN_CHOICES)),
-            )
+            best = partial(self._best_choices, self.choices_)
+            step = max(1, _SCORES_PER_BATCH // max(3 * k, _MIN_CHOICES))
         with progress("Recommending", len(rows), self.verbose) as bar:
             for batch in (slice(start, start + step) for start in range(0, len(rows), step)):
                 chosen, rated = best(rows[batch], k)
@@ -230,7 +224,8 @@ class RatingCompleter(RegressorMixin, Model):
         users = matrices.extend(self.users_, data.user_ids)
         graph = side_graph(user_graph, users, "user")
         self.users_ = users if graph is None else matrices.extend(users, graph.nodes)
-        new, edges = self._rating_matrix(data.take(np.flatnonzero(known))), self.features_.users.graph.copy()
+        data = data.take(np.flatnonzero(known))
+        new, edges = self._rating_matrix(data), self.features_.users.graph.copy()
         edges.resize(new.shape[0], new.shape[0])
         self.features_ = self.features_.fold_in(
             matrices.overwrite(self.features_.ratings, new),
@@ -239,7 +234,7 @@ class RatingCompleter(RegressorMixin, Model):
             resolve_jobs(self.n_jobs),
         )
         if self.choices_ is not None:
-            self.choices_ = self.choices_.with_ratings(self.rating_log(data.take(np.flatnonzero(known))))
+            self.choices_ = self.choices_.with_ratings(self.rating_log(data))
         self.skipped_ = int((~known).sum())
         if self.skipped_:
             note(f"Ratings of unknown items, skipped: {self.skipped_:,}.")
@@ -251,7 +246,7 @@ class RatingCompleter(RegressorMixin, Model):
         if high == low or not (stray := (ratings < 2 * low - high) | (ratings > 2 * high - low)).any():
             return None
         row = int(stray.argmax())
-        return f"Rating {row + 1:,} is {ratings[row]:g}, and the model's run from {low:g} to {high:g}."
+        return f"Rating {row + 1:,} is {ratings[row]:g}, and the model's scale is {low:g} to {high:g}."
 
     def rating_log(self, data: Ratings) -> Log:
         """Return who rated what, by the model's rows, in which 0 is any unknown id."""
@@ -292,9 +287,8 @@ class RatingCompleter(RegressorMixin, Model):
         ratings = self._rate(users.repeat(items.shape[1]), items.clip(0).ravel(), ["model"])["model"]
         ratings = np.where(items >= 0, ratings.reshape(items.shape), -np.inf)
         spread = _LOGISTIC_SCALE * max(-self.validation_score_, 1e-9)
-        best = np.argsort(
-            -(scores + log_expit((ratings - self.standardizer_.centers) / spread)), kind="stable"
-        )[:, :k]
+        scores = scores + log_expit((ratings - self.standardizer_.centers) / spread)
+        best = np.argsort(-scores, kind="stable")[:, :k]
         return np.take_along_axis(items, best, axis=1), np.take_along_axis(ratings, best, axis=1)
 
     def _best_items(self, users: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:

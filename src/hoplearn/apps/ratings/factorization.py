@@ -177,6 +177,5 @@ def _fill_gram(inputs: np.ndarray, rows: np.ndarray, gram: np.ndarray) -> None:
 @lean_kernel(inline="always")
 def _add_row(matrix: np.ndarray, target: int, scale: float, source: int) -> None:
     for block in range(0, matrix.shape[1], LANES):
-        store(
-            matrix, target, block, add_scaled(load(matrix, target, block), scale, load(matrix, source, block))
-        )
+        total = add_scaled(load(matrix, target, block), scale, load(matrix, source, block))
+        store(matrix, target, block, total)

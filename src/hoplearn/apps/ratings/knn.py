@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from hoplearn.core.compiled import kernel
 from hoplearn.core.selection import largest
 from hoplearn.core.threads import run_ranges
+from hoplearn.graph.operators import neighbour_matrix
 
 # Comparing all of a user's items costs their number squared, so each is compared with this many others.
 _MAX_COMPARED = 200
@@ -37,14 +38,8 @@ def item_neighbors(residuals: sp.csr_array, k: int, threads: int) -> tuple[sp.cs
     def work(start: int, stop: int) -> None:
         _find_neighbors(by_item, by_user, scales, neighbors, weights, start, stop)
 
-    def graph(kind: int) -> sp.csr_array:
-        indptr = np.arange(n_items + 1, dtype=np.int32) * k
-        matrix = sp.csr_array((weights[kind].ravel(), neighbors[kind].ravel(), indptr), (n_items, n_items))
-        matrix.eliminate_zeros()
-        return matrix
-
     run_ranges(work, n_items, threads, _ITEMS_PER_JOB)
-    return graph(0), graph(1)
+    return neighbour_matrix(neighbors[0], weights[0]), neighbour_matrix(neighbors[1], weights[1])
 
 
 def neighbor_sums(

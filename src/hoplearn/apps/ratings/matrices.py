@@ -33,11 +33,8 @@ def edge_matrix(graph: Graph | None, ids: pd.Index) -> sp.csr_array:
     shape = len(ids) + 1, len(ids) + 1
     if graph is None:
         return sp.csr_array(shape, dtype=np.float32)
-    edges, rows = (
-        relative_weights(graph.adjacency.maximum(graph.adjacency.T)).tocoo(),
-        rows_of(ids, graph.nodes),
-    )
-    between = edges.row != edges.col
+    edges = relative_weights(graph.adjacency.maximum(graph.adjacency.T)).tocoo()
+    rows, between = rows_of(ids, graph.nodes), edges.row != edges.col
     weights = edges.data[between] / (edges.data[between].mean() if between.any() else 1)
     return sp.csr_array((weights, (rows[edges.row[between]], rows[edges.col[between]])), shape, np.float32)
 

@@ -24,9 +24,8 @@ _EARLIEST_TIME = 1e8  # In seconds since 1970.
 def _first_below_times(table: Table, candidates: list[int]) -> int | None:
     """Choose the leftmost column that cannot hold Unix times, sorted or not."""
     head = table.head()
-    return next(
-        (at for at in candidates if not (head.numbers(at, missing=True) > _EARLIEST_TIME).any()), None
-    )
+    small = (at for at in candidates if not (head.numbers(at, missing=True) > _EARLIEST_TIME).any())
+    return next(small, None)
 
 
 _USUAL_NAMES = ("ratings", "* rating", "score", "stars", "overall", "rate", "value")

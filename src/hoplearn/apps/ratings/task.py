@@ -84,9 +84,8 @@ class RatingTask(Task[RatingCompleter, Ratings]):
                 note("Folds ignore the times, so later ratings help to predict earlier ones.")
             return super().split(data)
         users, items = (np.argsort(id_order(ids)) for ids in (data.user_ids, data.item_ids))
-        log, order = rating_log(
-            users[data.users], items[data.items], data.times, (len(users), len(items))
-        ).in_order()
+        log = rating_log(users[data.users], items[data.items], data.times, (len(users), len(items)))
+        log, order = log.in_order()
         split = hold_out(log, data.keys()[order], self.seed)
         return [Split(order[split.train], order[split.test])]
 
@@ -138,7 +137,7 @@ class RatingTask(Task[RatingCompleter, Ratings]):
         return LeadingCases(caption, table)
 
     def _recommended_cases(self, model: RatingCompleter, test: Ratings) -> LeadingCases:
-        later = pd.DataFrame({"user": test.user_ids[test.users], "item": test.item_ids[test.items]})
+        later = test.pairs()
         ratings = later.assign(rating=test.targets.values.ravel()).groupby(["user", "item"])["rating"].mean()
         users = later["user"].unique()[: MAX_CASES // _ITEMS_LISTED]
         table = model.recommend(users, _ITEMS_LISTED).rename(columns={"rating": "predicted"})
@@ -148,18 +147,16 @@ class RatingTask(Task[RatingCompleter, Ratings]):
     def _score_recommendations(self, model: RatingCompleter, test: Ratings) -> Report | None:
         """Count how many of a user's held-out items with at least the mean rating are recommended."""
         later, k = model.rating_log(test), self.top or DEFAULT_K
-        liked = (
-            (test.targets.values >= model.standardizer_.centers) & (later.sources > 0) & (later.targets > 0)
-        )
+        is_known = (later.sources > 0) & (later.targets > 0)
+        liked = is_known & (test.targets.values >= model.standardizer_.centers)
         if model.choices_ is None or not liked.any():
             return None
         users, log = np.unique(later.sources[liked]), model.choices_.log
         users, taken = users[np.argsort(draws(self.seed + 1, users))[:_MAX_USERS]], log.matrix()
         wanted, table = later.take(liked).matrix()[users], model.recommend(model.users_[users - 1], k)
         own = np.full((len(users), table["rank"].max()), -1)
-        own[
-            pd.Index(users).get_indexer(rows_of(model.users_, pd.Index(table["user"]))), table["rank"] - 1
-        ] = rows_of(model.items_, pd.Index(table["item"]))
+        askers = pd.Index(users).get_indexer(rows_of(model.users_, pd.Index(table["user"])))
+        own[askers, table["rank"] - 1] = rows_of(model.items_, pd.Index(table["item"]))
         rivals = popularity_baselines(log) | ({"EASE": ease(taken)} if self.top else {})
         scores = {
             name: top_k_scores(rival.best(users, k, log, taken), wanted, k) for name, rival in rivals.items()

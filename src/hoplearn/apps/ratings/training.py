@@ -60,10 +60,8 @@ def fit_features(ratings: sp.csr_array, fitter: FeatureFitter, verbose: bool) ->
         bar.advance()
         return Hidden(features, entries.data[hidden], typical[hidden])
 
-    jobs: list[Callable[[], Any]] = [
-        partial(fitter.fit, ratings),
-        *(partial(describe, *turn) for turn in turns),
-    ]
+    jobs: list[Callable[[], Any]] = [partial(fitter.fit, ratings)]
+    jobs += [partial(describe, *turn) for turn in turns]
     with progress("Computing features", len(turns), verbose) as bar:
         final, *described = run_threads(operator.call, jobs, fitter.threads)
     features, values, typical = zip(*described, strict=True)
@@ -171,7 +169,7 @@ def _cross_fit(
         weight_decay=0.1,
         decoupled=True,
         anneal=True,
-        batch_size=_BATCH_SIZE * (1 + min(1, rows // 40_000)),
+        batch_size=_BATCH_SIZE * (2 if rows >= 40_000 else 1),
         max_batches=_BATCHES_PER_EPOCH,
     )
     repeats = math.ceil(_BATCH_SIZE * _BATCHES_PER_EPOCH / rows)  # Small tables need as many steps as large.

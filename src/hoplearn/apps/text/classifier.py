@@ -20,11 +20,19 @@ from hoplearn.core.errors import InputError, check_count
 from hoplearn.core.memory import require_memory
 from hoplearn.core.model import Model, fitting
 from hoplearn.core.native import one_blas_thread
-from hoplearn.core.progress import progress
 from hoplearn.core.seeds import RandomState, resolve_seed
-from hoplearn.core.threads import resolve_jobs, run_threads
+from hoplearn.core.threads import resolve_jobs
 from hoplearn.evaluation.splits import Split, key_order, stratified_folds
-from hoplearn.evaluation.stack import Estimator, Examples, Fit, Job, fit_stack, fit_weights, weighted_sum
+from hoplearn.evaluation.stack import (
+    Estimator,
+    Examples,
+    Fit,
+    Job,
+    fit_stack,
+    fit_weights,
+    run_on_threads,
+    weighted_sum,
+)
 from hoplearn.evaluation.targets import Multiclass
 from hoplearn.io.tokens import Corpus, tokenize
 
@@ -59,7 +67,7 @@ class TextClassifier(ClassifierMixin, Model):
         Giving either adds a trained graph network (TextGCN) of this width (32), for so many steps (40).
         It is off by default, as it adds no accuracy on R8, MR or Python's docstrings.
     max_features
-        The most words, bigrams and character n-grams, each. With over 20 classes, fewer are kept.
+        The max number of words, of bigrams and of character n-grams. With over 20 classes, fewer are kept.
     random_state, n_jobs, device, verbose
         As for every model.
 
@@ -204,7 +212,7 @@ class TextClassifier(ClassifierMixin, Model):
         return table.join(probabilities.add_prefix("probability_")) if every_class else table
 
     def leading_words(self, k: int = 10) -> pd.DataFrame:
-        """Return up to ``k`` (at most 50) words that speak most for each class: class, word and weight."""
+        """Return up to ``k`` (at most 50) words that point most to each class: class, word and weight."""
         self._check_fitted()
         check_count("k", k, at_most=50)
         return self.leading_words_.groupby("class", sort=False).head(k).reset_index(drop=True)
@@ -247,16 +255,10 @@ class TextClassifier(ClassifierMixin, Model):
         return {"network": network, **svms}
 
     def _run(self, jobs: list[Job]) -> list[Fit]:
-        """Run any networks in turn, as they share PyTorch's generator, and then the SVMs on threads."""
+        """Run any networks in turn, as each uses every thread, and then the SVMs side by side."""
         networks = sum(job.name == "network" for job in jobs)
-        with progress("Training", len(jobs), self.verbose) as bar:
-
-            def run(job: Job) -> Fit:
-                fit = job.run()
-                bar.advance()
-                return fit
-
-            return [*map(run, jobs[:networks]), *run_threads(run, jobs[networks:], resolve_jobs(self.n_jobs))]
+        fits = run_on_threads(jobs[:networks], 1, self.verbose)
+        return fits + run_on_threads(jobs[networks:], resolve_jobs(self.n_jobs), self.verbose)
 
     def _rank_words(self, words: sp.csr_array, targets: Multiclass) -> pd.DataFrame:
         """Rank words by their SVM weight, times the root of their mean TF-IDF in the class."""

@@ -16,10 +16,10 @@ from hoplearn.evaluation.keys import Keys, text_keys
 from hoplearn.evaluation.targets import Multiclass, encode_labels
 from hoplearn.io.tokens import as_arrow
 
-# A number in any script's digits, with the lower-case letters and the marks that cling to it.
 _ADDRESS = r"(?:https?://|www\.)[!-~]+|[-+.\w]+@[-.\w]+"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = rf"\d\w* {_MONTH}|\b{_MONTH}\.? \d\w*"
+# A number in any script's digits, with the lower-case letters and the marks that cling to it.
 _CODE = r"[-#№_\p{Ll}]*\p{Nd}(?:[-#_\p{Ll}\p{Nd}]|[.,:/]\p{Nd})*"
 # Codes are passed over only if the rest of the text has this many bytes, and some more for each code.
 _MIN_BYTES, _BYTES_PER_CODE = 10, 5
@@ -52,9 +52,8 @@ def as_texts(texts: ArrayLike) -> list[str]:
     """Return a list of strings for any sequence of them, or a table of one column. Gaps become empty."""
     if isinstance(texts, str | bytes | Mapping) or not np.iterable(texts) or sp.issparse(texts):
         raise InputError(f"Expected a list of texts, not a {type(texts).__name__}. Put one text in a list.")
-    cells = (
-        np.asarray(texts, object) if hasattr(texts, "shape") else np.fromiter(cast(Iterable, texts), object)
-    )
+    is_array = hasattr(texts, "shape")
+    cells = np.asarray(texts, object) if is_array else np.fromiter(cast(Iterable, texts), object)
     if cells.size != len(cells):
         raise InputError("Expected one column of texts. Choose a column, or join several with spaces.")
     listed = np.where(pd.isna(cells), "", cells).ravel().tolist()

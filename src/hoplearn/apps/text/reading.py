@@ -199,13 +199,13 @@ def _from_folder(folder: Path, labelled: bool, encoding: str | None) -> pd.DataF
     paths = [path for path in paths if not any(part.startswith((".", "__MACOSX")) for part in path.parts)]
     readable = [path for path in paths if path.suffix.lower() not in _NOT_TEXT]
     if len(readable) < len(paths):
-        note(f"left out {count(len(paths) - len(readable), 'file')} of other kinds than text.", file=folder)
+        note(f"left out {count(len(paths) - len(readable), 'non-text file')}.", file=folder)
     parted = folder_marks(readable) is not None
     if labelled:
         loose = [path for path in readable if len(path.parts) < 2 + parted]
         readable = [path for path in readable if len(path.parts) >= 2 + parted]
         if loose:
-            note(f"left out what is in no class's folder: {examples(loose)}.", file=folder)
+            note(f"left out the files outside the classes' folders: {examples(loose)}.", file=folder)
     if not readable:
         remedy = "Put each class's files in a subfolder named after it." if labelled else "Check the folder."
         raise InputError(f"there are no documents here. {remedy}", file=folder)

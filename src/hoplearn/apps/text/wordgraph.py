@@ -16,6 +16,7 @@ from hoplearn.core.selection import largest
 from hoplearn.core.threads import resolve_jobs, run_ranges
 from hoplearn.embed.base import unit_rows
 from hoplearn.graph.graph import Graph
+from hoplearn.graph.operators import neighbour_matrix
 from hoplearn.io.tokens import Corpus, tokenize
 
 MAX_NEIGHBOURS = 128
@@ -75,10 +76,7 @@ def word_edges(
         _keep_strongest(text, first, occurrences.indices, totals, neighbours[rows], weights[rows])
 
     run_ranges(fill, n_words, threads, _WORDS_AT_A_TIME)
-    indptr = np.arange(n_words + 1, dtype=np.int32) * k
-    edges = sp.csr_array((weights.ravel(), neighbours.ravel(), indptr), shape=(n_words, n_words))
-    edges.eliminate_zeros()
-    return edges
+    return neighbour_matrix(neighbours, weights)
 
 
 def word_vectors(edges: sp.csr_array, size: int, seed: int, threads: int) -> np.ndarray:
@@ -124,11 +122,8 @@ def _keep_strongest(
     (tokens, starts, stops, window), everything = text, totals.sum()
     # Word w is counted at w + 1, so that the tokens of no word need no test.
     counts, partners = np.zeros(len(totals) + 1, np.int64), np.empty(len(totals) + 2, np.uint32)
-    joined, information, strengths = (
-        np.empty(len(totals), np.int32),
-        np.empty(len(totals)),
-        np.empty(len(totals)),
-    )
+    joined = np.empty(len(totals), np.int32)
+    information, strengths = np.empty(len(totals)), np.empty(len(totals))
     for row in range(len(neighbours)):
         n_met = n_joined = word = 0
         for place in places[first[row] : first[row + 1]]:

@@ -168,9 +168,8 @@ class TrafficForecaster(Model):
         roads = join_roads(None, readings, self.distances) if roads is None else roads
         self.roads_ = closest_neighbors(reordered(roads, self.sensor_order_))
         self.standardizer_ = _fit_standardizer(readings.values[:, self.sensor_order_], late[0])
-        self.ranges_: TrainingRanges | None = TrainingRanges.fit(
-            zip(self.sensors_.astype(str), readings.values.T, strict=True), tail=0
-        )
+        columns = zip(self.sensors_.astype(str), readings.values.T, strict=True)
+        self.ranges_: TrainingRanges | None = TrainingRanges.fit(columns, tail=0)
         self.non_negative_ = bool(np.nanmin(readings.values) >= 0)
         values = self._standardize(readings.values)
         self.period_ = self._choose_period(values[: late[0]])
@@ -307,6 +306,9 @@ class TrafficForecaster(Model):
         check_settings(self)
         for name in ("horizon", "window"):
             check_count(name, getattr(self, name), at_most=2048)
+        for name in ("hidden", "layers"):  # Unlike other models, this one has no default for None.
+            check_count(name, getattr(self, name))
+        check_number("learning_rate", self.learning_rate)
         check_number("coverage", self.coverage, above=0, below=1)
         check_choice("distances", self.distances, (False, True))
         if self.missing is not None:

@@ -67,9 +67,8 @@ class Readings:
 
     def time_index(self) -> int:
         """Return the first row's number in a count of steps: from a Monday midnight, if it has a date."""
-        return round(
-            (self.start - _MONDAY if isinstance(self.start, pd.Timestamp) else self.start) / self.step
-        )
+        elapsed = self.start - _MONDAY if isinstance(self.start, pd.Timestamp) else self.start
+        return round(elapsed / self.step)
 
     def times(self, rows: Rows) -> pd.Index:
         """Return the times of some rows, which may lie past the end."""
@@ -99,9 +98,8 @@ class Readings:
             _, firsts, groups = np.unique(part, return_index=True, return_inverse=True)
             if 2 * len(firsts) <= len(rows):  # The last rows rule out most columns cheaply.
                 twins, last = rows[firsts[groups]], slice(-_SCREENED_ROWS, None)
-                for column in np.flatnonzero(
-                    (self.values[rows[last]] == self.values[twins[last]]).all(axis=0)
-                ):
+                is_suspect = (self.values[rows[last]] == self.values[twins[last]]).all(axis=0)
+                for column in np.flatnonzero(is_suspect):
                     found[column] |= np.array_equal(self.values[rows, column], self.values[twins, column])
         found |= (self.values[rows] == at.day_of_year.to_numpy()[:, None]).all(axis=0)
         return found & ~self.constant_sensors() & ~found.all()

@@ -251,9 +251,8 @@ def _note_wild(table: Table, values: np.ndarray, sensors: pd.Index, lines: np.nd
     """Give the line of the first wild reading. The forecaster decides what becomes of it."""
     for at, sensor in enumerate(sensors):
         if (wild := find_wild(values[:, at])).any():
-            table.note(
-                f"a likely outlier: {describe_wild(sensor, values[:, at], wild, lines[:, at], 'line')}."
-            )
+            cells = describe_wild(sensor, values[:, at], wild, lines[:, at], "line")
+            table.note(f"a likely outlier: {cells}.")
             return
 
 

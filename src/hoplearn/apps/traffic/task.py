@@ -76,9 +76,8 @@ class TrafficTask(Task[TrafficForecaster, TimeSteps]):
                     "No reading ever changes, so there is nothing to forecast. Check the columns."
                 )
             rows, keys = readings.filled_rows(), Timeline.of(readings).keys(readings.time_index())
-            return TimeSteps(
-                rows, keys[rows], readings, roads, marks=_marks(readings, rows), columns=readings.columns
-            )
+            marks = _marks(readings, rows)
+            return TimeSteps(rows, keys[rows], readings, roads, marks=marks, columns=readings.columns)
         readings = model.align(history, split)
         if (start := model.timeline_.place(readings)) is None and not readings.complete:
             raise InputError(
@@ -90,9 +89,8 @@ class TrafficTask(Task[TrafficForecaster, TimeSteps]):
         note(f"The first {count(model.window, 'step')} served only as history.")
         rows = readings.filled_rows()
         rows = rows[rows >= model.window]
-        return TimeSteps(
-            rows, Timeline.of(readings).keys(start)[rows], readings, marks=_marks(readings, rows)
-        )
+        keys = Timeline.of(readings).keys(start)
+        return TimeSteps(rows, keys[rows], readings, marks=_marks(readings, rows))
 
     def split(self, data: TimeSteps) -> list[Split]:
         return [split_by_time(len(data), self.test_share)]

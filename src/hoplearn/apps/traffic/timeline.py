@@ -47,9 +47,8 @@ class Timeline:
     def place(self, readings: Readings) -> int | None:
         """Return the first row's time index: by its date, else by rows in common, else by its number."""
         # Rows numbered from 0 or 1 may be any file's; other numbers carry on those of the training data.
-        by_time = (
-            readings.time_index() if readings.step == self.step and readings.start not in (0, 1) else None
-        )
+        carries_on = readings.step == self.step and readings.start not in (0, 1)
+        by_time = readings.time_index() if carries_on else None
         if by_time is not None and isinstance(self.step, pd.Timedelta):
             return by_time
         known, given = self.row_hashes, _hash_rows(readings.values)

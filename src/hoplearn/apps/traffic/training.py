@@ -23,7 +23,8 @@ _MIN_BATCHES = 40
 _MAX_BATCHES = 400
 _PASSES = 3
 _ENOUGH_STEPS = 500
-_CATCH_UP = 0.18
+# The last round, on all the rows, has this share of the first round's steps.
+_CATCH_UP, _CATCH_UP_STAGES = 0.18, 4
 _RIDGE_PENALTY = 10.0
 _INTERVAL_WEIGHT = 0.3
 
@@ -78,9 +79,9 @@ class Trainer:
         return self._train(origins, lambda: -self._rmse(validation), epochs, _MAX_BATCHES, rate, verbose)
 
     def catch_up(self, origins: np.ndarray, epochs: int, rate: float, verbose: bool) -> None:
-        """Go on for a fraction of so many `epochs`, in four stages of ever smaller steps."""
-        batches = np.clip(len(origins) / self.batch_size, _MIN_BATCHES, _MAX_BATCHES)
-        self._train(origins, None, 4, math.ceil(_CATCH_UP * epochs * batches / 4), rate / 4, verbose)
+        """Train on for a fraction of so many `epochs`, at a lower rate that falls from stage to stage."""
+        steps = _CATCH_UP * epochs * np.clip(len(origins) / self.batch_size, _MIN_BATCHES, _MAX_BATCHES)
+        self._train(origins, None, _CATCH_UP_STAGES, math.ceil(steps / _CATCH_UP_STAGES), rate / 4, verbose)
 
     def calibrate(self, validation: np.ndarray) -> Calibration:
         """Weigh the correction, then scale the interval until it holds `coverage` of these readings.

@@ -17,7 +17,7 @@ from hoplearn.embed.base import unit_rows
 from hoplearn.evaluation.edge_task import lists_pairs, pair_ends
 from hoplearn.evaluation.features import FeaturesLike
 from hoplearn.gcn.attributed import AttributedGraph
-from hoplearn.gcn.links.item_weights import ItemWeights, from_rows
+from hoplearn.gcn.links.item_weights import ItemWeights
 from hoplearn.gcn.links.log import Log
 from hoplearn.gcn.links.pair_features import feature_basis
 from hoplearn.gcn.matching import with_isolated_nodes
@@ -25,7 +25,7 @@ from hoplearn.graph.graph import Graph, as_graph
 from hoplearn.graph.ids import as_ids, locate, spelled
 from hoplearn.graph.kinds import Kinds
 from hoplearn.graph.names import find_name
-from hoplearn.graph.operators import normalize
+from hoplearn.graph.operators import neighbour_matrix, normalize
 from hoplearn.io.edges import frame_graph
 from hoplearn.io.schema import Names
 
@@ -269,4 +269,4 @@ def _nearest(vectors: np.ndarray, seed: int) -> sp.csr_array:
         best = np.argpartition(-cosines, size - 1, axis=1)[:, :size]
         parts.append((pool[best], np.take_along_axis(cosines, best, axis=1).clip(0) ** 2))
     near, weights = map(np.concatenate, zip(*parts, strict=True))
-    return from_rows(near, weights * (near != np.arange(len(near))[:, None]))
+    return neighbour_matrix(near, weights * (near != np.arange(len(near))[:, None]))

@@ -20,7 +20,7 @@ from hoplearn.core.threads import run_ranges
 from hoplearn.embed.base import row_lengths
 from hoplearn.gcn.links.log import Histories, Log, Sequences, grouped
 from hoplearn.gcn.links.signals import best_places
-from hoplearn.graph.operators import with_values
+from hoplearn.graph.operators import neighbour_matrix, with_values
 
 _TARGETS_PER_JOB = 2048
 _MAX_SMALL_EVENTS = 1_500_000
@@ -102,9 +102,8 @@ def fit_weights(
 
     def weights(lists: Histories | Sequences, window: np.ndarray, scales: np.ndarray) -> sp.csr_array:
         count = min(sizes.neighbours, log.shape[1])
-        counts = near_counts(
-            lists.indptr, lists.targets, window, scales, (degrees + 2) ** -0.4, count, threads
-        )
+        target_scales = (degrees + 2) ** -0.4
+        counts = near_counts(lists.indptr, lists.targets, window, scales, target_scales, count, threads)
         return _scaled(counts, (degrees + 2) ** -0.5)
 
     of_targets = {"together": weights(histories, np.ones(2 * _MAX_REACH + 1), (lengths + 1) ** -0.5)}
@@ -154,7 +153,7 @@ def _ease_weights(matrix: sp.csr_array, count: int) -> sp.csr_array:
     best = np.argpartition(-abs(weights), min(count, len(head)) - 1, axis=1)[:, :count]
     near, kept = (np.zeros((matrix.shape[1], best.shape[1]), dtype) for dtype in (np.int32, np.float32))
     near[head], kept[head] = head[best], np.take_along_axis(weights, best, axis=1)
-    return from_rows(near, kept)
+    return neighbour_matrix(near, kept)
 
 
 def _favourites(vectors: np.ndarray, degrees: np.ndarray, count: int, threads: int) -> sp.csr_array:
@@ -171,7 +170,7 @@ def _favourites(vectors: np.ndarray, degrees: np.ndarray, count: int, threads: i
         return head[best], np.take_along_axis(expected, best, axis=1).clip(0)
 
     near, weights = map(np.concatenate, zip(*run_ranges(work, len(vectors), threads, 128), strict=True))
-    return _scaled(from_rows(near, weights), 1 / roots)
+    return _scaled(neighbour_matrix(near, weights), 1 / roots)
 
 
 def _peer_scales(matrix: sp.csr_array) -> tuple[np.ndarray, np.ndarray]:
@@ -218,25 +217,13 @@ def near_counts(
         # Looking these up beforehand lets the processor wait for many cache misses at once.
         own = entries[starts[start] : starts[stop]]
         owners = sources[own]
-        lists = _Lists(
-            starts[start : stop + 1] - starts[start],
-            own,
-            indptr[owners],
-            indptr[owners + 1],
-            source_scales[owners],
-        )
+        bounds = starts[start : stop + 1] - starts[start]
+        lists = _Lists(bounds, own, indptr[owners], indptr[owners + 1], source_scales[owners])
         scratch = np.zeros(size, np.float32), np.empty(size + 1, np.int32), np.empty(size, np.float32)
         _count(lists, cells, window, target_scales, scratch, near[start:stop], weights[start:stop], start)
 
     run_ranges(work, size, threads, _TARGETS_PER_JOB)
-    return from_rows(near, weights)
-
-
-def from_rows(columns: np.ndarray, weights: np.ndarray) -> sp.csr_array:
-    """Return a square matrix with these entries in each row, less the zeros."""
-    kept = weights != 0
-    indptr = np.append(0, kept.sum(axis=1).cumsum()).astype(np.int32)
-    return sp.csr_array((weights[kept], columns[kept].astype(np.int32), indptr), (len(columns),) * 2)
+    return neighbour_matrix(near, weights)
 
 
 def _singular_vectors(matrix: sp.csr_array, rank: int, seed: int, threads: int) -> np.ndarray:

@@ -87,32 +87,23 @@ class Log:
 
     def take(self, rows: np.ndarray | slice) -> "Log":
         """Return the events that a mask or some positions select."""
+        sources, targets, weights = self.sources[rows], self.targets[rows], self.weights[rows]
         times = None if self.times is None else self.times[rows]
-        return replace(
-            self,
-            sources=self.sources[rows],
-            targets=self.targets[rows],
-            weights=self.weights[rows],
-            times=times,
-        )
+        return replace(self, sources=sources, targets=targets, weights=weights, times=times)
 
     def joined(self, other: "Log") -> "Log":
         """Add the events of another log, which are the latest if it has no times, unless they are copies."""
-        pairs = [combine(log.sources, log.targets) for log in (other, self)]
+        given, known = combine(other.sources, other.targets), combine(self.sources, self.targets)
         if self.times is not None and other.times is not None:
-            pairs = [
-                combine(pairs[0], other.times.view(np.int64)),
-                combine(pairs[1], self.times.view(np.int64)),
-            ]
-        new, times = other.take(~is_known(*pairs)), None
+            given = combine(given, other.times.view(np.int64))
+            known = combine(known, self.times.view(np.int64))
+        new, times = other.take(~is_known(given, known)), None
         if self.times is not None:
-            times = np.append(
-                self.times, np.full(len(new), self.times[-1] + 1) if new.times is None else new.times
-            )
+            later = np.full(len(new), self.times[-1] + 1) if new.times is None else new.times
+            times = np.append(self.times, later)
         sources, targets = np.append(self.sources, new.sources), np.append(self.targets, new.targets)
-        return replace(
-            self, sources=sources, targets=targets, weights=np.append(self.weights, new.weights), times=times
-        )
+        weights = np.append(self.weights, new.weights)
+        return replace(self, sources=sources, targets=targets, weights=weights, times=times)
 
     @cached_property
     def clocks(self) -> np.ndarray:
