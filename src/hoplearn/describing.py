@@ -29,7 +29,7 @@ def describe(path: PathLike) -> dict[str, object]:
         contents = read_model_file(path, ("parameters", "training", "summary"))
     report: Report | None = contents.training.get("report")
     return {
-        "model": kind.model.partition(":")[2],
+        "model": kind.class_name,
         "task": kind.task,
         "kind": version.kind,
         **contents.summary,

@@ -28,6 +28,11 @@ class KindEntry(NamedTuple):
     model: str
     task: str
 
+    @property
+    def class_name(self) -> str:
+        """The name of the class, without its module."""
+        return self.model.partition(":")[2]
+
 
 TASKS = {
     "nodes": TaskEntry(

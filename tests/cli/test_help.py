@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import shlex
 
 import pytest
 
@@ -10,6 +11,7 @@ from hoplearn.cli.environment import Problem
 from hoplearn.cli.options import flags
 from hoplearn.cli.parsing import parse
 from hoplearn.cli.scopes import PROBLEMS
+from hoplearn.cli.settings import as_option, parse_value
 from hoplearn.envs import BUILT_IN
 from hoplearn.envs.resolve import built_in_class
 from hoplearn.tasks import TASKS
@@ -90,3 +92,14 @@ def test_an_option_for_new_data_needs_new_data(cli):
     cli("train", "embed", "karate", "-o", "e.hop")
     assert cli("evaluate", "e.hop", "-q").status == 0
     assert "--source applies to new data" in cli("evaluate", "e.hop", "--source", "a").err
+
+
+def test_an_option_that_changes_nothing_is_accepted_but_not_listed(cli):
+    assert "--seed" not in options_in(cli("info", "--help").out)
+    assert cli("info", "karate", "--seed", 1).status == 0
+
+
+@pytest.mark.parametrize("value", [[64, 64], None, True, 0.5, "two words"])
+def test_the_best_settings_of_a_search_can_be_pasted_into_a_shell(value):
+    option, setting = shlex.split(as_option("hidden", value))
+    assert (option, parse_value(setting.removeprefix("hidden="))) == ("--set", value)

@@ -2,6 +2,7 @@
 
 import io
 import os
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -19,6 +20,7 @@ from hoplearn.charts.saving import save_chart
 from hoplearn.cli.embed import Embed
 from hoplearn.core.files import guarding, replacing
 
+SAVED = Path(__file__).parents[1] / "saved" / "format-2"
 EDGES = "source,target\na,b\nb,c\nc,d\nd,a\n"
 
 
@@ -80,6 +82,31 @@ def test_a_model_and_a_table_never_replace_each_other(cli, edges):
     assert [cli("train", "agent", "corridor", "-o", name).status for name in ("a.hop", "b.csv")] == [0, 0]
     assert "holds a saved model" in cli("predict", "a.hop", "-o", "b.csv").err
     assert (edges.read_text(), hl.load("b.csv").kind) == (EDGES, "q-learning")
+
+
+@pytest.mark.parametrize("words", ["embed karate", "train embed karate", "predict r.hop", "evaluate b.hop"])
+def test_save_never_replaces_data(cli, edges, words):
+    shutil.copy(SAVED / "ratings.hop", "r.hop")
+    shutil.copy(SAVED / "linucb.hop", "b.hop")
+    status, _, err = cli(*words.split(), "--save", edges)
+    assert (status, "other than a model" in err, edges.read_text()) == (2, True, EDGES)
+
+
+@pytest.mark.parametrize("words", ["embed karate", "train embed karate"])
+def test_vectors_never_replace_a_model(cli, words):
+    shutil.copy(SAVED / "linucb.hop", "b.csv")
+    assert "holds a saved model" in cli(*words.split(), "-o", "b.csv").err
+    assert hl.load("b.csv").kind == "linucb"
+
+
+def test_a_tilde_is_the_home_folder_or_part_of_a_name(cli, edges, monkeypatch):
+    monkeypatch.setenv("HOME", str(edges.parent))
+    shutil.copy(edges, "~old.csv")
+    assert cli("info", "~old.csv", "--json").json["edges"] == len(hl.read_database("~old.csv").tables["~old"])
+    Path("set").mkdir()
+    for number in (1, 2):
+        shutil.copy(edges, f"set/{number}.csv")
+    assert cli("info", "~/set", "--json").json["graphs"] == len(hl.read_graphs("~/set")[0]) == 2
 
 
 def test_files_in_a_folder_and_models_are_inputs_too(cli):

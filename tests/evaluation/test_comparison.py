@@ -6,7 +6,7 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 from hoplearn.core.report import Predictions
-from hoplearn.evaluation.comparison import compare, margin_of_error
+from hoplearn.evaluation.comparison import compare
 from hoplearn.evaluation.metrics import MAE, ROC_AUC, roc_auc
 
 
@@ -19,7 +19,8 @@ def test_auc_equals_scikit_learns(rows):
 def test_the_margin_for_a_mean_is_that_of_the_paired_t_test():
     first, second = np.random.default_rng(0).random((2, 15))
     low, high = stats.ttest_rel(first, second).confidence_interval()
-    assert margin_of_error(MAE, np.zeros(15), first, second) == pytest.approx((high - low) / 2)
+    report = compare("Errors", Predictions(np.zeros(15), first, {"second": second}), [MAE])
+    assert f"(margin of error {(high - low) / 2:.3g})" in report.verdict
 
 
 @pytest.mark.parametrize(("n_rows", "trials", "most"), [(200, 300, 25), (60_000, 20, 4)])

@@ -131,9 +131,9 @@ MARKET = "%%MatrixMarket matrix coordinate real general\n"
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (f"*Vertices {10**12}\n", "claims 1,000,000,000,000 nodes"),
-        (f"*Vertices {10**8}\n", "claims 100,000,000 nodes"),
-        (f"{MARKET}{10**12} {10**12} 1\n1 1 1\n", "claims 1,000,000,000,000 nodes"),
+        (f"*Vertices {10**12}\n", "declares 1,000,000,000,000 nodes"),
+        (f"*Vertices {10**8}\n", "declares 100,000,000 nodes"),
+        (f"{MARKET}{10**12} {10**12} 1\n1 1 1\n", "declares 1,000,000,000,000 nodes"),
         (f"{MARKET}2 2 {10**12}\n1 1 1\n", "declares 1,000,000,000,000 entries"),
         (f"{MARKET}2 2 1\n3 1 1\n", "Line 3: Row index out of bounds"),
         (f"{MARKET}2 2 1\n2 1 1,5\n", "only numbers, not ','"),
@@ -162,7 +162,7 @@ def test_numpy_files_with_objects_or_huge_shapes_are_refused(tmp_path):
     np.save(tmp_path / "objects.npy", np.array([[{}]]))
     sp.save_npz(tmp_path / "huge.npz", sp.coo_array(([1], ([0], [0])), shape=(10**12, 10**12)))
     for file in tmp_path.iterdir():
-        with pytest.raises(hl.InputError, match="Python objects|claims"):
+        with pytest.raises(hl.InputError, match="Python objects|declares"):
             hl.read_graph(file)
 
 

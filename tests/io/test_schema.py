@@ -110,7 +110,10 @@ def test_labels_join_by_any_spelling_of_a_path():
     with collect_notes() as notes:
         joined = join_labels(file(table), [["a/1.txt"], ["b/1.txt"], ["b/two.txt"]], "document")
     assert (joined.classes.tolist(), joined.split.tolist()) == (["x", None, "y"], ["train", "none", "test"])
-    assert notes[-2:] == ["t.csv: 1 document not listed here.", "t.csv: left out 1 label without a document."]
+    assert notes[-2:] == [
+        "t.csv: there is no label for 1 document.",
+        "t.csv: left out 1 label without a document.",
+    ]
 
 
 def test_labels_without_ids_go_in_order_only_where_that_is_allowed():

@@ -3,8 +3,9 @@
 import altair as alt
 import pandas as pd
 
-from hoplearn.charts.curves import panels
-from hoplearn.charts.theme import BASELINE, MODEL, PANEL_WIDTH
+from hoplearn.charts.curves import interval_chart, panels
+from hoplearn.charts.naming import heading
+from hoplearn.charts.theme import BASELINE, MODEL
 from hoplearn.core.progress import printable
 from hoplearn.core.report import Report
 from hoplearn.evaluation.comparison import Comparison
@@ -16,19 +17,8 @@ _MAX_ARMS = 12
 
 def report_chart(model: LinUCB, report: Report) -> alt.TopLevelMixin:
     """Draw each policy's value with its interval, and the share of the arms that are shown most."""
-    estimates = pd.DataFrame({"LinUCB": report.metrics} | report.baselines).T.reset_index(names="policy")
-    base = alt.Chart(estimates, width=PANEL_WIDTH, height=44 * len(estimates)).encode(
-        alt.Y("policy:N", title=None, sort=None),
-        color=alt.condition(alt.datum.policy == "LinUCB", alt.value(MODEL), alt.value(BASELINE)),
-        tooltip=["policy:N", *(alt.Tooltip(f"{name}:Q", format=",.4~g") for name in report.metrics)],
-    )
-    scale = alt.Scale(zero=False, padding=24, nice=False)
-    values = alt.layer(
-        base.mark_rule(strokeWidth=3).encode(alt.X("low:Q", title="mean reward", scale=scale), x2="high:Q"),
-        base.mark_circle(size=110, opacity=1).encode(x="value:Q"),
-        base.mark_text(dy=-13).encode(alt.Text("value:Q", format=",.3~g"), x="value:Q"),
-        title=alt.Title("Estimated value", subtitle=report.title),
-    )
+    title = heading("Estimated value", report.title)
+    values = interval_chart(report, "LinUCB", "value", "mean reward", title)
     if isinstance(report, Comparison) and isinstance(report.predictions, PolicyPredictions):
         return panels(values, share_chart(report.predictions.shares[["logging policy", "LinUCB"]]))
     return values

@@ -14,6 +14,7 @@ from hoplearn.charts.naming import axis_for, heading, in_order, short_names
 from hoplearn.charts.ranking import lift_chart, precision_recall_chart, roc_chart
 from hoplearn.charts.theme import INK, LIGHT, MODEL, PANEL_HEIGHT
 from hoplearn.core.progress import printable
+from hoplearn.core.report import OWN
 from hoplearn.core.wording import examples
 from hoplearn.evaluation.comparison import ClassComparison
 from hoplearn.evaluation.ranking import risk
@@ -37,7 +38,7 @@ def class_charts(
     confusion = confusion_chart(truth, likeliest if predicted is None else predicted)
     if common is None and len(classes) > 2:
         return [confusion, _outputs_chart(report)]
-    contenders, negative = {"hoplearn": answers.model} | answers.baselines, common or 0
+    contenders, negative = {OWN: answers.model} | answers.baselines, common or 0
     scorers = {name: risk(one, negative) for name, one in contenders.items() if name != "majority"}
     sought = examples(np.delete(classes, negative).tolist())
     return [*ranking_charts(answers.truth != negative, scorers, sought, common is not None), confusion]

@@ -7,7 +7,7 @@ import pandas as pd
 from hoplearn.charts.naming import axis_for, heading, x_channel
 from hoplearn.charts.theme import BASELINE, INK, LIGHT, MODEL, PANEL_HEIGHT, PANEL_WIDTH
 from hoplearn.core.progress import printable
-from hoplearn.core.report import Report
+from hoplearn.core.report import OWN, Report
 from hoplearn.core.wording import metric_name
 
 _MAX_POINTS = 1000
@@ -77,13 +77,32 @@ def bar_chart(values: pd.Series, title: alt.Title, colors: list[str] | None = No
 def score_bars(report: Report, metric: str | None = None) -> alt.LayerChart:
     """Draw one score of a model, its parts and its baselines. By default it is the main score."""
     metric = metric or next(iter(report.metrics), "score")
-    contenders = [("hoplearn", report.metrics, MODEL)]
+    contenders = [(OWN, report.metrics, MODEL)]
     contenders += [(name, scores, LIGHT) for name, scores in report.parts.items()]
     contenders += [(f"{name} (baseline)", scores, BASELINE) for name, scores in report.baselines.items()]
     shown = [(name, scores[metric], color) for name, scores, color in contenders if metric in scores]
     rows, name = pd.DataFrame(shown, columns=["name", "score", "color"]), metric_name(metric)
     title = heading(name[0].upper() + name[1:], report.title)
     return bar_chart(rows.set_index("name")["score"], title, rows["color"].tolist())
+
+
+def interval_chart(report: Report, name: str, metric: str, x: str, title: alt.Title) -> alt.LayerChart:
+    """Draw a score of the model (under this `name`), its parts and its baselines, with its interval."""
+    scores = {name: report.metrics} | report.parts | report.baselines
+    rows = pd.DataFrame(scores).T.reset_index(names="policy")
+    is_baseline = alt.FieldOneOfPredicate("policy", [*report.baselines])
+    base = alt.Chart(rows, width=PANEL_WIDTH, height=50 * len(rows)).encode(
+        alt.Y("policy:N", title=None, sort=None),
+        color=alt.condition(is_baseline, alt.value(BASELINE), alt.value(MODEL)),
+        tooltip=["policy:N", *(alt.Tooltip(f"{one}:Q", format=",.4~g") for one in report.metrics)],
+    )
+    scale, value = alt.Scale(zero=False, padding=24, nice=False), f"{metric}:Q"
+    layers = [
+        base.mark_rule(strokeWidth=3).encode(alt.X("low:Q", title=x, scale=scale), x2="high:Q"),
+        base.mark_circle(size=110, opacity=1).encode(x=value),
+        base.mark_text(dy=-13).encode(alt.Text(value, format=",.4~g"), x=value),
+    ]
+    return alt.LayerChart(layer=layers, title=title)
 
 
 def histogram(values: pd.Series, title: str, x: str, y: str, groups: pd.Series | None = None) -> alt.Chart:

@@ -20,6 +20,7 @@ from hoplearn.core.progress import printable
 from hoplearn.core.wording import count
 from hoplearn.graph.graph import Graph
 from hoplearn.graph.layout import central_nodes, stress_layout
+from hoplearn.graph.summary import count_degrees
 
 MAX_NODES = 1000
 MAX_EDGES = 8000
@@ -72,9 +73,7 @@ def _points(graph: Graph, shown: np.ndarray, positions: np.ndarray) -> pd.DataFr
     names = pd.Series(graph.nodes[shown].astype(str))
     if "label" in graph.node_data and (labels := graph.node_data["label"].iloc[shown]).is_unique:
         names = pd.Series(labels.to_numpy()).fillna(names)
-    degrees = np.diff(graph.adjacency.indptr)
-    if graph.directed:
-        degrees = degrees + np.bincount(graph.adjacency.indices, minlength=graph.n_nodes)
+    degrees = count_degrees(graph)
     points = pd.DataFrame({"id": names.map(printable), "degree": degrees[shown]})
     points[["x", "y"]] = positions
     usual = np.clip(12_000 / len(shown), 45, 110)

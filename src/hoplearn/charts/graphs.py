@@ -19,9 +19,8 @@ def report_chart(model: GraphEstimator, report: Report) -> alt.ConcatChart:
     if isinstance(model, GraphClassifier) and isinstance(report, ClassComparison):
         known = locate(pd.Index(report.classes), model.classes_)
         common = None if model.threshold_ is None else int(known[model.majority_])
-        charts += class_charts(
-            report, common, model.classes_[model.decide(report.predictions.model[:, known])]
-        )
+        predicted = model.classes_[model.decide(report.predictions.model[:, known])]
+        charts += class_charts(report, common, predicted)
     elif isinstance(report, Comparison):
         charts.append(fit_chart(report))
     charts.append(score_bars(report))

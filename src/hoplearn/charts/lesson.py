@@ -68,7 +68,7 @@ class Lesson:
     def __call__(self, agent: QLearning) -> None:
         """Keep the table of an agent in training."""
         if not isinstance(agent, QLearning):
-            raise InputError("A lesson shows a table, and a network has none. Use QLearning.")
+            raise InputError("A lesson shows a Q-table, and a DQN has none. Use QLearning.")
         if agent.episodes_ <= self._episodes:  # Another run has begun.
             self._episodes = self._steps = 0
         episodes, steps = agent.episodes_ - self._episodes, agent.steps_ - self._steps
@@ -80,7 +80,7 @@ class Lesson:
         """Keep a copy of a table, states x actions, as the next frame."""
         board, values = self._board, np.array(table, float)
         if values.shape != (shape := (len(board.states), len(board.actions))):
-            raise InputError(f"A table of this world is states x actions, {shape}, and not {values.shape}.")
+            raise InputError(f"The Q-table must be states x actions, {shape}, and not {values.shape}.")
         if (model := board.simulator.model()) is not None:
             values[~(model.mask | model.terminal[:, None])] = -np.inf
         self._frames.append((printable(caption), values))
@@ -105,16 +105,14 @@ class Lesson:
         """Write the frames as a GIF."""
         frames = self._drawn()
         # Two marks without a size give every frame the same scale of colours.
-        extremes = (
-            alt.Chart(pd.DataFrame({"value": self._range()})).mark_circle(size=0).encode(color="value:Q")
-        )
+        ends = pd.DataFrame({"value": self._range()})
+        extremes = alt.Chart(ends).mark_circle(size=0).encode(color="value:Q")
 
         def charts() -> Iterator[alt.TopLevelMixin]:
             with progress("Drawing", len(frames), verbose) as bar:
                 for caption, table, cells in frames:
-                    yield ((self._own_chart(table) or cells_chart(cells)) + extremes).properties(
-                        title=caption
-                    )
+                    chart = self._own_chart(table) or cells_chart(cells)
+                    yield (chart + extremes).properties(title=caption)
                     bar.advance()
 
         images = chart_images(charts(), path)

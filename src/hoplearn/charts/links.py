@@ -5,7 +5,7 @@ import pandas as pd
 
 from hoplearn.charts.curves import histogram, learning_chart, panels, score_bars
 from hoplearn.charts.ranking import precision_recall_chart, roc_chart
-from hoplearn.core.report import Report
+from hoplearn.core.report import OWN, Report
 from hoplearn.evaluation.comparison import Comparison
 from hoplearn.gcn.links.predictor import LinkPredictor
 from hoplearn.gcn.links.task import SOURCE_ROW
@@ -16,7 +16,7 @@ def report_chart(model: LinkPredictor, report: Report) -> alt.ConcatChart:
     charts: list[alt.TopLevelMixin] = []
     if isinstance(report, Comparison):
         is_pair = report.predictions.truth < SOURCE_ROW
-        truth, contenders = report.predictions.truth[is_pair], {"hoplearn": report.predictions.model}
+        truth, contenders = report.predictions.truth[is_pair], {OWN: report.predictions.model}
         scores = {
             name: rows[is_pair, 0] for name, rows in (contenders | report.predictions.baselines).items()
         }

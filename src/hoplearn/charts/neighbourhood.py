@@ -120,9 +120,8 @@ def _points(
     own = parts[0].assign(score=scores.astype(float).round(6), kind="no training label", shape="circle")
     known = model.known_labels().moved_to(graph)
     earlier = np.isin(known.rows, cases.rows) & (True if known.times is None else known.times < time)
-    for row, label in zip(
-        known.rows[earlier], known.targets.values[earlier], strict=True
-    ):  # The latest stays.
+    # Of a node's several labels, the latest stays.
+    for row, label in zip(known.rows[earlier], known.targets.values[earlier], strict=True):
         shape = "triangle-down" if label == model.common_ else "triangle-up"
         own.loc[row, ["kind", "shape"]] = f"training label: {model.classes_[label]}", shape
     return pd.concat([own, *parts[1:]]).loc[shown].reset_index(drop=True)
@@ -130,11 +129,8 @@ def _points(
 
 def _dots(points: pd.DataFrame, size: Size, title: str) -> list[alt.Chart]:
     """Draw a ring around the first point, the points without a score in grey, and the others in colour."""
-    kinds = (
-        points.assign(other=points["score"].isna())
-        .groupby(["other", "kind"], as_index=False)["shape"]
-        .first()
-    )
+    by_kind = points.assign(other=points["score"].isna()).groupby(["other", "kind"], as_index=False)
+    kinds = by_kind["shape"].first()
     legend = alt.Legend(
         title=None, orient="bottom", direction="vertical", symbolFillColor=FAINT, labelLimit=200
     )

@@ -10,7 +10,7 @@ from hoplearn.charts.naming import heading
 from hoplearn.charts.neighbourhood import neighbourhood_chart
 from hoplearn.charts.ranking import precision_recall_chart
 from hoplearn.charts.regression import fit_chart
-from hoplearn.core.report import Report
+from hoplearn.core.report import OWN, Report
 from hoplearn.core.wording import examples
 from hoplearn.evaluation.comparison import Comparison
 from hoplearn.evaluation.keys import is_known
@@ -51,7 +51,7 @@ def _class_charts(model: NodeClassifier, report: NodeComparison) -> list[alt.Top
         if len(np.unique(truth)) < 2:
             return []
         scores = model.targets_.link(model.outputs_in(test.graph, test.cases.take(unseen)))
-        return [precision_recall_chart(truth, {"hoplearn": scores.ravel()}, "All classes together")]
+        return [precision_recall_chart(truth, {OWN: scores.ravel()}, "All classes together")]
     if model.common_ is None:
         return class_charts(report, None)
     charts = class_charts(report, model.common_, report.classes[model.decide(answers.model).argmax(axis=1)])

@@ -121,9 +121,8 @@ def _chart(report: Report) -> "alt.TopLevelMixin | None":
         return report.page.chart()
     if (model := report.page.model) is None or not report.metrics:
         return None
-    return resolve(TASKS[KINDS[model.kind].task if isinstance(model, Model) else "agent"].chart)(
-        model, report
-    )
+    task = KINDS[model.kind].task if isinstance(model, Model) else "agent"
+    return resolve(TASKS[task].chart)(model, report)
 
 
 def _images(chart: "alt.TopLevelMixin", path: PathLike) -> list[tuple[str, str]]:

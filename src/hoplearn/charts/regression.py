@@ -18,12 +18,9 @@ def fit_chart(report: Comparison) -> alt.LayerChart:
     scale = alt.Scale(domain=ends, nice=True, zero=False)
     axis = axis_for(points["true"])
     axes = alt.X("predicted:Q", scale=scale, axis=axis), alt.Y("true:Q", scale=scale, axis=axis)
-    line = alt.Chart(pd.DataFrame({"true": ends, "predicted": ends})).mark_line(
-        color=BASELINE, strokeDash=[4, 3]
-    )
-    dots = (
-        alt.Chart(_thinned(points)).mark_circle(opacity=0.5).encode(*axes, tooltip=["true:Q", "predicted:Q"])
-    )
+    corners = pd.DataFrame({"true": ends, "predicted": ends})
+    line = alt.Chart(corners).mark_line(color=BASELINE, strokeDash=[4, 3])
+    dots = alt.Chart(_thinned(points)).mark_circle(opacity=0.5).encode(*axes, tooltip=list(points))
     title = heading("Predicted and true values", "A perfect prediction lies on the dashed line")
     return alt.LayerChart(layer=[dots, line.encode(*axes)], title=title)
 
@@ -31,9 +28,8 @@ def fit_chart(report: Comparison) -> alt.LayerChart:
 def values_chart(rows: pd.DataFrame) -> alt.LayerChart:
     """Draw a table of predictions in the order of their ``value``, each from ``lower`` to ``upper``."""
     points = rows.filter(["value", "lower", "upper"]).sort_values("value")
-    points, x = x_channel(
-        _thinned(points.assign(rank=np.arange(len(rows)) + 1)), "rank", "rows, sorted by value"
-    )
+    points["rank"] = np.arange(len(rows)) + 1
+    points, x = x_channel(_thinned(points), "rank", "rows, sorted by value")
     base = alt.Chart(points, width=480).encode(x.scale(zero=False, nice=False, padding=8))
     y = alt.Y("value:Q", title="value", scale=alt.Scale(zero=False), axis=axis_for(points["value"]))
     layers, remark = [base.mark_circle().encode(y, tooltip=list(points.columns))], ""

@@ -41,22 +41,15 @@ def routes_chart(routes: Routes, title: str = "Routes") -> alt.LayerChart:
     done = visits.get("done", pd.Series(False, visits.index)).eq(True)
     ahead = rows[is_served & (~done | ~done.shift(-1, fill_value=True))]
     places, depot = rows[visits["stop"] != stops.ids[0]], rows.head(1)
-    tooltip = [
-        "stop:N",
-        "vehicle:N",
-        "order:Q",
-        "demand:Q",
-        alt.Tooltip("travelled:Q", format=",.6~g"),
-        *times,
-    ]
+    travelled = alt.Tooltip("travelled:Q", format=",.6~g")
+    tooltip = ["stop:N", "vehicle:N", "order:Q", "demand:Q", travelled, *times]
     layers = [
         alt.Chart(part).mark_line(strokeWidth=1.5, strokeDash=dash).encode(x, y, color, order="order:Q")
         for part, dash in ((rows[done], [3, 3]), (ahead, [1, 0]))
         if len(part)
     ]
-    dots = alt.Chart(places[is_served[places.index]]).mark_circle(
-        size=float(np.clip(3_000 / len(stops), 5, 45)), opacity=1
-    )
+    area = float(np.clip(3_000 / len(stops), 5, 45))
+    dots = alt.Chart(places[is_served[places.index]]).mark_circle(size=area, opacity=1)
     zoom = "".join(filter(str.isalnum, f"zoom{title}"))  # Each panel's selection needs a name of its own.
     layers.append(dots.encode(x, y, color, tooltip=tooltip).interactive(name=zoom))
     square = alt.Chart(depot).mark_square(size=110, color=INK, opacity=1)

@@ -11,7 +11,7 @@ from hoplearn.apps.traffic.task import Backtest
 from hoplearn.charts.curves import learning_chart, line_chart, panels, score_bars
 from hoplearn.charts.naming import axis_for, heading, x_channel
 from hoplearn.charts.theme import INK, LIGHT, MODEL
-from hoplearn.core.report import Report
+from hoplearn.core.report import OWN, Report
 from hoplearn.core.wording import count
 from hoplearn.evaluation.comparison import Comparison
 from hoplearn.evaluation.metrics import rmse
@@ -29,25 +29,25 @@ def report_chart(
     """Draw some sensors' forecasts at the last step over what happened, and the error at each step."""
     if not isinstance(report, Comparison) or not isinstance(backtest := report.predictions, Backtest):
         return panels(score_bars(report, "rmse"))
-    latest, horizon, charts = slice(-_MAX_TIMES, None), model.horizon, []
+    latest, horizon, charts = slice(-_MAX_TIMES, None), model.horizon, list[alt.TopLevelMixin]()
     truth = backtest.truth
     lines = {"observed": truth, "forecast": backtest.model, "lower": backtest.lower, "upper": backtest.upper}
     for column in _choose(pd.DataFrame(truth[latest, -1], columns=backtest.sensors), sensors):
         rows = pd.DataFrame({name: values[latest, -1, column] for name, values in lines.items()})
         title = f"Sensor {backtest.sensors[column]}, {count(horizon, 'step')} ahead"
         charts.append(_sensor_chart(rows.assign(time=backtest.times[latest]), title, model.coverage))
-    contenders = {"hoplearn": backtest.model} | backtest.parts | backtest.baselines
+    contenders = {OWN: backtest.model} | backtest.parts | backtest.baselines
     errors = {
         name: [rmse(truth[:, at], one[:, at]) for at in range(horizon)] for name, one in contenders.items()
     }
-    steps = line_chart(
-        pd.DataFrame(errors, range(1, horizon + 1)), "RMSE at each step", "steps ahead", "RMSE"
-    )
-    pooled = score_bars(report, "rmse").properties(title=heading(f"RMSE pooled over steps 1 to {horizon}"))
-    learning = (
-        [learning_chart(model.history_[["validation"]], "network", "RMSE")] if len(model.history_) else []
-    )
-    return panels(*charts, *([steps] if horizon > 1 else []), pooled, *learning)
+    if horizon > 1:
+        by_step = pd.DataFrame(errors, range(1, horizon + 1))
+        charts.append(line_chart(by_step, "RMSE at each step", "steps ahead", "RMSE"))
+    pooled = heading(f"RMSE pooled over steps 1 to {horizon}")
+    charts.append(score_bars(report, "rmse").properties(title=pooled))
+    if len(model.history_):
+        charts.append(learning_chart(model.history_[["validation"]], "network", "RMSE"))
+    return panels(*charts)
 
 
 def forecast_chart(

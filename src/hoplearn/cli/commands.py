@@ -124,18 +124,27 @@ class Train(Scoring):
         announce(f"Saved {checkpoint_path(output)}, which is {state}.")
 
     def run(self) -> None:
-        from hoplearn.evaluation.protocol import run
-
         if str(self.output) == "-":
             raise InputError("A model cannot go to standard output. Name a file, such as -o model.hop.")
+        result = self.train(refit=self.output is not None)
+        self.show(result.scored, result.report)
+        self.write_page(result.report)
+
+    def train(self, refit: bool) -> "Result":
+        """Read the inputs, run the protocol, and write the model and the task's other files."""
+        from hoplearn.evaluation.protocol import run
+
         task, model = self.task(), self.estimator()
-        data, refit = self.read(model, task), self.output is not None
-        check_same_sort(self.output, is_model=True)
+        data = self.read(model, task)
+        self.check_output()
         result = run(task, model, data, refit=refit, search=self.search(), keep=self.keep)
         self.keep(None)
         self.write_outputs(result)
-        self.show(result.scored, result.report)
-        self.write_page(result.report)
+        return result
+
+    def check_output(self) -> None:
+        """Refuse to put the model in the place of data."""
+        check_same_sort(self.output, is_model=True)
 
 
 @dataclass
@@ -174,8 +183,9 @@ class Evaluate(_OnSavedModel, Scoring):
         self.write_page(report)
 
     def _refuse_options_of_input(self) -> None:
-        for name in set(self.given) - _WITHOUT_INPUT:
-            raise InputError(f"{name} applies to new data, and none is given. Name a file, or leave it out.")
+        if needless := [name for name in self.given if name not in _WITHOUT_INPUT]:
+            remedy = "Name a file, or leave it out."
+            raise InputError(f"{needless[0]} applies to new data, and none is given. {remedy}")
 
 
 @dataclass

@@ -16,6 +16,7 @@ class Embed(Train):
 
     def run(self) -> None:
         model, network = self.estimator(), self.read_graph()
+        self.check_output()
         model.fit(network, self.read_features(model, network))
         self.save_model(model)
         self.show_embedding(model, None)

@@ -2,7 +2,6 @@
 
 import csv
 import dataclasses
-import sys
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -10,7 +9,7 @@ from cyclopts import Parameter
 
 from hoplearn.cli.options import Column, Columns, File
 from hoplearn.cli.reading import GraphReading
-from hoplearn.cli.settings import parse_value, refuse, split_setting
+from hoplearn.cli.settings import allow_local_imports, parse_value, refuse, split_setting
 from hoplearn.core.errors import InputError
 
 
@@ -239,8 +238,8 @@ class Problem(_Shared):
 
     def options(self, env: str | None, reading: GraphReading, has_file: bool = False) -> dict[str, Any]:
         """Return the options that were given, with those for reading the file if there is one."""
-        if env is not None and ":" in env and "" not in sys.path:
-            sys.path.append("")  # A user's package may lie in the working folder.
+        if env is not None and ":" in env:
+            allow_local_imports()
         given = self._given()
         try:
             if self.prices is not None:

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 from hoplearn.cli.options import Options
 from hoplearn.cli.printing import print_json
 from hoplearn.cli.running import Command
-from hoplearn.cli.tasks.agent import open_agent
+from hoplearn.cli.settings import open_agent
 from hoplearn.core.errors import InputError
 from hoplearn.core.progress import announce
 
@@ -29,6 +29,7 @@ class Export(Command):
     """
 
     unused = "--cluster --device --plot"
+    ignored = "--seed"
     agent: Path
     _: KW_ONLY
     output: Annotated[Path, Parameter(name=("--output", "-o"), allow_leading_hyphen=True)]

@@ -40,6 +40,7 @@ class Info(Command):
     """
 
     unused = "--cluster --device"
+    ignored = "--seed --jobs"
     file: Input
     _: KW_ONLY
     color: Annotated[str | None, Parameter(metavar="ATTRIBUTE")] = None
@@ -77,7 +78,7 @@ class Info(Command):
         return True
 
     def _describe_database(self, database: "Database", notes: list[str]) -> None:
-        from hoplearn.io.database.files import as_statements
+        from hoplearn.io.database.statements import as_statements
 
         facts, statements = database.describe(), as_statements(database)
         notes = [one for one in notes if f"\n  {one[:-1]}\n" not in f"{database}\n"]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 import hoplearn as hl
-from hoplearn.cli.options import File, Input, Options, Output
+from hoplearn.cli.options import File, Input, Options, Output, names_file
 from hoplearn.cli.printing import chart, draw, show_report, show_rows
 from hoplearn.cli.reading import GraphReading
 from hoplearn.cli.running import Command
@@ -55,6 +55,7 @@ class Lookalike(Command):
     options: Options = field(default_factory=Options)
 
     def run(self) -> None:
+        from hoplearn.core.report import OWN
         from hoplearn.io.id_columns import read_ids
         from hoplearn.io.writing import check_table_path
 
@@ -74,10 +75,10 @@ class Lookalike(Command):
             vectors = vectors.iloc[kinds.rows(side)].set_axis(kinds.ids_of(side))
             report.details["kind"] = kinds.names[side]
         show_rows(audience.reset_index(), self.output, options, **report.to_dict())
-        if self.output is not None and str(self.output) != "-" and not options.json:
+        if names_file(self.output) and not options.json:
             show_report(report, options)
         else:  # Standard output holds the audience.
-            scores = {"hoplearn": report.metrics} | report.baselines
+            scores = {OWN: report.metrics} | report.baselines
             recalls = ", ".join(f"{name} {one['recall']:.0%}" for name, one in scores.items() if one)
             announce(f"{report.title}: {recalls or 'not counted'}\n{report.verdict}", options.verbose)
         draw(chart("embedding:audience_chart", vectors, seeds, audience.index), options)
@@ -90,7 +91,7 @@ class Lookalike(Command):
         if is_model_file(self.graph):
             if (kind := kind_of(self.graph)).task != "embed":
                 advice = "Give a graph, or an embedding from `embed --save`."
-                raise InputError(f"holds a {kind.model.partition(':')[2]}. {advice}", file=self.graph)
+                raise InputError(f"holds a {kind.class_name}. {advice}", file=self.graph)
             return open_model(self.graph, self.options)
         if self.vectors or holds_vectors(self.graph):
             vectors = hl.read_vectors(self.graph, **self.reading.options())

@@ -1,15 +1,14 @@
 """The options that give a node model its graph or database, features and labels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from os.path import isfile, lexists, realpath
 from typing import TYPE_CHECKING, Literal
 
 import hoplearn as hl
-from hoplearn.cli.node_features import read_node_features
-from hoplearn.cli.options import Column, File
-from hoplearn.cli.reading import GraphReading
+from hoplearn.cli.node_features import NodeFeatures
+from hoplearn.cli.options import Column
 from hoplearn.core.errors import InputError, check_choice
 
 if TYPE_CHECKING:
@@ -30,23 +29,8 @@ def database_of(model: "NodeModel") -> "RelationalGraph | None":
     return model.graph_ if isinstance(model.graph_, RelationalGraph) else None
 
 
-@dataclass(kw_only=True)
-class NodeInputs:
-    """
-    Parameters
-    ----------
-    features
-        A table of node features, or a matrix (mtx, npz, npy) for the ids 0 to n-1.
-    features_node
-        The column of ids in --features.
-    attribute
-        Use this node attribute of the graph as a feature. May be repeated.
-    """
-
-    features: File = None
-    features_node: Column = None
-    attribute: list[str] | None = None
-    reading: GraphReading = field(default_factory=GraphReading)
+class NodeInputs(NodeFeatures):
+    """The graph or database of a saved model, and the features of its nodes."""
 
     def read_graph(
         self, path: str, model: "NodeModel", beside: str | None, side: bool = False
@@ -66,10 +50,7 @@ class NodeInputs:
     ) -> "FeaturesLike | None":
         """Return what ``--features`` or ``--attribute`` names, without the columns that hold `answers`."""
         if isinstance(graph, hl.Graph) or (graph is None and (model is None or not database_of(model))):
-            fitted = None if model is None else model.graph_
-            return read_node_features(
-                graph, self.features, self.attribute, self.reading, answers, fitted, self.features_node
-            )
+            return self.node_features(graph, None if model is None else model.graph_, answers)
         if self.features or self.attribute:
             raise InputError(
                 "A database holds its own features. Put the table in it, and leave out --features."

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, TypeGuard, TypeVar
 
 from cyclopts import Group, Parameter
 
@@ -91,9 +91,12 @@ class TrainingOptions(Options):
         Set any parameter of the model's Python class. May be repeated.
     """
 
-    settings: Annotated[list[str] | None, Parameter(name="--set", group=_TRAINING, metavar="NAME=VALUE")] = (
-        None
-    )
+    settings: Annotated[Setting[list[str] | None], Parameter(name="--set", metavar="NAME=VALUE")] = None
+
+
+def names_file(output: Path | None) -> TypeGuard[Path]:
+    """Tell whether an output is a file, and not standard output."""
+    return output is not None and str(output) != "-"
 
 
 def flags(options: type) -> list[str]:

@@ -13,7 +13,7 @@ from hoplearn.cli.printing import print_json
 from hoplearn.cli.reading import GraphReading
 from hoplearn.cli.running import Command
 from hoplearn.cli.scopes import for_saved
-from hoplearn.cli.tasks.agent import open_agent
+from hoplearn.cli.settings import open_agent
 from hoplearn.core.errors import InputError
 from hoplearn.core.progress import announce
 

@@ -8,12 +8,12 @@ from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hoplearn.cli.options import Options
+from hoplearn.cli.options import Options, names_file
 from hoplearn.core.errors import InputError
 from hoplearn.core.names import resolve
 from hoplearn.core.notes import collect_notes
 from hoplearn.core.progress import announce, printable
-from hoplearn.core.wording import displayed, labelled, metric_name
+from hoplearn.core.wording import count, displayed, labelled, metric_name
 
 if TYPE_CHECKING:
     import altair as alt
@@ -24,12 +24,14 @@ if TYPE_CHECKING:
 _ROWS_SHOWN = 20
 
 
-def show_report(report: "Report", options: Options, name: str = "hoplearn") -> None:
+def show_report(report: "Report", options: Options) -> None:
     """Print a model's scores, then those of its parts and of the baselines."""
+    from hoplearn.core.report import OWN
+
     if options.json:
         print_json(report.to_dict())
         return
-    rows = {name: report.metrics} | {f"  {part}": scores for part, scores in report.parts.items()}
+    rows = {OWN: report.metrics} | {f"  {part}": scores for part, scores in report.parts.items()}
     rows |= {f"{baseline} (baseline)": scores for baseline, scores in report.baselines.items()}
     metrics = list(dict.fromkeys(metric for scores in rows.values() for metric in scores))
     print(printable(report.title))
@@ -62,17 +64,16 @@ def show_rows(rows: "pd.DataFrame", output: Path | None, options: Options, **fac
     """
     from hoplearn.io.writing import write_table
 
-    to_file = output is not None and str(output) != "-"
-    if output is not None and to_file:
+    if to_file := names_file(output):
         write_table(rows, output, index=False, n_jobs=options.jobs)
-        announce(f"Wrote {len(rows):,} rows to {output}", options.verbose)
+        announce(f"Wrote {count(len(rows), 'row')} to {output}", options.verbose)
     if options.json:
         content = {"output": str(output)} if to_file else {"results": rows.to_dict("records")}
         print_json({**facts, "rows": len(rows), **content})
     elif not to_file and sys.stdout.isatty():
         print_table(list(rows.columns), rows.head(_ROWS_SHOWN).itertuples(index=False))
         if len(rows) > _ROWS_SHOWN:
-            announce(f"{len(rows) - _ROWS_SHOWN:,} more rows. Add -o FILE to write them all.")
+            announce(f"{count(len(rows) - _ROWS_SHOWN, 'more row')}. Add -o FILE to write them all.")
     elif not to_file:
         write_table(rows, None, index=False)
 
@@ -87,7 +88,7 @@ def draw(make_chart: Callable[[], "alt.TopLevelMixin"] | None, options: Options)
     if options.plot is None:
         return
     if make_chart is None:
-        raise InputError("These results have no picture. Leave out --plot.")
+        raise InputError("There is no chart for these results. Leave out --plot.")
     from hoplearn.charts.saving import save_chart
 
     sys.stdout.flush()  # The renderer is native code, which ends the process if it fails.

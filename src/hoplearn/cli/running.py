@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import ClassVar
 
 from hoplearn.cli.help import Scope
-from hoplearn.cli.options import Options
+from hoplearn.cli.options import Options, names_file
 from hoplearn.core.errors import InputError
 from hoplearn.core.files import Identity, check_writable, guarding, identity, is_stream, real_path
 from hoplearn.core.notes import collect_notes
 
+_OUTPUTS = ("plot", "record", "save")
 _PICTURES = (".png", ".svg", ".html")
 
 
@@ -27,11 +28,13 @@ class Command(ABC):
     given: Sequence[str] = ()
     #: Options that it inherits and has no use for, separated by spaces.
     unused: ClassVar[str] = "--cluster"
+    #: Those that it accepts, so that a script can give them to every command, but that change nothing.
+    ignored: ClassVar[str] = ""
 
     @classmethod
     def scope(cls, arguments: Sequence[str]) -> Scope:
         """Say which options apply, given the positional arguments. For the help, some may be missing."""
-        return Scope(unused=set(cls.unused.split()))
+        return Scope(unused=set(cls.unused.split()), hidden=set(cls.ignored.split()))
 
     @abstractmethod
     def run(self) -> None:
@@ -40,10 +43,8 @@ class Command(ABC):
     def output_files(self) -> list[Path]:
         """Return the files to write: the fields ``plot``, ``record``, ``save`` and any ``*output``."""
         fields = (vars(self) | vars(self.options)).items()
-        paths = (
-            path for name, path in fields if name in ("plot", "record", "save") or name.endswith("output")
-        )
-        return [path for path in paths if path is not None and str(path) != "-"]
+        paths = [path for name, path in fields if name in _OUTPUTS or name.endswith("output")]
+        return list(filter(names_file, paths))
 
     def updated_files(self) -> list[Path]:
         """Return the outputs that the user asked to go on from, which may therefore be read."""
@@ -102,6 +103,7 @@ def _expecting_outputs(command: Command) -> Iterator[None]:
             if name in files:
                 raise InputError("is named for two outputs. Give each a file of its own.", file=path)
             files[name] = file, identity(file)
+    check_same_sort(vars(command).get("save"), is_model=True)
     yield
     for file, before in files.values():
         if identity(file) in (None, before):

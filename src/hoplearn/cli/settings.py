@@ -1,6 +1,9 @@
 """Giving a model the command line's settings, and opening and saving it."""
 
 import json
+import pkgutil
+import shlex
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -33,6 +36,33 @@ def open_model(path: Path | str, options: Options, **settings: Any) -> Any:
     model = load(path, **settings)
     check_training_files(model.file_keys_)
     return model.set_params(**_machine_settings(model, options))
+
+
+def open_agent(path: Path, network: str | None, options: Options) -> Any:
+    """Load an agent, with its owner's network if one is named."""
+    from hoplearn.describing import kind_of
+
+    if (kind := kind_of(path)).task != "agent":
+        remedy = "Train one with `hoplearn train agent`."
+        raise InputError(f"holds a {kind.class_name}, not an agent. {remedy}", file=path)
+    return open_model(path, options, **({} if network is None else {"network": import_network(network)}))
+
+
+def import_network(name: str | None) -> object:
+    """Return what ``--network`` names."""
+    if name is None:
+        return None
+    allow_local_imports()
+    try:
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"--network {name} cannot be found: {error}. Write package:name.") from error
+
+
+def allow_local_imports() -> None:
+    """Let a user's own package lie in the working folder."""
+    if "" not in sys.path:
+        sys.path.append("")
 
 
 def save_model(model: Any, output: Path | None, options: Options, **how: bool) -> None:
@@ -68,6 +98,12 @@ def parse_value(text: str) -> Any:
         return words[text.lower()] if text.lower() in words else json.loads(text)
     except ValueError:
         return text
+
+
+def as_option(name: str, value: object) -> str:
+    """Return the ``--set`` that gives a parameter this value, ready to paste into a shell."""
+    text = value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
+    return shlex.join(["--set", f"{name}={'none' if value is None else text}"])
 
 
 def _machine_settings(model: Any, options: Options) -> dict[str, Any]:

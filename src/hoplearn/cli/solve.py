@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from hoplearn.cli.commands import Reporting
 from hoplearn.cli.environment import Problem, Search
 from hoplearn.cli.help import Scope
-from hoplearn.cli.options import Options, Output
+from hoplearn.cli.options import Options, Output, names_file
 from hoplearn.cli.printing import chart, draw, show_report, show_rows
 from hoplearn.cli.reading import GraphReading
 from hoplearn.cli.scopes import for_named
@@ -104,9 +104,9 @@ class Solve(Reporting):
         from hoplearn.core.report import LeadingCases
 
         with collect_notes() as notes:
-            report.notes = list(dict.fromkeys([*notes, *report.notes]))
+            report.put_notes_first(notes)
         show_rows(rows, self.output, self.options, **report.to_dict())
-        if report.baselines and not self.options.json and str(self.output or "-") != "-":
+        if report.baselines and not self.options.json and names_file(self.output):
             show_report(report, self.options)
         else:
             announce(report.verdict, self.options.verbose or not complete)

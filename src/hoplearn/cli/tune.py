@@ -9,7 +9,7 @@ from cyclopts import Parameter
 from hoplearn.cli.commands import Train
 from hoplearn.cli.help import Scope
 from hoplearn.cli.printing import print_table
-from hoplearn.cli.settings import parse_value, split_setting
+from hoplearn.cli.settings import as_option, parse_value, split_setting
 from hoplearn.core.progress import announce
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ class Tune(Train):
             shown["validation_score"] = search.trials["validation_score"]
             print_table(list(shown.columns), shown.itertuples(index=False))
             print()
-        changes = " ".join(f"--set {name}={value}" for name, value in search.settings.items())
+        changes = " ".join(as_option(name, value) for name, value in search.settings.items())
         announce(f"Best: {changes or 'the settings that were given'}", options.verbose)
         return search.model
 

@@ -50,9 +50,14 @@ def identity(path: PathLike | int) -> Identity | None:
     return Identity(found.st_dev, found.st_ino, found.st_size, found.st_mtime_ns)
 
 
+def expanded(path: PathLike) -> Path:
+    """Return a path with ``~`` replaced by the home folder. A name such as ``~old.csv`` stays as it is."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 - Path.expanduser raises on such a name.
+
+
 def real_path(path: PathLike) -> Path:
     """Return the place that a name stands for, through ``~`` and links."""
-    return Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111 - Path raises on ~nobody and loops.
+    return Path(os.path.realpath(expanded(path)))  # Path.resolve raises on a loop of links.
 
 
 def is_stream(path: PathLike) -> bool:
@@ -68,7 +73,7 @@ def checkpoint_path(output: PathLike) -> Path:
     >>> checkpoint_path("pole.hop").name
     'pole.checkpoint.hop'
     """
-    output = Path(os.path.expanduser(output))  # noqa: PTH111
+    output = expanded(output)
     return output.with_name(f"{output.stem}.checkpoint{output.suffix}")
 
 
@@ -169,10 +174,8 @@ def check_training_files(keys: Collection[int]) -> None:
     for found, output in _guards[-1].outputs.items():
         with guarding([]), contextlib.suppress(OSError), real_path(output).open("rb") as file:
             if found and _content_key(found.size, file.read(_KEYED_BYTES)) in keys:
-                message = (
-                    "holds data that the model was trained on. Write to another file, or delete it first."
-                )
-                raise InputError(message, file=output)
+                remedy = "Write to another file, or delete it first."
+                raise InputError(f"holds data that the model was trained on. {remedy}", file=output)
 
 
 def _content_key(size: int, start: bytes) -> int:

@@ -98,15 +98,7 @@ def pack(value: Any, name: str, arrays: Arrays) -> Any:
         case pd.DatetimeIndex() if value.tz is not None:
             return typed("zoned", utc=value.tz_convert(None), zone=str(value.tz))
         case pd.Index() if _is_compact_text(value):
-            texts = (
-                pa.chunked_array(value.astype("str").to_series(index=range(len(value))))
-                .cast(pa.large_string())
-                .fill_null("")
-            )
-            _, offsets, data = pa.concat_arrays([pa.array([], texts.type), *texts.chunks]).buffers()
-            starts = np.frombuffer(offsets, np.int64, len(value) + 1)
-            gaps = {"filled": np.packbits(value.notna(), bitorder="little")} if value.hasnans else {}
-            return typed("texts", starts=starts, utf8=np.frombuffer(data, np.uint8), label=value.name, **gaps)
+            return typed("texts", **_text_parts(value))
         case pd.Index():
             return typed("index", values=value.to_numpy(), label=value.name)
         case pd.Series():
@@ -142,6 +134,16 @@ def _is_compact_text(values: pd.Index) -> bool:
     if values.dtype == "str" and values.isna().all():
         return True
     return len(values) > _MAX_IDS_IN_HEADER and values.inferred_type == "string"
+
+
+def _text_parts(values: pd.Index) -> dict[str, Any]:
+    """Return the arguments of `_texts`."""
+    column = pa.chunked_array(values.astype("str").to_series(index=range(len(values))))
+    texts = column.cast(pa.large_string()).fill_null("")
+    _, offsets, data = pa.concat_arrays([pa.array([], texts.type), *texts.chunks]).buffers()
+    starts = np.frombuffer(offsets, np.int64, len(values) + 1)
+    gaps = {"filled": np.packbits(values.notna(), bitorder="little")} if values.hasnans else {}
+    return {"starts": starts, "utf8": np.frombuffer(data, np.uint8), "label": values.name, **gaps}
 
 
 def unpack(packed: Any, arrays: Arrays) -> Any:

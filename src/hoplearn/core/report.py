@@ -140,6 +140,10 @@ class Report:
         words = {"split": self.split, "notes": self.notes, "verdict": self.verdict}
         return {"title": self.title, **self.details, **scores, "margins": self.margins, **words}
 
+    def put_notes_first(self, notes: Sequence[str]) -> None:
+        """Add notes before those that the report has, without repeating any."""
+        self.notes = list(dict.fromkeys([*notes, *self.notes]))
+
     def summary(self) -> "Report":
         """Return a copy without the rows that a subclass keeps for its charts. Model files hold this."""
         scores = self.metrics, self.baselines, self.parts

@@ -94,9 +94,8 @@ def brief(value: object) -> object:
     """Cut a long list or dict short, and leave out a dict's None values, such as unchosen settings."""
     if isinstance(value, Mapping):
         known = [(name, one) for name, one in value.items() if one is not None]
-        return dict(known[:_MAX_LISTED]) | (
-            {"others": len(known) - _MAX_LISTED} if known[_MAX_LISTED:] else {}
-        )
+        n_others = len(known) - _MAX_LISTED
+        return dict(known[:_MAX_LISTED]) | ({"others": n_others} if n_others > 0 else {})
     if isinstance(value, list | tuple) and len(value) > _MAX_LISTED:
         return [*value[:_MAX_LISTED], f"and {len(value) - _MAX_LISTED:,} more"]
     return value

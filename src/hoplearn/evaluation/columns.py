@@ -127,10 +127,8 @@ class TableEncoder:
         parts = [sp.csr_array((len(table), 0), dtype=np.float32)]
         for name, values in self.categories.items():
             if name in self.dates:
-                cycles = _cycle_codes(_dates(table[name]))
-                parts.append(
-                    _one_hot(cycles[0], _WEEKDAYS, values) + _one_hot(cycles[1], _TIMES_OF_DAY, values)
-                )
+                days, hours = _cycle_codes(_dates(table[name]))
+                parts.append(_one_hot(days, _WEEKDAYS, values) + _one_hot(hours, _TIMES_OF_DAY, values))
             else:
                 parts.append(_one_hot(*_spelled(table[name]), values))
         for name, listed in self.words.items():
@@ -198,7 +196,8 @@ def _categories(column: pd.Series) -> list[str]:
     counts = _counts(column)
     counts = counts[counts > 1]
     if len(counts) > MAX_CATEGORIES:
-        note(f"The feature {column.name!r} has {len(counts):,} values. The top {MAX_CATEGORIES:,} are kept.")
+        kept = f"The {MAX_CATEGORIES:,} most frequent are kept."
+        note(f"The feature {column.name!r} has {len(counts):,} values. {kept}")
     return sorted(counts.nlargest(MAX_CATEGORIES).index)
 
 

@@ -89,9 +89,8 @@ def compare_classes(
         note(
             f"Classes not seen in training count as wrong: {examples(targets.classes[unknown])}, with {rows}."
         )
-    report = ClassComparison(
-        **vars(compare(title, predictions, metrics or targets.metrics())), classes=targets.classes
-    )
+    compared = compare(title, predictions, metrics or targets.metrics())
+    report = ClassComparison(**vars(compared), classes=targets.classes)
     report.details["classes"] = len(known)
     return report
 
@@ -101,10 +100,9 @@ def compare_numbers(title: str, predictions: Predictions, intervals: Intervals) 
     report = compare(title, predictions, [R2, RMSE, MAE])
     if intervals.errors:
         _, lower, upper = intervals.around(predictions.model).to_numpy().T
-        report.details["coverage"] = float(
-            np.mean((lower <= predictions.truth) & (predictions.truth <= upper))
-        )
-        note(f"The 90% intervals contain {report.details['coverage']:.1%} of the true values.")
+        coverage = float(np.mean((lower <= predictions.truth) & (predictions.truth <= upper)))
+        report.details["coverage"] = coverage
+        note(f"The 90% intervals contain {coverage:.1%} of the true values.")
     return report
 
 
@@ -152,11 +150,6 @@ class _Noise:
             return math.nan
         standard_error = scores.std(ddof=1) / math.sqrt(size) * (size - 1 if self._is_jackknife else 1)
         return float(stdtrit(size - 1, 0.975) * standard_error + self.extra_margin)
-
-
-def margin_of_error(metric: Metric, truth: np.ndarray, first: np.ndarray, second: np.ndarray) -> float:
-    """Return the half-width of a 95% interval for the difference of two contenders' scores."""
-    return _Noise(metric, Predictions(truth, first, {"second": second})).of_lead("second")
 
 
 def _verdict(report: Comparison, noise: _Noise, subject: str) -> str:

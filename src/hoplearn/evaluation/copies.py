@@ -111,11 +111,8 @@ def _marked_classes(codes: np.ndarray, flags: sp.csr_array, n_columns: int) -> s
 def _gives_classes(codes: np.ndarray, classes: np.ndarray, n_columns: int) -> bool:
     """Tell whether each value's commonest class is almost always right. A few gaps (-1) may be left out."""
     filled = codes >= 0
-    if (
-        filled.mean() >= 0.5
-        and not filled.all()
-        and _gives_classes(codes[filled], classes[filled], n_columns)
-    ):
+    has_few_gaps = 0.5 <= filled.mean() < 1
+    if has_few_gaps and _gives_classes(codes[filled], classes[filled], n_columns):
         return True
     n_rows, n_values = len(codes), len(pd.unique(codes))
     if n_rows < max(_MIN_ROWS_FOR_NEAR_COPY, _MIN_ROWS_PER_VALUE * n_values):

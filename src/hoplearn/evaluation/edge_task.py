@@ -173,7 +173,7 @@ def _edges_among(known: Graph, given: object, columns: Names) -> Edges:
     matrix = pair_matrix(located, known.n_nodes)
     edges = Edges.of(Graph.trusted(matrix if directed else matrix + matrix.T, known.nodes, directed))
     if repeats := len(located) - len(edges):
-        note(f"Left out {count(repeats, 'edge')} that repeat a pair or join a node to itself.")
+        note(f"Left out {count(repeats, 'repeated edge or self-loop', 'repeated edges or self-loops')}.")
     union = Graph.trusted(known.adjacency + matrix, known.nodes, directed=True)
     union.kinds = known.kinds
     return replace(edges, graph=union)

@@ -111,9 +111,8 @@ class FeatureEncoder:
     def fit_matrix(cls, matrix: Matrix, table: TableEncoder | None = None) -> "FeatureEncoder":
         """Measure a matrix that a model has computed itself, and that needs no checks or notes."""
         bag, bag_weights = _fit_bag(matrix)
-        return cls(
-            table, bag, bag_weights, *_fit_measurements(matrix, np.delete(np.arange(matrix.shape[1]), bag))
-        )
+        measured = np.delete(np.arange(matrix.shape[1]), bag)
+        return cls(table, bag, bag_weights, *_fit_measurements(matrix, measured))
 
     @classmethod
     def fit_table(cls, rows: pd.DataFrame, table: TableEncoder) -> "FeatureEncoder":

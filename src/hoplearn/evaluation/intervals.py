@@ -44,11 +44,8 @@ class Intervals:
     def fit(cls, predicted: np.ndarray, truth: np.ndarray) -> "Intervals":
         """Keep the errors of predictions for rows that the model did not train on."""
         order = np.argsort(predicted, kind="stable")
-        bins = (
-            np.array_split(order, np.clip(len(order) // _MIN_ROWS_PER_BIN, 1, _MAX_BINS))
-            if len(order)
-            else []
-        )
+        n_bins = np.clip(len(order) // _MIN_ROWS_PER_BIN, 1, _MAX_BINS)
+        bins = np.array_split(order, n_bins) if len(order) else []
         lowest = 0.0 if len(truth) and truth.min() >= -1e-6 * abs(truth).max() else -np.inf
         errors = [np.sort(truth[rows] - predicted[rows]) for rows in bins]
         return cls(np.array([np.median(predicted[rows]) for rows in bins]), errors, lowest)
@@ -62,7 +59,5 @@ class Intervals:
         # Weibull's positions, k / (n + 1), are those at which a new error is as likely to fall as any other.
         ends = np.array([np.quantile(errors, tails, method="weibull") for errors in self.errors])
         lower, upper = (np.interp(values, self.centers, end) for end in ends.T)
-        table = pd.DataFrame(
-            {"value": values, "lower": values + lower.clip(max=0), "upper": values + upper.clip(0)}
-        )
-        return table.clip(lower=self.lowest)
+        columns = {"value": values, "lower": values + lower.clip(max=0), "upper": values + upper.clip(0)}
+        return pd.DataFrame(columns).clip(lower=self.lowest)

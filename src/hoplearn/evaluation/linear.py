@@ -81,18 +81,14 @@ def _regress(features: Matrix, targets: Targets, weights: np.ndarray, C: float) 
     with one_blas_thread, warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         warnings.filterwarnings("ignore", "The number of unique classes")
         if isinstance(targets, Multiclass):
-            return LinearModel.from_sklearn(
-                model.fit(features, targets.values, weights), np.log(targets.shares())
-            )
+            model.fit(features, targets.values, weights)
+            return LinearModel.from_sklearn(model, np.log(targets.shares()))
         if not isinstance(targets, Multilabel):
             ridge = Ridge(1 / C).fit(features, targets.values, weights)
             coefficients = np.ascontiguousarray(np.atleast_2d(ridge.coef_).T, np.float32)
             return LinearModel(coefficients, np.atleast_1d(ridge.intercept_).astype(np.float32))
-        coefficients, intercepts = (
-            np.zeros((features.shape[1], targets.width), np.float32),
-            targets.constant(),
-        )
-        counts = targets.counts()
+        coefficients = np.zeros((features.shape[1], targets.width), np.float32)
+        intercepts, counts = targets.constant(), targets.counts()
         for column in np.flatnonzero((counts > 0) & (counts < len(targets))):
             model.fit(features, targets.values[:, column], weights)
             coefficients[:, column], intercepts[column] = model.coef_[0], model.intercept_[0]

@@ -108,21 +108,20 @@ def evaluate(task: Task[M, D], model: M, data: D | None = None) -> Report:
             rows = marked if len(marked := data.marked("test")) else np.arange(len(data))
             scored = _score(task, model, data, rows)
             if scored.predictions is None:
-                report = _from_training(
-                    model, f"The model was trained on all {len(rows):,} of these {task.unit}. "
-                )
+                reason = f"The model was trained on all {len(rows):,} of these {task.unit}. "
+                report = _from_training(model, reason)
             else:
                 report = _report(task, data, [scored], "held-out " if len(marked) else "")
                 report.split = report.split or (
                     f"The model was trained earlier. Of the {len(data):,} {task.unit} given now, "
                     f"{len(scored.rows):,} were scored."
                 )
-    report.notes = list(dict.fromkeys([*notes, *report.notes]))
+    report.put_notes_first(notes)
     return report
 
 
 def _with_report(model: M, report: Report, notes: list[str], data: Dataset) -> M:
-    report.notes = list(dict.fromkeys([*notes, *report.notes]))
+    report.put_notes_first(notes)
     model.notes_, model.report_, model.columns_ = report.notes, report.summary(), dict(data.columns)
     return model
 

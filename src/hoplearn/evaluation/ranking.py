@@ -20,9 +20,7 @@ def ranking_metrics(common: int, budget: float = DEFAULT_BUDGET) -> list[Metric]
     """Return metrics of class numbers and probabilities, where any class but the `common` one is a hit."""
 
     def on_risk(name: str, function: Callable[[np.ndarray, np.ndarray], float]) -> Metric:
-        return Metric(
-            name, lambda truth, probabilities: function(truth != common, risk(probabilities, common))
-        )
+        return Metric(name, lambda truth, predicted: function(truth != common, risk(predicted, common)))
 
     precision = partial(precision_at, budget=budget)
     return [
@@ -50,9 +48,9 @@ def precision_at(hits: np.ndarray, scores: np.ndarray, budget: float) -> float:
 
 def recall_at(hits: np.ndarray, scores: np.ndarray, budget: float) -> float:
     """Return the share of all hits that are among the highest scores."""
-    return (
-        precision_at(hits, scores, budget) * _size(len(hits), budget) / hits.sum() if hits.any() else np.nan
-    )
+    if not hits.any():
+        return np.nan
+    return precision_at(hits, scores, budget) * _size(len(hits), budget) / hits.sum()
 
 
 def best_threshold(hits: np.ndarray, scores: np.ndarray) -> float:

@@ -36,16 +36,9 @@ class ScaledRegression:
         """Fit with the penalty that does best on the `validation` rows, or else with `C`."""
         names, groups = np.unique(groups, return_inverse=True)
         encoders = [FeatureEncoder.fit_matrix(train.features[:, groups == at]) for at in range(len(names))]
-        held_out = (
-            None
-            if validation is None
-            else (_encode(validation.features, groups, encoders), validation.targets)
-        )
-        return cls(
-            groups,
-            encoders,
-            *fit_linear(_encode(train.features, groups, encoders), train.targets, held_out, C),
-        )
+        held_out = validation and (_encode(validation.features, groups, encoders), validation.targets)
+        linear, C = fit_linear(_encode(train.features, groups, encoders), train.targets, held_out, C)
+        return cls(groups, encoders, linear, C)
 
     def decision_function(self, features: np.ndarray, threads: int) -> np.ndarray:
         """Return rows x outputs."""

@@ -92,12 +92,10 @@ def folds_in_time(times: np.ndarray, test_share: float, n_folds: int) -> list[Sp
     order = np.argsort(times, kind="stable")
     ordered = times[order]
     starts = np.flatnonzero(ordered[1:] > ordered[:-1]) + 1
+    if not len(starts):
+        return []
     wanted = len(times) * (1 - test_share * np.arange(1, n_folds + 1))
-    cuts = (
-        sorted({int(starts[abs(starts - one).argmin()]) for one in wanted}, reverse=True)
-        if len(starts)
-        else []
-    )
+    cuts = sorted({int(starts[abs(starts - one).argmin()]) for one in wanted}, reverse=True)
     return [Split(order[:cut], order[cut:stop]) for cut, stop in zip(cuts, [len(times), *cuts], strict=False)]
 
 

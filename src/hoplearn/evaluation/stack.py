@@ -192,11 +192,11 @@ def fit_stack(
     folds = folds or [Split(np.arange(len(examples)), np.empty(0, np.intp))]
     held_out = examples.take(np.concatenate([fold.test for fold in folds]))
     fits: dict[str, list[Fit[Inputs]]] = {name: [] for name in estimators}
-    for group in (folds[:1], folds[1:]) if screen and len(folds[0].test) >= _MIN_ROWS_TO_SCREEN else (folds,):
+    screens = screen and len(folds[0].test) >= _MIN_ROWS_TO_SCREEN
+    for group in (folds[:1], folds[1:]) if screens else (folds,):
         if all(fits.values()) and group:
-            contenders = _contenders(
-                {name: fits[name][0].outputs for name in fits}, examples.targets[folds[0].test]
-            )
+            first = {name: fits[name][0].outputs for name in fits}
+            contenders = _contenders(first, examples.targets[folds[0].test])
             fits = {name: fits[name] for name in fits if name in contenders or name not in screen}
         done = iter(run([Job(name, estimators[name], examples, fold) for name in fits for fold in group]))
         fits = {name: fits[name] + [next(done) for _ in group] for name in fits}
@@ -226,9 +226,8 @@ def fit_weights(
     def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
         total, distance = stacked @ weights, weights - start
         loss = targets.loss(total) * len(targets) + _PRIOR_STRENGTH * distance @ distance
-        return loss, np.tensordot(
-            targets.gradient(total), stacked, total.ndim
-        ) + 2 * _PRIOR_STRENGTH * distance
+        gradient = np.tensordot(targets.gradient(total), stacked, total.ndim)
+        return loss, gradient + 2 * _PRIOR_STRENGTH * distance
 
     is_signed = np.array([name == INTERCEPT for name in prior])
     bounds = [(None if signed else 0, None) for signed in is_signed]

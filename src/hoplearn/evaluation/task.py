@@ -56,9 +56,8 @@ class Task(ABC, Generic[M, D]):
 
     def split(self, data: D) -> list[Split]:
         """Return one split or, with `folds`, several. Where there is time, override this to split by it."""
-        return stratified_folds(data.keys(), data.strata(), self.folds or self.parts, self.seed)[
-            : self.folds or 1
-        ]
+        folds = stratified_folds(data.keys(), data.strata(), self.folds or self.parts, self.seed)
+        return folds if self.folds else folds[:1]
 
     def splits_by_time(self, data: D) -> bool:
         """Tell whether `split` holds out the latest rows, and not random ones."""

@@ -129,9 +129,9 @@ class BoostedTrees:
 
 def _labels(sample: Sample, column: int) -> np.ndarray:
     targets = sample.targets
-    return (
-        targets.values if isinstance(targets, Multiclass) else targets.matrix()[:, column].astype(np.float32)
-    )
+    if isinstance(targets, Multiclass):
+        return targets.values
+    return targets.matrix()[:, column].astype(np.float32)
 
 
 def _settings(targets: Targets, n_features: int, seed: int) -> dict[str, object]:

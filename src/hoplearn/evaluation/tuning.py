@@ -66,9 +66,8 @@ def search_settings(
     candidates = [first, *(settings for settings in drawn if settings != first)][:trials]
     trial = partial(_trial, model, validate, keep is not None)
     outcomes, leader = {}, (-math.inf, 0)
-    for position, (score, error, fitted) in as_finished(
-        trial, candidates, n_jobs=n_jobs, description="Trying settings", verbose=verbose
-    ):
+    finished = as_finished(trial, candidates, n_jobs=n_jobs, description="Trying settings", verbose=verbose)
+    for position, (score, error, fitted) in finished:
         outcomes[position] = {"validation_score": score} | ({"error": error} if error else {})
         if keep is not None and fitted is not None and (score, -position) > leader:
             leader = score, -position

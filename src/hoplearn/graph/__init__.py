@@ -1,1 +1,1 @@
-"""The graph type, its operators and its splits."""
+"""The graph type, joining by id, and the operators on graphs."""

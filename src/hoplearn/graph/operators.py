@@ -40,18 +40,16 @@ def normalized_adjacency(graph: object, kind: Normalization = "symmetric") -> sp
     D^-1 (A + I). The result is float32 for a float32 CSR array, and otherwise float64.
     """
     adjacency = _adjacency(graph)
-    result = normalize(
-        adjacency + sp.eye_array(adjacency.shape[0], format="csr", dtype=adjacency.dtype), kind
-    )
+    identity = sp.eye_array(adjacency.shape[0], format="csr", dtype=adjacency.dtype)
+    result = normalize(adjacency + identity, kind)
     return with_values(result, result.data.astype(adjacency.dtype, copy=False))
 
 
 def mean_adjacency(graph: object) -> sp.csr_array:
     """Return D^-1 A, the mean over a node's neighbours without the node, as GraphSAGE aggregates."""
     adjacency = _adjacency(graph)
-    return with_values(
-        adjacency, normalize(adjacency, "random-walk").data.astype(adjacency.dtype, copy=False)
-    )
+    shares = normalize(adjacency, "random-walk").data
+    return with_values(adjacency, shares.astype(adjacency.dtype, copy=False))
 
 
 def normalize(matrix: sp.csr_array, kind: Normalization, degrees: np.ndarray | None = None) -> sp.csr_array:

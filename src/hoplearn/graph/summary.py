@@ -9,35 +9,24 @@ from hoplearn.graph.graph import Graph
 
 
 def describe(graph: Graph) -> dict[str, object]:
-    """Return a graph's size and shape, and how its file was read.
-
-    A degree counts the edges at a node, in and out, and no self-loop.
-    """
-    matrix = graph.adjacency
-    loops = matrix.diagonal() != 0
-    degrees = np.diff(matrix.indptr) - loops
-    if graph.directed:
-        degrees = degrees + np.bincount(matrix.indices, minlength=graph.n_nodes) - loops
+    """Return a graph's size and shape, and how its file was read."""
+    matrix, degrees = graph.adjacency, count_degrees(graph)
     # In a symmetric matrix the strong components are the components, and need no transpose.
-    parts, components = csgraph.connected_components(
-        matrix, connection="weak" if graph.directed else "strong"
-    )
+    connection = "weak" if graph.directed else "strong"
+    parts, components = csgraph.connected_components(matrix, connection=connection)
     facts: dict[str, object] = {"file": graph.source}
     facts |= {name: value for name, value in graph.reading.items() if name != "notes"}
     facts |= {"nodes": graph.n_nodes, "edges": graph.n_edges, "directed": graph.directed}
     if (kinds := graph.kinds) is not None:
         facts["kinds"] = {name: len(kinds.rows(side)) for side, name in enumerate(kinds.names)}
-    if graph.log is not None and graph.log.times is not None:
-        facts["times"] = {
-            "first": _shown(np.nanmin(graph.log.times)),
-            "last": _shown(np.nanmax(graph.log.times)),
-        }
+    if graph.log is not None and (times := graph.log.times) is not None:
+        facts["times"] = {"first": _shown(np.nanmin(times)), "last": _shown(np.nanmax(times))}
     facts["weighted"] = graph.weighted
     if graph.weighted:
         facts["weights"] = {"least": matrix.data.min(), "most": matrix.data.max()}
     facts |= {
         "edge_records": None if graph.counts is None else asdict(graph.counts),
-        "self_loops": int(loops.sum()),
+        "self_loops": int(np.count_nonzero(matrix.diagonal())),
         "isolated_nodes": int((degrees == 0).sum()),
         "components": parts,
         "largest_component": int(np.bincount(components).max()),
@@ -47,6 +36,15 @@ def describe(graph: Graph) -> dict[str, object]:
         "notes": graph.reading.get("notes", []),
     }
     return facts
+
+
+def count_degrees(graph: Graph) -> np.ndarray:
+    """Return the number of edges at each node, in and out, without self-loops."""
+    loops = graph.adjacency.diagonal() != 0
+    degrees = np.diff(graph.adjacency.indptr) - loops
+    if graph.directed:
+        return degrees + np.bincount(graph.adjacency.indices, minlength=graph.n_nodes) - loops
+    return degrees
 
 
 def _shown(time: float) -> str:
@@ -65,7 +63,6 @@ def describe_many(graphs: list[Graph], classes: np.ndarray | None) -> dict[str, 
     if classes is not None and classes.dtype.kind == "f":
         facts["values"] = {"least": classes.min(), "mean": classes.mean(), "most": classes.max()}
     elif classes is not None:
-        facts["classes"] = dict(
-            zip(*(part.tolist() for part in np.unique(classes, return_counts=True)), strict=True)
-        )
+        distinct, sizes = np.unique(classes, return_counts=True)
+        facts["classes"] = dict(zip(distinct.tolist(), sizes.tolist(), strict=True))
     return facts

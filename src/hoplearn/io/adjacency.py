@@ -32,11 +32,8 @@ def matrix_edges(table: Table, is_certain: bool) -> Edges | None:
     elif not table.has_header:
         top = None
     is_labelled = table.has_header and side is not None
-    if (
-        is_certain
-        or is_labelled
-        or _is_matrix(body, is_bare=side is None and (table.has_header or top is None))
-    ):
+    is_bare = side is None and (table.has_header or top is None)
+    if is_certain or is_labelled or _is_matrix(body, is_bare):
         ids = None if side is None else table.ids(side)
         return _cells(body, ids if ids is None or top is None else ids.astype(str), top)
     return None
@@ -45,9 +42,8 @@ def matrix_edges(table: Table, is_certain: bool) -> Edges | None:
 def _repeating_column(table: Table) -> int | None:
     """Return the column, first or last, that repeats the names of the others."""
     for at in (0, table.width - 1) if table.has_header and table.width == len(table) + 1 > 2 else ():
-        if {*map(str.casefold, table.names[:at] + table.names[at + 1 :])} == {
-            *map(str.casefold, table.text(at))
-        }:
+        others = table.names[:at] + table.names[at + 1 :]
+        if set(map(str.casefold, others)) == set(map(str.casefold, table.text(at))):
             return at
     return None
 
@@ -87,9 +83,8 @@ def _is_matrix(body: Table, is_bare: bool) -> bool:
 
 def _square(table: Table) -> np.ndarray | None:
     """Return a table's numbers if they form a square of three rows or more."""
-    is_square = table.width == len(table) > 2 and all(
-        table.kind(at) in ("number", "empty") for at in range(table.width)
-    )
+    numeric = (table.kind(at) in ("number", "empty") for at in range(table.width))
+    is_square = table.width == len(table) > 2 and all(numeric)
     return np.nan_to_num(table.matrix(missing=True)) if is_square else None
 
 

@@ -56,9 +56,8 @@ def read_rows(path: PathLike | Source, **options: Unpack[ReadOptions]) -> tuple[
     blocks, lines = _Text(open_source(path), frozenset(), options).rows()
     cells = blocks.combine_chunks()
     rows = pa.ListArray.from_arrays(cells.offsets, pc.utf8_trim_whitespace(cells.values))
-    filled = np.unique(
-        np.asarray(pc.list_parent_indices(rows))[np.asarray(pc.binary_length(rows.values)) > 0]
-    )
+    has_text = np.asarray(pc.binary_length(rows.values)) > 0
+    filled = np.unique(np.asarray(pc.list_parent_indices(rows))[has_text])
     return rows.take(filled), lines[filled]
 
 
@@ -162,9 +161,8 @@ class _Text:
 
     def _without_quoted(self, data: bytes) -> tuple[bytes, list[str]]:
         """Return the text with a stand-in for each cell that quotes wholly enclose, and those cells."""
-        ends, padding = (
-            (r"\s", "") if self.separator == BLANKS else (rf"\r\n{re.escape(self.separator)}", " *+")
-        )
+        ends = r"\s" if self.separator == BLANKS else rf"\r\n{re.escape(self.separator)}"
+        padding = "" if self.separator == BLANKS else " *+"
         cell = rf'(?<![^{ends}]){padding}"([^"]*+(?:""[^"]*+)*+)"{padding}(?![^{ends}])'
         parts = re.split(cell, data.decode().replace(_QUOTED, "\ufffd"))
         return _QUOTED.join(parts[::2]).encode(), [part.replace('""', '"') for part in parts[1::2]]

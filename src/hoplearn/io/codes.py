@@ -64,9 +64,8 @@ def encode(columns: list[pa.ChunkedArray]) -> tuple[np.ndarray, pd.Index]:
     starts = np.cumsum([0, *(len(part.dictionary) for part in parts)])
     places = joined.indices.fill_null(-1)
     codes = [places[start:].take(part.indices) for start, part in zip(starts, parts, strict=False)]
-    return np.asarray(pa.chunked_array(codes, pa.int32())).reshape(len(columns), -1), as_index(
-        joined.dictionary
-    )
+    in_one_row = np.asarray(pa.chunked_array(codes, pa.int32()))
+    return in_one_row.reshape(len(columns), -1), as_index(joined.dictionary)
 
 
 def note_near_twins(ids: pd.Index, file: str) -> None:

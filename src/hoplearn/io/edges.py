@@ -71,10 +71,8 @@ def frame_graph(
     if frame.empty:
         return Graph.from_edges([], [])
     table = read_table(frame if any(frame.index.names) else frame.reset_index(drop=True))
-    graph = _listed_graph(
-        table,
-        Request(costs=costs, columns=columns, edge_data=edge_data, two_mode=two_mode, guesses_weights=False),
-    )
+    request = Request(costs=costs, columns=columns, edge_data=edge_data, two_mode=two_mode)
+    graph = _listed_graph(table, replace(request, guesses_weights=False))
     graph.source = None
     return graph
 
@@ -111,10 +109,9 @@ def _listed_graph(
 def _ends(found: Columns, request: Request) -> tuple[np.ndarray, pd.Index, Kinds | None]:
     """Return the positions of each row's two nodes, or -1; the nodes; and their kinds, if there are two."""
     table, columns, two_mode = found.table, [found["source"], found["target"]], request.two_mode
-    if two_mode is None and (
-        _is_konect_two_mode(table) or {*columns} == {*(find_user_and_item(table) or ())}
-    ):
-        two_mode = True
+    if two_mode is None:
+        are_user_and_item = set(columns) == set(find_user_and_item(table) or ())
+        two_mode = are_user_and_item or _is_konect_two_mode(table) or None
     if not two_mode:
         ends, nodes = in_node_order(*table.codes(columns))
         is_open = two_mode is None and not (request.costs or request.edge_data)
@@ -169,7 +166,10 @@ def _refuse_neighbours(table: Table, nodes: pd.Index) -> None:
     """Ask about rows of several lengths whose third cells name nodes too."""
     ragged = table.kind(2) == "text" and table.blank(table.width - 1).any()
     if ragged and table.codes([2])[1].isin(nodes).mean() > 0.5:
-        raise table.error("these may be lists of neighbours. Pass --format neighbours or --format edges.")
+        raise table.error(
+            "each row may be a node and its neighbours (an adjacency list), or one edge. "
+            "Pass --format neighbours or --format edges."
+        )
 
 
 def _without_commented_edges(table: Table) -> Table:
@@ -214,8 +214,6 @@ def _weights(table: Table, column: int, nodes: pd.Index, ends: np.ndarray) -> np
         message = f"{cause} {edge}; --weight none ignores weights."
         raise InputError(message, file=error.file, line=error.line) from None
     if (wild := find_wild(weights, amounts=True)).any():
-        table.note(
-            "a weight is an outlier: "
-            f"{describe_wild(table.names[column], weights, wild, table.lines, 'line')}."
-        )
+        outlier = describe_wild(table.names[column], weights, wild, table.lines, "line")
+        table.note(f"a weight is an outlier: {outlier}.")
     return weights

@@ -51,9 +51,8 @@ def edge_columns(
         is_usual |= table.has_header and not request.guesses_weights
         if is_usual or after not in candidates or after in (*about_edges, *table.find_all("id", "label")):
             return None
-        return (
-            None if all(cell.isdecimal() and len(cell) > 8 for cell in table.head(200).text(after)) else after
-        )
+        are_unix_times = all(cell.isdecimal() and len(cell) > 8 for cell in table.head(200).text(after))
+        return None if are_unix_times else after
 
     schema = [replace(role, aliases=(), choose=choose_end) for role in (roles.SOURCE, roles.TARGET)]
     if not request.unweighted:

@@ -11,13 +11,14 @@ import numpy as np
 import pandas as pd
 
 from hoplearn.core.errors import InputError
+from hoplearn.core.files import expanded
 from hoplearn.core.notes import note
 from hoplearn.core.wording import count, examples
 from hoplearn.graph.graph import Graph
+from hoplearn.io.classes import read_classes
 from hoplearn.io.datasets import dataset_name
 from hoplearn.io.joining import JoinedLabels, join_labels
 from hoplearn.io.kinds import fits, holds_numbers, split_part
-from hoplearn.io.labels import read_classes
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.roles import LABEL
 from hoplearn.io.schema import Names, only
@@ -84,7 +85,8 @@ def is_collection(path: str | Path) -> bool:
     """Tell whether a path is a folder, or a zip of a TU folder. A dataset's name is neither."""
     if dataset_name(path):
         return False
-    return os.path.isdir(path) or (str(path).lower().endswith(".zip") and bool(tu_files(Path(path))))  # noqa: PTH112
+    path = expanded(path)
+    return os.path.isdir(path) or (path.suffix.lower() == ".zip" and bool(tu_files(path)))  # noqa: PTH112
 
 
 def read_collection(
@@ -95,7 +97,9 @@ def read_collection(
     if "graph_attributes" in files:
         named.discard("label")
     if named and (files or not any(map(_is_table, path.rglob("*")))):
-        raise InputError("a column is named, but there is no labels.csv. Add one.", file=path)
+        raise InputError(
+            "there is no labels.csv, so no column of it can be named. Add that table.", file=path
+        )
     if files:
         return _tu_set(*read_tu(path, files), wanted)
     if not path.is_dir():

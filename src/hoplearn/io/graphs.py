@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hoplearn.core.errors import InputError, check_choice
-from hoplearn.core.files import PathLike
+from hoplearn.core.files import PathLike, expanded
 from hoplearn.core.modelfile import is_model_file
 from hoplearn.core.notes import collect_notes, note
 from hoplearn.core.wording import count
@@ -188,7 +188,7 @@ def read_graph_set(
     """
     check_choice("labels_as", labels_as, (None, "classes", "numbers", "nothing"))
     wanted = LabelRequest({"id": file, "label": label, "split": split}, columns or {}, labels_as)
-    return read_collection(Path(path), partial(read_graph, edge_data=True, **options), wanted, options)
+    return read_collection(expanded(path), partial(read_graph, edge_data=True, **options), wanted, options)
 
 
 def read_pairs(

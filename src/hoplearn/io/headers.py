@@ -61,10 +61,8 @@ def _count_titles(table: Table, hints: Hints, header: bool | None) -> int:
     """Count the rows of other sizes above the row with most usual names, or above an empty line."""
     rows = sample(table)
     sizes = [sum(map(bool, row)) for row in rows]
-    usual, left = (
-        usual_width(sizes),
-        next(at for at, cells in enumerate(zip(*rows, strict=True)) if any(cells)),
-    )
+    usual = usual_width(sizes)
+    left = next(at for at, cells in enumerate(zip(*rows, strict=True)) if any(cells))
     # One phrase at the left edge is a title wherever it stands. Blanks may have cut it into words.
     is_phrase = [size == 1 < usual and bool(row[left]) for size, row in zip(sizes, rows, strict=True)]
     n_names = [
@@ -75,9 +73,8 @@ def _count_titles(table: Table, hints: Hints, header: bool | None) -> int:
     after_gaps = (np.flatnonzero(np.diff(table.lines[:_MAX_TITLE_ROWS]) > 1) + 1).tolist()
     if n_names[start := int(np.argmax(n_names))]:
         is_set_off = n_names[start] > 1 and start in after_gaps
-        if is_set_off or all(
-            sizes[at] != sizes[start] or rows[at][left].endswith(":") for at in range(start)
-        ):
+        are_titles = all(sizes[at] != sizes[start] or rows[at][left].endswith(":") for at in range(start))
+        if is_set_off or are_titles:
             return start
         if n_names[start] > 1 and header is None:
             message = "this looks like a header, but the rows above it look like data. "
@@ -118,14 +115,12 @@ def _with_further_header_rows(table: Table, names: list[str]) -> tuple[Table, li
     numeric = [at for at, kind in enumerate(kinds) if kind in ("number", "date")]
     for row in rows[: min(_MAX_FURTHER_HEADER_ROWS, len(rows) - 1)]:
         own = [kind_of([cell]) for cell in row]
+        n_words = sum(own[at] == "text" for at in numeric)
         # Two columns of numbers may be the ends of edges, with some ids that are words.
-        has_words = (len(numeric) > 2 or "date" in kinds) and 2 * sum(
-            own[at] == "text" for at in numeric
-        ) >= len(numeric)
+        has_words = (len(numeric) > 2 or "date" in kinds) and 2 * n_words >= len(numeric)
         is_dashes = set(row) <= {"", "-"} and not holds(table, ["-"])
-        is_corner = (
-            len(levels) > 1 and bool(numeric) and not any(row[1:])
-        )  # As pandas names the first column.
+        # pandas names the first column on a row of its own.
+        is_corner = len(levels) > 1 and bool(numeric) and not any(row[1:])
         if {"number", "date"} & {*own} or not (has_words or is_dashes or is_corner):
             break
         levels.append(table.row(len(levels) - 1))

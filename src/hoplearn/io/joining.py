@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hoplearn.core.wording import count, examples
-from hoplearn.io.labels import read_classes
+from hoplearn.io.classes import read_classes
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.roles import LABEL, SPLIT, read_marks
 from hoplearn.io.schema import Given, Names, Role, expected_names, find_columns
@@ -163,6 +163,6 @@ def _account_for(table: Table, classes: pd.Series, rows: np.ndarray, what: str) 
     if len(several := labels_per_id.index[labels_per_id > 1]):
         raise table.error(f"several labels are given for {examples(several)}. Keep one for each {what}.")
     if unlisted := int((rows < 0).sum()):
-        table.note(f"{count(unlisted, what)} not listed here.")
+        table.note(f"there is no label for {count(unlisted, what)}.")
     if unused := len(labels_per_id) - len(np.unique(rows[rows >= 0])):
         table.note(f"left out {count(unused, 'label')} without a {what}.")

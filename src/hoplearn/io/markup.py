@@ -62,9 +62,8 @@ class _Reader:
             case _ if self.depth == 1:
                 self.format = _FORMATS.get(tag) or self.refuse(f"this XML is <{tag}>, not GraphML or GEXF.")
             case "edge":
-                own = _DIRECTED.get(
-                    (given.get("directed") or given.get("type", "")).lower(), self.directions[-1]
-                )
+                stated = given.get("directed") or given.get("type", "")
+                own = _DIRECTED.get(stated.lower(), self.directions[-1])
                 attributes = self.open(tag, given, "weight")
                 self.records.add_edge(given.get("source"), given.get("target"), attributes, own, line)
             case "node":

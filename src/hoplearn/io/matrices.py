@@ -131,11 +131,8 @@ def _market_file(source: Source) -> _Stored:
     try:
         height, width, listed, form, field, symmetry = mminfo(io.BytesIO(data))
         check_claim(source, max(height, width))
-        if (
-            field == "complex"
-            or symmetry not in ("general", "symmetric")
-            or (symmetry != "general" and height != width)
-        ):
+        has_usable_shape = symmetry == "general" or (symmetry == "symmetric" and height == width)
+        if field == "complex" or not has_usable_shape:
             raise source.error(f"a {field} {symmetry} matrix of {height:,} x {width:,} cannot be used.", 1)
         if listed > len(body):
             raise source.error(f"the header declares {listed:,} entries, and far fewer follow it.")
@@ -149,8 +146,6 @@ def _market_file(source: Source) -> _Stored:
     if symmetry == "general":
         return _Stored(matrix, ids, True if ids is not None else None, field != "pattern")
     # SciPy puts the mirror images after the entries that are listed.
-    listed_only = matrix.row >= matrix.col if form == "array" else slice(listed)
-    half = sp.coo_array(
-        (matrix.data[listed_only], (matrix.row[listed_only], matrix.col[listed_only])), matrix.shape
-    )
+    own = matrix.row >= matrix.col if form == "array" else slice(listed)
+    half = sp.coo_array((matrix.data[own], (matrix.row[own], matrix.col[own])), matrix.shape)
     return _Stored(half, ids, False, field != "pattern", is_half=True)

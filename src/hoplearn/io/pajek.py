@@ -79,9 +79,8 @@ def _sections(source: Source) -> list[_Section]:
         if text.startswith("*"):
             name, *words = text[1:].split() or [""]
             # A partition or a vector repeats the number of vertices.
-            if name.lower() != "network" and not (
-                name.lower() == "vertices" and sections[-1].name in _COLUMNS
-            ):
+            is_repeat = name.lower() == "vertices" and sections[-1].name in _COLUMNS
+            if name.lower() != "network" and not is_repeat:
                 sections.append(_Section(name.lower(), words, line))
         elif text and not text.startswith(("%", "#")):
             sections[-1].rows.append((line, text))

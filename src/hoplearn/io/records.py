@@ -88,9 +88,8 @@ class Edges:
             if directed and len(both_ways) and request.directed is not False:
                 order = np.append(np.arange(len(rows)), both_ways)
                 rows, columns = np.append(rows, columns[both_ways]), np.append(columns, rows[both_ways])
-                note(
-                    f"{count(len(both_ways), 'undirected edge')} count as two directed ones each.", file=name
-                )
+                n_edges = count(len(both_ways), "undirected edge")
+                note(f"replaced {n_edges} by two directed edges each, as the graph is directed.", file=name)
         weights = None if self.weights is None or request.unweighted else self.weights[order]
         directed = directed if request.directed is None else request.directed
         try:
@@ -156,7 +155,7 @@ class Records:
         edges.directed = directed if len(directed) else self.directed
         if declared and len(positions) > declared:
             missing = examples(edges.nodes[declared:])
-            self.source.note(f"edges name nodes that are not declared, which were added: {missing}.")
+            self.source.note(f"added the nodes that edges name, but that are not declared: {missing}.")
         self._read_attributes(edges)
         edges.node_data = attribute_frame(attributes)
         name_nodes(edges, self.source, self.request.node_id, by_label)
@@ -228,14 +227,14 @@ def name_nodes(edges: Edges, source: Source, wanted: str | None, by_label: bool)
     elif wanted:
         raise source.error(f"the attribute {name!r} cannot be the id: it is missing or repeats.")
     else:
-        source.note("labels are missing or repeat, so the ids are the file's own.")
+        source.note("some nodes' labels are missing or repeat, so the nodes keep the file's ids.")
 
 
 def check_claim(source: Source, nodes: int, line: int | None = None) -> None:
     """Refuse a header that claims far more nodes than the file can describe."""
     if nodes > min(MAX_NODES, max(MAX_UNLISTED_NODES, len(source.data))):
         raise source.error(
-            f"the header claims {nodes:,} nodes. The limit is {MAX_NODES:,}, or {MAX_UNLISTED_NODES:,} "
+            f"the header declares {nodes:,} nodes. The limit is {MAX_NODES:,}, or {MAX_UNLISTED_NODES:,} "
             "where the file has fewer bytes than nodes.",
             line,
         )

@@ -47,9 +47,10 @@ def read_marks(columns: Columns) -> np.ndarray | None:
 
 def read_marks_in_time(columns: Columns) -> np.ndarray | None:
     """Like `read_marks`, but pass over a column without such words: it may hold a stock's splits."""
-    if "split" in columns and not {"train", "test"} & {
-        *map(split_part, columns.table.codes([columns["split"]])[1])
-    }:
+    if "split" not in columns:
+        return None
+    _, words = columns.table.codes([columns["split"]])
+    if {"train", "test"}.isdisjoint(map(split_part, words)):
         note_unused(columns.table, [columns["split"]])
         return None
     return read_marks(columns)

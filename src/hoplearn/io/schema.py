@@ -11,6 +11,7 @@ A task declares its roles. Each role takes a column by the first of these rules 
 Otherwise the user is asked. Columns without a role are reported as unused.
 """
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Unpack
@@ -145,9 +146,10 @@ def find_columns(
     found = {role: [*map(table.column, _listed(columns))] for role, columns in (given or {}).items()}
     found = {role: columns for role, columns in found.items() if columns}
     found |= {role: [at] for role, at in (settled or {}).items()}
-    taken = [at for columns in found.values() for at in columns]
-    if len(set(taken)) < len(taken):
-        raise table.error(f"one column is named twice, for {' and '.join(found)}. Give each its own.")
+    for at, times in Counter(at for columns in found.values() for at in columns).items():
+        if times > 1:
+            roles = " and ".join(role for role, columns in found.items() if at in columns)
+            raise table.error(f"the column {table.names[at]!r} is named twice, for {roles}. Name it once.")
 
     def free() -> list[int]:
         used = {at for columns in found.values() for at in columns}

@@ -76,9 +76,9 @@ def find_separator(lines: list[str], expected: Set[str]) -> str:
 def _evenness(widths: list[int]) -> float:
     """Return the share of lines that are split plus the share of the usual width, or 0 if few are split."""
     n_split = len(widths) - widths.count(1)
-    return (
-        (n_split + widths.count(usual_width(widths))) / len(widths) if 2 * n_split >= len(widths) > 0 else 0
-    )
+    if not widths or 2 * n_split < len(widths):
+        return 0
+    return (n_split + widths.count(usual_width(widths))) / len(widths)
 
 
 def _is_in_every_id(mark: str, rows: list[list[str]]) -> bool:

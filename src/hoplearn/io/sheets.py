@@ -1,5 +1,6 @@
 """Cells from workbooks, Parquet files and DataFrames."""
 
+import contextlib
 import datetime
 import io
 from collections.abc import Set
@@ -55,6 +56,16 @@ def read_sheet(source: Source, expected: Set[str], options: ReadOptions) -> Tabl
     if others := [other for other, content in sheets.items() if content and other != name]:
         source.note(f"read the sheet {name!r}, and not {examples(others)}. To read another, pass --sheet.")
     return Table(source.name, columns, lines, np.full(len(rows), len(columns)), f"sheet {name!r}")
+
+
+def visible_sheets(source: Source) -> list[str]:
+    """Return the names of a workbook's visible sheets, or none if it is damaged. Reading it says why."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    with contextlib.suppress(CalamineError):
+        found = CalamineWorkbook.from_filelike(io.BytesIO(source.data)).sheets_metadata
+        return [sheet.name for sheet in found if sheet.visible == SheetVisibleEnum.Visible]
+    return []
 
 
 def _load_sheets(source: Source, wanted: str | int | None) -> dict[str, list[list[Any]]]:

@@ -11,10 +11,10 @@ import zipfile
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path, PurePath
+from pathlib import PurePath
 
 from hoplearn.core.errors import InputError
-from hoplearn.core.files import PathLike, check_piped_input, record_input
+from hoplearn.core.files import PathLike, check_piped_input, expanded, record_input
 from hoplearn.core.memory import require_memory
 from hoplearn.core.notes import note
 from hoplearn.io.options import MAX_BYTES, MAX_PACKING
@@ -98,9 +98,8 @@ def open_source(path: PathLike | Source) -> Source:
     if name == "-":
         check_piped_input(data := sys.stdin.buffer.read())
         return _unpack(Source("standard input", "", data))
-    file = Path(name)
+    file = expanded(name)
     try:
-        file = file.expanduser()
         if file.is_dir():
             raise InputError("this is a folder. Name a file in it.", file=name)
         if file.stat().st_size > MAX_BYTES:

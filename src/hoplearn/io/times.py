@@ -97,9 +97,8 @@ def parse_times(
         # Each distinct cell is parsed once.
         texts = pc.utf8_trim_whitespace(cells.cast(pa.large_string()).fill_null(""))
         distinct = texts.to_pandas().drop_duplicates()
-        written = _written_times(
-            distinct.str.replace(_ZONE, r"\1\2", regex=True) if local else distinct, day_first
-        )
+        clocks = distinct.str.replace(_ZONE, r"\1\2", regex=True) if local else distinct
+        written = _written_times(clocks, day_first)
         times = written.iloc[np.asarray(pc.index_in(texts, pa.array(distinct)))]
     else:
         times = _numbered_times(np.asarray(cells, dtype=np.float64), day_first)

@@ -77,9 +77,8 @@ def read_tu(path: Path, files: dict[str, Source]) -> tuple[list[Graph], dict[str
     if (table := _attributes(tables, "edge", lengths["edge"])).shape[1]:
         by_end = np.argsort(ends[0], kind="stable")
         whole.edge_data = EdgeData(ends[:, by_end], table.iloc[by_end])
-    return [
-        _block(whole, stop - size, stop) for size, stop in zip(sizes, sizes.cumsum(), strict=True)
-    ], tables
+    graphs = [_block(whole, stop - size, stop) for size, stop in zip(sizes, sizes.cumsum(), strict=True)]
+    return graphs, tables
 
 
 def _whole_numbers(table: Table, width: int, highest: int) -> np.ndarray:

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from hoplearn.core.errors import InputError
-from hoplearn.core.files import PathLike, replacing
+from hoplearn.core.files import PathLike, expanded, replacing
 from hoplearn.core.wording import examples
 from hoplearn.graph.kinds import Kinds
 from hoplearn.io.id_columns import id_column
@@ -66,20 +66,19 @@ def write_vectors(vectors: pd.DataFrame, path: PathLike) -> None:
             stream.write(f"{name} {spelled}\n".encode())
         for start in range(1, len(vectors), 8192):
             part, numbers = vectors.iloc[start : start + 8192], io.BytesIO()
-            pyarrow.csv.write_csv(
-                pa.table(list(part.to_numpy().T), names=list(map(str, part))), numbers, plain
-            )
+            columns = pa.table(list(part.to_numpy().T), names=list(map(str, part)))
+            pyarrow.csv.write_csv(columns, numbers, plain)
             lines = zip(ids[start : start + 8192], numbers.getvalue().splitlines(keepends=True), strict=True)
             stream.writelines(f"{name} ".encode() + line for name, line in lines)
 
 
 def holds_vectors(path: PathLike) -> bool:
     """Tell whether a file is one that `write_vectors` wrote, and so no graph."""
-    if not Path(path).is_file():
+    if not (path := expanded(path)).is_file():
         return False
-    with Path(path).open("rb") as stream:
+    with path.open("rb") as stream:
         start = stream.read(100_000)
-    if ending_of(path) in (".parquet", ".xlsx") or ending_of(path) != Path(path).suffix.lower():
+    if ending_of(path) in (".parquet", ".xlsx") or ending_of(path) != path.suffix.lower():
         return read_table(path, expect=("id",), assume_header=True).find("dim_0") is not None
     header = re.search(rb"(?i)\bdim[ _]?0\b", start[:2000].replace(b"\0", b""))  # Zero bytes: UTF-16.
     return header is not None or _word2vec_shape(start) is not None

@@ -40,7 +40,7 @@ def current_price(agent: Agent, stock: int, periods: int) -> float:
 class PricingBenchmark(Benchmark[Pricing]):
     """The rule to beat is the single price with the highest exact expected revenue."""
 
-    chart = "charts.business:pricing_chart"
+    chart = "charts.pricing:pricing_chart"
 
     @classmethod
     def answer(

@@ -95,7 +95,7 @@ class Pricing(CompiledEnv):
     defaults = AgentDefaults(
         scoring="apps.pricing.benchmark:PricingBenchmark",
         scoring_episodes=2_000,
-        solution_chart="charts.business:optimal_prices_chart",
+        solution_chart="charts.pricing:optimal_prices_chart",
         solution_report="apps.pricing.revenue:describe_solution",
     )
     fitted_options = ("curve",)

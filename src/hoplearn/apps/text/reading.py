@@ -11,12 +11,13 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from hoplearn.core.errors import InputError
+from hoplearn.core.files import expanded
 from hoplearn.core.notes import note
 from hoplearn.core.wording import count, examples
 from hoplearn.graph import names
+from hoplearn.io.classes import read_classes
 from hoplearn.io.folders import folder_marks
 from hoplearn.io.joining import join_labels
-from hoplearn.io.labels import read_classes
 from hoplearn.io.options import ReadOptions
 from hoplearn.io.roles import LABEL, SPLIT, read_marks
 from hoplearn.io.schema import Columns, Names, Role, only, read_columns
@@ -132,7 +133,7 @@ def _open(source: TableSource, encoding: str | None) -> Path | Source | pd.DataF
     """Return a folder's path, a file's content, or records as a DataFrame."""
     if isinstance(source, pd.DataFrame):
         return source
-    if not isinstance(source, Source) and (folder := Path(source).expanduser()).is_dir():
+    if not isinstance(source, Source) and (folder := expanded(source)).is_dir():
         return folder
     file = open_source(source)
     return _records(file, encoding) if file.ending in _JSON else file

@@ -25,7 +25,7 @@ _TRADING_DAYS = 252
 class TradingBacktest(Backtest[Trading]):
     """A period is the move from the price before it to its own."""
 
-    chart = "charts.business:trading_chart"
+    chart = "charts.trading:trading_chart"
 
     @classmethod
     def answer(

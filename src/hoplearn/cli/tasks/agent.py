@@ -1,7 +1,5 @@
 """The commands' arguments for agents."""
 
-import pkgutil
-import sys
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
@@ -18,11 +16,19 @@ from hoplearn.cli.environment import Planning, Problem
 from hoplearn.cli.help import Scope
 from hoplearn.cli.lesson import new_lesson, show_lesson
 from hoplearn.cli.logs import LogColumns
-from hoplearn.cli.options import RUNNING, Input, Options, Setting
+from hoplearn.cli.options import RUNNING, Input, Setting, names_file
 from hoplearn.cli.printing import chart, print_table, show_report
 from hoplearn.cli.reading import GraphReading
 from hoplearn.cli.scopes import ANSWERS, LOG, for_named, for_saved
-from hoplearn.cli.settings import configure, open_model, parse_value, refuse, save_model, split_setting
+from hoplearn.cli.settings import (
+    configure,
+    import_network,
+    open_agent,
+    parse_value,
+    refuse,
+    save_model,
+    split_setting,
+)
 from hoplearn.core.errors import InputError
 from hoplearn.core.files import checkpoint_path, is_stream, real_path
 from hoplearn.core.progress import announce
@@ -160,9 +166,8 @@ class Train(_ScoredAgent, commands.Train):
 
     def task_settings(self) -> dict[str, object]:
         saved = self._resumed_seeds
-        return super().task_settings() | {
-            "seeds": self.seeds or (max(saved) - min(saved) + 1 if saved else None)
-        }
+        seeds = self.seeds or (max(saved) - min(saved) + 1 if saved else None)
+        return super().task_settings() | {"seeds": seeds}
 
     def reads_log(self) -> bool:
         from hoplearn.rl.logs.learning import is_log
@@ -184,13 +189,12 @@ class Train(_ScoredAgent, commands.Train):
             self._check_unchanged(model, chosen | {"algorithm": self.algorithm})
             if not self._resumed_seeds:
                 return model
-            return clone(model).set_params(
-                random_state=self.options.seed if self.seeds else model.random_state
-            )
+            seed = self.options.seed if self.seeds else model.random_state
+            return clone(model).set_params(random_state=seed)
         usual = algorithm_for(self._log) if self.reads_log() else defaults_for(self._new_env).algorithm
         algorithm = self.algorithm or ("q" if self.bins else usual)
         model = hl.DQN() if algorithm == "dqn" else hl.QLearning(algorithm=algorithm)
-        return configure(model, self.options, **chosen, network=_named(self.network))
+        return configure(model, self.options, **chosen, network=import_network(self.network))
 
     def read(self, model: "Agent", task: Any) -> "Dataset":
         from hoplearn.io.writing import check_table_path
@@ -201,11 +205,8 @@ class Train(_ScoredAgent, commands.Train):
         checkpoint = self._checkpoint if self.search() is None else None
         options |= {"checkpoint": checkpoint, "resume": self.resume, "log_dir": self.tensorboard}
         benchmark = task.training_set(model, env, self.steps, self.target_return, **options)
-        if (
-            self.search() is not None
-            and self.options.jobs != 1
-            and not model.trains_in_workers(benchmark.env)
-        ):
+        searches_in_workers = self.search() is not None and self.options.jobs != 1
+        if searches_in_workers and not model.trains_in_workers(benchmark.env):
             self.options.jobs = 1
         if self.policy_output is not None:
             check_table_path(self.policy_output)
@@ -335,10 +336,10 @@ class Evaluate(_ScoredAgent, commands.Evaluate):
         if self.reads_log():
             if len(self.inputs or ()) > 1 or any(map(_is_agent, self.inputs or ())):
                 raise InputError("Give one agent and one log, or name an environment to compare agents in.")
-            logs = (
-                self.log.read(name, self.problem, self.reading, model.columns_) for name in self.inputs or ()
-            )
-            return next((task.dataset(model, log) for log in logs), None)
+            if not self.inputs:
+                return None
+            log = self.log.read(self.inputs[0], self.problem, self.reading, model.columns_)
+            return task.dataset(model, log)
         agents = [name for name in self.inputs or () if _is_agent(name)]
         others = [name for name in self.inputs or () if name not in agents]
         if len(others) > 1:
@@ -352,7 +353,7 @@ class Evaluate(_ScoredAgent, commands.Evaluate):
         rivals = {name: open_agent(Path(name), None, self.options) for name in agents}
         for rival in rivals.values():
             if getattr(rival._run.setup, "own_network", False):
-                rival.set_params(network=_named(self.network))
+                rival.set_params(network=import_network(self.network))
         return task.test_set(model, env, against=rivals, **options)
 
 
@@ -383,9 +384,8 @@ class Predict(_Agent, commands.Predict):
         planning, reading = self.planning.options(self.reading), self.reading.options()
         answer = benchmark_of(model).answer
         rows, self._report = answer(model, self.observations, self.options.seed, reading, **planning)
-        return Answers(
-            rows, None if self._report is None else chart("agents:report_chart", model, self._report)
-        )
+        picture = None if self._report is None else chart("agents:report_chart", model, self._report)
+        return Answers(rows, picture)
 
     def write(self, answers: Any) -> None:
         """Add the report, if there is one, wherever it does not get mixed up with the table."""
@@ -393,33 +393,13 @@ class Predict(_Agent, commands.Predict):
             answers.facts = report.to_dict() | {"notes": [*answers.facts["notes"], *report.notes]}
         super().write(answers)
         if report is not None and not self.options.json:
-            if self.output is None or str(self.output) == "-":
-                announce("\n".join([*report.notes, report.verdict]), self.options.verbose)
-            else:
+            if names_file(self.output):
                 show_report(report, self.options)
-
-
-def open_agent(path: Path, network: str | None, options: Options) -> Any:
-    """Load an agent, with its owner's network if one is named."""
-    from hoplearn.describing import kind_of
-
-    if (kind := kind_of(path)).task != "agent":
-        holds = kind.model.partition(":")[2]
-        raise InputError(f"holds a {holds}, not an agent. Train one with `hoplearn train agent`.", file=path)
-    return open_model(path, options, **({} if network is None else {"network": _named(network)}))
+            else:
+                announce("\n".join([*report.notes, report.verdict]), self.options.verbose)
 
 
 def _is_agent(name: str) -> bool:
     from hoplearn.core.modelfile import is_model_file
 
     return name.endswith(".hop") or is_model_file(name)
-
-
-def _named(network: str | None) -> object:
-    if network is None:
-        return None
-    sys.path.append("")  # A user's package may lie in the working folder.
-    try:
-        return pkgutil.resolve_name(network)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"--network {network} cannot be found: {error}. Write package:name.") from error

@@ -109,7 +109,7 @@ class Evaluate(commands.Evaluate):
     Parameters
     ----------
     log
-        A table of contexts, arms and rewards. Default: the scores from training.
+        A table of contexts, arms and rewards. With no input, the scores from training are shown.
     save
         Also learn from those rounds, except any marked test, and save the bandit to this file.
     arm_features
@@ -207,9 +207,8 @@ class Predict(commands.Predict):
 
         if self.epsilon is not None and not self.propensity:
             raise hl.InputError("--epsilon is used only with --propensity. Add that, or leave it out.")
-        _describe_arms(
-            configure(model, self.options, epsilon=self.epsilon), self.arm_features, model.columns_
-        )
+        configure(model, self.options, epsilon=self.epsilon)
+        _describe_arms(model, self.arm_features, model.columns_)
         asked = self.available, self.explore, self.positions, self.propensity
         choices = decisions_for(model, self.requests, *asked, **self.reading.options())
         return Answers(choices, chart("bandit:choices_chart", choices))

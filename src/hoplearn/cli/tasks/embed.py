@@ -10,10 +10,11 @@ from cyclopts import Parameter
 import hoplearn as hl
 from hoplearn.cli import commands
 from hoplearn.cli.commands import Answers
-from hoplearn.cli.node_features import read_node_features
-from hoplearn.cli.options import Column, File, Input, Options, Setting
+from hoplearn.cli.node_features import NodeFeatures
+from hoplearn.cli.options import File, Input, Options, Setting, names_file
 from hoplearn.cli.printing import chart, draw, show_facts, show_report, show_rows
 from hoplearn.cli.reading import GraphReading
+from hoplearn.cli.running import check_same_sort
 from hoplearn.cli.settings import configure, save_model
 from hoplearn.core.errors import InputError, check_choice
 from hoplearn.core.names import resolve
@@ -32,32 +33,22 @@ if TYPE_CHECKING:
 
 
 @dataclass(kw_only=True)
-class _Features:
+class _Features(NodeFeatures):
     """
     Parameters
     ----------
     features
         For --method gcn: a table of node features.
-    features_node
-        The column of ids in --features.
     attribute
         For --method gcn: use this node attribute as a feature. May be repeated.
     """
-
-    features: File = None
-    features_node: Column = None
-    attribute: list[str] | None = None
-    reading: GraphReading = field(default_factory=GraphReading)
 
     def read_features(self, model: "Embedding", network: "hl.Graph") -> "FeaturesLike | None":
         """Return the features that the options name, if any."""
         if (self.features or self.attribute) and model.kind != "gcn-embedding":
             raise InputError("Only --method gcn uses node features.")
         encoder = getattr(model, "encoder_", None)
-        fitted = None if encoder is None else encoder.inputs
-        return read_node_features(
-            network, self.features, self.attribute, self.reading, fitted=fitted, node=self.features_node
-        )
+        return self.node_features(network, None if encoder is None else encoder.inputs)
 
 
 @dataclass
@@ -121,18 +112,15 @@ class Train(_Features, commands.Train):
         return task.dataset(model, network, self.read_features(model, network))
 
     def run(self) -> None:
-        from hoplearn.embed.task import EmbeddingTask
-        from hoplearn.evaluation.protocol import run
-
-        task, model = EmbeddingTask(seed=self.options.seed), self.estimator()
-        result = run(task, model, self.read(model, task), search=self.search(), keep=self.keep)
-        self.keep(None)
-        self.write_outputs(result)
+        result = self.train(refit=True)
         self.show_embedding(result.model, result.report)
         self.write_page(result.report)
 
+    def check_output(self) -> None:
+        check_same_sort(self.vector_output, is_model=False)
+
     def model_file(self) -> Path | None:
-        if self.save is None and self.output is not None and str(self.output) != "-":
+        if self.save is None and names_file(self.output):
             return self.output.with_suffix(".hop")
         return self.save
 
@@ -207,7 +195,8 @@ class Evaluate(commands.Evaluate):
     Parameters
     ----------
     graph
-        Edges between its nodes. Default: the scores from `hoplearn train embed` or `tune embed`.
+        Edges between its nodes. With no input, the scores from `hoplearn train embed` or `tune embed` are
+        shown.
     """
 
     name = "embed"

@@ -116,7 +116,7 @@ class Evaluate(_Labelled, commands.Evaluate):
     Parameters
     ----------
     folder
-        Labelled graphs. Default: the scores from training.
+        Labelled graphs. With no input, the scores from training are shown.
     """
 
     name = "graphs"
@@ -148,9 +148,8 @@ class Predict(commands.Predict):
     def answer(self, model: "GraphEstimator") -> Answers:
         from hoplearn.io.graphs import read_graph_set
 
-        rows = model.predictions(
-            read_graph_set(self.graphs, labels_as="nothing", **self.reading.options()).graphs
-        )
+        found = read_graph_set(self.graphs, labels_as="nothing", **self.reading.options())
+        rows = model.predictions(found.graphs)
         drawing = "regression:values_chart" if "value" in rows else "classification:predictions_chart"
         return Answers(rows, chart(drawing, rows))
 

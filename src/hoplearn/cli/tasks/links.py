@@ -8,7 +8,7 @@ from cyclopts import Parameter
 import hoplearn as hl
 from hoplearn.cli import commands
 from hoplearn.cli.commands import Answers
-from hoplearn.cli.node_features import read_node_features
+from hoplearn.cli.node_features import NodeFeatures
 from hoplearn.cli.options import Column, File, Ids, Input, Setting
 from hoplearn.cli.printing import chart
 from hoplearn.cli.reading import GraphReading
@@ -59,7 +59,7 @@ class _Scoring(_Reading):
 
 
 @dataclass
-class Train(_Scoring, commands.Train):
+class Train(NodeFeatures, _Scoring, commands.Train):
     """Recommend items from a log of purchases or clicks, or predict the missing or next edges of a graph.
 
     Parameters
@@ -68,10 +68,6 @@ class Train(_Scoring, commands.Train):
         A table of user, item and optional time, a graph file, "-" for standard input, or a dataset's name.
     features
         A table of the features of nodes, items or users, or a matrix (mtx, npz, npy) for the ids 0 to n-1.
-    features_node
-        The column of ids in --features.
-    attribute
-        Use this node attribute as a feature. May be repeated.
     user_graph
         A graph of users, such as who is friends with whom.
     item_graph
@@ -79,7 +75,7 @@ class Train(_Scoring, commands.Train):
     repeats
         Also suggest items that the user already has.
     split
-        The column that marks each edge as train or test. Give its name.
+        The column that marks each edge as train or test. Give its name, not its number.
     model
         pairs is an MLP on features of node pairs. gcn is a graph autoencoder (GAE).
     epochs
@@ -91,9 +87,6 @@ class Train(_Scoring, commands.Train):
     name = "links"
     graph: Input
     _: KW_ONLY
-    features: File = None
-    features_node: Column = None
-    attribute: list[str] | None = None
     user_graph: File = None
     item_graph: File = None
     repeats: bool = False
@@ -111,9 +104,7 @@ class Train(_Scoring, commands.Train):
         if self.split and key(self.split) not in map(key, network.columns.get("split", ())):
             raise InputError(f"there is no column {self.split!r} for --split.", file=self.graph)
         if network.kinds is None or self.features is None:
-            features = read_node_features(
-                network, self.features, self.attribute, self.reading, node=self.features_node
-            )
+            features = self.node_features(network)
         else:
             features = _kind_features(self.features, network.kinds, self.features_node, self.reading)
         plain = GraphReading(encoding=self.reading.encoding, time="none", two_mode=False)
@@ -128,7 +119,7 @@ class Evaluate(_Scoring, commands.Evaluate):
     Parameters
     ----------
     edges
-        A table of true edges between its nodes. Default: the scores from training.
+        A table of true edges between its nodes. With no input, the scores from training are shown.
     """
 
     name = "links"
@@ -148,7 +139,7 @@ class Evaluate(_Scoring, commands.Evaluate):
 
 
 @dataclass
-class Predict(_Reading, commands.Predict):
+class Predict(NodeFeatures, _Reading, commands.Predict):
     """Score the pairs in a file, suggest items or new edges, or find similar items.
 
     Parameters
@@ -175,8 +166,6 @@ class Predict(_Reading, commands.Predict):
         New rows or edges to add to the model's graph, such as those of new users, or a whole new graph.
     features
         Features of new or changed nodes.
-    features_node
-        The column of ids in --features.
     attribute
         Use this node attribute of --graph as a feature. May be repeated.
     """
@@ -193,17 +182,12 @@ class Predict(_Reading, commands.Predict):
     exclude: File = None
     k: Annotated[int, Parameter(name=("--top", "-k"))] = 10
     graph: File = None
-    features: File = None
-    features_node: Column = None
-    attribute: list[str] | None = None
 
     def answer(self, model: "hl.LinkPredictor") -> Answers:
         from hoplearn.io.id_columns import read_ids
 
-        if (
-            sum(given is not None for given in (self.pairs, self.node, self.nodes, self.taken, self.similar))
-            > 1
-        ):
+        questions = self.pairs, self.node, self.nodes, self.taken, self.similar
+        if sum(given is not None for given in questions) > 1:
             raise InputError("Give only one of a file of pairs, --node, --nodes, --taken and --similar.")
         if (self.taken or self.similar) and (self.graph or self.features or self.attribute):
             raise InputError(
@@ -237,10 +221,7 @@ class Predict(_Reading, commands.Predict):
     def _read_features(self, model: "hl.LinkPredictor", network: "hl.Graph | None") -> "FeaturesLike | None":
         sides = getattr(model.inputs_, "sides", [model.inputs_])
         fitted = next((side for side in sides if side.encoder is not None), sides[-1])
-        network = None if network is None or network.kinds else network
-        return read_node_features(
-            network, self.features, self.attribute, self.reading, fitted=fitted, node=self.features_node
-        )
+        return self.node_features(None if network is None or network.kinds else network, fitted)
 
 
 def _kind_features(path: str, kinds: "Kinds", node: str | None, reading: GraphReading) -> "FeaturesLike":

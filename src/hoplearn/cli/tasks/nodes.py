@@ -91,9 +91,8 @@ class Train(NodeLabels, commands.Train):
             answers = [*(name for name in answers if not name.isdecimal()), "class"]
         features = self.read_features(graph, None, answers)
         data = task.dataset(model, graph, labels.classes, features, split=labels.split, table=table)
-        return replace(
-            data, columns={**(graph.columns if isinstance(graph, hl.Graph) else {}), **labels.roles}
-        )
+        edge_columns = graph.columns if isinstance(graph, hl.Graph) else {}
+        return replace(data, columns={**edge_columns, **labels.roles})
 
     @classmethod
     def scope(cls, arguments: Sequence[str]) -> Scope:
@@ -138,12 +137,8 @@ class Train(NodeLabels, commands.Train):
         numbers = None if self.labels_as is None else self.labels_as == "numbers"
         if isinstance(self._graph, hl.Graph):
             source = self.labels or self.label
-            return self.table, self.read_labels(
-                source, self._graph, None, numbers=numbers, minus_one=self.minus_one
-            )
-        return self.read_database_labels(
-            self.labels, self._graph, self.table, None, numbers=numbers, minus_one=self.minus_one
-        )
+            return self.table, self.read_labels(source, self._graph, None, numbers, self.minus_one)
+        return self.read_database_labels(self.labels, self._graph, self.table, None, numbers, self.minus_one)
 
 
 @dataclass
@@ -154,7 +149,8 @@ class Evaluate(NodeLabels, commands.Evaluate):
     ----------
     labels
         A table of ids and labels, an attribute of --graph, or a newer database that has the model's column of
-        labels. If a test part is marked, only that is scored. Default: the scores from training.
+        labels. If a test part is marked, only that is scored. With no input, the scores from training are
+        shown.
     graph
         A changed or larger graph, further edges, or further rows of the database.
     """
@@ -178,12 +174,9 @@ class Evaluate(NodeLabels, commands.Evaluate):
             labels = self.read_labels(source, graph, model, numbers=numbers, minus_one=minus_one)
         else:
             tables = graph if source is None and isinstance(graph, hl.Database) else known.database
-            _, labels = self.read_database_labels(
-                source, tables, known.kind, model, numbers=numbers, minus_one=minus_one
-            )
-        return task.dataset(
-            model, graph, labels.classes, self.read_features(graph, model), split=labels.split
-        )
+            _, labels = self.read_database_labels(source, tables, known.kind, model, numbers, minus_one)
+        features = self.read_features(graph, model)
+        return task.dataset(model, graph, labels.classes, features, split=labels.split)
 
 
 def _holds_rows(path: str, known: "RelationalGraph") -> bool:
@@ -257,10 +250,8 @@ class Predict(NodeInputs, commands.Predict):
         from hoplearn.io.id_columns import read_ids
         from hoplearn.io.labels import ids_with_times, node_columns, read_node_table, usual_columns
 
-        known, options = (
-            graph.nodes if isinstance(graph, hl.Graph) else model.nodes_,
-            self.reading.side_options(),
-        )
+        known = graph.nodes if isinstance(graph, hl.Graph) else model.nodes_
+        options = self.reading.side_options()
         if (tables := database_of(model)) is None or tables.timing != "given":
             return read_ids(path, known, **options)
         columns = usual_columns(tables.database, model.columns_)

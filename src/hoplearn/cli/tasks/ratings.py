@@ -95,13 +95,9 @@ class Train(_Scoring, commands.Train):
 
     @classmethod
     def scope(cls, arguments: Sequence[str]) -> Scope:
-        times = {
-            "--user": "",
-            "--item": "",
-            "--rating": "",
-            "--time": "The column of the ratings' times, or none.",
-        }
-        return replace(super().scope(arguments), first=times)
+        first = dict.fromkeys(["--user", "--item", "--rating"], "")
+        first["--time"] = "The column of the ratings' times, or none."
+        return replace(super().scope(arguments), first=first)
 
     def estimator(self) -> "hl.RatingCompleter":
         return configure(hl.RatingCompleter(), self.options, epochs=self.epochs)
@@ -110,10 +106,8 @@ class Train(_Scoring, commands.Train):
         rows = self._read(
             self.ratings, model, split=self.split, time=self.reading.time, **self.reading.options()
         )
-        paths, reading = (
-            (self.user_graph, self.item_graph),
-            replace(self.reading, time="none", two_mode=False),
-        )
+        paths = self.user_graph, self.item_graph
+        reading = replace(self.reading, time="none", two_mode=False)
         users, items = (None if path is None else reading.graph(path, side=True) for path in paths)
         return task.dataset(model, rows.filter(_PAIR_AND_TIME), rows["rating"], users, items, rows["split"])
 
@@ -125,7 +119,8 @@ class Evaluate(_Scoring, commands.Evaluate):
     Parameters
     ----------
     ratings
-        As for training. If a test part is marked, only that is scored. Default: the scores from training.
+        Labelled data, in the same form as for training. If a test part is marked, only that is scored. With
+        no input, the scores from training are shown.
     split
         The column that marks each row as train, validation or test.
     """

@@ -100,7 +100,8 @@ class Evaluate(_LabelledTexts, commands.Evaluate):
     Parameters
     ----------
     documents
-        As for training. If a test part is marked, only that is scored. Default: the scores from training.
+        Labelled data, in the same form as for training. If a test part is marked, only that is scored. With
+        no input, the scores from training are shown.
     """
 
     name = "text"

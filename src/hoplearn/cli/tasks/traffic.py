@@ -128,8 +128,8 @@ class Evaluate(_Series, commands.Evaluate):
     Parameters
     ----------
     readings
-        A table like the training table. Rows that were trained on serve only as history. Default: the scores
-        from training.
+        A table like the training table. Rows that were trained on serve only as history. With no input, the
+        scores from training are shown.
     """
 
     name = "traffic"

@@ -225,9 +225,8 @@ class RawColumn:
         if kind != "number" or not matches(sample, r".*\d.*").any():
             return "text"
         # Numbers would spoil 007, and a long card number.
-        is_code = (
-            not matches(sample, r".*\d[.,]\d.*").any() and matches(self.cells, r" *(0\d+|\d{16,}) *").any()
-        )
+        has_fractions = matches(sample, r".*\d[.,]\d.*").any()
+        is_code = not has_fractions and matches(self.cells, r" *(0\d+|\d{16,}) *").any()
         return "text" if is_code else "number"
 
     def _parsed(self, form: Form, rows: np.ndarray) -> pd.Series:

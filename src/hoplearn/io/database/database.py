@@ -143,7 +143,7 @@ class Database:
             stated_times[table] = [_chosen(name, raw[table], f"The time of {table}") for name in parts]
         ids = {*found_keys.values(), *found_links}
         if both := [column for parts in stated_times.values() for column in parts if column in ids]:
-            raise InputError(f'{both[0]} cannot be a time as well as a key or a link. State "none" for one.')
+            raise InputError(f'{both[0]} cannot be a time as well as a key or a link. Set one to "none".')
         plain = {table: [one for one in raw[table].values() if one not in ids] for table in sorted(raw)}
         found_times = find_times(plain, stated_times, set(found_links.values()))
         self.keys = {table: key.name for table, key in sorted(found_keys.items())}
@@ -175,19 +175,19 @@ class Database:
         return Database.from_fields(**vars(self) | changes)
 
     def __repr__(self) -> str:
-        return "\n  ".join(
-            [f"Database({count(len(self.tables), 'table')})", *map(self._summary, self.tables)]
-        )
+        title = f"Database({count(len(self.tables), 'table')})"
+        return "\n  ".join([title, *map(self._summary, self.tables)])
 
     def _repr_html_(self) -> str:
         return resolve("charts.page:database_display")(self)
 
     def _summary(self, table: str) -> str:
         time = " and ".join(columns[table] for columns in (self.times, self.clocks) if table in columns)
-        parts = [count(len(self.tables[table]), "row"), table in self.keys and f"key {self.keys[table]}"]
-        parts += [time and f"time {time}"]
+        parts = [count(len(self.tables[table]), "row")]
+        parts += [f"key {self.keys[table]}"] if table in self.keys else []
+        parts += [f"time {time}"] if time else []
         parts += [f"{link.column} -> {link.kind}" for link in self.edges if link.table == table]
-        return f"{table}: {'; '.join(part for part in parts if isinstance(part, str) and part)}"
+        return f"{table}: {'; '.join(parts)}"
 
     def describe(self) -> dict[str, list[dict[str, object]]]:
         """Return facts about the tables and links. A match rate is the share of edges that find a row."""
@@ -244,9 +244,8 @@ class Database:
         ids = table.index
         if kind in self.keys:
             key = table[self.keys[kind]]
-            ids = pd.Index(
-                key.astype(key.cat.categories.dtype) if key.dtype == "category" else key, copy=False
-            )
+            plain = key.astype(key.cat.categories.dtype) if key.dtype == "category" else key
+            ids = pd.Index(plain, copy=False)
         for link in (link for link in self.edges if link.kind == kind):
             used = self.tables[link.table][link.column].cat.categories
             found = locate(ids, used) if len(ids) and len(used) else np.full(len(used), -1)
@@ -299,12 +298,10 @@ class Database:
     def _inherited_times(self, kind: str, passed: set[str]) -> np.ndarray | None:
         latest = None
         for link in (link for link in self.edges if link.table == kind and link.kind not in passed):
-            is_timed = link.kind in self.times
-            times = (
-                self.row_times(link.kind)
-                if is_timed
-                else self._inherited_times(link.kind, passed | {link.kind})
-            )
+            if link.kind in self.times:
+                times = self.row_times(link.kind)
+            else:
+                times = self._inherited_times(link.kind, passed | {link.kind})
             if times is not None:
                 times = np.append(times, np.nan)[self.references(link)]
                 latest = times if latest is None else np.fmax(latest, times)
@@ -378,12 +375,9 @@ def _stated(stated: Stated[Value], known: Collection[str], what: str) -> dict[st
         if stated != "none":
             raise InputError(f"{what} must be a dictionary or 'none', not {stated!r}.")
         return dict.fromkeys(known)
-    return {
-        _chosen(name, {one: one for one in known}, f"Each name in {what}"): None
-        if value in ("none", False)
-        else value
-        for name, value in (stated or {}).items()
-    }
+    choices = {name: name for name in known}
+    values = {name: None if value in ("none", False) else value for name, value in (stated or {}).items()}
+    return {_chosen(name, choices, f"Each name in {what}"): value for name, value in values.items()}
 
 
 def _chosen(name: object, choices: Mapping[str, Value], what: str) -> Value:

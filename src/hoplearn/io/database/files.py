@@ -2,20 +2,17 @@
 
 import contextlib
 import contextvars
-import io
 import itertools
-import json
 import os
 import re
-import tomllib
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
-from hoplearn.core.errors import InputError, check_choice
-from hoplearn.core.files import PathLike, real_path
+from hoplearn.core.errors import InputError
+from hoplearn.core.files import PathLike, expanded, real_path
 from hoplearn.core.notes import note
 from hoplearn.core.wording import examples
 from hoplearn.graph import names
@@ -24,11 +21,12 @@ from hoplearn.io.database.columns import RawColumn
 from hoplearn.io.database.database import Database
 from hoplearn.io.database.names import mention, nouns
 from hoplearn.io.database.rows import known_name
-from hoplearn.io.database.sqlite import Statements, is_sqlite, read_sqlite
+from hoplearn.io.database.sqlite import is_sqlite, read_sqlite
+from hoplearn.io.database.statements import Statements, read_statements, statement_file
 from hoplearn.io.datasets import dataset_name
 from hoplearn.io.graphs import read_graph_set
 from hoplearn.io.options import ReadOptions
-from hoplearn.io.sources import PACKED_ENDINGS, Source, ending_of, open_source, read_text
+from hoplearn.io.sources import PACKED_ENDINGS, ending_of, open_source
 from hoplearn.io.tables import Table, read_table
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -62,7 +60,7 @@ def read_database(
     **options
         See `hoplearn.io.options.ReadOptions`. They apply to every table.
     """
-    path = Path(path).expanduser()
+    path = expanded(path)
     tables, declared = _read_tables(path, leave_out, like, options)
     if like is not None:
         tables = _named_like(tables, like)
@@ -86,10 +84,10 @@ def read_if_related(path: PathLike, **options: Unpack[ReadOptions]) -> Database 
 
     Anything else gives None: a folder of graphs, say, or a workbook with the sheets Nodes and Edges.
     """
-    if dataset_name(path) or not os.access(path, os.R_OK):
+    if dataset_name(path) or not os.access(expanded(path), os.R_OK):
         return None
-    path = Path(path)
-    if is_sqlite(path) or (_may_hold_tables(path) and _statement_file(path)):
+    path = expanded(path)
+    if is_sqlite(path) or (_may_hold_tables(path) and statement_file(path)):
         return read_database(path, **options)
     if not _may_hold_tables(path):
         return None
@@ -117,13 +115,13 @@ def _may_hold_tables(path: Path) -> bool:
         return ending_of(path) in _WORKBOOKS
     stems = [re.sub(r"\d+", "", file.stem) for file in path.iterdir() if is_table_file(file)]
     are_named = len(stems) == 1 or len({*stems}) > 1
-    return bool(_statement_file(path)) or (are_named and not any("graph_indicator" in one for one in stems))
+    return bool(statement_file(path)) or (are_named and not any("graph_indicator" in one for one in stems))
 
 
 def _as_database(
     path: Path, tables: dict[str, Table], declared: Statements, keep: Collection[str]
 ) -> Database:
-    stated = _read_statements(path)
+    stated = read_statements(path)
     mentioned = {names.key(name.split(".")[0]) for section in stated.values() for name in section}
     mentioned |= {names.key(name) for name in (*keep, *declared.get("links", {}).values())}
     for name in [name for name in tables if names.key(name) not in mentioned and _holds_labels(name, tables)]:
@@ -132,46 +130,6 @@ def _as_database(
     for section, entries in declared.items():
         stated[section] = {name: entries[name] for name in entries if name in known} | stated.get(section, {})
     return Database(tables, **stated)
-
-
-def as_statements(database: Database) -> str:
-    """Return a database's keys, links and times as the TOML that `read_database` reads."""
-
-    def line(name: str, value: object) -> str:
-        name = name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else json.dumps(name, ensure_ascii=False)
-        return f"{name} = {json.dumps(value, ensure_ascii=False)}"
-
-    times = database.times | {
-        table: [database.times[table], clock] for table, clock in database.clocks.items()
-    }
-    lines = ["[keys]", *(line(table, database.keys.get(table, "none")) for table in database.tables)]
-    lines += ["", "[links]", *(line(f"{table}.{column}", kind) for table, column, kind in database.edges)]
-    lines += ["", "[times]", *(line(table, times.get(table, "none")) for table in database.tables)]
-    return "\n".join(lines)
-
-
-def _statement_file(path: Path) -> Path | None:
-    whole = real_path(path)
-    beside = whole.parent / f"{whole.name if whole.is_dir() else whole.stem}.toml"
-    return next((file for file in (path / "hoplearn.toml", beside) if file.is_file()), None)
-
-
-def _read_statements(path: Path) -> Statements:
-    if (file := _statement_file(path)) is None:
-        return {}
-    try:
-        stated = tomllib.loads(read_text(file))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"invalid TOML ({error}). `hoplearn info` shows the format.", file=file) from None
-    for section, entries in stated.items():
-        check_choice(f"Each section of {file}", section, ("keys", "links", "times"))
-        if not isinstance(entries, dict):
-            raise InputError(f"{section} must be a section, [{section}], with one line per entry.", file=file)
-        for table in [name for name, value in entries.items() if isinstance(value, dict)]:
-            by_column = entries.pop(table)  # Without quotes, TOML reads orders.customer as two levels.
-            entries |= {f"{table}.{column}": kind for column, kind in by_column.items()}
-    note("read the keys, links and times from this file.", file=file)
-    return stated
 
 
 def _read_tables(
@@ -183,9 +141,8 @@ def _read_tables(
     files = [path]
     if path.is_dir():
         unwanted = set(map(real_path, [*leave_out, path / "hoplearn.toml"]))
-        files = [
-            file for file in sorted(path.glob("[!.~]*")) if file.is_file() and real_path(file) not in unwanted
-        ]
+        visible = filter(Path.is_file, sorted(path.glob("[!.~]*")))
+        files = [file for file in visible if real_path(file) not in unwanted]
         if others := [file.name for file in files if not is_table_file(file)]:
             note(f"left out the files that are not tables: {examples(others)}.", file=path)
         files = list(filter(is_table_file, files))
@@ -213,7 +170,8 @@ def _read_file(file: Path, expected: list[str], options: ReadOptions) -> Iterabl
     """Yield a file's table under the file's name, or a workbook's tables under those of their sheets."""
     source = open_source(file)
     stem = Path(file.stem).stem if file.suffix.lower() in PACKED_ENDINGS else file.stem
-    titles = _sheet_names(source) if sheets.is_workbook(source) and options.get("sheet") is None else []
+    reads_every_sheet = sheets.is_workbook(source) and options.get("sheet") is None
+    titles = sheets.visible_sheets(source) if reads_every_sheet else []
     top = source.data[:1000].decode(errors="ignore")
     expected = [*expected, "id", *names.SOURCE, *names.TARGET, *names.TIME]
     expected += re.findall(r"\w+(?:_id|Id|_ID)\b", top)  # These show a header.
@@ -229,15 +187,6 @@ def _read_file(file: Path, expected: list[str], options: ReadOptions) -> Iterabl
             if "no rows" not in str(error):
                 raise
             part.note("left out, since it has no rows.")
-
-
-def _sheet_names(source: Source) -> list[str]:
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
-
-    with contextlib.suppress(CalamineError):  # Reading the sheet then gives the cause.
-        found = CalamineWorkbook.from_filelike(io.BytesIO(source.data)).sheets_metadata
-        return [sheet.name for sheet in found if sheet.visible == SheetVisibleEnum.Visible]
-    return []
 
 
 def _name_columns(tables: dict[str, Table]) -> None:

@@ -218,9 +218,8 @@ def _evidence_of_numbers(column: RawColumn, key: RawColumn, share: float) -> _Ev
 
 def _is_shared(kind: str, column: RawColumn) -> bool:
     """Tell whether a column's ids repeat, or are of a kind that later rows may well share."""
-    return (kind in _SHARED - PEOPLE and parse(column.name).is_id) or len(column.distinct) < (
-        ~column.gaps
-    ).sum()
+    may_be_shared = kind in _SHARED - PEOPLE and parse(column.name).is_id
+    return may_be_shared or len(column.distinct) < int((~column.gaps).sum())
 
 
 def _shared_ids(columns: list[RawColumn]) -> dict[str, list[RawColumn]]:

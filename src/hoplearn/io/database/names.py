@@ -18,19 +18,8 @@ _ENDS = {
 _MARKS = {"1", "2", "a", "b"}
 #: Other rows of the same table.
 RELATIVES = {"parent", "manager", "supervisor", "boss", "mentor", "report", "referrer", "reply", "answer"}
-_ROLES = {
-    *_ENDS,
-    *RELATIVES,
-    "by",
-    "owner",
-    "author",
-    "creator",
-    "buyer",
-    "seller",
-    "friend",
-    "assignee",
-    "rep",
-}
+_OTHER_ROLES = {"by", "owner", "author", "creator", "buyer", "seller", "friend", "assignee", "rep"}
+_ROLES = _ENDS | RELATIVES | _OTHER_ROLES
 #: Names for one and the same thing, and the tables that a column such as sender is likeliest to mean.
 USERS = {"user", "customer", "client", "member", "person"}
 PEOPLE = {*USERS, "account", "employee", "player", "node"}

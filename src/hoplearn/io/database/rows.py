@@ -75,7 +75,7 @@ def renamed_like(tables: RawTables, known: dict[str, pd.DataFrame]) -> RawTables
         if table not in known:
             continue
         if table in renamed:
-            raise InputError(f"Two of the tables {examples(tables, 12)} hold rows of {table}. Join them.")
+            raise InputError(f"Two of the tables {examples(tables, 12)} hold rows of {table}. Combine them.")
         titles = list(known[table].columns)
         columns = {known_name(name, titles): column for name, column in columns.items()}
         if missing := [name for name in titles if name not in columns]:
@@ -124,9 +124,8 @@ def merged(old: pd.DataFrame, new: pd.DataFrame, roles: Roles) -> pd.DataFrame:
     """Return a table's old rows and its new ones, with none counted twice."""
     key, links, time, _ = roles
     if key is not None:
-        old_ids, new_ids = (
-            pa.array(spelled(pd.Index(one[key].array)), pa.large_string()) for one in (old, new)
-        )
+        keys = (spelled(pd.Index(rows[key].array)) for rows in (old, new))
+        old_ids, new_ids = (pa.array(ids, pa.large_string()) for ids in keys)
         return _stacked(old[~np.asarray(pc.is_in(old_ids, new_ids), bool)], new, key).reset_index(drop=True)
     old_rows, new_rows = hash_rows(old), hash_rows(new)
     is_known = _is_among(new_rows, old_rows)
@@ -165,16 +164,14 @@ def _stacked(old: pd.DataFrame, new: pd.DataFrame, key: str | None) -> pd.DataFr
 
 
 def _stacked_links(old: pd.Categorical, new: pd.Categorical) -> pd.Categorical:
-    places = (
-        locate(old.categories, new.categories) if len(old.categories) else np.full(len(new.categories), -1)
-    )
-    ids = _stacked_ids(old.categories, new.categories[places < 0])
-    places[places < 0] = np.arange(len(old.categories), len(ids))
+    known, given = old.categories, new.categories
+    places = locate(known, given) if len(known) else np.full(len(given), -1)
+    ids = _stacked_ids(known, given[places < 0])
+    places[places < 0] = np.arange(len(known), len(ids))
     codes = np.concatenate([old.codes, np.append(places, -1)[new.codes]], dtype=np.int32)
     used = np.bincount(codes + 1, minlength=len(ids) + 1)[1:] > 0
-    return pd.Categorical.from_codes(
-        np.append(np.cumsum(used, dtype=np.int32) - 1, np.int32(-1))[codes], ids[used]
-    )
+    renumbered = np.append(np.cumsum(used, dtype=np.int32) - 1, np.int32(-1))
+    return pd.Categorical.from_codes(renumbered[codes], ids[used])
 
 
 def _stacked_ids(old: pd.Index, new: pd.Index) -> pd.Index:

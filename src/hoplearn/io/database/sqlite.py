@@ -12,10 +12,8 @@ from hoplearn.core.files import identity, record_file
 from hoplearn.core.notes import note
 from hoplearn.io.database.columns import as_table
 from hoplearn.io.database.rows import known_name
+from hoplearn.io.database.statements import Statements
 from hoplearn.io.tables import Table
-
-#: The arguments keys, links and times of a `Database`.
-Statements = dict[str, dict[str, str | None]]
 
 _TABLES = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*' AND rootpage"
 _PRIMARY = "SELECT name FROM pragma_table_info(?) WHERE pk"

@@ -35,16 +35,14 @@ def find_times(
     if {"date", "step"} <= units:
         chosen = examples((columns[0] for columns in times.values() if columns), 8)
         raise InputError(f"The times {chosen} mix dates and steps, which cannot be compared. Use one kind.")
-    counters = [_counter(columns) for table, columns in unstated.items() if not times[table]]
-    units |= {_unit(column) for column in counters if column is not None}
+    undated = (columns for table, columns in unstated.items() if not times[table])
+    counters = list(filter(None, map(_counter, undated)))
+    units |= set(map(_unit, counters))
     unit = next((unit for unit in ("date", "step", "year") if unit in units), None)
-    for column in (column for column in counters if column is not None):
+    for column in counters:
         # Among dates, the year of an event still keeps it from being seen too early.
-        if _unit(column) == unit or (_unit(column), unit, column.owner in referred) == (
-            "year",
-            "date",
-            False,
-        ):
+        is_year_of_event = unit == "date" and _unit(column) == "year" and column.owner not in referred
+        if _unit(column) == unit or is_year_of_event:
             times[column.owner] = [column]
         else:
             note(f"{column} is read as a number, not as a time: the other tables count time in {unit}s.")
@@ -59,7 +57,7 @@ def _date(columns: list[RawColumn], is_referred: bool) -> list[RawColumn]:
     date = max(fitting, key=lambda column: (fitting[column], column.values.median(), column.name))
     if others := sorted(column.name for column in fitting if column is not date):
         is_tied = list(fitting.values()).count(fitting[date]) > 1
-        reason = "it is later, so that no row is seen too early" if is_tied else ("its name fits best")
+        reason = "it is later, so that no row is seen too early" if is_tied else "its name fits best"
         note(f"The time of {date.owner} is {date.name!r} and not {examples(others)}: {reason}.")
     days = date.values.dropna()
     for wanted in (*(word for word in nouns(date.name) if word != "date"), "time"), ("time",):

@@ -1,7 +1,6 @@
-"""Pictures of what to charge, and of how trading went."""
+"""Pictures of what to charge, and of the demand."""
 
 import math
-from typing import cast
 
 import altair as alt
 import numpy as np
@@ -9,9 +8,8 @@ import pandas as pd
 
 from hoplearn.apps.pricing.demand import Demand
 from hoplearn.apps.pricing.environment import Pricing
-from hoplearn.charts.curves import line_chart, panels
+from hoplearn.charts.curves import panels
 from hoplearn.charts.theme import BASELINE, LIGHT, PANEL_HEIGHT, PANEL_WIDTH
-from hoplearn.rl.backtest import Backtest
 from hoplearn.rl.benchmark import AgentReport
 from hoplearn.rl.policies import policy_frame
 from hoplearn.rl.rollout import Policy
@@ -62,22 +60,3 @@ def optimal_prices_chart(env: Pricing, solution: Solution) -> alt.ConcatChart:
 def pricing_chart(agent: Policy, report: AgentReport) -> alt.ConcatChart:
     """Draw an agent's prices."""
     return price_chart(report.benchmark.problem, report.benchmark.actions(agent))
-
-
-def trading_chart(agent: Policy, report: AgentReport) -> alt.ConcatChart:
-    """Draw equity over the back-test beside buy and hold, and the position held."""
-    equity, held = (1 + _by_period(report, "gain")).cumprod(), _by_period(report, "position")[["agent"]]
-    share = held.rolling(max(len(held) // 100, 1), min_periods=1).mean()
-    time = str(equity.index.name)
-    return panels(
-        line_chart(equity, "Back-test", time, "equity"),
-        line_chart(share, "The agent's position", time, "mean position"),
-    )
-
-
-def _by_period(report: AgentReport, field: str) -> pd.DataFrame:
-    """Return one outcome of a back-test, with a column for each policy but the random one."""
-    backtest = cast(Backtest, report.benchmark)
-    policies = {"agent": report.predictions.model, **report.predictions.baselines}
-    columns = {name: outcomes[field] for name, outcomes in policies.items() if name != "random"}
-    return pd.DataFrame(columns, backtest.history.labels()[backtest.rows])
