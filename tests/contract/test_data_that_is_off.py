@@ -15,7 +15,8 @@ QUICK_FORECASTER = {"hidden": 8, "layers": 1, "epochs": 1, "random_state": 0}
 def ratings():
     rng = np.random.default_rng(0)
     users, items = np.divmod(rng.permutation(900)[:400], 30)
-    return pd.DataFrame({"user": users, "item": items, "rating": 1.0 + users % 3 + items % 3})
+    stars = 1.0 + users % 3 + items % 2 + rng.integers(2, size=400)
+    return pd.DataFrame({"user": users, "item": items, "rating": stars})
 
 
 def log():

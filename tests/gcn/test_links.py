@@ -118,7 +118,7 @@ def test_evaluation_leaves_out_known_edges_and_new_nodes(model, form):
     report = hl.evaluate(model, form([*known, *PAIRS, PAIRS[0][::-1], ("n1", "n1"), ("n1", "newcomer")]))
     assert (report.details["test_edges"], report.details["trained_on_rows"]) == (3, 3)
     assert any("which have an unseen node" in note for note in report.notes)
-    assert any("join a node to itself" in note for note in report.notes)
+    assert any("self-loop" in note for note in report.notes)
 
 
 def test_folds_score_every_edge_once():

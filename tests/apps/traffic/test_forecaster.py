@@ -56,7 +56,7 @@ def test_errors_are_given_at_the_last_step_and_pooled(scored):
     errors = np.stack([model.predict(TABLE[:end]) - TABLE[end : end + 3] for end in range(640, 798)])
     assert report.metrics["rmse"] == pytest.approx(np.sqrt(np.mean(errors**2)), rel=1e-4)
     assert report.metrics["rmse_at_step_3"] == pytest.approx(np.sqrt(np.mean(errors[:, 2] ** 2)), rel=1e-4)
-    assert "pooled over steps 1 to 3" in " ".join(report.notes)
+    assert "cover steps 1 to 3" in " ".join(report.notes)
     for name, lag in (("last value", 3), ("same time yesterday", 24)):
         expected = TABLE.diff(lag)[642:].abs().to_numpy().mean()
         assert report.baselines[name]["mae_at_step_3"] == pytest.approx(expected, rel=1e-4)

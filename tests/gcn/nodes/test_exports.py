@@ -139,7 +139,7 @@ def test_an_edge_list_says_how_to_use_its_signs_and_columns(cli):
     TABLES["transfers"].rename(columns={"amount": "weight"}).to_csv("edges.csv", index=False)
     ACCOUNTS[["account_id", "is_fraud"]].to_csv("labels.csv", index=False)
     common = ("train", "nodes", "edges.csv", "--labels", "labels.csv", "--model", "trees")
-    assert "signs, pass --database" in cli(*common).err
+    assert "negative weights, pass --database" in cli(*common).err
     assert "pass --database" in cli(*common, "--weight", "none").err
     cli(*common, "--database", "-o", "m.hop")
     model = hl.load("m.hop")
