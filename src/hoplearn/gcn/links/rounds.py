@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from hoplearn.core.errors import InputError
 from hoplearn.core.notes import note
 from hoplearn.core.progress import progress
+from hoplearn.core.threads import run_ranges
 from hoplearn.evaluation.edges import are_edges
 from hoplearn.evaluation.keys import Keys, combine
 from hoplearn.evaluation.splits import Split
@@ -127,7 +128,7 @@ def hidden_lists(
                 more = np.resize(few, int(np.clip((len(sources) - 3 * len(few)) // 2, 0, 2 * len(few))))
                 sources = random.permutation(np.append(sources, more))
                 sources = sources[: round(share * min(len(sources), sizes.lists / min(n_rounds, 3)))]
-                parts += _lists(features, sources, wanted, None if again else taken, random)
+                parts += _lists(features, sources, wanted, None if again else taken, random, threads)
             bar.advance()
             if sum(len(part.rows) for part in parts) >= sizes.lists:
                 break
@@ -182,20 +183,22 @@ def _lists(
     sources: np.ndarray,
     wanted: sp.csr_array,
     taken: sp.csr_array | None,
-    random: np.random.Generator,
-) -> Iterator[Lists]:
-    """Yield a list for each source. Without the `taken` targets, those may be suggested again."""
-    choices, scratch = features.choices(None, taken is None), features.new_scratch()
+    parent: np.random.Generator,
+    threads: int,
+) -> list[Lists]:
+    """Return a list for each source. Without the `taken` targets, those may be suggested again."""
+    choices, seed = features.choices(None, taken is None), int(parent.integers(2**32))
     size, drawn = features.sizes.shortlist, slice(HITS, HITS + RANDOM)
     size = max(LISTED, min(size, len(choices.popular)))
-    for start in range(0, len(sources), _LISTS_AT_ONCE):
-        batch = sources[start : start + _LISTS_AT_ONCE]
+
+    def work(start: int, stop: int) -> Lists:
+        batch, random = sources[start:stop], np.random.default_rng([seed, start])
         counts = (wanted.indptr[batch + 1] - wanted.indptr[batch])[:, None]
         places = (np.arange(HITS) + random.random(counts.shape)) / HITS * counts
         candidates = np.full((len(batch), HITS + RANDOM + size), -1, np.int32)
         candidates[:, :HITS] = wanted.indices[wanted.indptr[batch, None] + places.astype(int)]
         candidates[:, drawn] = random.choice(choices.popular, (len(batch), RANDOM))
-        rows = features.transform(features.askers, batch, candidates, choices, scratch)
+        rows = features.transform(features.askers, batch, candidates, choices, features.new_scratch())
         is_listed = (candidates[:, drawn, None] == candidates[:, None, drawn.stop :]).any(axis=2)
         kept = np.append(np.arange(drawn.stop), drawn.stop + random.choice(size, LISTED, replace=False))
         targets, owners = candidates[:, kept], batch.repeat(len(kept))
@@ -204,4 +207,6 @@ def _lists(
             is_non_edge &= ~are_edges(matrix, owners, targets.clip(0).ravel()).reshape(targets.shape)
         weights = is_non_edge * np.where(kept < drawn.stop, len(choices.popular) / RANDOM, size / LISTED)
         weights[:, :HITS], weights[:, drawn] = counts / HITS, weights[:, drawn] * ~is_listed
-        yield Lists(rows[:, kept], weights.astype(np.float32), is_non_edge[:, drawn], batch)
+        return Lists(rows[:, kept], weights.astype(np.float32), is_non_edge[:, drawn], batch)
+
+    return run_ranges(work, len(sources), threads, _LISTS_AT_ONCE)
