@@ -102,8 +102,7 @@ def _spelled(cells: pa.ChunkedArray, decimal: str | None, likely: str | None) ->
     if decimal not in (".", ","):  # Nothing proves the mark, so each number is whole or is like 1,250.
         dotted = matches(texts, r".*\..*")
         decimal = "," if likely == ";" and not dotted.any() else "."
-        beside_whole = likely == ";" and bool((point & ~dotted).any())
-        doubtful = (matches(texts, ".*,.*") & (decimal == ".")) | (dotted & beside_whole)
+        doubtful = (matches(texts, ".*,.*") & (decimal == ".")) | (dotted & (likely == ";"))
         refuse(doubtful, "may hold thousands or decimals. Name the decimal mark with --decimal")
     fits = point if decimal == "." else comma
     refuse(~(fits | absent), f"does not fit the decimal mark {decimal!r} of the other numbers")
