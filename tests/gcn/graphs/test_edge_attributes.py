@@ -43,9 +43,8 @@ def test_both_members_learn_a_class_from_where_edge_labels_lie_or_edges_point(ma
         model = hl.GraphClassifier(name, epochs=epochs, random_state=0).fit(train, [0, 1] * 10)
         outputs = model.stack_.members[member].decision_function(model._encode(Collection.of(test)))
         assert outputs.argmax(axis=1).tolist() == model.predict(test).tolist() == [0, 1] * 9
-    # Without edges the two graphs of a size are the same, and only rounding breaks their tie.
-    no_edges = hl.evaluate(model, test, [0, 1] * 9).baselines["no edges"]
-    assert no_edges["roc_auc"] == pytest.approx(0.5, abs=0.2)
+    no_edges = model.no_edges_.decision_function(model._encode(Collection.of(test)))
+    np.testing.assert_allclose(no_edges[::2], no_edges[1::2], atol=1e-5)  # The two graphs of each size tie.
 
 
 def reordered(graph, seed):
