@@ -32,8 +32,8 @@ from .gcn.graphs import GraphRegressor as GraphRegressor
 from .gcn.links.predictor import LinkPredictor as LinkPredictor
 from .gcn.nodes import NodeClassifier as NodeClassifier
 from .gcn.nodes import NodeRegressor as NodeRegressor
+from .graph.conversion import as_graph as as_graph
 from .graph.graph import Graph as Graph
-from .graph.graph import as_graph as as_graph
 from .graph.operators import laplacian as laplacian
 from .graph.operators import normalized_adjacency as normalized_adjacency
 from .io.database import Database as Database

@@ -17,7 +17,8 @@ from hoplearn.evaluation.edge_task import locate_nodes
 from hoplearn.evaluation.edges import Edges, upper_triangle
 from hoplearn.evaluation.features import FeaturesLike
 from hoplearn.evaluation.metrics import roc_auc
-from hoplearn.graph.graph import Graph, as_graph
+from hoplearn.graph.conversion import as_graph
+from hoplearn.graph.graph import Graph
 from hoplearn.graph.kinds import node_index
 from hoplearn.graph.operators import id_order, normalize, reordered, with_values
 

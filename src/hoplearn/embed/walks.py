@@ -14,7 +14,8 @@ from hoplearn.core.seeds import RandomState, resolve_seed
 from hoplearn.core.streams import random_below, random_uniform, seed_stream
 from hoplearn.core.threads import resolve_jobs, run_ranges
 from hoplearn.embed.base import relative_weights
-from hoplearn.graph.graph import Graph, as_graph
+from hoplearn.graph.conversion import as_graph
+from hoplearn.graph.graph import Graph
 from hoplearn.graph.operators import normalize
 
 #: Fills the rest of a walk that has met a dead end.

@@ -15,7 +15,8 @@ from hoplearn.envs.defaults import AgentDefaults, TabularConfig
 from hoplearn.envs.mdp import MDP
 from hoplearn.envs.table import TableEnv
 from hoplearn.envs.transitions import check_spellings
-from hoplearn.graph.graph import Graph, as_graph
+from hoplearn.graph.conversion import as_graph
+from hoplearn.graph.graph import Graph
 from hoplearn.graph.ids import locate_all
 
 _DOORS, _OUTSIDE, _PRIZE = ((0, 4), (1, 3), (1, 5), (2, 3), (3, 4), (4, 5)), 5, 100.0

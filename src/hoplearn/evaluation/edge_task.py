@@ -20,7 +20,8 @@ from hoplearn.evaluation.keys import Keys
 from hoplearn.evaluation.metrics import AVERAGE_PRECISION, ROC_AUC
 from hoplearn.evaluation.splits import Split
 from hoplearn.evaluation.task import M, Task
-from hoplearn.graph.graph import Graph, as_graph, is_matrix
+from hoplearn.graph.conversion import as_graph, is_matrix
+from hoplearn.graph.graph import Graph
 from hoplearn.graph.ids import as_ids, locate
 from hoplearn.graph.kinds import Kinds
 from hoplearn.io.graphs import read_pairs

@@ -19,7 +19,8 @@ from hoplearn.evaluation.columns import plain_table
 from hoplearn.evaluation.features import FeatureEncoder, FeaturesLike, Matrix
 from hoplearn.gcn.matching import match_features, require_features, take_rows
 from hoplearn.gcn.relational.typed import TypedGraph
-from hoplearn.graph.graph import Graph, as_graph
+from hoplearn.graph.conversion import as_graph
+from hoplearn.graph.graph import Graph
 from hoplearn.graph.ids import locate
 from hoplearn.graph.operators import id_order, reordered, with_values
 

@@ -24,7 +24,8 @@ from hoplearn.gcn.randomness import draw_seed, normal
 from hoplearn.gcn.sampling import FANOUTS, NeighbourSampler, fits_full_batch
 from hoplearn.gcn.settings import check_settings, shared_seed
 from hoplearn.gcn.training import Schedule, rebuild_network, train, weights_of
-from hoplearn.graph.graph import Graph, as_graph
+from hoplearn.graph.conversion import as_graph
+from hoplearn.graph.graph import Graph
 from hoplearn.graph.ids import locate
 from hoplearn.graph.operators import normalized_adjacency
 

@@ -7,7 +7,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from hoplearn.core.errors import check_choice
-from hoplearn.graph.graph import as_graph
+from hoplearn.graph.conversion import as_graph
 from hoplearn.graph.ids import spelled
 
 Normalization = Literal["symmetric", "random-walk"]

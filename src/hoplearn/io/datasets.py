@@ -9,7 +9,8 @@ from typing import TypeVar
 
 from hoplearn.core.errors import InputError, check_choice
 from hoplearn.core.notes import note
-from hoplearn.graph.graph import Graph, as_graph
+from hoplearn.graph.conversion import as_graph
+from hoplearn.graph.graph import Graph
 
 T = TypeVar("T")
 

@@ -19,7 +19,7 @@ from hoplearn.core.files import PathLike, replacing
 from hoplearn.core.notes import note
 from hoplearn.core.threads import resolve_jobs, run_threads
 from hoplearn.core.wording import examples
-from hoplearn.graph.graph import as_graph
+from hoplearn.graph.conversion import as_graph
 from hoplearn.graph.names import key
 from hoplearn.io.codes import is_text
 from hoplearn.io.exporting import KEEP_ATTRIBUTES, WRITERS

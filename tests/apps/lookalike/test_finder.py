@@ -5,7 +5,7 @@ import pytest
 
 import hoplearn as hl
 from hoplearn.apps.lookalike.baselines import baseline_scores
-from hoplearn.graph.graph import as_graph
+from hoplearn.graph.conversion import as_graph
 
 CHANCES = np.diag([0.5, 0.12, 0.08, 0.1]) + 0.003
 

@@ -20,7 +20,8 @@ from hoplearn.evaluation.comparison import compare
 from hoplearn.evaluation.keys import id_keys
 from hoplearn.evaluation.metrics import Metric
 from hoplearn.evaluation.splits import stratified_folds
-from hoplearn.graph.graph import Graph, as_graph
+from hoplearn.graph.conversion import as_graph
+from hoplearn.graph.graph import Graph
 from hoplearn.graph.ids import as_ids, locate
 from hoplearn.graph.kinds import Kinds
 from hoplearn.graph.names import find_ends

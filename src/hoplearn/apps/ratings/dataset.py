@@ -13,7 +13,8 @@ from hoplearn.evaluation.dataset import Dataset, as_marks
 from hoplearn.evaluation.keys import Keys, combine, id_keys
 from hoplearn.evaluation.targets import Numbers
 from hoplearn.graph import names
-from hoplearn.graph.graph import Graph, as_graph
+from hoplearn.graph.conversion import as_graph
+from hoplearn.graph.graph import Graph
 from hoplearn.graph.ids import as_ids, locate
 from hoplearn.io.edge_times import read_times
 from hoplearn.io.records import Request

@@ -8,7 +8,8 @@ from hoplearn.core.errors import InputError
 from hoplearn.core.notes import note
 from hoplearn.core.wording import examples
 from hoplearn.embed.base import relative_weights
-from hoplearn.graph.graph import Graph, as_graph
+from hoplearn.graph.conversion import as_graph
+from hoplearn.graph.graph import Graph
 from hoplearn.graph.ids import locate
 
 MAX_NEIGHBORS = 32

@@ -17,7 +17,8 @@ from hoplearn.core.wording import examples
 from hoplearn.evaluation.columns import plain_table
 from hoplearn.evaluation.dataset import Rows
 from hoplearn.evaluation.keys import Keys, combine, id_keys, number_keys, text_keys
-from hoplearn.graph.graph import EdgeData, Graph, as_graph
+from hoplearn.graph.conversion import as_graph
+from hoplearn.graph.graph import EdgeData, Graph
 from hoplearn.graph.operators import normalize, reordered
 
 _WALK_STEPS = 4  # Out and back: closed walks of up to twice this length.

@@ -21,7 +21,8 @@ from hoplearn.gcn.links.item_weights import ItemWeights
 from hoplearn.gcn.links.log import Log
 from hoplearn.gcn.links.pair_features import feature_basis
 from hoplearn.gcn.matching import with_isolated_nodes
-from hoplearn.graph.graph import Graph, as_graph
+from hoplearn.graph.conversion import as_graph
+from hoplearn.graph.graph import Graph
 from hoplearn.graph.ids import as_ids, locate, spelled
 from hoplearn.graph.kinds import Kinds
 from hoplearn.graph.names import find_name

@@ -35,7 +35,8 @@ from hoplearn.gcn.links.suggestions import allowed_mask, explained_table, sugges
 from hoplearn.gcn.links.training import fit_pair_mlp, fit_ranking
 from hoplearn.gcn.settings import NetworkSettings, check_settings, shared_seed
 from hoplearn.gcn.training import History
-from hoplearn.graph.graph import Graph, as_graph
+from hoplearn.graph.conversion import as_graph
+from hoplearn.graph.graph import Graph
 from hoplearn.graph.ids import as_ids, locate, locate_all
 
 _VALIDATION_SHARE = 5 / 90  # With a tenth held out for testing, the usual 85/5/10.

@@ -22,7 +22,8 @@ from hoplearn.gcn.nodes.leaks import leaking_columns, leaking_features
 from hoplearn.gcn.nodes.snapshots import snapshot_columns
 from hoplearn.gcn.nodes.subjects import label_column, labelled_kind, without_labels
 from hoplearn.gcn.relational.graph import RelationalGraph, timing_of
-from hoplearn.graph.graph import Graph, as_graph
+from hoplearn.graph.conversion import as_graph
+from hoplearn.graph.graph import Graph
 from hoplearn.graph.ids import indexed_by_id
 from hoplearn.io.database import Database
 
