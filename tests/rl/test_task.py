@@ -41,7 +41,7 @@ def test_the_wrong_environment_is_refused():
 
 def test_a_loss_to_random_is_said_even_if_another_baseline_is_the_best():
     report = hl.evaluate(AlwaysLeft(), "corridor", episodes=10)
-    assert "optimal policy" in report.verdict and "worse than random" in report.notes[-1]
+    assert "optimal policy" in report.verdict and "does not beat random" in report.notes[-1]
 
 
 def test_the_report_names_what_was_trained():

@@ -171,6 +171,6 @@ def _note_loss_to_random(report: AgentReport, metric: Metric) -> None:
     own, random = report.metrics[metric.name], report.baselines.get("random", {}).get(metric.name, np.nan)
     if own < random if metric.higher_is_better else own > random:
         report.notes.append(
-            f"The agent does worse than random actions: its {metric_name(metric.name)} is {own:.4g}, "
+            f"The agent does not beat random actions: its {metric_name(metric.name)} is {own:.4g}, "
             f"and that of random actions is {random:.4g}. Try more --steps, or another --algorithm."
         )
