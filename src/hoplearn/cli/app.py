@@ -3,6 +3,7 @@
 import gc
 import inspect
 import io
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -160,6 +161,10 @@ def script() -> int:
     # Libraries make many lasting objects as they load. Sweeping those again and again, and
     # once more at exit, would take a third of a short command's time.
     gc.set_threshold(200_000)
+    if "OMP_WAIT_POLICY" not in os.environ:
+        # GNU's OpenMP threads wait for each other by spinning, 300,000 times by default. When other programs
+        # need the cores too, a thread then spins on the core that its partner is waiting for.
+        os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # For ids that the terminal's encoding lacks.
     if not {"--quiet", "-q"} & set(sys.argv):
