@@ -39,10 +39,11 @@ def test_nodes_from_files_to_predictions(cli, data, tmp_path):
     assert cli("evaluate", "model.hop", "all.csv", "--json").json["test_nodes"] == 40
 
 
-def test_a_split_column_is_honoured_and_the_answer_is_not_a_feature(cli, data, tmp_path):
+@pytest.mark.parametrize("labels", [("--labels", "nodes.csv"), ()])
+def test_a_split_column_is_honoured_and_the_answer_is_not_a_feature(cli, data, tmp_path, labels):
     rows = data[2].assign(colour=data[1], part=["train"] * 50 + ["val"] * 30 + ["test"] * 25 + [""] * 15)
     rows.to_csv(tmp_path / "nodes.csv", index_label="id")
-    files = "--labels", "nodes.csv", "--features", "nodes.csv", "--label", "colour", "--split", "part"
+    files = *labels, "--features", "nodes.csv", "--label", "colour", "--split", "part"
     report = cli(*NODES, *files, "-o", "model.hop", "--json").json
     assert (report["training_nodes"], report["test_nodes"]) == (50, 25)
     assert not any("'u'" in note for note in report["notes"])  # The features are not called unused.

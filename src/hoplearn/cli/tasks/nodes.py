@@ -86,7 +86,7 @@ class Train(NodeLabels, commands.Train):
     def read(self, model: "NodeModel", task: "NodeTask") -> "LabelledNodes":
         graph, (table, labels) = self._graph, self._labels
         answers = [*labels.columns, *labels.roles.get("split", ())]  # These must not be features.
-        if self.features is not None and not self.holds_features(self.labels):
+        if self.features is not None and not self.holds_features(self._label_source):
             # In another table, a number names another column.
             answers = [*(name for name in answers if not name.isdecimal()), "class"]
         features = self.read_features(graph, None, answers)
@@ -136,9 +136,19 @@ class Train(NodeLabels, commands.Train):
     def _labels(self) -> "tuple[str | None, Labels]":
         numbers = None if self.labels_as is None else self.labels_as == "numbers"
         if isinstance(self._graph, hl.Graph):
-            source = self.labels or self.label
-            return self.table, self.read_labels(source, self._graph, None, numbers, self.minus_one)
+            labels = self.read_labels(self._label_source, self._graph, None, numbers, self.minus_one)
+            return self.table, labels
         return self.read_database_labels(self.labels, self._graph, self.table, None, numbers, self.minus_one)
+
+    @property
+    def _label_source(self) -> str | None:
+        """The file or attribute that has the labels. ``--label`` alone may name a column of the features."""
+        from hoplearn.io.database.files import is_table_file
+
+        if self.labels or not (self.label and self.features and is_table_file(Path(self.features))):
+            return self.labels or self.label
+        is_attribute = isinstance(self._graph, hl.Graph) and self.label in self._graph.node_data
+        return self.label if is_attribute or lexists(self.label) else self.features
 
 
 @dataclass
