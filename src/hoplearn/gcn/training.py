@@ -159,7 +159,7 @@ def train(
             if best is None or current > history.best_score or math.isnan(history.best_score):
                 history.best_epoch, history.best_score = epoch, current
                 best = {name: tensor.clone() for name, tensor in network.state_dict().items()}
-            bar.advance(0, f"loss {history.losses[-1]:.4g}, best validation {history.best_score:.4g}")
+            bar.advance(0, f"loss {history.losses[-1]:.4g}, best epoch {history.best_epoch}")
             if schedule.patience is not None and epoch - history.best_epoch >= schedule.patience:
                 break
     if best is None:

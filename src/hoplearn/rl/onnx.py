@@ -127,7 +127,7 @@ def write_policy(
         import onnx
         import onnxscript  # noqa: F401 - PyTorch's exporter needs it.
     except ImportError:
-        raise InputError('Exporting to ONNX needs hoplearn\'s "onnx" extra. Install that.') from None
+        raise InputError('Exporting needs ONNX. Install hoplearn with its "onnx" extra.') from None
     recorded, n_choices = environment.observation_space, len(values.heads.values)
     space = recorded.build()
     shape = bounds(space).low.shape if recorded.parts else recorded.low.shape

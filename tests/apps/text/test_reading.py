@@ -126,10 +126,16 @@ def test_fasttext_lines(tmp_path, newline):
         [2, "a new season", "sport"],
         [4, "both", "a|b"],
     ]
-    assert ["several labels" in notes[0], "1 row without a label" in notes[1]] == [True, True]
+    assert ["1 row without a label" in notes[0], "Texts with several: 1." in notes[1]] == [True, True]
     assert (
         hl.read_texts(tmp_path / "ft.txt", labelled=False)["text"][:2].tolist() == rows["text"][:2].tolist()
     )
+
+
+def test_a_table_with_several_labels_in_a_cell_gets_the_same_note():
+    with hl.collect_notes() as notes:
+        rows = hl.read_texts(pd.DataFrame({"text": ["Toy Story", "Heat"], "label": ["kids|comedy", "crime"]}))
+    assert rows["label"].tolist() == ["kids|comedy", "crime"] and "Texts with several: 1." in notes[-1]
 
 
 def test_unmarked_rows_train_where_only_the_test_part_is_marked():

@@ -126,6 +126,8 @@ def _labelled_only(documents: pd.DataFrame) -> pd.DataFrame:
     documents["split"] = marks if (marks == "train").any() else marks.replace("none", "train")
     if blank := int(documents["label"].isna().sum()):
         note(f"Left out {count(blank, 'row')} without a label.")
+    if several := sum("|" in str(label) for label in documents["label"]):
+        note(f"Each combination of labels, such as 'a|b', is one class. Texts with several: {several:,}.")
     return documents.dropna(subset="label").reset_index(drop=True)
 
 
@@ -180,8 +182,6 @@ def _from_lines(source: Source, labelled: bool, encoding: str | None) -> pd.Data
     if not labelled:
         return documents
     classes = [sorted(set(_FASTTEXT_LABEL.findall(line))) for line in lines]
-    if several := sum(len(own) > 1 for own in classes):
-        note(f"several labels make one class, such as 'a|b', on {count(several, 'line')}.", file=source.name)
     return documents.assign(label=["|".join(own) or None for own in classes], split="train")
 
 
