@@ -80,6 +80,11 @@ def test_intervals_are_students_and_further_ones_wait_for_the_page(tmp_path):
     assert Page(tmp_path / "a.html").texts("td")[1:4] == expected
 
 
+def test_a_large_score_and_its_margin_have_the_same_decimals():
+    predictions = Predictions(np.zeros(16), np.tile([190.0, 210], 8), {"one": np.ones(16)})
+    assert "200.0 <small>±&nbsp;5.5<" in compare("Errors", predictions, [MAE])._repr_html_()
+
+
 def test_parts_and_scores_at_any_k_are_explained(tmp_path):
     scores = {"recall_at_7": 0.5, "recall_at_budget": 0.5, "unknown": 1.0}
     hl.Report("Top", scores, {"simple": scores}, {"half": scores}).save(tmp_path / "a.html")

@@ -42,7 +42,7 @@ class _Contender(NamedTuple):
     name: str
     role: str
     scores: Scores
-    margin: float | None
+    margin: str | None
 
 
 def save_page(
@@ -101,15 +101,17 @@ def _display(title: str, **content: object) -> str:
 
 
 def _contenders(report: Report) -> list[_Contender]:
-    def margin(name: str) -> float | None:
+    def margin(name: str, score: float) -> str | None:
         """Return None also for zero: where a few rows all agree, that is no proof that others would."""
         if (size := report.margins.get(name)) is None and report.page.margin is not None:
             size = report.page.margin(name)
-        return size if size is not None and 1e-9 < size < math.inf else None
+        if size is None or not 1e-9 < size < math.inf:
+            return None
+        return f"{size:,.1f}" if size >= 1 and abs(score) >= 100 else displayed(size)  # As the score is.
 
     roles = {"model": {OWN: report.metrics}, "part": report.parts, "baseline": report.baselines}
     return [
-        _Contender(name, role, scores, margin(name))
+        _Contender(name, role, scores, margin(name, next(iter(scores.values()))))
         for role, group in roles.items()
         for name, scores in group.items()
         if scores
