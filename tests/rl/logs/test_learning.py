@@ -215,3 +215,9 @@ def test_the_commands(cli, tmp_path):
     assert (tmp_path / "policy.csv").read_text().split()[:2] == ["wear,load,action", "0,heavy,run"]
     assert "--seeds does not apply" in cli("train", "agent", "log.csv", "--seeds", 2).err
     assert "--reward does not apply" in cli("train", "agent", "corridor", "--reward", "r").err
+
+
+def test_a_state_that_the_log_lacks_shows_no_values():
+    log = hl.Transitions([0, 2] * 20, [0, 1] * 20, [1.0, 5.0] * 20, [2, 0] * 20, [False, True] * 20)
+    frame = hl.QLearning(random_state=0).fit(log).q_frame()
+    assert frame.notna().to_numpy().tolist() == [[True, False], [False, False], [False, True]]

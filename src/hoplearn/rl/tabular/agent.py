@@ -122,7 +122,7 @@ class QLearning(Agent[TableSetup, SparseRows, TabularState]):
         return self._acting.predict(observation, action_mask)
 
     def q_frame(self) -> pd.DataFrame:
-        """Return `q_table_` with named states and actions, and NaN for illegal actions."""
+        """Return `q_table_` with named states and actions, and NaN for illegal or unlogged actions."""
         self._check_fitted()
         recorded, fields = self.environment_, self._run.fields
         actions: Any
@@ -133,8 +133,11 @@ class QLearning(Agent[TableSetup, SparseRows, TabularState]):
         elif (listed := listed_observations(recorded.observation_space.build())) is not None:
             listed = listed if fields is None else fields.labelled(listed.set_axis(fields.names, axis=1))
             states = listed.set_index(list(listed)).index
-        actions = actions if fields is None else fields.choices[0]
-        frame = pd.DataFrame(self.q_table_, states, pd.Index(actions, name="action"))
+        table = self.q_table_
+        if fields is not None:
+            is_logged = np.isin(np.arange(len(table)), self._run.best.policy.used_rows)
+            actions, table = fields.choices[0], np.where(is_logged[:, None], table, np.nan)
+        frame = pd.DataFrame(table, states, pd.Index(actions, name="action"))
         return frame.replace(-np.inf, np.nan).rename_axis("state" if states is None else states.names)
 
     def summary(self) -> dict[str, object]:
