@@ -10,7 +10,7 @@ import scipy.sparse
 
 import hoplearn as hl
 from hoplearn.envs.batch import episode_seeds, make_copies
-from hoplearn.envs.copying import copies_play_alike, plays_alike_in_workers
+from hoplearn.envs.copying import copies_play_alike, is_as_made, plays_alike_in_workers
 from hoplearn.rl.rollout import BatchPolicy, rollout
 
 MOVES = [-1, 1]
@@ -217,3 +217,14 @@ def test_a_changed_gymnasium_environment_is_not_rebuilt_as_the_usual_one(attribu
     agent = hl.QLearning(bins=2).fit(changed(gym.make("CartPole-v1"), **attributes), 10)
     with pytest.raises(hl.InputError, match="Name it again"):
         hl.evaluate(agent)
+
+
+def test_an_attribute_that_differs_between_fresh_environments_is_no_change():
+    """MuJoCo's state holds such leftovers."""
+    leftovers = iter(range(100))
+
+    def make():
+        return changed(gym.make("CartPole-v1"), engine=next(leftovers))
+
+    assert is_as_made(make(), make)
+    assert not is_as_made(changed(make(), gravity=30.0), make)

@@ -12,7 +12,7 @@ import gc
 import hashlib
 import random
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import CodeType, FunctionType, ModuleType
 
 import gymnasium as gym
@@ -59,17 +59,26 @@ def plays_alike_in_workers(env: gym.Env) -> bool:
     return copies_play_alike(env) and set(parallel_map(_signature, [env, env], n_jobs=2)) == {_signature(env)}
 
 
-def is_as_made(env: gym.Env, fresh: gym.Env) -> bool:
-    """Tell whether an environment's attributes are still those of a fresh one. Both are reset."""
+def is_as_made(env: gym.Env, make: Callable[[], gym.Env]) -> bool:
+    """Tell whether an environment's attributes are still those of a fresh one. It is reset.
+
+    An attribute in which two fresh ones differ too, such as the state of a physics engine, tells nothing.
+    """
+    fresh = make()
+    changed = _changed_attributes(env, fresh)
+    return not changed or changed <= _changed_attributes(make(), fresh)
+
+
+def _changed_attributes(env: gym.Env, fresh: gym.Env) -> set[str]:
     for one in (env, fresh):
         one.reset(seed=0)
     ours, theirs = vars(env.unwrapped), vars(fresh.unwrapped)
     # Attributes that start as None are filled in by playing and drawing.
     names = [name for name, value in theirs.items() if value is not None and name not in _RECIPES]
-    overridden = any(hasattr(type(env.unwrapped), name) for name in ours.keys() - theirs.keys())
-    return not overridden and all(
-        _Contents(ours.get(name)).values == _Contents(theirs[name]).values for name in names
-    )
+    overridden = {name for name in ours.keys() - theirs.keys() if hasattr(type(env.unwrapped), name)}
+    return overridden | {
+        name for name in names if _Contents(ours.get(name)).values != _Contents(theirs[name]).values
+    }
 
 
 def _signature(env: gym.Env, rival: gym.Env | None = None) -> str | None:

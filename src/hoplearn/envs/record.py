@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import gymnasium as gym
@@ -181,7 +182,7 @@ def _origin_and_options(env: gym.Env) -> tuple[Origin, dict[str, Any]]:
     options = {name: value for name, value in inner.spec.kwargs.items() if name != "render_mode"}
     is_stock = is_plain(env) and _ships_with_gymnasium(inner.spec.id) and _is_plain_data(options)
     # A published table is known by its checksum. Any other attribute may have been set since it was made.
-    if is_stock and (has_table(env) or is_as_made(env, make_env(inner.spec.id, **options))):
+    if is_stock and (has_table(env) or is_as_made(env, partial(make_env, inner.spec.id, **options))):
         return "gymnasium", options
     texts = {name: repr(value) for name, value in options.items() if _is_plain_data(value)}
     return "user", {name: zlib.crc32(text.encode()) for name, text in texts.items()}
