@@ -6,6 +6,7 @@ shows what the narrower vectors explain.
 
 import json
 import os
+from pathlib import Path
 from unittest import mock
 
 import numba
@@ -46,7 +47,7 @@ def seconds():
 
 
 def in_new_process(**variables):
-    with mock.patch.dict(os.environ, variables | {"PYTHONPATH": os.getcwd()}):
+    with mock.patch.dict(os.environ, variables | {"PYTHONPATH": str(Path.cwd())}):
         return json.loads(python("-m", __name__).out)
 
 
