@@ -66,7 +66,7 @@ class NodeLabels(NodeInputs):
     node
         The column of ids in the table of labels.
     label
-        The column of labels, in --labels or else in --features. In a database, write TABLE.COLUMN.
+        The column of labels. For training, it may be in --features. In a database, write TABLE.COLUMN.
     split
         The column or attribute that marks each node as train, validation or test.
     budget
